@@ -1,0 +1,1 @@
+//! The SLS language: rendering, compiling, pillar and pure functions.

@@ -1,0 +1,1 @@
+//! Ordered, shared, mutable data with Python's semantics.

@@ -1,0 +1,1 @@
+//! YAML read and written as PyYAML does, with source positions.

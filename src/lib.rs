@@ -1,0 +1,1 @@
+//! An agentless SSH orchestrator that runs Salt state trees.

@@ -1,0 +1,1 @@
+//! Disposable SSH hosts and the twin-host harness.
