@@ -1,0 +1,178 @@
+//! One target: what the roster says of it, with defaults and flags folded in.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rsalt_value::Dict;
+
+/// A password or passphrase. It has no `Display` or `Serialize`, and `Debug` hides it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Secret(Arc<str>);
+
+impl Secret {
+    pub fn new(text: impl AsRef<str>) -> Self {
+        Self(text.as_ref().into())
+    }
+
+    /// The text, for the place that must send it.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+/// A host to run on. Where a field is `None`, `~/.ssh/config` may supply it.
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// The name in the roster, which is also the minion id.
+    pub id: String,
+    /// An address, a DNS name or an alias in `~/.ssh/config`.
+    pub host: String,
+    /// `root` if nothing names a user.
+    pub user: Option<String>,
+    /// 22 if nothing names a port.
+    pub port: Option<u16>,
+    pub passwd: Option<Secret>,
+    /// The roster's `priv`.
+    pub identity: Identity,
+    pub priv_passwd: Option<Secret>,
+    pub identities_only: bool,
+    /// How long connecting and logging in may take. [`Host::DEFAULT_TIMEOUT`] if nothing says.
+    pub timeout: Option<Duration>,
+    pub keepalive: Keepalive,
+    pub host_keys: HostKeyPolicy,
+    /// Each as for `ssh -o`. The first value given for an option wins.
+    pub ssh_options: Vec<String>,
+    /// Each as for `ssh -R`.
+    pub remote_port_forwards: Vec<String>,
+    pub transport: Transport,
+    pub tty: bool,
+
+    /// How to become another user after the login, if at all: the roster's `sudo` and `become`.
+    pub escalation: Option<Escalation>,
+    /// Whom to become. `root` if unset.
+    pub sudo_user: Option<String>,
+    /// The password for sudo, su or doas, where it is not the login's.
+    pub sudo_password: Option<Secret>,
+
+    pub thin_dir: Option<String>,
+    /// Replaces the host's persistent folder for job records and stored grains.
+    pub state_dir: Option<String>,
+    /// Keep the thin even under `--wipe`.
+    pub disable_wipe: bool,
+    /// The `PATH` to run with. It may mention `$PATH`.
+    pub set_path: Option<String>,
+    pub cmd_umask: Option<u32>,
+    /// A command to run on the host before anything else, on every call.
+    pub ssh_pre_hook: Option<String>,
+    /// A script on the controller, to run on a host that has no thin yet.
+    pub ssh_pre_flight: Option<PathBuf>,
+    pub ssh_pre_flight_args: Vec<String>,
+
+    /// Names that `-N` selects this host by.
+    pub groups: Vec<String>,
+    /// These win over the grains that the host reports.
+    pub grains: Dict,
+    /// `ssh_minion_opts`, overlaid with the roster's `minion_opts`.
+    pub minion_opts: Dict,
+    pub mine_functions: Dict,
+}
+
+impl Host {
+    pub const DEFAULT_USER: &str = "root";
+    pub const DEFAULT_PORT: u16 = 22;
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(65);
+
+    /// A host whose address is its id, with nothing else set.
+    pub fn new(id: impl Into<String>) -> Self {
+        let id = id.into();
+        Self {
+            host: id.clone(),
+            id,
+            user: None,
+            port: None,
+            passwd: None,
+            identity: Identity::Default,
+            priv_passwd: None,
+            identities_only: false,
+            timeout: None,
+            keepalive: Keepalive::default(),
+            host_keys: HostKeyPolicy::Check,
+            ssh_options: Vec::new(),
+            remote_port_forwards: Vec::new(),
+            transport: Transport::Embedded,
+            tty: false,
+            escalation: None,
+            sudo_user: None,
+            sudo_password: None,
+            thin_dir: None,
+            state_dir: None,
+            disable_wipe: false,
+            set_path: None,
+            cmd_umask: None,
+            ssh_pre_hook: None,
+            ssh_pre_flight: None,
+            ssh_pre_flight_args: Vec::new(),
+            groups: Vec::new(),
+            grains: Dict::default(),
+            minion_opts: Dict::default(),
+            mine_functions: Dict::default(),
+        }
+    }
+}
+
+/// The key to log in with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// None was named: [`Config::default_key`](super::Config::default_key), made when missing.
+    Default,
+    File(PathBuf),
+    /// `priv: agent-forwarding`: log in with the agent's keys, and forward the agent.
+    AgentForwarding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Keepalive {
+    pub enabled: bool,
+    /// 60 seconds if nothing says.
+    pub interval: Option<Duration>,
+    /// 3 if nothing says.
+    pub count_max: Option<u32>,
+}
+
+impl Default for Keepalive {
+    fn default() -> Self {
+        Self { enabled: true, interval: None, count_max: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostKeyPolicy {
+    /// As the SSH options say. By default an unknown key is asked about.
+    Check,
+    /// `-i`: `StrictHostKeyChecking=no`.
+    Ignore,
+    /// `--no-host-keys`: as `Ignore`, and known_hosts is neither read nor written.
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Embedded,
+    /// The system's `ssh` program.
+    OpenSsh,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escalation {
+    Sudo,
+    Su,
+    Doas,
+}
