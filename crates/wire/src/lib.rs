@@ -1,1 +1,17 @@
-//! Frames and messages between the controller and salt-call.
+//! Frames and messages between the controller and `salt-call`.
+//!
+//! `salt-call` opens with [`GREETING`]. The controller sends one [`ToHost::Run`] or
+//! [`ToHost::Attach`], answers the host's questions, and acknowledges its [`Reply`].
+//! Both ends come from one build, so the messages need no compatibility between versions;
+//! what a host stores has a version of its own.
+
+mod frame;
+mod jid;
+mod message;
+
+pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
+pub use jid::{InvalidJid, Jid};
+pub use message::*;
+
+/// The line after which the stream holds only frames.
+pub const GREETING: &str = "rsalt-wire 1";

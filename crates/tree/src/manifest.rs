@@ -1,0 +1,82 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+
+/// Every file that one host may ask for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// In the order of `file_roots`.
+    pub environments: Vec<Environment>,
+}
+
+/// One `saltenv`. Paths are relative, with `/` between their parts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    pub name: String,
+    pub files: BTreeMap<String, Entry>,
+    /// All folders, the empty ones included.
+    pub dirs: BTreeSet<String>,
+    /// The paths that are symbolic links, with their targets as written.
+    pub symlinks: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub size: u64,
+    /// Permission bits.
+    pub mode: u32,
+    pub content: Content,
+}
+
+/// What stands for a file's content in a host's cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Content {
+    /// The SHA-256 of the content.
+    Hashed(Digest),
+    /// A digest of the file's identity, size and times. Large files go by this, so that an image
+    /// that no state uses is never read.
+    Stamped(Digest),
+    /// A private key that the configuration does not grant to this host.
+    Withheld,
+}
+
+impl Content {
+    /// The name of the content in a cache.
+    pub fn key(self) -> Option<Digest> {
+        match self {
+            Self::Hashed(key) | Self::Stamped(key) => Some(key),
+            Self::Withheld => None,
+        }
+    }
+}
+
+impl Manifest {
+    /// The environment of this name, or the catch-all `__env__`.
+    pub fn environment(&self, name: &str) -> Option<&Environment> {
+        let named = |name: &str| self.environments.iter().find(|env| env.name == name);
+        named(name).or_else(|| named("__env__"))
+    }
+
+    pub fn entry(&self, env: &str, path: &str) -> Option<&Entry> {
+        self.environment(env)?.files.get(path)
+    }
+}
+
+impl Environment {
+    /// The files at any depth below a folder; all files for the empty path.
+    pub fn files_under<'a>(
+        &'a self,
+        dir: &str,
+    ) -> impl Iterator<Item = (&'a String, &'a Entry)> + use<'a> {
+        let prefix = match dir.trim_matches('/') {
+            "" => String::new(),
+            dir => format!("{dir}/"),
+        };
+        self.files
+            .range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded))
+            .take_while(move |(path, _)| path.starts_with(&prefix))
+    }
+}

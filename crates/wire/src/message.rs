@@ -1,0 +1,176 @@
+//! What the two ends say to each other.
+
+use rsalt_tree::{Digest, Manifest};
+use rsalt_value::{Dict, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::Jid;
+
+#[derive(Serialize, Deserialize)]
+pub enum ToHost {
+    /// Start the job, or attach to it if this jid has started before. Safe to repeat.
+    Run(Box<Request>),
+    /// Follow or collect a job, and never start it.
+    Attach { jid: Jid, place: Place },
+    /// A piece of a file that [`Question::Files`] asked for. Pieces come in order.
+    Data {
+        question: u64,
+        key: Digest,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+        last: bool,
+    },
+    Answer {
+        question: u64,
+        answer: Result<Answer, String>,
+    },
+    /// The controller has stored the reply, so the host may forget it.
+    Ack,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FromHost {
+    /// The job is running, now or since an earlier connection.
+    Started { pid: u32 },
+    /// The job did not start, and why.
+    Refused(String),
+    /// Sent again after a re-attach until it is answered.
+    Ask { id: u64, question: Question },
+    /// Numbered from 0. After a re-attach the controller skips the numbers that it has seen.
+    Progress { number: u64, progress: Progress },
+    Reply(Reply),
+    /// There is no reply to give.
+    Gone(Gone),
+}
+
+/// Where a job's records are on a host.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Place {
+    /// The roster id. One machine can stand in a roster twice, and each entry runs the job.
+    pub id: String,
+    /// Replaces the default persistent folder.
+    pub state_dir: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub jid: Jid,
+    pub place: Place,
+    pub function: String,
+    pub positional: Vec<Value>,
+    pub named: Vec<(String, Value)>,
+    /// Who started the job, as `user@controller`.
+    pub started_by: String,
+    /// The settings that templates see as `opts`.
+    pub opts: Dict,
+    /// The roster's grains, which win over the host's own.
+    pub grains: Dict,
+    /// The digest of this host's manifest, where the controller expects it to be needed.
+    pub manifest: Option<Digest>,
+    /// Remove the thin and the file cache once the reply is acknowledged.
+    pub wipe: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub value: Value,
+    pub retcode: i32,
+    /// The outputter that suits the value, such as `highstate`.
+    pub outputter: Option<String>,
+    /// Things for the operator to know that are not part of the value.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gone {
+    /// The host has no record of the job.
+    NeverStarted,
+    /// The reply was given and acknowledged before.
+    Collected,
+    /// The host booted again while the job ran.
+    Rebooted,
+    /// A signal ended the job.
+    Signalled(i32),
+    /// The job's process ended without a trace, as after SIGKILL.
+    Killed,
+    /// As `Killed`, on a host whose logind ends a user's processes at logout.
+    KilledAtLogout,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Progress {
+    StateStarted(StateLabel),
+    StateFinished {
+        state: StateLabel,
+        /// The state's entry in the report, free of secrets.
+        report: Value,
+    },
+    /// The job waits for something, such as another state run or a package lock.
+    Waiting(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StateLabel {
+    pub id: String,
+    pub name: String,
+    /// Such as `file.managed`.
+    pub function: String,
+    pub sls: String,
+    /// The state's place in the run, from 0.
+    pub number: usize,
+    pub total: usize,
+}
+
+/// All that a host may ask of the controller.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Question {
+    Manifest,
+    /// The content of files in the manifest, by key.
+    Files(Vec<Digest>),
+    Pillar {
+        /// The grains that the host has read so far.
+        grains: Dict,
+        /// The names of the costly grains that it has not.
+        deferred: Vec<String>,
+        query: PillarQuery,
+    },
+    /// A PGP message that stands in a file of this host's manifest.
+    Decrypt(String),
+    Mine(MineQuery),
+    /// A piece of a file for `cp.push`. Pieces come in order.
+    Push {
+        path: String,
+        offset: u64,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+        last: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PillarQuery {
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// Data to merge over the result, from `pillar=`.
+    pub overrides: Option<Dict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MineQuery {
+    pub target: String,
+    pub target_type: String,
+    /// The name of one of the targets' `mine_functions`.
+    pub function: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Done,
+    Manifest { digest: Digest, manifest: Manifest },
+    Pillar(Dict),
+    /// The pillar failed to render, with one message for each fault.
+    PillarErrors(Vec<String>),
+    /// The pillar reads these deferred grains: ask again with them.
+    NeedGrains(Vec<String>),
+    Value(Value),
+}

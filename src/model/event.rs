@@ -1,0 +1,187 @@
+//! What a job reports as it runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rsalt_wire::{Progress, Reply};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    JobStarted {
+        hosts: Vec<String>,
+    },
+    /// The controller turns to this host.
+    HostStarted {
+        host: String,
+    },
+    /// The work has begun on the host, so from here on it is never started again.
+    HostRunning {
+        host: String,
+    },
+    /// A try failed, and another follows.
+    HostRetrying {
+        host: String,
+        cause: String,
+    },
+    Progress {
+        host: String,
+        number: u64,
+        progress: Progress,
+    },
+    /// Exactly one for each host.
+    HostDone(Arc<HostResult>),
+    JobDone(Summary),
+}
+
+/// How a host ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Ok,
+    /// It answered, and the work failed.
+    Failed,
+    /// The work started, and its result is not known.
+    NoReturn,
+    /// Nothing ran.
+    NotConnected,
+}
+
+#[derive(Clone, Debug)]
+pub struct HostResult {
+    pub host: String,
+    pub ending: Ending,
+    /// How many times the controller dialled.
+    pub attempts: u32,
+    pub started: Timestamp,
+    pub duration: Duration,
+    /// The files that the host fetched, as `env:path`.
+    pub fetched: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// Ok with a retcode of 0, failed with any other. A raw command's value is a dict of
+    /// `stdout`, `stderr` and `retcode`.
+    Replied(Reply),
+    NoReturn(Fault),
+    NotConnected(Fault),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub cause: Cause,
+    /// What happened, and what to do about it. It may quote the host.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Dns,
+    Refused,
+    Timeout,
+    HostKey,
+    Auth,
+    Sudo,
+    Config,
+    PreFlight,
+    /// The runtime could not be put in place, or could not record the job.
+    Thin,
+    /// The host sent garbage, or too much.
+    Protocol,
+    LinkLost,
+    /// The rollout stopped, or the job was cancelled, before this host's turn.
+    Untouched,
+    /// The controller stopped waiting. The work goes on.
+    Abandoned,
+    Rebooted,
+    Killed,
+    /// The host ran a job of this jid before, and its result was collected.
+    AlreadyRan,
+}
+
+/// How many hosts ended in each way.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub ok: usize,
+    pub failed: usize,
+    pub no_return: usize,
+    pub not_connected: usize,
+    /// The hosts, among those not connected, whose turn never came.
+    pub untouched: Vec<String>,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 4] = [Self::Ok, Self::Failed, Self::NoReturn, Self::NotConnected];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::NoReturn => "no-return",
+            Self::NotConnected => "not-connected",
+        }
+    }
+}
+
+impl Ending {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Replied(reply) if reply.retcode == 0 => Outcome::Ok,
+            Self::Replied(_) => Outcome::Failed,
+            Self::NoReturn(_) => Outcome::NoReturn,
+            Self::NotConnected(_) => Outcome::NotConnected,
+        }
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Replied(_) => None,
+            Self::NoReturn(fault) | Self::NotConnected(fault) => Some(fault),
+        }
+    }
+}
+
+impl Fault {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { cause, message }
+    }
+}
+
+impl Cause {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Dns => "dns",
+            Self::Refused => "refused",
+            Self::Timeout => "timeout",
+            Self::HostKey => "host-key",
+            Self::Auth => "auth",
+            Self::Sudo => "sudo",
+            Self::Config => "config",
+            Self::PreFlight => "pre-flight",
+            Self::Thin => "thin",
+            Self::Protocol => "protocol",
+            Self::LinkLost => "link-lost",
+            Self::Untouched => "untouched",
+            Self::Abandoned => "abandoned",
+            Self::Rebooted => "rebooted",
+            Self::Killed => "killed",
+            Self::AlreadyRan => "already-ran",
+        }
+    }
+}
+
+impl Summary {
+    pub fn count(&mut self, result: &HostResult) {
+        *match result.ending.outcome() {
+            Outcome::Ok => &mut self.ok,
+            Outcome::Failed => &mut self.failed,
+            Outcome::NoReturn => &mut self.no_return,
+            Outcome::NotConnected => &mut self.not_connected,
+        } += 1;
+        if result.ending.fault().is_some_and(|fault| fault.cause == Cause::Untouched) {
+            self.untouched.push(result.host.clone());
+        }
+    }
+}

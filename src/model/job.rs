@@ -1,0 +1,158 @@
+//! What to run, and how carefully.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::time::Duration;
+
+use rsalt_value::Args;
+use rsalt_wire::Jid;
+
+#[derive(Clone)]
+pub struct Job {
+    pub jid: Jid,
+    pub work: Work,
+    /// The target expression and its kind (`glob`, `list`, …), for the records.
+    pub target: String,
+    pub target_type: String,
+    /// The login name of whoever asked for the job.
+    pub user: String,
+    /// How many hosts may be open at once. `None` takes what the machine's limits allow.
+    pub max_procs: Option<NonZeroUsize>,
+    /// How often to try a host again after a transient fault, before the job starts there.
+    pub retries: u32,
+    /// How long to keep trying to reach a host again once its link was lost mid-job.
+    pub reattach_timeout: Duration,
+    pub rollout: Rollout,
+    pub thin: ThinPolicy,
+    /// Run the roster's `ssh_pre_flight` script even where a thin is in place.
+    pub pre_flight: bool,
+}
+
+#[derive(Clone)]
+pub enum Work {
+    Call { function: String, args: Args },
+    /// A command for the login shell, run with no shim.
+    Raw { command: String },
+    /// Gather the results of an earlier job of this jid. It starts nothing, and makes sure that
+    /// the job can no longer start on a host that never got it.
+    Collect,
+}
+
+/// How a job spreads over its hosts.
+#[derive(Clone, Default)]
+pub struct Rollout {
+    /// How many hosts run at once.
+    pub batch: Option<Share>,
+    /// How long a finished host's place in the batch stays empty.
+    pub batch_wait: Duration,
+    /// Start no more hosts once this many have not ended ok. `--failhard` is a count of 1.
+    pub stop_after: Option<Share>,
+}
+
+/// A number of hosts, written `5` or `10%`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Count(NonZeroUsize),
+    Percent(f64),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a number of hosts: write a count such as 5, or a share such as 10%")]
+pub struct InvalidShare(String);
+
+#[derive(Clone, Copy, Default)]
+pub struct ThinPolicy {
+    /// `-w`: remove the thin and the file cache afterwards.
+    pub wipe: bool,
+    /// `-W`: use a folder with a random name, and remove it afterwards.
+    pub random_dir: bool,
+    /// `-t`: upload the thin even where it is in place.
+    pub reinstall: bool,
+}
+
+impl Job {
+    /// A job with a fresh jid and the default settings.
+    pub fn new(work: Work) -> Self {
+        Self {
+            jid: fresh_jid(),
+            work,
+            target: "*".to_owned(),
+            target_type: "glob".to_owned(),
+            user: operator(),
+            max_procs: None,
+            retries: 2,
+            reattach_timeout: Duration::from_secs(60),
+            rollout: Rollout::default(),
+            thin: ThinPolicy::default(),
+            pre_flight: false,
+        }
+    }
+}
+
+impl Work {
+    /// The function's name, as reports and events give it.
+    pub fn function(&self) -> &str {
+        match self {
+            Self::Call { function, .. } => function,
+            Self::Raw { .. } => "ssh._raw",
+            Self::Collect => "jobs.collect",
+        }
+    }
+}
+
+impl Share {
+    /// At least one host, and otherwise rounded down, as Salt does.
+    pub fn of(self, hosts: usize) -> usize {
+        match self {
+            Self::Count(count) => count.get(),
+            Self::Percent(percent) => ((percent * hosts as f64 / 100.0) as usize).max(1),
+        }
+    }
+}
+
+impl FromStr for Share {
+    type Err = InvalidShare;
+
+    fn from_str(text: &str) -> Result<Self, InvalidShare> {
+        let share = match text.strip_suffix('%') {
+            Some(number) => (number.parse().ok())
+                .filter(|percent| *percent > 0.0 && *percent <= 100.0)
+                .map(Self::Percent),
+            None => text.parse().ok().map(Self::Count),
+        };
+        share.ok_or_else(|| InvalidShare(text.to_owned()))
+    }
+}
+
+/// The UTC time to the microsecond, as in Salt.
+pub fn fresh_jid() -> Jid {
+    let text = jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string();
+    text.parse().expect("a timestamp has only digits")
+}
+
+/// Salt's name for whoever runs this process: `sudo_ada` for root by way of sudo.
+fn operator() -> String {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let uid = rustix::process::geteuid();
+    let own = || match variable("USER").or_else(|| variable("LOGNAME")) {
+        _ if uid.is_root() => "root".to_owned(),
+        Some(name) => name,
+        None => uid.as_raw().to_string(),
+    };
+    variable("SUDO_USER").map_or_else(own, |name| format!("sudo_{name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_round_down_to_at_least_one_host() {
+        for (text, hosts, expected) in [("3", 10, 3), ("25%", 10, 2), ("1%", 10, 1), ("100%", 7, 7)] {
+            assert_eq!(text.parse::<Share>().unwrap().of(hosts), expected, "{text}");
+        }
+        for text in ["0", "0%", "101%", "-1", "nan%", "many", ""] {
+            assert!(text.parse::<Share>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! All that `salt-call` needs from outside its host. The controller answers over the wire;
+//! with `--local`, the host's own `file_roots` and `pillar_roots` do.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rsalt_tree::Manifest;
+use rsalt_value::{Dict, Value};
+use rsalt_wire::{Jid, MineQuery, PillarQuery, Progress};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LinkError {
+    /// The pillar failed to render, with one message for each fault.
+    #[error("Pillar failed to render with the following messages:\n{}", .0.join("\n"))]
+    Pillar(Vec<String>),
+    /// Another state run holds the lock. The text names it, in Salt's words.
+    #[error("{0}")]
+    Busy(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The job that this process runs.
+pub struct Call {
+    /// The roster id.
+    pub id: String,
+    pub jid: Jid,
+    /// The settings that templates see as `opts`.
+    pub opts: Dict,
+    /// The roster's grains, which win over the host's own.
+    pub grains: Dict,
+    /// A private folder that survives a reboot. It may not exist yet: see
+    /// [`Link::persistent_dir`].
+    pub state_dir: PathBuf,
+}
+
+/// Holds the host's state lock until it is dropped.
+pub type StateLock = Box<dyn Any + Send>;
+
+pub trait Link: Send + Sync {
+    fn call(&self) -> &Call;
+
+    /// [`Call::state_dir`], made if it is missing and checked to be ours alone.
+    fn persistent_dir(&self) -> Result<PathBuf, LinkError>;
+
+    /// Every `salt://` file, folder and link, by environment.
+    fn manifest(&self) -> Result<Arc<Manifest>, LinkError>;
+
+    /// A local file, not to be changed, with the content of `salt://path`; `None` if there is no
+    /// such file.
+    fn fetch(&self, env: &str, path: &str) -> Result<Option<PathBuf>, LinkError>;
+
+    /// Brings these `(env, path)` files and folders to the host in one round trip. Paths that do
+    /// not exist are passed over.
+    fn prefetch(&self, sources: &[(String, String)]) -> Result<(), LinkError>;
+
+    fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError>;
+
+    /// The plain text of one PGP message from a `salt://` file.
+    fn decrypt(&self, armored: &str) -> Result<Value, LinkError>;
+
+    /// A dict from host id to the result of its mine function.
+    fn mine(&self, query: &MineQuery) -> Result<Value, LinkError>;
+
+    /// Copies `file` into this host's folder on the controller, as `upload_path`.
+    fn push(&self, file: &Path, upload_path: &str) -> Result<(), LinkError>;
+
+    /// Tells the controller how the job is going. It never blocks for long, and never fails.
+    fn progress(&self, progress: Progress);
+
+    /// Adds a warning to the reply, which the operator sees on stderr.
+    fn warn(&self, message: String);
+
+    /// Takes the lock that allows one state run per host. With `queue` it waits for its turn.
+    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError>;
+}
