@@ -1,0 +1,334 @@
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use indexmap::{Equivalent, IndexMap};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::compare::same_key;
+use crate::deferred::{Deferred, Provider};
+use crate::release::release;
+use crate::{List, Value};
+
+/// A handle to a mutable dict that keeps its order. A clone is the same dict; iteration is over
+/// a snapshot.
+#[derive(Clone, Default)]
+pub struct Dict(Arc<Mutex<Table>>);
+
+#[derive(Clone, Default)]
+struct Table {
+    map: IndexMap<Key, Value>,
+    deferred: Vec<Deferred>,
+    ordered: bool,
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        release(self.map.drain(..).flat_map(|(key, value)| [key.0, value]));
+    }
+}
+
+/// Compares without locking, so that it is safe under the table's lock.
+#[derive(Clone, Hash)]
+#[expect(
+    clippy::derived_hash_with_manual_eq,
+    reason = "the same keys are equal values"
+)]
+struct Key(Value);
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        same_key(&self.0, &other.0, 0)
+    }
+}
+
+impl Eq for Key {}
+
+struct TextKey<'a>(&'a str);
+
+impl Hash for TextKey<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl Equivalent<Key> for TextKey<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        key.0.as_str() == Some(self.0)
+    }
+}
+
+impl Dict {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Python's `OrderedDict`, whose keys serialisers do not sort. Copies keep the mark.
+    pub fn ordered() -> Self {
+        let dict = Self::new();
+        dict.set_ordered(true);
+        dict
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.0.lock().ordered
+    }
+
+    pub fn set_ordered(&self, ordered: bool) {
+        self.0.lock().ordered = ordered;
+    }
+
+    pub fn get(&self, key: &str) -> Option<Value> {
+        self.table_with(Some(key)).map.get(&TextKey(key)).cloned()
+    }
+
+    /// [`Dict::get`] for a key of any type.
+    pub fn get_value(&self, key: &Value) -> Option<Value> {
+        match key.as_str() {
+            Some(text) => self.get(text),
+            None => self.0.lock().map.get(&Key(key.clone())).cloned(),
+        }
+    }
+
+    /// The entry, if it is text.
+    pub fn get_str(&self, key: &str) -> Option<String> {
+        self.get(key)?.as_str().map(str::to_owned)
+    }
+
+    /// The entry, if it is a dict.
+    pub fn get_dict(&self, key: &str) -> Option<Dict> {
+        self.get(key)?.as_dict().cloned()
+    }
+
+    /// The entry, if it is a list.
+    pub fn get_list(&self, key: &str) -> Option<List> {
+        self.get(key)?.as_list().cloned()
+    }
+
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// Sets an entry and returns the old value. A deferred key is overridden without being computed.
+    pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        let (key, value) = (key.into(), value.into());
+        let mut table = self.0.lock();
+        table.deferred.retain_mut(|group| {
+            group
+                .names
+                .retain(|name| Some(name.as_str()) != key.as_str());
+            !group.names.is_empty()
+        });
+        table.map.insert(Key(key), value)
+    }
+
+    /// Removes an entry, keeping the order of the rest.
+    pub fn remove(&self, key: &str) -> Option<Value> {
+        self.table_with(Some(key)).map.shift_remove(&TextKey(key))
+    }
+
+    /// [`Dict::remove`] for a key of any type.
+    pub fn remove_value(&self, key: &Value) -> Option<Value> {
+        match key.as_str() {
+            Some(text) => self.remove(text),
+            None => self.0.lock().map.shift_remove(&Key(key.clone())),
+        }
+    }
+
+    /// Removes the last entry.
+    pub fn pop(&self) -> Option<(Value, Value)> {
+        self.table_with(None)
+            .map
+            .pop()
+            .map(|(key, value)| (key.0, value))
+    }
+
+    pub fn extend<K: Into<Value>, V: Into<Value>>(
+        &self,
+        entries: impl IntoIterator<Item = (K, V)>,
+    ) {
+        for (key, value) in entries {
+            self.insert(key, value);
+        }
+    }
+
+    /// Python's `dict.update`.
+    pub fn update(&self, other: &Dict) {
+        self.extend(other);
+    }
+
+    pub fn clear(&self) {
+        let old = std::mem::take(&mut *self.0.lock());
+        self.set_ordered(old.ordered);
+    }
+
+    pub fn len(&self) -> usize {
+        self.table_with(None).map.len()
+    }
+
+    /// Computes deferred keys only if there is no other.
+    pub fn is_empty(&self) -> bool {
+        let none_loaded = self.0.lock().map.is_empty();
+        none_loaded && self.table_with(None).map.is_empty()
+    }
+
+    pub fn entries(&self) -> Vec<(Value, Value)> {
+        drop(self.table_with(None));
+        self.loaded_entries()
+    }
+
+    pub fn iter(&self) -> std::vec::IntoIter<(Value, Value)> {
+        self.entries().into_iter()
+    }
+
+    pub fn keys(&self) -> Vec<Value> {
+        self.table_with(None)
+            .map
+            .keys()
+            .map(|key| key.0.clone())
+            .collect()
+    }
+
+    pub fn values(&self) -> Vec<Value> {
+        self.table_with(None).map.values().cloned().collect()
+    }
+
+    /// A new dict with the same entries. Deferred keys stay deferred.
+    #[must_use]
+    pub fn shallow_copy(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.0.lock().clone())))
+    }
+
+    /// See [`Value::deep_copy`].
+    #[must_use]
+    pub fn deep_copy(&self) -> Self {
+        Value::from(self)
+            .deep_copy()
+            .as_dict()
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Whether both handles are the same dict.
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Promises the keys `names`, except those already set. `provider` runs once, when one of them
+    /// or the whole dict is first read. Only `names` are taken from its result, and it may leave
+    /// some out. To the provider itself, its own keys are absent.
+    pub fn defer(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        provider: impl FnOnce() -> Dict + Send + 'static,
+    ) {
+        let mut names: Vec<String> = names
+            .into_iter()
+            .map(|name| name.as_ref().to_owned())
+            .collect();
+        let provider = Arc::new(Provider::new(provider));
+        let mut table = self.0.lock();
+        names.retain(|name| !table.map.contains_key(&TextKey(name)));
+        if !names.is_empty() {
+            table.deferred.push(Deferred { names, provider });
+        }
+    }
+
+    /// The keys that have not been computed yet.
+    pub fn deferred_names(&self) -> Vec<String> {
+        self.0
+            .lock()
+            .deferred
+            .iter()
+            .flat_map(|group| group.names.clone())
+            .collect()
+    }
+
+    /// A new dict with only the entries that are not deferred.
+    #[must_use]
+    pub fn loaded(&self) -> Self {
+        self.loaded_entries().into_iter().collect()
+    }
+
+    pub(crate) fn loaded_entries(&self) -> Vec<(Value, Value)> {
+        self.0
+            .lock()
+            .map
+            .iter()
+            .map(|(key, value)| (key.0.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Python's `id`.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Locks the table once `key`, or else every key, is computed.
+    fn table_with(&self, key: Option<&str>) -> MutexGuard<'_, Table> {
+        let table = self.0.lock();
+        let needed: Vec<Arc<Provider>> = (table.deferred.iter())
+            .filter(|group| key.is_none_or(|key| group.names.iter().any(|name| name == key)))
+            .map(|group| group.provider.clone())
+            .collect();
+        if needed.is_empty() {
+            return table;
+        }
+        drop(table);
+        needed.iter().for_each(|provider| self.load(provider));
+        self.0.lock()
+    }
+
+    fn load(&self, provider: &Arc<Provider>) {
+        let Some(result) = provider.result() else {
+            return;
+        };
+        let entries = result.deep_copy().entries();
+        let mut table = self.0.lock();
+        let is_ours = |group: &Deferred| Arc::ptr_eq(&group.provider, provider);
+        let Some(index) = table.deferred.iter().position(is_ours) else {
+            return;
+        };
+        let group = table.deferred.remove(index);
+        for (key, value) in entries {
+            if group
+                .names
+                .iter()
+                .any(|name| Some(name.as_str()) == key.as_str())
+            {
+                table.map.insert(Key(key), value);
+            }
+        }
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Dict {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let map = entries
+            .into_iter()
+            .map(|(key, value)| (Key(key.into()), value.into()))
+            .collect();
+        Self(Arc::new(Mutex::new(Table {
+            map,
+            deferred: Vec::new(),
+            ordered: false,
+        })))
+    }
+}
+
+impl IntoIterator for &Dict {
+    type Item = (Value, Value);
+    type IntoIter = std::vec::IntoIter<(Value, Value)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl IntoIterator for Dict {
+    type Item = (Value, Value);
+    type IntoIter = std::vec::IntoIter<(Value, Value)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
