@@ -15,7 +15,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>, position: Position) -> Self {
-        Self { message: message.into(), position, related: None }
+        Self {
+            message: message.into(),
+            position,
+            related: None,
+        }
     }
 
     pub(crate) fn related(mut self, what: &str, position: Position) -> Self {

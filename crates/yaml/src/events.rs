@@ -32,17 +32,29 @@ impl<'a> Events<'a> {
             return Err(Error::new(message, Position::after(&text[..offset])));
         }
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let ending = if body.ends_with('\n') { "" } else { ADDED_BREAK };
+        let ending = if body.ends_with('\n') {
+            ""
+        } else {
+            ADDED_BREAK
+        };
         let mut parser = Parser::new();
         parser.set_encoding(Encoding::Utf8);
         parser.set_input(body.as_bytes().chain(ending.as_bytes()));
-        Ok(Self { parser, text, skipped: text.len() - body.len(), last: Position::default() })
+        Ok(Self {
+            parser,
+            text,
+            skipped: text.len() - body.len(),
+            last: Position::default(),
+        })
     }
 
     pub(crate) fn next(&mut self) -> Result<(EventData, Position)> {
         // One panic is known to remain: a comma straight after a tag, as in `[!a,b]`.
         let Some(parsed) = catch_quietly(|| self.parser.parse()) else {
-            return Err(Error::new("cannot read what follows; quote it if it is text", self.last));
+            return Err(Error::new(
+                "cannot read what follows; quote it if it is text",
+                self.last,
+            ));
         };
         let mut event = parsed.map_err(|error| self.explain(&error))?;
         if event.end_mark.index as usize + self.skipped > self.text.len()
@@ -64,16 +76,28 @@ impl<'a> Events<'a> {
         if offset > self.text.len() {
             return Position::after(self.text);
         }
-        Position { line: mark.line as usize + 1, column: mark.column as usize + 1, offset }
+        Position {
+            line: mark.line as usize + 1,
+            column: mark.column as usize + 1,
+            offset,
+        }
     }
 
     fn explain(&self, error: &libyaml_safer::Error) -> Error {
-        let position = error.problem_mark().map_or(self.last, |mark| self.position(mark));
+        let position = error
+            .problem_mark()
+            .map_or(self.last, |mark| self.position(mark));
         if self.text.as_bytes().get(position.offset) == Some(&b'\t') {
-            return Error::new("Illegal tab character: YAML is indented with spaces", position);
+            return Error::new(
+                "Illegal tab character: YAML is indented with spaces",
+                position,
+            );
         }
         let explained = Error::new(error.problem(), position);
-        match (error.context(), error.context_mark().map(|mark| self.position(mark))) {
+        match (
+            error.context(),
+            error.context_mark().map(|mark| self.position(mark)),
+        ) {
             (Some(context), Some(start)) if !context.is_empty() && start != position => {
                 explained.related(context, start)
             }

@@ -51,7 +51,13 @@ struct Loaded {
 impl<'a> Loader<'a> {
     fn new(text: &'a str, salt_rules: bool) -> Result<Self> {
         let events = Events::new(text)?;
-        Ok(Self { events, salt_rules, anchors: HashMap::new(), weight: 0, aliased_weight: 0 })
+        Ok(Self {
+            events,
+            salt_rules,
+            anchors: HashMap::new(),
+            weight: 0,
+            aliased_weight: 0,
+        })
     }
 
     fn document(mut self) -> Result<Node> {
@@ -60,7 +66,8 @@ impl<'a> Loader<'a> {
             match self.events.next()? {
                 (EventData::StreamEnd, _) => break,
                 (EventData::DocumentStart { .. }, position) if root.is_some() => {
-                    let message = "expected a single document, but found another; remove this `---`";
+                    let message =
+                        "expected a single document, but found another; remove this `---`";
                     return Err(Error::new(message, position));
                 }
                 (EventData::DocumentStart { .. }, _) => root = self.value(0)?,
@@ -69,7 +76,11 @@ impl<'a> Loader<'a> {
         }
         let empty = || Node {
             position: Position::default(),
-            kind: Kind::Scalar(Scalar { value: Value::None, text: "".into(), plain: true }),
+            kind: Kind::Scalar(Scalar {
+                value: Value::None,
+                text: "".into(),
+                plain: true,
+            }),
         };
         Ok(root.map_or_else(empty, |root| root.node))
     }
@@ -77,9 +88,16 @@ impl<'a> Loader<'a> {
     /// The next node, where it is not a key.
     fn value(&mut self, depth: usize) -> Result<Option<Loaded>> {
         match self.node(depth)? {
-            Some(Loaded { node, scalar_type: Some(Type::Merge | Type::Default), .. }) => {
+            Some(Loaded {
+                node,
+                scalar_type: Some(Type::Merge | Type::Default),
+                ..
+            }) => {
                 let text = node.text().unwrap_or_default();
-                Err(Error::new(format!("a bare `{text}` is not text; quote it"), node.position))
+                Err(Error::new(
+                    format!("a bare `{text}` is not text; quote it"),
+                    node.position,
+                ))
             }
             loaded => Ok(loaded),
         }
@@ -96,7 +114,13 @@ impl<'a> Loader<'a> {
             _ => return Ok(None),
         };
         if let Some(name) = &anchor
-            && let Some(first) = self.anchors.insert(name.clone(), Anchor { position, target: None })
+            && let Some(first) = self.anchors.insert(
+                name.clone(),
+                Anchor {
+                    position,
+                    target: None,
+                },
+            )
         {
             let error = Error::new(format!("found duplicate anchor '{name}'"), position);
             return Err(error.related("first used", first.position));
@@ -105,7 +129,12 @@ impl<'a> Loader<'a> {
         let weight_before = self.weight;
         self.weight += 1;
         let loaded = match event {
-            EventData::Scalar { value, plain_implicit, style, .. } => {
+            EventData::Scalar {
+                value,
+                plain_implicit,
+                style,
+                ..
+            } => {
                 let scalar_type = match tag {
                     Some(tag) => (tag.strip_prefix(STANDARD_TAGS).and_then(Type::named))
                         .ok_or_else(|| unknown_tag(tag, position))?,
@@ -128,7 +157,9 @@ impl<'a> Loader<'a> {
     fn alias(&mut self, name: &str, position: Position, depth: usize) -> Result<Loaded> {
         let refuse = |message: String| Err(Error::new(message, position));
         let Some(anchor) = self.anchors.get(name) else {
-            return refuse(format!("found undefined alias '{name}'; quote it if it is text"));
+            return refuse(format!(
+                "found undefined alias '{name}'; quote it if it is text"
+            ));
         };
         let Some((loaded, weight)) = &anchor.target else {
             return refuse(format!("alias '{name}' is inside its own anchor"));
@@ -136,7 +167,9 @@ impl<'a> Loader<'a> {
         self.weight += weight;
         self.aliased_weight += weight;
         if self.aliased_weight > MAX_ALIASED_WEIGHT {
-            return refuse(format!("aliases expand to more than {MAX_ALIASED_WEIGHT} values"));
+            return refuse(format!(
+                "aliases expand to more than {MAX_ALIASED_WEIGHT} values"
+            ));
         }
         if depth + loaded.height > MAX_DEPTH {
             return Err(too_deep(position));
@@ -146,16 +179,36 @@ impl<'a> Loader<'a> {
         Ok(loaded)
     }
 
-    fn scalar(&mut self, text: &str, kind: Type, plain: bool, position: Position) -> Result<Loaded> {
+    fn scalar(
+        &mut self,
+        text: &str,
+        kind: Type,
+        plain: bool,
+        position: Position,
+    ) -> Result<Loaded> {
         self.weight += text.len() / 64;
         let text: Arc<str> = text.into();
-        let leading_zero = if self.salt_rules { LeadingZero::Ignored } else { LeadingZero::Octal };
+        let leading_zero = if self.salt_rules {
+            LeadingZero::Ignored
+        } else {
+            LeadingZero::Octal
+        };
         let value = kind.value(&text, leading_zero).ok_or_else(|| {
             let kind = format!("{kind:?}").to_lowercase();
-            Error::new(format!("this is not a valid {kind}; quote it if it is text"), position)
+            Error::new(
+                format!("this is not a valid {kind}; quote it if it is text"),
+                position,
+            )
         })?;
-        let node = Node { position, kind: Kind::Scalar(Scalar { value, text, plain }) };
-        Ok(Loaded { node, scalar_type: Some(kind), height: 0 })
+        let node = Node {
+            position,
+            kind: Kind::Scalar(Scalar { value, text, plain }),
+        };
+        Ok(Loaded {
+            node,
+            scalar_type: Some(kind),
+            height: 0,
+        })
     }
 
     fn sequence(&mut self, position: Position, depth: usize) -> Result<Loaded> {
@@ -164,14 +217,23 @@ impl<'a> Loader<'a> {
             height = height.max(item.height);
             items.push(item.node);
         }
-        let node = Node { position, kind: Kind::Sequence(items.into()) };
-        Ok(Loaded { node, scalar_type: None, height: height + 1 })
+        let node = Node {
+            position,
+            kind: Kind::Sequence(items.into()),
+        };
+        Ok(Loaded {
+            node,
+            scalar_type: None,
+            height: height + 1,
+        })
     }
 
     fn mapping(&mut self, position: Position, depth: usize) -> Result<Loaded> {
         let (mut pairs, mut merged, mut height) = (Vec::new(), Vec::new(), 0);
         while let Some(key) = self.node(depth + 1)? {
-            let Some(value) = self.value(depth + 1)? else { break };
+            let Some(value) = self.value(depth + 1)? else {
+                break;
+            };
             height = height.max(value.height);
             match key.scalar_type {
                 Some(Type::Merge) => merge_into(&mut merged, &value.node)?,
@@ -191,8 +253,15 @@ impl<'a> Loader<'a> {
             merged.append(&mut pairs);
             pairs = merged;
         }
-        let node = Node { position, kind: Kind::Mapping(self.unique(pairs)?.into()) };
-        Ok(Loaded { node, scalar_type: None, height: height + 1 })
+        let node = Node {
+            position,
+            kind: Kind::Mapping(self.unique(pairs)?.into()),
+        };
+        Ok(Loaded {
+            node,
+            scalar_type: None,
+            height: height + 1,
+        })
     }
 
     fn unique(&self, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
@@ -212,18 +281,29 @@ impl<'a> Loader<'a> {
             pairs[first].1 = pairs[again].1.clone();
             kept[again] = false;
         }
-        Ok(pairs.into_iter().zip(kept).filter_map(|(pair, kept)| kept.then_some(pair)).collect())
+        Ok(pairs
+            .into_iter()
+            .zip(kept)
+            .filter_map(|(pair, kept)| kept.then_some(pair))
+            .collect())
     }
 }
 
 /// For each repeat of a key, the index of its first use and its own.
 #[expect(clippy::mutable_key_type, reason = "keys are scalars")]
 fn repeated_keys(pairs: &[Pair]) -> Vec<(usize, usize)> {
-    let keys = || pairs.iter().filter_map(|(key, _)| Some(&key.as_scalar()?.value)).enumerate();
+    let keys = || {
+        pairs
+            .iter()
+            .filter_map(|(key, _)| Some(&key.as_scalar()?.value))
+            .enumerate()
+    };
     // Most mappings are small, and comparing beats hashing there.
     if pairs.len() <= 8 {
         let first_use = |(index, key)| keys().take(index).find(|(_, other)| *other == key);
-        return keys().filter_map(|key| Some((first_use(key)?.0, key.0))).collect();
+        return keys()
+            .filter_map(|key| Some((first_use(key)?.0, key.0)))
+            .collect();
     }
     let mut seen = HashMap::with_capacity(pairs.len());
     let uses = keys().map(|(index, key)| (*seen.entry(key).or_insert(index), index));
@@ -231,9 +311,17 @@ fn repeated_keys(pairs: &[Pair]) -> Vec<(usize, usize)> {
 }
 
 fn merge_into(merged: &mut Vec<Pair>, source: &Node) -> Result<()> {
-    for mapping in source.as_sequence().unwrap_or(std::slice::from_ref(source)).iter().rev() {
+    for mapping in source
+        .as_sequence()
+        .unwrap_or(std::slice::from_ref(source))
+        .iter()
+        .rev()
+    {
         merged.extend_from_slice(mapping.as_mapping().ok_or_else(|| {
-            Error::new("`<<` takes a mapping or a list of mappings", mapping.position)
+            Error::new(
+                "`<<` takes a mapping or a list of mappings",
+                mapping.position,
+            )
         })?);
     }
     Ok(())
@@ -265,9 +353,15 @@ fn tagged(mut loaded: Loaded, tag: Option<&str>) -> Result<Loaded> {
 
 fn unknown_tag(tag: &str, position: Position) -> Error {
     let tag = tag.replacen(STANDARD_TAGS, "!!", 1);
-    Error::new(format!("the tag '{tag}' has no meaning here; quote it if it is text"), position)
+    Error::new(
+        format!("the tag '{tag}' has no meaning here; quote it if it is text"),
+        position,
+    )
 }
 
 fn too_deep(position: Position) -> Error {
-    Error::new(format!("lists and mappings nest deeper than {MAX_DEPTH} levels"), position)
+    Error::new(
+        format!("lists and mappings nest deeper than {MAX_DEPTH} levels"),
+        position,
+    )
 }

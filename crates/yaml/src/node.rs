@@ -15,7 +15,11 @@ pub struct Position {
 
 impl Default for Position {
     fn default() -> Self {
-        Self { line: 1, column: 1, offset: 0 }
+        Self {
+            line: 1,
+            column: 1,
+            offset: 0,
+        }
     }
 }
 
@@ -76,7 +80,10 @@ impl Node {
                 Kind::Sequence(list.to_vec().iter().map(child).collect())
             }
             Value::Dict(dict) if within_limit => Kind::Mapping(
-                dict.entries().iter().map(|(key, value)| (child(key), child(value))).collect(),
+                dict.entries()
+                    .iter()
+                    .map(|(key, value)| (child(key), child(value)))
+                    .collect(),
             ),
             _ => Kind::Scalar(Scalar {
                 value: value.clone(),
@@ -102,7 +109,12 @@ impl Node {
             return value.clone();
         }
         let value = if let Some(items) = self.as_sequence() {
-            Value::from(items.iter().map(|item| item.build(shared)).collect::<Vec<_>>())
+            Value::from(
+                items
+                    .iter()
+                    .map(|item| item.build(shared))
+                    .collect::<Vec<_>>(),
+            )
         } else {
             let pairs = self.as_mapping().unwrap_or_default().iter();
             let pairs = pairs.map(|(key, value)| (key.build(shared), value.build(shared)));
@@ -127,7 +139,8 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        self.as_scalar().is_some_and(|scalar| matches!(scalar.value, Value::None))
+        self.as_scalar()
+            .is_some_and(|scalar| matches!(scalar.value, Value::None))
     }
 
     pub fn as_sequence(&self) -> Option<&[Node]> {
@@ -147,6 +160,8 @@ impl Node {
     /// The value of a mapping's key, found by the key's text.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let mut pairs = self.as_mapping()?.iter();
-        pairs.find(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
+        pairs
+            .find(|(name, _)| name.text() == Some(key))
+            .map(|(_, value)| value)
     }
 }

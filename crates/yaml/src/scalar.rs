@@ -95,7 +95,8 @@ fn is_decimal(text: &str) -> bool {
 fn is_base_60(text: &str) -> bool {
     let mut places = text.split(':');
     places.next().is_some_and(is_decimal)
-        && places.all(|place| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']))
+        && places
+            .all(|place| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']))
 }
 
 fn is_int(text: &str) -> bool {
@@ -109,11 +110,14 @@ fn is_int(text: &str) -> bool {
 }
 
 fn is_float(text: &str) -> bool {
-    if matches!(text, ".nan" | ".NaN" | ".NAN") || matches!(unsigned(text), ".inf" | ".Inf" | ".INF")
+    if matches!(text, ".nan" | ".NaN" | ".NAN")
+        || matches!(unsigned(text), ".inf" | ".Inf" | ".INF")
     {
         return true;
     }
-    let Some((whole, rest)) = text.split_once('.') else { return false };
+    let Some((whole, rest)) = text.split_once('.') else {
+        return false;
+    };
     let fraction = match rest.split_once(['e', 'E']) {
         None => rest,
         Some((fraction, exponent)) => {
@@ -133,7 +137,11 @@ fn is_float(text: &str) -> bool {
 
 fn is_timestamp(text: &str) -> Option<()> {
     fn digits(text: &str, least: usize, most: usize) -> Option<&str> {
-        let count = text.bytes().take(most).take_while(u8::is_ascii_digit).count();
+        let count = text
+            .bytes()
+            .take(most)
+            .take_while(u8::is_ascii_digit)
+            .count();
         (count >= least).then(|| &text[count..])
     }
     let rest = digits(text, 4, 4)?.strip_prefix('-')?;
@@ -143,7 +151,9 @@ fn is_timestamp(text: &str) -> Option<()> {
     }
     let rest = match rest.strip_prefix(['T', 't']) {
         Some(time) => time,
-        None => rest.strip_prefix([' ', '\t'])?.trim_start_matches([' ', '\t']),
+        None => rest
+            .strip_prefix([' ', '\t'])?
+            .trim_start_matches([' ', '\t']),
     };
     let rest = digits(rest, 1, 2)?.strip_prefix(':')?;
     let mut rest = digits(digits(rest, 2, 2)?.strip_prefix(':')?, 2, 2)?;
@@ -176,9 +186,9 @@ fn int(written: &Arc<str>, leading_zero: LeadingZero) -> Option<Value> {
         [b'0', b'b', ..] => i128::from_str_radix(&digits[2..], 2).ok(),
         [b'0', b'x', ..] => i128::from_str_radix(&digits[2..], 16).ok(),
         [b'0', ..] => i128::from_str_radix(digits, 8).ok(),
-        _ => digits
-            .split(':')
-            .try_fold(0i128, |sum, place| sum.checked_mul(60)?.checked_add(place.parse().ok()?)),
+        _ => digits.split(':').try_fold(0i128, |sum, place| {
+            sum.checked_mul(60)?.checked_add(place.parse().ok()?)
+        }),
     };
     match magnitude {
         Some(number) if text.starts_with('-') => number.checked_neg().map(Value::Int),
@@ -203,15 +213,23 @@ fn float(text: &str) -> Option<f64> {
             sum
         }
     };
-    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+    Some(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 fn binary(text: &str) -> Option<Value> {
     let lenient = GeneralPurposeConfig::new()
         .with_decode_allow_trailing_bits(true)
         .with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    let digits: Vec<u8> =
-        text.bytes().filter(|b| b.is_ascii_alphanumeric() || matches!(b, b'+' | b'/')).collect();
-    let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, lenient).decode(digits).ok()?;
-    text.is_ascii().then(|| Value::Bytes(bytes.into()))
+    let digits: Vec<u8> = text
+        .bytes()
+        .filter(|b| !b.is_ascii_whitespace() && *b != b'=')
+        .collect();
+    let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, lenient)
+        .decode(digits)
+        .ok()?;
+    Some(Value::Bytes(bytes.into()))
 }

@@ -106,7 +106,11 @@ pub fn float_text(number: f64) -> String {
         return ".nan".to_owned();
     }
     let text = Value::Float(number).to_string().replace("inf", ".inf");
-    if text.contains('.') { text } else { text.replacen('e', ".0e", 1) }
+    if text.contains('.') {
+        text
+    } else {
+        text.replacen('e', ".0e", 1)
+    }
 }
 
 struct Dumper<'a> {
@@ -155,7 +159,9 @@ impl Dumper<'_> {
 
     /// Numbers the collections that occur twice, in the order of their second use.
     fn find_anchors(&mut self, value: &Value, depth: usize) -> Result<(), DumpError> {
-        let Some(identity) = identity(value) else { return Ok(()) };
+        let Some(identity) = identity(value) else {
+            return Ok(());
+        };
         if let Some(anchor) = self.anchors.get_mut(&identity) {
             if let Anchor::UsedOnce = anchor {
                 self.anchor_count += 1;
@@ -168,15 +174,24 @@ impl Dumper<'_> {
         }
         self.anchors.insert(identity, Anchor::UsedOnce);
         let children = match value {
-            Value::Dict(dict) => self.entries(dict).into_iter().flat_map(<[_; 2]>::from).collect(),
+            Value::Dict(dict) => self
+                .entries(dict)
+                .into_iter()
+                .flat_map(<[_; 2]>::from)
+                .collect(),
             Value::List(list) => list.to_vec(),
             Value::Tuple(items) => items.to_vec(),
             _ => Vec::new(),
         };
-        children.iter().try_for_each(|child| self.find_anchors(child, depth + 1))
+        children
+            .iter()
+            .try_for_each(|child| self.find_anchors(child, depth + 1))
     }
 
     fn node(&mut self, value: &Value, place: Place) -> Result<(), DumpError> {
+        if place.depth > MAX_DEPTH {
+            return Err(DumpError::TooDeep);
+        }
         if let Some(anchor) = identity(value).and_then(|identity| self.anchors.get_mut(&identity)) {
             match *anchor {
                 Anchor::UsedOnce => {}
@@ -194,17 +209,32 @@ impl Dumper<'_> {
             Value::Dict(dict) => return self.mapping(&self.entries(dict), place),
             Value::List(list) => return self.sequence(&list.to_vec(), place),
             Value::Tuple(items) => return self.sequence(items, place),
-            Value::Object(_) => return Err(DumpError::Unrepresentable(value.repr())),
+            Value::Object(object) => {
+                let plain = object
+                    .to_plain()
+                    .ok_or_else(|| DumpError::Unrepresentable(value.repr()))?;
+                return self.node(&plain, place);
+            }
             Value::Str(text) => {
-                let needs_quotes = self.options.style == Style::Plain
-                    && Type::of_plain(text) != Type::Str;
-                let style = if needs_quotes { Style::SingleQuoted } else { self.options.style };
+                let needs_quotes =
+                    self.options.style == Style::Plain && Type::of_plain(text) != Type::Str;
+                let style = if needs_quotes {
+                    Style::SingleQuoted
+                } else {
+                    self.options.style
+                };
                 self.out.scalar(text, style, place);
             }
             Value::Bytes(bytes) => {
-                let lines = bytes.chunks(57).map(|line| base64::prelude::BASE64_STANDARD.encode(line));
+                let lines = bytes
+                    .chunks(57)
+                    .map(|line| base64::prelude::BASE64_STANDARD.encode(line));
                 self.out.indicator("!!binary");
-                self.out.scalar(&lines.map(|line| line + "\n").collect::<String>(), Style::Literal, place);
+                self.out.scalar(
+                    &lines.map(|line| line + "\n").collect::<String>(),
+                    Style::Literal,
+                    place,
+                );
             }
             Value::None => self.typed("null", place),
             Value::Bool(truth) => self.typed(&truth.to_string(), place),
@@ -225,21 +255,39 @@ impl Dumper<'_> {
     fn in_flow<'v>(&self, mut children: impl Iterator<Item = &'v Value>, place: Place) -> bool {
         let is_bare_scalar = |value: &Value| {
             self.options.style == Style::Plain
-                && !matches!(value, Value::Dict(_) | Value::List(_) | Value::Tuple(_) | Value::Bytes(_))
+                && !matches!(
+                    value,
+                    Value::Dict(_) | Value::List(_) | Value::Tuple(_) | Value::Bytes(_)
+                )
         };
-        place.flow || self.options.flow.unwrap_or_else(|| children.all(is_bare_scalar))
+        place.flow
+            || self
+                .options
+                .flow
+                .unwrap_or_else(|| children.all(is_bare_scalar))
     }
 
     fn sequence(&mut self, items: &[Value], place: Place) -> Result<(), DumpError> {
         let flow = items.is_empty() || self.in_flow(items.iter(), place);
-        let outer = if flow { self.out.open_flow("[") } else { self.out.open_block(place.in_mapping) };
+        let outer = if flow {
+            self.out.open_flow("[")
+        } else {
+            self.out.open_block(place.in_mapping)
+        };
         for (index, item) in items.iter().enumerate() {
             if flow {
                 self.out.next_in_flow(index);
             } else {
                 self.out.block_indicator("-");
             }
-            self.node(item, Place { flow, ..Place::default() })?;
+            self.node(
+                item,
+                Place {
+                    flow,
+                    depth: place.depth + 1,
+                    ..Place::default()
+                },
+            )?;
         }
         self.out.close(outer, if flow { "]" } else { "" });
         Ok(())
@@ -248,8 +296,17 @@ impl Dumper<'_> {
     fn mapping(&mut self, entries: &[(Value, Value)], place: Place) -> Result<(), DumpError> {
         let children = entries.iter().flat_map(|(key, value)| [key, value]);
         let flow = entries.is_empty() || self.in_flow(children, place);
-        let outer = if flow { self.out.open_flow("{") } else { self.out.open_block(false) };
-        let place = Place { flow, in_mapping: true, simple_key: false };
+        let outer = if flow {
+            self.out.open_flow("{")
+        } else {
+            self.out.open_block(false)
+        };
+        let place = Place {
+            flow,
+            in_mapping: true,
+            depth: place.depth + 1,
+            simple_key: false,
+        };
         for (index, (key, value)) in entries.iter().enumerate() {
             if flow {
                 self.out.next_in_flow(index);
@@ -258,7 +315,13 @@ impl Dumper<'_> {
                 if !flow {
                     self.out.new_line();
                 }
-                self.node(key, Place { simple_key: true, ..place })?;
+                self.node(
+                    key,
+                    Place {
+                        simple_key: true,
+                        ..place
+                    },
+                )?;
                 self.out.attached(":");
             } else if flow {
                 self.out.indicator("?");

@@ -5,6 +5,7 @@ use super::Style;
 /// Where a node stands.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
+    pub depth: usize,
     pub flow: bool,
     pub in_mapping: bool,
     /// A key with no `? `, which must fit on one line.

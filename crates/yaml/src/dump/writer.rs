@@ -23,10 +23,18 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn new(options: &DumpOptions) -> Self {
-        let step = if (2..10).contains(&options.indent) { options.indent } else { 2 };
+        let step = if (2..10).contains(&options.indent) {
+            options.indent
+        } else {
+            2
+        };
         Self {
             text: String::new(),
-            width: if options.width > step * 2 { options.width } else { 80 },
+            width: if options.width > step * 2 {
+                options.width
+            } else {
+                80
+            },
             step,
             allow_unicode: options.allow_unicode,
             indent: None,
@@ -82,7 +90,8 @@ impl Writer {
         if !self.line_is_bare || self.column > indent || self.column == indent && !self.separated {
             self.line_break('\n');
         }
-        self.text.extend(std::iter::repeat_n(' ', indent - self.column));
+        self.text
+            .extend(std::iter::repeat_n(' ', indent - self.column));
         self.column = indent;
         self.separated = true;
     }
