@@ -1,0 +1,118 @@
+//! A host's grains, weakest first: its own facts, `/etc/salt/grains`, those that `grains.setval`
+//! stored, and the roster's.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use rsalt_value::{Dict, Value, dict, json};
+
+use super::{Host, grains};
+use crate::error::{Error, Explain, Result, bail};
+
+const STATIC_FILE: &str = "/etc/salt/grains";
+const STORE: &str = "grains.json";
+const STORE_VERSION: i64 = 1;
+
+impl Host {
+    pub fn grains(&self) -> Dict {
+        self.common
+            .grains
+            .lock()
+            .get_or_insert_with(|| self.read_grains())
+            .clone()
+    }
+
+    pub fn grain_text(&self, name: &str) -> Option<String> {
+        let grain = self.grains().get(name).filter(|value| !value.is_none());
+        grain.map(|value| value.to_string())
+    }
+
+    /// The next use of the grains reads them afresh.
+    pub fn forget_grains(&self) {
+        *self.common.grains.lock() = None;
+    }
+
+    fn read_grains(&self) -> Dict {
+        let call = self.link().call();
+        let all = grains::core();
+        for layer in [read_static(), read_store(&call.state_dir.join(STORE))] {
+            match layer {
+                Ok(layer) => all.update(&layer),
+                Err(error) => self.warn(format!("Some grains are missing. {error}")),
+            }
+        }
+        all.update(&call.grains.deep_copy());
+        all.insert("id", call.id.as_str());
+        all
+    }
+
+    /// Stores grains for later jobs, and shows them to this one. `None` removes a grain.
+    pub fn store_grains(&self, changes: &[(String, Option<Value>)]) -> Result<()> {
+        let dir = self.link().persistent_dir()?;
+        let path = dir.join(STORE);
+        let saving = || format!("Cannot store grains in {}", path.display());
+        // Held until the new file is in place, so that two jobs keep each other's grains.
+        let lock = File::create(dir.join("grains.lock")).explain(saving)?;
+        lock.lock().explain(saving)?;
+
+        let apply = |grains: &Dict| {
+            for (name, value) in changes {
+                match value {
+                    Some(value) => grains.insert(name, value.deep_copy()),
+                    None => grains.remove(name),
+                };
+            }
+        };
+        let stored = read_store(&path)?;
+        apply(&stored);
+        let text = json::dump(&dict! {"version" => STORE_VERSION, "grains" => stored}.into())?;
+        let mut file = tempfile::NamedTempFile::new_in(&dir).explain(saving)?;
+        file.write_all(text.as_bytes()).explain(saving)?;
+        file.as_file().sync_all().explain(saving)?;
+        file.persist(&path).explain(saving)?;
+        apply(&self.grains());
+
+        let roster = &self.link().call().grains;
+        for (name, _) in changes.iter().filter(|(name, _)| roster.contains_key(name)) {
+            self.warn(format!(
+                "The roster sets the grain '{name}', and later jobs will see its value"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read
+            .map(Some)
+            .explain(|| format!("Cannot read {}", path.display())),
+    }
+}
+
+fn read_static() -> Result<Dict> {
+    let Some(bytes) = read_if_present(Path::new(STATIC_FILE))? else {
+        return Ok(Dict::new());
+    };
+    let text = rsalt_yaml::decode(&bytes).explain(|| STATIC_FILE)?;
+    match rsalt_yaml::load(&text).explain(|| STATIC_FILE)? {
+        Value::Dict(grains) => Ok(grains),
+        Value::None => Ok(Dict::new()),
+        _ => bail!("{STATIC_FILE} does not hold a dictionary"),
+    }
+}
+
+fn read_store(path: &Path) -> Result<Dict> {
+    let Some(bytes) = read_if_present(path)? else {
+        return Ok(Dict::new());
+    };
+    let store = json::parse(&String::from_utf8_lossy(&bytes)).explain(|| path.display())?;
+    let known = store.get("version").and_then(|version| version.as_i64()) == Some(STORE_VERSION);
+    let grains = store
+        .as_dict()
+        .and_then(|store| store.get_dict("grains"))
+        .filter(|_| known);
+    grains.ok_or_else(|| Error::new(format!("{} is in an unknown format", path.display())))
+}

@@ -1,0 +1,256 @@
+//! The arguments that all ways of running a command share.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::split_words;
+use crate::host::process::Command;
+use crate::prelude::*;
+use crate::registry::expected;
+
+/// A command as one text, or already split into a program and its arguments.
+#[derive(Clone)]
+pub enum Line {
+    Text(String),
+    Words(Vec<String>),
+}
+
+impl Arg for Line {
+    fn from_value(value: Value) -> Result<Self> {
+        match value {
+            Value::List(_) | Value::Tuple(_) => Vec::from_value(value).map(Self::Words),
+            // YAML took the name of the program `true` or `false` for a boolean.
+            Value::Bool(flag) => Ok(Self::Text(flag.to_string())),
+            value => String::from_value(value).map(Self::Text),
+        }
+    }
+}
+
+/// Octal digits, whether YAML gave them as text or as a number.
+#[derive(Clone, Copy)]
+pub struct Umask(pub u32);
+
+impl Arg for Umask {
+    fn from_value(value: Value) -> Result<Self> {
+        let bits = u32::from_str_radix(&value.to_string(), 8)
+            .ok()
+            .filter(|bits| *bits <= 0o7777);
+        bits.map(Self)
+            .ok_or_else(|| Error::new(format!("Invalid umask: {value}")))
+    }
+}
+
+#[derive(Clone)]
+struct Environment(Dict);
+
+impl Arg for Environment {
+    const ABSENT: Option<&'static str> = Some("None");
+
+    fn from_value(value: Value) -> Result<Self> {
+        // On the command line a list or dictionary may arrive as its YAML text.
+        let parsed = match value.as_str() {
+            Some(text) => rsalt_yaml::load(text).map_err(|_| expected("a dictionary", &value))?,
+            None => value,
+        };
+        let invalid = |_| Error::new("Invalidly-formatted 'env' parameter. See documentation.");
+        Dict::from_value(parsed).map(Self).map_err(invalid)
+    }
+}
+
+#[derive(Arguments, Clone)]
+#[args(
+    ignores(
+        output_loglevel,
+        log_callback,
+        use_vt,
+        password,
+        quiet,
+        encoded_cmd,
+        windows_codepage
+    ),
+    unsupported(root)
+)]
+pub struct Options {
+    /// The working directory. The default is the user's home.
+    pub cwd: Option<PathBuf>,
+    /// Input for the command. `\n` in it stands for a newline, unless `stdin_raw_newlines`.
+    stdin: Option<String>,
+    pub runas: Option<String>,
+    group: Option<String>,
+    pub shell: Option<String>,
+    /// Whether a shell reads the command. If not, it is only split into words.
+    pub python_shell: Option<bool>,
+    env: Environment,
+    clean_env: bool,
+    #[arg(default = true)]
+    rstrip: bool,
+    umask: Option<Umask>,
+    /// Seconds, after which the command and its process group are killed.
+    timeout: Option<Duration>,
+    #[arg(default = true)]
+    reset_system_locale: bool,
+    /// Do not let the command's exit status fail the job.
+    ignore_retcode: bool,
+    hide_output: bool,
+    /// Do not wait for the command.
+    pub bg: bool,
+    prepend_path: Option<String>,
+    /// Exit statuses that count as 0.
+    success_retcodes: Words,
+    /// Texts that make the command a success if its stdout holds one.
+    success_stdout: Words,
+    success_stderr: Words,
+    stdin_raw_newlines: bool,
+    /// `utf-8` or `latin-1`.
+    output_encoding: Option<String>,
+}
+
+/// How a command ended, by the user's measure of success.
+pub struct Finished {
+    pub pid: u32,
+    /// `None` for a command that still runs in the background.
+    pub retcode: Option<i32>,
+    /// The job's exit code.
+    pub exit_code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub timed_out: bool,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.retcode.is_none_or(|retcode| retcode == 0)
+    }
+
+    pub fn to_dict(&self) -> Dict {
+        dict! {
+            "pid" => self.pid,
+            "retcode" => self.retcode,
+            "stdout" => &self.stdout,
+            "stderr" => &self.stderr,
+        }
+    }
+
+    pub fn into_return(self) -> Return {
+        Return::new(self.to_dict(), self.exit_code)
+    }
+}
+
+impl Options {
+    pub fn run(&self, host: &Host, line: &Line, merge_stderr: bool) -> Result<Finished> {
+        let decode = self.decoder()?;
+        let good_codes = self.success_retcodes.iter().map(|code| code.parse());
+        let good_codes: Vec<i32> = (good_codes.collect::<Result<_, _>>())
+            .map_err(|_| Error::invalid("success_retcodes must be a list of integers"))?;
+        let command = self
+            .configure(self.command(host, line)?)
+            .merge_stderr(merge_stderr);
+        let mut finished = Finished {
+            pid: 0,
+            retcode: None,
+            exit_code: 0,
+            stdout: String::new(),
+            stderr: String::new(),
+            timed_out: false,
+        };
+        if self.bg {
+            finished.pid = command.spawn()?;
+            return Ok(finished);
+        }
+
+        let output = command.run_bytes()?;
+        if output.truncated {
+            host.warn("A command printed more than 16 MiB, and the rest was dropped");
+        }
+        finished.pid = output.pid;
+        finished.timed_out = output.timed_out;
+        (finished.stdout, finished.stderr) = (decode(&output.stdout), output.stderr);
+        let said = |texts: &Words, stream: &str| texts.iter().any(|text| stream.contains(text));
+        let retcode = if output.timed_out {
+            finished.stdout = self.timeout_message(line);
+            1
+        } else if good_codes.contains(&output.code)
+            || said(&self.success_stdout, &finished.stdout)
+            || said(&self.success_stderr, &finished.stderr)
+        {
+            0
+        } else {
+            output.code
+        };
+        finished.retcode = Some(retcode);
+        finished.exit_code = if self.ignore_retcode { 0 } else { retcode };
+        for stream in [&mut finished.stdout, &mut finished.stderr] {
+            if self.hide_output {
+                stream.clear();
+            } else if self.rstrip {
+                stream.truncate(stream.trim_end().len());
+            }
+        }
+        Ok(finished)
+    }
+
+    fn command(&self, host: &Host, line: &Line) -> Result<Command> {
+        let words = match line {
+            Line::Text(text) if self.python_shell.unwrap_or(host.shell_by_default()) => {
+                return Ok(host.command(self.shell_path(host)?).args(["-c", text]));
+            }
+            Line::Text(text) => &split_words(text)?,
+            Line::Words(words) => words,
+        };
+        let (program, args) = words
+            .split_first()
+            .ok_or_else(|| Error::invalid("The command is empty"))?;
+        Ok(host.command(program).args(args))
+    }
+
+    pub fn shell_path(&self, host: &Host) -> Result<PathBuf> {
+        let shell = self.shell.clone().unwrap_or_else(|| host.default_shell());
+        let path = host.which(Path::new(&shell));
+        path.ok_or_else(|| Error::new(format!("The shell {shell} is not available")))
+    }
+
+    fn configure(&self, mut command: Command) -> Command {
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.as_os_str().is_empty()) {
+            command = command.cwd(cwd);
+        }
+        match &self.stdin {
+            Some(input) if self.stdin_raw_newlines => command = command.stdin(input.as_str()),
+            Some(input) => command = command.stdin(input.replace("\\n", "\n")),
+            None => {}
+        }
+        for (name, value) in &self.env.0 {
+            let value = if value.is_none() {
+                String::new()
+            } else {
+                value.to_string()
+            };
+            command = command.env(name.to_string(), value);
+        }
+        command
+            .runas(self.runas.as_deref())
+            .group(self.group.as_deref())
+            .clean_env(self.clean_env)
+            .keep_locale(!self.reset_system_locale)
+            .prepend_path(self.prepend_path.as_deref())
+            .umask(self.umask.map(|umask| umask.0))
+            .timeout(self.timeout)
+    }
+
+    fn decoder(&self) -> Result<fn(&[u8]) -> String> {
+        let name = self.output_encoding.as_deref().unwrap_or("utf8");
+        match name.to_lowercase().replace(['-', '_'], "").as_str() {
+            "utf8" | "ascii" => Ok(|bytes| String::from_utf8_lossy(bytes).into_owned()),
+            "latin1" | "iso88591" => Ok(|bytes| bytes.iter().copied().map(char::from).collect()),
+            _ => bail!("The output_encoding '{name}' is not supported: use utf-8 or latin-1"),
+        }
+    }
+
+    fn timeout_message(&self, line: &Line) -> String {
+        let shown = match line {
+            Line::Text(text) => text.clone(),
+            Line::Words(words) => Value::from(words.as_slice()).to_string(),
+        };
+        let seconds = self.timeout.unwrap_or_default().as_secs_f64();
+        format!("{shown} : Timed out after {seconds} seconds")
+    }
+}

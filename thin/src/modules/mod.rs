@@ -1,0 +1,12 @@
+//! Execution functions, by family. [`crate::registry`] says how to define one.
+
+pub mod cmd;
+pub mod test;
+
+use crate::registry::{Family, Function};
+
+#[rustfmt::skip]
+pub static FAMILIES: &[&Family<Function>] = &[
+    &cmd::FUNCTIONS,
+    &test::FUNCTIONS,
+];

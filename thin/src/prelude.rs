@@ -1,0 +1,11 @@
+//! What every file of functions or states needs.
+
+pub use rsalt_value::{Args, Dict, List, Value, dict, list};
+
+pub(crate) use crate::error::bail;
+pub use crate::error::{Error, Explain, Result};
+pub use crate::host::{Fact, Host};
+pub use crate::registry::{
+    Arg, Arguments, Check, Family, Function, Promise, Report, Return, Run, State, StateFunction,
+    Words, function, state,
+};

@@ -1,0 +1,192 @@
+//! Matches the values of one call to a signature.
+
+use rsalt_value::{Args, Dict, Value};
+
+use super::{Arg, Entry, Signature, closest};
+use crate::error::{Error, ErrorKind, Result};
+
+/// A struct of arguments. Derive it.
+pub trait Arguments: Sized {
+    const SIGNATURE: &'static Signature;
+
+    fn take(given: &mut Given) -> Result<Self>;
+
+    /// Builds the struct as a call with these arguments would, so that one function or state can
+    /// use another without spelling out every default.
+    fn bind(args: Args) -> Result<Self> {
+        Self::take(&mut Given::bind("the call", Self::SIGNATURE, args)?)
+    }
+}
+
+/// The values of one call, each under the name of its parameter.
+pub struct Given {
+    named: Vec<(&'static str, Value)>,
+    rest: Vec<Value>,
+    extra: Dict,
+    /// About stray arguments, each with the argument's name.
+    pub warnings: Vec<(String, String)>,
+}
+
+impl Given {
+    pub fn bind(callee: &str, signature: &'static Signature, args: Args) -> Result<Self> {
+        let mut given = Self {
+            named: Vec::new(),
+            rest: Vec::new(),
+            extra: Dict::new(),
+            warnings: Vec::new(),
+        };
+        given.bind_positional(callee, signature, args.positional)?;
+        let params: Vec<_> = signature.params().collect();
+        let mut strays = Vec::new();
+        for (key, value) in args.named {
+            if let Some(param) = params.iter().find(|param| param.name == key) {
+                if given.has(param.name) {
+                    let message = format!("{callee} got multiple values for argument '{key}'");
+                    return Err(Error::invalid(message));
+                }
+                given.named.push((param.name, value));
+            } else {
+                strays.push((key, value));
+            }
+        }
+        let mut unknown = Vec::new();
+        for (key, value) in strays {
+            match params
+                .iter()
+                .find(|param| param.aliases.contains(&key.as_str()))
+            {
+                Some(param) if given.has(param.name) => {}
+                Some(param) => given.named.push((param.name, value)),
+                None => unknown.push((key, value)),
+            }
+        }
+        if !unknown.is_empty() {
+            given.bind_strays(callee, signature, unknown)?;
+        }
+        match params
+            .iter()
+            .find(|param| param.default.is_none() && !given.has(param.name))
+        {
+            Some(param) => Err(Error::invalid(format!(
+                "{callee} needs the argument '{}'",
+                param.name
+            ))),
+            None => Ok(given),
+        }
+    }
+
+    fn bind_positional(
+        &mut self,
+        callee: &str,
+        signature: &'static Signature,
+        values: Vec<Value>,
+    ) -> Result<()> {
+        let count = values.len();
+        let mut values = values.into_iter();
+        for entry in signature.flat() {
+            match entry {
+                Entry::Param(param) => self.named.extend(values.next().map(|v| (param.name, v))),
+                Entry::Rest(_) => self.rest.extend(&mut values),
+                Entry::Group(_) | Entry::Extra(_) => {}
+            }
+        }
+        match values.len() {
+            0 => Ok(()),
+            left => Err(Error::invalid(format!(
+                "{callee} takes at most {} positional arguments ({count} given)",
+                count - left
+            ))),
+        }
+    }
+
+    fn bind_strays(
+        &mut self,
+        callee: &str,
+        signature: &'static Signature,
+        strays: Vec<(String, Value)>,
+    ) -> Result<()> {
+        let ignored = signature.all_ignored();
+        let unsupported = signature.all_unsupported();
+        for (key, value) in strays {
+            if ignored.contains(&key.as_str()) || key.starts_with("__pub_") {
+                continue;
+            }
+            if let Some((_, default)) = unsupported.iter().find(|(name, _)| *name == key) {
+                if matches!(value, Value::None) || value.is_truthy() == *default {
+                    continue;
+                }
+                let message = format!("The argument '{key}' of {callee} is not supported");
+                return Err(Error::new(message));
+            }
+            let hint = closest(&key, signature.params().map(|param| param.name))
+                .map(|name| format!(". Did you mean '{name}'?"));
+            if signature.takes_extra() {
+                if let Some(hint) = hint {
+                    let warning = format!("'{key}' is not an argument of {callee} itself{hint}");
+                    self.warnings.push((key.clone(), warning));
+                }
+                self.extra.insert(key, value);
+                continue;
+            }
+            let hint = hint.unwrap_or_default();
+            if signature.strict {
+                let message =
+                    format!("'{key}' is an invalid keyword argument for '{callee}'{hint}");
+                return Err(Error::invalid(message));
+            }
+            let warning = format!("{callee} has no argument '{key}', so it was ignored{hint}");
+            self.warnings.push((key, warning));
+        }
+        Ok(())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.named.iter().any(|(known, _)| *known == name)
+    }
+
+    fn value(&self, name: &str) -> Option<Value> {
+        let found = self.named.iter().find(|(known, _)| *known == name);
+        found.map(|(_, value)| value.clone())
+    }
+
+    pub fn take<T: Arg>(&mut self, name: &str) -> Result<T> {
+        convert(name, self.value(name).unwrap_or(Value::None))
+    }
+
+    /// A null stands for the default, unless the type has a meaning for it.
+    pub fn take_or<T: Arg>(&mut self, name: &str, default: Value) -> Result<T> {
+        let value = self.value(name);
+        let value = value.filter(|value| T::ABSENT.is_some() || !matches!(value, Value::None));
+        convert(name, value.unwrap_or(default))
+    }
+
+    pub fn rest<T: Arg>(&mut self, name: &str) -> Result<T> {
+        convert(name, Value::from(std::mem::take(&mut self.rest)))
+    }
+
+    pub fn extra(&mut self) -> Dict {
+        self.extra.clone()
+    }
+}
+
+fn convert<T: Arg>(name: &str, value: Value) -> Result<T> {
+    T::from_value(value).map_err(|error| blame(name, error))
+}
+
+fn blame(name: &str, mut error: Error) -> Error {
+    if error.kind == ErrorKind::Invalid {
+        error.message = format!("Invalid value for '{name}': {}", error.message);
+    }
+    error
+}
+
+/// A call with these named arguments.
+pub fn named(kwargs: &Dict) -> Args {
+    Args {
+        positional: Vec::new(),
+        named: kwargs
+            .iter()
+            .map(|(name, value)| (name.to_string(), value))
+            .collect(),
+    }
+}

@@ -1,0 +1,124 @@
+//! How functions and states are defined, found and called. One definition gives the typed
+//! arguments, the dispatch, `sys.doc`, the reference and "did you mean".
+//!
+//! ```text
+//! /// Says how long a text is.               (the doc comment is the manual)
+//! #[function(read_only)]                     (or `changing`)
+//! pub fn length(host: &Host, text: String, #[arg(default = true)] trim: bool) -> Result<usize>
+//!
+//! pub static FUNCTIONS: Family<Function> = Family::new("text", &[LENGTH, LENGTH.named("len")]);
+//! ```
+//!
+//! `host` may be left out. The result is anything that converts into a `Value`, or a [`Return`]
+//! to set the exit code. A state is a struct with `#[derive(Arguments)]` that implements
+//! [`State`], listed as `state::<Absent>("absent")`. A family's table is one line of
+//! `modules::FAMILIES` or `states::FAMILIES`; several tables may share a family name.
+//!
+//! On a function, `#[function(..)]`, and on a struct, `#[args(..)]`, take:
+//!
+//! | option | meaning |
+//! |---|---|
+//! | `kwargs` | Salt's takes `**kwargs`: a stray argument is a warning. The default for states |
+//! | `strict` | a stray argument is an error. The default for functions |
+//! | `ignores(a, b)` | Salt's arguments that can have no effect here, such as a log level |
+//! | `unsupported(a, b = true)` | Salt honours them and we do not: an error, unless the value is Salt's default (false, or as stated) |
+//! | `name = ".."`, `outputter = ".."` | functions only |
+//!
+//! An argument is any type that implements [`Arg`]. Positional values fill the arguments in the
+//! order written. `Option`, `bool`, `Vec`, [`Words`] and `Dict` may be left out. `#[arg(..)]` takes:
+//!
+//! | option | meaning |
+//! |---|---|
+//! | `default = 3` | a literal, converted as if the user had written it |
+//! | `required` | even though its type could be left out |
+//! | `name = ".."`, `alias = ".."` | another spelling |
+//! | `flatten` | a struct of arguments that several definitions share |
+//! | `rest` | `*args`, as a `Vec` |
+//! | `extra` | `**kwargs`, as a `Dict` |
+//! | `skip` | not an argument: the type's default |
+
+mod arg;
+mod bind;
+mod dispatch;
+mod pure;
+mod signature;
+mod state;
+mod suggest;
+
+use rsalt_value::Value;
+
+pub use arg::{Arg, Words, expected};
+pub use bind::{Arguments, Given, named};
+pub use dispatch::{
+    call, effect, exists, find, find_state, function_names, functions, guarded, not_available,
+    states,
+};
+pub use rsalt_thin_macros::{Arguments, function};
+pub use signature::{Entry, Param, Signature};
+pub use state::{
+    Check, Declared, Mode, Pass, Promise, Promises, Report, Run, State, StateFunction, state,
+};
+pub use suggest::closest;
+
+use crate::error::Result;
+use crate::host::Host;
+
+/// A table of definitions whose names start with `name.`.
+pub struct Family<T: 'static> {
+    pub name: &'static str,
+    pub members: &'static [T],
+}
+
+impl<T> Family<T> {
+    pub const fn new(name: &'static str, members: &'static [T]) -> Self {
+        Self { name, members }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Safe to run twice, so it needs no record on the host.
+    ReadOnly,
+    /// May change the host. Facts are read afresh after it.
+    Changing,
+}
+
+/// An execution function, as made by `#[function]`.
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub name: &'static str,
+    pub signature: &'static Signature,
+    pub effect: Effect,
+    pub outputter: Option<&'static str>,
+    pub run: fn(&Host, &mut Given) -> Result<Return>,
+}
+
+impl Function {
+    /// The same function under another name.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Return {
+    pub value: Value,
+    pub retcode: i32,
+    pub outputter: Option<&'static str>,
+}
+
+impl Return {
+    pub fn new(value: impl Into<Value>, retcode: i32) -> Self {
+        Self {
+            value: value.into(),
+            retcode,
+            outputter: None,
+        }
+    }
+}
+
+impl<T: Into<Value>> From<T> for Return {
+    fn from(value: T) -> Self {
+        Self::new(value, 0)
+    }
+}

@@ -1,0 +1,260 @@
+//! What a state is. It checks, which changes nothing, and applies what the check planned. It
+//! cannot tell a dry run from a real one: only the engine knows.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use rsalt_value::Dict;
+
+use super::{Arguments, Given, Signature};
+use crate::error::{Error, Result};
+use crate::host::Host;
+
+/// The engine handles requisites, `unless`, `retry` and the other common arguments. A state that
+/// declares one of them, such as `check_cmd`, gets its value too, and `check_cmd` is then the
+/// state's to run.
+pub trait State: Arguments {
+    type Plan;
+
+    /// Compares the host with what is wanted. It must not change the host.
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>>;
+
+    /// Carries the plan out. After a partial change, fail with [`Error::with_changes`].
+    fn apply(&self, plan: Self::Plan, run: &Run) -> Result<Report>;
+
+    /// The check that runs when a watched state changed and this one did not, and for `listen`.
+    /// `None` if the state has no reaction.
+    fn on_watch(&self, _run: &Run) -> Result<Option<Check<Self::Plan>>> {
+        Ok(None)
+    }
+
+    /// Every `salt://` address among the arguments is fetched before the run's first change,
+    /// unless this says that the state will not read it.
+    fn prefetches(&self, _url: &str, _run: &Run) -> bool {
+        true
+    }
+
+    /// What a dry run reports for a plan. For states whose author gives a command to ask.
+    fn rehearse(&self, _plan: Self::Plan, preview: Report, _run: &Run) -> Result<Report> {
+        Ok(preview)
+    }
+}
+
+pub enum Check<Plan> {
+    /// There is nothing to apply, and both kinds of run report this.
+    Done(Report),
+    /// A real run applies the plan, and a dry run reports the preview.
+    Needs { plan: Plan, preview: Report },
+    /// Something is missing that an earlier state may provide, such as a package's service. A
+    /// real run fails, and a dry run reports the preview.
+    Blocked { error: Error, preview: Report },
+}
+
+impl<Plan> Check<Plan> {
+    pub fn satisfied(comment: impl Into<String>) -> Self {
+        Self::Done(Report::new(comment, Dict::new()))
+    }
+
+    pub fn needs(plan: Plan, comment: impl Into<String>, changes: Dict) -> Self {
+        let preview = Report::pending(comment, changes);
+        Self::Needs { plan, preview }
+    }
+
+    pub fn blocked(error: Error, comment: impl Into<String>, changes: Dict) -> Self {
+        let preview = Report::pending(comment, changes);
+        Self::Blocked { error, preview }
+    }
+
+    /// Lets the later states of a dry run count on what this plan would create.
+    pub fn promising(mut self, promise: Promise) -> Self {
+        if let Self::Needs { preview, .. } | Self::Blocked { preview, .. } = &mut self {
+            preview.promises.push(promise);
+        }
+        self
+    }
+
+    /// For a state that is built from another.
+    pub fn map<Other>(self, wrap: impl FnOnce(Plan) -> Other) -> Check<Other> {
+        match self {
+            Self::Done(report) => Check::Done(report),
+            Self::Blocked { error, preview } => Check::Blocked { error, preview },
+            Self::Needs { plan, preview } => Check::Needs {
+                plan: wrap(plan),
+                preview,
+            },
+        }
+    }
+}
+
+/// What a state says for itself.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// `None` means that it would change something.
+    pub result: Option<bool>,
+    pub comment: String,
+    pub changes: Dict,
+    pub warnings: Vec<String>,
+    /// Replaces the `name` argument in the result.
+    pub name: Option<String>,
+    /// Do not call [`State::on_watch`], although nothing changed.
+    pub skip_watch: bool,
+    pub promises: Vec<Promise>,
+}
+
+impl Report {
+    /// A success.
+    pub fn new(comment: impl Into<String>, changes: Dict) -> Self {
+        Self {
+            result: Some(true),
+            comment: comment.into(),
+            changes,
+            warnings: Vec::new(),
+            name: None,
+            skip_watch: false,
+            promises: Vec::new(),
+        }
+    }
+
+    pub fn pending(comment: impl Into<String>, changes: Dict) -> Self {
+        Self {
+            result: None,
+            ..Self::new(comment, changes)
+        }
+    }
+
+    pub fn succeeded(mut self, succeeded: bool) -> Self {
+        self.result = Some(succeeded);
+        self
+    }
+
+    pub fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+}
+
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        Self::new(error.message, error.changes.unwrap_or_default()).succeeded(false)
+    }
+}
+
+/// Something that a state of a dry run would have created.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Promise {
+    File(PathBuf),
+    Directory(PathBuf),
+    User(String),
+    Group(String),
+    Package(String),
+}
+
+#[derive(Default)]
+pub struct Promises(Mutex<HashSet<Promise>>);
+
+impl Promises {
+    pub fn extend(&self, promises: Vec<Promise>) {
+        self.0.lock().extend(promises);
+    }
+}
+
+/// A state as its SLS file declares it.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    /// Such as `file`.
+    pub family: String,
+    /// Such as `managed`.
+    pub function: String,
+    pub id: String,
+    pub name: String,
+    pub sls: String,
+    /// Every key of Salt's low chunk.
+    pub low: Dict,
+}
+
+/// The host, and a state's place in the run. Data that states pass to each other lives in
+/// [`Host::shared`].
+pub struct Run<'a> {
+    pub host: &'a Host,
+    pub this: &'a Declared,
+    /// The states that this one requires or watches.
+    pub requires: Vec<&'a Declared>,
+    /// The states that require or watch this one.
+    pub dependents: Vec<&'a Declared>,
+    /// The watched states that reported changes.
+    pub triggers: Vec<&'a Declared>,
+}
+
+impl Run<'_> {
+    /// Whether an earlier state would have created this. Never so in a real run, where it has.
+    pub fn promised(&self, promise: &Promise) -> bool {
+        self.shared::<Promises>().0.lock().contains(promise)
+    }
+
+    /// As [`Run::promised`], for any promise that passes the test.
+    pub fn promised_any(&self, test: impl Fn(&Promise) -> bool) -> bool {
+        self.shared::<Promises>().0.lock().iter().any(test)
+    }
+}
+
+impl std::ops::Deref for Run<'_> {
+    type Target = Host;
+
+    fn deref(&self) -> &Host {
+        self.host
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Dry,
+    Real,
+}
+
+/// Which of a state's checks to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    Main,
+    Watch,
+}
+
+/// A row of a family's table.
+#[derive(Clone, Copy)]
+pub struct StateFunction {
+    pub name: &'static str,
+    pub signature: &'static Signature,
+    /// `None` if the state has no check for this pass.
+    pub converge: fn(&mut Given, &Run, Pass, Mode) -> Result<Option<Report>>,
+    pub prefetches: fn(&mut Given, &str, &Run) -> bool,
+}
+
+pub const fn state<S: State>(name: &'static str) -> StateFunction {
+    StateFunction {
+        name,
+        signature: S::SIGNATURE,
+        converge: converge::<S>,
+        prefetches: |given, url, run| S::take(given).map_or(true, |it| it.prefetches(url, run)),
+    }
+}
+
+fn converge<S: State>(
+    given: &mut Given,
+    run: &Run,
+    pass: Pass,
+    mode: Mode,
+) -> Result<Option<Report>> {
+    let state = S::take(given)?;
+    let check = match pass {
+        Pass::Main => Some(state.check(run)?),
+        Pass::Watch => state.on_watch(run)?,
+    };
+    let report = check.map(|check| match (check, mode) {
+        (Check::Done(report), _) => Ok(report),
+        (Check::Blocked { preview, .. }, Mode::Dry) => Ok(preview),
+        (Check::Blocked { error, .. }, Mode::Real) => Err(error),
+        (Check::Needs { plan, preview }, Mode::Dry) => state.rehearse(plan, preview, run),
+        (Check::Needs { plan, .. }, Mode::Real) => run.changing(|| state.apply(plan, run)),
+    });
+    report.transpose()
+}

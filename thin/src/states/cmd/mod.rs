@@ -1,0 +1,111 @@
+//! States that run a command or a script.
+
+mod stateful;
+
+use crate::modules::cmd::{Finished, Line, Options};
+use crate::prelude::*;
+use stateful::Stateful;
+
+pub static STATES: Family<StateFunction> = Family::new(
+    "cmd",
+    &[
+        state::<Command>("run"),
+        state::<Wait>("wait"),
+        state::<Wait>("watch"),
+    ],
+);
+
+/// Runs a command through a shell, every time. Limit it with `creates`, `unless` or `onchanges`.
+#[derive(Arguments)]
+pub struct Command {
+    name: String,
+    #[arg(flatten)]
+    options: Options,
+    /// The command itself says whether it changed anything, in its last line or as JSON.
+    stateful: Stateful,
+    /// A command that ran out of time still succeeds.
+    ignore_timeout: bool,
+    redirect_stderr: bool,
+}
+
+impl Command {
+    fn execute(&self, line: &str, run: &Run) -> Result<Report> {
+        require_cwd(&self.options)?;
+        let host = run.host.clone().with_shell_by_default(true);
+        let mut finished =
+            self.options
+                .run(&host, &Line::Text(line.to_owned()), self.redirect_stderr)?;
+        if finished.timed_out && self.ignore_timeout {
+            finished.retcode = Some(0);
+        }
+        Ok(report(
+            format!("Command \"{line}\" run"),
+            &finished,
+            &self.stateful,
+        ))
+    }
+}
+
+impl State for Command {
+    type Plan = ();
+
+    fn check(&self, _run: &Run) -> Result<Check<()>> {
+        let comment = format!("Command \"{}\" would have been executed", self.name);
+        Ok(Check::needs((), comment, dict! {"cmd" => &self.name}))
+    }
+
+    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+        self.execute(&self.name, run)
+    }
+
+    fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
+        self.stateful
+            .rehearse(preview, |line| self.execute(line, run))
+    }
+}
+
+/// Runs a command only when a watched state has changed.
+#[derive(Arguments)]
+pub struct Wait {
+    #[arg(flatten)]
+    command: Command,
+}
+
+impl State for Wait {
+    type Plan = ();
+
+    fn check(&self, _run: &Run) -> Result<Check<()>> {
+        Ok(Check::satisfied(""))
+    }
+
+    fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
+        self.command.check(run).map(Some)
+    }
+
+    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+        self.command.apply((), run)
+    }
+
+    fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
+        self.command.rehearse((), preview, run)
+    }
+}
+
+fn require_cwd(options: &Options) -> Result<()> {
+    match &options.cwd {
+        Some(cwd) if !cwd.as_os_str().is_empty() && !cwd.is_dir() => {
+            bail!(
+                "Desired working directory \"{}\" is not available",
+                cwd.display()
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn report(comment: String, finished: &Finished, stateful: &Stateful) -> Report {
+    match stateful {
+        Stateful::No => Report::new(comment, finished.to_dict()).succeeded(finished.succeeded()),
+        Stateful::Yes { .. } => stateful::report(finished),
+    }
+}
