@@ -1,0 +1,124 @@
+//! The SLS names of a file tree.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::{CallError, Diagnostic, Files, Source, pattern};
+
+/// The dotted names of the SLS files in an environment, sorted.
+pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError> {
+    let paths = files.list(env)?;
+    let stems = paths.iter().filter_map(|path| {
+        path.strip_suffix("/init.sls").or_else(|| path.strip_suffix(".sls"))
+    });
+    let mut names: Vec<_> = stems.map(|stem| stem.replace('/', ".")).collect();
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
+}
+
+pub(crate) fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// Which of the two trees a file is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TreeKind {
+    States,
+    Pillar,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub kind: TreeKind,
+    pub files: Arc<dyn Files>,
+}
+
+impl Tree {
+    /// How messages name a file.
+    pub fn address(&self, env: &str, path: &str) -> String {
+        let scheme = match self.kind {
+            TreeKind::States => "salt",
+            TreeKind::Pillar => "pillar",
+        };
+        match env {
+            "base" => format!("{scheme}://{path}"),
+            _ => format!("{scheme}://{path}?saltenv={env}"),
+        }
+    }
+}
+
+/// Finds SLS files by name, and lists each environment at most once.
+pub(crate) struct Catalog {
+    pub tree: Tree,
+    envs: Vec<String>,
+    names: HashMap<String, Vec<String>>,
+}
+
+impl Catalog {
+    pub fn new(tree: Tree) -> Result<Self, Diagnostic> {
+        let envs = tree.files.envs().map_err(Diagnostic::error)?;
+        Ok(Self { tree, envs, names: HashMap::new() })
+    }
+
+    /// The environments with names of their own, `base` first.
+    pub fn envs(&self) -> Vec<String> {
+        let others = self.envs.iter().filter(|env| !matches!(env.as_str(), "base" | "__env__"));
+        std::iter::once("base".to_owned()).chain(others.cloned()).collect()
+    }
+
+    pub fn has_env(&self, env: &str) -> bool {
+        env == "base" || self.envs.iter().any(|known| known == env || known == "__env__")
+    }
+
+    pub fn names(&mut self, env: &str) -> Result<&[String], Diagnostic> {
+        if !self.names.contains_key(env) {
+            let names = sls_names(&*self.tree.files, env).map_err(Diagnostic::error)?;
+            self.names.insert(env.to_owned(), names);
+        }
+        Ok(&self.names[env])
+    }
+
+    /// The SLS files that a name or a wildcard matches.
+    pub fn matching(&mut self, env: &str, name: &str) -> Result<Vec<String>, Diagnostic> {
+        let names = self.names(env)?;
+        Ok(if is_pattern(name) {
+            names.iter().filter(|known| pattern::glob(name, known)).cloned().collect()
+        } else {
+            let found = names.binary_search_by(|known| known.as_str().cmp(name));
+            found.map(|_| name.to_owned()).into_iter().collect()
+        })
+    }
+
+    /// As [`Catalog::matching`], but a name that matches nothing stands for itself.
+    pub fn expand(&mut self, env: &str, name: &str) -> Result<Vec<String>, Diagnostic> {
+        let found = if is_pattern(name) { self.matching(env, name)? } else { Vec::new() };
+        Ok(if found.is_empty() { vec![name.to_owned()] } else { found })
+    }
+
+    /// `a/b.sls` for `a.b`, or else `a/b/init.sls`.
+    pub fn load(&self, env: &str, sls: &str) -> Result<Option<Source>, Diagnostic> {
+        let parts: Vec<_> = sls.split(['.', '/']).filter(|part| !part.is_empty()).collect();
+        let stem = parts.join("/");
+        let file = (!sls.ends_with(['.', '/'])).then(|| format!("{stem}.sls"));
+        for path in file.into_iter().chain([format!("{stem}/init.sls")]) {
+            if let Some(source) = Source::find(&self.tree, env, &path)? {
+                return Ok(Some(source.as_sls(sls)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds a hint to an error about an SLS that is missing.
+    pub fn suggest(&mut self, missing: Diagnostic, env: &str, sls: &str) -> Diagnostic {
+        if let Some(stem) = sls.strip_suffix(".sls") {
+            return missing.hint(format!("leave out the extension: `{}`", stem.replace('/', ".")));
+        }
+        for other in self.envs().into_iter().filter(|other| other != env) {
+            if self.matching(&other, sls).is_ok_and(|found| !found.is_empty()) {
+                return missing.hint(format!("`{sls}` is in the environment `{other}`"));
+            }
+        }
+        missing.suggest(sls, self.names(env).unwrap_or_default())
+    }
+}

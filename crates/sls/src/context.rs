@@ -1,0 +1,140 @@
+//! What a template or a pure function may know of a host, and how it reaches the rest.
+
+use std::sync::Arc;
+
+use rsalt_value::{Args, Dict, Value};
+
+use crate::TemplateCache;
+use crate::functions;
+
+/// A tree of files by environment: `file_roots` or `pillar_roots`.
+pub trait Files: Send + Sync {
+    /// The environments, in the order of the configuration. May hold the catch-all `__env__`.
+    fn envs(&self) -> Result<Vec<String>, CallError>;
+
+    /// The relative path of every file in an environment; none if there is no such environment.
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError>;
+
+    /// The content of a file, or `None` if there is no such file.
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError>;
+}
+
+/// The execution functions that need a host or a controller.
+pub trait Functions: Send + Sync {
+    /// Calls `module.function`. The context is that of the calling template.
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError>;
+
+    /// Every name that [`Functions::call`] knows.
+    fn names(&self) -> Vec<String>;
+
+    fn has(&self, name: &str) -> bool {
+        self.names().iter().any(|known| known == name)
+    }
+
+    /// The plain text of one PGP message: a string, or bytes if it is not UTF-8.
+    fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
+        Err(CallError::failed("PGP messages cannot be decrypted here"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CallError {
+    /// There is no function of this name.
+    #[error("'{0}' is not available.")]
+    Unknown(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl CallError {
+    pub fn failed(cause: impl ToString) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+/// No files and no functions, as for a roster.
+pub struct Nothing;
+
+impl Files for Nothing {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        Ok(Vec::new())
+    }
+
+    fn list(&self, _env: &str) -> Result<Vec<String>, CallError> {
+        Ok(Vec::new())
+    }
+
+    fn read(&self, _env: &str, _path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        Ok(None)
+    }
+}
+
+impl Functions for Nothing {
+    fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
+        Err(CallError::Unknown(name.to_owned()))
+    }
+
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// One host as templates see it. A clone shares the dicts.
+#[derive(Clone)]
+pub struct Context {
+    pub id: String,
+    pub grains: Dict,
+    pub pillar: Dict,
+    /// Settings. The renderer, top files and pillar read theirs from here, under Salt's names.
+    pub opts: Dict,
+    /// The environment of a `salt://` address that names none.
+    pub saltenv: String,
+    /// The `salt://` tree.
+    pub files: Arc<dyn Files>,
+    pub functions: Arc<dyn Functions>,
+    /// Give many contexts one cache, and each template is parsed once for all of them.
+    pub templates: TemplateCache,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            grains: Dict::new(),
+            pillar: Dict::new(),
+            opts: Dict::new(),
+            saltenv: "base".to_owned(),
+            files: Arc::new(Nothing),
+            functions: Arc::new(Nothing),
+            templates: TemplateCache::default(),
+        }
+    }
+}
+
+impl Context {
+    /// Calls a pure function, or else one of [`Context::functions`].
+    pub fn call(&self, name: &str, args: Args) -> Result<Value, CallError> {
+        match functions::find(name) {
+            Some(function) => function.call(self, args),
+            None => self.functions.call(self, name, args),
+        }
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        functions::find(name).is_some() || self.functions.has(name)
+    }
+
+    /// A setting, unless it is missing or null.
+    pub(crate) fn option(&self, name: &str) -> Option<Value> {
+        self.opts.get(name).filter(|value| !matches!(value, Value::None))
+    }
+
+    /// A setting as text, unless it is missing or empty.
+    pub(crate) fn text_option(&self, name: &str) -> Option<String> {
+        self.option(name).filter(Value::is_truthy).map(|value| value.to_string())
+    }
+
+    pub(crate) fn flag(&self, name: &str, default: bool) -> bool {
+        self.option(name).map_or(default, |value| value.is_truthy())
+    }
+}

@@ -1,0 +1,193 @@
+//! Errors and warnings that point at the line a user wrote.
+
+use std::fmt;
+
+use crate::Location;
+use crate::limits::MAX_DIAGNOSTICS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// One fault. `Display` gives the full form with a snippet, [`Diagnostic::summary`] one line.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub location: Option<Box<Location>>,
+    /// How the faulty file was reached, and other places that take part.
+    pub notes: Vec<String>,
+    pub hint: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn error(message: impl ToString) -> Self {
+        Self {
+            severity: Severity::Error,
+            message: message.to_string(),
+            location: None,
+            notes: Vec::new(),
+            hint: None,
+        }
+    }
+
+    pub fn warning(message: impl ToString) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    #[must_use]
+    pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
+        self.location = location.into().map(Box::new);
+        self
+    }
+
+    #[must_use]
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// Hints at the candidate that `wrong` is most likely a slip for, if there is one.
+    #[must_use]
+    pub fn suggest<S: AsRef<str>>(self, wrong: &str, known: impl IntoIterator<Item = S>) -> Self {
+        match closest(wrong, known) {
+            Some(name) => self.hint(format!("did you mean `{}`?", name.as_ref())),
+            None => self,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn prefixed(mut self, prefix: &str) -> Self {
+        self.message.insert_str(0, prefix);
+        self
+    }
+
+    /// The message and its position, with no text from any file.
+    pub fn summary(&self) -> String {
+        match &self.location {
+            Some(location) => format!("{} ({location})", self.message),
+            None => self.message.clone(),
+        }
+    }
+
+    /// The full form without the leading `error: `, for lists of errors in a result.
+    pub fn detail(&self) -> String {
+        let mut text = self.message.clone();
+        let margin = self.location.as_ref().map_or(2, |location| location.margin());
+        if let Some(location) = &self.location {
+            text.push_str(&location.snippet());
+        }
+        for note in &self.notes {
+            text.push_str(&format!("\n{:margin$} = {note}", ""));
+        }
+        if let Some(hint) = &self.hint {
+            text.push_str(&format!("\n\nhint: {hint}"));
+        }
+        text
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = match self.severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+        };
+        write!(f, "{label}: {}", self.detail())
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// All the faults of one run, in the order they were found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostics {
+    listed: Vec<Diagnostic>,
+    unlisted: usize,
+}
+
+impl Diagnostics {
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty()
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
+        self.listed.iter()
+    }
+
+    /// One [`Diagnostic::detail`] for each fault: what Salt returns as a list of errors.
+    pub fn messages(&self) -> Vec<String> {
+        self.clone().into_iter().map(|diagnostic| diagnostic.detail()).collect()
+    }
+
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        self.report(|| diagnostic);
+    }
+
+    /// Finding a position and a suggestion can cost as much as the tree is large, so faults past
+    /// the limit are only counted.
+    pub fn report(&mut self, describe: impl FnOnce() -> Diagnostic) {
+        if self.listed.len() == MAX_DIAGNOSTICS {
+            self.unlisted += 1;
+            return;
+        }
+        let diagnostic = describe();
+        if !self.listed.contains(&diagnostic) {
+            self.listed.push(diagnostic);
+        }
+    }
+
+    pub(crate) fn or_ok<T>(self, value: T) -> Result<T, Self> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { listed: vec![diagnostic], unlisted: 0 }
+    }
+}
+
+impl IntoIterator for Diagnostics {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(mut self) -> Self::IntoIter {
+        if let (Some(last), unlisted @ 1..) = (self.listed.last(), self.unlisted) {
+            let rest = Diagnostic::error(format!("{unlisted} more are not shown"));
+            self.listed.push(Diagnostic { severity: last.severity, ..rest });
+        }
+        self.listed.into_iter()
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let texts: Vec<_> = self.clone().into_iter().map(|fault| fault.to_string()).collect();
+        f.write_str(&texts.join("\n\n"))
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+/// The candidate within a typing slip or two of `wrong`.
+pub fn closest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    const LONGEST: usize = 200;
+    let wrong = wrong.to_lowercase();
+    let allowed = (wrong.len() / 3).clamp(1, 3);
+    known
+        .into_iter()
+        .filter(|name| wrong.len() <= LONGEST && name.as_ref().len().abs_diff(wrong.len()) <= allowed)
+        .map(|name| (strsim::osa_distance(&wrong, &name.as_ref().to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= allowed && *distance < wrong.len())
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
