@@ -9,7 +9,8 @@ use crate::{CallError, Diagnostic, Files, Source, pattern};
 pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError> {
     let paths = files.list(env)?;
     let stems = paths.iter().filter_map(|path| {
-        path.strip_suffix("/init.sls").or_else(|| path.strip_suffix(".sls"))
+        path.strip_suffix("/init.sls")
+            .or_else(|| path.strip_suffix(".sls"))
     });
     let mut names: Vec<_> = stems.map(|stem| stem.replace('/', ".")).collect();
     names.sort_unstable();
@@ -58,17 +59,30 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn new(tree: Tree) -> Result<Self, Diagnostic> {
         let envs = tree.files.envs().map_err(Diagnostic::error)?;
-        Ok(Self { tree, envs, names: HashMap::new() })
+        Ok(Self {
+            tree,
+            envs,
+            names: HashMap::new(),
+        })
     }
 
     /// The environments with names of their own, `base` first.
     pub fn envs(&self) -> Vec<String> {
-        let others = self.envs.iter().filter(|env| !matches!(env.as_str(), "base" | "__env__"));
-        std::iter::once("base".to_owned()).chain(others.cloned()).collect()
+        let others = self
+            .envs
+            .iter()
+            .filter(|env| !matches!(env.as_str(), "base" | "__env__"));
+        std::iter::once("base".to_owned())
+            .chain(others.cloned())
+            .collect()
     }
 
     pub fn has_env(&self, env: &str) -> bool {
-        env == "base" || self.envs.iter().any(|known| known == env || known == "__env__")
+        env == "base"
+            || self
+                .envs
+                .iter()
+                .any(|known| known == env || known == "__env__")
     }
 
     pub fn names(&mut self, env: &str) -> Result<&[String], Diagnostic> {
@@ -83,7 +97,11 @@ impl Catalog {
     pub fn matching(&mut self, env: &str, name: &str) -> Result<Vec<String>, Diagnostic> {
         let names = self.names(env)?;
         Ok(if is_pattern(name) {
-            names.iter().filter(|known| pattern::glob(name, known)).cloned().collect()
+            names
+                .iter()
+                .filter(|known| pattern::glob(name, known))
+                .cloned()
+                .collect()
         } else {
             let found = names.binary_search_by(|known| known.as_str().cmp(name));
             found.map(|_| name.to_owned()).into_iter().collect()
@@ -92,18 +110,29 @@ impl Catalog {
 
     /// As [`Catalog::matching`], but a name that matches nothing stands for itself.
     pub fn expand(&mut self, env: &str, name: &str) -> Result<Vec<String>, Diagnostic> {
-        let found = if is_pattern(name) { self.matching(env, name)? } else { Vec::new() };
-        Ok(if found.is_empty() { vec![name.to_owned()] } else { found })
+        let found = if is_pattern(name) {
+            self.matching(env, name)?
+        } else {
+            Vec::new()
+        };
+        Ok(if found.is_empty() {
+            vec![name.to_owned()]
+        } else {
+            found
+        })
     }
 
     /// `a/b.sls` for `a.b`, or else `a/b/init.sls`.
     pub fn load(&self, env: &str, sls: &str) -> Result<Option<Source>, Diagnostic> {
-        let parts: Vec<_> = sls.split(['.', '/']).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = sls
+            .split(['.', '/'])
+            .filter(|part| !part.is_empty())
+            .collect();
         let stem = parts.join("/");
         let file = (!sls.ends_with(['.', '/'])).then(|| format!("{stem}.sls"));
         for path in file.into_iter().chain([format!("{stem}/init.sls")]) {
             if let Some(source) = Source::find(&self.tree, env, &path)? {
-                return Ok(Some(source.as_sls(sls)));
+                return Ok(Some(source.for_sls(sls)));
             }
         }
         Ok(None)
@@ -112,10 +141,16 @@ impl Catalog {
     /// Adds a hint to an error about an SLS that is missing.
     pub fn suggest(&mut self, missing: Diagnostic, env: &str, sls: &str) -> Diagnostic {
         if let Some(stem) = sls.strip_suffix(".sls") {
-            return missing.hint(format!("leave out the extension: `{}`", stem.replace('/', ".")));
+            return missing.hint(format!(
+                "leave out the extension: `{}`",
+                stem.replace('/', ".")
+            ));
         }
         for other in self.envs().into_iter().filter(|other| other != env) {
-            if self.matching(&other, sls).is_ok_and(|found| !found.is_empty()) {
+            if self
+                .matching(&other, sls)
+                .is_ok_and(|found| !found.is_empty())
+            {
                 return missing.hint(format!("`{sls}` is in the environment `{other}`"));
             }
         }

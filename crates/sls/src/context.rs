@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rsalt_value::{Args, Dict, Value};
 
 use crate::TemplateCache;
+use crate::catalog::{Tree, TreeKind};
 use crate::functions;
 
 /// A tree of files by environment: `file_roots` or `pillar_roots`.
@@ -124,14 +125,31 @@ impl Context {
         functions::find(name).is_some() || self.functions.has(name)
     }
 
+    pub(crate) fn tree(&self) -> Tree {
+        Tree {
+            kind: TreeKind::States,
+            files: self.files.clone(),
+        }
+    }
+
     /// A setting, unless it is missing or null.
     pub(crate) fn option(&self, name: &str) -> Option<Value> {
-        self.opts.get(name).filter(|value| !matches!(value, Value::None))
+        self.opts.get(name).filter(|value| !value.is_none())
     }
 
     /// A setting as text, unless it is missing or empty.
     pub(crate) fn text_option(&self, name: &str) -> Option<String> {
-        self.option(name).filter(Value::is_truthy).map(|value| value.to_string())
+        self.option(name)
+            .filter(Value::is_truthy)
+            .map(|value| value.to_string())
+    }
+
+    /// A setting that is a list of names.
+    pub(crate) fn list_option(&self, name: &str) -> Vec<String> {
+        let items = self
+            .option(name)
+            .map(|value| value.to_vec().unwrap_or_else(|| vec![value]));
+        items.iter().flatten().map(Value::to_string).collect()
     }
 
     pub(crate) fn flag(&self, name: &str, default: bool) -> bool {

@@ -34,7 +34,10 @@ impl Diagnostic {
     }
 
     pub fn warning(message: impl ToString) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(message)
+        }
     }
 
     #[must_use]
@@ -81,7 +84,10 @@ impl Diagnostic {
     /// The full form without the leading `error: `, for lists of errors in a result.
     pub fn detail(&self) -> String {
         let mut text = self.message.clone();
-        let margin = self.location.as_ref().map_or(2, |location| location.margin());
+        let margin = self
+            .location
+            .as_ref()
+            .map_or(2, |location| location.margin());
         if let Some(location) = &self.location {
             text.push_str(&location.snippet());
         }
@@ -125,7 +131,10 @@ impl Diagnostics {
 
     /// One [`Diagnostic::detail`] for each fault: what Salt returns as a list of errors.
     pub fn messages(&self) -> Vec<String> {
-        self.clone().into_iter().map(|diagnostic| diagnostic.detail()).collect()
+        self.clone()
+            .into_iter()
+            .map(|diagnostic| diagnostic.detail())
+            .collect()
     }
 
     pub fn push(&mut self, diagnostic: Diagnostic) {
@@ -146,13 +155,20 @@ impl Diagnostics {
     }
 
     pub(crate) fn or_ok<T>(self, value: T) -> Result<T, Self> {
-        if self.is_empty() { Ok(value) } else { Err(self) }
+        if self.is_empty() {
+            Ok(value)
+        } else {
+            Err(self)
+        }
     }
 }
 
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { listed: vec![diagnostic], unlisted: 0 }
+        Self {
+            listed: vec![diagnostic],
+            unlisted: 0,
+        }
     }
 }
 
@@ -163,7 +179,10 @@ impl IntoIterator for Diagnostics {
     fn into_iter(mut self) -> Self::IntoIter {
         if let (Some(last), unlisted @ 1..) = (self.listed.last(), self.unlisted) {
             let rest = Diagnostic::error(format!("{unlisted} more are not shown"));
-            self.listed.push(Diagnostic { severity: last.severity, ..rest });
+            self.listed.push(Diagnostic {
+                severity: last.severity,
+                ..rest
+            });
         }
         self.listed.into_iter()
     }
@@ -171,7 +190,11 @@ impl IntoIterator for Diagnostics {
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let texts: Vec<_> = self.clone().into_iter().map(|fault| fault.to_string()).collect();
+        let texts: Vec<_> = self
+            .clone()
+            .into_iter()
+            .map(|fault| fault.to_string())
+            .collect();
         f.write_str(&texts.join("\n\n"))
     }
 }
@@ -185,8 +208,15 @@ pub fn closest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -
     let allowed = (wrong.len() / 3).clamp(1, 3);
     known
         .into_iter()
-        .filter(|name| wrong.len() <= LONGEST && name.as_ref().len().abs_diff(wrong.len()) <= allowed)
-        .map(|name| (strsim::osa_distance(&wrong, &name.as_ref().to_lowercase()), name))
+        .filter(|name| {
+            wrong.len() <= LONGEST && name.as_ref().len().abs_diff(wrong.len()) <= allowed
+        })
+        .map(|name| {
+            (
+                strsim::osa_distance(&wrong, &name.as_ref().to_lowercase()),
+                name,
+            )
+        })
         .filter(|(distance, _)| *distance <= allowed && *distance < wrong.len())
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)

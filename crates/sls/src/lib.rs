@@ -1,1 +1,26 @@
 //! The SLS language: rendering, compiling, pillar and pure functions.
+//!
+//! Nothing here touches a host or a disk. Files and execution functions come in through the
+//! traits of a [`Context`], so the same code runs on a host, on the controller and in a test.
+
+mod catalog;
+pub mod compile;
+mod context;
+mod diagnostic;
+pub mod limits;
+mod location;
+mod pending;
+pub use pending::{functions, pattern};
+pub mod pillar;
+mod place;
+mod render;
+mod source;
+pub mod top;
+
+pub use catalog::sls_names;
+pub use compile::{Chunk, High, Requisite, RequisiteKind};
+pub use context::{CallError, Context, Files, Functions, Nothing};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
+pub use location::Location;
+pub use render::{Document, TemplateCache, render_data, render_node, render_template, render_with};
+pub use source::Source;

@@ -26,17 +26,27 @@ impl Location {
     /// values, the snippet hides them.
     pub fn new(file: &str, source: &str, offset: usize, length: usize, secret: bool) -> Self {
         let offset = source.floor_char_boundary(offset);
-        let start = source[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let end = source[offset..].find('\n').map_or(source.len(), |newline| offset + newline);
+        let start = source[..offset]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
+        let end = source[offset..]
+            .find('\n')
+            .map_or(source.len(), |newline| offset + newline);
         let column = source[start..offset].chars().count();
         let marked_end = source.floor_char_boundary(offset.saturating_add(length).min(end));
         let marked = source[offset..marked_end].trim_end().chars().count().max(1);
 
-        let skipped = if column > WIDTH - 20 { column - WIDTH / 2 } else { 0 };
+        let skipped = if column > WIDTH - 20 {
+            column - WIDTH / 2
+        } else {
+            0
+        };
         let show = |line: &str| -> String {
             let line = if secret { mask(line) } else { line.to_owned() };
             let visible = line.trim_end().chars().skip(skipped).take(WIDTH);
-            visible.map(|c| if c.is_control() { ' ' } else { c }).collect()
+            visible
+                .map(|c| if c.is_control() { ' ' } else { c })
+                .collect()
         };
         let before = source[..start].lines().next_back().filter(|_| skipped == 0);
         Self {
@@ -50,6 +60,10 @@ impl Location {
         }
     }
 
+    pub(crate) fn line_text(&self) -> &str {
+        &self.text
+    }
+
     pub(crate) fn margin(&self) -> usize {
         self.line.to_string().len().max(2)
     }
@@ -61,7 +75,11 @@ impl Location {
         if let Some(before) = &self.before {
             lines.push(format!("{:margin$} | {before}", self.line - 1));
         }
-        lines.push(format!("{:margin$} | {}", self.line, self.text).trim_end().to_owned());
+        lines.push(
+            format!("{:margin$} | {}", self.line, self.text)
+                .trim_end()
+                .to_owned(),
+        );
         let (indent, carets) = (" ".repeat(self.marked.start), "^".repeat(self.marked.len()));
         lines.push(format!("{:margin$} | {indent}{carets}", ""));
         lines.join("\n")
@@ -71,7 +89,11 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)?;
-        if self.rendered { f.write_str(", in the rendered text") } else { Ok(()) }
+        if self.rendered {
+            f.write_str(", in the rendered text")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -80,9 +102,12 @@ impl fmt::Display for Location {
 fn mask(line: &str) -> String {
     let is_key = |key: &str| {
         let key = key.trim_start().trim_start_matches("- ");
-        key.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
+        key.chars()
+            .all(|c| c.is_alphanumeric() || "_-./".contains(c))
     };
-    let key_end = line.find(": ").or_else(|| line.trim_end().strip_suffix(':').map(str::len));
+    let key_end = line
+        .find(": ")
+        .or_else(|| line.trim_end().strip_suffix(':').map(str::len));
     let kept = match key_end {
         Some(colon) if is_key(&line[..colon]) => colon + 1,
         _ => line.len() - line.trim_start().trim_start_matches("- ").len(),
@@ -92,7 +117,8 @@ fn mask(line: &str) -> String {
     let mut rest = &line[kept..];
     while let Some(c) = rest.chars().next() {
         let delimiters = if in_tag { ["}}", "%}"] } else { ["{{", "{%"] };
-        if let (None, Some(delimiter)) = (quote, delimiters.iter().find(|d| rest.starts_with(**d))) {
+        if let (None, Some(delimiter)) = (quote, delimiters.iter().find(|d| rest.starts_with(**d)))
+        {
             in_tag = !in_tag;
             masked.push_str(delimiter);
             rest = &rest[2..];

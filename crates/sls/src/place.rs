@@ -45,7 +45,8 @@ impl Place {
 
     /// `file:line`, for a note.
     pub fn describe(&self) -> Option<String> {
-        self.location().map(|location| format!("{}:{}", location.file, location.line))
+        self.location()
+            .map(|location| format!("{}:{}", location.file, location.line))
     }
 
     /// The key and value nodes here, or those of the nearest place above that the file has.
@@ -61,9 +62,10 @@ impl Place {
                 let (name, value) = entries.iter().find(|(name, _)| name.to_value() == *key)?;
                 Some((name, value))
             }),
-            Step::Index(index) => {
-                node.as_sequence().and_then(|items| items.get(*index)).map(|item| (item, item))
-            }
+            Step::Index(index) => node
+                .as_sequence()
+                .and_then(|items| items.get(*index))
+                .map(|item| (item, item)),
         };
         let (name, node) = found.unwrap_or((name, node));
         Some((document, name, node))

@@ -90,14 +90,20 @@ impl RequisiteKind {
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
-        KINDS.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind)
+        KINDS
+            .iter()
+            .find(|(_, known)| *known == name)
+            .map(|(kind, _)| *kind)
     }
 }
 
 impl Chunk {
     /// The key of this state in the result of a run.
     pub fn tag(&self) -> String {
-        format!("{}_|-{}_|-{}_|-{}", self.state, self.id, self.name, self.fun)
+        format!(
+            "{}_|-{}_|-{}_|-{}",
+            self.state, self.id, self.name, self.fun
+        )
     }
 
     /// Such as `pkg.installed`.
@@ -111,8 +117,10 @@ impl Chunk {
         let arguments = Dict::new();
         for (key, value) in self.low.entries() {
             let is_compilers = key.as_str().is_some_and(|key| {
-                matches!(key, "state" | "fun" | "order" | "use" | "use_in" | "onfail_stop")
-                    || (key.starts_with("__") && key.ends_with("__"))
+                matches!(
+                    key,
+                    "state" | "fun" | "order" | "use" | "use_in" | "onfail_stop"
+                ) || (key.starts_with("__") && key.ends_with("__"))
                     || RequisiteKind::from_name(key.strip_suffix("_in").unwrap_or(key)).is_some()
             });
             if !is_compilers {
@@ -133,14 +141,21 @@ impl Chunk {
     }
 
     pub(super) fn arg_place(&self, key: &str) -> Place {
-        let setting = self.settings.iter().rev().find(|(dict, _)| dict.get(key).is_some());
+        let setting = self
+            .settings
+            .iter()
+            .rev()
+            .find(|(dict, _)| dict.get(key).is_some());
         setting.map_or(Place::Nowhere, |(_, place)| place.key(key))
     }
 }
 
 impl fmt::Debug for Chunk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Chunk").field(&self.tag()).field(&self.requisites).finish()
+        f.debug_tuple("Chunk")
+            .field(&self.tag())
+            .field(&self.requisites)
+            .finish()
     }
 }
 
@@ -150,7 +165,11 @@ pub fn lowstate(chunks: &[Chunk]) -> Value {
     let mut steps = Vec::new();
     for (index, chunk) in chunks.iter().enumerate() {
         steps.push(((index, usize::MAX), chunk));
-        steps.extend(chunk.dry_run_before.map(|before| ((before, chunk.dry_run_rank), chunk)));
+        steps.extend(
+            chunk
+                .dry_run_before
+                .map(|before| ((before, chunk.dry_run_rank), chunk)),
+        );
     }
     steps.sort_by_key(|(position, _)| *position);
     list_of(steps.into_iter().map(|(_, chunk)| chunk.low.deep_copy()))

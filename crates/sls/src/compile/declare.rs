@@ -26,16 +26,24 @@ impl Reader<'_> {
             ));
             return None;
         };
-        let mut declaration =
-            Declaration { origin: self.origin.clone(), states: IndexMap::new(), place };
+        let mut declaration = Declaration {
+            origin: self.origin.clone(),
+            states: IndexMap::new(),
+            place,
+        };
         if let Some(body) = body.as_dict() {
             self.body(id, body, &mut declaration);
         } else if let Some((module, function)) = body.as_str().and_then(split_function) {
-            let state = State { items: vec![function], place: declaration.place.clone() };
+            let state = State {
+                items: vec![function],
+                place: declaration.place.clone(),
+            };
             declaration.states.insert(module.to_owned(), state);
         } else {
             let hint = match body {
-                Value::List(_) => "a state such as `pkg.installed:` stands under its ID without a dash",
+                Value::List(_) => {
+                    "a state such as `pkg.installed:` stands under its ID without a dash"
+                }
                 _ => "indent a state such as `pkg.installed` under the ID",
             };
             let message = format!("ID {id} in SLS {sls} is not a dictionary");
@@ -47,7 +55,8 @@ impl Reader<'_> {
     fn body(&mut self, id: &str, body: &Dict, declaration: &mut Declaration) {
         let sls = &self.origin.sls;
         if body.get("__sls__").is_some() || body.get("__env__").is_some() {
-            let given = |key, default: &String| body.get(key).map_or(default.clone(), |v| v.to_string());
+            let given =
+                |key, default: &String| body.get(key).map_or(default.clone(), |v| v.to_string());
             declaration.origin = Arc::new(Origin {
                 sls: given("__sls__", sls),
                 env: given("__env__", &self.origin.env),
@@ -76,7 +85,9 @@ impl Reader<'_> {
             }
             let mut items = self.items(id, &key, &list, &place);
             items.extend(function);
-            declaration.states.insert(module.to_owned(), State { items, place });
+            declaration
+                .states
+                .insert(module.to_owned(), State { items, place });
         }
     }
 
@@ -117,9 +128,17 @@ impl Reader<'_> {
         let is_requisite = RequisiteKind::from_name(&key).is_some() || key == "onfail_stop";
         let within = || format!("in state '{id}' in SLS '{sls}'");
         if (is_requisite || key == "names") && value.as_list().is_none() {
-            let what = if is_requisite { format!("{key} statement") } else { "'names' argument".into() };
+            let what = if is_requisite {
+                format!("{key} statement")
+            } else {
+                "'names' argument".into()
+            };
             let message = format!("The {what} {} needs to be formed as a list", within());
-            self.fault(&place, Some("put each item on a line of its own, after a dash"), message);
+            self.fault(
+                &place,
+                Some("put each item on a line of its own, after a dash"),
+                message,
+            );
             return None;
         }
         if !is_requisite {
@@ -138,7 +157,9 @@ impl Reader<'_> {
     fn is_sound(&mut self, id: &str, reference: &Reference) -> bool {
         let (sls, written) = (&self.origin.sls, &reference.written);
         let (kind, name) = reference.parts();
-        let message = if written.as_str().is_none() && written.as_dict().is_none_or(|d| d.len() != 1) {
+        let message = if written.as_str().is_none()
+            && written.as_dict().is_none_or(|d| d.len() != 1)
+        {
             format!(
                 "Requisite declaration {written} in state {id} in SLS {sls} is not formed as a single key dictionary"
             )

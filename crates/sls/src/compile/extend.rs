@@ -15,7 +15,9 @@ pub(super) fn apply(
 ) {
     let finder = Finder::default();
     for (name, extension) in extensions {
-        let Some(module) = extension.states.keys().next() else { continue };
+        let Some(module) = extension.states.keys().next() else {
+            continue;
+        };
         let found = match high.ids.get_index_of(&name) {
             Some(index) => vec![index],
             None => finder.find(high, module, &name),
@@ -28,7 +30,13 @@ pub(super) fn apply(
                 let fault = Diagnostic::error(format!(
                     "Cannot extend ID '{name}' in '{env}:{sls}'. It is not part of the high state."
                 ));
-                explain(fault.at(extension.place.location()), high, module, &name, &found)
+                explain(
+                    fault.at(extension.place.location()),
+                    high,
+                    module,
+                    &name,
+                    &found,
+                )
             }),
         }
     }
@@ -45,22 +53,37 @@ pub(super) fn explain(
     if !found.is_empty() {
         let ids = found.iter().filter_map(|index| high.ids.get_index(*index));
         let ids: Vec<_> = ids.map(|(id, _)| format!("`{id}`")).collect();
-        return fault.hint(format!("it fits several states, so give one ID: {}", ids.join(", ")));
+        return fault.hint(format!(
+            "it fits several states, so give one ID: {}",
+            ids.join(", ")
+        ));
     }
     let declared_at = |declaration: &Declaration| {
-        declaration.place.describe().map(|at| format!(", declared at {at}")).unwrap_or_default()
+        declaration
+            .place
+            .describe()
+            .map(|at| format!(", declared at {at}"))
+            .unwrap_or_default()
     };
     if let Some(declaration) = high.ids.get(name)
         && let Some(other) = declaration.states.keys().find(|other| *other != module)
     {
-        return fault.hint(format!("did you mean `{other}: {name}`{}?", declared_at(declaration)));
+        return fault.hint(format!(
+            "did you mean `{other}: {name}`{}?",
+            declared_at(declaration)
+        ));
     }
     let mut candidates = HashMap::new();
     let mut names = Vec::new();
     for (id, declaration) in &high.ids {
-        let states = declaration.states.iter().filter(|(own, _)| module == "id" || *own == module);
+        let states = declaration
+            .states
+            .iter()
+            .filter(|(own, _)| module == "id" || *own == module);
         for (_, state) in states {
-            let named = state.settings().filter(|(key, _)| key.as_str() == Some("name"));
+            let named = state
+                .settings()
+                .filter(|(key, _)| key.as_str() == Some("name"));
             for candidate in named.map(|(_, name)| name.to_string()).chain([id.clone()]) {
                 candidates.entry(candidate.clone()).or_insert(declaration);
                 names.push(candidate);
@@ -68,7 +91,10 @@ pub(super) fn explain(
         }
     }
     match closest(name, names) {
-        Some(near) => fault.hint(format!("did you mean `{near}`{}?", declared_at(candidates[&near]))),
+        Some(near) => fault.hint(format!(
+            "did you mean `{near}`{}?",
+            declared_at(candidates[&near])
+        )),
         None => fault.hint("is the SLS that declares it included?"),
     }
 }
@@ -108,9 +134,15 @@ fn index(high: &High) -> HashMap<(String, String), Holders> {
         for (module, state) in &declaration.states {
             for (key, value) in state.settings() {
                 let Some(text) = value.as_str() else { continue };
-                let holders = by_value.entry((module.clone(), text.to_owned())).or_default();
+                let holders = by_value
+                    .entry((module.clone(), text.to_owned()))
+                    .or_default();
                 let is_name = key.as_str() == Some("name");
-                let list = if is_name { &mut holders.as_name } else { &mut holders.as_any };
+                let list = if is_name {
+                    &mut holders.as_name
+                } else {
+                    &mut holders.as_any
+                };
                 if list.last() != Some(&index) {
                     list.push(index);
                 }
@@ -125,7 +157,10 @@ pub(super) fn merge(declaration: &mut Declaration, extension: Declaration) {
         match declaration.states.entry(module) {
             Entry::Vacant(entry) => drop(entry.insert(state)),
             Entry::Occupied(mut entry) => {
-                state.items.into_iter().for_each(|item| merge_item(entry.get_mut(), item));
+                state
+                    .items
+                    .into_iter()
+                    .for_each(|item| merge_item(entry.get_mut(), item));
             }
         }
     }

@@ -31,6 +31,7 @@ pub(super) fn gather(
     matches: &Matches,
     errors: &mut Diagnostics,
 ) -> Result<Gathered, Diagnostic> {
+    let _ordered = render::OrderedPillar::new(context);
     let mut walk = Walk {
         context,
         matches,
@@ -39,7 +40,9 @@ pub(super) fn gather(
         gathered: Gathered::default(),
         seen: HashSet::new(),
         chain: Vec::new(),
-        next_order: context.flag("state_auto_order", true).then_some(FIRST_ORDER),
+        next_order: context
+            .flag("state_auto_order", true)
+            .then_some(FIRST_ORDER),
     };
     for (env, names) in matches {
         if !walk.catalog.has_env(env) {
@@ -73,9 +76,17 @@ impl Walk<'_> {
     fn lose(&mut self, mut fault: Diagnostic) {
         self.gathered.high.incomplete = true;
         self.errors.report(|| {
-            let places = self.chain.iter().rev().filter_map(|(_, place)| place.location());
-            let others: Vec<_> = places.filter(|at| fault.location.as_deref() != Some(at)).collect();
-            let notes = others.iter().map(|at| format!("included from {}:{}", at.file, at.line));
+            let places = self
+                .chain
+                .iter()
+                .rev()
+                .filter_map(|(_, place)| place.location());
+            let others: Vec<_> = places
+                .filter(|at| fault.location.as_deref() != Some(at))
+                .collect();
+            let notes = others
+                .iter()
+                .map(|at| format!("included from {}:{}", at.file, at.line));
             fault.notes.extend(notes);
             fault
         });
@@ -103,7 +114,11 @@ impl Walk<'_> {
                     "Specified SLS {sls} in saltenv {env} is not available on the salt master or through a configured fileserver"
                 ),
             };
-            return Err(self.catalog.suggest(Diagnostic::error(message).at(included_at()), env, sls));
+            return Err(self.catalog.suggest(
+                Diagnostic::error(message).at(included_at()),
+                env,
+                sls,
+            ));
         };
         self.seen.insert((env.to_owned(), sls.to_owned()));
         let (data, place) = render::placed(self.context, &source, &Dict::new())
@@ -112,15 +127,28 @@ impl Walk<'_> {
             return Ok(());
         }
         let data = data.as_dict().ok_or_else(|| {
-            Diagnostic::error(format!("SLS {sls} does not render to a dictionary")).at(place.location())
+            Diagnostic::error(format!("SLS {sls} does not render to a dictionary"))
+                .at(place.location())
         })?;
         let origin = Arc::new(Origin {
             sls: sls.to_owned(),
             env: env.to_owned(),
-            included_from: self.chain.iter().rev().map(|(sls, _)| sls.clone()).collect(),
+            included_from: self
+                .chain
+                .iter()
+                .rev()
+                .map(|(sls, _)| sls.clone())
+                .collect(),
         });
         let first = self.gathered.high.ids.len();
-        self.gathered.add(data, &place, &mut Reader { origin: &origin, errors: self.errors });
+        self.gathered.add(
+            data,
+            &place,
+            &mut Reader {
+                origin: &origin,
+                errors: self.errors,
+            },
+        );
         let own = first..self.gathered.high.ids.len();
         if let Some(includes) = data.get("include") {
             self.include_all(&includes, &place.key("include"), &source, &origin);
@@ -131,7 +159,10 @@ impl Walk<'_> {
 
     fn include_all(&mut self, includes: &Value, place: &Place, source: &Source, origin: &Origin) {
         let Some(includes) = includes.as_list() else {
-            let message = format!("Include Declaration in SLS {} is not formed as a list", origin.sls);
+            let message = format!(
+                "Include Declaration in SLS {} is not formed as a list",
+                origin.sls
+            );
             return self.lose(Diagnostic::error(message).at(place.location()));
         };
         for (index, include) in includes.to_vec().iter().enumerate() {
@@ -160,7 +191,9 @@ impl Walk<'_> {
             None => (origin.env.clone(), include.clone()),
         };
         let Some(name) = name.as_str() else {
-            return Err(Diagnostic::error(format!("The include {include} {within} is not an SLS name")));
+            return Err(Diagnostic::error(format!(
+                "The include {include} {within} is not an SLS name"
+            )));
         };
         let name = absolute(name, &origin.sls, source.is_init()).ok_or_else(|| {
             Diagnostic::error(format!(
@@ -170,7 +203,8 @@ impl Walk<'_> {
         if env == "_xenv" {
             env = self.any_env(&name, &origin.env)?;
         } else if !self.catalog.has_env(&env) {
-            let message = format!("Nonexistent saltenv '{env}' found in include of '{name}' {within}");
+            let message =
+                format!("Nonexistent saltenv '{env}' found in include of '{name}' {within}");
             return Err(Diagnostic::error(message).suggest(&env, self.catalog.envs()));
         }
         let targets = self.catalog.expand(&env, &name)?;
@@ -188,7 +222,9 @@ impl Walk<'_> {
         match found[..] {
             [only] => Ok(only.to_owned()),
             _ if found.contains(&own) => Ok(own.to_owned()),
-            [] => Err(Diagnostic::error(format!("Unknown include: no matched saltenv has the SLS {name}"))),
+            [] => Err(Diagnostic::error(format!(
+                "Unknown include: no matched saltenv has the SLS {name}"
+            ))),
             _ => Err(Diagnostic::error(format!(
                 "Ambiguous include: the SLS {name} is in several saltenvs: {}",
                 found.join(", ")
@@ -198,11 +234,19 @@ impl Walk<'_> {
 
     /// Gives states their place in the order of writing. Included files come first.
     fn number(&mut self, ids: std::ops::Range<usize>) {
-        let Some(next) = &mut self.next_order else { return };
+        let Some(next) = &mut self.next_order else {
+            return;
+        };
         let declarations = self.gathered.high.ids[ids].values_mut();
         for state in declarations.flat_map(|declaration| declaration.states.values_mut()) {
-            if !state.items.iter().any(|item| item.key().as_deref() == Some("order")) {
-                state.items.push(Item::Settings(pair("order", *next), Place::Nowhere));
+            if !state
+                .items
+                .iter()
+                .any(|item| item.key().as_deref() == Some("order"))
+            {
+                state
+                    .items
+                    .push(Item::Settings(pair("order", *next), Place::Nowhere));
                 *next += 1;
             }
         }
@@ -216,7 +260,10 @@ fn absolute(name: &str, includer: &str, is_init: bool) -> Option<String> {
     if levels == 0 {
         return Some(name.to_owned());
     }
-    let mut parts: Vec<_> = includer.split('.').chain(is_init.then_some("init")).collect();
+    let mut parts: Vec<_> = includer
+        .split('.')
+        .chain(is_init.then_some("init"))
+        .collect();
     parts.truncate(parts.len().checked_sub(levels)?);
     parts.push(rest);
     Some(parts.join("."))
@@ -226,12 +273,21 @@ impl Gathered {
     pub fn from_value(context: &Context, data: &Value, errors: &mut Diagnostics) -> Self {
         let mut gathered = Self::default();
         let Some(data) = data.as_dict() else {
-            errors.push(Diagnostic::error("High data is not a dictionary and is invalid"));
+            errors.push(Diagnostic::error(
+                "High data is not a dictionary and is invalid",
+            ));
             return gathered;
         };
         let env = context.saltenv.clone();
-        let origin = Arc::new(Origin { sls: String::new(), env, included_from: Vec::new() });
-        let mut reader = Reader { origin: &origin, errors };
+        let origin = Arc::new(Origin {
+            sls: String::new(),
+            env,
+            included_from: Vec::new(),
+        });
+        let mut reader = Reader {
+            origin: &origin,
+            errors,
+        };
         gathered.add(data, &Place::Nowhere, &mut reader);
         if data.get("include").is_some() {
             let message = "`include` works only in an SLS file of the state tree".to_owned();
@@ -247,13 +303,19 @@ impl Gathered {
             match (key.as_str(), body.as_list()) {
                 (Some("include"), _) => {}
                 (Some("__extend__"), Some(blocks)) => {
-                    blocks.to_vec().iter().for_each(|block| self.extend(block, &place, reader));
+                    blocks
+                        .to_vec()
+                        .iter()
+                        .for_each(|block| self.extend(block, &place, reader));
                 }
                 (Some("extend"), _) => self.extend(&body, &place, reader),
-                (Some("exclude" | "__exclude__"), Some(items)) => self.exclusions.extend(items.to_vec()),
+                (Some("exclude" | "__exclude__"), Some(items)) => {
+                    self.exclusions.extend(items.to_vec())
+                }
                 (Some("exclude"), None) => {
                     let sls = &reader.origin.sls;
-                    let message = format!("Exclude Declaration in SLS {sls} is not formed as a list");
+                    let message =
+                        format!("Exclude Declaration in SLS {sls} is not formed as a list");
                     reader.fault(&place, None, message);
                 }
                 (Some(id), _) if id.starts_with("__") => {}
@@ -283,12 +345,16 @@ impl Gathered {
 
     fn extend(&mut self, block: &Value, place: &Place, reader: &mut Reader) {
         let Some(block) = block.as_dict() else {
-            let message = format!("Extension value in SLS '{}' is not a dictionary", reader.origin.sls);
+            let message = format!(
+                "Extension value in SLS '{}' is not a dictionary",
+                reader.origin.sls
+            );
             return reader.fault(place, None, message);
         };
         for (id, body) in block.entries() {
             let declaration = reader.declaration(&id, &body, place.key(id.clone()));
-            self.extensions.extend(declaration.map(|declaration| (id.to_string(), declaration)));
+            self.extensions
+                .extend(declaration.map(|declaration| (id.to_string(), declaration)));
         }
     }
 
@@ -309,7 +375,11 @@ impl Gathered {
     }
 
     pub fn resolve(self, context: &Context, exclude: &[Value], errors: &mut Diagnostics) -> High {
-        let Self { mut high, extensions, exclusions } = self;
+        let Self {
+            mut high,
+            extensions,
+            exclusions,
+        } = self;
         let excluded = |kind: &str| -> HashSet<String> {
             let named = |item: &Value| match item.as_dict() {
                 Some(dict) => dict.get(kind).map(|name| name.to_string()),
@@ -318,7 +388,8 @@ impl Gathered {
             exclusions.iter().chain(exclude).filter_map(named).collect()
         };
         let (files, ids) = (excluded("sls"), excluded("id"));
-        let in_force = |(_, extension): &(String, Declaration)| !files.contains(&extension.origin.sls);
+        let in_force =
+            |(_, extension): &(String, Declaration)| !files.contains(&extension.origin.sls);
 
         extend::apply(&mut high, extensions.into_iter().filter(in_force), errors);
         for (id, declaration) in &high.ids {
@@ -326,7 +397,10 @@ impl Gathered {
         }
         invert::apply(&mut high, context, &files, errors);
 
-        let patterns: Vec<_> = files.iter().filter(|name| crate::catalog::is_pattern(name)).collect();
+        let patterns: Vec<_> = files
+            .iter()
+            .filter(|name| crate::catalog::is_pattern(name))
+            .collect();
         high.ids.retain(|id, Declaration { origin, .. }| {
             let by_pattern = || patterns.iter().any(|name| pattern::glob(name, &origin.sls));
             !(ids.contains(id) || files.contains(&origin.sls) || by_pattern())

@@ -63,7 +63,10 @@ impl Reference {
     /// The items of a requisite's list.
     pub fn all(list: &Value, place: &Place) -> Vec<Self> {
         let items = list.as_list().map(|list| list.to_vec()).unwrap_or_default();
-        let reference = |(index, written)| Self { written, place: place.index(index) };
+        let reference = |(index, written)| Self {
+            written,
+            place: place.index(index),
+        };
         items.into_iter().enumerate().map(reference).collect()
     }
 
@@ -84,7 +87,7 @@ impl Reference {
 }
 
 pub(super) fn first_entry(dict: &Dict) -> Option<(Value, Value)> {
-    dict.entries().into_iter().next()
+    dict.iter().next()
 }
 
 pub(super) fn pair(key: impl Into<Value>, value: impl Into<Value>) -> Dict {
@@ -94,7 +97,7 @@ pub(super) fn pair(key: impl Into<Value>, value: impl Into<Value>) -> Dict {
 }
 
 pub(super) fn list_of<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
-    Value::from(items.into_iter().map(Into::into).collect::<Vec<Value>>())
+    items.into_iter().collect()
 }
 
 impl Item {
@@ -141,7 +144,10 @@ impl Declaration {
     pub fn to_dict(&self) -> Dict {
         let body = Dict::new();
         for (module, state) in &self.states {
-            body.insert(module.as_str(), list_of(state.items.iter().map(Item::to_value)));
+            body.insert(
+                module.as_str(),
+                list_of(state.items.iter().map(Item::to_value)),
+            );
         }
         self.origin.stamp(&body);
         body

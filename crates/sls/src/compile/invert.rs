@@ -13,12 +13,27 @@ use super::is_disabled;
 use crate::place::Place;
 use crate::{Context, Diagnostic, Diagnostics};
 
-const INVERTED: [&str; 7] =
-    ["require_in", "watch_in", "onfail_in", "onchanges_in", "prereq_in", "use", "use_in"];
+const INVERTED: [&str; 7] = [
+    "require_in",
+    "watch_in",
+    "onfail_in",
+    "onchanges_in",
+    "prereq_in",
+    "use",
+    "use_in",
+];
 
 /// What `use` does not copy, besides [`INVERTED`].
-const NOT_INHERITED: [&str; 8] =
-    ["name", "names", "require", "watch", "prereq", "onfail", "onfail_stop", "onchanges"];
+const NOT_INHERITED: [&str; 8] = [
+    "name",
+    "names",
+    "require",
+    "watch",
+    "prereq",
+    "onfail",
+    "onfail_stop",
+    "onchanges",
+];
 
 /// For each item of an `_in` list, Salt repeats the items before it. That shows in its high data
 /// and changes nothing else, so we do the same only while the list is too short for it to cost.
@@ -42,10 +57,20 @@ pub(super) fn apply(
     for (id, declaration) in &high.ids {
         for (module, state) in &declaration.states {
             for item in &state.items {
-                let Item::Settings(dict, place) = item else { continue };
-                let Some((Value::Str(key), targets)) = first_entry(dict) else { continue };
+                let Item::Settings(dict, place) = item else {
+                    continue;
+                };
+                let Some((Value::Str(key), targets)) = first_entry(dict) else {
+                    continue;
+                };
                 if INVERTED.contains(&&*key) && !is_disabled(context, &key) {
-                    let holder = Holder { id, declaration, module, state, key: &key };
+                    let holder = Holder {
+                        id,
+                        declaration,
+                        module,
+                        state,
+                        key: &key,
+                    };
                     inversion.turn(&holder, &targets, &place.key(&*key));
                 }
             }
@@ -53,7 +78,14 @@ pub(super) fn apply(
     }
     for (name, Extension { key, declaration }) in inversion.extensions {
         if key.is_none() || !excluded_files.contains(&declaration.origin.sls) {
-            extend(high, &finder, &name, key.as_deref().unwrap_or("use"), declaration, errors);
+            extend(
+                high,
+                &finder,
+                &name,
+                key.as_deref().unwrap_or("use"),
+                declaration,
+                errors,
+            );
         }
     }
 }
@@ -66,7 +98,9 @@ fn extend(
     extension: Declaration,
     errors: &mut Diagnostics,
 ) {
-    let Some((module, first)) = extension.states.first() else { return };
+    let Some((module, first)) = extension.states.first() else {
+        return;
+    };
     let found = finder.find(high, module, name);
     let [index] = found[..] else {
         if !(found.is_empty() && high.incomplete) {
@@ -75,7 +109,9 @@ fn extend(
                     "Cannot extend ID '{name}' in '{}:{}'. It is not part of the high state.",
                     extension.origin.env, extension.origin.sls
                 ));
-                let fault = fault.note(format!("`{key}` needs exactly one state for `{module}: {name}`"));
+                let fault = fault.note(format!(
+                    "`{key}` needs exactly one state for `{module}: {name}`"
+                ));
                 explain(fault.at(first.place.location()), high, module, name, &found)
             });
         }
@@ -169,7 +205,9 @@ impl<'a> Inversion<'a> {
                 "sls" => pending.extend(self.in_sls(&name).iter().copied().map(target)),
                 "id" => match self.bare(&name) {
                     Some(found) => pending.push(target(found)),
-                    None if reference.written.as_dict().is_some() => pending.push(target((&name, "id"))),
+                    None if reference.written.as_dict().is_some() => {
+                        pending.push(target((&name, "id")))
+                    }
                     None => continue,
                 },
                 _ => pending.push(target((&name, &kind))),
@@ -182,8 +220,14 @@ impl<'a> Inversion<'a> {
         let by_sls = self.by_sls.get_or_init(|| {
             let mut by_sls: HashMap<_, Vec<_>> = HashMap::new();
             for (id, declaration) in &self.high.ids {
-                let states = declaration.states.keys().map(|module| (id.as_str(), module.as_str()));
-                by_sls.entry(declaration.origin.sls.as_str()).or_default().extend(states);
+                let states = declaration
+                    .states
+                    .keys()
+                    .map(|module| (id.as_str(), module.as_str()));
+                by_sls
+                    .entry(declaration.origin.sls.as_str())
+                    .or_default()
+                    .extend(states);
             }
             by_sls
         });
@@ -199,8 +243,13 @@ impl<'a> Inversion<'a> {
             let mut by_name = HashMap::new();
             for (id, declaration) in &self.high.ids {
                 for (module, state) in &declaration.states {
-                    for (_, name) in state.settings().filter(|(key, _)| key.as_str() == Some("name")) {
-                        by_name.entry(name.to_string()).or_insert((id.as_str(), module.as_str()));
+                    for (_, name) in state
+                        .settings()
+                        .filter(|(key, _)| key.as_str() == Some("name"))
+                    {
+                        by_name
+                            .entry(name.to_string())
+                            .or_insert((id.as_str(), module.as_str()));
                     }
                 }
             }
@@ -214,8 +263,10 @@ impl<'a> Inversion<'a> {
         if kind == "use" {
             return self.inherit(holder, target);
         }
-        let reference =
-            Reference { written: pair(holder.module, holder.id).into(), place: target.place.clone() };
+        let reference = Reference {
+            written: pair(holder.module, holder.id).into(),
+            place: target.place.clone(),
+        };
         let items = self.items(holder, target, Some(holder.key));
         let list = items.iter_mut().find_map(|item| match item {
             Item::Requisites(key, references) if key == kind => Some(references),
@@ -231,7 +282,9 @@ impl<'a> Inversion<'a> {
     fn inherit(&mut self, holder: &Holder, target: &Target) {
         let high = self.high;
         for index in self.finder.find(high, &target.module, &target.name) {
-            let Some((id, declaration)) = high.ids.get_index(index) else { continue };
+            let Some((id, declaration)) = high.ids.get_index(index) else {
+                continue;
+            };
             let other = &declaration.states[&target.module];
             let (giver, taker, name, module) = match holder.key {
                 "use" => (other, holder.state, holder.id, holder.module),
@@ -246,7 +299,11 @@ impl<'a> Inversion<'a> {
                 })
             });
             let (name, module) = (name.to_owned(), module.to_owned());
-            let taker = Target { name, module, place: target.place.clone() };
+            let taker = Target {
+                name,
+                module,
+                place: target.place.clone(),
+            };
             self.items(holder, &taker, None).extend(inherited.cloned());
         }
     }
@@ -254,19 +311,27 @@ impl<'a> Inversion<'a> {
     /// What is to be added to a state.
     fn items(&mut self, holder: &Holder, target: &Target, key: Option<&str>) -> &mut Vec<Item> {
         let origin = &holder.declaration.origin;
-        let extension = self.extensions.entry(target.name.clone()).or_insert_with(|| Extension {
-            key: None,
-            declaration: Declaration {
-                origin: origin.clone(),
-                states: IndexMap::new(),
-                place: target.place.clone(),
-            },
-        });
+        let extension = self
+            .extensions
+            .entry(target.name.clone())
+            .or_insert_with(|| Extension {
+                key: None,
+                declaration: Declaration {
+                    origin: origin.clone(),
+                    states: IndexMap::new(),
+                    place: target.place.clone(),
+                },
+            });
         if let Some(key) = key {
             extension.key = Some(key.to_owned());
             extension.declaration.origin = origin.clone();
         }
         let state = extension.declaration.states.entry(target.module.clone());
-        &mut state.or_insert_with(|| State { items: Vec::new(), place: target.place.clone() }).items
+        &mut state
+            .or_insert_with(|| State {
+                items: Vec::new(),
+                place: target.place.clone(),
+            })
+            .items
     }
 }

@@ -16,7 +16,16 @@ use crate::{Context, Diagnostic, Diagnostics, pattern};
 
 /// The kinds that order a run. Salt links them in this order, which breaks some ties.
 const ORDERING: [RequisiteKind; 10] = [
-    Require, RequireAny, Watch, WatchAny, Prereq, Onfail, OnfailAny, OnfailAll, Onchanges, OnchangesAny,
+    Require,
+    RequireAny,
+    Watch,
+    WatchAny,
+    Prereq,
+    Onfail,
+    OnfailAny,
+    OnfailAll,
+    Onchanges,
+    OnchangesAny,
 ];
 
 /// One step of a run: a chunk, or the dry run of a chunk that a `prereq` names.
@@ -49,9 +58,13 @@ impl Graph {
             let dry_run = self.dry_run(target);
             self.connect(dry_run, chunk, Prereq);
             self.connect(chunk, target, Require);
-            own_dry_run.into_iter().for_each(|own| self.connect(dry_run, own, Prereq));
+            own_dry_run
+                .into_iter()
+                .for_each(|own| self.connect(dry_run, own, Prereq));
         } else {
-            own_dry_run.into_iter().for_each(|own| self.connect(target, own, kind));
+            own_dry_run
+                .into_iter()
+                .for_each(|own| self.connect(target, own, kind));
             self.connect(target, chunk, kind);
         }
     }
@@ -62,7 +75,10 @@ impl Graph {
             return step;
         }
         let step = self.steps.len();
-        self.steps.push(Step { chunk, ..Step::default() });
+        self.steps.push(Step {
+            chunk,
+            ..Step::default()
+        });
         self.steps[chunk].dry_run = Some(step);
         for (first, kind) in self.steps[chunk].previous.clone() {
             if kind != Prereq {
@@ -83,12 +99,21 @@ struct Index {
 impl Index {
     fn new(drafts: &[Draft]) -> Self {
         let mut index = Self::default();
-        for (position, Draft { chunk, declaration, .. }) in drafts.iter().enumerate() {
+        for (
+            position,
+            Draft {
+                chunk, declaration, ..
+            },
+        ) in drafts.iter().enumerate()
+        {
             for name in chunk.name.as_str().into_iter().chain([chunk.id.as_str()]) {
                 index.insert(&chunk.state, name, position);
                 index.insert("id", name, position);
             }
-            for sls in [&chunk.sls].into_iter().chain(&declaration.origin.included_from) {
+            for sls in [&chunk.sls]
+                .into_iter()
+                .chain(&declaration.origin.included_from)
+            {
                 index.insert("sls", sls, position);
             }
         }
@@ -96,26 +121,39 @@ impl Index {
     }
 
     fn insert(&mut self, kind: &str, name: &str, position: usize) {
-        let chunks = self.names.entry(kind.to_owned()).or_default().entry(name.to_owned()).or_default();
+        let chunks = self
+            .names
+            .entry(kind.to_owned())
+            .or_default()
+            .entry(name.to_owned())
+            .or_default();
         if chunks.last() != Some(&position) {
             chunks.push(position);
         }
     }
 
     fn exact(&self, kind: &str, name: &str) -> &[usize] {
-        self.names.get(kind).and_then(|names| names.get(name)).map_or(&[], Vec::as_slice)
+        self.names
+            .get(kind)
+            .and_then(|names| names.get(name))
+            .map_or(&[], Vec::as_slice)
     }
 
     fn find(&mut self, kind: &str, name: &str) -> &[usize] {
         if !is_pattern(name) {
             return self.exact(kind, name);
         }
-        self.patterns.entry((kind.to_owned(), name.to_owned())).or_insert_with(|| {
-            let names = self.names.get(kind).into_iter().flatten();
-            // A name such as `/etc/a[1]` does not match itself as a pattern.
-            let matching = names.filter(|(known, _)| *known == name || pattern::glob(name, known));
-            matching.flat_map(|(_, chunks)| chunks.iter().copied()).collect()
-        })
+        self.patterns
+            .entry((kind.to_owned(), name.to_owned()))
+            .or_insert_with(|| {
+                let names = self.names.get(kind).into_iter().flatten();
+                // A name such as `/etc/a[1]` does not match itself as a pattern.
+                let matching =
+                    names.filter(|(known, _)| *known == name || pattern::glob(name, known));
+                matching
+                    .flat_map(|(_, chunks)| chunks.iter().copied())
+                    .collect()
+            })
     }
 }
 
@@ -126,10 +164,18 @@ pub(super) fn link(
     errors: &mut Diagnostics,
 ) -> Graph {
     let mut index = Index::new(drafts);
-    let steps = (0..drafts.len()).map(|chunk| Step { chunk, ..Step::default() });
-    let mut graph = Graph { steps: steps.collect() };
+    let steps = (0..drafts.len()).map(|chunk| Step {
+        chunk,
+        ..Step::default()
+    });
+    let mut graph = Graph {
+        steps: steps.collect(),
+    };
     let mut requisites = vec![IndexSet::new(); drafts.len()];
-    let kinds: Vec<_> = ORDERING.into_iter().filter(|kind| !is_disabled(context, kind.name())).collect();
+    let kinds: Vec<_> = ORDERING
+        .into_iter()
+        .filter(|kind| !is_disabled(context, kind.name()))
+        .collect();
     let mut links = 0;
     for (position, draft) in drafts.iter().enumerate() {
         for &kind in &kinds {
@@ -137,16 +183,24 @@ pub(super) fn link(
                 let targets = resolve(high, &mut index, draft, kind, reference, errors);
                 links += targets.len();
                 if links > MAX_REQUISITE_LINKS {
-                    let message = format!("requisites link more than {MAX_REQUISITE_LINKS} pairs of states");
+                    let message =
+                        format!("requisites link more than {MAX_REQUISITE_LINKS} pairs of states");
                     let hint = "let one `test.nop` state require the many, and require that one";
-                    errors.push(Diagnostic::error(message).at(reference.place.location()).hint(hint));
+                    errors.push(
+                        Diagnostic::error(message)
+                            .at(reference.place.location())
+                            .hint(hint),
+                    );
                     return graph;
                 }
                 for target in targets {
                     graph.add(position, kind, target);
                     requisites[position].insert(Requisite { kind, target });
                     if kind == Prereq {
-                        requisites[target].insert(Requisite { kind: Prerequired, target: position });
+                        requisites[target].insert(Requisite {
+                            kind: Prerequired,
+                            target: position,
+                        });
                         draft.chunk.low.insert("__prerequiring__", true);
                         drafts[target].chunk.low.insert("__prereq__", true);
                     }
@@ -172,16 +226,25 @@ fn resolve(
 ) -> Vec<usize> {
     let (kind, name) = reference.parts();
     let kind = kind.split('.').next().unwrap_or_default();
-    let within = || format!("in state [{}] in SLS [{}]", draft.chunk.name, draft.chunk.sls);
+    let within = || {
+        format!(
+            "in state [{}] in SLS [{}]",
+            draft.chunk.name, draft.chunk.sls
+        )
+    };
     let requisite = requisite.name();
     let name = match &name {
         Value::Str(name) => name,
         Value::None => return Vec::new(),
         _ => {
             errors.report(|| {
-                let message =
-                    format!("Requisite [{requisite}: {kind}] {} must have a string as the value", within());
-                Diagnostic::error(message).at(reference.name_location()).hint("put it in quotes")
+                let message = format!(
+                    "Requisite [{requisite}: {kind}] {} must have a string as the value",
+                    within()
+                );
+                Diagnostic::error(message)
+                    .at(reference.name_location())
+                    .hint("put it in quotes")
             });
             return Vec::new();
         }
@@ -191,7 +254,11 @@ fn resolve(
     // A state that is declared but has no chunk was malformed, and has its error already.
     let is_malformed = || {
         let declared = high.ids.get(&**name).filter(|_| !errors.is_empty());
-        declared.is_some_and(|own| own.states.values().all(|state| state.functions().next().is_none()))
+        declared.is_some_and(|own| {
+            own.states
+                .values()
+                .all(|state| state.functions().next().is_none())
+        })
     };
     if targets.is_empty() && !may_be_empty && !high.incomplete && !is_malformed() {
         errors.report(|| {
@@ -203,7 +270,10 @@ fn resolve(
             match kind {
                 "sls" => fault
                     .hint("the SLS must be included, and must declare or include a state")
-                    .suggest(name, index.names.get("sls").into_iter().flat_map(IndexMap::keys)),
+                    .suggest(
+                        name,
+                        index.names.get("sls").into_iter().flat_map(IndexMap::keys),
+                    ),
                 _ => explain(fault, high, kind, name, &[]),
             }
         });
@@ -212,17 +282,34 @@ fn resolve(
 }
 
 fn link_listeners(index: &Index, drafts: &mut [Draft], requisites: &mut [IndexSet<Requisite>]) {
-    for (position, Draft { chunk, references, .. }) in drafts.iter_mut().enumerate() {
+    for (
+        position,
+        Draft {
+            chunk, references, ..
+        },
+    ) in drafts.iter_mut().enumerate()
+    {
         let listen_in = chunk.low.get("listen_in").unwrap_or(Value::None);
         let listeners = Reference::all(&listen_in, &chunk.arg_place("listen_in"));
-        let heard = references.get(&Listen).into_iter().flatten().map(|item| (item, false));
+        let heard = references
+            .get(&Listen)
+            .into_iter()
+            .flatten()
+            .map(|item| (item, false));
         for (reference, is_inverted) in heard.chain(listeners.iter().map(|item| (item, true))) {
             let (state, name) = reference.parts();
             let name = name.to_string();
             let found = index.exact(&state, &name);
             for &other in found {
-                let (listener, target) = if is_inverted { (other, position) } else { (position, other) };
-                requisites[listener].insert(Requisite { kind: Listen, target });
+                let (listener, target) = if is_inverted {
+                    (other, position)
+                } else {
+                    (position, other)
+                };
+                requisites[listener].insert(Requisite {
+                    kind: Listen,
+                    target,
+                });
             }
             if found.is_empty() && !is_inverted && reference.written.as_dict().is_some() {
                 chunk.missing_listens.push(MissingListen { state, name });

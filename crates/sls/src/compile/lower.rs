@@ -29,7 +29,9 @@ pub(super) fn lower(
     let mut drafts = Vec::new();
     for (id, declaration) in &high.ids {
         for (module, state) in &declaration.states {
-            let Some(fun) = state.functions().next() else { continue };
+            let Some(fun) = state.functions().next() else {
+                continue;
+            };
             let (draft, names) = Draft::new(id, declaration, module, fun, state);
             if names.is_empty() {
                 drafts.push(draft);
@@ -76,7 +78,12 @@ impl<'a> Draft<'a> {
             place: state.place.clone(),
             settings: Vec::new(),
         };
-        let mut draft = Self { chunk, declaration, references: IndexMap::new(), name_order: 0 };
+        let mut draft = Self {
+            chunk,
+            declaration,
+            references: IndexMap::new(),
+            name_order: 0,
+        };
         let mut names = Vec::new();
         for item in &state.items {
             match item {
@@ -112,7 +119,8 @@ impl<'a> Draft<'a> {
                 }
                 Some(name) => {
                     if let Some(kind) = RequisiteKind::from_name(name) {
-                        self.references.insert(kind, Reference::all(&value, &place.key(name)));
+                        self.references
+                            .insert(kind, Reference::all(&value, &place.key(name)));
                     }
                 }
                 None => {}
@@ -123,8 +131,17 @@ impl<'a> Draft<'a> {
     }
 
     /// The chunk for one item of `names`: a name, or a name with arguments of its own.
-    fn named(&self, item: &Value, place: &Place, position: usize, errors: &mut Diagnostics) -> Self {
-        let mut draft = Self { name_order: position, ..self.clone() };
+    fn named(
+        &self,
+        item: &Value,
+        place: &Place,
+        position: usize,
+        errors: &mut Diagnostics,
+    ) -> Self {
+        let mut draft = Self {
+            name_order: position,
+            ..self.clone()
+        };
         draft.chunk.low = self.chunk.low.deep_copy();
         let Some((name, overrides)) = item.as_dict().and_then(first_entry) else {
             draft.chunk.low.insert("name", item.clone());
@@ -132,7 +149,9 @@ impl<'a> Draft<'a> {
         };
         draft.chunk.low.insert("name", name.clone());
         let items = Reference::all(&overrides, &place.key(name.clone()));
-        if overrides.as_list().is_none() || items.iter().any(|item| item.written.as_dict().is_none()) {
+        if overrides.as_list().is_none()
+            || items.iter().any(|item| item.written.as_dict().is_none())
+        {
             errors.report(|| {
                 Diagnostic::error(format!(
                     "The arguments of the name '{name}' in state '{}' in SLS '{}' are not a list of `- key: value`",
@@ -166,7 +185,10 @@ impl<'a> Draft<'a> {
             let required = self.references.entry(require).or_default();
             required.extend(watched);
             low.remove(watch.name());
-            low.insert(require.name(), list_of(required.iter().map(|item| item.written.clone())));
+            low.insert(
+                require.name(),
+                list_of(required.iter().map(|item| item.written.clone())),
+            );
         }
     }
 }

@@ -24,7 +24,8 @@ use crate::{Context, Diagnostics};
 /// An item of `exclude` is an SLS name, `{sls: name}` or `{id: name}`.
 pub fn high(context: &Context, matches: &Matches, exclude: &[Value]) -> Result<High, Diagnostics> {
     let mut errors = Diagnostics::default();
-    let high = gather::gather(context, matches, &mut errors)?.resolve(context, exclude, &mut errors);
+    let high =
+        gather::gather(context, matches, &mut errors)?.resolve(context, exclude, &mut errors);
     errors.or_ok(high)
 }
 
@@ -68,9 +69,16 @@ pub fn attempt(
         Ok(gathered) => {
             let high = gathered.resolve(context, exclude, &mut errors);
             let chunks = lower::lower(&high, context, has_watch, &mut errors);
-            Attempt { chunks, errors, warnings: high.warnings }
+            Attempt {
+                chunks,
+                errors,
+                warnings: high.warnings,
+            }
         }
-        Err(error) => Attempt { errors: error.into(), ..Attempt::default() },
+        Err(error) => Attempt {
+            errors: error.into(),
+            ..Attempt::default()
+        },
     }
 }
 
@@ -78,7 +86,8 @@ impl High {
     /// High data that comes from no file, as for `state.high` and `state.single`.
     pub fn from_value(context: &Context, data: &Value) -> Result<Self, Diagnostics> {
         let mut errors = Diagnostics::default();
-        let high = Gathered::from_value(context, data, &mut errors).resolve(context, &[], &mut errors);
+        let high =
+            Gathered::from_value(context, data, &mut errors).resolve(context, &[], &mut errors);
         errors.or_ok(high)
     }
 
@@ -99,8 +108,8 @@ impl High {
 
 /// Whether the `disabled_requisites` setting names this requisite.
 fn is_disabled(context: &Context, requisite: &str) -> bool {
-    context.option("disabled_requisites").is_some_and(|disabled| match disabled.as_list() {
-        Some(names) => names.to_vec().iter().any(|name| name.as_str() == Some(requisite)),
-        None => disabled.as_str() == Some(requisite),
-    })
+    context
+        .list_option("disabled_requisites")
+        .iter()
+        .any(|name| name == requisite)
 }

@@ -47,10 +47,17 @@ pub(super) fn order(mut drafts: Vec<Draft>, graph: &Graph, errors: &mut Diagnost
     for (position, chunk) in sequence.into_iter().enumerate() {
         positions[chunk] = position;
     }
-    let mut chunks: Vec<_> = positions.iter().zip(drafts).map(|(at, draft)| (*at, draft.chunk)).collect();
+    let mut chunks: Vec<_> = positions
+        .iter()
+        .zip(drafts)
+        .map(|(at, draft)| (*at, draft.chunk))
+        .collect();
     chunks.sort_unstable_by_key(|(position, _)| *position);
     let renumber = |(_, mut chunk): (usize, Chunk)| {
-        chunk.requisites.iter_mut().for_each(|requisite| requisite.target = positions[requisite.target]);
+        chunk
+            .requisites
+            .iter_mut()
+            .for_each(|requisite| requisite.target = positions[requisite.target]);
         chunk
     };
     chunks.into_iter().map(renumber).collect()
@@ -58,10 +65,12 @@ pub(super) fn order(mut drafts: Vec<Draft>, graph: &Graph, errors: &mut Diagnost
 
 /// The `order` of a state that has none: behind all that have a number.
 fn default_order(drafts: &[Draft]) -> i128 {
-    drafts.iter().fold(1, |default, draft| match draft.chunk.low.get("order") {
-        Some(Value::Int(order)) if order >= default => order.saturating_add(100),
-        _ => default,
-    })
+    drafts
+        .iter()
+        .fold(1, |default, draft| match draft.chunk.low.get("order") {
+            Some(Value::Int(order)) if order >= default => order.saturating_add(100),
+            _ => default,
+        })
 }
 
 /// A chunk's `order` as a number. A word is replaced by its number in the chunk too.
@@ -89,7 +98,14 @@ fn settle_order(draft: &mut Draft, default: i128) -> f64 {
     if order < 0.0 {
         order += default.saturating_add(LAST) as f64;
         let is_whole = matches!(low.get("order"), Some(Value::Int(_)));
-        low.insert("order", if is_whole { Value::Int(order as i128) } else { Value::Float(order) });
+        low.insert(
+            "order",
+            if is_whole {
+                Value::Int(order as i128)
+            } else {
+                Value::Float(order)
+            },
+        );
     }
     order
 }
@@ -123,7 +139,12 @@ impl Rank {
         }
         let chunk = &drafts[chunk].chunk;
         let label = format!("{}{}{}", chunk.state, chunk.name, chunk.fun);
-        Self { urgency, order, names: (label, chunk.tag(), step), step }
+        Self {
+            urgency,
+            order,
+            names: (label, chunk.tag(), step),
+            step,
+        }
     }
 }
 
@@ -159,14 +180,18 @@ fn report_cycles(drafts: &[Draft], graph: &Graph, waiting: &[usize], errors: &mu
         let mut step = start;
         while !std::mem::replace(&mut visited[step], true) {
             let mut previous = graph.steps[step].previous.iter();
-            let Some(&(first, kind)) = previous.find(|(first, _)| waiting[*first] > 0) else { break };
+            let Some(&(first, kind)) = previous.find(|(first, _)| waiting[*first] > 0) else {
+                break;
+            };
             path.insert(step);
             kinds.push(kind);
             step = first;
         }
         if let Some(entry) = path.get_index_of(&step) {
             let steps = path.iter().zip(kinds).skip(entry);
-            let cycle: Vec<_> = steps.map(|(step, kind)| (&drafts[graph.steps[*step].chunk], kind)).collect();
+            let cycle: Vec<_> = steps
+                .map(|(step, kind)| (&drafts[graph.steps[*step].chunk], kind))
+                .collect();
             errors.report(|| describe_cycle(&cycle));
         }
     }
@@ -176,10 +201,17 @@ fn report_cycles(drafts: &[Draft], graph: &Graph, waiting: &[usize], errors: &mu
 fn describe_cycle(cycle: &[(&Draft, RequisiteKind)]) -> Diagnostic {
     const SHOWN: usize = 20;
     let label = |draft: &Draft| format!("{}: {}", draft.chunk.state, draft.chunk.id);
-    let mut path: Vec<_> = cycle.iter().take(SHOWN).map(|(draft, _)| label(draft)).collect();
+    let mut path: Vec<_> = cycle
+        .iter()
+        .take(SHOWN)
+        .map(|(draft, _)| label(draft))
+        .collect();
     path.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
     path.push(label(cycle[0].0));
-    let mut fault = Diagnostic::error(format!("Recursive requisites were found: {}", path.join(" -> ")));
+    let mut fault = Diagnostic::error(format!(
+        "Recursive requisites were found: {}",
+        path.join(" -> ")
+    ));
     for (index, &(draft, kind)) in cycle.iter().enumerate().take(SHOWN) {
         let other = cycle[(index + 1) % cycle.len()].0;
         // The target of a `prereq` waits for the state that declares it.
@@ -188,11 +220,23 @@ fn describe_cycle(cycle: &[(&Draft, RequisiteKind)]) -> Diagnostic {
             false => (other, RequisiteKind::Prereq, draft),
         };
         let references = holder.references.get(&kind).map_or(&[][..], Vec::as_slice);
-        let names_target = |name: Value| name == target.chunk.name || name.as_str() == Some(&target.chunk.id);
-        let reference = references.iter().find(|item| names_target(item.parts().1)).or(references.first());
+        let names_target =
+            |name: Value| name == target.chunk.name || name.as_str() == Some(&target.chunk.id);
+        let reference = references
+            .iter()
+            .find(|item| names_target(item.parts().1))
+            .or(references.first());
         let location = reference.and_then(|reference| reference.place.location());
-        let at = location.as_ref().map(|at| format!(" at {}:{}", at.file, at.line)).unwrap_or_default();
-        fault.notes.push(format!("`{}` has `{}` on `{}`{at}", label(holder), kind.name(), label(target)));
+        let at = location
+            .as_ref()
+            .map(|at| format!(" at {}:{}", at.file, at.line))
+            .unwrap_or_default();
+        fault.notes.push(format!(
+            "`{}` has `{}` on `{}`{at}",
+            label(holder),
+            kind.name(),
+            label(target)
+        ));
         fault.location = fault.location.or(location.map(Box::new));
     }
     fault

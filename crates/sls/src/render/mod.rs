@@ -1,0 +1,215 @@
+//! Renderers, and the `#!` line that chains them.
+
+mod document;
+mod gpg;
+mod jinja;
+mod ordered;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use rsalt_value::{Dict, Value};
+use rsalt_yaml::{Node, Position};
+
+pub use self::document::Document;
+use self::document::Text;
+pub(crate) use self::gpg::decrypt_value;
+pub use self::jinja::TemplateCache;
+pub(crate) use self::ordered::OrderedPillar;
+use crate::limits::MAX_RENDER_DEPTH;
+use crate::place::Place;
+use crate::{Context, Diagnostic, Source};
+
+const DEFAULT_PIPE: &str = "jinja|yaml";
+
+/// Renders Jinja to text, as for `file.managed`. A `#!` line is just text here.
+pub fn render_template(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+) -> Result<String, Diagnostic> {
+    let _depth = Depth::enter()?;
+    Ok(jinja::render(context, source, vars, jinja::Purpose::File)?.text)
+}
+
+/// Renders a file by its `#!` line, or else by the `renderer` setting.
+pub fn render_data(context: &Context, source: &Source, vars: &Dict) -> Result<Value, Diagnostic> {
+    render_with(context, source, &configured_pipe(context), vars)
+}
+
+/// Renders a file by its `#!` line, or else by `default_pipe`, such as `jinja|yaml`. A pipe that
+/// has no data renderer gives a string.
+pub fn render_with(
+    context: &Context,
+    source: &Source,
+    default_pipe: &str,
+    vars: &Dict,
+) -> Result<Value, Diagnostic> {
+    let value = run(context, source, default_pipe, vars)?.value();
+    ordered::mark(&value, true);
+    Ok(value)
+}
+
+/// As [`render_data`], with the position and the text of every scalar.
+pub fn render_node(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+) -> Result<Document, Diagnostic> {
+    run(context, source, &configured_pipe(context), vars)
+}
+
+/// A file's data, and the place that its faults are traced from.
+pub(crate) fn placed(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+) -> Result<(Value, Place), Diagnostic> {
+    let document = render_node(context, source, vars)?;
+    Ok((document.value(), Place::Root(Arc::new(document))))
+}
+
+fn configured_pipe(context: &Context) -> String {
+    context
+        .text_option("renderer")
+        .unwrap_or_else(|| DEFAULT_PIPE.to_owned())
+}
+
+#[derive(Clone, Copy)]
+enum Renderer {
+    Jinja,
+    Yaml,
+    Json,
+    Gpg,
+}
+
+const RENDERERS: [(&str, Renderer); 4] = [
+    ("jinja", Renderer::Jinja),
+    ("yaml", Renderer::Yaml),
+    ("json", Renderer::Json),
+    ("gpg", Renderer::Gpg),
+];
+
+fn pipe(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
+    let first_line = source.text.lines().next().unwrap_or_default();
+    let own = first_line
+        .strip_prefix("#!")
+        .filter(|line| !line.starts_with('/'));
+    let names = match own.unwrap_or(default).trim() {
+        "yaml_jinja" => "jinja|yaml",
+        "json_jinja" => "jinja|json",
+        names => names,
+    };
+    let renderer = |name: &str| {
+        let name = name.trim();
+        let found = RENDERERS.iter().find(|(known, _)| *known == name);
+        found.map(|(_, renderer)| *renderer).ok_or_else(|| {
+            Diagnostic::error(format!("The renderer \"{name}\" is not available"))
+                .at(own.map(|_| source.location(first_line.find(name).unwrap_or(0), name.len())))
+                .hint("the renderers are jinja, yaml, json and gpg")
+                .suggest(name, RENDERERS.map(|(known, _)| known))
+        })
+    };
+    names.split('|').map(renderer).collect()
+}
+
+fn run(
+    context: &Context,
+    source: &Source,
+    default_pipe: &str,
+    vars: &Dict,
+) -> Result<Document, Diagnostic> {
+    let _depth = Depth::enter()?;
+    let mut text = Text::Written(source.clone());
+    if source.text.trim().is_empty() {
+        return Ok(Document::new(
+            Node::from_value(&Value::None, Position::default()),
+            text,
+        ));
+    }
+    let mut data = None;
+    for renderer in pipe(source, default_pipe)? {
+        match (renderer, &data) {
+            (Renderer::Gpg, Some(node)) => data = Some(gpg::decrypt_node(context, node, &text)?),
+            (_, Some(_)) => {
+                let fault =
+                    Diagnostic::error("only `gpg` can follow `yaml` or `json` in a renderer line");
+                return Err(fault.at(source.location(0, usize::MAX)));
+            }
+            (Renderer::Jinja, None) => {
+                let output = jinja::render(context, &text.to_source(), vars, jinja::Purpose::Data)?;
+                text = Text::Rendered(output);
+            }
+            (Renderer::Gpg, None) => {
+                let plain = gpg::decrypt_text(context, text.as_str())
+                    .map_err(|error| Diagnostic::error(format!("{}: {error}", source.name)))?;
+                text = Text::Written(Source {
+                    text: plain.to_string().into(),
+                    ..source.clone().secret()
+                });
+            }
+            (Renderer::Yaml, None) => data = Some(yaml(&text)?),
+            (Renderer::Json, None) => data = Some(json(&text, source)?),
+        }
+    }
+    let node = data.unwrap_or_else(|| Node::from_value(&text.as_str().into(), Position::default()));
+    Ok(Document::new(node, text))
+}
+
+fn yaml(text: &Text) -> Result<Node, Diagnostic> {
+    rsalt_yaml::parse(text.as_str()).map_err(|error| {
+        let mut fault =
+            Diagnostic::error(&error.message).at(text.location(error.position.offset, 1));
+        fault
+            .notes
+            .extend(text.rendered_note(error.position.offset));
+        if let Some((what, position)) = &error.related {
+            fault
+                .notes
+                .push(format!("{what} at {}", text.location(position.offset, 1)));
+        }
+        fault
+    })
+}
+
+fn json(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
+    let whole = text.as_str();
+    // The line end stays, so that line numbers hold.
+    let body = if whole.starts_with("#!") {
+        &whole[whole.find('\n').unwrap_or(whole.len())..]
+    } else {
+        whole
+    };
+    let value = match body.trim() {
+        "" => Value::None,
+        _ => rsalt_value::json::parse(body).map_err(|error| {
+            Diagnostic::error(format!("{} is not valid JSON: {error}", source.name))
+        })?,
+    };
+    Ok(Node::from_value(&value, Position::default()))
+}
+
+/// Counts the renderings under way on this thread: a template can start another.
+struct Depth;
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+impl Depth {
+    fn enter() -> Result<Self, Diagnostic> {
+        if DEPTH.get() >= MAX_RENDER_DEPTH {
+            return Err(Diagnostic::error(format!(
+                "renderers are nested more than {MAX_RENDER_DEPTH} deep"
+            )));
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        Ok(Self)
+    }
+}
+
+impl Drop for Depth {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}

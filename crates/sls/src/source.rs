@@ -1,0 +1,97 @@
+//! A file to render.
+
+use std::sync::Arc;
+
+use crate::catalog::{Tree, TreeKind};
+use crate::limits::MAX_SOURCE_BYTES;
+use crate::{Context, Diagnostic, Location};
+
+/// The text of a template or an SLS file, and where it is from.
+#[derive(Clone)]
+pub struct Source {
+    /// How messages name it.
+    pub(crate) name: String,
+    pub(crate) text: Arc<str>,
+    /// Its tree, environment and path there, which its imports are looked up by.
+    pub(crate) home: Option<(Tree, String, String)>,
+    pub(crate) sls: Option<String>,
+    /// Messages must not show the values in it.
+    pub(crate) secret: bool,
+}
+
+impl Source {
+    /// Text from outside the tree. It imports from the context's `salt://` files.
+    pub fn text(name: &str, text: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            text: text.into(),
+            home: None,
+            sls: None,
+            secret: false,
+        }
+    }
+
+    /// As [`Source::text`], for a file as it was saved: UTF-8 or UTF-16, with any line ends.
+    pub fn bytes(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+        if bytes.len() > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 20;
+            return Err(Diagnostic::error(format!(
+                "{name} is too large to render: the limit is {limit} MiB"
+            )));
+        }
+        let text = rsalt_yaml::decode(bytes).map_err(|error| {
+            let (line, column) = (error.position.line, error.position.column);
+            Diagnostic::error(format!("{name}:{line}:{column}: {}", error.message))
+        })?;
+        Ok(Self::text(name, &text))
+    }
+
+    /// `salt://path` in an environment.
+    pub fn salt(context: &Context, env: &str, path: &str) -> Result<Self, Diagnostic> {
+        Self::find(&context.tree(), env, path)?.ok_or_else(|| {
+            Diagnostic::error(format!(
+                "Source file salt://{path} not found in saltenv '{env}'"
+            ))
+            .suggest(path, context.files.list(env).unwrap_or_default())
+        })
+    }
+
+    /// Hides the file's values from messages, as for a roster with passwords.
+    #[must_use]
+    pub fn secret(self) -> Self {
+        Self {
+            secret: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn find(tree: &Tree, env: &str, path: &str) -> Result<Option<Self>, Diagnostic> {
+        let Some(bytes) = tree.files.read(env, path).map_err(Diagnostic::error)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            home: Some((tree.clone(), env.to_owned(), path.to_owned())),
+            secret: tree.kind == TreeKind::Pillar,
+            ..Self::bytes(&tree.address(env, path), &bytes)?
+        }))
+    }
+
+    pub(crate) fn for_sls(self, sls: &str) -> Self {
+        Self {
+            sls: Some(sls.to_owned()),
+            ..self
+        }
+    }
+
+    pub(crate) fn path(&self) -> Option<&str> {
+        self.home.as_ref().map(|(_, _, path)| path.as_str())
+    }
+
+    pub(crate) fn is_init(&self) -> bool {
+        self.path().is_some_and(|path| path.ends_with("/init.sls"))
+    }
+
+    pub(crate) fn location(&self, offset: usize, length: usize) -> Location {
+        Location::new(&self.name, &self.text, offset, length, self.secret)
+    }
+}
