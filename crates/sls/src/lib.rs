@@ -3,14 +3,15 @@
 //! Nothing here touches a host or a disk. Files and execution functions come in through the
 //! traits of a [`Context`], so the same code runs on a host, on the controller and in a test.
 
+pub mod args;
 mod catalog;
 pub mod compile;
 mod context;
 mod diagnostic;
+pub mod functions;
 pub mod limits;
 mod location;
-mod pending;
-pub use pending::{functions, pattern};
+pub mod pattern;
 pub mod pillar;
 mod place;
 mod render;

@@ -95,7 +95,7 @@ impl Merger {
             .into_iter()
             .filter_map(|key| Some((key.clone(), pillar.get_value(&key)?)));
         let merged = merge::merge(&shared.collect(), &data, &self.strategy, self.merge_lists);
-        pillar.update(&merged.map_err(Diagnostic::error)?);
+        pillar.update(&merged);
         Ok(())
     }
 }

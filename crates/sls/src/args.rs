@@ -1,0 +1,54 @@
+//! Arguments as they are typed on Salt's command line.
+
+use rsalt_value::{Args, Value};
+
+/// Splits `key=value` words from positional ones, and types each with [`value`].
+pub fn parse(words: &[String]) -> Args {
+    words
+        .iter()
+        .fold(Args::new(), |args, word| match split_named(word) {
+            Some((name, text)) => args.kwarg(name, value(text)),
+            None => args.arg(value(word)),
+        })
+}
+
+/// The two sides of `key=value`, if the word has that form. `a==b` has not.
+pub fn split_named(word: &str) -> Option<(&str, &str)> {
+    let (name, text) = word.split_once('=')?;
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.-".contains(c));
+    (is_name && !text.starts_with('=') && !text.contains('\n')).then_some((name, text))
+}
+
+/// Reads a word as YAML. It stays text if that fails or would mangle a shell command, as a comment
+/// or a bare `key: value` would.
+pub fn value(word: &str) -> Value {
+    typed(word).unwrap_or_else(|| word.into())
+}
+
+fn typed(word: &str) -> Option<Value> {
+    let trimmed = word.trim();
+    if matches!(trimmed, "" | "---" | "...")
+        || matches!(word, "|" | "!")
+        || word.contains(['\t', '\r', '\n'])
+        || word.contains('_') && trimmed.chars().all(|c| c == '_' || c.is_ascii_digit())
+    {
+        return None;
+    }
+    if word == "None" {
+        return Some(Value::None);
+    }
+    let loaded = rsalt_yaml::load(word).ok()?;
+    let keep = match &loaded {
+        Value::Str(_) | Value::None => !word.contains('#'),
+        _ if word.contains('#') => true,
+        Value::Dict(_) => word.starts_with('{'),
+        Value::List(_) => word.starts_with('['),
+        Value::Bytes(_) => false,
+        _ => true,
+    };
+    keep.then_some(loaded)
+}

@@ -1,0 +1,242 @@
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use fancy_regex::RegexBuilder;
+use parking_lot::Mutex;
+
+use super::syntax::translate;
+use super::template::Template;
+
+/// A search that backtracks more often than this fails instead of hanging.
+const MAX_BACKTRACKS: usize = 20_000_000;
+const MAX_CACHED: usize = 256;
+
+/// The flags of Python's `re`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Flags {
+    pub ignore_case: bool,
+    pub multiline: bool,
+    pub dot_all: bool,
+    pub verbose: bool,
+    pub ascii: bool,
+}
+
+impl Flags {
+    /// From the sum of Python's constants, such as 8 for `re.MULTILINE`.
+    pub fn from_bits(bits: u64) -> Self {
+        Self {
+            ignore_case: bits & 2 != 0,
+            multiline: bits & 8 != 0,
+            dot_all: bits & 16 != 0,
+            verbose: bits & 64 != 0,
+            ascii: bits & 256 != 0,
+        }
+    }
+
+    /// Python's constant for a name such as `MULTILINE` or `m`.
+    pub fn bits_of(name: &str) -> Option<u64> {
+        Some(match name.to_ascii_uppercase().as_str() {
+            "NOFLAG" => 0,
+            "I" | "IGNORECASE" => 2,
+            "L" | "LOCALE" => 4,
+            "M" | "MULTILINE" => 8,
+            "S" | "DOTALL" => 16,
+            "U" | "UNICODE" => 32,
+            "X" | "VERBOSE" => 64,
+            "A" | "ASCII" => 256,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("regular expression `{pattern}`: {cause}")]
+pub struct PatternError {
+    pub pattern: String,
+    pub cause: String,
+}
+
+impl From<PatternError> for rsalt_value::Error {
+    fn from(error: PatternError) -> Self {
+        Self::new(error)
+    }
+}
+
+/// A regular expression in Python's syntax. A clone is cheap.
+#[derive(Clone, Debug)]
+pub struct Regex(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    pattern: String,
+    engine: fancy_regex::Regex,
+    names: HashMap<String, usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Match<'t> {
+    text: &'t str,
+    groups: Vec<Option<Range<usize>>>,
+}
+
+impl<'t> Match<'t> {
+    /// In bytes.
+    pub fn range(&self) -> Range<usize> {
+        self.groups.first().cloned().flatten().unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> &'t str {
+        &self.text[self.range()]
+    }
+
+    /// Group 0 is the whole match. `None` if the group took no part.
+    pub fn group(&self, number: usize) -> Option<&'t str> {
+        Some(&self.text[self.groups.get(number)?.clone()?])
+    }
+
+    /// The groups from 1 on.
+    pub fn groups(&self) -> Vec<Option<&'t str>> {
+        (1..self.groups.len())
+            .map(|number| self.group(number))
+            .collect()
+    }
+}
+
+impl Regex {
+    /// Compiles a pattern, or takes it from a cache: templates use the same one in loops.
+    pub fn with_flags(pattern: &str, flags: Flags) -> Result<Self, PatternError> {
+        static CACHE: LazyLock<Mutex<HashMap<(String, Flags), Regex>>> =
+            LazyLock::new(Mutex::default);
+        let key = (pattern.to_owned(), flags);
+        if let Some(regex) = CACHE.lock().get(&key) {
+            return Ok(regex.clone());
+        }
+        let invalid = |cause: String| PatternError {
+            pattern: pattern.to_owned(),
+            cause,
+        };
+        let (source, names) = translate(pattern, flags).map_err(invalid)?;
+        let engine = RegexBuilder::new(&source)
+            .backtrack_limit(MAX_BACKTRACKS)
+            .build();
+        let engine = engine.map_err(|error| {
+            invalid(match error {
+                // Its position is in the translated pattern, and would mislead.
+                fancy_regex::Error::ParseError(_, cause) => cause.to_string(),
+                other => other.to_string(),
+            })
+        })?;
+        let regex = Self(Arc::new(Compiled {
+            pattern: pattern.to_owned(),
+            engine,
+            names,
+        }));
+        let mut cache = CACHE.lock();
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        cache.insert(key, regex.clone());
+        Ok(regex)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0.pattern
+    }
+
+    fn error(&self, cause: impl ToString) -> PatternError {
+        PatternError {
+            pattern: self.0.pattern.clone(),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// Whether [`Regex::search`] finds anything.
+    pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
+        self.0
+            .engine
+            .is_match(text)
+            .map_err(|error| self.error(error))
+    }
+
+    /// Whether [`Regex::match_start`] finds anything.
+    pub fn matches_start(&self, text: &str) -> Result<bool, PatternError> {
+        Ok(self.match_start(text)?.is_some())
+    }
+
+    /// Python's `re.match`.
+    pub fn match_start<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>, PatternError> {
+        Ok(self.search(text)?.filter(|found| found.range().start == 0))
+    }
+
+    /// Python's `re.search`.
+    pub fn search<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>, PatternError> {
+        self.search_from(text, 0)
+    }
+
+    fn search_from<'t>(
+        &self,
+        text: &'t str,
+        from: usize,
+    ) -> Result<Option<Match<'t>>, PatternError> {
+        let found = self
+            .0
+            .engine
+            .captures_from_pos(text, from)
+            .map_err(|error| self.error(error))?;
+        Ok(found.map(|groups| Match {
+            text,
+            groups: groups
+                .iter()
+                .map(|group| group.map(|group| group.range()))
+                .collect(),
+        }))
+    }
+
+    /// Python's `re.finditer`, up to `count` matches; 0 means all.
+    pub fn find_all<'t>(
+        &self,
+        text: &'t str,
+        count: usize,
+    ) -> Result<Vec<Match<'t>>, PatternError> {
+        let (mut matches, mut from) = (Vec::new(), 0);
+        while from <= text.len()
+            && (count == 0 || matches.len() < count)
+            && let Some(found) = self.search_from(text, from)?
+        {
+            from = found.range().end;
+            if found.range().is_empty() {
+                from += text[from..].chars().next().map_or(1, char::len_utf8);
+            }
+            matches.push(found);
+        }
+        Ok(matches)
+    }
+
+    /// Python's `re.sub`. The template may hold `\1`, `\g<name>` and `\n`.
+    pub fn sub(&self, template: &str, text: &str, count: usize) -> Result<String, PatternError> {
+        Ok(self.subn(template, text, count)?.0)
+    }
+
+    /// Python's `re.subn`: the new text and the number of replacements.
+    pub fn subn(
+        &self,
+        template: &str,
+        text: &str,
+        count: usize,
+    ) -> Result<(String, usize), PatternError> {
+        let template = Template::parse(template, self.0.engine.captures_len(), &self.0.names)
+            .map_err(|cause| self.error(format!("{cause} in the replacement")))?;
+        let matches = self.find_all(text, count)?;
+        let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+        for found in &matches {
+            result.push_str(&text[copied..found.range().start]);
+            template.expand(found, &mut result);
+            copied = found.range().end;
+            if result.len() > text.len() + rsalt_value::MAX_TEXT {
+                return Err(self.error("the replacements make the text too large"));
+            }
+        }
+        Ok((result + &text[copied..], matches.len()))
+    }
+}
