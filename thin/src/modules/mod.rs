@@ -7,6 +7,7 @@ use crate::registry::{Family, Function};
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<Function>] = &[
+    &crate::engine::functions::FUNCTIONS,
     &cmd::FUNCTIONS,
     &test::FUNCTIONS,
 ];

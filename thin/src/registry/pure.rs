@@ -1,18 +1,113 @@
-//! The pure functions of `rsalt_sls`, of which there are none yet.
+//! The meeting with `rsalt_sls`: its pure functions are called as ours are, and its templates
+//! call ours.
 
-use rsalt_value::{Args, Value};
+use std::sync::Arc;
 
-use crate::error::Result;
+use rsalt_sls::{CallError, Context, Files, Functions, TemplateCache, functions};
+use rsalt_value::{Args, Dict, Value};
+
+use crate::error::{Error, ErrorKind, Explain, Result};
 use crate::host::Host;
 
+/// The families whose pure functions may read the pillar. The others are spared its round trip,
+/// and work while it is broken.
+const PILLAR_READERS: [&str; 5] = [
+    "pillar.",
+    "config.",
+    "match.",
+    "slsutil.renderer",
+    "defaults.get",
+];
+
 pub fn names() -> impl Iterator<Item = String> {
-    std::iter::empty()
+    functions::names().map(str::to_owned)
 }
 
-pub fn exists(_name: &str) -> bool {
-    false
+pub fn exists(name: &str) -> bool {
+    functions::find(name).is_some()
 }
 
-pub fn call(_host: &Host, _name: &str, _args: Args) -> Option<Result<Value>> {
-    None
+pub fn call(host: &Host, name: &str, args: Args) -> Option<Result<Value>> {
+    let function = functions::find(name)?;
+    let context = if PILLAR_READERS.iter().any(|family| name.starts_with(family)) {
+        host.context()
+    } else {
+        Ok(host.context_with(Dict::new()))
+    };
+    Some(context.and_then(|context| Ok(function.call(&context, args)?)))
+}
+
+impl Host {
+    /// What a template needs to be rendered here.
+    pub fn context(&self) -> Result<Context> {
+        Ok(self.context_with(self.pillar()?))
+    }
+
+    fn context_with(&self, pillar: Dict) -> Context {
+        let host = Arc::new(self.clone().with_shell_by_default(true));
+        Context {
+            id: self.id().to_owned(),
+            grains: self.grains(),
+            pillar,
+            opts: self.opts().clone(),
+            saltenv: self.saltenv().to_owned(),
+            files: host.clone(),
+            functions: host,
+            templates: TemplateCache::clone(&self.shared()),
+        }
+    }
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.message)
+    }
+}
+
+impl Files for Host {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        Ok(manifest
+            .environments
+            .iter()
+            .map(|env| env.name.clone())
+            .collect())
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        let files = manifest
+            .environment(env)
+            .map(|env| env.files.keys().cloned().collect());
+        Ok(files.unwrap_or_default())
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        let file = self.link().fetch(env, path).map_err(CallError::failed)?;
+        let content = file.map(std::fs::read).transpose();
+        Ok(content.explain(|| format!("Cannot read salt://{path}"))?)
+    }
+}
+
+impl Functions for Host {
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        let host = self.clone().with_saltenv(Some(&context.saltenv));
+        host.call(name, args)
+            .map_err(|error: Error| match error.kind {
+                ErrorKind::Unknown if !super::exists(name) => CallError::Unknown(name.to_owned()),
+                _ => error.into(),
+            })
+    }
+
+    fn names(&self) -> Vec<String> {
+        super::function_names()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        super::exists(name)
+    }
+
+    fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
+        self.link().decrypt(armored).map_err(CallError::failed)
+    }
 }

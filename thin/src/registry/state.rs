@@ -97,6 +97,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// Replaces the `name` argument in the result.
     pub name: Option<String>,
+    /// Further keys of the result.
+    pub extra: Dict,
     /// Do not call [`State::on_watch`], although nothing changed.
     pub skip_watch: bool,
     pub promises: Vec<Promise>,
@@ -111,6 +113,7 @@ impl Report {
             changes,
             warnings: Vec::new(),
             name: None,
+            extra: Dict::new(),
             skip_watch: false,
             promises: Vec::new(),
         }
@@ -156,6 +159,10 @@ pub struct Promises(Mutex<HashSet<Promise>>);
 impl Promises {
     pub fn extend(&self, promises: Vec<Promise>) {
         self.0.lock().extend(promises);
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
     }
 }
 

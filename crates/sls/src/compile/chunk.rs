@@ -29,7 +29,7 @@ pub struct Chunk {
     /// For the target of a `prereq`: its dry run comes just before the chunk at this index.
     pub dry_run_before: Option<usize>,
     /// Orders the dry runs that come before the same chunk.
-    pub(super) dry_run_rank: usize,
+    pub dry_run_rank: usize,
     pub(super) place: Place,
     /// The dicts that the arguments came from. A later one wins.
     pub(super) settings: Vec<(Dict, Place)>,

@@ -54,6 +54,10 @@ impl State for Command {
         Ok(Check::needs((), comment, dict! {"cmd" => &self.name}))
     }
 
+    fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
+        self.check(run).map(Some)
+    }
+
     fn apply(&self, (): (), run: &Run) -> Result<Report> {
         self.execute(&self.name, run)
     }

@@ -1,0 +1,263 @@
+//! Runs one state, with its conditions, its reaction to `watch` and its retries.
+
+use std::collections::HashSet;
+
+use parking_lot::Mutex;
+use rsalt_sls::{Diagnostic, pattern};
+
+use super::entry::Entry;
+use super::options::Retry;
+use super::task::{Task, Tasks};
+use super::{conditions, slots};
+use crate::modules::cmd::Umask;
+use crate::prelude::*;
+use crate::registry::{self, Given, Mode, Pass, closest};
+
+pub struct Execution<'a> {
+    pub host: Host,
+    pub tasks: &'a Tasks<'a>,
+    pub task: &'a Task<'a>,
+    pub mode: Mode,
+    /// The watched states that changed.
+    pub triggers: Vec<usize>,
+}
+
+impl Execution<'_> {
+    /// The state itself, and then its reaction if a watched state changed and it did not.
+    pub fn run(&self) -> Entry {
+        Entry::timed(|| {
+            let Some(entry) = self.pass(Pass::Main) else {
+                return self.not_found(&self.task.chunk.function());
+            };
+            if self.triggers.is_empty() || entry.changed() || entry.skip_watch {
+                return entry;
+            }
+            match self.pass(Pass::Watch) {
+                Some(reaction) => Entry {
+                    calls: entry.calls + reaction.calls,
+                    ..reaction
+                },
+                None => entry,
+            }
+        })
+    }
+
+    /// The reaction alone, for `listen`.
+    pub fn react(&self) -> Entry {
+        let missing = || self.not_found(&format!("{}.mod_watch", self.task.chunk.state));
+        Entry::timed(|| self.pass(Pass::Watch).unwrap_or_else(missing))
+    }
+
+    /// `None` if there is no such state, or it has no such pass.
+    fn pass(&self, pass: Pass) -> Option<Entry> {
+        let function = self.task.function?;
+        let attempt = || match registry::guarded(|| self.attempt(function, pass)) {
+            Ok(entry) => entry,
+            Err(error) => Some(Report::from(error).into()),
+        };
+        let retry = match Retry::of(&self.task.chunk.low) {
+            Ok(Some(retry)) => retry,
+            Ok(None) => return attempt(),
+            Err(error) => return Some(Report::from(error).into()),
+        };
+        let mut entry = attempt()?;
+        if self.mode == Mode::Dry {
+            entry.comment = format!("{}  {}", entry.comment, retry.describe()).into();
+            return Some(entry);
+        }
+        let (mut attempts, mut history) = (1, String::new());
+        while let Some(pause) = retry.pause(entry.result, attempts) {
+            history += &format!(
+                "Attempt {attempts}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
+                Value::from(entry.result),
+                entry.comment,
+            );
+            std::thread::sleep(pause);
+            self.host.forget_facts();
+            entry = attempt()?;
+            attempts += 1;
+        }
+        if attempts > 1 {
+            entry.comment = format!("{history}{}", entry.comment).into();
+        }
+        Some(Entry {
+            calls: attempts,
+            ..entry
+        })
+    }
+
+    fn attempt(&self, function: &StateFunction, pass: Pass) -> Result<Option<Entry>> {
+        let (host, low) = (&self.host, &self.task.chunk.low);
+        if let Some(entry) = self.ruled_out()? {
+            return Ok(Some(entry));
+        }
+        // After a main pass that changed nothing, the conditions are known to hold.
+        let is_first = pass == Pass::Main || self.triggers.is_empty();
+        let objections = if is_first {
+            conditions::objections(host, low)?
+        } else {
+            None
+        };
+        let mut entry = match objections {
+            Some(comments) => {
+                let entry = Entry::from(Report::new("", Dict::new()));
+                entry.extra.insert("skip_watch", true);
+                Entry {
+                    comment: comments.into(),
+                    skip_watch: true,
+                    ..entry
+                }
+            }
+            None => match self.converge(function, pass) {
+                Ok(Some(report)) => report.into(),
+                Ok(None) => return Ok(None),
+                Err(error) => Report::from(error).into(),
+            },
+        };
+        if !function.signature.takes("check_cmd") {
+            let verdict = conditions::check_cmd(host, low);
+            if let Some(passed) =
+                verdict.map_err(|error| error.with_changes(entry.changes.clone()))?
+            {
+                let word = if passed { "succeeded" } else { "failed" };
+                entry.result = Some(passed);
+                entry.comment = format!("check_cmd determined the state {word}").into();
+            }
+        }
+        Ok(Some(entry))
+    }
+
+    fn converge(&self, function: &StateFunction, pass: Pass) -> Result<Option<Report>> {
+        let (task, callee) = (self.task, self.task.chunk.function());
+        let args = task.arguments(function.signature);
+        let is_missing = |param: &&registry::Param| {
+            let is_given = |name: &str| args.named.contains_key(name);
+            param.default.is_none()
+                && !is_given(param.name)
+                && !param.aliases.iter().any(|it| is_given(it))
+        };
+        if let Some(missing) = function.signature.params().find(is_missing) {
+            bail!("Missing parameter {} for state {callee}\n", missing.name);
+        }
+        let args = slots::fill(&self.host, args)?;
+        let name_is_slot = task.declared.name.starts_with(slots::PREFIX);
+        let name = args
+            .named
+            .get("name")
+            .filter(|_| name_is_slot)
+            .map(Value::to_string);
+        let mut given = Given::bind(&callee, function.signature, args)?;
+        self.warn_of_strays(std::mem::take(&mut given.warnings));
+
+        let _umask = task.process_umask().map(ProcessUmask::set).transpose()?;
+        let run = self.tasks.view(&self.host, task, &self.triggers);
+        let report = (function.converge)(&mut given, &run, pass, self.mode)?;
+        Ok(report.map(|report| Report {
+            name: report.name.or(name),
+            ..report
+        }))
+    }
+
+    /// The host's own bans: the `state_runs_disabled` grain and `global_state_conditions`.
+    fn ruled_out(&self) -> Result<Option<Entry>> {
+        let function = self.task.chunk.function();
+        let disabled = self
+            .host
+            .grains()
+            .get("state_runs_disabled")
+            .unwrap_or(Value::None);
+        let disabled = Vec::<String>::from_value(disabled).explain(|| "state_runs_disabled")?;
+        if let Some(ban) = disabled.iter().find(|ban| pattern::glob(ban, &function)) {
+            bail!(
+                "The state function \"{function}\" is currently disabled by \"{ban}\", to \
+                 re-enable, run state.enable {ban}."
+            );
+        }
+        let setting = "global_state_conditions";
+        let rules = self
+            .host
+            .option(setting)
+            .or_else(|| self.host.pillar().ok()?.get(setting));
+        let mut allowed = None;
+        for (subject, targets) in
+            Dict::from_value(rules.unwrap_or(Value::None)).explain(|| setting)?
+        {
+            if ["*", &function, &self.task.chunk.state].contains(&subject.to_string().as_str()) {
+                for target in Vec::<String>::from_value(targets).explain(|| setting)? {
+                    let matches = self.host.call("match.compound", Args::new().arg(target))?;
+                    *allowed.get_or_insert(false) |= matches.is_truthy();
+                }
+            }
+        }
+        let comment = "Failed to meet global state conditions. State not called.";
+        Ok((allowed == Some(false)).then(|| Report::pending(comment, Dict::new()).into()))
+    }
+
+    fn warn_of_strays(&self, warnings: Vec<(String, String)>) {
+        /// A loop in a template repeats a slip many times, and finding its line is slow.
+        #[derive(Default)]
+        struct Seen(Mutex<HashSet<(String, String)>>);
+
+        let chunk = self.task.chunk;
+        for (argument, warning) in warnings {
+            if self
+                .host
+                .shared::<Seen>()
+                .0
+                .lock()
+                .insert((chunk.sls.clone(), warning.clone()))
+            {
+                self.host.warn(
+                    Diagnostic::warning(warning)
+                        .at(chunk.arg_location(&argument))
+                        .summary(),
+                );
+            }
+        }
+    }
+
+    fn not_found(&self, function: &str) -> Entry {
+        let chunk = self.task.chunk;
+        let mut comment = match chunk.sls.as_str() {
+            "" => format!("Specified state '{function}' was not found\n"),
+            sls => format!(
+                "State '{function}' was not found in SLS '{sls}'\nReason: '{function}' is not available.\n"
+            ),
+        };
+        if let Some(location) = chunk.location() {
+            comment += &format!("It is named at {}:{}\n", location.file, location.line);
+        }
+        if let Some(known) = closest(function, registry::states().map(|(name, _)| name)) {
+            comment += &format!("Did you mean '{known}'?\n");
+        }
+        Report::from(Error::new(comment)).into()
+    }
+}
+
+impl Task<'_> {
+    /// The `umask` to set for the whole process, because the state does not take it itself.
+    pub fn process_umask(&self) -> Option<Value> {
+        let umask = self
+            .chunk
+            .low
+            .get("umask")
+            .filter(|umask| !umask.is_none())?;
+        (!self.function?.signature.takes("umask")).then_some(umask)
+    }
+}
+
+/// Puts the old mask back when it is dropped.
+struct ProcessUmask(rustix::fs::Mode);
+
+impl ProcessUmask {
+    fn set(umask: Value) -> Result<Self> {
+        let bits = rustix::fs::Mode::from_raw_mode(Umask::from_value(umask)?.0);
+        Ok(Self(rustix::process::umask(bits)))
+    }
+}
+
+impl Drop for ProcessUmask {
+    fn drop(&mut self) {
+        rustix::process::umask(self.0);
+    }
+}

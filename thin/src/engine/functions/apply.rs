@@ -1,0 +1,167 @@
+//! The functions that run states.
+
+use rsalt_sls::compile::High;
+use rsalt_sls::top;
+
+use super::request::{Refusal, Request, has_watch, named_sls};
+use crate::prelude::*;
+use crate::registry::{self, named};
+
+/// Applies SLS files, or with none named, all that the top file gives this host.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn apply(host: &Host, mods: Words, #[arg(flatten)] request: Request) -> Result<Return> {
+    if mods.is_empty() {
+        highstate(host, request)
+    } else {
+        sls(host, mods, request)
+    }
+}
+
+/// As `state.apply` with `test=True`.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn test(host: &Host, mods: Words, #[arg(flatten)] mut request: Request) -> Result<Return> {
+    request.test = Some(true);
+    apply(host, mods, request)
+}
+
+/// Applies SLS files.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn sls(
+    host: &Host,
+    #[arg(required)] mods: Words,
+    #[arg(flatten)] request: Request,
+) -> Result<Return> {
+    request.run(host, None, &|context| {
+        request.chunks(context, &named_sls(context, &mods))
+    })
+}
+
+/// Applies all that the top file gives this host.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
+    request.run(host, None, &|context| {
+        request.chunks(context, &top::matches(context)?)
+    })
+}
+
+/// As `state.highstate`, with another top file.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn top(host: &Host, topfn: String, #[arg(flatten)] request: Request) -> Result<Return> {
+    let address = format!("salt://{}", topfn.trim_start_matches("salt://"));
+    highstate(&host.clone().with_option("state_top", address), request)
+}
+
+/// Applies one ID of the SLS files, and the states that it depends on.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn sls_id(
+    host: &Host,
+    #[arg(name = "id_")] id: String,
+    #[arg(required)] mods: Words,
+    #[arg(flatten)] request: Request,
+) -> Result<Return> {
+    request.run(host, Some(&id), &|context| {
+        let chunks = request.chunks(context, &named_sls(context, &mods))?;
+        if chunks.iter().any(|chunk| chunk.id == id) {
+            return Ok(chunks);
+        }
+        let hint = registry::closest(&id, chunks.iter().map(|chunk| &chunk.id));
+        Err(Refusal::new(format!(
+            "No matches for ID '{id}' found in SLS '{}' within saltenv '{}'{}",
+            mods.join(","),
+            context.saltenv,
+            hint.map(|id| format!(". Did you mean '{id}'?"))
+                .unwrap_or_default(),
+        )))
+    })
+}
+
+/// Applies high data: a dictionary in the form of an SLS file.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn high(host: &Host, data: Value, #[arg(flatten)] request: Request) -> Result<Return> {
+    request.run(host, None, &|context| {
+        Ok(High::from_value(context, &data)?.lower(context, &has_watch)?)
+    })
+}
+
+/// Applies one state, such as `pkg.installed`, with the other arguments as its own. `test`,
+/// `saltenv`, `pillar`, `pillarenv`, `queue` and `concurrent` are as for `state.apply`.
+#[function(changing, outputter = "highstate")]
+pub fn single(
+    host: &Host,
+    fun: String,
+    name: String,
+    #[arg(extra)] kwargs: Dict,
+) -> Result<Return> {
+    let settings = Dict::new();
+    for key in [
+        "test",
+        "Test",
+        "TEST",
+        "saltenv",
+        "pillar",
+        "pillarenv",
+        "queue",
+        "concurrent",
+        "mock",
+    ] {
+        settings.extend(kwargs.remove(key).map(|value| (key, value)));
+    }
+    run_one(host, &fun, &name, &kwargs, Request::bind(named(&settings))?)
+}
+
+/// Applies one low chunk: a dictionary with `state`, `fun`, `name` and the state's arguments.
+#[function(changing, kwargs, outputter = "highstate")]
+pub fn low(
+    host: &Host,
+    #[arg(required)] data: Dict,
+    #[arg(flatten)] request: Request,
+) -> Result<Return> {
+    let arguments = data.shallow_copy();
+    let needed = |key| {
+        let missing = || Error::invalid(format!("Missing \"{key}\" data"));
+        data.get(key)
+            .map(|value| value.to_string())
+            .ok_or_else(missing)
+    };
+    let (function, name) = (
+        format!("{}.{}", needed("state")?, needed("fun")?),
+        needed("name")?,
+    );
+    for key in ["state", "fun", "__id__", "__sls__", "__env__"] {
+        arguments.remove(key);
+    }
+    run_one(
+        host,
+        &function,
+        &needed("__id__").unwrap_or(name),
+        &arguments,
+        request,
+    )
+}
+
+fn run_one(
+    host: &Host,
+    function: &str,
+    id: &str,
+    arguments: &Dict,
+    request: Request,
+) -> Result<Return> {
+    let Some((family, member)) = function.split_once('.') else {
+        return Ok(Return::new("Invalid function passed", 1));
+    };
+    if registry::find_state(family, member).is_none() {
+        let hint = registry::closest(function, registry::states().map(|(name, _)| name));
+        let hint = hint
+            .map(|name| format!(". Did you mean '{name}'?"))
+            .unwrap_or_default();
+        return Ok(
+            Refusal::new(format!("Specified state '{function}' was not found{hint}")).into(),
+        );
+    }
+    let body: List = arguments
+        .iter()
+        .map(|(key, value)| dict! {key => value})
+        .collect();
+    body.push(member);
+    high(host, dict! {id => dict! {family => body}}.into(), request)
+}

@@ -1,0 +1,220 @@
+//! What the `state.*` functions share: their arguments, and the way that they refuse.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rsalt_sls::compile::{self, Chunk};
+use rsalt_sls::top::Matches;
+use rsalt_sls::{Context, Diagnostics};
+use rsalt_wire::PillarQuery;
+
+use crate::engine;
+use crate::host::LinkError;
+use crate::prelude::*;
+use crate::registry::Mode;
+
+// Salt's exit codes.
+const COMPILER_ERROR: i32 = 1;
+const STATE_FAILURE: i32 = 2;
+const PILLAR_FAILURE: i32 = 5;
+
+/// How many runs may be inside each other, through `module.run` or a template.
+const NESTING_LIMIT: usize = 16;
+
+/// The state families that react to `watch` in Salt. For the others it means `require`.
+const WATCHERS: [&str; 10] = [
+    "at",
+    "cmd",
+    "etcd",
+    "event",
+    "kernelpkg",
+    "module",
+    "mount",
+    "pkg",
+    "service",
+    "test",
+];
+
+pub fn has_watch(family: &str) -> bool {
+    WATCHERS.contains(&family)
+}
+
+#[derive(Arguments)]
+#[args(
+    ignores(extra_filerefs, sync_mods, state_events, cache_name),
+    unsupported(mock, force, localconfig, pillar_enc, whitelist, cache)
+)]
+pub struct Request {
+    saltenv: Option<String>,
+    /// Report what would change, and change nothing.
+    #[arg(alias = "Test", alias = "TEST")]
+    pub test: Option<bool>,
+    /// SLS names to leave out, or a list of `{sls: name}` and `{id: name}`.
+    exclude: Option<Value>,
+    pillarenv: Option<String>,
+    /// Data to merge over the pillar.
+    pillar: Option<Dict>,
+    /// Wait for another state run to end, instead of failing.
+    queue: Option<bool>,
+    /// Run even while another state run is going on.
+    concurrent: bool,
+}
+
+/// Why no state ran. Salt returns this as a list of messages.
+pub struct Refusal {
+    messages: Vec<String>,
+    retcode: i32,
+}
+
+impl Refusal {
+    pub fn new(message: impl ToString) -> Self {
+        Self {
+            messages: vec![message.to_string()],
+            retcode: COMPILER_ERROR,
+        }
+    }
+}
+
+impl From<Diagnostics> for Refusal {
+    fn from(errors: Diagnostics) -> Self {
+        Self {
+            messages: errors.messages(),
+            retcode: COMPILER_ERROR,
+        }
+    }
+}
+
+impl From<LinkError> for Refusal {
+    fn from(error: LinkError) -> Self {
+        let LinkError::Pillar(mut messages) = error else {
+            return Self::new(error);
+        };
+        messages.insert(
+            0,
+            "Pillar failed to render with the following messages:".to_owned(),
+        );
+        Self {
+            messages,
+            retcode: PILLAR_FAILURE,
+        }
+    }
+}
+
+impl From<Refusal> for Return {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            outputter: Some("highstate"),
+            ..Self::new(refusal.messages, refusal.retcode)
+        }
+    }
+}
+
+pub type Compiled<T> = Result<T, Refusal>;
+
+impl Request {
+    /// Renders with `look`, and returns what it finds.
+    pub fn show(&self, host: &Host, look: &dyn Fn(&Context) -> Compiled<Value>) -> Result<Return> {
+        let shown = context(&self.scope(host)?).and_then(|context| look(&context));
+        Ok(shown.map_or_else(Return::from, Return::from))
+    }
+
+    /// Runs what `compile` gives, or with `only` one ID of it.
+    pub fn run(
+        &self,
+        host: &Host,
+        only: Option<&str>,
+        compile: &dyn Fn(&Context) -> Compiled<Vec<Chunk>>,
+    ) -> Result<Return> {
+        /// The runs of this job that are going on. The outermost holds the lock for all of them.
+        #[derive(Default)]
+        struct Runs(AtomicUsize);
+
+        let host = self.scope(host)?;
+        let runs = host.shared::<Runs>();
+        let outer_runs = runs.0.fetch_add(1, Ordering::Relaxed);
+        let attempt = || {
+            if outer_runs >= NESTING_LIMIT {
+                return Err(Refusal::new(format!(
+                    "State runs are nested more than {NESTING_LIMIT} deep"
+                )));
+            }
+            let queue = self.queue.unwrap_or_else(|| is_set(&host, "state_queue"));
+            let needs_lock = outer_runs == 0 && !self.concurrent;
+            let _lock = needs_lock
+                .then(|| host.link().lock_states(queue))
+                .transpose()?;
+            let chunks = compile(&context(&host)?)?;
+            let mode = if is_set(&host, "test") {
+                Mode::Dry
+            } else {
+                Mode::Real
+            };
+            Ok(engine::run(&host, &chunks, only, mode))
+        };
+        let report = attempt();
+        runs.0.fetch_sub(1, Ordering::Relaxed);
+        Ok(report.map_or_else(Return::from, |report| {
+            let failed =
+                |entry: &Value| entry.get("result").and_then(|it| it.as_bool()) == Some(false);
+            // To Salt, a run of no states is a failure too.
+            let is_failure = report.is_empty() || report.values().iter().any(failed);
+            Return::new(report, if is_failure { STATE_FAILURE } else { 0 })
+        }))
+    }
+
+    fn scope(&self, host: &Host) -> Result<Host> {
+        let mut host = host.clone().with_runas(None);
+        if let Some(test) = self.test {
+            host = host.with_option("test", test);
+        }
+        if let Some(saltenv) = &self.saltenv {
+            if is_set(&host, "lock_saltenv") && saltenv != host.saltenv() {
+                bail!("lock_saltenv is enabled, saltenv cannot be changed");
+            }
+            host = host
+                .with_saltenv(Some(saltenv))
+                .with_option("saltenv", saltenv);
+        }
+        if let Some(pillarenv) = &self.pillarenv {
+            host = host.with_option("pillarenv", pillarenv);
+        }
+        if self.saltenv.is_some() || self.pillarenv.is_some() || self.pillar.is_some() {
+            host = host.with_pillar(PillarQuery {
+                saltenv: self.saltenv.clone(),
+                pillarenv: self.pillarenv.clone(),
+                overrides: self.pillar.clone(),
+            });
+        }
+        Ok(host)
+    }
+
+    pub fn excluded(&self) -> Vec<Value> {
+        match &self.exclude {
+            Some(Value::Str(names)) => names.split(',').map(|name| name.trim().into()).collect(),
+            Some(other) => other.to_vec().unwrap_or_else(|| vec![other.clone()]),
+            None => Vec::new(),
+        }
+    }
+
+    pub fn chunks(&self, context: &Context, matches: &Matches) -> Compiled<Vec<Chunk>> {
+        Ok(compile::chunks(
+            context,
+            matches,
+            &self.excluded(),
+            &has_watch,
+        )?)
+    }
+}
+
+fn is_set(host: &Host, option: &str) -> bool {
+    host.option(option).is_some_and(|value| value.is_truthy())
+}
+
+fn context(host: &Host) -> Compiled<Context> {
+    host.pillar()?;
+    host.context().map_err(Refusal::new)
+}
+
+/// These SLS files, as if a top file had named them.
+pub fn named_sls(context: &Context, names: &[String]) -> Matches {
+    Matches::from([(context.saltenv.clone(), names.to_vec())])
+}

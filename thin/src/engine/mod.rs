@@ -1,0 +1,34 @@
+//! Runs compiled states: decides from the requisites which of them run, and is the only code that
+//! knows whether a run is dry.
+
+mod conditions;
+mod entry;
+mod execute;
+pub mod functions;
+mod listen;
+mod options;
+mod prefetch;
+mod requisites;
+mod schedule;
+mod slots;
+mod task;
+
+use rsalt_sls::compile::Chunk;
+use rsalt_value::Dict;
+
+use crate::host::Host;
+use crate::registry::{Mode, Promises};
+use task::Tasks;
+
+/// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
+/// entry for each state that was reached, in order.
+pub fn run(host: &Host, chunks: &[Chunk], only: Option<&str>, mode: Mode) -> Dict {
+    let tasks = Tasks::new(chunks);
+    let steps = tasks.steps(only);
+    prefetch::prefetch(host, &tasks, &steps);
+    let report = schedule::run(host, &tasks, &steps, mode);
+    if mode == Mode::Dry {
+        host.shared::<Promises>().clear();
+    }
+    report
+}

@@ -1,0 +1,87 @@
+//! Brings a run's `salt://` files to the host in one round trip, before anything changes. A run
+//! that then loses its connection can still finish.
+
+use std::collections::BTreeSet;
+
+use rsalt_value::Value;
+
+use super::task::{Step, Task, Tasks};
+use crate::host::Host;
+use crate::registry::{Given, guarded};
+
+/// How deep a source can sit in an argument: `sources` is a list of dictionaries.
+const DEPTH: usize = 2;
+
+pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) {
+    let mut sources = BTreeSet::new();
+    for step in steps {
+        let task = &tasks[step.task()];
+        let mut urls = Vec::new();
+        for value in task.chunk.arguments().values() {
+            collect(&value, DEPTH, &mut urls);
+        }
+        if urls.is_empty() {
+            continue;
+        }
+        let host = task.scope(host);
+        for url in urls.iter().filter(|url| is_wanted(&host, tasks, task, url)) {
+            // The name of a script may go on with its arguments.
+            let first_word = url.split(' ').next().unwrap_or(url);
+            sources.extend([url.as_str(), first_word].map(|url| locate(url, host.saltenv())));
+        }
+    }
+    // Each state still asks for its own files, and reports what is wrong with them.
+    if !sources.is_empty()
+        && let Err(error) = host.link().prefetch(&Vec::from_iter(sources))
+    {
+        host.warn(format!(
+            "Some files could not be fetched before the run: {error}"
+        ));
+    }
+}
+
+fn collect(value: &Value, depth: usize, urls: &mut Vec<String>) {
+    let inner = match value {
+        Value::Dict(dict) if depth > 0 => dict.values(),
+        Value::List(list) if depth > 0 => list.to_vec(),
+        _ => {
+            urls.extend(
+                value
+                    .as_str()
+                    .filter(|text| text.starts_with("salt://"))
+                    .map(str::to_owned),
+            );
+            return;
+        }
+    };
+    for value in &inner {
+        collect(value, depth - 1, urls);
+    }
+}
+
+fn is_wanted(host: &Host, tasks: &Tasks, task: &Task, url: &str) -> bool {
+    let Some(function) = task.function else {
+        return false;
+    };
+    let ask = || {
+        let args = task.arguments(function.signature);
+        let mut given = Given::bind(function.name, function.signature, args)?;
+        Ok((function.prefetches)(
+            &mut given,
+            url,
+            &tasks.view(host, task, &[]),
+        ))
+    };
+    guarded(ask).unwrap_or(true)
+}
+
+/// The environment and path of an address.
+fn locate(url: &str, saltenv: &str) -> (String, String) {
+    let address = url
+        .trim_start_matches("salt://")
+        .trim_start_matches(['|', '/']);
+    let (path, saltenv) = address
+        .split_once("?saltenv=")
+        .unwrap_or((address, saltenv));
+    (saltenv.to_owned(), path.to_owned())
+}
