@@ -12,9 +12,9 @@ pub enum ToHost {
     Run(Box<Request>),
     /// Follow or collect a job, and never start it.
     Attach { jid: Jid, place: Place },
-    /// A piece of a file that [`Question::Files`] asked for. Pieces come in order.
+    /// A piece of a file that [`Question::Files`] asked for. Pieces come in order, and
+    /// that question's answer comes before any other.
     Data {
-        question: u64,
         key: Digest,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
@@ -67,6 +67,9 @@ pub struct Request {
     pub grains: Dict,
     /// The digest of this host's manifest, where the controller expects it to be needed.
     pub manifest: Option<Digest>,
+    /// The `PATH` to run with. It may mention `$PATH`.
+    pub path: Option<String>,
+    pub umask: Option<u32>,
     /// Remove the thin and the file cache once the reply is acknowledged.
     pub wipe: bool,
 }

@@ -1,0 +1,146 @@
+//! `salt-call --wire`: the process that lives as long as the SSH channel. It runs a job that
+//! changes nothing by itself. For any other it starts or finds the worker, and relays.
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, thread};
+
+use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHost, read_frame};
+
+use super::job::Job;
+use super::stdio::{self, Blocking};
+use super::{wipe, worker};
+use crate::host::job_record::{Past, Record};
+use crate::host::state_dir;
+use crate::registry;
+
+pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
+    let thin = env::current_exe().ok();
+    env::set_current_dir(start_dir).or_else(|_| env::set_current_dir("/"))?;
+    let (input, mut output) = stdio::take()?;
+    output.write_all(format!("{mark}: {GREETING}\n").as_bytes())?;
+
+    let mut front = Front { input, output, thin };
+    match read_frame(&mut front.input)? {
+        ToHost::Run(request) if registry::is_read_only(&request.function) => front.run_here(*request),
+        ToHost::Run(request) => front.follow(&request.jid.clone(), &request.place.clone(), Some(*request)),
+        ToHost::Attach { jid, place } => front.follow(&jid, &place, None),
+        _ => Err(FrameError::Malformed("the first message names no job".to_owned())),
+    }
+}
+
+struct Front {
+    input: Blocking,
+    output: Blocking,
+    thin: Option<PathBuf>,
+}
+
+/// How things stand once the job's record has been looked at.
+enum Standing {
+    Owned(Record, Past),
+    Running(UnixStream),
+}
+
+impl Front {
+    fn run_here(self, request: Request) -> Result<(), FrameError> {
+        let job = Job::new(request, self.thin);
+        job.peer.say(&FromHost::Started { pid: std::process::id() })?;
+        job.peer.attach(self.input, self.output)?;
+        // Nobody can collect this job, so it ends with its link.
+        let peer = job.peer.clone();
+        thread::Builder::new().spawn(move || {
+            peer.wait_detached();
+            std::process::exit(1);
+        })?;
+        let reply = job.run();
+        job.wipe_if_asked();
+        job.peer.say(&FromHost::Reply(reply))?;
+        job.peer.wait_delivered();
+        Ok(())
+    }
+
+    fn follow(mut self, jid: &Jid, place: &Place, request: Option<Request>) -> Result<(), FrameError> {
+        let state_dir = state_dir::locate(place.state_dir.as_deref());
+        let (record, past) = match look_up(&state_dir, jid, &place.id) {
+            Ok(Standing::Running(worker)) => return Ok(self.relay(worker)?),
+            Ok(Standing::Owned(record, past)) => (record, past),
+            Err(error) => return self.say(&FromHost::Refused(format!("cannot record the job: {error}"))),
+        };
+        match (past, request) {
+            (Past::NotStarted, Some(request)) => {
+                let (ours, theirs) = UnixStream::pair()?;
+                match worker::fork() {
+                    Ok(worker::Side::Worker) => {
+                        let thin = self.thin.take();
+                        drop((self, ours));
+                        worker::work(Job::new(request, thin), &record, theirs)
+                    }
+                    Ok(worker::Side::Front) => {
+                        drop((record, theirs));
+                        Ok(self.relay(ours)?)
+                    }
+                    Err(error) => self.say(&FromHost::Refused(format!("cannot start the job's process: {error}"))),
+                }
+            }
+            (Past::NotStarted, None) => {
+                // A full disk stops a late request just as well.
+                let _ = record.mark_void();
+                self.say(&FromHost::Gone(Gone::NeverStarted))
+            }
+            (Past::Gone(gone), _) => {
+                let _ = record.remove_socket();
+                self.say(&FromHost::Gone(gone))
+            }
+            (Past::Replied(reply), request) => {
+                // This link may die in silence, and must not keep the next one from the reply.
+                record.release()?;
+                self.say(&FromHost::Reply(reply))?;
+                if let ToHost::Ack = read_frame(&mut self.input)? {
+                    record.mark_collected()?;
+                    if request.is_some_and(|request| request.wipe) {
+                        wipe::wipe(self.thin.as_deref(), &state_dir);
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn say(&mut self, message: &FromHost) -> Result<(), FrameError> {
+        Ok(self.output.write_all(&rsalt_wire::encode(message)?)?)
+    }
+
+    fn relay(mut self, mut worker: UnixStream) -> io::Result<()> {
+        let mut to_worker = worker.try_clone()?;
+        let mut input = self.input;
+        thread::Builder::new().spawn(move || {
+            let _ = pump(&mut input, &mut to_worker);
+            to_worker.shutdown(Shutdown::Write)
+        })?;
+        pump(&mut worker, &mut self.output)
+    }
+}
+
+fn look_up(state_dir: &Path, jid: &Jid, id: &str) -> io::Result<Standing> {
+    let jobs_dir = state_dir::ensure_child(state_dir, "jobs").map_err(io::Error::other)?;
+    let record = Record::open(&jobs_dir, jid, id)?;
+    loop {
+        if record.try_own()? {
+            let past = record.past()?;
+            return Ok(Standing::Owned(record, past));
+        }
+        if let Ok(worker) = record.connect() {
+            return Ok(Standing::Running(worker));
+        }
+        // The owner is a worker that is just starting or ending, or another front.
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// As `io::copy`, whose buffer is too small for files.
+fn pump(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
+    io::copy(&mut io::BufReader::with_capacity(128 << 10, from), to).map(drop)
+}
