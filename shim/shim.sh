@@ -6,6 +6,7 @@
 # Each report to the controller is a line that starts with "<mark>:".
 #
 # shellcheck disable=SC3013,SC3067  # dash, bash, BusyBox, ksh and zsh all have -nt and -O
+# shellcheck disable=SC2317  # each_candidate calls functions by name
 
 mark=$1
 # warm: never install. auto: install if need be. force: install.

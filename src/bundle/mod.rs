@@ -3,6 +3,7 @@
 
 mod pack;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -21,6 +22,25 @@ pub struct Thin {
     pub archive: Bytes,
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ThinError {
+    #[error("the host runs {0}, and salt-call needs Linux; raw mode (-r) still works")]
+    NotLinux(String),
+    #[error(
+        "there is no thin for the host's CPU ({cpu}); put one at {}. Raw mode (-r) still works",
+        expected.display()
+    )]
+    Missing { cpu: String, expected: PathBuf },
+    #[error("cannot read the thin {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+}
+
+/// The thins of one job. Each is packed once, when a host first needs it.
+pub struct Thins {
+    cachedir: PathBuf,
+    others: tokio::sync::Mutex<HashMap<String, Thin>>,
+}
+
 impl Thin {
     /// The thin for the controller's own CPU, unless the controller is not built for Linux.
     pub fn embedded() -> Option<Self> {
@@ -32,24 +52,53 @@ impl Thin {
         .filter(|thin| !thin.archive.is_empty())
     }
 
-    /// The thin for a CPU, if one is installed. This reads and packs it, so it blocks.
-    pub fn find(arch: &str, cachedir: &Path) -> io::Result<Option<Self>> {
-        let name = format!("salt-call-{arch}");
-        let mut paths = folders(cachedir).into_iter().map(|dir| dir.join(&name));
-        let Some(path) = paths.find(|path| path.is_file()) else {
-            return Ok(None);
-        };
+    pub fn unpack_program(&self, to: &mut impl io::Write) -> io::Result<()> {
+        let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(&*self.archive));
+        let mut program = tar.entries()?.next().ok_or(io::ErrorKind::UnexpectedEof)??;
+        io::copy(&mut program, to).map(drop)
+    }
+
+    fn read(arch: String, path: &Path) -> io::Result<Self> {
         let archive = pack::pack(&fs::read(path)?, 6)?;
-        Ok(Some(Self {
-            arch: arch.to_owned(),
-            digest: Digest::of(&archive).to_string(),
-            archive: archive.into(),
-        }))
+        Ok(Self { arch, digest: Digest::of(&archive).to_string(), archive: archive.into() })
+    }
+}
+
+impl Thins {
+    pub fn new(cachedir: &Path) -> Self {
+        Self { cachedir: cachedir.to_owned(), others: Default::default() }
+    }
+
+    /// The thin for a CPU that a host named; `system` is what its `uname` said.
+    pub async fn for_cpu(&self, cpu: &str, system: &str) -> Result<Thin, ThinError> {
+        let is_name = cpu.len() < 32 && cpu.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if cpu == "none" || !is_name {
+            return Err(ThinError::NotLinux(system.chars().take(80).collect()));
+        }
+        if let Some(own) = Thin::embedded().filter(|thin| thin.arch == cpu) {
+            return Ok(own);
+        }
+        let mut others = self.others.lock().await;
+        if let Some(known) = others.get(cpu) {
+            return Ok(known.clone());
+        }
+        let name = format!("salt-call-{cpu}");
+        let mut paths = folders(&self.cachedir).into_iter().map(|dir| dir.join(&name));
+        let path = paths.find(|path| path.is_file()).ok_or_else(|| ThinError::Missing {
+            cpu: cpu.to_owned(),
+            expected: self.cachedir.join("thins").join(&name),
+        })?;
+        let (arch, source) = (cpu.to_owned(), path.clone());
+        let read = tokio::task::spawn_blocking(move || Thin::read(arch, &source)).await;
+        let read = read.map_err(io::Error::other).flatten();
+        let thin = read.map_err(|error| ThinError::Unreadable { path, cause: error.to_string() })?;
+        others.insert(cpu.to_owned(), thin.clone());
+        Ok(thin)
     }
 }
 
 /// Where thins for other CPUs may be, in order.
-pub fn folders(cachedir: &Path) -> Vec<PathBuf> {
+fn folders(cachedir: &Path) -> Vec<PathBuf> {
     let program = env::current_exe().ok();
     let beside = program.as_deref().and_then(Path::parent).into_iter();
     let installed = beside.flat_map(|bin| [bin.join("thins"), bin.join("../lib/rsalt/thins")]);

@@ -3,8 +3,11 @@
 
 mod digest;
 mod manifest;
+mod roots;
 mod scan;
+pub mod secrets;
 
 pub use digest::Digest;
 pub use manifest::{Content, Entry, Environment, Manifest};
+pub use roots::expand_roots;
 pub use scan::{Found, Listing, ScanError, Symlinks, scan};

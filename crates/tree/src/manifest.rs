@@ -39,7 +39,7 @@ pub enum Content {
     /// A digest of the file's identity, size and times. Large files go by this, so that an image
     /// that no state uses is never read.
     Stamped(Digest),
-    /// A private key that the configuration does not grant to this host.
+    /// A reserved file or a private key that the configuration does not grant to this host.
     Withheld,
 }
 

@@ -11,7 +11,7 @@ pub enum ToHost {
     /// Start the job, or attach to it if this jid has started before. Safe to repeat.
     Run(Box<Request>),
     /// Follow or collect a job, and never start it.
-    Attach { jid: Jid, place: Place },
+    Attach { jid: Jid, place: Place, wipe: bool },
     /// A piece of a file that [`Question::Files`] asked for. Pieces come in order, and
     /// that question's answer comes before any other.
     Data {
@@ -31,7 +31,11 @@ pub enum ToHost {
 #[derive(Serialize, Deserialize)]
 pub enum FromHost {
     /// The job is running, now or since an earlier connection.
-    Started { pid: u32 },
+    Started {
+        pid: u32,
+        /// False for a job that changes nothing. It ends with its link, and may be run again.
+        recorded: bool,
+    },
     /// The job did not start, and why.
     Refused(String),
     /// Sent again after a re-attach until it is answered.
@@ -176,4 +180,23 @@ pub enum Answer {
     /// The pillar reads these deferred grains: ask again with them.
     NeedGrains(Vec<String>),
     Value(Value),
+}
+
+/// A function that a pillar template calls, for `salt-call --once` on the controller itself.
+#[derive(Serialize, Deserialize)]
+pub struct LocalCall {
+    pub id: String,
+    pub function: String,
+    pub positional: Vec<Value>,
+    pub named: Vec<(String, Value)>,
+    pub opts: Dict,
+    pub grains: Dict,
+    pub state_dir: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum LocalResult {
+    Value(Value),
+    Unknown,
+    Failed(String),
 }

@@ -88,7 +88,7 @@ impl FileCache {
 /// The files of one answer, as their pieces arrive.
 #[derive(Default)]
 pub struct Download {
-    current: Option<NamedTempFile>,
+    current: Option<(Digest, NamedTempFile)>,
     failure: Option<io::Error>,
 }
 
@@ -106,12 +106,13 @@ impl Download {
     }
 
     fn write(&mut self, cache: &FileCache, key: Digest, bytes: &[u8], last: bool) -> io::Result<()> {
-        let mut file = self.current.take().map_or_else(|| cache.start_file(), Ok)?;
+        let begun = self.current.take().filter(|(begun, _)| *begun == key);
+        let mut file = begun.map_or_else(|| cache.start_file(), |(_, file)| Ok(file))?;
         file.write_all(bytes)?;
         if last {
             return cache.keep(file, key);
         }
-        self.current = Some(file);
+        self.current = Some((key, file));
         Ok(())
     }
 }

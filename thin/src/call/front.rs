@@ -26,8 +26,11 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let mut front = Front { input, output, thin };
     match read_frame(&mut front.input)? {
         ToHost::Run(request) if registry::is_read_only(&request.function) => front.run_here(*request),
-        ToHost::Run(request) => front.follow(&request.jid.clone(), &request.place.clone(), Some(*request)),
-        ToHost::Attach { jid, place } => front.follow(&jid, &place, None),
+        ToHost::Run(request) => {
+            let (jid, place) = (request.jid.clone(), request.place.clone());
+            front.follow(&jid, &place, request.wipe, Some(*request))
+        }
+        ToHost::Attach { jid, place, wipe } => front.follow(&jid, &place, wipe, None),
         _ => Err(FrameError::Malformed("the first message names no job".to_owned())),
     }
 }
@@ -47,7 +50,7 @@ enum Standing {
 impl Front {
     fn run_here(self, request: Request) -> Result<(), FrameError> {
         let job = Job::new(request, self.thin);
-        job.peer.say(&FromHost::Started { pid: std::process::id() })?;
+        job.peer.say(&FromHost::Started { pid: std::process::id(), recorded: false })?;
         job.peer.attach(self.input, self.output)?;
         // Nobody can collect this job, so it ends with its link.
         let peer = job.peer.clone();
@@ -62,7 +65,7 @@ impl Front {
         Ok(())
     }
 
-    fn follow(mut self, jid: &Jid, place: &Place, request: Option<Request>) -> Result<(), FrameError> {
+    fn follow(mut self, jid: &Jid, place: &Place, wipe: bool, request: Option<Request>) -> Result<(), FrameError> {
         let state_dir = state_dir::locate(place.state_dir.as_deref());
         let (record, past) = match look_up(&state_dir, jid, &place.id) {
             Ok(Standing::Running(worker)) => return Ok(self.relay(worker)?),
@@ -94,13 +97,13 @@ impl Front {
                 let _ = record.remove_socket();
                 self.say(&FromHost::Gone(gone))
             }
-            (Past::Replied(reply), request) => {
+            (Past::Replied(reply), _) => {
                 // This link may die in silence, and must not keep the next one from the reply.
                 record.release()?;
                 self.say(&FromHost::Reply(reply))?;
                 if let ToHost::Ack = read_frame(&mut self.input)? {
                     record.mark_collected()?;
-                    if request.is_some_and(|request| request.wipe) {
+                    if wipe {
                         wipe::wipe(self.thin.as_deref(), &state_dir);
                     }
                 }

@@ -96,8 +96,8 @@ impl Link for Remote {
         };
         if entry.content == Content::Withheld {
             return Err(failed(format_args!(
-                "salt://{path} holds a private key, so it is served only to the hosts that \
-                 file_access in the master config names for it"
+                "salt://{path} is reserved or holds a private key, so it is served only to the \
+                 hosts that file_access in the master config names for it"
             )));
         }
         if let Some(cached) = self.peer.cache().find(entry) {
@@ -130,7 +130,7 @@ impl Link for Remote {
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
         loop {
-            let deferred = grains.deferred_keys();
+            let deferred = grains.deferred_names();
             let question = Question::Pillar { grains: grains.loaded(), deferred: deferred.clone(), query: query.clone() };
             match self.peer.ask(question)? {
                 Answer::Pillar(pillar) => return Ok(pillar),

@@ -47,7 +47,7 @@ pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameErr
         job.peer.wait_delivered();
         return Ok(());
     }
-    job.peer.say(&FromHost::Started { pid: std::process::id() })?;
+    job.peer.say(&FromHost::Started { pid: std::process::id(), recorded: true })?;
 
     let reply = job.run();
     if hand_over(&job.peer, record, reply)? {

@@ -1,0 +1,269 @@
+//! One host's part in a job: tries and re-attaches, until there is exactly one result.
+
+use std::future::pending;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use rsalt_wire::{Gone, Reply, ToHost};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
+
+use super::Shared;
+use super::reboot::Reboot;
+use crate::model::{Cause, Ending, Event, Fault, Host, HostResult, Work};
+use crate::serve::Desk;
+use crate::session::{self, Boot, Install, Setback, Stage, Trail, Wire};
+use crate::ssh::Connection;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+
+pub(super) struct HostRun<'a> {
+    shared: &'a Shared,
+    desk: Arc<Desk>,
+    trail: Trail,
+    attempts: AtomicU32,
+    pre_flight_done: AtomicBool,
+    reboot: Option<Reboot>,
+}
+
+/// What is still open once a host has answered.
+struct Parting {
+    connection: Connection,
+    /// Present if the host keeps the reply until it hears from us.
+    wire: Option<Wire>,
+}
+
+/// A try that failed.
+struct Miss {
+    setback: Setback,
+    /// Whether it got as far as the job.
+    in_touch: bool,
+}
+
+impl<'a> HostRun<'a> {
+    pub(super) fn new(shared: &'a Shared, host: Host) -> Self {
+        let trail = Trail::default();
+        if let Work::Collect = shared.job.work {
+            trail.enter(Stage::Sent);
+        }
+        Self {
+            desk: Arc::new(Desk::new(Arc::clone(&shared.server), host)),
+            reboot: Reboot::awaited_by(&shared.job.work),
+            attempts: AtomicU32::new(0),
+            pre_flight_done: AtomicBool::new(false),
+            trail,
+            shared,
+        }
+    }
+
+    /// With no `slot`, the host's turn never came.
+    pub(super) async fn run(self, mut slot: Option<OwnedSemaphorePermit>, count: impl FnOnce(&HostResult)) {
+        let (started, clock) = (jiff::Timestamp::now(), Instant::now());
+        let control = &self.shared.control;
+        let stopped_in_time = async {
+            control.stop_starting.cancelled().await;
+            if self.trail.stage() != Stage::Unsent {
+                control.abandon.cancelled().await;
+            }
+        };
+        let work = async {
+            if slot.is_none() {
+                pending::<()>().await;
+            }
+            self.shared.emit(Event::HostStarted { host: self.host().id.clone() }).await;
+            self.try_until_ended(&mut slot).await
+        };
+        let (mut ending, mut parting) = tokio::select! {
+            biased;
+            () = stopped_in_time => (self.stopped(), None),
+            ended = AssertUnwindSafe(work).catch_unwind() => ended.unwrap_or_else(|_| {
+                (self.unanswered(Fault::new(Cause::Protocol, "an internal error ended this host's turn")), None)
+            }),
+        };
+        if let Some(reboot) = self.reboot.as_ref().filter(|_| Reboot::may_be_under_way(&ending)) {
+            if let Some(parting) = parting.take() {
+                parting.finish(true).await;
+            }
+            let back = reboot.wait(&self.shared.connector, self.host());
+            ending = control.abandon.run_until_cancelled(back).await.unwrap_or_else(|| self.stopped());
+        }
+
+        let result = Arc::new(HostResult {
+            host: self.host().id.clone(),
+            ending,
+            attempts: self.attempts.load(Ordering::Relaxed),
+            started,
+            duration: clock.elapsed(),
+            fetched: self.desk.fetched(),
+        });
+        count(&result);
+        let kept = match &self.shared.ledger {
+            Some(ledger) => ledger.keep(Arc::clone(&result)).await,
+            None => true,
+        };
+        self.shared.emit(Event::HostDone(result)).await;
+        if let Some(parting) = parting {
+            parting.finish(kept).await;
+        }
+    }
+
+    fn host(&self) -> &Host {
+        self.desk.host()
+    }
+
+    async fn try_until_ended(&self, slot: &mut Option<OwnedSemaphorePermit>) -> (Ending, Option<Parting>) {
+        let job = &self.shared.job;
+        let mut misses = 0;
+        let mut last_in_touch = None;
+        loop {
+            self.attempts.fetch_add(1, Ordering::Relaxed);
+            let began = Instant::now();
+            let miss = match self.try_once().await {
+                Ok((answer, parting)) => return (self.ending(answer), Some(parting)),
+                Err(miss) => miss,
+            };
+            let stage = self.trail.stage();
+            // A link that held for a while starts the count anew; one that drops at once does not.
+            let held = stage == Stage::Running && began.elapsed() > LONGEST_BACKOFF;
+            if miss.in_touch && (held || last_in_touch.is_none()) {
+                last_in_touch = Some(Instant::now());
+                misses = 0;
+            }
+            let may_try_again = match (stage, last_in_touch) {
+                (Stage::Sent | Stage::Running, _) if matches!(job.work, Work::Raw { .. }) => false,
+                (Stage::Sent | Stage::Running, Some(then)) => then.elapsed() < job.reattach_timeout,
+                _ => misses < job.retries,
+            };
+            if !(miss.setback.transient && may_try_again) {
+                return (self.unanswered(miss.setback.fault), None);
+            }
+            let (host, cause) = (self.host().id.clone(), miss.setback.fault.message);
+            self.shared.emit(Event::HostRetrying { host, cause }).await;
+            // A host that may be at work keeps its slot. Others make way while they wait.
+            if stage == Stage::Unsent {
+                *slot = None;
+            }
+            tokio::time::sleep(backoff(misses)).await;
+            misses += 1;
+            if slot.is_none() {
+                *slot = Arc::clone(&self.shared.slots).acquire_owned().await.ok();
+            }
+        }
+    }
+
+    async fn try_once(&self) -> Result<(Result<Reply, Gone>, Parting), Miss> {
+        let early = |setback: Setback| Miss { setback, in_touch: false };
+        let late = |setback: Setback| Miss { setback, in_touch: true };
+        let connecting = self.shared.connector.connect(self.host());
+        let connection = Box::pin(connecting).await.map_err(|error| early(error.into()))?;
+        if let Work::Raw { command } = &self.shared.job.work {
+            let reply = session::run_raw(&connection, self.host(), command, &self.trail).await;
+            return Ok((Ok(reply.map_err(early)?), Parting { connection, wire: None }));
+        }
+        if let Some(reboot) = self.reboot.as_ref().filter(|_| self.trail.stage() == Stage::Unsent) {
+            reboot.note_boot(&connection).await.map_err(early)?;
+        }
+        let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
+        let mut wire = wire.map_err(early)?;
+        let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, &self.shared.events);
+        let answer = answer.await.map_err(late)?;
+        let wire = (answer.is_ok() && self.trail.stage() != Stage::Harmless).then_some(wire);
+        Ok((answer, Parting { connection, wire }))
+    }
+
+    async fn boot(&self, connection: &Connection) -> Result<Wire, Setback> {
+        let (job, host) = (&self.shared.job, self.host());
+        let boot = |install| Boot { host, thins: &self.shared.thins, install, folder: &self.shared.folder }.start(connection);
+        let is_first = self.trail.stage() == Stage::Unsent;
+        if let Some(script) = &host.ssh_pre_flight
+            && is_first
+            && !self.pre_flight_done.load(Ordering::Relaxed)
+        {
+            if !job.pre_flight {
+                match boot(Install::Never).await {
+                    Ok(wire) if !job.thin.reinstall => return Ok(wire),
+                    Ok(_) => return boot(Install::Always).await,
+                    Err(setback) if setback.transient => return Err(setback),
+                    Err(_) => {}
+                }
+            }
+            session::pre_flight(connection, host, script).await?;
+            self.pre_flight_done.store(true, Ordering::Relaxed);
+        }
+        boot(if job.thin.reinstall && is_first { Install::Always } else { Install::IfMissing }).await
+    }
+
+    /// A request that may have been lost is repeated, which the host's record makes safe.
+    async fn opening(&self) -> ToHost {
+        let job = &self.shared.job;
+        let wipe = job.thin.random_dir || (job.thin.wipe && !self.host().disable_wipe);
+        match &job.work {
+            Work::Call { function, args } if self.trail.stage() != Stage::Running => {
+                let mut request = self.desk.request(job, function, args, wipe).await;
+                if self.reboot.is_some() {
+                    Reboot::strip_own_arguments(&mut request);
+                }
+                ToHost::Run(Box::new(request))
+            }
+            _ => ToHost::Attach { jid: job.jid.clone(), place: self.desk.place(), wipe },
+        }
+    }
+
+    fn ending(&self, answer: Result<Reply, Gone>) -> Ending {
+        let (cause, message) = match answer {
+            Ok(reply) => return Ending::Replied(reply),
+            Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running => {
+                return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
+            }
+            Err(Gone::NeverStarted) => (Cause::Killed, "the job started, but the host has lost its record of it".to_owned()),
+            Err(Gone::Collected) => (Cause::AlreadyRan, "this jid has run on the host before, and its result was collected".to_owned()),
+            Err(Gone::Rebooted) => (Cause::Rebooted, "the host rebooted while the job ran; its work may be half done".to_owned()),
+            Err(Gone::Signalled(signal)) => (Cause::Killed, format!("the job was stopped with signal {signal}; its work may be half done")),
+            Err(Gone::Killed) => (Cause::Killed, "the job's process was killed, or ran out of memory; its work may be half done".to_owned()),
+            Err(Gone::KilledAtLogout) => (
+                Cause::Killed,
+                "logind killed the job when its login ended (KillUserProcesses=yes); its work may be half done. \
+                 Add the login user to KillExcludeUsers in logind.conf"
+                    .to_owned(),
+            ),
+        };
+        Ending::NoReturn(Fault::new(cause, message))
+    }
+
+    fn stopped(&self) -> Ending {
+        self.unanswered(match self.trail.stage() {
+            Stage::Unsent => Fault::new(Cause::Untouched, "the job was stopped before this host's turn"),
+            _ => Fault::new(Cause::Abandoned, "the controller stopped waiting"),
+        })
+    }
+
+    fn unanswered(&self, mut fault: Fault) -> Ending {
+        let job = &self.shared.job;
+        fault.message += &match (self.trail.stage(), &job.work) {
+            (Stage::Unsent, _) => return Ending::NotConnected(fault),
+            (Stage::Harmless, _) => "\nThe job changes nothing, so it is safe to run again.".to_owned(),
+            (_, Work::Raw { .. }) => "\nThe command may have run. Raw mode keeps no result on the host.".to_owned(),
+            _ => format!("\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}", job.jid),
+        };
+        Ending::NoReturn(fault)
+    }
+}
+
+impl Parting {
+    async fn finish(self, acknowledge: bool) {
+        if let Some(wire) = self.wire.filter(|_| acknowledge) {
+            wire.acknowledge().await;
+        }
+        self.connection.close().await;
+    }
+}
+
+/// Doubles each time. The jitter keeps hosts that failed together from returning together.
+fn backoff(misses: u32) -> Duration {
+    let full = FIRST_BACKOFF.saturating_mul(1 << misses.min(16)).min(LONGEST_BACKOFF);
+    full.mul_f64(rand::random_range(0.5..1.0))
+}

@@ -1,0 +1,93 @@
+//! `mine.get`: with no minions to keep a mine, the data comes from a job on the hosts asked about.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use rsalt_sls::Context;
+use rsalt_sls::functions::matching;
+use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::MineQuery;
+use tokio::sync::OnceCell;
+
+use super::Services;
+use crate::model::{Config, Ending, Event, Host, Job, Work};
+use crate::serve::{Mine, grains_cache, opts};
+
+/// Each distinct query costs logins, so one host must not be able to ask without end.
+const MAX_QUERIES: usize = 256;
+/// The host's side: it runs a function only if its own `mine_functions` name it.
+const ANSWER: &str = "mine.answer";
+
+type Gathered = Arc<OnceCell<Result<Value, String>>>;
+
+pub(super) struct Gatherer {
+    config: Arc<Config>,
+    template: Job,
+    services: Services,
+    gathered: Mutex<HashMap<MineQuery, Gathered>>,
+}
+
+impl Gatherer {
+    pub(super) fn new(config: Arc<Config>, job: &Job, services: Services) -> Self {
+        let services = Services { ledger: None, ..services };
+        Self { config, template: job.clone(), services, gathered: Mutex::default() }
+    }
+
+    async fn gather(&self, query: &MineQuery) -> Result<Value, String> {
+        if self.template.work.function() == ANSWER {
+            return Err("a mine function cannot itself call mine.get".to_owned());
+        }
+        let hosts = self.targets(query)?;
+        let order = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
+        let work = Work::Call { function: ANSWER.to_owned(), args: Args::new().arg(query.function.as_str()) };
+        let job = Job { user: self.template.user.clone(), retries: self.template.retries, ..Job::new(work) };
+        let mut running = super::run(Arc::clone(&self.config), job, hosts, self.services.clone());
+
+        let mut data = HashMap::new();
+        while let Some(event) = running.next().await {
+            let Event::HostDone(result) = event else { continue };
+            // Going on without a host would, say, drop it from a load balancer in silence.
+            let why = match &result.ending {
+                Ending::Replied(reply) if reply.retcode == 0 => {
+                    data.extend(reply.value.get("data").map(|value| (result.host.clone(), value)));
+                    continue;
+                }
+                Ending::Replied(reply) => reply.value.to_string(),
+                Ending::NoReturn(fault) | Ending::NotConnected(fault) => fault.to_string(),
+            };
+            running.control().stop_starting();
+            return Err(format!("mine.get got no {} from {}: {why}", query.function, result.host));
+        }
+        if data.is_empty() && !order.is_empty() {
+            return Err(format!("no host that matches {:?} has {} in its mine_functions", query.target, query.function));
+        }
+        Ok(Dict::from_iter(order.into_iter().filter_map(|id| data.remove_entry(&id))).into())
+    }
+
+    fn targets(&self, query: &MineQuery) -> Result<Vec<Host>, String> {
+        let mut targets = Vec::new();
+        for host in (self.services.mine_hosts)()? {
+            let grains = grains_cache::load(&self.config, &host.id).unwrap_or_default();
+            grains.update(&host.grains);
+            let context = Context { id: host.id.clone(), grains, opts: opts::for_host(&self.config, &host), ..Context::default() };
+            if matching::matches(&context, &query.target_type, &query.target).map_err(|error| error.to_string())? {
+                targets.push(host);
+            }
+        }
+        Ok(targets)
+    }
+}
+
+impl Mine for Gatherer {
+    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>> {
+        let mut gathered = self.gathered.lock();
+        if gathered.len() >= MAX_QUERIES && !gathered.contains_key(&query) {
+            return std::future::ready(Err(format!("a job may make {MAX_QUERIES} different mine.get calls"))).boxed();
+        }
+        let cell = Arc::clone(gathered.entry(query.clone()).or_default());
+        async move { cell.get_or_init(|| self.gather(&query)).await.clone() }.boxed()
+    }
+}

@@ -1,0 +1,117 @@
+//! A job in, a stream of events out: fan-out, batches, retry and re-attach.
+
+mod host_run;
+mod mine;
+mod reboot;
+mod schedule;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use crate::bundle::Thins;
+use crate::model::{Config, Event, Host, HostResult, Job};
+use crate::serve::Server;
+use crate::ssh::Connector;
+
+/// How many events may wait for a slow reader before hosts wait too.
+const EVENT_BACKLOG: usize = 256;
+
+/// What a job needs from its surroundings.
+#[derive(Clone)]
+pub struct Services {
+    pub connector: Arc<Connector>,
+    pub ledger: Option<Arc<dyn Ledger>>,
+    /// The whole roster, read only if a template calls `mine.get`.
+    pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
+}
+
+/// Where results are made safe before their hosts may forget them.
+pub trait Ledger: Send + Sync {
+    /// Returns whether the result is stored. If it is not, the host keeps it.
+    fn keep(&self, result: Arc<HostResult>) -> BoxFuture<'_, bool>;
+}
+
+/// A job under way. Dropping it does not stop the job: see [`Control`].
+pub struct Running {
+    events: mpsc::Receiver<Event>,
+    control: Control,
+}
+
+#[derive(Clone, Default)]
+pub struct Control {
+    stop_starting: CancellationToken,
+    abandon: CancellationToken,
+}
+
+/// What the hosts of one job share.
+struct Shared {
+    job: Job,
+    connector: Arc<Connector>,
+    ledger: Option<Arc<dyn Ledger>>,
+    server: Arc<Server>,
+    thins: Thins,
+    /// The name of the thin's folder on hosts.
+    folder: String,
+    /// One permit for each connection that may be open.
+    slots: Arc<Semaphore>,
+    control: Control,
+    events: mpsc::Sender<Event>,
+}
+
+/// Starts the job on the current tokio runtime.
+pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) -> Running {
+    let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
+    let control = Control::default();
+    let slots = job.max_procs.map_or(config.max_procs, |limit| limit.get());
+    let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
+    let shared = Shared {
+        folder: match job.thin.random_dir {
+            true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
+            false => ".salt".to_owned(),
+        },
+        thins: Thins::new(&config.cachedir),
+        server: Arc::new(Server::new(config, Arc::new(mine))),
+        slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
+        connector: services.connector,
+        ledger: services.ledger,
+        control: control.clone(),
+        events,
+        job,
+    };
+    tokio::spawn(schedule::run_all(Arc::new(shared), hosts));
+    Running { events: receiver, control }
+}
+
+impl Running {
+    /// `None` follows [`Event::JobDone`].
+    pub async fn next(&mut self) -> Option<Event> {
+        self.events.recv().await
+    }
+
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+}
+
+impl Control {
+    /// Hosts that have not been sent the job end as untouched. The others run to their end.
+    pub fn stop_starting(&self) {
+        self.stop_starting.cancel();
+    }
+
+    /// Also stops waiting: hosts at work end as no-return, and their work goes on.
+    pub fn abandon(&self) {
+        self.stop_starting.cancel();
+        self.abandon.cancel();
+    }
+}
+
+impl Shared {
+    async fn emit(&self, event: Event) {
+        // The job goes on when nobody listens.
+        let _ = self.events.send(event).await;
+    }
+}

@@ -1,0 +1,66 @@
+//! Decides when each host gets its turn.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::Shared;
+use super::host_run::HostRun;
+use crate::model::{Event, Host, HostResult, Summary};
+
+pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
+    let ids = hosts.iter().map(|host| host.id.clone()).collect();
+    shared.emit(Event::JobStarted { hosts: ids }).await;
+
+    let rollout = &shared.job.rollout;
+    let batch_size = rollout.batch.map_or(hosts.len(), |share| share.of(hosts.len()));
+    let batch = Arc::new(Semaphore::new(batch_size.min(hosts.len())));
+    let stop_after = rollout.stop_after.map(|share| share.of(hosts.len()));
+    let tally = Arc::new(Tally { shared: Arc::clone(&shared), summary: Mutex::default(), stop_after });
+
+    let mut tasks = JoinSet::new();
+    for host in hosts {
+        let turn = async {
+            let place = Arc::clone(&batch).acquire_owned().await.ok()?;
+            Some((place, Arc::clone(&shared.slots).acquire_owned().await.ok()?))
+        };
+        let turn = shared.control.stop_starting.run_until_cancelled(turn).await.flatten();
+        let (place, slot) = turn.unzip();
+        let (shared, tally) = (Arc::clone(&shared), Arc::clone(&tally));
+        tasks.spawn(async move {
+            HostRun::new(&shared, host).run(slot, |result| tally.count(result)).await;
+            let wait = shared.job.rollout.batch_wait;
+            if !wait.is_zero() {
+                // On its own, so that the job does not wait after its last host.
+                tokio::spawn(async move {
+                    tokio::time::sleep(wait).await;
+                    drop(place);
+                });
+            }
+        });
+        while tasks.try_join_next().is_some() {}
+    }
+    while tasks.join_next().await.is_some() {}
+    let summary = tally.summary.lock().clone();
+    shared.emit(Event::JobDone(summary)).await;
+}
+
+struct Tally {
+    shared: Arc<Shared>,
+    summary: Mutex<Summary>,
+    stop_after: Option<usize>,
+}
+
+impl Tally {
+    /// Runs before the host gives up its place, so that a stop comes before the next start.
+    fn count(&self, result: &HostResult) {
+        let mut summary = self.summary.lock();
+        summary.count(result);
+        let not_ok = summary.failed + summary.no_return + summary.not_connected;
+        if self.stop_after.is_some_and(|limit| not_ok >= limit) {
+            self.shared.control.stop_starting();
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The plain data that all other parts share: settings, hosts, jobs and events.
+
+mod config;
+mod event;
+mod host;
+mod job;
+
+pub use config::*;
+pub use event::*;
+pub use host::*;
+pub use job::*;

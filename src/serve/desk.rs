@@ -1,0 +1,121 @@
+//! One host's counter: what it is sent, and what it is answered.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_tree::Digest;
+use rsalt_value::Args;
+use rsalt_wire::{Answer, Place, Question, Request};
+
+use super::push::Pushes;
+use super::transfer::Transfer;
+use super::{ServeError, Server, gpg, opts};
+use crate::model::{Host, Job};
+
+pub struct Desk {
+    server: Arc<Server>,
+    host: Host,
+    fetched: Mutex<BTreeSet<String>>,
+    pushes: Mutex<Pushes>,
+}
+
+pub enum Response {
+    Answer(Answer),
+    Files(Transfer),
+}
+
+impl Desk {
+    pub fn new(server: Arc<Server>, host: Host) -> Self {
+        Self { server, host, fetched: Mutex::default(), pushes: Mutex::default() }
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn place(&self) -> Place {
+        Place { id: self.host.id.clone(), state_dir: self.host.state_dir.clone() }
+    }
+
+    pub fn fetched(&self) -> Vec<String> {
+        self.fetched.lock().iter().cloned().collect()
+    }
+
+    pub async fn request(self: &Arc<Self>, job: &Job, function: &str, args: &Args, wipe: bool) -> Request {
+        // With the digest at hand, a host that has the manifest need not ask for it.
+        let manifest = match function.starts_with("state.") {
+            true => self.off_thread(|desk| Ok(desk.server.files.view(&desk.host.id)?.digest)).await.ok(),
+            false => None,
+        };
+        let controller = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        Request {
+            jid: job.jid.clone(),
+            place: self.place(),
+            function: function.to_owned(),
+            positional: args.positional.clone(),
+            named: args.named.clone().into_iter().collect(),
+            started_by: format!("{}@{controller}", job.user),
+            opts: opts::for_host(&self.server.config, &self.host),
+            grains: self.host.grains.clone(),
+            path: self.host.set_path.clone(),
+            umask: self.host.cmd_umask,
+            manifest,
+            wipe,
+        }
+    }
+
+    pub async fn respond(self: &Arc<Self>, question: Question) -> Result<Response, ServeError> {
+        let answer = match question {
+            Question::Files(keys) => return self.off_thread(|desk| desk.files(keys)).await.map(Response::Files),
+            Question::Manifest => self.off_thread(Self::manifest).await?,
+            Question::Decrypt(armored) => self.off_thread(move |desk| desk.decrypt(&armored)).await?,
+            Question::Mine(query) => Answer::Value(self.server.mine.get(query).await.map_err(ServeError::Failed)?),
+            Question::Pillar { grains, deferred, query } => {
+                let _core = self.server.pillar.wait_for_a_core().await;
+                self.off_thread(move |desk| desk.server.pillar.render(&desk.host, &grains, deferred, query)).await?
+            }
+            Question::Push { path, offset, bytes, last } => {
+                let store = move |desk: &Self| desk.pushes.lock().take(&desk.server.config, &desk.host.id, &path, offset, &bytes, last);
+                self.off_thread(store).await?;
+                Answer::Done
+            }
+        };
+        Ok(Response::Answer(answer))
+    }
+
+    fn manifest(&self) -> Result<Answer, ServeError> {
+        let view = self.server.files.view(&self.host.id)?;
+        Ok(Answer::Manifest { digest: view.digest, manifest: view.manifest.clone() })
+    }
+
+    fn files(&self, keys: Vec<Digest>) -> Result<Transfer, ServeError> {
+        let view = self.server.files.view(&self.host.id)?;
+        let source = |key| Some((key, view.sources.get(&key)?.clone()));
+        let files: Option<Vec<_>> = BTreeSet::from_iter(keys).into_iter().map(source).collect();
+        let files = files.ok_or_else(|| {
+            ServeError::Refused("a file is not in this host's file_roots; it may have changed since the job began".to_owned())
+        })?;
+        self.fetched.lock().extend(files.iter().map(|(_, source)| source.name.clone()));
+        Ok(Transfer::new(files))
+    }
+
+    fn decrypt(&self, armored: &str) -> Result<Answer, ServeError> {
+        if !self.server.files.view(&self.host.id)?.holds_pgp_message(armored) {
+            let why = "it decrypts only PGP messages that stand in a file of this host's file_roots";
+            return Err(ServeError::Refused(why.to_owned()));
+        }
+        let plain = gpg::decrypt(&self.server.config, armored);
+        plain.map(Answer::Value).map_err(|error| ServeError::Failed(error.to_string()))
+    }
+
+    /// Reading and rendering block, and must not hold up other hosts' connections.
+    async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, ServeError> + Send + 'static,
+    ) -> Result<T, ServeError> {
+        let desk = Arc::clone(self);
+        let done = tokio::task::spawn_blocking(move || work(&desk)).await;
+        done.unwrap_or_else(|_| Err(ServeError::Failed("an internal error on the controller".to_owned())))
+    }
+}

@@ -1,0 +1,67 @@
+//! The grains that each host last sent, for targets and tree checks that ask no host.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::{fs, slice};
+
+use rsalt_value::{Dict, Value, json};
+
+use super::make_private_dir;
+use crate::model::Config;
+
+/// The number in the name is the format's version: one JSON object for each host.
+const FOLDER: &str = "grains-1";
+const MAX_LEN: usize = 1 << 20;
+
+pub fn load(config: &Config, id: &str) -> Option<Dict> {
+    json::parse(&fs::read_to_string(path(config, id)).ok()?).ok()?.as_dict().cloned()
+}
+
+/// A cache that cannot be written does not fail a job.
+pub fn store(config: &Config, id: &str, grains: &Dict) {
+    if let Err(error) = write(config, id, grains) {
+        log::debug!("{id}: its grains were not cached: {error}");
+    }
+}
+
+fn write(config: &Config, id: &str, grains: &Dict) -> io::Result<()> {
+    let grains = grains.loaded();
+    // It differs in every run.
+    grains.remove("pid");
+    let text = json::dump(&Value::from(grains)).map_err(io::Error::other)?;
+    let (dir, path) = (config.cachedir.join(FOLDER), path(config, id));
+    if text.len() > MAX_LEN {
+        return Err(io::Error::other("they are over 1 MiB"));
+    }
+    if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    make_private_dir(&dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn path(config: &Config, id: &str) -> PathBuf {
+    config.cachedir.join(FOLDER).join(file_name(id) + ".json")
+}
+
+/// An id as one part of a path, with `%XX` for what could mean something else.
+pub(super) fn file_name(id: &str) -> String {
+    let is_plain = |place: usize, byte: u8| byte.is_ascii_alphanumeric() || b"_-@".contains(&byte) || (byte == b'.' && place > 0);
+    let spell = |(place, byte): (usize, u8)| match is_plain(place, byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{}", hex::encode_upper(slice::from_ref(&byte))),
+    };
+    id.bytes().enumerate().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_id_cannot_leave_the_folder() {
+        assert_eq!(super::file_name("web-1.example"), "web-1.example");
+        assert_eq!(super::file_name("../a%"), "%2E.%2Fa%25");
+    }
+}

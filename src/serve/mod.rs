@@ -1,0 +1,64 @@
+//! Answers a host's questions: files, pillar, secrets and pushes. The host is not trusted, so
+//! each answer is bound to the roster entry that the controller dialled.
+
+mod access;
+mod desk;
+mod files;
+pub mod gpg;
+pub mod grains_cache;
+mod local_call;
+pub mod opts;
+mod pillar;
+mod private_dir;
+mod push;
+mod transfer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use rsalt_value::Value;
+use rsalt_wire::MineQuery;
+
+pub use desk::{Desk, Response};
+pub use private_dir::make_private_dir;
+
+use crate::model::Config;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("{0}")]
+    Config(String),
+    #[error("on the controller, {0}")]
+    Unreadable(String),
+    #[error("cannot write {} on the controller: {cause}", path.display())]
+    Unwritable { path: PathBuf, cause: String },
+    #[error("the controller refuses: {0}")]
+    Refused(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Gathers other hosts' mine data.
+pub trait Mine: Send + Sync {
+    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>>;
+}
+
+/// What all hosts of a job are served from. It reads the trees once, when first asked.
+pub struct Server {
+    config: Arc<Config>,
+    files: files::FileServer,
+    pillar: pillar::PillarServer,
+    mine: Arc<dyn Mine>,
+}
+
+impl Server {
+    pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
+        Self {
+            files: files::FileServer::new(Arc::clone(&config)),
+            pillar: pillar::PillarServer::new(Arc::clone(&config)),
+            config,
+            mine,
+        }
+    }
+}

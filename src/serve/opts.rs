@@ -1,0 +1,73 @@
+//! The settings that templates see as `opts`.
+
+use rsalt_value::{Dict, List, Value};
+
+use crate::model::{Config, Host, Roots};
+
+/// The master's settings that reach hosts. It is a list of what may, since the rest can hold
+/// passwords.
+const SHARED: [&str; 29] = [
+    "allow_undefined",
+    "default_top",
+    "env_order",
+    "failhard",
+    "hash_type",
+    "jinja_env",
+    "jinja_lstrip_blocks",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "nodegroups",
+    "pillar_merge_lists",
+    "pillar_raise_on_missing",
+    "pillar_source_merging_strategy",
+    "pillarenv",
+    "pillarenv_from_saltenv",
+    "renderer",
+    "renderer_blacklist",
+    "renderer_whitelist",
+    "saltenv",
+    "state_aggregate",
+    "state_auto_order",
+    "state_events",
+    "state_queue",
+    "state_top",
+    "state_top_saltenv",
+    "test",
+    "top_file_merging_strategy",
+    "use_superseded",
+    "yaml_utf8",
+];
+
+/// For templates that are rendered on the host.
+pub fn for_host(config: &Config, host: &Host) -> Dict {
+    let opts = Dict::from_iter(SHARED.into_iter().filter_map(|name| Some((name, config.get(name)?))));
+    opts.update(&host.minion_opts);
+    let mine_functions = config.master.get_dict("mine_functions").unwrap_or_default().shallow_copy();
+    mine_functions.update(&host.mine_functions);
+    if !mine_functions.is_empty() {
+        opts.insert("mine_functions", mine_functions);
+    }
+    complete(&opts, config, host)
+}
+
+/// For pillar, which is rendered on the controller and sees all of its settings.
+pub fn for_pillar(config: &Config, host: &Host) -> Dict {
+    let opts = complete(&config.master, config, host);
+    opts.insert("pillar_roots", roots(&config.pillar_roots));
+    opts
+}
+
+fn complete(settings: &Dict, config: &Config, host: &Host) -> Dict {
+    let opts = settings.deep_copy();
+    opts.insert("id", host.id.as_str());
+    opts.insert("__cli", "salt-ssh");
+    opts.insert("file_roots", roots(&config.file_roots));
+    opts
+}
+
+fn roots(roots: &Roots) -> Dict {
+    let names = |folders: &Vec<std::path::PathBuf>| {
+        List::from_iter(folders.iter().map(|folder| Value::from(folder.display().to_string())))
+    };
+    roots.iter().map(|(env, folders)| (env.as_str(), names(folders))).collect()
+}

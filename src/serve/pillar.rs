@@ -1,0 +1,88 @@
+//! Renders one host's pillar from the grains that it sent.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rsalt_sls::{Context, Files, Folders, TemplateCache, pillar};
+use rsalt_value::Dict;
+use rsalt_wire::{Answer, PillarQuery};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::local_call::LocalCalls;
+use super::{ServeError, grains_cache, opts};
+use crate::model::{Config, Host};
+
+/// More than any host has, so that a list of names cannot be used to fill memory.
+const MAX_DEFERRED: usize = 256;
+
+pub struct PillarServer {
+    config: Arc<Config>,
+    roots: OnceLock<Arc<dyn Files>>,
+    functions: Arc<LocalCalls>,
+    templates: TemplateCache,
+    cores: Semaphore,
+}
+
+impl PillarServer {
+    pub fn new(config: Arc<Config>) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            functions: Arc::new(LocalCalls::new(Arc::clone(&config))),
+            roots: OnceLock::new(),
+            templates: TemplateCache::default(),
+            // More than one each, as a pillar may wait for gpg or a command.
+            cores: Semaphore::new(cores * 4),
+            config,
+        }
+    }
+
+    /// Bounds the threads and memory that a thousand hosts asking at once would take.
+    pub async fn wait_for_a_core(&self) -> Option<SemaphorePermit<'_>> {
+        self.cores.acquire().await.ok()
+    }
+
+    pub fn render(&self, host: &Host, sent: &Dict, deferred: Vec<String>, query: PillarQuery) -> Result<Answer, ServeError> {
+        let grains = sent.shallow_copy();
+        grains.update(&host.grains.deep_copy());
+        grains.insert("id", host.id.as_str());
+        grains_cache::store(&self.config, &host.id, &grains);
+
+        let wanted = Arc::new(Mutex::new(BTreeSet::new()));
+        for name in deferred.into_iter().take(MAX_DEFERRED) {
+            let wanted = Arc::clone(&wanted);
+            grains.defer([name.clone()], move || {
+                wanted.lock().insert(name);
+                Dict::new()
+            });
+        }
+        let roots = self.roots.get_or_init(|| Arc::new(Folders::new(rsalt_tree::expand_roots(&self.config.pillar_roots))));
+        let context = Context {
+            id: host.id.clone(),
+            grains,
+            opts: opts::for_pillar(&self.config, host),
+            files: Arc::clone(roots),
+            functions: self.functions.clone(),
+            templates: self.templates.clone(),
+            ..Context::default()
+        };
+        let PillarQuery { saltenv, pillarenv, overrides } = query;
+        let rendered = pillar::compile(&context, Arc::clone(roots), &pillar::Query { saltenv, pillarenv, overrides });
+        // A pillar may hold the grains dict itself, which is read only when it is copied.
+        let rendered = rendered.map(|pillar| pillar.deep_copy());
+
+        let wanted = Vec::from_iter(wanted.lock().iter().cloned());
+        Ok(match rendered {
+            _ if !wanted.is_empty() => Answer::NeedGrains(wanted),
+            Ok(pillar) => Answer::Pillar(pillar),
+            Err(faults) => Answer::PillarErrors(faults.iter().map(|fault| report(host, fault)).collect()),
+        })
+    }
+}
+
+/// The full message quotes the pillar's source, which may hold other hosts' secrets. So that
+/// goes to the operator's terminal, and the host learns only where the fault is.
+fn report(host: &Host, fault: &rsalt_sls::Diagnostic) -> String {
+    log::error!(target: crate::model::TERMINAL_ONLY, "{}: {fault}", host.id);
+    fault.place_only()
+}

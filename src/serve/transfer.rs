@@ -1,0 +1,69 @@
+//! Files on their way to a host, a bounded piece at a time.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use rsalt_tree::{Digest, Found};
+use rsalt_wire::ToHost;
+
+use super::files::Source;
+
+const PIECE: usize = 256 << 10;
+
+pub struct Transfer(Option<Queue>);
+
+struct Queue {
+    waiting: std::vec::IntoIter<(Digest, Source)>,
+    current: Option<(Digest, Source, File)>,
+}
+
+impl Transfer {
+    pub(super) fn new(files: Vec<(Digest, Source)>) -> Self {
+        Self(Some(Queue { waiting: files.into_iter(), current: None }))
+    }
+
+    /// The next frames to send. Small files share a write.
+    pub async fn next_frames(&mut self) -> Option<Vec<u8>> {
+        let mut queue = self.0.take()?;
+        let read = tokio::task::spawn_blocking(move || (queue.read_frames(), queue));
+        let (frames, queue) = read.await.ok()?;
+        self.0 = Some(queue);
+        Some(frames).filter(|frames| !frames.is_empty())
+    }
+}
+
+impl Queue {
+    fn read_frames(&mut self) -> Vec<u8> {
+        let mut frames = Vec::new();
+        while frames.len() < PIECE {
+            let opened = match self.current.take() {
+                Some(current) => Ok(current),
+                None => {
+                    let Some((key, source)) = self.waiting.next() else { break };
+                    File::open(&source.location).map(|file| (key, source, file))
+                }
+            };
+            // A file that fails never gets its last piece, so the host drops it, and fails only
+            // the state that wants it.
+            match opened.and_then(|opened| self.read_piece(opened)) {
+                Ok(frame) => frames.extend(frame),
+                Err(error) => log::warn!("a file in file_roots was not sent: {error}"),
+            }
+        }
+        frames
+    }
+
+    fn read_piece(&mut self, (key, source, file): (Digest, Source, File)) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let last = (&file).take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
+        // Checked before any piece leaves: the name may by now lead to another file.
+        let now = Found { location: source.location.clone(), metadata: file.metadata()? };
+        if now.stamp() != source.stamp {
+            return Err(io::Error::other(format!("{} changed during the run", source.location.display())));
+        }
+        if !last {
+            self.current = Some((key, source, file));
+        }
+        rsalt_wire::encode(&ToHost::Data { key, bytes, last }).map_err(io::Error::other)
+    }
+}

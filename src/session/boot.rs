@@ -1,0 +1,299 @@
+//! From a login to a running `salt-call`: the dialogue with the shim.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use rsalt_wire::GREETING;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Setback;
+use super::command::{BECOME, SHIM, sh};
+use super::inbox::Inbox;
+use crate::bundle::{Thin, Thins};
+use crate::model::{Cause, Escalation, Host, Secret};
+use crate::ssh::{ConnectError, Connection, Writer};
+
+/// The most that a host may print before `salt-call` greets us.
+const MAX_NOISE: usize = 1 << 20;
+/// Enough for the right CPU, a repair and each candidate folder.
+const MAX_ROUNDS: usize = 8;
+const UPLOAD_PIECE: usize = 128 << 10;
+
+/// A channel with `salt-call` at its other end.
+pub struct Wire {
+    pub(super) writer: Writer,
+    pub(super) inbox: Inbox,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Install {
+    Never,
+    IfMissing,
+    Always,
+}
+
+pub struct Boot<'a> {
+    pub host: &'a Host,
+    pub thins: &'a Thins,
+    pub install: Install,
+    /// The folder's name in `/tmp` and the other candidates.
+    pub folder: &'a str,
+}
+
+/// What the shim has reported in one round.
+#[derive(Default)]
+struct Heard {
+    escalating: bool,
+    password_sent: bool,
+    /// The CPU as we name it, and the system as `uname` does.
+    probe: Option<(String, String)>,
+    /// The number of the candidate folder that the thin was sent to.
+    sent_to: Option<usize>,
+    ran_from: Option<String>,
+    lacks: Option<String>,
+    unfit: Vec<String>,
+}
+
+enum Round {
+    Greeted(Box<Wire>),
+    Ended(Heard, Box<Inbox>),
+}
+
+impl Boot<'_> {
+    pub async fn start(mut self, connection: &Connection) -> Result<Wire, Setback> {
+        let mut thin = Thin::embedded();
+        let mut skip = 0;
+        let mut unfit = Vec::new();
+        for _ in 0..MAX_ROUNDS {
+            let (heard, inbox) = match self.round(connection, thin.as_ref(), skip).await? {
+                Round::Greeted(wire) => return Ok(*wire),
+                Round::Ended(heard, inbox) => (heard, inbox),
+            };
+            let Some((cpu, system)) = &heard.probe else {
+                return Err(self.never_started(&heard, &inbox));
+            };
+            unfit.extend(heard.unfit);
+            if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
+                let found = self.thins.for_cpu(cpu, system).await;
+                thin = Some(found.map_err(|error| Setback::lasting(Cause::Thin, error.to_string()))?);
+            } else if let Some(tool) = heard.lacks {
+                let message = format!("the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)");
+                return Err(Setback::lasting(Cause::Thin, message));
+            } else if self.install == Install::Never {
+                return Err(Setback::lasting(Cause::Thin, "the host has no thin"));
+            } else if let Some(candidate) = heard.sent_to {
+                skip = candidate;
+                let failed = |dir| format!("{dir}: salt-call would not run there{}", inbox.last_words());
+                unfit.extend(heard.ran_from.map(failed));
+            } else if heard.ran_from.is_some() {
+                log::debug!("{}: the cached thin does not run; sending it again", self.host.id);
+                self.install = Install::Always;
+            } else {
+                break;
+            }
+        }
+        let reasons = String::from_iter(unfit.iter().map(|reason| format!("\n  {reason}")));
+        let message = format!("no folder on the host can hold the thin; set thin_dir in the roster to one that can{reasons}");
+        Err(Setback::lasting(Cause::Thin, message))
+    }
+
+    async fn round(&self, connection: &Connection, thin: Option<&Thin>, skip: usize) -> Result<Round, Setback> {
+        let mark = format!("rsalt{:016x}", rand::random::<u64>());
+        let channel = connection.exec(&self.command(&mark, thin, skip)?, self.needs_terminal()).await?;
+        let (mut writer, reader) = channel.split();
+        let mut inbox = Inbox::new(reader);
+        let mut heard = Heard::default();
+        let prefix = format!("{mark}: ");
+        let mut deadline = Instant::now() + self.patience();
+        let mut open = true;
+        loop {
+            while let Some(line) = inbox.take_line() {
+                match line.strip_prefix(&prefix) {
+                    Some(GREETING) => return Ok(Round::Greeted(Box::new(Wire { writer, inbox }))),
+                    Some(report) => {
+                        log::debug!("{}: shim: {report:?}", self.host.id);
+                        if let (true, Some(thin)) = (heard.note(report, &mut inbox), thin) {
+                            open &= self.upload(&mut writer, &mut inbox, &thin.archive).await?;
+                            deadline = Instant::now() + self.patience();
+                        }
+                    }
+                    None => inbox.keep_stray(format!("{line}\n").as_bytes()),
+                }
+            }
+            if !open {
+                return match inbox.exit {
+                    Some(_) => Ok(Round::Ended(heard, Box::new(inbox))),
+                    None => Err(Setback::link_lost()),
+                };
+            }
+            if heard.escalating && heard.probe.is_none() && self.take_prompt(&mark, &mut inbox) {
+                self.give_password(&mut writer, &mut heard).await?;
+            }
+            limit_noise(&inbox)?;
+            open = timeout_at(deadline, inbox.fill()).await.map_err(|_| self.hangs(&inbox))?;
+        }
+    }
+
+    fn command(&self, mark: &str, thin: Option<&Thin>, skip: usize) -> Result<String, Setback> {
+        let mode = match self.install {
+            Install::Never => "warm",
+            Install::IfMissing => "auto",
+            Install::Always => "force",
+        };
+        let (arch, digest) = thin.map_or(("", ""), |thin| (&thin.arch, &thin.digest));
+        let (skip, size) = (skip.to_string(), thin.map_or(0, |thin| thin.archive.len()).to_string());
+        let thin_dir = self.host.thin_dir.as_deref().unwrap_or_default();
+        let arguments = [mark, mode, &skip, thin_dir, self.folder, arch, digest, &size];
+        let line = match self.host.escalation {
+            None => sh(&SHIM, arguments)?,
+            Some(method) => {
+                let user = self.host.sudo_user.as_deref().unwrap_or("root");
+                let has_password = if self.password().is_some() { "yes" } else { "no" };
+                sh(&BECOME, [mark, program(method), user, has_password, &SHIM].into_iter().chain(arguments))?
+            }
+        };
+        // The hook is shell code by its definition.
+        Ok(self.host.ssh_pre_hook.iter().map(|hook| format!("{hook}; ")).chain([line]).collect())
+    }
+
+    /// doas reads a password only from a terminal.
+    fn needs_terminal(&self) -> bool {
+        self.host.tty || (self.host.escalation == Some(Escalation::Doas) && self.password().is_some())
+    }
+
+    fn password(&self) -> Option<&Secret> {
+        // su wants the other user's password, so the login's is no guess for it.
+        let login = self.host.passwd.as_ref().filter(|_| self.host.escalation != Some(Escalation::Su));
+        self.host.sudo_password.as_ref().or(login)
+    }
+
+    /// Whether the output ends in our own program's prompt, which is then used up.
+    fn take_prompt(&self, mark: &str, inbox: &mut Inbox) -> bool {
+        let is_prompt = |output: &[u8]| {
+            let last_line = output.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            let text = String::from_utf8_lossy(last_line);
+            match (self.host.escalation, text.trim()) {
+                (Some(Escalation::Sudo), text) => text.ends_with(&format!("{mark}%password:")),
+                (Some(Escalation::Doas), text) => text.starts_with("doas (") && text.ends_with("password:"),
+                (_, text) => text.eq_ignore_ascii_case("password:"),
+            }
+        };
+        let prompted = is_prompt(&inbox.buffer) || is_prompt(&inbox.stray);
+        if prompted {
+            inbox.buffer.clear();
+            inbox.stray.clear();
+        }
+        prompted
+    }
+
+    async fn give_password(&self, writer: &mut Writer, heard: &mut Heard) -> Result<(), Setback> {
+        let program = self.host.escalation.map_or("sudo", program);
+        let message = match self.password() {
+            Some(password) if !heard.password_sent => {
+                heard.password_sent = true;
+                let line = Bytes::from(format!("{}\n", password.expose()));
+                return writer.write_all(line).await.map_err(|_| Setback::link_lost());
+            }
+            Some(_) => format!("{program} refused the password; check sudo_password in the roster"),
+            None => wants_password(program),
+        };
+        Err(Setback::lasting(Cause::Sudo, message))
+    }
+
+    /// Sends the thin while reading, and returns whether the channel is still open.
+    async fn upload(&self, writer: &mut Writer, inbox: &mut Inbox, archive: &Bytes) -> Result<bool, Setback> {
+        let send = async {
+            for piece in archive.chunks(UPLOAD_PIECE) {
+                // A shim that stops reading says why, so a failed write is not the news.
+                if timeout(self.patience(), writer.write_all(archive.slice_ref(piece))).await?.is_err() {
+                    break;
+                }
+            }
+            Ok::<_, tokio::time::error::Elapsed>(())
+        };
+        tokio::pin!(send);
+        loop {
+            tokio::select! {
+                sent = &mut send => return sent.map(|()| true).map_err(|_| self.hangs(inbox)),
+                open = inbox.fill() => if !open { return Ok(false) },
+            }
+            limit_noise(inbox)?;
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        self.host.timeout.unwrap_or(Host::DEFAULT_TIMEOUT)
+    }
+
+    fn hangs(&self, inbox: &Inbox) -> Setback {
+        let (seconds, words) = (self.patience().as_secs_f64(), inbox.last_words());
+        let message = format!(
+            "timed out: the login worked, but salt-call did not start in {seconds} seconds; \
+             look for a login script that waits, or raise the timeout{words}"
+        );
+        Setback::lasting(Cause::Timeout, message)
+    }
+
+    fn never_started(&self, heard: &Heard, inbox: &Inbox) -> Setback {
+        if let Some(expired) = ConnectError::from_login_output(&inbox.stray) {
+            return expired.into();
+        }
+        let words = inbox.last_words();
+        let Some(program) = self.host.escalation.filter(|_| heard.escalating).map(program) else {
+            let message = format!("the login shell ended without running /bin/sh; raw mode (-r) may still work{words}");
+            return Setback::lasting(Cause::Protocol, message);
+        };
+        let message = if words.contains("must have a tty") {
+            format!("{program} wants a terminal; set tty: True in the roster{words}")
+        } else if words.contains("password is required") || words.contains("Authentication required") {
+            wants_password(program)
+        } else {
+            format!("{program} failed{words}")
+        };
+        Setback::lasting(Cause::Sudo, message)
+    }
+}
+
+impl Heard {
+    /// Returns whether the shim now waits for the thin.
+    fn note(&mut self, report: &str, inbox: &mut Inbox) -> bool {
+        let (verb, rest) = report.split_once(' ').unwrap_or((report, ""));
+        match verb {
+            "become" => self.escalating = true,
+            "probe" => {
+                let mut words = rest.splitn(3, ' ').map(str::to_owned);
+                self.probe = words.next().zip(words.nth(1));
+                inbox.stray.clear();
+            }
+            "send" if self.sent_to.is_none() => {
+                self.sent_to = rest.parse().ok();
+                return self.sent_to.is_some();
+            }
+            "run" => self.ran_from = Some(rest.to_owned()),
+            "lacks" => self.lacks = Some(rest.to_owned()),
+            "unfit" if self.unfit.len() < MAX_ROUNDS => self.unfit.push(rest.to_owned()),
+            _ => {}
+        }
+        false
+    }
+}
+
+fn program(method: Escalation) -> &'static str {
+    match method {
+        Escalation::Sudo => "sudo",
+        Escalation::Su => "su",
+        Escalation::Doas => "doas",
+    }
+}
+
+fn wants_password(program: &str) -> String {
+    format!("{program} wants a password and none is set; put sudo_password in the roster, or pass --ask-sudo-pass")
+}
+
+fn limit_noise(inbox: &Inbox) -> Result<(), Setback> {
+    if inbox.unframed <= MAX_NOISE {
+        return Ok(());
+    }
+    let message = format!("the host printed over 1 MiB without starting salt-call; check its login scripts{}", inbox.last_words());
+    Err(Setback::lasting(Cause::Protocol, message))
+}

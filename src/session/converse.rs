@@ -1,0 +1,208 @@
+//! The exchange with `salt-call`, from the request to the reply.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rsalt_wire::{FromHost, Gone, MAX_FRAME_LEN, Question, Reply, ToHost};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::timeout;
+
+use super::inbox::Inbox;
+use super::{Setback, Wire};
+use crate::model::{Cause, Event, Host};
+use crate::serve::{Desk, Response};
+use crate::ssh::Writer;
+
+/// The most messages that one connection may bring.
+const MAX_MESSAGES: u64 = 1_000_000;
+/// What a waiting question costs at the least, against a budget of one full frame.
+const QUESTION_OVERHEAD: usize = 4096;
+/// How long the host gets to act on an acknowledgement.
+const PARTING: Duration = Duration::from_secs(5);
+
+/// How far a job has come on a host. It lasts across connections.
+#[derive(Default)]
+pub struct Trail(Mutex<(Stage, u64)>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    /// Nothing can have run.
+    #[default]
+    Unsent,
+    /// The request may have arrived.
+    Sent,
+    /// The job changes nothing, so it may be run again.
+    Harmless,
+    Running,
+}
+
+impl Trail {
+    pub fn stage(&self) -> Stage {
+        self.0.lock().0
+    }
+
+    /// Returns the stage that was left.
+    pub fn enter(&self, stage: Stage) -> Stage {
+        std::mem::replace(&mut self.0.lock().0, stage)
+    }
+
+    /// Whether no earlier connection brought this progress message.
+    fn is_news(&self, number: u64) -> bool {
+        let next = &mut self.0.lock().1;
+        let is_news = number >= *next;
+        *next = number.saturating_add(1).max(*next);
+        is_news
+    }
+}
+
+type Asked = (u64, Question, OwnedSemaphorePermit);
+
+/// Sends `opening` and serves the host until it replies, or says that it has no reply.
+pub async fn converse(
+    wire: &mut Wire,
+    opening: ToHost,
+    trail: &Trail,
+    desk: &Arc<Desk>,
+    events: &mpsc::Sender<Event>,
+) -> Result<Result<Reply, Gone>, Setback> {
+    let opening = rsalt_wire::encode(&opening)
+        .map_err(|error| Setback::lasting(Cause::Config, format!("the job's arguments cannot be sent: {error}")))?;
+    let before = trail.stage();
+    if before == Stage::Unsent {
+        trail.enter(Stage::Sent);
+    }
+    let (questions, asked) = mpsc::unbounded_channel();
+    let speak = async {
+        // A failed write shows as the end of the reading side, which may still hold the reply.
+        if wire.writer.write_all(opening.into()).await.is_ok() {
+            let _ = answer_all(&mut wire.writer, asked, desk).await;
+        }
+        pending().await
+    };
+    let listener = Listener { host: desk.host(), trail, before, events, questions };
+    tokio::select! {
+        ended = listener.listen(&mut wire.inbox) => ended,
+        never = speak => never,
+    }
+}
+
+impl Wire {
+    /// Lets the host forget the reply. sshd drops what is unread when a client leaves, so this
+    /// waits for `salt-call` to end.
+    pub async fn acknowledge(mut self) {
+        let part = async {
+            if send(&mut self.writer, &ToHost::Ack).await.is_ok() {
+                while self.inbox.fill().await {
+                    self.inbox.buffer.clear();
+                }
+            }
+        };
+        let _ = timeout(PARTING, part).await;
+    }
+}
+
+struct Listener<'a> {
+    host: &'a Host,
+    trail: &'a Trail,
+    /// The stage before this connection.
+    before: Stage,
+    events: &'a mpsc::Sender<Event>,
+    questions: mpsc::UnboundedSender<Asked>,
+}
+
+impl Listener<'_> {
+    async fn listen(self, inbox: &mut Inbox) -> Result<Result<Reply, Gone>, Setback> {
+        let backlog = Arc::new(Semaphore::new(MAX_FRAME_LEN + QUESTION_OVERHEAD));
+        let patience = self.host.timeout.unwrap_or(Host::DEFAULT_TIMEOUT);
+        let silent = |_| Setback::lasting(Cause::Timeout, "timed out: salt-call started, but did not answer the request");
+        let mut frame = timeout(patience, next_frame(inbox)).await.map_err(silent)??;
+        let host = || self.host.id.clone();
+        for _ in 0..MAX_MESSAGES {
+            match rsalt_wire::decode(&frame).map_err(garbage)? {
+                FromHost::Started { pid, recorded } => {
+                    log::debug!("{}: the job runs as PID {pid}", self.host.id);
+                    let stage = if recorded { Stage::Running } else { Stage::Harmless };
+                    if self.trail.enter(stage) == Stage::Sent {
+                        self.emit(Event::HostRunning { host: host() }).await;
+                    }
+                }
+                FromHost::Refused(why) => {
+                    self.trail.enter(self.before);
+                    return Err(Setback::lasting(Cause::Thin, why));
+                }
+                FromHost::Ask { id, question } => {
+                    let cost = (frame.len() + QUESTION_OVERHEAD) as u32;
+                    let permit = Arc::clone(&backlog).try_acquire_many_owned(cost);
+                    let permit = permit.map_err(|_| garbage("it asks faster than it reads"))?;
+                    let _ = self.questions.send((id, question, permit));
+                }
+                FromHost::Progress { number, progress } => {
+                    if self.trail.is_news(number) {
+                        self.emit(Event::Progress { host: host(), number, progress }).await;
+                    }
+                }
+                FromHost::Reply(reply) => return Ok(Ok(reply)),
+                FromHost::Gone(gone) => return Ok(Err(gone)),
+            }
+            frame = next_frame(inbox).await?;
+        }
+        Err(garbage(format_args!("over {MAX_MESSAGES} messages came with no reply")))
+    }
+
+    async fn emit(&self, event: Event) {
+        // The job goes on when nobody listens.
+        let _ = self.events.send(event).await;
+    }
+}
+
+async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, Setback> {
+    loop {
+        if let Some(frame) = inbox.take_frame().map_err(garbage)? {
+            return Ok(frame);
+        }
+        if inbox.unframed > 2 * MAX_FRAME_LEN {
+            return Err(garbage("its stderr does not end"));
+        }
+        if !inbox.fill().await {
+            return Err(match inbox.exit {
+                Some(_) => Setback::passing(Cause::Killed, "salt-call ended with no reply"),
+                None => Setback::link_lost(),
+            });
+        }
+    }
+}
+
+async fn answer_all(
+    writer: &mut Writer,
+    mut asked: mpsc::UnboundedReceiver<Asked>,
+    desk: &Arc<Desk>,
+) -> std::io::Result<()> {
+    while let Some((id, question, _place_in_backlog)) = asked.recv().await {
+        let answer = match desk.respond(question).await {
+            Ok(Response::Answer(answer)) => Ok(answer),
+            Ok(Response::Files(mut files)) => {
+                while let Some(frames) = files.next_frames().await {
+                    writer.write_all(frames.into()).await?;
+                }
+                Ok(rsalt_wire::Answer::Done)
+            }
+            Err(error) => Err(error.to_string()),
+        };
+        let frame = rsalt_wire::encode(&ToHost::Answer { question: id, answer }).or_else(|error| {
+            let answer = Err(format!("the controller's answer cannot be sent: {error}"));
+            rsalt_wire::encode(&ToHost::Answer { question: id, answer })
+        });
+        writer.write_all(frame.map_err(std::io::Error::other)?.into()).await?;
+    }
+    Ok(())
+}
+
+async fn send(writer: &mut Writer, message: &ToHost) -> std::io::Result<()> {
+    writer.write_all(rsalt_wire::encode(message).map_err(std::io::Error::other)?.into()).await
+}
+
+fn garbage(cause: impl std::fmt::Display) -> Setback {
+    Setback::lasting(Cause::Protocol, format!("the host sent garbage: {cause}"))
+}
