@@ -1,0 +1,120 @@
+//! The link of `salt-call --local`: this machine's own `file_roots` and `pillar_roots`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use rsalt_sls::{Folders, pillar};
+use rsalt_tree::{Content, Listing, Manifest, Symlinks};
+use rsalt_value::{Dict, Value};
+use rsalt_wire::{MineQuery, PillarQuery, Progress};
+
+use crate::host::job_record::JobInfo;
+use crate::host::link::{Call, Link, LinkError, StateLock};
+use crate::host::{Host, state_dir, state_lock};
+
+pub struct Local {
+    call: Call,
+    job: JobInfo,
+    tree: OnceLock<Result<Tree, LinkError>>,
+}
+
+struct Tree {
+    listings: IndexMap<String, Listing>,
+    manifest: Arc<Manifest>,
+}
+
+impl Local {
+    pub fn new(call: Call, function: &str) -> Self {
+        let user = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER"));
+        let started_by = format!("{}@{}", user.as_deref().unwrap_or("someone"), call.id);
+        Self { job: JobInfo::of_this_process(&call.jid, &call.id, function, &started_by), call, tree: OnceLock::new() }
+    }
+
+    fn roots(&self, setting: &str) -> Result<Vec<(String, Vec<PathBuf>)>, LinkError> {
+        let roots: Option<IndexMap<String, Vec<PathBuf>>> = rsalt_value::from_value(self.call.opts.get(setting).unwrap_or_default())
+            .map_err(|error| LinkError::failed(format_args!("{setting} must map environments to lists of folders: {error}")))?;
+        Ok(rsalt_tree::expand_roots(&roots.unwrap_or_default()))
+    }
+
+    fn tree(&self) -> Result<&Tree, LinkError> {
+        let read = || {
+            let mut listings = IndexMap::new();
+            for (env, roots) in self.roots("file_roots")? {
+                let listing = rsalt_tree::scan(&roots, Symlinks::Follow, &|_| false);
+                listings.insert(env, listing.map_err(LinkError::failed)?);
+            }
+            let environment = |(env, listing): (&String, &Listing)| listing.environment(env, |_, found| Some(Content::Stamped(found.stamp())));
+            let manifest = Arc::new(Manifest { environments: listings.iter().map(environment).collect() });
+            Ok(Tree { listings, manifest })
+        };
+        self.tree.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Link for Local {
+    fn call(&self) -> &Call {
+        &self.call
+    }
+
+    fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
+        Ok(Arc::clone(&self.tree()?.manifest))
+    }
+
+    fn fetch(&self, env: &str, path: &str) -> Result<Option<PathBuf>, LinkError> {
+        let tree = self.tree()?;
+        let listing = tree.manifest.environment(env).and_then(|env| tree.listings.get(&env.name));
+        Ok(listing.and_then(|listing| Some(listing.files.get(path)?.location.clone())))
+    }
+
+    fn prefetch(&self, _sources: &[(String, String)]) -> Result<(), LinkError> {
+        Ok(())
+    }
+
+    fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
+        if !self.call.opts.contains_key("pillar_roots") {
+            return Ok(Dict::new());
+        }
+        // The pillar's own templates see its tree as `salt://`, and an empty pillar.
+        let opts = self.call.opts.shallow_copy();
+        opts.insert("file_roots", opts.remove("pillar_roots").unwrap_or_default());
+        let call = Call { opts, grains: grains.clone(), ..self.call.clone() };
+        let context = Host::new(Arc::new(Self::new(call, &self.job.function))).context().map_err(LinkError::failed)?;
+        let PillarQuery { saltenv, pillarenv, overrides } = query.clone();
+        let roots = Arc::new(Folders::new(self.roots("pillar_roots")?));
+        let compiled = pillar::compile(&context, roots, &pillar::Query { saltenv, pillarenv, overrides });
+        compiled.map_err(|faults| LinkError::Pillar(faults.messages()))
+    }
+
+    fn decrypt(&self, _armored: &str) -> Result<Value, LinkError> {
+        Err(needs_controller("decrypting a PGP message"))
+    }
+
+    fn mine(&self, _query: &MineQuery) -> Result<Value, LinkError> {
+        Err(needs_controller("mine.get"))
+    }
+
+    fn push(&self, _file: &Path, _upload_path: &str) -> Result<(), LinkError> {
+        Err(needs_controller("cp.push"))
+    }
+
+    fn progress(&self, progress: Progress) {
+        if let Progress::Waiting(what) = progress {
+            self.warn(what);
+        }
+    }
+
+    fn warn(&self, message: String) {
+        eprintln!("{}", rsalt_output::harmless(&message));
+    }
+
+    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError> {
+        state_dir::ensure(&self.call.state_dir).map_err(LinkError::failed)?;
+        let report = |holder| self.warn(holder);
+        state_lock::take(&self.call.state_dir, &self.job, queue.then_some(&report))
+    }
+}
+
+fn needs_controller(what: &str) -> LinkError {
+    LinkError::failed(format_args!("{what} needs a controller; run it through rsalt-ssh"))
+}

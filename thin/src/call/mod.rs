@@ -1,0 +1,63 @@
+//! From a request to a result: over the wire for a controller, or by hand at a terminal.
+
+mod by_hand;
+mod cache;
+mod front;
+mod job;
+mod local;
+mod once;
+mod peer;
+mod remote;
+mod stdio;
+mod wipe;
+mod worker;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use rsalt_value::Args;
+use rsalt_wire::Reply;
+
+use crate::error::Error;
+use crate::host::{Host, Link};
+use crate::registry;
+
+/// Templates and nested data recurse, and a login's stack limit can be small.
+const STACK_SIZE: usize = 64 << 20;
+
+pub fn main() -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let ended = match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {
+        ["--wire", mark, start_dir] => front::serve(mark, Path::new(start_dir)).map(|()| 0).map_err(Error::from),
+        ["--once"] => once::serve().map(|()| 0).map_err(Error::from),
+        _ => by_hand::run(&words),
+    };
+    ExitCode::from(ended.unwrap_or_else(|error| {
+        eprintln!("salt-call: {error}");
+        2
+    }))
+}
+
+fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
+    match with_deep_stack(|| registry::call(&Host::new(link), function, args)) {
+        Ok(result) => Reply {
+            value: result.value,
+            retcode: result.retcode,
+            outputter: result.outputter.map(str::to_owned),
+            warnings: Vec::new(),
+        },
+        Err(error) => failure(format!("cannot run {function}: {error}")),
+    }
+}
+
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work)?;
+        thread.join().map_err(|_| std::io::Error::other("salt-call has a bug, please report it"))
+    })
+}
+
+fn failure(message: String) -> Reply {
+    Reply { value: message.into(), retcode: 1, outputter: None, warnings: Vec::new() }
+}
