@@ -215,7 +215,10 @@ impl<'a> HostRun<'a> {
 
     fn ending(&self, answer: Result<Reply, Gone>) -> Ending {
         let (cause, message) = match answer {
-            Ok(reply) => return Ending::Replied(reply),
+            Ok(mut reply) => {
+                self.desk.receive(self.shared.job.work.function(), &mut reply);
+                return Ending::Replied(reply);
+            }
             Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running => {
                 return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
             }

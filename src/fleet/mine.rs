@@ -70,8 +70,7 @@ impl Gatherer {
     fn targets(&self, query: &MineQuery) -> Result<Vec<Host>, String> {
         let mut targets = Vec::new();
         for host in (self.services.mine_hosts)()? {
-            let grains = grains_cache::load(&self.config, &host.id).unwrap_or_default();
-            grains.update(&host.grains);
+            let grains = grains_cache::under_roster(&host, &grains_cache::load(&self.config, &host.id).unwrap_or_default());
             let context = Context { id: host.id.clone(), grains, opts: opts::for_host(&self.config, &host), ..Context::default() };
             if matching::matches(&context, &query.target_type, &query.target).map_err(|error| error.to_string())? {
                 targets.push(host);

@@ -74,7 +74,7 @@ impl Job {
     /// A job with a fresh jid and the default settings.
     pub fn new(work: Work) -> Self {
         Self {
-            jid: fresh_jid(),
+            jid: Jid::now(),
             work,
             target: "*".to_owned(),
             target_type: "glob".to_owned(),
@@ -122,12 +122,6 @@ impl FromStr for Share {
         };
         share.ok_or_else(|| InvalidShare(text.to_owned()))
     }
-}
-
-/// The UTC time to the microsecond, as in Salt.
-pub fn fresh_jid() -> Jid {
-    let text = jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string();
-    text.parse().expect("a timestamp has only digits")
 }
 
 /// Salt's name for whoever runs this process: `sudo_ada` for root by way of sudo.

@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_tree::Digest;
-use rsalt_value::Args;
-use rsalt_wire::{Answer, Place, Question, Request};
+use rsalt_sls::Diagnostic;
+use rsalt_value::{Args, Dict};
+use rsalt_wire::{Answer, PillarQuery, Place, Question, Reply, Request};
 
 use super::push::Pushes;
 use super::transfer::Transfer;
-use super::{ServeError, Server, gpg, opts};
+use super::{ServeError, Server, grains_cache, opts};
 use crate::model::{Host, Job};
 
 pub struct Desk {
     server: Arc<Server>,
     host: Host,
     fetched: Mutex<BTreeSet<String>>,
+    warnings: Mutex<BTreeSet<String>>,
     pushes: Mutex<Pushes>,
 }
 
@@ -27,7 +29,7 @@ pub enum Response {
 
 impl Desk {
     pub fn new(server: Arc<Server>, host: Host) -> Self {
-        Self { server, host, fetched: Mutex::default(), pushes: Mutex::default() }
+        Self { server, host, fetched: Mutex::default(), warnings: Mutex::default(), pushes: Mutex::default() }
     }
 
     pub fn host(&self) -> &Host {
@@ -40,6 +42,14 @@ impl Desk {
 
     pub fn fetched(&self) -> Vec<String> {
         self.fetched.lock().iter().cloned().collect()
+    }
+
+    /// Adds what the controller has to say to a host's reply, and notes the grains in it.
+    pub fn receive(&self, function: &str, reply: &mut Reply) {
+        reply.warnings.extend(std::mem::take(&mut *self.warnings.lock()));
+        if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
+            grains_cache::store(&self.server.config, &self.host, grains);
+        }
     }
 
     pub async fn request(self: &Arc<Self>, job: &Job, function: &str, args: &Args, wipe: bool) -> Request {
@@ -73,7 +83,7 @@ impl Desk {
             Question::Mine(query) => Answer::Value(self.server.mine.get(query).await.map_err(ServeError::Failed)?),
             Question::Pillar { grains, deferred, query } => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(move |desk| desk.server.pillar.render(&desk.host, &grains, deferred, query)).await?
+                self.off_thread(move |desk| Ok(desk.pillar(&grains, deferred, query))).await?
             }
             Question::Push { path, offset, bytes, last } => {
                 let store = move |desk: &Self| desk.pushes.lock().take(&desk.server.config, &desk.host.id, &path, offset, &bytes, last);
@@ -87,6 +97,18 @@ impl Desk {
     fn manifest(&self) -> Result<Answer, ServeError> {
         let view = self.server.files.view(&self.host.id)?;
         Ok(Answer::Manifest { digest: view.digest, manifest: view.manifest.clone() })
+    }
+
+    /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
+    /// the host learns only where the fault is, and the operator gets the rest as a warning.
+    fn pillar(&self, grains: &Dict, deferred: Vec<String>, query: PillarQuery) -> Answer {
+        let conceal = |fault: &Diagnostic| {
+            self.warnings.lock().insert(fault.to_string());
+            let place = fault.location.as_ref().map(|at| format!(" at {}:{}", at.file, at.line));
+            format!("Rendering the pillar failed{}. The controller shows why on stderr.", place.unwrap_or_default())
+        };
+        let rendered = self.server.pillar.render(&self.host, grains, deferred, query);
+        rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
     }
 
     fn files(&self, keys: Vec<Digest>) -> Result<Transfer, ServeError> {
@@ -105,7 +127,7 @@ impl Desk {
             let why = "it decrypts only PGP messages that stand in a file of this host's file_roots";
             return Err(ServeError::Refused(why.to_owned()));
         }
-        let plain = gpg::decrypt(&self.server.config, armored);
+        let plain = self.server.gpg.decrypt(armored);
         plain.map(Answer::Value).map_err(|error| ServeError::Failed(error.to_string()))
     }
 

@@ -7,7 +7,7 @@ use std::{fs, slice};
 use rsalt_value::{Dict, Value, json};
 
 use super::make_private_dir;
-use crate::model::Config;
+use crate::model::{Config, Host};
 
 /// The number in the name is the format's version: one JSON object for each host.
 const FOLDER: &str = "grains-1";
@@ -18,10 +18,18 @@ pub fn load(config: &Config, id: &str) -> Option<Dict> {
 }
 
 /// A cache that cannot be written does not fail a job.
-pub fn store(config: &Config, id: &str, grains: &Dict) {
-    if let Err(error) = write(config, id, grains) {
-        log::debug!("{id}: its grains were not cached: {error}");
+pub fn store(config: &Config, host: &Host, grains: &Dict) {
+    if let Err(error) = write(config, &host.id, &under_roster(host, grains)) {
+        log::debug!("{}: its grains were not cached: {error}", host.id);
     }
+}
+
+/// A host's own grains, with the roster's and its id laid over them.
+pub fn under_roster(host: &Host, sent: &Dict) -> Dict {
+    let grains = sent.shallow_copy();
+    grains.update(&host.grains.deep_copy());
+    grains.insert("id", host.id.as_str());
+    grains
 }
 
 fn write(config: &Config, id: &str, grains: &Dict) -> io::Result<()> {

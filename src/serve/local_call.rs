@@ -12,19 +12,21 @@ use rsalt_sls::{CallError, Context, Functions};
 use rsalt_value::{Args, Value};
 use rsalt_wire::{LocalCall, LocalResult};
 
-use super::{gpg, make_private_dir};
+use super::gpg::Gpg;
+use super::make_private_dir;
 use crate::bundle::Thin;
 use crate::model::Config;
 
 pub struct LocalCalls {
     config: Arc<Config>,
+    gpg: Arc<Gpg>,
     program: OnceLock<Result<PathBuf, String>>,
     names: OnceLock<Vec<String>>,
 }
 
 impl LocalCalls {
-    pub fn new(config: Arc<Config>) -> Self {
-        Self { config, program: OnceLock::new(), names: OnceLock::new() }
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>) -> Self {
+        Self { config, gpg, program: OnceLock::new(), names: OnceLock::new() }
     }
 
     fn run(&self, context: &Context, function: &str, args: Args) -> io::Result<LocalResult> {
@@ -86,6 +88,6 @@ impl Functions for LocalCalls {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        gpg::decrypt(&self.config, armored).map_err(CallError::failed)
+        self.gpg.decrypt(armored)
     }
 }

@@ -49,14 +49,18 @@ pub struct Server {
     config: Arc<Config>,
     files: files::FileServer,
     pillar: pillar::PillarServer,
+    gpg: Arc<gpg::Gpg>,
     mine: Arc<dyn Mine>,
 }
 
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
+        let keydir = config.text("gpg_keydir").map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
+        let gpg = Arc::new(gpg::Gpg::new(keydir));
         Self {
             files: files::FileServer::new(Arc::clone(&config)),
-            pillar: pillar::PillarServer::new(Arc::clone(&config)),
+            pillar: pillar::PillarServer::new(Arc::clone(&config), Arc::clone(&gpg)),
+            gpg,
             config,
             mine,
         }

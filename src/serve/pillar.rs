@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_sls::{Context, Files, Folders, TemplateCache, pillar};
+use rsalt_sls::{Context, Diagnostics, Files, Folders, TemplateCache, pillar};
 use rsalt_value::Dict;
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::gpg::Gpg;
 use super::local_call::LocalCalls;
-use super::{ServeError, grains_cache, opts};
+use super::{grains_cache, opts};
 use crate::model::{Config, Host};
 
 /// More than any host has, so that a list of names cannot be used to fill memory.
@@ -25,10 +26,10 @@ pub struct PillarServer {
 }
 
 impl PillarServer {
-    pub fn new(config: Arc<Config>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            functions: Arc::new(LocalCalls::new(Arc::clone(&config))),
+            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg)),
             roots: OnceLock::new(),
             templates: TemplateCache::default(),
             // More than one each, as a pillar may wait for gpg or a command.
@@ -42,11 +43,9 @@ impl PillarServer {
         self.cores.acquire().await.ok()
     }
 
-    pub fn render(&self, host: &Host, sent: &Dict, deferred: Vec<String>, query: PillarQuery) -> Result<Answer, ServeError> {
-        let grains = sent.shallow_copy();
-        grains.update(&host.grains.deep_copy());
-        grains.insert("id", host.id.as_str());
-        grains_cache::store(&self.config, &host.id, &grains);
+    pub fn render(&self, host: &Host, sent: &Dict, deferred: Vec<String>, query: PillarQuery) -> Result<Answer, Diagnostics> {
+        grains_cache::store(&self.config, host, sent);
+        let grains = grains_cache::under_roster(host, sent);
 
         let wanted = Arc::new(Mutex::new(BTreeSet::new()));
         for name in deferred.into_iter().take(MAX_DEFERRED) {
@@ -72,17 +71,10 @@ impl PillarServer {
         let rendered = rendered.map(|pillar| pillar.deep_copy());
 
         let wanted = Vec::from_iter(wanted.lock().iter().cloned());
-        Ok(match rendered {
-            _ if !wanted.is_empty() => Answer::NeedGrains(wanted),
-            Ok(pillar) => Answer::Pillar(pillar),
-            Err(faults) => Answer::PillarErrors(faults.iter().map(|fault| report(host, fault)).collect()),
-        })
+        if !wanted.is_empty() {
+            return Ok(Answer::NeedGrains(wanted));
+        }
+        rendered.map(Answer::Pillar)
     }
 }
 
-/// The full message quotes the pillar's source, which may hold other hosts' secrets. So that
-/// goes to the operator's terminal, and the host learns only where the fault is.
-fn report(host: &Host, fault: &rsalt_sls::Diagnostic) -> String {
-    log::error!(target: crate::model::TERMINAL_ONLY, "{}: {fault}", host.id);
-    fault.place_only()
-}

@@ -41,7 +41,15 @@ impl Setback {
 impl From<ConnectError> for Setback {
     fn from(error: ConnectError) -> Self {
         let cause = match error.cause {
+            ssh::Cause::Config => Cause::Config,
             ssh::Cause::Dns => Cause::Dns,
+            ssh::Cause::Refused | ssh::Cause::Unreachable => Cause::Refused,
+            ssh::Cause::Timeout => Cause::Timeout,
+            ssh::Cause::Dropped => Cause::LinkLost,
+            ssh::Cause::Protocol => Cause::Protocol,
+            ssh::Cause::HostKeyUnknown | ssh::Cause::HostKeyChanged | ssh::Cause::HostKeyRevoked => Cause::HostKey,
+            ssh::Cause::Auth => Cause::Auth,
+            ssh::Cause::AccountExpired => Cause::AccountExpired,
         };
         Self { transient: error.is_transient(), fault: Fault::new(cause, error.to_string()) }
     }

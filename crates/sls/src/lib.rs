@@ -1,6 +1,6 @@
 //! The SLS language: rendering, compiling, pillar and pure functions.
 //!
-//! Nothing here touches a host or a disk. Files and execution functions come in through the
+//! Nothing here touches a host. Files and execution functions come in through the
 //! traits of a [`Context`], so the same code runs on a host, on the controller and in a test.
 
 pub mod args;
@@ -9,6 +9,7 @@ pub mod compile;
 mod context;
 mod diagnostic;
 pub mod functions;
+mod folders;
 pub mod limits;
 mod location;
 pub mod pattern;
@@ -22,6 +23,7 @@ pub use catalog::sls_names;
 pub use compile::{Chunk, High, Requisite, RequisiteKind};
 pub use context::{CallError, Context, Files, Functions, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
+pub use folders::Folders;
 pub use location::Location;
 pub use render::{Document, TemplateCache, render_data, render_node, render_template, render_with};
 pub use source::Source;

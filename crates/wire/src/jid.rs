@@ -15,6 +15,11 @@ pub struct Jid(String);
 pub struct InvalidJid(String);
 
 impl Jid {
+    /// The UTC time to the microsecond, as in Salt.
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -15,7 +15,7 @@ use super::stdio::{self, Blocking};
 use super::{wipe, worker};
 use crate::host::job_record::{Past, Record};
 use crate::host::state_dir;
-use crate::registry;
+use crate::registry::{self, Effect};
 
 pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let thin = env::current_exe().ok();
@@ -25,7 +25,7 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
 
     let mut front = Front { input, output, thin };
     match read_frame(&mut front.input)? {
-        ToHost::Run(request) if registry::is_read_only(&request.function) => front.run_here(*request),
+        ToHost::Run(request) if registry::effect(&request.function) == Effect::ReadOnly => front.run_here(*request),
         ToHost::Run(request) => {
             let (jid, place) = (request.jid.clone(), request.place.clone());
             front.follow(&jid, &place, request.wipe, Some(*request))

@@ -11,7 +11,7 @@ use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, StateLock};
-use crate::host::{Host, state_dir, state_lock};
+use crate::host::{Host, state_lock};
 
 pub struct Local {
     call: Call,
@@ -109,9 +109,8 @@ impl Link for Local {
     }
 
     fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError> {
-        state_dir::ensure(&self.call.state_dir).map_err(LinkError::failed)?;
         let report = |holder| self.warn(holder);
-        state_lock::take(&self.call.state_dir, &self.job, queue.then_some(&report))
+        state_lock::take(&self.persistent_dir()?, &self.job, queue.then_some(&report))
     }
 }
 

@@ -14,7 +14,7 @@ use rsalt_wire::{Answer, MineQuery, PillarQuery, Progress, Question};
 use super::peer::Peer;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, StateLock};
-use crate::host::{state_dir, state_lock};
+use crate::host::state_lock;
 
 /// Rendering learns of these one by one, so the first miss brings them all.
 const TEMPLATE_ENDINGS: [&str; 8] = [".sls", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".json", ".tmpl"];
@@ -64,11 +64,6 @@ impl Link for Remote {
         &self.call
     }
 
-    fn persistent_dir(&self) -> Result<PathBuf, LinkError> {
-        state_dir::ensure(&self.call.state_dir).map_err(failed)?;
-        Ok(self.call.state_dir.clone())
-    }
-
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
         let mut known = self.manifest.lock();
         if let Some(manifest) = &*known {
@@ -95,7 +90,7 @@ impl Link for Remote {
             return Ok(None);
         };
         if entry.content == Content::Withheld {
-            return Err(failed(format_args!(
+            return Err(LinkError::failed(format_args!(
                 "salt://{path} is reserved or holds a private key, so it is served only to the \
                  hosts that file_access in the master config names for it"
             )));
@@ -112,7 +107,7 @@ impl Link for Remote {
         });
         self.download([entry].into_iter().chain(ahead))?;
         let fetched = self.peer.cache().find(entry);
-        let changed = || failed(format_args!("salt://{path} changed or became unreadable on the controller during the run"));
+        let changed = || LinkError::failed(format_args!("salt://{path} changed or became unreadable on the controller during the run"));
         fetched.ok_or_else(changed).map(Some)
     }
 
@@ -154,7 +149,7 @@ impl Link for Remote {
     }
 
     fn push(&self, file: &Path, upload_path: &str) -> Result<(), LinkError> {
-        let unreadable = |error| failed(format_args!("cannot read {}: {error}", file.display()));
+        let unreadable = |error| LinkError::failed(format_args!("cannot read {}: {error}", file.display()));
         let mut source = File::open(file).map_err(unreadable)?;
         let mut offset = 0;
         loop {
@@ -187,10 +182,6 @@ fn is_template(path: &str, entry: &Entry) -> bool {
     entry.size <= MAX_TEMPLATE_SIZE && TEMPLATE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
-fn failed(cause: impl ToString) -> LinkError {
-    LinkError::Failed(cause.to_string())
-}
-
 fn wrong_answer() -> LinkError {
-    failed("the controller's answer does not fit the question")
+    LinkError::failed("the controller's answer does not fit the question")
 }

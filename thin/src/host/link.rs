@@ -21,7 +21,14 @@ pub enum LinkError {
     Failed(String),
 }
 
+impl LinkError {
+    pub fn failed(cause: impl ToString) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
 /// The job that this process runs.
+#[derive(Clone)]
 pub struct Call {
     /// The roster id.
     pub id: String,
@@ -42,7 +49,11 @@ pub trait Link: Send + Sync {
     fn call(&self) -> &Call;
 
     /// [`Call::state_dir`], made if it is missing and checked to be ours alone.
-    fn persistent_dir(&self) -> Result<PathBuf, LinkError>;
+    fn persistent_dir(&self) -> Result<PathBuf, LinkError> {
+        let dir = &self.call().state_dir;
+        super::state_dir::ensure(dir).map_err(LinkError::failed)?;
+        Ok(dir.clone())
+    }
 
     /// Every `salt://` file, folder and link, by environment.
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError>;

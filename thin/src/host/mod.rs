@@ -4,7 +4,12 @@ pub mod accounts;
 mod facts;
 mod grain_layers;
 pub mod grains;
+pub mod job_record;
 pub mod link;
+mod logind;
+pub mod procfs;
+pub mod state_dir;
+pub mod state_lock;
 pub mod process;
 
 use std::sync::Arc;

@@ -1,6 +1,8 @@
 //! Execution functions, by family. [`crate::registry`] says how to define one.
 
 pub mod cmd;
+pub mod saltutil;
+pub mod system;
 pub mod test;
 
 use crate::registry::{Family, Function};
@@ -9,5 +11,7 @@ use crate::registry::{Family, Function};
 pub static FAMILIES: &[&Family<Function>] = &[
     &crate::engine::functions::FUNCTIONS,
     &cmd::FUNCTIONS,
+    &saltutil::FUNCTIONS,
+    &system::FUNCTIONS,
     &test::FUNCTIONS,
 ];
