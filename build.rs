@@ -44,7 +44,11 @@ fn main() -> Result<()> {
 
 fn build(out: &Path, release: bool) -> Result<PathBuf> {
     let target = env::var("TARGET")?;
-    let (profile, profile_dir) = if release { ("thin", "thin") } else { ("dev", "debug") };
+    let (profile, profile_dir) = if release {
+        ("thin", "thin")
+    } else {
+        ("dev", "debug")
+    };
     let target_dir = out.join("thin");
     let build_dir = env::var_os("RSALT_THIN_BUILD_DIR").map_or(target_dir.clone(), PathBuf::from);
 

@@ -54,24 +54,37 @@ impl Thin {
 
     pub fn unpack_program(&self, to: &mut impl io::Write) -> io::Result<()> {
         let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(&*self.archive));
-        let mut program = tar.entries()?.next().ok_or(io::ErrorKind::UnexpectedEof)??;
+        let mut program = tar
+            .entries()?
+            .next()
+            .ok_or(io::ErrorKind::UnexpectedEof)??;
         io::copy(&mut program, to).map(drop)
     }
 
     fn read(arch: String, path: &Path) -> io::Result<Self> {
         let archive = pack::pack(&fs::read(path)?, 6)?;
-        Ok(Self { arch, digest: Digest::of(&archive).to_string(), archive: archive.into() })
+        Ok(Self {
+            arch,
+            digest: Digest::of(&archive).to_string(),
+            archive: archive.into(),
+        })
     }
 }
 
 impl Thins {
     pub fn new(cachedir: &Path) -> Self {
-        Self { cachedir: cachedir.to_owned(), others: Default::default() }
+        Self {
+            cachedir: cachedir.to_owned(),
+            others: Default::default(),
+        }
     }
 
     /// The thin for a CPU that a host named; `system` is what its `uname` said.
     pub async fn for_cpu(&self, cpu: &str, system: &str) -> Result<Thin, ThinError> {
-        let is_name = cpu.len() < 32 && cpu.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_name = cpu.len() < 32
+            && cpu
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if cpu == "none" || !is_name {
             return Err(ThinError::NotLinux(system.chars().take(80).collect()));
         }
@@ -83,15 +96,22 @@ impl Thins {
             return Ok(known.clone());
         }
         let name = format!("salt-call-{cpu}");
-        let mut paths = folders(&self.cachedir).into_iter().map(|dir| dir.join(&name));
-        let path = paths.find(|path| path.is_file()).ok_or_else(|| ThinError::Missing {
-            cpu: cpu.to_owned(),
-            expected: self.cachedir.join("thins").join(&name),
-        })?;
+        let mut paths = folders(&self.cachedir)
+            .into_iter()
+            .map(|dir| dir.join(&name));
+        let path = paths
+            .find(|path| path.is_file())
+            .ok_or_else(|| ThinError::Missing {
+                cpu: cpu.to_owned(),
+                expected: self.cachedir.join("thins").join(&name),
+            })?;
         let (arch, source) = (cpu.to_owned(), path.clone());
         let read = tokio::task::spawn_blocking(move || Thin::read(arch, &source)).await;
         let read = read.map_err(io::Error::other).flatten();
-        let thin = read.map_err(|error| ThinError::Unreadable { path, cause: error.to_string() })?;
+        let thin = read.map_err(|error| ThinError::Unreadable {
+            path,
+            cause: error.to_string(),
+        })?;
         others.insert(cpu.to_owned(), thin.clone());
         Ok(thin)
     }
@@ -124,6 +144,9 @@ mod tests {
             let header = member.unwrap().header().clone();
             (header.uid().unwrap(), header.mtime().unwrap())
         });
-        assert_eq!(Vec::from_iter(members), [(0, 978_307_200), (0, 978_307_260)]);
+        assert_eq!(
+            Vec::from_iter(members),
+            [(0, 978_307_200), (0, 978_307_260)]
+        );
     }
 }

@@ -61,7 +61,11 @@ impl<'a> HostRun<'a> {
     }
 
     /// With no `slot`, the host's turn never came.
-    pub(super) async fn run(self, mut slot: Option<OwnedSemaphorePermit>, count: impl FnOnce(&HostResult)) {
+    pub(super) async fn run(
+        self,
+        mut slot: Option<OwnedSemaphorePermit>,
+        count: impl FnOnce(&HostResult),
+    ) {
         let (started, clock) = (jiff::Timestamp::now(), Instant::now());
         let control = &self.shared.control;
         let stopped_in_time = async {
@@ -74,7 +78,11 @@ impl<'a> HostRun<'a> {
             if slot.is_none() {
                 pending::<()>().await;
             }
-            self.shared.emit(Event::HostStarted { host: self.host().id.clone() }).await;
+            self.shared
+                .emit(Event::HostStarted {
+                    host: self.host().id.clone(),
+                })
+                .await;
             self.try_until_ended(&mut slot).await
         };
         let (mut ending, mut parting) = tokio::select! {
@@ -84,12 +92,20 @@ impl<'a> HostRun<'a> {
                 (self.unanswered(Fault::new(Cause::Protocol, "an internal error ended this host's turn")), None)
             }),
         };
-        if let Some(reboot) = self.reboot.as_ref().filter(|_| Reboot::may_be_under_way(&ending)) {
+        if let Some(reboot) = self
+            .reboot
+            .as_ref()
+            .filter(|_| Reboot::may_be_under_way(&ending))
+        {
             if let Some(parting) = parting.take() {
                 parting.finish(true).await;
             }
             let back = reboot.wait(&self.shared.connector, self.host());
-            ending = control.abandon.run_until_cancelled(back).await.unwrap_or_else(|| self.stopped());
+            ending = control
+                .abandon
+                .run_until_cancelled(back)
+                .await
+                .unwrap_or_else(|| self.stopped());
         }
 
         let result = Arc::new(HostResult {
@@ -115,7 +131,10 @@ impl<'a> HostRun<'a> {
         self.desk.host()
     }
 
-    async fn try_until_ended(&self, slot: &mut Option<OwnedSemaphorePermit>) -> (Ending, Option<Parting>) {
+    async fn try_until_ended(
+        &self,
+        slot: &mut Option<OwnedSemaphorePermit>,
+    ) -> (Ending, Option<Parting>) {
         let job = &self.shared.job;
         let mut misses = 0;
         let mut last_in_touch = None;
@@ -156,20 +175,44 @@ impl<'a> HostRun<'a> {
     }
 
     async fn try_once(&self) -> Result<(Result<Reply, Gone>, Parting), Miss> {
-        let early = |setback: Setback| Miss { setback, in_touch: false };
-        let late = |setback: Setback| Miss { setback, in_touch: true };
+        let early = |setback: Setback| Miss {
+            setback,
+            in_touch: false,
+        };
+        let late = |setback: Setback| Miss {
+            setback,
+            in_touch: true,
+        };
         let connecting = self.shared.connector.connect(self.host());
-        let connection = Box::pin(connecting).await.map_err(|error| early(error.into()))?;
+        let connection = Box::pin(connecting)
+            .await
+            .map_err(|error| early(error.into()))?;
         if let Work::Raw { command } = &self.shared.job.work {
             let reply = session::run_raw(&connection, self.host(), command, &self.trail).await;
-            return Ok((Ok(reply.map_err(early)?), Parting { connection, wire: None }));
+            return Ok((
+                Ok(reply.map_err(early)?),
+                Parting {
+                    connection,
+                    wire: None,
+                },
+            ));
         }
-        if let Some(reboot) = self.reboot.as_ref().filter(|_| self.trail.stage() == Stage::Unsent) {
+        if let Some(reboot) = self
+            .reboot
+            .as_ref()
+            .filter(|_| self.trail.stage() == Stage::Unsent)
+        {
             reboot.note_boot(&connection).await.map_err(early)?;
         }
         let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
         let mut wire = wire.map_err(early)?;
-        let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, &self.shared.events);
+        let answer = session::converse(
+            &mut wire,
+            opening,
+            &self.trail,
+            &self.desk,
+            &self.shared.events,
+        );
         let answer = answer.await.map_err(late)?;
         let wire = (answer.is_ok() && self.trail.stage() != Stage::Harmless).then_some(wire);
         Ok((answer, Parting { connection, wire }))
@@ -177,7 +220,15 @@ impl<'a> HostRun<'a> {
 
     async fn boot(&self, connection: &Connection) -> Result<Wire, Setback> {
         let (job, host) = (&self.shared.job, self.host());
-        let boot = |install| Boot { host, thins: &self.shared.thins, install, folder: &self.shared.folder }.start(connection);
+        let boot = |install| {
+            Boot {
+                host,
+                thins: &self.shared.thins,
+                install,
+                folder: &self.shared.folder,
+            }
+            .start(connection)
+        };
         let is_first = self.trail.stage() == Stage::Unsent;
         if let Some(script) = &host.ssh_pre_flight
             && is_first
@@ -194,7 +245,12 @@ impl<'a> HostRun<'a> {
             session::pre_flight(connection, host, script).await?;
             self.pre_flight_done.store(true, Ordering::Relaxed);
         }
-        boot(if job.thin.reinstall && is_first { Install::Always } else { Install::IfMissing }).await
+        boot(if job.thin.reinstall && is_first {
+            Install::Always
+        } else {
+            Install::IfMissing
+        })
+        .await
     }
 
     /// A request that may have been lost is repeated, which the host's record makes safe.
@@ -209,7 +265,11 @@ impl<'a> HostRun<'a> {
                 }
                 ToHost::Run(Box::new(request))
             }
-            _ => ToHost::Attach { jid: job.jid.clone(), place: self.desk.place(), wipe },
+            _ => ToHost::Attach {
+                jid: job.jid.clone(),
+                place: self.desk.place(),
+                wipe,
+            },
         }
     }
 
@@ -239,7 +299,10 @@ impl<'a> HostRun<'a> {
 
     fn stopped(&self) -> Ending {
         self.unanswered(match self.trail.stage() {
-            Stage::Unsent => Fault::new(Cause::Untouched, "the job was stopped before this host's turn"),
+            Stage::Unsent => Fault::new(
+                Cause::Untouched,
+                "the job was stopped before this host's turn",
+            ),
             _ => Fault::new(Cause::Abandoned, "the controller stopped waiting"),
         })
     }
@@ -248,9 +311,16 @@ impl<'a> HostRun<'a> {
         let job = &self.shared.job;
         fault.message += &match (self.trail.stage(), &job.work) {
             (Stage::Unsent, _) => return Ending::NotConnected(fault),
-            (Stage::Harmless, _) => "\nThe job changes nothing, so it is safe to run again.".to_owned(),
-            (_, Work::Raw { .. }) => "\nThe command may have run. Raw mode keeps no result on the host.".to_owned(),
-            _ => format!("\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}", job.jid),
+            (Stage::Harmless, _) => {
+                "\nThe job changes nothing, so it is safe to run again.".to_owned()
+            }
+            (_, Work::Raw { .. }) => {
+                "\nThe command may have run. Raw mode keeps no result on the host.".to_owned()
+            }
+            _ => format!(
+                "\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}",
+                job.jid
+            ),
         };
         Ending::NoReturn(fault)
     }
@@ -267,6 +337,8 @@ impl Parting {
 
 /// Doubles each time. The jitter keeps hosts that failed together from returning together.
 fn backoff(misses: u32) -> Duration {
-    let full = FIRST_BACKOFF.saturating_mul(1 << misses.min(16)).min(LONGEST_BACKOFF);
+    let full = FIRST_BACKOFF
+        .saturating_mul(1 << misses.min(16))
+        .min(LONGEST_BACKOFF);
     full.mul_f64(rand::random_range(0.5..1.0))
 }

@@ -32,8 +32,16 @@ pub(super) struct Gatherer {
 
 impl Gatherer {
     pub(super) fn new(config: Arc<Config>, job: &Job, services: Services) -> Self {
-        let services = Services { ledger: None, ..services };
-        Self { config, template: job.clone(), services, gathered: Mutex::default() }
+        let services = Services {
+            ledger: None,
+            ..services
+        };
+        Self {
+            config,
+            template: job.clone(),
+            services,
+            gathered: Mutex::default(),
+        }
     }
 
     async fn gather(&self, query: &MineQuery) -> Result<Value, String> {
@@ -42,27 +50,47 @@ impl Gatherer {
         }
         let hosts = self.targets(query)?;
         let order = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
-        let work = Work::Call { function: ANSWER.to_owned(), args: Args::new().arg(query.function.as_str()) };
-        let job = Job { user: self.template.user.clone(), retries: self.template.retries, ..Job::new(work) };
+        let work = Work::Call {
+            function: ANSWER.to_owned(),
+            args: Args::new().arg(query.function.as_str()),
+        };
+        let job = Job {
+            user: self.template.user.clone(),
+            retries: self.template.retries,
+            ..Job::new(work)
+        };
         let mut running = super::run(Arc::clone(&self.config), job, hosts, self.services.clone());
 
         let mut data = HashMap::new();
         while let Some(event) = running.next().await {
-            let Event::HostDone(result) = event else { continue };
+            let Event::HostDone(result) = event else {
+                continue;
+            };
             // Going on without a host would, say, drop it from a load balancer in silence.
             let why = match &result.ending {
                 Ending::Replied(reply) if reply.retcode == 0 => {
-                    data.extend(reply.value.get("data").map(|value| (result.host.clone(), value)));
+                    data.extend(
+                        reply
+                            .value
+                            .get("data")
+                            .map(|value| (result.host.clone(), value)),
+                    );
                     continue;
                 }
                 Ending::Replied(reply) => reply.value.to_string(),
                 Ending::NoReturn(fault) | Ending::NotConnected(fault) => fault.to_string(),
             };
             running.control().stop_starting();
-            return Err(format!("mine.get got no {} from {}: {why}", query.function, result.host));
+            return Err(format!(
+                "mine.get got no {} from {}: {why}",
+                query.function, result.host
+            ));
         }
         if data.is_empty() && !order.is_empty() {
-            return Err(format!("no host that matches {:?} has {} in its mine_functions", query.target, query.function));
+            return Err(format!(
+                "no host that matches {:?} has {} in its mine_functions",
+                query.target, query.function
+            ));
         }
         Ok(Dict::from_iter(order.into_iter().filter_map(|id| data.remove_entry(&id))).into())
     }
@@ -70,9 +98,19 @@ impl Gatherer {
     fn targets(&self, query: &MineQuery) -> Result<Vec<Host>, String> {
         let mut targets = Vec::new();
         for host in (self.services.mine_hosts)()? {
-            let grains = grains_cache::under_roster(&host, &grains_cache::load(&self.config, &host.id).unwrap_or_default());
-            let context = Context { id: host.id.clone(), grains, opts: opts::for_host(&self.config, &host), ..Context::default() };
-            if matching::matches(&context, &query.target_type, &query.target).map_err(|error| error.to_string())? {
+            let grains = grains_cache::under_roster(
+                &host,
+                &grains_cache::load(&self.config, &host.id).unwrap_or_default(),
+            );
+            let context = Context {
+                id: host.id.clone(),
+                grains,
+                opts: opts::for_host(&self.config, &host),
+                ..Context::default()
+            };
+            if matching::matches(&context, &query.target_type, &query.target)
+                .map_err(|error| error.to_string())?
+            {
                 targets.push(host);
             }
         }
@@ -84,7 +122,10 @@ impl Mine for Gatherer {
     fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>> {
         let mut gathered = self.gathered.lock();
         if gathered.len() >= MAX_QUERIES && !gathered.contains_key(&query) {
-            return std::future::ready(Err(format!("a job may make {MAX_QUERIES} different mine.get calls"))).boxed();
+            return std::future::ready(Err(format!(
+                "a job may make {MAX_QUERIES} different mine.get calls"
+            )))
+            .boxed();
         }
         let cell = Arc::clone(gathered.entry(query.clone()).or_default());
         async move { cell.get_or_init(|| self.gather(&query)).await.clone() }.boxed()

@@ -82,7 +82,10 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         job,
     };
     tokio::spawn(schedule::run_all(Arc::new(shared), hosts));
-    Running { events: receiver, control }
+    Running {
+        events: receiver,
+        control,
+    }
 }
 
 impl Running {

@@ -26,26 +26,45 @@ impl Reboot {
         let Work::Call { function, args } = work else {
             return None;
         };
-        let patience = args.named.get("wait_timeout").map_or(Ok(DEFAULT_PATIENCE), |seconds| {
-            let whole = seconds.as_i64().and_then(|seconds| u64::try_from(seconds).ok());
-            whole.map(Duration::from_secs).ok_or_else(|| format!("wait_timeout is a number of seconds, not {}", seconds.repr()))
-        });
+        let patience = args
+            .named
+            .get("wait_timeout")
+            .map_or(Ok(DEFAULT_PATIENCE), |seconds| {
+                let whole = seconds
+                    .as_i64()
+                    .and_then(|seconds| u64::try_from(seconds).ok());
+                whole.map(Duration::from_secs).ok_or_else(|| {
+                    format!(
+                        "wait_timeout is a number of seconds, not {}",
+                        seconds.repr()
+                    )
+                })
+            });
         let waits = args.named.get("wait").is_some_and(|wait| wait.is_truthy());
-        (function == "system.reboot" && waits).then(|| Self { patience, old_boot_id: Mutex::default() })
+        (function == "system.reboot" && waits).then(|| Self {
+            patience,
+            old_boot_id: Mutex::default(),
+        })
     }
 
     pub(super) fn strip_own_arguments(request: &mut Request) {
-        request.named.retain(|(name, _)| name != "wait" && name != "wait_timeout");
+        request
+            .named
+            .retain(|(name, _)| name != "wait" && name != "wait_timeout");
     }
 
     /// A host that went down before it could reply has rebooted all the same.
     pub(super) fn may_be_under_way(ending: &Ending) -> bool {
-        let abandoned = ending.fault().is_some_and(|fault| fault.cause == Cause::Abandoned);
+        let abandoned = ending
+            .fault()
+            .is_some_and(|fault| fault.cause == Cause::Abandoned);
         matches!(ending.outcome(), Outcome::Ok | Outcome::NoReturn) && !abandoned
     }
 
     pub(super) async fn note_boot(&self, connection: &Connection) -> Result<(), Setback> {
-        self.patience.clone().map_err(|why| Setback::lasting(Cause::Config, why))?;
+        self.patience
+            .clone()
+            .map_err(|why| Setback::lasting(Cause::Config, why))?;
         *self.old_boot_id.lock() = boot_id(connection).await?;
         Ok(())
     }
@@ -66,22 +85,47 @@ impl Reboot {
             match timeout(POLL_TIMEOUT, poll).await {
                 Ok(Ok(new)) if new != old => {
                     let value = dict! {"rebooted" => true, "boot_id" => new, "seconds" => began.elapsed().as_secs()};
-                    return Ending::Replied(Reply { value: value.into(), retcode: 0, outputter: None, warnings: Vec::new() });
+                    return Ending::Replied(Reply {
+                        value: value.into(),
+                        retcode: 0,
+                        outputter: None,
+                        warnings: Vec::new(),
+                    });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),
                 Ok(Err(setback)) => last_seen = setback.fault.message,
                 Err(_) => last_seen = "it does not answer".to_owned(),
             }
         }
-        let message = format!("the host was told to reboot, and is not back after {} seconds: {last_seen}", patience.as_secs());
+        let message = format!(
+            "the host was told to reboot, and is not back after {} seconds: {last_seen}",
+            patience.as_secs()
+        );
         Ending::NoReturn(Fault::new(Cause::Timeout, message))
     }
 }
 
 async fn boot_id(connection: &Connection) -> Result<String, Setback> {
-    let channel = connection.exec("cat /proc/sys/kernel/random/boot_id", false).await?;
+    let channel = connection
+        .exec("cat /proc/sys/kernel/random/boot_id", false)
+        .await?;
     let output = capture(channel, Default::default()).await?;
-    let is_id = |word: &&str| word.len() == 36 && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    let id = output.stdout.split_whitespace().rev().find(is_id).map(str::to_owned);
-    id.ok_or_else(|| Setback::lasting(Cause::Protocol, "the host has no boot id to wait on; leave out wait=True"))
+    let is_id = |word: &&str| {
+        word.len() == 36
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    let id = output
+        .stdout
+        .split_whitespace()
+        .rev()
+        .find(is_id)
+        .map(str::to_owned);
+    id.ok_or_else(|| {
+        Setback::lasting(
+            Cause::Protocol,
+            "the host has no boot id to wait on; leave out wait=True",
+        )
+    })
 }

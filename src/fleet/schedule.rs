@@ -15,10 +15,16 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
     shared.emit(Event::JobStarted { hosts: ids }).await;
 
     let rollout = &shared.job.rollout;
-    let batch_size = rollout.batch.map_or(hosts.len(), |share| share.of(hosts.len()));
+    let batch_size = rollout
+        .batch
+        .map_or(hosts.len(), |share| share.of(hosts.len()));
     let batch = Arc::new(Semaphore::new(batch_size.min(hosts.len())));
     let stop_after = rollout.stop_after.map(|share| share.of(hosts.len()));
-    let tally = Arc::new(Tally { shared: Arc::clone(&shared), summary: Mutex::default(), stop_after });
+    let tally = Arc::new(Tally {
+        shared: Arc::clone(&shared),
+        summary: Mutex::default(),
+        stop_after,
+    });
 
     let mut tasks = JoinSet::new();
     for host in hosts {
@@ -26,11 +32,18 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
             let place = Arc::clone(&batch).acquire_owned().await.ok()?;
             Some((place, Arc::clone(&shared.slots).acquire_owned().await.ok()?))
         };
-        let turn = shared.control.stop_starting.run_until_cancelled(turn).await.flatten();
+        let turn = shared
+            .control
+            .stop_starting
+            .run_until_cancelled(turn)
+            .await
+            .flatten();
         let (place, slot) = turn.unzip();
         let (shared, tally) = (Arc::clone(&shared), Arc::clone(&tally));
         tasks.spawn(async move {
-            HostRun::new(&shared, host).run(slot, |result| tally.count(result)).await;
+            HostRun::new(&shared, host)
+                .run(slot, |result| tally.count(result))
+                .await;
             let wait = shared.job.rollout.batch_wait;
             if !wait.is_zero() {
                 // On its own, so that the job does not wait after its last host.

@@ -182,7 +182,11 @@ impl Summary {
             Outcome::NoReturn => &mut self.no_return,
             Outcome::NotConnected => &mut self.not_connected,
         } += 1;
-        if result.ending.fault().is_some_and(|fault| fault.cause == Cause::Untouched) {
+        if result
+            .ending
+            .fault()
+            .is_some_and(|fault| fault.cause == Cause::Untouched)
+        {
             self.untouched.push(result.host.clone());
         }
     }

@@ -30,9 +30,14 @@ pub struct Job {
 
 #[derive(Clone)]
 pub enum Work {
-    Call { function: String, args: Args },
+    Call {
+        function: String,
+        args: Args,
+    },
     /// A command for the login shell, run with no shim.
-    Raw { command: String },
+    Raw {
+        command: String,
+    },
     /// Gather the results of an earlier job of this jid. It starts nothing, and makes sure that
     /// the job can no longer start on a host that never got it.
     Collect,
@@ -142,7 +147,8 @@ mod tests {
 
     #[test]
     fn shares_round_down_to_at_least_one_host() {
-        for (text, hosts, expected) in [("3", 10, 3), ("25%", 10, 2), ("1%", 10, 1), ("100%", 7, 7)] {
+        for (text, hosts, expected) in [("3", 10, 3), ("25%", 10, 2), ("1%", 10, 1), ("100%", 7, 7)]
+        {
             assert_eq!(text.parse::<Share>().unwrap().of(hosts), expected, "{text}");
         }
         for text in ["0", "0%", "101%", "-1", "nan%", "many", ""] {

@@ -43,16 +43,32 @@ impl Rules {
         };
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let rule = |(paths, ids): (Value, Value)| {
-            let ids = ids.as_list().map_or_else(|| vec![ids.clone()], |list| list.to_vec());
-            let paths = text(&paths)?.trim_start_matches("salt://").trim_matches('/').to_owned();
-            Some(Rule { paths, ids: ids.iter().map(text).collect::<Option<_>>()? })
+            let ids = ids
+                .as_list()
+                .map_or_else(|| vec![ids.clone()], |list| list.to_vec());
+            let paths = text(&paths)?
+                .trim_start_matches("salt://")
+                .trim_matches('/')
+                .to_owned();
+            Some(Rule {
+                paths,
+                ids: ids.iter().map(text).collect::<Option<_>>()?,
+            })
         };
         let entries = setting.as_dict().ok_or_else(malformed)?.entries();
-        entries.into_iter().map(rule).collect::<Option<_>>().map(Self).ok_or_else(malformed)
+        entries
+            .into_iter()
+            .map(rule)
+            .collect::<Option<_>>()
+            .map(Self)
+            .ok_or_else(malformed)
     }
 
     pub fn grants(&self, id: &str) -> Grants {
-        self.0.iter().map(|rule| rule.ids.iter().any(|pattern| glob(pattern, id))).collect()
+        self.0
+            .iter()
+            .map(|rule| rule.ids.iter().any(|pattern| glob(pattern, id)))
+            .collect()
     }
 
     pub fn access(&self, grants: &Grants, path: &str) -> Access {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_tree::Digest;
 use rsalt_sls::Diagnostic;
+use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict};
 use rsalt_wire::{Answer, PillarQuery, Place, Question, Reply, Request};
 
@@ -29,7 +29,13 @@ pub enum Response {
 
 impl Desk {
     pub fn new(server: Arc<Server>, host: Host) -> Self {
-        Self { server, host, fetched: Mutex::default(), warnings: Mutex::default(), pushes: Mutex::default() }
+        Self {
+            server,
+            host,
+            fetched: Mutex::default(),
+            warnings: Mutex::default(),
+            pushes: Mutex::default(),
+        }
     }
 
     pub fn host(&self) -> &Host {
@@ -37,7 +43,10 @@ impl Desk {
     }
 
     pub fn place(&self) -> Place {
-        Place { id: self.host.id.clone(), state_dir: self.host.state_dir.clone() }
+        Place {
+            id: self.host.id.clone(),
+            state_dir: self.host.state_dir.clone(),
+        }
     }
 
     pub fn fetched(&self) -> Vec<String> {
@@ -46,19 +55,33 @@ impl Desk {
 
     /// Adds what the controller has to say to a host's reply, and notes the grains in it.
     pub fn receive(&self, function: &str, reply: &mut Reply) {
-        reply.warnings.extend(std::mem::take(&mut *self.warnings.lock()));
+        reply
+            .warnings
+            .extend(std::mem::take(&mut *self.warnings.lock()));
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
             grains_cache::store(&self.server.config, &self.host, grains);
         }
     }
 
-    pub async fn request(self: &Arc<Self>, job: &Job, function: &str, args: &Args, wipe: bool) -> Request {
+    pub async fn request(
+        self: &Arc<Self>,
+        job: &Job,
+        function: &str,
+        args: &Args,
+        wipe: bool,
+    ) -> Request {
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
-            true => self.off_thread(|desk| Ok(desk.server.files.view(&desk.host.id)?.digest)).await.ok(),
+            true => self
+                .off_thread(|desk| Ok(desk.server.files.view(&desk.host.id)?.digest))
+                .await
+                .ok(),
             false => None,
         };
-        let controller = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let controller = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
         Request {
             jid: job.jid.clone(),
             place: self.place(),
@@ -77,16 +100,48 @@ impl Desk {
 
     pub async fn respond(self: &Arc<Self>, question: Question) -> Result<Response, ServeError> {
         let answer = match question {
-            Question::Files(keys) => return self.off_thread(|desk| desk.files(keys)).await.map(Response::Files),
-            Question::Manifest => self.off_thread(Self::manifest).await?,
-            Question::Decrypt(armored) => self.off_thread(move |desk| desk.decrypt(&armored)).await?,
-            Question::Mine(query) => Answer::Value(self.server.mine.get(query).await.map_err(ServeError::Failed)?),
-            Question::Pillar { grains, deferred, query } => {
-                let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(move |desk| Ok(desk.pillar(&grains, deferred, query))).await?
+            Question::Files(keys) => {
+                return self
+                    .off_thread(|desk| desk.files(keys))
+                    .await
+                    .map(Response::Files);
             }
-            Question::Push { path, offset, bytes, last } => {
-                let store = move |desk: &Self| desk.pushes.lock().take(&desk.server.config, &desk.host.id, &path, offset, &bytes, last);
+            Question::Manifest => self.off_thread(Self::manifest).await?,
+            Question::Decrypt(armored) => {
+                self.off_thread(move |desk| desk.decrypt(&armored)).await?
+            }
+            Question::Mine(query) => Answer::Value(
+                self.server
+                    .mine
+                    .get(query)
+                    .await
+                    .map_err(ServeError::Failed)?,
+            ),
+            Question::Pillar {
+                grains,
+                deferred,
+                query,
+            } => {
+                let _core = self.server.pillar.wait_for_a_core().await;
+                self.off_thread(move |desk| Ok(desk.pillar(&grains, deferred, query)))
+                    .await?
+            }
+            Question::Push {
+                path,
+                offset,
+                bytes,
+                last,
+            } => {
+                let store = move |desk: &Self| {
+                    desk.pushes.lock().take(
+                        &desk.server.config,
+                        &desk.host.id,
+                        &path,
+                        offset,
+                        &bytes,
+                        last,
+                    )
+                };
                 self.off_thread(store).await?;
                 Answer::Done
             }
@@ -96,7 +151,10 @@ impl Desk {
 
     fn manifest(&self) -> Result<Answer, ServeError> {
         let view = self.server.files.view(&self.host.id)?;
-        Ok(Answer::Manifest { digest: view.digest, manifest: view.manifest.clone() })
+        Ok(Answer::Manifest {
+            digest: view.digest,
+            manifest: view.manifest.clone(),
+        })
     }
 
     /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
@@ -104,10 +162,19 @@ impl Desk {
     fn pillar(&self, grains: &Dict, deferred: Vec<String>, query: PillarQuery) -> Answer {
         let conceal = |fault: &Diagnostic| {
             self.warnings.lock().insert(fault.to_string());
-            let place = fault.location.as_ref().map(|at| format!(" at {}:{}", at.file, at.line));
-            format!("Rendering the pillar failed{}. The controller shows why on stderr.", place.unwrap_or_default())
+            let place = fault
+                .location
+                .as_ref()
+                .map(|at| format!(" at {}:{}", at.file, at.line));
+            format!(
+                "Rendering the pillar failed{}. The controller shows why on stderr.",
+                place.unwrap_or_default()
+            )
         };
-        let rendered = self.server.pillar.render(&self.host, grains, deferred, query);
+        let rendered = self
+            .server
+            .pillar
+            .render(&self.host, grains, deferred, query);
         rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
     }
 
@@ -116,19 +183,32 @@ impl Desk {
         let source = |key| Some((key, view.sources.get(&key)?.clone()));
         let files: Option<Vec<_>> = BTreeSet::from_iter(keys).into_iter().map(source).collect();
         let files = files.ok_or_else(|| {
-            ServeError::Refused("a file is not in this host's file_roots; it may have changed since the job began".to_owned())
+            ServeError::Refused(
+                "a file is not in this host's file_roots; it may have changed since the job began"
+                    .to_owned(),
+            )
         })?;
-        self.fetched.lock().extend(files.iter().map(|(_, source)| source.name.clone()));
+        self.fetched
+            .lock()
+            .extend(files.iter().map(|(_, source)| source.name.clone()));
         Ok(Transfer::new(files))
     }
 
     fn decrypt(&self, armored: &str) -> Result<Answer, ServeError> {
-        if !self.server.files.view(&self.host.id)?.holds_pgp_message(armored) {
-            let why = "it decrypts only PGP messages that stand in a file of this host's file_roots";
+        if !self
+            .server
+            .files
+            .view(&self.host.id)?
+            .holds_pgp_message(armored)
+        {
+            let why =
+                "it decrypts only PGP messages that stand in a file of this host's file_roots";
             return Err(ServeError::Refused(why.to_owned()));
         }
         let plain = self.server.gpg.decrypt(armored);
-        plain.map(Answer::Value).map_err(|error| ServeError::Failed(error.to_string()))
+        plain
+            .map(Answer::Value)
+            .map_err(|error| ServeError::Failed(error.to_string()))
     }
 
     /// Reading and rendering block, and must not hold up other hosts' connections.
@@ -138,6 +218,10 @@ impl Desk {
     ) -> Result<T, ServeError> {
         let desk = Arc::clone(self);
         let done = tokio::task::spawn_blocking(move || work(&desk)).await;
-        done.unwrap_or_else(|_| Err(ServeError::Failed("an internal error on the controller".to_owned())))
+        done.unwrap_or_else(|_| {
+            Err(ServeError::Failed(
+                "an internal error on the controller".to_owned(),
+            ))
+        })
     }
 }

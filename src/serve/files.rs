@@ -54,12 +54,20 @@ pub struct Source {
 
 impl FileServer {
     pub fn new(config: Arc<Config>) -> Self {
-        Self { config, tree: OnceLock::new(), views: Mutex::default() }
+        Self {
+            config,
+            tree: OnceLock::new(),
+            views: Mutex::default(),
+        }
     }
 
     /// The first call reads the tree, so it blocks.
     pub fn view(&self, id: &str) -> Result<Arc<View>, ServeError> {
-        let tree = self.tree.get_or_init(|| Tree::read(&self.config)).as_ref().map_err(Clone::clone)?;
+        let tree = self
+            .tree
+            .get_or_init(|| Tree::read(&self.config))
+            .as_ref()
+            .map_err(Clone::clone)?;
         let grants = tree.rules.grants(id);
         let mut views = self.views.lock();
         if let Some(view) = views.get(&grants) {
@@ -73,21 +81,33 @@ impl FileServer {
 
 impl View {
     pub fn holds_pgp_message(&self, armored: &str) -> bool {
-        self.pgp_messages.contains(&secrets::pgp_fingerprint(armored))
+        self.pgp_messages
+            .contains(&secrets::pgp_fingerprint(armored))
     }
 }
 
 impl Tree {
     fn read(config: &Config) -> Result<Self, ServeError> {
         let environments = list(config)?;
-        let files = environments.iter().flat_map(|(_, listing)| listing.files.values());
-        let facts = files.map(|found| (found.location.clone(), Facts::of(found))).collect();
-        Ok(Self { rules: Rules::of(config)?, environments, facts })
+        let files = environments
+            .iter()
+            .flat_map(|(_, listing)| listing.files.values());
+        let facts = files
+            .map(|found| (found.location.clone(), Facts::of(found)))
+            .collect();
+        Ok(Self {
+            rules: Rules::of(config)?,
+            environments,
+            facts,
+        })
     }
 
     fn view(&self, grants: &Grants) -> Result<View, ServeError> {
         // A link is another name for a file, and must not open what its own name closes.
-        let files = self.environments.iter().flat_map(|(_, listing)| &listing.files);
+        let files = self
+            .environments
+            .iter()
+            .flat_map(|(_, listing)| &listing.files);
         let denied = files.filter(|(path, _)| self.rules.access(grants, path) == Access::Denied);
         let denied = HashSet::<_>::from_iter(denied.map(|(_, found)| inode(found)));
 
@@ -95,33 +115,54 @@ impl Tree {
         let mut pgp_messages = HashSet::new();
         let mut manifest = Manifest::default();
         for (env, listing) in &self.environments {
-            manifest.environments.push(listing.environment(env, |path, found| {
-                let facts = self.facts.get(&found.location)?;
-                match self.rules.access(grants, path) {
-                    Access::Granted => {}
-                    Access::Open if !facts.holds_private_key && !denied.contains(&inode(found)) => {}
-                    _ => return Some(Content::Withheld),
-                }
-                let source = || Source { name: format!("{env}:{path}"), location: found.location.clone(), stamp: found.stamp() };
-                sources.entry(facts.content.key()?).or_insert_with(source);
-                pgp_messages.extend(&facts.pgp_messages);
-                Some(facts.content)
-            }));
+            manifest
+                .environments
+                .push(listing.environment(env, |path, found| {
+                    let facts = self.facts.get(&found.location)?;
+                    match self.rules.access(grants, path) {
+                        Access::Granted => {}
+                        Access::Open
+                            if !facts.holds_private_key && !denied.contains(&inode(found)) => {}
+                        _ => return Some(Content::Withheld),
+                    }
+                    let source = || Source {
+                        name: format!("{env}:{path}"),
+                        location: found.location.clone(),
+                        stamp: found.stamp(),
+                    };
+                    sources.entry(facts.content.key()?).or_insert_with(source);
+                    pgp_messages.extend(&facts.pgp_messages);
+                    Some(facts.content)
+                }));
         }
-        let frame = rsalt_wire::encode(&manifest)
-            .map_err(|error| ServeError::Config(format!("file_roots holds too many files to list: {error}")))?;
-        Ok(View { digest: Digest::of(&frame), manifest, sources, pgp_messages })
+        let frame = rsalt_wire::encode(&manifest).map_err(|error| {
+            ServeError::Config(format!("file_roots holds too many files to list: {error}"))
+        })?;
+        Ok(View {
+            digest: Digest::of(&frame),
+            manifest,
+            sources,
+            pgp_messages,
+        })
     }
 }
 
 impl Facts {
     fn of(found: &Found) -> Self {
-        let bytes = (found.metadata.len() <= READ_UP_TO).then(|| fs::read(&found.location).ok()).flatten();
+        let bytes = (found.metadata.len() <= READ_UP_TO)
+            .then(|| fs::read(&found.location).ok())
+            .flatten();
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         Self {
-            content: bytes.as_deref().map_or(Content::Stamped(found.stamp()), |bytes| Content::Hashed(Digest::of(bytes))),
+            content: bytes
+                .as_deref()
+                .map_or(Content::Stamped(found.stamp()), |bytes| {
+                    Content::Hashed(Digest::of(bytes))
+                }),
             holds_private_key: secrets::holds_private_key(&text),
-            pgp_messages: secrets::pgp_messages(&text).map(secrets::pgp_fingerprint).collect(),
+            pgp_messages: secrets::pgp_messages(&text)
+                .map(secrets::pgp_fingerprint)
+                .collect(),
         }
     }
 }
@@ -133,22 +174,32 @@ fn inode(found: &Found) -> (u64, u64) {
 /// Each environment of `file_roots`, less what the configuration hides.
 pub fn list(config: &Config) -> Result<Vec<(String, Listing)>, ServeError> {
     let regexes = config.file_ignore_regex.iter().map(|text| {
-        pattern::regex(text).map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
+        pattern::regex(text)
+            .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
     });
     let regexes = regexes.collect::<Result<Vec<_>, _>>()?;
     let ignored = |path: &str| {
         // A pattern that cannot give an answer hides the file.
-        regexes.iter().any(|regex| regex.is_match(path).unwrap_or(true))
-            || config.file_ignore_glob.iter().any(|glob| pattern::glob(glob, path))
+        regexes
+            .iter()
+            .any(|regex| regex.is_match(path).unwrap_or(true))
+            || config
+                .file_ignore_glob
+                .iter()
+                .any(|glob| pattern::glob(glob, path))
     };
     let symlinks = match config.get("fileserver_followsymlinks") {
         _ if config.is_on("fileserver_ignoresymlinks") => Symlinks::Ignore,
         Some(follow) if !follow.is_truthy() => Symlinks::FilesOnly,
         _ => Symlinks::Follow,
     };
-    let scan = |(env, roots): (String, Vec<PathBuf>)| match rsalt_tree::scan(&roots, symlinks, &ignored) {
-        Ok(listing) => Ok((env, listing)),
-        Err(error) => Err(ServeError::Unreadable(error.to_string())),
-    };
-    rsalt_tree::expand_roots(&config.file_roots).into_iter().map(scan).collect()
+    let scan =
+        |(env, roots): (String, Vec<PathBuf>)| match rsalt_tree::scan(&roots, symlinks, &ignored) {
+            Ok(listing) => Ok((env, listing)),
+            Err(error) => Err(ServeError::Unreadable(error.to_string())),
+        };
+    rsalt_tree::expand_roots(&config.file_roots)
+        .into_iter()
+        .map(scan)
+        .collect()
 }

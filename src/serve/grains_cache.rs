@@ -14,7 +14,10 @@ const FOLDER: &str = "grains-1";
 const MAX_LEN: usize = 1 << 20;
 
 pub fn load(config: &Config, id: &str) -> Option<Dict> {
-    json::parse(&fs::read_to_string(path(config, id)).ok()?).ok()?.as_dict().cloned()
+    json::parse(&fs::read_to_string(path(config, id)).ok()?)
+        .ok()?
+        .as_dict()
+        .cloned()
 }
 
 /// A cache that cannot be written does not fail a job.
@@ -57,7 +60,9 @@ fn path(config: &Config, id: &str) -> PathBuf {
 
 /// An id as one part of a path, with `%XX` for what could mean something else.
 pub(super) fn file_name(id: &str) -> String {
-    let is_plain = |place: usize, byte: u8| byte.is_ascii_alphanumeric() || b"_-@".contains(&byte) || (byte == b'.' && place > 0);
+    let is_plain = |place: usize, byte: u8| {
+        byte.is_ascii_alphanumeric() || b"_-@".contains(&byte) || (byte == b'.' && place > 0)
+    };
     let spell = |(place, byte): (usize, u8)| match is_plain(place, byte) {
         true => char::from(byte).to_string(),
         false => format!("%{}", hex::encode_upper(slice::from_ref(&byte))),

@@ -55,7 +55,9 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
-        let keydir = config.text("gpg_keydir").map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
+        let keydir = config
+            .text("gpg_keydir")
+            .map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
         let gpg = Arc::new(gpg::Gpg::new(keydir));
         Self {
             files: files::FileServer::new(Arc::clone(&config)),

@@ -40,9 +40,17 @@ const SHARED: [&str; 29] = [
 
 /// For templates that are rendered on the host.
 pub fn for_host(config: &Config, host: &Host) -> Dict {
-    let opts = Dict::from_iter(SHARED.into_iter().filter_map(|name| Some((name, config.get(name)?))));
+    let opts = Dict::from_iter(
+        SHARED
+            .into_iter()
+            .filter_map(|name| Some((name, config.get(name)?))),
+    );
     opts.update(&host.minion_opts);
-    let mine_functions = config.master.get_dict("mine_functions").unwrap_or_default().shallow_copy();
+    let mine_functions = config
+        .master
+        .get_dict("mine_functions")
+        .unwrap_or_default()
+        .shallow_copy();
     mine_functions.update(&host.mine_functions);
     if !mine_functions.is_empty() {
         opts.insert("mine_functions", mine_functions);
@@ -67,7 +75,14 @@ fn complete(settings: &Dict, config: &Config, host: &Host) -> Dict {
 
 fn roots(roots: &Roots) -> Dict {
     let names = |folders: &Vec<std::path::PathBuf>| {
-        List::from_iter(folders.iter().map(|folder| Value::from(folder.display().to_string())))
+        List::from_iter(
+            folders
+                .iter()
+                .map(|folder| Value::from(folder.display().to_string())),
+        )
     };
-    roots.iter().map(|(env, folders)| (env.as_str(), names(folders))).collect()
+    roots
+        .iter()
+        .map(|(env, folders)| (env.as_str(), names(folders)))
+        .collect()
 }

@@ -43,7 +43,13 @@ impl PillarServer {
         self.cores.acquire().await.ok()
     }
 
-    pub fn render(&self, host: &Host, sent: &Dict, deferred: Vec<String>, query: PillarQuery) -> Result<Answer, Diagnostics> {
+    pub fn render(
+        &self,
+        host: &Host,
+        sent: &Dict,
+        deferred: Vec<String>,
+        query: PillarQuery,
+    ) -> Result<Answer, Diagnostics> {
         grains_cache::store(&self.config, host, sent);
         let grains = grains_cache::under_roster(host, sent);
 
@@ -55,7 +61,11 @@ impl PillarServer {
                 Dict::new()
             });
         }
-        let roots = self.roots.get_or_init(|| Arc::new(Folders::new(rsalt_tree::expand_roots(&self.config.pillar_roots))));
+        let roots = self.roots.get_or_init(|| {
+            Arc::new(Folders::new(rsalt_tree::expand_roots(
+                &self.config.pillar_roots,
+            )))
+        });
         let context = Context {
             id: host.id.clone(),
             grains,
@@ -65,8 +75,20 @@ impl PillarServer {
             templates: self.templates.clone(),
             ..Context::default()
         };
-        let PillarQuery { saltenv, pillarenv, overrides } = query;
-        let rendered = pillar::compile(&context, Arc::clone(roots), &pillar::Query { saltenv, pillarenv, overrides });
+        let PillarQuery {
+            saltenv,
+            pillarenv,
+            overrides,
+        } = query;
+        let rendered = pillar::compile(
+            &context,
+            Arc::clone(roots),
+            &pillar::Query {
+                saltenv,
+                pillarenv,
+                overrides,
+            },
+        );
         // A pillar may hold the grains dict itself, which is read only when it is copied.
         let rendered = rendered.map(|pillar| pillar.deep_copy());
 
@@ -77,4 +99,3 @@ impl PillarServer {
         rendered.map(Answer::Pillar)
     }
 }
-

@@ -19,7 +19,10 @@ struct Queue {
 
 impl Transfer {
     pub(super) fn new(files: Vec<(Digest, Source)>) -> Self {
-        Self(Some(Queue { waiting: files.into_iter(), current: None }))
+        Self(Some(Queue {
+            waiting: files.into_iter(),
+            current: None,
+        }))
     }
 
     /// The next frames to send. Small files share a write.
@@ -39,7 +42,9 @@ impl Queue {
             let opened = match self.current.take() {
                 Some(current) => Ok(current),
                 None => {
-                    let Some((key, source)) = self.waiting.next() else { break };
+                    let Some((key, source)) = self.waiting.next() else {
+                        break;
+                    };
                     File::open(&source.location).map(|file| (key, source, file))
                 }
             };
@@ -57,9 +62,15 @@ impl Queue {
         let mut bytes = Vec::new();
         let last = (&file).take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
         // Checked before any piece leaves: the name may by now lead to another file.
-        let now = Found { location: source.location.clone(), metadata: file.metadata()? };
+        let now = Found {
+            location: source.location.clone(),
+            metadata: file.metadata()?,
+        };
         if now.stamp() != source.stamp {
-            return Err(io::Error::other(format!("{} changed during the run", source.location.display())));
+            return Err(io::Error::other(format!(
+                "{} changed during the run",
+                source.location.display()
+            )));
         }
         if !last {
             self.current = Some((key, source, file));

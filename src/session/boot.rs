@@ -75,31 +75,47 @@ impl Boot<'_> {
             unfit.extend(heard.unfit);
             if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
                 let found = self.thins.for_cpu(cpu, system).await;
-                thin = Some(found.map_err(|error| Setback::lasting(Cause::Thin, error.to_string()))?);
+                thin =
+                    Some(found.map_err(|error| Setback::lasting(Cause::Thin, error.to_string()))?);
             } else if let Some(tool) = heard.lacks {
-                let message = format!("the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)");
+                let message = format!(
+                    "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)"
+                );
                 return Err(Setback::lasting(Cause::Thin, message));
             } else if self.install == Install::Never {
                 return Err(Setback::lasting(Cause::Thin, "the host has no thin"));
             } else if let Some(candidate) = heard.sent_to {
                 skip = candidate;
-                let failed = |dir| format!("{dir}: salt-call would not run there{}", inbox.last_words());
+                let failed =
+                    |dir| format!("{dir}: salt-call would not run there{}", inbox.last_words());
                 unfit.extend(heard.ran_from.map(failed));
             } else if heard.ran_from.is_some() {
-                log::debug!("{}: the cached thin does not run; sending it again", self.host.id);
+                log::debug!(
+                    "{}: the cached thin does not run; sending it again",
+                    self.host.id
+                );
                 self.install = Install::Always;
             } else {
                 break;
             }
         }
         let reasons = String::from_iter(unfit.iter().map(|reason| format!("\n  {reason}")));
-        let message = format!("no folder on the host can hold the thin; set thin_dir in the roster to one that can{reasons}");
+        let message = format!(
+            "no folder on the host can hold the thin; set thin_dir in the roster to one that can{reasons}"
+        );
         Err(Setback::lasting(Cause::Thin, message))
     }
 
-    async fn round(&self, connection: &Connection, thin: Option<&Thin>, skip: usize) -> Result<Round, Setback> {
+    async fn round(
+        &self,
+        connection: &Connection,
+        thin: Option<&Thin>,
+        skip: usize,
+    ) -> Result<Round, Setback> {
         let mark = format!("rsalt{:016x}", rand::random::<u64>());
-        let channel = connection.exec(&self.command(&mark, thin, skip)?, self.needs_terminal()).await?;
+        let channel = connection
+            .exec(&self.command(&mark, thin, skip)?, self.needs_terminal())
+            .await?;
         let (mut writer, reader) = channel.split();
         let mut inbox = Inbox::new(reader);
         let mut heard = Heard::default();
@@ -130,7 +146,9 @@ impl Boot<'_> {
                 self.give_password(&mut writer, &mut heard).await?;
             }
             limit_noise(&inbox)?;
-            open = timeout_at(deadline, inbox.fill()).await.map_err(|_| self.hangs(&inbox))?;
+            open = timeout_at(deadline, inbox.fill())
+                .await
+                .map_err(|_| self.hangs(&inbox))?;
         }
     }
 
@@ -141,40 +159,77 @@ impl Boot<'_> {
             Install::Always => "force",
         };
         let (arch, digest) = thin.map_or(("", ""), |thin| (&thin.arch, &thin.digest));
-        let (skip, size) = (skip.to_string(), thin.map_or(0, |thin| thin.archive.len()).to_string());
+        let (skip, size) = (
+            skip.to_string(),
+            thin.map_or(0, |thin| thin.archive.len()).to_string(),
+        );
         let thin_dir = self.host.thin_dir.as_deref().unwrap_or_default();
-        let arguments = [mark, mode, &skip, thin_dir, self.folder, arch, digest, &size];
+        let arguments = [
+            mark,
+            mode,
+            &skip,
+            thin_dir,
+            self.folder,
+            arch,
+            digest,
+            &size,
+        ];
         let line = match self.host.escalation {
             None => sh(&SHIM, arguments)?,
             Some(method) => {
                 let user = self.host.sudo_user.as_deref().unwrap_or("root");
-                let has_password = if self.password().is_some() { "yes" } else { "no" };
-                sh(&BECOME, [mark, program(method), user, has_password, &SHIM].into_iter().chain(arguments))?
+                let has_password = if self.password().is_some() {
+                    "yes"
+                } else {
+                    "no"
+                };
+                sh(
+                    &BECOME,
+                    [mark, program(method), user, has_password, &SHIM]
+                        .into_iter()
+                        .chain(arguments),
+                )?
             }
         };
         // The hook is shell code by its definition.
-        Ok(self.host.ssh_pre_hook.iter().map(|hook| format!("{hook}; ")).chain([line]).collect())
+        Ok(self
+            .host
+            .ssh_pre_hook
+            .iter()
+            .map(|hook| format!("{hook}; "))
+            .chain([line])
+            .collect())
     }
 
     /// doas reads a password only from a terminal.
     fn needs_terminal(&self) -> bool {
-        self.host.tty || (self.host.escalation == Some(Escalation::Doas) && self.password().is_some())
+        self.host.tty
+            || (self.host.escalation == Some(Escalation::Doas) && self.password().is_some())
     }
 
     fn password(&self) -> Option<&Secret> {
         // su wants the other user's password, so the login's is no guess for it.
-        let login = self.host.passwd.as_ref().filter(|_| self.host.escalation != Some(Escalation::Su));
+        let login = self
+            .host
+            .passwd
+            .as_ref()
+            .filter(|_| self.host.escalation != Some(Escalation::Su));
         self.host.sudo_password.as_ref().or(login)
     }
 
     /// Whether the output ends in our own program's prompt, which is then used up.
     fn take_prompt(&self, mark: &str, inbox: &mut Inbox) -> bool {
         let is_prompt = |output: &[u8]| {
-            let last_line = output.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            let last_line = output
+                .rsplit(|byte| *byte == b'\n')
+                .next()
+                .unwrap_or_default();
             let text = String::from_utf8_lossy(last_line);
             match (self.host.escalation, text.trim()) {
                 (Some(Escalation::Sudo), text) => text.ends_with(&format!("{mark}%password:")),
-                (Some(Escalation::Doas), text) => text.starts_with("doas (") && text.ends_with("password:"),
+                (Some(Escalation::Doas), text) => {
+                    text.starts_with("doas (") && text.ends_with("password:")
+                }
                 (_, text) => text.eq_ignore_ascii_case("password:"),
             }
         };
@@ -192,7 +247,10 @@ impl Boot<'_> {
             Some(password) if !heard.password_sent => {
                 heard.password_sent = true;
                 let line = Bytes::from(format!("{}\n", password.expose()));
-                return writer.write_all(line).await.map_err(|_| Setback::link_lost());
+                return writer
+                    .write_all(line)
+                    .await
+                    .map_err(|_| Setback::link_lost());
             }
             Some(_) => format!("{program} refused the password; check sudo_password in the roster"),
             None => wants_password(program),
@@ -201,11 +259,19 @@ impl Boot<'_> {
     }
 
     /// Sends the thin while reading, and returns whether the channel is still open.
-    async fn upload(&self, writer: &mut Writer, inbox: &mut Inbox, archive: &Bytes) -> Result<bool, Setback> {
+    async fn upload(
+        &self,
+        writer: &mut Writer,
+        inbox: &mut Inbox,
+        archive: &Bytes,
+    ) -> Result<bool, Setback> {
         let send = async {
             for piece in archive.chunks(UPLOAD_PIECE) {
                 // A shim that stops reading says why, so a failed write is not the news.
-                if timeout(self.patience(), writer.write_all(archive.slice_ref(piece))).await?.is_err() {
+                if timeout(self.patience(), writer.write_all(archive.slice_ref(piece)))
+                    .await?
+                    .is_err()
+                {
                     break;
                 }
             }
@@ -239,13 +305,22 @@ impl Boot<'_> {
             return expired.into();
         }
         let words = inbox.last_words();
-        let Some(program) = self.host.escalation.filter(|_| heard.escalating).map(program) else {
-            let message = format!("the login shell ended without running /bin/sh; raw mode (-r) may still work{words}");
+        let Some(program) = self
+            .host
+            .escalation
+            .filter(|_| heard.escalating)
+            .map(program)
+        else {
+            let message = format!(
+                "the login shell ended without running /bin/sh; raw mode (-r) may still work{words}"
+            );
             return Setback::lasting(Cause::Protocol, message);
         };
         let message = if words.contains("must have a tty") {
             format!("{program} wants a terminal; set tty: True in the roster{words}")
-        } else if words.contains("password is required") || words.contains("Authentication required") {
+        } else if words.contains("password is required")
+            || words.contains("Authentication required")
+        {
             wants_password(program)
         } else {
             format!("{program} failed{words}")
@@ -287,13 +362,18 @@ fn program(method: Escalation) -> &'static str {
 }
 
 fn wants_password(program: &str) -> String {
-    format!("{program} wants a password and none is set; put sudo_password in the roster, or pass --ask-sudo-pass")
+    format!(
+        "{program} wants a password and none is set; put sudo_password in the roster, or pass --ask-sudo-pass"
+    )
 }
 
 fn limit_noise(inbox: &Inbox) -> Result<(), Setback> {
     if inbox.unframed <= MAX_NOISE {
         return Ok(());
     }
-    let message = format!("the host printed over 1 MiB without starting salt-call; check its login scripts{}", inbox.last_words());
+    let message = format!(
+        "the host printed over 1 MiB without starting salt-call; check its login scripts{}",
+        inbox.last_words()
+    );
     Err(Setback::lasting(Cause::Protocol, message))
 }

@@ -6,12 +6,20 @@ use super::Setback;
 use crate::model::Cause;
 
 pub static SHIM: LazyLock<String> = LazyLock::new(|| one_line(include_str!("../../shim/shim.sh")));
-pub static BECOME: LazyLock<String> = LazyLock::new(|| one_line(include_str!("../../shim/become.sh")));
+pub static BECOME: LazyLock<String> =
+    LazyLock::new(|| one_line(include_str!("../../shim/become.sh")));
 
 /// Runs `script` under `/bin/sh`, with `arguments` as `$1` and on.
-pub fn sh<'a>(script: &'a str, arguments: impl IntoIterator<Item = &'a str>) -> Result<String, Setback> {
+pub fn sh<'a>(
+    script: &'a str,
+    arguments: impl IntoIterator<Item = &'a str>,
+) -> Result<String, Setback> {
     let words = ["-c", script, "sh"].into_iter().chain(arguments);
-    words.map(quote).try_fold("exec /bin/sh".to_owned(), |line, word| Ok(line + " " + &word?))
+    words
+        .map(quote)
+        .try_fold("exec /bin/sh".to_owned(), |line, word| {
+            Ok(line + " " + &word?)
+        })
 }
 
 fn quote(word: &str) -> Result<String, Setback> {
@@ -21,7 +29,8 @@ fn quote(word: &str) -> Result<String, Setback> {
             // Inside quotes csh still reads `!` and fish still reads `\`, so these go outside.
             '\'' | '!' | '\\' => quoted.extend(['\'', '\\', character, '\'']),
             _ if character.is_control() => {
-                let message = format!("the roster value {word:?} holds a control character; remove it");
+                let message =
+                    format!("the roster value {word:?} holds a control character; remove it");
                 return Err(Setback::lasting(Cause::Config, message));
             }
             _ => quoted.push(character),
@@ -32,8 +41,17 @@ fn quote(word: &str) -> Result<String, Setback> {
 
 fn one_line(script: &str) -> String {
     const OPENERS: [&str; 6] = ["{", " then", " do", " in", "else", ";;"];
-    let lines = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let ending = |line: &str| if OPENERS.iter().any(|opener| line.ends_with(opener)) { " " } else { "; " };
+    let lines = script
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let ending = |line: &str| {
+        if OPENERS.iter().any(|opener| line.ends_with(opener)) {
+            " "
+        } else {
+            "; "
+        }
+    };
     lines.flat_map(|line| [line, ending(line)]).collect()
 }
 
@@ -47,8 +65,14 @@ mod tests {
     fn arguments_stay_text() {
         let words = ["", "a b", "it's", "!!", "\\'\\", "$(id)`id`;*", "\"é\""];
         let line = sh("printf '%s\\n' \"$@\"", words).unwrap();
-        let output = Command::new("/bin/sh").args(["-c", &line]).output().unwrap();
-        assert_eq!(Vec::from_iter(String::from_utf8(output.stdout).unwrap().lines()), words);
+        let output = Command::new("/bin/sh")
+            .args(["-c", &line])
+            .output()
+            .unwrap();
+        assert_eq!(
+            Vec::from_iter(String::from_utf8(output.stdout).unwrap().lines()),
+            words
+        );
         assert!(sh("true", ["two\nlines"]).is_err());
     }
 

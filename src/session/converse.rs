@@ -67,8 +67,12 @@ pub async fn converse(
     desk: &Arc<Desk>,
     events: &mpsc::Sender<Event>,
 ) -> Result<Result<Reply, Gone>, Setback> {
-    let opening = rsalt_wire::encode(&opening)
-        .map_err(|error| Setback::lasting(Cause::Config, format!("the job's arguments cannot be sent: {error}")))?;
+    let opening = rsalt_wire::encode(&opening).map_err(|error| {
+        Setback::lasting(
+            Cause::Config,
+            format!("the job's arguments cannot be sent: {error}"),
+        )
+    })?;
     let before = trail.stage();
     if before == Stage::Unsent {
         trail.enter(Stage::Sent);
@@ -81,7 +85,13 @@ pub async fn converse(
         }
         pending().await
     };
-    let listener = Listener { host: desk.host(), trail, before, events, questions };
+    let listener = Listener {
+        host: desk.host(),
+        trail,
+        before,
+        events,
+        questions,
+    };
     tokio::select! {
         ended = listener.listen(&mut wire.inbox) => ended,
         never = speak => never,
@@ -116,14 +126,25 @@ impl Listener<'_> {
     async fn listen(self, inbox: &mut Inbox) -> Result<Result<Reply, Gone>, Setback> {
         let backlog = Arc::new(Semaphore::new(MAX_FRAME_LEN + QUESTION_OVERHEAD));
         let patience = self.host.timeout.unwrap_or(Host::DEFAULT_TIMEOUT);
-        let silent = |_| Setback::lasting(Cause::Timeout, "timed out: salt-call started, but did not answer the request");
-        let mut frame = timeout(patience, next_frame(inbox)).await.map_err(silent)??;
+        let silent = |_| {
+            Setback::lasting(
+                Cause::Timeout,
+                "timed out: salt-call started, but did not answer the request",
+            )
+        };
+        let mut frame = timeout(patience, next_frame(inbox))
+            .await
+            .map_err(silent)??;
         let host = || self.host.id.clone();
         for _ in 0..MAX_MESSAGES {
             match rsalt_wire::decode(&frame).map_err(garbage)? {
                 FromHost::Started { pid, recorded } => {
                     log::debug!("{}: the job runs as PID {pid}", self.host.id);
-                    let stage = if recorded { Stage::Running } else { Stage::Harmless };
+                    let stage = if recorded {
+                        Stage::Running
+                    } else {
+                        Stage::Harmless
+                    };
                     if self.trail.enter(stage) == Stage::Sent {
                         self.emit(Event::HostRunning { host: host() }).await;
                     }
@@ -140,7 +161,12 @@ impl Listener<'_> {
                 }
                 FromHost::Progress { number, progress } => {
                     if self.trail.is_news(number) {
-                        self.emit(Event::Progress { host: host(), number, progress }).await;
+                        self.emit(Event::Progress {
+                            host: host(),
+                            number,
+                            progress,
+                        })
+                        .await;
                     }
                 }
                 FromHost::Reply(reply) => return Ok(Ok(reply)),
@@ -148,7 +174,9 @@ impl Listener<'_> {
             }
             frame = next_frame(inbox).await?;
         }
-        Err(garbage(format_args!("over {MAX_MESSAGES} messages came with no reply")))
+        Err(garbage(format_args!(
+            "over {MAX_MESSAGES} messages came with no reply"
+        )))
     }
 
     async fn emit(&self, event: Event) {
@@ -190,17 +218,32 @@ async fn answer_all(
             }
             Err(error) => Err(error.to_string()),
         };
-        let frame = rsalt_wire::encode(&ToHost::Answer { question: id, answer }).or_else(|error| {
+        let frame = rsalt_wire::encode(&ToHost::Answer {
+            question: id,
+            answer,
+        })
+        .or_else(|error| {
             let answer = Err(format!("the controller's answer cannot be sent: {error}"));
-            rsalt_wire::encode(&ToHost::Answer { question: id, answer })
+            rsalt_wire::encode(&ToHost::Answer {
+                question: id,
+                answer,
+            })
         });
-        writer.write_all(frame.map_err(std::io::Error::other)?.into()).await?;
+        writer
+            .write_all(frame.map_err(std::io::Error::other)?.into())
+            .await?;
     }
     Ok(())
 }
 
 async fn send(writer: &mut Writer, message: &ToHost) -> std::io::Result<()> {
-    writer.write_all(rsalt_wire::encode(message).map_err(std::io::Error::other)?.into()).await
+    writer
+        .write_all(
+            rsalt_wire::encode(message)
+                .map_err(std::io::Error::other)?
+                .into(),
+        )
+        .await
 }
 
 fn garbage(cause: impl std::fmt::Display) -> Setback {

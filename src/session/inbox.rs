@@ -22,7 +22,13 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(reader: Reader) -> Self {
-        Self { reader, buffer: BytesMut::new(), stray: Vec::new(), unframed: 0, exit: None }
+        Self {
+            reader,
+            buffer: BytesMut::new(),
+            stray: Vec::new(),
+            unframed: 0,
+            exit: None,
+        }
     }
 
     /// Waits for more output, and returns false at the channel's end. It is safe to cancel.
@@ -48,7 +54,11 @@ impl Inbox {
     pub fn take_line(&mut self) -> Option<String> {
         let end = self.buffer.iter().position(|byte| *byte == b'\n')?;
         let line = self.buffer.split_to(end + 1);
-        Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned())
+        Some(
+            String::from_utf8_lossy(&line)
+                .trim_end_matches(['\r', '\n'])
+                .to_owned(),
+        )
     }
 
     /// The body of the next frame, if all of it is here.
@@ -66,8 +76,10 @@ impl Inbox {
     }
 
     pub fn keep_stray(&mut self, bytes: &[u8]) {
-        self.stray.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_LEN)..]);
-        self.stray.drain(..self.stray.len().saturating_sub(TAIL_LEN));
+        self.stray
+            .extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_LEN)..]);
+        self.stray
+            .drain(..self.stray.len().saturating_sub(TAIL_LEN));
     }
 
     /// The host's last words, to follow a sentence of ours.
@@ -77,7 +89,9 @@ impl Inbox {
         let text = String::from_utf8_lossy(&bytes);
         let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()));
         let last = lines[lines.len().saturating_sub(4)..].join(" / ");
-        let printable = last.chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
+        let printable = last
+            .chars()
+            .map(|c| if c.is_control() { '\u{fffd}' } else { c });
         match String::from_iter(printable.take(400)) {
             words if words.is_empty() => words,
             words => format!("; the host said: {words}"),

@@ -26,11 +26,17 @@ pub struct Setback {
 
 impl Setback {
     pub fn lasting(cause: Cause, message: impl Into<String>) -> Self {
-        Self { fault: Fault::new(cause, message), transient: false }
+        Self {
+            fault: Fault::new(cause, message),
+            transient: false,
+        }
     }
 
     pub fn passing(cause: Cause, message: impl Into<String>) -> Self {
-        Self { fault: Fault::new(cause, message), transient: true }
+        Self {
+            fault: Fault::new(cause, message),
+            transient: true,
+        }
     }
 
     fn link_lost() -> Self {
@@ -47,10 +53,15 @@ impl From<ConnectError> for Setback {
             ssh::Cause::Timeout => Cause::Timeout,
             ssh::Cause::Dropped => Cause::LinkLost,
             ssh::Cause::Protocol => Cause::Protocol,
-            ssh::Cause::HostKeyUnknown | ssh::Cause::HostKeyChanged | ssh::Cause::HostKeyRevoked => Cause::HostKey,
+            ssh::Cause::HostKeyUnknown
+            | ssh::Cause::HostKeyChanged
+            | ssh::Cause::HostKeyRevoked => Cause::HostKey,
             ssh::Cause::Auth => Cause::Auth,
             ssh::Cause::AccountExpired => Cause::AccountExpired,
         };
-        Self { transient: error.is_transient(), fault: Fault::new(cause, error.to_string()) }
+        Self {
+            transient: error.is_transient(),
+            fault: Fault::new(cause, error.to_string()),
+        }
     }
 }

@@ -22,14 +22,23 @@ pub struct Captured {
 }
 
 /// Runs `-r`. Nothing on the host records it, so once it is sent it is never sent again.
-pub async fn run_raw(connection: &Connection, host: &Host, command: &str, trail: &Trail) -> Result<Reply, Setback> {
+pub async fn run_raw(
+    connection: &Connection,
+    host: &Host,
+    command: &str,
+    trail: &Trail,
+) -> Result<Reply, Setback> {
     let hook = host.ssh_pre_hook.iter().map(|hook| format!("{hook}; "));
     let line = String::from_iter(hook.chain([command.to_owned()]));
     trail.enter(Stage::Sent);
     let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
         trail.enter(Stage::Unsent);
     })?;
-    let Captured { stdout, stderr, retcode } = capture(channel, Bytes::new()).await?;
+    let Captured {
+        stdout,
+        stderr,
+        retcode,
+    } = capture(channel, Bytes::new()).await?;
     Ok(Reply {
         value: dict! {"stdout" => stdout, "stderr" => stderr, "retcode" => retcode}.into(),
         retcode,
@@ -63,7 +72,11 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback
             }
         };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Captured { stdout: text(&stdout), stderr: text(&stderr), retcode })
+        Ok(Captured {
+            stdout: text(&stdout),
+            stderr: text(&stderr),
+            retcode,
+        })
     };
     tokio::select! {
         captured = gather => captured,

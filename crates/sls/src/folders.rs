@@ -18,7 +18,10 @@ pub struct Folders {
 impl Folders {
     /// Takes the result of [`rsalt_tree::expand_roots`].
     pub fn new(roots: Vec<(String, Vec<PathBuf>)>) -> Self {
-        Self { roots, listings: Mutex::default() }
+        Self {
+            roots,
+            listings: Mutex::default(),
+        }
     }
 
     fn listing(&self, env: &str) -> Result<Arc<Listing>, CallError> {
@@ -49,7 +52,12 @@ impl Files for Folders {
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let listing = self.listing(env)?;
         let read = |found: &rsalt_tree::Found| {
-            let unreadable = |error| CallError::failed(format_args!("cannot read {}: {error}", found.location.display()));
+            let unreadable = |error| {
+                CallError::failed(format_args!(
+                    "cannot read {}: {error}",
+                    found.location.display()
+                ))
+            };
             std::fs::read(&found.location).map_err(unreadable)
         };
         listing.files.get(path).map(read).transpose()

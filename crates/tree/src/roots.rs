@@ -14,8 +14,11 @@ pub fn expand_roots<'a>(
     let mut environments = Vec::new();
     for (name, folders) in &roots {
         if *name == ANY_ENV {
-            let found = BTreeSet::from_iter(folders.iter().flat_map(|folder| names_fitting(folder)));
-            let unnamed = found.into_iter().filter(|env| roots.iter().all(|(name, _)| *name != env));
+            let found =
+                BTreeSet::from_iter(folders.iter().flat_map(|folder| names_fitting(folder)));
+            let unnamed = found
+                .into_iter()
+                .filter(|env| roots.iter().all(|(name, _)| *name != env));
             environments.extend(unnamed.map(|env| (env.clone(), folders_of(&env, folders))));
         }
         environments.push(((*name).clone(), folders_of(name, folders)));
@@ -35,8 +38,17 @@ fn names_fitting(folder: &Path) -> Vec<String> {
     let Some((before, after)) = folder.to_str().and_then(|text| text.split_once(ANY_ENV)) else {
         return Vec::new();
     };
-    let name = |path: PathBuf| Some(path.to_str()?.strip_prefix(before)?.strip_suffix(after)?.to_owned());
-    let folders = matches(&format!("{before}*{after}")).into_iter().filter(|path| path.is_dir());
+    let name = |path: PathBuf| {
+        Some(
+            path.to_str()?
+                .strip_prefix(before)?
+                .strip_suffix(after)?
+                .to_owned(),
+        )
+    };
+    let folders = matches(&format!("{before}*{after}"))
+        .into_iter()
+        .filter(|path| path.is_dir());
     folders.filter_map(name).collect()
 }
 

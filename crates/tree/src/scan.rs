@@ -117,7 +117,9 @@ pub fn scan(
     let mut listing = Listing::default();
     for root in roots {
         let is_served = |entry: &DirEntry| {
-            let hidden = VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)
+            let hidden = VERSION_CONTROL
+                .iter()
+                .any(|name| entry.file_name() == *name)
                 || (symlinks == Symlinks::Ignore && entry.path_is_symlink());
             !hidden && relative(root, entry.path()).is_some_and(|path| !ignored(path))
         };

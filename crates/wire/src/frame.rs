@@ -68,7 +68,9 @@ fn limit_values(mut body: &[u8]) -> Result<(), FrameError> {
         let header = Decoder::from(&mut body).pull();
         let header = header.map_err(|error| malformed(format_args!("{error:?}")))?;
         if let Header::Bytes(Some(len)) | Header::Text(Some(len)) = header {
-            body = body.get(len..).ok_or_else(|| malformed("it is cut short"))?;
+            body = body
+                .get(len..)
+                .ok_or_else(|| malformed("it is cut short"))?;
         }
     }
     Err(FrameError::TooManyValues)
@@ -97,9 +99,15 @@ mod tests {
     fn hostile_frames_are_refused() {
         assert!(matches!(body_len([0xff; 4]), Err(FrameError::TooLong(_))));
         let wide = [&[0x9f][..], &vec![0xa0; 3_000_000], &[0xff]].concat();
-        assert!(matches!(decode::<Value>(&wide), Err(FrameError::TooManyValues)));
+        assert!(matches!(
+            decode::<Value>(&wide),
+            Err(FrameError::TooManyValues)
+        ));
         let deep = vec![0x81; 100_000];
-        assert!(matches!(decode::<Value>(&deep), Err(FrameError::Malformed(_))));
+        assert!(matches!(
+            decode::<Value>(&deep),
+            Err(FrameError::Malformed(_))
+        ));
         let claims_much = [0x9b, 0x0f, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff];
         assert!(decode::<Value>(&claims_much).is_err());
         assert!(decode::<FromHost>(b"garbage").is_err());

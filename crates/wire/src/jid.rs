@@ -17,7 +17,11 @@ pub struct InvalidJid(String);
 impl Jid {
     /// The UTC time to the microsecond, as in Salt.
     pub fn now() -> Self {
-        Self(jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string())
+        Self(
+            jiff::Timestamp::now()
+                .strftime("%Y%m%d%H%M%S%6f")
+                .to_string(),
+        )
     }
 
     pub fn as_str(&self) -> &str {

@@ -39,9 +39,15 @@ pub enum FromHost {
     /// The job did not start, and why.
     Refused(String),
     /// Sent again after a re-attach until it is answered.
-    Ask { id: u64, question: Question },
+    Ask {
+        id: u64,
+        question: Question,
+    },
     /// Numbered from 0. After a re-attach the controller skips the numbers that it has seen.
-    Progress { number: u64, progress: Progress },
+    Progress {
+        number: u64,
+        progress: Progress,
+    },
     Reply(Reply),
     /// There is no reply to give.
     Gone(Gone),
@@ -173,7 +179,10 @@ pub struct MineQuery {
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     Done,
-    Manifest { digest: Digest, manifest: Manifest },
+    Manifest {
+        digest: Digest,
+        manifest: Manifest,
+    },
     Pillar(Dict),
     /// The pillar failed to render, with one message for each fault.
     PillarErrors(Vec<String>),

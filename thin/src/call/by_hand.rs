@@ -1,9 +1,9 @@
 //! `salt-call --local FUNCTION ARGUMENTS…`, typed on the host.
 
+use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::fs;
 
 use lexopt::prelude::*;
 use rsalt_output::{Format, Style};
@@ -51,16 +51,30 @@ pub fn run(words: &[String]) -> Result<u8> {
     let Some((function, arguments)) = options.words.split_first() else {
         bail!("name a function to run\n\n{USAGE}");
     };
-    let opts = settings(options.config_dir.as_deref().unwrap_or(Path::new("/etc/salt")))?;
+    let opts = settings(
+        options
+            .config_dir
+            .as_deref()
+            .unwrap_or(Path::new("/etc/salt")),
+    )?;
     opts.update(&options.overrides);
     let call = Call {
-        id: opts.get_str("id").unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
+        id: opts.get_str("id").unwrap_or_else(|| {
+            rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned()
+        }),
         jid: Jid::now(),
         grains: opts.get_dict("grains").unwrap_or_default(),
         state_dir: state_dir::locate(opts.get_str("state_dir").as_deref()),
         opts: opts.clone(),
     };
-    let reply = execute(Arc::new(Local::new(call, function)), function, rsalt_sls::args::parse(arguments));
+    let reply = execute(
+        Arc::new(Local::new(call, function)),
+        function,
+        rsalt_sls::args::parse(arguments),
+    );
 
     let suited = reply.outputter.and_then(|name| name.parse().ok());
     let format = options.format.or(suited).unwrap_or(Format::Nested);
@@ -85,7 +99,9 @@ fn parse(words: &[String]) -> Result<Option<Options>> {
             Long("file-root") => ("file_roots", root(parser.value()?.string()?).into()),
             Long("pillar-root") => ("pillar_roots", root(parser.value()?.string()?).into()),
             Long("id") => ("id", parser.value()?.string()?.into()),
-            Long("out-indent" | "output-indent") => ("output_indent", parser.value()?.parse::<i64>()?.into()),
+            Long("out-indent" | "output-indent") => {
+                ("output_indent", parser.value()?.parse::<i64>()?.into())
+            }
             Long("state-output") => ("state_output", parser.value()?.string()?.into()),
             other => {
                 match other {
@@ -94,10 +110,17 @@ fn parse(words: &[String]) -> Result<Option<Options>> {
                     Long("out" | "output") => options.format = Some(parser.value()?.parse()?),
                     Long("no-color" | "no-colour") => options.no_color = true,
                     Long("retcode-passthrough") => options.pass_retcode = true,
-                    Short('c') | Long("config-dir") => options.config_dir = Some(parser.value()?.into()),
+                    Short('c') | Long("config-dir") => {
+                        options.config_dir = Some(parser.value()?.into())
+                    }
                     Short('h') | Long("help") => return print(USAGE).map(|()| None),
                     Short('V') | Long("version") => {
-                        return print(concat!("salt-call (rsalt-ssh) ", env!("CARGO_PKG_VERSION"), "\n")).map(|()| None);
+                        return print(concat!(
+                            "salt-call (rsalt-ssh) ",
+                            env!("CARGO_PKG_VERSION"),
+                            "\n"
+                        ))
+                        .map(|()| None);
                     }
                     Value(word) => options.words.push(word.string()?),
                     unknown => bail!("{}; see --help", unknown.unexpected()),
@@ -117,10 +140,21 @@ fn settings(config_dir: &Path) -> Result<Dict> {
         "file_roots" => dict! {"base" => list!["/srv/salt"]},
         "pillar_roots" => dict! {"base" => list!["/srv/pillar"]},
     };
-    let drop_ins = fs::read_dir(config_dir.join("minion.d")).into_iter().flatten().flatten();
-    let mut files = Vec::from_iter(drop_ins.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "conf")));
+    let drop_ins = fs::read_dir(config_dir.join("minion.d"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut files = Vec::from_iter(
+        drop_ins
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|ending| ending == "conf")),
+    );
     files.sort();
-    for file in [config_dir.join("minion")].into_iter().chain(files).filter(|file| file.exists()) {
+    for file in [config_dir.join("minion")]
+        .into_iter()
+        .chain(files)
+        .filter(|file| file.exists())
+    {
         let load = || match rsalt_yaml::load(&rsalt_yaml::decode(&fs::read(&file)?)?)? {
             Value::None => Ok(Dict::new()),
             Value::Dict(settings) => Ok(settings),

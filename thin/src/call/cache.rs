@@ -24,7 +24,9 @@ pub struct FileCache {
 
 impl FileCache {
     pub fn new(state_dir: &Path) -> Self {
-        Self { state_dir: state_dir.to_owned() }
+        Self {
+            state_dir: state_dir.to_owned(),
+        }
     }
 
     /// The cached file, if it is there and sound.
@@ -39,7 +41,8 @@ impl FileCache {
 
     pub fn manifest(&self, digest: Digest) -> Option<Manifest> {
         let frame = fs::read(self.path(digest)?).ok()?;
-        (Digest::of(&frame) == digest).then(|| rsalt_wire::read_frame(&mut frame.as_slice()).ok())?
+        (Digest::of(&frame) == digest)
+            .then(|| rsalt_wire::read_frame(&mut frame.as_slice()).ok())?
     }
 
     /// Keeps a new manifest, and drops the old files that it does not list.
@@ -48,12 +51,26 @@ impl FileCache {
         file.write_all(&rsalt_wire::encode(manifest).map_err(io::Error::other)?)?;
         self.keep(file, digest)?;
 
-        let entries = manifest.environments.iter().flat_map(|env| env.files.values());
-        let listed: HashSet<String> = entries.filter_map(|entry| Some(entry.content.key()?.to_string())).collect();
+        let entries = manifest
+            .environments
+            .iter()
+            .flat_map(|env| env.files.values());
+        let listed: HashSet<String> = entries
+            .filter_map(|entry| Some(entry.content.key()?.to_string()))
+            .collect();
         for file in fs::read_dir(self.state_dir.join(FOLDER))? {
             let file = file?;
-            let is_listed = file.file_name().to_str().is_some_and(|name| listed.contains(name));
-            if !is_listed && file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEEP_UNUSED) {
+            let is_listed = file
+                .file_name()
+                .to_str()
+                .is_some_and(|name| listed.contains(name));
+            if !is_listed
+                && file
+                    .metadata()?
+                    .modified()?
+                    .elapsed()
+                    .is_ok_and(|age| age > KEEP_UNUSED)
+            {
                 fs::remove_file(file.path())?;
             }
         }
@@ -69,11 +86,14 @@ impl FileCache {
 
     /// `None` while the folder is not ours: another user could have filled it.
     fn path(&self, key: Digest) -> Option<PathBuf> {
-        state_dir::is_private(&self.state_dir).then(|| self.state_dir.join(FOLDER).join(key.to_string()))
+        state_dir::is_private(&self.state_dir)
+            .then(|| self.state_dir.join(FOLDER).join(key.to_string()))
     }
 
     fn start_file(&self) -> io::Result<NamedTempFile> {
-        NamedTempFile::new_in(state_dir::ensure_child(&self.state_dir, FOLDER).map_err(io::Error::other)?)
+        NamedTempFile::new_in(
+            state_dir::ensure_child(&self.state_dir, FOLDER).map_err(io::Error::other)?,
+        )
     }
 
     fn keep(&self, file: NamedTempFile, key: Digest) -> io::Result<()> {
@@ -102,10 +122,18 @@ impl Download {
     /// Ends the answer, dropping a file that came only in part.
     pub fn finish(&mut self) -> Result<(), String> {
         let failure = std::mem::take(self).failure;
-        failure.map_or(Ok(()), |error| Err(format!("cannot write to the host's file cache: {error}")))
+        failure.map_or(Ok(()), |error| {
+            Err(format!("cannot write to the host's file cache: {error}"))
+        })
     }
 
-    fn write(&mut self, cache: &FileCache, key: Digest, bytes: &[u8], last: bool) -> io::Result<()> {
+    fn write(
+        &mut self,
+        cache: &FileCache,
+        key: Digest,
+        bytes: &[u8],
+        last: bool,
+    ) -> io::Result<()> {
         let begun = self.current.take().filter(|(begun, _)| *begun == key);
         let mut file = begun.map_or_else(|| cache.start_file(), |(_, file)| Ok(file))?;
         file.write_all(bytes)?;

@@ -23,15 +23,23 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let (input, mut output) = stdio::take()?;
     output.write_all(format!("{mark}: {GREETING}\n").as_bytes())?;
 
-    let mut front = Front { input, output, thin };
+    let mut front = Front {
+        input,
+        output,
+        thin,
+    };
     match read_frame(&mut front.input)? {
-        ToHost::Run(request) if registry::effect(&request.function) == Effect::ReadOnly => front.run_here(*request),
+        ToHost::Run(request) if registry::effect(&request.function) == Effect::ReadOnly => {
+            front.run_here(*request)
+        }
         ToHost::Run(request) => {
             let (jid, place) = (request.jid.clone(), request.place.clone());
             front.follow(&jid, &place, request.wipe, Some(*request))
         }
         ToHost::Attach { jid, place, wipe } => front.follow(&jid, &place, wipe, None),
-        _ => Err(FrameError::Malformed("the first message names no job".to_owned())),
+        _ => Err(FrameError::Malformed(
+            "the first message names no job".to_owned(),
+        )),
     }
 }
 
@@ -50,7 +58,10 @@ enum Standing {
 impl Front {
     fn run_here(self, request: Request) -> Result<(), FrameError> {
         let job = Job::new(request, self.thin);
-        job.peer.say(&FromHost::Started { pid: std::process::id(), recorded: false })?;
+        job.peer.say(&FromHost::Started {
+            pid: std::process::id(),
+            recorded: false,
+        })?;
         job.peer.attach(self.input, self.output)?;
         // Nobody can collect this job, so it ends with its link.
         let peer = job.peer.clone();
@@ -65,12 +76,22 @@ impl Front {
         Ok(())
     }
 
-    fn follow(mut self, jid: &Jid, place: &Place, wipe: bool, request: Option<Request>) -> Result<(), FrameError> {
+    fn follow(
+        mut self,
+        jid: &Jid,
+        place: &Place,
+        wipe: bool,
+        request: Option<Request>,
+    ) -> Result<(), FrameError> {
         let state_dir = state_dir::locate(place.state_dir.as_deref());
         let (record, past) = match look_up(&state_dir, jid, &place.id) {
             Ok(Standing::Running(worker)) => return Ok(self.relay(worker)?),
             Ok(Standing::Owned(record, past)) => (record, past),
-            Err(error) => return self.say(&FromHost::Refused(format!("cannot record the job: {error}"))),
+            Err(error) => {
+                return self.say(&FromHost::Refused(format!(
+                    "cannot record the job: {error}"
+                )));
+            }
         };
         match (past, request) {
             (Past::NotStarted, Some(request)) => {
@@ -85,7 +106,9 @@ impl Front {
                         drop((record, theirs));
                         Ok(self.relay(ours)?)
                     }
-                    Err(error) => self.say(&FromHost::Refused(format!("cannot start the job's process: {error}"))),
+                    Err(error) => self.say(&FromHost::Refused(format!(
+                        "cannot start the job's process: {error}"
+                    ))),
                 }
             }
             (Past::NotStarted, None) => {

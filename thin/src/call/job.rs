@@ -28,7 +28,10 @@ impl Job {
     pub fn new(request: Request, thin: Option<PathBuf>) -> Self {
         if let Some(wanted) = &request.path {
             let current = env::var("PATH").unwrap_or_default();
-            let path = wanted.replace("${PATH}", "$PATH").replace("$PATH", &current).replace('\0', "");
+            let path = wanted
+                .replace("${PATH}", "$PATH")
+                .replace("$PATH", &current)
+                .replace('\0', "");
             // SAFETY: no other thread exists yet to read the environment.
             unsafe { env::set_var("PATH", path) };
         }
@@ -37,7 +40,12 @@ impl Job {
         }
         let state_dir = state_dir::locate(request.place.state_dir.as_deref());
         Self {
-            info: JobInfo::of_this_process(&request.jid, &request.place.id, &request.function, &request.started_by),
+            info: JobInfo::of_this_process(
+                &request.jid,
+                &request.place.id,
+                &request.function,
+                &request.started_by,
+            ),
             peer: Peer::new(FileCache::new(&state_dir)),
             state_dir,
             request,
@@ -55,8 +63,16 @@ impl Job {
             grains: request.grains,
             state_dir: self.state_dir.clone(),
         };
-        let link = Arc::new(Remote::new(call, self.info.clone(), Arc::clone(&self.peer), request.manifest));
-        let args = Args { positional: request.positional, named: request.named.into_iter().collect() };
+        let link = Arc::new(Remote::new(
+            call,
+            self.info.clone(),
+            Arc::clone(&self.peer),
+            request.manifest,
+        ));
+        let args = Args {
+            positional: request.positional,
+            named: request.named.into_iter().collect(),
+        };
         let mut reply = execute(link.clone(), &request.function, args);
         reply.warnings = link.take_warnings();
         match rsalt_wire::encode(&FromHost::Reply(reply.clone())) {

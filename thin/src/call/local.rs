@@ -28,12 +28,22 @@ impl Local {
     pub fn new(call: Call, function: &str) -> Self {
         let user = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER"));
         let started_by = format!("{}@{}", user.as_deref().unwrap_or("someone"), call.id);
-        Self { job: JobInfo::of_this_process(&call.jid, &call.id, function, &started_by), call, tree: OnceLock::new() }
+        Self {
+            job: JobInfo::of_this_process(&call.jid, &call.id, function, &started_by),
+            call,
+            tree: OnceLock::new(),
+        }
     }
 
     fn roots(&self, setting: &str) -> Result<Vec<(String, Vec<PathBuf>)>, LinkError> {
-        let roots: Option<IndexMap<String, Vec<PathBuf>>> = rsalt_value::from_value(self.call.opts.get(setting).unwrap_or_default())
-            .map_err(|error| LinkError::failed(format_args!("{setting} must map environments to lists of folders: {error}")))?;
+        let roots: Option<IndexMap<String, Vec<PathBuf>>> = rsalt_value::from_value(
+            self.call.opts.get(setting).unwrap_or_default(),
+        )
+        .map_err(|error| {
+            LinkError::failed(format_args!(
+                "{setting} must map environments to lists of folders: {error}"
+            ))
+        })?;
         Ok(rsalt_tree::expand_roots(&roots.unwrap_or_default()))
     }
 
@@ -44,8 +54,12 @@ impl Local {
                 let listing = rsalt_tree::scan(&roots, Symlinks::Follow, &|_| false);
                 listings.insert(env, listing.map_err(LinkError::failed)?);
             }
-            let environment = |(env, listing): (&String, &Listing)| listing.environment(env, |_, found| Some(Content::Stamped(found.stamp())));
-            let manifest = Arc::new(Manifest { environments: listings.iter().map(environment).collect() });
+            let environment = |(env, listing): (&String, &Listing)| {
+                listing.environment(env, |_, found| Some(Content::Stamped(found.stamp())))
+            };
+            let manifest = Arc::new(Manifest {
+                environments: listings.iter().map(environment).collect(),
+            });
             Ok(Tree { listings, manifest })
         };
         self.tree.get_or_init(read).as_ref().map_err(Clone::clone)
@@ -63,7 +77,10 @@ impl Link for Local {
 
     fn fetch(&self, env: &str, path: &str) -> Result<Option<PathBuf>, LinkError> {
         let tree = self.tree()?;
-        let listing = tree.manifest.environment(env).and_then(|env| tree.listings.get(&env.name));
+        let listing = tree
+            .manifest
+            .environment(env)
+            .and_then(|env| tree.listings.get(&env.name));
         Ok(listing.and_then(|listing| Some(listing.files.get(path)?.location.clone())))
     }
 
@@ -77,12 +94,33 @@ impl Link for Local {
         }
         // The pillar's own templates see its tree as `salt://`, and an empty pillar.
         let opts = self.call.opts.shallow_copy();
-        opts.insert("file_roots", opts.remove("pillar_roots").unwrap_or_default());
-        let call = Call { opts, grains: grains.clone(), ..self.call.clone() };
-        let context = Host::new(Arc::new(Self::new(call, &self.job.function))).context().map_err(LinkError::failed)?;
-        let PillarQuery { saltenv, pillarenv, overrides } = query.clone();
+        opts.insert(
+            "file_roots",
+            opts.remove("pillar_roots").unwrap_or_default(),
+        );
+        let call = Call {
+            opts,
+            grains: grains.clone(),
+            ..self.call.clone()
+        };
+        let context = Host::new(Arc::new(Self::new(call, &self.job.function)))
+            .context()
+            .map_err(LinkError::failed)?;
+        let PillarQuery {
+            saltenv,
+            pillarenv,
+            overrides,
+        } = query.clone();
         let roots = Arc::new(Folders::new(self.roots("pillar_roots")?));
-        let compiled = pillar::compile(&context, roots, &pillar::Query { saltenv, pillarenv, overrides });
+        let compiled = pillar::compile(
+            &context,
+            roots,
+            &pillar::Query {
+                saltenv,
+                pillarenv,
+                overrides,
+            },
+        );
         compiled.map_err(|faults| LinkError::Pillar(faults.messages()))
     }
 
@@ -115,5 +153,7 @@ impl Link for Local {
 }
 
 fn needs_controller(what: &str) -> LinkError {
-    LinkError::failed(format_args!("{what} needs a controller; run it through rsalt-ssh"))
+    LinkError::failed(format_args!(
+        "{what} needs a controller; run it through rsalt-ssh"
+    ))
 }

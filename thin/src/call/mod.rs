@@ -27,9 +27,15 @@ use crate::registry;
 const STACK_SIZE: usize = 64 << 20;
 
 pub fn main() -> ExitCode {
-    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let words = Vec::from_iter(
+        std::env::args_os()
+            .skip(1)
+            .map(|word| word.to_string_lossy().into_owned()),
+    );
     let ended = match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {
-        ["--wire", mark, start_dir] => front::serve(mark, Path::new(start_dir)).map(|()| 0).map_err(Error::from),
+        ["--wire", mark, start_dir] => front::serve(mark, Path::new(start_dir))
+            .map(|()| 0)
+            .map_err(Error::from),
         ["--once"] => once::serve().map(|()| 0).map_err(Error::from),
         _ => by_hand::run(&words),
     };
@@ -53,11 +59,20 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
 
 fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work)?;
-        thread.join().map_err(|_| std::io::Error::other("salt-call has a bug, please report it"))
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, work)?;
+        thread
+            .join()
+            .map_err(|_| std::io::Error::other("salt-call has a bug, please report it"))
     })
 }
 
 fn failure(message: String) -> Reply {
-    Reply { value: message.into(), retcode: 1, outputter: None, warnings: Vec::new() }
+    Reply {
+        value: message.into(),
+        retcode: 1,
+        outputter: None,
+        warnings: Vec::new(),
+    }
 }

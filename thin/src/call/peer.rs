@@ -39,7 +39,11 @@ struct Shared {
 
 impl Peer {
     pub fn new(cache: FileCache) -> Arc<Self> {
-        Arc::new(Self { shared: Mutex::default(), changed: Condvar::new(), cache })
+        Arc::new(Self {
+            shared: Mutex::default(),
+            changed: Condvar::new(),
+            cache,
+        })
     }
 
     pub fn cache(&self) -> &FileCache {
@@ -54,7 +58,8 @@ impl Peer {
         let open = Arc::new(());
         let is_open = Arc::downgrade(&open);
         let (writer, reader) = (Arc::clone(self), Arc::clone(self));
-        thread::Builder::new().spawn(move || writer.send_log(output, || is_open.strong_count() > 0))?;
+        thread::Builder::new()
+            .spawn(move || writer.send_log(output, || is_open.strong_count() > 0))?;
         self.update(|shared| {
             shared.attached += 1;
             shared.forsaken = false;
@@ -64,7 +69,9 @@ impl Peer {
             drop(open);
             reader.update(|shared| shared.attached -= 1);
         });
-        spawned.map(drop).inspect_err(|_| self.update(|shared| shared.attached -= 1))
+        spawned
+            .map(drop)
+            .inspect_err(|_| self.update(|shared| shared.attached -= 1))
     }
 
     pub fn say(&self, message: &FromHost) -> Result<(), FrameError> {
@@ -118,19 +125,22 @@ impl Peer {
 
     /// Waits until a controller has been sent everything, or none is left.
     pub fn wait_delivered(&self) {
-        let pending = |shared: &mut Shared| shared.attached > 0 && shared.delivered < shared.log.len();
+        let pending =
+            |shared: &mut Shared| shared.attached > 0 && shared.delivered < shared.log.len();
         self.changed.wait_while(&mut self.shared.lock(), pending);
     }
 
     pub fn wait_detached(&self) {
-        self.changed.wait_while(&mut self.shared.lock(), |shared| shared.attached > 0);
+        self.changed
+            .wait_while(&mut self.shared.lock(), |shared| shared.attached > 0);
     }
 
     /// Whether the reply is acknowledged within `limit`. With `while_attached`, the wait also
     /// ends when the last controller leaves.
     pub fn wait_acknowledged(&self, limit: Duration, while_attached: bool) -> bool {
         let mut shared = self.shared.lock();
-        let waiting = |shared: &mut Shared| !shared.acknowledged && (shared.attached > 0 || !while_attached);
+        let waiting =
+            |shared: &mut Shared| !shared.acknowledged && (shared.attached > 0 || !while_attached);
         self.changed.wait_while_for(&mut shared, waiting, limit);
         shared.acknowledged
     }
@@ -146,7 +156,8 @@ impl Peer {
             let mut shared = self.shared.lock();
             shared.delivered = shared.delivered.max(sent);
             self.changed.notify_all();
-            self.changed.wait_while(&mut shared, |shared| shared.log.len() == sent && is_open());
+            self.changed
+                .wait_while(&mut shared, |shared| shared.log.len() == sent && is_open());
             let frames = Vec::from_iter(shared.log[sent..].iter().flatten().cloned());
             sent = shared.log.len();
             drop(shared);

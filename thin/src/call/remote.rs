@@ -17,7 +17,9 @@ use crate::host::link::{Call, Link, LinkError, StateLock};
 use crate::host::state_lock;
 
 /// Rendering learns of these one by one, so the first miss brings them all.
-const TEMPLATE_ENDINGS: [&str; 8] = [".sls", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".json", ".tmpl"];
+const TEMPLATE_ENDINGS: [&str; 8] = [
+    ".sls", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".json", ".tmpl",
+];
 const MAX_TEMPLATE_SIZE: u64 = 256 << 10;
 /// The most that is fetched in the hope that it will be needed.
 const READ_AHEAD: u64 = 16 << 20;
@@ -33,9 +35,21 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(call: Call, job: JobInfo, peer: Arc<Peer>, expected_manifest: Option<Digest>) -> Self {
+    pub fn new(
+        call: Call,
+        job: JobInfo,
+        peer: Arc<Peer>,
+        expected_manifest: Option<Digest>,
+    ) -> Self {
         let (manifest, warnings) = Default::default();
-        Self { call, job, peer, expected_manifest, manifest, warnings }
+        Self {
+            call,
+            job,
+            peer,
+            expected_manifest,
+            manifest,
+            warnings,
+        }
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
@@ -70,10 +84,14 @@ impl Link for Remote {
             return Ok(Arc::clone(manifest));
         }
         let cache = self.peer.cache();
-        let manifest = match self.expected_manifest.and_then(|digest| cache.manifest(digest)) {
+        let manifest = match self
+            .expected_manifest
+            .and_then(|digest| cache.manifest(digest))
+        {
             Some(cached) => cached,
             None => {
-                let Answer::Manifest { digest, manifest } = self.peer.ask(Question::Manifest)? else {
+                let Answer::Manifest { digest, manifest } = self.peer.ask(Question::Manifest)?
+                else {
                     return Err(wrong_answer());
                 };
                 // A manifest that is not kept only costs the next run a round trip.
@@ -98,16 +116,29 @@ impl Link for Remote {
         if let Some(cached) = self.peer.cache().find(entry) {
             return Ok(Some(cached));
         }
-        let files = manifest.environment(env).into_iter().flat_map(|env| &env.files);
-        let mut budget = if is_template(path, entry) { READ_AHEAD } else { 0 };
-        let templates = files.filter(|(path, entry)| is_template(path, entry)).map(|(_, entry)| entry);
+        let files = manifest
+            .environment(env)
+            .into_iter()
+            .flat_map(|env| &env.files);
+        let mut budget = if is_template(path, entry) {
+            READ_AHEAD
+        } else {
+            0
+        };
+        let templates = files
+            .filter(|(path, entry)| is_template(path, entry))
+            .map(|(_, entry)| entry);
         let ahead = templates.take_while(|entry| {
             budget = budget.saturating_sub(entry.size);
             budget > 0
         });
         self.download([entry].into_iter().chain(ahead))?;
         let fetched = self.peer.cache().find(entry);
-        let changed = || LinkError::failed(format_args!("salt://{path} changed or became unreadable on the controller during the run"));
+        let changed = || {
+            LinkError::failed(format_args!(
+                "salt://{path} changed or became unreadable on the controller during the run"
+            ))
+        };
         fetched.ok_or_else(changed).map(Some)
     }
 
@@ -117,16 +148,25 @@ impl Link for Remote {
         }
         let manifest = self.manifest()?;
         let sources = BTreeSet::from_iter(sources);
-        let known = sources.into_iter().filter_map(|(env, path)| Some((manifest.environment(env)?, path)));
+        let known = sources
+            .into_iter()
+            .filter_map(|(env, path)| Some((manifest.environment(env)?, path)));
         self.download(known.flat_map(|(env, path)| {
-            env.files.get(path).into_iter().chain(env.files_under(path).map(|(_, entry)| entry))
+            env.files
+                .get(path)
+                .into_iter()
+                .chain(env.files_under(path).map(|(_, entry)| entry))
         }))
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
         loop {
             let deferred = grains.deferred_names();
-            let question = Question::Pillar { grains: grains.loaded(), deferred: deferred.clone(), query: query.clone() };
+            let question = Question::Pillar {
+                grains: grains.loaded(),
+                deferred: deferred.clone(),
+                query: query.clone(),
+            };
             match self.peer.ask(question)? {
                 Answer::Pillar(pillar) => return Ok(pillar),
                 Answer::PillarErrors(errors) => return Err(LinkError::Pillar(errors)),
@@ -149,14 +189,23 @@ impl Link for Remote {
     }
 
     fn push(&self, file: &Path, upload_path: &str) -> Result<(), LinkError> {
-        let unreadable = |error| LinkError::failed(format_args!("cannot read {}: {error}", file.display()));
+        let unreadable =
+            |error| LinkError::failed(format_args!("cannot read {}: {error}", file.display()));
         let mut source = File::open(file).map_err(unreadable)?;
         let mut offset = 0;
         loop {
             let mut bytes = Vec::new();
-            let len = (&mut source).take(PUSH_PIECE).read_to_end(&mut bytes).map_err(unreadable)? as u64;
+            let len = (&mut source)
+                .take(PUSH_PIECE)
+                .read_to_end(&mut bytes)
+                .map_err(unreadable)? as u64;
             let last = len < PUSH_PIECE;
-            self.peer.ask(Question::Push { path: upload_path.to_owned(), offset, bytes, last })?;
+            self.peer.ask(Question::Push {
+                path: upload_path.to_owned(),
+                offset,
+                bytes,
+                last,
+            })?;
             offset += len;
             if last {
                 return Ok(());

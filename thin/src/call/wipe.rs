@@ -8,7 +8,10 @@ use super::cache::FileCache;
 /// Removes only what we made. Job records stay, since they keep a job from running twice.
 pub fn wipe(salt_call: Option<&Path>, state_dir: &Path) {
     let _ = FileCache::new(state_dir).remove();
-    let is_uploaded = |dir: &&Path| dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rsalt-"));
+    let is_uploaded = |dir: &&Path| {
+        dir.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"rsalt-"))
+    };
     if let Some(version_dir) = salt_call.and_then(Path::parent).filter(is_uploaded) {
         let _ = fs::remove_file(version_dir.join("salt-call"));
         let _ = fs::remove_file(version_dir.join("stamp"));

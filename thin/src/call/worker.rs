@@ -43,11 +43,16 @@ pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameErr
     if let Err(error) = ready {
         let _ = record.remove_socket();
         let place = job.state_dir.display();
-        job.peer.say(&FromHost::Refused(format!("cannot record the job in {place}: {error}")))?;
+        job.peer.say(&FromHost::Refused(format!(
+            "cannot record the job in {place}: {error}"
+        )))?;
         job.peer.wait_delivered();
         return Ok(());
     }
-    job.peer.say(&FromHost::Started { pid: std::process::id(), recorded: true })?;
+    job.peer.say(&FromHost::Started {
+        pid: std::process::id(),
+        recorded: true,
+    })?;
 
     let reply = job.run();
     if hand_over(&job.peer, record, reply)? {
@@ -75,7 +80,10 @@ fn accept_controllers(listener: UnixListener, peer: Arc<Peer>) -> io::Result<()>
     let accept = move || {
         for stream in listener.incoming() {
             // The controller sees the link close, and tries again.
-            if stream.and_then(|stream| peer.attach(stream.try_clone()?, stream)).is_err() {
+            if stream
+                .and_then(|stream| peer.attach(stream.try_clone()?, stream))
+                .is_err()
+            {
                 thread::sleep(Duration::from_millis(100));
             }
         }

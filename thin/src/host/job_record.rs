@@ -116,7 +116,10 @@ impl Record {
             return Ok(Past::Replied(reply));
         }
         let info = serde_json::from_str::<JobInfo>(first).ok();
-        let signal = marks.lines().rev().find_map(|line| line.strip_prefix(SIGNALLED)?.parse().ok());
+        let signal = marks
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(SIGNALLED)?.parse().ok());
         Ok(Past::Gone(match (info, signal) {
             _ if marks.lines().any(|line| line == COLLECTED) => Gone::Collected,
             (_, Some(signal)) => Gone::Signalled(signal),
@@ -147,7 +150,9 @@ impl Record {
 
     /// Stores the reply whole or not at all. [`Record::sync_reply`] makes it survive a crash.
     pub fn store_reply(&self, reply: &Reply) -> io::Result<()> {
-        let mut file = tempfile::Builder::new().prefix(".reply").tempfile_in(&self.dir)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(".reply")
+            .tempfile_in(&self.dir)?;
         file.write_all(&[FORMAT_VERSION])?;
         file.write_all(&rsalt_wire::encode(reply).map_err(io::Error::other)?)?;
         file.persist(self.path("reply"))?;
@@ -204,7 +209,12 @@ impl Record {
         const MAX_SOCKET_PATH: usize = 107;
         match self.path("sock") {
             path if path.as_os_str().len() <= MAX_SOCKET_PATH => path,
-            _ => format!("/proc/self/fd/{}/{}.sock", self.dir_handle.as_raw_fd(), self.key).into(),
+            _ => format!(
+                "/proc/self/fd/{}/{}.sock",
+                self.dir_handle.as_raw_fd(),
+                self.key
+            )
+            .into(),
         }
     }
 }
@@ -213,7 +223,11 @@ impl Record {
 pub fn running(jobs_dir: &Path) -> Vec<(JobInfo, Record)> {
     let boot_id = procfs::boot_id();
     let live = |entry: fs::DirEntry| {
-        let key = entry.file_name().to_str()?.strip_suffix(".sock")?.to_owned();
+        let key = entry
+            .file_name()
+            .to_str()?
+            .strip_suffix(".sock")?
+            .to_owned();
         let record = Record::open_key(jobs_dir, key).ok()?;
         let info: JobInfo = serde_json::from_str(record.text().ok()?.lines().next()?).ok()?;
         let at_work = info.boot_id == boot_id && info.process.is_alive();
@@ -227,7 +241,14 @@ pub fn running(jobs_dir: &Path) -> Vec<(JobInfo, Record)> {
 
 /// Removes what is past its time, at most once a day.
 pub fn prune(jobs_dir: &Path) -> io::Result<()> {
-    let age = |path: &Path| fs::symlink_metadata(path).ok()?.modified().ok()?.elapsed().ok();
+    let age = |path: &Path| {
+        fs::symlink_metadata(path)
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .ok()
+    };
     let last_pruned = jobs_dir.join("pruned");
     if age(&last_pruned).is_some_and(|age| age < PRUNE_EVERY) {
         return Ok(());
@@ -239,7 +260,8 @@ pub fn prune(jobs_dir: &Path) -> io::Result<()> {
         let key = path.file_stem().unwrap_or_default();
         // A long job's reply is younger than its record, and needs the record.
         let is_old = |path: &Path| age(path).is_none_or(|age| age > KEEP);
-        let is_expired = age(&path).is_some() && is_old(&path) && is_old(&path.with_extension("reply"));
+        let is_expired =
+            age(&path).is_some() && is_old(&path) && is_old(&path.with_extension("reply"));
         if is_expired && !at_work.iter().any(|live| **live == *key) {
             remove_if_there(&path)?;
         }

@@ -22,7 +22,13 @@ struct Stat {
 impl Process {
     pub fn this() -> Self {
         let pid = std::process::id();
-        stat(pid).map_or(Self { pid, start_ticks: 0 }, |stat| stat.process)
+        stat(pid).map_or(
+            Self {
+                pid,
+                start_ticks: 0,
+            },
+            |stat| stat.process,
+        )
     }
 
     pub fn is_alive(self) -> bool {

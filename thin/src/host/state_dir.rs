@@ -26,7 +26,8 @@ pub fn locate(configured: Option<&str>) -> PathBuf {
         Some(PathBuf::from("/var/lib/rsalt"))
     } else {
         let home = std::env::var_os("HOME").map(PathBuf::from);
-        let own_home = home.filter(|home| fs::metadata(home).is_ok_and(|m| m.uid() == uid.as_raw()));
+        let own_home =
+            home.filter(|home| fs::metadata(home).is_ok_and(|m| m.uid() == uid.as_raw()));
         own_home.map(|home| home.join(".local/state/rsalt"))
     };
     let spare = PathBuf::from(format!("/var/tmp/rsalt-{}", uid.as_raw()));
@@ -40,9 +41,16 @@ pub fn locate(configured: Option<&str>) -> PathBuf {
 pub fn ensure(path: &Path) -> Result<(), StateDirError> {
     if fs::symlink_metadata(path).is_err() {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
-        made.map_err(|source| StateDirError::Unmade { path: path.to_owned(), source })?;
+        made.map_err(|source| StateDirError::Unmade {
+            path: path.to_owned(),
+            source,
+        })?;
     }
-    if is_private(path) { Ok(()) } else { Err(StateDirError::NotPrivate(path.to_owned())) }
+    if is_private(path) {
+        Ok(())
+    } else {
+        Err(StateDirError::NotPrivate(path.to_owned()))
+    }
 }
 
 /// A private folder of this name inside the state folder.

@@ -17,14 +17,22 @@ pub fn take(
     on_wait: Option<&dyn Fn(String)>,
 ) -> Result<StateLock, LinkError> {
     let path = state_dir.join("state.lock");
-    let failed = |error: io::Error| LinkError::Failed(format!("cannot lock {}: {error}", path.display()));
+    let failed =
+        |error: io::Error| LinkError::Failed(format!("cannot lock {}: {error}", path.display()));
     let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).truncate(false).mode(0o600);
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600);
     let file = options.open(&path).map_err(failed)?;
     match (file.try_lock(), on_wait) {
         (Ok(()), _) => {}
         (Err(TryLockError::Error(error)), _) => return Err(failed(error)),
-        (Err(TryLockError::WouldBlock), None) => return Err(LinkError::Busy(describe_holder(&path))),
+        (Err(TryLockError::WouldBlock), None) => {
+            return Err(LinkError::Busy(describe_holder(&path)));
+        }
         (Err(TryLockError::WouldBlock), Some(on_wait)) => {
             on_wait(describe_holder(&path));
             file.lock().map_err(failed)?;
@@ -43,14 +51,25 @@ fn name_holder(file: &File, job: &JobInfo) -> io::Result<()> {
 fn describe_holder(path: &Path) -> String {
     // The holder writes its name just after it takes the lock.
     let holder = (0..20).find_map(|_| {
-        let named = std::fs::read(path).ok().and_then(|text| serde_json::from_slice::<JobInfo>(&text).ok());
+        let named = std::fs::read(path)
+            .ok()
+            .and_then(|text| serde_json::from_slice::<JobInfo>(&text).ok());
         let live = named.filter(|holder| holder.process.is_alive());
         live.or_else(|| {
             std::thread::sleep(Duration::from_millis(10));
             None
         })
     });
-    let Some(JobInfo { function, process, start_time, jid, id, started_by, .. }) = holder else {
+    let Some(JobInfo {
+        function,
+        process,
+        start_time,
+        jid,
+        id,
+        started_by,
+        ..
+    }) = holder
+    else {
         return format!("Another state run holds {}", path.display());
     };
     let start = jiff::Timestamp::from_microsecond(start_time).unwrap_or_default();

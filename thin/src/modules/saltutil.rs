@@ -8,33 +8,53 @@ use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
     "saltutil",
-    &[FIND_JOB, IS_RUNNING, KILL_JOB, REFRESH_GRAINS, REFRESH_PILLAR, REFRESH_PILLAR.named("pillar_refresh"), RUNNING, SIGNAL_JOB, TERM_JOB],
+    &[
+        FIND_JOB,
+        IS_RUNNING,
+        KILL_JOB,
+        REFRESH_GRAINS,
+        REFRESH_PILLAR,
+        REFRESH_PILLAR.named("pillar_refresh"),
+        RUNNING,
+        SIGNAL_JOB,
+        TERM_JOB,
+    ],
 );
 
 /// Lists the jobs at work on the host. Jobs that change nothing are not recorded, so not listed.
 #[function(read_only)]
 pub fn running(host: &Host) -> Result<List> {
-    Ok(others(host).map(|(job, _)| Value::from(describe(&job))).collect())
+    Ok(others(host)
+        .map(|(job, _)| Value::from(describe(&job)))
+        .collect())
 }
 
 /// Lists the running jobs whose function fits a glob.
 #[function(read_only)]
 pub fn is_running(host: &Host, fun: String) -> Result<List> {
     let fitting = others(host).filter(|(job, _)| rsalt_sls::pattern::glob(&fun, &job.function));
-    Ok(fitting.map(|(job, _)| Value::from(describe(&job))).collect())
+    Ok(fitting
+        .map(|(job, _)| Value::from(describe(&job)))
+        .collect())
 }
 
 /// Describes a running job, or gives an empty dict.
 #[function(read_only)]
 pub fn find_job(host: &Host, jid: Value) -> Result<Dict> {
-    Ok(find(host, &jid).map(|(job, _)| describe(&job)).unwrap_or_default())
+    Ok(find(host, &jid)
+        .map(|(job, _)| describe(&job))
+        .unwrap_or_default())
 }
 
 /// Sends a signal, by number, to a job and to all that it started.
 #[function(changing)]
 pub fn signal_job(host: &Host, jid: Value, sig: i64) -> Result<String> {
     let signal = i32::try_from(sig).ok().and_then(Signal::from_named_raw);
-    send(host, &jid, signal.ok_or_else(|| Error::invalid(format!("{sig} is not the number of a signal")))?)
+    send(
+        host,
+        &jid,
+        signal.ok_or_else(|| Error::invalid(format!("{sig} is not the number of a signal")))?,
+    )
 }
 
 /// Sends SIGTERM to a job and to all that it started.
@@ -69,13 +89,17 @@ pub fn refresh_grains(host: &Host, #[arg(default = true)] refresh_pillar: bool) 
 fn others(host: &Host) -> impl Iterator<Item = (JobInfo, Record)> {
     let dir = &host.link().call().state_dir;
     let jobs = state_dir::is_private(dir).then(|| job_record::running(&dir.join("jobs")));
-    jobs.into_iter().flatten().filter(|(job, _)| job.process.pid != std::process::id())
+    jobs.into_iter()
+        .flatten()
+        .filter(|(job, _)| job.process.pid != std::process::id())
 }
 
 /// Where one machine stands in the roster twice, each entry finds its own job first.
 fn find(host: &Host, jid: &Value) -> Option<(JobInfo, Record)> {
     let jid = jid.to_string();
-    others(host).filter(|(job, _)| job.jid.as_str() == jid).max_by_key(|(job, _)| job.id == host.id())
+    others(host)
+        .filter(|(job, _)| job.jid.as_str() == jid)
+        .max_by_key(|(job, _)| job.id == host.id())
 }
 
 fn describe(job: &JobInfo) -> Dict {
@@ -105,12 +129,20 @@ fn send(host: &Host, jid: &Value, signal: Signal) -> Result<String> {
     for process in worker.offspring() {
         // One that runs as another user is out of reach, and the rest must still get it.
         if let Err(error) = process.signal(signal) {
-            host.warn(format!("PID {} did not get the signal: {error}", process.pid));
+            host.warn(format!(
+                "PID {} did not get the signal: {error}",
+                process.pid
+            ));
         }
     }
     worker.signal(signal)?;
     if ![Signal::STOP, Signal::TSTP].contains(&signal) {
         worker.signal(Signal::CONT)?;
     }
-    Ok(format!("Signal {} sent to job {} at pid {}", signal.as_raw(), job.jid, worker.pid))
+    Ok(format!(
+        "Signal {} sent to job {} at pid {}",
+        signal.as_raw(),
+        job.jid,
+        worker.pid
+    ))
 }

@@ -38,12 +38,24 @@ fn go_down(host: &Host, flag: &str, program: &str, at_time: Option<String>) -> R
         bail!("only root may {program}; set sudo: True in the roster");
     }
     let has = |name| host.which(name).is_some();
-    let now = match at_time.as_deref().filter(|time| !["0", "now"].contains(time)) {
-        Some(time) => return host.command("shutdown").args([flag, time]).merge_stderr(true).read(),
+    let now = match at_time
+        .as_deref()
+        .filter(|time| !["0", "now"].contains(time))
+    {
+        Some(time) => {
+            return host
+                .command("shutdown")
+                .args([flag, time])
+                .merge_stderr(true)
+                .read();
+        }
         None if has("shutdown") => vec!["shutdown", flag, "now"],
         None if has(program) => vec![program],
         None => bail!("the host has neither shutdown nor {program}"),
     };
-    host.command("/bin/sh").args(["-c", SOON, "sh"]).args(now).spawn()?;
+    host.command("/bin/sh")
+        .args(["-c", SOON, "sh"])
+        .args(now)
+        .spawn()?;
     Ok(String::new())
 }
