@@ -1,8 +1,12 @@
 //! An agentless SSH orchestrator that runs Salt state trees.
 
-pub mod bundle;
-pub mod fleet;
-pub mod model;
-pub mod serve;
-pub mod session;
-pub mod ssh;
+mod bundle;
+pub mod cli;
+mod config;
+mod fleet;
+mod model;
+mod output;
+mod roster;
+mod serve;
+mod session;
+mod ssh;

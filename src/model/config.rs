@@ -61,7 +61,9 @@ impl Config {
 
     /// A setting that has no field. One that is null counts as not set.
     pub fn get(&self, key: &str) -> Option<Value> {
-        self.master.get(key).filter(|value| !matches!(value, Value::None))
+        self.master
+            .get(key)
+            .filter(|value| !matches!(value, Value::None))
     }
 
     pub fn text(&self, key: &str) -> Option<String> {

@@ -149,7 +149,11 @@ pub struct Keepalive {
 
 impl Default for Keepalive {
     fn default() -> Self {
-        Self { enabled: true, interval: None, count_max: None }
+        Self {
+            enabled: true,
+            interval: None,
+            count_max: None,
+        }
     }
 }
 

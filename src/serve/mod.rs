@@ -11,6 +11,7 @@ pub mod opts;
 mod pillar;
 mod private_dir;
 mod push;
+mod records;
 mod transfer;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ use rsalt_wire::MineQuery;
 
 pub use desk::{Desk, Response};
 pub use private_dir::make_private_dir;
+pub use records::Records;
 
 use crate::model::Config;
 
@@ -55,10 +57,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
-        let keydir = config
-            .text("gpg_keydir")
-            .map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
-        let gpg = Arc::new(gpg::Gpg::new(keydir));
+        let gpg = gpg_of(&config);
         Self {
             files: files::FileServer::new(Arc::clone(&config)),
             pillar: pillar::PillarServer::new(Arc::clone(&config), Arc::clone(&gpg)),
@@ -67,4 +66,11 @@ impl Server {
             mine,
         }
     }
+}
+
+fn gpg_of(config: &Config) -> Arc<gpg::Gpg> {
+    let keydir = config
+        .text("gpg_keydir")
+        .map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
+    Arc::new(gpg::Gpg::new(keydir))
 }

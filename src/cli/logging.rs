@@ -1,0 +1,148 @@
+//! Salt's log levels and line formats, on stderr and in a file.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use log::{Level, LevelFilter, Metadata, Record};
+use rsalt_output::harmless;
+
+use super::exit::Failure;
+use super::flags;
+use crate::config::paths;
+use crate::model::Config;
+use crate::output::StatusLine;
+
+const DEFAULT_FILE: &str = "/var/log/salt/ssh";
+
+static LOGGER: Logger = Logger(OnceLock::new());
+
+/// Until the config is read, warnings go to stderr.
+struct Logger(OnceLock<Outlets>);
+
+struct Outlets {
+    console: LevelFilter,
+    file_level: LevelFilter,
+    path: Option<PathBuf>,
+    /// Opened for the first line, which most runs never write.
+    file: OnceLock<Option<File>>,
+}
+
+pub fn start() {
+    if log::set_logger(&LOGGER).is_ok() {
+        log::set_max_level(LevelFilter::Warn);
+    }
+}
+
+pub fn configure(config: &Config) -> Result<(), Failure> {
+    let (console, file_level) = (
+        level(config, "log_level")?,
+        level(config, "log_level_logfile")?,
+    );
+    let path = match config.text("ssh_log_file") {
+        Some(address) if address.contains("://") => {
+            log::warn!("The log is not sent to {address}: `ssh_log_file` must be a file");
+            None
+        }
+        Some(path) => Some(paths::absolute(path)),
+        None => Some(paths::under(&config.root_dir, DEFAULT_FILE.as_ref()))
+            .filter(|path| paths::can_write(path)),
+    };
+    LOGGER.0.get_or_init(|| Outlets {
+        console,
+        file_level,
+        path,
+        file: OnceLock::new(),
+    });
+    log::set_max_level(console.max(file_level));
+    Ok(())
+}
+
+fn level(config: &Config, setting: &str) -> Result<LevelFilter, Failure> {
+    Ok(
+        match config
+            .text(setting)
+            .map(|name| name.to_ascii_lowercase())
+            .as_deref()
+        {
+            Some("quiet" | "critical") => LevelFilter::Off,
+            Some("error") => LevelFilter::Error,
+            None | Some("warning" | "warn") => LevelFilter::Warn,
+            Some("info" | "profile") => LevelFilter::Info,
+            Some("debug") => LevelFilter::Debug,
+            Some("trace" | "garbage" | "all") => LevelFilter::Trace,
+            Some(other) => {
+                let flag = flags::spelling(setting);
+                return Err(Failure::Usage(format!(
+                    "{flag} {other}: choose quiet, error, warning, info, debug or trace"
+                )));
+            }
+        },
+    )
+}
+
+impl log::Log for Logger {
+    /// Only our own crates: the SSH library logs whole packets, passwords included.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with("rsalt")
+    }
+
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let (level, outlets) = (record.level(), self.0.get());
+        let name = if level == Level::Warn {
+            "WARNING"
+        } else {
+            level.as_str()
+        };
+        if outlets.is_none_or(|outlets| level <= outlets.console) {
+            StatusLine::say(&format!("[{name:<8}] {}", record.args()));
+        }
+        if let Some(mut file) = outlets
+            .filter(|outlets| level <= outlets.file_level)
+            .and_then(Outlets::file)
+        {
+            let time = jiff::Zoned::now()
+                .strftime("%Y-%m-%d %H:%M:%S,%3f")
+                .to_string();
+            let place = format!("{:<17}:{:<4}", record.target(), record.line().unwrap_or(0));
+            let line = format!(
+                "{time} [{place}][{name:<8}][{}] {}\n",
+                std::process::id(),
+                record.args()
+            );
+            // A full disk must not stop a job for the sake of its log.
+            let _ = file.write_all(harmless(&line).as_bytes());
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+impl Outlets {
+    fn file(&self) -> Option<&File> {
+        let path = self.path.as_ref()?;
+        let complain = |error: &io::Error| {
+            StatusLine::say(&format!(
+                "[WARNING ] Cannot write the log file {}: {error}",
+                path.display()
+            ));
+        };
+        self.file
+            .get_or_init(|| open(path).inspect_err(complain).ok())
+            .as_ref()
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    File::options()
+        .create(true)
+        .append(true)
+        .mode(0o640)
+        .open(path)
+}

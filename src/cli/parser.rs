@@ -1,0 +1,158 @@
+//! Reads the command line into settings and words.
+
+use std::ffi::OsString;
+
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
+use clap_complete::Shell;
+use rsalt_value::{Dict, Value};
+
+use super::exit::Failure;
+use super::flags::{self, Flag, SECTIONS, TARGET, Takes};
+use crate::config;
+
+const NAME: &str = "rsalt-ssh";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const WORDS: &str = "words";
+
+const EXAMPLES: &str = "\
+Examples:
+  rsalt-ssh 'web*' test.ping
+  rsalt-ssh '*' -r uptime --out grouped
+  rsalt-ssh -N eu state.apply test=True
+  rsalt-ssh '*' state.apply -b 10% --failhard
+
+Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no host matched,
+3 drift, 64 bad usage, 73 output not written, 130 interrupted.";
+
+pub struct CommandLine {
+    /// What the flags that were given set.
+    pub flags: Dict,
+    /// The target, the function and its arguments.
+    pub words: Vec<String>,
+}
+
+pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<CommandLine, Failure> {
+    let matches = command()
+        .try_get_matches_from(arguments)
+        .map_err(Failure::Parser)?;
+    let settings = Dict::new();
+    for flag in flags::all() {
+        if let Some(value) = given(flag, &matches) {
+            let invalid = |kind| Failure::Usage(format!("--{} must be {kind}", flag.name()));
+            settings.insert(
+                flag.setting,
+                config::check(flag.setting, value).map_err(invalid)?,
+            );
+        }
+    }
+    let words = matches
+        .get_many::<String>(WORDS)
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect();
+    Ok(CommandLine {
+        flags: settings,
+        words,
+    })
+}
+
+fn given(flag: &Flag, matches: &ArgMatches) -> Option<Value> {
+    let id = flag.name();
+    match flag.takes {
+        Takes::On => matches.get_flag(id).then_some(true.into()),
+        Takes::Off => matches.get_flag(id).then_some(false.into()),
+        Takes::Choice(word) => matches.get_flag(id).then(|| word.into()),
+        Takes::One(_) => matches
+            .get_one::<String>(id)
+            .map(|text| text.as_str().into()),
+        Takes::Many(_) => matches
+            .get_many::<String>(id)
+            .map(|texts| texts.map(String::as_str).collect()),
+    }
+}
+
+fn command() -> Command {
+    let words = Arg::new(WORDS)
+        .value_name("WORDS")
+        .help("The target, then a function and its arguments, or with -r a shell command")
+        .action(ArgAction::Append)
+        .allow_negative_numbers(true);
+    let in_section = |(heading, flags): &(&'static str, &'static [Flag])| {
+        let heading = Some(*heading).filter(|heading| *heading != "Options");
+        flags
+            .iter()
+            .map(move |flag| argument(flag).help_heading(heading))
+    };
+    let target_kinds = flags::all()
+        .filter(|flag| flag.setting == TARGET)
+        .map(Flag::name);
+    Command::new(NAME)
+        .version(VERSION)
+        .disable_version_flag(true)
+        .about("Run Salt functions, states and shell commands on many hosts over SSH")
+        .override_usage("rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND")
+        .after_help(EXAMPLES)
+        // Both are habits of Python's optparse that scripts lean on.
+        .infer_long_args(true)
+        .args_override_self(true)
+        .arg(words)
+        .args(SECTIONS.iter().flat_map(in_section))
+        .group(ArgGroup::new(TARGET).args(target_kinds))
+}
+
+fn argument(flag: &'static Flag) -> Arg {
+    let arg = Arg::new(flag.name())
+        .long(flag.name())
+        .short(flag.short())
+        .aliases(flag.longs().skip(1))
+        .help(flag.help);
+    let hint = |value| match value {
+        "FILE" => clap::ValueHint::FilePath,
+        "DIR" => clap::ValueHint::DirPath,
+        _ => clap::ValueHint::Other,
+    };
+    match flag.takes {
+        Takes::One(value) => arg
+            .value_name(value)
+            .value_hint(hint(value))
+            .allow_hyphen_values(true),
+        Takes::Many(value) => arg.value_name(value).action(ArgAction::Append),
+        _ => arg.action(ArgAction::SetTrue),
+    }
+}
+
+/// The answer to a flag that asks about the program itself.
+pub fn about_the_program(flags: &Dict) -> Result<Option<String>, Failure> {
+    let mut text = Vec::new();
+    if let Some(name) = flags.get_str("completions") {
+        let unknown =
+            |_| Failure::Usage("--completions takes bash, zsh, fish, elvish or powershell".into());
+        clap_complete::generate(
+            name.parse::<Shell>().map_err(unknown)?,
+            &mut command(),
+            NAME,
+            &mut text,
+        );
+    } else if flags.contains_key("man") {
+        clap_mangen::Man::new(command())
+            .render(&mut text)
+            .map_err(|error| Failure::Output(error.to_string()))?;
+    } else if flags.contains_key("versions_report") {
+        let (system, cpu) = (std::env::consts::OS, std::env::consts::ARCH);
+        return Ok(Some(format!("{NAME}: {VERSION}\nplatform: {system} {cpu}")));
+    } else {
+        return Ok(flags
+            .contains_key("version")
+            .then(|| format!("{NAME} {VERSION}")));
+    }
+    Ok(Some(String::from_utf8_lossy(&text).trim_end().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_flags_clash() {
+        super::command().debug_assert();
+    }
+}

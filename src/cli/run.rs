@@ -1,0 +1,250 @@
+//! Runs a job and shows it, until it ends or the operator stops it.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rsalt_sls::Diagnostic;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::ask;
+use super::exit::{self, Failure};
+use super::screen::{self, Screen};
+use crate::fleet::{self, Control, Services};
+use crate::model::{Cause, Config, Ending, Event, Host, HostResult, Job, Work};
+use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of};
+use crate::serve::Records;
+use crate::ssh::Connector;
+
+const REDRAW: Duration = Duration::from_millis(250);
+const NAMES_SHOWN: usize = 20;
+
+pub fn run(
+    config: Arc<Config>,
+    job: Job,
+    targets: Vec<Host>,
+    records: Arc<Records>,
+    screen: Screen,
+) -> Result<u8, Failure> {
+    let cannot_start = |error: io::Error| Diagnostic::error(format!("cannot start: {error}"));
+    let mut watcher = Watcher::new(&job, screen.printer(&job)?);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // Output is written from this thread, so a slow reader or an open question stalls no host.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime
+        .worker_threads(cores.min(targets.len()))
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
+    announce(&config, &job)?;
+
+    let (count, started) = (targets.len(), Instant::now());
+    let watched = runtime.block_on(async {
+        let shared = targets.iter().cloned().map(Arc::new).collect();
+        let connector =
+            Arc::new(Connector::new(Arc::clone(&config), ask::prompter()).with_targets(shared));
+        let mine_hosts = Arc::new(move || records.roster().all().map_err(|fault| fault.summary()));
+        let services = Services {
+            connector: Arc::clone(&connector),
+            ledger: None,
+            mine_hosts,
+        };
+        let running = fleet::run(Arc::clone(&config), job, targets, services);
+        watcher.follow(running, screen.shows_progress).await?;
+        connector.close().await;
+        Ok(())
+    });
+    // An unanswered question may still hold a thread.
+    runtime.shutdown_background();
+    watched.map_err(cannot_start)?;
+
+    let Watcher {
+        job,
+        printer,
+        tally,
+        code,
+        was_interrupted,
+        ..
+    } = watcher;
+    let written = printer.finish();
+    if count >= screen.summary_from {
+        StatusLine::say(&tally.render(started.elapsed(), &screen.summary_style));
+    }
+    tell_of_the_unfinished(&job, &tally);
+    written.map_err(screen::lost)?;
+    let has_drifted = config.is_on("drift") && !tally.changed().is_empty();
+    if has_drifted {
+        StatusLine::say(&format!("Drift on {}", listed(tally.changed())));
+    }
+    Ok(match code {
+        _ if was_interrupted => exit::INTERRUPTED,
+        exit::OK if has_drifted => exit::DRIFT,
+        code => code,
+    })
+}
+
+fn announce(config: &Config, job: &Job) -> Result<u8, Failure> {
+    let title = format!("Executing job with jid {}", job.jid);
+    screen::print_text(match (config.is_on("verbose"), config.is_on("show_jid")) {
+        (true, _) => format!("{title}\n{}\n\n", "-".repeat(title.len())),
+        (false, true) => format!("jid: {}", job.jid),
+        (false, false) => String::new(),
+    })
+}
+
+/// Takes in a job's events.
+struct Watcher {
+    job: Job,
+    printer: Printer,
+    progress: Progress,
+    tally: Tally,
+    /// The hosts' warnings that were shown, since most are the same on every host.
+    warnings: HashSet<String>,
+    code: u8,
+    was_interrupted: bool,
+}
+
+impl Watcher {
+    fn new(job: &Job, printer: Printer) -> Self {
+        let (progress, tally, warnings) = Default::default();
+        Self {
+            job: job.clone(),
+            printer,
+            progress,
+            tally,
+            warnings,
+            code: exit::OK,
+            was_interrupted: false,
+        }
+    }
+
+    async fn follow(
+        &mut self,
+        mut running: fleet::Running,
+        shows_progress: bool,
+    ) -> io::Result<()> {
+        let mut interrupts = obey_signals(running.control())?;
+        let mut redraw = tokio::time::interval_at((Instant::now() + REDRAW).into(), REDRAW);
+        loop {
+            tokio::select! {
+                biased;
+                Some(still_waits) = interrupts.recv() => self.interrupted(still_waits),
+                _ = redraw.tick(), if shows_progress => StatusLine::show(&self.progress.line()),
+                event = running.next() => match event {
+                    Some(event) => self.take(&event),
+                    None => break,
+                },
+            }
+        }
+        StatusLine::aside(|| Ok(()))
+    }
+
+    fn take(&mut self, event: &Event) {
+        self.progress.note(event);
+        self.printer.show(event);
+        match event {
+            Event::HostDone(result) => self.host_done(result),
+            Event::HostRetrying { host, cause } => log::info!("{host}: trying again: {cause}"),
+            _ => {}
+        }
+    }
+
+    fn host_done(&mut self, result: &HostResult) {
+        self.tally.count(result);
+        self.code = self.code.max(exit::of_host(&result.ending));
+        if let Ending::Replied(reply) = &result.ending {
+            for warning in reply
+                .warnings
+                .iter()
+                .filter(|warning| self.warnings.insert(warning.to_string()))
+            {
+                log::warn!("{}: {warning}", result.host);
+            }
+        }
+    }
+
+    fn interrupted(&mut self, still_waits: bool) {
+        self.was_interrupted = true;
+        let running = self.progress.running();
+        if still_waits && !running.is_empty() {
+            StatusLine::say(&format!(
+                "\nInterrupted: no more hosts will start. Waiting for {}\n\
+                 Press Ctrl-C again to stop waiting.{}",
+                listed(&running),
+                advice(&self.job, &running),
+            ));
+        }
+    }
+}
+
+/// The first Ctrl-C starts no more hosts. A second, or SIGTERM, also stops the waiting. Each gives
+/// a message that says whether we still wait.
+fn obey_signals(control: Control) -> io::Result<mpsc::Receiver<bool>> {
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    let (sender, receiver) = mpsc::channel(2);
+    tokio::spawn(async move {
+        for is_first in [true, false] {
+            let still_waits = tokio::select! {
+                _ = interrupt.recv() => is_first,
+                _ = terminate.recv() => false,
+            };
+            // The job may have ended, and its listener with it.
+            let _ = sender.send(still_waits).await;
+            if still_waits {
+                control.stop_starting()
+            } else {
+                control.abandon()
+            }
+        }
+        // With output stuck in a full pipe, this is the only way out.
+        tokio::select! {
+            _ = interrupt.recv() => {},
+            _ = terminate.recv() => {},
+        }
+        std::process::exit(exit::INTERRUPTED.into());
+    });
+    Ok(receiver)
+}
+
+fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
+    let untouched = tally.with_cause(Cause::Untouched);
+    if !untouched.is_empty() {
+        StatusLine::say(&format!(
+            "Stopped before the turn of {}",
+            listed(&untouched)
+        ));
+    }
+    let abandoned = tally.with_cause(Cause::Abandoned);
+    if !abandoned.is_empty() {
+        StatusLine::say(&format!(
+            "Job {} may still be running on {}{}",
+            job.jid,
+            listed(&abandoned),
+            advice(job, &abandoned)
+        ));
+    }
+}
+
+fn advice(Job { jid, work, .. }: &Job, running: &[String]) -> String {
+    if matches!(work, Work::Raw { .. }) {
+        return "\nA raw command's result cannot be collected later.".to_owned();
+    }
+    let ids = running.join(",");
+    let quoted = shlex::try_quote(&ids)
+        .ok()
+        .filter(|_| running.len() <= NAMES_SHOWN);
+    let target = quoted.map_or("'*'".to_owned(), |ids| format!("-L {ids}"));
+    format!(
+        "\n  To collect the results later: rsalt-run jobs.collect {jid}\
+         \n  To stop the job:              rsalt-ssh {target} saltutil.term_job {jid}"
+    )
+}
+
+fn listed(names: &[String]) -> String {
+    format!("{}: {}", hosts(names.len()), some_of(names, NAMES_SHOWN))
+}

@@ -1,0 +1,63 @@
+//! The Saltfile: flags that apply to every command typed in one folder.
+
+use std::path::PathBuf;
+
+use rsalt_sls::Diagnostic;
+use rsalt_value::{Dict, Value};
+
+use super::flags::{self, Takes};
+use crate::config::{self, as_flag, file, paths};
+
+/// The later section adds to the earlier.
+const SECTIONS: [&str; 2] = ["salt-ssh", "rsalt-ssh"];
+
+pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
+    let named = named
+        .or_else(|| std::env::var("SALT_SALTFILE").ok())
+        .filter(|path| !path.is_empty());
+    let usual = [
+        PathBuf::from("Saltfile"),
+        paths::home().join(".salt/Saltfile"),
+    ];
+    let settings = Dict::new();
+    let Some(path) = named
+        .map(paths::expand_home)
+        .or_else(|| usual.into_iter().find(|path| path.is_file()))
+    else {
+        return Ok(settings);
+    };
+    let document = file::yaml(&path)?;
+    config::checked_settings(&document, &document.node)?;
+    for section in SECTIONS
+        .into_iter()
+        .filter_map(|name| document.node.get(name))
+    {
+        for (key, value) in config::checked_settings(&document, section)? {
+            let key = key.to_string();
+            let fault = |kind| {
+                let fault = Diagnostic::error(format!("`{key}` must be {kind}"));
+                fault.at(section.get(&key).map(|node| document.location(node)))
+            };
+            settings.extend(setting(&key, value).map_err(fault)?);
+        }
+    }
+    Ok(settings)
+}
+
+/// A key is a setting's name, as in Salt, or else a flag's.
+fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static str> {
+    let long = key.replace('_', "-");
+    let is_setting = flags::all().any(|flag| flag.setting == key);
+    let Some(flag) = flags::all().find(|flag| !is_setting && flag.longs().any(|name| name == long))
+    else {
+        return Ok(Some((key, value)));
+    };
+    let is_on = as_flag(&value).ok_or("True or False");
+    let value = match flag.takes {
+        Takes::On => Some(is_on?.into()),
+        Takes::Off => Some((!is_on?).into()),
+        Takes::Choice(word) => is_on?.then(|| word.into()),
+        Takes::One(_) | Takes::Many(_) => Some(config::check(flag.setting, value)?),
+    };
+    Ok(value.map(|value| (flag.setting, value)))
+}

@@ -1,0 +1,143 @@
+//! Where output goes and how it looks, from the settings and from what is a terminal.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use rsalt_output::{Format, Style, render};
+use rsalt_value::{Dict, Value};
+use rustix::fs::{FileType, fstat};
+
+use super::exit::{self, Failure};
+use super::parsed;
+use crate::config::{file, paths};
+use crate::model::{Config, Job};
+use crate::output::{Layout, Printer, Sink};
+
+const STATE_OUTPUTS: [&str; 5] = ["full", "terse", "mixed", "changes", "filter"];
+
+pub struct Screen {
+    layout: Layout,
+    style: Style,
+    file: Option<PathBuf>,
+    appends: bool,
+    /// How the summary looks, on stderr.
+    pub summary_style: Style,
+    pub shows_progress: bool,
+    /// The fewest hosts that are worth a summary.
+    pub summary_from: usize,
+}
+
+impl Screen {
+    pub fn new(config: &Config) -> Result<Self, Failure> {
+        let layout = match config.text("output").as_deref() {
+            Some("grouped") => Layout::Grouped,
+            Some("events") => Layout::Events,
+            _ if config.is_on("static") => Layout::Static(parsed(config, "output")?),
+            _ => Layout::Streamed(parsed(config, "output")?),
+        };
+        let file = config.text("output_file").map(paths::absolute);
+        let is_watched = is_capable(io::stderr()) && !config.is_on("no_progress");
+        // A pager or `tee` shares the terminal, and would tear the line.
+        let is_piped = fstat(io::stdout())
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
+        Ok(Self {
+            layout,
+            style: style(config, file.is_none() && is_capable(io::stdout()))?,
+            summary_style: style(config, is_capable(io::stderr()))?,
+            appends: config.is_on("output_file_append"),
+            file,
+            shows_progress: is_watched && !is_piped,
+            summary_from: match (config.is_on("cli_summary"), is_watched) {
+                (true, _) => 1,
+                (false, true) => 2,
+                (false, false) => usize::MAX,
+            },
+        })
+    }
+
+    /// Prints data that no job made.
+    pub fn print(&self, data: Value) -> Result<u8, Failure> {
+        let format = match self.layout {
+            Layout::Streamed(format) | Layout::Static(format) => format,
+            Layout::Grouped | Layout::Events => None,
+        };
+        let mut sink = self.sink()?;
+        sink.line(render(format.unwrap_or(Format::Nested), &data, &self.style));
+        sink.close().map(|()| exit::OK).map_err(lost)
+    }
+
+    pub fn printer(&self, job: &Job) -> Result<Printer, Failure> {
+        Ok(Printer::new(
+            job.clone(),
+            self.layout,
+            self.style.clone(),
+            self.sink()?,
+        ))
+    }
+
+    fn sink(&self) -> Result<Sink, Failure> {
+        let Some(path) = &self.file else {
+            return Ok(Sink::stdout());
+        };
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .append(self.appends)
+            .truncate(!self.appends)
+            .open(path);
+        file.map(Sink::file)
+            .map_err(|error| Failure::Output(format!("cannot write {}: {error}", path.display())))
+    }
+}
+
+pub fn print_text(text: String) -> Result<u8, Failure> {
+    let mut sink = Sink::stdout();
+    sink.line(text);
+    sink.close().map(|()| exit::OK).map_err(lost)
+}
+
+pub fn lost(error: io::Error) -> Failure {
+    Failure::Output(format!("the output could not be written: {error}"))
+}
+
+/// Whether a stream is a terminal that understands escape sequences.
+fn is_capable(stream: impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+fn style(config: &Config, is_terminal: bool) -> Result<Style, Failure> {
+    let mode = config.text("state_output").map(|mode| mode.to_lowercase());
+    if mode.is_some_and(|mode| !STATE_OUTPUTS.contains(&mode.trim_end_matches("_id"))) {
+        return Err(Failure::Usage(format!(
+            "--state-output takes {}",
+            STATE_OUTPUTS.join(", ")
+        )));
+    }
+    let mut style = Style::new(config.master.clone());
+    if config
+        .text("output_indent")
+        .is_some_and(|word| word != "pretty")
+    {
+        style = style.with("output_indent", parsed::<i64>(config, "output_indent")?);
+    }
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_wanted = config
+        .get("color")
+        .map_or(is_terminal && !is_refused, |color| color.is_truthy());
+    if !config.is_on("force_color") && (config.is_on("no_color") || !is_wanted) {
+        return Ok(style);
+    }
+    let theme = config
+        .text("color_theme")
+        .map(|path| file::yaml(&paths::absolute(path)))
+        .transpose()?;
+    let codes = theme
+        .iter()
+        .flat_map(|theme| theme.node.as_mapping().unwrap_or_default());
+    Ok(style.colored(
+        &codes
+            .map(|(name, code)| (name.text(), code.text()))
+            .collect::<Dict>(),
+    ))
+}

@@ -1,0 +1,40 @@
+//! Files that an operator writes. Any of them may hold a password, so errors hide their values.
+
+use std::io::Read;
+use std::path::Path;
+
+use rsalt_sls::{Context, Diagnostic, Document, Source, render_node};
+use rsalt_value::{Dict, dict};
+
+/// A file's text, however it was saved: UTF-8 or UTF-16, with any line ends.
+pub fn text(path: &Path) -> Result<String, Diagnostic> {
+    let name = path.display();
+    let mut bytes = Vec::new();
+    let limit = rsalt_yaml::MAX_BYTES;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
+    if bytes.len() > limit {
+        return Err(Diagnostic::error(format!(
+            "{name} is larger than {} MiB",
+            limit >> 20
+        )));
+    }
+    rsalt_yaml::decode(&bytes).map_err(|error| Diagnostic::error(format!("{name}: {error}")))
+}
+
+pub fn yaml(path: &Path) -> Result<Document, Diagnostic> {
+    rendered(
+        path,
+        &Context {
+            opts: dict! {"renderer" => "yaml"},
+            ..Context::default()
+        },
+    )
+}
+
+/// A file after its renderers: by default Jinja, then YAML.
+pub fn rendered(path: &Path, context: &Context) -> Result<Document, Diagnostic> {
+    let source = Source::text(&path.to_string_lossy(), &text(path)?).secret();
+    render_node(context, &source, &Dict::new())
+}

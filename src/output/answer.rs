@@ -1,0 +1,78 @@
+//! What stands under a host's name, in the shapes that salt-ssh gives.
+
+use rsalt_output::{Format, as_json_data};
+use rsalt_value::{Dict, Value, dict, json, lines};
+
+use crate::model::{Ending, Work};
+
+pub(super) struct Answer {
+    pub value: Value,
+    /// The outputter that the function asked for.
+    pub format: Option<Format>,
+}
+
+impl Answer {
+    pub fn of(work: &Work, ending: &Ending) -> Self {
+        match ending {
+            Ending::Replied(reply) => Self {
+                value: match (work, &reply.value) {
+                    (Work::Raw { .. }, Value::Dict(output)) => raw_output(output, reply.retcode),
+                    _ => reply.value.clone(),
+                },
+                format: reply
+                    .outputter
+                    .as_deref()
+                    .and_then(|name| name.parse().ok()),
+            },
+            Ending::NoReturn(fault) | Ending::NotConnected(fault) => Self {
+                value: fault.message.as_str().into(),
+                format: None,
+            },
+        }
+    }
+}
+
+fn raw_output(output: &Dict, retcode: i32) -> Value {
+    let stream = |name| output.get(name).map(|text| as_json_data(&text).to_string());
+    let stdout = stream("stdout").unwrap_or_default();
+    let stderr = stream("stderr").unwrap_or_default();
+    let is_document = stdout.trim_start().starts_with(['{', '[']);
+    let parsed = is_document.then(|| json::parse(&stdout).ok()).flatten();
+    let answer = dict! {
+        "stdout" => stdout,
+        "stderr" => lines(&stderr).collect::<Vec<_>>().join("\n"),
+        "retcode" => retcode,
+        "parsed" => parsed,
+    };
+    if retcode != 0 {
+        answer.insert("_error", "The command resulted in a non-zero exit code");
+    }
+    answer.into()
+}
+
+/// The entries of a state run. Any other answer has none.
+pub(super) fn states(answer: &Value) -> Vec<(String, Dict)> {
+    let state = |(tag, entry): (Value, Value)| {
+        let entry = entry
+            .as_dict()
+            .filter(|entry| entry.contains_key("result"))?;
+        Some((
+            tag.as_str().filter(|tag| tag.contains("_|-"))?.to_owned(),
+            entry.clone(),
+        ))
+    };
+    answer
+        .as_dict()
+        .into_iter()
+        .flatten()
+        .filter_map(state)
+        .collect()
+}
+
+/// Whether a state run changed something, or found something to change.
+pub(super) fn would_change(answer: &Value) -> bool {
+    states(answer).iter().any(|(_, state)| {
+        state.get("result") == Some(Value::None)
+            || state.get("changes").is_some_and(|it| it.is_truthy())
+    })
+}

@@ -1,0 +1,108 @@
+//! A job's events under Salt's tags, with Salt's fields.
+
+use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_wire::Progress;
+
+use super::answer::Answer;
+use crate::model::{Ending, Event, HostResult, Job, Outcome, Work};
+
+const MASK: &str = "**********";
+
+/// `{"tag": …, "data": …}`, for the events that Salt has a tag for.
+pub(super) fn tagged(job: &Job, event: &Event) -> Option<Dict> {
+    let (tag, data) = match event {
+        Event::JobStarted { hosts } => ("new".to_owned(), new_job(job, hosts)),
+        Event::Progress {
+            host,
+            progress: Progress::StateFinished { state, report },
+            ..
+        } => {
+            let data = dict! {"ret" => report.clone(), "len" => state.total};
+            (
+                format!("prog/{host}/{}", state.number),
+                dict! {"id" => host.as_str(), "data" => data},
+            )
+        }
+        Event::HostDone(result) => (format!("ret/{}", result.host), host_return(job, result)),
+        _ => return None,
+    };
+    data.insert("jid", job.jid.as_str());
+    data.insert(
+        "_stamp",
+        jiff::Timestamp::now()
+            .strftime("%Y-%m-%dT%H:%M:%S.%6f")
+            .to_string(),
+    );
+    Some(dict! {"tag" => format!("salt/job/{}/{tag}", job.jid), "data" => data})
+}
+
+fn new_job(job: &Job, hosts: &[String]) -> Dict {
+    dict! {
+        "tgt_type" => job.target_type.as_str(),
+        "tgt" => job.target.as_str(),
+        "user" => job.user.as_str(),
+        "fun" => job.work.function(),
+        "arg" => public_arguments(&job.work),
+        "minions" => hosts,
+    }
+}
+
+fn host_return(job: &Job, result: &HostResult) -> Dict {
+    let outcome = result.ending.outcome();
+    let data = dict! {
+        "id" => result.host.as_str(),
+        "fun" => job.work.function(),
+        "fun_args" => public_arguments(&job.work),
+        "return" => Answer::of(&job.work, &result.ending).value,
+        "success" => outcome == Outcome::Ok,
+        "outcome" => outcome.as_str(),
+    };
+    match &result.ending {
+        Ending::Replied(reply) => {
+            data.insert("retcode", reply.retcode);
+            data.extend(reply.outputter.as_deref().map(|name| ("out", name)));
+        }
+        Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
+            // What ssh exits with when it has no answer.
+            data.insert("retcode", 255);
+            data.insert("cause", fault.cause.as_str());
+        }
+    }
+    data
+}
+
+/// The arguments as Salt lists them, with those that may be secret masked.
+fn public_arguments(work: &Work) -> Vec<Value> {
+    let (function, Args { positional, named }) = match work {
+        Work::Call { function, args } => (function, args),
+        Work::Raw { command } => return vec![command.as_str().into()],
+        Work::Collect => return Vec::new(),
+    };
+    let is_secret = |name: &str| {
+        ["pillar", "env", "stdin"].contains(&name)
+            || ["pass", "secret", "token", "private"]
+                .iter()
+                .any(|word| name.contains(word))
+    };
+    let masked = |value: &Value, is_secret| {
+        if is_secret {
+            MASK.into()
+        } else {
+            value.clone()
+        }
+    };
+    let numbered = positional.iter().enumerate();
+    let mut arguments: Vec<_> = numbered
+        .map(|(index, value)| masked(value, index > 0 && is_secret(function)))
+        .collect();
+    if !named.is_empty() {
+        let keywords = dict! {"__kwarg__" => true};
+        keywords.extend(
+            named
+                .iter()
+                .map(|(name, value)| (name.as_str(), masked(value, is_secret(name)))),
+        );
+        arguments.push(keywords.into());
+    }
+    arguments
+}

@@ -1,0 +1,14 @@
+//! Events in, text out: answers on stdout, and news for the operator on stderr.
+
+mod answer;
+mod events;
+mod grouped;
+mod printer;
+mod progress;
+mod summary;
+mod words;
+
+pub use printer::{Layout, Printer, Sink};
+pub use progress::{Progress, StatusLine};
+pub use summary::Tally;
+pub use words::{hosts, some_of};

@@ -1,0 +1,155 @@
+//! The live line at the foot of a terminal.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rsalt_output::harmless;
+use rsalt_wire::Progress as Step;
+
+use crate::model::{Event, Summary};
+
+/// A host gets its name in the line once it has taken this long.
+const SLOW: Duration = Duration::from_secs(2);
+const ERASE: &str = "\r\x1b[K";
+
+/// Whether the line is on the screen. Whoever writes to the terminal holds this lock.
+static SHOWN: Mutex<bool> = Mutex::new(false);
+
+/// The one line of stderr that is rewritten in place.
+pub struct StatusLine;
+
+impl StatusLine {
+    /// Shows the text, cut to the terminal's width, unless the terminal is in use.
+    pub fn show(text: &str) {
+        let Some(mut shown) = SHOWN.try_lock() else {
+            return;
+        };
+        let size = rustix::termios::tcgetwinsize(io::stderr()).ok();
+        let columns = size
+            .map(|size| size.ws_col)
+            .filter(|columns| *columns > 0)
+            .unwrap_or(80);
+        let mut room = usize::from(columns) - 1;
+        // A line that wraps cannot be erased, so count every letter beyond ASCII as a wide one.
+        let fits = |letter: &char| {
+            let left = room.checked_sub(if letter.is_ascii() { 1 } else { 2 });
+            left.inspect(|left| room = *left).is_some()
+        };
+        let text = harmless(text).replace(['\r', '\n', '\t'], " ");
+        let line: String = ERASE.chars().chain(text.chars().take_while(fits)).collect();
+        *shown = io::stderr().write_all(line.as_bytes()).is_ok();
+    }
+
+    /// Takes the line away, and keeps it away while `write` uses the terminal.
+    pub fn aside<T>(write: impl FnOnce() -> T) -> T {
+        let mut shown = SHOWN.lock();
+        if std::mem::take(&mut *shown) {
+            // With stderr gone there is no line to erase.
+            let _ = io::stderr().write_all(ERASE.as_bytes());
+        }
+        write()
+    }
+
+    /// Writes a message for the operator to stderr.
+    pub fn say(message: &str) {
+        let line = format!("{}\n", harmless(message));
+        // There is nowhere left to report that stderr is closed.
+        let _ = Self::aside(|| io::stderr().write_all(line.as_bytes()));
+    }
+}
+
+/// Where a job stands.
+#[derive(Default)]
+pub struct Progress {
+    total: usize,
+    ended: Summary,
+    open: BTreeMap<String, Activity>,
+}
+
+struct Activity {
+    since: Instant,
+    doing: String,
+    has_begun: bool,
+}
+
+impl Progress {
+    pub fn note(&mut self, event: &Event) {
+        let (host, doing) = match event {
+            Event::JobStarted { hosts } => return self.total = hosts.len(),
+            Event::JobDone(_) => return,
+            Event::HostDone(result) => {
+                self.open.remove(&result.host);
+                return self.ended.count(result);
+            }
+            Event::HostStarted { host } => (host, "connecting".to_owned()),
+            Event::HostRunning { host } => (host, "running".to_owned()),
+            Event::HostRetrying { host, cause } => (host, format!("retrying: {cause}")),
+            Event::Progress { host, progress, .. } => match progress {
+                Step::StateStarted(state) => (
+                    host,
+                    format!(
+                        "{}/{} {} {}",
+                        state.number.saturating_add(1),
+                        state.total,
+                        state.function,
+                        state.id
+                    ),
+                ),
+                Step::Waiting(reason) => (host, reason.clone()),
+                Step::StateFinished { .. } => return,
+            },
+        };
+        let fresh = || Activity {
+            since: Instant::now(),
+            doing: String::new(),
+            has_begun: false,
+        };
+        let activity = self.open.entry(host.clone()).or_insert_with(fresh);
+        activity.doing = doing;
+        activity.has_begun |= matches!(event, Event::HostRunning { .. });
+    }
+
+    /// The hosts on which the work has begun and not ended.
+    pub fn running(&self) -> Vec<String> {
+        let begun = self.open.iter().filter(|(_, activity)| activity.has_begun);
+        begun.map(|(host, _)| host.clone()).collect()
+    }
+
+    pub fn line(&self) -> String {
+        let Summary {
+            ok,
+            failed,
+            no_return,
+            not_connected,
+            ..
+        } = self.ended;
+        let done = ok + failed + no_return + not_connected;
+        let mut line = format!("{done}/{} done, {} running", self.total, self.open.len());
+        let troubles = [
+            (failed, "failed"),
+            (no_return, "no return"),
+            (not_connected, "not connected"),
+        ];
+        line.extend(
+            troubles
+                .iter()
+                .filter(|row| row.0 > 0)
+                .map(|(count, label)| format!(", {count} {label}")),
+        );
+        let mut slow: Vec<_> = self
+            .open
+            .iter()
+            .filter(|(_, it)| it.since.elapsed() >= SLOW)
+            .collect();
+        slow.sort_by_key(|(_, activity)| activity.since);
+        for (host, Activity { since, doing, .. }) in slow.into_iter().take(3) {
+            line.push_str(&format!(
+                " | {host} {}s: {doing}",
+                since.elapsed().as_secs()
+            ));
+        }
+        line
+    }
+}

@@ -1,0 +1,77 @@
+//! The closing summary: how many hosts ended in each way, and which ones need a look.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use rsalt_output::{Color, Style, harmless};
+
+use super::answer::would_change;
+use super::words::{hosts, some_of};
+use crate::model::{Cause, Ending, HostResult, Outcome};
+
+const NAMES_SHOWN: usize = 8;
+
+/// The hosts of a job by how they ended.
+#[derive(Default)]
+pub struct Tally {
+    groups: IndexMap<(Outcome, Option<&'static str>), Vec<String>>,
+    changed: Vec<String>,
+}
+
+impl Tally {
+    pub fn count(&mut self, result: &HostResult) {
+        let cause = result.ending.fault().map(|fault| fault.cause.as_str());
+        self.groups
+            .entry((result.ending.outcome(), cause))
+            .or_default()
+            .push(result.host.clone());
+        if matches!(&result.ending, Ending::Replied(reply) if would_change(&reply.value)) {
+            self.changed.push(result.host.clone());
+        }
+    }
+
+    /// The hosts on which a state changed something, or would.
+    pub fn changed(&self) -> &[String] {
+        &self.changed
+    }
+
+    pub fn with_cause(&self, cause: Cause) -> Vec<String> {
+        let groups = self
+            .groups
+            .iter()
+            .filter(|((_, name), _)| *name == Some(cause.as_str()));
+        groups.flat_map(|(_, hosts)| hosts.clone()).collect()
+    }
+
+    pub fn render(&self, took: Duration, style: &Style) -> String {
+        let mut counts = Vec::new();
+        let mut details = String::new();
+        for outcome in Outcome::ALL {
+            let (label, color) = match outcome {
+                Outcome::Ok => ("ok", Color::Green),
+                Outcome::Failed => ("failed", Color::Red),
+                Outcome::NoReturn => ("no return", Color::LightYellow),
+                Outcome::NotConnected => ("not connected", Color::LightRed),
+            };
+            let groups = || self.groups.iter().filter(|(key, _)| key.0 == outcome);
+            let count: usize = groups().map(|(_, names)| names.len()).sum();
+            if count > 0 {
+                counts.push(style.paint(color, &format!("{count} {label}")));
+            }
+            for ((_, cause), names) in groups().filter(|_| outcome != Outcome::Ok) {
+                let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+                let label = style.paint(color, &format!("{label}{cause}"));
+                details.push_str(&format!(
+                    "\n  {label}: {}",
+                    harmless(&some_of(names, NAMES_SHOWN))
+                ));
+            }
+        }
+        let total = hosts(self.groups.values().map(Vec::len).sum());
+        format!(
+            "{total} in {:.1} s: {}{details}",
+            took.as_secs_f64(),
+            counts.join(", ")
+        )
+    }
+}

@@ -1,0 +1,89 @@
+//! The INI inventory.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use rsalt_sls::Diagnostic;
+use rsalt_value::{Value, json};
+
+use super::inventory::Inventory;
+use super::names;
+use crate::roster::Result;
+use crate::roster::entry::{Origin, Setting, significant_lines};
+
+pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Result<()> {
+    let origin = Rc::new(Origin::Text {
+        name: path.display().to_string(),
+        text: text.clone(),
+    });
+    let (mut group, mut kind) = ("all", "hosts");
+    for (offset, line) in significant_lines(&text).filter(|(_, line)| !line.starts_with(';')) {
+        let fault = |message: &str| origin.fault_at(offset, Diagnostic::error(message));
+        let variable = |text: &str| {
+            let (name, value) = text
+                .split_once('=')
+                .ok_or_else(|| fault("expected `name=value`"))?;
+            let name = name.trim();
+            Ok(Setting::at(
+                offset,
+                name,
+                typed(name, value.trim()),
+                &origin,
+            ))
+        };
+        let bare = line.split('#').next().unwrap_or_default().trim_end();
+        if let Some(section) = bare
+            .strip_prefix('[')
+            .and_then(|line| line.strip_suffix(']'))
+        {
+            (group, kind) = section
+                .trim()
+                .split_once(':')
+                .unwrap_or((section.trim(), "hosts"));
+            if !["hosts", "vars", "children"].contains(&kind) {
+                return Err(fault(
+                    "a section is `[group]`, `[group:vars]` or `[group:children]`",
+                ));
+            }
+            inventory.group(group);
+        } else if kind == "vars" {
+            inventory.group(group).variables.push(variable(line)?);
+        } else if kind == "children" {
+            inventory.group(bare).parents.insert(group.to_owned());
+        } else {
+            let words = shlex::split(line).ok_or_else(|| fault("a quote is not closed"))?;
+            let (pattern, rest) = words
+                .split_first()
+                .ok_or_else(|| fault("expected a host"))?;
+            if pattern.contains('=') {
+                return Err(fault(
+                    "a variable needs a host before it, or a `[group:vars]` section",
+                ));
+            }
+            let variables = rest
+                .iter()
+                .map(|word| variable(word))
+                .collect::<Result<Vec<_>>>()?;
+            names::add(inventory, group, pattern, &variables, (&origin, offset)).map_err(fault)?;
+        }
+    }
+    Ok(())
+}
+
+/// Ansible reads a value as a Python literal where it is one. Its own variables stay text here,
+/// so that a password is what was typed.
+fn typed(name: &str, text: &str) -> Value {
+    let quoted = ['"', '\'']
+        .into_iter()
+        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
+    match (quoted, text) {
+        (Some(inner), _) => inner.into(),
+        _ if name.starts_with("ansible_") => text.into(),
+        (_, "True" | "False") => (text == "True").into(),
+        (_, "true" | "false" | "null") => text.into(),
+        _ if text.starts_with(['[', '{']) && !text.contains("{{") => {
+            rsalt_yaml::load(text).unwrap_or(text.into())
+        }
+        _ => json::parse(text).unwrap_or(text.into()),
+    }
+}

@@ -1,0 +1,169 @@
+//! Turns entries into hosts. An entry wins over `roster_defaults`, and those over flags.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use rsalt_sls::{Diagnostic, closest};
+
+use super::Result;
+use super::entry::{Entry, Origin, Setting};
+use super::keys::{Draft, KEYS};
+use crate::config::{as_seconds, resolve_secret};
+use crate::model::{Config, Host, HostKeyPolicy};
+
+/// The roster keys that a flag or the master config can give to every host, as `ssh_KEY`.
+const SHARED_KEYS: [&str; 16] = [
+    "user",
+    "port",
+    "passwd",
+    "priv",
+    "priv_passwd",
+    "identities_only",
+    "timeout",
+    "keepalive",
+    "keepalive_interval",
+    "keepalive_count_max",
+    "remote_port_forwards",
+    "transport",
+    "become",
+    "sudo",
+    "sudo_user",
+    "sudo_password",
+];
+
+/// What other tools call some keys.
+const SLIPS: [(&str, &str); 7] = [
+    ("password", "passwd"),
+    ("pass", "passwd"),
+    ("username", "user"),
+    ("hostname", "host"),
+    ("ip", "host"),
+    ("key", "priv"),
+    ("identityfile", "priv"),
+];
+
+pub(super) struct Defaults<'a> {
+    config: &'a Config,
+    base: Draft,
+    /// The unknown keys that have had their warning.
+    unknown: HashSet<Arc<str>>,
+}
+
+impl<'a> Defaults<'a> {
+    pub fn new(config: &'a Config) -> Result<Self> {
+        let mut host = Host::new("");
+        if config.is_on("no_host_keys") {
+            host.host_keys = HostKeyPolicy::Off;
+        } else if config.is_on("ignore_host_keys") {
+            host.host_keys = HostKeyPolicy::Ignore;
+        }
+        let mut base = Draft::new(
+            host,
+            config
+                .master
+                .get_dict("ssh_minion_opts")
+                .unwrap_or_default(),
+        );
+        let mut defaults = Self {
+            config,
+            base: base.clone(),
+            unknown: HashSet::new(),
+        };
+
+        let origin = Origin::named("a flag, the Saltfile or the master config");
+        let shared = |key: &str| {
+            Some(Setting::new(
+                key,
+                config.get(&format!("ssh_{key}"))?,
+                &origin,
+            ))
+        };
+        let options = config
+            .get("ssh_options")
+            .map(|it| Setting::new("ssh_options", it, &origin));
+        for setting in SHARED_KEYS.into_iter().filter_map(shared).chain(options) {
+            defaults.apply(&mut base, "all hosts", &setting)?;
+        }
+        // Salt adds its general `timeout` to `ssh_timeout`.
+        if let Some(extra) = config.get("timeout").and_then(|extra| as_seconds(&extra)) {
+            base.host.timeout = Some(
+                base.host
+                    .timeout
+                    .unwrap_or(std::time::Duration::from_secs(60))
+                    + extra,
+            );
+        }
+        let origin = Origin::named("the master config");
+        for (key, value) in config
+            .master
+            .get_dict("roster_defaults")
+            .unwrap_or_default()
+        {
+            defaults.apply(
+                &mut base,
+                "`roster_defaults`",
+                &Setting::new(&key.to_string(), value, &origin),
+            )?;
+        }
+        Ok(Self { base, ..defaults })
+    }
+
+    pub fn host(&mut self, entry: &Entry) -> Result<Host> {
+        let Entry { id, settings } = entry;
+        if id.is_empty() || id.contains(char::is_control) {
+            return Err(Diagnostic::error(format!(
+                "{id:?} cannot be the name of a host"
+            )));
+        }
+        let mut draft = self.base.clone();
+        draft.host.id.clone_from(id);
+        let label = format!("host `{id}`");
+        for setting in settings {
+            self.apply(&mut draft, &label, setting)?;
+        }
+        if draft.host.host.is_empty() {
+            let fault = |_| {
+                Diagnostic::error(format!(
+                    "{label} needs a `host`: its name is not an address"
+                ))
+            };
+            draft.set("host", &id.as_str().into()).map_err(fault)?;
+        }
+        Ok(draft.finish())
+    }
+
+    fn apply(&mut self, draft: &mut Draft, whose: &str, setting: &Setting) -> Result<()> {
+        let Some(key) = KEYS
+            .into_iter()
+            .find(|key| key.eq_ignore_ascii_case(&setting.key))
+        else {
+            self.warn_of_slip(whose, setting);
+            return Ok(());
+        };
+        let mut value = setting.value();
+        let stored = value
+            .as_str()
+            .map_or(Ok(None), |text| resolve_secret(self.config, text));
+        if let Some(text) =
+            stored.map_err(|cause| setting.fault(format!("`{key}` of {whose}: {cause}")))?
+        {
+            value = text.into();
+        }
+        draft
+            .set(key, &value)
+            .map_err(|kind| setting.fault(format!("`{key}` of {whose} must be {kind}")))
+    }
+
+    /// Rosters carry keys for other tools, so only a near miss is worth a warning.
+    fn warn_of_slip(&mut self, whose: &str, setting: &Setting) {
+        if !self.unknown.insert(Arc::clone(&setting.key)) {
+            return;
+        }
+        let key = setting.key.to_ascii_lowercase();
+        let known = SLIPS.iter().find(|slip| slip.0 == key).map(|slip| slip.1);
+        if let Some(meant) = known.or_else(|| closest(&key, KEYS)) {
+            let fault = setting.fault(format!("`{}` of {whose} is not a roster key", setting.key));
+            log::warn!("{}: did you mean `{meant}`?", fault.summary());
+        }
+    }
+}

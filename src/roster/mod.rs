@@ -1,0 +1,139 @@
+//! Which hosts there are, and which of them a target means.
+
+mod ansible;
+mod defaults;
+mod direct;
+mod entry;
+mod flat;
+mod keys;
+mod range;
+mod scan;
+mod ssh_files;
+mod target;
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use rsalt_sls::{Context, Diagnostic};
+
+use self::defaults::Defaults;
+use self::entry::Entry;
+pub use self::target::{Facts, Target, TargetKind};
+use crate::config::{as_texts, paths};
+use crate::model::{Config, Host};
+
+type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// Says by a host's id alone whether it is worth reading.
+type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
+const BACKENDS: [&str; 6] = [
+    "flat",
+    "dir",
+    "ansible",
+    "sshconfig",
+    "sshknownhosts",
+    "scan",
+];
+
+/// The rosters that the `roster` setting names. They are read anew for each question.
+pub struct Roster<'a> {
+    config: &'a Config,
+    /// What Jinja in a roster sees.
+    context: Context,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(config: &'a Config, context: Context) -> Self {
+        Self { config, context }
+    }
+
+    /// The flat roster or the Ansible inventory.
+    fn file(&self) -> PathBuf {
+        self.named_file()
+            .unwrap_or_else(|| self.config.config_dir.join("roster"))
+    }
+
+    /// What `-H` calls it.
+    pub fn name(&self) -> String {
+        match self.uses("flat") || self.uses("ansible") {
+            true => self.file().display().to_string(),
+            false => self.backends().join(","),
+        }
+    }
+
+    fn named_file(&self) -> Option<PathBuf> {
+        self.config
+            .text("roster_file")
+            .filter(|path| !path.is_empty())
+            .map(paths::absolute)
+    }
+
+    pub fn all(&self) -> Result<Vec<Host>> {
+        self.hosts(None, &|_| true)
+    }
+
+    /// The hosts that a target means, in the roster's order.
+    pub fn select(&self, target: &Target, facts: &dyn Facts) -> Result<Vec<Host>> {
+        if let Some(direct) = direct::Address::of(target).filter(|_| !self.uses("scan")) {
+            return direct.select(self);
+        }
+        let Some(is_named) = target.by_id(self.config)? else {
+            return target.by_facts(self.config, self.hosts(Some(target), &|_| true)?, facts);
+        };
+        let hosts = self.hosts(Some(target), &*is_named)?;
+        if !self.uses("scan") {
+            target.warn_of_missing(&hosts);
+        }
+        Ok(hosts)
+    }
+
+    fn backends(&self) -> Vec<String> {
+        let names = self.config.get("roster").and_then(|names| as_texts(&names));
+        let names = names.unwrap_or_else(|| vec!["flat".to_owned()]);
+        names
+            .iter()
+            .flat_map(|names| names.split(','))
+            .map(|name| name.trim().to_owned())
+            .collect()
+    }
+
+    fn uses(&self, backend: &str) -> bool {
+        self.backends().iter().any(|name| name == backend)
+    }
+
+    fn hosts(&self, target: Option<&Target>, wanted: Wanted) -> Result<Vec<Host>> {
+        let mut defaults = Defaults::new(self.config)?;
+        let mut hosts = IndexMap::new();
+        for backend in self.backends() {
+            for entry in self.entries(&backend, target, wanted)? {
+                hosts.insert(entry.id.clone(), defaults.host(&entry)?);
+            }
+        }
+        Ok(hosts.into_values().collect())
+    }
+
+    fn entries(
+        &self,
+        backend: &str,
+        target: Option<&Target>,
+        wanted: Wanted,
+    ) -> Result<Vec<Entry>> {
+        match backend {
+            "flat" => flat::file(&self.file(), &self.context, wanted),
+            "dir" => flat::folder(self.config, &self.context, wanted),
+            "ansible" => ansible::read(&self.file(), wanted),
+            "sshconfig" => ssh_files::config(self.config, wanted),
+            "sshknownhosts" => ssh_files::known_hosts(self.config, wanted),
+            "scan" => target.map_or(Ok(Vec::new()), |target| scan::run(self.config, target)),
+            _ => Err(
+                Diagnostic::error(format!("there is no roster of the kind `{backend}`"))
+                    .hint(format!(
+                        "--roster takes {}; for a file, use --roster-file",
+                        BACKENDS.join(", ")
+                    ))
+                    .suggest(backend, BACKENDS),
+            ),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! OpenSSH's own files as rosters.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use rsalt_sls::{Diagnostic, pattern};
+
+use super::entry::{Entry, Origin, Setting, significant_lines};
+use super::{Result, Wanted};
+use crate::config::{file, paths};
+use crate::model::Config;
+
+const MAX_INCLUDE_DEPTH: usize = 16;
+
+/// A `Host` line's patterns, and the roster keys that the lines under it give.
+struct Block {
+    patterns: Vec<String>,
+    settings: Vec<Setting>,
+}
+
+/// Each name on a `Host` line is a host. Its user and port are read here, so that they win over
+/// the defaults; the connection reads the rest of the file.
+pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
+    let path = config
+        .ssh_config_file
+        .clone()
+        .unwrap_or_else(|| paths::home().join(".ssh/config"));
+    let mut blocks = vec![Block {
+        patterns: vec!["*".to_owned()],
+        settings: Vec::new(),
+    }];
+    read_blocks(&path, &mut blocks, 0)?;
+    let names = blocks
+        .iter()
+        .flat_map(|block| &block.patterns)
+        .filter(|name| is_name(name) && wanted(name));
+    let mut hosts: IndexMap<&String, Vec<Setting>> = names.map(|name| (name, Vec::new())).collect();
+    // In this file the first value wins, and in an entry the last.
+    for Block { patterns, settings } in blocks.iter().rev() {
+        let add = |found: &mut Vec<Setting>| found.extend(settings.iter().rev().cloned());
+        if patterns.iter().all(|pattern| is_name(pattern)) {
+            patterns
+                .iter()
+                .for_each(|name| hosts.get_mut(name).into_iter().for_each(add));
+        } else {
+            hosts
+                .iter_mut()
+                .filter(|(name, _)| applies(patterns, name))
+                .for_each(|(_, found)| add(found));
+        }
+    }
+    Ok(hosts
+        .into_iter()
+        .map(|(id, settings)| Entry {
+            id: id.clone(),
+            settings,
+        })
+        .collect())
+}
+
+fn read_blocks(path: &Path, blocks: &mut Vec<Block>, depth: usize) -> Result<()> {
+    let text = file::text(path)?;
+    let origin = Rc::new(Origin::Text {
+        name: path.display().to_string(),
+        text: text.clone(),
+    });
+    for (offset, line) in significant_lines(&text) {
+        let is_gap = |letter: char| letter.is_whitespace() || letter == '=';
+        let (keyword, rest) = line.split_once(is_gap).unwrap_or((line, ""));
+        let fault = |message: &str| origin.fault_at(offset, Diagnostic::error(message));
+        let words = || {
+            shlex::split(rest.trim_start_matches(is_gap))
+                .ok_or_else(|| fault("a quote is not closed"))
+        };
+        match keyword.to_ascii_lowercase().as_str() {
+            "host" => blocks.push(Block {
+                patterns: words()?,
+                settings: Vec::new(),
+            }),
+            "match" => blocks.push(Block {
+                patterns: Vec::new(),
+                settings: Vec::new(),
+            }),
+            "include" if depth == MAX_INCLUDE_DEPTH => {
+                return Err(fault("this file includes itself"));
+            }
+            "include" => {
+                let patterns = blocks
+                    .last()
+                    .map(|block| block.patterns.clone())
+                    .unwrap_or_default();
+                for pattern in words()? {
+                    for path in
+                        paths::glob(&paths::home().join(".ssh").join(paths::expand_home(pattern)))
+                    {
+                        read_blocks(&path, blocks, depth + 1)?;
+                        blocks.push(Block {
+                            patterns: patterns.clone(),
+                            settings: Vec::new(),
+                        });
+                    }
+                }
+            }
+            key @ ("user" | "port") => {
+                let setting = Setting::at(offset, key, words()?.into_iter().next(), &origin);
+                blocks
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|block| block.settings.push(setting.clone()));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn is_name(pattern: &str) -> bool {
+    !pattern.contains(['*', '?', '!'])
+}
+
+fn applies(patterns: &[String], name: &str) -> bool {
+    let refuses = |pattern: &String| {
+        pattern
+            .strip_prefix('!')
+            .is_some_and(|it| pattern::glob(it, name))
+    };
+    patterns.iter().any(|pattern| pattern::glob(pattern, name)) && !patterns.iter().any(refuses)
+}
+
+/// Each name in known_hosts is a host. Hashed names cannot be read, and patterns are not names.
+pub(super) fn known_hosts(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
+    let path = paths::absolute(
+        config
+            .text("ssh_known_hosts_file")
+            .unwrap_or("~/.ssh/known_hosts".into()),
+    );
+    let text = file::text(&path)?;
+    let origin = Rc::new(Origin::Text {
+        name: path.display().to_string(),
+        text: text.clone(),
+    });
+    let mut entries = Vec::new();
+    let mut hashed = 0;
+    for (offset, line) in significant_lines(&text) {
+        hashed += usize::from(line.starts_with('|'));
+        let names = line
+            .split_whitespace()
+            .next()
+            .filter(|names| !names.starts_with(['|', '@']));
+        for name in names
+            .into_iter()
+            .flat_map(|names| names.split(','))
+            .filter(|name| is_name(name))
+        {
+            let (id, keys) = match name
+                .strip_prefix('[')
+                .and_then(|name| name.split_once("]:"))
+            {
+                Some((host, port)) => (
+                    format!("{host}:{port}"),
+                    vec![("host", host), ("port", port)],
+                ),
+                None => (name.to_owned(), vec![("host", name)]),
+            };
+            if wanted(&id) {
+                let setting = |(key, value)| Setting::at(offset, key, value, &origin);
+                entries.push(Entry {
+                    id,
+                    settings: keys.into_iter().map(setting).collect(),
+                });
+            }
+        }
+    }
+    if hashed > 0 {
+        log::warn!(
+            "{hashed} lines of {} are hashed, so their hosts cannot be listed",
+            path.display()
+        );
+    }
+    Ok(entries)
+}

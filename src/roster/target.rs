@@ -1,0 +1,334 @@
+//! Target expressions.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+use rsalt_sls::functions::matching;
+use rsalt_sls::{Context, Diagnostic, pattern};
+use rsalt_value::{Args, Dict, Value, dict};
+
+use super::{Result, range};
+use crate::config::as_texts;
+use crate::model::{Config, Host};
+
+/// The grain through which a compound expression sees a host's groups.
+const GROUPS_GRAIN: &str = "__groups";
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub kind: TargetKind,
+    pub expression: String,
+    /// What stands between the keys of a grain or pillar target.
+    pub delimiter: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetKind {
+    Glob,
+    Pcre,
+    List,
+    Range,
+    Nodegroup,
+    Grain,
+    GrainPcre,
+    Pillar,
+    PillarPcre,
+    Ipcidr,
+    Compound,
+}
+
+/// What is known of hosts without asking them.
+pub trait Facts {
+    /// The grains that the host last sent.
+    fn grains(&self, host: &Host) -> Option<Dict>;
+    fn pillar(&self, host: &Host, grains: &Dict) -> Result<Dict, String>;
+}
+
+type IdTest<'a> = Box<dyn Fn(&str) -> bool + 'a>;
+
+impl TargetKind {
+    /// Salt's names for them, as in `tgt_type`.
+    const NAMES: [(&str, Self); 11] = [
+        ("glob", Self::Glob),
+        ("pcre", Self::Pcre),
+        ("list", Self::List),
+        ("range", Self::Range),
+        ("nodegroup", Self::Nodegroup),
+        ("grain", Self::Grain),
+        ("grain_pcre", Self::GrainPcre),
+        ("pillar", Self::Pillar),
+        ("pillar_pcre", Self::PillarPcre),
+        ("ipcidr", Self::Ipcidr),
+        ("compound", Self::Compound),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES
+            .iter()
+            .find(|row| row.0 == name)
+            .map(|row| row.1)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl Target {
+    pub fn new(kind: TargetKind, expression: impl Into<String>) -> Self {
+        Self {
+            kind,
+            expression: expression.into(),
+            delimiter: ":".to_owned(),
+        }
+    }
+
+    /// The items of a list: parted by commas if it has any, and else by spaces.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        let has_commas = self.expression.contains(',');
+        let is_gap = move |letter: char| {
+            if has_commas {
+                letter == ','
+            } else {
+                letter.is_whitespace()
+            }
+        };
+        self.expression
+            .split(is_gap)
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+    }
+
+    /// A test of ids, for the kinds of target that need nothing else.
+    pub(super) fn by_id(&self, config: &Config) -> Result<Option<IdTest<'_>>> {
+        let among = |ids: HashSet<String>| Box::new(move |id: &str| ids.contains(id)) as IdTest;
+        Ok(Some(match self.kind {
+            TargetKind::Glob => Box::new(|id| pattern::glob(&self.expression, id)),
+            TargetKind::Pcre => {
+                let regex = pattern::regex(&self.expression).map_err(Diagnostic::error)?;
+                Box::new(move |id| regex.matches_start(id) == Ok(true))
+            }
+            TargetKind::List => among(self.words().map(str::to_owned).collect()),
+            TargetKind::Range => among(
+                range::expand(config, &self.expression)?
+                    .into_iter()
+                    .collect(),
+            ),
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn warn_of_missing(&self, found: &[Host]) {
+        if self.kind == TargetKind::List {
+            let found: HashSet<_> = found.iter().map(|host| host.id.as_str()).collect();
+            let missing: Vec<_> = self.words().filter(|id| !found.contains(id)).collect();
+            if !missing.is_empty() {
+                log::warn!("Not in the roster: {}", missing.join(", "));
+            }
+        }
+    }
+
+    pub(super) fn by_facts(
+        &self,
+        config: &Config,
+        mut hosts: Vec<Host>,
+        facts: &dyn Facts,
+    ) -> Result<Vec<Host>> {
+        let nodegroups = nodegroups(config, &mut hosts);
+        if self.kind == TargetKind::Nodegroup && !nodegroups.contains_key(&self.expression) {
+            let names = nodegroups
+                .keys()
+                .iter()
+                .map(Value::to_string)
+                .collect::<Vec<_>>();
+            let fault = Diagnostic::error(format!("there is no node group `{}`", self.expression));
+            return Err(fault.suggest(&self.expression, names));
+        }
+        let needs = Needs::of(self, &nodegroups);
+        let is_in_roster =
+            |name: &String| name == "id" || hosts.iter().any(|host| host.grains.contains_key(name));
+        let needs_cache = !needs.grains.iter().all(is_in_roster);
+        let base = Context {
+            opts: dict! {"nodegroups" => nodegroups},
+            ..Context::default()
+        };
+
+        let (mut matched, mut unknown) = (Vec::new(), Vec::new());
+        for host in hosts {
+            let wants_cache = !needs.grains.is_empty() || needs.pillar || needs.addresses;
+            let cached = wants_cache.then(|| facts.grains(&host)).flatten();
+            if needs_cache && cached.is_none() {
+                unknown.push(host.id.clone());
+                // Or else `not G@os:Debian` would take in every host that we know nothing of.
+                if needs.negates {
+                    continue;
+                }
+            }
+            let grains = grains(&host, cached.unwrap_or_default());
+            let mut context = Context {
+                id: host.id.clone(),
+                grains,
+                ..base.clone()
+            };
+            if needs.pillar {
+                context.pillar = facts.pillar(&host, &context.grains).map_err(|cause| {
+                    Diagnostic::error(format!(
+                        "the target needs the pillar of {}, which failed: {cause}",
+                        host.id
+                    ))
+                })?;
+            }
+            if self.matches(&context)? {
+                matched.push(host);
+            }
+        }
+        if let Some(first) = unknown.first() {
+            log::warn!(
+                "No grains are cached for {} of the roster's hosts, such as {first}, so the target \
+                 may miss them. `rsalt-ssh '*' grains.items --out quiet` fills the cache",
+                unknown.len()
+            );
+        }
+        Ok(matched)
+    }
+
+    fn matches(&self, context: &Context) -> Result<bool> {
+        use TargetKind::{Grain, GrainPcre, Pillar, PillarPcre};
+        let (kind, expression) = (self.kind.as_str(), self.expression.as_str());
+        let matched = match self.kind {
+            Grain | GrainPcre | Pillar | PillarPcre if !expression.contains(&self.delimiter) => {
+                return Err(Diagnostic::error(format!(
+                    "a {kind} target is `KEY{}VALUE`",
+                    self.delimiter
+                )));
+            }
+            Grain | GrainPcre | Pillar | PillarPcre => {
+                let args = Args::new()
+                    .arg(expression)
+                    .kwarg("delimiter", self.delimiter.as_str());
+                context
+                    .call(&format!("match.{kind}"), args)
+                    .map(|answer| answer.is_truthy())
+            }
+            _ => matching::matches(context, kind, expression),
+        };
+        matched.map_err(Diagnostic::error)
+    }
+}
+
+/// Every node group as a compound expression. Those that are lists of names join the hosts' groups.
+fn nodegroups(config: &Config, hosts: &mut [Host]) -> Dict {
+    let mut listed: HashMap<String, Vec<String>> = HashMap::new();
+    let mut names = IndexSet::new();
+    for (name, ids) in config
+        .master
+        .get_dict("ssh_list_nodegroups")
+        .unwrap_or_default()
+    {
+        names.insert(name.to_string());
+        for id in as_texts(&ids)
+            .iter()
+            .flatten()
+            .flat_map(|ids| ids.split(','))
+        {
+            listed
+                .entry(id.trim().to_owned())
+                .or_default()
+                .push(name.to_string());
+        }
+    }
+    for host in hosts {
+        host.groups
+            .extend(listed.remove(&host.id).unwrap_or_default());
+        names.extend(host.groups.iter().cloned());
+    }
+    let groups = config.nodegroups.shallow_copy();
+    for name in names {
+        let word = format!("G@{GROUPS_GRAIN}:{}", hex::encode(&name));
+        groups.insert(name, word);
+    }
+    groups
+}
+
+/// A host's cached grains, under what the roster says of it.
+fn grains(host: &Host, grains: Dict) -> Dict {
+    grains.update(&host.grains);
+    grains.insert("id", host.id.as_str());
+    // In hex, a name is safe from the matcher's globs and its blindness to letter case.
+    grains.insert(
+        GROUPS_GRAIN,
+        host.groups.iter().map(hex::encode).collect::<Value>(),
+    );
+    if let Ok(address) = host.host.parse::<std::net::IpAddr>() {
+        let name = if address.is_ipv4() { "ipv4" } else { "ipv6" };
+        let known = grains.get_list(name).into_iter().flatten();
+        grains.insert(
+            name,
+            known.chain([host.host.as_str().into()]).collect::<Value>(),
+        );
+    }
+    grains
+}
+
+/// What an expression asks about, so that nothing else is read or rendered.
+#[derive(Default)]
+struct Needs {
+    grains: Vec<String>,
+    pillar: bool,
+    addresses: bool,
+    negates: bool,
+}
+
+impl Needs {
+    fn of(target: &Target, nodegroups: &Dict) -> Self {
+        let Target {
+            kind,
+            expression,
+            delimiter,
+        } = target;
+        let mut needs = Self::default();
+        let mut words = IndexSet::new();
+        match kind {
+            TargetKind::Grain | TargetKind::GrainPcre => needs.grain(expression, delimiter),
+            TargetKind::Pillar | TargetKind::PillarPcre => needs.pillar = true,
+            TargetKind::Ipcidr => needs.addresses = true,
+            TargetKind::Nodegroup => drop(words.insert(format!("N@{expression}"))),
+            _ => words.extend(expression.split_whitespace().map(str::to_owned)),
+        }
+        let mut next = 0;
+        while let Some(word) = words.get_index(next).cloned() {
+            next += 1;
+            needs.negates |= word == "not";
+            let (prefix, rest) = word.split_once('@').unwrap_or_default();
+            match prefix.split_at_checked(1) {
+                Some(("G" | "P", delimiter)) => {
+                    needs.grain(rest, if delimiter.is_empty() { ":" } else { delimiter })
+                }
+                Some(("I" | "J", _)) => needs.pillar = true,
+                Some(("S", "")) => needs.addresses = true,
+                Some(("N", "")) => {
+                    let definition = nodegroups
+                        .get(rest)
+                        .and_then(|words| as_texts(&words))
+                        .unwrap_or_default();
+                    words.extend(
+                        definition
+                            .iter()
+                            .flat_map(|text| text.split_whitespace())
+                            .map(str::to_owned),
+                    );
+                }
+                _ => {}
+            }
+        }
+        needs
+    }
+
+    fn grain(&mut self, expression: &str, delimiter: &str) {
+        let name = expression
+            .split(delimiter)
+            .next()
+            .filter(|name| *name != GROUPS_GRAIN);
+        self.grains.extend(name.map(str::to_owned));
+    }
+}
