@@ -16,6 +16,7 @@ pub mod pattern;
 pub mod pillar;
 mod place;
 mod render;
+pub mod signatures;
 mod source;
 pub mod top;
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use rsalt_sls::functions::traverse::traverse;
+use rsalt_sls::signatures::CONDITION_ARGUMENTS;
 
-use super::options::CONDITION_ARGUMENTS;
 use super::slots;
 use crate::modules::cmd::{Line, Options};
 use crate::prelude::*;

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rsalt_sls::{Diagnostic, pattern};
 
 use super::entry::Entry;
-use super::options::Retry;
+use super::retry::Retry;
 use super::task::{Task, Tasks};
 use super::{conditions, slots};
 use crate::modules::cmd::Umask;

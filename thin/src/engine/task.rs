@@ -1,9 +1,9 @@
 //! The states of a run, and the steps that it takes through them.
 
 use rsalt_sls::compile::{Chunk, RequisiteKind};
+use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
 use rsalt_value::Args;
 
-use super::options::{self, CONDITION_ARGUMENTS};
 use crate::host::Host;
 use crate::registry::{self, Declared, Run, Signature, StateFunction};
 
@@ -170,7 +170,7 @@ impl<'a> Task<'a> {
             .any(|key| self.chunk.low.contains_key(key));
         let mut args = registry::named(&self.chunk.arguments());
         args.named.retain(|key, _| {
-            let is_engines = options::is_common(key)
+            let is_engines = COMMON_ARGUMENTS.contains(&key.as_str())
                 || (has_conditions
                     && CONDITION_ARGUMENTS.contains(&key.as_str())
                     && !signature.takes_extra());

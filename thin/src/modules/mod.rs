@@ -3,6 +3,10 @@
 pub mod cmd;
 pub mod saltutil;
 pub mod system;
+pub mod environ;
+pub mod grains;
+pub mod mine;
+pub mod sys;
 pub mod test;
 
 use crate::registry::{Family, Function};
@@ -13,5 +17,9 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &cmd::FUNCTIONS,
     &saltutil::FUNCTIONS,
     &system::FUNCTIONS,
+    &environ::FUNCTIONS,
+    &grains::FUNCTIONS,
+    &mine::FUNCTIONS,
+    &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

@@ -40,7 +40,10 @@
 mod arg;
 mod bind;
 mod dispatch;
+pub mod manual;
 mod pure;
+#[cfg(test)]
+mod reference;
 mod signature;
 mod state;
 mod suggest;

@@ -20,6 +20,7 @@ pub enum Entry {
     Extra(&'static str),
 }
 
+#[derive(Clone, Copy)]
 pub struct Param {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
@@ -50,6 +51,17 @@ impl Signature {
 
     pub fn takes(&'static self, name: &str) -> bool {
         self.params().any(|param| param.name == name)
+    }
+
+    /// Whether an argument is any of Salt's that the signature speaks of.
+    pub fn knows(&'static self, name: &str) -> bool {
+        self.params()
+            .any(|param| param.name == name || param.aliases.contains(&name))
+            || self.all_ignored().contains(&name)
+            || self
+                .all_unsupported()
+                .iter()
+                .any(|(known, _)| *known == name)
     }
 
     pub fn takes_extra(&'static self) -> bool {

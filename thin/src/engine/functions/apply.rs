@@ -1,9 +1,10 @@
 //! The functions that run states.
 
 use rsalt_sls::compile::High;
+use rsalt_sls::signatures::has_watch;
 use rsalt_sls::top;
 
-use super::request::{Refusal, Request, has_watch, named_sls};
+use super::request::{Refusal, Request, named_sls};
 use crate::prelude::*;
 use crate::registry::{self, named};
 

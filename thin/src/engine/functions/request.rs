@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rsalt_sls::compile::{self, Chunk};
+use rsalt_sls::signatures::has_watch;
 use rsalt_sls::top::Matches;
 use rsalt_sls::{Context, Diagnostics};
 use rsalt_wire::PillarQuery;
@@ -19,24 +20,6 @@ const PILLAR_FAILURE: i32 = 5;
 
 /// How many runs may be inside each other, through `module.run` or a template.
 const NESTING_LIMIT: usize = 16;
-
-/// The state families that react to `watch` in Salt. For the others it means `require`.
-const WATCHERS: [&str; 10] = [
-    "at",
-    "cmd",
-    "etcd",
-    "event",
-    "kernelpkg",
-    "module",
-    "mount",
-    "pkg",
-    "service",
-    "test",
-];
-
-pub fn has_watch(family: &str) -> bool {
-    WATCHERS.contains(&family)
-}
 
 #[derive(Arguments)]
 #[args(

@@ -1,49 +1,10 @@
-//! The arguments that every state takes.
+//! The `retry` argument.
 
 use std::time::Duration;
 
 use crate::modules::test::random_up_to;
 use crate::prelude::*;
 use crate::registry::named;
-
-/// They reach a state only if it declares them.
-pub const COMMON_ARGUMENTS: [&str; 20] = [
-    "aggregate",
-    "check_cmd",
-    "cmd_opts_exclude",
-    "creates",
-    "failhard",
-    "fire_event",
-    "force_reload_modules",
-    "name",
-    "name_order",
-    "no_log",
-    "onlyif",
-    "parallel",
-    "reload_grains",
-    "reload_modules",
-    "reload_pillar",
-    "retry",
-    "runas",
-    "saltenv",
-    "umask",
-    "unless",
-];
-
-/// The commands of `unless` and `onlyif` take these from their state.
-pub const CONDITION_ARGUMENTS: [&str; 7] = [
-    "cwd",
-    "env",
-    "prepend_path",
-    "runas",
-    "shell",
-    "success_retcodes",
-    "timeout",
-];
-
-pub fn is_common(name: &str) -> bool {
-    COMMON_ARGUMENTS.contains(&name) || name == "runas_password"
-}
 
 #[derive(Arguments)]
 pub struct Retry {

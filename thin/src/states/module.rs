@@ -1,0 +1,270 @@
+//! Calls execution functions from a state run.
+
+use crate::prelude::*;
+use crate::registry::{self, Entry, named};
+
+pub static STATES: Family<StateFunction> = Family::new(
+    "module",
+    &[
+        state::<Call>("run"),
+        state::<Wait>("wait"),
+        state::<Wait>("watch"),
+    ],
+);
+
+/// Calls functions, every time. Either each key is a function with a list of its arguments
+/// (`- cmd.run: [uptime, cwd: /]`), or `name` is the function and the other keys are its
+/// arguments, with `m_name` for its own `name`.
+#[derive(Arguments)]
+#[args(unsupported(returner))]
+pub struct Call {
+    name: String,
+    #[arg(extra)]
+    kwargs: Dict,
+}
+
+pub enum Plan {
+    /// Keys and their calls. A key may go on after the function's name, as in `cmd.run:second`.
+    Listed(Vec<(String, Args)>),
+    Named(Args),
+}
+
+impl State for Call {
+    type Plan = Plan;
+
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+        let keys: Vec<_> = self.kwargs.keys().iter().map(Value::to_string).collect();
+        if keys.is_empty() || !keys.iter().all(|key| key.contains('.')) {
+            return self.check_named(run);
+        }
+        let (known, unknown): (Vec<_>, Vec<_>) = keys
+            .iter()
+            .map(|key| function_of(key))
+            .partition(|name| registry::exists(name));
+        let plural = |names: &[&str]| if names.len() > 1 { "s" } else { "" };
+        if !unknown.is_empty() {
+            let comment = format!(
+                "Unavailable function{}: {}.",
+                plural(&unknown),
+                unknown.join(", ")
+            );
+            return Ok(Check::Done(self.listed_report(Error::new(comment).into())));
+        }
+        let comment = format!(
+            "Function{} {} to be executed.",
+            plural(&known),
+            known.join(", ")
+        );
+        let calls = self
+            .kwargs
+            .iter()
+            .map(|(key, given)| (key.to_string(), listed_args(given)));
+        Ok(Check::Needs {
+            plan: Plan::Listed(calls.collect()),
+            preview: self.listed_report(Report::pending(comment, Dict::new())),
+        })
+    }
+
+    fn on_watch(&self, run: &Run) -> Result<Option<Check<Plan>>> {
+        self.check(run).map(Some)
+    }
+
+    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+        let name = &self.name;
+        match plan {
+            Plan::Listed(calls) => Ok(self.listed_report(call_all(run, calls))),
+            Plan::Named(args) => {
+                let failure = || format!("Module function {name} threw an exception. Exception");
+                let value = run.call(name, args).explain(failure)?;
+                let report = Report::new(
+                    format!("Module function {name} executed"),
+                    dict! {"ret" => &value},
+                );
+                Ok(report.succeeded(is_success(&value)))
+            }
+        }
+    }
+}
+
+impl Call {
+    fn check_named(&self, run: &Run) -> Result<Check<Plan>> {
+        let name = &self.name;
+        if !registry::exists(name) {
+            let hint = self
+                .kwargs
+                .keys()
+                .iter()
+                .any(|key| registry::exists(&key.to_string()));
+            let hint = if hint {
+                ". Indent a function's arguments under its name"
+            } else {
+                ""
+            };
+            bail!("Module function {name} is not available{hint}");
+        }
+        let plan = Plan::Named(self.named_args(run)?);
+        Ok(Check::needs(
+            plan,
+            format!("Module function {name} is set to execute"),
+            Dict::new(),
+        ))
+    }
+
+    fn named_args(&self, run: &Run) -> Result<Args> {
+        let mut args = named(&self.kwargs);
+        for key in ["name", "names", "fun", "state", "saltenv"] {
+            if let Some(value) = args.named.shift_remove(&format!("m_{key}")) {
+                args.named.insert(key.to_owned(), value);
+            }
+        }
+        let signature = registry::find(&self.name).map(|function| function.signature);
+        let entries = signature.map(registry::Signature::flat).unwrap_or_default();
+        let rest = entries
+            .iter()
+            .position(|entry| matches!(entry, Entry::Rest(_)));
+        let rest_name = match rest.map(|index| entries[index]) {
+            Some(Entry::Rest(name)) => Some(*name),
+            _ => signature.is_none().then_some("args"),
+        };
+        if let Some(values) = rest_name.and_then(|name| args.named.shift_remove(name)) {
+            // What stands before `*args` can only be given by position now.
+            for entry in &entries[..rest.unwrap_or(0)] {
+                if let Entry::Param(param) = entry {
+                    args.positional
+                        .push(args.named.shift_remove(param.name).unwrap_or(Value::None));
+                }
+            }
+            args.positional.extend(Vec::<Value>::from_value(values)?);
+        }
+        let kwargs = args.named.shift_remove("kwargs").unwrap_or(Value::None);
+        if let Some(signature) = signature {
+            let is_missing = |param: &&registry::Param| {
+                param.default.is_none() && !args.named.contains_key(param.name)
+            };
+            let missing: Vec<_> = signature
+                .params()
+                .skip(args.positional.len())
+                .filter(is_missing)
+                .collect();
+            if !missing.is_empty() && kwargs.is_none() {
+                let names = missing
+                    .iter()
+                    .map(|it| if it.name == "name" { "m_name" } else { it.name });
+                bail!(
+                    "The following arguments are missing: {}",
+                    names.collect::<Vec<_>>().join(" ")
+                );
+            }
+            // Salt passes on only what the function names.
+            args.named.retain(|key, _| {
+                let is_known = signature.knows(key) || signature.takes_extra();
+                if !is_known {
+                    run.warn(format!(
+                        "{} has no argument '{key}', so it was ignored",
+                        self.name
+                    ));
+                }
+                is_known
+            });
+        }
+        args.named
+            .extend(named(&Dict::from_value(kwargs).explain(|| "kwargs")?).named);
+        Ok(args)
+    }
+
+    fn listed_report(&self, report: Report) -> Report {
+        report.extra.insert("name", self.kwargs.keys());
+        report
+    }
+}
+
+fn function_of(key: &str) -> &str {
+    key.split_once(':').map_or(key, |(function, _)| function)
+}
+
+/// A dictionary gives named arguments, and anything else is a positional one.
+fn listed_args(given: Value) -> Args {
+    let mut args = Args::new();
+    for item in given
+        .to_vec()
+        .unwrap_or_else(|| Vec::from_iter(Some(given).filter(|it| !it.is_none())))
+    {
+        match item {
+            Value::Dict(pairs) => args.named.extend(named(&pairs).named),
+            value => args.positional.push(value),
+        }
+    }
+    args
+}
+
+fn call_all(run: &Run, calls: Vec<(String, Args)>) -> Report {
+    let (mut failures, mut successes, changes) = (Vec::new(), Vec::new(), Dict::new());
+    for (key, args) in calls {
+        let said = |value: &Value, default: &str| match value {
+            Value::Dict(result) => result
+                .get("comment")
+                .map_or(default.to_owned(), |it| it.to_string()),
+            other => other.to_string(),
+        };
+        match run.call(function_of(&key), args) {
+            Ok(value) if is_success(&value) => {
+                successes.push(format!("{key}: {}", said(&value, "Success")));
+                changes.insert(key, value);
+            }
+            Ok(Value::Bool(_)) => failures.push(format!("'{key}': False")),
+            Ok(value) => failures.push(format!(
+                "'{key}' failed: {}",
+                said(&value, "(error message N/A)")
+            )),
+            Err(error) => failures.push(format!("'{key}' failed: {error}")),
+        }
+    }
+    let succeeded = failures.is_empty();
+    Report::new([failures, successes].concat().join(", "), changes).succeeded(succeeded)
+}
+
+/// False, or a dictionary with `result: False` or a `retcode` at any depth, is a failure.
+fn is_success(value: &Value) -> bool {
+    let mut inside = vec![value.clone()];
+    let mut seen = std::collections::HashSet::new();
+    while let Some(next) = inside.pop() {
+        let Some(dict) = next.as_dict().filter(|dict| seen.insert(dict.id())) else {
+            continue;
+        };
+        let denies = dict
+            .get("result")
+            .is_some_and(|result| result.as_bool() == Some(false));
+        if denies
+            || dict
+                .get("retcode")
+                .is_some_and(|retcode| retcode.is_truthy())
+        {
+            return false;
+        }
+        inside.extend(dict.values());
+    }
+    value.as_bool() != Some(false)
+}
+
+/// As `module.run`, but only when a watched state has changed.
+#[derive(Arguments)]
+pub struct Wait {
+    #[arg(flatten)]
+    call: Call,
+}
+
+impl State for Wait {
+    type Plan = Plan;
+
+    fn check(&self, _run: &Run) -> Result<Check<Plan>> {
+        Ok(Check::satisfied(""))
+    }
+
+    fn on_watch(&self, run: &Run) -> Result<Option<Check<Plan>>> {
+        self.call.on_watch(run)
+    }
+
+    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+        self.call.apply(plan, run)
+    }
+}
