@@ -249,7 +249,8 @@ impl Dict {
         self.loaded_entries().into_iter().collect()
     }
 
-    pub(crate) fn loaded_entries(&self) -> Vec<(Value, Value)> {
+    /// The entries that are not deferred.
+    pub fn loaded_entries(&self) -> Vec<(Value, Value)> {
         self.0
             .lock()
             .map
