@@ -53,6 +53,8 @@ enter() {
 
 run() {
   say "run $1"
+  # At a lower level, bash takes itself for sshd's own child and reads .bashrc for each command.
+  export SHLVL=2
   exec "./$thin/salt-call" --wire "$mark" "$start"
 }
 

@@ -224,6 +224,7 @@ impl<'a> HostRun<'a> {
             Boot {
                 host,
                 thins: &self.shared.thins,
+                passwords: &self.shared.sudo_passwords,
                 install,
                 folder: &self.shared.folder,
             }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
 use crate::serve::Server;
-use crate::ssh::Connector;
+use crate::ssh::{Connector, PasswordGuard};
 
 /// How many events may wait for a slow reader before hosts wait too.
 const EVENT_BACKLOG: usize = 256;
@@ -53,6 +53,7 @@ struct Shared {
     ledger: Option<Arc<dyn Ledger>>,
     server: Arc<Server>,
     thins: Thins,
+    sudo_passwords: PasswordGuard,
     /// The name of the thin's folder on hosts.
     folder: String,
     /// One permit for each connection that may be open.
@@ -75,6 +76,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         thins: Thins::new(&config.cachedir),
         server: Arc::new(Server::new(config, Arc::new(mine))),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
+        sudo_passwords: PasswordGuard::default(),
         connector: services.connector,
         ledger: services.ledger,
         control: control.clone(),

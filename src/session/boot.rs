@@ -7,11 +7,12 @@ use rsalt_wire::GREETING;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Setback;
-use super::command::{BECOME, SHIM, sh};
+use super::command::{BECOME, SHIM, after_hook, sh};
+use super::escalation::Escalator;
 use super::inbox::Inbox;
 use crate::bundle::{Thin, Thins};
-use crate::model::{Cause, Escalation, Host, Secret};
-use crate::ssh::{ConnectError, Connection, Writer};
+use crate::model::{Cause, Host};
+use crate::ssh::{ConnectError, Connection, PasswordGuard, Writer};
 
 /// The most that a host may print before `salt-call` greets us.
 const MAX_NOISE: usize = 1 << 20;
@@ -35,6 +36,8 @@ pub enum Install {
 pub struct Boot<'a> {
     pub host: &'a Host,
     pub thins: &'a Thins,
+    /// Keeps a wrong sudo password from being tried on the whole fleet.
+    pub passwords: &'a PasswordGuard,
     pub install: Install,
     /// The folder's name in `/tmp` and the other candidates.
     pub folder: &'a str,
@@ -44,7 +47,6 @@ pub struct Boot<'a> {
 #[derive(Default)]
 struct Heard {
     escalating: bool,
-    password_sent: bool,
     /// The CPU as we name it, and the system as `uname` does.
     probe: Option<(String, String)>,
     /// The number of the candidate folder that the thin was sent to.
@@ -70,7 +72,7 @@ impl Boot<'_> {
                 Round::Ended(heard, inbox) => (heard, inbox),
             };
             let Some((cpu, system)) = &heard.probe else {
-                return Err(self.never_started(&heard, &inbox));
+                return Err(never_started(&inbox));
             };
             unfit.extend(heard.unfit);
             if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
@@ -113,10 +115,11 @@ impl Boot<'_> {
         skip: usize,
     ) -> Result<Round, Setback> {
         let mark = format!("rsalt{:016x}", rand::random::<u64>());
-        let channel = connection
-            .exec(&self.command(&mark, thin, skip)?, self.needs_terminal())
-            .await?;
-        let (mut writer, reader) = channel.split();
+        // It is dropped once the shim has started, and no password leaves after that.
+        let mut escalator = Escalator::new(self.host, self.passwords);
+        let command = self.command(&mark, escalator.as_ref(), thin, skip)?;
+        let terminal = self.host.tty || escalator.as_ref().is_some_and(Escalator::needs_terminal);
+        let (mut writer, reader) = connection.exec(&command, terminal).await?.split();
         let mut inbox = Inbox::new(reader);
         let mut heard = Heard::default();
         let prefix = format!("{mark}: ");
@@ -128,22 +131,32 @@ impl Boot<'_> {
                     Some(GREETING) => return Ok(Round::Greeted(Box::new(Wire { writer, inbox }))),
                     Some(report) => {
                         log::debug!("{}: shim: {report:?}", self.host.id);
-                        if let (true, Some(thin)) = (heard.note(report, &mut inbox), thin) {
-                            open &= self.upload(&mut writer, &mut inbox, &thin.archive).await?;
+                        let wants_thin = heard.note(report, &mut inbox);
+                        if let Some(escalator) = escalator.take_if(|_| heard.probe.is_some()) {
+                            escalator.succeeded();
+                        }
+                        if let Some(thin) = thin.filter(|_| wants_thin && open) {
+                            open = self.upload(&mut writer, &mut inbox, &thin.archive).await?;
                             deadline = Instant::now() + self.patience();
                         }
                     }
                     None => inbox.keep_stray(format!("{line}\n").as_bytes()),
                 }
             }
+            let escalator = escalator.as_mut().filter(|_| heard.escalating);
             if !open {
-                return match inbox.exit {
-                    Some(_) => Ok(Round::Ended(heard, Box::new(inbox))),
-                    None => Err(Setback::link_lost()),
+                return match (&inbox.exit, escalator) {
+                    (None, _) => Err(Setback::link_lost()),
+                    (Some(_), Some(escalator)) => Err(escalator.failure(&inbox)),
+                    (Some(_), None) => Ok(Round::Ended(heard, Box::new(inbox))),
                 };
             }
-            if heard.escalating && heard.probe.is_none() && self.take_prompt(&mark, &mut inbox) {
-                self.give_password(&mut writer, &mut heard).await?;
+            if let Some(escalator) = escalator
+                && escalator
+                    .answer_prompt(&mark, &mut inbox, &mut writer)
+                    .await?
+            {
+                deadline = Instant::now() + self.patience();
             }
             limit_noise(&inbox)?;
             open = timeout_at(deadline, inbox.fill())
@@ -152,17 +165,21 @@ impl Boot<'_> {
         }
     }
 
-    fn command(&self, mark: &str, thin: Option<&Thin>, skip: usize) -> Result<String, Setback> {
+    fn command(
+        &self,
+        mark: &str,
+        escalator: Option<&Escalator>,
+        thin: Option<&Thin>,
+        skip: usize,
+    ) -> Result<String, Setback> {
         let mode = match self.install {
             Install::Never => "warm",
             Install::IfMissing => "auto",
             Install::Always => "force",
         };
         let (arch, digest) = thin.map_or(("", ""), |thin| (&thin.arch, &thin.digest));
-        let (skip, size) = (
-            skip.to_string(),
-            thin.map_or(0, |thin| thin.archive.len()).to_string(),
-        );
+        let size = thin.map_or(0, |thin| thin.archive.len()).to_string();
+        let skip = skip.to_string();
         let thin_dir = self.host.thin_dir.as_deref().unwrap_or_default();
         let arguments = [
             mark,
@@ -174,88 +191,14 @@ impl Boot<'_> {
             digest,
             &size,
         ];
-        let line = match self.host.escalation {
+        let line = match escalator {
             None => sh(&SHIM, arguments)?,
-            Some(method) => {
-                let user = self.host.sudo_user.as_deref().unwrap_or("root");
-                let has_password = if self.password().is_some() {
-                    "yes"
-                } else {
-                    "no"
-                };
-                sh(
-                    &BECOME,
-                    [mark, program(method), user, has_password, &SHIM]
-                        .into_iter()
-                        .chain(arguments),
-                )?
-            }
+            Some(escalator) => sh(
+                &BECOME,
+                [&[mark][..], &escalator.arguments(), &[&SHIM], &arguments].concat(),
+            )?,
         };
-        // The hook is shell code by its definition.
-        Ok(self
-            .host
-            .ssh_pre_hook
-            .iter()
-            .map(|hook| format!("{hook}; "))
-            .chain([line])
-            .collect())
-    }
-
-    /// doas reads a password only from a terminal.
-    fn needs_terminal(&self) -> bool {
-        self.host.tty
-            || (self.host.escalation == Some(Escalation::Doas) && self.password().is_some())
-    }
-
-    fn password(&self) -> Option<&Secret> {
-        // su wants the other user's password, so the login's is no guess for it.
-        let login = self
-            .host
-            .passwd
-            .as_ref()
-            .filter(|_| self.host.escalation != Some(Escalation::Su));
-        self.host.sudo_password.as_ref().or(login)
-    }
-
-    /// Whether the output ends in our own program's prompt, which is then used up.
-    fn take_prompt(&self, mark: &str, inbox: &mut Inbox) -> bool {
-        let is_prompt = |output: &[u8]| {
-            let last_line = output
-                .rsplit(|byte| *byte == b'\n')
-                .next()
-                .unwrap_or_default();
-            let text = String::from_utf8_lossy(last_line);
-            match (self.host.escalation, text.trim()) {
-                (Some(Escalation::Sudo), text) => text.ends_with(&format!("{mark}%password:")),
-                (Some(Escalation::Doas), text) => {
-                    text.starts_with("doas (") && text.ends_with("password:")
-                }
-                (_, text) => text.eq_ignore_ascii_case("password:"),
-            }
-        };
-        let prompted = is_prompt(&inbox.buffer) || is_prompt(&inbox.stray);
-        if prompted {
-            inbox.buffer.clear();
-            inbox.stray.clear();
-        }
-        prompted
-    }
-
-    async fn give_password(&self, writer: &mut Writer, heard: &mut Heard) -> Result<(), Setback> {
-        let program = self.host.escalation.map_or("sudo", program);
-        let message = match self.password() {
-            Some(password) if !heard.password_sent => {
-                heard.password_sent = true;
-                let line = Bytes::from(format!("{}\n", password.expose()));
-                return writer
-                    .write_all(line)
-                    .await
-                    .map_err(|_| Setback::link_lost());
-            }
-            Some(_) => format!("{program} refused the password; check sudo_password in the roster"),
-            None => wants_password(program),
-        };
-        Err(Setback::lasting(Cause::Sudo, message))
+        Ok(after_hook(self.host, &line))
     }
 
     /// Sends the thin while reading, and returns whether the channel is still open.
@@ -299,34 +242,19 @@ impl Boot<'_> {
         );
         Setback::lasting(Cause::Timeout, message)
     }
+}
 
-    fn never_started(&self, heard: &Heard, inbox: &Inbox) -> Setback {
-        if let Some(expired) = ConnectError::from_login_output(&inbox.stray) {
-            return expired.into();
-        }
-        let words = inbox.last_words();
-        let Some(program) = self
-            .host
-            .escalation
-            .filter(|_| heard.escalating)
-            .map(program)
-        else {
+fn never_started(inbox: &Inbox) -> Setback {
+    ConnectError::from_login_output(&inbox.stray).map_or_else(
+        || {
+            let words = inbox.last_words();
             let message = format!(
                 "the login shell ended without running /bin/sh; raw mode (-r) may still work{words}"
             );
-            return Setback::lasting(Cause::Protocol, message);
-        };
-        let message = if words.contains("must have a tty") {
-            format!("{program} wants a terminal; set tty: True in the roster{words}")
-        } else if words.contains("password is required")
-            || words.contains("Authentication required")
-        {
-            wants_password(program)
-        } else {
-            format!("{program} failed{words}")
-        };
-        Setback::lasting(Cause::Sudo, message)
-    }
+            Setback::lasting(Cause::Protocol, message)
+        },
+        Setback::from,
+    )
 }
 
 impl Heard {
@@ -351,20 +279,6 @@ impl Heard {
         }
         false
     }
-}
-
-fn program(method: Escalation) -> &'static str {
-    match method {
-        Escalation::Sudo => "sudo",
-        Escalation::Su => "su",
-        Escalation::Doas => "doas",
-    }
-}
-
-fn wants_password(program: &str) -> String {
-    format!(
-        "{program} wants a password and none is set; put sudo_password in the roster, or pass --ask-sudo-pass"
-    )
 }
 
 fn limit_noise(inbox: &Inbox) -> Result<(), Setback> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Setback;
-use crate::model::Cause;
+use crate::model::{Cause, Host};
 
 pub static SHIM: LazyLock<String> = LazyLock::new(|| one_line(include_str!("../../shim/shim.sh")));
 pub static BECOME: LazyLock<String> =
@@ -20,6 +20,14 @@ pub fn sh<'a>(
         .try_fold("exec /bin/sh".to_owned(), |line, word| {
             Ok(line + " " + &word?)
         })
+}
+
+/// Puts the roster's `ssh_pre_hook`, which is shell code by definition, before a command.
+pub fn after_hook(host: &Host, command: &str) -> String {
+    match &host.ssh_pre_hook {
+        Some(hook) => format!("{hook}; {command}"),
+        None => command.to_owned(),
+    }
 }
 
 fn quote(word: &str) -> Result<String, Setback> {

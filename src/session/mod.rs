@@ -4,6 +4,7 @@
 mod boot;
 mod command;
 mod converse;
+mod escalation;
 mod inbox;
 mod pre_flight;
 mod raw;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use rsalt_value::dict;
 use rsalt_wire::Reply;
 
+use super::command::after_hook;
 use super::{Setback, Stage, Trail};
 use crate::model::{Cause, Host};
 use crate::ssh::{Channel, Connection, Exit, Output};
@@ -28,8 +29,7 @@ pub async fn run_raw(
     command: &str,
     trail: &Trail,
 ) -> Result<Reply, Setback> {
-    let hook = host.ssh_pre_hook.iter().map(|hook| format!("{hook}; "));
-    let line = String::from_iter(hook.chain([command.to_owned()]));
+    let line = after_hook(host, command);
     trail.enter(Stage::Sent);
     let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
         trail.enter(Stage::Unsent);

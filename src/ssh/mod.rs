@@ -21,4 +21,5 @@ pub use channel::{Channel, Exit, Output, Reader, Writer};
 pub use connection::Connection;
 pub use connector::Connector;
 pub use error::{Cause, ConnectError};
+pub use login::password_guard::{PasswordGuard, Trial};
 pub use prompt::{Prompter, Terminal};

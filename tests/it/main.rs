@@ -1,4 +1,11 @@
 //! The tests that go through the real binaries. They need root and `scripts/setup`.
 
+mod escalation;
 mod fleet;
+mod hostile;
+mod lifetime;
+mod outcome;
+mod rollout;
+mod serving;
+mod shim;
 mod twin;

@@ -1,7 +1,7 @@
 //! `salt-call`, the runtime that runs on hosts. This library is not a public interface.
 
-pub mod engine;
 pub mod call;
+pub mod engine;
 pub mod error;
 pub mod host;
 pub mod modules;

@@ -4,7 +4,7 @@ pub mod agent;
 mod key_file;
 mod keys;
 mod password;
-mod password_guard;
+pub(super) mod password_guard;
 
 use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;

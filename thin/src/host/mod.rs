@@ -7,10 +7,10 @@ pub mod grains;
 pub mod job_record;
 pub mod link;
 mod logind;
+pub mod process;
 pub mod procfs;
 pub mod state_dir;
 pub mod state_lock;
-pub mod process;
 
 use std::sync::Arc;
 

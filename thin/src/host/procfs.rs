@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::{fs, io};
 
+use indexmap::IndexSet;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
     /// Clock ticks from boot to its start.
@@ -35,26 +36,24 @@ impl Process {
         stat(self.pid).is_some_and(|stat| stat.process == self)
     }
 
-    /// What this session leader started: its session, and all descendants of that.
+    /// What this session leader started. Each command has a session of its own, so an orphan is
+    /// found through its session, and a daemon that is still starting through its parent.
     pub fn offspring(self) -> Vec<Self> {
         let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
         let all = pids.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?));
-        let mut family = Vec::new();
-        let mut children = HashMap::<u32, Vec<Self>>::new();
+        let mut followers = HashMap::<u32, Vec<Self>>::new();
         for stat in all.filter(|stat| stat.process.start_ticks >= self.start_ticks) {
-            if stat.session == self.pid {
-                family.push(stat.process);
-            } else {
-                children.entry(stat.parent).or_default().push(stat.process);
+            for leader in [stat.parent, stat.session] {
+                followers.entry(leader).or_default().push(stat.process);
             }
         }
+        let mut family = IndexSet::from([self]);
         let mut next = 0;
-        while let Some(member) = family.get(next) {
-            family.extend(children.remove(&member.pid).unwrap_or_default());
+        while let Some(member) = family.get_index(next) {
+            family.extend(followers.remove(&member.pid).unwrap_or_default());
             next += 1;
         }
-        family.retain(|member| *member != self);
-        family
+        family.into_iter().skip(1).collect()
     }
 
     /// A process that has ended is not an error.

@@ -4,7 +4,7 @@ use rsalt_wire::MineQuery;
 
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("mine", &[GET]);
+pub static FUNCTIONS: Family<Function> = Family::new("mine", &[ANSWER, GET]);
 
 /// Returns, for each matching host, the result of one of its `mine_functions`.
 #[function(
@@ -36,4 +36,42 @@ pub fn get(
         answers.remove(host.id());
     }
     Ok(answers)
+}
+
+/// Runs one of this host's `mine_functions`, for another host's `mine.get`. Returns its result
+/// under `data`, or an empty dict if this host does not offer it.
+#[function(changing)]
+pub fn answer(host: &Host, name: String) -> Result<Dict> {
+    let offered = |settings: &Dict| settings.get_dict("mine_functions")?.get(&name);
+    let declared = match offered(host.opts()) {
+        Some(declared) => Some(declared),
+        None => offered(&host.pillar()?),
+    };
+    let Some(declared) = declared else {
+        return Ok(Dict::new());
+    };
+    let mut args = Args::new();
+    let items = declared
+        .as_list()
+        .map_or_else(|| vec![declared.clone()], List::to_vec);
+    for item in items {
+        match item {
+            Value::None => {}
+            Value::Dict(named) => args
+                .named
+                .extend(named.iter().map(|(key, value)| (key.to_string(), value))),
+            other => args.positional.push(other),
+        }
+    }
+    if args.named.contains_key("allow_tgt") {
+        bail!(
+            "mine_functions: {name}: allow_tgt is not supported, so its data is given to no host"
+        );
+    }
+    let function = args.named.shift_remove("mine_function");
+    let data = host.call(
+        &function.map_or(name, |function| function.to_string()),
+        args,
+    )?;
+    Ok(dict! {"data" => data})
 }

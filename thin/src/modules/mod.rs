@@ -1,12 +1,12 @@
 //! Execution functions, by family. [`crate::registry`] says how to define one.
 
 pub mod cmd;
-pub mod saltutil;
-pub mod system;
 pub mod environ;
 pub mod grains;
 pub mod mine;
+pub mod saltutil;
 pub mod sys;
+pub mod system;
 pub mod test;
 
 use crate::registry::{Family, Function};

@@ -1,0 +1,221 @@
+//! The thin finds a safe place on unfriendly hosts.
+
+use rsalt_testkit::{Host, Kind, Site};
+use serde_json::json;
+
+use crate::outcome::{finish, run, start};
+
+const THINS: &str = "find /tmp /var /root /home /opt -name salt-call 2>/dev/null | sed 's|/rsalt-[0-9a-f]*/salt-call||'";
+const PING: [&str; 2] = ["*", "test.ping"];
+
+fn both_kinds() -> [Host; 2] {
+    [Host::debian(), Host::busybox()]
+}
+
+#[test]
+fn the_thin_moves_on_from_a_folder_that_is_unfit() {
+    let cases = [
+        ("true", "/tmp/.salt"),
+        (
+            "mkdir -m 700 /tmp/.salt && chown 1234 /tmp/.salt",
+            "/tmp/.salt-0",
+        ),
+        ("mkdir -m 777 /tmp/.salt", "/tmp/.salt-0"),
+        (
+            "mkdir -m 700 /root/precious && ln -s /root/precious /tmp/.salt",
+            "/tmp/.salt-0",
+        ),
+        (
+            "ln -s /root/made /tmp/.salt && touch /tmp/.salt-0",
+            "/var/tmp/.salt-0",
+        ),
+        ("mount -t tmpfs -o noexec tmp /tmp", "/var/tmp/.salt-0"),
+        ("mount -t tmpfs -o size=64k tmp /tmp", "/var/tmp/.salt-0"),
+        (
+            "mount -t tmpfs -o ro tmp /tmp && mount -t tmpfs -o noexec tmp /var/tmp",
+            "/root/.salt-thin",
+        ),
+    ];
+    for (setup, expected) in cases {
+        for host in both_kinds() {
+            host.sh(&format!("mkdir -p /var/tmp && {setup}"));
+            assert_eq!(run(&Site::new(&[&host]), &PING).ok(), true);
+            assert_eq!(
+                host.sh(THINS).trim(),
+                expected,
+                "{setup} on {}",
+                host.name()
+            );
+            assert_eq!(host.sh("find /tmp /var/tmp -name '.rsalt-new*'"), "");
+        }
+    }
+}
+
+#[test]
+fn a_planted_thin_is_never_run() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    run(&site, &PING).ok();
+    host.sh(r"cd /tmp/.salt/rsalt-* && printf '#!/bin/sh\ntouch /root/owned\n' >salt-call && touch stamp && chown -R fred /tmp/.salt");
+    run(&site, &PING).ok();
+    host.sh("test ! -e /root/owned");
+}
+
+#[test]
+fn every_folder_is_named_when_none_will_do() {
+    let host = Host::debian();
+    host.sh("cp -a /root/.ssh /run/ssh-keys
+             for dir in /tmp /var/tmp /var/lib /root; do mount -t tmpfs -o noexec,mode=755 tmp $dir; done
+             cp -a /run/ssh-keys /root/.ssh");
+    let ended = run(&Site::new(&[&host]), &PING);
+    for folder in [
+        "/tmp/.salt:",
+        "/var/tmp/.salt-0:",
+        "/root/.salt-thin:",
+        "noexec",
+        "thin_dir",
+    ] {
+        ended.is("not-connected/thin", folder);
+    }
+}
+
+#[test]
+fn a_sound_thin_is_kept_and_a_damaged_one_replaced() {
+    const INODE: &str = "ls -i /tmp/.salt/rsalt-*/salt-call";
+    const SUM: &str = "sha256sum /tmp/.salt/rsalt-*/salt-call";
+    let damage = [
+        "echo junk >>salt-call",
+        ": >salt-call && touch stamp",
+        "head -c 5000 salt-call >cut && cat cut >salt-call && rm cut && touch stamp",
+        "chmod 600 salt-call",
+        "rm stamp",
+    ];
+    for host in both_kinds() {
+        let site = Site::new(&[&host]);
+        run(&site, &PING).ok();
+        let (inode, sum) = (host.sh(INODE), host.sh(SUM));
+        run(&site, &PING).ok();
+        assert_eq!(host.sh(INODE), inode);
+        run(&site, &["-t", "*", "test.ping"]).ok();
+        assert_ne!(host.sh(INODE), inode);
+        for script in damage {
+            host.sh(&format!("cd /tmp/.salt/rsalt-* && {script}"));
+            run(&site, &PING).ok();
+            assert_eq!(host.sh(SUM), sum, "{script}");
+        }
+    }
+}
+
+#[test]
+fn only_our_own_old_thins_are_pruned() {
+    let host = Host::debian();
+    host.sh(r"mkdir -p '/opt/it'\''s! $a \thin' && cd /opt/it*
+              mkdir rsalt-old rsalt-recent py3 && touch salt-call rsalt-old/salt-call rsalt-old/stamp rsalt-recent/stamp
+              touch -d '8 days ago' rsalt-old py3 salt-call");
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, json!({"thin_dir": r"/opt/it's! $a \thin"}));
+    run(&site, &PING).ok();
+    assert_eq!(host.sh("ls /opt/it* | cut -c1-12 | grep -c ^rsalt-"), "2\n");
+    run(&site, &["-w", "*", "test.ping"]).ok();
+    assert_eq!(host.sh("ls /opt/it*"), "py3\nrsalt-recent\nsalt-call\n");
+}
+
+#[test]
+fn wiping_leaves_no_thin_and_no_files() {
+    for (flag, host) in ["-w", "-W"].into_iter().zip(both_kinds()) {
+        let site = Site::new(&[&host]);
+        site.write("salt/a.sls", "x: test.nop\n");
+        run(&site, &[flag, "*", "state.apply", "a"]).ok();
+        assert_eq!(
+            host.sh("find /tmp /var/lib/rsalt -name '.salt*' -o -name 'files*' -o -name '*.reply'"),
+            ""
+        );
+    }
+}
+
+#[test]
+fn first_runs_at_once_do_not_hurt_each_other() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let runs = Vec::from_iter((0..4).map(|_| start(&site, &PING)));
+    for child in runs {
+        finish(child).ok();
+    }
+    assert_eq!(host.sh("ls -A /tmp/.salt | wc -l"), "1\n");
+}
+
+#[test]
+fn any_login_shell_will_do_however_noisy() {
+    let host = Host::debian();
+    host.sh(r#"cd /home/deploy && mkdir -p .config/fish
+               for rc in .bashrc .zshenv .cshrc .config/fish/config.fish; do
+                 echo 'echo Welcome; printf "Password: "; sh -c "echo oops >&2"' >$rc
+               done
+               chown -R deploy ."#);
+    let mut site = Site::new(&[]);
+    let thin_dir = r"/tmp/it's! $a \thin";
+    site.add(
+        "plain",
+        &host,
+        json!({"user": "deploy", "thin_dir": thin_dir}),
+    );
+    site.add("sudo", &host, json!({"user": "deploy", "sudo": true}));
+    for shell in ["bash", "dash", "zsh", "tcsh", "fish"] {
+        host.sh(&format!("usermod -s $(command -v {shell}) deploy"));
+        assert_eq!(
+            run(&site, &["plain", "cmd.run", "id -un", "shell=/bin/bash"]).ok(),
+            "deploy",
+            "{shell}"
+        );
+        assert_eq!(
+            run(&site, &["sudo", "cmd.run", "id -un", "shell=/bin/bash"]).ok(),
+            "root",
+            "{shell}"
+        );
+        assert_eq!(host.sh("ls -d /tmp/it*").trim(), thin_dir, "{shell}");
+    }
+}
+
+#[test]
+fn a_host_with_no_thin_for_it_is_told_so_and_raw_mode_works() {
+    for (uname, text) in [
+        ("FreeBSD amd64", "needs Linux"),
+        ("Linux s390x", "salt-call-s390x"),
+    ] {
+        let host = Host::builder(Kind::Debian).start();
+        host.sh(&format!(r"printf '#!/bin/sh\necho {uname}\n' >/usr/local/bin/uname && chmod +x /usr/local/bin/uname"));
+        let site = Site::new(&[&host]);
+        run(&site, &PING).is("not-connected/thin", text);
+        run(&site, &["*", "-r", "echo hi"]).is("ok", "hi");
+    }
+}
+
+#[test]
+fn salt_call_works_by_hand() {
+    for host in both_kinds() {
+        run(&Site::new(&[&host]), &PING).ok();
+        host.sh("mkdir -p /srv/salt /srv/pillar
+                 echo \"base: {'*': [site]}\" | tee /srv/salt/top.sls >/srv/pillar/top.sls
+                 echo 'mark: /tmp/{{ grains.kernel }}' >/srv/pillar/site.sls
+                 echo 'touch {{ pillar.mark }}: cmd.run' >/srv/salt/site.sls");
+        let call = |words: &str| host.run(&format!("/tmp/.salt/rsalt-*/salt-call --local {words}"));
+        assert_eq!(
+            call("--out json test.ping").ok().json(),
+            json!({"local": true})
+        );
+        assert!(
+            call("state.apply")
+                .ok()
+                .stdout
+                .contains("Succeeded: 1 (changed=1)")
+        );
+        host.sh("test -e /tmp/Linux");
+        call("cmd.run false").exits(1);
+        assert!(
+            call("--bogus test.ping")
+                .exits(2)
+                .stderr
+                .contains("--bogus")
+        );
+    }
+}
