@@ -185,7 +185,7 @@ fn a_job_is_found_and_stopped_with_its_children() {
         run(&site, &["*", function, "1"]).is("ok", &format!("Signal {signal} sent to job 1"));
 
         finish(job).is("no-return/killed", &format!("signal {signal}"));
-        host.wait_until("! ps -e -o args= | grep -q '^sleep 1000'");
+        host.wait_until("! ps -e -o args= | grep -qx 'sleep 1000'");
         assert_eq!(run(&site, &["*", function, "1"]).ok(), "");
     }
 }

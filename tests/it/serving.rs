@@ -135,18 +135,18 @@ fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
     site.write("gpgkeys/gpg.conf", "");
     gpg("--passphrase= --quick-generate-key site future-default", "");
     let sealed =
-        |plain: &str| gpg("--armor --encrypt --recipient site", plain).replace('\n', "\n    ");
-    site.pillar(&format!("#!yaml|gpg\nword: |\n    {}", sealed("in-pillar")));
+        |plain: &str| gpg("--armor --encrypt --recipient site", plain).replace('\n', "\n      ");
+    site.pillar(&format!("#!yaml|gpg\nword: |\n      {}", sealed("in-pillar")));
     site.write(
         "salt/a.sls",
         format!(
-            "#!yaml|gpg\na:\n  test.nop:\n  - name: |\n    {}",
+            "#!yaml|gpg\na:\n  test.nop:\n  - name: |\n      {}",
             sealed("in-state")
         ),
     );
     host.write(
         "/tmp/stolen.sls",
-        format!("#!yaml|gpg\nword: |\n    {}", sealed("of-another")),
+        format!("#!yaml|gpg\nword: |\n      {}", sealed("of-another")),
     );
 
     let pillar = run(&site, &["*", "pillar.get", "word"]);
