@@ -95,7 +95,9 @@ fn escape(letters: &mut std::str::Chars<'_>, out: &mut String) -> Result<(), Str
             8,
         ),
         'N' => {
-            return Err("\\N escapes are not supported: write the character or its \\u code".into());
+            return Err(
+                "\\N escapes are not supported: write the character or its \\u code".into(),
+            );
         }
         '\n' => return Ok(()),
         _ => {

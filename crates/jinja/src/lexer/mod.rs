@@ -160,7 +160,9 @@ impl<'s> Lexer<'s, '_> {
         };
         match opener {
             Opener::LineStatement => Some(indent()).filter(|&start| self.starts_line(start)),
-            Opener::LineComment => Some(indent()),
+            Opener::LineComment => Some(indent()).filter(|&start| {
+                self.starts_line(start) || !self.text[..start].ends_with(is_space)
+            }),
             _ => Some(at),
         }
     }

@@ -5,7 +5,7 @@ use rsalt_value::{Dict, List, Object, Value};
 
 use super::Set;
 use crate::undefined::note_misuse;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 pub(crate) struct Range {
     pub start: i64,
@@ -201,6 +201,11 @@ impl Object for Group {
     }
 
     fn compare(&self, other: &Value) -> Option<Ordering> {
+        // A group's list can be made to hold the group.
+        if let Err(error) = limits::check_stack() {
+            note_misuse(error);
+            return Some(Ordering::Equal);
+        }
         self.to_plain()?.compare(other)
     }
 

@@ -16,6 +16,7 @@ pub(crate) fn hashable(key: &Value) -> Result<&Value> {
             .try_for_each(|item| hashable(item).map(drop))
             .map(|()| key),
         Value::List(_) | Value::Dict(_) => bail!("unhashable type: '{}'", key.type_name()),
+        _ if key.downcast_ref::<Group>().is_some() => bail!("unhashable type: 'list'"),
         _ if key.downcast_ref::<Set>().is_some() || key.downcast_ref::<View>().is_some() => {
             bail!("unhashable type: '{}'", key.type_name())
         }

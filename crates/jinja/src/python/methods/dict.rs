@@ -7,7 +7,8 @@ use crate::params::{bind, no_args};
 use crate::python::{hashable, iterate};
 use crate::undefined::defined;
 
-pub(super) const METHODS: [&str; 11] = [
+/// The last is only for ordered dicts.
+pub(super) const METHODS: [&str; 12] = [
     "get",
     "items",
     "update",
@@ -19,6 +20,7 @@ pub(super) const METHODS: [&str; 11] = [
     "clear",
     "popitem",
     "fromkeys",
+    "move_to_end",
 ];
 
 pub(super) fn call(dict: &Dict, name: &str, args: Args) -> Result<Value> {
@@ -26,6 +28,8 @@ pub(super) fn call(dict: &Dict, name: &str, args: Args) -> Result<Value> {
     match name {
         "get" | "pop" | "setdefault" => return by_key(dict, name, args),
         "update" => return update_dict(dict, args).map(Value::from),
+        "move_to_end" => return move_to_end(dict, args).map(Value::from),
+        "popitem" => return pop_item(dict, args),
         "fromkeys" => {
             let [keys, value] = bind(args, ["iterable", "value"])?;
             let entry = |key: Value| Ok((hashable(&key)?.clone(), value.value.clone()));
@@ -42,12 +46,41 @@ pub(super) fn call(dict: &Dict, name: &str, args: Args) -> Result<Value> {
         "keys" => view(ViewKind::Keys),
         "values" => view(ViewKind::Values),
         "copy" => dict.shallow_copy().into(),
-        "popitem" => Value::tuple(<[Value; 2]>::from(dict.pop().ok_or("dictionary is empty")?)),
         _ => {
             dict.clear();
             Value::None
         }
     })
+}
+
+fn pop_item(dict: &Dict, args: Args) -> Result<Value> {
+    let [last] = bind(args, ["last"])?;
+    let first = || {
+        dict.iter()
+            .next()
+            .inspect(|(key, _)| drop(dict.remove_value(key)))
+    };
+    let (key, value) = if last.flag_or(true) {
+        dict.pop()
+    } else {
+        first()
+    }
+    .ok_or("dictionary is empty")?;
+    Ok(Value::tuple([key, value]))
+}
+
+fn move_to_end(dict: &Dict, args: Args) -> Result<()> {
+    let [key, last] = bind(args, ["key", "last"])?;
+    let key = key.required()?;
+    let value = by_key(dict, "pop", Args::new().arg(key))?;
+    let mut later = Vec::new();
+    if !last.flag_or(true) {
+        later = dict.entries();
+        dict.clear();
+    }
+    dict.insert(key, value);
+    dict.extend(later);
+    Ok(())
 }
 
 fn by_key(dict: &Dict, name: &str, args: Args) -> Result<Value> {

@@ -17,7 +17,8 @@ use crate::run::LoopState;
 
 pub(crate) fn method_names(owner: &Value) -> impl Iterator<Item = &'static str> + use<> {
     let names: &[&str] = match owner {
-        Value::Dict(_) => &dict::METHODS,
+        Value::Dict(dict) if dict.is_ordered() => &dict::METHODS,
+        Value::Dict(_) => &dict::METHODS[..dict::METHODS.len() - 1],
         Value::List(_) => &list::METHODS,
         Value::Tuple(_) => &list::READ_ONLY_METHODS,
         Value::Bytes(_) => &bytes::METHODS,

@@ -1,0 +1,3 @@
+mod differential;
+mod embedding;
+mod errors;
