@@ -137,9 +137,10 @@ impl KeyFile {
             }
             Private::Encrypted { text, unlocking } => (text, unlocking),
         };
-        if text.contains("DEK-Info:") && !text.contains("DEK-Info: AES-128-CBC") {
+        let is_readable = text.contains("BEGIN RSA") && text.contains("DEK-Info: AES-128-CBC");
+if text.contains("DEK-Info:") && !is_readable {
             return Err(
-                "its PEM cipher is not supported; `ssh-keygen -p -f FILE` converts it".into(),
+                "its old PEM encryption is not supported; `ssh-keygen -p -f FILE` converts it".into(),
             );
         }
         let mut outcomes = unlocking.lock().await;

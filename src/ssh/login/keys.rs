@@ -187,22 +187,18 @@ impl Login<'_> {
         if rsa.key_size() < self.settings.smallest_rsa_key {
             return Err("it is shorter than RequiredRSASize".into());
         }
-        let allows = |hash: &Option<HashAlg>| allows(Algorithm::Rsa { hash: *hash });
-        let wait = if allows(&None) {
-            self.settings.timeout
-        } else {
-            SIGNATURE_LIST_WAIT
-        };
-        let best = match tokio::time::timeout(wait, session.handle.best_supported_rsa_hash()).await
-        {
-            Ok(Ok(best)) => best.flatten(),
-            _ => None,
-        };
-        // RFC 8332 makes SHA-256 the one that a server with any SHA-2 has.
-        [best, Some(HashAlg::Sha256), Some(HashAlg::Sha512), None]
-            .into_iter()
-            .find(allows)
-            .ok_or_else(excluded)
+        let hashes = self.settings.algorithms.user_keys.rsa_hashes();
+        let mut hashes: Vec<_> = hashes.filter(|&hash| allows(Algorithm::Rsa { hash })).collect();
+        let wait = if hashes.contains(&None) { self.settings.timeout } else { SIGNATURE_LIST_WAIT };
+        let listed = tokio::time::timeout(wait, session.handle.best_supported_rsa_hash()).await;
+        match listed.ok().and_then(Result::ok) {
+            Some(Some(Some(HashAlg::Sha512))) => {}
+            // A server that lists no SHA-2 has only SHA-1.
+            Some(None | Some(None)) => hashes.sort_by_key(Option::is_some),
+            // RFC 8332 makes SHA-256 the one that a server with any SHA-2 has.
+            _ => hashes.sort_by_key(|&hash| hash != Some(HashAlg::Sha256)),
+        }
+        hashes.first().copied().ok_or_else(excluded)
     }
 
     async fn send_offer(

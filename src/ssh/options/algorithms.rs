@@ -1,6 +1,6 @@
 //! The algorithms we offer, and options such as `Ciphers=+aes128-cbc` that change them.
 
-use russh::keys::Algorithm;
+use russh::keys::{Algorithm, HashAlg};
 use russh::{Preferred, cipher, kex, mac};
 
 use super::file::Chosen;
@@ -96,6 +96,16 @@ pub struct Names(Vec<&'static str>);
 impl Names {
     pub fn allows(&self, name: &str) -> bool {
         self.0.contains(&name)
+    }
+
+    /// The hashes of the RSA signatures, best first. `None` is SHA-1.
+    pub fn rsa_hashes(&self) -> impl Iterator<Item = Option<HashAlg>> {
+        self.0.iter().filter_map(|name| match name.trim_end_matches("-cert-v01@openssh.com") {
+            "rsa-sha2-512" => Some(Some(HashAlg::Sha512)),
+            "rsa-sha2-256" => Some(Some(HashAlg::Sha256)),
+            "ssh-rsa" => Some(None),
+            _ => None,
+        })
     }
 
     fn parsed<T: TryFrom<&'static str>>(&self) -> Vec<T> {
