@@ -17,8 +17,6 @@ use crate::ssh::login::{Credentials, Login, Progress};
 use crate::ssh::options::{Route, Strictness};
 use crate::ssh::trust::{self, Stranger};
 
-/// How often to try again, without troubling the caller, at an address that we may have crowded.
-const CROWDED_RETRIES: u64 = 8;
 const SURVEYED_AT_ONCE: usize = 64;
 /// A host slower than this gets a question of its own.
 const SURVEY_WAIT: Duration = Duration::from_secs(5);
@@ -63,29 +61,12 @@ impl Connector {
     }
 
     async fn paced_handshake(&self, to: &Destination<'_>) -> Result<(Session, Turn)> {
-        let mut retries = 0;
-        loop {
-            let turn = self.pacing.turn(to.settings.address()).await;
-            match self.handshake(to).await {
-                Ok(session) => return Ok((session, turn)),
-                Err(error) if error.cause == Cause::Dropped && error.is_transient() => {
-                    let link_is_up = to
-                        .through
-                        .as_ref()
-                        .is_none_or(|bastion| !bastion.ended.is_cancelled());
-                    if !(turn.blame_crowding() && link_is_up && retries < CROWDED_RETRIES) {
-                        return Err(error);
-                    }
-                }
-                Err(error) => return Err(error),
-            }
-            retries += 1;
-            log::debug!(
-                "{}: dropped, perhaps for MaxStartups; slowing down",
-                to.settings.address()
-            );
-            tokio::time::sleep(Duration::from_millis(retries * rand::random_range(10..50))).await;
-        }
+        // A ProxyCommand is often `ssh -W`, and then its hosts all queue at one bastion.
+        let server = match &to.settings.route {
+            Route::Command { template, .. } => template.clone(),
+            _ => to.settings.address(),
+        };
+        self.pacing.pace(&server, || self.handshake(to)).await
     }
 
     async fn handshake(&self, to: &Destination<'_>) -> Result<Session> {
@@ -104,7 +85,7 @@ impl Connector {
                     );
                     link::open_tunnel(bastion, settings).await
                 }
-                (None, Route::Command(command)) => {
+                (None, Route::Command { command, .. }) => {
                     log::debug!("{}: connecting through ProxyCommand", settings.address());
                     let (stream, stderr) = link::spawn_proxy(command, ended.clone())?;
                     complaints = Some(stderr);

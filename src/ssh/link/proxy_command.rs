@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Stream;
-use crate::ssh::error::{ConnectError, Result, printable};
+use crate::ssh::error::{Cause, ConnectError, Result, printable};
 
 /// How long the command has to pass on our last bytes, or to say why it failed.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -47,12 +47,17 @@ impl Complaints {
     /// Adds what a proxy said to an error that it may explain.
     pub async fn explain(self, mut error: ConnectError) -> ConnectError {
         let said = printable(&self.finish().await);
-        if !said.is_empty() {
-            error.message += &format!("; ProxyCommand said: {said}");
-            // To retry a proxy's refused login could lock the account.
-            if said.contains("Permission denied") || said.contains("verification failed") {
-                return error.transient(false);
-            }
+        if said.is_empty() {
+            return error;
+        }
+        error.message += &format!("; ProxyCommand said: {said}");
+        let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+        // To retry a proxy's refused login could lock the account.
+        if says(&["Permission denied", "verification failed"]) {
+            return error.transient(false);
+        }
+        if error.cause == Cause::Dropped && !says(&["Connection closed", "Connection reset"]) {
+            return ConnectError::new(Cause::Unreachable, error.message);
         }
         error
     }

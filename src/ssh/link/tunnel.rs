@@ -94,6 +94,9 @@ fn refusal(error: russh::Error, to: &Settings) -> ConnectError {
             format!("The bastion could not connect to {}", to.address()),
         )
         .hint("check the name and the port as the bastion sees them"),
-        other => other.into(),
+        other => {
+            log::debug!("the bastion's connection ended: {other}");
+            ConnectError::new(Cause::Unreachable, "The connection to the bastion was lost")
+        }
     }
 }

@@ -16,7 +16,7 @@ use super::diagnosis::diagnose;
 use super::{Connection, Invocation, cannot_run};
 use crate::model::Host;
 use crate::ssh::error::{Cause, ConnectError, Result, printable};
-use crate::ssh::link::Complaints;
+use crate::ssh::link::{Complaints, Pacing};
 use crate::ssh::login::{PasswordGuard, password_withheld};
 use crate::ssh::options::Directive;
 
@@ -37,6 +37,7 @@ pub struct Request<'a> {
     pub options: Vec<Directive>,
     pub config_file: Option<&'a Path>,
     pub passwords: &'a PasswordGuard,
+pub pacing: &'a Pacing,
     pub may_prompt: bool,
 }
 
@@ -45,8 +46,12 @@ struct Effective(HashMap<String, String>);
 
 impl Effective {
     fn get(&self, keyword: &str) -> &str {
-        self.0.get(keyword).map_or("", String::as_str)
-    }
+        self.0.get(keyword).map_or("", String::as_str) }
+
+fn first_server(&self) -> String {
+let proxy = self.0.get("proxyjump").or_else(|| self.0.get("proxycommand")).cloned();
+proxy.unwrap_or_else(|| format!("{} port {}", self.get("hostname"), self.get("port")))
+}
 }
 
 impl Request<'_> {
@@ -90,8 +95,8 @@ impl Request<'_> {
             severed: Default::default(),
         };
         if !is_up {
-            self.log_in(&connection, first, &effective, &folder_path)
-                .await?;
+            let log_in = || self.log_in(&connection, first.clone(), &effective, &folder_path);
+self.pacing.pace(&effective.first_server(), log_in).await?;
         }
         self.forward_ports(&connection.ssh, &effective).await?;
         Ok(connection)
@@ -201,17 +206,18 @@ impl Request<'_> {
         // ssh's own timeout ends with the key exchange. An operator at a prompt is given no limit.
         let limit = (has_secrets || !self.may_prompt)
             .then(|| Duration::from_secs(seconds.saturating_mul(2)));
-        let mut outcome = self.run(ssh, limit).await;
-        match (trial, &mut outcome) {
-            (Some(trial), outcome) if folder.join("askpass.used").exists() => {
-                trial.conclude(outcome.is_ok())
+        let outcome = self.run(ssh, limit).await;
+        match trial {
+            Some(trial) if folder.join("askpass.used").exists() => {
+                trial.conclude(outcome.is_ok());
+                outcome.map_err(|error| error.transient(false))
             }
-            (None, Err(error)) if passwd.is_some() && error.cause == Cause::Auth => {
-                error.message += &format!("\n  {}", password_withheld())
-            }
-            _ => {}
+            None if passwd.is_some() => outcome.map_err(|mut error| {
+                error.message += &format!("\n  {}", password_withheld());
+                error
+            }),
+            _ => outcome,
         }
-        outcome
     }
 
     async fn forward_ports(&self, ssh: &Invocation, effective: &Effective) -> Result<()> {

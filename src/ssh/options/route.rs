@@ -6,7 +6,7 @@ use crate::ssh::error::{ConnectError, Result};
 
 pub enum Route {
     Direct,
-    Command(String),
+    Command { command: String, template: String },
     /// Nearest first. Never empty.
     Jumps(Vec<Jump>),
 }
@@ -29,7 +29,7 @@ impl Route {
             None => Ok(Self::Direct),
             Some(proxy) if proxy.text.eq_ignore_ascii_case("none") => Ok(Self::Direct),
             Some(proxy) if proxy.keyword == "proxycommand" => {
-                Ok(Self::Command(names.command(proxy, &proxy.text)?))
+                Ok(Self::Command { command: names.command(proxy, &proxy.text)?, template: proxy.text.clone() })
             }
             Some(proxy) => {
                 let hops = names.command(proxy, &proxy.word()?)?;
