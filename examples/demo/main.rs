@@ -19,18 +19,30 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const PROGRAM: &str = "rsalt-ssh";
 const HOSTS: [&str; 2] = ["web1", "web2"];
 const TOUR: [(&str, &[&str]); 5] = [
-    ("Ping each host. The first call uploads the runtime.", &["*", "test.ping"]),
+    (
+        "Ping each host. The first call uploads the runtime.",
+        &["*", "test.ping"],
+    ),
     ("Run a plain shell command.", &["*", "-r", "uname -sm"]),
-    ("See what a state would change.", &["web1", "state.apply", "test=True"]),
+    (
+        "See what a state would change.",
+        &["web1", "state.apply", "test=True"],
+    ),
     ("Apply it.", &["web1", "state.apply"]),
-    ("Apply it again: nothing is left to do.", &["web1", "state.apply"]),
+    (
+        "Apply it again: nothing is left to do.",
+        &["web1", "state.apply"],
+    ),
 ];
 
 const TREE: [(&str, &str); 5] = [
     ("pillar/top.sls", "base:\n  '*': [site]\n"),
     ("pillar/site.sls", "owner: the operations team\n"),
     ("salt/top.sls", "base:\n  'web*': [motd]\n"),
-    ("salt/motd.jinja", "Welcome to {{ grains.id }}, run by {{ pillar.owner }}.\n"),
+    (
+        "salt/motd.jinja",
+        "Welcome to {{ grains.id }}, run by {{ pillar.owner }}.\n",
+    ),
     (
         "salt/motd.sls",
         "\
@@ -51,7 +63,10 @@ show it:
 
 fn main() -> Result<ExitCode> {
     // Each step of the tour is this program again, under the real one's name.
-    if std::env::args_os().next().is_some_and(|name| name == PROGRAM) {
+    if std::env::args_os()
+        .next()
+        .is_some_and(|name| name == PROGRAM)
+    {
         return Ok(rsalt_ssh::cli::main());
     }
     let folder = tempfile::Builder::new().prefix("rsalt-demo-").tempdir()?;
@@ -104,12 +119,37 @@ async fn set_up(site: &Path) -> Result<()> {
 }
 
 async fn run(site: &Path, about: &str, arguments: &[&str]) -> Result<()> {
-    let quote = |word: &&str| if word.contains(['*', ' ']) { format!("'{word}'") } else { word.to_string() };
-    println!("\n# {about}\n$ {PROGRAM} {}", Vec::from_iter(arguments.iter().map(quote)).join(" "));
+    let quote = |word: &&str| {
+        if word.contains(['*', ' ']) {
+            format!("'{word}'")
+        } else {
+            word.to_string()
+        }
+    };
+    println!(
+        "\n# {about}\n$ {PROGRAM} {}",
+        Vec::from_iter(arguments.iter().map(quote)).join(" ")
+    );
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
-    command.arg0(PROGRAM).arg("-c").arg(site).args(arguments).current_dir(site);
+    command
+        .arg0(PROGRAM)
+        .arg("-c")
+        .arg(site)
+        .args(arguments)
+        .current_dir(site);
     // The user's own Saltfile, agent and settings play no part.
-    let kept = std::env::vars_os().filter(|(name, _)| ["PATH", "TERM", "NO_COLOR"].iter().any(|kept| name == kept));
-    let status = command.env_clear().envs(kept).env("HOME", site).env("TMPDIR", site).status().await?;
-    if status.success() { Ok(()) } else { Err(format!("{PROGRAM} failed: {status}").into()) }
+    let kept = std::env::vars_os()
+        .filter(|(name, _)| ["PATH", "TERM", "NO_COLOR"].iter().any(|kept| name == kept));
+    let status = command
+        .env_clear()
+        .envs(kept)
+        .env("HOME", site)
+        .env("TMPDIR", site)
+        .status()
+        .await?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("{PROGRAM} failed: {status}").into())
+    }
 }

@@ -8,4 +8,5 @@ mod outcome;
 mod rollout;
 mod serving;
 mod shim;
+mod ssh;
 mod twin;

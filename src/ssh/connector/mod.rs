@@ -157,7 +157,7 @@ impl Connector {
                 options,
                 config_file: self.config.ssh_config_file.as_deref(),
                 passwords: &self.keyring.passwords,
-pacing: &self.pacing,
+                pacing: &self.pacing,
                 may_prompt: self.operator.is_present(),
             };
             return Ok((Connection(Via::OpenSsh(request.connect().await?)), None));

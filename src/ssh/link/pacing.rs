@@ -48,7 +48,12 @@ impl Pacing {
     where
         F: Future<Output = Result<T>>,
     {
-        let gate = self.0.lock().entry(server.into()).or_insert_with(Gate::new).clone();
+        let gate = self
+            .0
+            .lock()
+            .entry(server.into())
+            .or_insert_with(Gate::new)
+            .clone();
         let mut retries = 0;
         loop {
             let mut turn = gate.enter().await;
@@ -71,8 +76,17 @@ impl Pacing {
 
 impl Gate {
     fn new() -> Arc<Self> {
-        let load = Load { limit: FIRST_LIMIT, under_way: 0, was_crowded: false, logins_since_drop: None, last_moved: Instant::now() };
-        Arc::new(Self { places: Semaphore::new(FIRST_LIMIT), load: load.into() })
+        let load = Load {
+            limit: FIRST_LIMIT,
+            under_way: 0,
+            was_crowded: false,
+            logins_since_drop: None,
+            last_moved: Instant::now(),
+        };
+        Arc::new(Self {
+            places: Semaphore::new(FIRST_LIMIT),
+            load: load.into(),
+        })
     }
 
     async fn enter(self: &Arc<Self>) -> Turn {
@@ -85,7 +99,10 @@ impl Gate {
                 load.under_way += 1;
                 load.was_crowded |= load.under_way > 1;
                 load.last_moved = Instant::now();
-                return Turn { gate: self.clone(), dropped: false };
+                return Turn {
+                    gate: self.clone(),
+                    dropped: false,
+                };
             }
             if load.last_moved.elapsed() >= LONGEST_STANDSTILL {
                 load.limit += 1;
@@ -105,7 +122,10 @@ impl Drop for Turn {
             usize::from(load.limit == 1)
         } else {
             load.logins_since_drop = load.logins_since_drop.map(|logins| logins + 1);
-            1 + usize::from(load.logins_since_drop.is_none_or(|logins| logins % LOGINS_PER_RAISE == 0))
+            1 + usize::from(
+                load.logins_since_drop
+                    .is_none_or(|logins| logins % LOGINS_PER_RAISE == 0),
+            )
         };
         load.limit = load.limit + freed - 1;
         self.gate.places.add_permits(freed);

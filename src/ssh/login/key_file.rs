@@ -138,9 +138,10 @@ impl KeyFile {
             Private::Encrypted { text, unlocking } => (text, unlocking),
         };
         let is_readable = text.contains("BEGIN RSA") && text.contains("DEK-Info: AES-128-CBC");
-if text.contains("DEK-Info:") && !is_readable {
+        if text.contains("DEK-Info:") && !is_readable {
             return Err(
-                "its old PEM encryption is not supported; `ssh-keygen -p -f FILE` converts it".into(),
+                "its old PEM encryption is not supported; `ssh-keygen -p -f FILE` converts it"
+                    .into(),
             );
         }
         let mut outcomes = unlocking.lock().await;

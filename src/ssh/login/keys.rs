@@ -188,8 +188,14 @@ impl Login<'_> {
             return Err("it is shorter than RequiredRSASize".into());
         }
         let hashes = self.settings.algorithms.user_keys.rsa_hashes();
-        let mut hashes: Vec<_> = hashes.filter(|&hash| allows(Algorithm::Rsa { hash })).collect();
-        let wait = if hashes.contains(&None) { self.settings.timeout } else { SIGNATURE_LIST_WAIT };
+        let mut hashes: Vec<_> = hashes
+            .filter(|&hash| allows(Algorithm::Rsa { hash }))
+            .collect();
+        let wait = if hashes.contains(&None) {
+            self.settings.timeout
+        } else {
+            SIGNATURE_LIST_WAIT
+        };
         let listed = tokio::time::timeout(wait, session.handle.best_supported_rsa_hash()).await;
         match listed.ok().and_then(Result::ok) {
             Some(Some(Some(HashAlg::Sha512))) => {}

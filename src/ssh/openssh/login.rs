@@ -37,7 +37,7 @@ pub struct Request<'a> {
     pub options: Vec<Directive>,
     pub config_file: Option<&'a Path>,
     pub passwords: &'a PasswordGuard,
-pub pacing: &'a Pacing,
+    pub pacing: &'a Pacing,
     pub may_prompt: bool,
 }
 
@@ -46,12 +46,17 @@ struct Effective(HashMap<String, String>);
 
 impl Effective {
     fn get(&self, keyword: &str) -> &str {
-        self.0.get(keyword).map_or("", String::as_str) }
+        self.0.get(keyword).map_or("", String::as_str)
+    }
 
-fn first_server(&self) -> String {
-let proxy = self.0.get("proxyjump").or_else(|| self.0.get("proxycommand")).cloned();
-proxy.unwrap_or_else(|| format!("{} port {}", self.get("hostname"), self.get("port")))
-}
+    fn first_server(&self) -> String {
+        let proxy = self
+            .0
+            .get("proxyjump")
+            .or_else(|| self.0.get("proxycommand"))
+            .cloned();
+        proxy.unwrap_or_else(|| format!("{} port {}", self.get("hostname"), self.get("port")))
+    }
 }
 
 impl Request<'_> {
@@ -96,7 +101,7 @@ impl Request<'_> {
         };
         if !is_up {
             let log_in = || self.log_in(&connection, first.clone(), &effective, &folder_path);
-self.pacing.pace(&effective.first_server(), log_in).await?;
+            self.pacing.pace(&effective.first_server(), log_in).await?;
         }
         self.forward_ports(&connection.ssh, &effective).await?;
         Ok(connection)

@@ -100,12 +100,14 @@ impl Names {
 
     /// The hashes of the RSA signatures, best first. `None` is SHA-1.
     pub fn rsa_hashes(&self) -> impl Iterator<Item = Option<HashAlg>> {
-        self.0.iter().filter_map(|name| match name.trim_end_matches("-cert-v01@openssh.com") {
-            "rsa-sha2-512" => Some(Some(HashAlg::Sha512)),
-            "rsa-sha2-256" => Some(Some(HashAlg::Sha256)),
-            "ssh-rsa" => Some(None),
-            _ => None,
-        })
+        self.0.iter().filter_map(
+            |name| match name.trim_end_matches("-cert-v01@openssh.com") {
+                "rsa-sha2-512" => Some(Some(HashAlg::Sha512)),
+                "rsa-sha2-256" => Some(Some(HashAlg::Sha256)),
+                "ssh-rsa" => Some(None),
+                _ => None,
+            },
+        )
     }
 
     fn parsed<T: TryFrom<&'static str>>(&self) -> Vec<T> {

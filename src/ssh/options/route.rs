@@ -6,7 +6,10 @@ use crate::ssh::error::{ConnectError, Result};
 
 pub enum Route {
     Direct,
-    Command { command: String, template: String },
+    Command {
+        command: String,
+        template: String,
+    },
     /// Nearest first. Never empty.
     Jumps(Vec<Jump>),
 }
@@ -28,9 +31,10 @@ impl Route {
         match proxy {
             None => Ok(Self::Direct),
             Some(proxy) if proxy.text.eq_ignore_ascii_case("none") => Ok(Self::Direct),
-            Some(proxy) if proxy.keyword == "proxycommand" => {
-                Ok(Self::Command { command: names.command(proxy, &proxy.text)?, template: proxy.text.clone() })
-            }
+            Some(proxy) if proxy.keyword == "proxycommand" => Ok(Self::Command {
+                command: names.command(proxy, &proxy.text)?,
+                template: proxy.text.clone(),
+            }),
             Some(proxy) => {
                 let hops = names.command(proxy, &proxy.word()?)?;
                 let jumps: Option<_> = hops.split(',').map(Jump::parse).collect();

@@ -49,7 +49,10 @@ impl Case {
             Some("tinyssh") => Kind::TinySsh,
             Some(other) => panic!("unknown server {other}"),
         };
-        let host = Host::builder(kind).sshd_config(&self.sshd).setup(&self.setup).start();
+        let host = Host::builder(kind)
+            .sshd_config(&self.sshd)
+            .setup(&self.setup)
+            .start();
         let mut site = Site::new(&[]);
         let folder = site.folder().display().to_string();
         let fill = |text: &str| {
@@ -81,10 +84,16 @@ impl Case {
         }
         assert_eq!(ran.code == 0, self.error.is_empty(), "{ran}");
         for (parts, text) in [(&self.error, answer), (&self.log, &ran.stderr)] {
-            parts.iter().for_each(|part| assert!(text.contains(&fill(part)), "no {part:?} in {ran}"));
+            parts
+                .iter()
+                .for_each(|part| assert!(text.contains(&fill(part)), "no {part:?} in {ran}"));
         }
         assert!(!ran.to_string().contains(PASSWORD), "{ran}");
-        assert_eq!(host.connections(), self.connections.unwrap_or(host.connections()), "connections");
+        assert_eq!(
+            host.connections(),
+            self.connections.unwrap_or(host.connections()),
+            "connections"
+        );
         sh(&site, &fill(&self.check));
         host.sh(&self.check_host);
     }

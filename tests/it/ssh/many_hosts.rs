@@ -20,7 +20,13 @@ fn a_password_that_keeps_failing_reaches_only_three_hosts() {
     let host = Host::debian();
     let site = site_of(10, &host, &json!({"user": "fred", "passwd": "mistyped"}));
     let answers = answers(&Ran::of(&mut raw(&site, "true")));
-    assert_eq!(answers.iter().filter(|answer| answer.contains("password: not tried")).count(), 7);
+    assert_eq!(
+        answers
+            .iter()
+            .filter(|answer| answer.contains("password: not tried"))
+            .count(),
+        7
+    );
     assert_eq!(logged(&host, "Failed password"), 3);
 }
 
@@ -28,7 +34,10 @@ fn a_password_that_keeps_failing_reaches_only_three_hosts() {
 fn a_password_that_works_reaches_all() {
     let host = Host::debian();
     let site = site_of(8, &host, &json!({"user": "fred", "passwd": PASSWORD}));
-    assert_eq!(answers(&Ran::of(&mut raw(&site, "id -un")).ok()), ["fred"; 8]);
+    assert_eq!(
+        answers(&Ran::of(&mut raw(&site, "id -un")).ok()),
+        ["fred"; 8]
+    );
 }
 
 #[test]
@@ -44,13 +53,33 @@ fn an_agent_with_few_descriptors_serves_many_logins() {
 
 #[test]
 fn hosts_share_a_chain_of_bastions() {
-    let (outer, inner, host) = (Host::debian(), Host::busybox(), Host::builder(Kind::Debian).name("deep").start());
+    let (outer, inner, host) = (
+        Host::debian(),
+        Host::busybox(),
+        Host::builder(Kind::Debian).name("deep").start(),
+    );
     outer.route_to(&inner, 2201);
     inner.route_to(&host, 2202);
-    let site = site_of(6, &host, &json!({"port": 2202, "ssh_options": ["ProxyJump=outer,root@127.0.0.1:2201"]}));
-    site.write(".ssh/config", format!("Host outer\nHostName 127.0.0.1\nPort {}\nUser deploy", outer.port()));
-    assert_eq!(answers(&Ran::of(raw(&site, "hostname").arg("-i")).ok()), ["deep"; 6]);
-    assert_eq!([outer.connections(), inner.connections(), host.connections()], [1, 1, 6]);
+    let site = site_of(
+        6,
+        &host,
+        &json!({"port": 2202, "ssh_options": ["ProxyJump=outer,root@127.0.0.1:2201"]}),
+    );
+    site.write(
+        ".ssh/config",
+        format!(
+            "Host outer\nHostName 127.0.0.1\nPort {}\nUser deploy",
+            outer.port()
+        ),
+    );
+    assert_eq!(
+        answers(&Ran::of(raw(&site, "hostname").arg("-i")).ok()),
+        ["deep"; 6]
+    );
+    assert_eq!(
+        [outer.connections(), inner.connections(), host.connections()],
+        [1, 1, 6]
+    );
 }
 
 #[test]
@@ -59,7 +88,10 @@ fn a_bastion_that_refuses_us_is_tried_once() {
     let jump = format!("ProxyJump=nobody@127.0.0.1:{}", host.port());
     let site = site_of(5, &host, &json!({"ssh_options": [jump]}));
     for answer in answers(&Ran::of(&mut raw(&site, "true"))) {
-        assert!(answer.contains("At the bastion 127.0.0.1: Permission denied"), "{answer}");
+        assert!(
+            answer.contains("At the bastion 127.0.0.1: Permission denied"),
+            "{answer}"
+        );
     }
     assert_eq!(host.connections(), 1);
 }
@@ -71,7 +103,10 @@ fn a_low_max_startups_loses_no_host() {
     host.wait_until("ss -Hltn | grep -q :2200");
     let jump = format!("ProxyJump=root@127.0.0.1:{}", host.port());
     let site = site_of(20, &host, &json!({"port": 2200, "ssh_options": [jump]}));
-    assert_eq!(answers(&Ran::of(raw(&site, "echo in").args(["-i", "--retries=0"])).ok()), ["in"; 20]);
+    assert_eq!(
+        answers(&Ran::of(raw(&site, "echo in").args(["-i", "--retries=0"])).ok()),
+        ["in"; 20]
+    );
     assert!(logged(&host, "past MaxStartups") > 0);
 }
 
@@ -85,12 +120,20 @@ fn parallel_runs_make_one_default_key_and_save_each_host_key_once() {
     site.write(".ssh/known_hosts", "");
     thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| Ran::of(raw(&site, "true").args(["-i", "--key-deploy", "--passwd", PASSWORD])).ok());
+            scope.spawn(|| {
+                Ran::of(raw(&site, "true").args(["-i", "--key-deploy", "--passwd", PASSWORD])).ok()
+            });
         }
     });
-    assert_eq!(sh(&site, "ssh-keygen -lf .ssh/known_hosts").lines().count(), 2);
+    assert_eq!(
+        sh(&site, "ssh-keygen -lf .ssh/known_hosts").lines().count(),
+        2
+    );
     let public = sh(&site, "ssh-keygen -yf pki/ssh/salt-ssh.rsa");
     assert_eq!(sh(&site, "cat pki/ssh/*.pub"), public);
     assert_eq!(hosts[0].sh("sort -u ~fred/.ssh/authorized_keys"), public);
-    assert_eq!(answers(&Ran::of(&mut raw(&site, "id -un")).ok()), ["fred"; 2]);
+    assert_eq!(
+        answers(&Ran::of(&mut raw(&site, "id -un")).ok()),
+        ["fred"; 2]
+    );
 }

@@ -12,10 +12,14 @@ use serde_json::Value;
 
 /// A script for the operator's machine, run in the site's folder.
 fn script(site: &Site, text: &str) -> Command {
-    const PRELUDE: &str = r#"key() { name=$1; shift; ssh-keygen -q -a 1 -t ed25519 -N '' -f "$name" "$@"; }"#;
+    const PRELUDE: &str =
+        r#"key() { name=$1; shift; ssh-keygen -q -a 1 -t ed25519 -N '' -f "$name" "$@"; }"#;
     let mut sh = Command::new("sh");
-    sh.args(["-ec", &format!("{PRELUDE}\n{text}")]).current_dir(site.folder());
-    sh.env("HOME", site.folder()).env("SSH_AUTH_SOCK", site.path("agent")).env("KEY", client_key());
+    sh.args(["-ec", &format!("{PRELUDE}\n{text}")])
+        .current_dir(site.folder());
+    sh.env("HOME", site.folder())
+        .env("SSH_AUTH_SOCK", site.path("agent"))
+        .env("KEY", client_key());
     sh
 }
 
@@ -34,7 +38,15 @@ fn raw(site: &Site, command: &str) -> Command {
 /// Each host's stdout, or the message that says why there is none.
 #[track_caller]
 fn answers(ran: &Ran) -> Vec<String> {
-    let text = |answer: &Value| answer.get("stdout").unwrap_or(answer).as_str().unwrap().trim_end().to_owned();
+    let text = |answer: &Value| {
+        answer
+            .get("stdout")
+            .unwrap_or(answer)
+            .as_str()
+            .unwrap()
+            .trim_end()
+            .to_owned()
+    };
     ran.json().as_object().unwrap().values().map(text).collect()
 }
 
@@ -47,9 +59,14 @@ struct Agent(Child);
 
 impl Agent {
     fn start(site: &Site) -> Self {
-        let agent = script(site, "ulimit -n 32; exec ssh-agent -D -a $SSH_AUTH_SOCK").stdout(Stdio::null()).spawn();
+        let agent = script(site, "ulimit -n 32; exec ssh-agent -D -a $SSH_AUTH_SOCK")
+            .stdout(Stdio::null())
+            .spawn();
         let agent = Self(agent.unwrap());
-        sh(site, "for _ in $(seq 3000); do ssh-add -D && exit; sleep 0.01; done; exit 1");
+        sh(
+            site,
+            "for _ in $(seq 3000); do ssh-add -D && exit; sleep 0.01; done; exit 1",
+        );
         agent
     }
 }

@@ -11,10 +11,20 @@ use super::{script, sh};
 /// Runs `echo` on every host from a terminal, and returns all that it showed. `reply` is typed
 /// each time `prompt` appears.
 fn converse(site: &Site, options: &str, prompt: &str, reply: &str) -> String {
-    let rsalt = format!("{} -c . {options} '*' -r 'echo I-am-in'", program("rsalt-ssh").display());
-    let mut terminal = script(site, &format!("exec timeout 60 script -qc \"{rsalt}\" /dev/null"));
+    let rsalt = format!(
+        "{} -c . {options} '*' -r 'echo I-am-in'",
+        program("rsalt-ssh").display()
+    );
+    let mut terminal = script(
+        site,
+        &format!("exec timeout 60 script -qc \"{rsalt}\" /dev/null"),
+    );
     terminal.env_remove("SSH_AUTH_SOCK").env("SHELL", "/bin/sh");
-    let mut child = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = terminal
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut keyboard = child.stdin.take().unwrap();
     let mut screen = Vec::new();
     for byte in BufReader::new(child.stdout.take().unwrap()).bytes() {
@@ -30,7 +40,11 @@ fn converse(site: &Site, options: &str, prompt: &str, reply: &str) -> String {
 #[track_caller]
 fn assert_counts(screen: &str, expected: &[(&str, usize)]) {
     for &(text, count) in expected {
-        assert_eq!(screen.matches(text).count(), count, "{text:?} in:\n{screen}");
+        assert_eq!(
+            screen.matches(text).count(),
+            count,
+            "{text:?} in:\n{screen}"
+        );
     }
 }
 
@@ -44,7 +58,10 @@ fn unknown_keys_make_one_question_even_when_hosts_take_turns() {
     site.write(".ssh/known_hosts", "");
 
     let screen = converse(&site, "--max-procs=1", "[y/N] ", "n");
-    assert_counts(&screen, &[("[y/N]", 1), ("these 3 keys", 1), ("I-am-in", 0)]);
+    assert_counts(
+        &screen,
+        &[("[y/N]", 1), ("these 3 keys", 1), ("I-am-in", 0)],
+    );
     assert_eq!(sh(&site, "cat .ssh/known_hosts"), "");
 
     let screen = converse(&site, "--max-procs=1", "[y/N] ", "y");
@@ -56,7 +73,10 @@ fn unknown_keys_make_one_question_even_when_hosts_take_turns() {
 fn a_passphrase_or_a_password_is_asked_for_once_and_not_shown() {
     let host = Host::debian();
     let mut site = Site::new(&[]);
-    sh(&site, &format!("cp $KEY k; ssh-keygen -qp -a 1 -N {PASSWORD} -f k"));
+    sh(
+        &site,
+        &format!("cp $KEY k; ssh-keygen -qp -a 1 -N {PASSWORD} -f k"),
+    );
     for (user, options, prompt) in [("root", "", "/k': "), ("fred", "--askpass", "assword: ")] {
         for id in ["a", "b", "c"] {
             site.add(id, &host, json!({"user": user, "priv": site.path("k")}));
