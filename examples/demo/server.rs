@@ -50,7 +50,7 @@ impl Handler for Visit {
         _: &str,
         key: VerifiedPublicKey<'_>,
     ) -> Result<Auth, Self::Error> {
-        Ok(if key.key_data() == self.authorized.key_data() {
+        Ok(if key.public_key.key_data() == self.authorized.key_data() {
             Auth::Accept
         } else {
             Auth::reject()

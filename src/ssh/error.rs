@@ -145,7 +145,7 @@ fn no_common_algorithm(kind: &str, theirs: &[String]) -> ConnectError {
         .find(|name| super::options::is_implemented(option, name))
     {
         Some(name) => {
-            format!("if you accept its weakness, add `{option}=+{name}` to this host's ssh_options")
+            format!("it is weak, or ssh_config excludes it; to allow it, add `{option}=+{name}` to this host's ssh_options")
         }
         None => "set `transport: openssh` for this host".into(),
     };

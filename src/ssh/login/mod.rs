@@ -121,7 +121,13 @@ impl<'a> Login<'a> {
                     partial_success,
                 })) if !remaining_methods.is_empty() => {
                     self.allowed = Some(remaining_methods.to_vec());
-                    self.is_half_done |= partial_success;
+                    if partial_success && !self.is_half_done && method != MethodKind::PublicKey {
+// Keys that came before their turn were refused unseen.
+self.sources = keys::sources(self.settings, self.credentials);
+self.offers.clear();
+self.queued_keys.clear();
+}
+self.is_half_done |= partial_success;
                     failures += usize::from(!partial_success && method != MethodKind::None);
                     log::debug!(
                         "{}: methods that can continue: {}",

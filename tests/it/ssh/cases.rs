@@ -20,6 +20,8 @@ struct Case {
     setup: String,
     /// `~/.ssh/config`.
     config: String,
+    /// Whether to look for ssh_config in the usual places, which include this machine's `/etc`.
+    usual_files: bool,
     /// Whether the operator has an agent.
     agent: bool,
     /// Runs on the controller, with `key NAME [ssh-keygen options]`. What it leaves in `host/`
@@ -64,6 +66,7 @@ impl Case {
         let roster = fill(&serde_json::to_string(&self.roster).unwrap());
         site.add("web1", &host, serde_json::from_str(&roster).unwrap());
         site.write(".ssh/config", fill(&self.config));
+if !self.usual_files { site.append("master", &fill("ssh_config_file: @SITE/.ssh/config\n")); }
         let _agent = self.agent.then(|| Agent::start(&site));
         sh(&site, &format!("mkdir host\n{}", fill(&self.prepare)));
         for file in site.path("host").read_dir().unwrap().flatten() {

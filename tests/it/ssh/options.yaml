@@ -1,4 +1,5 @@
 - about: ssh_config supplies what the roster leaves out, and the first value wins
+  usual_files: true
   config: |
     Host * !web
       User nobody

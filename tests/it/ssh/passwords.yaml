@@ -49,7 +49,7 @@
   connections: 1
 - about: a password on Dropbear
   server: dropbear
-  setup: echo root:foobarbaz | chpasswd
+  setup: sed -i "s|^root:[^:]*|root:$(mkpasswd -m sha512 foobarbaz)|" /etc/passwd
   prepare: key k
   roster: {priv: "@SITE/k", passwd: foobarbaz}
 - about: --key-deploy keeps a last line that has no newline
