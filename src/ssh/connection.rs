@@ -8,14 +8,6 @@ use super::{embedded, openssh};
 pub struct Connection(pub(super) Via<embedded::Connection, openssh::Connection>);
 
 impl Connection {
-    /// The user that we logged in as, which ssh_config may have chosen.
-    pub fn user(&self) -> &str {
-        match &self.0 {
-            Via::Embedded(connection) => connection.user(),
-            Via::OpenSsh(connection) => &connection.user,
-        }
-    }
-
     /// Hands a command to the user's login shell. After an error, nothing has run.
     /// Some servers, such as TinySSH, run only one command per connection.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {

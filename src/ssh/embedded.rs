@@ -59,10 +59,6 @@ impl Connection {
         })
     }
 
-    pub fn user(&self) -> &str {
-        &self.session.settings.user
-    }
-
     /// The requests go out together, and input may follow before any is answered.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<(Writer, Reader)> {
         let settings = &self.session.settings;

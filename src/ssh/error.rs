@@ -114,7 +114,9 @@ impl From<Russh> for ConnectError {
             Russh::Version => Self::new(Cause::Protocol, "What answered is not an SSH server")
                 .hint("check the port"),
             Russh::IO(_) | Russh::Disconnect | Russh::HUP | Russh::SendError | Russh::RecvError => {
-                log::debug!("the connection ended: {error}");
+                if let Russh::IO(error) = error {
+                    log::trace!("a connection ended: {error}");
+                }
                 Self::new(Cause::Dropped, "Connection closed by the host")
             }
             Russh::KeepaliveTimeout => Self::new(Cause::Timeout, "The host stopped answering"),
@@ -145,7 +147,9 @@ fn no_common_algorithm(kind: &str, theirs: &[String]) -> ConnectError {
         .find(|name| super::options::is_implemented(option, name))
     {
         Some(name) => {
-            format!("it is weak, or ssh_config excludes it; to allow it, add `{option}=+{name}` to this host's ssh_options")
+            format!(
+                "it is weak, or ssh_config excludes it; to allow it, add `{option}=+{name}` to this host's ssh_options"
+            )
         }
         None => "set `transport: openssh` for this host".into(),
     };

@@ -11,6 +11,7 @@ use russh::keys::ssh_key::LineEnding;
 use russh::keys::ssh_key::private::RsaKeypair;
 use russh::keys::{Certificate, PrivateKey, PublicKey, decode_secret_key};
 
+use super::signing::SigningKey;
 use crate::model::Secret;
 use crate::ssh::options::read_text;
 use crate::ssh::prompt::Operator;
@@ -30,7 +31,7 @@ pub struct KeyFile {
 }
 
 pub enum Private {
-    Plain(Arc<PrivateKey>),
+    Plain(Arc<SigningKey>),
     Encrypted {
         text: Arc<str>,
         unlocking: tokio::sync::Mutex<Unlocking>,
@@ -40,7 +41,7 @@ pub enum Private {
 }
 
 /// The outcome for each passphrase from the roster. `None` stands for asking the operator.
-type Unlocking = HashMap<Option<Secret>, Loaded<PrivateKey>>;
+type Unlocking = HashMap<Option<Secret>, Loaded<SigningKey>>;
 
 #[derive(Default)]
 pub struct KeyFiles(tokio::sync::Mutex<HashMap<PathBuf, Loaded<KeyFile>>>);
@@ -99,7 +100,7 @@ impl KeyFile {
                     .map_err(|_| "it is not a private key in OpenSSH, PEM or PuTTY format")?;
                 (
                     Some(key.public_key().clone()),
-                    Private::Plain(Arc::new(key)),
+                    Private::Plain(SigningKey::new(key)),
                 )
             }
         };
@@ -112,7 +113,7 @@ impl KeyFile {
         })
     }
 
-    pub fn if_unlocked(&self, passphrase: Option<&Secret>) -> Option<Arc<PrivateKey>> {
+    pub fn if_unlocked(&self, passphrase: Option<&Secret>) -> Option<Arc<SigningKey>> {
         match &self.private {
             Private::Plain(key) => Some(key.clone()),
             Private::Encrypted { unlocking, .. } => unlocking
@@ -129,7 +130,7 @@ impl KeyFile {
         &self,
         passphrase: Option<&Secret>,
         operator: Option<&Operator>,
-    ) -> Loaded<PrivateKey> {
+    ) -> Loaded<SigningKey> {
         let (text, unlocking) = match &self.private {
             Private::Plain(key) => return Ok(key.clone()),
             Private::InAgent => {
@@ -163,7 +164,7 @@ impl KeyFile {
             .clone()
     }
 
-    async fn ask(&self, text: &Arc<str>, operator: &Operator) -> Loaded<PrivateKey> {
+    async fn ask(&self, text: &Arc<str>, operator: &Operator) -> Loaded<SigningKey> {
         let mut outcome = Err("no passphrase was given".into());
         for _ in 0..PASSPHRASE_PROMPTS {
             let prompt = format!("Enter passphrase for key '{}': ", self.path.display());
@@ -179,14 +180,14 @@ impl KeyFile {
     }
 }
 
-async fn decrypt(text: &Arc<str>, passphrase: Secret) -> Loaded<PrivateKey> {
+async fn decrypt(text: &Arc<str>, passphrase: Secret) -> Loaded<SigningKey> {
     let text = text.clone();
     let key =
         tokio::task::spawn_blocking(move || decode_secret_key(&text, Some(passphrase.expose())))
             .await;
     key.ok()
         .and_then(Result::ok)
-        .map(Arc::new)
+        .map(SigningKey::new)
         .ok_or_else(|| "the passphrase is wrong".into())
 }
 

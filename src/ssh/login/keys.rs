@@ -7,10 +7,7 @@ use std::time::Duration;
 
 use russh::client::AuthResult;
 use russh::keys::agent::{AgentIdentity, AgentSessionBinding};
-use russh::keys::signature::Signer as _;
-use russh::keys::ssh_encoding::Encode;
-use russh::keys::ssh_key::Signature;
-use russh::keys::{Algorithm, Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg};
+use russh::keys::{Algorithm, Certificate, HashAlg, PrivateKeyWithHashAlg};
 
 use super::agent::Agent;
 use super::key_file::{KeyFile, Private};
@@ -220,6 +217,7 @@ impl Login<'_> {
         if let (AgentIdentity::PublicKey { .. }, Holder::File(file)) =
             (&offer.identity, &offer.holder)
             && let Some(key) = file.if_unlocked(self.credentials.passphrase.as_ref())
+            && let Some(key) = key.for_outright_use()
         {
             let request =
                 handle.authenticate_publickey_direct(user, PrivateKeyWithHashAlg::new(key, hash));
@@ -329,7 +327,7 @@ impl russh::Signer for Signer<'_> {
                     .unlock(credentials.passphrase.as_ref(), *operator)
                     .await;
                 key.and_then(|key| {
-                    append_signature(&key, hash, data)
+                    key.append_signature(hash, data)
                         .map_err(|error| format!("it cannot sign: {error}"))
                 })
             }
@@ -337,17 +335,4 @@ impl russh::Signer for Signer<'_> {
         self.signing.send_replace(false);
         signed.map_err(Failure::Unusable)
     }
-}
-
-fn append_signature(
-    key: &PrivateKey,
-    hash: Option<HashAlg>,
-    mut data: Vec<u8>,
-) -> Result<Vec<u8>, russh::Error> {
-    let signature: Signature = match key.key_data().rsa() {
-        Some(pair) => (pair, hash).try_sign(&data)?,
-        None => key.try_sign(&data)?,
-    };
-    signature.encode_prefixed(&mut data)?;
-    Ok(data)
 }

@@ -5,6 +5,7 @@ mod key_file;
 mod keys;
 mod password;
 pub(super) mod password_guard;
+mod signing;
 
 use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
@@ -122,12 +123,12 @@ impl<'a> Login<'a> {
                 })) if !remaining_methods.is_empty() => {
                     self.allowed = Some(remaining_methods.to_vec());
                     if partial_success && !self.is_half_done && method != MethodKind::PublicKey {
-// Keys that came before their turn were refused unseen.
-self.sources = keys::sources(self.settings, self.credentials);
-self.offers.clear();
-self.queued_keys.clear();
-}
-self.is_half_done |= partial_success;
+                        // Keys that came before their turn were refused unseen.
+                        self.sources = keys::sources(self.settings, self.credentials);
+                        self.offers.clear();
+                        self.queued_keys.clear();
+                    }
+                    self.is_half_done |= partial_success;
                     failures += usize::from(!partial_success && method != MethodKind::None);
                     log::debug!(
                         "{}: methods that can continue: {}",

@@ -63,7 +63,7 @@ impl Request<'_> {
     pub async fn connect(self) -> Result<Connection> {
         let mut ssh = self.invocation()?;
         let effective = effective_options(&ssh).await?;
-        let user = effective.get("user").to_owned();
+
         let has_path = !effective.get("controlpath").is_empty();
         let is_up = has_path && ssh.master_is_up().await;
         let persists = has_path
@@ -93,7 +93,6 @@ impl Request<'_> {
             (Some(folder), None)
         };
         let connection = Connection {
-            user,
             ssh: Arc::new(ssh),
             own_master,
             commands: Default::default(),
@@ -169,7 +168,7 @@ impl Request<'_> {
         }
         let mut trial = None;
         if let Some(password) = passwd {
-            trial = self.passwords.admit(&connection.user, password).await;
+            trial = self.passwords.admit(effective.get("user"), password).await;
         }
         let password = passwd.as_ref().filter(|_| trial.is_some());
         let has_secrets = password.is_some() || priv_passwd.is_some();
@@ -200,7 +199,7 @@ impl Request<'_> {
                 .get("hostkeyalias")
                 .map_or(effective.get("hostname"), String::as_str);
             install_askpass(&mut ssh, folder).map_err(cannot_run)?;
-            ssh.env("RSALT_LOGIN", format!("{}@{name}", connection.user));
+            ssh.env("RSALT_LOGIN", format!("{}@{name}", effective.get("user")));
             ssh.envs(password.map(|secret| ("RSALT_PASSWORD", secret.expose())));
             ssh.envs(
                 priv_passwd

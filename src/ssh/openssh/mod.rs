@@ -46,7 +46,6 @@ impl Invocation {
 }
 
 pub struct Connection {
-    pub user: String,
     ssh: Arc<Invocation>,
     /// Holds the control socket, unless the master is the user's own and outlives us.
     own_master: Option<tempfile::TempDir>,

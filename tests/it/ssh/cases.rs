@@ -66,7 +66,9 @@ impl Case {
         let roster = fill(&serde_json::to_string(&self.roster).unwrap());
         site.add("web1", &host, serde_json::from_str(&roster).unwrap());
         site.write(".ssh/config", fill(&self.config));
-if !self.usual_files { site.append("master", &fill("ssh_config_file: @SITE/.ssh/config\n")); }
+        if !self.usual_files {
+            site.append("master", &fill("ssh_config_file: @SITE/.ssh/config\n"));
+        }
         let _agent = self.agent.then(|| Agent::start(&site));
         sh(&site, &format!("mkdir host\n{}", fill(&self.prepare)));
         for file in site.path("host").read_dir().unwrap().flatten() {

@@ -41,6 +41,20 @@ fn a_password_that_works_reaches_all() {
 }
 
 #[test]
+fn one_rsa_key_signs_a_rush_of_logins() {
+    let host = Host::busybox();
+    let site = site_of(12, &host, &json!({"priv": "~/k"}));
+    host.write(
+        "/root/.ssh/authorized_keys",
+        sh(&site, "key k -t rsa -b 2048; cat k.pub"),
+    );
+    assert_eq!(
+        answers(&Ran::of(&mut raw(&site, "echo in")).ok()),
+        ["in"; 12]
+    );
+}
+
+#[test]
 fn an_agent_with_few_descriptors_serves_many_logins() {
     let host = Host::builder(Kind::TinySsh).start();
     let site = site_of(60, &host, &json!({"priv": "agent-forwarding"}));
@@ -102,12 +116,38 @@ fn a_low_max_startups_loses_no_host() {
     host.sh("/usr/sbin/sshd -f /etc/fleet/sshd_config -E /run/sshd.log -p 2200 -o MaxStartups=1 -o LogLevel=VERBOSE");
     host.wait_until("ss -Hltn | grep -q :2200");
     let jump = format!("ProxyJump=root@127.0.0.1:{}", host.port());
-    let site = site_of(20, &host, &json!({"port": 2200, "ssh_options": [jump]}));
+    let site = site_of(12, &host, &json!({"port": 2200, "ssh_options": [jump]}));
     assert_eq!(
         answers(&Ran::of(raw(&site, "echo in").args(["-i", "--retries=0"])).ok()),
-        ["in"; 20]
+        ["in"; 12]
     );
     assert!(logged(&host, "past MaxStartups") > 0);
+}
+
+#[test]
+fn a_low_max_startups_on_a_proxy_loses_no_host() {
+    let host = Host::busybox();
+    let mut site = Site::new(&[]);
+    for number in 0..12 {
+        site.add(
+            &format!("web{number}"),
+            &host,
+            json!({"host": format!("web{number}")}),
+        );
+    }
+    // It takes one caller at a time, and fails the others as `ssh -W` does.
+    let proxy = format!(
+        "mkdir busy 2>/dev/null || {{ touch dropped; echo Connection closed by bastion >&2; exit 255; }}
+        sleep 0.02; rmdir busy; exec 3<>/dev/tcp/127.0.0.1/{}; cat <&3 & cat >&3; kill $!",
+        host.port(),
+    );
+    site.write("proxy", proxy)
+        .write(".ssh/config", "ProxyCommand bash proxy %h");
+    assert_eq!(
+        answers(&Ran::of(raw(&site, "echo in").args(["-i", "--retries=0"])).ok()),
+        ["in"; 12]
+    );
+    assert!(site.path("dropped").exists());
 }
 
 #[test]

@@ -47,11 +47,11 @@
   roster: *fred
   error: [has expired]
   connections: 1
-- about: a password on Dropbear
-  server: dropbear
-  setup: sed -i "s|^root:[^:]*|root:$(mkpasswd -m sha512 foobarbaz)|" /etc/passwd
-  prepare: key k
-  roster: {priv: "@SITE/k", passwd: foobarbaz}
+- about: a password on Dropbear, behind a bastion
+  setup: dropbearkey -t ed25519 -f /run/key; dropbear -r /run/key -p 2200 >/dev/null 2>&1
+  roster: {user: fred, passwd: foobarbaz, port: 2200, ssh_options: ["ProxyJump=root@127.0.0.1:@PORT"]}
+  args: [--no-host-keys]
+  stdout: fred
 - about: --key-deploy keeps a last line that has no newline
   setup: install -d -o fred ~fred/.ssh; printf '# mine' >~fred/.ssh/authorized_keys; chown fred ~fred/.ssh/*; chsh -s /bin/tcsh fred
   roster: *fred
