@@ -1,0 +1,81 @@
+//! Files on the host. Errors name the action and the path, so they can be shown as they are.
+
+mod atomic;
+pub mod diff;
+pub mod hash;
+mod mode;
+pub mod path;
+pub mod text;
+mod tree;
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+pub use atomic::{copy, replace, symlink, write};
+pub use mode::{Mode, Perms};
+pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, walk};
+
+const CHUNK: usize = 128 * 1024;
+
+/// Turns "No such file" into "Could not read /x: No such file".
+pub trait At<T> {
+    fn at(self, action: &str, path: impl AsRef<Path>) -> io::Result<T>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, action: &str, path: impl AsRef<Path>) -> io::Result<T> {
+        self.map_err(|error| explain(error.into(), action, path.as_ref()))
+    }
+}
+
+fn explain(error: io::Error, action: &str, path: &Path) -> io::Error {
+    let text = error.to_string();
+    let cause = text.split(" (os error").next().unwrap_or(&text);
+    let message = format!("Could not {action} {}: {cause}", path.display());
+    io::Error::new(error.kind(), message)
+}
+
+fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// What is at `path`, without following a last link.
+pub fn lstat(path: impl AsRef<Path>) -> io::Result<Option<Metadata>> {
+    found(std::fs::symlink_metadata(&path)).at("examine", path)
+}
+
+/// What `path` leads to.
+pub fn stat(path: impl AsRef<Path>) -> io::Result<Option<Metadata>> {
+    found(std::fs::metadata(&path)).at("examine", path)
+}
+
+pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
+    File::open(&path).at("read", path)
+}
+
+pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    std::fs::read(&path).at("read", path)
+}
+
+/// Whether two streams hold the same bytes, in constant memory.
+pub fn same_content(left: &mut dyn Read, right: &mut dyn Read) -> io::Result<bool> {
+    let mut left = BufReader::with_capacity(CHUNK, left);
+    let mut right = BufReader::with_capacity(CHUNK, right);
+    loop {
+        let (a, b) = (left.fill_buf()?, right.fill_buf()?);
+        let shared = a.len().min(b.len());
+        if shared == 0 {
+            return Ok(a.len() == b.len());
+        }
+        if a[..shared] != b[..shared] {
+            return Ok(false);
+        }
+        left.consume(shared);
+        right.consume(shared);
+    }
+}

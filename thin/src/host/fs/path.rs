@@ -1,0 +1,106 @@
+//! Path arithmetic with the answers of Python's `os.path`, which templates and comments show.
+
+use std::path::{Component, Path, PathBuf};
+
+/// The kernel's own limit, past which a chain of links counts as a loop.
+const MAX_LINKS: u32 = 40;
+
+pub fn basename(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn dirname(path: &str) -> &str {
+    let head = &path[..path.len() - basename(path).len()];
+    match head.trim_end_matches('/') {
+        "" => head,
+        trimmed => trimmed,
+    }
+}
+
+pub fn join(base: &str, name: &str) -> String {
+    if name.starts_with('/') {
+        name.to_owned()
+    } else if base.is_empty() || base.ends_with('/') {
+        format!("{base}{name}")
+    } else {
+        format!("{base}/{name}")
+    }
+}
+
+/// Drops `.`, `..` and repeated slashes, without looking at the disk.
+pub fn normpath(path: &str) -> String {
+    let root = match path.len() - path.trim_start_matches('/').len() {
+        0 => "",
+        2 => "//",
+        _ => "/",
+    };
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|&last| last != "..") => drop(parts.pop()),
+            ".." if !root.is_empty() => {}
+            _ => parts.push(part),
+        }
+    }
+    if root.is_empty() && parts.is_empty() {
+        return ".".to_owned();
+    }
+    format!("{root}{}", parts.join("/"))
+}
+
+/// Resolves every link in `path`. Parts that do not exist stay as they are.
+pub fn realpath(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    let mut resolved = if path.is_absolute() {
+        PathBuf::new()
+    } else {
+        std::env::current_dir().unwrap_or_default()
+    };
+    follow(&mut resolved, path, &mut 0);
+    resolved
+}
+
+fn follow(resolved: &mut PathBuf, rest: &Path, links: &mut u32) {
+    for part in rest.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            _ => {
+                resolved.push(part);
+                if *links < MAX_LINKS
+                    && let Ok(target) = resolved.read_link()
+                {
+                    *links += 1;
+                    resolved.pop();
+                    follow(resolved, &target, links);
+                }
+            }
+        }
+    }
+}
+
+/// A path as text for a report.
+pub fn show(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn answers_match_python() {
+        for (path, dir, base, normal) in [
+            ("/a/b/", "/a/b", "", "/a/b"),
+            ("/a", "/", "a", "/a"),
+            ("a", "", "a", "a"),
+            ("//a//b", "//a", "b", "//a/b"),
+            ("/../a/./b/..", "/../a/./b", "..", "/a"),
+            ("../../a", "../..", "a", "../../a"),
+            ("", "", "", "."),
+        ] {
+            assert_eq!((dirname(path), basename(path), &*normpath(path)), (dir, base, normal));
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Text files as people save them: an edit sees plain text, and the file keeps its encoding,
+//! byte order mark, line ends and stray bytes.
+
+use std::io;
+use std::path::Path;
+
+/// Bytes that are not UTF-8 are carried as these private-use characters.
+const STRAY_BASE: u32 = 0x10_FF00;
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Encoding {
+    #[default]
+    Utf8,
+    /// UTF-8 with bytes that are not, as in a Latin-1 file.
+    Mixed,
+    Latin1,
+    Ascii,
+    Utf16Le,
+    Utf16Be,
+}
+
+/// How a text is stored.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Format {
+    encoding: Encoding,
+    mark: bool,
+    crlf: bool,
+}
+
+impl Format {
+    /// The format for one of Python's names for an encoding.
+    pub fn named(name: &str) -> io::Result<Self> {
+        let (encoding, mark) = match &*name.to_lowercase().replace(['-', '_'], "") {
+            "utf8" => (Encoding::Utf8, false),
+            "utf8sig" => (Encoding::Utf8, true),
+            "latin1" | "iso88591" => (Encoding::Latin1, false),
+            "ascii" | "usascii" => (Encoding::Ascii, false),
+            "utf16" => (Encoding::Utf16Le, true),
+            "utf16le" => (Encoding::Utf16Le, false),
+            "utf16be" => (Encoding::Utf16Be, false),
+            _ => {
+                return Err(io::Error::other(format!(
+                    "The encoding '{name}' is not supported; use utf-8, utf-8-sig, utf-16, \
+                     utf-16-le, utf-16-be, latin-1 or ascii"
+                )));
+            }
+        };
+        Ok(Self { encoding, mark, crlf: false })
+    }
+
+    /// Whether `character` can be stored.
+    pub fn holds(self, character: char) -> bool {
+        match self.encoding {
+            Encoding::Ascii => character.is_ascii(),
+            Encoding::Latin1 => u32::from(character) < 256,
+            _ => true,
+        }
+    }
+
+    pub fn encode(self, text: &str) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(text.len());
+        let text = self.with_line_ends(text);
+        for character in self.mark.then_some('\u{feff}').into_iter().chain(text.chars()) {
+            let code = u32::from(character);
+            match self.encoding {
+                _ if !self.holds(character) => {
+                    let message = format!("The file's encoding cannot hold the character U+{code:04X}");
+                    return Err(io::Error::other(message));
+                }
+                Encoding::Ascii | Encoding::Latin1 => bytes.push(code as u8),
+                Encoding::Mixed if code >= STRAY_BASE => bytes.push(code as u8),
+                Encoding::Utf8 | Encoding::Mixed => {
+                    bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
+                }
+                Encoding::Utf16Le | Encoding::Utf16Be => {
+                    for unit in character.encode_utf16(&mut [0; 2]) {
+                        let little = self.encoding == Encoding::Utf16Le;
+                        bytes.extend(if little { unit.to_le_bytes() } else { unit.to_be_bytes() });
+                    }
+                }
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// `text` as a report shows it: with the file's line ends, and stray bytes as Latin-1.
+    pub fn display(self, text: &str) -> String {
+        let stray = |c: char| self.encoding == Encoding::Mixed && u32::from(c) >= STRAY_BASE;
+        let text = self.with_line_ends(text);
+        text.chars().map(|c| if stray(c) { char::from(c as u8) } else { c }).collect()
+    }
+
+    fn with_line_ends(self, text: &str) -> String {
+        if self.crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub text: String,
+    pub format: Format,
+}
+
+impl Text {
+    /// Reads a text file; `encoding` is for one that has no byte order mark.
+    pub fn read(path: impl AsRef<Path>, encoding: Option<&str>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let named = encoding.map(Format::named).transpose()?;
+        Self::decode(&super::read(path)?, named).ok_or_else(|| {
+            let path = path.display();
+            io::Error::other(format!("Cannot perform string replacements on a binary file: {path}"))
+        })
+    }
+
+    fn decode(bytes: &[u8], named: Option<Format>) -> Option<Self> {
+        let marks = [
+            (UTF8_MARK, Encoding::Utf8),
+            (b"\xff\xfe", Encoding::Utf16Le),
+            (b"\xfe\xff", Encoding::Utf16Be),
+        ];
+        let marked = marks.iter().find_map(|(mark, e)| Some((bytes.strip_prefix(*mark)?, *e)));
+        let (body, mut encoding) = marked.unwrap_or((bytes, named.unwrap_or_default().encoding));
+        let text = match encoding {
+            Encoding::Latin1 => latin1(body),
+            Encoding::Utf16Le | Encoding::Utf16Be => {
+                let (pairs, []) = body.as_chunks::<2>() else { return None };
+                let little = encoding == Encoding::Utf16Le;
+                let unit = if little { u16::from_le_bytes } else { u16::from_be_bytes };
+                char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()?
+            }
+            _ if named.is_none() && is_binary(body) => return None,
+            _ => {
+                let mut text = String::with_capacity(body.len());
+                for chunk in body.utf8_chunks() {
+                    text.push_str(chunk.valid());
+                    for &byte in chunk.invalid() {
+                        encoding = Encoding::Mixed;
+                        text.push(char::from_u32(STRAY_BASE + u32::from(byte))?);
+                    }
+                }
+                text
+            }
+        };
+        Some(Self { text, format: Format { encoding, mark: marked.is_some(), crlf: false } })
+    }
+
+    /// If every line ends in CRLF, shows LF instead, and stores CRLF again.
+    pub fn with_plain_line_ends(mut self) -> Self {
+        let ends = self.text.matches('\n').count();
+        if ends > 0 && ends == self.text.matches("\r\n").count() && !self.text.contains("\r\r\n") {
+            self.text = self.text.replace("\r\n", "\n");
+            self.format.crlf = true;
+        }
+        self
+    }
+}
+
+pub fn latin1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+/// Judges by the first 512 bytes, as Salt does: a NUL, or over 30% that are not text.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    let head = &bytes[..bytes.len().min(512)];
+    let utf8 = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
+    let is_text = |byte: u8| match byte {
+        b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => true,
+        0x80.. => utf8,
+        _ => false,
+    };
+    head.contains(&0) || head.iter().filter(|&&byte| !is_text(byte)).count() * 10 > head.len() * 3
+}
+
+/// The lines of `text`, each with its end.
+pub fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_the_way_a_file_was_saved() {
+        let cases: [(&[u8], &[u8]); 5] = [
+            (b"a\n", b"a\nb\n"),
+            (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbfa\r\nb\r\n"),
+            (b"\xff\xfea\0\n\0", b"\xff\xfea\0\n\0b\0\n\0"),
+            (b"a caf\xe9\n", b"a caf\xe9\nb\n"),
+            (b"a\r\nmixed\n", b"a\r\nmixed\nb\n"),
+        ];
+        for (before, after) in cases {
+            let file = Text::decode(before, None).unwrap().with_plain_line_ends();
+            assert!(file.text.starts_with('a'));
+            assert_eq!(file.format.encode(&format!("{}b\n", file.text)).unwrap(), after);
+        }
+        assert!(Text::decode(b"\x7fELF\0\0", None).is_none());
+    }
+}

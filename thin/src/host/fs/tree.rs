@@ -1,0 +1,143 @@
+//! Folders and what they hold.
+
+use std::fs::{DirBuilder, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::path::{join, realpath, show};
+use super::{At, Mode, Perms, found, lstat, open, replace, symlink};
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// Of the entry itself, if it is a link.
+    pub meta: Metadata,
+}
+
+/// All below `root`, in order of name, each folder before what it holds. Links are not followed.
+/// A `depth` of 1 gives the root's own entries alone.
+pub fn walk(root: impl AsRef<Path>, depth: Option<usize>) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    descend(root.as_ref(), depth.unwrap_or(usize::MAX), &mut entries)?;
+    Ok(entries)
+}
+
+fn descend(folder: &Path, depth: usize, entries: &mut Vec<Entry>) -> io::Result<()> {
+    if depth == 0 {
+        return Ok(());
+    }
+    let Some(listing) = found(folder.read_dir()).at("list", folder)? else {
+        return Ok(());
+    };
+    let paths = listing.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let mut paths = paths.at("list", folder)?;
+    paths.sort();
+    for path in paths {
+        let Some(meta) = lstat(&path)? else { continue };
+        let inner = meta.is_dir().then(|| path.clone());
+        entries.push(Entry { path, meta });
+        if let Some(inner) = inner {
+            descend(&inner, depth - 1, entries)?;
+        }
+    }
+    Ok(())
+}
+
+/// The paths that match a shell pattern, sorted. A wildcard does not match a leading dot.
+pub fn glob(pattern: &str) -> Vec<String> {
+    let mut paths = vec![if pattern.starts_with('/') { "/" } else { "" }.to_owned()];
+    for part in pattern.trim_start_matches('/').split('/') {
+        let below = |folder: &String| -> Vec<String> {
+            if !part.contains(['*', '?', '[']) {
+                return vec![join(folder, part)];
+            }
+            let listing = Path::new(if folder.is_empty() { "." } else { folder }).read_dir();
+            let names = listing.into_iter().flatten().flatten().map(|entry| show(entry.file_name()));
+            names
+                .filter(|name| part.starts_with('.') || !name.starts_with('.'))
+                .filter(|name| rsalt_sls::pattern::glob(part, name))
+                .map(|name| join(folder, &name))
+                .collect()
+        };
+        paths = paths.iter().flat_map(below).collect();
+    }
+    paths.retain(|path| Path::new(path).symlink_metadata().is_ok());
+    paths.sort();
+    paths
+}
+
+/// Makes `folder` and its missing parents. Those that it makes get `perms`.
+pub fn make_dirs(folder: impl AsRef<Path>, perms: Perms) -> io::Result<()> {
+    let ancestors = folder.as_ref().ancestors();
+    let missing: Vec<_> =
+        ancestors.take_while(|path| !path.as_os_str().is_empty() && !path.is_dir()).collect();
+    for path in missing.into_iter().rev() {
+        let first_mode = if perms.mode.is_some() { 0o700 } else { 0o777 };
+        match DirBuilder::new().mode(first_mode).create(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => continue,
+            other => other.at("make the directory", path)?,
+        }
+        perms.apply(path)?;
+    }
+    Ok(())
+}
+
+/// Removes a file, a link or a whole tree, and tells whether there was one. It refuses `/`.
+pub fn remove(path: impl AsRef<Path>) -> io::Result<bool> {
+    // Without its last slash, the name of a link means the link and not the folder behind it.
+    let path: PathBuf = path.as_ref().components().collect();
+    match lstat(&path)? {
+        None => return Ok(false),
+        Some(meta) if !meta.is_dir() => std::fs::remove_file(&path),
+        Some(_) if realpath(&path).parent().is_none() => Err(io::Error::other("it is the root")),
+        Some(_) => std::fs::remove_dir_all(&path),
+    }
+    .at("remove", &path)?;
+    Ok(true)
+}
+
+/// Copies a file, a link or a tree, with modes and times. `owner` gives each copy's owner from
+/// its original.
+pub fn copy_tree(from: &Path, to: &Path, owner: &dyn Fn(&Metadata) -> Perms) -> io::Result<()> {
+    let meta = from.symlink_metadata().at("read", from)?;
+    let perms = owner(&meta).with_mode(Some(Mode::of(&meta)));
+    if meta.is_symlink() {
+        symlink(from.read_link().at("read", from)?, to)?;
+        return perms.apply(to);
+    }
+    if meta.is_dir() {
+        if realpath(to).starts_with(realpath(from)) {
+            return Err(io::Error::other("it cannot be copied into itself")).at("copy", from);
+        }
+        make_dirs(to, Perms::KEEP.with_mode(Some(Mode::new(0o700))))?;
+        for entry in walk(from, Some(1))? {
+            let name = entry.path.file_name().unwrap_or_default();
+            copy_tree(&entry.path, &to.join(name), owner)?;
+        }
+        perms.apply(to)?;
+    } else if meta.is_file() {
+        replace(to, &mut open(from)?, perms)?;
+    } else {
+        return Err(io::Error::other("it is a device, pipe or socket")).at("copy", from);
+    }
+    let time = |tv_sec, tv_nsec| rustix::fs::Timespec { tv_sec, tv_nsec };
+    let times = rustix::fs::Timestamps {
+        last_access: time(meta.atime(), meta.atime_nsec()),
+        last_modification: time(meta.mtime(), meta.mtime_nsec()),
+    };
+    rustix::fs::utimensat(rustix::fs::CWD, to, &times, rustix::fs::AtFlags::empty())
+        .at("set the times of", to)
+}
+
+/// Renames; across file systems, copies first and removes the original only after that.
+pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+    let (from, to) = (from.as_ref(), to.as_ref());
+    match std::fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            let is_root = rustix::process::geteuid().is_root();
+            copy_tree(from, to, &|meta| if is_root { Perms::of(meta) } else { Perms::KEEP })?;
+            remove(from).map(drop)
+        }
+        other => other.at(&format!("move {} to", from.display()), to),
+    }
+}
