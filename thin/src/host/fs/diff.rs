@@ -3,10 +3,16 @@
 //! It takes the longest run of equal lines, then does the same on each side of it.
 
 use std::collections::HashMap;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use super::text::{is_binary, latin1, lines};
 
+/// Stands in for the diff of a file that may hold secrets.
+pub const HIDDEN: &str = "<show_changes=False>";
+const TOO_LARGE: &str = "Replace text file (too large to show a diff)";
+/// In bytes. A diff needs both files in memory, many times over.
+const SIZE_LIMIT: usize = 2 << 20;
 const CONTEXT: usize = 3;
 /// After this many steps the search stops, and what is left shows as replaced: a longer diff, but
 /// a right one.
@@ -17,29 +23,27 @@ pub fn unified(old: &str, new: &str) -> String {
     unified_lines(&lines(old), &lines(new), ("", "")).concat()
 }
 
-/// The diff of two files' contents, or a sentence if either is not text.
-pub fn of_bytes(old: &[u8], new: &[u8], names: (&str, &str)) -> String {
-    let decode = |bytes: &[u8]| -> Vec<String> {
-        let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-        lines.map(|line| str::from_utf8(line).map_or_else(|_| latin1(line), str::to_owned)).collect()
+/// The diff of two files' contents, or a sentence if either is binary or too large.
+pub fn of_streams(old: &mut dyn Read, new: &mut dyn Read, names: (&str, &str)) -> io::Result<String> {
+    let head = |stream: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        stream.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
-    if let Some(sentence) = binary_sentence(old, new) {
-        return sentence.to_owned();
-    }
-    let (old, new) = (decode(old), decode(new));
-    let old: Vec<_> = old.iter().map(String::as_str).collect();
-    let new: Vec<_> = new.iter().map(String::as_str).collect();
-    unified_lines(&old, &new, names).concat()
+    let (old, new) = (head(old)?, head(new)?);
+    let sentence = match (is_binary(&old), is_binary(&new)) {
+        (true, true) => "Replace binary file",
+        (true, false) => "Replace binary file with text file",
+        (false, true) => "Replace text file with binary file",
+        _ if old.len().max(new.len()) > SIZE_LIMIT => TOO_LARGE,
+        _ => return Ok(unified_lines(&lines(&decode(&old)), &lines(&decode(&new)), names).concat()),
+    };
+    Ok(sentence.to_owned())
 }
 
-/// What stands in for a diff when a file, judged by its start, is binary.
-pub fn binary_sentence(old: &[u8], new: &[u8]) -> Option<&'static str> {
-    match (is_binary(old), is_binary(new)) {
-        (true, true) => Some("Replace binary file"),
-        (true, false) => Some("Replace binary file with text file"),
-        (false, true) => Some("Replace text file with binary file"),
-        (false, false) => None,
-    }
+/// A line that is not UTF-8 is shown as Latin-1.
+fn decode(bytes: &[u8]) -> String {
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    lines.map(|line| str::from_utf8(line).map_or_else(|_| latin1(line), str::to_owned)).collect()
 }
 
 /// The diff's lines. Headers end in a newline; the others end as the given lines do.

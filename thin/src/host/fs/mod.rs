@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use atomic::{copy, replace, symlink, write};
 pub use mode::{Mode, Perms};
-pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, walk};
+pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, replace_tree, walk};
 
 const CHUNK: usize = 128 * 1024;
 

@@ -7,8 +7,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::str::FromStr;
 
-use serde::de::{self, Deserialize, Deserializer};
-
 use super::At;
 
 /// Permission bits. In a state, `644`, `'0644'` and `'0o644'` are all the octal 644.
@@ -53,13 +51,6 @@ impl FromStr for Mode {
             Ok(bits) if bits <= 0o7777 => Ok(Self(bits)),
             _ => Err(format!("'{text}' is not a mode; use octal digits, such as '0644'")),
         }
-    }
-}
-
-impl<'de> Deserialize<'de> for Mode {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = rsalt_value::Value::deserialize(deserializer)?;
-        value.to_string().parse().map_err(de::Error::custom)
     }
 }
 

@@ -141,3 +141,18 @@ pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()>
         other => other.at(&format!("move {} to", from.display()), to),
     }
 }
+
+/// Puts a copy of `from` in the place of whatever is at `to`, which goes only once the copy is
+/// whole.
+pub fn replace_tree(from: &Path, to: &Path, owner: Perms) -> io::Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    let mut private = tempfile::Builder::new();
+    private.prefix(".rsalt-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let staging = private.tempdir_in(folder).at("write", to)?;
+    let copy = staging.path().join("copy");
+    copy_tree(from, &copy, &|_| owner)?;
+    if from.is_dir() || to.is_dir() {
+        remove(to)?;
+    }
+    move_path(copy, to)
+}

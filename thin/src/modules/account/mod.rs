@@ -1,0 +1,63 @@
+//! Users, groups and passwords. Changes go through shadow-utils; where BusyBox is all there is,
+//! through its `adduser` and kin, and by editing the files for what those cannot do.
+
+mod crypt;
+mod database;
+pub mod group;
+pub mod shadow;
+pub mod user;
+
+use crate::host::accounts::Accounts;
+use crate::prelude::*;
+
+pub use crypt::hash_like;
+
+fn has_shadow_utils(host: &Host) -> bool {
+    host.which("useradd").is_some()
+}
+
+/// Runs a tool that changes accounts. `name` goes last.
+fn tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<()> {
+    if name.is_empty() || name.starts_with('-') {
+        bail!("'{name}' is not a valid name for a user or group");
+    }
+    let output = host.command(program).as_self().args(options).arg(name).run();
+    host.forget::<Accounts>();
+    let output = output?;
+    if !output.succeeded() {
+        bail!("{}", output.complaint());
+    }
+    Ok(())
+}
+
+/// The options of a tool.
+#[derive(Default)]
+struct Options(Vec<String>);
+
+impl Options {
+    fn flag(mut self, flag: &str, wanted: bool) -> Self {
+        self.0.extend(wanted.then(|| flag.to_owned()));
+        self
+    }
+
+    fn value(mut self, flag: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            self.0.extend([flag.to_owned(), value.to_string()]);
+        }
+        self
+    }
+
+    fn run(self, host: &Host, program: &str, name: &str) -> Result<()> {
+        tool(host, program, &self.0, name)
+    }
+}
+
+/// Whether accounts may come from a directory such as LDAP, which only `getent` can ask.
+pub fn directory_in_use() -> bool {
+    let config = std::fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
+    let lines = config.lines().filter_map(|line| line.split('#').next()?.split_once(':'));
+    lines
+        .filter(|(database, _)| matches!(database.trim(), "passwd" | "group" | "initgroups"))
+        .flat_map(|(_, sources)| sources.split_whitespace())
+        .any(|source| !matches!(source, "files" | "systemd") && !source.contains(['[', ']']))
+}

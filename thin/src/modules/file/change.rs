@@ -1,0 +1,224 @@
+//! The `file.*` functions that make, move and remove files, or change their owner and mode.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+
+use super::args::{AbsPath, AnyPath};
+use super::backup;
+use super::ownership::Ownership;
+use crate::host::fs::{self, At, Mode, Perms, path};
+use crate::prelude::*;
+
+pub static FUNCTIONS: Family<Function> = Family::new("file", &[
+    APPEND, CHGRP, CHOWN, COPY, backup::DELETE_BACKUP, LCHOWN, LINK, MAKEDIRS, MAKEDIRS_PERMS, MKDIR,
+    MOVE_PATH, PREPEND, REMOVE, backup::DELETE_BACKUP.named("remove_backup"), RENAME,
+    backup::RESTORE_BACKUP, RMDIR, SET_MODE, SYMLINK, TOUCH, TRUNCATE, WRITE,
+]);
+
+/// Changes the owner and group of a file, or of what a link leads to.
+#[function(changing)]
+pub fn chown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
+    Ok(ownership.resolve(host, None)?.known()?.apply(path::realpath(path))?)
+}
+
+/// Changes the owner and group of a file, or of a link itself.
+#[function(changing)]
+pub fn lchown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
+    Ok(ownership.resolve(host, None)?.known()?.apply(path)?)
+}
+
+/// Changes the group of a file.
+#[function(changing)]
+pub fn chgrp(host: &Host, path: AnyPath, group: Value) -> Result<()> {
+    chown(host, path, Ownership { user: None, group: Some(group) })
+}
+
+/// Changes the mode of a file, and returns it.
+#[function(changing)]
+pub fn set_mode(path: AnyPath, mode: Mode) -> Result<Mode> {
+    if !path.path().exists() {
+        bail!("{path}: File not found");
+    }
+    Perms::KEEP.with_mode(Some(mode)).apply(path::realpath(path))?;
+    Ok(mode)
+}
+
+/// Makes a directory and its missing parents.
+#[function(changing)]
+pub fn mkdir(host: &Host, dir_path: AnyPath, #[arg(flatten)] ownership: Ownership, mode: Option<Mode>) -> Result<bool> {
+    fs::make_dirs(dir_path, ownership.resolve(host, mode)?.known()?)?;
+    Ok(true)
+}
+
+/// As `file.mkdir`, with the mode `0755` by default.
+#[function(changing)]
+pub fn makedirs_perms(host: &Host, name: AnyPath, #[arg(flatten)] ownership: Ownership, #[arg(default = "0755")] mode: Option<Mode>) -> Result<()> {
+    mkdir(host, name, ownership, mode).map(drop)
+}
+
+/// Makes the directory that would hold `path`.
+#[function(changing)]
+pub fn makedirs(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership, mode: Option<Mode>) -> Result<Option<String>> {
+    let folder = path::normpath(path::dirname(&path));
+    Ok(match fs::stat(&folder)? {
+        Some(meta) if meta.is_dir() => Some(format!("Directory '{folder}' already exists")),
+        Some(_) => Some(format!("The path '{folder}' already exists and is not a directory")),
+        None => fs::make_dirs(folder, ownership.resolve(host, mode)?.known()?).map(|()| None)?,
+    })
+}
+
+/// Removes a file, a link or a whole directory. False if there was nothing.
+#[function(changing, kwargs, ignores(force))]
+pub fn remove(path: AbsPath) -> Result<bool> {
+    Ok(fs::remove(path)?)
+}
+
+/// Removes an empty directory. False if it is not empty.
+#[function(changing, unsupported(recurse, verbose, older_than))]
+pub fn rmdir(path: AbsPath) -> Result<bool> {
+    if !path.path().is_dir() {
+        return Err(Error::invalid(format!("A valid directory was not specified: {path}")));
+    }
+    Ok(std::fs::remove_dir(path).is_ok())
+}
+
+/// Renames a file or directory within one file system.
+#[function(changing)]
+pub fn rename(src: AbsPath, dst: AnyPath) -> Result<bool> {
+    std::fs::rename(&src, &dst).explain(|| format!("Could not rename '{src}' to '{dst}'"))?;
+    Ok(true)
+}
+
+/// Moves a file or directory; into `dst` if that is a directory.
+#[function(changing, name = "move")]
+pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> Result<Value> {
+    if disallow_copy_and_unlink {
+        return Ok(rename(src, AnyPath::from_value((&dst).into())?)?.into());
+    }
+    let inside = dst.path().is_dir().then(|| dst.path().join(src.path().file_name().unwrap_or_default()));
+    if let Some(taken) = inside.as_ref().filter(|inside| inside.exists()) {
+        bail!("Unable to move '{src}' to '{dst}': {} already exists", taken.display());
+    }
+    fs::move_path(&src, inside.as_deref().unwrap_or(dst.path()))?;
+    Ok(dict! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") }.into())
+}
+
+/// Copies a file with its owner and mode; a directory needs `recurse`.
+#[function(changing)]
+pub fn copy(src: AbsPath, dst: AnyPath, recurse: bool, remove_existing: bool) -> Result<bool> {
+    let Some(meta) = fs::stat(&src)? else { bail!("No such file or directory '{src}'") };
+    let is_root = rustix::process::geteuid().is_root();
+    let perms = if is_root { Perms::of(&meta) } else { Perms::KEEP.with_mode(Some(Mode::of(&meta))) };
+    if !recurse && (meta.is_dir() || dst.path().is_dir()) {
+        return Err(Error::invalid("Cannot copy overwriting a directory without recurse flag set to true!"));
+    }
+    if !meta.is_dir() {
+        fs::copy(src, dst, perms)?;
+        return Ok(true);
+    }
+    let source = path::realpath(src);
+    if remove_existing {
+        fs::replace_tree(&source, dst.path(), Perms::KEEP)?;
+    } else {
+        fs::copy_tree(&source, dst.path(), &|_| Perms::KEEP)?;
+    }
+    perms.apply(dst)?;
+    Ok(true)
+}
+
+/// Makes `path` a hard link to `src`.
+#[function(changing)]
+pub fn link(src: AbsPath, path: AnyPath) -> Result<bool> {
+    std::fs::hard_link(src, &path).at("create", &path)?;
+    Ok(true)
+}
+
+/// Makes `path` a symbolic link to `src`. `force` or `atomic` replaces a file or another link.
+#[function(changing, ignores(follow_symlinks))]
+pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<bool> {
+    let replaces = force || atomic;
+    match path.path().read_link() {
+        Ok(target) if path::normpath(&path::show(&target)) == path::normpath(&src) => return Ok(true),
+        Ok(_) if !replaces => bail!("Found existing symlink: {path}"),
+        Err(_) if !replaces && path.path().exists() => bail!("Existing path is not a symlink: {path}"),
+        _ => fs::symlink(src, path)?,
+    }
+    Ok(true)
+}
+
+/// Makes a file if there is none, and sets its times, in seconds since 1970; by default, to now.
+#[function(changing)]
+pub fn touch(name: AnyPath, atime: Option<i64>, mtime: Option<i64>) -> Result<bool> {
+    if !name.path().exists() {
+        OpenOptions::new().append(true).create(true).open(&name).at("create", &name)?;
+    }
+    let time = |seconds: Option<i64>| Timespec {
+        tv_sec: seconds.unwrap_or(0),
+        tv_nsec: if seconds.is_some() { 0 } else { UTIME_NOW },
+    };
+    let times = Timestamps { last_access: time(atime), last_modification: time(mtime) };
+    rustix::fs::utimensat(CWD, name.path(), &times, AtFlags::empty()).at("set the times of", &name)?;
+    Ok(true)
+}
+
+/// Cuts or extends a file to a length in bytes.
+#[function(changing)]
+pub fn truncate(path: AnyPath, length: u64) -> Result<()> {
+    let file = OpenOptions::new().write(true).open(&path);
+    Ok(file.and_then(|file| file.set_len(length)).at("truncate", &path)?)
+}
+
+/// The lines for `file.write` and its kin.
+#[derive(Arguments)]
+pub struct Lines {
+    #[arg(rest)]
+    lines: Vec<Value>,
+    /// The lines, for text that would be read as `key=value`.
+    args: Vec<Value>,
+}
+
+impl Lines {
+    fn text(self) -> (usize, String) {
+        let lines = if self.args.is_empty() { self.lines } else { self.args };
+        (lines.len(), lines.iter().map(|line| format!("{line}\n")).collect())
+    }
+}
+
+/// Replaces the content of a file with these lines.
+#[function(changing)]
+pub fn write(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+    let (count, text) = lines.text();
+    fs::write(&path, text.as_bytes(), Perms::KEEP)?;
+    Ok(format!("Wrote {count} lines to \"{path}\""))
+}
+
+/// Adds lines at the start of a file.
+#[function(changing)]
+pub fn prepend(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+    let (count, text) = lines.text();
+    let edit = super::edit::Edit::open_or_empty(&path, None)?;
+    let new = text + edit.old();
+    edit.with(new).save(None)?;
+    Ok(format!("Prepended {count} lines to \"{path}\""))
+}
+
+/// Adds lines at the end of a file, which stays the same file for programs that have it open.
+#[function(changing)]
+pub fn append(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+    let (count, mut text) = lines.text();
+    let mut file = File::options().read(true).append(true).open(&path).at("write", &path)?;
+    let length = file.metadata()?.len();
+    let mut last = [b'\n'];
+    if length > 0 && file.read_at(&mut last, length - 1).is_ok() && last != [b'\n'] {
+        text.insert(0, '\n');
+    }
+    if let Err(error) = file.write_all(text.as_bytes()) {
+        // Takes back a part that fitted. The first error is the one to tell.
+        let _ = file.set_len(length);
+        return Ok(Err(error).at("write", &path)?);
+    }
+    Ok(format!("Wrote {count} lines to \"{path}\""))
+}

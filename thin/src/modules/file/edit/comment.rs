@@ -1,0 +1,65 @@
+//! Comments lines out, and back in.
+
+use rsalt_sls::pattern;
+
+use super::Edit;
+use crate::host::fs::diff;
+use crate::host::fs::text::lines;
+use crate::modules::file::args::{AnyPath, OptionalText};
+use crate::prelude::*;
+
+#[derive(Arguments)]
+pub struct Commenting {
+    /// A regular expression that the lines start with, without the comment character.
+    pub regex: String,
+    /// What starts a comment.
+    #[arg(default = "#", name = "char")]
+    pub mark: String,
+    /// The suffix of a copy of the old file; False for no copy.
+    #[arg(default = ".bak")]
+    pub backup: OptionalText,
+}
+
+impl Commenting {
+    /// Puts the mark before each matching line that has none, or else takes it off.
+    pub fn edit(&self, path: &str, comment: bool) -> Result<Edit> {
+        let edit = Edit::open(path, None)?;
+        let regex = pattern::regex(&self.regex)?;
+        let mut new = String::new();
+        for line in lines(edit.old()) {
+            match line.strip_prefix(&self.mark) {
+                Some(rest) if !comment && (regex.matches_start(rest)? || regex.matches_start(rest.trim_start())?) => {
+                    new.push_str(line.trim_start_matches(|c| self.mark.contains(c)));
+                }
+                None if comment && !line.trim_start().starts_with(&self.mark) && regex.matches_start(line)? => {
+                    new.extend([&self.mark, line]);
+                }
+                _ => new.push_str(line),
+            }
+        }
+        Ok(edit.with(new))
+    }
+}
+
+/// Comments out the matching lines, or with `cmnt=False` brings them back. Returns a diff of
+/// those lines, or False if there are none.
+#[function(changing)]
+pub fn comment_line(path: AnyPath, #[arg(flatten)] commenting: Commenting, #[arg(default = true)] cmnt: bool) -> Result<Value> {
+    let edit = commenting.edit(&path, cmnt)?;
+    edit.save(commenting.backup.get())?;
+    let pairs = lines(edit.old()).into_iter().zip(lines(edit.new_text()));
+    let (old, new): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
+    Ok(if edit.is_change() { diff::unified(&old, &new).into() } else { false.into() })
+}
+
+/// Comments out the matching lines.
+#[function(changing)]
+pub fn comment(path: AnyPath, #[arg(flatten)] commenting: Commenting) -> Result<Value> {
+    comment_line(path, commenting, true)
+}
+
+/// Takes the comment character off the matching lines.
+#[function(changing)]
+pub fn uncomment(path: AnyPath, #[arg(flatten)] commenting: Commenting) -> Result<Value> {
+    comment_line(path, commenting, false)
+}

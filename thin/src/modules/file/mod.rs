@@ -1,0 +1,15 @@
+//! `file.*`, and the parts that the file states share with it.
+
+pub mod args;
+pub mod backup;
+mod change;
+pub mod edit;
+mod find;
+pub mod ownership;
+mod query;
+pub mod source;
+pub mod template;
+
+pub use change::{FUNCTIONS as CHANGES, touch};
+pub use edit::FUNCTIONS as EDITS;
+pub use query::FUNCTIONS as QUERIES;

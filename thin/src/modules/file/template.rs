@@ -1,0 +1,57 @@
+//! Rendering a file's content.
+
+use super::args::OptionalText;
+use super::source::{Origin, Place};
+use crate::host::fs;
+use crate::prelude::*;
+
+#[derive(Arguments, Clone)]
+pub struct Template {
+    /// `jinja` renders the content as a template.
+    pub template: OptionalText,
+    #[arg(flatten)]
+    pub variables: Variables,
+}
+
+#[derive(Arguments, Clone)]
+pub struct Variables {
+    /// Variables for the template. They win over `defaults`.
+    pub context: Dict,
+    /// Default variables for the template.
+    pub defaults: Dict,
+}
+
+impl Template {
+    pub fn is_given(&self) -> bool {
+        self.template.get().is_some()
+    }
+
+    /// Renders a source. `base` holds the variables that `defaults` and `context` override.
+    pub fn render_file(&self, host: &Host, origin: &Origin, base: &Dict) -> Result<String> {
+        let file = origin.fetch(host)?;
+        let context = host.context()?;
+        let source = match &origin.place {
+            Place::Tree { env, path } => rsalt_sls::Source::salt(&context, env, path)?,
+            _ => {
+                let text = fs::text::Text::read(&*file, None).explain(|| format!("{origin} is not a template"))?;
+                rsalt_sls::Source::text(&origin.to_string(), &text.text)
+            }
+        };
+        self.render(&context, &source, base)
+    }
+
+    pub fn render_text(&self, host: &Host, text: &str, base: &Dict) -> Result<String> {
+        self.render(&host.context()?, &rsalt_sls::Source::text("contents", text), base)
+    }
+
+    fn render(&self, context: &rsalt_sls::Context, source: &rsalt_sls::Source, base: &Dict) -> Result<String> {
+        if let Some(other) = self.template.get().filter(|&engine| engine != "jinja") {
+            bail!("Specified template format {other} is not supported");
+        }
+        // A template may change what it is given, and the next one must not see that.
+        let variables = base.deep_copy();
+        variables.update(&self.variables.defaults.deep_copy());
+        variables.update(&self.variables.context.deep_copy());
+        Ok(rsalt_sls::render_template(context, source, &variables)?)
+    }
+}

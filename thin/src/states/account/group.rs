@@ -1,0 +1,163 @@
+use std::collections::BTreeSet;
+
+use crate::host::accounts::{self, Accounts, Group};
+use crate::modules::account::{directory_in_use, group};
+use crate::prelude::*;
+
+/// Makes sure that a group exists.
+#[derive(Arguments)]
+#[args(strict, unsupported(local))]
+pub struct Present {
+    name: String,
+    gid: Option<u32>,
+    /// Take the gid from the range for system groups.
+    system: bool,
+    /// Users who must be members.
+    addusers: Option<Words>,
+    /// Users who must not be members.
+    delusers: Option<Words>,
+    /// All the members. It excludes `addusers` and `delusers`.
+    members: Option<Words>,
+    /// Allow a gid that another group has.
+    non_unique: bool,
+}
+
+pub enum Plan {
+    Add,
+    Update(Drift),
+}
+
+pub struct Drift {
+    gid: Option<u32>,
+    members: Option<Vec<String>>,
+    joining: Vec<String>,
+    leaving: Vec<String>,
+}
+
+impl Drift {
+    fn describe(&self) -> Dict {
+        let described = Dict::new();
+        described.extend(self.gid.map(|gid| ("gid", gid)));
+        described.extend(self.members.clone().map(|members| ("members", members)));
+        for (key, users) in [("addusers", &self.joining), ("delusers", &self.leaving)] {
+            described.extend((!users.is_empty()).then(|| (key, users.clone())));
+        }
+        described
+    }
+}
+
+impl Present {
+    fn drift(&self, group: &Group) -> Drift {
+        let among = |users: &Option<Words>, member: bool| -> Vec<String> {
+            let users = users.iter().flat_map(|users| users.iter());
+            users.filter(|user| group.members.contains(user) == member).cloned().collect()
+        };
+        let differs = |wanted: &Vec<String>| BTreeSet::from_iter(wanted) != BTreeSet::from_iter(&group.members);
+        Drift {
+            gid: self.gid.filter(|&gid| gid != group.gid),
+            members: self.members.clone().map(|members| members.0).filter(differs),
+            joining: among(&self.addusers, false),
+            leaving: among(&self.delusers, true),
+        }
+    }
+
+    fn correct(&self, drift: Drift, host: &Host) -> Result<()> {
+        let name = || self.name.clone();
+        if let Some(gid) = drift.gid {
+            group::chgid(host, name(), gid, self.non_unique)?;
+        }
+        if let Some(members) = drift.members {
+            group::members(host, name(), Words(members))?;
+        }
+        for user in drift.joining {
+            group::adduser(host, name(), user)?;
+        }
+        for user in drift.leaving {
+            group::deluser(host, name(), user)?;
+        }
+        Ok(())
+    }
+
+    /// The error for a correction that failed, with what is still wrong as its changes.
+    fn failure(&self, what: &str, cause: Error, host: &Host) -> Error {
+        let left = accounts::group(host, &self.name).ok().flatten();
+        let left = left.map(|group| self.drift(&group).describe());
+        Error::new(format!("{what}: {cause}")).with_changes(dict! { "Failed" => left })
+    }
+}
+
+impl State for Present {
+    type Plan = Plan;
+
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+        let name = &self.name;
+        if self.members.is_some() && (self.addusers.is_some() || self.delusers.is_some()) {
+            bail!(r#"Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. "#);
+        }
+        if let (Some(joining), Some(leaving)) = (&self.addusers, &self.delusers)
+            && joining.iter().any(|user| leaving.contains(user))
+        {
+            bail!("Error. Same user(s) can not be added and deleted simultaneously");
+        }
+        let Some(group) = accounts::group(run, name)? else {
+            let check = Check::needs(Plan::Add, format!("Group {name} set to be added"), Dict::new());
+            return Ok(check.promising(Promise::Group(name.clone())));
+        };
+        let drift = self.drift(&group);
+        let described = drift.describe();
+        Ok(if described.is_empty() {
+            Check::satisfied(format!("Group {name} is present and up to date"))
+        } else {
+            Check::needs(Plan::Update(drift), super::pending("group", &described), Dict::new())
+        })
+    }
+
+    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+        let name = &self.name;
+        if let Plan::Update(drift) = plan {
+            let comment = super::pending("group", &drift.describe());
+            let failed = format!("{comment}Some changes could not be applied");
+            self.correct(drift, run).map_err(|cause| self.failure(&failed, cause, run))?;
+            return Ok(Report::new(comment, dict! { "Final" => "All changes applied successfully" }));
+        }
+        if let Some(gid) = self.gid.filter(|_| !self.non_unique)
+            && let Some(holder) = accounts::group_by_id(run, gid)?
+        {
+            bail!("Group {name} is not present but gid {gid} is already taken by group {}", holder.name);
+        }
+        group::add(run, name.clone(), self.gid, self.system, self.non_unique)
+            .explain(|| format!("Failed to create new group {name}"))?;
+        if let Some(group) = accounts::group(run, name)? {
+            let failed = format!("Group {name} has been created but, some changes could not be applied");
+            self.correct(self.drift(&group), run).map_err(|cause| self.failure(&failed, cause, run))?;
+        }
+        Ok(Report::new(format!("New group {name} created"), group::info(run, name.clone())?))
+    }
+}
+
+/// Makes sure that a group does not exist.
+#[derive(Arguments)]
+#[args(strict, unsupported(local))]
+pub struct Absent {
+    name: String,
+}
+
+impl State for Absent {
+    type Plan = ();
+
+    fn check(&self, run: &Run) -> Result<Check<()>> {
+        let name = &self.name;
+        let is_local = run.fact::<Accounts>()?.groups.iter().any(|group| group.name == *name);
+        Ok(if is_local || (directory_in_use() && accounts::group(run, name)?.is_some()) {
+            Check::needs((), format!("Group {name} is set for removal"), Dict::new())
+        } else {
+            Check::satisfied("Group not present")
+        })
+    }
+
+    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+        let name = &self.name;
+        group::delete(run, name.clone()).explain(|| format!("Failed to remove group {name}"))?;
+        Ok(Report::new(format!("Removed group {name}"), dict! { name => "" }))
+    }
+}

@@ -1,0 +1,182 @@
+//! Text that must be somewhere in a file, and is added at one end if it is not.
+
+use crate::host::fs::{self, Perms, diff, path};
+use crate::modules::file::args::{AbsPath, OptionalText};
+use crate::modules::file::edit::{Edit, terminated};
+use crate::modules::file::source::Origin;
+use crate::modules::file::template::{Template, Variables};
+use crate::prelude::*;
+
+/// Text from sources, which are templates unless the state says otherwise.
+#[derive(Arguments)]
+pub struct Snippets {
+    /// A `salt://` or `http(s)://` address, or a path.
+    source: OptionalText,
+    source_hash: OptionalText,
+    /// Several sources, all of which are used.
+    sources: Vec<String>,
+    source_hashes: Vec<String>,
+    /// None takes the sources as they are.
+    #[arg(default = "jinja")]
+    template: OptionalText,
+    #[arg(flatten)]
+    variables: Variables,
+}
+
+impl Snippets {
+    pub fn read(&self, host: &Host) -> Result<Vec<String>> {
+        if self.source.get().is_some() && !self.sources.is_empty() {
+            bail!("source and sources are mutually exclusive");
+        }
+        if self.source_hash.get().is_some() && !self.source_hashes.is_empty() {
+            bail!("source_hash and source_hashes are mutually exclusive");
+        }
+        let template = Template { template: self.template.clone(), variables: self.variables.clone() };
+        let mut hashes = self.source_hash.0.iter().chain(&self.source_hashes);
+        let read = |url: &String| {
+            let mut origin = Origin::new(host, url)?;
+            origin.checksum = hashes.next().map(|hash| origin.read_checksum(host, hash, &[])).transpose()?;
+            if template.is_given() {
+                return template.render_file(host, &origin, &Dict::new());
+            }
+            Ok(fs::text::Text::read(&*origin.fetch(host)?, None)?.text)
+        };
+        self.source.0.iter().chain(&self.sources).map(read).collect()
+    }
+}
+
+#[derive(Arguments)]
+pub struct Addition {
+    name: AbsPath,
+    /// A text, or a list of texts that are looked for one by one.
+    text: Vec<Value>,
+    #[arg(flatten)]
+    snippets: Snippets,
+    makedirs: bool,
+    #[arg(default = true)]
+    show_changes: bool,
+}
+
+pub struct Plan {
+    edit: Edit,
+    comment: String,
+    changes: Dict,
+}
+
+/// Whether whole lines of `text` hold the words of `chunk`, however they are spaced.
+fn holds_words(text: &str, chunk: &str) -> bool {
+    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1));
+    let is_blank = chunk.trim().is_empty();
+    // Passing over blank lines here keeps a file full of them from being scanned again and again.
+    let is_candidate = |rest: &&str| is_blank || !rest.split('\n').next().unwrap_or_default().trim().is_empty();
+    starts.map(|start| &text[start..]).filter(is_candidate).any(|rest| {
+        let after = chunk.split_whitespace().try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word));
+        after.is_some_and(|after| after.split('\n').next().unwrap_or_default().trim().is_empty())
+    })
+}
+
+impl Addition {
+    /// The lines of the texts that `is_there` does not find.
+    fn lines(&self, host: &Host, is_there: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let mut chunks = self.snippets.read(host)?;
+        if chunks.is_empty() {
+            chunks = self.text.iter().map(Value::to_string).collect();
+        }
+        let absent = chunks.iter().filter(|chunk| !is_there(chunk));
+        Ok(absent.flat_map(|chunk| chunk.lines()).map(str::to_owned).collect())
+    }
+
+    fn check(&self, edit: Edit, comment: String, diff: String) -> Check<Plan> {
+        let name = &self.name;
+        let exists = name.path().exists();
+        if exists && !edit.is_change() {
+            return Check::satisfied(format!("File {name} is in correct state"));
+        }
+        let changes = match diff {
+            diff if diff.is_empty() => dict! { "new" => name },
+            diff => dict! { "diff" => if self.show_changes { &diff } else { diff::HIDDEN } },
+        };
+        let plan = Plan { edit, comment, changes: changes.clone() };
+        if exists {
+            return Check::needs(plan, format!("File {name} is set to be updated"), changes);
+        }
+        Check::needs(plan, format!("File {name} is set to be created"), dict! { "new" => name })
+            .promising(Promise::File(name.path().into()))
+    }
+
+    fn apply(&self, plan: Plan) -> Result<Report> {
+        let name = &self.name;
+        let folder = std::path::Path::new(path::dirname(name));
+        if !folder.is_dir() && !self.makedirs {
+            bail!("{name}: file not found");
+        }
+        fs::make_dirs(folder, Perms::KEEP)?;
+        plan.edit.save(None)?;
+        if !name.path().exists() {
+            fs::write(name, b"", Perms::KEEP)?;
+        }
+        Ok(Report::new(plan.comment, plan.changes))
+    }
+}
+
+/// Adds text at the end of a file, unless the file has it.
+#[derive(Arguments)]
+#[args(strict)]
+pub struct Append {
+    #[arg(flatten)]
+    addition: Addition,
+    /// Find the text however it is spaced.
+    #[arg(default = true)]
+    ignore_whitespace: bool,
+}
+
+impl State for Append {
+    type Plan = Plan;
+
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+        let edit = Edit::open_or_empty(&self.addition.name, None)?;
+        let old = edit.old();
+        let is_there = |chunk: &str| if self.ignore_whitespace { holds_words(old, chunk) } else { old.contains(chunk) };
+        let added = self.addition.lines(run, is_there)?;
+        let new = if added.is_empty() { old.to_owned() } else { terminated(old) + &added.join("\n") + "\n" };
+        // Salt's diff for this state has an empty line after each header.
+        let (old_lines, new_lines): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+        let diff = diff::unified_lines(&old_lines, &new_lines, ("", "")).join("\n");
+        Ok(self.addition.check(edit.with(new), format!("Appended {} lines", added.len()), diff))
+    }
+
+    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+        self.addition.apply(plan)
+    }
+}
+
+/// Adds text at the start of a file, unless the file has it.
+#[derive(Arguments)]
+#[args(strict)]
+pub struct Prepend {
+    #[arg(flatten)]
+    addition: Addition,
+    /// The text counts as there only if the file starts with it.
+    header: bool,
+}
+
+impl State for Prepend {
+    type Plan = Plan;
+
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+        let edit = Edit::open_or_empty(&self.addition.name, None)?;
+        let old = edit.old();
+        let mut added = self.addition.lines(run, |chunk| !self.header && holds_words(old, chunk))?;
+        if self.header && old.lines().take(added.len()).eq(&added) {
+            added.clear();
+        }
+        let new = added.iter().flat_map(|line| [line, "\n"]).chain([old]).collect();
+        let edit = edit.with(new);
+        let diff = edit.diff();
+        Ok(self.addition.check(edit, format!("Prepended {} lines", added.len()), diff))
+    }
+
+    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+        self.addition.apply(plan)
+    }
+}
