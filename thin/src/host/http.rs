@@ -38,7 +38,11 @@ pub struct Download {
 
 impl<'a> Request<'a> {
     pub fn new(url: &'a str) -> Self {
-        Self { url, verify_ssl: true, etag: None }
+        Self {
+            url,
+            verify_ssl: true,
+            etag: None,
+        }
     }
 
     /// The body, or `None` if the caller's copy is current.
@@ -47,9 +51,15 @@ impl<'a> Request<'a> {
         if response.status() == 304 {
             return Ok(None);
         }
-        let etag = response.headers().get("etag").and_then(|tag| tag.to_str().ok());
+        let etag = response
+            .headers()
+            .get("etag")
+            .and_then(|tag| tag.to_str().ok());
         let etag = etag.map(str::to_owned);
-        Ok(Some(Download { body: Box::new(response.into_body().into_reader()), etag }))
+        Ok(Some(Download {
+            body: Box::new(response.into_body().into_reader()),
+            etag,
+        }))
     }
 
     pub fn exists(&self) -> bool {
@@ -59,7 +69,9 @@ impl<'a> Request<'a> {
     fn send(&self, method: &str) -> io::Result<ureq::http::Response<ureq::Body>> {
         resolve_without_nss_modules();
         let (url, login) = split_login(self.url);
-        let mut request = ureq::http::Request::builder().method(method).uri(url.replace(' ', "%20"));
+        let mut request = ureq::http::Request::builder()
+            .method(method)
+            .uri(url.replace(' ', "%20"));
         if let Some(login) = login {
             let login = base64::engine::general_purpose::STANDARD.encode(percent_decode(login));
             request = request.header("authorization", format!("Basic {login}"));
@@ -67,7 +79,10 @@ impl<'a> Request<'a> {
         if let Some(etag) = self.etag {
             request = request.header("if-none-match", etag);
         }
-        let sent = request.body(()).map_err(ureq::Error::from).and_then(|request| self.agent().run(request));
+        let sent = request
+            .body(())
+            .map_err(ureq::Error::from)
+            .and_then(|request| self.agent().run(request));
         sent.map_err(|error| {
             let cause = match error {
                 ureq::Error::StatusCode(code) => format!("HTTP {code}"),
@@ -80,10 +95,17 @@ impl<'a> Request<'a> {
             } else {
                 ""
             };
-            io::Error::other(format!("Failed to cache {}: {cause}{hint}", redact(self.url)))
+            io::Error::other(format!(
+                "Failed to cache {}: {cause}{hint}",
+                redact(self.url)
+            ))
         })
     }
 
+    #[expect(
+        deprecated,
+        reason = "the provider with post-quantum key exchange needs a large C library"
+    )]
     fn agent(&self) -> ureq::Agent {
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
@@ -118,7 +140,9 @@ pub fn resolve_without_nss_modules() {
 fn trusted_roots() -> RootCerts {
     let chosen = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
     let mut bundles = chosen.into_iter().chain(CA_BUNDLES.map(PathBuf::from));
-    let pem = bundles.find_map(|path| std::fs::read(path).ok()).unwrap_or_default();
+    let pem = bundles
+        .find_map(|path| std::fs::read(path).ok())
+        .unwrap_or_default();
     let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,
@@ -165,13 +189,20 @@ struct Guarded(Box<dyn Transport>);
 impl Connector<Box<dyn Transport>> for StallGuard {
     type Out = Guarded;
 
-    fn connect(&self, _: &ConnectionDetails, chained: Option<Box<dyn Transport>>) -> Result<Option<Guarded>, ureq::Error> {
+    fn connect(
+        &self,
+        _: &ConnectionDetails,
+        chained: Option<Box<dyn Transport>>,
+    ) -> Result<Option<Guarded>, ureq::Error> {
         Ok(chained.map(Guarded))
     }
 }
 
 fn capped(timeout: NextTimeout) -> NextTimeout {
-    NextTimeout { after: timeout.after.min(STALL_TIMEOUT.into()), ..timeout }
+    NextTimeout {
+        after: timeout.after.min(STALL_TIMEOUT.into()),
+        ..timeout
+    }
 }
 
 impl Transport for Guarded {

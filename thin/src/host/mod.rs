@@ -2,8 +2,10 @@
 
 pub mod accounts;
 mod facts;
+pub mod fs;
 mod grain_layers;
 pub mod grains;
+pub mod http;
 pub mod job_record;
 pub mod link;
 mod logind;

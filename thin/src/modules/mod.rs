@@ -1,8 +1,12 @@
 //! Execution functions, by family. [`crate::registry`] says how to define one.
 
+pub mod account;
+pub mod archive;
 pub mod cmd;
 pub mod environ;
+pub mod file;
 pub mod grains;
+pub mod ini;
 pub mod mine;
 pub mod saltutil;
 pub mod sys;
@@ -14,7 +18,15 @@ use crate::registry::{Family, Function};
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<Function>] = &[
     &crate::engine::functions::FUNCTIONS,
+    &account::group::FUNCTIONS,
+    &account::shadow::FUNCTIONS,
+    &account::user::FUNCTIONS,
+    &archive::FUNCTIONS,
     &cmd::FUNCTIONS,
+    &file::CHANGES,
+    &file::EDITS,
+    &file::QUERIES,
+    &ini::FUNCTIONS,
     &saltutil::FUNCTIONS,
     &system::FUNCTIONS,
     &environ::FUNCTIONS,

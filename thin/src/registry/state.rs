@@ -56,6 +56,14 @@ impl<Plan> Check<Plan> {
         Self::Done(Report::new(comment, Dict::new()))
     }
 
+    /// For a satisfied state that Salt words differently in a dry run.
+    pub fn or_in_a_dry_run(mut self, comment: impl Into<String>) -> Self {
+        if let Self::Done(report) = &mut self {
+            report.dry_comment = Some(comment.into());
+        }
+        self
+    }
+
     pub fn needs(plan: Plan, comment: impl Into<String>, changes: Dict) -> Self {
         let preview = Report::pending(comment, changes);
         Self::Needs { plan, preview }
@@ -93,6 +101,8 @@ pub struct Report {
     /// `None` means that it would change something.
     pub result: Option<bool>,
     pub comment: String,
+    /// Replaces `comment` in a dry run of a state that has nothing to apply.
+    pub dry_comment: Option<String>,
     pub changes: Dict,
     pub warnings: Vec<String>,
     /// Replaces the `name` argument in the result.
@@ -110,6 +120,7 @@ impl Report {
         Self {
             result: Some(true),
             comment: comment.into(),
+            dry_comment: None,
             changes,
             warnings: Vec::new(),
             name: None,
@@ -257,7 +268,11 @@ fn converge<S: State>(
         Pass::Watch => state.on_watch(run)?,
     };
     let report = check.map(|check| match (check, mode) {
-        (Check::Done(report), _) => Ok(report),
+        (Check::Done(mut report), Mode::Dry) => {
+            report.comment = report.dry_comment.take().unwrap_or(report.comment);
+            Ok(report)
+        }
+        (Check::Done(report), Mode::Real) => Ok(report),
         (Check::Blocked { preview, .. }, Mode::Dry) => Ok(preview),
         (Check::Blocked { error, .. }, Mode::Real) => Err(error),
         (Check::Needs { plan, preview }, Mode::Dry) => state.rehearse(plan, preview, run),

@@ -1,8 +1,12 @@
 //! States, by family. [`crate::registry`] says how to define one.
 
+mod account;
+mod archive;
 pub mod cmd;
 pub mod environ;
+pub mod file;
 pub mod grains;
+mod ini;
 pub mod module;
 pub mod test;
 
@@ -10,9 +14,14 @@ use crate::registry::{Family, StateFunction};
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<StateFunction>] = &[
+    &account::GROUP,
+    &account::USER,
+    &archive::STATES,
     &cmd::STATES,
     &environ::STATES,
     &grains::STATES,
     &module::STATES,
+    &file::STATES,
+    &ini::STATES,
     &test::STATES,
 ];

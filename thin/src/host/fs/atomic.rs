@@ -33,6 +33,15 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, perms: Perms) -> io::R
 
 /// Puts a file with this content at `path`; a link that is there is replaced, not followed.
 pub fn replace(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()> {
+    put(path, content, perms, true)
+}
+
+/// As [`replace`], for one of many files whose file system the caller syncs at the end.
+pub fn replace_unsynced(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()> {
+    put(path, content, perms, false)
+}
+
+fn put(path: &Path, content: &mut dyn Read, perms: Perms, sync: bool) -> io::Result<()> {
     let old = lstat(path)?.filter(|meta| !meta.is_symlink());
     if old.as_ref().is_some_and(|meta| !meta.is_file()) {
         return overwrite(path, content, None, perms);
@@ -50,13 +59,19 @@ pub fn replace(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<
         }
         other => other.at("write", path)?,
     };
-    let size = io::copy(&mut BufReader::with_capacity(CHUNK, content), &mut staged.file)
-        .at("write", path)?;
-    match staged.commit(path, old.as_ref(), wanted) {
+    let size = io::copy(
+        &mut BufReader::with_capacity(CHUNK, content),
+        &mut staged.file,
+    )
+    .at("write", path)?;
+    match staged.commit(path, old.as_ref(), wanted, sync) {
         // A mount point cannot be renamed over, and only root can make a file for someone else.
         Err(error)
             if old.is_some()
-                && matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::PermissionDenied) =>
+                && matches!(
+                    error.kind(),
+                    ErrorKind::ResourceBusy | ErrorKind::PermissionDenied
+                ) =>
         {
             staged.file.rewind()?;
             overwrite(path, &mut staged.file, Some(size), perms)
@@ -69,18 +84,30 @@ pub fn replace(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<
 pub fn symlink(target: impl AsRef<Path>, path: impl AsRef<Path>) -> io::Result<()> {
     let path = path.as_ref();
     let made = hidden_beside(path, &mut |name| std::os::unix::fs::symlink(&target, name));
-    made.and_then(|name| Ok(name.persist(path)?)).at("make the link", path)
+    made.and_then(|name| Ok(name.persist(path)?))
+        .at("make the link", path)
 }
 
 fn folder_is_closed(error: &io::Error) -> bool {
     use ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
-    matches!(error.kind(), NotFound | PermissionDenied | ReadOnlyFilesystem)
+    matches!(
+        error.kind(),
+        NotFound | PermissionDenied | ReadOnlyFilesystem
+    )
 }
 
 /// The way for files that cannot be replaced. Space is claimed first, so that a full disk leaves
 /// the old content.
-fn overwrite(path: &Path, content: &mut dyn Read, size: Option<u64>, perms: Perms) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).open(path).at("write", path)?;
+fn overwrite(
+    path: &Path,
+    content: &mut dyn Read,
+    size: Option<u64>,
+    perms: Perms,
+) -> io::Result<()> {
+    let mut file = OpenOptions::new()
+        .write(true)
+        .open(path)
+        .at("write", path)?;
     if let Some(size) = size
         && let Err(full @ (Errno::NOSPC | Errno::DQUOT)) =
             rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size)
@@ -96,12 +123,20 @@ fn overwrite(path: &Path, content: &mut dyn Read, size: Option<u64>, perms: Perm
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// The dot and the tilde keep `conf.d/*` readers and `run-parts` from picking the name up.
-fn hidden_beside(path: &Path, make: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<TempPath> {
-    let made = tempfile::Builder::new().prefix(".rsalt-").suffix("~").make_in(folder_of(path), make);
+fn hidden_beside(
+    path: &Path,
+    make: &mut dyn FnMut(&Path) -> io::Result<()>,
+) -> io::Result<TempPath> {
+    let made = tempfile::Builder::new()
+        .prefix(".rsalt-")
+        .suffix("~")
+        .make_in(folder_of(path), make);
     Ok(made?.into_temp_path())
 }
 
@@ -116,7 +151,10 @@ impl Staged {
         let mut options = OpenOptions::new();
         options.read(true).write(true).mode(mode);
         if Path::new("/proc/self/fd").is_dir()
-            && let Ok(file) = options.clone().custom_flags(libc::O_TMPFILE).open(folder_of(path))
+            && let Ok(file) = options
+                .clone()
+                .custom_flags(libc::O_TMPFILE)
+                .open(folder_of(path))
         {
             return Ok(Self { file, name: None });
         }
@@ -125,10 +163,19 @@ impl Staged {
             file = Some(options.create_new(true).open(name)?);
             Ok(())
         })?;
-        Ok(Self { file: file.ok_or(ErrorKind::NotFound)?, name: Some(name) })
+        Ok(Self {
+            file: file.ok_or(ErrorKind::NotFound)?,
+            name: Some(name),
+        })
     }
 
-    fn commit(&mut self, path: &Path, old: Option<&Metadata>, wanted: Perms) -> io::Result<()> {
+    fn commit(
+        &mut self,
+        path: &Path,
+        old: Option<&Metadata>,
+        wanted: Perms,
+        sync: bool,
+    ) -> io::Result<()> {
         let missing = wanted.missing_from(&self.file.metadata()?);
         if missing.uid.is_some() || missing.gid.is_some() {
             fchown(&self.file, missing.uid, missing.gid)?;
@@ -137,15 +184,24 @@ impl Staged {
             copy_attributes(path, &self.file)?;
         }
         if let Some(mode) = wanted.mode {
-            self.file.set_permissions(Permissions::from_mode(mode.bits()))?;
+            self.file
+                .set_permissions(Permissions::from_mode(mode.bits()))?;
         }
-        self.file.sync_all()?;
+        if sync {
+            self.file.sync_all()?;
+        }
         let name = match self.name.take() {
             Some(name) => name,
             None => {
                 let own = format!("/proc/self/fd/{}", self.file.as_raw_fd());
                 hidden_beside(path, &mut |name| {
-                    Ok(rustix::fs::linkat(CWD, &own, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+                    Ok(rustix::fs::linkat(
+                        CWD,
+                        &own,
+                        CWD,
+                        name,
+                        AtFlags::SYMLINK_FOLLOW,
+                    )?)
                 })?
             }
         };
@@ -183,7 +239,12 @@ mod tests {
     fn a_write_through_a_link_keeps_mode_and_attributes() {
         let folder = tempfile::tempdir().unwrap();
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
-        write(&file, b"old", Perms::KEEP.with_mode(Some(Mode::new(0o4750)))).unwrap();
+        write(
+            &file,
+            b"old",
+            Perms::KEEP.with_mode(Some(Mode::new(0o4750))),
+        )
+        .unwrap();
         rustix::fs::setxattr(&file, "user.note", b"kept", XattrFlags::empty()).unwrap();
         symlink("file", &link).unwrap();
 

@@ -24,10 +24,17 @@ pub fn unified(old: &str, new: &str) -> String {
 }
 
 /// The diff of two files' contents, or a sentence if either is binary or too large.
-pub fn of_streams(old: &mut dyn Read, new: &mut dyn Read, names: (&str, &str)) -> io::Result<String> {
+pub fn of_streams(
+    old: &mut dyn Read,
+    new: &mut dyn Read,
+    names: (&str, &str),
+) -> io::Result<String> {
     let head = |stream: &mut dyn Read| {
         let mut bytes = Vec::new();
-        stream.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        stream
+            .take(SIZE_LIMIT as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     };
     let (old, new) = (head(old)?, head(new)?);
     let sentence = match (is_binary(&old), is_binary(&new)) {
@@ -35,7 +42,9 @@ pub fn of_streams(old: &mut dyn Read, new: &mut dyn Read, names: (&str, &str)) -
         (true, false) => "Replace binary file with text file",
         (false, true) => "Replace text file with binary file",
         _ if old.len().max(new.len()) > SIZE_LIMIT => TOO_LARGE,
-        _ => return Ok(unified_lines(&lines(&decode(&old)), &lines(&decode(&new)), names).concat()),
+        _ => {
+            return Ok(unified_lines(&lines(&decode(&old)), &lines(&decode(&new)), names).concat());
+        }
     };
     Ok(sentence.to_owned())
 }
@@ -43,7 +52,9 @@ pub fn of_streams(old: &mut dyn Read, new: &mut dyn Read, names: (&str, &str)) -
 /// A line that is not UTF-8 is shown as Latin-1.
 fn decode(bytes: &[u8]) -> String {
     let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-    lines.map(|line| str::from_utf8(line).map_or_else(|_| latin1(line), str::to_owned)).collect()
+    lines
+        .map(|line| str::from_utf8(line).map_or_else(|_| latin1(line), str::to_owned))
+        .collect()
 }
 
 /// The diff's lines. Headers end in a newline; the others end as the given lines do.
@@ -100,17 +111,28 @@ fn edits(old: &[&str], new: &[&str]) -> Vec<Region> {
     if new.len() >= 200 {
         places.retain(|_, places| places.len() <= new.len() / 100 + 1);
     }
-    let places: Vec<&[usize]> =
-        old.iter().map(|line| places.get(line).map_or(&[][..], Vec::as_slice)).collect();
+    let places: Vec<&[usize]> = old
+        .iter()
+        .map(|line| places.get(line).map_or(&[][..], Vec::as_slice))
+        .collect();
 
     let mut budget = BUDGET;
     let mut edits = Vec::new();
-    let mut pending = vec![Region { old: 0..old.len(), new: 0..new.len() }];
+    let mut pending = vec![Region {
+        old: 0..old.len(),
+        new: 0..new.len(),
+    }];
     while let Some(region) = pending.pop() {
         let same = longest_match(old, new, &places, &region, &mut budget);
         if !same.old.is_empty() {
-            pending.push(Region { old: same.old.end..region.old.end, new: same.new.end..region.new.end });
-            pending.push(Region { old: region.old.start..same.old.start, new: region.new.start..same.new.start });
+            pending.push(Region {
+                old: same.old.end..region.old.end,
+                new: same.new.end..region.new.end,
+            });
+            pending.push(Region {
+                old: region.old.start..same.old.start,
+                new: region.new.start..same.new.start,
+            });
         } else if !region.old.is_empty() || !region.new.is_empty() {
             edits.push(region);
         }
@@ -118,7 +140,13 @@ fn edits(old: &[&str], new: &[&str]) -> Vec<Region> {
     edits
 }
 
-fn longest_match(old: &[&str], new: &[&str], places: &[&[usize]], within: &Region, budget: &mut usize) -> Region {
+fn longest_match(
+    old: &[&str],
+    new: &[&str],
+    places: &[&[usize]],
+    within: &Region,
+    budget: &mut usize,
+) -> Region {
     let (mut i, mut j, mut length) = (within.old.start, within.new.start, 0);
     // The runs that end on the line before, as (place in `new`, length), in order of place.
     let (mut runs, mut next_runs) = (Vec::<(usize, usize)>::new(), Vec::new());
@@ -128,9 +156,14 @@ fn longest_match(old: &[&str], new: &[&str], places: &[&[usize]], within: &Regio
         }
         *budget = budget.saturating_sub(1 + places[line].len());
         let mut earlier = runs.iter().peekable();
-        for &place in places[line].iter().filter(|place| within.new.contains(place)) {
+        for &place in places[line]
+            .iter()
+            .filter(|place| within.new.contains(place))
+        {
             while earlier.next_if(|run| run.0 + 1 < place).is_some() {}
-            let run = 1 + earlier.next_if(|run| run.0 + 1 == place).map_or(0, |run| run.1);
+            let run = 1 + earlier
+                .next_if(|run| run.0 + 1 == place)
+                .map_or(0, |run| run.1);
             next_runs.push((place, run));
             if run > length {
                 (i, j, length) = (line + 1 - run, place + 1 - run, run);
@@ -142,10 +175,16 @@ fn longest_match(old: &[&str], new: &[&str], places: &[&[usize]], within: &Regio
     while i > within.old.start && j > within.new.start && old[i - 1] == new[j - 1] {
         (i, j, length) = (i - 1, j - 1, length + 1);
     }
-    while i + length < within.old.end && j + length < within.new.end && old[i + length] == new[j + length] {
+    while i + length < within.old.end
+        && j + length < within.new.end
+        && old[i + length] == new[j + length]
+    {
         length += 1;
     }
-    Region { old: i..i + length, new: j..j + length }
+    Region {
+        old: i..i + length,
+        new: j..j + length,
+    }
 }
 
 #[cfg(test)]
@@ -155,7 +194,10 @@ mod tests {
 
     #[test]
     fn a_last_line_without_an_end_runs_on() {
-        assert_eq!(unified("a\nb", "a\nc\n"), "--- \n+++ \n@@ -1,2 +1,2 @@\n a\n-b+c\n");
+        assert_eq!(
+            unified("a\nb", "a\nc\n"),
+            "--- \n+++ \n@@ -1,2 +1,2 @@\n a\n-b+c\n"
+        );
         assert_eq!(unified("", "a\n"), "--- \n+++ \n@@ -0,0 +1 @@\n+a\n");
         assert_eq!(unified("a\n", "a\n"), "");
     }
@@ -184,6 +226,9 @@ mod tests {
             }
             all += &unified(&old, &new);
         }
-        assert_eq!(Algorithm::Md5.of(&mut all.as_bytes()).unwrap(), "731bba68f845fe146bc628dfd4386717");
+        assert_eq!(
+            Algorithm::Md5.of(&mut all.as_bytes()).unwrap(),
+            "731bba68f845fe146bc628dfd4386717"
+        );
     }
 }

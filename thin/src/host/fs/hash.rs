@@ -64,10 +64,14 @@ impl FromStr for Algorithm {
     type Err = io::Error;
 
     fn from_str(name: &str) -> io::Result<Self> {
-        let known = ALGORITHMS.iter().find(|entry| entry.1.eq_ignore_ascii_case(name));
+        let known = ALGORITHMS
+            .iter()
+            .find(|entry| entry.1.eq_ignore_ascii_case(name));
         known.map(|entry| entry.0).ok_or_else(|| {
             let names = ALGORITHMS.map(|entry| entry.1).join(", ");
-            io::Error::other(format!("Invalid hash type '{name}'. Supported hash types are: {names}."))
+            io::Error::other(format!(
+                "Invalid hash type '{name}'. Supported hash types are: {names}."
+            ))
         })
     }
 }
@@ -83,7 +87,10 @@ impl Checksum {
     fn from_hex(hex: &str) -> Option<Self> {
         let &(algorithm, ..) = ALGORITHMS.iter().find(|entry| entry.2 == hex.len())?;
         let is_hex = hex.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hex.then(|| Self { algorithm, hex: hex.to_lowercase() })
+        is_hex.then(|| Self {
+            algorithm,
+            hex: hex.to_lowercase(),
+        })
     }
 
     /// Finds a checksum in the text of a file such as `SHA256SUMS`: that on the line of the first
@@ -97,8 +104,11 @@ impl Checksum {
             })
             .collect();
         let is_about = |line: &str, name: &str| {
-            line.strip_suffix(name).is_some_and(|rest| rest.ends_with([' ', '\t', '/', '\\', '*']))
-                || line.strip_prefix(name).is_some_and(|rest| rest.starts_with([' ', '\t']))
+            line.strip_suffix(name)
+                .is_some_and(|rest| rest.ends_with([' ', '\t', '/', '\\', '*']))
+                || line
+                    .strip_prefix(name)
+                    .is_some_and(|rest| rest.starts_with([' ', '\t']))
                 || line.contains(&format!("({name})"))
         };
         let mut names = names.iter().filter(|name| !name.is_empty());
@@ -117,9 +127,13 @@ impl FromStr for Checksum {
 
     fn from_str(text: &str) -> io::Result<Self> {
         let (name, hex) = text.split_once(['=', ':']).unwrap_or(("", text));
-        let named = (!name.is_empty()).then(|| name.trim().parse::<Algorithm>()).transpose()?;
+        let named = (!name.is_empty())
+            .then(|| name.trim().parse::<Algorithm>())
+            .transpose()?;
         let Some(sum) = Self::from_hex(hex.trim()) else {
-            let lengths = ALGORITHMS.map(|(_, name, length)| format!("{name} ({length})")).join(", ");
+            let lengths = ALGORITHMS
+                .map(|(_, name, length)| format!("{name} ({length})"))
+                .join(", ");
             return Err(io::Error::other(format!(
                 "Source hash {text} format is invalid. Give a hash, <hash_type>=<hash>, or the \
                  path or URL of a file of hashes. The hash types and their lengths are: {lengths}."
@@ -144,9 +158,17 @@ mod tests {
     #[test]
     fn a_listing_gives_the_line_of_the_name() {
         let [a, b, c] = ["a", "B", "c"].map(|digit| digit.repeat(32));
-        let listing = format!("# sums\r\n{a}  my-app.tgz\r\n{b} *dist/app.tgz\r\nMD5 (app.zip) = {c}\r\n");
+        let listing =
+            format!("# sums\r\n{a}  my-app.tgz\r\n{b} *dist/app.tgz\r\nMD5 (app.zip) = {c}\r\n");
         let find = |name| Checksum::find(&listing, &["", name]).unwrap().hex;
-        assert_eq!([find("app.tgz"), find("app.zip"), find("other")], [b.to_lowercase(), c, a]);
-        assert!("sha256=00112233445566778899aabbccddeeff".parse::<Checksum>().is_err());
+        assert_eq!(
+            [find("app.tgz"), find("app.zip"), find("other")],
+            [b.to_lowercase(), c, a]
+        );
+        assert!(
+            "sha256=00112233445566778899aabbccddeeff"
+                .parse::<Checksum>()
+                .is_err()
+        );
     }
 }

@@ -12,7 +12,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-pub use atomic::{copy, replace, symlink, write};
+pub use atomic::{copy, replace, replace_unsynced, symlink, write};
 pub use mode::{Mode, Perms};
 pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, replace_tree, walk};
 

@@ -49,7 +49,9 @@ impl FromStr for Mode {
         let digits = text.trim().trim_matches(['"', '\'']);
         match u32::from_str_radix(digits.strip_prefix("0o").unwrap_or(digits), 8) {
             Ok(bits) if bits <= 0o7777 => Ok(Self(bits)),
-            _ => Err(format!("'{text}' is not a mode; use octal digits, such as '0644'")),
+            _ => Err(format!(
+                "'{text}' is not a mode; use octal digits, such as '0644'"
+            )),
         }
     }
 }
@@ -63,10 +65,18 @@ pub struct Perms {
 }
 
 impl Perms {
-    pub const KEEP: Self = Self { uid: None, gid: None, mode: None };
+    pub const KEEP: Self = Self {
+        uid: None,
+        gid: None,
+        mode: None,
+    };
 
     pub fn of(meta: &Metadata) -> Self {
-        Self { uid: Some(meta.uid()), gid: Some(meta.gid()), mode: Some(Mode::of(meta)) }
+        Self {
+            uid: Some(meta.uid()),
+            gid: Some(meta.gid()),
+            mode: Some(Mode::of(meta)),
+        }
     }
 
     pub fn with_mode(self, mode: Option<Mode>) -> Self {
@@ -87,7 +97,9 @@ impl Perms {
         Self {
             uid: self.uid.filter(|&uid| uid != meta.uid()),
             gid: self.gid.filter(|&gid| gid != meta.gid()),
-            mode: self.mode.filter(|&mode| mode != Mode::of(meta) && !meta.is_symlink()),
+            mode: self
+                .mode
+                .filter(|&mode| mode != Mode::of(meta) && !meta.is_symlink()),
         }
     }
 

@@ -100,7 +100,10 @@ mod tests {
             ("../../a", "../..", "a", "../../a"),
             ("", "", "", "."),
         ] {
-            assert_eq!((dirname(path), basename(path), &*normpath(path)), (dir, base, normal));
+            assert_eq!(
+                (dirname(path), basename(path), &*normpath(path)),
+                (dir, base, normal)
+            );
         }
     }
 }

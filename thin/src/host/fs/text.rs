@@ -46,7 +46,11 @@ impl Format {
                 )));
             }
         };
-        Ok(Self { encoding, mark, crlf: false })
+        Ok(Self {
+            encoding,
+            mark,
+            crlf: false,
+        })
     }
 
     /// Whether `character` can be stored.
@@ -61,11 +65,17 @@ impl Format {
     pub fn encode(self, text: &str) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(text.len());
         let text = self.with_line_ends(text);
-        for character in self.mark.then_some('\u{feff}').into_iter().chain(text.chars()) {
+        for character in self
+            .mark
+            .then_some('\u{feff}')
+            .into_iter()
+            .chain(text.chars())
+        {
             let code = u32::from(character);
             match self.encoding {
                 _ if !self.holds(character) => {
-                    let message = format!("The file's encoding cannot hold the character U+{code:04X}");
+                    let message =
+                        format!("The file's encoding cannot hold the character U+{code:04X}");
                     return Err(io::Error::other(message));
                 }
                 Encoding::Ascii | Encoding::Latin1 => bytes.push(code as u8),
@@ -76,7 +86,11 @@ impl Format {
                 Encoding::Utf16Le | Encoding::Utf16Be => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
                         let little = self.encoding == Encoding::Utf16Le;
-                        bytes.extend(if little { unit.to_le_bytes() } else { unit.to_be_bytes() });
+                        bytes.extend(if little {
+                            unit.to_le_bytes()
+                        } else {
+                            unit.to_be_bytes()
+                        });
                     }
                 }
             }
@@ -88,11 +102,17 @@ impl Format {
     pub fn display(self, text: &str) -> String {
         let stray = |c: char| self.encoding == Encoding::Mixed && u32::from(c) >= STRAY_BASE;
         let text = self.with_line_ends(text);
-        text.chars().map(|c| if stray(c) { char::from(c as u8) } else { c }).collect()
+        text.chars()
+            .map(|c| if stray(c) { char::from(c as u8) } else { c })
+            .collect()
     }
 
     fn with_line_ends(self, text: &str) -> String {
-        if self.crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+        if self.crlf {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            text.to_owned()
+        }
     }
 }
 
@@ -109,7 +129,9 @@ impl Text {
         let named = encoding.map(Format::named).transpose()?;
         Self::decode(&super::read(path)?, named).ok_or_else(|| {
             let path = path.display();
-            io::Error::other(format!("Cannot perform string replacements on a binary file: {path}"))
+            io::Error::other(format!(
+                "Cannot perform string replacements on a binary file: {path}"
+            ))
         })
     }
 
@@ -119,15 +141,25 @@ impl Text {
             (b"\xff\xfe", Encoding::Utf16Le),
             (b"\xfe\xff", Encoding::Utf16Be),
         ];
-        let marked = marks.iter().find_map(|(mark, e)| Some((bytes.strip_prefix(*mark)?, *e)));
+        let marked = marks
+            .iter()
+            .find_map(|(mark, e)| Some((bytes.strip_prefix(*mark)?, *e)));
         let (body, mut encoding) = marked.unwrap_or((bytes, named.unwrap_or_default().encoding));
         let text = match encoding {
             Encoding::Latin1 => latin1(body),
             Encoding::Utf16Le | Encoding::Utf16Be => {
-                let (pairs, []) = body.as_chunks::<2>() else { return None };
+                let (pairs, []) = body.as_chunks::<2>() else {
+                    return None;
+                };
                 let little = encoding == Encoding::Utf16Le;
-                let unit = if little { u16::from_le_bytes } else { u16::from_be_bytes };
-                char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()?
+                let unit = if little {
+                    u16::from_le_bytes
+                } else {
+                    u16::from_be_bytes
+                };
+                char::decode_utf16(pairs.iter().copied().map(unit))
+                    .collect::<Result<_, _>>()
+                    .ok()?
             }
             _ if named.is_none() && is_binary(body) => return None,
             _ => {
@@ -142,7 +174,14 @@ impl Text {
                 text
             }
         };
-        Some(Self { text, format: Format { encoding, mark: marked.is_some(), crlf: false } })
+        Some(Self {
+            text,
+            format: Format {
+                encoding,
+                mark: marked.is_some(),
+                crlf: false,
+            },
+        })
     }
 
     /// If every line ends in CRLF, shows LF instead, and stores CRLF again.
@@ -163,7 +202,9 @@ pub fn latin1(bytes: &[u8]) -> String {
 /// Judges by the first 512 bytes, as Salt does: a NUL, or over 30% that are not text.
 pub fn is_binary(bytes: &[u8]) -> bool {
     let head = &bytes[..bytes.len().min(512)];
-    let utf8 = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
+    let utf8 = str::from_utf8(head)
+        .err()
+        .is_none_or(|error| error.error_len().is_none());
     let is_text = |byte: u8| match byte {
         b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => true,
         0x80.. => utf8,
@@ -193,7 +234,10 @@ mod tests {
         for (before, after) in cases {
             let file = Text::decode(before, None).unwrap().with_plain_line_ends();
             assert!(file.text.starts_with('a'));
-            assert_eq!(file.format.encode(&format!("{}b\n", file.text)).unwrap(), after);
+            assert_eq!(
+                file.format.encode(&format!("{}b\n", file.text)).unwrap(),
+                after
+            );
         }
         assert!(Text::decode(b"\x7fELF\0\0", None).is_none());
     }

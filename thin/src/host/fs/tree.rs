@@ -29,7 +29,9 @@ fn descend(folder: &Path, depth: usize, entries: &mut Vec<Entry>) -> io::Result<
     let Some(listing) = found(folder.read_dir()).at("list", folder)? else {
         return Ok(());
     };
-    let paths = listing.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let paths = listing
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>();
     let mut paths = paths.at("list", folder)?;
     paths.sort();
     for path in paths {
@@ -52,7 +54,11 @@ pub fn glob(pattern: &str) -> Vec<String> {
                 return vec![join(folder, part)];
             }
             let listing = Path::new(if folder.is_empty() { "." } else { folder }).read_dir();
-            let names = listing.into_iter().flatten().flatten().map(|entry| show(entry.file_name()));
+            let names = listing
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| show(entry.file_name()));
             names
                 .filter(|name| part.starts_with('.') || !name.starts_with('.'))
                 .filter(|name| rsalt_sls::pattern::glob(part, name))
@@ -69,8 +75,9 @@ pub fn glob(pattern: &str) -> Vec<String> {
 /// Makes `folder` and its missing parents. Those that it makes get `perms`.
 pub fn make_dirs(folder: impl AsRef<Path>, perms: Perms) -> io::Result<()> {
     let ancestors = folder.as_ref().ancestors();
-    let missing: Vec<_> =
-        ancestors.take_while(|path| !path.as_os_str().is_empty() && !path.is_dir()).collect();
+    let missing: Vec<_> = ancestors
+        .take_while(|path| !path.as_os_str().is_empty() && !path.is_dir())
+        .collect();
     for path in missing.into_iter().rev() {
         let first_mode = if perms.mode.is_some() { 0o700 } else { 0o777 };
         match DirBuilder::new().mode(first_mode).create(path) {
@@ -135,7 +142,13 @@ pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()>
     match std::fs::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let is_root = rustix::process::geteuid().is_root();
-            copy_tree(from, to, &|meta| if is_root { Perms::of(meta) } else { Perms::KEEP })?;
+            copy_tree(from, to, &|meta| {
+                if is_root {
+                    Perms::of(meta)
+                } else {
+                    Perms::KEEP
+                }
+            })?;
             remove(from).map(drop)
         }
         other => other.at(&format!("move {} to", from.display()), to),
@@ -147,7 +160,9 @@ pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()>
 pub fn replace_tree(from: &Path, to: &Path, owner: Perms) -> io::Result<()> {
     let folder = to.parent().unwrap_or(to);
     let mut private = tempfile::Builder::new();
-    private.prefix(".rsalt-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    private
+        .prefix(".rsalt-")
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let staging = private.tempdir_in(folder).at("write", to)?;
     let copy = staging.path().join("copy");
     copy_tree(from, &copy, &|_| owner)?;

@@ -24,7 +24,11 @@ pub fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Result<Strin
         }
         "sha512" => {
             let digest = sha512_crypt(secret, salt.as_bytes(), params);
-            format!("$6${salt}${}{}", shuffled(&digest, 1), digits(&digest[63..], 2))
+            format!(
+                "$6${salt}${}{}",
+                shuffled(&digest, 1),
+                digits(&digest[63..], 2)
+            )
         }
         _ => bail!("The algorithm '{algorithm}' is not supported; use sha256 or sha512"),
     })
@@ -42,14 +46,21 @@ pub fn hash_like(password: &str, current: &str) -> Result<String> {
 fn random_salt() -> Result<String> {
     let mut random = [0; SALT_LENGTH];
     fs::open("/dev/urandom")?.read_exact(&mut random)?;
-    Ok(random.iter().map(|byte| char::from(DIGITS[usize::from(byte % 64)])).collect())
+    Ok(random
+        .iter()
+        .map(|byte| char::from(DIGITS[usize::from(byte % 64)]))
+        .collect())
 }
 
 /// The format takes one byte from each third of the digest, and rotates each next triple further.
 fn shuffled(digest: &[u8], turn: usize) -> String {
     let third = digest.len() / 3;
     let triple = |index: usize| {
-        let mut bytes = [digest[index], digest[index + third], digest[index + 2 * third]];
+        let mut bytes = [
+            digest[index],
+            digest[index + third],
+            digest[index + 2 * third],
+        ];
         bytes.rotate_left(index * turn % 3);
         digits(&bytes, 4)
     };
@@ -57,8 +68,12 @@ fn shuffled(digest: &[u8], turn: usize) -> String {
 }
 
 fn digits(bytes: &[u8], count: usize) -> String {
-    let number = bytes.iter().fold(0, |number, &byte| number << 8 | usize::from(byte));
-    (0..count).map(|place| char::from(DIGITS[(number >> (6 * place)) % 64])).collect()
+    let number = bytes
+        .iter()
+        .fold(0, |number, &byte| number << 8 | usize::from(byte));
+    (0..count)
+        .map(|place| char::from(DIGITS[(number >> (6 * place)) % 64]))
+        .collect()
 }
 
 #[cfg(test)]

@@ -27,9 +27,15 @@ pub fn set_field(host: &Host, file: &str, name: &str, index: usize, value: &str)
     let _editing = EDITING.lock();
     let _lock = lock()?;
     let content = fs::read(file)?;
-    let mut lines: Vec<_> = content.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
+    let mut lines: Vec<_> = content
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::to_vec)
+        .collect();
     let start = format!("{name}:");
-    let Some(line) = lines.iter_mut().find(|line| line.starts_with(start.as_bytes())) else {
+    let Some(line) = lines
+        .iter_mut()
+        .find(|line| line.starts_with(start.as_bytes()))
+    else {
         bail!("{file} has no entry for '{name}'");
     };
     let mut fields: Vec<_> = line.split(|&byte| byte == b':').collect();
@@ -51,7 +57,12 @@ pub fn check_field(value: &str) -> Result<()> {
 
 fn lock() -> Result<File> {
     let mut options = OpenOptions::new();
-    let file = options.write(true).create(true).mode(0o600).open(LOCK).at("lock", LOCK)?;
+    let file = options
+        .write(true)
+        .create(true)
+        .mode(0o600)
+        .open(LOCK)
+        .at("lock", LOCK)?;
     for _ in 0..LOCK_TRIES {
         if fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive).is_ok() {
             return Ok(file);

@@ -5,8 +5,10 @@ use super::{Options, has_shadow_utils};
 use crate::host::accounts::{self, Group};
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> =
-    Family::new("group", &[ADD, ADDUSER, CHGID, DELETE, DELUSER, GETENT, INFO, MEMBERS]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "group",
+    &[ADD, ADDUSER, CHGID, DELETE, DELUSER, GETENT, INFO, MEMBERS],
+);
 
 fn describe(group: Group) -> Dict {
     dict! { "name" => group.name, "passwd" => group.password, "gid" => group.gid, "members" => group.members }
@@ -19,7 +21,9 @@ fn existing(host: &Host, name: &str) -> Result<Group> {
 /// A group's gid and members; empty if there is no such group.
 #[function(read_only, unsupported(root))]
 pub fn info(host: &Host, name: String) -> Result<Dict> {
-    Ok(accounts::group(host, &name)?.map(describe).unwrap_or_default())
+    Ok(accounts::group(host, &name)?
+        .map(describe)
+        .unwrap_or_default())
 }
 
 /// `group.info` for every group.
@@ -30,8 +34,16 @@ pub fn getent(host: &Host) -> Result<Vec<Dict>> {
 
 /// Adds a group.
 #[function(changing, unsupported(root, local))]
-pub fn add(host: &Host, name: String, gid: Option<u32>, system: bool, non_unique: bool) -> Result<bool> {
-    let options = Options::default().value("-g", gid).flag("-o", non_unique && gid.is_some());
+pub fn add(
+    host: &Host,
+    name: String,
+    gid: Option<u32>,
+    system: bool,
+    non_unique: bool,
+) -> Result<bool> {
+    let options = Options::default()
+        .value("-g", gid)
+        .flag("-o", non_unique && gid.is_some());
     if has_shadow_utils(host) {
         options.flag("-r", system).run(host, "groupadd", &name)?;
     } else {
@@ -43,7 +55,11 @@ pub fn add(host: &Host, name: String, gid: Option<u32>, system: bool, non_unique
 /// Removes a group.
 #[function(changing, unsupported(root, local))]
 pub fn delete(host: &Host, name: String) -> Result<bool> {
-    let program = if has_shadow_utils(host) { "groupdel" } else { "delgroup" };
+    let program = if has_shadow_utils(host) {
+        "groupdel"
+    } else {
+        "delgroup"
+    };
     Options::default().run(host, program, &name)?;
     Ok(true)
 }
@@ -56,7 +72,10 @@ pub fn chgid(host: &Host, name: String, gid: u32, non_unique: bool) -> Result<bo
         return Ok(true);
     }
     if has_shadow_utils(host) {
-        Options::default().flag("-o", non_unique).value("-g", Some(gid)).run(host, "groupmod", &name)?;
+        Options::default()
+            .flag("-o", non_unique)
+            .value("-g", Some(gid))
+            .run(host, "groupmod", &name)?;
         return Ok(true);
     }
     if !non_unique && let Some(holder) = accounts::group_by_id(host, gid)? {
@@ -74,7 +93,9 @@ pub fn chgid(host: &Host, name: String, gid: u32, non_unique: bool) -> Result<bo
 pub fn members(host: &Host, name: String, #[arg(required)] members_list: Words) -> Result<bool> {
     let list = members_list.join(",");
     if has_shadow_utils(host) {
-        Options::default().value("--members", Some(list)).run(host, "gpasswd", &name)?;
+        Options::default()
+            .value("--members", Some(list))
+            .run(host, "gpasswd", &name)?;
         return Ok(true);
     }
     for member in members_list.iter() {
@@ -103,7 +124,9 @@ pub(super) fn set_member(host: &Host, name: &str, user: String, wanted: bool) ->
     }
     if has_shadow_utils(host) {
         let flag = if wanted { "--add" } else { "--delete" };
-        Options::default().value(flag, Some(user)).run(host, "gpasswd", name)?;
+        Options::default()
+            .value(flag, Some(user))
+            .run(host, "gpasswd", name)?;
         return Ok(true);
     }
     list.retain(|member| *member != user);

@@ -21,7 +21,12 @@ fn tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<()
     if name.is_empty() || name.starts_with('-') {
         bail!("'{name}' is not a valid name for a user or group");
     }
-    let output = host.command(program).as_self().args(options).arg(name).run();
+    let output = host
+        .command(program)
+        .as_self()
+        .args(options)
+        .arg(name)
+        .run();
     host.forget::<Accounts>();
     let output = output?;
     if !output.succeeded() {
@@ -55,7 +60,9 @@ impl Options {
 /// Whether accounts may come from a directory such as LDAP, which only `getent` can ask.
 pub fn directory_in_use() -> bool {
     let config = std::fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
-    let lines = config.lines().filter_map(|line| line.split('#').next()?.split_once(':'));
+    let lines = config
+        .lines()
+        .filter_map(|line| line.split('#').next()?.split_once(':'));
     lines
         .filter(|(database, _)| matches!(database.trim(), "passwd" | "group" | "initgroups"))
         .flat_map(|(_, sources)| sources.split_whitespace())

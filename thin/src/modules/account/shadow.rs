@@ -7,10 +7,25 @@ use super::{Options, crypt};
 use crate::host::fs;
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("shadow", &[
-    DEFAULT_HASH, DEL_PASSWORD, GEN_PASSWORD, INFO, LIST_USERS, LOCK_PASSWORD, SET_DATE, SET_EXPIRE,
-    SET_INACTDAYS, SET_MAXDAYS, SET_MINDAYS, SET_PASSWORD, SET_WARNDAYS, UNLOCK_PASSWORD,
-]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "shadow",
+    &[
+        DEFAULT_HASH,
+        DEL_PASSWORD,
+        GEN_PASSWORD,
+        INFO,
+        LIST_USERS,
+        LOCK_PASSWORD,
+        SET_DATE,
+        SET_EXPIRE,
+        SET_INACTDAYS,
+        SET_MAXDAYS,
+        SET_MINDAYS,
+        SET_PASSWORD,
+        SET_WARNDAYS,
+        UNLOCK_PASSWORD,
+    ],
+);
 
 /// The fields that count days, in the order of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +48,9 @@ pub struct Days(pub i64);
 impl Arg for Days {
     fn from_value(value: Value) -> Result<Self> {
         match value.to_string().parse::<Date>() {
-            Ok(day) if value.as_i64().is_none() => Ok(Self((day - date(1970, 1, 1)).get_days().into())),
+            Ok(day) if value.as_i64().is_none() => {
+                Ok(Self((day - date(1970, 1, 1)).get_days().into()))
+            }
             _ => i64::from_value(value).map(Self),
         }
     }
@@ -54,10 +71,18 @@ impl Entry {
         let parse = |line: &str| {
             let mut fields = line.split(':');
             let (name, hash) = (fields.next()?.to_owned(), fields.next()?.to_owned());
-            let days = [(); 6].map(|()| fields.next().and_then(|days| days.parse().ok()).unwrap_or(-1));
+            let days = [(); 6].map(|()| {
+                fields
+                    .next()
+                    .and_then(|days| days.parse().ok())
+                    .unwrap_or(-1)
+            });
             Some(Self { name, hash, days })
         };
-        String::from_utf8_lossy(&content).lines().filter_map(parse).collect()
+        String::from_utf8_lossy(&content)
+            .lines()
+            .filter_map(parse)
+            .collect()
     }
 
     pub fn find(name: &str) -> Option<Self> {
@@ -74,7 +99,13 @@ impl Entry {
 pub fn info(name: String) -> Result<Dict> {
     let entry = Entry::find(&name).unwrap_or_default();
     let info = dict! { "name" => &entry.name, "passwd" => &entry.hash };
-    let show = |days| if entry.name.is_empty() { Value::from("") } else { Value::from(days) };
+    let show = |days| {
+        if entry.name.is_empty() {
+            Value::from("")
+        } else {
+            Value::from(days)
+        }
+    };
     info.extend(AGE_KEYS.into_iter().zip(entry.days.map(show)));
     Ok(info)
 }
@@ -95,7 +126,11 @@ pub fn default_hash() -> Result<&'static str> {
 
 /// Hashes a password for `/etc/shadow`, with `sha512` or `sha256`.
 #[function(read_only)]
-pub fn gen_password(password: String, crypt_salt: Option<String>, #[arg(default = "sha512")] algorithm: String) -> Result<String> {
+pub fn gen_password(
+    password: String,
+    crypt_salt: Option<String>,
+    #[arg(default = "sha512")] algorithm: String,
+) -> Result<String> {
     crypt::hash(&password, crypt_salt.as_deref(), &algorithm)
 }
 
@@ -108,7 +143,11 @@ pub fn set_password(host: &Host, name: String, password: String) -> Result<bool>
         return Ok(false);
     }
     if super::has_shadow_utils(host) {
-        host.command("chpasswd").as_self().arg("-e").stdin(format!("{name}:{password}\n")).read()?;
+        host.command("chpasswd")
+            .as_self()
+            .arg("-e")
+            .stdin(format!("{name}:{password}\n"))
+            .read()?;
     } else {
         let today = jiff::Timestamp::now().as_second() / 86_400;
         database::set_field(host, SHADOW, &name, 1, &password)?;
@@ -118,8 +157,12 @@ pub fn set_password(host: &Host, name: String, password: String) -> Result<bool>
 }
 
 fn change_hash(host: &Host, name: &str, change: fn(&str) -> Option<String>) -> Result<bool> {
-    let Some(entry) = Entry::find(name) else { return Ok(false) };
-    let Some(hash) = change(&entry.hash) else { return Ok(false) };
+    let Some(entry) = Entry::find(name) else {
+        return Ok(false);
+    };
+    let Some(hash) = change(&entry.hash) else {
+        return Ok(false);
+    };
     if hash != entry.hash {
         database::set_field(host, SHADOW, name, 1, &hash)?;
     }
@@ -135,7 +178,9 @@ pub fn del_password(host: &Host, name: String) -> Result<bool> {
 /// Disables a user's password, and keeps it for `shadow.unlock_password`.
 #[function(changing, unsupported(root))]
 pub fn lock_password(host: &Host, name: String) -> Result<bool> {
-    change_hash(host, &name, |hash| Some(format!("!{}", hash.strip_prefix('!').unwrap_or(hash))))
+    change_hash(host, &name, |hash| {
+        Some(format!("!{}", hash.strip_prefix('!').unwrap_or(hash)))
+    })
 }
 
 /// Enables a locked password. It refuses if the account would be left without one.
@@ -152,10 +197,16 @@ pub fn set_age(host: &Host, name: &str, age: Age, days: Days) -> Result<bool> {
         None => return Ok(false),
         Some(entry) if entry.days(age) == days => {}
         Some(_) if super::has_shadow_utils(host) => {
-            Options::default().value(CHAGE_FLAGS[age as usize], Some(days.0)).run(host, "chage", name)?;
+            Options::default()
+                .value(CHAGE_FLAGS[age as usize], Some(days.0))
+                .run(host, "chage", name)?;
         }
         Some(_) => {
-            let field = if days.0 < 0 { String::new() } else { days.0.to_string() };
+            let field = if days.0 < 0 {
+                String::new()
+            } else {
+                days.0.to_string()
+            };
             database::set_field(host, SHADOW, name, 2 + age as usize, &field)?;
         }
     }

@@ -8,10 +8,29 @@ use crate::host::accounts::{self, Accounts, User};
 use crate::host::fs;
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("user", &[
-    ADD, CHFULLNAME, CHGID, CHGROUPS, CHHOME, CHHOMEPHONE, CHOTHER, CHROOMNUMBER, CHSHELL, CHUID,
-    CHWORKPHONE, DELETE, GETENT, INFO, LIST_GROUPS, LIST_USERS, PRIMARY_GROUP, RENAME,
-]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "user",
+    &[
+        ADD,
+        CHFULLNAME,
+        CHGID,
+        CHGROUPS,
+        CHHOME,
+        CHHOMEPHONE,
+        CHOTHER,
+        CHROOMNUMBER,
+        CHSHELL,
+        CHUID,
+        CHWORKPHONE,
+        DELETE,
+        GETENT,
+        INFO,
+        LIST_GROUPS,
+        LIST_USERS,
+        PRIMARY_GROUP,
+        RENAME,
+    ],
+);
 
 /// The parts of the comment field, which commas separate.
 pub const GECOS_KEYS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
@@ -46,7 +65,14 @@ pub struct Account {
 
 impl Account {
     pub fn gecos(&self) -> [Option<&str>; 5] {
-        [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other].map(Option::as_deref)
+        [
+            &self.fullname,
+            &self.roomnumber,
+            &self.workphone,
+            &self.homephone,
+            &self.other,
+        ]
+        .map(Option::as_deref)
     }
 }
 
@@ -56,8 +82,15 @@ pub fn gecos_parts(gecos: &str) -> [&str; 5] {
 }
 
 fn updated_gecos(current: &str, wanted: [Option<&str>; 5]) -> String {
-    let parts = gecos_parts(current).into_iter().zip(wanted).map(|(old, new)| new.unwrap_or(old));
-    parts.collect::<Vec<_>>().join(",").trim_end_matches(',').to_owned()
+    let parts = gecos_parts(current)
+        .into_iter()
+        .zip(wanted)
+        .map(|(old, new)| new.unwrap_or(old));
+    parts
+        .collect::<Vec<_>>()
+        .join(",")
+        .trim_end_matches(',')
+        .to_owned()
 }
 
 pub(super) fn existing(host: &Host, name: &str) -> Result<User> {
@@ -75,9 +108,16 @@ pub fn gid_of(host: &Host, group: &str) -> Result<Option<u32>> {
 /// The names of all of a user's groups, the primary one included.
 pub fn groups_of(host: &Host, user: &User) -> Result<BTreeSet<String>> {
     let local = host.fact::<Accounts>()?;
-    let joined = local.groups.iter().filter(|group| group.members.contains(&user.name));
+    let joined = local
+        .groups
+        .iter()
+        .filter(|group| group.members.contains(&user.name));
     let mut names: BTreeSet<_> = joined.map(|group| group.name.clone()).collect();
-    let gids = if directory_in_use() { accounts::group_ids(host, user)? } else { vec![user.gid] };
+    let gids = if directory_in_use() {
+        accounts::group_ids(host, user)?
+    } else {
+        vec![user.gid]
+    };
     for gid in gids {
         names.extend(accounts::group_by_id(host, gid)?.map(|group| group.name));
     }
@@ -107,13 +147,19 @@ pub fn info(host: &Host, name: String) -> Result<Dict> {
 /// `user.info` for every user.
 #[function(read_only, ignores(refresh), unsupported(root))]
 pub fn getent(host: &Host) -> Result<Vec<Dict>> {
-    accounts::users(host)?.iter().map(|user| describe(host, user)).collect()
+    accounts::users(host)?
+        .iter()
+        .map(|user| describe(host, user))
+        .collect()
 }
 
 /// The names of all users, sorted.
 #[function(read_only, unsupported(root))]
 pub fn list_users(host: &Host) -> Result<BTreeSet<String>> {
-    Ok(accounts::users(host)?.into_iter().map(|user| user.name).collect())
+    Ok(accounts::users(host)?
+        .into_iter()
+        .map(|user| user.name)
+        .collect())
 }
 
 /// The names of a user's groups, sorted.
@@ -142,7 +188,10 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
     };
     let gecos = Some(updated_gecos("", account.gecos())).filter(|gecos| !gecos.is_empty());
     let options = Options::default()
-        .value("-s", account.shell.as_ref().filter(|shell| !shell.is_empty()))
+        .value(
+            "-s",
+            account.shell.as_ref().filter(|shell| !shell.is_empty()),
+        )
         .value("-u", account.uid)
         .flag("-o", !account.unique && account.uid.is_some());
     if has_shadow_utils(host) {
@@ -181,7 +230,9 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
 }
 
 fn group_name(host: &Host, group: &str) -> Result<String> {
-    let found = gid_of(host, group)?.map(|gid| accounts::group_by_id(host, gid)).transpose()?;
+    let found = gid_of(host, group)?
+        .map(|gid| accounts::group_by_id(host, gid))
+        .transpose()?;
     let found = found.flatten().map(|group| group.name);
     found.ok_or_else(|| Error::new(format!("Group '{group}' does not exist")))
 }
@@ -190,7 +241,10 @@ fn group_name(host: &Host, group: &str) -> Result<String> {
 #[function(changing, unsupported(root, local))]
 pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bool> {
     if has_shadow_utils(host) {
-        let deleted = Options::default().flag("-r", remove).flag("-f", force).run(host, "userdel", &name);
+        let deleted = Options::default()
+            .flag("-r", remove)
+            .flag("-f", force)
+            .run(host, "userdel", &name);
         // A mail spool that could not be removed does not undo the removal of the user.
         if let Err(error) = deleted
             && !(error.message.contains("/mail/") && accounts::user(host, &name)?.is_none())
@@ -198,7 +252,9 @@ pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bo
             return Err(error);
         }
     } else {
-        Options::default().flag("--remove-home", remove).run(host, "deluser", &name)?;
+        Options::default()
+            .flag("--remove-home", remove)
+            .run(host, "deluser", &name)?;
     }
     Ok(true)
 }
@@ -207,7 +263,9 @@ pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bo
 fn modify(host: &Host, name: &str, flag: &str, index: usize, value: &str) -> Result<bool> {
     existing(host, name)?;
     if has_shadow_utils(host) {
-        Options::default().value(flag, Some(value)).run(host, "usermod", name)?;
+        Options::default()
+            .value(flag, Some(value))
+            .run(host, "usermod", name)?;
     } else {
         database::set_field(host, PASSWD, name, index, value)?;
     }
@@ -218,7 +276,9 @@ fn modify(host: &Host, name: &str, flag: &str, index: usize, value: &str) -> Res
 #[function(changing, unsupported(root))]
 pub fn chuid(host: &Host, name: String, uid: u32) -> Result<bool> {
     match accounts::user_by_id(host, uid)? {
-        Some(holder) if holder.name != name => bail!("The uid {uid} is already taken by user {}", holder.name),
+        Some(holder) if holder.name != name => {
+            bail!("The uid {uid} is already taken by user {}", holder.name)
+        }
         _ => modify(host, &name, "-u", 2, &uid.to_string()),
     }
 }
@@ -226,7 +286,9 @@ pub fn chuid(host: &Host, name: String, uid: u32) -> Result<bool> {
 /// Changes a user's primary group.
 #[function(changing, unsupported(root))]
 pub fn chgid(host: &Host, name: String, gid: String) -> Result<bool> {
-    let Some(number) = gid_of(host, &gid)? else { bail!("Group '{gid}' does not exist") };
+    let Some(number) = gid_of(host, &gid)? else {
+        bail!("Group '{gid}' does not exist")
+    };
     modify(host, &name, "-g", 3, &number.to_string())
 }
 
@@ -244,7 +306,10 @@ pub fn chhome(host: &Host, name: String, home: String, persist: bool) -> Result<
         return Ok(true);
     }
     if persist && has_shadow_utils(host) {
-        Options::default().flag("-m", true).value("-d", Some(home)).run(host, "usermod", &name)?;
+        Options::default()
+            .flag("-m", true)
+            .value("-d", Some(home))
+            .run(host, "usermod", &name)?;
         return Ok(true);
     }
     if persist && old.is_dir() {
@@ -255,16 +320,27 @@ pub fn chhome(host: &Host, name: String, home: String, persist: bool) -> Result<
 
 /// Sets a user's groups, or with `append` adds to them.
 #[function(changing, unsupported(root))]
-pub fn chgroups(host: &Host, name: String, #[arg(required)] groups: Words, append: bool) -> Result<bool> {
+pub fn chgroups(
+    host: &Host,
+    name: String,
+    #[arg(required)] groups: Words,
+    append: bool,
+) -> Result<bool> {
     if has_shadow_utils(host) {
-        Options::default().flag("-a", append).value("-G", Some(groups.join(","))).run(host, "usermod", &name)?;
+        Options::default()
+            .flag("-a", append)
+            .value("-G", Some(groups.join(",")))
+            .run(host, "usermod", &name)?;
         return Ok(true);
     }
     for joined in groups.iter() {
         group::set_member(host, joined, name.clone(), true)?;
     }
     if !append {
-        for left in accounts::groups(host)?.iter().filter(|group| !groups.contains(&group.name)) {
+        for left in accounts::groups(host)?
+            .iter()
+            .filter(|group| !groups.contains(&group.name))
+        {
             group::set_member(host, &left.name, name.clone(), false)?;
         }
     }
@@ -272,7 +348,13 @@ pub fn chgroups(host: &Host, name: String, #[arg(required)] groups: Words, appen
 }
 
 pub fn set_gecos(host: &Host, name: &str, wanted: [Option<&str>; 5]) -> Result<bool> {
-    modify(host, name, "-c", 4, &updated_gecos(&existing(host, name)?.gecos, wanted))
+    modify(
+        host,
+        name,
+        "-c",
+        4,
+        &updated_gecos(&existing(host, name)?.gecos, wanted),
+    )
 }
 
 /// Changes a user's full name.
@@ -311,6 +393,8 @@ pub fn rename(host: &Host, name: String, new_name: String) -> Result<bool> {
     if accounts::user(host, &new_name)?.is_some() {
         bail!("User '{new_name}' already exists");
     }
-    Options::default().value("-l", Some(new_name)).run(host, "usermod", &name)?;
+    Options::default()
+        .value("-l", Some(new_name))
+        .run(host, "usermod", &name)?;
     Ok(true)
 }

@@ -59,14 +59,20 @@ impl<const ABSOLUTE: bool> From<&HostPath<ABSOLUTE>> for Value {
 }
 
 pub fn expand_home(path: &str) -> String {
-    let Some(rest) = path.strip_prefix('~') else { return path.to_owned() };
+    let Some(rest) = path.strip_prefix('~') else {
+        return path.to_owned();
+    };
     let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let home = if user.is_empty() {
         std::env::var("HOME").ok()
     } else {
         let passwd = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-        let record = passwd.lines().find(|line| line.split(':').next() == Some(user));
-        record.and_then(|line| line.split(':').nth(5)).map(str::to_owned)
+        let record = passwd
+            .lines()
+            .find(|line| line.split(':').next() == Some(user));
+        record
+            .and_then(|line| line.split(':').nth(5))
+            .map(str::to_owned)
     };
     match home {
         Some(home) if rest.is_empty() => home,
@@ -111,7 +117,12 @@ impl Arg for OptionalText {
     const ABSENT: Option<&'static str> = Some("None");
 
     fn from_value(value: Value) -> Result<Self> {
-        Ok(Self(value.is_truthy().then(|| String::from_value(value)).transpose()?))
+        Ok(Self(
+            value
+                .is_truthy()
+                .then(|| String::from_value(value))
+                .transpose()?,
+        ))
     }
 }
 
@@ -133,7 +144,11 @@ impl Arg for PathPatterns {
 
     fn from_value(value: Value) -> Result<Self> {
         let mut patterns = Self::default();
-        let given = if value.is_truthy() { Vec::<String>::from_value(value)? } else { Vec::new() };
+        let given = if value.is_truthy() {
+            Vec::<String>::from_value(value)?
+        } else {
+            Vec::new()
+        };
         for text in given {
             match text.strip_prefix("E@") {
                 Some(regex) => patterns.regexes.push(pattern::regex(regex)?),

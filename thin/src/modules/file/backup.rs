@@ -15,11 +15,16 @@ const STAMP: &str = "_%a_%b_%d_%H:%M:%S_%6f_%Y";
 /// Where the copies of `file` are, without their stamps.
 fn stem(host: &Host, file: &Path) -> Result<String> {
     let root = path::show(host.link().persistent_dir()?);
-    Ok(format!("{root}/file_backup{}", path::realpath(file).display()))
+    Ok(format!(
+        "{root}/file_backup{}",
+        path::realpath(file).display()
+    ))
 }
 
 pub fn keep(host: &Host, file: &Path) -> Result<()> {
-    let Some(meta) = fs::stat(file)? else { return Ok(()) };
+    let Some(meta) = fs::stat(file)? else {
+        return Ok(());
+    };
     let copy = stem(host, file)? + &Zoned::now().strftime(STAMP).to_string();
     fs::make_dirs(path::dirname(&copy), Perms::KEEP)?;
     Ok(fs::copy(file, copy, Perms::of(&meta))?)
@@ -32,13 +37,19 @@ fn copies(host: &Host, file: &Path) -> Result<Vec<(DateTime, fs::Entry)>> {
         let made = DateTime::strptime(STAMP, entry.path.to_str()?.strip_prefix(&stem)?).ok()?;
         Some((made, entry))
     };
-    let mut copies: Vec<_> = fs::walk(path::dirname(&stem), Some(1))?.into_iter().filter_map(stamped).collect();
+    let mut copies: Vec<_> = fs::walk(path::dirname(&stem), Some(1))?
+        .into_iter()
+        .filter_map(stamped)
+        .collect();
     copies.sort_by_key(|(made, _)| std::cmp::Reverse(*made));
     Ok(copies)
 }
 
 fn numbered(host: &Host, file: &AbsPath, id: usize) -> Result<PathBuf> {
-    let copy = copies(host, file.path())?.into_iter().nth(id).map(|(_, entry)| entry.path);
+    let copy = copies(host, file.path())?
+        .into_iter()
+        .nth(id)
+        .map(|(_, entry)| entry.path);
     copy.ok_or_else(|| Error::new(format!("backup_id '{id}' does not exist for {file}")))
 }
 
@@ -49,7 +60,9 @@ pub fn list_backups(host: &Host, path: AbsPath, limit: Option<usize>) -> Result<
         let made = made.strftime("%a %b %d %Y %H:%M:%S.%6f").to_string();
         dict! { "Backup Time" => made, "Size" => entry.meta.len(), "Location" => entry.path }
     };
-    let copies = copies(host, path.path())?.into_iter().take(limit.unwrap_or(usize::MAX));
+    let copies = copies(host, path.path())?
+        .into_iter()
+        .take(limit.unwrap_or(usize::MAX));
     Ok(copies.map(describe).enumerate().collect())
 }
 

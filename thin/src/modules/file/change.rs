@@ -12,16 +12,41 @@ use super::ownership::Ownership;
 use crate::host::fs::{self, At, Mode, Perms, path};
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("file", &[
-    APPEND, CHGRP, CHOWN, COPY, backup::DELETE_BACKUP, LCHOWN, LINK, MAKEDIRS, MAKEDIRS_PERMS, MKDIR,
-    MOVE_PATH, PREPEND, REMOVE, backup::DELETE_BACKUP.named("remove_backup"), RENAME,
-    backup::RESTORE_BACKUP, RMDIR, SET_MODE, SYMLINK, TOUCH, TRUNCATE, WRITE,
-]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "file",
+    &[
+        APPEND,
+        CHGRP,
+        CHOWN,
+        COPY,
+        backup::DELETE_BACKUP,
+        LCHOWN,
+        LINK,
+        MAKEDIRS,
+        MAKEDIRS_PERMS,
+        MKDIR,
+        MOVE_PATH,
+        PREPEND,
+        REMOVE,
+        backup::DELETE_BACKUP.named("remove_backup"),
+        RENAME,
+        backup::RESTORE_BACKUP,
+        RMDIR,
+        SET_MODE,
+        SYMLINK,
+        TOUCH,
+        TRUNCATE,
+        WRITE,
+    ],
+);
 
 /// Changes the owner and group of a file, or of what a link leads to.
 #[function(changing)]
 pub fn chown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
-    Ok(ownership.resolve(host, None)?.known()?.apply(path::realpath(path))?)
+    Ok(ownership
+        .resolve(host, None)?
+        .known()?
+        .apply(path::realpath(path))?)
 }
 
 /// Changes the owner and group of a file, or of a link itself.
@@ -33,7 +58,14 @@ pub fn lchown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) 
 /// Changes the group of a file.
 #[function(changing)]
 pub fn chgrp(host: &Host, path: AnyPath, group: Value) -> Result<()> {
-    chown(host, path, Ownership { user: None, group: Some(group) })
+    chown(
+        host,
+        path,
+        Ownership {
+            user: None,
+            group: Some(group),
+        },
+    )
 }
 
 /// Changes the mode of a file, and returns it.
@@ -42,30 +74,49 @@ pub fn set_mode(path: AnyPath, mode: Mode) -> Result<Mode> {
     if !path.path().exists() {
         bail!("{path}: File not found");
     }
-    Perms::KEEP.with_mode(Some(mode)).apply(path::realpath(path))?;
+    Perms::KEEP
+        .with_mode(Some(mode))
+        .apply(path::realpath(path))?;
     Ok(mode)
 }
 
 /// Makes a directory and its missing parents.
 #[function(changing)]
-pub fn mkdir(host: &Host, dir_path: AnyPath, #[arg(flatten)] ownership: Ownership, mode: Option<Mode>) -> Result<bool> {
+pub fn mkdir(
+    host: &Host,
+    dir_path: AnyPath,
+    #[arg(flatten)] ownership: Ownership,
+    mode: Option<Mode>,
+) -> Result<bool> {
     fs::make_dirs(dir_path, ownership.resolve(host, mode)?.known()?)?;
     Ok(true)
 }
 
 /// As `file.mkdir`, with the mode `0755` by default.
 #[function(changing)]
-pub fn makedirs_perms(host: &Host, name: AnyPath, #[arg(flatten)] ownership: Ownership, #[arg(default = "0755")] mode: Option<Mode>) -> Result<()> {
+pub fn makedirs_perms(
+    host: &Host,
+    name: AnyPath,
+    #[arg(flatten)] ownership: Ownership,
+    #[arg(default = "0755")] mode: Option<Mode>,
+) -> Result<()> {
     mkdir(host, name, ownership, mode).map(drop)
 }
 
 /// Makes the directory that would hold `path`.
 #[function(changing)]
-pub fn makedirs(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership, mode: Option<Mode>) -> Result<Option<String>> {
+pub fn makedirs(
+    host: &Host,
+    path: AnyPath,
+    #[arg(flatten)] ownership: Ownership,
+    mode: Option<Mode>,
+) -> Result<Option<String>> {
     let folder = path::normpath(path::dirname(&path));
     Ok(match fs::stat(&folder)? {
         Some(meta) if meta.is_dir() => Some(format!("Directory '{folder}' already exists")),
-        Some(_) => Some(format!("The path '{folder}' already exists and is not a directory")),
+        Some(_) => Some(format!(
+            "The path '{folder}' already exists and is not a directory"
+        )),
         None => fs::make_dirs(folder, ownership.resolve(host, mode)?.known()?).map(|()| None)?,
     })
 }
@@ -80,7 +131,9 @@ pub fn remove(path: AbsPath) -> Result<bool> {
 #[function(changing, unsupported(recurse, verbose, older_than))]
 pub fn rmdir(path: AbsPath) -> Result<bool> {
     if !path.path().is_dir() {
-        return Err(Error::invalid(format!("A valid directory was not specified: {path}")));
+        return Err(Error::invalid(format!(
+            "A valid directory was not specified: {path}"
+        )));
     }
     Ok(std::fs::remove_dir(path).is_ok())
 }
@@ -98,9 +151,15 @@ pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> 
     if disallow_copy_and_unlink {
         return Ok(rename(src, AnyPath::from_value((&dst).into())?)?.into());
     }
-    let inside = dst.path().is_dir().then(|| dst.path().join(src.path().file_name().unwrap_or_default()));
+    let inside = dst
+        .path()
+        .is_dir()
+        .then(|| dst.path().join(src.path().file_name().unwrap_or_default()));
     if let Some(taken) = inside.as_ref().filter(|inside| inside.exists()) {
-        bail!("Unable to move '{src}' to '{dst}': {} already exists", taken.display());
+        bail!(
+            "Unable to move '{src}' to '{dst}': {} already exists",
+            taken.display()
+        );
     }
     fs::move_path(&src, inside.as_deref().unwrap_or(dst.path()))?;
     Ok(dict! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") }.into())
@@ -109,11 +168,19 @@ pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> 
 /// Copies a file with its owner and mode; a directory needs `recurse`.
 #[function(changing)]
 pub fn copy(src: AbsPath, dst: AnyPath, recurse: bool, remove_existing: bool) -> Result<bool> {
-    let Some(meta) = fs::stat(&src)? else { bail!("No such file or directory '{src}'") };
+    let Some(meta) = fs::stat(&src)? else {
+        bail!("No such file or directory '{src}'")
+    };
     let is_root = rustix::process::geteuid().is_root();
-    let perms = if is_root { Perms::of(&meta) } else { Perms::KEEP.with_mode(Some(Mode::of(&meta))) };
+    let perms = if is_root {
+        Perms::of(&meta)
+    } else {
+        Perms::KEEP.with_mode(Some(Mode::of(&meta)))
+    };
     if !recurse && (meta.is_dir() || dst.path().is_dir()) {
-        return Err(Error::invalid("Cannot copy overwriting a directory without recurse flag set to true!"));
+        return Err(Error::invalid(
+            "Cannot copy overwriting a directory without recurse flag set to true!",
+        ));
     }
     if !meta.is_dir() {
         fs::copy(src, dst, perms)?;
@@ -141,9 +208,13 @@ pub fn link(src: AbsPath, path: AnyPath) -> Result<bool> {
 pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<bool> {
     let replaces = force || atomic;
     match path.path().read_link() {
-        Ok(target) if path::normpath(&path::show(&target)) == path::normpath(&src) => return Ok(true),
+        Ok(target) if path::normpath(&path::show(&target)) == path::normpath(&src) => {
+            return Ok(true);
+        }
         Ok(_) if !replaces => bail!("Found existing symlink: {path}"),
-        Err(_) if !replaces && path.path().exists() => bail!("Existing path is not a symlink: {path}"),
+        Err(_) if !replaces && path.path().exists() => {
+            bail!("Existing path is not a symlink: {path}")
+        }
         _ => fs::symlink(src, path)?,
     }
     Ok(true)
@@ -153,14 +224,22 @@ pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<
 #[function(changing)]
 pub fn touch(name: AnyPath, atime: Option<i64>, mtime: Option<i64>) -> Result<bool> {
     if !name.path().exists() {
-        OpenOptions::new().append(true).create(true).open(&name).at("create", &name)?;
+        OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(&name)
+            .at("create", &name)?;
     }
     let time = |seconds: Option<i64>| Timespec {
         tv_sec: seconds.unwrap_or(0),
         tv_nsec: if seconds.is_some() { 0 } else { UTIME_NOW },
     };
-    let times = Timestamps { last_access: time(atime), last_modification: time(mtime) };
-    rustix::fs::utimensat(CWD, name.path(), &times, AtFlags::empty()).at("set the times of", &name)?;
+    let times = Timestamps {
+        last_access: time(atime),
+        last_modification: time(mtime),
+    };
+    rustix::fs::utimensat(CWD, name.path(), &times, AtFlags::empty())
+        .at("set the times of", &name)?;
     Ok(true)
 }
 
@@ -168,7 +247,9 @@ pub fn touch(name: AnyPath, atime: Option<i64>, mtime: Option<i64>) -> Result<bo
 #[function(changing)]
 pub fn truncate(path: AnyPath, length: u64) -> Result<()> {
     let file = OpenOptions::new().write(true).open(&path);
-    Ok(file.and_then(|file| file.set_len(length)).at("truncate", &path)?)
+    Ok(file
+        .and_then(|file| file.set_len(length))
+        .at("truncate", &path)?)
 }
 
 /// The lines for `file.write` and its kin.
@@ -182,8 +263,15 @@ pub struct Lines {
 
 impl Lines {
     fn text(self) -> (usize, String) {
-        let lines = if self.args.is_empty() { self.lines } else { self.args };
-        (lines.len(), lines.iter().map(|line| format!("{line}\n")).collect())
+        let lines = if self.args.is_empty() {
+            self.lines
+        } else {
+            self.args
+        };
+        (
+            lines.len(),
+            lines.iter().map(|line| format!("{line}\n")).collect(),
+        )
     }
 }
 
@@ -209,7 +297,11 @@ pub fn prepend(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
 #[function(changing)]
 pub fn append(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
     let (count, mut text) = lines.text();
-    let mut file = File::options().read(true).append(true).open(&path).at("write", &path)?;
+    let mut file = File::options()
+        .read(true)
+        .append(true)
+        .open(&path)
+        .at("write", &path)?;
     let length = file.metadata()?.len();
     let mut last = [b'\n'];
     if length > 0 && file.read_at(&mut last, length - 1).is_ok() && last != [b'\n'] {

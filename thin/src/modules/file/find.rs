@@ -57,7 +57,9 @@ impl Criteria {
             tests.push(Box::new(|_, name| Ok(pattern::glob(glob, name))));
         }
         if let Some(glob) = self.iname.as_deref().map(str::to_lowercase) {
-            tests.push(Box::new(move |_, name| Ok(pattern::glob(&glob, &name.to_lowercase()))));
+            tests.push(Box::new(move |_, name| {
+                Ok(pattern::glob(&glob, &name.to_lowercase()))
+            }));
         }
         let any_case = self.iregex.as_ref().map(|regex| format!("(?i){regex}"));
         for regex in self.regex.iter().chain(&any_case) {
@@ -65,37 +67,66 @@ impl Criteria {
             tests.push(Box::new(move |_, name| Ok(regex.matches_start(name)?)));
         }
         if let Some(letters) = &self.types {
-            tests.push(Box::new(|entry, _| Ok(letters.contains(&kind(&entry.meta)[..1]))));
+            tests.push(Box::new(|entry, _| {
+                Ok(letters.contains(&kind(&entry.meta)[..1]))
+            }));
         }
         if let Some(owners) = &self.owner {
-            let uids = owners.iter().map(|user| uid_of(host, &user.into())).collect::<Result<Vec<_>>>()?;
-            tests.push(Box::new(move |entry, _| Ok(uids.contains(&Some(entry.meta.uid())))));
+            let uids = owners
+                .iter()
+                .map(|user| uid_of(host, &user.into()))
+                .collect::<Result<Vec<_>>>()?;
+            tests.push(Box::new(move |entry, _| {
+                Ok(uids.contains(&Some(entry.meta.uid())))
+            }));
         }
         if let Some(groups) = &self.group {
-            let gids = groups.iter().map(|group| gid_of(host, &group.into())).collect::<Result<Vec<_>>>()?;
-            tests.push(Box::new(move |entry, _| Ok(gids.contains(&Some(entry.meta.gid())))));
+            let gids = groups
+                .iter()
+                .map(|group| gid_of(host, &group.into()))
+                .collect::<Result<Vec<_>>>()?;
+            tests.push(Box::new(move |entry, _| {
+                Ok(gids.contains(&Some(entry.meta.gid())))
+            }));
         }
         if let Some(size) = &self.size {
-            let units = [('b', 0), ('k', 1), ('m', 2), ('g', 3), ('t', 4)].map(|(unit, power)| (unit, 1024f64.powi(power)));
+            let units = [('b', 0), ('k', 1), ('m', 2), ('g', 3), ('t', 4)]
+                .map(|(unit, power)| (unit, 1024f64.powi(power)));
             let bytes = amount(size, &units)? as u64;
-            let unit = units.iter().find(|(unit, _)| size.to_lowercase().ends_with(*unit)).map_or(1, |unit| unit.1 as u64);
+            let unit = units
+                .iter()
+                .find(|(unit, _)| size.to_lowercase().ends_with(*unit))
+                .map_or(1, |unit| unit.1 as u64);
             let range = match size.chars().next() {
                 Some('-') => 0..=bytes,
                 Some('+') => bytes..=u64::MAX,
                 _ => bytes..=bytes.saturating_add(unit - 1),
             };
-            tests.push(Box::new(move |entry, _| Ok(range.contains(&entry.meta.len()))));
+            tests.push(Box::new(move |entry, _| {
+                Ok(range.contains(&entry.meta.len()))
+            }));
         }
         if let Some(age) = &self.mtime {
-            let units = [('d', 86_400.0), ('w', 604_800.0), ('h', 3600.0), ('m', 60.0), ('s', 1.0)];
-            let then = jiff::Timestamp::now().as_second().saturating_sub(amount(age, &units)? as i64);
+            let units = [
+                ('d', 86_400.0),
+                ('w', 604_800.0),
+                ('h', 3600.0),
+                ('m', 60.0),
+                ('s', 1.0),
+            ];
+            let then = jiff::Timestamp::now()
+                .as_second()
+                .saturating_sub(amount(age, &units)? as i64);
             let newer = age.starts_with('-');
-            tests.push(Box::new(move |entry, _| Ok(entry.meta.mtime() == then || (entry.meta.mtime() > then) == newer)));
+            tests.push(Box::new(move |entry, _| {
+                Ok(entry.meta.mtime() == then || (entry.meta.mtime() > then) == newer)
+            }));
         }
         if let Some(regex) = &self.grep {
             let regex = pattern::regex(&format!("(?m){regex}"))?;
             tests.push(Box::new(move |entry, _| {
-                Ok(entry.meta.is_file() && regex.is_match(&String::from_utf8_lossy(&fs::read(&entry.path)?))?)
+                Ok(entry.meta.is_file()
+                    && regex.is_match(&String::from_utf8_lossy(&fs::read(&entry.path)?))?)
             }));
         }
         Ok(tests)
@@ -109,7 +140,9 @@ fn field(host: &Host, entry: &Entry, field: &str) -> Result<Value> {
         "name" => entry.path.file_name().map(path::show).into(),
         "size" => meta.len().into(),
         "type" => kind(meta)[..1].into(),
-        "mode" => format!("{:o}", Mode::of(meta).bits()).parse::<u32>()?.into(),
+        "mode" => format!("{:o}", Mode::of(meta).bits())
+            .parse::<u32>()?
+            .into(),
         "mtime" => meta.mtime().into(),
         "user" => user_name(host, meta.uid())?,
         "group" => group_name(host, meta.gid())?,
@@ -137,7 +170,10 @@ pub fn find(
     let tests = criteria.tests(host)?;
     let mut found = Vec::new();
     for root in fs::glob(&path).into_iter().map(std::path::PathBuf::from) {
-        let own = fs::lstat(&root)?.map(|meta| Entry { path: root.clone(), meta });
+        let own = fs::lstat(&root)?.map(|meta| Entry {
+            path: root.clone(),
+            meta,
+        });
         let least = root.components().count() + mindepth.unwrap_or(0);
         'entries: for mut entry in own.into_iter().chain(fs::walk(&root, maxdepth)?) {
             if entry.path.components().count() < least {
@@ -151,10 +187,17 @@ pub fn find(
                     continue 'entries;
                 }
             }
-            let mut row = print.iter().map(|name| field(host, &entry, name)).collect::<Result<Vec<_>>>()?;
-            found.push(if row.len() == 1 { row.remove(0) } else { row.into() });
+            let mut row = print
+                .iter()
+                .map(|name| field(host, &entry, name))
+                .collect::<Result<Vec<_>>>()?;
+            found.push(if row.len() == 1 {
+                row.remove(0)
+            } else {
+                row.into()
+            });
         }
     }
-    found.sort_by(|a, b| a.compare(b).ok().flatten().unwrap_or(std::cmp::Ordering::Equal));
+    found.sort_by(|a, b| a.compare(b).unwrap_or(std::cmp::Ordering::Equal));
     Ok(found)
 }

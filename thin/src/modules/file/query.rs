@@ -16,13 +16,47 @@ use crate::host::fs::{self, At, Mode, path};
 use crate::modules::cmd::split_words;
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("file", &[
-    ACCESS, BASENAME, CHECK_HASH, DIRECTORY_EXISTS, DIRNAME, DISKUSAGE, FILE_EXISTS, find::FIND,
-    GET_DIFF, GET_GID, GET_GROUP, GET_HASH, GET_MODE, GET_SOURCE_SUM, GET_SUM, GET_UID, GET_USER,
-    GID_TO_GROUP, GREP, GROUP_TO_GID, IS_BLKDEV, IS_CHRDEV, IS_FIFO, IS_HARDLINK, IS_LINK, JOIN,
-    backup::LIST_BACKUPS, backup::LIST_BACKUPS.named("list_backup"), LSTAT, NORMPATH, PARDIR,
-    PATH_EXISTS_GLOB, READ, READDIR, READLINK, SEEK_READ, STATS, STATVFS, UID_TO_USER, USER_TO_UID,
-]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "file",
+    &[
+        ACCESS,
+        CHECK_HASH,
+        DIRECTORY_EXISTS,
+        DISKUSAGE,
+        FILE_EXISTS,
+        find::FIND,
+        GET_DIFF,
+        GET_GID,
+        GET_GROUP,
+        GET_HASH,
+        GET_MODE,
+        GET_SOURCE_SUM,
+        GET_SUM,
+        GET_UID,
+        GET_USER,
+        GID_TO_GROUP,
+        GREP,
+        GROUP_TO_GID,
+        IS_BLKDEV,
+        IS_CHRDEV,
+        IS_FIFO,
+        IS_HARDLINK,
+        IS_LINK,
+        backup::LIST_BACKUPS,
+        backup::LIST_BACKUPS.named("list_backup"),
+        LSTAT,
+        PARDIR,
+        PATH_EXISTS_GLOB,
+        READ,
+        READDIR,
+        READLINK,
+        SEEK_READ,
+        STATS,
+        STATVFS,
+        UID_TO_USER,
+        USER_TO_UID,
+    ],
+);
 
 /// Whether a path is, or links to, a regular file.
 #[function(read_only)]
@@ -85,30 +119,6 @@ pub fn access(path: AbsPath, mode: String) -> Result<bool> {
     Ok(rustix::fs::access(path.path(), access).is_ok())
 }
 
-/// The last part of a path.
-#[function(read_only)]
-pub fn basename(path: String) -> Result<String> {
-    Ok(path::basename(&path).to_owned())
-}
-
-/// A path without its last part.
-#[function(read_only)]
-pub fn dirname(path: String) -> Result<String> {
-    Ok(path::dirname(&path).to_owned())
-}
-
-/// Joins the parts of a path. An absolute part starts afresh.
-#[function(read_only)]
-pub fn join(#[arg(rest)] args: Vec<String>) -> Result<String> {
-    Ok(args.iter().fold(String::new(), |joined, part| path::join(&joined, part)))
-}
-
-/// A path without `.`, `..` and repeated slashes.
-#[function(read_only)]
-pub fn normpath(path: String) -> Result<String> {
-    Ok(path::normpath(&path))
-}
-
 /// The name of a parent directory, `..`.
 #[function(read_only)]
 pub fn pardir() -> Result<&'static str> {
@@ -125,7 +135,11 @@ pub struct Subject {
 
 impl Subject {
     fn meta(&self) -> Result<Metadata> {
-        let followed = if self.follow_symlinks { fs::stat(&self.path)? } else { None };
+        let followed = if self.follow_symlinks {
+            fs::stat(&self.path)?
+        } else {
+            None
+        };
         let meta = followed.map_or_else(|| fs::lstat(&self.path), |meta| Ok(Some(meta)))?;
         meta.ok_or_else(|| Error::new(format!("Path not found: {}", self.path)))
     }
@@ -149,8 +163,17 @@ pub(super) fn kind(meta: &Metadata) -> &'static str {
 
 /// A file's type, owner, mode, size and times, and with `hash_type` its hash.
 #[function(read_only)]
-pub fn stats(host: &Host, path: AnyPath, hash_type: Option<String>, #[arg(default = true)] follow_symlinks: bool) -> Result<Dict> {
-    let meta = Subject { path: path.clone(), follow_symlinks }.meta()?;
+pub fn stats(
+    host: &Host,
+    path: AnyPath,
+    hash_type: Option<String>,
+    #[arg(default = true)] follow_symlinks: bool,
+) -> Result<Dict> {
+    let meta = Subject {
+        path: path.clone(),
+        follow_symlinks,
+    }
+    .meta()?;
     let stats = dict! {
         "inode" => meta.ino(),
         "uid" => meta.uid(),
@@ -167,22 +190,31 @@ pub fn stats(host: &Host, path: AnyPath, hash_type: Option<String>, #[arg(defaul
         stats.insert("sum", get_hash(path.clone(), form)?);
     }
     stats.insert("type", kind(&meta));
-    stats.insert("target", if follow_symlinks { path::realpath(&path) } else { std::path::absolute(&path)? });
+    stats.insert(
+        "target",
+        if follow_symlinks {
+            path::realpath(&path)
+        } else {
+            std::path::absolute(&path)?
+        },
+    );
     Ok(stats)
 }
 
 /// The raw status of a path, without following a link; empty if there is nothing.
 #[function(read_only)]
 pub fn lstat(path: AbsPath) -> Result<Dict> {
-    Ok(fs::lstat(path)?.map_or_else(Dict::new, |meta| dict! {
-        "st_atime" => seconds(meta.atime(), meta.atime_nsec()),
-        "st_ctime" => seconds(meta.ctime(), meta.ctime_nsec()),
-        "st_gid" => meta.gid(),
-        "st_mode" => meta.mode(),
-        "st_mtime" => seconds(meta.mtime(), meta.mtime_nsec()),
-        "st_nlink" => meta.nlink(),
-        "st_size" => meta.len(),
-        "st_uid" => meta.uid(),
+    Ok(fs::lstat(path)?.map_or_else(Dict::new, |meta| {
+        dict! {
+            "st_atime" => seconds(meta.atime(), meta.atime_nsec()),
+            "st_ctime" => seconds(meta.ctime(), meta.ctime_nsec()),
+            "st_gid" => meta.gid(),
+            "st_mode" => meta.mode(),
+            "st_mtime" => seconds(meta.mtime(), meta.mtime_nsec()),
+            "st_nlink" => meta.nlink(),
+            "st_size" => meta.len(),
+            "st_uid" => meta.uid(),
+        }
     }))
 }
 
@@ -238,7 +270,11 @@ pub fn get_gid(#[arg(flatten)] subject: Subject) -> Result<u32> {
 /// A user's number; empty if there is no such user.
 #[function(read_only)]
 pub fn user_to_uid(host: &Host, user: Value) -> Result<Value> {
-    let uid = if user.is_none() { Some(rustix::process::geteuid().as_raw()) } else { uid_of(host, &user)? };
+    let uid = if user.is_none() {
+        Some(rustix::process::geteuid().as_raw())
+    } else {
+        uid_of(host, &user)?
+    };
     Ok(uid.map_or_else(|| "".into(), Value::from))
 }
 
@@ -269,7 +305,11 @@ pub fn get_hash(path: AnyPath, #[arg(default = "sha256")] form: String) -> Resul
 /// As `file.get_hash`, but a missing file gives `File not found`.
 #[function(read_only)]
 pub fn get_sum(path: AnyPath, #[arg(default = "sha256")] form: String) -> Result<String> {
-    if path.path().is_file() { get_hash(path, form) } else { Ok("File not found".to_owned()) }
+    if path.path().is_file() {
+        get_hash(path, form)
+    } else {
+        Ok("File not found".to_owned())
+    }
 }
 
 /// Whether a file has this hash.
@@ -289,7 +329,10 @@ pub fn get_source_sum(
     saltenv: Option<String>,
 ) -> Result<Dict> {
     let host = &host.clone().with_saltenv(saltenv.as_deref());
-    let names = [source_hash_name.as_deref().unwrap_or_default(), path::basename(&file_name)];
+    let names = [
+        source_hash_name.as_deref().unwrap_or_default(),
+        path::basename(&file_name),
+    ];
     let sum = Origin::new(host, &source)?.read_checksum(host, &source_hash, &names)?;
     Ok(dict! { "hash_type" => sum.algorithm.name(), "hsum" => sum.hex })
 }
@@ -313,8 +356,16 @@ pub fn get_diff(
     if !show_changes {
         return Ok(fs::diff::HIDDEN.to_owned());
     }
-    let names = if show_filenames { (&*old.to_string(), &*new.to_string()) } else { ("", "") };
-    Ok(fs::diff::of_streams(&mut fs::open(&*old_file)?, &mut fs::open(&*new_file)?, names)?)
+    let names = if show_filenames {
+        (&*old.to_string(), &*new.to_string())
+    } else {
+        ("", "")
+    };
+    Ok(fs::diff::of_streams(
+        &mut fs::open(&*old_file)?,
+        &mut fs::open(&*new_file)?,
+        names,
+    )?)
 }
 
 /// A file's text, or with `binary` its bytes.
@@ -324,7 +375,8 @@ pub fn read(path: AnyPath, binary: bool) -> Result<Value> {
     if binary {
         return Ok(Value::bytes(content));
     }
-    let text = String::from_utf8(content).explain(|| format!("{path} is not UTF-8 text; pass binary=True"))?;
+    let text = String::from_utf8(content)
+        .explain(|| format!("{path} is not UTF-8 text; pass binary=True"))?;
     Ok(text.replace("\r\n", "\n").into())
 }
 
@@ -333,7 +385,9 @@ pub fn read(path: AnyPath, binary: bool) -> Result<Value> {
 pub fn seek_read(path: AnyPath, size: u64, offset: u64) -> Result<Value> {
     let (mut file, mut content) = (fs::open(&path)?, Vec::new());
     file.seek(SeekFrom::Start(offset)).at("read", &path)?;
-    file.take(size).read_to_end(&mut content).at("read", &path)?;
+    file.take(size)
+        .read_to_end(&mut content)
+        .at("read", &path)?;
     Ok(Value::bytes(content))
 }
 
@@ -341,10 +395,18 @@ pub fn seek_read(path: AnyPath, size: u64, offset: u64) -> Result<Value> {
 #[function(read_only)]
 pub fn readdir(path: AbsPath) -> Result<Vec<String>> {
     if !path.path().is_dir() {
-        return Err(Error::invalid(format!("A valid directory was not specified: {path}")));
+        return Err(Error::invalid(format!(
+            "A valid directory was not specified: {path}"
+        )));
     }
-    let names = fs::walk(path, Some(1))?.into_iter().filter_map(|entry| entry.path.file_name().map(path::show));
-    Ok([".", ".."].map(str::to_owned).into_iter().chain(names).collect())
+    let names = fs::walk(path, Some(1))?
+        .into_iter()
+        .filter_map(|entry| entry.path.file_name().map(path::show));
+    Ok([".", ".."]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(names)
+        .collect())
 }
 
 /// What a link points to; with `canonicalize`, where it leads in the end.
@@ -353,7 +415,9 @@ pub fn readlink(path: AbsPath, canonicalize: bool) -> Result<std::path::PathBuf>
     match path.path().read_link() {
         Ok(_) if canonicalize => Ok(path::realpath(path)),
         Ok(target) => Ok(target),
-        Err(_) => Err(Error::invalid(format!("A valid link was not specified: {path}"))),
+        Err(_) => Err(Error::invalid(format!(
+            "A valid link was not specified: {path}"
+        ))),
     }
 }
 
@@ -361,20 +425,33 @@ pub fn readlink(path: AbsPath, canonicalize: bool) -> Result<std::path::PathBuf>
 #[function(read_only)]
 pub fn diskusage(path: AnyPath) -> Result<u64> {
     let below = fs::walk(&path, None)?.into_iter().map(|entry| entry.path);
-    let files = below.chain([path.path().to_owned()]).filter_map(|path| path.metadata().ok());
+    let files = below
+        .chain([path.path().to_owned()])
+        .filter_map(|path| path.metadata().ok());
     let mut seen = HashSet::new();
-    Ok(files.filter(|meta| !meta.is_dir() && seen.insert((meta.dev(), meta.ino()))).map(|meta| meta.len()).sum())
+    Ok(files
+        .filter(|meta| !meta.is_dir() && seen.insert((meta.dev(), meta.ino())))
+        .map(|meta| meta.len())
+        .sum())
 }
 
 /// Runs `grep` on the files that match `path`. Further arguments are its options.
 #[function(read_only)]
-pub fn grep(host: &Host, path: AnyPath, pattern: String, #[arg(rest)] opts: Vec<String>) -> Result<Dict> {
+pub fn grep(
+    host: &Host,
+    path: AnyPath,
+    pattern: String,
+    #[arg(rest)] opts: Vec<String>,
+) -> Result<Dict> {
     let mut grep = host.command("grep");
     for option in opts {
         grep = grep.args(split_words(&option)?);
     }
     let files = Some(fs::glob(&path)).filter(|files| !files.is_empty());
-    let output = grep.args(["-e", &pattern, "--"]).args(files.unwrap_or_else(|| vec![path.to_string()])).run()?;
+    let output = grep
+        .args(["-e", &pattern, "--"])
+        .args(files.unwrap_or_else(|| vec![path.to_string()]))
+        .run()?;
     Ok(dict! {
         "pid" => output.pid,
         "retcode" => output.code,

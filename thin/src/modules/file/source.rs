@@ -14,7 +14,14 @@ const LISTING_LIMIT: u64 = 8 << 20;
 
 /// The arguments that say where a file comes from.
 #[derive(Arguments)]
-#[args(unsupported(signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome))]
+#[args(unsupported(
+    signature,
+    source_hash_sig,
+    signed_by_any,
+    signed_by_all,
+    keyring,
+    gnupghome
+))]
 #[args(ignores(sig_backend))]
 pub struct Source {
     /// A `salt://`, `http(s)://` or `file://` address or a path; or a list, of which the first
@@ -89,7 +96,10 @@ impl Source {
         for candidate in &self.source {
             let (url, own_hash) = match candidate.as_dict().map(Dict::entries).as_deref() {
                 Some([(url, hash)]) => (url.to_string(), OptionalText::from_value(hash.clone())?.0),
-                _ => (String::from_value(candidate.clone()).explain(|| "Invalid source")?, None),
+                _ => (
+                    String::from_value(candidate.clone()).explain(|| "Invalid source")?,
+                    None,
+                ),
             };
             let mut origin = Origin::new(host, &url)?;
             (origin.keep, origin.verify_ssl) = (self.keep_source, self.verify_ssl);
@@ -97,9 +107,15 @@ impl Source {
             if self.source.len() > 1 && !origin.exists(host)? {
                 continue;
             }
-            let hash = own_hash.as_deref().or(self.source_hash.get()).filter(|_| !self.skip_verify);
+            let hash = own_hash
+                .as_deref()
+                .or(self.source_hash.get())
+                .filter(|_| !self.skip_verify);
             if let Some(hash) = hash {
-                let names = [self.source_hash_name.get().unwrap_or_default(), path::basename(destination)];
+                let names = [
+                    self.source_hash_name.get().unwrap_or_default(),
+                    path::basename(destination),
+                ];
                 origin.checksum = Some(origin.read_checksum(host, hash, &names)?);
             } else if origin.place == Place::Web && !self.skip_verify && !self.use_etag {
                 bail!(
@@ -115,21 +131,39 @@ impl Source {
 
 impl Origin {
     pub fn new(host: &Host, url: &str) -> Result<Self> {
-        let place = match url.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
+        let place = match url
+            .split_once("://")
+            .map(|(scheme, rest)| (scheme.to_lowercase(), rest))
+        {
             None => Place::Local(expand_home(url).into()),
             Some((scheme, rest)) => match &*scheme {
                 "salt" => {
-                    let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, host.saltenv()));
+                    let (path, env) = rest
+                        .split_once("?saltenv=")
+                        .unwrap_or((rest, host.saltenv()));
                     let path = path::normpath(path.trim_start_matches(['|', '/']));
-                    Place::Tree { env: env.to_owned(), path: if path == "." { String::new() } else { path } }
+                    Place::Tree {
+                        env: env.to_owned(),
+                        path: if path == "." { String::new() } else { path },
+                    }
                 }
                 "file" => Place::Local(rest.into()),
                 "http" | "https" => Place::Web,
-                _ => bail!("Sources with {scheme}:// are not supported; use salt://, http(s):// or a path"),
+                _ => bail!(
+                    "Sources with {scheme}:// are not supported; use salt://, http(s):// or a path"
+                ),
             },
         };
         let url = url.to_owned();
-        Ok(Self { url, place, checksum: None, trust_kept: false, keep: true, verify_ssl: true, use_etag: false })
+        Ok(Self {
+            url,
+            place,
+            checksum: None,
+            trust_kept: false,
+            keep: true,
+            verify_ssl: true,
+            use_etag: false,
+        })
     }
 
     /// The last part of the path, without a query.
@@ -145,10 +179,22 @@ impl Origin {
         })
     }
 
+    /// The path of a local source that an earlier state of a dry run would have made.
+    pub fn promised(&self, run: &Run) -> Option<&Path> {
+        let Place::Local(path) = &self.place else {
+            return None;
+        };
+        (!path.exists() && run.promised(&Promise::File(path.clone()))).then_some(path)
+    }
+
     /// The mode of the original, if it has one.
     pub fn mode(&self, host: &Host) -> Result<Option<Mode>> {
         Ok(match &self.place {
-            Place::Tree { env, path } => host.link().manifest()?.entry(env, path).map(|file| Mode::new(file.mode)),
+            Place::Tree { env, path } => host
+                .link()
+                .manifest()?
+                .entry(env, path)
+                .map(|file| Mode::new(file.mode)),
             Place::Local(path) => fs::stat(path)?.as_ref().map(Mode::of),
             Place::Web => None,
         })
@@ -165,11 +211,18 @@ impl Origin {
             Place::Web => return self.download(host),
         };
         self.verify(&path)?;
-        Ok(Fetched { path, discard: false })
+        Ok(Fetched {
+            path,
+            discard: false,
+        })
     }
 
     fn request<'a>(&'a self, etag: Option<&'a str>) -> Request<'a> {
-        Request { verify_ssl: self.verify_ssl, etag, ..Request::new(&self.url) }
+        Request {
+            verify_ssl: self.verify_ssl,
+            etag,
+            ..Request::new(&self.url)
+        }
     }
 
     fn download(&self, host: &Host) -> Result<Fetched> {
@@ -177,7 +230,10 @@ impl Origin {
         fs::make_dirs(&folder, Perms::KEEP)?;
         let path = folder.join(Algorithm::Sha256.of(&mut self.url.as_bytes())?);
         let tag_file = path.with_extension("etag");
-        let mut fetched = Fetched { path, discard: !self.keep };
+        let mut fetched = Fetched {
+            path,
+            discard: !self.keep,
+        };
         let is_kept = fetched.is_file();
         let is_current = match &self.checksum {
             Some(checksum) => is_kept && checksum.matches(&*fetched)?,
@@ -191,21 +247,27 @@ impl Origin {
         if let Some(mut download) = self.request(tag.as_deref()).get()? {
             let private = Perms::KEEP.with_mode(Some(Mode::PRIVATE));
             fs::remove(&tag_file)?;
-            fs::replace(&fetched, &mut download.body, private).explain(|| format!("Failed to cache {self}"))?;
+            fs::replace(&fetched, &mut download.body, private)
+                .explain(|| format!("Failed to cache {self}"))?;
             if let Some(tag) = download.etag.filter(|_| self.use_etag && self.keep) {
                 fs::write(&tag_file, tag.as_bytes(), private)?;
             }
         }
-        self.verify(&fetched.path).inspect_err(|_| fetched.discard = true)?;
+        self.verify(&fetched.path)
+            .inspect_err(|_| fetched.discard = true)?;
         Ok(fetched)
     }
 
     fn verify(&self, file: &Path) -> Result<()> {
-        let Some(Checksum { algorithm, hex }) = &self.checksum else { return Ok(()) };
+        let Some(Checksum { algorithm, hex }) = &self.checksum else {
+            return Ok(());
+        };
         let actual = algorithm.of_file(file)?;
         if actual != *hex {
             let kind = algorithm.name();
-            bail!("Specified {kind} checksum for {self} ({hex}) does not match actual checksum ({actual})");
+            bail!(
+                "Specified {kind} checksum for {self} ({hex}) does not match actual checksum ({actual})"
+            );
         }
         Ok(())
     }
@@ -216,10 +278,19 @@ impl Origin {
         if !hash.starts_with('/') && !hash.contains("://") {
             return Ok(hash.parse()?);
         }
-        let listing = Self { keep: false, verify_ssl: self.verify_ssl, ..Self::new(host, hash)? };
-        let file = listing.fetch(host).explain(|| format!("Source hash file {listing} not found"))?;
+        let listing = Self {
+            keep: false,
+            verify_ssl: self.verify_ssl,
+            ..Self::new(host, hash)?
+        };
+        let file = listing
+            .fetch(host)
+            .explain(|| format!("Source hash file {listing} not found"))?;
         if file.metadata()?.len() > LISTING_LIMIT {
-            bail!("The file of hashes {listing} is larger than {} MB", LISTING_LIMIT >> 20);
+            bail!(
+                "The file of hashes {listing} is larger than {} MB",
+                LISTING_LIMIT >> 20
+            );
         }
         let text = fs::text::Text::read(&*file, None)?.text;
         let found = Checksum::find(&text, &[names, &[self.file_name()]].concat());

@@ -33,7 +33,8 @@ impl Template {
         let source = match &origin.place {
             Place::Tree { env, path } => rsalt_sls::Source::salt(&context, env, path)?,
             _ => {
-                let text = fs::text::Text::read(&*file, None).explain(|| format!("{origin} is not a template"))?;
+                let text = fs::text::Text::read(&*file, None)
+                    .explain(|| format!("{origin} is not a template"))?;
                 rsalt_sls::Source::text(&origin.to_string(), &text.text)
             }
         };
@@ -41,10 +42,19 @@ impl Template {
     }
 
     pub fn render_text(&self, host: &Host, text: &str, base: &Dict) -> Result<String> {
-        self.render(&host.context()?, &rsalt_sls::Source::text("contents", text), base)
+        self.render(
+            &host.context()?,
+            &rsalt_sls::Source::text("contents", text),
+            base,
+        )
     }
 
-    fn render(&self, context: &rsalt_sls::Context, source: &rsalt_sls::Source, base: &Dict) -> Result<String> {
+    fn render(
+        &self,
+        context: &rsalt_sls::Context,
+        source: &rsalt_sls::Source,
+        base: &Dict,
+    ) -> Result<String> {
         if let Some(other) = self.template.get().filter(|&engine| engine != "jinja") {
             bail!("Specified template format {other} is not supported");
         }

@@ -50,12 +50,21 @@ impl Present {
     fn drift(&self, group: &Group) -> Drift {
         let among = |users: &Option<Words>, member: bool| -> Vec<String> {
             let users = users.iter().flat_map(|users| users.iter());
-            users.filter(|user| group.members.contains(user) == member).cloned().collect()
+            users
+                .filter(|user| group.members.contains(user) == member)
+                .cloned()
+                .collect()
         };
-        let differs = |wanted: &Vec<String>| BTreeSet::from_iter(wanted) != BTreeSet::from_iter(&group.members);
+        let differs = |wanted: &Vec<String>| {
+            BTreeSet::from_iter(wanted) != BTreeSet::from_iter(&group.members)
+        };
         Drift {
             gid: self.gid.filter(|&gid| gid != group.gid),
-            members: self.members.clone().map(|members| members.0).filter(differs),
+            members: self
+                .members
+                .clone()
+                .map(|members| members.0)
+                .filter(differs),
             joining: among(&self.addusers, false),
             leaving: among(&self.delusers, true),
         }
@@ -92,7 +101,9 @@ impl State for Present {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let name = &self.name;
         if self.members.is_some() && (self.addusers.is_some() || self.delusers.is_some()) {
-            bail!(r#"Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. "#);
+            bail!(
+                r#"Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. "#
+            );
         }
         if let (Some(joining), Some(leaving)) = (&self.addusers, &self.delusers)
             && joining.iter().any(|user| leaving.contains(user))
@@ -100,7 +111,11 @@ impl State for Present {
             bail!("Error. Same user(s) can not be added and deleted simultaneously");
         }
         let Some(group) = accounts::group(run, name)? else {
-            let check = Check::needs(Plan::Add, format!("Group {name} set to be added"), Dict::new());
+            let check = Check::needs(
+                Plan::Add,
+                format!("Group {name} set to be added"),
+                Dict::new(),
+            );
             return Ok(check.promising(Promise::Group(name.clone())));
         };
         let drift = self.drift(&group);
@@ -108,7 +123,11 @@ impl State for Present {
         Ok(if described.is_empty() {
             Check::satisfied(format!("Group {name} is present and up to date"))
         } else {
-            Check::needs(Plan::Update(drift), super::pending("group", &described), Dict::new())
+            Check::needs(
+                Plan::Update(drift),
+                super::pending("group", &described),
+                Dict::new(),
+            )
         })
     }
 
@@ -117,21 +136,33 @@ impl State for Present {
         if let Plan::Update(drift) = plan {
             let comment = super::pending("group", &drift.describe());
             let failed = format!("{comment}Some changes could not be applied");
-            self.correct(drift, run).map_err(|cause| self.failure(&failed, cause, run))?;
-            return Ok(Report::new(comment, dict! { "Final" => "All changes applied successfully" }));
+            self.correct(drift, run)
+                .map_err(|cause| self.failure(&failed, cause, run))?;
+            return Ok(Report::new(
+                comment,
+                dict! { "Final" => "All changes applied successfully" },
+            ));
         }
         if let Some(gid) = self.gid.filter(|_| !self.non_unique)
             && let Some(holder) = accounts::group_by_id(run, gid)?
         {
-            bail!("Group {name} is not present but gid {gid} is already taken by group {}", holder.name);
+            bail!(
+                "Group {name} is not present but gid {gid} is already taken by group {}",
+                holder.name
+            );
         }
         group::add(run, name.clone(), self.gid, self.system, self.non_unique)
             .explain(|| format!("Failed to create new group {name}"))?;
         if let Some(group) = accounts::group(run, name)? {
-            let failed = format!("Group {name} has been created but, some changes could not be applied");
-            self.correct(self.drift(&group), run).map_err(|cause| self.failure(&failed, cause, run))?;
+            let failed =
+                format!("Group {name} has been created but, some changes could not be applied");
+            self.correct(self.drift(&group), run)
+                .map_err(|cause| self.failure(&failed, cause, run))?;
         }
-        Ok(Report::new(format!("New group {name} created"), group::info(run, name.clone())?))
+        Ok(Report::new(
+            format!("New group {name} created"),
+            group::info(run, name.clone())?,
+        ))
     }
 }
 
@@ -147,17 +178,26 @@ impl State for Absent {
 
     fn check(&self, run: &Run) -> Result<Check<()>> {
         let name = &self.name;
-        let is_local = run.fact::<Accounts>()?.groups.iter().any(|group| group.name == *name);
-        Ok(if is_local || (directory_in_use() && accounts::group(run, name)?.is_some()) {
-            Check::needs((), format!("Group {name} is set for removal"), Dict::new())
-        } else {
-            Check::satisfied("Group not present")
-        })
+        let is_local = run
+            .fact::<Accounts>()?
+            .groups
+            .iter()
+            .any(|group| group.name == *name);
+        Ok(
+            if is_local || (directory_in_use() && accounts::group(run, name)?.is_some()) {
+                Check::needs((), format!("Group {name} is set for removal"), Dict::new())
+            } else {
+                Check::satisfied("Group not present")
+            },
+        )
     }
 
     fn apply(&self, (): (), run: &Run) -> Result<Report> {
         let name = &self.name;
         group::delete(run, name.clone()).explain(|| format!("Failed to remove group {name}"))?;
-        Ok(Report::new(format!("Removed group {name}"), dict! { name => "" }))
+        Ok(Report::new(
+            format!("Removed group {name}"),
+            dict! { name => "" },
+        ))
     }
 }

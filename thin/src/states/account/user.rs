@@ -13,7 +13,13 @@ const REDACTED: &str = "XXX-REDACTED-XXX";
 /// Makes sure that a user exists, with these properties.
 #[derive(Arguments)]
 #[args(strict, unsupported(local))]
-#[args(ignores(loginclass, win_homedrive, win_profile, win_logonscript, win_description))]
+#[args(ignores(
+    loginclass,
+    win_homedrive,
+    win_profile,
+    win_logonscript,
+    win_description
+))]
 pub struct Present {
     name: String,
     #[arg(flatten)]
@@ -90,25 +96,38 @@ impl Present {
             ("maxdays", Age::Max, self.maxdays),
             ("inactdays", Age::Inactive, self.inactdays),
             ("warndays", Age::Warn, self.warndays),
-            ("expire", Age::Expire, self.expire.filter(|days| days.0 != 0)),
+            (
+                "expire",
+                Age::Expire,
+                self.expire.filter(|days| days.0 != 0),
+            ),
         ];
-        ages.into_iter().filter_map(|(key, age, days)| Some((key, age, days?)))
+        ages.into_iter()
+            .filter_map(|(key, age, days)| Some((key, age, days?)))
     }
 
     fn password_changes(&self, is_new: bool) -> Result<Vec<Change>> {
         let entry = Entry::find(&self.name).unwrap_or_default();
         let mut changes = Vec::new();
         let mut hash = entry.hash.clone();
-        let given = self.password.as_ref().filter(|password| !password.is_empty());
+        let given = self
+            .password
+            .as_ref()
+            .filter(|password| !password.is_empty());
         if self.empty_password {
             changes.extend((is_new || !hash.is_empty()).then_some(Change::EmptyPassword));
             hash.clear();
         } else if let Some(password) = given
             && (self.enforce_password || is_new || matches!(&*hash, "!" | "!!"))
         {
-            let wanted = if self.hash_password { hash_like(password, &hash)? } else { password.clone() };
+            let wanted = if self.hash_password {
+                hash_like(password, &hash)?
+            } else {
+                password.clone()
+            };
             // The mark of a lock is not a different password.
-            let only_locked = self.password_lock.is_some() && hash.strip_prefix('!') == Some(&wanted);
+            let only_locked =
+                self.password_lock.is_some() && hash.strip_prefix('!') == Some(&wanted);
             if hash != wanted && !only_locked {
                 hash.clone_from(&wanted);
                 changes.push(Change::Password(wanted));
@@ -119,12 +138,22 @@ impl Present {
             is_new || entry.days(age) != days || (sets_date && age == Age::LastChange)
         });
         changes.extend(ages.map(|(key, age, days)| Change::Age(key, age, days)));
-        changes.extend(self.password_lock.filter(|&lock| lock != hash.starts_with('!')).map(Change::Lock));
+        changes.extend(
+            self.password_lock
+                .filter(|&lock| lock != hash.starts_with('!'))
+                .map(Change::Lock),
+        );
         Ok(changes)
     }
 
     /// The groups to set, if the user's differ. The primary group does not count.
-    fn group_change(&self, user: &User, primary: u32, wanted: &[String], host: &Host) -> Result<Option<Change>> {
+    fn group_change(
+        &self,
+        user: &User,
+        primary: u32,
+        wanted: &[String],
+        host: &Host,
+    ) -> Result<Option<Change>> {
         let listed = self.account.groups.is_some() || !wanted.is_empty();
         if !listed {
             return Ok(None);
@@ -138,7 +167,8 @@ impl Present {
             current.remove(&user.name);
         }
         // Two names for one gid are one group.
-        let (mut names, mut wanted_gids, mut current_gids) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut names, mut wanted_gids, mut current_gids) =
+            (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for name in wanted {
             if let Some(gid) = user::gid_of(host, &name)?.filter(|&gid| gid != primary) {
                 wanted_gids.insert(gid);
@@ -146,7 +176,9 @@ impl Present {
             }
         }
         for name in current {
-            current_gids.extend(user::gid_of(host, &name)?.filter(|gid| ![primary, user.gid].contains(gid)));
+            current_gids.extend(
+                user::gid_of(host, &name)?.filter(|gid| ![primary, user.gid].contains(gid)),
+            );
         }
         Ok((wanted_gids != current_gids).then_some(Change::Groups(names)))
     }
@@ -154,24 +186,45 @@ impl Present {
     fn changes(&self, user: &User, groups: &[String], host: &Host) -> Result<Vec<Change>> {
         let account = &self.account;
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let mut changes = Vec::from_iter(account.uid.filter(|&uid| uid != user.uid).map(Change::Uid));
-        let own_group = account.usergroup == Some(true) && accounts::group(host, &self.name)?.is_some();
+        let mut changes =
+            Vec::from_iter(account.uid.filter(|&uid| uid != user.uid).map(Change::Uid));
+        let own_group =
+            account.usergroup == Some(true) && accounts::group(host, &self.name)?.is_some();
         let mut primary = user.gid;
-        if let Some(gid) = if own_group { Some(self.name.clone()) } else { given(&account.gid) } {
+        if let Some(gid) = if own_group {
+            Some(self.name.clone())
+        } else {
+            given(&account.gid)
+        } {
             let number = user::gid_of(host, &gid)?;
             changes.extend((number != Some(user.gid)).then_some(Change::Gid(gid)));
             primary = number.unwrap_or(primary);
         }
         changes.extend(self.group_change(user, primary, groups, host)?);
         let home = given(&account.home);
-        changes.extend(home.clone().filter(|home| user.home != Path::new(home)).map(Change::Home));
+        changes.extend(
+            home.clone()
+                .filter(|home| user.home != Path::new(home))
+                .map(Change::Home),
+        );
         let home = home.map_or_else(|| user.home.clone(), PathBuf::from);
         changes.extend((account.createhome && !home.is_dir()).then_some(Change::MakeHome(home)));
-        changes.extend(given(&account.shell).filter(|shell| *shell != user.shell).map(Change::Shell));
+        changes.extend(
+            given(&account.shell)
+                .filter(|shell| *shell != user.shell)
+                .map(Change::Shell),
+        );
         changes.extend(self.password_changes(false)?);
-        let parts = account.gecos().into_iter().zip(user::gecos_parts(&user.gecos));
+        let parts = account
+            .gecos()
+            .into_iter()
+            .zip(user::gecos_parts(&user.gecos));
         for (index, (wanted, current)) in parts.enumerate() {
-            changes.extend(wanted.filter(|&wanted| wanted != current).map(|text| Change::Gecos(index, text.into())));
+            changes.extend(
+                wanted
+                    .filter(|&wanted| wanted != current)
+                    .map(|text| Change::Gecos(index, text.into())),
+            );
         }
         Ok(changes)
     }
@@ -193,7 +246,9 @@ impl Present {
             .collect();
         if !refusals.is_empty() {
             let refusals = refusals.join("\n");
-            bail!("Encountered error checking for needed changes. Additional info follows:\n\n{refusals}");
+            bail!(
+                "Encountered error checking for needed changes. Additional info follows:\n\n{refusals}"
+            );
         }
         Ok(())
     }
@@ -203,7 +258,9 @@ impl Present {
         let done = match change {
             Change::Uid(uid) => user::chuid(host, name, *uid),
             Change::Gid(gid) => user::chgid(host, name, gid.clone()),
-            Change::Groups(groups) => user::chgroups(host, name, Words(groups.clone()), !self.remove_groups),
+            Change::Groups(groups) => {
+                user::chgroups(host, name, Words(groups.clone()), !self.remove_groups)
+            }
             Change::Home(home) => user::chhome(host, name, home.clone(), self.persist_home),
             Change::MakeHome(home) => self.make_home(home, host),
             Change::Shell(shell) => user::chshell(host, name, shell.clone()),
@@ -212,32 +269,55 @@ impl Present {
             Change::Age(_, age, days) => shadow::set_age(host, &name, *age, *days),
             Change::Lock(true) => shadow::lock_password(host, name),
             Change::Lock(false) => shadow::unlock_password(host, name),
-            Change::Gecos(index, text) => {
-                user::set_gecos(host, &name, std::array::from_fn(|part| (part == *index).then_some(&**text)))
-            }
+            Change::Gecos(index, text) => user::set_gecos(
+                host,
+                &name,
+                std::array::from_fn(|part| (part == *index).then_some(&**text)),
+            ),
         };
-        let what = format!("These values could not be changed: {}", Dict::from_iter([change.describe()]));
-        if done.explain(|| &what)? { Ok(()) } else { Err(Error::new(what)) }
+        let what = format!(
+            "These values could not be changed: {}",
+            Dict::from_iter([change.describe()])
+        );
+        if done.explain(|| &what)? {
+            Ok(())
+        } else {
+            Err(Error::new(what))
+        }
     }
 
     fn make_home(&self, home: &Path, host: &Host) -> Result<bool> {
-        let Some(user) = accounts::user(host, &self.name)? else { return Ok(false) };
+        let Some(user) = accounts::user(host, &self.name)? else {
+            return Ok(false);
+        };
         let perms = Perms::KEEP.with_mode(Some(Mode::new(0o755)));
         fs::make_dirs(home.parent().unwrap_or(home), perms)?;
-        fs::make_dirs(home, Perms { uid: Some(user.uid), gid: Some(user.gid), ..perms })?;
+        fs::make_dirs(
+            home,
+            Perms {
+                uid: Some(user.uid),
+                gid: Some(user.gid),
+                ..perms
+            },
+        )?;
         Ok(true)
     }
 
     fn add(&self, groups: Vec<String>, host: &Host) -> Result<Report> {
         let name = &self.name;
-        let account = Account { groups: Some(Words(groups)), ..self.account.clone() };
-        user::add(host, name.clone(), account).explain(|| format!("Failed to create new user {name}"))?;
+        let account = Account {
+            groups: Some(Words(groups)),
+            ..self.account.clone()
+        };
+        user::add(host, name.clone(), account)
+            .explain(|| format!("Failed to create new user {name}"))?;
         let changes = user::info(host, name.clone())?;
         if !self.account.createhome {
             changes.insert("home", "");
         }
         for change in self.password_changes(true)? {
-            self.make(&change, host).map_err(|error| error.with_changes(changes.clone()))?;
+            self.make(&change, host)
+                .map_err(|error| error.with_changes(changes.clone()))?;
             let (key, value) = match change {
                 Change::Password(_) => ("password", REDACTED.into()),
                 Change::EmptyPassword => ("password", "".into()),
@@ -250,12 +330,19 @@ impl Present {
 
     fn update(&self, changes: &[Change], host: &Host) -> Result<Report> {
         let name = &self.name;
-        let snapshot = || Ok::<_, Error>([user::info(host, name.clone())?, shadow::info(name.clone())?]);
+        let snapshot =
+            || Ok::<_, Error>([user::info(host, name.clone())?, shadow::info(name.clone())?]);
         let before = snapshot()?;
-        let made = changes.iter().try_for_each(|change| self.make(change, host));
+        let made = changes
+            .iter()
+            .try_for_each(|change| self.make(change, host));
         let changed = Dict::new();
         for (before, after) in before.iter().zip(snapshot()?) {
-            changed.extend(after.iter().filter(|(key, value)| before.get_value(key).as_ref() != Some(value)));
+            changed.extend(
+                after
+                    .iter()
+                    .filter(|(key, value)| before.get_value(key).as_ref() != Some(value)),
+            );
         }
         if changed.contains_key("passwd") {
             changed.insert("passwd", REDACTED);
@@ -273,7 +360,11 @@ impl State for Present {
 
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let name = &self.name;
-        if let Some(text) = self.account.gecos()[..3].iter().flatten().find(|text| text.contains(',')) {
+        if let Some(text) = self.account.gecos()[..3]
+            .iter()
+            .flatten()
+            .find(|text| text.contains(','))
+        {
             bail!("Unsupported char ',' in {text}");
         }
         let required = self.account.groups.as_deref().unwrap_or_default();
@@ -286,20 +377,35 @@ impl State for Present {
             }
         }
         let missing = missing.join(",");
-        let unless_none = |text: String| if missing.is_empty() { String::new() } else { text };
+        let unless_none = |text: String| {
+            if missing.is_empty() {
+                String::new()
+            } else {
+                text
+            }
+        };
         let (plan, comment) = match accounts::user(run, name)? {
             None => {
                 let pending = unless_none(format!(" (pending groups: {missing})"));
-                (Plan::Add { groups }, format!("User {name} set to be added{pending}"))
+                (
+                    Plan::Add { groups },
+                    format!("User {name} set to be added{pending}"),
+                )
             }
             Some(user) => {
                 let changes = self.changes(&user, &groups, run)?;
                 self.refuse_new_ids(&user, &changes)?;
                 if changes.is_empty() && missing.is_empty() {
-                    return Ok(Check::satisfied(format!("User {name} is present and up to date")));
+                    return Ok(Check::satisfied(format!(
+                        "User {name} is present and up to date"
+                    )));
                 }
-                let comment = super::pending("user", &changes.iter().map(Change::describe).collect());
-                (Plan::Update(changes), comment + &unless_none(format!("groups (pending creation): {missing}\n")))
+                let comment =
+                    super::pending("user", &changes.iter().map(Change::describe).collect());
+                (
+                    Plan::Update(changes),
+                    comment + &unless_none(format!("groups (pending creation): {missing}\n")),
+                )
             }
         };
         let check = if missing.is_empty() {
@@ -335,12 +441,18 @@ impl State for Absent {
 
     fn check(&self, run: &Run) -> Result<Check<()>> {
         let name = &self.name;
-        let is_local = run.fact::<Accounts>()?.users.iter().any(|user| user.name == *name);
-        Ok(if is_local || (directory_in_use() && accounts::user(run, name)?.is_some()) {
-            Check::needs((), format!("User {name} set for removal"), Dict::new())
-        } else {
-            Check::satisfied(format!("User {name} is not present"))
-        })
+        let is_local = run
+            .fact::<Accounts>()?
+            .users
+            .iter()
+            .any(|user| user.name == *name);
+        Ok(
+            if is_local || (directory_in_use() && accounts::user(run, name)?.is_some()) {
+                Check::needs((), format!("User {name} set for removal"), Dict::new())
+            } else {
+                Check::satisfied(format!("User {name} is not present"))
+            },
+        )
     }
 
     fn apply(&self, (): (), run: &Run) -> Result<Report> {

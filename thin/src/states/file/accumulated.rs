@@ -28,7 +28,14 @@ pub struct Accumulators(Mutex<IndexMap<String, IndexMap<String, Accumulator>>>);
 
 impl Accumulators {
     pub fn of_file(&self, file: &str) -> Option<Dict> {
-        Some(self.0.lock().get(file)?.iter().map(|(name, found)| (name, found.items.clone())).collect())
+        Some(
+            self.0
+                .lock()
+                .get(file)?
+                .iter()
+                .map(|(name, found)| (name, found.items.clone()))
+                .collect(),
+        )
     }
 
     /// The lines for the block of state `id`: those collected for it, or else all of the file's.
@@ -38,7 +45,10 @@ impl Accumulators {
         let is_own = |found: &Accumulator| found.users.iter().any(|user| user == id);
         let has_own = of_file().any(is_own);
         let chosen = of_file().filter(|found| !has_own || is_own(found));
-        chosen.flat_map(|found| &found.items).map(Value::to_string).collect()
+        chosen
+            .flat_map(|found| &found.items)
+            .map(Value::to_string)
+            .collect()
     }
 }
 
@@ -46,18 +56,36 @@ impl State for Accumulated {
     type Plan = std::convert::Infallible;
 
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
-        let Self { name, filename, text } = self;
+        let Self {
+            name,
+            filename,
+            text,
+        } = self;
         if text.is_empty() {
             bail!("No text supplied for accumulator");
         }
-        let users: Vec<_> = run.dependents.iter().filter(|state| state.family == "file").collect();
+        let users: Vec<_> = run
+            .dependents
+            .iter()
+            .filter(|state| state.family == "file")
+            .collect();
         if users.is_empty() {
-            bail!("Orphaned accumulator {name} in {}:{}", run.this.sls, run.this.id);
+            bail!(
+                "Orphaned accumulator {name} in {}:{}",
+                run.this.sls,
+                run.this.id
+            );
         }
         let all = run.shared::<Accumulators>();
         let mut all = all.0.lock();
-        let accumulator = all.entry(filename.clone()).or_default().entry(name.clone()).or_default();
-        accumulator.users.extend(users.iter().map(|state| state.id.clone()));
+        let accumulator = all
+            .entry(filename.clone())
+            .or_default()
+            .entry(name.clone())
+            .or_default();
+        accumulator
+            .users
+            .extend(users.iter().map(|state| state.id.clone()));
         let mut comment = String::new();
         for item in text {
             if !accumulator.items.contains(item) {

@@ -9,8 +9,19 @@ use crate::prelude::*;
 
 /// In the order of `lsattr`.
 const LETTERS: [(char, u32); 13] = [
-    ('s', 0x1), ('u', 0x2), ('S', 0x8), ('D', 0x1_0000), ('i', 0x10), ('a', 0x20), ('d', 0x40),
-    ('A', 0x80), ('c', 0x4), ('j', 0x4000), ('t', 0x8000), ('T', 0x2_0000), ('C', 0x80_0000),
+    ('s', 0x1),
+    ('u', 0x2),
+    ('S', 0x8),
+    ('D', 0x1_0000),
+    ('i', 0x10),
+    ('a', 0x20),
+    ('d', 0x40),
+    ('A', 0x80),
+    ('c', 0x4),
+    ('j', 0x4000),
+    ('t', 0x8000),
+    ('T', 0x2_0000),
+    ('C', 0x80_0000),
 ];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -20,9 +31,14 @@ impl Arg for Attributes {
     fn from_value(value: Value) -> Result<Self> {
         let mut bits = 0;
         // `e` is the file system's to set.
-        for letter in String::from_value(value)?.chars().filter(|&letter| letter != 'e') {
+        for letter in String::from_value(value)?
+            .chars()
+            .filter(|&letter| letter != 'e')
+        {
             let Some((_, bit)) = LETTERS.iter().find(|entry| entry.0 == letter) else {
-                return Err(Error::invalid(format!("'{letter}' is not an attribute of chattr")));
+                return Err(Error::invalid(format!(
+                    "'{letter}' is not an attribute of chattr"
+                )));
             };
             bits |= bit;
         }
@@ -48,12 +64,23 @@ impl Attributes {
     };
 
     pub fn of(path: &Path) -> Result<Self> {
-        Ok(Self(ioctl_getflags(fs::open(path)?).at("read the attributes of", path)?.bits() & Self::ALL))
+        Ok(Self(
+            ioctl_getflags(fs::open(path)?)
+                .at("read the attributes of", path)?
+                .bits()
+                & Self::ALL,
+        ))
     }
 
     pub fn set(self, path: &Path) -> Result<()> {
         let file = fs::open(path)?;
-        let others = ioctl_getflags(&file).at("read the attributes of", path)?.bits() & !Self::ALL;
-        Ok(ioctl_setflags(&file, IFlags::from_bits_retain(others | self.0)).at("set the attributes of", path)?)
+        let others = ioctl_getflags(&file)
+            .at("read the attributes of", path)?
+            .bits()
+            & !Self::ALL;
+        Ok(
+            ioctl_setflags(&file, IFlags::from_bits_retain(others | self.0))
+                .at("set the attributes of", path)?,
+        )
     }
 }

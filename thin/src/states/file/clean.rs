@@ -12,7 +12,12 @@ use crate::prelude::*;
 ///
 /// What stays is `managed`, what the required file states manage, what matches `exclude`, and the
 /// folders that hold any of these.
-pub fn strays(root: &Path, managed: Vec<PathBuf>, exclude: &PathPatterns, run: &Run) -> Result<Vec<PathBuf>> {
+pub fn strays(
+    root: &Path,
+    managed: Vec<PathBuf>,
+    exclude: &PathPatterns,
+    run: &Run,
+) -> Result<Vec<PathBuf>> {
     let mut kept = managed;
     let mut kept_trees = Vec::new();
     for state in run.requires.iter().filter(|state| state.family == "file") {
@@ -24,7 +29,10 @@ pub fn strays(root: &Path, managed: Vec<PathBuf>, exclude: &PathPatterns, run: &
         }
         kept.push(name);
     }
-    let entries: Vec<_> = fs::walk(root, None)?.into_iter().map(|entry| entry.path).collect();
+    let entries: Vec<_> = fs::walk(root, None)?
+        .into_iter()
+        .map(|entry| entry.path)
+        .collect();
     for entry in &entries {
         let relative = path::show(entry.strip_prefix(root)?);
         if kept_trees.iter().any(|tree| entry.starts_with(tree)) || exclude.matches(&relative)? {
@@ -32,7 +40,10 @@ pub fn strays(root: &Path, managed: Vec<PathBuf>, exclude: &PathPatterns, run: &
         }
     }
     let kept: HashSet<_> = kept.iter().flat_map(|path| path.ancestors()).collect();
-    Ok(entries.into_iter().filter(|entry| !kept.contains(entry.as_path())).collect())
+    Ok(entries
+        .into_iter()
+        .filter(|entry| !kept.contains(entry.as_path()))
+        .collect())
 }
 
 /// Removes the strays, and returns those that did not go with their folder.

@@ -28,7 +28,11 @@ pub struct Contents {
 impl Contents {
     /// How many of the three ways to give contents are used.
     pub fn count(&self) -> usize {
-        let given = [self.contents.is_some(), self.contents_pillar.is_some(), self.contents_grains.is_some()];
+        let given = [
+            self.contents.is_some(),
+            self.contents_pillar.is_some(),
+            self.contents_grains.is_some(),
+        ];
         given.into_iter().filter(|&given| given).count()
     }
 
@@ -42,14 +46,25 @@ impl Contents {
         if values.len() == 1 {
             return Ok(values.remove(0));
         }
-        Ok(values.iter().map(Value::to_string).collect::<Vec<_>>().join("\n").into())
+        Ok(values
+            .iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join("\n")
+            .into())
     }
 
     /// `None` if no contents are given, or their key holds null.
     pub fn read(&self, host: &Host, template: &Template) -> Result<Option<Content>> {
         let (value, origin) = match (&self.contents_pillar, &self.contents_grains) {
-            (Some(keys), _) => (self.look_up("Pillar", host.pillar()?, keys)?, format!("contents_pillar {}", keys.join(", "))),
-            (_, Some(keys)) => (self.look_up("Grain", host.grains(), keys)?, format!("contents_grains {}", keys.join(", "))),
+            (Some(keys), _) => (
+                self.look_up("Pillar", host.pillar()?, keys)?,
+                format!("contents_pillar {}", keys.join(", ")),
+            ),
+            (_, Some(keys)) => (
+                self.look_up("Grain", host.grains(), keys)?,
+                format!("contents_grains {}", keys.join(", ")),
+            ),
             _ => (self.contents.clone().into(), "'contents'".to_owned()),
         };
         if value.is_none() {
@@ -64,10 +79,17 @@ impl Contents {
         let parts = match &value {
             Value::Bytes(bytes) => match str::from_utf8(bytes) {
                 Ok(text) if !text.contains('\0') => vec![text.to_owned()],
-                _ if template.is_given() => bail!("The {origin} value is binary data, so it cannot be a template"),
+                _ if template.is_given() => {
+                    bail!("The {origin} value is binary data, so it cannot be a template")
+                }
                 _ => return Ok(Some(Content::Bytes(bytes.to_vec()))),
             },
-            Value::List(_) | Value::Tuple(_) => value.to_vec().unwrap_or_default().iter().map(Value::to_string).collect(),
+            Value::List(_) | Value::Tuple(_) => value
+                .to_vec()
+                .unwrap_or_default()
+                .iter()
+                .map(Value::to_string)
+                .collect(),
             other => vec![other.to_string()],
         };
         if parts.is_empty() {
@@ -76,7 +98,11 @@ impl Contents {
                  list of strings, and is not binary data. SLS is likely malformed."
             );
         }
-        let mut text: String = parts.iter().flat_map(|part| part.lines()).flat_map(|line| [line, "\n"]).collect();
+        let mut text: String = parts
+            .iter()
+            .flat_map(|part| part.lines())
+            .flat_map(|line| [line, "\n"])
+            .collect();
         if !self.contents_newline {
             text.truncate(text.trim_end_matches('\n').len());
         }

@@ -6,7 +6,14 @@ use crate::modules::file::args::{AbsPath, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::prelude::*;
 
-const RECURSE_TYPES: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"];
+const RECURSE_TYPES: [&str; 6] = [
+    "user",
+    "group",
+    "mode",
+    "ignore_files",
+    "ignore_dirs",
+    "silent",
+];
 
 /// Makes a directory, and keeps its owner and mode and those of what it holds.
 #[derive(Arguments)]
@@ -51,13 +58,24 @@ impl Arg for Recursion {
         if !value.is_truthy() {
             return Ok(Self(Vec::new()));
         }
-        let Some(items) = value.as_list() else { bail!("\"recurse\" must be formed as a list of strings") };
+        let Some(items) = value.as_list() else {
+            bail!("\"recurse\" must be formed as a list of strings")
+        };
         let recursion = Self(items.iter().map(|item| item.to_string()).collect());
-        if !recursion.0.iter().all(|item| RECURSE_TYPES.contains(&item.as_str())) {
-            bail!("Types for \"recurse\" limited to \"{}\".", RECURSE_TYPES.join("\", \""));
+        if !recursion
+            .0
+            .iter()
+            .all(|item| RECURSE_TYPES.contains(&item.as_str()))
+        {
+            bail!(
+                "Types for \"recurse\" limited to \"{}\".",
+                RECURSE_TYPES.join("\", \"")
+            );
         }
         if recursion.has("ignore_files") && recursion.has("ignore_dirs") {
-            bail!("Must not specify \"recurse\" options \"ignore_files\" and \"ignore_dirs\" at the same time.");
+            bail!(
+                "Must not specify \"recurse\" options \"ignore_files\" and \"ignore_dirs\" at the same time."
+            );
         }
         Ok(recursion)
     }
@@ -70,8 +88,15 @@ impl Recursion {
 }
 
 pub enum Plan {
-    Make { perms: Perms, obstacle: Option<&'static str> },
-    Correct { fixes: Vec<Fix>, strays: Vec<PathBuf>, found: Dict },
+    Make {
+        perms: Perms,
+        obstacle: Option<&'static str>,
+    },
+    Correct {
+        fixes: Vec<Fix>,
+        strays: Vec<PathBuf>,
+        found: Dict,
+    },
 }
 
 pub struct Fix {
@@ -101,14 +126,24 @@ impl Directory {
         let (path, name) = (self.path(), self.path().display());
         let kind = match fs::stat(path)? {
             Some(meta) if !meta.is_dir() => "File",
-            found if path.is_symlink() && (found.is_none() || self.force || !self.allow_symlink) => "Symlink",
+            found
+                if path.is_symlink() && (found.is_none() || self.force || !self.allow_symlink) =>
+            {
+                "Symlink"
+            }
             _ => return Ok(None),
         };
         match &self.backupname {
             Some(backup) if !self.force && fs::lstat(backup)?.is_some() => {
-                bail!("File exists where the backup target {} should go", backup.display())
+                bail!(
+                    "File exists where the backup target {} should go",
+                    backup.display()
+                )
             }
-            None if !self.force => bail!("Specified location {name} exists and is a {}", kind.to_lowercase()),
+            None if !self.force => bail!(
+                "Specified location {name} exists and is a {}",
+                kind.to_lowercase()
+            ),
             _ => Ok(Some(kind)),
         }
     }
@@ -119,22 +154,50 @@ impl Directory {
         let (changes, mut comment) = (Dict::new(), listing(&new));
         match (obstacle, &self.backupname) {
             (Some(_), Some(backup)) => {
-                changes.insert("backup", format!("{} would be renamed to {}", name.display(), backup.display()));
-                comment = format!("{} would be backed up and replaced with a new directory", name.display());
+                changes.insert(
+                    "backup",
+                    format!(
+                        "{} would be renamed to {}",
+                        name.display(),
+                        backup.display()
+                    ),
+                );
+                comment = format!(
+                    "{} would be backed up and replaced with a new directory",
+                    name.display()
+                );
             }
-            (Some(kind), None) => drop(changes.insert("forced", format!("{kind} would be forcibly replaced"))),
+            (Some(kind), None) => {
+                drop(changes.insert("forced", format!("{kind} would be forcibly replaced")))
+            }
             (None, _) => {}
         }
         changes.update(&new);
-        Check::needs(Plan::Make { perms, obstacle }, comment, changes).promising(Promise::Directory(name.into()))
+        Check::needs(Plan::Make { perms, obstacle }, comment, changes)
+            .promising(Promise::Directory(name.into()))
     }
 
     fn fix(&self, entry: fs::Entry, owner: &Owner) -> Result<Option<Fix>> {
         let follows = self.follow_symlinks && entry.meta.is_symlink();
-        let path = if follows { path::realpath(&entry.path) } else { entry.path.clone() };
-        let Some(meta) = (if follows { fs::stat(&path)? } else { Some(entry.meta) }) else { return Ok(None) };
+        let path = if follows {
+            path::realpath(&entry.path)
+        } else {
+            entry.path.clone()
+        };
+        let Some(meta) = (if follows {
+            fs::stat(&path)?
+        } else {
+            Some(entry.meta)
+        }) else {
+            return Ok(None);
+        };
         let changes = owner.drift(&meta);
-        Ok((!changes.is_empty()).then_some(Fix { shown: entry.path, path, perms: owner.perms, changes }))
+        Ok((!changes.is_empty()).then_some(Fix {
+            shown: entry.path,
+            path,
+            perms: owner.perms,
+            changes,
+        }))
     }
 
     fn fixes(&self, owner: &Owner, host: &Host) -> Result<Vec<Fix>> {
@@ -146,21 +209,37 @@ impl Directory {
                     host.warn(format!("{kind} not specified, but configured as a target for recursive ownership management"));
                 }
             }
-            let ownership = Ownership { user: user.filter(|_| self.recurse.has("user")), group: group.filter(|_| self.recurse.has("group")) };
+            let ownership = Ownership {
+                user: user.filter(|_| self.recurse.has("user")),
+                group: group.filter(|_| self.recurse.has("group")),
+            };
             let mode = |mode: Option<Mode>| mode.filter(|_| self.recurse.has("mode"));
             let of_folders = ownership.resolve(host, mode(self.dir_mode))?;
             let of_files = of_folders.with_mode(mode(self.file_mode.or(self.dir_mode)));
             let mut entries = fs::walk(self.path(), self.max_depth)?;
-            entries.sort_by_cached_key(|entry| (entry.path.parent().map(Path::to_owned), entry.meta.is_dir()));
+            entries.sort_by_cached_key(|entry| {
+                (entry.path.parent().map(Path::to_owned), entry.meta.is_dir())
+            });
             for entry in entries {
-                let is_folder = entry.meta.is_dir() || (entry.meta.is_symlink() && entry.path.is_dir());
-                if !self.recurse.has(if is_folder { "ignore_dirs" } else { "ignore_files" }) {
+                let is_folder =
+                    entry.meta.is_dir() || (entry.meta.is_symlink() && entry.path.is_dir());
+                if !self.recurse.has(if is_folder {
+                    "ignore_dirs"
+                } else {
+                    "ignore_files"
+                }) {
                     fixes.extend(self.fix(entry, if is_folder { &of_folders } else { &of_files })?);
                 }
             }
         }
         if let Some(meta) = fs::lstat(self.path())?.filter(|_| !self.children_only) {
-            fixes.extend(self.fix(fs::Entry { path: self.path().into(), meta }, owner)?);
+            fixes.extend(self.fix(
+                fs::Entry {
+                    path: self.path().into(),
+                    meta,
+                },
+                owner,
+            )?);
         }
         Ok(fixes)
     }
@@ -188,7 +267,11 @@ impl Directory {
 
     fn correct(&self, fixes: &[Fix], strays: &[PathBuf], found: Dict) -> Result<Report> {
         let name = self.path().display();
-        let changes = if self.recurse.has("silent") { dict! { "recursion" => "Changes silenced" } } else { found };
+        let changes = if self.recurse.has("silent") {
+            dict! { "recursion" => "Changes silenced" }
+        } else {
+            found
+        };
         // The directory itself comes first, so that it is closed before what it holds is opened.
         let (own, below): (Vec<_>, Vec<_>) = fixes.iter().partition(|fix| fix.shown == self.path());
         for fix in own.into_iter().chain(below) {
@@ -204,7 +287,10 @@ impl Directory {
             changes.insert("removed", removed);
             format!("Files cleaned from directory {name}")
         } else {
-            format!("Directory {name}{} updated", if self.children_only { "/*" } else { "" })
+            format!(
+                "Directory {name}{} updated",
+                if self.children_only { "/*" } else { "" }
+            )
         };
         Ok(Report::new(comment, changes))
     }
@@ -223,19 +309,42 @@ impl State for Directory {
             return Ok(owner.gate(self.check_new(owner.perms, obstacle)));
         }
         let fixes = self.fixes(&owner, run)?;
-        let strays = if self.clean { clean::strays(self.path(), Vec::new(), &self.exclude_pat, run)? } else { Vec::new() };
+        let strays = if self.clean {
+            clean::strays(self.path(), Vec::new(), &self.exclude_pat, run)?
+        } else {
+            Vec::new()
+        };
         let found: Dict = fixes.iter().map(|fix| (&fix.shown, &fix.changes)).collect();
-        found.extend(strays.iter().map(|stray| (stray, dict! { "removed" => "Removed due to clean" })));
+        found.extend(
+            strays
+                .iter()
+                .map(|stray| (stray, dict! { "removed" => "Removed due to clean" })),
+        );
         if found.is_empty() {
-            return Ok(Check::satisfied(format!("The directory {} is in the correct state", self.path().display())));
+            return Ok(Check::satisfied(format!(
+                "The directory {} is in the correct state",
+                self.path().display()
+            )));
         }
-        Ok(owner.gate(Check::needs(Plan::Correct { fixes, strays, found: found.clone() }, listing(&found), found)))
+        Ok(owner.gate(Check::needs(
+            Plan::Correct {
+                fixes,
+                strays,
+                found: found.clone(),
+            },
+            listing(&found),
+            found,
+        )))
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
         match plan {
             Plan::Make { perms, obstacle } => self.make(perms, obstacle),
-            Plan::Correct { fixes, strays, found } => self.correct(&fixes, &strays, found),
+            Plan::Correct {
+                fixes,
+                strays,
+                found,
+            } => self.correct(&fixes, &strays, found),
         }
     }
 }

@@ -49,9 +49,17 @@ impl State for Replace {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let Self { name, replacement } = self;
         if !name.path().exists() {
-            return if replacement.ignore_if_missing { Ok(Check::satisfied(UNCHANGED)) } else { not_found(name, run) };
+            return if replacement.ignore_if_missing {
+                Ok(Check::satisfied(UNCHANGED))
+            } else {
+                not_found(name, run)
+            };
         }
-        Ok(check_edit(replacement.edit(name)?, replacement.show_changes, "Changes would have been made"))
+        Ok(check_edit(
+            replacement.edit(name)?,
+            replacement.show_changes,
+            "Changes would have been made",
+        ))
     }
 
     fn apply(&self, (edit, changes): Plan, _: &Run) -> Result<Report> {
@@ -97,7 +105,9 @@ impl State for Line {
             return Ok(Check::satisfied(UNCHANGED));
         }
         let check = Check::needs(((edit, changes.clone()), owner.clone()), PENDING, changes);
-        Ok(owner.gate(check).promising(Promise::File(name.path().into())))
+        Ok(owner
+            .gate(check)
+            .promising(Promise::File(name.path().into())))
     }
 
     fn apply(&self, ((edit, changes), owner): Self::Plan, _: &Run) -> Result<Report> {
@@ -133,10 +143,13 @@ impl State for BlockReplace {
         if !name.path().exists() {
             return not_found(name, run);
         }
-        let mut parts = Vec::from_iter(Some(block.content.clone()).filter(|content| !content.is_empty()));
+        let mut parts =
+            Vec::from_iter(Some(block.content.clone()).filter(|content| !content.is_empty()));
         parts.extend(run.shared::<Accumulators>().for_block(name, &run.this.id));
         let content = parts.join("\n") + &self.snippets.read(run)?.concat();
-        let edit = block.edit(name, &content, self.append_newline).explain(|| "Encountered error managing block")?;
+        let edit = block
+            .edit(name, &content, self.append_newline)
+            .explain(|| "Encountered error managing block")?;
         Ok(check_edit(edit, block.show_changes, PENDING))
     }
 
@@ -147,17 +160,28 @@ impl State for BlockReplace {
 }
 
 fn check_commenting(name: &AbsPath, edit: Edit) -> Check<Edit> {
-    Check::needs(edit, format!("File {name} is set to be updated"), dict! { name => "updated" })
+    Check::needs(
+        edit,
+        format!("File {name} is set to be updated"),
+        dict! { name => "updated" },
+    )
 }
 
 /// Whether `regex` matches after `lead` anywhere in the file.
 fn follows(lead: &str, regex: &str, edit: &Edit) -> Result<bool> {
     let flags_end = regex.strip_prefix("(?").and_then(|rest| {
         let (flags, _) = rest.split_once(')')?;
-        flags.chars().all(|flag| flag.is_ascii_alphabetic()).then_some(flags.len() + 3)
+        flags
+            .chars()
+            .all(|flag| flag.is_ascii_alphabetic())
+            .then_some(flags.len() + 3)
     });
     let (flags, rest) = regex.split_at(flags_end.unwrap_or(0));
-    Ok(pattern::regex(&format!("(?m){flags}{lead}(?:{})", rest.trim_start_matches('^')))?.is_match(edit.old())?)
+    Ok(pattern::regex(&format!(
+        "(?m){flags}{lead}(?:{})",
+        rest.trim_start_matches('^')
+    ))?
+    .is_match(edit.old())?)
 }
 
 /// Comments out the lines of a file that match.
@@ -175,7 +199,9 @@ impl State for Comment {
     type Plan = Edit;
 
     fn check(&self, run: &Run) -> Result<Check<Edit>> {
-        let Self { name, commenting, .. } = self;
+        let Self {
+            name, commenting, ..
+        } = self;
         if !name.path().exists() {
             return not_found(name, run);
         }
@@ -185,19 +211,29 @@ impl State for Comment {
         if edit.is_change() {
             Ok(check_commenting(name, edit))
         } else if follows(r"^[ \t]+", regex, &edit)? && !follows(&mark, regex, &edit)? {
-            bail!("Expected commented lines not found: the lines that match are indented, and the regex does not allow for that")
+            bail!(
+                "Expected commented lines not found: the lines that match are indented, and the regex does not allow for that"
+            )
         } else if follows(&mark, regex, &edit)? {
             Ok(Check::satisfied("Pattern already commented"))
         } else if self.ignore_missing {
-            Ok(Check::satisfied("Pattern not found and ignore_missing set to True"))
+            Ok(Check::satisfied(
+                "Pattern not found and ignore_missing set to True",
+            ))
         } else {
-            bail!("{}: Pattern not found", regex.trim_start_matches('^').trim_end_matches('$'))
+            bail!(
+                "{}: Pattern not found",
+                regex.trim_start_matches('^').trim_end_matches('$')
+            )
         }
     }
 
     fn apply(&self, edit: Edit, _: &Run) -> Result<Report> {
         edit.save(self.commenting.backup.get())?;
-        Ok(Report::new("Commented lines successfully", dict! { "diff" => edit.diff() }))
+        Ok(Report::new(
+            "Commented lines successfully",
+            dict! { "diff" => edit.diff() },
+        ))
     }
 }
 
@@ -230,6 +266,9 @@ impl State for Uncomment {
 
     fn apply(&self, edit: Edit, _: &Run) -> Result<Report> {
         edit.save(self.commenting.backup.get())?;
-        Ok(Report::new("Uncommented lines successfully", dict! { "diff" => edit.diff() }))
+        Ok(Report::new(
+            "Uncommented lines successfully",
+            dict! { "diff" => edit.diff() },
+        ))
     }
 }

@@ -31,17 +31,28 @@ impl Snippets {
         if self.source_hash.get().is_some() && !self.source_hashes.is_empty() {
             bail!("source_hash and source_hashes are mutually exclusive");
         }
-        let template = Template { template: self.template.clone(), variables: self.variables.clone() };
+        let template = Template {
+            template: self.template.clone(),
+            variables: self.variables.clone(),
+        };
         let mut hashes = self.source_hash.0.iter().chain(&self.source_hashes);
         let read = |url: &String| {
             let mut origin = Origin::new(host, url)?;
-            origin.checksum = hashes.next().map(|hash| origin.read_checksum(host, hash, &[])).transpose()?;
+            origin.checksum = hashes
+                .next()
+                .map(|hash| origin.read_checksum(host, hash, &[]))
+                .transpose()?;
             if template.is_given() {
                 return template.render_file(host, &origin, &Dict::new());
             }
             Ok(fs::text::Text::read(&*origin.fetch(host)?, None)?.text)
         };
-        self.source.0.iter().chain(&self.sources).map(read).collect()
+        self.source
+            .0
+            .iter()
+            .chain(&self.sources)
+            .map(read)
+            .collect()
     }
 }
 
@@ -65,14 +76,36 @@ pub struct Plan {
 
 /// Whether whole lines of `text` hold the words of `chunk`, however they are spaced.
 fn holds_words(text: &str, chunk: &str) -> bool {
-    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1));
+    let starts = [0]
+        .into_iter()
+        .chain(text.match_indices('\n').map(|(end, _)| end + 1));
     let is_blank = chunk.trim().is_empty();
     // Passing over blank lines here keeps a file full of them from being scanned again and again.
-    let is_candidate = |rest: &&str| is_blank || !rest.split('\n').next().unwrap_or_default().trim().is_empty();
-    starts.map(|start| &text[start..]).filter(is_candidate).any(|rest| {
-        let after = chunk.split_whitespace().try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word));
-        after.is_some_and(|after| after.split('\n').next().unwrap_or_default().trim().is_empty())
-    })
+    let is_candidate = |rest: &&str| {
+        is_blank
+            || !rest
+                .split('\n')
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .is_empty()
+    };
+    starts
+        .map(|start| &text[start..])
+        .filter(is_candidate)
+        .any(|rest| {
+            let after = chunk
+                .split_whitespace()
+                .try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word));
+            after.is_some_and(|after| {
+                after
+                    .split('\n')
+                    .next()
+                    .unwrap_or_default()
+                    .trim()
+                    .is_empty()
+            })
+        })
 }
 
 impl Addition {
@@ -83,7 +116,10 @@ impl Addition {
             chunks = self.text.iter().map(Value::to_string).collect();
         }
         let absent = chunks.iter().filter(|chunk| !is_there(chunk));
-        Ok(absent.flat_map(|chunk| chunk.lines()).map(str::to_owned).collect())
+        Ok(absent
+            .flat_map(|chunk| chunk.lines())
+            .map(str::to_owned)
+            .collect())
     }
 
     fn check(&self, edit: Edit, comment: String, diff: String) -> Check<Plan> {
@@ -96,12 +132,20 @@ impl Addition {
             diff if diff.is_empty() => dict! { "new" => name },
             diff => dict! { "diff" => if self.show_changes { &diff } else { diff::HIDDEN } },
         };
-        let plan = Plan { edit, comment, changes: changes.clone() };
+        let plan = Plan {
+            edit,
+            comment,
+            changes: changes.clone(),
+        };
         if exists {
             return Check::needs(plan, format!("File {name} is set to be updated"), changes);
         }
-        Check::needs(plan, format!("File {name} is set to be created"), dict! { "new" => name })
-            .promising(Promise::File(name.path().into()))
+        Check::needs(
+            plan,
+            format!("File {name} is set to be created"),
+            dict! { "new" => name },
+        )
+        .promising(Promise::File(name.path().into()))
     }
 
     fn apply(&self, plan: Plan) -> Result<Report> {
@@ -136,13 +180,28 @@ impl State for Append {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let edit = Edit::open_or_empty(&self.addition.name, None)?;
         let old = edit.old();
-        let is_there = |chunk: &str| if self.ignore_whitespace { holds_words(old, chunk) } else { old.contains(chunk) };
+        let is_there = |chunk: &str| {
+            if self.ignore_whitespace {
+                holds_words(old, chunk)
+            } else {
+                old.contains(chunk)
+            }
+        };
         let added = self.addition.lines(run, is_there)?;
-        let new = if added.is_empty() { old.to_owned() } else { terminated(old) + &added.join("\n") + "\n" };
+        let new = if added.is_empty() {
+            old.to_owned()
+        } else {
+            terminated(old) + &added.join("\n") + "\n"
+        };
         // Salt's diff for this state has an empty line after each header.
-        let (old_lines, new_lines): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+        let (old_lines, new_lines): (Vec<_>, Vec<_>) =
+            (old.lines().collect(), new.lines().collect());
         let diff = diff::unified_lines(&old_lines, &new_lines, ("", "")).join("\n");
-        Ok(self.addition.check(edit.with(new), format!("Appended {} lines", added.len()), diff))
+        Ok(self.addition.check(
+            edit.with(new),
+            format!("Appended {} lines", added.len()),
+            diff,
+        ))
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
@@ -166,14 +225,22 @@ impl State for Prepend {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let edit = Edit::open_or_empty(&self.addition.name, None)?;
         let old = edit.old();
-        let mut added = self.addition.lines(run, |chunk| !self.header && holds_words(old, chunk))?;
+        let mut added = self
+            .addition
+            .lines(run, |chunk| !self.header && holds_words(old, chunk))?;
         if self.header && old.lines().take(added.len()).eq(&added) {
             added.clear();
         }
-        let new = added.iter().flat_map(|line| [line, "\n"]).chain([old]).collect();
+        let new = added
+            .iter()
+            .flat_map(|line| [line, "\n"])
+            .chain([old])
+            .collect();
         let edit = edit.with(new);
         let diff = edit.diff();
-        Ok(self.addition.check(edit, format!("Prepended {} lines", added.len()), diff))
+        Ok(self
+            .addition
+            .check(edit, format!("Prepended {} lines", added.len()), diff))
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {

@@ -64,7 +64,14 @@ impl KeyValue {
             }
             _ => self.key_values.clone(),
         };
-        Ok(pairs.iter().map(|(key, value)| Setting { key: key.to_string(), value, allowed: self.count }).collect())
+        Ok(pairs
+            .iter()
+            .map(|(key, value)| Setting {
+                key: key.to_string(),
+                value,
+                allowed: self.count,
+            })
+            .collect())
     }
 
     fn rewrite_line(&self, line: &str, settings: &mut [Setting], out: &mut Rewrite) {
@@ -73,7 +80,13 @@ impl KeyValue {
             None => line.trim_start(),
         };
         let found = bare.split_once(&self.separator).and_then(|(key, value)| {
-            Some((key, value, settings.iter_mut().find(|it| same(&it.key, key, self.key_ignore_case))?))
+            Some((
+                key,
+                value,
+                settings
+                    .iter_mut()
+                    .find(|it| same(&it.key, key, self.key_ignore_case))?,
+            ))
         });
         let Some((key, value, setting)) = found else {
             if self.prune {
@@ -85,9 +98,17 @@ impl KeyValue {
             return;
         };
         let is_commented = bare.len() < line.len();
-        let is_right = same(value.trim(), setting.value.to_string().trim(), self.value_ignore_case);
+        let is_right = same(
+            value.trim(),
+            setting.value.to_string().trim(),
+            self.value_ignore_case,
+        );
         // A comment is brought to life only while the key still needs a line.
-        if if is_commented { setting.allowed <= 0 } else { is_right && setting.allowed != 0 } {
+        if if is_commented {
+            setting.allowed <= 0
+        } else {
+            is_right && setting.allowed != 0
+        } {
             out.text.push_str(line);
         } else {
             let new = format!("{key}{}{}\n", self.separator, setting.value);
@@ -95,7 +116,11 @@ impl KeyValue {
             out.diff.push(format!("- {line}"));
             out.diff.push(match setting.value.as_str() {
                 Some(_) => format!("+ {new}"),
-                None => format!("+ {} (from {} type)\n", new.trim_end(), setting.value.type_name()),
+                None => format!(
+                    "+ {} (from {} type)\n",
+                    new.trim_end(),
+                    setting.value.type_name()
+                ),
             });
             out.text.push_str(new);
             out.changed += 1;
@@ -108,16 +133,31 @@ impl KeyValue {
         for line in lines(text) {
             self.rewrite_line(line, &mut settings, &mut out);
         }
-        let lacking = settings.iter().filter(|setting| setting.allowed > 0 && setting.allowed == self.count);
-        let mut added: Vec<_> = lacking.map(|it| format!("{}{}{}\n", it.key, self.separator, it.value)).collect();
+        let lacking = settings
+            .iter()
+            .filter(|setting| setting.allowed > 0 && setting.allowed == self.count);
+        let mut added: Vec<_> = lacking
+            .map(|it| format!("{}{}{}\n", it.key, self.separator, it.value))
+            .collect();
         if added.is_empty() || !(append || self.prepend_if_not_found) {
             return Ok(out);
         }
         out.changed += added.len();
-        let marked = |added: &[String]| added.iter().map(|line| format!("+ {line}")).collect::<Vec<_>>();
+        let marked = |added: &[String]| {
+            added
+                .iter()
+                .map(|line| format!("+ {line}"))
+                .collect::<Vec<_>>()
+        };
         if append {
             out.text = terminated(&out.text) + &added.concat();
-            out.diff = [out.diff, vec!["- <EOF>\n".into()], marked(&added), vec!["+ <EOF>\n".into()]].concat();
+            out.diff = [
+                out.diff,
+                vec!["- <EOF>\n".into()],
+                marked(&added),
+                vec!["+ <EOF>\n".into()],
+            ]
+            .concat();
         } else {
             added.reverse();
             out.text.insert_str(0, &added.concat());
@@ -135,21 +175,36 @@ impl State for KeyValue {
         let is_missing = !name.path().exists();
         if is_missing && !self.create_if_missing {
             let comment = format!("unable to open {name}");
-            return if self.ignore_if_missing { Ok(Check::satisfied(comment)) } else { super::missing_file(run, name, comment) };
+            return if self.ignore_if_missing {
+                Ok(Check::satisfied(comment))
+            } else {
+                super::missing_file(run, name, comment)
+            };
         }
         let edit = Edit::open_or_empty(name, None)?;
-        let Rewrite { text, diff, changed, deleted } = self.rewrite(edit.old(), self.append_if_not_found || is_missing)?;
+        let Rewrite {
+            text,
+            diff,
+            changed,
+            deleted,
+        } = self.rewrite(edit.old(), self.append_if_not_found || is_missing)?;
         if changed + deleted == 0 {
             return Ok(Check::satisfied(""));
         }
-        let mut comment = format!("File {name} is set to be changed ({changed} lines modified, {deleted} deleted)");
+        let mut comment = format!(
+            "File {name} is set to be changed ({changed} lines modified, {deleted} deleted)"
+        );
         let mut changes = dict! { "diff" => diff::HIDDEN };
         if self.show_changes {
             changes = dict! { "diff" => diff.concat() };
             comment += &format!("\nPredicted diff:\n\r\t\t{}", diff.join("\r\t\t"));
         }
-        let report = Report::new(format!("Changed {changed}, deleted {deleted} lines"), changes.clone());
-        Ok(Check::needs((edit.with(text), report), comment, changes).promising(Promise::File(name.path().into())))
+        let report = Report::new(
+            format!("Changed {changed}, deleted {deleted} lines"),
+            changes.clone(),
+        );
+        Ok(Check::needs((edit.with(text), report), comment, changes)
+            .promising(Promise::File(name.path().into())))
     }
 
     fn apply(&self, (edit, report): Self::Plan, _: &Run) -> Result<Report> {

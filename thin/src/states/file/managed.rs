@@ -8,11 +8,19 @@ use crate::modules::file::source::{Origin, Place, Source};
 use crate::modules::file::template::Template;
 use crate::prelude::*;
 
-const DRY_RUN_NOTE: &str = "Note: No changes made, actual changes may\nbe different due to other states.";
+const DRY_RUN_NOTE: &str =
+    "Note: No changes made, actual changes may\nbe different due to other states.";
 
 /// Gives a file its content, owner and mode.
 #[derive(Arguments)]
-#[args(ignores(env, win_owner, win_perms, win_deny_perms, win_inheritance, win_perms_reset))]
+#[args(ignores(
+    env,
+    win_owner,
+    win_perms,
+    win_deny_perms,
+    win_inheritance,
+    win_perms_reset
+))]
 #[args(unsupported(selinux, ignore_ordering, ignore_whitespace, ignore_comment_characters))]
 pub struct Managed {
     #[arg(flatten)]
@@ -71,7 +79,9 @@ impl Managed {
         if let Some(accumulated) = run.shared::<Accumulators>().of_file(&self.target.name) {
             variables.insert("accumulator", accumulated);
         }
-        Ok(Content::Rendered(self.template.render_file(run, origin, &variables)?))
+        Ok(Content::Rendered(
+            self.template.render_file(run, origin, &variables)?,
+        ))
     }
 
     fn check_permissions(&self, owner: &Owner) -> Result<Check<Plan>> {
@@ -82,9 +92,14 @@ impl Managed {
             let comment = format!("File {name} exists with proper permissions. No changes made.");
             return Ok(Check::satisfied(comment).or_in_a_dry_run(not_updated));
         }
-        let comment = match (update.changes.get("mode"), fs::stat(name)?.as_ref().map(Mode::of)) {
+        let comment = match (
+            update.changes.get("mode"),
+            fs::stat(name)?.as_ref().map(Mode::of),
+        ) {
             (Some(new), Some(old)) => {
-                format!("File {name} will be updated with permissions {new} from its current state of {old}")
+                format!(
+                    "File {name} will be updated with permissions {new} from its current state of {old}"
+                )
             }
             _ => not_updated,
         };
@@ -109,7 +124,11 @@ impl Managed {
                 let changes = update.changes.clone();
                 Check::needs(Plan::Write(update), comment, changes)
             }
-            None => Check::blocked(Error::new("The source does not exist"), comment, Dict::new()),
+            None => Check::blocked(
+                Error::new("The source does not exist"),
+                comment,
+                Dict::new(),
+            ),
         };
         check.promising(Promise::File(name.path().to_owned()))
     }
@@ -118,18 +137,20 @@ impl Managed {
         let name = &self.target.name;
         let mut origin = self.source.choose(run, name)?;
         origin.trust_kept = true;
-        match &origin.place {
-            Place::Tree { .. } => origin.checksum = None,
-            Place::Local(path) if !path.exists() && run.promised(&Promise::File(path.clone())) => {
-                return Ok(self.pending(None));
-            }
-            _ => {}
+        if origin.promised(run).is_some() {
+            return Ok(self.pending(None));
+        }
+        if matches!(origin.place, Place::Tree { .. }) {
+            origin.checksum = None;
         }
         let owner = match self.mode {
             Some(FileMode::Keep) => &owner.with_mode(origin.mode(run)?),
             _ => owner,
         };
-        if let Some(checksum) = origin.checksum.as_ref().filter(|_| origin.place == Place::Web)
+        if let Some(checksum) = origin
+            .checksum
+            .as_ref()
+            .filter(|_| origin.place == Place::Web)
             && !self.template.is_given()
             && name.path().is_file()
             && checksum.matches(name)?
@@ -152,13 +173,18 @@ impl State for Managed {
         if let Some(check) = self.target.precheck()? {
             return Ok(check);
         }
-        let mode = if let Some(FileMode::Given(mode)) = self.mode { Some(mode) } else { None };
+        let mode = if let Some(FileMode::Given(mode)) = self.mode {
+            Some(mode)
+        } else {
+            None
+        };
         let owner = self.target.ownership.resolve(run, mode)?;
         let has_content = inline.is_some() || self.source.is_given();
         let check = if !(self.replace && has_content) && self.target.name.path().exists() {
             self.check_permissions(&owner)?
         } else if self.source.is_given() {
-            self.check_source(&owner, run).explain(|| "Unable to manage file")?
+            self.check_source(&owner, run)
+                .explain(|| "Unable to manage file")?
         } else {
             self.check_content(inline, &owner)?
         };
@@ -168,17 +194,23 @@ impl State for Managed {
     fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
         match plan {
             Plan::Write(update) => self.target.apply(update, run),
-            Plan::Permissions(update) => Ok(Report { comment: String::new(), ..self.target.apply(update, run)? }),
+            Plan::Permissions(update) => Ok(Report {
+                comment: String::new(),
+                ..self.target.apply(update, run)?
+            }),
         }
     }
 
     /// Of a list of sources, only the first that exists is read.
     fn prefetches(&self, url: &str, run: &Run) -> bool {
         let in_tree = |url: &&str| {
-            Origin::new(run, url).is_ok_and(|origin| origin.place != Place::Web && origin.exists(run).unwrap_or(false))
+            Origin::new(run, url).is_ok_and(|origin| {
+                origin.place != Place::Web && origin.exists(run).unwrap_or(false)
+            })
         };
         let mut candidates = self.source.source.iter().filter_map(Value::as_str);
-        let is_fallback = candidates.find(in_tree).is_some_and(|first| first != url) && candidates.any(|later| later == url);
+        let is_fallback = candidates.find(in_tree).is_some_and(|first| first != url)
+            && candidates.any(|later| later == url);
         !is_fallback
     }
 }

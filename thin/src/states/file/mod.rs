@@ -19,29 +19,32 @@ mod transfer;
 
 use crate::prelude::*;
 
-pub static STATES: Family<StateFunction> = Family::new("file", &[
-    state::<presence::Absent>("absent"),
-    state::<accumulated::Accumulated>("accumulated"),
-    state::<extend::Append>("append"),
-    state::<edit::BlockReplace>("blockreplace"),
-    state::<edit::Comment>("comment"),
-    state::<transfer::Copy>("copy"),
-    state::<directory::Directory>("directory"),
-    state::<presence::Exists>("exists"),
-    state::<keyvalue::KeyValue>("keyvalue"),
-    state::<edit::Line>("line"),
-    state::<managed::Managed>("managed"),
-    state::<presence::Missing>("missing"),
-    state::<extend::Prepend>("prepend"),
-    state::<recurse::Recurse>("recurse"),
-    state::<transfer::Rename>("rename"),
-    state::<edit::Replace>("replace"),
-    state::<serialize::Serialize>("serialize"),
-    state::<symlink::Symlink>("symlink"),
-    state::<tidied::Tidied>("tidied"),
-    state::<presence::Touch>("touch"),
-    state::<edit::Uncomment>("uncomment"),
-]);
+pub static STATES: Family<StateFunction> = Family::new(
+    "file",
+    &[
+        state::<presence::Absent>("absent"),
+        state::<accumulated::Accumulated>("accumulated"),
+        state::<extend::Append>("append"),
+        state::<edit::BlockReplace>("blockreplace"),
+        state::<edit::Comment>("comment"),
+        state::<transfer::Copy>("copy"),
+        state::<directory::Directory>("directory"),
+        state::<presence::Exists>("exists"),
+        state::<keyvalue::KeyValue>("keyvalue"),
+        state::<edit::Line>("line"),
+        state::<managed::Managed>("managed"),
+        state::<presence::Missing>("missing"),
+        state::<extend::Prepend>("prepend"),
+        state::<recurse::Recurse>("recurse"),
+        state::<transfer::Rename>("rename"),
+        state::<edit::Replace>("replace"),
+        state::<serialize::Serialize>("serialize"),
+        state::<symlink::Symlink>("symlink"),
+        state::<tidied::Tidied>("tidied"),
+        state::<presence::Touch>("touch"),
+        state::<edit::Uncomment>("uncomment"),
+    ],
+);
 
 /// The failure of a state that edits a file which is not there. A dry run lets it pass if an
 /// earlier state would have made the file.

@@ -27,13 +27,20 @@ impl State for Absent {
             bail!("Refusing to make \"/\" absent");
         }
         let kind = if meta.is_dir() { "Directory" } else { "File" };
-        Ok(Check::needs(kind, format!("{kind} {name} is set for removal"), dict! { "removed" => name }))
+        Ok(Check::needs(
+            kind,
+            format!("{kind} {name} is set for removal"),
+            dict! { "removed" => name },
+        ))
     }
 
     fn apply(&self, kind: &'static str, _: &Run) -> Result<Report> {
         let name = &self.name;
         fs::remove(name)?;
-        Ok(Report::new(format!("Removed {} {name}", kind.to_lowercase()), dict! { "removed" => name }))
+        Ok(Report::new(
+            format!("Removed {} {name}", kind.to_lowercase()),
+            dict! { "removed" => name },
+        ))
     }
 }
 
@@ -52,8 +59,15 @@ impl State for Exists {
             return Ok(Check::satisfied(format!("Path {name} exists")));
         }
         let error = Error::new(format!("Specified path {name} does not exist"));
-        if [Promise::File, Promise::Directory].iter().any(|kind| run.promised(&kind(name.path().into()))) {
-            return Ok(Check::blocked(error, format!("Path {name} would be made by an earlier state"), Dict::new()));
+        if [Promise::File, Promise::Directory]
+            .iter()
+            .any(|kind| run.promised(&kind(name.path().into())))
+        {
+            return Ok(Check::blocked(
+                error,
+                format!("Path {name} would be made by an earlier state"),
+                Dict::new(),
+            ));
         }
         Err(error)
     }
@@ -104,16 +118,29 @@ impl State for Touch {
     fn check(&self, _: &Run) -> Result<Check<Self::Plan>> {
         let name = &self.name;
         let Some(meta) = fs::stat(name)? else {
-            let check = Check::needs(None, format!("File {name} is set to be created"), dict! { "new" => name });
+            let check = Check::needs(
+                None,
+                format!("File {name} is set to be created"),
+                dict! { "new" => name },
+            );
             return Ok(check.promising(Promise::File(name.path().into())));
         };
         let times = [(self.atime, meta.atime()), (self.mtime, meta.mtime())];
-        let mut given = times.into_iter().filter_map(|(wanted, current)| Some(wanted? == current)).peekable();
+        let mut given = times
+            .into_iter()
+            .filter_map(|(wanted, current)| Some(wanted? == current))
+            .peekable();
         if given.peek().is_some() && given.all(|is_right| is_right) {
-            return Ok(Check::satisfied(format!("File {name} exists and has the correct times")));
+            return Ok(Check::satisfied(format!(
+                "File {name} exists and has the correct times"
+            )));
         }
         let kind = if meta.is_dir() { "directory" } else { "file" };
-        Ok(Check::needs(Some(kind), format!("Times set to be updated on file {name}"), dict! { "touched" => name }))
+        Ok(Check::needs(
+            Some(kind),
+            format!("Times set to be updated on file {name}"),
+            dict! { "touched" => name },
+        ))
     }
 
     fn apply(&self, existing: Self::Plan, _: &Run) -> Result<Report> {
@@ -125,8 +152,14 @@ impl State for Touch {
         fs::make_dirs(folder, Perms::KEEP)?;
         touch(AnyPath::from_value(name.into())?, self.atime, self.mtime)?;
         Ok(match existing {
-            None => Report::new(format!("Created empty file {name}"), dict! { "new" => name }),
-            Some(kind) => Report::new(format!("Updated times on {kind} {name}"), dict! { "touched" => name }),
+            None => Report::new(
+                format!("Created empty file {name}"),
+                dict! { "new" => name },
+            ),
+            Some(kind) => Report::new(
+                format!("Updated times on {kind} {name}"),
+                dict! { "touched" => name },
+            ),
         })
     }
 }

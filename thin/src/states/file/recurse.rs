@@ -71,7 +71,11 @@ impl Listing {
 
     /// Adds an item, unless an earlier one has its path or is a file or link above it.
     fn add(&mut self, path: PathBuf, item: Item) {
-        let is_leaf = |above: &Path| self.0.get(above).is_some_and(|item| !matches!(item, Item::Folder));
+        let is_leaf = |above: &Path| {
+            self.0
+                .get(above)
+                .is_some_and(|item| !matches!(item, Item::Folder))
+        };
         if !path.ancestors().any(is_leaf) {
             if let (Item::File { .. }, Some(folder)) = (&item, path.parent()) {
                 self.0.insert(folder.to_owned(), Item::Folder);
@@ -90,7 +94,9 @@ impl Selection {
     }
 
     fn wants(&self, relative: &str) -> Result<bool> {
-        Ok(self.maxdepth.is_none_or(|depth| relative.matches('/').count() <= depth)
+        Ok(self
+            .maxdepth
+            .is_none_or(|depth| relative.matches('/').count() <= depth)
             && (self.include_pat.is_empty() || self.include_pat.matches(relative)?)
             && !self.exclude_pat.matches(relative)?)
     }
@@ -102,17 +108,41 @@ impl Selection {
             let Place::Tree { env, path: folder } = Origin::new(host, source)?.place else {
                 bail!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)");
             };
-            let tree = manifest.environment(&env).filter(|tree| folder.is_empty() || tree.dirs.contains(&folder));
-            let Some(tree) = tree.filter(|_| self.merge || !found) else { continue };
+            let tree = manifest
+                .environment(&env)
+                .filter(|tree| folder.is_empty() || tree.dirs.contains(&folder));
+            let Some(tree) = tree.filter(|_| self.merge || !found) else {
+                continue;
+            };
             found = true;
             let links = tree.symlinks.iter().filter(|_| self.keep_symlinks);
-            let links = links.map(|(path, target)| (path, Item::Link { target: target.clone() }));
+            let links = links.map(|(path, target)| {
+                (
+                    path,
+                    Item::Link {
+                        target: target.clone(),
+                    },
+                )
+            });
             let files = tree.files_under(&folder);
-            let files = files.map(|(path, _)| (path, Item::File { url: format!("salt://{path}?saltenv={env}") }));
-            let folders = tree.dirs.iter().filter(|_| self.include_empty).map(|path| (path, Item::Folder));
+            let files = files.map(|(path, _)| {
+                (
+                    path,
+                    Item::File {
+                        url: format!("salt://{path}?saltenv={env}"),
+                    },
+                )
+            });
+            let folders = tree
+                .dirs
+                .iter()
+                .filter(|_| self.include_empty)
+                .map(|path| (path, Item::Folder));
             let prefix = path::join(&folder, "");
             for (path, item) in links.chain(files).chain(folders) {
-                if let Some(relative) = path.strip_prefix(&prefix).filter(|relative| !matches!(*relative, "" | "."))
+                if let Some(relative) = path
+                    .strip_prefix(&prefix)
+                    .filter(|relative| !matches!(*relative, "" | "."))
                     && self.wants(relative)?
                 {
                     listing.add(root.join(relative), item);
@@ -145,7 +175,8 @@ impl Summary {
     fn add(&mut self, path: &Path, report: Report) {
         self.failed |= report.result == Some(false);
         if report.result != Some(true) {
-            self.sections.push(format!("#### {} ####\n{}", path.display(), report.comment));
+            self.sections
+                .push(format!("#### {} ####\n{}", path.display(), report.comment));
         }
         if !report.changes.is_empty() {
             self.changes.insert(path, report.changes);
@@ -175,16 +206,26 @@ impl Recurse {
 
     fn visit(&self, path: &Path, item: &Item, apply: bool, run: &Run) -> Option<Report> {
         let Ownership { user, group } = self.ownership.clone();
-        let args = Args::new().kwarg("name", path).kwarg("user", user).kwarg("group", group).kwarg("makedirs", true);
+        let args = Args::new()
+            .kwarg("name", path)
+            .kwarg("user", user)
+            .kwarg("group", group)
+            .kwarg("makedirs", true);
         match item {
             Item::Folder => step::<Directory>(args.kwarg("dir_mode", self.dir_mode), apply, run),
             Item::File { url } => {
-                let args = args.kwarg("source", url).kwarg("mode", self.file_mode.clone());
-                let args = self.for_each_file.iter().fold(args, |args, (key, value)| args.kwarg(key.to_string(), value));
+                let args = args
+                    .kwarg("source", url)
+                    .kwarg("mode", self.file_mode.clone());
+                let args = self.for_each_file.iter().fold(args, |args, (key, value)| {
+                    args.kwarg(key.to_string(), value)
+                });
                 step::<Managed>(args, apply, run)
             }
             Item::Link { target } => {
-                let args = args.kwarg("target", target).kwarg("force", self.force_symlinks);
+                let args = args
+                    .kwarg("target", target)
+                    .kwarg("force", self.force_symlinks);
                 step::<Symlink>(args.kwarg("mode", self.sym_mode), apply, run)
             }
         }
@@ -207,21 +248,36 @@ impl State for Recurse {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (name, root) = (&self.name, self.root());
         if self.for_each_file.contains_key("mode") {
-            bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+            bail!(
+                "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'."
+            );
         }
         let listing = self.selection.list(root, run)?;
         if root.exists() && !root.is_dir() {
             bail!("The path {name} exists and is not a directory");
         }
         let exclude = &self.selection.exclude_pat;
-        let strays = if self.clean { clean::strays(root, listing.paths(), exclude, run)? } else { Vec::new() };
+        let strays = if self.clean {
+            clean::strays(root, listing.paths(), exclude, run)?
+        } else {
+            Vec::new()
+        };
         let (mut summary, mut pending, mut promises) = (Summary::default(), Vec::new(), Vec::new());
-        let (folders, others): (Vec<_>, Vec<_>) = listing.0.into_iter().partition(|(_, item)| matches!(item, Item::Folder));
+        let (folders, others): (Vec<_>, Vec<_>) = listing
+            .0
+            .into_iter()
+            .partition(|(_, item)| matches!(item, Item::Folder));
         for (path, item) in folders.into_iter().chain(others) {
             let report = match &item {
                 _ if !self.is_in_the_way(&path, &item) => self.visit(&path, &item, false, run),
-                Item::Folder => Some(Report::pending(format!("Replacing {} with a directory", path.display()), Dict::new())),
-                _ => Some(Report::pending(format!("Replacing directory {} with a file", path.display()), Dict::new())),
+                Item::Folder => Some(Report::pending(
+                    format!("Replacing {} with a directory", path.display()),
+                    Dict::new(),
+                )),
+                _ => Some(Report::pending(
+                    format!("Replacing directory {} with a file", path.display()),
+                    Dict::new(),
+                )),
             };
             if let Some(mut report) = report {
                 promises.append(&mut report.promises);
@@ -230,16 +286,31 @@ impl State for Recurse {
             }
         }
         if pending.is_empty() && strays.is_empty() && root.is_dir() {
-            return Ok(Check::satisfied(format!("The directory {name} is in the correct state")));
+            return Ok(Check::satisfied(format!(
+                "The directory {name} is in the correct state"
+            )));
         }
         if !strays.is_empty() {
             let paths: Vec<_> = strays.iter().map(path::show).collect();
-            summary.sections.push(format!("#### removed ####\n{}", paths.join("\n")));
+            summary
+                .sections
+                .push(format!("#### removed ####\n{}", paths.join("\n")));
         }
         let result = summary.failed.then_some(false);
-        let preview = Report { result, promises, ..Report::new(summary.comment(), summary.changes) };
+        let preview = Report {
+            result,
+            promises,
+            ..Report::new(summary.comment(), summary.changes)
+        };
         let owner = self.ownership.resolve(run, self.dir_mode)?;
-        Ok(owner.gate(Check::Needs { plan: Plan { owner: owner.clone(), pending, strays }, preview }))
+        Ok(owner.gate(Check::Needs {
+            plan: Plan {
+                owner: owner.clone(),
+                pending,
+                strays,
+            },
+            preview,
+        }))
     }
 
     fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
@@ -253,11 +324,16 @@ impl State for Recurse {
                 summary.add(path, report);
             }
         }
-        let removed = clean::remove(&plan.strays).map_err(|error| error.with_changes(summary.changes.clone()))?;
+        let removed = clean::remove(&plan.strays)
+            .map_err(|error| error.with_changes(summary.changes.clone()))?;
         if !removed.is_empty() {
             summary.changes.insert("removed", removed);
         }
-        let comment = if summary.failed { summary.comment() } else { format!("Recursively updated {}", self.name) };
+        let comment = if summary.failed {
+            summary.comment()
+        } else {
+            format!("Recursively updated {}", self.name)
+        };
         Ok(Report::new(comment, summary.changes).succeeded(!summary.failed))
     }
 }

@@ -42,7 +42,9 @@ impl Serialize {
         let unicode = self.target.encoding.get().is_some();
         let options = match format {
             "yaml" => dict! { "default_flow_style" => false, "allow_unicode" => unicode },
-            "json" => dict! { "indent" => 2, "separators" => [",", ": "], "sort_keys" => true, "ensure_ascii" => !unicode },
+            "json" => {
+                dict! { "indent" => 2, "separators" => [",", ": "], "sort_keys" => true, "ensure_ascii" => !unicode }
+            }
             _ => Dict::new(),
         };
         options.update(&self.serializer_opts);
@@ -57,7 +59,9 @@ impl Serialize {
         if text.trim().is_empty() {
             return Ok(None);
         }
-        match serializers::deserialize(format, &text).explain(|| "Failed to deserialize existing data")? {
+        match serializers::deserialize(format, &text)
+            .explain(|| "Failed to deserialize existing data")?
+        {
             Value::Dict(data) => Ok(Some(data)),
             Value::None => Ok(None),
             _ => bail!("merge_if_exists needs a dictionary in {}", self.target.name),
@@ -67,12 +71,16 @@ impl Serialize {
 
 /// The `old` and `new` value of each key of `new` that differs.
 fn differences(old: &Dict, new: &Dict) -> Dict {
-    let changed = new.iter().filter(|(key, value)| old.get_value(key).as_ref() != Some(value));
+    let changed = new
+        .iter()
+        .filter(|(key, value)| old.get_value(key).as_ref() != Some(value));
     changed
         .map(|(key, value)| {
             let change = match (old.get_value(&key), &value) {
                 (Some(Value::Dict(old)), Value::Dict(new)) => differences(&old, new),
-                (old, _) => dict! { "old" => old.unwrap_or_else(|| NO_VALUE.into()), "new" => value },
+                (old, _) => {
+                    dict! { "old" => old.unwrap_or_else(|| NO_VALUE.into()), "new" => value }
+                }
             };
             (key, change)
         })
@@ -90,25 +98,41 @@ impl State for Serialize {
         let mut data = self.dataset(run)?;
         let mut merged_in = None;
         if let Some(existing) = self.existing(&format)? {
-            let Some(addition) = data.as_dict() else { bail!("merge_if_exists needs a dictionary as the dataset") };
-            let merged = merge::merge(&existing, addition, "recurse", false)?;
+            let Some(addition) = data.as_dict() else {
+                bail!("merge_if_exists needs a dictionary as the dataset")
+            };
+            let merged = merge::merge(&existing, addition, "recurse", false);
             merged_in = Some(differences(&existing, &merged));
             data = merged.into();
         }
         let has_the_data = merged_in.as_ref().is_some_and(Dict::is_empty);
-        let content = if has_the_data { None } else { Some(Content::Text(self.text(&format, &data)?)) };
+        let content = if has_the_data {
+            None
+        } else {
+            Some(Content::Text(self.text(&format, &data)?))
+        };
         let owner = self.target.ownership.resolve(run, self.mode)?;
         let update = self.target.compare(content, &owner)?;
         if update.changes.is_empty() {
             let merged = || Check::satisfied(format!("The file {name} is in the correct state"));
-            return Ok(if has_the_data { merged() } else { self.target.satisfied() });
+            return Ok(if has_the_data {
+                merged()
+            } else {
+                self.target.satisfied()
+            });
         }
         if let Some(merged_in) = merged_in.filter(|_| !has_the_data && self.target.show_changes) {
             update.changes.insert("diff", merged_in);
         }
         let changes = update.changes.clone();
-        let check = Check::needs(update, format!("Dataset will be serialized and stored into {name}"), changes);
-        Ok(owner.gate(check).promising(Promise::File(name.path().to_owned())))
+        let check = Check::needs(
+            update,
+            format!("Dataset will be serialized and stored into {name}"),
+            changes,
+        );
+        Ok(owner
+            .gate(check)
+            .promising(Promise::File(name.path().to_owned())))
     }
 
     fn apply(&self, update: Update, run: &Run) -> Result<Report> {

@@ -43,7 +43,11 @@ enum Step {
 }
 
 fn pair(ownership: &Ownership) -> String {
-    format!("{}:{}", Value::from(ownership.user.clone()), Value::from(ownership.group.clone()))
+    format!(
+        "{}:{}",
+        Value::from(ownership.user.clone()),
+        Value::from(ownership.group.clone())
+    )
 }
 
 impl Symlink {
@@ -55,14 +59,25 @@ impl Symlink {
     fn owner(&self, current: Option<&Ownership>, run: &Run) -> Result<Owner> {
         let mut wanted = self.ownership.clone();
         if let Some(current) = current.filter(|_| self.inherit_user_and_group).cloned() {
-            wanted = Ownership { user: wanted.user.or(current.user), group: wanted.group.or(current.group) };
+            wanted = Ownership {
+                user: wanted.user.or(current.user),
+                group: wanted.group.or(current.group),
+            };
         }
         let owner = wanted.or_defaults(run)?.resolve(run, None)?;
         let is_promised = |name: &Value| {
-            [Promise::User, Promise::Group].iter().any(|kind| run.promised(&kind(name.to_string())))
+            [Promise::User, Promise::Group]
+                .iter()
+                .any(|kind| run.promised(&kind(name.to_string())))
         };
-        let unknown = owner.unknown().into_iter().filter(|(_, name)| !is_promised(name));
-        match &unknown.map(|(kind, name)| format!("{kind} {name} does not exist")).collect::<Vec<_>>()[..] {
+        let unknown = owner
+            .unknown()
+            .into_iter()
+            .filter(|(_, name)| !is_promised(name));
+        match &unknown
+            .map(|(kind, name)| format!("{kind} {name} does not exist"))
+            .collect::<Vec<_>>()[..]
+        {
             [] => Ok(owner),
             [only] => bail!("{only}"),
             both => bail!("{}.", both.join(". ")),
@@ -76,7 +91,9 @@ impl Symlink {
         let backup = self.path().with_file_name(backup);
         if !self.force && fs::lstat(&backup)?.is_some() {
             let (name, target, backup) = (&self.name, &self.target, backup.display());
-            bail!("Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {backup}");
+            bail!(
+                "Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {backup}"
+            );
         }
         Ok(backup)
     }
@@ -89,7 +106,10 @@ impl State for Symlink {
         let Self { name, target, .. } = self;
         let meta = fs::lstat(self.path())?;
         let current = match meta.as_ref().filter(|meta| meta.is_symlink()) {
-            Some(link) => Some(Ownership { user: Some(user_name(run, link.uid())?), group: Some(group_name(run, link.gid())?) }),
+            Some(link) => Some(Ownership {
+                user: Some(user_name(run, link.uid())?),
+                group: Some(group_name(run, link.gid())?),
+            }),
             None => None,
         };
         let owner = self.owner(current.as_ref(), run)?;
@@ -100,20 +120,36 @@ impl State for Symlink {
                 if !folder.is_dir() && self.makedirs {
                     comment += &format!("\n{} will be created", folder.display());
                 } else if !folder.is_dir() {
-                    comment += &format!("\nDirectory {} for symlink is not present", folder.display());
+                    comment += &format!(
+                        "\nDirectory {} for symlink is not present",
+                        folder.display()
+                    );
                 }
                 (Step::Link, comment, dict! { "new" => name })
             }
-            (_, Some(_)) if path::normpath(&path::show(self.path().read_link()?)) != path::normpath(target) => {
-                (Step::Link, format!("Link {name} target is set to be changed to {target}"), dict! { "change" => name })
+            (_, Some(_))
+                if path::normpath(&path::show(self.path().read_link()?))
+                    != path::normpath(target) =>
+            {
+                (
+                    Step::Link,
+                    format!("Link {name} target is set to be changed to {target}"),
+                    dict! { "change" => name },
+                )
             }
             (Some(meta), Some(current)) => {
-                let (present, old, new) = (format!("The symlink {name} is present"), pair(&current), pair(&owner.given));
+                let (present, old, new) = (
+                    format!("The symlink {name} is present"),
+                    pair(&current),
+                    pair(&owner.given),
+                );
                 if owner.drift(&meta).is_empty() {
                     let comment = format!("Symlink {name} is present and owned by {new}");
                     return Ok(Check::satisfied(comment).or_in_a_dry_run(present));
                 }
-                let comment = format!("{present}, but the ownership of the symlink would be changed from {old} to {new}");
+                let comment = format!(
+                    "{present}, but the ownership of the symlink would be changed from {old} to {new}"
+                );
                 (Step::Chown, comment, dict! { "ownership" => old })
             }
             (Some(meta), None) => {
@@ -123,9 +159,15 @@ impl State for Symlink {
                     None if (self.force || self.atomic) && !meta.is_dir() => Step::Link,
                     None => {
                         let kind = if meta.is_dir() { "Directory" } else { "File" };
-                        let error = Error::new(format!("{kind} exists where the symlink {name} should be"));
-                        let hint = format!("File or directory exists where the symlink {name} should be. Did you mean to use force?");
-                        return Ok(Check::Blocked { error, preview: Error::new(hint).into() });
+                        let error =
+                            Error::new(format!("{kind} exists where the symlink {name} should be"));
+                        let hint = format!(
+                            "File or directory exists where the symlink {name} should be. Did you mean to use force?"
+                        );
+                        return Ok(Check::Blocked {
+                            error,
+                            preview: Error::new(hint).into(),
+                        });
                     }
                 };
                 let comment = format!(
@@ -134,8 +176,17 @@ impl State for Symlink {
                 (step, comment, Dict::new())
             }
         };
-        let check = Check::needs(Plan { owner: owner.clone(), step }, comment, changes);
-        Ok(owner.gate(check).promising(Promise::File(self.path().into())))
+        let check = Check::needs(
+            Plan {
+                owner: owner.clone(),
+                step,
+            },
+            comment,
+            changes,
+        );
+        Ok(owner
+            .gate(check)
+            .promising(Promise::File(self.path().into())))
     }
 
     fn apply(&self, Plan { owner, step }: Plan, _: &Run) -> Result<Report> {
@@ -144,14 +195,23 @@ impl State for Symlink {
             Step::Chown => {
                 owner.perms.apply(link)?;
                 let new = pair(&owner.given);
-                return Ok(Report::new(format!("Set ownership of symlink {name} to {new}"), dict! { "ownership" => new }));
+                return Ok(Report::new(
+                    format!("Set ownership of symlink {name} to {new}"),
+                    dict! { "ownership" => new },
+                ));
             }
             Step::Link => {}
             Step::RemoveAndLink => drop(fs::remove(link)?),
             Step::MoveAndLink(backup) => {
                 fs::remove(&backup)?;
-                let moved = if self.disallow_copy_and_unlink { std::fs::rename(link, &backup) } else { fs::move_path(link, &backup) };
-                moved.explain(|| format!("Unable to rename {name} to backup {}", backup.display()))?;
+                let moved = if self.disallow_copy_and_unlink {
+                    std::fs::rename(link, &backup)
+                } else {
+                    fs::move_path(link, &backup)
+                };
+                moved.explain(|| {
+                    format!("Unable to rename {name} to backup {}", backup.display())
+                })?;
             }
         }
         let folder = link.parent().unwrap_or(link);
@@ -159,9 +219,16 @@ impl State for Symlink {
             bail!("Directory {} for symlink is not present", folder.display());
         }
         fs::make_dirs(folder, owner.perms.with_mode(self.mode))?;
-        fs::symlink(target, link).explain(|| format!("Unable to create new symlink {name} -> {target}"))?;
+        fs::symlink(target, link)
+            .explain(|| format!("Unable to create new symlink {name} -> {target}"))?;
         let changes = dict! { "new" => name };
-        owner.perms.apply(link).map_err(|error| Error::from(error).with_changes(changes.clone()))?;
-        Ok(Report::new(format!("Created new symlink {name} -> {target}"), changes))
+        owner
+            .perms
+            .apply(link)
+            .map_err(|error| Error::from(error).with_changes(changes.clone()))?;
+        Ok(Report::new(
+            format!("Created new symlink {name} -> {target}"),
+            changes,
+        ))
     }
 }

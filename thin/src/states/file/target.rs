@@ -92,7 +92,9 @@ impl Target {
     pub fn precheck<Plan>(&self) -> Result<Option<Check<Plan>>> {
         let name = &self.name;
         if !self.create && !name.path().is_file() {
-            return Ok(Some(Check::satisfied(format!("File {name} is not present and is not set for creation"))));
+            return Ok(Some(Check::satisfied(format!(
+                "File {name} is not present and is not set for creation"
+            ))));
         }
         if name.path().is_dir() {
             bail!("Specified target {name} is a directory");
@@ -114,14 +116,20 @@ impl Target {
             "strict" => text.clone(),
             "ignore" => text.replace(|c| !format.holds(c), ""),
             "replace" => text.replace(|c| !format.holds(c), "?"),
-            other => bail!("encoding_errors '{other}' is not supported; use strict, ignore or replace"),
+            other => {
+                bail!("encoding_errors '{other}' is not supported; use strict, ignore or replace")
+            }
         };
         Ok(Content::Bytes(format.encode(&text)?))
     }
 
     pub fn compare(&self, content: Option<Content>, owner: &Owner) -> Result<Update> {
         let mut content = content.map(|content| self.encode(content)).transpose()?;
-        let path = if self.follow_symlinks { path::realpath(&self.name) } else { self.name.path().to_owned() };
+        let path = if self.follow_symlinks {
+            path::realpath(&self.name)
+        } else {
+            self.name.path().to_owned()
+        };
         let current = fs::lstat(&path)?;
         let changes = Dict::new();
         match (&current, &content) {
@@ -135,7 +143,9 @@ impl Target {
             (Some(meta), Some(_)) if !meta.is_file() => {
                 bail!("Specified target {} is a device, pipe or socket", self.name);
             }
-            (Some(_), Some(wanted)) if !fs::same_content(&mut fs::open(&path)?, &mut wanted.open()?)? => {
+            (Some(_), Some(wanted))
+                if !fs::same_content(&mut fs::open(&path)?, &mut wanted.open()?)? =>
+            {
                 changes.insert("diff", self.diff(&mut fs::open(&path)?, wanted)?);
             }
             (Some(_), _) => content = None,
@@ -148,7 +158,13 @@ impl Target {
                 changes.insert("attrs", wanted);
             }
         }
-        Ok(Update { path, owner: owner.clone(), content, is_new: current.is_none(), changes })
+        Ok(Update {
+            path,
+            owner: owner.clone(),
+            content,
+            is_new: current.is_none(),
+            changes,
+        })
     }
 
     fn diff(&self, old: &mut dyn Read, new: &Content) -> Result<String> {
@@ -159,7 +175,13 @@ impl Target {
     }
 
     pub fn apply(&self, update: Update, run: &Run) -> Result<Report> {
-        let Update { path, owner, content, changes, is_new } = &update;
+        let Update {
+            path,
+            owner,
+            content,
+            changes,
+            is_new,
+        } = &update;
         let folder = path.parent().unwrap_or(path);
         if *is_new && !folder.is_dir() && !self.makedirs {
             bail!("Parent directory not present");
@@ -167,9 +189,16 @@ impl Target {
         if let Some(content) = content
             && let Some(refusal) = self.ask_check_cmd(content, owner.perms, run)?
         {
-            return Ok(Report { skip_watch: true, ..Error::new(refusal).into() });
+            return Ok(Report {
+                skip_watch: true,
+                ..Error::new(refusal).into()
+            });
         }
-        let old_attributes = self.attrs.filter(|_| !is_new).map(|_| Attributes::of(path)).transpose()?;
+        let old_attributes = self
+            .attrs
+            .filter(|_| !is_new)
+            .map(|_| Attributes::of(path))
+            .transpose()?;
         if old_attributes.is_some() {
             // An immutable file takes no change.
             Attributes::default().set(path)?;
@@ -180,13 +209,24 @@ impl Target {
         }
         written?;
 
-        let changes = if *is_new { self.changes_of_new(&update)? } else { changes.shallow_copy() };
+        let changes = if *is_new {
+            self.changes_of_new(&update)?
+        } else {
+            changes.shallow_copy()
+        };
         let old_attributes = old_attributes.unwrap_or_default();
         if let Some(wanted) = self.attrs.filter(|&wanted| wanted != old_attributes) {
             changes.insert("attrs", dict! { "old" => old_attributes, "new" => wanted });
         }
         let is_empty = *is_new && content.is_none();
-        Ok(Report::new(if is_empty { "Empty file".to_owned() } else { format!("File {} updated", self.name) }, changes))
+        Ok(Report::new(
+            if is_empty {
+                "Empty file".to_owned()
+            } else {
+                format!("File {} updated", self.name)
+            },
+            changes,
+        ))
     }
 
     fn write(&self, update: &Update, host: &Host) -> Result<()> {
@@ -198,22 +238,32 @@ impl Target {
         match &update.content {
             Some(content) => {
                 let configured = host.opts().get_str("backup_mode");
-                if matches!(self.backup.get().or(configured.as_deref()), Some("minion" | "both")) {
+                if matches!(
+                    self.backup.get().or(configured.as_deref()),
+                    Some("minion" | "both")
+                ) {
                     backup::keep(host, path)?;
                 }
-                fs::replace(path, &mut content.open()?, perms).explain(|| "Failed to commit change")?;
+                fs::replace(path, &mut content.open()?, perms)
+                    .explain(|| "Failed to commit change")?;
             }
             None if update.is_new => fs::replace(path, &mut io::empty(), perms)?,
             None => perms.apply(path)?,
         }
-        if update.is_new { label_for_selinux(host, path) } else { Ok(()) }
+        if update.is_new {
+            label_for_selinux(host, path)
+        } else {
+            Ok(())
+        }
     }
 
     /// Salt reports what it had to change on a file that it first made with mode 0600.
     fn changes_of_new(&self, update: &Update) -> Result<Dict> {
         let changes = match &update.content {
             None => dict! { "new" => format!("file {} created", self.name) },
-            Some(_) => dict! { "diff" => update.changes.get("diff").unwrap_or_else(|| "New file".into()) },
+            Some(_) => {
+                dict! { "diff" => update.changes.get("diff").unwrap_or_else(|| "New file".into()) }
+            }
         };
         let mut mode = update.owner.perms.mode;
         if update.content.as_ref().is_some_and(Content::is_from_source) {
@@ -225,26 +275,53 @@ impl Target {
     }
 
     /// What `check_cmd` has against the content, if anything.
-    fn ask_check_cmd(&self, content: &Content, perms: Perms, host: &Host) -> Result<Option<String>> {
-        let commands = self.check_cmd.iter().filter(|command| !command.trim().is_empty());
+    fn ask_check_cmd(
+        &self,
+        content: &Content,
+        perms: Perms,
+        host: &Host,
+    ) -> Result<Option<String>> {
+        let commands = self
+            .check_cmd
+            .iter()
+            .filter(|command| !command.trim().is_empty());
         for command in commands {
-            let folder = self.tmp_dir.get().map_or_else(std::env::temp_dir, PathBuf::from);
+            let folder = self
+                .tmp_dir
+                .get()
+                .map_or_else(std::env::temp_dir, PathBuf::from);
             let suffix = self.tmp_ext.get().unwrap_or_default();
-            let draft = tempfile::Builder::new().prefix("__salt.tmp.").suffix(suffix).tempfile_in(&folder);
+            let draft = tempfile::Builder::new()
+                .prefix("__salt.tmp.")
+                .suffix(suffix)
+                .tempfile_in(&folder);
             let (mut file, draft) = draft.at("write to", &folder)?.into_parts();
             io::copy(&mut content.open()?, &mut file).at("write", &draft)?;
             drop(file);
             // The directory of the real file may be all that keeps it secret.
-            let private = perms.mode.map(|mode| Mode::new(mode.bits() & 0o700 | 0o400));
+            let private = perms
+                .mode
+                .map(|mode| Mode::new(mode.bits() & 0o700 | 0o400));
             perms.with_mode(private).apply(&draft)?;
 
             let words = split_words(command)?;
-            let Some((program, arguments)) = words.split_first() else { continue };
+            let Some((program, arguments)) = words.split_first() else {
+                continue;
+            };
             let output = host.command(program).args(arguments).arg(&draft).run();
             let output = output.explain(|| "check_cmd execution failed")?;
             if !output.succeeded() {
-                let said = ["check_cmd execution failed", output.stdout.trim_end(), output.stderr.trim_end()];
-                return Ok(Some(said.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")));
+                let said = [
+                    "check_cmd execution failed",
+                    output.stdout.trim_end(),
+                    output.stderr.trim_end(),
+                ];
+                return Ok(Some(
+                    said.into_iter()
+                        .filter(|text| !text.is_empty())
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                ));
             }
         }
         Ok(None)

@@ -54,14 +54,19 @@ impl Arg for Size {
             _ => None,
         };
         match (number.trim().parse::<f64>(), "bkmgtpe".find(prefix), base) {
-            (Ok(number), Some(power), Some(base)) => Ok(Self((number * base.powi(power as i32)) as u64)),
+            (Ok(number), Some(power), Some(base)) => {
+                Ok(Self((number * base.powi(power as i32)) as u64))
+            }
             _ => Err(Error::invalid("expected a size, such as 500K or 2GB")),
         }
     }
 }
 
 fn any_matches(regexes: &[Regex], name: &str) -> Result<bool> {
-    regexes.iter().try_fold(false, |found, regex| Ok(found || regex.matches_start(name)?))
+    regexes.iter().try_fold(
+        false,
+        |found, regex| Ok(found || regex.matches_start(name)?),
+    )
 }
 
 impl Tidied {
@@ -74,13 +79,25 @@ impl Tidied {
             _ => bail!("time_comparison must be atime, ctime or mtime"),
         };
         let zone: &TimeZone = now.time_zone();
-        let days = (now.date() - zone.to_datetime(Timestamp::from_second(time)?).date()).get_days().abs();
+        let days = (now.date() - zone.to_datetime(Timestamp::from_second(time)?).date())
+            .get_days()
+            .abs();
         let only = self.age_size_only.as_deref().map(str::to_lowercase);
-        let is_old = self.age.filter(|_| only.as_deref() != Some("size")).map(|age| days >= age);
+        let is_old = self
+            .age
+            .filter(|_| only.as_deref() != Some("size"))
+            .map(|age| days >= age);
         let bytes = if meta.is_file() { meta.len() } else { 0 };
-        let is_large = self.size.filter(|_| only.as_deref() != Some("age")).map(|size| bytes >= size.0);
+        let is_large = self
+            .size
+            .filter(|_| only.as_deref() != Some("age"))
+            .map(|size| bytes >= size.0);
         Ok(match (is_old, is_large) {
-            (Some(old), Some(large)) if self.age_size_logical_operator.eq_ignore_ascii_case("and") => old && large,
+            (Some(old), Some(large))
+                if self.age_size_logical_operator.eq_ignore_ascii_case("and") =>
+            {
+                old && large
+            }
             (Some(old), Some(large)) => old || large,
             (old, large) => old.or(large).unwrap_or(true),
         })
@@ -96,21 +113,35 @@ impl State for Tidied {
         if !name.path().is_dir() {
             bail!("{name} does not exist or is not a directory.");
         }
-        let compile = |texts: &[String]| texts.iter().map(|text| Ok(pattern::regex(text)?)).collect::<Result<Vec<_>>>();
-        let (matches, exclude) = (self.matches.as_deref().map(compile).transpose()?, compile(&self.exclude)?);
+        let compile = |texts: &[String]| {
+            texts
+                .iter()
+                .map(|text| Ok(pattern::regex(text)?))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (matches, exclude) = (
+            self.matches.as_deref().map(compile).transpose()?,
+            compile(&self.exclude)?,
+        );
         let now = Zoned::now();
         let mut entries = fs::walk(name, None)?;
         entries.sort_by_cached_key(|entry| std::cmp::Reverse(entry.path.components().count()));
         let (mut due, mut occupied) = (Vec::new(), HashSet::<&Path>::new());
         for entry in &entries {
-            let text = if self.full_path_match { path::show(&entry.path) } else { path::show(entry.path.file_name().unwrap_or_default()) };
+            let text = if self.full_path_match {
+                path::show(&entry.path)
+            } else {
+                path::show(entry.path.file_name().unwrap_or_default())
+            };
             let may_go = match &entry.meta {
                 meta if meta.is_dir() => self.rmdirs && !occupied.contains(&*entry.path),
                 meta => self.rmlinks || !meta.is_symlink(),
             };
             if may_go
                 && self.is_due(entry, &now)?
-                && matches.as_deref().map_or(Ok(true), |matches| any_matches(matches, &text))?
+                && matches
+                    .as_deref()
+                    .map_or(Ok(true), |matches| any_matches(matches, &text))?
                 && !any_matches(&exclude, &text)?
             {
                 due.push(entry.path.clone());
@@ -119,9 +150,15 @@ impl State for Tidied {
             }
         }
         if due.is_empty() {
-            return Ok(Check::satisfied(format!("Nothing to remove from directory {name}")));
+            return Ok(Check::satisfied(format!(
+                "Nothing to remove from directory {name}"
+            )));
         }
-        Ok(Check::needs(due.clone(), format!("{name} is set for tidy"), dict! { "removed" => due }))
+        Ok(Check::needs(
+            due.clone(),
+            format!("{name} is set for tidy"),
+            dict! { "removed" => due },
+        ))
     }
 
     fn apply(&self, due: Vec<PathBuf>, _: &Run) -> Result<Report> {
@@ -129,10 +166,21 @@ impl State for Tidied {
         let changes = dict! { "removed" => &removed };
         for path in &due {
             let is_folder = path.is_dir() && !path.is_symlink();
-            let outcome = if is_folder { std::fs::remove_dir(path).at("remove", path) } else { fs::remove(path).map(drop) };
+            let outcome = if is_folder {
+                std::fs::remove_dir(path).at("remove", path)
+            } else {
+                fs::remove(path).map(drop)
+            };
             outcome.map_err(|error| Error::from(error).with_changes(changes.clone()))?;
             removed.push(path);
         }
-        Ok(Report::new(format!("Removed {} files or directories from directory {}", due.len(), self.name), changes))
+        Ok(Report::new(
+            format!(
+                "Removed {} files or directories from directory {}",
+                due.len(),
+                self.name
+            ),
+            changes,
+        ))
     }
 }

@@ -8,7 +8,10 @@ use crate::modules::file::ownership::{self, Owner, Ownership};
 use crate::prelude::*;
 
 fn not_overwritten<Plan>(name: &Path) -> Check<Plan> {
-    Check::satisfied(format!("The target file \"{}\" exists and will not be overwritten", name.display()))
+    Check::satisfied(format!(
+        "The target file \"{}\" exists and will not be overwritten",
+        name.display()
+    ))
 }
 
 fn make_parent(name: &Path, makedirs: bool, perms: Perms) -> Result<()> {
@@ -52,7 +55,11 @@ impl State for Copy {
     fn check(&self, run: &Run) -> Result<Check<Copying>> {
         let source = &self.source;
         let Some(meta) = fs::stat(source)? else {
-            return super::missing_file(run, source, format!("Source file \"{source}\" is not present"));
+            return super::missing_file(
+                run,
+                source,
+                format!("Source file \"{source}\" is not present"),
+            );
         };
         let mut target = self.name.path().to_owned();
         if self.subdir && target.is_dir() {
@@ -62,25 +69,53 @@ impl State for Copy {
             return Ok(not_overwritten(&target));
         }
         let owner = if self.preserve {
-            Owner { perms: Perms::of(&meta), ..Owner::default() }
+            Owner {
+                perms: Perms::of(&meta),
+                ..Owner::default()
+            }
         } else {
-            self.ownership.or_defaults(run)?.resolve(run, self.mode.or(Some(Mode::of(&meta))))?
+            self.ownership
+                .or_defaults(run)?
+                .resolve(run, self.mode.or(Some(Mode::of(&meta))))?
         };
-        let comment = format!("File \"{source}\" is set to be copied to \"{}\"", target.display());
+        let comment = format!(
+            "File \"{source}\" is set to be copied to \"{}\"",
+            target.display()
+        );
         let promise = Promise::File(target.clone());
-        let plan = Copying { target, owner: owner.clone(), mode: Mode::of(&meta) };
-        Ok(owner.gate(Check::needs(plan, comment, Dict::new())).promising(promise))
+        let plan = Copying {
+            target,
+            owner: owner.clone(),
+            mode: Mode::of(&meta),
+        };
+        Ok(owner
+            .gate(Check::needs(plan, comment, Dict::new()))
+            .promising(promise))
     }
 
-    fn apply(&self, Copying { target, owner, mode }: Copying, _: &Run) -> Result<Report> {
+    fn apply(
+        &self,
+        Copying {
+            target,
+            owner,
+            mode,
+        }: Copying,
+        _: &Run,
+    ) -> Result<Report> {
         let (source, perms) = (&self.source, owner.perms);
         let mut comment = format!("Copied \"{source}\" to \"{}\"", self.name);
-        make_parent(&target, self.makedirs, perms.with_mode(self.dir_mode.or(perms.mode.map(Mode::for_folder))))?;
+        make_parent(
+            &target,
+            self.makedirs,
+            perms.with_mode(self.dir_mode.or(perms.mode.map(Mode::for_folder))),
+        )?;
         if source.path().is_dir() || target.is_dir() {
             fs::replace_tree(&path::realpath(source), &target, perms)?;
             perms.apply(&target)?;
         } else {
-            if target.is_file() && fs::same_content(&mut fs::open(source)?, &mut fs::open(&target)?)? {
+            if target.is_file()
+                && fs::same_content(&mut fs::open(source)?, &mut fs::open(&target)?)?
+            {
                 comment += " - files are identical but force flag is set";
             }
             fs::replace(&target, &mut fs::open(source)?, perms)?;
@@ -107,12 +142,16 @@ impl State for Rename {
     fn check(&self, _: &Run) -> Result<Check<()>> {
         let Self { name, source, .. } = self;
         if fs::lstat(source)?.is_none() {
-            return Ok(Check::satisfied(format!("Source file \"{source}\" has already been moved out of place")));
+            return Ok(Check::satisfied(format!(
+                "Source file \"{source}\" has already been moved out of place"
+            )));
         }
         if !self.force && fs::lstat(name)?.is_some() {
             return Ok(not_overwritten(name.path()));
         }
-        let resolved = |path: &Path| path::realpath(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default());
+        let resolved = |path: &Path| {
+            path::realpath(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default())
+        };
         if resolved(source.path()).starts_with(resolved(name.path())) {
             bail!("Replacing \"{name}\" would remove the source \"{source}\"");
         }
@@ -128,6 +167,9 @@ impl State for Rename {
             fs::remove(name)?;
         }
         fs::move_path(source, name)?;
-        Ok(Report::new(format!("Moved \"{source}\" to \"{name}\""), dict! { name => source }))
+        Ok(Report::new(
+            format!("Moved \"{source}\" to \"{name}\""),
+            dict! { name => source },
+        ))
     }
 }

@@ -33,8 +33,16 @@ pub struct Block {
 impl Block {
     /// `append_newline` puts a line end after the content; `None` does so if it has none.
     pub fn edit(&self, path: &str, content: &str, append_newline: Option<bool>) -> Result<Edit> {
-        let (before, after) = (self.insert_before_match.get(), self.insert_after_match.get());
-        let places = [self.append_if_not_found, self.prepend_if_not_found, before.is_some(), after.is_some()];
+        let (before, after) = (
+            self.insert_before_match.get(),
+            self.insert_after_match.get(),
+        );
+        let places = [
+            self.append_if_not_found,
+            self.prepend_if_not_found,
+            before.is_some(),
+            after.is_some(),
+        ];
         if places.into_iter().filter(|&given| given).count() > 1 {
             bail!(
                 "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and \
@@ -50,7 +58,10 @@ impl Block {
             Some(new) => new,
             None => {
                 let (head, tail) = edit.old().split_at(self.place_for_new(edit.old())?);
-                let (start, end) = (&self.marker_start, self.marker_end.trim_end_matches(['\r', '\n']));
+                let (start, end) = (
+                    &self.marker_start,
+                    self.marker_end.trim_end_matches(['\r', '\n']),
+                );
                 format!("{}{start}\n{content}{end}\n{tail}", terminated(head))
             }
         };
@@ -78,7 +89,11 @@ impl Block {
 
     fn place_for_new(&self, text: &str) -> Result<usize> {
         if self.prepend_if_not_found || self.append_if_not_found {
-            return Ok(if self.prepend_if_not_found { 0 } else { text.len() });
+            return Ok(if self.prepend_if_not_found {
+                0
+            } else {
+                text.len()
+            });
         }
         let after = self.insert_after_match.get();
         if let Some(regex) = self.insert_before_match.get().or(after) {
@@ -96,7 +111,12 @@ impl Block {
 
 /// Replaces the text between two marker lines of a file, and returns the diff.
 #[function(changing)]
-pub fn blockreplace(path: AnyPath, #[arg(flatten)] block: Block, dry_run: bool, #[arg(default = false)] append_newline: Option<bool>) -> Result<Value> {
+pub fn blockreplace(
+    path: AnyPath,
+    #[arg(flatten)] block: Block,
+    dry_run: bool,
+    #[arg(default = false)] append_newline: Option<bool>,
+) -> Result<Value> {
     let edit = block.edit(&path, &block.content, append_newline)?;
     if !dry_run {
         edit.save(block.backup.get())?;

@@ -28,10 +28,17 @@ impl Commenting {
         let mut new = String::new();
         for line in lines(edit.old()) {
             match line.strip_prefix(&self.mark) {
-                Some(rest) if !comment && (regex.matches_start(rest)? || regex.matches_start(rest.trim_start())?) => {
+                Some(rest)
+                    if !comment
+                        && (regex.matches_start(rest)?
+                            || regex.matches_start(rest.trim_start())?) =>
+                {
                     new.push_str(line.trim_start_matches(|c| self.mark.contains(c)));
                 }
-                None if comment && !line.trim_start().starts_with(&self.mark) && regex.matches_start(line)? => {
+                None if comment
+                    && !line.trim_start().starts_with(&self.mark)
+                    && regex.matches_start(line)? =>
+                {
                     new.extend([&self.mark, line]);
                 }
                 _ => new.push_str(line),
@@ -44,12 +51,20 @@ impl Commenting {
 /// Comments out the matching lines, or with `cmnt=False` brings them back. Returns a diff of
 /// those lines, or False if there are none.
 #[function(changing)]
-pub fn comment_line(path: AnyPath, #[arg(flatten)] commenting: Commenting, #[arg(default = true)] cmnt: bool) -> Result<Value> {
+pub fn comment_line(
+    path: AnyPath,
+    #[arg(flatten)] commenting: Commenting,
+    #[arg(default = true)] cmnt: bool,
+) -> Result<Value> {
     let edit = commenting.edit(&path, cmnt)?;
     edit.save(commenting.backup.get())?;
     let pairs = lines(edit.old()).into_iter().zip(lines(edit.new_text()));
     let (old, new): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
-    Ok(if edit.is_change() { diff::unified(&old, &new).into() } else { false.into() })
+    Ok(if edit.is_change() {
+        diff::unified(&old, &new).into()
+    } else {
+        false.into()
+    })
 }
 
 /// Comments out the matching lines.

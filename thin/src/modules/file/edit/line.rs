@@ -34,12 +34,18 @@ pub struct LineEdit {
 
 /// The indexes of the lines that hold `probe`, as text or as a regular expression.
 fn locate(lines: &[String], probe: Option<&str>) -> Result<Vec<usize>> {
-    let Some(probe) = probe.filter(|probe| !probe.is_empty()) else { return Ok(Vec::new()) };
+    let Some(probe) = probe.filter(|probe| !probe.is_empty()) else {
+        return Ok(Vec::new());
+    };
     let regex = pattern::regex(probe);
     let mut found = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let line = format!("{line}\n");
-        if line.contains(probe) || regex.as_ref().map_or(Ok(false), |regex| regex.is_match(&line))? {
+        if line.contains(probe)
+            || regex
+                .as_ref()
+                .map_or(Ok(false), |regex| regex.is_match(&line))?
+        {
             found.push(index);
         }
     }
@@ -65,9 +71,16 @@ impl LineEdit {
         if mode != "delete" && self.content.is_none() {
             bail!("Content can only be empty if mode is ['delete']");
         }
-        let mut lines: Vec<_> = edit.old().split_terminator('\n').map(str::to_owned).collect();
+        let mut lines: Vec<_> = edit
+            .old()
+            .split_terminator('\n')
+            .map(str::to_owned)
+            .collect();
         let original = lines.clone();
-        let target = self.target.as_deref().or(self.content.as_deref().filter(|_| self.before.is_none() && self.after.is_none()));
+        let target = self.target.as_deref().or(self
+            .content
+            .as_deref()
+            .filter(|_| self.before.is_none() && self.after.is_none()));
         match &*mode {
             "delete" => {
                 if let Some(&first) = locate(&lines, target)?.first() {
@@ -93,7 +106,9 @@ impl LineEdit {
     /// The content, indented like `neighbour` if that is wanted.
     fn like(&self, neighbour: &str) -> String {
         let content = self.content.as_deref().unwrap_or_default();
-        let content = content.strip_suffix('\n').unwrap_or_else(|| content.trim_end());
+        let content = content
+            .strip_suffix('\n')
+            .unwrap_or_else(|| content.trim_end());
         if !self.indent {
             return content.to_owned();
         }
@@ -108,7 +123,14 @@ impl LineEdit {
     fn insert_at_edge(&self, lines: &mut Vec<String>) -> Result<()> {
         match self.location.as_deref() {
             Some("start") if !self.is(lines.first()) => {
-                lines.insert(0, self.content.as_deref().unwrap_or_default().trim_end().to_owned());
+                lines.insert(
+                    0,
+                    self.content
+                        .as_deref()
+                        .unwrap_or_default()
+                        .trim_end()
+                        .to_owned(),
+                );
             }
             Some("end") if !self.is(lines.last()) => lines.push(self.like("")),
             Some("start" | "end") => {}
@@ -123,18 +145,32 @@ impl LineEdit {
         let after = anchor(lines, self.after.as_deref(), "after")?;
         let (index, neighbour) = match (after, before) {
             (Some(after), Some(before)) if ensure => {
-                if lines.iter().take(before).skip(after + 1).any(|line| self.is(Some(line))) {
+                if lines
+                    .iter()
+                    .take(before)
+                    .skip(after + 1)
+                    .any(|line| self.is(Some(line)))
+                {
                     return Ok(());
                 }
                 match before.checked_sub(after) {
                     Some(1) => {}
                     Some(2) => drop(lines.remove(after + 1)),
-                    _ => bail!("Found more than one line between boundaries \"before\" and \"after\"."),
+                    _ => bail!(
+                        "Found more than one line between boundaries \"before\" and \"after\"."
+                    ),
                 }
                 (after + 1, after)
             }
             (_, Some(before)) if before > 0 && self.is(lines.get(before - 1)) => return Ok(()),
-            (_, Some(before)) => (before, if ensure { before.saturating_sub(1) } else { before }),
+            (_, Some(before)) => (
+                before,
+                if ensure {
+                    before.saturating_sub(1)
+                } else {
+                    before
+                },
+            ),
             (Some(after), None) if self.is(lines.get(after + 1)) => return Ok(()),
             (Some(after), None) => (after + 1, after),
             (None, None) if ensure => bail!(
@@ -150,7 +186,11 @@ impl LineEdit {
     }
 
     pub fn save(&self, edit: &Edit) -> Result<()> {
-        let suffix = self.backup.then(|| jiff::Zoned::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string());
+        let suffix = self.backup.then(|| {
+            jiff::Zoned::now()
+                .strftime(".%Y-%m-%d-%H-%M-%S")
+                .to_string()
+        });
         edit.save(suffix.as_deref())
     }
 }

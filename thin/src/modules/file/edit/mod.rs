@@ -12,10 +12,20 @@ use crate::host::fs::text::Text;
 use crate::host::fs::{self, Perms, diff, path};
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("file", &[
-    block::BLOCKREPLACE, comment::COMMENT, comment::COMMENT_LINE, comment::UNCOMMENT, line::LINE,
-    replace::CONTAINS, replace::CONTAINS_REGEX, replace::REPLACE, replace::SEARCH,
-]);
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "file",
+    &[
+        block::BLOCKREPLACE,
+        comment::COMMENT,
+        comment::COMMENT_LINE,
+        comment::UNCOMMENT,
+        line::LINE,
+        replace::CONTAINS,
+        replace::CONTAINS_REGEX,
+        replace::REPLACE,
+        replace::SEARCH,
+    ],
+);
 
 /// A file's text, and what it is to become.
 pub struct Edit {
@@ -32,14 +42,22 @@ impl Edit {
             return Err(Error::new(format!("File not found: {}", path.display())));
         }
         let file = Text::read(&path, encoding)?;
-        Ok(Self { path, new: file.text.clone(), file })
+        Ok(Self {
+            path,
+            new: file.text.clone(),
+            file,
+        })
     }
 
     /// Opens a file so that its lines end in `\n`, whatever they are stored with.
     pub fn open(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
         let Self { path, file, .. } = Self::open_verbatim(path, encoding)?;
         let file = file.with_plain_line_ends();
-        Ok(Self { path, new: file.text.clone(), file })
+        Ok(Self {
+            path,
+            new: file.text.clone(),
+            file,
+        })
     }
 
     /// As [`Edit::open`], with a missing file taken as empty.
@@ -47,9 +65,19 @@ impl Edit {
         if path.as_ref().exists() {
             return Self::open(path, encoding);
         }
-        let format = encoding.map(fs::text::Format::named).transpose()?.unwrap_or_default();
-        let file = Text { text: String::new(), format };
-        Ok(Self { path: path.as_ref().to_owned(), file, new: String::new() })
+        let format = encoding
+            .map(fs::text::Format::named)
+            .transpose()?
+            .unwrap_or_default();
+        let file = Text {
+            text: String::new(),
+            format,
+        };
+        Ok(Self {
+            path: path.as_ref().to_owned(),
+            file,
+            new: String::new(),
+        })
     }
 
     pub fn old(&self) -> &str {
@@ -75,7 +103,11 @@ impl Edit {
 
     /// What Salt's editing functions return: the diff, or only whether there is one.
     pub fn outcome(&self, show_changes: bool) -> Value {
-        if show_changes { self.diff().into() } else { self.is_change().into() }
+        if show_changes {
+            self.diff().into()
+        } else {
+            self.is_change().into()
+        }
     }
 
     /// Writes the new text, if it differs. The old file is first copied to its name plus `backup`.
@@ -91,7 +123,11 @@ impl Edit {
             copy.push(suffix);
             let perms = Perms::of(&meta);
             let is_root = rustix::process::geteuid().is_root();
-            let perms = if is_root { perms } else { Perms::KEEP.with_mode(perms.mode) };
+            let perms = if is_root {
+                perms
+            } else {
+                Perms::KEEP.with_mode(perms.mode)
+            };
             fs::replace(copy.as_ref(), &mut fs::open(&self.path)?, perms)?;
         }
         Ok(fs::write(&self.path, &content, Perms::KEEP)?)
@@ -100,5 +136,9 @@ impl Edit {
 
 /// `text` with a line end after its last line.
 pub fn terminated(text: &str) -> String {
-    if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
+    if text.is_empty() || text.ends_with('\n') {
+        text.to_owned()
+    } else {
+        format!("{text}\n")
+    }
 }

@@ -7,28 +7,21 @@ use crate::host::fs;
 use crate::modules::file::args::{AnyPath, OptionalText};
 use crate::prelude::*;
 
-const MULTILINE: u32 = 8;
+const MULTILINE: u64 = 8;
 
 /// Python's `re` flags, as a number or by name.
 #[derive(Clone, Copy)]
-pub struct RegexFlags(u32);
+pub struct RegexFlags(u64);
 
 impl Arg for RegexFlags {
     fn from_value(value: Value) -> Result<Self> {
         if value.as_i64().is_some() {
-            return u32::from_value(value).map(Self);
+            return u64::from_value(value).map(Self);
         }
         let mut bits = 0;
         for name in Vec::<String>::from_value(value)? {
-            bits |= match &*name.to_uppercase() {
-                "I" | "IGNORECASE" => 2,
-                "M" | "MULTILINE" => MULTILINE,
-                "S" | "DOTALL" => 16,
-                "U" | "UNICODE" => 32,
-                "X" | "VERBOSE" => 64,
-                "A" | "ASCII" => 256,
-                _ => bail!("Invalid re flag given: {name}"),
-            };
+            bits |= Flags::bits_of(&name)
+                .ok_or_else(|| Error::new(format!("Invalid re flag given: {name}")))?;
         }
         Ok(Self(bits))
     }
@@ -77,7 +70,11 @@ impl Replacement {
         let (old, repl) = (edit.old(), self.repl.to_string());
         let regex = self.flags.compile(&self.pattern)?;
         if regex.is_match(old)? {
-            let template = if self.backslash_literal { repl.replace('\\', r"\\") } else { repl };
+            let template = if self.backslash_literal {
+                repl.replace('\\', r"\\")
+            } else {
+                repl
+            };
             let new = regex.sub(&template, old, self.count)?;
             return Ok(edit.with(new));
         }
@@ -87,7 +84,8 @@ impl Replacement {
         let line = self.not_found_content.as_ref().unwrap_or(&repl);
         let edit = Edit::open(path, self.encoding.as_deref())?;
         // With a `repl` that the pattern does not match, the line would be added on every run.
-        let present = RegexFlags(self.flags.0 | MULTILINE).compile(&format!("^{}\r?$", pattern::escape(line)).replace('\r', r"\r"))?;
+        let present = RegexFlags(self.flags.0 | MULTILINE)
+            .compile(&format!(r"^{}\r?$", pattern::escape(line)))?;
         if !edit.old().is_empty() && present.is_match(edit.old())? {
             return Ok(edit);
         }
@@ -102,9 +100,19 @@ impl Replacement {
 
 /// Replaces the matches of a regular expression in a file, and returns the diff.
 #[function(changing, ignores(preserve_inode))]
-pub fn replace(path: AnyPath, #[arg(flatten)] replacement: Replacement, dry_run: bool, search_only: bool) -> Result<Value> {
+pub fn replace(
+    path: AnyPath,
+    #[arg(flatten)] replacement: Replacement,
+    dry_run: bool,
+    search_only: bool,
+) -> Result<Value> {
     if search_only {
-        let Replacement { pattern, flags, ignore_if_missing, .. } = replacement;
+        let Replacement {
+            pattern,
+            flags,
+            ignore_if_missing,
+            ..
+        } = replacement;
         return Ok(search(path, pattern, flags, ignore_if_missing, false)?.into());
     }
     if replacement.ignore_if_missing && !path.path().exists() {
@@ -119,16 +127,26 @@ pub fn replace(path: AnyPath, #[arg(flatten)] replacement: Replacement, dry_run:
 
 /// Whether a regular expression matches in a file.
 #[function(read_only, ignores(bufsize))]
-pub fn search(path: AnyPath, pattern: String, #[arg(default = 8)] flags: RegexFlags, ignore_if_missing: bool, multiline: bool) -> Result<bool> {
+pub fn search(
+    path: AnyPath,
+    pattern: String,
+    #[arg(default = 8)] flags: RegexFlags,
+    ignore_if_missing: bool,
+    multiline: bool,
+) -> Result<bool> {
     if ignore_if_missing && !path.path().exists() {
         return Ok(false);
     }
     let flags = RegexFlags(flags.0 | if multiline { MULTILINE } else { 0 });
-    Ok(flags.compile(&pattern)?.is_match(Edit::open_verbatim(path, None)?.old())?)
+    Ok(flags
+        .compile(&pattern)?
+        .is_match(Edit::open_verbatim(path, None)?.old())?)
 }
 
 fn text_or_nothing(path: &AnyPath) -> Option<String> {
-    fs::read(path).ok().map(|content| String::from_utf8_lossy(&content).into_owned())
+    fs::read(path)
+        .ok()
+        .map(|content| String::from_utf8_lossy(&content).into_owned())
 }
 
 /// Whether a file holds a text. False if it cannot be read.
@@ -139,7 +157,11 @@ pub fn contains(path: AnyPath, text: String) -> Result<bool> {
 
 /// Whether a regular expression matches a line, after any leading characters of `lchar`.
 #[function(read_only)]
-pub fn contains_regex(path: AnyPath, regex: String, #[arg(default = "")] lchar: String) -> Result<bool> {
+pub fn contains_regex(
+    path: AnyPath,
+    regex: String,
+    #[arg(default = "")] lchar: String,
+) -> Result<bool> {
     let regex = pattern::regex(&regex)?;
     for line in text_or_nothing(&path).unwrap_or_default().lines() {
         if regex.is_match(line.trim_start_matches(|c| lchar.contains(c)))? {

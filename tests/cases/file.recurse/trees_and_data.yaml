@@ -1,0 +1,46 @@
+about: directories of the state tree are copied and cleaned, and data is serialized
+setup: |
+  cd /srv
+  mkdir -p cleaned && touch file cleaned/stray cleaned/x.log
+  echo '{"a": 1, "deep": {"b": 2}}' > merged.json
+files:
+  site/index: "{{ port }}\n"
+  site/conf/app.ini: "app\n"
+  site/conf/more/skip.bak: "old\n"
+  one/only: "one\n"
+  two/only: "two\n"
+  two/extra: "extra\n"
+prepare: |
+  mkdir one/empty && ln -s only one/link && chmod 750 one/only
+pillar: {data: {list: [1, two], text: "a\nb"}}
+sls: |
+  /srv/site:
+    file.recurse:
+      - source: salt://site
+      - template: jinja
+      - context: {port: 80}
+      - user: deploy
+      - file_mode: 640
+      - dir_mode: 750
+      - exclude_pat: '*.bak'
+  /srv/shallow: {file.recurse: [source: 'salt://site/', maxdepth: 0]}
+  /srv/picked: {file.recurse: [source: 'salt://site', include_pat: 'E@\.ini$']}
+  /srv/links: {file.recurse: [source: ['salt://none', 'salt://one'], keep_symlinks: true, include_empty: true, file_mode: keep]}
+  /srv/merged: {file.recurse: [source: ['salt://one', 'salt://two'], merge: true]}
+  /srv/cleaned: {file.recurse: [source: 'salt://two', clean: true, exclude_pat: '*.log']}
+  /srv/data.yaml: {file.serialize: [dataset_pillar: data, mode: 600]}
+  /srv/data.json: {file.serialize: [dataset: {b: [1, 2], a: null}, formatter: json, user: deploy]}
+  /srv/merged.json: {file.serialize: [dataset: {deep: {b: 3, c: 4}}, serializer: json, merge_if_exists: true]}
+
+  /srv/file: {file.recurse: [source: 'salt://one']}
+  /srv/none: {file.recurse: [source: 'salt://none']}
+  /srv/local: {file.recurse: [source: /etc]}
+  /srv/mode: {file.recurse: [source: 'salt://one', mode: 644]}
+  /srv/no-data: file.serialize
+drift: |
+  cd /srv
+  echo drift | tee site/index data.yaml cleaned/again >/dev/null && chmod 600 site/conf/app.ini
+probe: |
+  cd /srv
+  find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
+  find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v

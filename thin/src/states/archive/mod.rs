@@ -1,0 +1,9 @@
+//! Archives that are kept unpacked.
+
+mod extracted;
+mod options;
+
+use crate::prelude::*;
+
+pub static STATES: Family<StateFunction> =
+    Family::new("archive", &[state::<extracted::Extracted>("extracted")]);

@@ -1,0 +1,113 @@
+//! The `options` of `archive.extracted`. The common ones are built in, so that the host needs no
+//! `tar` or `xz`; any other hands the work to the host's own tool.
+
+use std::path::Path;
+
+use crate::modules::archive::{Format, Unpacking, printed_lines};
+use crate::modules::cmd::split_words;
+use crate::prelude::*;
+
+/// They choose the compression, which is seen from the content anyway, or ask for what is done.
+const IDLE_LETTERS: &str = "xvfzjJap";
+const IDLE_WORDS: [&str; 10] = [
+    "--extract",
+    "--verbose",
+    "--gzip",
+    "--gunzip",
+    "--bzip2",
+    "--xz",
+    "--zstd",
+    "--overwrite",
+    "--preserve-permissions",
+    "--same-owner",
+];
+
+#[derive(Default)]
+pub struct Options {
+    words: Vec<String>,
+    pub strip: usize,
+    without_owners: bool,
+    has_others: bool,
+}
+
+impl Arg for Options {
+    const ABSENT: Option<&'static str> = Some("None");
+
+    fn from_value(value: Value) -> Result<Self> {
+        let words = split_words(&Option::<String>::from_value(value)?.unwrap_or_default())?;
+        let mut options = Self {
+            words: words.clone(),
+            ..Self::default()
+        };
+        let mut rest = words.iter().map(String::as_str);
+        while let Some(word) = rest.next() {
+            let (name, attached) = word
+                .split_once('=')
+                .map_or((word, None), |(name, value)| (name, Some(value)));
+            match name {
+                "--strip" | "--strip-components" => {
+                    options.strip = usize::from_value(attached.or_else(|| rest.next()).into())?;
+                }
+                "--no-same-owner" | "-o" => options.without_owners = true,
+                _ if IDLE_WORDS.contains(&word) => {}
+                _ => {
+                    let letters = word.strip_prefix('-').unwrap_or(word);
+                    options.has_others |=
+                        !letters.chars().all(|letter| IDLE_LETTERS.contains(letter));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+impl Options {
+    /// How to unpack without a tool, if these options allow it.
+    pub fn built_in(&self, format: Format) -> Option<Unpacking> {
+        let is_enough = match format {
+            Format::Tar => !self.has_others,
+            Format::Zip => self
+                .words
+                .iter()
+                .all(|word| matches!(&**word, "-o" | "-q" | "-qq")),
+        };
+        is_enough.then(|| Unpacking {
+            strip: self.strip,
+            without_owners: self.without_owners,
+            mark_folders: format == Format::Zip || !self.words.is_empty(),
+            ..Unpacking::default()
+        })
+    }
+
+    /// Unpacks with the host's tool, and returns the lines that it prints.
+    pub fn run_tool(
+        &self,
+        host: &Host,
+        format: Format,
+        file: &Path,
+        target: &Path,
+    ) -> Result<Vec<String>> {
+        if format == Format::Zip {
+            return printed_lines(
+                host.command("unzip")
+                    .args(&self.words)
+                    .arg(file)
+                    .arg("-d")
+                    .arg(target),
+            );
+        }
+        let mut words = self.words.clone();
+        // The old form has its letters in a first word without a dash.
+        if let Some(first) = words.first_mut().filter(|first| !first.starts_with('-')) {
+            *first = format!("-v{}", first.replace(['x', 'f', 'v'], ""));
+        }
+        printed_lines(
+            host.command("tar")
+                .cwd(target)
+                .arg("-xv")
+                .args(words)
+                .arg("-f")
+                .arg(file),
+        )
+    }
+}
