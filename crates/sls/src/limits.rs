@@ -1,7 +1,7 @@
 //! The sizes past which a tree is refused. `docs/trees.md` lists them.
 
 /// The most bytes in an SLS file or a template.
-pub const MAX_SOURCE_BYTES: usize = 32 << 20;
+pub const MAX_SOURCE_BYTES: usize = rsalt_jinja::limits::MAX_TEMPLATE;
 
 /// How deeply SLS files may include each other.
 pub const MAX_INCLUDE_DEPTH: usize = 100;

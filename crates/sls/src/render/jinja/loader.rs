@@ -1,0 +1,116 @@
+//! Finds the templates that a template imports, and keeps them parsed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_jinja::{Environment, Error, Loader, Result, Syntax, Template};
+
+use crate::catalog::Tree;
+use crate::{Context, Diagnostic, Source};
+
+/// Parsed templates. A clone shares them, also between threads.
+#[derive(Clone, Default)]
+pub struct TemplateCache(Arc<Mutex<HashMap<(String, Syntax), Parsed>>>);
+
+struct Parsed {
+    text: String,
+    template: Arc<Template>,
+}
+
+impl TemplateCache {
+    pub(super) fn parse(&self, name: &str, text: &str, syntax: &Syntax) -> Result<Arc<Template>> {
+        let key = (name.to_owned(), syntax.clone());
+        if let Some(parsed) = self.0.lock().get(&key).filter(|parsed| parsed.text == text) {
+            return Ok(parsed.template.clone());
+        }
+        let template = Template::parse(name, text, syntax)?;
+        self.0.lock().insert(key, Parsed { text: text.to_owned(), template: template.clone() });
+        Ok(template)
+    }
+}
+
+pub(super) struct TreeLoader {
+    tree: Tree,
+    env: String,
+    cache: TemplateCache,
+    /// The address of the template that asked last.
+    importer: Mutex<String>,
+    /// The last path that was not found.
+    missing: Mutex<String>,
+}
+
+impl TreeLoader {
+    pub fn new(context: &Context, source: &Source) -> Self {
+        let (tree, env) = match &source.home {
+            Some((tree, env, _)) => (tree.clone(), env.clone()),
+            None => (context.tree(), context.saltenv.clone()),
+        };
+        let (importer, missing) = Default::default();
+        Self { tree, env, cache: context.templates.clone(), importer, missing }
+    }
+
+    /// Adds a hint to the error that a template was not found.
+    pub fn explain(&self, fault: Diagnostic) -> Diagnostic {
+        let missing = self.missing.lock();
+        let paths = self.tree.files.list(&self.env).unwrap_or_default();
+        fault.note(format!("looked for {}", self.tree.address(&self.env, &missing))).suggest(&missing, paths)
+    }
+
+    /// Salt takes a relative name from the global `tpldir`, which follows the last template that
+    /// was loaded. Where that finds nothing, we look beside the importer.
+    fn bases(&self, environment: &Environment) -> Vec<String> {
+        let importer = self.importer.lock();
+        let path = importer.split_once("://").map_or("", |(_, path)| path);
+        let beside = parent(path.split("?saltenv=").next().unwrap_or(path)).to_owned();
+        environment.globals.get_str("tpldir").into_iter().chain([beside]).collect()
+    }
+}
+
+/// Lets the renderer keep a hold on the loader that it gives away.
+pub(super) struct Shared(pub Arc<TreeLoader>);
+
+impl Loader for Shared {
+    fn resolve(&self, name: &str, from: &str) -> String {
+        from.clone_into(&mut self.0.importer.lock());
+        name.to_owned()
+    }
+
+    fn load(&self, name: &str, environment: &Environment) -> Result<Option<Arc<Template>>> {
+        let Self(loader) = self;
+        let is_relative = matches!(name.split('/').next(), Some("." | ".."));
+        let bases = if is_relative { loader.bases(environment) } else { vec![String::new()] };
+        name.clone_into(&mut loader.missing.lock());
+        for base in bases {
+            let Some(path) = normalize(&format!("{base}/{name}")) else { continue };
+            let source = Source::find(&loader.tree, &loader.env, &path);
+            let Some(source) = source.map_err(|fault| Error::new(fault.message))? else {
+                *loader.missing.lock() = path;
+                continue;
+            };
+            let dir = if is_relative { base.as_str() } else { parent(name) };
+            environment.globals.insert("tplfile", name);
+            environment.globals.insert("tpldir", if dir.is_empty() { "." } else { dir });
+            environment.globals.insert("tpldot", dir.replace('/', "."));
+            return loader.cache.parse(&source.name, &source.text, &environment.syntax).map(Some);
+        }
+        Ok(None)
+    }
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(dir, _)| dir)
+}
+
+/// `None` for a path that leaves the tree.
+fn normalize(path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
