@@ -90,7 +90,7 @@ const RENDERERS: [(&str, Renderer); 4] = [
     ("gpg", Renderer::Gpg),
 ];
 
-fn pipe(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
+fn pipe(context: &Context, source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
     let first_line = source.text.lines().next().unwrap_or_default();
     let own = first_line
         .strip_prefix("#!")
@@ -102,6 +102,10 @@ fn pipe(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
     };
     let renderer = |name: &str| {
         let name = name.trim();
+        if !is_allowed(context, name) {
+            let message = format!("The renderer \"{name}\" is disallowed by configuration");
+            return Err(Diagnostic::error(message).hint("see `renderer_blacklist` and `renderer_whitelist`"));
+        }
         let found = RENDERERS.iter().find(|(known, _)| *known == name);
         found.map(|(_, renderer)| *renderer).ok_or_else(|| {
             Diagnostic::error(format!("The renderer \"{name}\" is not available"))
@@ -111,6 +115,13 @@ fn pipe(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
         })
     };
     names.split('|').map(renderer).collect()
+}
+
+fn is_allowed(context: &Context, renderer: &str) -> bool {
+    let names = |setting| context.list_option(setting);
+    let (allowed, forbidden) = (names("renderer_whitelist"), names("renderer_blacklist"));
+    let renderer = renderer.to_owned();
+    (allowed.is_empty() || allowed.contains(&renderer)) && !forbidden.contains(&renderer)
 }
 
 fn run(
@@ -128,7 +139,7 @@ fn run(
         ));
     }
     let mut data = None;
-    for renderer in pipe(source, default_pipe)? {
+    for renderer in pipe(context, source, default_pipe)? {
         match (renderer, &data) {
             (Renderer::Gpg, Some(node)) => data = Some(gpg::decrypt_node(context, node, &text)?),
             (_, Some(_)) => {
