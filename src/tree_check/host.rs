@@ -1,0 +1,140 @@
+//! The check of one host's pillar and states.
+
+use std::sync::Arc;
+
+use rsalt_sls::top::Matches;
+use rsalt_sls::{Chunk, Context, Diagnostic, Files, Folders, Functions, Severity, TemplateCache, compile, pillar, top};
+use rsalt_value::{Args, Dict, Value, dict};
+
+use super::offline::{NO_HOST, Offline, Served};
+use super::{Report, Request, sources};
+use crate::model::{Config, Host};
+use crate::serve::files::FileServer;
+use crate::serve::gpg::Gpg;
+use crate::serve::local_call::LocalCalls;
+use crate::serve::{grains_cache, opts};
+
+pub struct Checker<'a> {
+    config: &'a Config,
+    request: &'a Request,
+    files: FileServer,
+    pillar_roots: Arc<dyn Files>,
+    /// The runtime that hosts get. It is asked only which functions and states it has.
+    runtime: LocalCalls,
+    templates: TemplateCache,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(config: &'a Arc<Config>, request: &'a Request) -> Self {
+        let no_keys = Arc::new(Gpg::new(Default::default()));
+        Self {
+            config,
+            request,
+            files: FileServer::new(Arc::clone(config)),
+            pillar_roots: Arc::new(Folders::new(rsalt_tree::expand_roots(&config.pillar_roots))),
+            runtime: LocalCalls::new(Arc::clone(config), no_keys),
+            templates: TemplateCache::default(),
+        }
+    }
+
+    /// A template that calls for a host is first stopped at the call, so that every error is
+    /// certain. Then it gets an empty answer, and what goes wrong after that is a warning.
+    pub fn check(&self, host: &Host, report: &mut Report) -> Result<(), Diagnostic> {
+        let cached = grains_cache::load(self.config, &host.id);
+        if cached.is_none() && self.request.grains.is_empty() {
+            let warning = Diagnostic::warning("no grains are known but the id and those in the roster");
+            let hint = "run `rsalt-ssh TARGET pillar.items` once to cache them, or pass `grains=FILE`";
+            report.add(warning.hint(hint), Some(&host.id));
+        }
+        let sent = cached.unwrap_or_default();
+        sent.update(&self.request.grains);
+        let served = Arc::new(Served(self.files.view(&host.id).map_err(Diagnostic::error)?));
+        let names = self.runtime.names();
+        let mut certain = Vec::new();
+        let mut states = 0;
+        for guesses in [false, true] {
+            let offline = Arc::new(Offline::new(names.clone(), self.request.answers.clone(), guesses));
+            let mut faults = Vec::new();
+            let mut context = self.context(host, &sent, &served, &offline);
+            if let Some(pillar) = self.pillar(&context, host, &mut faults) {
+                context.pillar = pillar;
+                let chunks = self.states(&context, &mut faults);
+                faults.extend(sources::check(&context, &served, &chunks));
+                states = chunks.len();
+            }
+            let was_stopped = faults.iter().any(|fault| fault.message.contains(NO_HOST));
+            for fault in faults.into_iter().filter(|fault| !fault.message.contains(NO_HOST)) {
+                if !guesses {
+                    certain.push(fault.clone());
+                    report.add(fault, Some(&host.id));
+                } else if !certain.contains(&fault) {
+                    let fault = fault.note("this may come of an empty answer to a call that needs a host");
+                    report.add(Diagnostic { severity: Severity::Warning, ..fault }, Some(&host.id));
+                }
+            }
+            report.unanswered.extend(offline.unanswered());
+            if !was_stopped {
+                break;
+            }
+        }
+        report.states.insert(host.id.clone(), states);
+        Ok(())
+    }
+
+    fn context(&self, host: &Host, sent: &Dict, served: &Arc<Served>, offline: &Arc<Offline>) -> Context {
+        let opts = opts::for_host(self.config, host);
+        opts.extend(self.request.saltenv.as_deref().map(|env| ("saltenv", env)));
+        Context {
+            id: host.id.clone(),
+            grains: grains_cache::under_roster(host, &sent.deep_copy()),
+            saltenv: opts.get_str("saltenv").unwrap_or_else(|| "base".to_owned()),
+            opts,
+            files: served.clone(),
+            functions: offline.clone(),
+            templates: self.templates.clone(),
+            ..Context::default()
+        }
+    }
+
+    fn pillar(&self, context: &Context, host: &Host, faults: &mut Vec<Diagnostic>) -> Option<Dict> {
+        let roots = || Arc::clone(&self.pillar_roots);
+        let context = Context { opts: opts::for_pillar(self.config, host), files: roots(), ..context.clone() };
+        let is_fixed = |grain: &str| grain == "id" || host.grains.contains_key(grain);
+        faults.extend(pillar::trusted_grains(&context, roots(), &is_fixed).unwrap_or_else(|fault| vec![fault]));
+        let Request { saltenv, pillarenv, pillar: overrides, .. } = self.request;
+        let query = pillar::Query { saltenv: saltenv.clone(), pillarenv: pillarenv.clone(), overrides: overrides.clone() };
+        pillar::compile(&context, roots(), &query).map_err(|errors| faults.extend(errors)).ok()
+    }
+
+    fn states(&self, context: &Context, faults: &mut Vec<Diagnostic>) -> Vec<Chunk> {
+        let matches = match &self.request.mods[..] {
+            [] => top::matches(context),
+            mods => Ok(Matches::from([(context.saltenv.clone(), mods.to_vec())])),
+        };
+        let Ok(matches) = matches.map_err(|errors| faults.extend(errors)) else { return Vec::new() };
+        if matches.is_empty() {
+            faults.push(Diagnostic::warning("the top file assigns no states"));
+        }
+        let compiled = compile::attempt(context, &matches, &[], &|_| true);
+        faults.extend(compiled.errors.into_iter().chain(compiled.warnings));
+        faults.extend(self.signatures(&compiled.chunks).unwrap_or_else(|fault| vec![fault]));
+        compiled.chunks
+    }
+
+    /// Unknown states, and arguments that are missing, unknown or of the wrong type.
+    fn signatures(&self, chunks: &[Chunk]) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let call = |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
+        let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
+        let found = self.runtime.call(&Context::default(), "sys.check_states", args).map_err(|error| {
+            Diagnostic::warning(format!("the names and arguments of states were not checked: {error}"))
+        })?;
+        let describe = |fault: Value| {
+            let chunk = chunks.get(usize::try_from(fault.get("index")?.as_u64()?).ok()?)?;
+            let message = fault.get("message")?;
+            let is_error = fault.get("fails")?.is_truthy();
+            let described = if is_error { Diagnostic::error(message) } else { Diagnostic::warning(message) };
+            Some(described.at(chunk.arg_location(fault.get("argument")?.as_str().unwrap_or_default())))
+        };
+        Ok(found.to_vec().into_iter().flatten().filter_map(describe).collect())
+    }
+}

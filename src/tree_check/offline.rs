@@ -1,0 +1,97 @@
+//! What templates get in place of a host.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_sls::{CallError, Context, Files, Functions};
+use rsalt_value::{Args, Dict, List, Value};
+
+use crate::serve::files::View;
+
+/// The words by which an error is known to be a call that was stopped.
+pub const NO_HOST: &str = "only a host can answer this call";
+
+pub struct Offline {
+    names: Vec<String>,
+    answers: Dict,
+    /// Whether a call with no answer gets an empty one, or fails.
+    guesses: bool,
+    unanswered: Mutex<BTreeSet<String>>,
+}
+
+impl Offline {
+    pub fn new(names: Vec<String>, answers: Dict, guesses: bool) -> Self {
+        Self { names, answers, guesses, unanswered: Mutex::default() }
+    }
+
+    pub fn unanswered(&self) -> BTreeSet<String> {
+        self.unanswered.lock().clone()
+    }
+}
+
+impl Functions for Offline {
+    fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
+        if let Some(answer) = self.answers.get(name) {
+            return Ok(answer.deep_copy());
+        }
+        self.unanswered.lock().insert(name.to_owned());
+        if self.guesses { Ok(empty_answer(name)) } else { Err(CallError::failed(NO_HOST)) }
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    /// Where the runtime could not be asked, any function may exist.
+    fn has(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|known| known == name) || self.answers.contains_key(name)
+    }
+
+    fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
+        self.unanswered.lock().insert("gpg".to_owned());
+        Ok("encrypted".into())
+    }
+}
+
+/// Nothing, in the type that the function's name suggests.
+fn empty_answer(name: &str) -> Value {
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    if has(&["retcode"]) {
+        0.into()
+    } else if has(&["exists", "available", "enabled", ".is_", ".has_", "status"]) {
+        false.into()
+    } else if has(&["mine.", "info", "stats", "run_all", "interfaces", "list_pkgs"]) {
+        Dict::new().into()
+    } else if has(&["addrs", ".list", ".find", "readdir", "getent"]) {
+        List::new().into()
+    } else {
+        "".into()
+    }
+}
+
+/// `file_roots` as the host would be served it.
+pub struct Served(pub Arc<View>);
+
+impl Files for Served {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        Ok(self.0.manifest.environments.iter().map(|env| env.name.clone()).collect())
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        Ok(self.0.manifest.environment(env).iter().flat_map(|env| env.files.keys()).cloned().collect())
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        let Some(entry) = self.0.manifest.entry(env, path) else { return Ok(None) };
+        let source = entry.content.key().and_then(|key| self.0.sources.get(&key));
+        let source = source.ok_or_else(|| CallError::failed(withheld(path)))?;
+        let bytes = fs::read(&source.location);
+        bytes.map(Some).map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
+    }
+}
+
+pub fn withheld(path: &str) -> String {
+    format!("salt://{path} is withheld from this host; see `file_access`")
+}
