@@ -10,3 +10,4 @@ mod roster;
 mod serve;
 mod session;
 mod ssh;
+mod tree_check;

@@ -7,6 +7,7 @@ mod logging;
 mod parser;
 mod request;
 mod run;
+pub mod runner;
 mod saltfile;
 mod screen;
 

@@ -15,7 +15,7 @@ use super::access::{Access, Grants, Rules};
 use crate::model::Config;
 
 /// Larger files are neither hashed nor searched for keys.
-const READ_UP_TO: u64 = 256 << 10;
+pub const READ_UP_TO: u64 = 256 << 10;
 
 pub struct FileServer {
     config: Arc<Config>,

@@ -1,12 +1,12 @@
 //! Answers a host's questions: files, pillar, secrets and pushes. The host is not trusted, so
 //! each answer is bound to the roster entry that the controller dialled.
 
-mod access;
+pub mod access;
 mod desk;
-mod files;
+pub mod files;
 pub mod gpg;
 pub mod grains_cache;
-mod local_call;
+pub mod local_call;
 pub mod opts;
 mod pillar;
 mod private_dir;

@@ -14,7 +14,7 @@ use rsalt_tree::secrets;
 use rsalt_value::{Args, Dict, Value};
 
 use self::host::Checker;
-pub use self::report::{Finding, Report};
+pub use self::report::Report;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
 use crate::serve::access::{Access, Rules};

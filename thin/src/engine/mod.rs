@@ -12,6 +12,7 @@ mod retry;
 mod schedule;
 mod slots;
 mod task;
+pub mod verify;
 
 use rsalt_sls::compile::Chunk;
 use rsalt_value::Dict;

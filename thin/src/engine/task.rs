@@ -2,7 +2,7 @@
 
 use rsalt_sls::compile::{Chunk, RequisiteKind};
 use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
-use rsalt_value::Args;
+use rsalt_value::{Args, Dict};
 
 use crate::host::Host;
 use crate::registry::{self, Declared, Run, Signature, StateFunction};
@@ -163,12 +163,17 @@ impl<'a> Task<'a> {
             .with_shell_by_default(false)
     }
 
-    /// The arguments that are the state's own, and not the engine's.
     pub fn arguments(&self, signature: &'static Signature) -> Args {
+ own_arguments(&self.chunk.arguments(), signature)
+}
+}
+
+    /// The arguments that are the state's own, and not the engine's.
+    pub fn own_arguments(all: &Dict, signature: &'static Signature) -> Args {
         let has_conditions = ["unless", "onlyif"]
             .iter()
-            .any(|key| self.chunk.low.contains_key(key));
-        let mut args = registry::named(&self.chunk.arguments());
+            .any(|key| all.contains_key(key));
+        let mut args = registry::named(all);
         args.named.retain(|key, _| {
             let is_engines = COMMON_ARGUMENTS.contains(&key.as_str())
                 || (has_conditions
@@ -178,4 +183,3 @@ impl<'a> Task<'a> {
         });
         args
     }
-}

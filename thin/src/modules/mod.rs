@@ -22,6 +22,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &account::shadow::FUNCTIONS,
     &account::user::FUNCTIONS,
     &archive::FUNCTIONS,
+    &crate::engine::verify::FUNCTIONS,
     &cmd::FUNCTIONS,
     &file::CHANGES,
     &file::EDITS,

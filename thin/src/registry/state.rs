@@ -244,6 +244,8 @@ pub struct StateFunction {
     pub signature: &'static Signature,
     /// `None` if the state has no check for this pass.
     pub converge: fn(&mut Given, &Run, Pass, Mode) -> Result<Option<Report>>,
+    /// Converts the arguments, and does nothing with them.
+    pub validate: fn(&mut Given) -> Result<()>,
     pub prefetches: fn(&mut Given, &str, &Run) -> bool,
 }
 
@@ -252,6 +254,7 @@ pub const fn state<S: State>(name: &'static str) -> StateFunction {
         name,
         signature: S::SIGNATURE,
         converge: converge::<S>,
+        validate: |given| S::take(given).map(drop),
         prefetches: |given, url, run| S::take(given).map_or(true, |it| it.prefetches(url, run)),
     }
 }

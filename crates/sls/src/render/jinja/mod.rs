@@ -7,7 +7,7 @@ mod salt;
 mod settings;
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rsalt_jinja::{Environment, ErrorKind, Rendered};
 use rsalt_value::{Dict, Value};
@@ -44,13 +44,6 @@ impl Output {
     }
 }
 
-static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
-    let mut environment = Environment::new();
-    filters::register(&mut environment);
-    environment.set_finalize(|value| Ok(printing::finalize(value)));
-    environment
-});
-
 pub(super) fn render(
     context: &Context,
     source: &Source,
@@ -63,10 +56,12 @@ pub(super) fn render(
     let (syntax, header) = settings::syntax(context, &source.text, is_sls);
     let loader = Arc::new(TreeLoader::new(context, source));
 
-    let mut environment = ENVIRONMENT.clone();
+    let mut environment = Environment::new();
+    filters::register(&mut environment, context);
+    environment.set_finalize(|value| Ok(printing::finalize(value)));
     environment.syntax = syntax;
     environment.strict_undefined = !context.flag("allow_undefined", false);
-    environment.globals = variables.shallow_copy();
+    environment.globals.update(&variables);
     environment.set_loader(loader::Shared(loader.clone()));
 
     let body = [&source.text[..header.start], &source.text[header.end..]].concat();

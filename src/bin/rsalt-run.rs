@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    rsalt_ssh::cli::runner::main()
+}
