@@ -38,7 +38,9 @@ fn execute() -> Result<u8, Failure> {
     let line = CommandLine::try_parse().map_err(Failure::Parser)?;
     let settings: Dict = saltfile::read(None)?;
     settings.insert("output", line.out.as_deref());
-    let config_dir = line.config_dir.or_else(|| settings.get_str("config_dir").map(PathBuf::from));
+    let config_dir = line
+        .config_dir
+        .or_else(|| settings.get_str("config_dir").map(PathBuf::from));
     let config = Arc::new(config::load(config_dir.as_deref(), &settings)?);
     logging::configure(&config)?;
     let screen = Screen::new(&config)?;
@@ -49,5 +51,9 @@ fn execute() -> Result<u8, Failure> {
         Some(_) => screen.print(report.to_value())?,
         None => screen::print_text(harmless(&report.to_string()).to_string())?,
     };
-    Ok(if report.passed() { exit::OK } else { exit::BAD_INPUT })
+    Ok(if report.passed() {
+        exit::OK
+    } else {
+        exit::BAD_INPUT
+    })
 }

@@ -49,7 +49,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The flat roster or the Ansible inventory.
-    fn file(&self) -> PathBuf {
+    pub fn file(&self) -> PathBuf {
         self.named_file()
             .unwrap_or_else(|| self.config.config_dir.join("roster"))
     }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use rsalt_sls::top::Matches;
-use rsalt_sls::{Chunk, Context, Diagnostic, Files, Folders, Functions, Severity, TemplateCache, compile, pillar, top};
+use rsalt_sls::{
+    Chunk, Context, Diagnostic, Files, Folders, Functions, Severity, TemplateCache, compile,
+    pillar, top,
+};
 use rsalt_value::{Args, Dict, Value, dict};
 
 use super::offline::{NO_HOST, Offline, Served};
@@ -42,18 +45,26 @@ impl<'a> Checker<'a> {
     pub fn check(&self, host: &Host, report: &mut Report) -> Result<(), Diagnostic> {
         let cached = grains_cache::load(self.config, &host.id);
         if cached.is_none() && self.request.grains.is_empty() {
-            let warning = Diagnostic::warning("no grains are known but the id and those in the roster");
-            let hint = "run `rsalt-ssh TARGET pillar.items` once to cache them, or pass `grains=FILE`";
+            let warning =
+                Diagnostic::warning("no grains are known but the id and those in the roster");
+            let hint =
+                "run `rsalt-ssh TARGET pillar.items` once to cache them, or pass `grains=FILE`";
             report.add(warning.hint(hint), Some(&host.id));
         }
         let sent = cached.unwrap_or_default();
         sent.update(&self.request.grains);
-        let served = Arc::new(Served(self.files.view(&host.id).map_err(Diagnostic::error)?));
+        let served = Arc::new(Served(
+            self.files.view(&host.id).map_err(Diagnostic::error)?,
+        ));
         let names = self.runtime.names();
         let mut certain = Vec::new();
         let mut states = 0;
         for guesses in [false, true] {
-            let offline = Arc::new(Offline::new(names.clone(), self.request.answers.clone(), guesses));
+            let offline = Arc::new(Offline::new(
+                names.clone(),
+                self.request.answers.clone(),
+                guesses,
+            ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);
             if let Some(pillar) = self.pillar(&context, host, &mut faults) {
@@ -63,13 +74,23 @@ impl<'a> Checker<'a> {
                 states = chunks.len();
             }
             let was_stopped = faults.iter().any(|fault| fault.message.contains(NO_HOST));
-            for fault in faults.into_iter().filter(|fault| !fault.message.contains(NO_HOST)) {
+            for fault in faults
+                .into_iter()
+                .filter(|fault| !fault.message.contains(NO_HOST))
+            {
                 if !guesses {
                     certain.push(fault.clone());
                     report.add(fault, Some(&host.id));
                 } else if !certain.contains(&fault) {
-                    let fault = fault.note("this may come of an empty answer to a call that needs a host");
-                    report.add(Diagnostic { severity: Severity::Warning, ..fault }, Some(&host.id));
+                    let fault =
+                        fault.note("this may come of an empty answer to a call that needs a host");
+                    report.add(
+                        Diagnostic {
+                            severity: Severity::Warning,
+                            ..fault
+                        },
+                        Some(&host.id),
+                    );
                 }
             }
             report.unanswered.extend(offline.unanswered());
@@ -81,7 +102,13 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn context(&self, host: &Host, sent: &Dict, served: &Arc<Served>, offline: &Arc<Offline>) -> Context {
+    fn context(
+        &self,
+        host: &Host,
+        sent: &Dict,
+        served: &Arc<Served>,
+        offline: &Arc<Offline>,
+    ) -> Context {
         let opts = opts::for_host(self.config, host);
         opts.extend(self.request.saltenv.as_deref().map(|env| ("saltenv", env)));
         Context {
@@ -98,12 +125,30 @@ impl<'a> Checker<'a> {
 
     fn pillar(&self, context: &Context, host: &Host, faults: &mut Vec<Diagnostic>) -> Option<Dict> {
         let roots = || Arc::clone(&self.pillar_roots);
-        let context = Context { opts: opts::for_pillar(self.config, host), files: roots(), ..context.clone() };
+        let context = Context {
+            opts: opts::for_pillar(self.config, host),
+            files: roots(),
+            ..context.clone()
+        };
         let is_fixed = |grain: &str| grain == "id" || host.grains.contains_key(grain);
-        faults.extend(pillar::trusted_grains(&context, roots(), &is_fixed).unwrap_or_else(|fault| vec![fault]));
-        let Request { saltenv, pillarenv, pillar: overrides, .. } = self.request;
-        let query = pillar::Query { saltenv: saltenv.clone(), pillarenv: pillarenv.clone(), overrides: overrides.clone() };
-        pillar::compile(&context, roots(), &query).map_err(|errors| faults.extend(errors)).ok()
+        faults.extend(
+            pillar::trusted_grains(&context, roots(), &is_fixed)
+                .unwrap_or_else(|fault| vec![fault]),
+        );
+        let Request {
+            saltenv,
+            pillarenv,
+            pillar: overrides,
+            ..
+        } = self.request;
+        let query = pillar::Query {
+            saltenv: saltenv.clone(),
+            pillarenv: pillarenv.clone(),
+            overrides: overrides.clone(),
+        };
+        pillar::compile(&context, roots(), &query)
+            .map_err(|errors| faults.extend(errors))
+            .ok()
     }
 
     fn states(&self, context: &Context, faults: &mut Vec<Diagnostic>) -> Vec<Chunk> {
@@ -111,13 +156,18 @@ impl<'a> Checker<'a> {
             [] => top::matches(context),
             mods => Ok(Matches::from([(context.saltenv.clone(), mods.to_vec())])),
         };
-        let Ok(matches) = matches.map_err(|errors| faults.extend(errors)) else { return Vec::new() };
+        let Ok(matches) = matches.map_err(|errors| faults.extend(errors)) else {
+            return Vec::new();
+        };
         if matches.is_empty() {
             faults.push(Diagnostic::warning("the top file assigns no states"));
         }
         let compiled = compile::attempt(context, &matches, &[], &|_| true);
         faults.extend(compiled.errors.into_iter().chain(compiled.warnings));
-        faults.extend(self.signatures(&compiled.chunks).unwrap_or_else(|fault| vec![fault]));
+        faults.extend(
+            self.signatures(&compiled.chunks)
+                .unwrap_or_else(|fault| vec![fault]),
+        );
         compiled.chunks
     }
 
@@ -125,16 +175,33 @@ impl<'a> Checker<'a> {
     fn signatures(&self, chunks: &[Chunk]) -> Result<Vec<Diagnostic>, Diagnostic> {
         let call = |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
         let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
-        let found = self.runtime.call(&Context::default(), "sys.check_states", args).map_err(|error| {
-            Diagnostic::warning(format!("the names and arguments of states were not checked: {error}"))
-        })?;
+        let found = self
+            .runtime
+            .call(&Context::default(), "sys.check_states", args)
+            .map_err(|error| {
+                Diagnostic::warning(format!(
+                    "the names and arguments of states were not checked: {error}"
+                ))
+            })?;
         let describe = |fault: Value| {
             let chunk = chunks.get(usize::try_from(fault.get("index")?.as_u64()?).ok()?)?;
             let message = fault.get("message")?;
             let is_error = fault.get("fails")?.is_truthy();
-            let described = if is_error { Diagnostic::error(message) } else { Diagnostic::warning(message) };
-            Some(described.at(chunk.arg_location(fault.get("argument")?.as_str().unwrap_or_default())))
+            let described = if is_error {
+                Diagnostic::error(message)
+            } else {
+                Diagnostic::warning(message)
+            };
+            Some(
+                described
+                    .at(chunk.arg_location(fault.get("argument")?.as_str().unwrap_or_default())),
+            )
         };
-        Ok(found.to_vec().into_iter().flatten().filter_map(describe).collect())
+        Ok(found
+            .to_vec()
+            .into_iter()
+            .flatten()
+            .filter_map(describe)
+            .collect())
     }
 }

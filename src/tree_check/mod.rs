@@ -20,7 +20,15 @@ use crate::roster::Roster;
 use crate::serve::access::{Access, Rules};
 use crate::serve::files;
 
-const ARGUMENTS: [&str; 7] = ["tgt", "mods", "grains", "pillar", "saltenv", "pillarenv", "answers"];
+const ARGUMENTS: [&str; 7] = [
+    "tgt",
+    "mods",
+    "grains",
+    "pillar",
+    "saltenv",
+    "pillarenv",
+    "answers",
+];
 
 /// What to check.
 #[derive(Default)]
@@ -41,21 +49,46 @@ pub struct Request {
 impl Request {
     /// From a command line: `tree.check [tgt] [mods] [grains=…] [pillar=…] [saltenv=…] …`.
     pub fn from_args(args: &Args) -> Result<Self, Diagnostic> {
-        if let Some(stray) = args.named.keys().find(|name| !ARGUMENTS.contains(&name.as_str())) {
+        if let Some(stray) = args
+            .named
+            .keys()
+            .find(|name| !ARGUMENTS.contains(&name.as_str()))
+        {
             let fault = Diagnostic::error(format!("tree.check has no argument `{stray}`"));
-            return Err(fault.hint(format!("it takes {}", ARGUMENTS.join(", "))).suggest(stray, ARGUMENTS));
+            return Err(fault
+                .hint(format!("it takes {}", ARGUMENTS.join(", ")))
+                .suggest(stray, ARGUMENTS));
         }
         if args.positional.len() > 2 {
             let fault = Diagnostic::error("tree.check takes a target and one list of SLS files");
             return Err(fault.hint("part the SLS names with commas"));
         }
         let text = |name| args.named.get(name).map(Value::to_string);
-        let dict = |name| args.named.get(name).map(|value| data(name, value)).transpose();
-        let mods = args.get(1, "mods").map(|mods| mods.to_vec().unwrap_or_else(|| vec![mods.clone()]));
-        let mods = mods.iter().flatten().map(Value::to_string).collect::<Vec<_>>().join(",");
+        let dict = |name| {
+            args.named
+                .get(name)
+                .map(|value| data(name, value))
+                .transpose()
+        };
+        let mods = args
+            .get(1, "mods")
+            .map(|mods| mods.to_vec().unwrap_or_else(|| vec![mods.clone()]));
+        let mods = mods
+            .iter()
+            .flatten()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join(",");
         Ok(Self {
-            target: args.get(0, "tgt").map_or_else(|| "*".to_owned(), Value::to_string),
-            mods: mods.split(',').map(str::trim).filter(|sls| !sls.is_empty()).map(str::to_owned).collect(),
+            target: args
+                .get(0, "tgt")
+                .map_or_else(|| "*".to_owned(), Value::to_string),
+            mods: mods
+                .split(',')
+                .map(str::trim)
+                .filter(|sls| !sls.is_empty())
+                .map(str::to_owned)
+                .collect(),
             grains: dict("grains")?.unwrap_or_default(),
             pillar: dict("pillar")?,
             saltenv: text("saltenv"),
@@ -76,7 +109,11 @@ fn data(name: &str, given: &Value) -> Result<Dict, Diagnostic> {
         }
         None => given.clone(),
     };
-    let fault = || Diagnostic::error(format!("`{name}` must be a dict, or the path of a file that holds one"));
+    let fault = || {
+        Diagnostic::error(format!(
+            "`{name}` must be a dict, or the path of a file that holds one"
+        ))
+    };
     value.as_dict().cloned().ok_or_else(fault)
 }
 
@@ -96,13 +133,22 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
 fn hosts(config: &Config, target: &str) -> Result<Vec<Host>, Diagnostic> {
     let is_plain = !target.contains(['*', '?', '[']);
     let files = Arc::new(Folders::new(rsalt_tree::expand_roots(&config.file_roots)));
-    let roster = Roster::new(config, Context { files, ..Context::default() });
+    let roster = Roster::new(
+        config,
+        Context {
+            files,
+            ..Context::default()
+        },
+    );
     let all = match roster.all() {
         Err(_) if is_plain && !roster.file().exists() => Vec::new(),
         all => all?,
     };
     let near = closest(target, all.iter().map(|host| host.id.clone()));
-    let hosts: Vec<_> = all.into_iter().filter(|host| pattern::glob(target, &host.id)).collect();
+    let hosts: Vec<_> = all
+        .into_iter()
+        .filter(|host| pattern::glob(target, &host.id))
+        .collect();
     match (hosts.is_empty(), is_plain) {
         (false, _) => Ok(hosts),
         (true, true) => {
@@ -111,8 +157,10 @@ fn hosts(config: &Config, target: &str) -> Result<Vec<Host>, Diagnostic> {
             }
             Ok(vec![Host::new(target)])
         }
-        (true, false) => Err(Diagnostic::error(format!("no host in the roster matches `{target}`"))
-            .hint("to check a host that is not in the roster, give its id")),
+        (true, false) => Err(Diagnostic::error(format!(
+            "no host in the roster matches `{target}`"
+        ))
+        .hint("to check a host that is not in the roster, give its id")),
     }
 }
 
@@ -122,11 +170,22 @@ fn private_keys(config: &Config) -> Result<Vec<Diagnostic>, Diagnostic> {
     let grants = rules.grants("");
     let mut warnings = Vec::new();
     for (_, listing) in files::list(config).map_err(Diagnostic::error)? {
-        for (path, found) in listing.files.iter().filter(|(_, found)| found.metadata.len() <= files::READ_UP_TO) {
+        for (path, found) in listing
+            .files
+            .iter()
+            .filter(|(_, found)| found.metadata.len() <= files::READ_UP_TO)
+        {
             let text = fs::read(&found.location).unwrap_or_default();
-            if rules.access(&grants, path) == Access::Open && secrets::holds_private_key(&String::from_utf8_lossy(&text)) {
-                let message = format!("{} holds a private key, so no host is given it", found.location.display());
-                let hint = format!("move it to the pillar, or name who may have it: `file_access: {{'{path}': 'ID'}}`");
+            if rules.access(&grants, path) == Access::Open
+                && secrets::holds_private_key(&String::from_utf8_lossy(&text))
+            {
+                let message = format!(
+                    "{} holds a private key, so no host is given it",
+                    found.location.display()
+                );
+                let hint = format!(
+                    "move it to the pillar, or name who may have it: `file_access: {{'{path}': 'ID'}}`"
+                );
                 warnings.push(Diagnostic::warning(message).hint(hint));
             }
         }

@@ -23,7 +23,12 @@ pub struct Offline {
 
 impl Offline {
     pub fn new(names: Vec<String>, answers: Dict, guesses: bool) -> Self {
-        Self { names, answers, guesses, unanswered: Mutex::default() }
+        Self {
+            names,
+            answers,
+            guesses,
+            unanswered: Mutex::default(),
+        }
     }
 
     pub fn unanswered(&self) -> BTreeSet<String> {
@@ -37,7 +42,11 @@ impl Functions for Offline {
             return Ok(answer.deep_copy());
         }
         self.unanswered.lock().insert(name.to_owned());
-        if self.guesses { Ok(empty_answer(name)) } else { Err(CallError::failed(NO_HOST)) }
+        if self.guesses {
+            Ok(empty_answer(name))
+        } else {
+            Err(CallError::failed(NO_HOST))
+        }
     }
 
     fn names(&self) -> Vec<String> {
@@ -46,7 +55,9 @@ impl Functions for Offline {
 
     /// Where the runtime could not be asked, any function may exist.
     fn has(&self, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|known| known == name) || self.answers.contains_key(name)
+        self.names.is_empty()
+            || self.names.iter().any(|known| known == name)
+            || self.answers.contains_key(name)
     }
 
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
@@ -62,7 +73,14 @@ fn empty_answer(name: &str) -> Value {
         0.into()
     } else if has(&["exists", "available", "enabled", ".is_", ".has_", "status"]) {
         false.into()
-    } else if has(&["mine.", "info", "stats", "run_all", "interfaces", "list_pkgs"]) {
+    } else if has(&[
+        "mine.",
+        "info",
+        "stats",
+        "run_all",
+        "interfaces",
+        "list_pkgs",
+    ]) {
         Dict::new().into()
     } else if has(&["addrs", ".list", ".find", "readdir", "getent"]) {
         List::new().into()
@@ -76,19 +94,36 @@ pub struct Served(pub Arc<View>);
 
 impl Files for Served {
     fn envs(&self) -> Result<Vec<String>, CallError> {
-        Ok(self.0.manifest.environments.iter().map(|env| env.name.clone()).collect())
+        Ok(self
+            .0
+            .manifest
+            .environments
+            .iter()
+            .map(|env| env.name.clone())
+            .collect())
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
-        Ok(self.0.manifest.environment(env).iter().flat_map(|env| env.files.keys()).cloned().collect())
+        Ok(self
+            .0
+            .manifest
+            .environment(env)
+            .iter()
+            .flat_map(|env| env.files.keys())
+            .cloned()
+            .collect())
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
-        let Some(entry) = self.0.manifest.entry(env, path) else { return Ok(None) };
+        let Some(entry) = self.0.manifest.entry(env, path) else {
+            return Ok(None);
+        };
         let source = entry.content.key().and_then(|key| self.0.sources.get(&key));
         let source = source.ok_or_else(|| CallError::failed(withheld(path)))?;
         let bytes = fs::read(&source.location);
-        bytes.map(Some).map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
+        bytes
+            .map(Some)
+            .map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
     }
 }
 

@@ -32,7 +32,10 @@ impl Report {
     }
 
     pub fn findings(&self, severity: Severity) -> impl Iterator<Item = Finding<'_>> {
-        let all = self.findings.iter().map(|(diagnostic, hosts)| Finding { diagnostic, hosts });
+        let all = self
+            .findings
+            .iter()
+            .map(|(diagnostic, hosts)| Finding { diagnostic, hosts });
         all.filter(move |finding| finding.diagnostic.severity == severity)
     }
 
@@ -43,7 +46,11 @@ impl Report {
 
     /// The form for `--out json`.
     pub fn to_value(&self) -> Value {
-        let list = |severity| self.findings(severity).map(|finding| finding.to_value()).collect::<Value>();
+        let list = |severity| {
+            self.findings(severity)
+                .map(|finding| finding.to_value())
+                .collect::<Value>()
+        };
         Value::from(dict! {
             "result" => self.passed(),
             "states" => self.states.clone(),
@@ -56,7 +63,13 @@ impl Report {
 
 impl Finding<'_> {
     fn to_value(&self) -> Value {
-        let Diagnostic { message, location, notes, hint, .. } = self.diagnostic;
+        let Diagnostic {
+            message,
+            location,
+            notes,
+            hint,
+            ..
+        } = self.diagnostic;
         Value::from(dict! {
             "message" => message.as_str(),
             "file" => location.as_ref().map(|at| at.file.as_str()),
@@ -73,16 +86,24 @@ impl fmt::Display for Finding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let affected = match self.hosts {
             [] => return self.diagnostic.fmt(f),
-            [first, second, more @ ..] if more.len() > 1 => format!("{first}, {second} and {} more hosts", more.len()),
+            [first, second, more @ ..] if more.len() > 1 => {
+                format!("{first}, {second} and {} more hosts", more.len())
+            }
             few => few.join(", "),
         };
-        self.diagnostic.clone().note(format!("affects {affected}")).fmt(f)
+        self.diagnostic
+            .clone()
+            .note(format!("affects {affected}"))
+            .fmt(f)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in self.findings(Severity::Warning).chain(self.findings(Severity::Error)) {
+        for finding in self
+            .findings(Severity::Warning)
+            .chain(self.findings(Severity::Error))
+        {
             writeln!(f, "{finding}\n")?;
         }
         if !self.unanswered.is_empty() {

@@ -10,20 +10,38 @@ use super::offline::{Served, withheld};
 
 pub fn check(context: &Context, served: &Served, chunks: &[Chunk]) -> Diagnostics {
     let mut faults = Diagnostics::default();
-    let accumulated = chunks.iter().filter(|chunk| chunk.function() == "file.accumulated");
-    let accumulated: HashSet<_> = accumulated.filter_map(|chunk| chunk.low.get_str("filename")).collect();
-    for chunk in chunks.iter().filter(|chunk| chunk.function() == "file.managed") {
-        let Some(sources) = candidates(chunk) else { continue };
-        let found = sources.iter().find_map(|(env, path)| Some((env, path, served.0.manifest.entry(env, path)?)));
+    let accumulated = chunks
+        .iter()
+        .filter(|chunk| chunk.function() == "file.accumulated");
+    let accumulated: HashSet<_> = accumulated
+        .filter_map(|chunk| chunk.low.get_str("filename"))
+        .collect();
+    for chunk in chunks
+        .iter()
+        .filter(|chunk| chunk.function() == "file.managed")
+    {
+        let Some(sources) = candidates(chunk) else {
+            continue;
+        };
+        let found = sources
+            .iter()
+            .find_map(|(env, path)| Some((env, path, served.0.manifest.entry(env, path)?)));
         let Some((env, path, entry)) = found else {
             faults.report(|| {
                 let (env, path) = &sources[0];
-                let missing = Diagnostic::error(format!("Source file salt://{path} not found in saltenv '{env}'"));
-                missing.at(chunk.arg_location("source")).suggest(path, context.files.list(env).unwrap_or_default())
+                let missing = Diagnostic::error(format!(
+                    "Source file salt://{path} not found in saltenv '{env}'"
+                ));
+                missing
+                    .at(chunk.arg_location("source"))
+                    .suggest(path, context.files.list(env).unwrap_or_default())
             });
             continue;
         };
-        let is_jinja = chunk.low.get_str("template").is_some_and(|engine| engine == "jinja");
+        let is_jinja = chunk
+            .low
+            .get_str("template")
+            .is_some_and(|engine| engine == "jinja");
         if entry.content.key().is_none() {
             faults.report(|| Diagnostic::error(withheld(path)).at(chunk.arg_location("source")));
         } else if is_jinja
@@ -32,7 +50,9 @@ pub fn check(context: &Context, served: &Served, chunks: &[Chunk]) -> Diagnostic
             && let Err(fault) = render(context, chunk, env, path)
         {
             faults.report(|| match chunk.location() {
-                Some(at) => fault.note(format!("rendered for the state at {}:{}", at.file, at.line)),
+                Some(at) => {
+                    fault.note(format!("rendered for the state at {}:{}", at.file, at.line))
+                }
                 None => fault,
             });
         }
@@ -44,13 +64,27 @@ pub fn check(context: &Context, served: &Served, chunks: &[Chunk]) -> Diagnostic
 fn candidates(chunk: &Chunk) -> Option<Vec<(String, String)>> {
     let source = chunk.low.get("source")?;
     let parse = |url: Value| {
-        let path = url.as_str()?.strip_prefix("salt://")?.trim_start_matches('|');
-        let own = chunk.low.get_str("saltenv").unwrap_or_else(|| chunk.env.clone());
+        let path = url
+            .as_str()?
+            .strip_prefix("salt://")?
+            .trim_start_matches('|');
+        let own = chunk
+            .low
+            .get_str("saltenv")
+            .unwrap_or_else(|| chunk.env.clone());
         let (path, env) = path.split_once("?saltenv=").unwrap_or((path, &own));
-        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let parts: Vec<_> = path
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         Some((env.to_owned(), parts.join("/")))
     };
-    let sources: Option<Vec<_>> = source.to_vec().unwrap_or_else(|| vec![source]).into_iter().map(parse).collect();
+    let sources: Option<Vec<_>> = source
+        .to_vec()
+        .unwrap_or_else(|| vec![source])
+        .into_iter()
+        .map(parse)
+        .collect();
     sources.filter(|sources| !sources.is_empty())
 }
 
@@ -60,6 +94,11 @@ fn render(context: &Context, chunk: &Chunk, env: &str, path: &str) -> Result<Str
         vars.insert(key, chunk.low.get(key));
     }
     let given = |key| chunk.low.get_dict(key).unwrap_or_default();
-    vars.update(&merge::merge(&given("defaults"), &given("context"), "recurse", false));
+    vars.update(&merge::merge(
+        &given("defaults"),
+        &given("context"),
+        "recurse",
+        false,
+    ));
     render_template(context, &Source::salt(context, env, path)?, &vars)
 }

@@ -164,22 +164,20 @@ impl<'a> Task<'a> {
     }
 
     pub fn arguments(&self, signature: &'static Signature) -> Args {
- own_arguments(&self.chunk.arguments(), signature)
-}
+        own_arguments(&self.chunk.arguments(), signature)
+    }
 }
 
-    /// The arguments that are the state's own, and not the engine's.
-    pub fn own_arguments(all: &Dict, signature: &'static Signature) -> Args {
-        let has_conditions = ["unless", "onlyif"]
-            .iter()
-            .any(|key| all.contains_key(key));
-        let mut args = registry::named(all);
-        args.named.retain(|key, _| {
-            let is_engines = COMMON_ARGUMENTS.contains(&key.as_str())
-                || (has_conditions
-                    && CONDITION_ARGUMENTS.contains(&key.as_str())
-                    && !signature.takes_extra());
-            !is_engines || signature.takes(key)
-        });
-        args
-    }
+/// The arguments that are the state's own, and not the engine's.
+pub fn own_arguments(all: &Dict, signature: &'static Signature) -> Args {
+    let has_conditions = ["unless", "onlyif"].iter().any(|key| all.contains_key(key));
+    let mut args = registry::named(all);
+    args.named.retain(|key, _| {
+        let is_engines = COMMON_ARGUMENTS.contains(&key.as_str())
+            || (has_conditions
+                && CONDITION_ARGUMENTS.contains(&key.as_str())
+                && !signature.takes_extra());
+        !is_engines || signature.takes(key)
+    });
+    args
+}

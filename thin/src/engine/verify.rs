@@ -23,7 +23,12 @@ pub fn check_states(states: Vec<Dict>) -> Result<Vec<Dict>> {
     let mut found = Vec::new();
     for (index, state) in states.iter().enumerate() {
         let function = state.get_str("function").unwrap_or_default();
-        for Fault { fails, argument, message } in faults(&function, &state.get_dict("arguments").unwrap_or_default()) {
+        for Fault {
+            fails,
+            argument,
+            message,
+        } in faults(&function, &state.get_dict("arguments").unwrap_or_default())
+        {
             found.push(dict! { "index" => index, "fails" => fails, "argument" => argument, "message" => message });
         }
     }
@@ -31,25 +36,44 @@ pub fn check_states(states: Vec<Dict>) -> Result<Vec<Dict>> {
 }
 
 fn faults(callee: &str, arguments: &Dict) -> Vec<Fault> {
-    let function = callee.split_once('.').and_then(|(family, name)| registry::find_state(family, name));
+    let function = callee
+        .split_once('.')
+        .and_then(|(family, name)| registry::find_state(family, name));
     let Some(function) = function else {
         let near = closest(callee, registry::states().map(|(name, _)| name));
-        let hint = near.map(|name| format!(" Did you mean '{name}'?")).unwrap_or_default();
+        let hint = near
+            .map(|name| format!(" Did you mean '{name}'?"))
+            .unwrap_or_default();
         let message = format!("The state '{callee}' is not available.{hint}");
-        return vec![Fault { fails: true, argument: None, message }];
+        return vec![Fault {
+            fails: true,
+            argument: None,
+            message,
+        }];
     };
     let failure = |error: Error| {
         let argument = error.message.split('\'').nth(1).map(str::to_owned);
-        Fault { fails: true, argument, message: error.message }
+        Fault {
+            fails: true,
+            argument,
+            message: error.message,
+        }
     };
     let args = own_arguments(arguments, function.signature);
     // A slot has no value until the run.
-    let has_slots = args.named.values().any(|value| value.to_string().contains(slots::PREFIX));
+    let has_slots = args
+        .named
+        .values()
+        .any(|value| value.to_string().contains(slots::PREFIX));
     let mut given = match Given::bind(callee, function.signature, args) {
         Ok(given) => given,
         Err(error) => return vec![failure(error)],
     };
-    let stray = |(argument, message)| Fault { fails: false, argument: Some(argument), message };
+    let stray = |(argument, message)| Fault {
+        fails: false,
+        argument: Some(argument),
+        message,
+    };
     let mut faults: Vec<_> = given.warnings.drain(..).map(stray).collect();
     if !has_slots {
         faults.extend((function.validate)(&mut given).err().map(failure));

@@ -104,7 +104,8 @@ fn pipe(context: &Context, source: &Source, default: &str) -> Result<Vec<Rendere
         let name = name.trim();
         if !is_allowed(context, name) {
             let message = format!("The renderer \"{name}\" is disallowed by configuration");
-            return Err(Diagnostic::error(message).hint("see `renderer_blacklist` and `renderer_whitelist`"));
+            return Err(Diagnostic::error(message)
+                .hint("see `renderer_blacklist` and `renderer_whitelist`"));
         }
         let found = RENDERERS.iter().find(|(known, _)| *known == name);
         found.map(|(_, renderer)| *renderer).ok_or_else(|| {

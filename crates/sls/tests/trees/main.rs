@@ -13,7 +13,9 @@ use rsalt_value::{Dict, Value, dict, json};
 use self::site::{Site, cipher};
 
 fn path(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/trees", name].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "tests/trees", name]
+        .iter()
+        .collect()
 }
 
 fn cases(name: &str) -> Dict {
@@ -73,10 +75,17 @@ fn pillars_compile_as_in_salt() {
 #[test]
 fn random_requisites_run_in_salts_order() {
     for (sls, salts) in recorded("order") {
-        let names = Site::with_main(&sls.to_string()).chunks().ok().map(|chunks| {
-            let low = compile::lowstate(&chunks).to_vec().unwrap();
-            Vec::from_iter(low.iter().map(|chunk| chunk.get("name").unwrap().to_string())).join(" ")
-        });
+        let names = Site::with_main(&sls.to_string())
+            .chunks()
+            .ok()
+            .map(|chunks| {
+                let low = compile::lowstate(&chunks).to_vec().unwrap();
+                Vec::from_iter(
+                    low.iter()
+                        .map(|chunk| chunk.get("name").unwrap().to_string()),
+                )
+                .join(" ")
+            });
         assert_eq!(Value::from(names), salts, "{sls}");
     }
 }
@@ -87,14 +96,20 @@ fn errors_say_what_and_where() {
     let mut told = String::new();
     for (name, case) in cases("errors") {
         let site = Site::new(&case);
-        let errors = site.context().and_then(|context| top::matches(&context)).and_then(|_| site.chunks());
+        let errors = site
+            .context()
+            .and_then(|context| top::matches(&context))
+            .and_then(|_| site.chunks());
         writeln!(told, "======== {name}\n{}\n", errors.unwrap_err()).unwrap();
     }
     if env::var_os("RSALT_BLESS").is_some() {
         fs::write(path("errors.txt"), &told).unwrap();
     }
     assert!(!told.contains("hunter2"), "{told}");
-    assert!(told == fs::read_to_string(path("errors.txt")).unwrap(), "now:\n{told}");
+    assert!(
+        told == fs::read_to_string(path("errors.txt")).unwrap(),
+        "now:\n{told}"
+    );
 }
 
 #[test]
@@ -105,9 +120,17 @@ fn requisites_point_at_chunks() {
         guard: {test.nop: [{prereq: [late]}]}";
     let chunks = Site::with_main(sls).chunks().unwrap();
     let links = |chunk: &compile::Chunk| {
-        Vec::from_iter(chunk.requisites.iter().map(|link| (link.kind, chunks[link.target].id.as_str())))
+        Vec::from_iter(
+            chunk
+                .requisites
+                .iter()
+                .map(|link| (link.kind, chunks[link.target].id.as_str())),
+        )
     };
-    assert_eq!(Vec::from_iter(chunks.iter().map(|chunk| &chunk.id)), ["early", "guard", "late"]);
+    assert_eq!(
+        Vec::from_iter(chunks.iter().map(|chunk| &chunk.id)),
+        ["early", "guard", "late"]
+    );
     assert_eq!(links(&chunks[1]), [(RequisiteKind::Prereq, "late")]);
     let expected = [
         (RequisiteKind::Watch, "early"),
@@ -131,7 +154,8 @@ fn gpg_values_are_decrypted() {
         },
     };
     let pillar = Site::new(&case.into()).context().unwrap().pillar;
-    let expected = format!("{{keys: [one, \"x one\\ntwo\", 5], late: {{part: {{k: two}}, kept: '{two}'}}}}");
+    let expected =
+        format!("{{keys: [one, \"x one\\ntwo\", 5], late: {{part: {{k: two}}, kept: '{two}'}}}}");
     assert_eq!(Value::from(pillar), rsalt_yaml::load(&expected).unwrap());
 }
 
@@ -139,26 +163,47 @@ fn gpg_values_are_decrypted() {
 fn a_file_compiles_however_it_was_saved() {
     let text = "#!jinja|yaml\n{% set x = 'é' %}\na:\n  test.nop:\n    - name: |\n        {{ x }}\n        y\n";
     let windows = text.replace('\n', "\r\n");
-    let utf16 = format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [format!("\u{feff}{text}").into_bytes(), windows.into_bytes(), utf16] {
+    let utf16 = format!("\u{feff}{windows}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for bytes in [
+        format!("\u{feff}{text}").into_bytes(),
+        windows.into_bytes(),
+        utf16,
+    ] {
         let case = dict! { "files" => dict! { "main.sls" => Value::bytes(bytes) } };
-        assert_eq!(Site::new(&case.into()).chunks().unwrap()[0].name, Value::from("é\ny\n"));
+        assert_eq!(
+            Site::new(&case.into()).chunks().unwrap()[0].name,
+            Value::from("é\ny\n")
+        );
     }
 }
 
 #[test]
 fn limits_refuse_and_say_so() {
-    let files = Dict::from_iter((0..200).map(|n| (format!("s{n}.sls"), format!("include: [s{}]", n + 1))));
+    let files =
+        Dict::from_iter((0..200).map(|n| (format!("s{n}.sls"), format!("include: [s{}]", n + 1))));
     files.insert("main.sls", "include: [s0]");
-    let deep = Site::new(&dict! { "files" => files }.into()).chunks().unwrap_err();
-    assert!(deep.to_string().contains("nested more than 100 deep"), "{deep}");
+    let deep = Site::new(&dict! { "files" => files }.into())
+        .chunks()
+        .unwrap_err();
+    assert!(
+        deep.to_string().contains("nested more than 100 deep"),
+        "{deep}"
+    );
 
-    let large = Site::with_main(&"#".repeat(limits::MAX_SOURCE_BYTES + 1)).chunks().unwrap_err();
+    let large = Site::with_main(&"#".repeat(limits::MAX_SOURCE_BYTES + 1))
+        .chunks()
+        .unwrap_err();
     assert!(large.to_string().contains("too large"), "{large}");
 
     let many = "{% for n in range(150) %}\ns{{ n }}: {test.nop: [{require: [gone]}]}\n{% endfor %}";
     let many = Site::with_main(many).chunks().unwrap_err().messages();
-    assert_eq!((many.len(), many[100].as_str()), (101, "50 more are not shown"));
+    assert_eq!(
+        (many.len(), many[100].as_str()),
+        (101, "50 more are not shown")
+    );
 }
 
 #[test]
@@ -166,5 +211,8 @@ fn a_long_chain_needs_no_deep_stack() {
     let sls = "s0: test.nop\n{% for n in range(1, 5000) %}
 s{{ n }}: {test.nop: [{require_in: [s{{ n - 1 }}]}]}\n{% endfor %}";
     let chunks = Site::with_main(sls).chunks().unwrap();
-    assert_eq!((chunks[0].id.as_str(), chunks[4999].id.as_str()), ("s4999", "s0"));
+    assert_eq!(
+        (chunks[0].id.as_str(), chunks[4999].id.as_str()),
+        ("s4999", "s0")
+    );
 }

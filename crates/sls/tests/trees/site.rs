@@ -43,7 +43,10 @@ impl Site {
             functions: Arc::new(Keys),
             ..Context::default()
         };
-        let query = pillar::Query { overrides: self.0.get_dict("overrides"), ..Default::default() };
+        let query = pillar::Query {
+            overrides: self.0.get_dict("overrides"),
+            ..Default::default()
+        };
         context.pillar = pillar::compile(&context, self.tree("pillar_files"), &query)?;
         Ok(context)
     }
@@ -59,8 +62,15 @@ impl Site {
         for (name, content) in self.0.get_dict(key).unwrap_or_default() {
             let name = name.to_string();
             let (env, path) = name.split_once(':').unwrap_or(("base", &name));
-            let bytes = content.as_str().map(str::as_bytes).or(content.as_bytes()).unwrap();
-            tree.0.entry(env.to_owned()).or_default().insert(path.to_owned(), bytes.to_vec());
+            let bytes = content
+                .as_str()
+                .map(str::as_bytes)
+                .or(content.as_bytes())
+                .unwrap();
+            tree.0
+                .entry(env.to_owned())
+                .or_default()
+                .insert(path.to_owned(), bytes.to_vec());
         }
         Arc::new(tree)
     }
@@ -75,7 +85,13 @@ impl Files for Memory {
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
-        Ok(self.0.get(env).into_iter().flat_map(IndexMap::keys).cloned().collect())
+        Ok(self
+            .0
+            .get(env)
+            .into_iter()
+            .flat_map(IndexMap::keys)
+            .cloned()
+            .collect())
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
@@ -95,7 +111,11 @@ impl Functions for Keys {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        let plain = armored.strip_prefix(BEGIN).and_then(|rest| rest.strip_suffix(END));
-        plain.map(|plain| format!("{plain}\n").into()).ok_or_else(|| CallError::failed("no key fits"))
+        let plain = armored
+            .strip_prefix(BEGIN)
+            .and_then(|rest| rest.strip_suffix(END));
+        plain
+            .map(|plain| format!("{plain}\n").into())
+            .ok_or_else(|| CallError::failed("no key fits"))
     }
 }

@@ -6,8 +6,17 @@ use rsalt_value::{Args, Dict, Error, Value, dict};
 use super::Purpose;
 use crate::{Context, Source};
 
-pub(super) fn variables(context: &Context, source: &Source, vars: &Dict, purpose: Purpose, salt: Value) -> Dict {
-    let env = source.home.as_ref().map_or(&context.saltenv, |(_, env, _)| env);
+pub(super) fn variables(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+    purpose: Purpose,
+    salt: Value,
+) -> Dict {
+    let env = source
+        .home
+        .as_ref()
+        .map_or(&context.saltenv, |(_, env, _)| env);
     let variables = dict! {
         "salt" => salt,
         "grains" => context.grains.clone(),
@@ -69,7 +78,10 @@ fn odict(args: Args) -> Result<Value, Error> {
 }
 
 fn raise(args: Args) -> Result<Value, Error> {
-    Err(Error::new(args.get(0, "msg").map_or("raise() needs a message".into(), Value::to_string)))
+    Err(Error::new(
+        args.get(0, "msg")
+            .map_or("raise() needs a message".into(), Value::to_string),
+    ))
 }
 
 /// The variables, with each function or other object replaced by its `repr`.
@@ -78,5 +90,10 @@ fn plain_data(variables: &Dict) -> Value {
         Value::Object(object) => object.to_plain().unwrap_or_else(|| object.repr().into()),
         _ => value,
     };
-    Value::Dict(variables.iter().map(|(name, value)| (name, plain(value))).collect())
+    Value::Dict(
+        variables
+            .iter()
+            .map(|(name, value)| (name, plain(value)))
+            .collect(),
+    )
 }

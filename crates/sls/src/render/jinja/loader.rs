@@ -25,7 +25,13 @@ impl TemplateCache {
             return Ok(parsed.template.clone());
         }
         let template = Template::parse(name, text, syntax)?;
-        self.0.lock().insert(key, Parsed { text: text.to_owned(), template: template.clone() });
+        self.0.lock().insert(
+            key,
+            Parsed {
+                text: text.to_owned(),
+                template: template.clone(),
+            },
+        );
         Ok(template)
     }
 }
@@ -47,14 +53,25 @@ impl TreeLoader {
             None => (context.tree(), context.saltenv.clone()),
         };
         let (importer, missing) = Default::default();
-        Self { tree, env, cache: context.templates.clone(), importer, missing }
+        Self {
+            tree,
+            env,
+            cache: context.templates.clone(),
+            importer,
+            missing,
+        }
     }
 
     /// Adds a hint to the error that a template was not found.
     pub fn explain(&self, fault: Diagnostic) -> Diagnostic {
         let missing = self.missing.lock();
         let paths = self.tree.files.list(&self.env).unwrap_or_default();
-        fault.note(format!("looked for {}", self.tree.address(&self.env, &missing))).suggest(&missing, paths)
+        fault
+            .note(format!(
+                "looked for {}",
+                self.tree.address(&self.env, &missing)
+            ))
+            .suggest(&missing, paths)
     }
 
     /// Salt takes a relative name from the global `tpldir`, which follows the last template that
@@ -63,7 +80,12 @@ impl TreeLoader {
         let importer = self.importer.lock();
         let path = importer.split_once("://").map_or("", |(_, path)| path);
         let beside = parent(path.split("?saltenv=").next().unwrap_or(path)).to_owned();
-        environment.globals.get_str("tpldir").into_iter().chain([beside]).collect()
+        environment
+            .globals
+            .get_str("tpldir")
+            .into_iter()
+            .chain([beside])
+            .collect()
     }
 }
 
@@ -79,20 +101,35 @@ impl Loader for Shared {
     fn load(&self, name: &str, environment: &Environment) -> Result<Option<Arc<Template>>> {
         let Self(loader) = self;
         let is_relative = matches!(name.split('/').next(), Some("." | ".."));
-        let bases = if is_relative { loader.bases(environment) } else { vec![String::new()] };
+        let bases = if is_relative {
+            loader.bases(environment)
+        } else {
+            vec![String::new()]
+        };
         name.clone_into(&mut loader.missing.lock());
         for base in bases {
-            let Some(path) = normalize(&format!("{base}/{name}")) else { continue };
+            let Some(path) = normalize(&format!("{base}/{name}")) else {
+                continue;
+            };
             let source = Source::find(&loader.tree, &loader.env, &path);
             let Some(source) = source.map_err(|fault| Error::new(fault.message))? else {
                 *loader.missing.lock() = path;
                 continue;
             };
-            let dir = if is_relative { base.as_str() } else { parent(name) };
+            let dir = if is_relative {
+                base.as_str()
+            } else {
+                parent(name)
+            };
             environment.globals.insert("tplfile", name);
-            environment.globals.insert("tpldir", if dir.is_empty() { "." } else { dir });
+            environment
+                .globals
+                .insert("tpldir", if dir.is_empty() { "." } else { dir });
             environment.globals.insert("tpldot", dir.replace('/', "."));
-            return loader.cache.parse(&source.name, &source.text, &environment.syntax).map(Some);
+            return loader
+                .cache
+                .parse(&source.name, &source.text, &environment.syntax)
+                .map(Some);
         }
         Ok(None)
     }

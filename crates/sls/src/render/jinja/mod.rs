@@ -36,10 +36,22 @@ impl Output {
     /// Where these bytes of the text were written, or the expression that made them.
     pub fn trace(&self, offset: usize, length: usize) -> Option<Location> {
         let origin = self.rendered.origin(offset)?;
-        let written = origin.location.source.get(origin.location.offset..).unwrap_or_default();
+        let written = origin
+            .location
+            .source
+            .get(origin.location.offset..)
+            .unwrap_or_default();
         let made = self.text.get(offset..).unwrap_or_default();
-        let common = written.bytes().zip(made.bytes()).take_while(|(a, b)| a == b).count();
-        let length = if origin.literal { length.min(common) } else { word_length(written) };
+        let common = written
+            .bytes()
+            .zip(made.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let length = if origin.literal {
+            length.min(common)
+        } else {
+            word_length(written)
+        };
         Some(locate(&self.source, &self.header, &origin.location, length))
     }
 }
@@ -65,7 +77,9 @@ pub(super) fn render(
     environment.set_loader(loader::Shared(loader.clone()));
 
     let body = [&source.text[..header.start], &source.text[header.end..]].concat();
-    let template = context.templates.parse(&source.name, &body, &environment.syntax);
+    let template = context
+        .templates
+        .parse(&source.name, &body, &environment.syntax);
     let rendered = template.and_then(|template| environment.render(&template, &variables));
     let rendered = rendered.map_err(|error| {
         let fault = describe(&error, source, &header);
@@ -76,8 +90,17 @@ pub(super) fn render(
         }
     })?;
     // Jinja drops the last line end, and Salt puts it back.
-    let ending = if source.text.ends_with('\n') { "\n" } else { "" };
-    Ok(Output { text: [rendered.text(), ending].concat(), source: source.clone(), rendered, header })
+    let ending = if source.text.ends_with('\n') {
+        "\n"
+    } else {
+        ""
+    };
+    Ok(Output {
+        text: [rendered.text(), ending].concat(),
+        source: source.clone(),
+        rendered,
+        header,
+    })
 }
 
 fn describe(error: &rsalt_jinja::Error, source: &Source, header: &Range<usize>) -> Diagnostic {
@@ -87,7 +110,12 @@ fn describe(error: &rsalt_jinja::Error, source: &Source, header: &Range<usize>) 
         _ => "Jinja error: ",
     };
     let place = |at: &rsalt_jinja::Location| {
-        locate(source, header, at, word_length(at.source.get(at.offset..).unwrap_or_default()))
+        locate(
+            source,
+            header,
+            at,
+            word_length(at.source.get(at.offset..).unwrap_or_default()),
+        )
     };
     let step = |step: &rsalt_jinja::Step| {
         let at = place(&step.location);
@@ -101,13 +129,27 @@ fn describe(error: &rsalt_jinja::Error, source: &Source, header: &Range<usize>) 
 }
 
 /// The engine never saw the `#jinja2:` line, so positions behind it are short by its length.
-fn locate(source: &Source, header: &Range<usize>, at: &rsalt_jinja::Location, length: usize) -> Location {
+fn locate(
+    source: &Source,
+    header: &Range<usize>,
+    at: &rsalt_jinja::Location,
+    length: usize,
+) -> Location {
     if header.is_empty() || *at.template != source.name {
         return Location::new(&at.template, &at.source, at.offset, length, source.secret);
     }
-    source.location(at.offset + if at.offset < header.start { 0 } else { header.len() }, length)
+    source.location(
+        at.offset
+            + if at.offset < header.start {
+                0
+            } else {
+                header.len()
+            },
+        length,
+    )
 }
 
 fn word_length(text: &str) -> usize {
-    text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len())
+    text.find(|c: char| !c.is_alphanumeric() && c != '_')
+        .unwrap_or(text.len())
 }

@@ -9,7 +9,9 @@ pub(super) fn finalize(value: Value) -> Value {
         return value;
     }
     let text = value.repr();
-    let is_plain = !["\\n", "\\r", "\\t", "datetime."].iter().any(|mark| text.contains(mark));
+    let is_plain = !["\\n", "\\r", "\\t", "datetime."]
+        .iter()
+        .any(|mark| text.contains(mark));
     // The size of the text bounds the work on data that holds the same parts many times.
     if is_plain || text.len() >= MAX_TEXT {
         return text.into();
@@ -32,20 +34,31 @@ impl Object for Verbatim {
 
 /// Outside all lists, the values of dicts print `as_text`, as with Python's `str`.
 fn requote(value: &Value, as_text: bool, open: &mut Vec<usize>) -> Value {
-    let Some(identity) = value.identity() else { return value.clone() };
+    let Some(identity) = value.identity() else {
+        return value.clone();
+    };
     if open.len() >= MAX_DEPTH || open.contains(&identity) {
         return Value::object(Verbatim("...".to_owned()));
     }
     open.push(identity);
     let copy = match value {
-        Value::List(items) => items.iter().map(|item| requote(&item, false, open)).collect(),
+        Value::List(items) => items
+            .iter()
+            .map(|item| requote(&item, false, open))
+            .collect(),
         Value::Tuple(items) => Value::tuple(items.iter().map(|item| requote(item, false, open))),
         Value::Dict(dict) => {
-            let entries = dict.iter().map(|(key, value)| match (value.as_str(), &value) {
-                (Some(text), _) if text.contains(['\n', '\r', '\t']) => (key, double_quoted(text)),
-                (None, Value::Object(object)) if as_text => (key, Value::object(Verbatim(object.display()))),
-                _ => (key, requote(&value, as_text, open)),
-            });
+            let entries = dict
+                .iter()
+                .map(|(key, value)| match (value.as_str(), &value) {
+                    (Some(text), _) if text.contains(['\n', '\r', '\t']) => {
+                        (key, double_quoted(text))
+                    }
+                    (None, Value::Object(object)) if as_text => {
+                        (key, Value::object(Verbatim(object.display())))
+                    }
+                    _ => (key, requote(&value, as_text, open)),
+                });
             Value::Dict(entries.collect())
         }
         other => other.clone(),
@@ -55,7 +68,11 @@ fn requote(value: &Value, as_text: bool, open: &mut Vec<usize>) -> Value {
 }
 
 fn double_quoted(text: &str) -> Value {
-    let options = DumpOptions { style: Style::DoubleQuoted, width: i32::MAX as usize, ..DumpOptions::default() };
+    let options = DumpOptions {
+        style: Style::DoubleQuoted,
+        width: i32::MAX as usize,
+        ..DumpOptions::default()
+    };
     match rsalt_yaml::dump(&text.into(), &options) {
         Ok(quoted) => Value::object(Verbatim(quoted.trim_end_matches(['\n', '.']).to_owned())),
         Err(_) => text.into(),

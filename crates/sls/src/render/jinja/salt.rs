@@ -23,8 +23,14 @@ struct Shared {
 
 impl Salt {
     pub fn new(context: &Context) -> Self {
-        let shared = Shared { context: context.clone(), missing: Mutex::default() };
-        Self { shared: Arc::new(shared), module: None }
+        let shared = Shared {
+            context: context.clone(),
+            missing: Mutex::default(),
+        };
+        Self {
+            shared: Arc::new(shared),
+            module: None,
+        }
     }
 
     /// Rewords the error about an undefined value, if that value is a function.
@@ -34,9 +40,16 @@ impl Salt {
             let function = name.rsplit('.').next().unwrap_or(name);
             fault.message.contains("salt") && fault.message.contains(&format!("{function}'"))
         };
-        let Some(name) = missing.filter(is_meant) else { return fault };
+        let Some(name) = missing.filter(is_meant) else {
+            return fault;
+        };
         let message = format!("Jinja error: the function '{name}' is not available");
-        Diagnostic { message, hint: None, ..fault }.suggest(&name, self.names())
+        Diagnostic {
+            message,
+            hint: None,
+            ..fault
+        }
+        .suggest(&name, self.names())
     }
 
     fn names(&self) -> Vec<String> {
@@ -51,14 +64,21 @@ impl Salt {
         let name = match &self.module {
             Some(module) => format!("{module}.{name}"),
             None if name.contains('.') => name.to_owned(),
-            None => return Some(Value::object(Self { module: Some(name.to_owned()), ..self.clone() })),
+            None => {
+                return Some(Value::object(Self {
+                    module: Some(name.to_owned()),
+                    ..self.clone()
+                }));
+            }
         };
         if !self.shared.context.has_function(&name) {
             *self.shared.missing.lock() = Some(name);
             return None;
         }
         let shared = self.shared.clone();
-        Some(Value::function(move |args| call(&shared.context, &name, args)))
+        Some(Value::function(move |args| {
+            call(&shared.context, &name, args)
+        }))
     }
 }
 
@@ -69,10 +89,12 @@ fn call(context: &Context, name: &str, args: Args) -> Result<Value> {
             require_defined(value).map_err(|error| Error::new(error.message()))?;
         }
     }
-    context.call(name, args).map_err(|error| match error.to_string() {
-        message if message.contains(name) => Error::new(message),
-        message => Error::new(format!("{name}: {message}")),
-    })
+    context
+        .call(name, args)
+        .map_err(|error| match error.to_string() {
+            message if message.contains(name) => Error::new(message),
+            message => Error::new(format!("{name}: {message}")),
+        })
 }
 
 impl Object for Salt {
@@ -85,7 +107,9 @@ impl Object for Salt {
         match (name, &self.module) {
             ("get", None) => Some(Value::function(move |args| {
                 let found = args.get(0, "key").and_then(|name| this.item(name));
-                Ok(found.or_else(|| args.get(1, "default").cloned()).unwrap_or(Value::None))
+                Ok(found
+                    .or_else(|| args.get(1, "default").cloned())
+                    .unwrap_or(Value::None))
             })),
             ("keys", None) => Some(Value::function(move |_| Ok(this.names().into()))),
             _ => self.find(name),
@@ -98,11 +122,16 @@ impl Object for Salt {
 
     fn contains(&self, item: &Value) -> Option<bool> {
         let is_function = |name: &str| self.module.is_some() || name.contains('.');
-        Some(item.as_str().is_some_and(|name| is_function(name) && self.find(name).is_some()))
+        Some(
+            item.as_str()
+                .is_some_and(|name| is_function(name) && self.find(name).is_some()),
+        )
     }
 
     fn iterate(&self) -> Option<Vec<Value>> {
-        self.module.is_none().then(|| self.names().into_iter().map(Value::from).collect())
+        self.module
+            .is_none()
+            .then(|| self.names().into_iter().map(Value::from).collect())
     }
 
     fn is_truthy(&self) -> bool {

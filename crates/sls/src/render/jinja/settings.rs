@@ -8,20 +8,50 @@ use rsalt_value::{Dict, Value};
 use crate::Context;
 
 const TAGS: [Tag; 7] = [
-    Tag::Import { name: "import_yaml", filter: "load_yaml" },
-    Tag::Import { name: "import_json", filter: "load_json" },
-    Tag::Import { name: "import_text", filter: "load_text" },
-    Tag::Capture { name: "load_yaml", end: "endload", filter: "load_yaml" },
-    Tag::Capture { name: "load_json", end: "endload", filter: "load_json" },
-    Tag::Capture { name: "load_text", end: "endload", filter: "load_text" },
-    Tag::Group { name: "profile", end: "endprofile" },
+    Tag::Import {
+        name: "import_yaml",
+        filter: "load_yaml",
+    },
+    Tag::Import {
+        name: "import_json",
+        filter: "load_json",
+    },
+    Tag::Import {
+        name: "import_text",
+        filter: "load_text",
+    },
+    Tag::Capture {
+        name: "load_yaml",
+        end: "endload",
+        filter: "load_yaml",
+    },
+    Tag::Capture {
+        name: "load_json",
+        end: "endload",
+        filter: "load_json",
+    },
+    Tag::Capture {
+        name: "load_text",
+        end: "endload",
+        filter: "load_text",
+    },
+    Tag::Group {
+        name: "profile",
+        end: "endprofile",
+    },
 ];
 
 /// The syntax for a template and all that it imports, and the bytes of its `#jinja2:` line.
 pub(super) fn syntax(context: &Context, text: &str, is_sls: bool) -> (Syntax, Range<usize>) {
-    let mut syntax = Syntax { tags: TAGS.into(), ..Syntax::default() };
+    let mut syntax = Syntax {
+        tags: TAGS.into(),
+        ..Syntax::default()
+    };
     let setting = if is_sls { "jinja_sls_env" } else { "jinja_env" };
-    apply(&mut syntax, &context.opts.get_dict(setting).unwrap_or_default());
+    apply(
+        &mut syntax,
+        &context.opts.get_dict(setting).unwrap_or_default(),
+    );
     syntax.trim_blocks |= context.flag("jinja_trim_blocks", false);
     syntax.lstrip_blocks |= context.flag("jinja_lstrip_blocks", false);
     let (options, line) = header(text).unwrap_or_default();
@@ -33,7 +63,11 @@ pub(super) fn syntax(context: &Context, text: &str, is_sls: bool) -> (Syntax, Ra
 /// is plain text.
 fn header(text: &str) -> Option<(Dict, Range<usize>)> {
     let has_renderers = text.starts_with("#!") && !text.starts_with("#!/");
-    let start = if has_renderers { text.find('\n')? + 1 } else { 0 };
+    let start = if has_renderers {
+        text.find('\n')? + 1
+    } else {
+        0
+    };
     let line = text[start..].split_inclusive('\n').next()?;
     let options = rsalt_value::json::parse(line.strip_prefix("#jinja2:")?).ok()?;
     Some((options.as_dict()?.clone(), start..start + line.len()))
