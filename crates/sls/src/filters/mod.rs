@@ -1,0 +1,89 @@
+//! The filters, tests and globals that Salt adds to Jinja.
+//!
+//! Where Salt gives a Python set or an iterator, these give a list, in the order of the input.
+
+mod combinations;
+mod dates;
+mod dicts;
+mod hashes;
+mod host;
+mod ip;
+mod lists;
+mod serialize;
+mod text;
+mod xml;
+
+use std::sync::Arc;
+
+use rsalt_jinja::{Environment, Error, is_undefined, require_defined};
+use rsalt_value::{Args, Value};
+
+use crate::Context;
+use crate::functions::{Function, IFELSE, function};
+
+#[rustfmt::skip]
+const TESTS: &[Function] = &[
+    function("list", "value", "Whether the value is a list.", lists::is_list),
+    function("match", text::SEARCH, "Whether the text starts with a match of a regular expression.",
+        |call| Ok(text::regex(call)?.matches_start(&call.text("txt")?)?.into())),
+];
+
+/// These answer for an undefined value too.
+const LENIENT: [&str; 6] = ["is_list", "list", "sequence", "skip", "to_bool", "is_hex"];
+
+/// Every filter. Its input is its first argument.
+pub fn all() -> impl Iterator<Item = &'static Function> {
+    serialize::FILTERS.iter().chain(combinations::FILTERS).chain(others())
+}
+
+fn others() -> impl Iterator<Item = &'static Function> {
+    [dates::FILTERS, dicts::FILTERS, hashes::FILTERS, host::FILTERS, ip::FILTERS, lists::FILTERS, text::FILTERS]
+        .into_iter()
+        .flatten()
+}
+
+/// Adds the filters, the tests and `ifelse`, which answer for the host of `context`.
+pub fn register(environment: &mut Environment, context: &Context) {
+    let shared = Arc::new(context.clone());
+    for filter in serialize::FILTERS.iter().chain(combinations::FILTERS) {
+        let context = shared.clone();
+        // As in Salt, data with a hole in it is undefined as a whole, so `| default` can follow.
+        environment.add_filter(filter.name, move |input, args| match find_undefined(&input) {
+            Some(undefined) => Ok(undefined),
+            None => apply(filter, &context, input, args),
+        });
+    }
+    for filter in others() {
+        let context = shared.clone();
+        environment.add_filter(filter.name, move |input, args| apply(filter, &context, input, args));
+    }
+    for test in TESTS {
+        let context = shared.clone();
+        environment.add_test(test.name, move |input, args| Ok(apply(test, &context, input, args)?.is_truthy()));
+    }
+    let ifelse = move |args| IFELSE.call(&shared, args).map_err(rsalt_value::Error::new);
+    environment.globals.insert(IFELSE.name, Value::function(ifelse));
+}
+
+fn apply(filter: &Function, context: &Context, input: Value, mut args: Args) -> Result<Value, Error> {
+    if is_undefined(&input) && !LENIENT.contains(&filter.name) {
+        require_defined(&input)?;
+    }
+    args.positional.insert(0, input);
+    filter.call(context, args).map_err(|error| rsalt_value::Error::new(error).into())
+}
+
+fn find_undefined(value: &Value) -> Option<Value> {
+    let (mut pending, mut seen) = (vec![value.clone()], std::collections::HashSet::new());
+    while let Some(value) = pending.pop() {
+        match &value {
+            _ if is_undefined(&value) => return Some(value),
+            _ if !value.identity().is_some_and(|identity| seen.insert(identity)) => {}
+            Value::Dict(dict) => pending.extend(dict.values()),
+            Value::List(list) => pending.extend(list),
+            Value::Tuple(items) => pending.extend_from_slice(items),
+            _ => {}
+        }
+    }
+    None
+}
