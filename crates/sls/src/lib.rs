@@ -8,6 +8,7 @@ mod catalog;
 pub mod compile;
 mod context;
 mod diagnostic;
+pub mod filters;
 mod folders;
 pub mod functions;
 pub mod limits;

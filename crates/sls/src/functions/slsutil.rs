@@ -68,7 +68,7 @@ fn render(call: &Call<'_>) -> Result<Value> {
         &call.text("default_renderer")?,
         &call.extra(),
     )
-    .map_err(Error::new)
+    .map_err(|fault| Error::new(fault.summary()))
 }
 
 fn fetch(call: &Call<'_>, address: &str) -> Result<Source> {
