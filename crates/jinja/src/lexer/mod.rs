@@ -48,8 +48,12 @@ enum Opener {
     LineComment,
 }
 
-/// The tokens, each with its offset. The last is [`Token::End`].
-pub(crate) fn tokenize<'s>(source: &'s Source, syntax: &Syntax) -> Result<Vec<(Token<'s>, usize)>> {
+/// The tokens, each with its offset, and the error that cut them short if one did. It is returned
+/// with them because the parser may find an earlier mistake that caused it.
+pub(crate) fn tokenize<'s>(
+    source: &'s Source,
+    syntax: &Syntax,
+) -> (Vec<(Token<'s>, usize)>, Result<()>) {
     let text = source
         .text
         .strip_suffix('\n')
@@ -90,15 +94,20 @@ pub(crate) fn tokenize<'s>(source: &'s Source, syntax: &Syntax) -> Result<Vec<(T
         .chain(closers)
         .any(String::is_empty)
     {
-        return Err(lexer.error(0, "a delimiter or line prefix is set to an empty string"));
+        return (
+            Vec::new(),
+            Err(lexer.error(0, "a delimiter or line prefix is set to an empty string")),
+        );
     }
     openers.sort_by_key(|(_, mark)| std::cmp::Reverse(mark.len()));
     while let Some((opener, start, end)) = lexer.next_opener(&openers) {
-        lexer.tag(opener, start, end)?;
+        if let Err(error) = lexer.tag(opener, start, end) {
+            return (lexer.tokens, Err(error));
+        }
     }
     lexer.push_text(&text[lexer.at..]);
     lexer.tokens.push((Token::End, text.len()));
-    Ok(lexer.tokens)
+    (lexer.tokens, Ok(()))
 }
 
 struct Lexer<'s, 'c> {

@@ -22,10 +22,11 @@ pub(crate) fn parse(source: &Arc<Source>, syntax: &Syntax) -> Result<Template> {
         in_branch: false,
         in_loop: false,
     };
+    let (tokens, lexed) = tokenize(source, syntax);
     let mut parser = Parser {
         source,
         syntax,
-        tokens: tokenize(source, syntax)?,
+        tokens,
         index: 0,
         nesting: 0,
         chain: 0,
@@ -36,9 +37,13 @@ pub(crate) fn parse(source: &Arc<Source>, syntax: &Syntax) -> Result<Template> {
         functions: Vec::new(),
         loops: Vec::new(),
     };
+    let statements = parser.statements(&[]);
+    if parser.index >= parser.tokens.len() {
+        lexed?;
+    }
     let root = Body {
         scope: place.scope,
-        statements: parser.statements(&[])?,
+        statements: statements?,
     };
     let Parser {
         mut scopes,

@@ -31,6 +31,14 @@ fn failure(text: &str) -> Error {
 fn errors_say_what_where_and_what_to_try() {
     for (text, expected) in [
         (
+            "{% set a = {{ b }}\n\nc && d",
+            "<template>:1:17: expected token ':', got '}'\nhint: inside a tag, write a variable without `{{ }}`",
+        ),
+        (
+            "{% if 1 %}{{ a && b }}{% endif %}",
+            "<template>:1:16: unexpected char '&'",
+        ),
+        (
             "é\r\n é {{ grians.os }}",
             "<template>:2:7: 'grians' is undefined\nhint: did you mean `grains`?",
         ),
