@@ -10,6 +10,8 @@ mod range;
 mod scan;
 mod ssh_files;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 

@@ -1,5 +1,7 @@
 //! The tests that go through the real binaries. They need root and `scripts/setup`.
 
+mod command_line;
+mod drop_in;
 mod escalation;
 mod fleet;
 mod hostile;
@@ -9,4 +11,5 @@ mod rollout;
 mod serving;
 mod shim;
 mod ssh;
+mod targets;
 mod twin;
