@@ -14,7 +14,7 @@ use super::exit::{self, Failure};
 use super::screen::{self, Screen};
 use crate::fleet::{self, Control, Services};
 use crate::model::{Cause, Config, Ending, Event, Host, HostResult, Job, Work};
-use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of};
+use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of, split_hint};
 use crate::serve::Records;
 use crate::ssh::Connector;
 
@@ -100,21 +100,21 @@ struct Watcher {
     printer: Printer,
     progress: Progress,
     tally: Tally,
-    /// The hosts' warnings that were shown, since most are the same on every host.
-    warnings: HashSet<String>,
+    /// The warnings and hints that were shown, since most are the same on every host.
+    remarks: HashSet<String>,
     code: u8,
     was_interrupted: bool,
 }
 
 impl Watcher {
     fn new(job: &Job, printer: Printer) -> Self {
-        let (progress, tally, warnings) = Default::default();
+        let (progress, tally, remarks) = Default::default();
         Self {
             job: job.clone(),
             printer,
             progress,
             tally,
-            warnings,
+            remarks,
             code: exit::OK,
             was_interrupted: false,
         }
@@ -154,14 +154,17 @@ impl Watcher {
     fn host_done(&mut self, result: &HostResult) {
         self.tally.count(result);
         self.code = self.code.max(exit::of_host(&result.ending));
-        if let Ending::Replied(reply) = &result.ending {
-            for warning in reply
-                .warnings
-                .iter()
-                .filter(|warning| self.warnings.insert(warning.to_string()))
-            {
-                log::warn!("{}: {warning}", result.host);
+        let remarks = match &result.ending {
+            Ending::Replied(reply) => reply.warnings.clone(),
+            Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
+                split_hint(fault).1.map(str::to_owned).into_iter().collect()
             }
+        };
+        for remark in remarks
+            .iter()
+            .filter(|remark| self.remarks.insert(remark.to_string()))
+        {
+            log::warn!("{}: {remark}", result.host);
         }
     }
 

@@ -3,7 +3,7 @@
 use rsalt_output::{Format, as_json_data};
 use rsalt_value::{Dict, Value, dict, json, lines};
 
-use crate::model::{Ending, Work};
+use crate::model::{Ending, Fault, Work};
 
 pub(super) struct Answer {
     pub value: Value,
@@ -19,17 +19,25 @@ impl Answer {
                     (Work::Raw { .. }, Value::Dict(output)) => raw_output(output, reply.retcode),
                     _ => reply.value.clone(),
                 },
-                format: reply
-                    .outputter
-                    .as_deref()
+                // salt-ssh shows the errors that stop a state run as a plain list.
+                format: (reply.outputter.as_deref())
+                    .filter(|_| reply.value.as_dict().is_some() || reply.retcode == 0)
                     .and_then(|name| name.parse().ok()),
             },
             Ending::NoReturn(fault) | Ending::NotConnected(fault) => Self {
-                value: fault.message.as_str().into(),
+                value: split_hint(fault).0.into(),
                 format: None,
             },
         }
     }
+}
+
+/// Scripts compare OpenSSH's `ssh: …` lines whole, so a hint after one is for stderr.
+pub fn split_hint(Fault { message, .. }: &Fault) -> (&str, Option<&str>) {
+    let parts = message
+        .split_once("\nhint: ")
+        .filter(|_| message.starts_with("ssh: "));
+    parts.map_or((message, None), |(line, hint)| (line, Some(hint)))
 }
 
 fn raw_output(output: &Dict, retcode: i32) -> Value {

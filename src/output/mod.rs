@@ -8,6 +8,7 @@ mod progress;
 mod summary;
 mod words;
 
+pub use answer::split_hint;
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
 pub use summary::Tally;

@@ -59,7 +59,10 @@ impl<'a> Roster<'a> {
     /// What `-H` calls it.
     pub fn name(&self) -> String {
         match self.uses("flat") || self.uses("ansible") {
-            true => self.file().display().to_string(),
+            true => self
+                .config
+                .text("roster_file")
+                .unwrap_or(self.file().display().to_string()),
             false => self.backends().join(","),
         }
     }

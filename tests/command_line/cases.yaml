@@ -15,7 +15,7 @@ hosts: {run: -H --roster-file small, files: {small: "a: {host: 127.0.0.1}\nb: {h
 
 json: {run: web1 test.echo héllo --out json}
 json_static: {run: "'web*' test.ping --out=json -s --max-procs 1 --out-indent -1"}
-yaml: {run: "web1 test.arg_repr 1 --output yaml"}
+yaml: {run: "web1 test.arg_clean '[1, a]' --output yaml"}
 txt: {run: "web1 cmd.run 'echo a; echo b' --out txt"}
 raw_out: {run: web1 test.ping --out raw}
 pprint: {run: web1 test.ping --out pprint}
@@ -32,7 +32,9 @@ command_fails: {run: "web1 cmd.run 'echo no; exit 3'"}
 command_fails_json: {run: "web1 cmd.run_all 'echo no; exit 3' --out json"}
 false_return: {run: web1 test.false}
 retcode: {run: web1 test.retcode 12}
-no_such_function: {run: web1 test.nope}
+no_such_function:
+  run: web1 test.nope
+  ours: {stdout: "web1:\n    'test.nope' is not available.\n", because: Salt wraps the message in its runtime's raw output}
 
 raw: {run: "web1 -r 'echo out; echo err >&2' --out json"}
 raw_words: {run: web1 -r echo one two}
@@ -47,10 +49,13 @@ state_missing: {run: web1 state.apply nowhere}
 
 refused: {run: down test.ping}
 refused_json: {run: "-L down -r true --out json --static"}
-wrong_password: {run: "fred -r true --roster-file wrong --out json", files: {wrong: "fred: {host: 127.0.0.1, port: $PORT, user: fred, passwd: wrong}"}}
-password: {run: fred -r whoami}
+wrong_password:
+  run: fred -r true --roster-file wrong --out raw --out-file /dev/null
+  files: {wrong: "fred: {host: 127.0.0.1, port: $PORT, user: fred, passwd: wrong}"}
+  ours: {stdout: "", code: 20, because: "Salt asks a question on stdout, and crashes with no terminal"}
+password: {run: fred cmd.run whoami}
 password_flag:
-  run: bare -r whoami --roster-file bare --user fred --passwd foobarbaz
+  run: bare cmd.run whoami --roster-file bare --user fred --passwd foobarbaz
   files: {bare: "bare: {host: 127.0.0.1, port: $PORT}"}
 sudo_flag: {run: deploy cmd.run whoami --sudo}
 roster_beats_flag: {run: deploy -r whoami --user fred}

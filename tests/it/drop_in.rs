@@ -14,7 +14,8 @@ breaks: test.fail_without_changes
 ";
 
 /// What differs from run to run.
-const NOISE: &str = r#"(?<=Started: )[\d:.]+|(?<=Duration: )[\d.]+|(?<=run time:).*|(?<="pid": )\d+"#;
+const NOISE: &str =
+    r#"(?<=Started: )[\d:.]+|(?<=Duration: )[\d.]+|(?<=run time:).*|(?<="pid": )\d+"#;
 
 #[test]
 fn command_lines_answer_as_salt_ssh_does() {
@@ -36,17 +37,32 @@ fn command_lines_answer_as_salt_ssh_does() {
             None => panic!("{name} has no recorded answer: see the head of cases.yaml"),
         };
         answers.insert(name.clone(), expected.clone());
-        for (field, value) in ours_differs.iter().flat_map(|ours| ours.as_object().unwrap()) {
+        for (field, value) in ours_differs
+            .iter()
+            .flat_map(|ours| ours.as_object().unwrap())
+        {
             expected[field] = value.clone();
         }
         let ours = answer(&host, &input, Site::command);
-        if ["stdout", "code"].iter().any(|field| ours[field] != expected[field]) {
-            let show = |it: &Value| format!("exit {}\n{}", it["code"], it["stdout"].as_str().unwrap());
-            wrong.push(format!("== {name}: {}-- expected: {}", show(&ours), show(&expected)));
+        if ["stdout", "code"]
+            .iter()
+            .any(|field| ours[field] != expected[field])
+        {
+            let show =
+                |it: &Value| format!("exit {}\n{}", it["code"], it["stdout"].as_str().unwrap());
+            wrong.push(format!(
+                "== {name}: {}-- expected: {}",
+                show(&ours),
+                show(&expected)
+            ));
         }
     }
     if is_recording {
-        fs::write(folder.join("salt.json"), format!("{:#}\n", Value::from(answers))).unwrap();
+        fs::write(
+            folder.join("salt.json"),
+            format!("{:#}\n", Value::from(answers)),
+        )
+        .unwrap();
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
@@ -55,7 +71,11 @@ fn answer(host: &Host, input: &Value, program: impl Fn(&Site) -> Command) -> Val
     let site = site(host);
     let (folder, port) = (site.folder().display().to_string(), host.port().to_string());
     let fill = |text: &Value| {
-        let text = text.as_str().unwrap_or_default().replace("$SITE", &folder).replace("$PORT", &port);
+        let text = text
+            .as_str()
+            .unwrap_or_default()
+            .replace("$SITE", &folder)
+            .replace("$PORT", &port);
         text.replace("$KEY", client_key().to_str().unwrap())
     };
     let pairs = |key: &str| input[key].as_object().into_iter().flatten();
@@ -66,7 +86,9 @@ fn answer(host: &Host, input: &Value, program: impl Fn(&Site) -> Command) -> Val
     host.sh("rm -f /tmp/flown");
     let mut command = program(&site);
     command.args(shlex::split(&fill(&input["run"])).unwrap());
-    let Ran { code, mut stdout, .. } = Ran::of(command.envs(pairs("env").map(|(name, value)| (name, fill(value)))));
+    let Ran {
+        code, mut stdout, ..
+    } = Ran::of(command.envs(pairs("env").map(|(name, value)| (name, fill(value)))));
     if let Some(path) = input["shows"].as_str() {
         stdout += &format!("{path}:\n{}", fs::read_to_string(site.path(path)).unwrap());
     }
@@ -81,7 +103,10 @@ fn site(host: &Host) -> Site {
     }
     site.add("deploy", host, json!({"user": "deploy"}));
     site.add("fred", host, json!({"user": "fred", "passwd": PASSWORD}));
-    site.add_entry("down", json!({"host": "127.0.0.1", "port": 1, "priv": client_key()}));
+    site.add_entry(
+        "down",
+        json!({"host": "127.0.0.1", "port": 1, "priv": client_key()}),
+    );
     site.write("salt/mixed.sls", MIXED_SLS);
     // Any key will do as the default one, and making one is slow.
     fs::create_dir(site.path("pki/ssh")).unwrap();

@@ -24,7 +24,13 @@ fn preview(site: &Site, line: &str) -> Ran {
 }
 
 fn matched(site: &Site, line: &str) -> String {
-    preview(site, line).ok().stdout.lines().map(|line| &line[2..]).collect::<Vec<_>>().join(" ")
+    preview(site, line)
+        .ok()
+        .stdout
+        .lines()
+        .map(|line| &line[2..])
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn site() -> Site {
@@ -36,7 +42,8 @@ fn site() -> Site {
 #[test]
 fn every_kind_of_target() {
     let site = site();
-    site.write("pillar/top.sls", "base: {'G@role:db': [db]}").write("pillar/db.sls", "tier: gold");
+    site.write("pillar/top.sls", "base: {'G@role:db': [db]}")
+        .write("pillar/db.sls", "tier: gold");
     for (line, expected) in [
         ("'*1'", "web1 db1"),
         ("deploy@web2", "web2"),
@@ -80,11 +87,16 @@ fn a_bad_target_says_why() {
 fn grain_targets_use_the_cache_and_never_guess() {
     let host = Host::debian();
     let mut site = Site::new(&[]);
-    site.add("seen", &host, json!({})).add("unseen", &host, json!({}));
+    site.add("seen", &host, json!({}))
+        .add("unseen", &host, json!({}));
     site.rsalt(&["seen", "grains.items", "--out", "quiet"]).ok();
     assert_eq!(matched(&site, "-G os:Debian"), "seen");
     assert_eq!(matched(&site, "-C 'not G@os:Alpine'"), "seen");
-    assert!(preview(&site, "-G os:Debian").stderr.contains("such as unseen"));
+    assert!(
+        preview(&site, "-G os:Debian")
+            .stderr
+            .contains("such as unseen")
+    );
 }
 
 #[test]
@@ -99,12 +111,20 @@ fn a_scan_finds_the_addresses_that_answer() {
 fn a_range_server_names_the_hosts() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let site = site();
-    site.append("master", &format!("range_server: {}\n", listener.local_addr().unwrap()));
+    site.append(
+        "master",
+        &format!("range_server: {}\n", listener.local_addr().unwrap()),
+    );
     let server = std::thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
-        let head = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        let head = BufReader::new(&stream)
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty());
         let request = head.collect::<Vec<_>>().remove(0);
-        stream.write_all(b"HTTP/1.0 200 OK\r\n\r\ndb1\nweb2\n").unwrap();
+        stream
+            .write_all(b"HTTP/1.0 200 OK\r\n\r\ndb1\nweb2\n")
+            .unwrap();
         request
     });
     assert_eq!(matched(&site, "-R %eu"), "web2 db1");
@@ -113,33 +133,70 @@ fn a_range_server_names_the_hosts() {
 
 #[test]
 fn update_roster_adds_an_address_once_with_its_password_intact() {
-    let host = Host::builder(rsalt_testkit::Kind::Debian).setup("echo 'fred:{{ 012 #\"' | chpasswd").start();
+    let host = Host::builder(rsalt_testkit::Kind::Debian)
+        .setup("echo 'fred:{{ 012 #\"' | chpasswd")
+        .start();
     let site = Site::new(&[&host]);
     site.write("roster", "other: 127.0.0.9");
     std::fs::set_permissions(site.path("roster"), PermissionsExt::from_mode(0o600)).unwrap();
-    site.append("master", &format!("ssh_port: {}\nssh_priv: {}\n", host.port(), rsalt_testkit::client_key().display()));
+    site.append(
+        "master",
+        &format!(
+            "ssh_port: {}\nssh_priv: {}\n",
+            host.port(),
+            rsalt_testkit::client_key().display()
+        ),
+    );
     for _ in 0..2 {
-        site.rsalt(&["fred@127.0.0.1", "-r", "true", "--update-roster", "--passwd", "{{ 012 #\""]).ok();
+        site.rsalt(&[
+            "fred@127.0.0.1",
+            "-r",
+            "true",
+            "--update-roster",
+            "--passwd",
+            "{{ 012 #\"",
+        ])
+        .ok();
     }
     assert_eq!(matched(&site, "'*'"), "other 127.0.0.1");
-    let ran = site.rsalt(&["127.0.0.1", "-r", "whoami", "--out", "json"]).ok();
+    let ran = site
+        .rsalt(&["127.0.0.1", "-r", "whoami", "--out", "json"])
+        .ok();
     assert_eq!(ran.json()["127.0.0.1"]["stdout"], "fred\n");
 }
 
 #[test]
 fn the_example_roster_holds_only_loopback_addresses() {
-    let path = repository().join("roster.example.yaml").display().to_string();
-    let listed = site().rsalt(&["-H", "--roster-file", &path, "--out", "json"]).ok().json();
+    let path = repository()
+        .join("roster.example.yaml")
+        .display()
+        .to_string();
+    let listed = site()
+        .rsalt(&["-H", "--roster-file", &path, "--out", "json"])
+        .ok()
+        .json();
     let hosts = listed[&path].as_object().unwrap();
     assert_eq!(hosts.len(), 6);
-    assert!(hosts.values().all(|address| address.as_str().unwrap().starts_with("127.")));
+    assert!(
+        hosts
+            .values()
+            .all(|address| address.as_str().unwrap().starts_with("127."))
+    );
 }
 
 #[test]
 fn files_read_the_same_however_they_were_saved() {
     let site = site();
-    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let utf16 = |text: &str| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
     site.write("roster", utf16(&ROSTER.replace('\n', "\r\n")));
-    site.write("master.d/groups.conf", "\u{feff}ssh_list_nodegroups:\r\n  one: [db1]\r\n");
+    site.write(
+        "master.d/groups.conf",
+        "\u{feff}ssh_list_nodegroups:\r\n  one: [db1]\r\n",
+    );
     assert_eq!(matched(&site, "-N one"), "db1");
 }

@@ -72,7 +72,7 @@ pub fn resolution_error(hostname: &str, reason: &str) -> ConnectError {
     let reason = reason.trim_start_matches("failed to lookup address information: ");
     ConnectError::new(
         Cause::Dns,
-        format!("Could not resolve hostname {hostname}: {reason}"),
+        format!("ssh: Could not resolve hostname {hostname}: {reason}"),
     )
     .hint("check `host` in the roster")
     .transient(reason.contains("Temporary") || reason.contains("Try again"))
@@ -100,7 +100,8 @@ fn connection_error(settings: &Settings, error: &io::Error) -> ConnectError {
     let reason = reason.split(" (os error").next().unwrap_or_default();
     ConnectError::new(
         cause,
-        format!("Could not connect to {}: {reason}", settings.address()),
+        // OpenSSH's words, which scripts match.
+        format!("ssh: connect to host {}: {reason}", settings.address()),
     )
     .hint(hint)
 }
