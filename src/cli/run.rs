@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rsalt_sls::Diagnostic;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::ask;
 use super::exit::{self, Failure};
@@ -19,6 +20,8 @@ use crate::serve::Records;
 use crate::ssh::Connector;
 
 const REDRAW: Duration = Duration::from_millis(250);
+/// How long after Ctrl-C the hosts that were only connecting take to drop out.
+const SETTLE: Duration = Duration::from_millis(100);
 const NAMES_SHOWN: usize = 20;
 
 pub fn run(
@@ -76,7 +79,7 @@ pub fn run(
     written.map_err(screen::lost)?;
     let has_drifted = config.is_on("drift") && !tally.changed().is_empty();
     if has_drifted {
-        StatusLine::say(&format!("Drift on {}", listed(tally.changed())));
+        StatusLine::say(&format!("Drift on {}", listed(&tally.changed())));
     }
     Ok(match code {
         _ if was_interrupted => exit::INTERRUPTED,
@@ -126,11 +129,20 @@ impl Watcher {
         shows_progress: bool,
     ) -> io::Result<()> {
         let mut interrupts = obey_signals(running.control())?;
-        let mut redraw = tokio::time::interval_at((Instant::now() + REDRAW).into(), REDRAW);
+        let mut redraw = interval_at(Instant::now() + REDRAW, REDRAW);
+        redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut notice = None;
         loop {
             tokio::select! {
                 biased;
-                Some(still_waits) = interrupts.recv() => self.interrupted(still_waits),
+                Some(still_waits) = interrupts.recv() => {
+                    self.was_interrupted = true;
+                    notice = still_waits.then(|| Instant::now() + SETTLE);
+                }
+                () = sleep_until(notice.unwrap_or_else(Instant::now)), if notice.is_some() => {
+                    notice = None;
+                    self.tell_of_the_running();
+                }
                 _ = redraw.tick(), if shows_progress => StatusLine::show(&self.progress.line()),
                 event = running.next() => match event {
                     Some(event) => self.take(&event),
@@ -168,10 +180,9 @@ impl Watcher {
         }
     }
 
-    fn interrupted(&mut self, still_waits: bool) {
-        self.was_interrupted = true;
+    fn tell_of_the_running(&self) {
         let running = self.progress.running();
-        if still_waits && !running.is_empty() {
+        if !running.is_empty() {
             StatusLine::say(&format!(
                 "\nInterrupted: no more hosts will start. Waiting for {}\n\
                  Press Ctrl-C again to stop waiting.{}",

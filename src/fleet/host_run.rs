@@ -188,6 +188,8 @@ impl<'a> HostRun<'a> {
             .await
             .map_err(|error| early(error.into()))?;
         if let Work::Raw { command } = &self.shared.job.work {
+            let host = self.host().id.clone();
+            self.shared.emit(Event::HostRunning { host }).await;
             let reply = session::run_raw(&connection, self.host(), command, &self.trail).await;
             return Ok((
                 Ok(reply.map_err(early)?),

@@ -56,6 +56,10 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
         "return" => Answer::of(&job.work, &result.ending).value,
         "success" => outcome == Outcome::Ok,
         "outcome" => outcome.as_str(),
+        "attempts" => result.attempts,
+        "started" => result.started.to_string(),
+        "seconds" => result.duration.as_secs_f64(),
+        "fetched" => result.fetched.clone(),
     };
     match &result.ending {
         Ending::Replied(reply) => {

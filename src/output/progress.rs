@@ -71,7 +71,6 @@ pub struct Progress {
 struct Activity {
     since: Instant,
     doing: String,
-    has_begun: bool,
 }
 
 impl Progress {
@@ -104,17 +103,14 @@ impl Progress {
         let fresh = || Activity {
             since: Instant::now(),
             doing: String::new(),
-            has_begun: false,
         };
         let activity = self.open.entry(host.clone()).or_insert_with(fresh);
         activity.doing = doing;
-        activity.has_begun |= matches!(event, Event::HostRunning { .. });
     }
 
-    /// The hosts on which the work has begun and not ended.
+    /// The hosts whose turn has come, and that have not ended.
     pub fn running(&self) -> Vec<String> {
-        let begun = self.open.iter().filter(|(_, activity)| activity.has_begun);
-        begun.map(|(host, _)| host.clone()).collect()
+        self.open.keys().cloned().collect()
     }
 
     pub fn line(&self) -> String {

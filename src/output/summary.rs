@@ -1,8 +1,8 @@
 //! The closing summary: how many hosts ended in each way, and which ones need a look.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use rsalt_output::{Color, Style, harmless};
 
 use super::answer::would_change;
@@ -14,25 +14,26 @@ const NAMES_SHOWN: usize = 8;
 /// The hosts of a job by how they ended.
 #[derive(Default)]
 pub struct Tally {
-    groups: IndexMap<(Outcome, Option<&'static str>), Vec<String>>,
-    changed: Vec<String>,
+    /// By the names of the outcome and the cause.
+    groups: BTreeMap<(&'static str, Option<&'static str>), BTreeSet<String>>,
+    changed: BTreeSet<String>,
 }
 
 impl Tally {
     pub fn count(&mut self, result: &HostResult) {
         let cause = result.ending.fault().map(|fault| fault.cause.as_str());
         self.groups
-            .entry((result.ending.outcome(), cause))
+            .entry((result.ending.outcome().as_str(), cause))
             .or_default()
-            .push(result.host.clone());
+            .insert(result.host.clone());
         if matches!(&result.ending, Ending::Replied(reply) if would_change(&reply.value)) {
-            self.changed.push(result.host.clone());
+            self.changed.insert(result.host.clone());
         }
     }
 
     /// The hosts on which a state changed something, or would.
-    pub fn changed(&self) -> &[String] {
-        &self.changed
+    pub fn changed(&self) -> Vec<String> {
+        self.changed.iter().cloned().collect()
     }
 
     pub fn with_cause(&self, cause: Cause) -> Vec<String> {
@@ -53,7 +54,11 @@ impl Tally {
                 Outcome::NoReturn => ("no return", Color::LightYellow),
                 Outcome::NotConnected => ("not connected", Color::LightRed),
             };
-            let groups = || self.groups.iter().filter(|(key, _)| key.0 == outcome);
+            let groups = || {
+                self.groups
+                    .iter()
+                    .filter(|(key, _)| key.0 == outcome.as_str())
+            };
             let count: usize = groups().map(|(_, names)| names.len()).sum();
             if count > 0 {
                 counts.push(style.paint(color, &format!("{count} {label}")));
@@ -63,11 +68,11 @@ impl Tally {
                 let label = style.paint(color, &format!("{label}{cause}"));
                 details.push_str(&format!(
                     "\n  {label}: {}",
-                    harmless(&some_of(names, NAMES_SHOWN))
+                    harmless(&some_of(&Vec::from_iter(names.clone()), NAMES_SHOWN))
                 ));
             }
         }
-        let total = hosts(self.groups.values().map(Vec::len).sum());
+        let total = hosts(self.groups.values().map(BTreeSet::len).sum());
         format!(
             "{total} in {:.1} s: {}{details}",
             took.as_secs_f64(),

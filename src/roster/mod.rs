@@ -20,7 +20,7 @@ use rsalt_sls::{Context, Diagnostic};
 
 use self::defaults::Defaults;
 use self::entry::Entry;
-pub use self::target::{Facts, Target, TargetKind};
+pub use self::target::{Facts, Target, TargetKind, UNKNOWN_GRAINS};
 use crate::config::{as_texts, paths};
 use crate::model::{Config, Host};
 

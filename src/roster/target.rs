@@ -14,6 +14,9 @@ use crate::model::{Config, Host};
 /// The grain through which a compound expression sees a host's groups.
 const GROUPS_GRAIN: &str = "__groups";
 
+/// Among cached grains, the list of those that a host has, but has never sent.
+pub const UNKNOWN_GRAINS: &str = "__unknown";
+
 #[derive(Clone, Debug)]
 pub struct Target {
     pub kind: TargetKind,
@@ -147,7 +150,12 @@ impl Target {
         let needs = Needs::of(self, &nodegroups);
         let is_in_roster =
             |name: &String| name == "id" || hosts.iter().any(|host| host.grains.contains_key(name));
-        let needs_cache = !needs.grains.iter().all(is_in_roster);
+        let from_hosts: Vec<Value> = needs
+            .grains
+            .iter()
+            .filter(|name| !is_in_roster(name))
+            .map(|name| name.as_str().into())
+            .collect();
         let base = Context {
             opts: dict! {"nodegroups" => nodegroups},
             ..Context::default()
@@ -157,7 +165,14 @@ impl Target {
         for host in hosts {
             let wants_cache = !needs.grains.is_empty() || needs.pillar || needs.addresses;
             let cached = wants_cache.then(|| facts.grains(&host)).flatten();
-            if needs_cache && cached.is_none() {
+            let is_unknown = |name| {
+                cached.as_ref().is_none_or(|grains| {
+                    grains
+                        .get_list(UNKNOWN_GRAINS)
+                        .is_some_and(|names| names.contains(name))
+                })
+            };
+            if from_hosts.iter().any(is_unknown) {
                 unknown.push(host.id.clone());
                 // Or else `not G@os:Debian` would take in every host that we know nothing of.
                 if needs.negates {
@@ -184,7 +199,7 @@ impl Target {
         }
         if let Some(first) = unknown.first() {
             log::warn!(
-                "No grains are cached for {} of the roster's hosts, such as {first}, so the target \
+                "The grains are not cached for {} of the roster's hosts, such as {first}, so the target \
                  may miss them. `rsalt-ssh '*' grains.items --out quiet` fills the cache",
                 unknown.len()
             );

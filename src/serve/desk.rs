@@ -59,7 +59,7 @@ impl Desk {
             .warnings
             .extend(std::mem::take(&mut *self.warnings.lock()));
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
-            grains_cache::store(&self.server.config, &self.host, grains);
+            grains_cache::store(&self.server.config, &self.host, grains, &[]);
         }
     }
 

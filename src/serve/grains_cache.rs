@@ -8,6 +8,7 @@ use rsalt_value::{Dict, Value, json};
 
 use super::make_private_dir;
 use crate::model::{Config, Host};
+use crate::roster::UNKNOWN_GRAINS;
 
 /// The number in the name is the format's version: one JSON object for each host.
 const FOLDER: &str = "grains-1";
@@ -20,9 +21,22 @@ pub fn load(config: &Config, id: &str) -> Option<Dict> {
         .cloned()
 }
 
+/// `unread` names the costly grains that the host did not send, which keep their last values.
 /// A cache that cannot be written does not fail a job.
-pub fn store(config: &Config, host: &Host, grains: &Dict) {
-    if let Err(error) = write(config, &host.id, &under_roster(host, grains)) {
+pub fn store(config: &Config, host: &Host, grains: &Dict, unread: &[String]) {
+    let grains = under_roster(host, grains);
+    let old = load(config, &host.id).unwrap_or_default();
+    let mut never_sent = Vec::new();
+    for name in unread.iter().filter(|name| !grains.contains_key(name)) {
+        match old.get(name) {
+            Some(value) => drop(grains.insert(name.as_str(), value)),
+            None => never_sent.push(name.as_str()),
+        }
+    }
+    if !never_sent.is_empty() {
+        grains.insert(UNKNOWN_GRAINS, never_sent);
+    }
+    if let Err(error) = write(config, &host.id, &grains) {
         log::debug!("{}: its grains were not cached: {error}", host.id);
     }
 }

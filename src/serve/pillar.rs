@@ -50,7 +50,12 @@ impl PillarServer {
         deferred: Vec<String>,
         query: PillarQuery,
     ) -> Result<Answer, Diagnostics> {
-        grains_cache::store(&self.config, host, sent);
+        grains_cache::store(
+            &self.config,
+            host,
+            sent,
+            &deferred[..deferred.len().min(MAX_DEFERRED)],
+        );
         let grains = grains_cache::under_roster(host, sent);
 
         let wanted = Arc::new(Mutex::new(BTreeSet::new()));

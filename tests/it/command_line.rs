@@ -72,7 +72,7 @@ fn grouped_output_folds_equal_answers() {
 
     let ran = run(
         &site(&host),
-        "'web*' state.single cmd.run true concurrent=True --out grouped",
+        "'web*' state.single cmd.run pwd concurrent=True --out grouped",
     )
     .ok();
     assert_eq!(

@@ -136,7 +136,10 @@ fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
     gpg("--passphrase= --quick-generate-key site future-default", "");
     let sealed =
         |plain: &str| gpg("--armor --encrypt --recipient site", plain).replace('\n', "\n      ");
-    site.pillar(&format!("#!yaml|gpg\nword: |\n      {}", sealed("in-pillar")));
+    site.pillar(&format!(
+        "#!yaml|gpg\nword: |\n      {}",
+        sealed("in-pillar")
+    ));
     site.write(
         "salt/a.sls",
         format!(
