@@ -11,6 +11,7 @@ pub mod link;
 mod logind;
 pub mod process;
 pub mod procfs;
+pub mod services;
 pub mod state_dir;
 pub mod state_lock;
 

@@ -3,12 +3,15 @@
 pub mod account;
 pub mod archive;
 pub mod cmd;
+pub mod debconf;
 pub mod environ;
 pub mod file;
 pub mod grains;
 pub mod ini;
 pub mod mine;
+pub mod pkg;
 pub mod saltutil;
+pub mod service;
 pub mod sys;
 pub mod system;
 pub mod test;
@@ -33,6 +36,9 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &environ::FUNCTIONS,
     &grains::FUNCTIONS,
     &mine::FUNCTIONS,
+    &debconf::FUNCTIONS,
+    &pkg::FUNCTIONS,
+    &service::FUNCTIONS,
     &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

@@ -3,11 +3,15 @@
 mod account;
 mod archive;
 pub mod cmd;
+pub mod debconf;
 pub mod environ;
 pub mod file;
 pub mod grains;
 mod ini;
 pub mod module;
+pub mod pkg;
+pub mod pkgrepo;
+pub mod service;
 pub mod test;
 
 use crate::registry::{Family, StateFunction};
@@ -23,5 +27,9 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &module::STATES,
     &file::STATES,
     &ini::STATES,
+    &debconf::STATES,
+    &pkg::STATES,
+    &pkgrepo::STATES,
+    &service::STATES,
     &test::STATES,
 ];

@@ -1,0 +1,176 @@
+//! Alpine Linux.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::modules::pkg::inventory::collect;
+use crate::modules::pkg::tool::Line;
+use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::prelude::*;
+
+const DATABASE: &str = "/lib/apk/db/installed";
+
+pub struct Apk;
+
+fn apk<'a>(tool: &'a Tool, verb: &str) -> Line<'a> {
+    tool.line("apk")
+        .args([verb, "--no-progress"])
+        .flag(tool.options.skip_verify, "--allow-untrusted")
+}
+
+/// `py3-six-1.16.0-r9` gives `py3-six` and `1.16.0-r9`.
+fn split_version(package: &str) -> Option<(&str, &str)> {
+    let (at, _) = package.rmatch_indices('-').nth(1)?;
+    Some((&package[..at], &package[at + 1..]))
+}
+
+fn parse_database(text: &str) -> Versions {
+    fn field<'a>(record: &'a str, tag: &str) -> Option<&'a str> {
+        record.lines().find_map(|line| line.strip_prefix(tag))
+    }
+    collect(
+        text.split("\n\n")
+            .filter_map(|record| field(record, "P:").zip(field(record, "V:"))),
+    )
+}
+
+impl Manager for Apk {
+    fn kind(&self) -> Kind {
+        Kind::Apk
+    }
+
+    fn scheme(&self) -> Scheme {
+        Scheme::Apk
+    }
+
+    fn inventory(&self, _host: &Host) -> Result<Inventory> {
+        let database = std::fs::read(DATABASE).explain(|| format!("Cannot read {DATABASE}"))?;
+        Ok(Inventory::of(parse_database(&String::from_utf8_lossy(
+            &database,
+        ))))
+    }
+
+    fn refresh(&self, tool: &Tool) -> Result<Value> {
+        apk(tool, "update").call()?;
+        Ok(true.into())
+    }
+
+    fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions> {
+        let output = apk(tool, "search")
+            .args(["--exact", "--all"])
+            .args(names)
+            .read()?;
+        Ok(collect(output.lines().filter_map(split_version)))
+    }
+
+    /// Asks the solver, since a version that is pinned in `world` stays where it is.
+    fn upgrades(&self, tool: &Tool) -> Result<BTreeMap<String, String>> {
+        let upgrade = |line: &str| {
+            let (name, versions) = line.split_once(") Upgrading ")?.1.split_once(" (")?;
+            let version = versions.split_once(" -> ")?.1.split(')').next()?;
+            Some((name.to_owned(), version.to_owned()))
+        };
+        Ok(apk(tool, "upgrade")
+            .args(["--simulate"])
+            .read()?
+            .lines()
+            .filter_map(upgrade)
+            .collect())
+    }
+
+    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+        if tool.options.downloadonly {
+            bail!("The argument 'downloadonly' is not supported with apk");
+        }
+        if action == Action::Reinstall {
+            return apk(tool, "fix")
+                .args(["--reinstall"])
+                .args(items.iter().map(|item| &item.name))
+                .call();
+        }
+        // `--upgrade` moves dependencies too, so it is kept for packages that are there already.
+        let inventory = tool.host.fact::<Inventory>()?;
+        let upgrade = items
+            .iter()
+            .any(|item| item.version.is_none() && inventory.installed.contains_key(&item.name));
+        apk(tool, "add")
+            .flag(upgrade, "--upgrade")
+            .args(items.iter().map(|item| item.joined_by("=")))
+            .call()
+    }
+
+    fn install_files(&self, tool: &Tool, _action: Action, files: &[&Path]) -> Result<()> {
+        apk(tool, "add").args(files).call()
+    }
+
+    fn file_suffix(&self) -> &'static str {
+        ".apk"
+    }
+
+    fn version_of_file(&self, _host: &Host, file: &Path) -> Result<String> {
+        let parts = flate2::read::MultiGzDecoder::new(std::fs::File::open(file)?);
+        for entry in tar::Archive::new(parts).entries()? {
+            let entry = entry?;
+            if *entry.path_bytes() == *b".PKGINFO" {
+                let info = std::io::read_to_string(entry)?;
+                let version = info.lines().find_map(|line| line.strip_prefix("pkgver = "));
+                return Ok(version.unwrap_or_default().to_owned());
+            }
+        }
+        bail!("it has no .PKGINFO")
+    }
+
+    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
+        apk(tool, "del")
+            .flag(purge, "--purge")
+            .args(items.iter().map(|item| &item.name))
+            .call()
+    }
+
+    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+        apk(tool, "upgrade").call()
+    }
+
+    fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
+        let found = host
+            .command("apk")
+            .args(["info", "--who-owns", "--", path])
+            .run()?
+            .stdout;
+        let package = found
+            .trim()
+            .split_once(" is owned by ")
+            .and_then(|(_, package)| split_version(package));
+        Ok(package.map(|(name, _)| name.to_owned()))
+    }
+
+    fn files(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        let listing = host
+            .command("apk")
+            .args(["info", "--quiet", "--contents", "--", name])
+            .read()?;
+        Ok(listing
+            .lines()
+            .filter(|line| !line.is_empty())
+            .map(|line| format!("/{line}"))
+            .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_may_have_dashes() {
+        assert_eq!(
+            split_version("py3-six-1.16.0-r9"),
+            Some(("py3-six", "1.16.0-r9"))
+        );
+        let database = "C:Q1x\nP:py3-six\nV:1.16.0-r9\nF:usr\n\nP:musl\nV:1.2.5-r0\n\n";
+        assert_eq!(
+            parse_database(database),
+            collect([("musl", "1.2.5-r0"), ("py3-six", "1.16.0-r9")])
+        );
+    }
+}

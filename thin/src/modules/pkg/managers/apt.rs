@@ -1,0 +1,279 @@
+//! Debian, Ubuntu and their kin.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::{dpkg, lines_of};
+use crate::modules::pkg::inventory::collect;
+use crate::modules::pkg::tool::Line;
+use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::prelude::*;
+
+const LISTS: &str = "/var/lib/apt/lists";
+
+pub struct Apt;
+
+fn release_option(tool: &Tool) -> Option<String> {
+    tool.options
+        .fromrepo
+        .as_ref()
+        .map(|release| format!("-oAPT::Default-Release={release}"))
+}
+
+/// `apt-get`, set up to change packages without asking.
+fn changer<'a>(tool: &'a Tool) -> Line<'a> {
+    let options = tool.options;
+    let configuration: &[&str] = match options.force_conf_new {
+        true => &["-oDPkg::Options::=--force-confnew"],
+        false => &[
+            "-oDPkg::Options::=--force-confold",
+            "-oDPkg::Options::=--force-confdef",
+        ],
+    };
+    tool.line("apt-get")
+        .args(["-q", "-y"])
+        .args(configuration)
+        .args(release_option(tool))
+        .flag(options.force_yes, "--force-yes")
+        .flag(options.skip_verify, "--allow-unauthenticated")
+        .flag(options.downloadonly, "--download-only")
+        .flag(options.allow_downgrades, "--allow-downgrades")
+        .flag(
+            options.install_recommends == Some(true),
+            "--install-recommends",
+        )
+        .flag(
+            options.install_recommends == Some(false),
+            "--no-install-recommends",
+        )
+}
+
+fn installer<'a>(tool: &'a Tool, action: Action) -> Line<'a> {
+    changer(tool)
+        .flag(tool.options.only_upgrade, "--only-upgrade")
+        .flag(action == Action::Downgrade, "--allow-downgrades")
+        .flag(action == Action::Reinstall, "--reinstall")
+        .args(["install", "--"])
+}
+
+fn upgrade_verb(dist_upgrade: bool) -> &'static str {
+    if dist_upgrade {
+        "dist-upgrade"
+    } else {
+        "upgrade"
+    }
+}
+
+/// The names, and what follows them, on the lines of a simulation that start with `step`.
+fn simulated<'a>(output: &'a str, step: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    output
+        .lines()
+        .filter_map(move |line| line.strip_prefix(step)?.trim_start().split_once(' '))
+}
+
+/// The packages that nothing needs any more.
+pub fn unneeded(tool: &Tool) -> Result<Vec<String>> {
+    let output = tool
+        .line("apt-get")
+        .args(["--simulate", "autoremove"])
+        .read()?;
+    let names: BTreeSet<_> = simulated(&output, "Remv")
+        .map(|(name, _)| name.to_owned())
+        .collect();
+    Ok(names.into_iter().collect())
+}
+
+pub fn autoremove(tool: &Tool, purge: bool) -> Result<()> {
+    changer(tool)
+        .flag(purge, "--purge")
+        .args(["autoremove"])
+        .call()
+}
+
+impl Manager for Apt {
+    fn kind(&self) -> Kind {
+        Kind::Apt
+    }
+
+    fn scheme(&self) -> Scheme {
+        Scheme::Debian
+    }
+
+    fn inventory(&self, host: &Host) -> Result<Inventory> {
+        dpkg::inventory(host)
+    }
+
+    fn normalize<'n>(&self, name: &'n str, inventory: &Inventory) -> &'n str {
+        match name.rsplit_once(':') {
+            Some((bare, suffix)) if ["all", "any", &inventory.architecture].contains(&suffix) => {
+                bare
+            }
+            _ => name,
+        }
+    }
+
+    /// For each list: True if it was fetched, None if it was up to date, False if it failed.
+    fn refresh(&self, tool: &Tool) -> Result<Value> {
+        let lists = Dict::new();
+        let age = std::fs::metadata(LISTS)
+            .and_then(|it| it.modified())
+            .ok()
+            .and_then(|at| at.elapsed().ok());
+        if age
+            .zip(tool.options.cache_valid_time)
+            .is_some_and(|(age, valid)| age < valid)
+        {
+            return Ok(lists.into());
+        }
+        for line in tool.line("apt-get").args(["-q", "update"]).read()?.lines() {
+            let (outcome, list) = line.split_once(' ').unwrap_or_default();
+            let list = list
+                .rsplit_once(" [")
+                .filter(|(_, size)| size.ends_with("B]"))
+                .map_or(list, |it| it.0);
+            match outcome.split_once(':').unwrap_or_default().0 {
+                "Get" => lists.insert(list, true),
+                "Hit" => lists.insert(list, Value::None),
+                "Err" if tool.options.every_list => bail!("Error getting repos: {list}"),
+                "Ign" | "Err" => lists.insert(list, false),
+                _ => continue,
+            };
+        }
+        Ok(lists.into())
+    }
+
+    fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions> {
+        let verb = if names.is_empty() {
+            "dumpavail"
+        } else {
+            "show"
+        };
+        let output = tool
+            .line("apt-cache")
+            .args([verb, "--"])
+            .args(names)
+            .tolerating(&[100])
+            .read()?;
+        let inventory = tool.host.fact::<Inventory>()?;
+        Ok(collect(
+            dpkg::records(&output)
+                .iter()
+                .map(|it| (it.name(&inventory.architecture), it.version)),
+        ))
+    }
+
+    fn candidates(&self, tool: &Tool, names: &[&str]) -> Result<BTreeMap<String, String>> {
+        let line = tool
+            .line("apt-cache")
+            .args(release_option(tool))
+            .args(["-q", "policy", "--"]);
+        let mut candidates = BTreeMap::new();
+        let mut package = String::new();
+        for line in line.args(names).read()?.lines() {
+            if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+                name.clone_into(&mut package);
+            } else if let Some(version) = line
+                .strip_prefix("  Candidate: ")
+                .filter(|it| *it != "(none)")
+            {
+                candidates.insert(package.clone(), version.to_owned());
+            }
+        }
+        Ok(candidates)
+    }
+
+    fn upgrades(&self, tool: &Tool) -> Result<BTreeMap<String, String>> {
+        let verb = upgrade_verb(tool.options.dist_upgrade.unwrap_or(false));
+        let output = tool
+            .line("apt-get")
+            .args(release_option(tool))
+            .args(["--simulate", verb])
+            .read()?;
+        let version = |rest: &str| {
+            rest.trim_start_matches('(')
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        Ok(simulated(&output, "Conf")
+            .map(|(name, rest)| (name.to_owned(), version(rest)))
+            .collect())
+    }
+
+    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+        installer(tool, action)
+            .args(items.iter().map(|item| item.joined_by("=")))
+            .call()
+    }
+
+    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
+        installer(tool, action).args(files).call()
+    }
+
+    fn file_suffix(&self) -> &'static str {
+        ".deb"
+    }
+
+    fn version_of_file(&self, host: &Host, file: &Path) -> Result<String> {
+        Ok(host
+            .command("dpkg-deb")
+            .arg("--field")
+            .arg(file)
+            .arg("Version")
+            .read()?
+            .trim()
+            .to_owned())
+    }
+
+    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
+        changer(tool)
+            .args([if purge { "purge" } else { "remove" }, "--"])
+            .args(items.iter().map(|item| &item.name))
+            .call()
+    }
+
+    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+        changer(tool)
+            .args([upgrade_verb(tool.options.dist_upgrade.unwrap_or(false))])
+            .call()
+    }
+
+    fn holds(&self, tool: &Tool) -> Result<Option<BTreeSet<String>>> {
+        let inventory = tool.host.fact::<Inventory>()?;
+        let held = inventory
+            .selections
+            .iter()
+            .filter(|(_, selection)| *selection == "hold");
+        Ok(Some(held.map(|(name, _)| name.clone()).collect()))
+    }
+
+    fn set_hold(&self, tool: &Tool, name: &str, held: bool) -> Result<()> {
+        tool.line("apt-mark")
+            .args([if held { "hold" } else { "unhold" }, "--", name])
+            .call()
+    }
+
+    fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
+        let found = host
+            .command("dpkg-query")
+            .args(["--search", "--", path])
+            .run()?
+            .stdout;
+        let line = found.lines().find(|line| !line.contains("diversion "));
+        Ok(line
+            .and_then(|line| line.split([':', ',']).next())
+            .map(str::to_owned))
+    }
+
+    fn files(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        let mut files = lines_of(
+            &host
+                .command("dpkg-query")
+                .args(["--listfiles", "--", name])
+                .read()?,
+        );
+        files.retain(|line| line.starts_with('/'));
+        Ok(files)
+    }
+}

@@ -1,0 +1,150 @@
+//! Arch Linux and its kin.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::lines_of;
+use crate::modules::pkg::inventory::collect;
+use crate::modules::pkg::tool::Line;
+use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::prelude::*;
+
+pub struct Pacman;
+
+fn changer<'a>(tool: &'a Tool, operation: &str) -> Line<'a> {
+    tool.line("pacman")
+        .args([operation, "--noconfirm", "--noprogressbar"])
+}
+
+fn installer<'a>(tool: &'a Tool, operation: &str, action: Action) -> Line<'a> {
+    changer(tool, operation)
+        .flag(action != Action::Reinstall, "--needed")
+        .flag(tool.options.downloadonly, "--downloadonly")
+}
+
+/// A query that finds nothing fails without a word.
+fn query(host: &Host, args: &[&str]) -> Result<String> {
+    let output = host.command("pacman").args(args).run()?;
+    if !output.succeeded() && output.stderr.contains("error:") {
+        bail!("pacman failed: {}", output.complaint());
+    }
+    Ok(output.stdout)
+}
+
+fn rows(text: &str) -> impl Iterator<Item = Vec<&str>> {
+    text.lines().map(|line| line.split(' ').collect())
+}
+
+impl Manager for Pacman {
+    fn kind(&self) -> Kind {
+        Kind::Pacman
+    }
+
+    fn scheme(&self) -> Scheme {
+        Scheme::Pacman
+    }
+
+    fn inventory(&self, host: &Host) -> Result<Inventory> {
+        let listing = query(host, &["--query"])?;
+        Ok(Inventory::of(collect(
+            listing.lines().filter_map(|line| line.split_once(' ')),
+        )))
+    }
+
+    /// For each repository, whether it was fetched.
+    fn refresh(&self, tool: &Tool) -> Result<Value> {
+        let repositories = Dict::new();
+        for line in changer(tool, "--sync").args(["--refresh"]).read()?.lines() {
+            if let Some((name, outcome)) = line
+                .trim()
+                .split_once(' ')
+                .filter(|(name, _)| *name != "::")
+            {
+                repositories.insert(name, outcome.starts_with("downloading"));
+            }
+        }
+        Ok(repositories.into())
+    }
+
+    fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions> {
+        let mut offered = Versions::new();
+        for row in rows(&query(tool.host, &["--sync", "--list"])?) {
+            // The first repository that has a package hides the others.
+            if let [_, name, version, ..] = row[..]
+                && (names.is_empty() || names.contains(&name))
+            {
+                offered
+                    .entry(name.to_owned())
+                    .or_insert_with(|| vec![version.to_owned()]);
+            }
+        }
+        Ok(offered)
+    }
+
+    fn upgrades(&self, tool: &Tool) -> Result<BTreeMap<String, String>> {
+        // A package that is ignored has a fifth word.
+        let upgrade = |row: Vec<&str>| match row[..] {
+            [name, _, "->", version] => Some((name.to_owned(), version.to_owned())),
+            _ => None,
+        };
+        Ok(rows(&query(tool.host, &["--query", "--upgrades"])?)
+            .filter_map(upgrade)
+            .collect())
+    }
+
+    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+        let line = installer(tool, "--sync", action).flag(tool.options.sysupgrade, "--sysupgrade");
+        line.args(["--"])
+            .args(items.iter().map(|item| item.joined_by("=")))
+            .call()
+    }
+
+    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
+        installer(tool, "--upgrade", action).args(files).call()
+    }
+
+    fn file_suffix(&self) -> &'static str {
+        ""
+    }
+
+    fn version_of_file(&self, host: &Host, file: &Path) -> Result<String> {
+        let line = host
+            .command("pacman")
+            .args(["--query", "--file"])
+            .arg(file)
+            .read()?;
+        Ok(line
+            .split_whitespace()
+            .nth(1)
+            .unwrap_or_default()
+            .to_owned())
+    }
+
+    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
+        let line = changer(tool, "--remove")
+            .flag(purge, "--recursive")
+            .args(["--"]);
+        line.args(items.iter().map(|item| &item.name)).call()
+    }
+
+    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+        installer(tool, "--sync", Action::Install)
+            .args(["--sysupgrade"])
+            .call()
+    }
+
+    fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
+        let found = host
+            .command("pacman")
+            .args(["--query", "--quiet", "--owns", "--", path])
+            .run()?;
+        Ok(found.stdout.lines().next().map(str::to_owned))
+    }
+
+    fn files(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        Ok(lines_of(&query(
+            host,
+            &["--query", "--quiet", "--list", "--", name],
+        )?))
+    }
+}

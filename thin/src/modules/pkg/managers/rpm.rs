@@ -1,0 +1,114 @@
+//! What dnf and zypper share: rpm's database, and its names and versions.
+
+use std::path::Path;
+
+use super::lines_of;
+use crate::modules::pkg::inventory::collect;
+use crate::modules::pkg::{Inventory, Scheme};
+use crate::prelude::*;
+
+const VERSION_FORMAT: &str = "%|EPOCH?{%{EPOCH}:}:{}|%{VERSION}-%{RELEASE}";
+
+/// Those that a name may end in, after a dot.
+const ARCHITECTURES: [&str; 14] = [
+    "x86_64", "i386", "i486", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "ppc64", "ppc",
+    "s390x", "s390", "riscv64", "noarch",
+];
+
+fn is_native(architecture: &str) -> bool {
+    let system = rustix::system::uname();
+    let machine = system.machine().to_string_lossy();
+    let is_x86 = |name: &str| name.starts_with('i') && name.ends_with("86");
+    architecture == "noarch"
+        || architecture == machine
+        || (is_x86(architecture) && is_x86(&machine))
+        || (architecture.starts_with("armv7") && machine.starts_with("armv7"))
+}
+
+/// `glibc.i686` gives `glibc` and `i686`, but `python3.11` stays whole.
+pub fn split_architecture(name: &str) -> (&str, Option<&str>) {
+    match name.rsplit_once('.') {
+        Some((bare, architecture)) if ARCHITECTURES.contains(&architecture) => {
+            (bare, Some(architecture))
+        }
+        _ => (name, None),
+    }
+}
+
+pub fn normalize(name: &str) -> &str {
+    match split_architecture(name) {
+        (bare, Some(architecture)) if is_native(architecture) => bare,
+        _ => name,
+    }
+}
+
+/// An epoch of 0 is not shown.
+pub fn plain_version(version: &str) -> &str {
+    version.strip_prefix("0:").unwrap_or(version)
+}
+
+pub fn inventory(host: &Host) -> Result<Inventory> {
+    let format = format!("%{{NAME}}.%{{ARCH}} {VERSION_FORMAT}\\n");
+    let listing = host
+        .command("rpm")
+        .args([
+            "--query",
+            "--all",
+            "--nodigest",
+            "--nosignature",
+            "--queryformat",
+            &format,
+        ])
+        .read()?;
+    let packages = listing.lines().filter_map(|line| line.split_once(' '));
+    // Imported keys are listed as packages without an architecture.
+    let packages = packages.filter(|(name, _)| !name.ends_with(".(none)"));
+    let mut installed =
+        collect(packages.map(|(name, version)| (normalize(name), plain_version(version))));
+    for versions in installed.values_mut() {
+        versions.sort_by(|a, b| Scheme::Rpm.compare(a, b));
+    }
+    Ok(Inventory::of(installed))
+}
+
+pub fn version_of_file(host: &Host, file: &Path) -> Result<String> {
+    let query = [
+        "--query",
+        "--nosignature",
+        "--queryformat",
+        VERSION_FORMAT,
+        "--package",
+    ];
+    Ok(plain_version(&host.command("rpm").args(query).arg(file).read()?).to_owned())
+}
+
+pub fn owner(host: &Host, path: &str) -> Result<Option<String>> {
+    let found = host
+        .command("rpm")
+        .args([
+            "--query",
+            "--queryformat",
+            "%{NAME}\\n",
+            "--file",
+            "--",
+            path,
+        ])
+        .run()?;
+    Ok(found
+        .stdout
+        .lines()
+        .next()
+        .filter(|_| found.succeeded())
+        .map(str::to_owned))
+}
+
+pub fn files(host: &Host, name: &str) -> Result<Vec<String>> {
+    let mut files = lines_of(
+        &host
+            .command("rpm")
+            .args(["--query", "--list", "--", name])
+            .read()?,
+    );
+    files.retain(|line| line.starts_with('/'));
+    Ok(files)
+}

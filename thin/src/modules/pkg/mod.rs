@@ -1,0 +1,232 @@
+//! The host's packages and their repositories, on apt, dnf, yum, zypper, pacman and apk.
+//!
+//! A [`Manager`] only speaks to its tool. What is the same for all of them (version ranges,
+//! holds, when to refresh, what changed) is in [`Packages`].
+
+mod functions;
+mod inventory;
+mod managers;
+mod options;
+pub mod repositories;
+mod request;
+mod tool;
+mod transaction;
+mod version;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use functions::FUNCTIONS;
+pub use inventory::{Inventory, Versions, differences};
+pub use managers::apt;
+pub use options::Options;
+pub use request::{PackageFile, Request, Requests, valid_name};
+pub use tool::Tool;
+pub use transaction::HoldOutcome;
+pub use version::{Constraint, Scheme};
+
+use crate::prelude::*;
+
+/// What to hand to the tool for one package.
+pub struct Item {
+    pub name: String,
+    /// An exact version, or else the newest.
+    pub version: Option<String>,
+}
+
+impl Item {
+    fn joined_by(&self, separator: &str) -> String {
+        match &self.version {
+            Some(version) => format!("{}{separator}{version}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Install,
+    Downgrade,
+    Reinstall,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Apt,
+    Dnf,
+    Zypper,
+    Pacman,
+    Apk,
+}
+
+pub trait Manager: Sync {
+    fn kind(&self) -> Kind;
+
+    fn scheme(&self) -> Scheme;
+
+    fn inventory(&self, host: &Host) -> Result<Inventory>;
+
+    /// Drops an architecture that is the host's own from a name.
+    fn normalize<'n>(&self, name: &'n str, _inventory: &Inventory) -> &'n str {
+        name
+    }
+
+    /// Fetches the repositories' lists, and returns what `pkg.refresh_db` does.
+    fn refresh(&self, tool: &Tool) -> Result<Value>;
+
+    /// The versions that the repositories have of these packages, or of all if none is named.
+    fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions>;
+
+    /// The version that an install would choose.
+    fn candidates(&self, tool: &Tool, names: &[&str]) -> Result<BTreeMap<String, String>> {
+        let offered = self.offered(tool, names)?.into_iter();
+        let newest = |versions: Vec<String>| {
+            versions
+                .into_iter()
+                .max_by(|a, b| self.scheme().compare(a, b))
+        };
+        Ok(offered
+            .filter_map(|(name, versions)| Some((name, newest(versions)?)))
+            .collect())
+    }
+
+    fn upgrades(&self, tool: &Tool) -> Result<BTreeMap<String, String>>;
+
+    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()>;
+
+    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()>;
+
+    /// How the tool needs a package file's name to end.
+    fn file_suffix(&self) -> &'static str;
+
+    /// The version of the package in a file.
+    fn version_of_file(&self, host: &Host, file: &Path) -> Result<String>;
+
+    /// An item has a version only where several are installed, and others are to stay.
+    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()>;
+
+    fn upgrade_all(&self, tool: &Tool) -> Result<()>;
+
+    /// The packages that are held at their version; `None` if the tool has no holds.
+    fn holds(&self, _tool: &Tool) -> Result<Option<BTreeSet<String>>> {
+        Ok(None)
+    }
+
+    fn set_hold(&self, _tool: &Tool, _name: &str, _held: bool) -> Result<()> {
+        bail!("This package manager cannot hold packages")
+    }
+
+    /// The package that a file belongs to.
+    fn owner(&self, host: &Host, path: &str) -> Result<Option<String>>;
+
+    fn files(&self, host: &Host, name: &str) -> Result<Vec<String>>;
+}
+
+/// Whether this job has fetched the repositories' lists since they were last reconfigured.
+#[derive(Default)]
+struct Refreshed(AtomicBool);
+
+/// The host's package manager, with the options of one call.
+pub struct Packages<'a> {
+    pub manager: &'static dyn Manager,
+    pub tool: Tool<'a>,
+}
+
+impl<'a> Packages<'a> {
+    pub fn of(host: &'a Host, options: &'a Options) -> Result<Self> {
+        let manager = managers::detect(host)?;
+        options.check(manager.kind())?;
+        Ok(Self {
+            manager,
+            tool: Tool { host, options },
+        })
+    }
+
+    pub fn inventory(&self) -> Result<Arc<Inventory>> {
+        self.tool.host.fact()
+    }
+
+    pub fn normalize(&self, name: &str) -> Result<String> {
+        let inventory = self.inventory()?;
+        Ok(self
+            .manager
+            .normalize(valid_name(name)?, &inventory)
+            .to_owned())
+    }
+
+    /// Whether any of `versions` meets the constraint.
+    pub fn satisfies(&self, versions: &[String], constraint: &Constraint) -> bool {
+        let (scheme, ignore_epoch) = (self.manager.scheme(), self.tool.options.ignore_epoch);
+        versions
+            .iter()
+            .any(|version| constraint.admits(version, scheme, ignore_epoch))
+    }
+
+    /// The first of `versions` that meets the constraint.
+    pub fn best_of<'v>(
+        &self,
+        versions: &'v [String],
+        constraint: &Constraint,
+    ) -> Option<&'v String> {
+        versions
+            .iter()
+            .find(|version| self.satisfies(std::slice::from_ref(version), constraint))
+    }
+
+    pub fn refresh(&self) -> Result<Value> {
+        let outcome = self.manager.refresh(&self.tool)?;
+        self.tool
+            .host
+            .shared::<Refreshed>()
+            .0
+            .store(true, Ordering::Relaxed);
+        Ok(outcome)
+    }
+
+    /// A state's `refresh` argument: by default, once in a run.
+    pub fn refresh_if(&self, wanted: Option<bool>) -> Result<()> {
+        let done = self
+            .tool
+            .host
+            .shared::<Refreshed>()
+            .0
+            .load(Ordering::Relaxed);
+        if wanted.unwrap_or(!done) {
+            self.refresh()?;
+        }
+        Ok(())
+    }
+
+    /// The next state that needs the repositories' lists fetches them again.
+    pub fn lists_are_stale(&self) {
+        self.tool
+            .host
+            .shared::<Refreshed>()
+            .0
+            .store(false, Ordering::Relaxed);
+    }
+
+    /// The repositories' versions of each package, newest first.
+    pub fn offered(&self, names: &[&str]) -> Result<Versions> {
+        let mut offered = self.manager.offered(&self.tool, names)?;
+        for versions in offered.values_mut() {
+            versions.sort_by(|a, b| self.manager.scheme().compare(b, a));
+            versions.dedup();
+        }
+        Ok(offered)
+    }
+
+    /// The candidates that are not installed, or newer than what is.
+    pub fn newer_candidates(&self, names: &[&str]) -> Result<BTreeMap<String, String>> {
+        let inventory = self.inventory()?;
+        let mut candidates = self.manager.candidates(&self.tool, names)?;
+        candidates.retain(|name, candidate| {
+            let older =
+                |installed: &String| self.manager.scheme().compare(installed, candidate).is_lt();
+            inventory.versions(name).iter().all(older)
+        });
+        Ok(candidates)
+    }
+}

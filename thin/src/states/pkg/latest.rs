@@ -1,0 +1,211 @@
+//! `pkg.latest` and `pkg.uptodate`.
+
+use std::collections::BTreeMap;
+
+use super::{NOTHING_NAMED, promising_all, version_change};
+use crate::modules::pkg::{Inventory, Options, Packages, Request, Requests};
+use crate::prelude::*;
+
+/// Beyond this many packages, a comment counts them instead of naming them.
+const MOST_NAMED: usize = 10;
+
+/// The new version of each package that has one.
+type Upgrades = BTreeMap<String, String>;
+
+fn expected_changes(upgrades: &Upgrades, inventory: &Inventory) -> Dict {
+    let changes = Dict::new();
+    for (name, version) in upgrades {
+        changes.insert(
+            name.as_str(),
+            version_change(inventory.version_text(name), version),
+        );
+    }
+    changes
+}
+
+/// Makes sure that packages are installed at the newest version that the repositories have.
+#[derive(Arguments)]
+pub struct Latest {
+    name: String,
+    #[arg(flatten)]
+    which: Requests,
+    /// Whether to fetch the repositories' lists first, even in a dry run. By default, once in a run.
+    refresh: Option<bool>,
+    #[arg(flatten)]
+    options: Options,
+}
+
+pub struct Plan {
+    upgrades: Upgrades,
+    up_to_date: Vec<String>,
+}
+
+impl State for Latest {
+    type Plan = Plan;
+
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+        if !self.which.sources.is_empty() {
+            bail!("The \"sources\" parameter is not supported.");
+        }
+        let packages = Packages::of(run, &self.options)?;
+        let requests = self.which.resolve(Some(&self.name), &packages)?;
+        if requests.is_empty() {
+            return Ok(Check::satisfied(NOTHING_NAMED));
+        }
+        let mut names = Request::names(&requests);
+        names.sort_unstable();
+        let upgrades = packages
+            .refresh_if(self.refresh)
+            .and_then(|()| packages.newer_candidates(&names));
+        let mut upgrades = upgrades.explain(
+            || "An error was encountered while checking the newest available version of package(s)",
+        )?;
+        upgrades.retain(|name, _| names.contains(&name.as_str()));
+        names.retain(|name| !upgrades.contains_key(*name));
+
+        let inventory = packages.inventory()?;
+        let unknown = names
+            .iter()
+            .filter(|name| inventory.versions(name).is_empty());
+        let problems: Vec<_> = unknown
+            .map(|name| format!("No information found for '{name}'."))
+            .collect();
+        if !problems.is_empty() {
+            return Ok(unknown_packages(problems.join(" "), run));
+        }
+        if upgrades.is_empty() {
+            return Ok(Check::satisfied(match names[..] {
+                [name] => format!("Package {name} is already up-to-date"),
+                _ if names.len() > MOST_NAMED => {
+                    format!("All {} packages are up-to-date.", names.len())
+                }
+                _ => format!("All packages are up-to-date ({}).", names.join(", ")),
+            }));
+        }
+        let targets: Vec<String> = upgrades.keys().cloned().collect();
+        let mut comment = format!(
+            "The following packages would be installed/upgraded: {}",
+            targets.join(", ")
+        );
+        if names.len() > MOST_NAMED {
+            comment += &format!("\n{} packages are already up-to-date", names.len());
+        } else if !names.is_empty() {
+            let shown: Vec<_> = names
+                .iter()
+                .map(|name| format!("{name} ({})", inventory.version_text(name)))
+                .collect();
+            comment += &format!(
+                "\nThe following packages are already up-to-date: {}",
+                shown.join(", ")
+            );
+        }
+        let changes = expected_changes(&upgrades, &inventory);
+        let plan = Plan {
+            upgrades,
+            up_to_date: names.into_iter().map(str::to_owned).collect(),
+        };
+        Ok(promising_all(Check::needs(plan, comment, changes), targets))
+    }
+
+    fn apply(
+        &self,
+        Plan {
+            upgrades,
+            up_to_date,
+        }: Plan,
+        run: &Run,
+    ) -> Result<Report> {
+        let packages = Packages::of(run, &self.options)?;
+        let requests: Vec<_> = upgrades.keys().map(Request::named).collect();
+        let changes = packages.install(&requests, false);
+        let changes = changes.explain(|| "An error was encountered while installing package(s)")?;
+        let inventory = packages.inventory()?;
+        let (done, failed): (Vec<&str>, Vec<&str>) = upgrades
+            .keys()
+            .map(String::as_str)
+            .partition(|name| inventory.versions(name).contains(&upgrades[*name]));
+
+        let mut sentences = Vec::new();
+        if !failed.is_empty() {
+            sentences.push(format!(
+                "The following packages failed to update: {}",
+                failed.join(", ")
+            ));
+        }
+        if !done.is_empty() {
+            sentences.push(format!(
+                "The following packages were successfully installed/upgraded: {}",
+                done.join(", ")
+            ));
+        }
+        if up_to_date.len() > MOST_NAMED {
+            sentences.push(format!(
+                "{} packages were already up-to-date ",
+                up_to_date.len()
+            ));
+        } else if !up_to_date.is_empty() {
+            sentences.push(format!(
+                "The following packages were already up-to-date: {}",
+                up_to_date.join(", ")
+            ));
+        }
+        Ok(Report::new(sentences.join(" "), changes).succeeded(failed.is_empty()))
+    }
+}
+
+/// In a dry run, the repository that has them may be one that a required state would have added.
+fn unknown_packages(problem: String, run: &Run) -> Check<Plan> {
+    if run.requires.iter().any(|state| state.family == "pkgrepo") {
+        let comment = format!("{problem} A repository that this run adds may have it.");
+        Check::blocked(Error::new(problem), comment, Dict::new())
+    } else {
+        Check::Done(Error::new(problem).into())
+    }
+}
+
+/// Makes sure that no package, or none of `pkgs`, has an upgrade waiting.
+#[derive(Arguments)]
+#[args(ignores(name))]
+pub struct UpToDate {
+    /// Fetch the repositories' lists first, even in a dry run.
+    refresh: bool,
+    pkgs: Words,
+    #[arg(flatten)]
+    options: Options,
+}
+
+impl State for UpToDate {
+    type Plan = Upgrades;
+
+    fn check(&self, run: &Run) -> Result<Check<Upgrades>> {
+        let packages = Packages::of(run, &self.options)?;
+        packages.refresh_if(Some(self.refresh))?;
+        let mut upgrades = packages.manager.upgrades(&packages.tool)?;
+        upgrades.retain(|name, _| self.pkgs.is_empty() || self.pkgs.contains(name));
+        if upgrades.is_empty() {
+            return Ok(Check::satisfied("System is already up-to-date"));
+        }
+        let changes = expected_changes(&upgrades, &*packages.inventory()?);
+        Ok(Check::needs(
+            upgrades,
+            "System update will be performed",
+            changes,
+        ))
+    }
+
+    fn apply(&self, upgrades: Upgrades, run: &Run) -> Result<Report> {
+        let changes = Packages::of(run, &self.options)?.upgrade(&self.pkgs)?;
+        let missed = upgrades
+            .keys()
+            .filter(|name| !self.pkgs.is_empty() && changes.get(name).is_none());
+        let missed: Vec<&str> = missed.map(String::as_str).collect();
+        if missed.is_empty() {
+            return Ok(Report::new("Upgrade ran successfully", changes));
+        }
+        let comment = format!(
+            "The following package(s) failed to update: {}",
+            missed.join(", ")
+        );
+        Ok(Report::new(comment, changes).succeeded(false))
+    }
+}

@@ -1,0 +1,127 @@
+//! `pkg.removed` and `pkg.purged`.
+
+use super::version_change;
+use crate::modules::pkg::{Options, Packages, Request, Requests};
+use crate::prelude::*;
+
+#[derive(Arguments)]
+struct Removal {
+    name: String,
+    #[arg(flatten)]
+    which: Requests,
+    #[arg(flatten)]
+    options: Options,
+}
+
+fn removable_names(requests: &[Request], purge: bool, packages: &Packages) -> Result<Vec<String>> {
+    let mut names: Vec<_> = packages
+        .removable(requests, purge)?
+        .into_iter()
+        .map(|item| item.name)
+        .collect();
+    names.sort();
+    names.dedup();
+    Ok(names)
+}
+
+fn verb(purge: bool) -> &'static str {
+    if purge { "purge" } else { "remove" }
+}
+
+impl Removal {
+    fn check(&self, purge: bool, run: &Run) -> Result<Check<Vec<String>>> {
+        let packages = Packages::of(run, &self.options)?;
+        let requests = self.which.resolve(Some(&self.name), &packages)?;
+        let targets = removable_names(&requests, purge, &packages)?;
+        if targets.is_empty() {
+            let inventory = packages.inventory()?;
+            let other_version = requests
+                .iter()
+                .any(|request| !inventory.versions(&request.name).is_empty());
+            return Ok(Check::satisfied(match (purge, other_version) {
+                (true, _) => "None of the targeted packages are installed or partially installed",
+                (false, true) => {
+                    "All specified packages (matching specified versions) are already absent"
+                }
+                (false, false) => "All specified packages are already absent",
+            }));
+        }
+        let done = format!("{}d", verb(purge));
+        let changes = Dict::new();
+        for name in &targets {
+            changes.insert(name.as_str(), version_change("", &done));
+        }
+        let comment = format!(
+            "The following packages will be {done}: {}.",
+            targets.join(", ")
+        );
+        Ok(Check::needs(targets, comment, changes))
+    }
+
+    fn apply(&self, purge: bool, targets: &[String], run: &Run) -> Result<Report> {
+        let packages = Packages::of(run, &self.options)?;
+        let requests = self.which.resolve(Some(&self.name), &packages)?;
+        let changes = packages.remove(&requests, purge)?;
+        let verb = verb(purge);
+        let left = removable_names(&requests, purge, &packages)?;
+        if !left.is_empty() {
+            let comment = format!(
+                "The following packages failed to {verb}: {}.",
+                left.join(", ")
+            );
+            return Ok(Report::new(comment, changes).succeeded(false));
+        }
+        let absent = requests
+            .iter()
+            .filter(|request| !targets.iter().any(|name| request.matches(name)));
+        let mut absent: Vec<&str> = absent.map(|request| request.name.as_str()).collect();
+        absent.sort_unstable();
+        let comment = if absent.is_empty() {
+            format!("All targeted packages were {verb}d.")
+        } else {
+            let (absent, targets) = (absent.join(", "), targets.join(", "));
+            format!(
+                "The following packages were not installed: {absent} The following packages were {verb}d: {targets}."
+            )
+        };
+        Ok(Report::new(comment, changes))
+    }
+}
+
+/// Makes sure that packages are not installed, or not at a given version.
+#[derive(Arguments)]
+pub struct Removed {
+    #[arg(flatten)]
+    removal: Removal,
+}
+
+impl State for Removed {
+    type Plan = Vec<String>;
+
+    fn check(&self, run: &Run) -> Result<Check<Vec<String>>> {
+        self.removal.check(false, run)
+    }
+
+    fn apply(&self, targets: Vec<String>, run: &Run) -> Result<Report> {
+        self.removal.apply(false, &targets, run)
+    }
+}
+
+/// As `pkg.removed`, and removes the packages' configuration files too.
+#[derive(Arguments)]
+pub struct Purged {
+    #[arg(flatten)]
+    removal: Removal,
+}
+
+impl State for Purged {
+    type Plan = Vec<String>;
+
+    fn check(&self, run: &Run) -> Result<Check<Vec<String>>> {
+        self.removal.check(true, run)
+    }
+
+    fn apply(&self, targets: Vec<String>, run: &Run) -> Result<Report> {
+        self.removal.apply(true, &targets, run)
+    }
+}
