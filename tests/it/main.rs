@@ -2,6 +2,8 @@
 
 mod command_line;
 mod drop_in;
+mod commands;
+mod convergence;
 mod escalation;
 mod fleet;
 mod hostile;

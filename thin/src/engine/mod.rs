@@ -13,18 +13,20 @@ mod schedule;
 mod slots;
 mod task;
 pub mod verify;
+#[cfg(test)]
+mod tests;
 
 use rsalt_sls::compile::Chunk;
 use rsalt_value::Dict;
 
 use crate::host::Host;
-use crate::registry::{Mode, Promises};
+use crate::registry::{Mode, Promises, find_state};
 use task::Tasks;
 
 /// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
 /// entry for each state that was reached, in order.
 pub fn run(host: &Host, chunks: &[Chunk], only: Option<&str>, mode: Mode) -> Dict {
-    let tasks = Tasks::new(chunks);
+    let tasks = Tasks::new(chunks, find_state);
     let steps = tasks.steps(only);
     prefetch::prefetch(host, &tasks, &steps);
     let report = schedule::run(host, &tasks, &steps, mode);

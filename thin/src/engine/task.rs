@@ -36,8 +36,14 @@ impl Step {
 }
 
 impl<'a> Tasks<'a> {
-    pub fn new(chunks: &'a [Chunk]) -> Self {
-        let mut tasks: Vec<_> = chunks.iter().map(Task::new).collect();
+    pub fn new(
+        chunks: &'a [Chunk],
+        find: fn(&str, &str) -> Option<&'static StateFunction>,
+    ) -> Self {
+        let mut tasks: Vec<_> = chunks
+            .iter()
+            .map(|chunk| Task::new(chunk, find(&chunk.state, &chunk.fun)))
+            .collect();
         for index in 0..tasks.len() {
             for target in tasks[index].requires.clone() {
                 tasks[target].dependents.push(index);
@@ -115,7 +121,7 @@ impl<'a> std::ops::Deref for Tasks<'a> {
 }
 
 impl<'a> Task<'a> {
-    fn new(chunk: &'a Chunk) -> Self {
+    fn new(chunk: &'a Chunk, function: Option<&'static StateFunction>) -> Self {
         use RequisiteKind::{Require, RequireAny, Watch, WatchAny};
         let requisites = chunk.requisites.iter();
         let requires =
@@ -130,7 +136,7 @@ impl<'a> Task<'a> {
                 sls: chunk.sls.clone(),
                 low: chunk.low.clone(),
             },
-            function: registry::find_state(&chunk.state, &chunk.fun),
+            function,
             requires: requires.map(|requisite| requisite.target).collect(),
             dependents: Vec::new(),
         }

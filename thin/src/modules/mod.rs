@@ -4,6 +4,7 @@ pub mod account;
 pub mod archive;
 pub mod cmd;
 pub mod debconf;
+pub mod cp;
 pub mod environ;
 pub mod file;
 pub mod grains;
@@ -31,6 +32,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &file::EDITS,
     &file::QUERIES,
     &ini::FUNCTIONS,
+    &cp::FUNCTIONS,
     &saltutil::FUNCTIONS,
     &system::FUNCTIONS,
     &environ::FUNCTIONS,

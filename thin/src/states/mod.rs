@@ -13,6 +13,7 @@ pub mod pkg;
 pub mod pkgrepo;
 pub mod service;
 pub mod test;
+mod wait;
 
 use crate::registry::{Family, StateFunction};
 

@@ -1,5 +1,6 @@
 //! Calls execution functions from a state run.
 
+use super::wait::Wait;
 use crate::prelude::*;
 use crate::registry::{self, Entry, named};
 
@@ -7,8 +8,8 @@ pub static STATES: Family<StateFunction> = Family::new(
     "module",
     &[
         state::<Call>("run"),
-        state::<Wait>("wait"),
-        state::<Wait>("watch"),
+        state::<Wait<Call>>("wait"),
+        state::<Wait<Call>>("watch"),
     ],
 );
 
@@ -19,6 +20,7 @@ pub static STATES: Family<StateFunction> = Family::new(
 #[args(unsupported(returner))]
 pub struct Call {
     name: String,
+    m_name: Option<Value>,
     #[arg(extra)]
     kwargs: Dict,
 }
@@ -112,7 +114,9 @@ impl Call {
 
     fn named_args(&self, run: &Run) -> Result<Args> {
         let mut args = named(&self.kwargs);
-        for key in ["name", "names", "fun", "state", "saltenv"] {
+        args.named
+            .extend(self.m_name.clone().map(|name| ("name".to_owned(), name)));
+        for key in ["names", "fun", "state", "saltenv"] {
             if let Some(value) = args.named.shift_remove(&format!("m_{key}")) {
                 args.named.insert(key.to_owned(), value);
             }
@@ -244,27 +248,4 @@ fn is_success(value: &Value) -> bool {
         inside.extend(dict.values());
     }
     value.as_bool() != Some(false)
-}
-
-/// As `module.run`, but only when a watched state has changed.
-#[derive(Arguments)]
-pub struct Wait {
-    #[arg(flatten)]
-    call: Call,
-}
-
-impl State for Wait {
-    type Plan = Plan;
-
-    fn check(&self, _run: &Run) -> Result<Check<Plan>> {
-        Ok(Check::satisfied(""))
-    }
-
-    fn on_watch(&self, run: &Run) -> Result<Option<Check<Plan>>> {
-        self.call.on_watch(run)
-    }
-
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
-        self.call.apply(plan, run)
-    }
 }

@@ -9,7 +9,7 @@ use crate::prelude::*;
 use crate::registry::{self, named};
 
 /// Applies SLS files, or with none named, all that the top file gives this host.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn apply(host: &Host, mods: Words, #[arg(flatten)] request: Request) -> Result<Return> {
     if mods.is_empty() {
         highstate(host, request)
@@ -19,14 +19,14 @@ pub fn apply(host: &Host, mods: Words, #[arg(flatten)] request: Request) -> Resu
 }
 
 /// As `state.apply` with `test=True`.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn test(host: &Host, mods: Words, #[arg(flatten)] mut request: Request) -> Result<Return> {
     request.test = Some(true);
     apply(host, mods, request)
 }
 
 /// Applies SLS files.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn sls(
     host: &Host,
     #[arg(required)] mods: Words,
@@ -38,7 +38,7 @@ pub fn sls(
 }
 
 /// Applies all that the top file gives this host.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
     request.run(host, None, &|context| {
         request.chunks(context, &top::matches(context)?)
@@ -46,14 +46,14 @@ pub fn highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return
 }
 
 /// As `state.highstate`, with another top file.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn top(host: &Host, topfn: String, #[arg(flatten)] request: Request) -> Result<Return> {
     let address = format!("salt://{}", topfn.trim_start_matches("salt://"));
     highstate(&host.clone().with_option("state_top", address), request)
 }
 
 /// Applies one ID of the SLS files, and the states that it depends on.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn sls_id(
     host: &Host,
     #[arg(name = "id_")] id: String,
@@ -77,7 +77,7 @@ pub fn sls_id(
 }
 
 /// Applies high data: a dictionary in the form of an SLS file.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn high(host: &Host, data: Value, #[arg(flatten)] request: Request) -> Result<Return> {
     request.run(host, None, &|context| {
         Ok(High::from_value(context, &data)?.lower(context, &has_watch)?)
@@ -111,7 +111,7 @@ pub fn single(
 }
 
 /// Applies one low chunk: a dictionary with `state`, `fun`, `name` and the state's arguments.
-#[function(changing, kwargs, outputter = "highstate")]
+#[function(changing, outputter = "highstate")]
 pub fn low(
     host: &Host,
     #[arg(required)] data: Dict,

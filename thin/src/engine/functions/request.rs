@@ -11,7 +11,7 @@ use rsalt_wire::PillarQuery;
 use crate::engine;
 use crate::host::LinkError;
 use crate::prelude::*;
-use crate::registry::Mode;
+use crate::registry::{Mode, closest};
 
 // Salt's exit codes.
 const COMPILER_ERROR: i32 = 1;
@@ -40,6 +40,8 @@ pub struct Request {
     queue: Option<bool>,
     /// Run even while another state run is going on.
     concurrent: bool,
+    #[arg(extra)]
+    kwargs: Dict,
 }
 
 /// Why no state ran. Salt returns this as a list of messages.
@@ -145,6 +147,17 @@ impl Request {
     }
 
     fn scope(&self, host: &Host) -> Result<Host> {
+        for stray in self.kwargs.keys() {
+            // Salt ignores it, and so makes a real run of what was meant as a dry one.
+            if closest(&stray.to_string(), ["test"]).is_some() {
+                return Err(Error::invalid(format!(
+                    "There is no argument '{stray}'. Did you mean 'test'?"
+                )));
+            }
+            host.warn(format!(
+                "The state functions have no argument '{stray}', so it was ignored"
+            ));
+        }
         let mut host = host.clone().with_runas(None);
         if let Some(test) = self.test {
             host = host.with_option("test", test);

@@ -7,13 +7,13 @@ use super::request::{Request, named_sls};
 use crate::prelude::*;
 
 /// Returns the SLS files that the top file gives this host, by environment.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_top(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
     request.show(host, &|context| Ok(top::matches(context)?.into()))
 }
 
 /// Returns the high data of all that the top file gives this host.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
     request.show(host, &|context| {
         Ok(compile::written(context, &top::matches(context)?)?)
@@ -21,7 +21,7 @@ pub fn show_highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<R
 }
 
 /// Returns the low chunks of all that the top file gives this host, in run order.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_lowstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
     request.show(host, &|context| {
         Ok(compile::lowstate(
@@ -31,7 +31,7 @@ pub fn show_lowstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Re
 }
 
 /// Returns the SLS files that have states in this host's highstate, in run order.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_states(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
     request.show(host, &|context| {
         let chunks = request.chunks(context, &top::matches(context)?)?;
@@ -41,7 +41,7 @@ pub fn show_states(host: &Host, #[arg(flatten)] request: Request) -> Result<Retu
 }
 
 /// Returns the high data of SLS files.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_sls(
     host: &Host,
     #[arg(required)] mods: Words,
@@ -53,7 +53,7 @@ pub fn show_sls(
 }
 
 /// Returns the low chunks of SLS files, in run order.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn show_low_sls(
     host: &Host,
     #[arg(required)] mods: Words,
@@ -67,7 +67,7 @@ pub fn show_low_sls(
 }
 
 /// Says whether these SLS files exist and render.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn sls_exists(
     host: &Host,
     #[arg(required)] mods: Words,
@@ -77,7 +77,7 @@ pub fn sls_exists(
 }
 
 /// Says whether these SLS files declare all of these IDs.
-#[function(read_only, kwargs)]
+#[function(read_only)]
 pub fn id_exists(
     host: &Host,
     #[arg(required)] ids: Words,

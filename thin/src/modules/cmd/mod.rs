@@ -5,6 +5,7 @@ mod script;
 mod words;
 
 pub use options::{Finished, Line, Options, Umask};
+pub use script::{Script, missing_script};
 pub use words::split_words;
 
 use crate::prelude::*;
@@ -21,6 +22,8 @@ pub static FUNCTIONS: Family<Function> = Family::new(
         RUN_BG,
         RUN_STDERR,
         RUN_STDOUT,
+        script::SCRIPT,
+        script::SCRIPT_RETCODE,
         SHELL,
         SHELLS,
         WHICH,

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rsalt_sls::{Source, render_template};
+
 use super::split_words;
 use crate::host::process::Command;
 use crate::prelude::*;
@@ -68,7 +70,7 @@ impl Arg for Environment {
         encoded_cmd,
         windows_codepage
     ),
-    unsupported(root)
+    unsupported(root, pillar, pillarenv)
 )]
 pub struct Options {
     /// The working directory. The default is the user's home.
@@ -82,6 +84,9 @@ pub struct Options {
     pub python_shell: Option<bool>,
     env: Environment,
     clean_env: bool,
+    /// `jinja` renders the command and `cwd`, or a script's content.
+    pub template: Option<String>,
+    pub saltenv: Option<String>,
     #[arg(default = true)]
     rstrip: bool,
     umask: Option<Umask>,
@@ -138,6 +143,10 @@ impl Finished {
 
 impl Options {
     pub fn run(&self, host: &Host, line: &Line, merge_stderr: bool) -> Result<Finished> {
+        if let (Some(engine), Line::Text(text)) = (&self.template, line) {
+            let (options, line) = self.rendered(host, engine, text)?;
+            return options.run(host, &line, merge_stderr);
+        }
         let decode = self.decoder()?;
         let good_codes = self.success_retcodes.iter().map(|code| code.parse());
         let good_codes: Vec<i32> = (good_codes.collect::<Result<_, _>>())
@@ -187,6 +196,29 @@ impl Options {
             }
         }
         Ok(finished)
+    }
+
+    fn rendered(&self, host: &Host, engine: &str, line: &str) -> Result<(Self, Line)> {
+        if engine != "jinja" {
+            bail!("Specified template format {engine} is not supported");
+        }
+        let context = host
+            .clone()
+            .with_saltenv(self.saltenv.as_deref())
+            .context()?;
+        let render =
+            |text: &str| render_template(&context, &Source::text("cmd", text), &Dict::new());
+        let cwd = self
+            .cwd
+            .as_ref()
+            .map(|cwd| render(&cwd.to_string_lossy()))
+            .transpose()?;
+        let options = Self {
+            template: None,
+            cwd: cwd.map(PathBuf::from),
+            ..self.clone()
+        };
+        Ok((options, Line::Text(render(line)?)))
     }
 
     fn command(&self, host: &Host, line: &Line) -> Result<Command> {

@@ -1,13 +1,129 @@
 //! Runs code from a temporary file.
 
-use std::io::Write;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use tempfile::TempPath;
 
-use super::{Finished, Line, Options};
-use crate::host::accounts;
+use super::{Finished, Line, Options, split_words};
+use crate::host::{accounts, fs};
+use crate::modules::file::args::OptionalText;
+use crate::modules::file::source::{Origin, Place};
+use crate::modules::file::template::{Template, Variables};
 use crate::prelude::*;
+
+/// The kernel reads no more of a `#!` line.
+const FIRST_LINE_LIMIT: u64 = 256;
+
+#[derive(Arguments)]
+pub struct Script {
+    /// A list, or a text that is split into words. No shell reads them.
+    pub args: Option<Line>,
+    #[arg(flatten)]
+    pub options: Options,
+    #[arg(flatten)]
+    variables: Variables,
+    /// More variables for the template.
+    #[arg(extra)]
+    kwargs: Dict,
+}
+
+impl Script {
+    /// `None` if there is no such source.
+    pub fn run(&self, host: &Host, source: &str, args: Option<&Line>) -> Result<Option<Finished>> {
+        let host = &host.clone().with_saltenv(self.options.saltenv.as_deref());
+        let origin = Origin::new(host, source)?;
+        if origin.place != Place::Web && !origin.exists(host)? {
+            return Ok(None);
+        }
+        let extension = Path::new(origin.file_name())
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let suffix = if extension.is_empty() {
+            String::new()
+        } else {
+            format!(".{extension}")
+        };
+        let template = Template {
+            template: OptionalText(self.options.template.clone()),
+            variables: self.variables.clone(),
+        };
+        let file = if template.is_given() {
+            let text = template.render_file(host, &origin, &self.kwargs)?;
+            stage(host, &self.options, &mut text.as_bytes(), &suffix)?
+        } else {
+            stage(
+                host,
+                &self.options,
+                &mut fs::open(&*origin.fetch(host)?)?,
+                &suffix,
+            )?
+        };
+        let args = match args {
+            Some(Line::Text(text)) => split_words(text).explain(|| "args")?,
+            Some(Line::Words(words)) => words.clone(),
+            None => Vec::new(),
+        };
+        let interpreter = self.interpreter(host, &file)?;
+        run_file(host, &self.options, interpreter, file, args).map(Some)
+    }
+
+    /// The words that come before the script's path. Starting its interpreter ourselves lets a
+    /// script run from a `noexec` folder.
+    fn interpreter(&self, host: &Host, file: &Path) -> Result<Vec<String>> {
+        let mut start = Vec::new();
+        fs::open(file)?
+            .take(FIRST_LINE_LIMIT)
+            .read_to_end(&mut start)?;
+        if start.starts_with(b"\x7fELF") {
+            return Ok(Vec::new());
+        }
+        let start = String::from_utf8_lossy(&start);
+        let Some(line) = start
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("#!"))
+        else {
+            return Ok(vec![
+                self.options.shell_path(host)?.to_string_lossy().into(),
+            ]);
+        };
+        Ok(line
+            .trim()
+            .splitn(2, [' ', '\t'])
+            .map(|word| word.trim().to_owned())
+            .collect())
+    }
+}
+
+/// What Salt returns for a script that does not exist.
+pub fn missing_script() -> Dict {
+    dict! {"pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true}
+}
+
+/// Fetches a script and runs it. Returns what `cmd.run_all` does.
+#[function(changing)]
+pub fn script(host: &Host, source: String, #[arg(flatten)] script: Script) -> Result<Return> {
+    let finished = script.run(host, &source, script.args.as_ref())?;
+    Ok(finished.map_or_else(|| Return::new(missing_script(), 1), Finished::into_return))
+}
+
+/// As `cmd.script` with `template=jinja`, and returns the exit status.
+#[function(changing)]
+pub fn script_retcode(
+    host: &Host,
+    source: String,
+    #[arg(flatten)] mut script: Script,
+) -> Result<Return> {
+    script
+        .options
+        .template
+        .get_or_insert_with(|| "jinja".to_owned());
+    let result = self::script(host, source, script)?;
+    Ok(Return::new(result.value.get("retcode"), result.retcode))
+}
 
 /// Runs a piece of code with an interpreter, and returns its stdout.
 #[function(changing, kwargs)]
@@ -18,8 +134,8 @@ pub fn exec_code(
     #[arg(flatten)] options: Options,
     args: Vec<String>,
 ) -> Result<Return> {
-    let finished = interpret(host, lang, &code, &options, args)?;
-    Ok(Return::new(finished.stdout, finished.exit_code))
+    let result = exec_code_all(host, lang, code, options, args)?;
+    Ok(Return::new(result.value.get("stdout"), result.retcode))
 }
 
 /// As `cmd.exec_code`, and returns what `cmd.run_all` does.
@@ -31,33 +147,38 @@ pub fn exec_code_all(
     #[arg(flatten)] options: Options,
     args: Vec<String>,
 ) -> Result<Return> {
-    Ok(interpret(host, lang, &code, &options, args)?.into_return())
+    let file = stage(host, &options, &mut code.as_bytes(), "")?;
+    Ok(run_file(host, &options, vec![lang], file, args)?.into_return())
 }
 
-fn interpret(
+fn run_file(
     host: &Host,
-    lang: String,
-    code: &str,
     options: &Options,
+    interpreter: Vec<String>,
+    mut file: TempPath,
     args: Vec<String>,
 ) -> Result<Finished> {
-    let file = stage(host, options, code.as_bytes(), "")?;
-    let words = [lang, file.to_string_lossy().into_owned()]
-        .into_iter()
-        .chain(args);
-    options.run(host, &Line::Words(words.collect()), false)
+    // A script in the background may not have opened its file yet when we return.
+    file.disable_cleanup(options.bg);
+    let words = [interpreter, vec![file.to_string_lossy().into_owned()], args].concat();
+    options.run(host, &Line::Words(words), false)
 }
 
-/// A file that only the command's user can read and run.
-fn stage(host: &Host, options: &Options, content: &[u8], suffix: &str) -> Result<TempPath> {
-    let dir = options.cwd.clone().unwrap_or_else(std::env::temp_dir);
+/// A file that only the command's user can read and run. As in Salt it is in `cwd`, if that is
+/// given, so that a script finds its neighbours by its own path.
+fn stage(host: &Host, options: &Options, content: &mut dyn Read, suffix: &str) -> Result<TempPath> {
+    let dir = options
+        .cwd
+        .clone()
+        .filter(|cwd| cwd.is_absolute())
+        .unwrap_or_else(std::env::temp_dir);
     let writing = || format!("Cannot write the script to {}", dir.display());
     let mut file = tempfile::Builder::new()
         .prefix("__salt.tmp.")
         .suffix(suffix)
         .tempfile_in(&dir)
         .explain(writing)?;
-    file.write_all(content).explain(writing)?;
+    std::io::copy(content, &mut file).explain(writing)?;
     file.as_file()
         .set_permissions(PermissionsExt::from_mode(0o500))
         .explain(writing)?;

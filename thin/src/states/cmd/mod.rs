@@ -1,17 +1,22 @@
 //! States that run a command or a script.
 
+mod script;
 mod stateful;
 
+use super::wait::Wait;
 use crate::modules::cmd::{Finished, Line, Options};
 use crate::prelude::*;
+use script::Script;
 use stateful::Stateful;
 
 pub static STATES: Family<StateFunction> = Family::new(
     "cmd",
     &[
         state::<Command>("run"),
-        state::<Wait>("wait"),
-        state::<Wait>("watch"),
+        state::<Script>("script"),
+        state::<Wait<Command>>("wait"),
+        state::<Wait<Script>>("wait_script"),
+        state::<Wait<Command>>("watch"),
     ],
 );
 
@@ -65,33 +70,6 @@ impl State for Command {
     fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
         self.stateful
             .rehearse(preview, |line| self.execute(line, run))
-    }
-}
-
-/// Runs a command only when a watched state has changed.
-#[derive(Arguments)]
-pub struct Wait {
-    #[arg(flatten)]
-    command: Command,
-}
-
-impl State for Wait {
-    type Plan = ();
-
-    fn check(&self, _run: &Run) -> Result<Check<()>> {
-        Ok(Check::satisfied(""))
-    }
-
-    fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
-        self.command.check(run).map(Some)
-    }
-
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
-        self.command.apply((), run)
-    }
-
-    fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
-        self.command.rehearse((), preview, run)
     }
 }
 

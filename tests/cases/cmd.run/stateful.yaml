@@ -1,0 +1,20 @@
+about: a command may say for itself what it changed
+steps: [dry, first]
+sls: |
+  {% for id, line in [
+      ('pairs', "echo working; echo \"changed=yes comment='Did it' size=3\""),
+      ('unchanged', 'echo changed=no comment=Fine'),
+      ('json', "echo '{\"changed\": true, \"comment\": \"Did it\", \"items\": [1]}'"),
+      ('json-list', "echo '[1]'"),
+      ('silent', 'echo complaint >&2'),
+      ('prose', 'echo just words')] %}
+  {{ id }}:
+    cmd.run:
+      - name: {{ line | json }}
+      - stateful: true
+  {% endfor %}
+  asks-first:
+    cmd.run:
+      - name: echo; echo changed=yes comment=Done
+      - stateful:
+        - test_name: echo; echo changed=yes comment=Due
