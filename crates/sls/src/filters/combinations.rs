@@ -28,8 +28,16 @@ fn lists(call: &Call<'_>) -> Result<Vec<Vec<Value>>> {
 }
 
 fn rows(lists: &[Vec<Value>], count: Option<usize>, filler: &Value) -> Value {
-    let row = |index| Value::tuple(lists.iter().map(|list| list.as_slice().get(index).unwrap_or(filler).clone()));
-    (0..count.unwrap_or(0)).map(|index: usize| row(index)).collect()
+    let row = |index| {
+        Value::tuple(
+            lists
+                .iter()
+                .map(|list| list.as_slice().get(index).unwrap_or(filler).clone()),
+        )
+    };
+    (0..count.unwrap_or(0))
+        .map(|index: usize| row(index))
+        .collect()
 }
 
 fn zip(call: &Call<'_>) -> Result<Value> {
@@ -43,18 +51,35 @@ fn zip(call: &Call<'_>) -> Result<Value> {
 
 fn zip_longest(call: &Call<'_>) -> Result<Value> {
     let lists = lists(call)?;
-    Ok(rows(&lists, lists.iter().map(Vec::len).max(), &call.get("fillvalue")))
+    Ok(rows(
+        &lists,
+        lists.iter().map(Vec::len).max(),
+        &call.get("fillvalue"),
+    ))
 }
 
 fn compress(call: &Call<'_>) -> Result<Value> {
-    let pairs = call.items("data")?.into_iter().zip(call.items("selectors")?);
-    Ok(pairs.filter(|(_, selector)| selector.is_truthy()).map(|(item, _)| item).collect())
+    let pairs = call
+        .items("data")?
+        .into_iter()
+        .zip(call.items("selectors")?);
+    Ok(pairs
+        .filter(|(_, selector)| selector.is_truthy())
+        .map(|(item, _)| item)
+        .collect())
 }
 
 fn product(call: &Call<'_>) -> Result<Value> {
     let lists = lists(call)?;
-    let pools = lists.iter().map(Vec::as_slice).cycle().take(lists.len() * call.size("repeat")?);
-    tuples(&pools.take(MAX_LENGTH + 1).collect::<Vec<_>>(), |_, _, _| true)
+    let pools = lists
+        .iter()
+        .map(Vec::as_slice)
+        .cycle()
+        .take(lists.len() * call.size("repeat")?);
+    tuples(
+        &pools.take(MAX_LENGTH + 1).collect::<Vec<_>>(),
+        |_, _, _| true,
+    )
 }
 
 fn choose(call: &Call<'_>, rule: Rule) -> Result<Value> {
@@ -66,16 +91,31 @@ fn choose(call: &Call<'_>, rule: Rule) -> Result<Value> {
 }
 
 fn with_replacement(call: &Call<'_>) -> Result<Value> {
-    tuples(&vec![call.items("iterable")?.as_slice(); call.size("r")?], |taken, next, _| taken.last() <= Some(&next))
+    tuples(
+        &vec![call.items("iterable")?.as_slice(); call.size("r")?],
+        |taken, next, _| taken.last() <= Some(&next),
+    )
 }
 
 /// Every tuple with one item from each pool that the rule allows.
 fn tuples(pools: &[&[Value]], rule: Rule) -> Result<Value> {
-    fn extend(pools: &[&[Value]], rule: Rule, taken: &mut Vec<usize>, found: &mut Vec<Value>) -> Result<()> {
+    fn extend(
+        pools: &[&[Value]],
+        rule: Rule,
+        taken: &mut Vec<usize>,
+        found: &mut Vec<Value>,
+    ) -> Result<()> {
         let Some(pool) = pools.get(taken.len()) else {
-            found.push(Value::tuple(taken.iter().zip(pools).map(|(&index, pool)| pool[index].clone())));
+            found.push(Value::tuple(
+                taken
+                    .iter()
+                    .zip(pools)
+                    .map(|(&index, pool)| pool[index].clone()),
+            ));
             let fits = found.len() * pools.len() <= MAX_ITEMS;
-            return fits.then_some(()).ok_or_else(|| format!("the result would hold more than {MAX_ITEMS} items").into());
+            return fits.then_some(()).ok_or_else(|| {
+                format!("the result would hold more than {MAX_ITEMS} items").into()
+            });
         };
         let last_useful = (pool.len() + taken.len()).saturating_sub(pools.len());
         for next in 0..pool.len() {

@@ -31,7 +31,11 @@ fn query(call: &Call<'_>) -> Result<Value> {
 }
 
 fn new_dict(call: &Call<'_>) -> Dict {
-    if call.flag("ordered_dict") { Dict::ordered() } else { Dict::new() }
+    if call.flag("ordered_dict") {
+        Dict::ordered()
+    } else {
+        Dict::new()
+    }
 }
 
 /// Replaces the value at the path with what `change` makes of it. Missing dicts are created.
@@ -53,7 +57,13 @@ fn update(call: &Call<'_>) -> Result<Value> {
         let dict = match old {
             Value::None => new_dict(call),
             Value::Dict(dict) => dict,
-            other => return Err(format!("The last key contains a {}, which cannot update.", other.type_name()).into()),
+            other => {
+                return Err(format!(
+                    "The last key contains a {}, which cannot update.",
+                    other.type_name()
+                )
+                .into());
+            }
         };
         dict.update(&call.dict("value")?);
         Ok(dict.into())
@@ -65,7 +75,11 @@ fn extend(call: &Call<'_>, items: Vec<Value>) -> Result<Value> {
         let list = match old {
             Value::None => List::new(),
             Value::List(list) => list,
-            other => return Err(format!("The last key contains a {}, not a list.", other.type_name()).into()),
+            other => {
+                return Err(
+                    format!("The last key contains a {}, not a list.", other.type_name()).into(),
+                );
+            }
         };
         list.extend(items);
         Ok(list.into())
@@ -73,13 +87,19 @@ fn extend(call: &Call<'_>, items: Vec<Value>) -> Result<Value> {
 }
 
 fn compare(call: &Call<'_>) -> Result<Value> {
-    let side = |name| call.optional(name, Call::dict).map(Option::unwrap_or_default);
+    let side = |name| {
+        call.optional(name, Call::dict)
+            .map(Option::unwrap_or_default)
+    };
     let (old, new, changes) = (side("old")?, side("new")?, Dict::new());
     for key in old.keys().into_iter().chain(new.keys()) {
         match (old.get_value(&key), new.get_value(&key)) {
             (before, after) if before == after => None,
             (before, None) => changes.insert(key, dict! { "new" => "", "old" => before }),
-            (before, after) => changes.insert(key, dict! { "old" => before.unwrap_or("".into()), "new" => after }),
+            (before, after) => changes.insert(
+                key,
+                dict! { "old" => before.unwrap_or("".into()), "new" => after },
+            ),
         };
     }
     Ok(changes.into())
@@ -91,15 +111,27 @@ fn to_entries(call: &Call<'_>) -> Result<Value> {
         Value::List(list) => (0..).map(Value::Int).zip(list).collect(),
         _ => return Err(call.wrong_type("data", "a dict or a list")),
     };
-    Ok(pairs.into_iter().map(|(key, value)| dict! { "key" => key, "value" => value }).collect())
+    Ok(pairs
+        .into_iter()
+        .map(|(key, value)| dict! { "key" => key, "value" => value })
+        .collect())
 }
 
 fn from_entries(call: &Call<'_>) -> Result<Value> {
     let result = Dict::new();
     for entry in call.items("entries")? {
-        let entry = entry.as_dict().ok_or("from_entries: each entry must be a dict")?;
-        let entry: Dict = entry.iter().map(|(name, value)| (name.to_string().to_lowercase(), value)).collect();
-        if let Some(key) = ["key", "name"].into_iter().filter_map(|name| entry.get(name)).find(Value::is_truthy) {
+        let entry = entry
+            .as_dict()
+            .ok_or("from_entries: each entry must be a dict")?;
+        let entry: Dict = entry
+            .iter()
+            .map(|(name, value)| (name.to_string().to_lowercase(), value))
+            .collect();
+        if let Some(key) = ["key", "name"]
+            .into_iter()
+            .filter_map(|name| entry.get(name))
+            .find(Value::is_truthy)
+        {
             result.insert(key, entry.get("value"));
         }
     }
@@ -107,13 +139,25 @@ fn from_entries(call: &Call<'_>) -> Result<Value> {
 }
 
 fn table(call: &Call<'_>) -> Result<Value> {
-    let lines: Vec<String> = items_of(&call.get("data"))?.iter().map(Value::to_string).collect();
-    let mut rows = lines.iter().filter_map(|line| Some(line.split_once('|')?.1.rsplit_once('|')?.0));
+    let lines: Vec<String> = items_of(&call.get("data"))?
+        .iter()
+        .map(Value::to_string)
+        .collect();
+    let mut rows = lines
+        .iter()
+        .filter_map(|line| Some(line.split_once('|')?.1.rsplit_once('|')?.0));
     let header = rows.next().unwrap_or_default().split('|').map(str::trim);
     let (key, result) = (call.text("key")?, Dict::new());
     for row in rows {
-        let row: Dict = header.clone().zip(row.split('|').map(|cell| number(cell.trim()))).collect();
-        result.insert(row.get(&key).ok_or_else(|| format!("the table has no column `{key}`"))?, row);
+        let row: Dict = header
+            .clone()
+            .zip(row.split('|').map(|cell| number(cell.trim())))
+            .collect();
+        result.insert(
+            row.get(&key)
+                .ok_or_else(|| format!("the table has no column `{key}`"))?,
+            row,
+        );
     }
     Ok(result.into())
 }
@@ -127,6 +171,8 @@ fn method_call(call: &Call<'_>) -> Result<Value> {
         "obj" => call.get("obj"), "name" => call.text("f_name")?, "args" => call.rest(),
         "kwargs" => call.extra(), "result" => result.clone(),
     };
-    Environment::new().render_str(CALL, &variables).map_err(Error::new)?;
+    Environment::new()
+        .render_str(CALL, &variables)
+        .map_err(Error::new)?;
     Ok(result.pop().into())
 }

@@ -30,16 +30,26 @@ pub(super) const FILTERS: &[Function] = &[
 /// Version 5, in Salt's namespace.
 fn uuid(call: &Call<'_>) -> Result<Value> {
     let namespace = 0x9163_3ebf_1c86_5e33_935a_2806_1f4b_480e_u128.to_be_bytes();
-    let mut bytes = digest("sha1", &[&namespace, call.bytes("val")?.as_slice()].concat())?;
+    let mut bytes = digest(
+        "sha1",
+        &[&namespace, call.bytes("val")?.as_slice()].concat(),
+    )?;
     bytes[6] = bytes[6] & 0x0f | 0x50;
     bytes[8] = bytes[8] & 0x3f | 0x80;
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-").into())
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16]
+        .map(|part| hex::encode(&bytes[part]))
+        .join("-")
+        .into())
 }
 
 fn random_hash(call: &Call<'_>) -> Result<Value> {
     let number = Generator::System.below(i128::from(call.int("size")?) + 1)?;
     let algorithm = call.optional("hash_type", Call::text)?;
-    Ok(hex::encode(digest(algorithm.as_deref().unwrap_or("md5"), number.to_string().as_bytes())?).into())
+    Ok(hex::encode(digest(
+        algorithm.as_deref().unwrap_or("md5"),
+        number.to_string().as_bytes(),
+    )?)
+    .into())
 }
 
 fn random_text(call: &Call<'_>) -> Result<Value> {

@@ -30,11 +30,30 @@ pub(super) const FILTERS: &[Function] = &[
 const STANDARD_PATH: &str = "/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/sbin:/usr/local/bin";
 
 fn which(call: &Call<'_>) -> Result<Value> {
-    let Some(name) = call.optional("exe", Call::text)? else { return Ok(Value::None) };
-    let search = format!("{}:{STANDARD_PATH}", std::env::var("PATH").unwrap_or_default());
-    let folders = if name.contains('/') { vec![""] } else { search.split(':').filter(|folder| !folder.is_empty()).collect() };
-    let is_program = |path: &String| fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    Ok(folders.iter().map(|folder| paths::joined(folder, &name)).find(is_program).into())
+    let Some(name) = call.optional("exe", Call::text)? else {
+        return Ok(Value::None);
+    };
+    let search = format!(
+        "{}:{STANDARD_PATH}",
+        std::env::var("PATH").unwrap_or_default()
+    );
+    let folders = if name.contains('/') {
+        vec![""]
+    } else {
+        search
+            .split(':')
+            .filter(|folder| !folder.is_empty())
+            .collect()
+    };
+    let is_program = |path: &String| {
+        fs::metadata(path)
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    Ok(folders
+        .iter()
+        .map(|folder| paths::joined(folder, &name))
+        .find(is_program)
+        .into())
 }
 
 /// `None` if there is no such file to read.
@@ -42,9 +61,17 @@ fn starts_binary(path: &str, length: usize) -> Option<bool> {
     let mut start = Vec::new();
     let file = Path::new(path).is_file().then(|| File::open(path))?.ok()?;
     file.take(length as u64).read_to_end(&mut start).ok()?;
-    let is_utf8 = std::str::from_utf8(&start).err().and_then(|error| error.error_len()).is_none();
-    let is_text = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || is_utf8 && byte >= 0x80;
-    Some(start.contains(&0) || start.iter().filter(|&&byte| !is_text(byte)).count() * 10 > start.len() * 3)
+    let is_utf8 = std::str::from_utf8(&start)
+        .err()
+        .and_then(|error| error.error_len())
+        .is_none();
+    let is_text = |byte: u8| {
+        matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || is_utf8 && byte >= 0x80
+    };
+    Some(
+        start.contains(&0)
+            || start.iter().filter(|&&byte| !is_text(byte)).count() * 10 > start.len() * 3,
+    )
 }
 
 /// Links to directories are listed, not followed.
@@ -70,7 +97,10 @@ fn list_files(call: &Call<'_>) -> Result<Value> {
 fn user_id(call: &Call<'_>) -> Result<Value> {
     match call.get("user") {
         Value::None => Ok(call.context.grains.get("uid").into()),
-        user => Ok(call.delegate("user.info", Args::new().arg(user))?.get("uid").into()),
+        user => Ok(call
+            .delegate("user.info", Args::new().arg(user))?
+            .get("uid")
+            .into()),
     }
 }
 
@@ -84,15 +114,30 @@ fn first_address(call: &Call<'_>) -> Result<Value> {
     let mut address = parse_address(&name).ok();
     for lookup in lookups {
         if address.is_none() {
-            let answers = call.delegate(lookup, Args::new().arg(name.as_str()))?.to_vec();
-            address = answers.iter().flatten().find_map(|answer| answer.as_str()?.parse().ok());
+            let answers = call
+                .delegate(lookup, Args::new().arg(name.as_str()))?
+                .to_vec();
+            address = answers
+                .iter()
+                .flatten()
+                .find_map(|answer| answer.as_str()?.parse().ok());
         }
     }
     let address = address.ok_or_else(|| format!("DNS lookup of '{name}' failed."))?;
-    Ok(if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }.into())
+    Ok(if address.is_ipv6() {
+        format!("[{address}]")
+    } else {
+        address.to_string()
+    }
+    .into())
 }
 
 fn http_query(call: &Call<'_>) -> Result<Value> {
     let args = Args::new().arg(call.get("url"));
-    call.delegate("http.query", call.extra().iter().fold(args, |args, (name, value)| args.kwarg(name.to_string(), value)))
+    call.delegate(
+        "http.query",
+        call.extra().iter().fold(args, |args, (name, value)| {
+            args.kwarg(name.to_string(), value)
+        }),
+    )
 }

@@ -25,10 +25,16 @@ pub(super) const FILTERS: &[Function] = &[
 ];
 
 /// An address that passes, and its normal spelling.
-fn accept(call: &Call<'_>, value: &Value, version: Option<u8>) -> Result<Option<(Network, String)>> {
+fn accept(
+    call: &Call<'_>,
+    value: &Value,
+    version: Option<u8>,
+) -> Result<Option<(Network, String)>> {
     let text = value.as_str().unwrap_or_default();
     let network = Network::parse(text).ok();
-    let Some(network) = network.filter(|network| version.is_none_or(|version| version == network.version())) else {
+    let Some(network) =
+        network.filter(|network| version.is_none_or(|version| version == network.version()))
+    else {
         return Ok(None);
     };
     if call.flag("options") {
@@ -38,7 +44,14 @@ fn accept(call: &Call<'_>, value: &Value, version: Option<u8>) -> Result<Option<
             }
         }
     }
-    Ok(Some((network, if text.contains('/') { network.to_string() } else { network.address.to_string() })))
+    Ok(Some((
+        network,
+        if text.contains('/') {
+            network.to_string()
+        } else {
+            network.address.to_string()
+        },
+    )))
 }
 
 fn is_address(call: &Call<'_>, version: Option<u8>) -> Result<Value> {
@@ -46,11 +59,17 @@ fn is_address(call: &Call<'_>, version: Option<u8>) -> Result<Value> {
 }
 
 /// Applies `show` to the input, or to each item of it, IPv4 first.
-fn each(call: &Call<'_>, version: Option<u8>, show: impl Fn((Network, String)) -> Result<Value>) -> Result<Value> {
+fn each(
+    call: &Call<'_>,
+    version: Option<u8>,
+    show: impl Fn((Network, String)) -> Result<Value>,
+) -> Result<Value> {
     let Some(items) = call.get("value").to_vec() else {
         return accept(call, &call.get("value"), version)?.map_or(Ok(Value::None), show);
     };
-    let accepted = items.iter().filter_map(|item| accept(call, item, version).transpose());
+    let accepted = items
+        .iter()
+        .filter_map(|item| accept(call, item, version).transpose());
     let mut accepted = accepted.collect::<Result<Vec<_>>>()?;
     accepted.sort_by_key(|(network, _)| network.version());
     accepted.into_iter().map(show).collect()
@@ -61,24 +80,37 @@ fn keep(call: &Call<'_>, version: Option<u8>) -> Result<Value> {
 }
 
 fn convert(call: &Call<'_>, show: fn(Network) -> Result<Value>) -> Result<Value> {
-    let version = call.optional("version", Call::int)?.map(|version| version as u8);
+    let version = call
+        .optional("version", Call::int)?
+        .map(|version| version as u8);
     let converted = each(call, version, |(network, _)| show(network))?;
-    Ok(if converted.is_truthy() { converted } else { Value::None })
+    Ok(if converted.is_truthy() {
+        converted
+    } else {
+        Value::None
+    })
 }
 
 fn size(network: Network) -> Result<Value> {
-    let size = i128::try_from(network.host_mask()).ok().and_then(|last| last.checked_add(1));
-    size.map(Value::Int).ok_or_else(|| format!("{network} is too large to count").into())
+    let size = i128::try_from(network.host_mask())
+        .ok()
+        .and_then(|last| last.checked_add(1));
+    size.map(Value::Int)
+        .ok_or_else(|| format!("{network} is too large to count").into())
 }
 
 fn hosts(network: Network) -> Result<Value> {
     let offsets = match network.host_mask() {
-        last if last > MAX_ITEMS as u128 => return Err(format!("{network} has more than {MAX_ITEMS} hosts").into()),
+        last if last > MAX_ITEMS as u128 => {
+            return Err(format!("{network} has more than {MAX_ITEMS} hosts").into());
+        }
         last @ (0 | 1) => 0..=last,
         // Only IPv4 has a broadcast address.
         last => 1..=last - u128::from(network.version() == 4),
     };
-    Ok(offsets.map(|offset| network.nth(offset).to_string()).collect())
+    Ok(offsets
+        .map(|offset| network.nth(offset).to_string())
+        .collect())
 }
 
 fn wrap(call: &Call<'_>) -> Result<Value> {
@@ -87,27 +119,48 @@ fn wrap(call: &Call<'_>) -> Result<Value> {
         _ => value,
     };
     let data = call.get("data");
-    Ok(data.to_vec().map_or_else(|| wrapped(data), |items| items.into_iter().map(wrapped).collect()))
+    Ok(data.to_vec().map_or_else(
+        || wrapped(data),
+        |items| items.into_iter().map(wrapped).collect(),
+    ))
 }
 
 fn in_networks(call: &Call<'_>) -> Result<Value> {
-    let Some(networks) = call.optional("networks", Call::items)? else { return Ok(call.get("values")) };
-    let networks = networks.iter().map(|text| Network::strict(&text.to_string())).collect::<Result<Vec<_>>>()?;
+    let Some(networks) = call.optional("networks", Call::items)? else {
+        return Ok(call.get("values"));
+    };
+    let networks = networks
+        .iter()
+        .map(|text| Network::strict(&text.to_string()))
+        .collect::<Result<Vec<_>>>()?;
     let keep = |addresses: &Value| {
         let mut kept = Vec::new();
         for item in items_of(addresses)? {
             let address = parse_address(&item.to_string())?;
-            kept.extend(networks.iter().filter(|network| network.contains(address)).map(|_| item.clone()));
+            kept.extend(
+                networks
+                    .iter()
+                    .filter(|network| network.contains(address))
+                    .map(|_| item.clone()),
+            );
         }
         Ok(Value::from(kept))
     };
     match call.get("values") {
-        Value::Dict(lists) => Ok(lists.iter().map(|(name, list)| Ok((name, keep(&list)?))).collect::<Result<Dict>>()?.into()),
+        Value::Dict(lists) => Ok(lists
+            .iter()
+            .map(|(name, list)| Ok((name, keep(&list)?)))
+            .collect::<Result<Dict>>()?
+            .into()),
         list => keep(&list),
     }
 }
 
 fn mac_bytes(call: &Call<'_>) -> Result<Value> {
     let bytes = hex::decode(call.text("mac_str")?.replace([':', '-', '.', ' '], "")).ok();
-    Ok(Value::bytes(bytes.filter(|bytes| bytes.len() == 6).ok_or("Invalid MAC address")?))
+    Ok(Value::bytes(
+        bytes
+            .filter(|bytes| bytes.len() == 6)
+            .ok_or("Invalid MAC address")?,
+    ))
 }

@@ -58,24 +58,45 @@ fn of_two(call: &Call<'_>, combine: fn(Vec<Value>, Vec<Value>) -> Vec<Value>) ->
 
 fn extreme(call: &Call<'_>, wanted: Ordering) -> Result<Value> {
     let mut items = call.items("obj")?.into_iter();
-    let first = items.next().ok_or("an empty list has no least or greatest item")?;
+    let first = items
+        .next()
+        .ok_or("an empty list has no least or greatest item")?;
     items.try_fold(first, |best, item| match item.compare(&best) {
         Some(order) => Ok(if order == wanted { item } else { best }),
-        None => Err(format!("cannot compare a {} with a {}", item.type_name(), best.type_name()).into()),
+        None => Err(format!(
+            "cannot compare a {} with a {}",
+            item.type_name(),
+            best.type_name()
+        )
+        .into()),
     })
 }
 
 fn average(call: &Call<'_>) -> Result<Value> {
-    let items = call.get("lst").to_vec().unwrap_or_else(|| vec![call.get("lst")]);
+    let items = call
+        .get("lst")
+        .to_vec()
+        .unwrap_or_else(|| vec![call.get("lst")]);
     let number = |item: &Value| item.as_f64().or_else(|| item.as_str()?.trim().parse().ok());
-    let sum = items.iter().map(number).sum::<Option<f64>>().filter(|_| !items.is_empty());
+    let sum = items
+        .iter()
+        .map(number)
+        .sum::<Option<f64>>()
+        .filter(|_| !items.is_empty());
     Ok((sum.ok_or("avg needs a list of numbers")? / items.len() as f64).into())
 }
 
 fn compare(call: &Call<'_>) -> Result<Value> {
     let (old, new) = (call.items("old")?, call.items("new")?);
-    let changes = [("new", without(new.clone(), &old)), ("old", without(old, &new))];
-    Ok(changes.into_iter().filter(|(_, items)| !items.is_empty()).collect::<Dict>().into())
+    let changes = [
+        ("new", without(new.clone(), &old)),
+        ("old", without(old, &new)),
+    ];
+    Ok(changes
+        .into_iter()
+        .filter(|(_, items)| !items.is_empty())
+        .collect::<Dict>()
+        .into())
 }
 
 fn flatten(call: &Call<'_>) -> Result<Value> {
@@ -85,7 +106,9 @@ fn flatten(call: &Call<'_>) -> Result<Value> {
     while let Some(items) = open.last_mut() {
         match items.next() {
             None => drop(open.pop()),
-            Some(item) if !keeps_nulls && (item.is_none() || matches!(item.as_str(), Some("None" | "null"))) => {}
+            Some(item)
+                if !keeps_nulls
+                    && (item.is_none() || matches!(item.as_str(), Some("None" | "null"))) => {}
             Some(item) => match nested(&item).filter(|_| open.len() <= levels) {
                 Some(inner) => open.push(inner.into_iter()),
                 None => flat.push(item),
@@ -106,9 +129,19 @@ fn sorted_ignoring_case(call: &Call<'_>) -> Result<Value> {
 
 fn substring_in_list(call: &Call<'_>) -> Result<Value> {
     let wanted = call.text("string_to_search_for")?;
-    Ok(call.items("list_to_search")?.iter().any(|item| item.to_string().contains(&wanted)).into())
+    Ok(call
+        .items("list_to_search")?
+        .iter()
+        .any(|item| item.to_string().contains(&wanted))
+        .into())
 }
 
 fn exactly(call: &Call<'_>, amount: usize) -> Result<Value> {
-    Ok((call.items("iterable")?.iter().filter(|item| item.is_truthy()).count() == amount).into())
+    Ok((call
+        .items("iterable")?
+        .iter()
+        .filter(|item| item.is_truthy())
+        .count()
+        == amount)
+        .into())
 }

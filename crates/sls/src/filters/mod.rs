@@ -10,6 +10,8 @@ mod host;
 mod ip;
 mod lists;
 mod serialize;
+#[cfg(test)]
+mod tests;
 mod text;
 mod xml;
 
@@ -33,13 +35,24 @@ const LENIENT: [&str; 6] = ["is_list", "list", "sequence", "skip", "to_bool", "i
 
 /// Every filter. Its input is its first argument.
 pub fn all() -> impl Iterator<Item = &'static Function> {
-    serialize::FILTERS.iter().chain(combinations::FILTERS).chain(others())
+    serialize::FILTERS
+        .iter()
+        .chain(combinations::FILTERS)
+        .chain(others())
 }
 
 fn others() -> impl Iterator<Item = &'static Function> {
-    [dates::FILTERS, dicts::FILTERS, hashes::FILTERS, host::FILTERS, ip::FILTERS, lists::FILTERS, text::FILTERS]
-        .into_iter()
-        .flatten()
+    [
+        dates::FILTERS,
+        dicts::FILTERS,
+        hashes::FILTERS,
+        host::FILTERS,
+        ip::FILTERS,
+        lists::FILTERS,
+        text::FILTERS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// Adds the filters, the tests and `ifelse`, which answer for the host of `context`.
@@ -48,29 +61,44 @@ pub fn register(environment: &mut Environment, context: &Context) {
     for filter in serialize::FILTERS.iter().chain(combinations::FILTERS) {
         let context = shared.clone();
         // As in Salt, data with a hole in it is undefined as a whole, so `| default` can follow.
-        environment.add_filter(filter.name, move |input, args| match find_undefined(&input) {
-            Some(undefined) => Ok(undefined),
-            None => apply(filter, &context, input, args),
+        environment.add_filter(filter.name, move |input, args| {
+            match find_undefined(&input) {
+                Some(undefined) => Ok(undefined),
+                None => apply(filter, &context, input, args),
+            }
         });
     }
     for filter in others() {
         let context = shared.clone();
-        environment.add_filter(filter.name, move |input, args| apply(filter, &context, input, args));
+        environment.add_filter(filter.name, move |input, args| {
+            apply(filter, &context, input, args)
+        });
     }
     for test in TESTS {
         let context = shared.clone();
-        environment.add_test(test.name, move |input, args| Ok(apply(test, &context, input, args)?.is_truthy()));
+        environment.add_test(test.name, move |input, args| {
+            Ok(apply(test, &context, input, args)?.is_truthy())
+        });
     }
     let ifelse = move |args| IFELSE.call(&shared, args).map_err(rsalt_value::Error::new);
-    environment.globals.insert(IFELSE.name, Value::function(ifelse));
+    environment
+        .globals
+        .insert(IFELSE.name, Value::function(ifelse));
 }
 
-fn apply(filter: &Function, context: &Context, input: Value, mut args: Args) -> Result<Value, Error> {
+fn apply(
+    filter: &Function,
+    context: &Context,
+    input: Value,
+    mut args: Args,
+) -> Result<Value, Error> {
     if is_undefined(&input) && !LENIENT.contains(&filter.name) {
         require_defined(&input)?;
     }
     args.positional.insert(0, input);
-    filter.call(context, args).map_err(|error| rsalt_value::Error::new(error).into())
+    filter
+        .call(context, args)
+        .map_err(|error| rsalt_value::Error::new(error).into())
 }
 
 fn find_undefined(value: &Value) -> Option<Value> {
@@ -78,7 +106,9 @@ fn find_undefined(value: &Value) -> Option<Value> {
     while let Some(value) = pending.pop() {
         match &value {
             _ if is_undefined(&value) => return Some(value),
-            _ if !value.identity().is_some_and(|identity| seen.insert(identity)) => {}
+            _ if !value
+                .identity()
+                .is_some_and(|identity| seen.insert(identity)) => {}
             Value::Dict(dict) => pending.extend(dict.values()),
             Value::List(list) => pending.extend(list),
             Value::Tuple(items) => pending.extend_from_slice(items),

@@ -41,18 +41,31 @@ fn source(call: &Call<'_>) -> Result<String> {
 
 fn yaml(call: &Call<'_>, data: &Value) -> Result<Value> {
     let style = call.get("flow_style");
-    let options = DumpOptions { flow: (!style.is_none()).then(|| style.is_truthy()), ..DumpOptions::default() };
+    let options = DumpOptions {
+        flow: (!style.is_none()).then(|| style.is_truthy()),
+        ..DumpOptions::default()
+    };
     let text = rsalt_yaml::dump(data, &options).map_err(Error::new)?;
     Ok(markup(text.trim().trim_end_matches("\n...")))
 }
 
 fn state_arguments(call: &Call<'_>) -> Result<Value> {
-    yaml(call, &call.dict("value")?.iter().map(|pair| Dict::from_iter([pair])).collect())
+    yaml(
+        call,
+        &call
+            .dict("value")?
+            .iter()
+            .map(|pair| Dict::from_iter([pair]))
+            .collect(),
+    )
 }
 
 fn sorted_json(call: &Call<'_>) -> Result<Value> {
     let options = dict! { "sort_keys" => call.get("sort_keys"), "indent" => call.get("indent") };
-    Ok(markup(&json::dump_with(&call.get("value"), &json_options(&options, false)?)?))
+    Ok(markup(&json::dump_with(
+        &call.get("value"),
+        &json_options(&options, false)?,
+    )?))
 }
 
 fn escaped_json(call: &Call<'_>) -> Result<Value> {

@@ -34,7 +34,11 @@ pub(super) const FILTERS: &[Function] = &[
 ];
 
 pub(super) fn regex(call: &Call<'_>) -> Result<Regex> {
-    let flags = Flags { ignore_case: call.flag("ignorecase"), multiline: call.flag("multiline"), ..Flags::default() };
+    let flags = Flags {
+        ignore_case: call.flag("ignorecase"),
+        multiline: call.flag("multiline"),
+        ..Flags::default()
+    };
     Ok(Regex::with_flags(&call.text("rgx")?, flags)?)
 }
 
@@ -47,15 +51,30 @@ fn groups(found: Option<Match<'_>>) -> Value {
 }
 
 fn quote(call: &Call<'_>) -> Result<Value> {
-    let text = if call.flag("txt") { call.text("txt")? } else { String::new() };
-    let is_safe = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
-    Ok(if is_safe { text } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)) }.into())
+    let text = if call.flag("txt") {
+        call.text("txt")?
+    } else {
+        String::new()
+    };
+    let is_safe = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
+    Ok(if is_safe {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r#"'"'"'"#))
+    }
+    .into())
 }
 
 fn join_paths(call: &Call<'_>) -> Result<Value> {
     let parts = paths::parts(call)?.into_iter().map(paths::normpath);
     let joined = parts.reduce(|base, part| paths::joined(&base, part.trim_start_matches('/')));
-    Ok(joined.map(|path| paths::normpath(&path)).unwrap_or_default().into())
+    Ok(joined
+        .map(|path| paths::normpath(&path))
+        .unwrap_or_default()
+        .into())
 }
 
 fn to_bool(call: &Call<'_>) -> Result<Value> {
@@ -71,10 +90,20 @@ fn to_bool(call: &Call<'_>) -> Result<Value> {
 
 /// An integer, else a float, else the text itself.
 pub(super) fn number(text: &str) -> Value {
-    let is_grouped = text.split('_').all(|group| group.ends_with(|c: char| c.is_ascii_digit()));
-    let digits = if is_grouped { text.replace('_', "") } else { text.to_owned() };
+    let is_grouped = text
+        .split('_')
+        .all(|group| group.ends_with(|c: char| c.is_ascii_digit()));
+    let digits = if is_grouped {
+        text.replace('_', "")
+    } else {
+        text.to_owned()
+    };
     let digits = digits.trim();
-    digits.parse().map(Value::Int).or_else(|_| digits.parse().map(Value::Float)).unwrap_or_else(|_| text.into())
+    digits
+        .parse()
+        .map(Value::Int)
+        .or_else(|_| digits.parse().map(Value::Float))
+        .unwrap_or_else(|_| text.into())
 }
 
 fn to_number(call: &Call<'_>) -> Result<Value> {
@@ -90,18 +119,29 @@ fn is_hex(call: &Call<'_>) -> Result<Value> {
     let text = call.text("value").unwrap_or_default().trim().to_lowercase();
     let digits = text.strip_prefix(['-', '+']).unwrap_or(&text);
     let mut groups = digits.strip_prefix("0x").unwrap_or(digits).split('_');
-    Ok(groups.all(|group| !group.is_empty() && group.chars().all(|c| c.is_ascii_hexdigit())).into())
+    Ok(groups
+        .all(|group| !group.is_empty() && group.chars().all(|c| c.is_ascii_hexdigit()))
+        .into())
 }
 
 fn human_to_bytes(call: &Call<'_>) -> Result<Value> {
     let text = call.get("size").to_string().trim().to_lowercase();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let amount = number(&text[..text.len() - unit.len()]);
-    let unit = if unit.is_empty() { call.text("default_unit")?.to_lowercase() } else { unit.trim().to_owned() };
-    let power = unit.chars().next().and_then(|letter| "bkmgtpezy".find(letter));
+    let unit = if unit.is_empty() {
+        call.text("default_unit")?.to_lowercase()
+    } else {
+        unit.trim().to_owned()
+    };
+    let power = unit
+        .chars()
+        .next()
+        .and_then(|letter| "bkmgtpezy".find(letter));
     let factor = match (power, unit.get(1..)) {
         (Some(power @ 1..), Some("b")) if call.flag("handle_metric") => 1000i128.pow(power as u32),
-        (Some(power @ 1..), Some("b" | "ib")) | (Some(power), Some("")) => 1024i128.pow(power as u32),
+        (Some(power @ 1..), Some("b" | "ib")) | (Some(power), Some("")) => {
+            1024i128.pow(power as u32)
+        }
         _ => 0,
     };
     Ok(Value::Int(match amount {
@@ -116,11 +156,17 @@ fn passes_lists(call: &Call<'_>) -> Result<Value> {
     let text = call.text("value")?;
     let matches = |wanted: String| {
         pattern::glob(&wanted, &text)
-            || pattern::regex(&format!(r"\A{wanted}\Z")).and_then(|regex| regex.matches_start(&text)) == Ok(true)
+            || pattern::regex(&format!(r"\A{wanted}\Z"))
+                .and_then(|regex| regex.matches_start(&text))
+                == Ok(true)
     };
     let listed = |name| {
-        let patterns = call.get(name).to_vec().unwrap_or_else(|| vec![call.get(name)]);
-        call.flag(name).then(|| patterns.iter().map(Value::to_string).any(matches))
+        let patterns = call
+            .get(name)
+            .to_vec()
+            .unwrap_or_else(|| vec![call.get(name)]);
+        call.flag(name)
+            .then(|| patterns.iter().map(Value::to_string).any(matches))
     };
     Ok((listed("whitelist") != Some(false) && listed("blacklist") != Some(true)).into())
 }
@@ -157,7 +203,14 @@ fn encoded(value: &Value, depth: usize) -> Value {
     match value {
         _ if depth > rsalt_value::MAX_DEPTH => value.clone(),
         Value::Str(text) => Value::bytes(text.as_bytes()),
-        Value::Dict(dict) => Value::Dict(dict.iter().map(|(key, item)| (inner(key), inner(item))).collect()),
-        _ => value.to_vec().map_or_else(|| value.clone(), |items| items.into_iter().map(inner).collect()),
+        Value::Dict(dict) => Value::Dict(
+            dict.iter()
+                .map(|(key, item)| (inner(key), inner(item)))
+                .collect(),
+        ),
+        _ => value.to_vec().map_or_else(
+            || value.clone(),
+            |items| items.into_iter().map(inner).collect(),
+        ),
     }
 }

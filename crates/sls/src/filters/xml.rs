@@ -4,14 +4,20 @@ use rsalt_value::{MAX_DEPTH, MAX_TEXT, Result, Value};
 
 pub(super) fn document(data: &Value) -> Result<String> {
     let root = data.as_dict().and_then(|dict| dict.entries().pop());
-    let (tag, content) = root.ok_or("Value is not a dict with a root element. Cannot render as XML")?;
+    let (tag, content) =
+        root.ok_or("Value is not a dict with a root element. Cannot render as XML")?;
     let mut text = "<?xml version=\"1.0\" ?>\n".to_owned();
     element(&mut text, &tag, &content, 0)?;
     Ok(text)
 }
 
 fn escaped(value: &Value) -> String {
-    value.to_string().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    value
+        .to_string()
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
 fn element(text: &mut String, tag: &Value, content: &Value, depth: usize) -> Result<()> {
@@ -29,10 +35,15 @@ fn element(text: &mut String, tag: &Value, content: &Value, depth: usize) -> Res
             }
         }
         Value::Dict(dict) => {
-            let (children, attributes): (Vec<_>, Vec<_>) =
-                dict.iter().partition(|(_, value)| matches!(value, Value::Dict(_) | Value::List(_)));
+            let (children, attributes): (Vec<_>, Vec<_>) = dict
+                .iter()
+                .partition(|(_, value)| matches!(value, Value::Dict(_) | Value::List(_)));
             *text += &format!("{indent}<{tag}");
-            text.extend(attributes.iter().map(|(name, value)| format!(" {name}=\"{}\"", escaped(value))));
+            text.extend(
+                attributes
+                    .iter()
+                    .map(|(name, value)| format!(" {name}=\"{}\"", escaped(value))),
+            );
             *text += if children.is_empty() { "/>\n" } else { ">\n" };
             for (tag, child) in &children {
                 element(text, tag, child, depth + 1)?;

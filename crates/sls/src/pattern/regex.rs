@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use fancy_regex::RegexBuilder;
 use parking_lot::Mutex;
@@ -71,6 +71,7 @@ pub struct Regex(Arc<Compiled>);
 struct Compiled {
     pattern: String,
     engine: fancy_regex::Regex,
+    never_empty: OnceLock<Option<fancy_regex::Regex>>,
     names: HashMap<String, usize>,
 }
 
@@ -130,6 +131,7 @@ impl Regex {
         let regex = Self(Arc::new(Compiled {
             pattern: pattern.to_owned(),
             engine,
+            never_empty: OnceLock::new(),
             names,
         }));
         let mut cache = CACHE.lock();
@@ -171,17 +173,16 @@ impl Regex {
 
     /// Python's `re.search`.
     pub fn search<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>, PatternError> {
-        self.search_from(text, 0)
+        self.search_from(&self.0.engine, text, 0)
     }
 
     fn search_from<'t>(
         &self,
+        engine: &fancy_regex::Regex,
         text: &'t str,
         from: usize,
     ) -> Result<Option<Match<'t>>, PatternError> {
-        let found = self
-            .0
-            .engine
+        let found = engine
             .captures_from_pos(text, from)
             .map_err(|error| self.error(error))?;
         Ok(found.map(|groups| Match {
@@ -199,18 +200,52 @@ impl Regex {
         text: &'t str,
         count: usize,
     ) -> Result<Vec<Match<'t>>, PatternError> {
+        let limit = if count == 0 { usize::MAX } else { count };
         let (mut matches, mut from) = (Vec::new(), 0);
+        // No match with any text starts before this.
+        let mut next_filled = 0;
         while from <= text.len()
-            && (count == 0 || matches.len() < count)
-            && let Some(found) = self.search_from(text, from)?
+            && matches.len() < limit
+            && let Some(found) = self.search_from(&self.0.engine, text, from)?
         {
+            let was_empty = found.range().is_empty();
             from = found.range().end;
-            if found.range().is_empty() {
-                from += text[from..].chars().next().map_or(1, char::len_utf8);
-            }
             matches.push(found);
+            if !was_empty {
+                continue;
+            }
+            // After an empty match, Python tries for a longer one at the same place.
+            let mut filled = None;
+            if next_filled <= from
+                && let Some(engine) = self.never_empty()
+            {
+                filled = self.search_from(engine, text, from)?;
+                next_filled = filled
+                    .as_ref()
+                    .map_or(usize::MAX, |found| found.range().start);
+            }
+            match filled.filter(|_| next_filled == from) {
+                Some(found) => {
+                    from = found.range().end;
+                    matches.push(found);
+                }
+                None => from += text[from..].chars().next().map_or(1, char::len_utf8),
+            }
         }
+        matches.truncate(limit);
         Ok(matches)
+    }
+
+    /// The same expression, but passing over empty matches. `None` if it has no others.
+    fn never_empty(&self) -> Option<&fancy_regex::Regex> {
+        let build = || {
+            RegexBuilder::new(self.0.engine.as_str())
+                .backtrack_limit(MAX_BACKTRACKS)
+                .find_not_empty(true)
+                .build()
+                .ok()
+        };
+        self.0.never_empty.get_or_init(build).as_ref()
     }
 
     /// Python's `re.sub`. The template may hold `\1`, `\g<name>` and `\n`.

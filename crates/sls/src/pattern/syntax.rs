@@ -11,6 +11,9 @@ use super::Flags;
 
 type Result<T> = std::result::Result<T, String>;
 
+/// Python's `$` also matches before a final line break.
+const END: &str = r"(?=\n?\z)";
+
 /// The new pattern, and the number of each named group.
 pub(super) fn translate(pattern: &str, flags: Flags) -> Result<(String, HashMap<String, usize>)> {
     let mut translator = Translator {
@@ -113,6 +116,16 @@ impl<'a> Translator<'a> {
         }
     }
 
+    fn expect_something_to_repeat(&self) -> Result<()> {
+        let empty = [
+            "(", "(?:", "|", "^", "(?m:^)", "(?m:$)", END, r"\A", r"\z", r"\b", r"\B", "(?i)",
+        ];
+        if self.output.is_empty() || empty.iter().any(|item| self.output.ends_with(item)) {
+            return Err("nothing to repeat (is this a glob?)".to_owned());
+        }
+        Ok(())
+    }
+
     fn item(&mut self, c: char) -> Result<()> {
         match c {
             '\\' => self.escape_outside_set()?,
@@ -122,12 +135,16 @@ impl<'a> Translator<'a> {
                 self.flags = self.outer_flags.pop().ok_or("unbalanced parenthesis")?;
                 self.write(c);
             }
-            '{' => self.repeat(),
+            '{' => self.repeat()?,
             '^' if self.flags.multiline => self.write("(?m:^)"),
             '$' if self.flags.multiline => self.write("(?m:$)"),
-            '$' => self.write(r"(?=\n?\z)"),
+            '$' => self.write(END),
             '.' if self.flags.dot_all => self.write("(?s:.)"),
-            '^' | '.' | '|' | '*' | '+' | '?' => self.write(c),
+            '^' | '.' | '|' => self.write(c),
+            '*' | '+' | '?' => {
+                self.expect_something_to_repeat()?;
+                self.write(c);
+            }
             '#' if self.flags.verbose => drop(self.input.find(|&c| c == '\n')),
             _ if self.flags.verbose && c.is_ascii_whitespace() => {}
             _ => self.literal(c),
@@ -135,20 +152,23 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn repeat(&mut self) {
+    fn repeat(&mut self) -> Result<()> {
         let rest = self.input.as_str();
         let end = rest
             .find(|c: char| !c.is_ascii_digit() && c != ',')
             .unwrap_or(rest.len());
         let bounds = &rest[..end];
         if end == 0 || !rest[end..].starts_with('}') || bounds.matches(',').count() > 1 {
-            return self.literal('{');
+            self.literal('{');
+            return Ok(());
         }
+        self.expect_something_to_repeat()?;
         self.input = rest[end + 1..].chars();
         self.write(format_args!(
             "{{{}{bounds}}}",
             if bounds.starts_with(',') { "0" } else { "" }
         ));
+        Ok(())
     }
 
     fn escape_outside_set(&mut self) -> Result<()> {
@@ -261,7 +281,13 @@ impl<'a> Translator<'a> {
         if self.take("?P<") {
             // Names are dropped: fancy-regex refuses `\1` in a pattern that has them.
             let name = self.until('>')?;
-            self.names.insert(name.to_owned(), self.groups + 1);
+            if self
+                .names
+                .insert(name.to_owned(), self.groups + 1)
+                .is_some()
+            {
+                return Err(format!("redefinition of group name '{name}'"));
+            }
         } else if self.take("?(") {
             let number = self.group_number()?;
             self.write(format_args!("(?({number})"));
