@@ -35,7 +35,7 @@ impl Host {
 
     fn read_grains(&self) -> Dict {
         let call = self.link().call();
-        let all = grains::core();
+        let all = grains::core(&call.id);
         for layer in [read_static(), read_store(&call.state_dir.join(STORE))] {
             match layer {
                 Ok(layer) => all.update(&layer),

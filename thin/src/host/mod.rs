@@ -9,11 +9,14 @@ pub mod http;
 pub mod job_record;
 pub mod link;
 mod logind;
+pub mod net;
+pub mod probe;
 pub mod process;
 pub mod procfs;
 pub mod services;
 pub mod state_dir;
 pub mod state_lock;
+pub mod usage;
 
 use std::sync::Arc;
 

@@ -3,16 +3,20 @@
 pub mod account;
 pub mod archive;
 pub mod cmd;
-pub mod debconf;
 pub mod cp;
+pub mod debconf;
+pub mod disk;
 pub mod environ;
 pub mod file;
 pub mod grains;
 pub mod ini;
 pub mod mine;
+pub mod network;
 pub mod pkg;
+pub mod ps;
 pub mod saltutil;
 pub mod service;
+pub mod status;
 pub mod sys;
 pub mod system;
 pub mod test;
@@ -35,12 +39,18 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &cp::FUNCTIONS,
     &saltutil::FUNCTIONS,
     &system::FUNCTIONS,
+    &disk::FUNCTIONS,
     &environ::FUNCTIONS,
     &grains::FUNCTIONS,
     &mine::FUNCTIONS,
     &debconf::FUNCTIONS,
     &pkg::FUNCTIONS,
     &service::FUNCTIONS,
+    &network::FUNCTIONS,
+    &network::lookups::DIG,
+    &network::lookups::DNSUTIL,
+    &ps::FUNCTIONS,
+    &status::FUNCTIONS,
     &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

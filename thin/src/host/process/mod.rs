@@ -7,6 +7,8 @@ mod capture;
 mod environment;
 mod launch;
 
+pub(super) use environment::search;
+
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
