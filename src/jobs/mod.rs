@@ -1,0 +1,11 @@
+//! What is kept of jobs: the SQLite store, and the returners that it feeds.
+
+mod mysql;
+mod recorder;
+mod report;
+mod store;
+
+pub use mysql::{Returner, ReturnerError};
+pub use recorder::Recorder;
+pub use report::{listing, report, with_results};
+pub use store::{Filter, Store, StoreError, StoredEvent, StoredHost, StoredJob};

@@ -1,0 +1,104 @@
+//! Stored jobs in the shapes that Salt's `jobs` runner gives, and as a report by outcome.
+
+use jiff::Timestamp;
+use rsalt_value::{Dict, List, Value, dict};
+
+use super::store::Result;
+use super::{Store, StoredHost, StoredJob};
+use crate::model::Outcome;
+use crate::output::states;
+
+/// How many failed states, and how much of each comment, a cause shows.
+const CAUSES_SHOWN: usize = 3;
+const CAUSE_LEN: usize = 300;
+
+/// A job's entry in `jobs.list_jobs`.
+pub fn listing(job: &StoredJob) -> Dict {
+    let entry = dict! {
+        "Function" => job.function.as_str(),
+        "Arguments" => job.arguments.clone(),
+        "Target" => job.target.as_str(),
+        "Target-type" => job.target_type.as_str(),
+        "User" => job.user.as_str(),
+        "StartTime" => salt_time(job.started),
+    };
+    entry.extend(job.retry_of.as_ref().map(|jid| ("RetryOf", jid.as_str())));
+    entry
+}
+
+/// A job as `jobs.list_job` gives it. `Result` holds the hosts that answered.
+pub fn with_results(store: &Store, job: &StoredJob) -> Result<Dict> {
+    let hosts = store.hosts(&job.jid)?;
+    let results = Dict::new();
+    for host in hosts.iter().filter(|host| matches!(host.outcome, Some(Outcome::Ok | Outcome::Failed))) {
+        let data = store.result(host)?.unwrap_or_default();
+        let fields = ["return", "retcode", "success", "out"].into_iter();
+        results.insert(host.id.as_str(), Dict::from_iter(fields.filter_map(|name| Some((name, data.get(name)?)))));
+    }
+    let entry = dict! {"jid" => job.jid.as_str()};
+    entry.update(&listing(job));
+    entry.insert("Minions", List::from_iter(hosts.iter().map(|host| Value::from(host.id.as_str()))));
+    entry.insert("Result", results);
+    Ok(entry)
+}
+
+/// The job's header, then its hosts under `ok`, `failed`, `no-return`, `not-connected` and, while
+/// a controller runs it, `running`.
+pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
+    let report = dict! {"jid" => job.jid.as_str()};
+    report.update(&listing(job));
+    report.extend(job.ended.map(|ended| ("EndTime", salt_time(ended))));
+    let retries = store.retries_of(&job.jid)?;
+    if !retries.is_empty() {
+        report.insert("RetriedBy", List::from_iter(retries.iter().map(|jid| Value::from(jid.as_str()))));
+    }
+    let groups = Dict::from_iter(Outcome::ALL.map(|outcome| outcome.as_str()).into_iter().chain(["running"]).map(|name| (name, Dict::new())));
+    let is_running = store.is_claimed(&job.jid);
+    for host in store.hosts(&job.jid)? {
+        let (group, why) = match host.outcome {
+            Some(Outcome::Ok) => ("ok", None),
+            Some(outcome) => (outcome.as_str(), Some(why_not_ok(&store.result(&host)?.unwrap_or_default()))),
+            None if is_running => ("running", None),
+            None => ("no-return", Some(format!("its controller ended first; run: rsalt-run jobs.collect {}", job.jid))),
+        };
+        groups.get_dict(group).unwrap_or_default().insert(host.id.as_str(), describe(&host, why));
+    }
+    report.insert("Hosts", groups);
+    Ok(report)
+}
+
+fn describe(host: &StoredHost, why: Option<String>) -> Dict {
+    dict! {
+        "cause" => host.cause.clone(),
+        "why" => why,
+        "attempts" => host.attempts,
+        "started" => host.started.map(|time| time.to_string()),
+        "seconds" => host.seconds,
+        "fetched" => host.fetched.clone(),
+    }
+}
+
+fn why_not_ok(data: &Dict) -> String {
+    let answer = data.get("return").unwrap_or_default();
+    let brief = |text: &str| String::from_iter(text.trim().chars().take(CAUSE_LEN));
+    let failed = Vec::from_iter(states(&answer).into_iter().filter(|(_, state)| state.get("result") == Some(false.into())));
+    let text = |state: &Dict, name| state.get(name).unwrap_or_default().to_string();
+    // A state that failed only because another did is not the cause.
+    let own = failed.iter().filter(|(_, state)| !text(state, "comment").starts_with("One or more requisite failed"));
+    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|(_, state)| format!("{}: {}", text(state, "__id__"), brief(&text(state, "comment")))));
+    if failed.len() > lines.len() {
+        lines.push(format!("and {} more failed", failed.len() - lines.len()));
+    }
+    let code = data.get("retcode").unwrap_or_default();
+    match (&answer, answer.get("stderr")) {
+        _ if !failed.is_empty() => lines.join("\n"),
+        (Value::List(errors), _) => Vec::from_iter(errors.to_vec().iter().take(CAUSES_SHOWN).map(|error| brief(&error.to_string()))).join("\n"),
+        _ if data.contains_key("cause") => answer.to_string(),
+        (_, Some(stderr)) => format!("exit code {code}: {}", brief(&stderr.to_string())),
+        _ => format!("exit code {code}: {}", brief(&answer.to_string())),
+    }
+}
+
+fn salt_time(time: Timestamp) -> String {
+    time.strftime("%Y, %b %d %H:%M:%S%.6f").to_string()
+}

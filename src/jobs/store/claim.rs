@@ -1,0 +1,60 @@
+//! Which jobs have a living controller. The kernel's file locks say so, and cannot go stale.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rsalt_wire::Jid;
+
+use super::{Result, Store, StoreError};
+use crate::serve::make_private_dir;
+
+/// Held while a process runs or collects a job.
+pub struct Claim {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Store {
+    pub fn claim(&self, jid: &Jid) -> Result<Claim> {
+        // `is_claimed` holds the lock for a moment, and must not be taken for an owner.
+        for _ in 0..20 {
+            match self.try_claim(jid.as_str()).map_err(|error| self.failed(error))? {
+                Some(claim) => return Ok(claim),
+                None => std::thread::sleep(Duration::from_millis(5)),
+            }
+        }
+        Err(StoreError::Claimed(jid.clone()))
+    }
+
+    pub fn is_claimed(&self, jid: &Jid) -> bool {
+        let file = File::open(self.claims().join(jid.as_str()));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Takes the lock of this name, unless someone has it.
+    pub(in crate::jobs) fn try_claim(&self, name: &str) -> io::Result<Option<Claim>> {
+        make_private_dir(&self.claims())?;
+        let path = self.claims().join(name);
+        let file = File::create(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked?,
+        }
+        // The last holder may have removed the file between our open and our lock.
+        let is_current = fs::metadata(&path).is_ok_and(|named| file.metadata().is_ok_and(|held| held.ino() == named.ino()));
+        Ok(is_current.then(|| Claim { path, _file: file }))
+    }
+
+    fn claims(&self) -> PathBuf {
+        self.0.path.with_file_name("jobs-running")
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,219 @@
+//! Every question to the store. These block.
+
+use jiff::Timestamp;
+use rsalt_sls::pattern::glob;
+use rsalt_value::{Dict, Value, json};
+use rsalt_wire::Jid;
+use rusqlite::types::Type;
+use rusqlite::{OptionalExtension, Params, Row, params};
+
+use super::{Result, Store, StoreError};
+use crate::model::{Job, Outcome, Work};
+
+/// A page of events ends once it holds this many, or this many bytes.
+const PAGE: (usize, usize) = (500, 4 << 20);
+
+#[derive(Clone)]
+pub struct StoredJob {
+    pub jid: Jid,
+    pub function: String,
+    /// As [`Work::public_arguments`] gives them.
+    pub arguments: Vec<Value>,
+    pub target: String,
+    pub target_type: String,
+    pub user: String,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub retry_of: Option<Jid>,
+    /// The settings that find and reach the same hosts again.
+    pub origin: Dict,
+}
+
+pub struct StoredHost {
+    pub id: String,
+    /// `None` while it works, or if its controller died.
+    pub outcome: Option<Outcome>,
+    pub cause: Option<String>,
+    pub attempts: u32,
+    pub started: Option<Timestamp>,
+    pub seconds: Option<f64>,
+    pub fetched: Value,
+    result: Option<i64>,
+}
+
+pub struct StoredEvent {
+    pub number: i64,
+    pub jid: Jid,
+    pub tag: String,
+    /// JSON.
+    pub data: String,
+    pub owed: i64,
+}
+
+/// Which jobs to list. An empty list of globs picks all.
+#[derive(Default)]
+pub struct Filter {
+    pub functions: Vec<String>,
+    pub targets: Vec<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Only this many of the newest.
+    pub newest: Option<usize>,
+}
+
+impl StoredJob {
+    pub fn new(job: &Job, origin: Dict, retry_of: Option<Jid>) -> Self {
+        Self {
+            jid: job.jid.clone(),
+            function: job.work.function().to_owned(),
+            arguments: job.work.public_arguments(),
+            target: job.target.clone(),
+            target_type: job.target_type.clone(),
+            user: job.user.clone(),
+            started: Timestamp::now(),
+            ended: None,
+            retry_of,
+            origin,
+        }
+    }
+
+    /// The job as far as it was stored: its secrets are masked.
+    pub fn job(&self) -> Job {
+        Job {
+            jid: self.jid.clone(),
+            target: self.target.clone(),
+            target_type: self.target_type.clone(),
+            user: self.user.clone(),
+            ..Job::new(Work::from_public(&self.function, &self.arguments))
+        }
+    }
+}
+
+impl StoredHost {
+    /// Whether the host may hold a result that the store lacks.
+    pub fn is_open(&self) -> bool {
+        matches!(self.outcome, None | Some(Outcome::NoReturn))
+    }
+}
+
+impl Store {
+    pub fn job(&self, jid: &Jid) -> Result<StoredJob> {
+        let found = self.read(|db| db.query_row("SELECT * FROM jobs WHERE jid = ?", [jid.as_str()], job).optional())?;
+        found.ok_or_else(|| StoreError::Unknown(jid.clone()))
+    }
+
+    /// Oldest first.
+    pub fn jobs(&self, filter: &Filter) -> Result<Vec<StoredJob>> {
+        let fits = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|pattern| glob(pattern, text));
+        let fits_target = |job: &StoredJob| {
+            fits(&filter.targets, &job.target) || (job.target_type == "list" && job.target.split(',').any(|id| fits(&filter.targets, id)))
+        };
+        let micros = |time: Option<Timestamp>, or| time.map_or(or, |time| time.as_microsecond());
+        let mut jobs = self.read(|db| {
+            let mut select = db.prepare_cached("SELECT * FROM jobs WHERE started BETWEEN ? AND ? ORDER BY started DESC")?;
+            let all = select.query_map([micros(filter.since, i64::MIN), micros(filter.until, i64::MAX)], job)?;
+            let picked = all.filter(|job| job.as_ref().map_or(true, |job| fits(&filter.functions, &job.function) && fits_target(job)));
+            picked.take(filter.newest.unwrap_or(usize::MAX)).collect::<rusqlite::Result<Vec<_>>>()
+        })?;
+        jobs.reverse();
+        Ok(jobs)
+    }
+
+    /// The jobs that no controller has ended: they run now, or their controller died.
+    pub fn unended_jobs(&self) -> Result<Vec<StoredJob>> {
+        self.all("SELECT * FROM jobs WHERE ended IS NULL ORDER BY started", [], job)
+    }
+
+    pub fn retries_of(&self, jid: &Jid) -> Result<Vec<Jid>> {
+        self.all("SELECT jid FROM jobs WHERE retry_of = ? ORDER BY started", [jid.as_str()], |row| parse_jid(row.get(0)?))
+    }
+
+    /// In the roster's order.
+    pub fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>> {
+        self.all("SELECT * FROM hosts WHERE jid = ? ORDER BY place", [jid.as_str()], |row| {
+            let outcome: Option<String> = row.get("outcome")?;
+            Ok(StoredHost {
+                id: row.get("id")?,
+                outcome: outcome.and_then(|name| name.parse().ok()),
+                cause: row.get("cause")?,
+                attempts: row.get("attempts")?,
+                started: row.get::<_, Option<i64>>("started")?.map(time),
+                seconds: row.get::<_, Option<i64>>("duration")?.map(|micros| micros as f64 / 1e6),
+                fetched: parse_json(row, "fetched")?,
+                result: row.get("result")?,
+            })
+        })
+    }
+
+    /// The data of the host's `ret` event.
+    pub fn result(&self, host: &StoredHost) -> Result<Option<Dict>> {
+        let data = self.all("SELECT data FROM events WHERE number = ?", [host.result], |row| parse_json(row, "data"))?;
+        Ok(data.first().and_then(Value::as_dict).cloned())
+    }
+
+    pub fn last_event_number(&self) -> Result<i64> {
+        self.read(|db| db.query_row("SELECT coalesce(max(number), 0) FROM events", [], |row| row.get(0)))
+    }
+
+    /// The next page of events after a number, of one job or of all.
+    pub fn events_after(&self, number: i64, jid: Option<&Jid>) -> Result<Vec<StoredEvent>> {
+        match jid {
+            Some(jid) => self.page("SELECT * FROM events WHERE jid = ? AND number > ? ORDER BY number", params![jid.as_str(), number]),
+            None => self.page("SELECT * FROM events WHERE number > ? ORDER BY number", [number]),
+        }
+    }
+
+    /// The next page of what MySQL has not been given.
+    pub fn owed_events(&self) -> Result<Vec<StoredEvent>> {
+        self.page("SELECT * FROM events WHERE owed != 0 ORDER BY number", [])
+    }
+
+    fn page(&self, sql: &str, params: impl Params) -> Result<Vec<StoredEvent>> {
+        self.read(|db| {
+            let mut select = db.prepare_cached(sql)?;
+            let mut rows = select.query(params)?;
+            let (mut events, mut bytes) = (Vec::new(), 0);
+            while events.len() < PAGE.0 && bytes < PAGE.1 && let Some(row) = rows.next()? {
+                let data: String = row.get("data")?;
+                bytes += data.len();
+                events.push(StoredEvent { number: row.get("number")?, jid: parse_jid(row.get("jid")?)?, tag: row.get("tag")?, owed: row.get("owed")?, data });
+            }
+            Ok(events)
+        })
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, of_row: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        self.read(|db| db.prepare_cached(sql)?.query_map(params, of_row)?.collect())
+    }
+}
+
+fn job(row: &Row) -> rusqlite::Result<StoredJob> {
+    Ok(StoredJob {
+        jid: parse_jid(row.get("jid")?)?,
+        function: row.get("function")?,
+        arguments: parse_json(row, "arguments")?.as_list().map(|list| list.to_vec()).unwrap_or_default(),
+        target: row.get("target")?,
+        target_type: row.get("target_type")?,
+        user: row.get("user")?,
+        started: time(row.get("started")?),
+        ended: row.get::<_, Option<i64>>("ended")?.map(time),
+        retry_of: row.get::<_, Option<String>>("retry_of")?.map(parse_jid).transpose()?,
+        origin: parse_json(row, "origin")?.as_dict().cloned().unwrap_or_default(),
+    })
+}
+
+fn time(micros: i64) -> Timestamp {
+    Timestamp::from_microsecond(micros).unwrap_or_default()
+}
+
+fn parse_jid(text: String) -> rusqlite::Result<Jid> {
+    text.try_into().map_err(damaged)
+}
+
+fn parse_json(row: &Row, column: &str) -> rusqlite::Result<Value> {
+    json::parse(row.get_ref(column)?.as_str().map_err(damaged)?).map_err(damaged)
+}
+
+fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause))
+}

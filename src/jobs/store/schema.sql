@@ -1,0 +1,46 @@
+-- Format 1. Times are microseconds since the epoch; `arguments`, `origin`, `fetched` and `data`
+-- are JSON.
+
+CREATE TABLE jobs (
+    jid         TEXT PRIMARY KEY,
+    function    TEXT NOT NULL,
+    arguments   TEXT NOT NULL,
+    target      TEXT NOT NULL,
+    target_type TEXT NOT NULL,
+    user        TEXT NOT NULL,
+    started     INTEGER NOT NULL,
+    ended       INTEGER,
+    -- The job that this one tries again.
+    retry_of    TEXT,
+    -- What it takes to find and reach the same hosts again, less any secret.
+    origin      TEXT NOT NULL
+) STRICT;
+CREATE INDEX jobs_by_start ON jobs (started);
+CREATE INDEX jobs_by_parent ON jobs (retry_of) WHERE retry_of IS NOT NULL;
+
+CREATE TABLE hosts (
+    jid      TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    id       TEXT NOT NULL,
+    place    INTEGER NOT NULL,
+    -- Null until the host has ended.
+    outcome  TEXT,
+    cause    TEXT,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    started  INTEGER,
+    duration INTEGER,
+    fetched  TEXT NOT NULL DEFAULT '[]',
+    -- The number of the event that holds the result.
+    result   INTEGER,
+    PRIMARY KEY (jid, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    tag    TEXT NOT NULL,
+    data   TEXT NOT NULL,
+    -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
+    owed   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX events_by_job ON events (jid);
+CREATE INDEX events_owed ON events (number) WHERE owed != 0;
