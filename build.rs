@@ -27,6 +27,8 @@ fn main() -> Result<()> {
 
     let binary = match env::var_os("RSALT_THIN_BINARY") {
         Some(ready) => Some(PathBuf::from(ready)),
+        // clippy makes no program to embed it in.
+        None if env::var_os("CLIPPY_ARGS").is_some() => None,
         None if env::var("CARGO_CFG_TARGET_OS")? == "linux" => Some(build(&out, release)?),
         // Elsewhere the controller takes its thins from beside itself.
         None => None,

@@ -3,7 +3,9 @@
 mod bundle;
 pub mod cli;
 mod config;
+mod dispatch;
 mod fleet;
+mod jobs;
 mod model;
 mod output;
 mod roster;

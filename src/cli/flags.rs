@@ -75,7 +75,6 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("-r --raw --raw-shell", "raw_shell", On, "Run a shell command instead of a function"),
         flag("--no-parse", "no_parse", One("NAMES"), "Keep these name=value arguments as text; commas between"),
         flag("--drift", "drift", On, "Make a state run a dry run, and exit with 3 if it would change anything"),
-        flag("--jid", "jid", One("JID"), "Use this job id instead of a new one"),
         flag("--completions", "completions", One("SHELL"), "Print completions for bash, zsh, fish, elvish or powershell"),
         flag("--man", "man", On, "Print the manual page"),
         flag("--version", "version", On, "Print the version"),
@@ -102,6 +101,13 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("-R --range", TARGET, Choice("range"), "An expression for the range_server: %cluster"),
         flag("--delimiter", "delimiter", One("TEXT"), "What parts the keys in a grain or pillar target [default: :]"),
         flag("--preview-target", "preview_target", On, "List the hosts that the target means, and run nothing"),
+    ]),
+    ("Jobs", &[
+        flag("--jid", "jid", One("JID"), "Use this job id instead of a new one"),
+        flag("--async", "ssh_async", On, "Print the job id and return; the job goes on in the background"),
+        flag("--retry-failed", "retry_jid", One("JID"), "Run that job again on the hosts that need it; give no target"),
+        flag("--outcomes", "retry_outcomes", One("NAMES"), "Which hosts those are: failed, not-connected or no-return; commas between"),
+        flag("--return", "return", One("NAME"), "Also send the results to a returner: mysql"),
     ]),
     ("Rollout", &[
         flag("--max-procs", "ssh_max_procs", One("N"), "How many hosts to be connected to at once [default: 25]"),

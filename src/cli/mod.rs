@@ -1,6 +1,8 @@
 //! The `rsalt-ssh` command: a command line in, a job run and shown, an exit code out.
 
+mod again;
 mod ask;
+mod background;
 mod exit;
 mod flags;
 mod logging;
@@ -10,6 +12,7 @@ mod run;
 pub mod runner;
 mod saltfile;
 mod screen;
+mod site;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -17,11 +20,11 @@ use std::sync::Arc;
 use rsalt_value::{Dict, Value, dict};
 
 use self::exit::Failure;
-use self::parser::CommandLine;
+use self::parser::{CommandLine, Program};
 use self::screen::Screen;
-use crate::config;
+use self::site::Site;
+use crate::dispatch::{Entry, Order};
 use crate::model::Config;
-use crate::serve::Records;
 
 pub fn main() -> ExitCode {
     logging::start();
@@ -29,28 +32,27 @@ pub fn main() -> ExitCode {
 }
 
 fn execute() -> Result<u8, Failure> {
-    let CommandLine { flags, words } = parser::parse(std::env::args_os())?;
-    if let Some(text) = parser::about_the_program(&flags)? {
+    let program = Program::ssh();
+    let CommandLine { flags, words } = parser::parse(&program, std::env::args_os())?;
+    if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }
-    let settings = saltfile::read(flags.get_str("saltfile"))?;
-    settings.update(&flags);
-    let config_dir = settings.get_str("config_dir");
-    let config = Arc::new(config::load(
-        config_dir.as_deref().map(AsRef::as_ref),
-        &settings,
-    )?);
+    let mut site = Site::load(flags)?;
+    let (config, records) = (
+        Arc::clone(&site.dispatcher.config),
+        Arc::clone(&site.dispatcher.records),
+    );
     logging::configure(&config)?;
+    if let Some(jid) = parsed(&config, "retry_jid")? {
+        return again::retry(site, &jid, &words);
+    }
+    if config.get("retry_outcomes").is_some() {
+        return Err(Failure::Usage("--outcomes goes with --retry-failed".into()));
+    }
     let screen = Screen::new(&config)?;
-    let records = Arc::new(Records::new(Arc::clone(&config)));
-
     if config.is_on("list_hosts") {
         let roster = records.roster();
-        let addresses: Dict = roster
-            .all()?
-            .into_iter()
-            .map(|host| (host.id, host.host))
-            .collect();
+        let addresses = Dict::from_iter(roster.all()?.into_iter().map(|host| (host.id, host.host)));
         return screen.print(dict! {roster.name() => addresses}.into());
     }
     let (target, words) = request::target(&config, &words)?;
@@ -59,9 +61,13 @@ fn execute() -> Result<u8, Failure> {
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
     let job = request::job(&config, &target, words)?;
-    ask::passwords(&config)?;
+    site.meet_the_operator()?;
     let hosts = found(records.roster().select(&target, &*records)?)?;
-    run::run(config, job, hosts, records, screen)
+    let entry = Entry::New {
+        origin: site.origin(),
+        retry_of: None,
+    };
+    run::run(site.dispatcher, Order { job, hosts, entry }, screen)
 }
 
 fn found<T>(hosts: Vec<T>) -> Result<Vec<T>, Failure> {

@@ -10,7 +10,6 @@ use super::exit::Failure;
 use super::flags::{self, Flag, SECTIONS, TARGET, Takes};
 use crate::config;
 
-const NAME: &str = "rsalt-ssh";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const WORDS: &str = "words";
 
@@ -24,6 +23,55 @@ Examples:
 Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no host matched,
 3 drift, 64 bad usage, 73 output not written, 130 interrupted.";
 
+/// The settings whose flags `rsalt-run` has too.
+#[rustfmt::skip]
+const RUNNER_SETTINGS: [&str; 25] = [
+    "config_dir", "saltfile", "completions", "man", "version", "roster", "roster_file",
+    "ssh_max_procs", "ssh_retries", "ssh_reattach_timeout", "output", "static", "output_indent",
+    "output_file", "no_color", "force_color", "state_output", "state_verbose", "ssh_user",
+    "ssh_priv", "ssh_askpass", "ssh_sudo", "ssh_ask_sudo_pass", "ignore_host_keys", "log_level",
+];
+
+/// One of the commands that take their flags from [`SECTIONS`].
+pub struct Program {
+    name: &'static str,
+    about: &'static str,
+    usage: &'static str,
+    words: &'static str,
+    epilogue: String,
+    /// `None` for all.
+    settings: Option<&'static [&'static str]>,
+}
+
+impl Program {
+    pub fn ssh() -> Self {
+        Self {
+            name: "rsalt-ssh",
+            about: "Run Salt functions, states and shell commands on many hosts over SSH",
+            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --retry-failed JID",
+            words: "The target, then a function and its arguments, or with -r a shell command",
+            epilogue: EXAMPLES.to_owned(),
+            settings: None,
+        }
+    }
+
+    pub fn runner(functions: String) -> Self {
+        Self {
+            name: "rsalt-run",
+            about: "Look at jobs, collect them, and check state trees",
+            usage: "rsalt-run [OPTIONS] FUNCTION [ARGUMENT]...",
+            words: "A function, then its values and `name=value` pairs",
+            epilogue: functions,
+            settings: Some(&RUNNER_SETTINGS),
+        }
+    }
+
+    fn takes(&self, flag: &Flag) -> bool {
+        self.settings
+            .is_none_or(|settings| settings.contains(&flag.setting))
+    }
+}
+
 pub struct CommandLine {
     /// What the flags that were given set.
     pub flags: Dict,
@@ -31,12 +79,15 @@ pub struct CommandLine {
     pub words: Vec<String>,
 }
 
-pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<CommandLine, Failure> {
-    let matches = command()
+pub fn parse(
+    program: &Program,
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<CommandLine, Failure> {
+    let matches = command(program)
         .try_get_matches_from(arguments)
         .map_err(Failure::Parser)?;
     let settings = Dict::new();
-    for flag in flags::all() {
+    for flag in flags::all().filter(|flag| program.takes(flag)) {
         if let Some(value) = given(flag, &matches) {
             let invalid = |kind| Failure::Usage(format!("--{} must be {kind}", flag.name()));
             settings.insert(
@@ -72,27 +123,28 @@ fn given(flag: &Flag, matches: &ArgMatches) -> Option<Value> {
     }
 }
 
-fn command() -> Command {
+fn command(program: &Program) -> Command {
     let words = Arg::new(WORDS)
         .value_name("WORDS")
-        .help("The target, then a function and its arguments, or with -r a shell command")
+        .help(program.words)
         .action(ArgAction::Append)
         .allow_negative_numbers(true);
     let in_section = |(heading, flags): &(&'static str, &'static [Flag])| {
         let heading = Some(*heading).filter(|heading| *heading != "Options");
         flags
             .iter()
+            .filter(|flag| program.takes(flag))
             .map(move |flag| argument(flag).help_heading(heading))
     };
     let target_kinds = flags::all()
-        .filter(|flag| flag.setting == TARGET)
+        .filter(|flag| flag.setting == TARGET && program.takes(flag))
         .map(Flag::name);
-    Command::new(NAME)
+    Command::new(program.name)
         .version(VERSION)
         .disable_version_flag(true)
-        .about("Run Salt functions, states and shell commands on many hosts over SSH")
-        .override_usage("rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND")
-        .after_help(EXAMPLES)
+        .about(program.about)
+        .override_usage(program.usage)
+        .after_help(program.epilogue.clone())
         // Both are habits of Python's optparse that scripts lean on.
         .infer_long_args(true)
         .args_override_self(true)
@@ -123,28 +175,29 @@ fn argument(flag: &'static Flag) -> Arg {
 }
 
 /// The answer to a flag that asks about the program itself.
-pub fn about_the_program(flags: &Dict) -> Result<Option<String>, Failure> {
+pub fn about_the_program(program: &Program, flags: &Dict) -> Result<Option<String>, Failure> {
+    let name = program.name;
     let mut text = Vec::new();
-    if let Some(name) = flags.get_str("completions") {
+    if let Some(shell) = flags.get_str("completions") {
         let unknown =
             |_| Failure::Usage("--completions takes bash, zsh, fish, elvish or powershell".into());
         clap_complete::generate(
-            name.parse::<Shell>().map_err(unknown)?,
-            &mut command(),
-            NAME,
+            shell.parse::<Shell>().map_err(unknown)?,
+            &mut command(program),
+            name,
             &mut text,
         );
     } else if flags.contains_key("man") {
-        clap_mangen::Man::new(command())
+        clap_mangen::Man::new(command(program))
             .render(&mut text)
             .map_err(|error| Failure::Output(error.to_string()))?;
     } else if flags.contains_key("versions_report") {
         let (system, cpu) = (std::env::consts::OS, std::env::consts::ARCH);
-        return Ok(Some(format!("{NAME}: {VERSION}\nplatform: {system} {cpu}")));
+        return Ok(Some(format!("{name}: {VERSION}\nplatform: {system} {cpu}")));
     } else {
         return Ok(flags
             .contains_key("version")
-            .then(|| format!("{NAME} {VERSION}")));
+            .then(|| format!("{name} {VERSION}")));
     }
     Ok(Some(String::from_utf8_lossy(&text).trim_end().to_owned()))
 }
@@ -153,6 +206,7 @@ pub fn about_the_program(flags: &Dict) -> Result<Option<String>, Failure> {
 mod tests {
     #[test]
     fn no_two_flags_clash() {
-        super::command().debug_assert();
+        super::command(&super::Program::ssh()).debug_assert();
+        super::command(&super::Program::runner(String::new())).debug_assert();
     }
 }

@@ -41,14 +41,21 @@ pub fn target<'a>(config: &Config, words: &'a [String]) -> Result<(Target, &'a [
 }
 
 pub fn job(config: &Config, target: &Target, words: &[String]) -> Result<Job, Failure> {
-    let usual = Job::new(work(config, words)?);
+    let job = Job {
+        target: target.expression.clone(),
+        target_type: target.kind.as_str().to_owned(),
+        ..Job::new(work(config, words)?)
+    };
+    with_settings(config, job)
+}
+
+/// The job with the jid, the patience and the pace that the settings ask for.
+pub fn with_settings(config: &Config, usual: Job) -> Result<Job, Failure> {
     let failhard = config
         .is_on("ssh_failhard")
         .then_some(Share::Count(NonZeroUsize::MIN));
     Ok(Job {
         jid: parsed(config, "jid")?.unwrap_or_else(|| usual.jid.clone()),
-        target: target.expression.clone(),
-        target_type: target.kind.as_str().to_owned(),
         retries: parsed(config, "ssh_retries")?.unwrap_or(usual.retries),
         reattach_timeout: seconds(config, "ssh_reattach_timeout").unwrap_or(usual.reattach_timeout),
         rollout: Rollout {
@@ -105,7 +112,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     })
 }
 
-fn arguments(config: &Config, words: &[String]) -> Args {
+pub fn arguments(config: &Config, words: &[String]) -> Args {
     let listed = config
         .get("no_parse")
         .or_else(|| Some(std::env::var("SALT_NO_PARSE").ok()?.into()));

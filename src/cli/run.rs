@@ -10,58 +10,42 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
-use super::ask;
+use super::background::{self, Side};
 use super::exit::{self, Failure};
 use super::screen::{self, Screen};
-use crate::fleet::{self, Control, Services};
-use crate::model::{Cause, Config, Ending, Event, Host, HostResult, Job, Work};
+use crate::dispatch::{Dispatched, Dispatcher, Order};
+use crate::fleet::Control;
+use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Outcome, Work};
 use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of, split_hint};
-use crate::serve::Records;
-use crate::ssh::Connector;
 
 const REDRAW: Duration = Duration::from_millis(250);
 /// How long after Ctrl-C the hosts that were only connecting take to drop out.
 const SETTLE: Duration = Duration::from_millis(100);
-const NAMES_SHOWN: usize = 20;
+pub const NAMES_SHOWN: usize = 20;
 
-pub fn run(
-    config: Arc<Config>,
-    job: Job,
-    targets: Vec<Host>,
-    records: Arc<Records>,
-    screen: Screen,
-) -> Result<u8, Failure> {
-    let cannot_start = |error: io::Error| Diagnostic::error(format!("cannot start: {error}"));
-    let mut watcher = Watcher::new(&job, screen.printer(&job)?);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+pub fn run(mut dispatcher: Dispatcher, order: Order, screen: Screen) -> Result<u8, Failure> {
+    let config = Arc::clone(&dispatcher.config);
+    if config.is_on("ssh_async") {
+        return in_the_background(dispatcher, order);
+    }
+    if let Err(error) = dispatcher.open_store() {
+        log::warn!("this job is not recorded: {error}");
+    }
+    let mut watcher = Watcher::new(&order.job, screen.printer(&order.job)?);
+    let (count, started) = (order.hosts.len(), Instant::now());
     // Output is written from this thread, so a slow reader or an open question stalls no host.
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime
-        .worker_threads(cores.min(targets.len()))
-        .enable_all()
-        .build()
-        .map_err(cannot_start)?;
-    announce(&config, &job)?;
-
-    let (count, started) = (targets.len(), Instant::now());
+    let runtime = runtime(count)?;
     let watched = runtime.block_on(async {
-        let shared = targets.iter().cloned().map(Arc::new).collect();
-        let connector =
-            Arc::new(Connector::new(Arc::clone(&config), ask::prompter()).with_targets(shared));
-        let mine_hosts = Arc::new(move || records.roster().all().map_err(|fault| fault.summary()));
-        let services = Services {
-            connector: Arc::clone(&connector),
-            ledger: None,
-            mine_hosts,
-        };
-        let running = fleet::run(Arc::clone(&config), job, targets, services);
-        watcher.follow(running, screen.shows_progress).await?;
-        connector.close().await;
-        Ok(())
+        let mut dispatched = dispatcher.start(order).await?;
+        // Hosts are at work now, so a closed stdout must not end the job.
+        let _ = announce(&config, &watcher.job);
+        let followed = watcher.follow(&mut dispatched, screen.shows_progress).await;
+        dispatched.finish().await;
+        followed.map_err(cannot_start)
     });
     // An unanswered question may still hold a thread.
     runtime.shutdown_background();
-    watched.map_err(cannot_start)?;
+    watched?;
 
     let Watcher {
         job,
@@ -86,6 +70,61 @@ pub fn run(
         exit::OK if has_drifted => exit::DRIFT,
         code => code,
     })
+}
+
+/// Runs a job without showing it, and gives each host's outcome.
+pub fn quietly(dispatcher: &Dispatcher, order: Order) -> Result<Vec<(String, Outcome)>, Failure> {
+    runtime(order.hosts.len())?
+        .block_on(async { Ok(outcomes(dispatcher.start(order).await?).await) })
+}
+
+fn in_the_background(mut dispatcher: Dispatcher, order: Order) -> Result<u8, Failure> {
+    if dispatcher.store.is_some() {
+        return Err(Failure::Usage(
+            "--async does not go with --retry-failed".into(),
+        ));
+    }
+    let release = match background::fork().map_err(cannot_start)? {
+        Side::Command(code) => return Ok(code),
+        Side::Background(release) => release,
+    };
+    dispatcher.prompter = None;
+    dispatcher.open_store()?;
+    dispatcher.store()?;
+    runtime(order.hosts.len())?.block_on(async {
+        let jid = order.job.jid.clone();
+        let dispatched = dispatcher.start(order).await?;
+        // Hosts are at work now, so nothing here may end the job.
+        let _ = screen::print_text(format!("Executed command with job ID: {jid}"));
+        let _ = release.detach();
+        outcomes(dispatched).await;
+        Ok(exit::OK)
+    })
+}
+
+async fn outcomes(mut dispatched: Dispatched) -> Vec<(String, Outcome)> {
+    let mut outcomes = Vec::new();
+    while let Some(event) = dispatched.next().await {
+        if let Event::HostDone(result) = event {
+            outcomes.push((result.host.clone(), result.ending.outcome()));
+        }
+    }
+    dispatched.finish().await;
+    outcomes
+}
+
+pub fn runtime(hosts: usize) -> Result<tokio::runtime::Runtime, Failure> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder
+        .worker_threads(hosts.clamp(1, cores))
+        .enable_all()
+        .build()
+        .map_err(cannot_start)
+}
+
+fn cannot_start(error: io::Error) -> Failure {
+    Diagnostic::error(format!("cannot start: {error}")).into()
 }
 
 fn announce(config: &Config, job: &Job) -> Result<u8, Failure> {
@@ -123,11 +162,7 @@ impl Watcher {
         }
     }
 
-    async fn follow(
-        &mut self,
-        mut running: fleet::Running,
-        shows_progress: bool,
-    ) -> io::Result<()> {
+    async fn follow(&mut self, running: &mut Dispatched, shows_progress: bool) -> io::Result<()> {
         let mut interrupts = obey_signals(running.control())?;
         let mut redraw = interval_at(Instant::now() + REDRAW, REDRAW);
         redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);

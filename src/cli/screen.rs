@@ -58,12 +58,29 @@ impl Screen {
 
     /// Prints data that no job made.
     pub fn print(&self, data: Value) -> Result<u8, Failure> {
+        self.print_as(None, data)
+    }
+
+    /// Whether the operator named an outputter.
+    pub fn has_format(&self) -> bool {
+        matches!(
+            self.layout,
+            Layout::Streamed(Some(_)) | Layout::Static(Some(_))
+        )
+    }
+
+    /// `suited` is used unless the operator named an outputter.
+    pub fn print_as(&self, suited: Option<Format>, data: Value) -> Result<u8, Failure> {
         let format = match self.layout {
             Layout::Streamed(format) | Layout::Static(format) => format,
             Layout::Grouped | Layout::Events => None,
         };
         let mut sink = self.sink()?;
-        sink.line(render(format.unwrap_or(Format::Nested), &data, &self.style));
+        sink.line(render(
+            format.or(suited).unwrap_or(Format::Nested),
+            &data,
+            &self.style,
+        ));
         sink.close().map(|()| exit::OK).map_err(lost)
     }
 

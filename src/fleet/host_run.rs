@@ -15,7 +15,7 @@ use super::Shared;
 use super::reboot::Reboot;
 use crate::model::{Cause, Ending, Event, Fault, Host, HostResult, Work};
 use crate::serve::Desk;
-use crate::session::{self, Boot, Install, Setback, Stage, Trail, Wire};
+use crate::session::{self, Boot, Emit, Install, Setback, Stage, Trail, Wire};
 use crate::ssh::Connection;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -118,7 +118,12 @@ impl<'a> HostRun<'a> {
         });
         count(&result);
         let kept = match &self.shared.ledger {
-            Some(ledger) => ledger.keep(Arc::clone(&result)).await,
+            Some(ledger) => {
+                let will_forget = parting
+                    .as_ref()
+                    .is_some_and(|parting| parting.wire.is_some());
+                ledger.keep(Arc::clone(&result), will_forget).await
+            }
             None => true,
         };
         self.shared.emit(Event::HostDone(result)).await;
@@ -208,13 +213,7 @@ impl<'a> HostRun<'a> {
         }
         let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
         let mut wire = wire.map_err(early)?;
-        let answer = session::converse(
-            &mut wire,
-            opening,
-            &self.trail,
-            &self.desk,
-            &self.shared.events,
-        );
+        let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, self.shared);
         let answer = answer.await.map_err(late)?;
         let wire = (answer.is_ok() && self.trail.stage() != Stage::Harmless).then_some(wire);
         Ok((answer, Parting { connection, wire }))

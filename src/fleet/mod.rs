@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
 use crate::serve::Server;
+use crate::session::Emit;
 use crate::ssh::{Connector, PasswordGuard};
 
 /// How many events may wait for a slow reader before hosts wait too.
@@ -31,7 +32,11 @@ pub struct Services {
 /// Where results are made safe before their hosts may forget them.
 pub trait Ledger: Send + Sync {
     /// Returns whether the result is stored. If it is not, the host keeps it.
-    fn keep(&self, result: Arc<HostResult>) -> BoxFuture<'_, bool>;
+    /// `is_only_copy` says that the host is about to forget it.
+    fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool>;
+
+    /// Sees every event before the job's reader does.
+    fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()>;
 }
 
 /// A job under way. Dropping it does not stop the job: see [`Control`].
@@ -114,9 +119,14 @@ impl Control {
     }
 }
 
-impl Shared {
-    async fn emit(&self, event: Event) {
-        // The job goes on when nobody listens.
-        let _ = self.events.send(event).await;
+impl Emit for Shared {
+    fn emit(&self, event: Event) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            if let Some(ledger) = &self.ledger {
+                ledger.note(&event).await;
+            }
+            // The job goes on when nobody listens.
+            let _ = self.events.send(event).await;
+        })
     }
 }

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use super::Shared;
 use super::host_run::HostRun;
 use crate::model::{Event, Host, HostResult, Summary};
+use crate::session::Emit;
 
 pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
     let ids = hosts.iter().map(|host| host.id.clone()).collect();

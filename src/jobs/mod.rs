@@ -7,5 +7,5 @@ mod store;
 
 pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
-pub use report::{listing, report, with_results};
+pub use report::{listing, report, report_as_text, with_results};
 pub use store::{Filter, Store, StoreError, StoredEvent, StoredHost, StoredJob};

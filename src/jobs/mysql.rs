@@ -43,52 +43,97 @@ pub struct Returner {
 
 impl Returner {
     pub(super) fn takes_returns(config: &Config) -> bool {
-        ["return", "master_job_cache", "ext_job_cache"].into_iter().any(|setting| names(config, setting).iter().any(|name| name == NAME))
+        ["return", "master_job_cache", "ext_job_cache"]
+            .into_iter()
+            .any(|setting| names(config, setting).iter().any(|name| name == NAME))
     }
 
     pub(super) fn takes_events(config: &Config) -> bool {
-        names(config, "event_return").iter().any(|name| name == NAME)
+        names(config, "event_return")
+            .iter()
+            .any(|name| name == NAME)
     }
 
     /// The returner, if the settings ask for one.
     pub fn wanted_by(config: &Config) -> Result<Option<Self>, ReturnerError> {
-        for setting in ["return", "master_job_cache", "ext_job_cache", "event_return"] {
-            if let Some(other) = names(config, setting).iter().find(|name| ![NAME, "local_cache"].contains(&name.as_str())) {
-                return Err(ReturnerError::Config(format!("{setting} names the returner `{other}`, and only `{NAME}` exists")));
+        for setting in [
+            "return",
+            "master_job_cache",
+            "ext_job_cache",
+            "event_return",
+        ] {
+            if let Some(other) = names(config, setting)
+                .iter()
+                .find(|name| ![NAME, "local_cache"].contains(&name.as_str()))
+            {
+                return Err(ReturnerError::Config(format!(
+                    "{setting} names the returner `{other}`, and only `{NAME}` exists"
+                )));
             }
         }
-        (Self::takes_returns(config) || Self::takes_events(config)).then(|| Self::new(config)).transpose()
+        (Self::takes_returns(config) || Self::takes_events(config))
+            .then(|| Self::new(config))
+            .transpose()
     }
 
     pub fn new(config: &Config) -> Result<Self, ReturnerError> {
-        let value = |name: &str| config.get(&format!("{NAME}.{name}")).or_else(|| config.get(NAME)?.get(name));
-        let text = |name: &str| value(name).map(|value| value.to_string()).filter(|text| !text.is_empty() && text != "None");
+        let value = |name: &str| {
+            config
+                .get(&format!("{NAME}.{name}"))
+                .or_else(|| config.get(NAME)?.get(name))
+        };
+        let text = |name: &str| {
+            value(name)
+                .map(|value| value.to_string())
+                .filter(|text| !text.is_empty() && text != "None")
+        };
         let or_salt = |name| text(name).unwrap_or_else(|| "salt".to_owned());
         let port = value("port").map_or(Some(3306), |port| as_port(&port));
         let password = or_salt("pass");
-        let password = resolve_secret(config, &password).map_err(ReturnerError::Config)?.unwrap_or(password);
+        let password = resolve_secret(config, &password)
+            .map_err(ReturnerError::Config)?
+            .unwrap_or(password);
 
         let file = |name| text(name).map(|path| PathBuf::from(path).into());
-        let identity = file("ssl_cert").zip(file("ssl_key")).map(|(cert, key)| ClientIdentity::new(cert, key));
+        let identity = file("ssl_cert")
+            .zip(file("ssl_key"))
+            .map(|(cert, key)| ClientIdentity::new(cert, key));
         if identity.is_none() && (text("ssl_cert").is_some() || text("ssl_key").is_some()) {
-            return Err(ReturnerError::Config("mysql.ssl_cert and mysql.ssl_key go together".to_owned()));
+            return Err(ReturnerError::Config(
+                "mysql.ssl_cert and mysql.ssl_key go together".to_owned(),
+            ));
         }
         let authority = file("ssl_ca");
-        let tls = (authority.is_some() || identity.is_some() || value("ssl").is_some_and(|on| on.is_truthy())).then(|| {
-            let tls = SslOpts::default().with_client_identity(identity).with_disable_built_in_roots(authority.is_some());
+        let tls = (authority.is_some()
+            || identity.is_some()
+            || value("ssl").is_some_and(|on| on.is_truthy()))
+        .then(|| {
+            let tls = SslOpts::default()
+                .with_client_identity(identity)
+                .with_disable_built_in_roots(authority.is_some());
             tls.with_root_certs(authority.into_iter().collect())
         });
         let options = OptsBuilder::default()
             .ip_or_hostname(text("host").unwrap_or_else(|| "localhost".to_owned()))
-            .tcp_port(port.ok_or_else(|| ReturnerError::Config("mysql.port must be a port number".to_owned()))?)
+            .tcp_port(port.ok_or_else(|| {
+                ReturnerError::Config("mysql.port must be a port number".to_owned())
+            })?)
             .socket(text("unix_socket"))
             .prefer_socket(false)
             .user(Some(or_salt("user")))
             .pass(Some(password))
             .db_name(Some(or_salt("db")))
             .ssl_opts(tls);
-        let machine = || format!("{}_master", rustix::system::uname().nodename().to_string_lossy());
-        Ok(Self { options: options.into(), master_id: config.text("id").unwrap_or_else(machine) })
+        let machine = || {
+            format!(
+                "{}_master",
+                rustix::system::uname().nodename().to_string_lossy()
+            )
+        };
+        Ok(Self {
+            options: options.into(),
+            master_id: config.text("id").unwrap_or_else(machine),
+        })
     }
 
     /// Sends results as they are stored. It never returns; failures show in the closing [`flush`].
@@ -121,7 +166,9 @@ impl Returner {
                 return Ok(sent);
             }
             timeout(PAGE_TIMEOUT, self.send(&mut connection, &page)).await??;
-            store.mark_delivered(page.iter().map(|event| event.number).collect()).await?;
+            store
+                .mark_delivered(page.iter().map(|event| event.number).collect())
+                .await?;
             sent += page.len();
         }
     }
@@ -143,10 +190,17 @@ impl Returner {
     }
 }
 
-async fn send_return(transaction: &mut Transaction<'_>, jid: &str, data: &Value, text: &str) -> mysql_async::Result<()> {
+async fn send_return(
+    transaction: &mut Transaction<'_>,
+    jid: &str,
+    data: &Value,
+    text: &str,
+) -> mysql_async::Result<()> {
     let Some(answer) = data.get("return") else {
         let sql = "INSERT INTO jids (jid, `load`) SELECT :jid, :load FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM jids WHERE jid = :jid)";
-        return transaction.exec_drop(sql, params! {"jid" => jid, "load" => text}).await;
+        return transaction
+            .exec_drop(sql, params! {"jid" => jid, "load" => text})
+            .await;
     };
     let field = |name, width| short(&data.get(name).unwrap_or_default().to_string(), width);
     let sql = "INSERT INTO salt_returns (fun, jid, `return`, id, success, full_ret)
@@ -169,8 +223,14 @@ fn fitted(event: &StoredEvent) -> (Value, String) {
     let Some(fields) = data.as_dict().filter(|_| event.data.len() > MAX_JSON) else {
         return (data, event.data.clone());
     };
-    let note = format!("too large for MySQL; see rsalt-run jobs.lookup_jid {}", event.jid);
-    for name in ["return", "data", "arg", "fun_args"].into_iter().filter(|name| fields.contains_key(name)) {
+    let note = format!(
+        "too large for MySQL; see rsalt-run jobs.lookup_jid {}",
+        event.jid
+    );
+    for name in ["return", "data", "arg", "fun_args"]
+        .into_iter()
+        .filter(|name| fields.contains_key(name))
+    {
         fields.insert(name, note.as_str());
     }
     let text = json::dump(&data).unwrap_or_default();
@@ -182,7 +242,13 @@ fn short(text: &str, width: usize) -> String {
 }
 
 fn names(config: &Config, setting: &str) -> Vec<String> {
-    let texts = config.get(setting).and_then(|value| as_texts(&value)).unwrap_or_default();
+    let texts = config
+        .get(setting)
+        .and_then(|value| as_texts(&value))
+        .unwrap_or_default();
     let names = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
-    names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    names
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

@@ -12,7 +12,7 @@ use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
 use super::{Returner, Store, StoredJob};
 use crate::config::{as_seconds, as_texts};
 use crate::fleet::Ledger;
-use crate::model::{Config, Event, HostResult, Job, Outcome};
+use crate::model::{Config, Event, HostResult, Job};
 use crate::output::tagged;
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 3600);
@@ -29,9 +29,19 @@ pub struct Recorder {
 
 impl Recorder {
     /// Stores a new job and its hosts. No host may start before this returns.
-    pub async fn begin(store: &Store, config: &Arc<Config>, job: StoredJob, hosts: Vec<String>) -> Result<Self> {
+    pub async fn begin(
+        store: &Store,
+        config: &Arc<Config>,
+        job: StoredJob,
+        hosts: Vec<String>,
+    ) -> Result<Self> {
         let recorder = Self::resume(store, config, &job)?;
-        if let Some(event) = recorder.stored(&Event::JobStarted { hosts: hosts.clone() }, true) {
+        if let Some(event) = recorder.stored(
+            &Event::JobStarted {
+                hosts: hosts.clone(),
+            },
+            true,
+        ) {
             store.add_job(job, hosts, event).await?;
         }
         Ok(recorder)
@@ -39,7 +49,12 @@ impl Recorder {
 
     /// Takes over a stored job, to collect it.
     pub fn resume(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
-        Ok(Self { _claim: store.claim(&job.jid)?, store: store.clone(), job: job.job(), config: Arc::clone(config) })
+        Ok(Self {
+            _claim: store.claim(&job.jid)?,
+            store: store.clone(),
+            job: job.job(),
+            config: Arc::clone(config),
+        })
     }
 
     fn stored(&self, event: &Event, is_return: bool) -> Option<NewEvent> {
@@ -52,21 +67,36 @@ impl Recorder {
         if Returner::takes_events(&self.config) && self.passes_event_filters(&tag) {
             owed |= OWED_EVENT;
         }
-        Some(NewEvent { jid: self.job.jid.clone(), data: tagged.get("data")?, tag, owed })
+        Some(NewEvent {
+            jid: self.job.jid.clone(),
+            data: tagged.get("data")?,
+            tag,
+            owed,
+        })
     }
 
     fn passes_event_filters(&self, tag: &str) -> bool {
         let listed = |setting| {
-            let globs = self.config.get(setting).filter(Value::is_truthy).and_then(|globs| as_texts(&globs))?;
+            let globs = self
+                .config
+                .get(setting)
+                .filter(Value::is_truthy)
+                .and_then(|globs| as_texts(&globs))?;
             Some(globs.iter().any(|pattern| glob(pattern, tag)))
         };
-        listed("event_return_whitelist").unwrap_or(true) && !listed("event_return_blacklist").unwrap_or(false)
+        listed("event_return_whitelist").unwrap_or(true)
+            && !listed("event_return_blacklist").unwrap_or(false)
     }
 
     /// `None` keeps jobs for ever.
     fn keep_for(&self) -> Option<Duration> {
-        let setting = |name| self.config.get(name).map(|value| as_seconds(&value).unwrap_or_default());
-        let keep = setting("keep_jobs_seconds").or_else(|| Some(setting("keep_jobs")?.saturating_mul(HOUR)));
+        let setting = |name| {
+            self.config
+                .get(name)
+                .map(|value| as_seconds(&value).unwrap_or_default())
+        };
+        let keep = setting("keep_jobs_seconds")
+            .or_else(|| Some(setting("keep_jobs")?.saturating_mul(HOUR)));
         Some(keep.unwrap_or(DEFAULT_KEEP)).filter(|keep| !keep.is_zero())
     }
 }
@@ -75,11 +105,14 @@ impl Ledger for Recorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         async move {
             // MySQL gets one row for a host, so not one that a collection may yet replace.
-            let is_final = result.ending.outcome() != Outcome::NoReturn;
+            let is_final = !result.ending.is_open();
             let Some(event) = self.stored(&Event::HostDone(Arc::clone(&result)), is_final) else {
                 return false;
             };
-            let stored = self.store.add_result(Arc::clone(&result), event, is_only_copy).await;
+            let stored = self
+                .store
+                .add_result(Arc::clone(&result), event, is_only_copy)
+                .await;
             if let Err(error) = &stored {
                 log::error!("{}: its result was not stored: {error}", result.host);
             }
@@ -90,15 +123,17 @@ impl Ledger for Recorder {
 
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
-            match event {
-                Event::JobStarted { .. } | Event::HostDone(_) => return,
-                _ => {}
+            if matches!(event, Event::JobStarted { .. } | Event::HostDone(_)) {
+                return;
             }
             if let Some(event) = self.stored(event, false) {
                 self.store.add_event(event).await;
             }
             if let Event::JobDone(_) = event
-                && let Err(error) = self.store.end_job(self.job.jid.clone(), self.keep_for()).await
+                && let Err(error) = self
+                    .store
+                    .end_job(self.job.jid.clone(), self.keep_for())
+                    .await
             {
                 log::error!("{error}");
             }

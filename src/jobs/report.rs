@@ -30,14 +30,20 @@ pub fn listing(job: &StoredJob) -> Dict {
 pub fn with_results(store: &Store, job: &StoredJob) -> Result<Dict> {
     let hosts = store.hosts(&job.jid)?;
     let results = Dict::new();
-    for host in hosts.iter().filter(|host| matches!(host.outcome, Some(Outcome::Ok | Outcome::Failed))) {
+    for host in hosts.iter().filter(|host| host.has_answered()) {
         let data = store.result(host)?.unwrap_or_default();
         let fields = ["return", "retcode", "success", "out"].into_iter();
-        results.insert(host.id.as_str(), Dict::from_iter(fields.filter_map(|name| Some((name, data.get(name)?)))));
+        results.insert(
+            host.id.as_str(),
+            Dict::from_iter(fields.filter_map(|name| Some((name, data.get(name)?)))),
+        );
     }
     let entry = dict! {"jid" => job.jid.as_str()};
     entry.update(&listing(job));
-    entry.insert("Minions", List::from_iter(hosts.iter().map(|host| Value::from(host.id.as_str()))));
+    entry.insert(
+        "Minions",
+        List::from_iter(hosts.iter().map(|host| Value::from(host.id.as_str()))),
+    );
     entry.insert("Result", results);
     Ok(entry)
 }
@@ -50,18 +56,39 @@ pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
     report.extend(job.ended.map(|ended| ("EndTime", salt_time(ended))));
     let retries = store.retries_of(&job.jid)?;
     if !retries.is_empty() {
-        report.insert("RetriedBy", List::from_iter(retries.iter().map(|jid| Value::from(jid.as_str()))));
+        report.insert(
+            "RetriedBy",
+            List::from_iter(retries.iter().map(|jid| Value::from(jid.as_str()))),
+        );
     }
-    let groups = Dict::from_iter(Outcome::ALL.map(|outcome| outcome.as_str()).into_iter().chain(["running"]).map(|name| (name, Dict::new())));
+    let groups = Dict::from_iter(
+        Outcome::ALL
+            .map(|outcome| outcome.as_str())
+            .into_iter()
+            .chain(["running"])
+            .map(|name| (name, Dict::new())),
+    );
     let is_running = store.is_claimed(&job.jid);
     for host in store.hosts(&job.jid)? {
         let (group, why) = match host.outcome {
             Some(Outcome::Ok) => ("ok", None),
-            Some(outcome) => (outcome.as_str(), Some(why_not_ok(&store.result(&host)?.unwrap_or_default()))),
+            Some(outcome) => (
+                outcome.as_str(),
+                Some(why_not_ok(&store.result(&host)?.unwrap_or_default())),
+            ),
             None if is_running => ("running", None),
-            None => ("no-return", Some(format!("its controller ended first; run: rsalt-run jobs.collect {}", job.jid))),
+            None => (
+                "no-return",
+                Some(format!(
+                    "its controller ended first; run: rsalt-run jobs.collect {}",
+                    job.jid
+                )),
+            ),
         };
-        groups.get_dict(group).unwrap_or_default().insert(host.id.as_str(), describe(&host, why));
+        groups
+            .get_dict(group)
+            .unwrap_or_default()
+            .insert(host.id.as_str(), describe(&host, why));
     }
     report.insert("Hosts", groups);
     Ok(report)
@@ -81,18 +108,37 @@ fn describe(host: &StoredHost, why: Option<String>) -> Dict {
 fn why_not_ok(data: &Dict) -> String {
     let answer = data.get("return").unwrap_or_default();
     let brief = |text: &str| String::from_iter(text.trim().chars().take(CAUSE_LEN));
-    let failed = Vec::from_iter(states(&answer).into_iter().filter(|(_, state)| state.get("result") == Some(false.into())));
+    let failed = Vec::from_iter(
+        states(&answer)
+            .into_iter()
+            .filter(|(_, state)| state.get("result") == Some(false.into())),
+    );
     let text = |state: &Dict, name| state.get(name).unwrap_or_default().to_string();
     // A state that failed only because another did is not the cause.
-    let own = failed.iter().filter(|(_, state)| !text(state, "comment").starts_with("One or more requisite failed"));
-    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|(_, state)| format!("{}: {}", text(state, "__id__"), brief(&text(state, "comment")))));
+    let own = failed
+        .iter()
+        .filter(|(_, state)| !text(state, "comment").starts_with("One or more requisite failed"));
+    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|(_, state)| {
+        format!(
+            "{}: {}",
+            text(state, "__id__"),
+            brief(&text(state, "comment"))
+        )
+    }));
     if failed.len() > lines.len() {
         lines.push(format!("and {} more failed", failed.len() - lines.len()));
     }
     let code = data.get("retcode").unwrap_or_default();
     match (&answer, answer.get("stderr")) {
         _ if !failed.is_empty() => lines.join("\n"),
-        (Value::List(errors), _) => Vec::from_iter(errors.to_vec().iter().take(CAUSES_SHOWN).map(|error| brief(&error.to_string()))).join("\n"),
+        (Value::List(errors), _) => Vec::from_iter(
+            errors
+                .to_vec()
+                .iter()
+                .take(CAUSES_SHOWN)
+                .map(|error| brief(&error.to_string())),
+        )
+        .join("\n"),
         _ if data.contains_key("cause") => answer.to_string(),
         (_, Some(stderr)) => format!("exit code {code}: {}", brief(&stderr.to_string())),
         _ => format!("exit code {code}: {}", brief(&answer.to_string())),
@@ -101,4 +147,30 @@ fn why_not_ok(data: &Dict) -> String {
 
 fn salt_time(time: Timestamp) -> String {
     time.strftime("%Y, %b %d %H:%M:%S%.6f").to_string()
+}
+
+/// A [`report`] for a person.
+pub fn report_as_text(report: &Dict) -> String {
+    let mut lines = Vec::new();
+    for (name, value) in report
+        .iter()
+        .filter(|(name, value)| name.as_str() != Some("Hosts") && value.is_truthy())
+    {
+        lines.push(format!("{:<13}{value}", format!("{name}:")));
+    }
+    let groups = report.get_dict("Hosts").unwrap_or_default();
+    for (outcome, hosts) in groups.iter().filter(|(_, hosts)| hosts.is_truthy()) {
+        let hosts = hosts.as_dict().cloned().unwrap_or_default();
+        lines.push(format!("\n{outcome} ({})", hosts.len()));
+        for (id, host) in hosts {
+            let known = |name| host.get(name).filter(Value::is_truthy);
+            let cause = known("cause")
+                .map(|cause| format!(" [{cause}]"))
+                .unwrap_or_default();
+            lines.push(format!("  {id}{cause}"));
+            let why = known("why").map(|why| why.to_string()).unwrap_or_default();
+            lines.extend(why.lines().map(|line| format!("      {line}")));
+        }
+    }
+    lines.join("\n")
 }

@@ -125,7 +125,28 @@ impl Outcome {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not ok, failed, no-return or not-connected")]
+pub struct UnknownOutcome(String);
+
+impl std::str::FromStr for Outcome {
+    type Err = UnknownOutcome;
+
+    fn from_str(name: &str) -> Result<Self, UnknownOutcome> {
+        let named = Self::ALL
+            .into_iter()
+            .find(|outcome| outcome.as_str() == name);
+        named.ok_or_else(|| UnknownOutcome(name.to_owned()))
+    }
+}
+
 impl Ending {
+    /// Whether the host may yet turn out to hold a result.
+    pub fn is_open(&self) -> bool {
+        let is_final = |cause| matches!(cause, Cause::Rebooted | Cause::Killed | Cause::AlreadyRan);
+        matches!(self, Self::NoReturn(fault) if !is_final(fault.cause))
+    }
+
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Replied(reply) if reply.retcode == 0 => Outcome::Ok,

@@ -94,17 +94,6 @@ impl Job {
     }
 }
 
-impl Work {
-    /// The function's name, as reports and events give it.
-    pub fn function(&self) -> &str {
-        match self {
-            Self::Call { function, .. } => function,
-            Self::Raw { .. } => "ssh._raw",
-            Self::Collect => "jobs.collect",
-        }
-    }
-}
-
 impl Share {
     /// At least one host, and otherwise rounded down, as Salt does.
     pub fn of(self, hosts: usize) -> usize {

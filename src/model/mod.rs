@@ -1,10 +1,12 @@
 //! The plain data that all other parts share: settings, hosts, jobs and events.
 
+mod arguments;
 mod config;
 mod event;
 mod host;
 mod job;
 
+pub use arguments::MASK;
 pub use config::*;
 pub use event::*;
 pub use host::*;

@@ -59,7 +59,7 @@ fn raw_output(output: &Dict, retcode: i32) -> Value {
 }
 
 /// The entries of a state run. Any other answer has none.
-pub(super) fn states(answer: &Value) -> Vec<(String, Dict)> {
+pub fn states(answer: &Value) -> Vec<(String, Dict)> {
     let state = |(tag, entry): (Value, Value)| {
         let entry = entry
             .as_dict()

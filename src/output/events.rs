@@ -1,15 +1,13 @@
 //! A job's events under Salt's tags, with Salt's fields.
 
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Dict, dict};
 use rsalt_wire::Progress;
 
 use super::answer::Answer;
-use crate::model::{Ending, Event, HostResult, Job, Outcome, Work};
-
-const MASK: &str = "**********";
+use crate::model::{Ending, Event, HostResult, Job, Outcome};
 
 /// `{"tag": …, "data": …}`, for the events that Salt has a tag for.
-pub(super) fn tagged(job: &Job, event: &Event) -> Option<Dict> {
+pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
     let (tag, data) = match event {
         Event::JobStarted { hosts } => ("new".to_owned(), new_job(job, hosts)),
         Event::Progress {
@@ -42,7 +40,7 @@ fn new_job(job: &Job, hosts: &[String]) -> Dict {
         "tgt" => job.target.as_str(),
         "user" => job.user.as_str(),
         "fun" => job.work.function(),
-        "arg" => public_arguments(&job.work),
+        "arg" => job.work.public_arguments(),
         "minions" => hosts,
     }
 }
@@ -52,7 +50,7 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
     let data = dict! {
         "id" => result.host.as_str(),
         "fun" => job.work.function(),
-        "fun_args" => public_arguments(&job.work),
+        "fun_args" => job.work.public_arguments(),
         "return" => Answer::of(&job.work, &result.ending).value,
         "success" => outcome == Outcome::Ok,
         "outcome" => outcome.as_str(),
@@ -73,40 +71,4 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
         }
     }
     data
-}
-
-/// The arguments as Salt lists them, with those that may be secret masked.
-fn public_arguments(work: &Work) -> Vec<Value> {
-    let (function, Args { positional, named }) = match work {
-        Work::Call { function, args } => (function, args),
-        Work::Raw { command } => return vec![command.as_str().into()],
-        Work::Collect => return Vec::new(),
-    };
-    let is_secret = |name: &str| {
-        ["pillar", "env", "stdin"].contains(&name)
-            || ["pass", "secret", "token", "private"]
-                .iter()
-                .any(|word| name.contains(word))
-    };
-    let masked = |value: &Value, is_secret| {
-        if is_secret {
-            MASK.into()
-        } else {
-            value.clone()
-        }
-    };
-    let numbered = positional.iter().enumerate();
-    let mut arguments: Vec<_> = numbered
-        .map(|(index, value)| masked(value, index > 0 && is_secret(function)))
-        .collect();
-    if !named.is_empty() {
-        let keywords = dict! {"__kwarg__" => true};
-        keywords.extend(
-            named
-                .iter()
-                .map(|(name, value)| (name.as_str(), masked(value, is_secret(name)))),
-        );
-        arguments.push(keywords.into());
-    }
-    arguments
 }

@@ -9,6 +9,8 @@ mod summary;
 mod words;
 
 pub use answer::split_hint;
+pub use answer::states;
+pub use events::tagged;
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
 pub use summary::Tally;

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rsalt_wire::{FromHost, Gone, MAX_FRAME_LEN, Question, Reply, ToHost};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -57,6 +58,11 @@ impl Trail {
     }
 }
 
+/// Where a host's events go.
+pub trait Emit: Sync {
+    fn emit(&self, event: Event) -> BoxFuture<'_, ()>;
+}
+
 type Asked = (u64, Question, OwnedSemaphorePermit);
 
 /// Sends `opening` and serves the host until it replies, or says that it has no reply.
@@ -65,7 +71,7 @@ pub async fn converse(
     opening: ToHost,
     trail: &Trail,
     desk: &Arc<Desk>,
-    events: &mpsc::Sender<Event>,
+    events: &dyn Emit,
 ) -> Result<Result<Reply, Gone>, Setback> {
     let opening = rsalt_wire::encode(&opening).map_err(|error| {
         Setback::lasting(
@@ -118,7 +124,7 @@ struct Listener<'a> {
     trail: &'a Trail,
     /// The stage before this connection.
     before: Stage,
-    events: &'a mpsc::Sender<Event>,
+    events: &'a dyn Emit,
     questions: mpsc::UnboundedSender<Asked>,
 }
 
@@ -136,6 +142,8 @@ impl Listener<'_> {
             .await
             .map_err(silent)??;
         let host = || self.host.id.clone();
+        // Progress is stored, so past a limit it is dropped. The reply holds all that matters.
+        let mut progress_len = 0;
         for _ in 0..MAX_MESSAGES {
             match rsalt_wire::decode(&frame).map_err(garbage)? {
                 FromHost::Started { pid, recorded } => {
@@ -146,7 +154,7 @@ impl Listener<'_> {
                         Stage::Harmless
                     };
                     if self.trail.enter(stage) == Stage::Sent {
-                        self.emit(Event::HostRunning { host: host() }).await;
+                        self.events.emit(Event::HostRunning { host: host() }).await;
                     }
                 }
                 FromHost::Refused(why) => {
@@ -160,13 +168,15 @@ impl Listener<'_> {
                     let _ = self.questions.send((id, question, permit));
                 }
                 FromHost::Progress { number, progress } => {
-                    if self.trail.is_news(number) {
-                        self.emit(Event::Progress {
-                            host: host(),
-                            number,
-                            progress,
-                        })
-                        .await;
+                    progress_len += frame.len() + QUESTION_OVERHEAD / 8;
+                    if progress_len <= MAX_FRAME_LEN && self.trail.is_news(number) {
+                        self.events
+                            .emit(Event::Progress {
+                                host: host(),
+                                number,
+                                progress,
+                            })
+                            .await;
                     }
                 }
                 FromHost::Reply(reply) => return Ok(Ok(reply)),
@@ -177,11 +187,6 @@ impl Listener<'_> {
         Err(garbage(format_args!(
             "over {MAX_MESSAGES} messages came with no reply"
         )))
-    }
-
-    async fn emit(&self, event: Event) {
-        // The job goes on when nobody listens.
-        let _ = self.events.send(event).await;
     }
 }
 
@@ -195,7 +200,7 @@ async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, Setback> {
         }
         if !inbox.fill().await {
             return Err(match inbox.exit {
-                Some(_) => Setback::passing(Cause::Killed, "salt-call ended with no reply"),
+                Some(_) => Setback::passing(Cause::LinkLost, "salt-call ended with no reply"),
                 None => Setback::link_lost(),
             });
         }

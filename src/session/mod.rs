@@ -10,7 +10,7 @@ mod pre_flight;
 mod raw;
 
 pub use boot::{Boot, Install, Wire};
-pub use converse::{Stage, Trail, converse};
+pub use converse::{Emit, Stage, Trail, converse};
 pub use pre_flight::pre_flight;
 pub use raw::{capture, run_raw};
 

@@ -21,12 +21,25 @@ impl Store {
     pub fn claim(&self, jid: &Jid) -> Result<Claim> {
         // `is_claimed` holds the lock for a moment, and must not be taken for an owner.
         for _ in 0..20 {
-            match self.try_claim(jid.as_str()).map_err(|error| self.failed(error))? {
+            match self
+                .try_claim(jid.as_str())
+                .map_err(|error| self.failed(error))?
+            {
                 Some(claim) => return Ok(claim),
                 None => std::thread::sleep(Duration::from_millis(5)),
             }
         }
         Err(StoreError::Claimed(jid.clone()))
+    }
+
+    /// A lock for a task that is not a job. Its name must hold a dot, which no jid does.
+    pub async fn wait_for_claim(&self, name: &str) -> Result<Claim> {
+        loop {
+            match self.try_claim(name).map_err(|error| self.failed(error))? {
+                Some(claim) => return Ok(claim),
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
     }
 
     pub fn is_claimed(&self, jid: &Jid) -> bool {
@@ -35,7 +48,7 @@ impl Store {
     }
 
     /// Takes the lock of this name, unless someone has it.
-    pub(in crate::jobs) fn try_claim(&self, name: &str) -> io::Result<Option<Claim>> {
+    fn try_claim(&self, name: &str) -> io::Result<Option<Claim>> {
         make_private_dir(&self.claims())?;
         let path = self.claims().join(name);
         let file = File::create(&path)?;
@@ -44,7 +57,8 @@ impl Store {
             locked => locked?,
         }
         // The last holder may have removed the file between our open and our lock.
-        let is_current = fs::metadata(&path).is_ok_and(|named| file.metadata().is_ok_and(|held| held.ino() == named.ino()));
+        let is_current = fs::metadata(&path)
+            .is_ok_and(|named| file.metadata().is_ok_and(|held| held.ino() == named.ino()));
         Ok(is_current.then(|| Claim { path, _file: file }))
     }
 

@@ -37,7 +37,9 @@ pub enum StoreError {
     Taken(Jid),
     #[error("job {0} is still being run or collected by another process")]
     Claimed(Jid),
-    #[error("there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are")]
+    #[error(
+        "there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are"
+    )]
     Unknown(Jid),
 }
 
@@ -65,13 +67,19 @@ impl Store {
             found => return Err(StoreError::Newer { path, found }),
         }
         let writer = writer::Writer::start(connection).map_err(|error| failed(&path, error))?;
-        Ok(Self(Arc::new(Open { path, writer, reader: Mutex::default() })))
+        Ok(Self(Arc::new(Open {
+            path,
+            writer,
+            reader: Mutex::default(),
+        })))
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let mut reader = self.0.reader.lock();
         let connection = reader.take().map_or_else(|| connect(&self.0.path), Ok);
-        connection.and_then(|connection| query(reader.insert(connection))).map_err(|error| self.failed(error))
+        connection
+            .and_then(|connection| query(reader.insert(connection)))
+            .map_err(|error| self.failed(error))
     }
 
     fn failed(&self, cause: impl ToString) -> StoreError {
@@ -80,13 +88,21 @@ impl Store {
 }
 
 fn failed(path: &Path, cause: impl ToString) -> StoreError {
-    StoreError::Failed { path: path.to_owned(), cause: cause.to_string() }
+    StoreError::Failed {
+        path: path.to_owned(),
+        cause: cause.to_string(),
+    }
 }
 
 /// SQLite gives its side files the mode of this one.
 fn create_private(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), make_private_dir)?;
-    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
+    match OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+    {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
@@ -103,7 +119,9 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 /// Returns the store's format version.
 fn set_up(connection: &mut Connection) -> rusqlite::Result<i64> {
-    let version = |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get(0));
+    let version = |connection: &Connection| {
+        connection.pragma_query_value(None, "user_version", |row| row.get(0))
+    };
     match version(connection)? {
         0 => {}
         found => return Ok(found),
@@ -111,7 +129,9 @@ fn set_up(connection: &mut Connection) -> rusqlite::Result<i64> {
     // SQLite does not wait for the lock that this one statement needs.
     for tries_left in (0..500).rev() {
         match connection.pragma_update(None, "journal_mode", "WAL") {
-            Err(error) if tries_left > 0 && error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+            Err(error)
+                if tries_left > 0 && error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) =>
+            {
                 std::thread::sleep(Duration::from_millis(10));
             }
             other => {

@@ -38,6 +38,7 @@ pub struct StoredHost {
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
     pub fetched: Value,
+    open: bool,
     result: Option<i64>,
 }
 
@@ -92,28 +93,53 @@ impl StoredJob {
 impl StoredHost {
     /// Whether the host may hold a result that the store lacks.
     pub fn is_open(&self) -> bool {
-        matches!(self.outcome, None | Some(Outcome::NoReturn))
+        self.open
+    }
+
+    pub fn has_answered(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::Ok | Outcome::Failed))
     }
 }
 
 impl Store {
     pub fn job(&self, jid: &Jid) -> Result<StoredJob> {
-        let found = self.read(|db| db.query_row("SELECT * FROM jobs WHERE jid = ?", [jid.as_str()], job).optional())?;
+        let found = self.read(|db| {
+            db.query_row("SELECT * FROM jobs WHERE jid = ?", [jid.as_str()], job)
+                .optional()
+        })?;
         found.ok_or_else(|| StoreError::Unknown(jid.clone()))
     }
 
     /// Oldest first.
     pub fn jobs(&self, filter: &Filter) -> Result<Vec<StoredJob>> {
-        let fits = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|pattern| glob(pattern, text));
+        let fits = |globs: &[String], text: &str| {
+            globs.is_empty() || globs.iter().any(|pattern| glob(pattern, text))
+        };
         let fits_target = |job: &StoredJob| {
-            fits(&filter.targets, &job.target) || (job.target_type == "list" && job.target.split(',').any(|id| fits(&filter.targets, id)))
+            fits(&filter.targets, &job.target)
+                || (job.target_type == "list"
+                    && job.target.split(',').any(|id| fits(&filter.targets, id)))
         };
         let micros = |time: Option<Timestamp>, or| time.map_or(or, |time| time.as_microsecond());
         let mut jobs = self.read(|db| {
-            let mut select = db.prepare_cached("SELECT * FROM jobs WHERE started BETWEEN ? AND ? ORDER BY started DESC")?;
-            let all = select.query_map([micros(filter.since, i64::MIN), micros(filter.until, i64::MAX)], job)?;
-            let picked = all.filter(|job| job.as_ref().map_or(true, |job| fits(&filter.functions, &job.function) && fits_target(job)));
-            picked.take(filter.newest.unwrap_or(usize::MAX)).collect::<rusqlite::Result<Vec<_>>>()
+            let mut select = db.prepare_cached(
+                "SELECT * FROM jobs WHERE started BETWEEN ? AND ? ORDER BY started DESC",
+            )?;
+            let all = select.query_map(
+                [
+                    micros(filter.since, i64::MIN),
+                    micros(filter.until, i64::MAX),
+                ],
+                job,
+            )?;
+            let picked = all.filter(|job| {
+                job.as_ref().map_or(true, |job| {
+                    fits(&filter.functions, &job.function) && fits_target(job)
+                })
+            });
+            picked
+                .take(filter.newest.unwrap_or(usize::MAX))
+                .collect::<rusqlite::Result<Vec<_>>>()
         })?;
         jobs.reverse();
         Ok(jobs)
@@ -121,45 +147,74 @@ impl Store {
 
     /// The jobs that no controller has ended: they run now, or their controller died.
     pub fn unended_jobs(&self) -> Result<Vec<StoredJob>> {
-        self.all("SELECT * FROM jobs WHERE ended IS NULL ORDER BY started", [], job)
+        self.all(
+            "SELECT * FROM jobs WHERE ended IS NULL ORDER BY started",
+            [],
+            job,
+        )
     }
 
     pub fn retries_of(&self, jid: &Jid) -> Result<Vec<Jid>> {
-        self.all("SELECT jid FROM jobs WHERE retry_of = ? ORDER BY started", [jid.as_str()], |row| parse_jid(row.get(0)?))
+        self.all(
+            "SELECT jid FROM jobs WHERE retry_of = ? ORDER BY started",
+            [jid.as_str()],
+            |row| parse_jid(row.get(0)?),
+        )
     }
 
     /// In the roster's order.
     pub fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>> {
-        self.all("SELECT * FROM hosts WHERE jid = ? ORDER BY place", [jid.as_str()], |row| {
-            let outcome: Option<String> = row.get("outcome")?;
-            Ok(StoredHost {
-                id: row.get("id")?,
-                outcome: outcome.and_then(|name| name.parse().ok()),
-                cause: row.get("cause")?,
-                attempts: row.get("attempts")?,
-                started: row.get::<_, Option<i64>>("started")?.map(time),
-                seconds: row.get::<_, Option<i64>>("duration")?.map(|micros| micros as f64 / 1e6),
-                fetched: parse_json(row, "fetched")?,
-                result: row.get("result")?,
-            })
-        })
+        self.all(
+            "SELECT * FROM hosts WHERE jid = ? ORDER BY place",
+            [jid.as_str()],
+            |row| {
+                let outcome: Option<String> = row.get("outcome")?;
+                Ok(StoredHost {
+                    id: row.get("id")?,
+                    outcome: outcome.and_then(|name| name.parse().ok()),
+                    cause: row.get("cause")?,
+                    attempts: row.get("attempts")?,
+                    started: row.get::<_, Option<i64>>("started")?.map(time),
+                    seconds: row
+                        .get::<_, Option<i64>>("duration")?
+                        .map(|micros| micros as f64 / 1e6),
+                    fetched: parse_json(row, "fetched")?,
+                    open: row.get("open")?,
+                    result: row.get("result")?,
+                })
+            },
+        )
     }
 
     /// The data of the host's `ret` event.
     pub fn result(&self, host: &StoredHost) -> Result<Option<Dict>> {
-        let data = self.all("SELECT data FROM events WHERE number = ?", [host.result], |row| parse_json(row, "data"))?;
+        let data = self.all(
+            "SELECT data FROM events WHERE number = ?",
+            [host.result],
+            |row| parse_json(row, "data"),
+        )?;
         Ok(data.first().and_then(Value::as_dict).cloned())
     }
 
     pub fn last_event_number(&self) -> Result<i64> {
-        self.read(|db| db.query_row("SELECT coalesce(max(number), 0) FROM events", [], |row| row.get(0)))
+        self.read(|db| {
+            db.query_row("SELECT coalesce(max(number), 0) FROM events", [], |row| {
+                row.get(0)
+            })
+        })
     }
 
     /// The next page of events after a number, of one job or of all.
     pub fn events_after(&self, number: i64, jid: Option<&Jid>) -> Result<Vec<StoredEvent>> {
         match jid {
-            Some(jid) => self.page("SELECT * FROM events WHERE jid = ? AND number > ? ORDER BY number", params![jid.as_str(), number]),
-            None => self.page("SELECT * FROM events WHERE number > ? ORDER BY number", [number]),
+            Some(jid) => self.page(
+                "SELECT * FROM events WHERE jid = ? AND number > ? ORDER BY number",
+                params![jid.as_str(), number],
+            ),
+            None => self.page(
+                "SELECT * FROM events WHERE number > ? ORDER BY number",
+                [number],
+            ),
         }
     }
 
@@ -173,16 +228,30 @@ impl Store {
             let mut select = db.prepare_cached(sql)?;
             let mut rows = select.query(params)?;
             let (mut events, mut bytes) = (Vec::new(), 0);
-            while events.len() < PAGE.0 && bytes < PAGE.1 && let Some(row) = rows.next()? {
+            while events.len() < PAGE.0
+                && bytes < PAGE.1
+                && let Some(row) = rows.next()?
+            {
                 let data: String = row.get("data")?;
                 bytes += data.len();
-                events.push(StoredEvent { number: row.get("number")?, jid: parse_jid(row.get("jid")?)?, tag: row.get("tag")?, owed: row.get("owed")?, data });
+                events.push(StoredEvent {
+                    number: row.get("number")?,
+                    jid: parse_jid(row.get("jid")?)?,
+                    tag: row.get("tag")?,
+                    owed: row.get("owed")?,
+                    data,
+                });
             }
             Ok(events)
         })
     }
 
-    fn all<T>(&self, sql: &str, params: impl Params, of_row: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        of_row: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         self.read(|db| db.prepare_cached(sql)?.query_map(params, of_row)?.collect())
     }
 }
@@ -191,14 +260,23 @@ fn job(row: &Row) -> rusqlite::Result<StoredJob> {
     Ok(StoredJob {
         jid: parse_jid(row.get("jid")?)?,
         function: row.get("function")?,
-        arguments: parse_json(row, "arguments")?.as_list().map(|list| list.to_vec()).unwrap_or_default(),
+        arguments: parse_json(row, "arguments")?
+            .as_list()
+            .map(|list| list.to_vec())
+            .unwrap_or_default(),
         target: row.get("target")?,
         target_type: row.get("target_type")?,
         user: row.get("user")?,
         started: time(row.get("started")?),
         ended: row.get::<_, Option<i64>>("ended")?.map(time),
-        retry_of: row.get::<_, Option<String>>("retry_of")?.map(parse_jid).transpose()?,
-        origin: parse_json(row, "origin")?.as_dict().cloned().unwrap_or_default(),
+        retry_of: row
+            .get::<_, Option<String>>("retry_of")?
+            .map(parse_jid)
+            .transpose()?,
+        origin: parse_json(row, "origin")?
+            .as_dict()
+            .cloned()
+            .unwrap_or_default(),
     })
 }
 

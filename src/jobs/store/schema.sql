@@ -25,6 +25,8 @@ CREATE TABLE hosts (
     -- Null until the host has ended.
     outcome  TEXT,
     cause    TEXT,
+    -- Whether the host may hold a result that the store lacks.
+    open     INTEGER NOT NULL DEFAULT 1,
     attempts INTEGER NOT NULL DEFAULT 0,
     started  INTEGER,
     duration INTEGER,

@@ -31,41 +31,63 @@ impl Store {
     pub async fn add_job(&self, job: StoredJob, hosts: Vec<String>, event: NewEvent) -> Result<()> {
         let jid = job.jid.clone();
         let added = self.write(false, move |db| {
-            db.prepare_cached("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)")?.execute(params![
-                job.jid.as_str(),
-                job.function,
-                to_json(&job.arguments.into())?,
-                job.target,
-                job.target_type,
-                job.user,
-                job.started.as_microsecond(),
-                job.retry_of.as_ref().map(Jid::as_str),
-                to_json(&job.origin.into())?,
-            ])?;
-            let mut add_host = db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
+            db.prepare_cached("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)")?
+                .execute(params![
+                    job.jid.as_str(),
+                    job.function,
+                    to_json(&job.arguments.into())?,
+                    job.target,
+                    job.target_type,
+                    job.user,
+                    job.started.as_microsecond(),
+                    job.retry_of.as_ref().map(Jid::as_str),
+                    to_json(&job.origin.into())?,
+                ])?;
+            let mut add_host =
+                db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
                 add_host.execute(params![job.jid.as_str(), id, place])?;
             }
             insert_event(db, &event).map(drop)
         });
-        added.await.map_err(|error| if self.job(&jid).is_ok() { StoreError::Taken(jid) } else { error })
+        added.await.map_err(|error| {
+            if self.job(&jid).is_ok() {
+                StoreError::Taken(jid)
+            } else {
+                error
+            }
+        })
     }
 
     /// Returns once the event is queued.
     pub async fn add_event(&self, event: NewEvent) {
-        self.0.writer.submit(false, Box::new(move |db| insert_event(db, &event).map(drop))).await;
+        self.0
+            .writer
+            .submit(
+                false,
+                Box::new(move |db| insert_event(db, &event).map(drop)),
+            )
+            .await;
     }
 
     /// Replaces a result that was not known, as a collection does, and never one that was.
-    pub async fn add_result(&self, result: Arc<HostResult>, event: NewEvent, durable: bool) -> Result<()> {
+    pub async fn add_result(
+        &self,
+        result: Arc<HostResult>,
+        event: NewEvent,
+        durable: bool,
+    ) -> Result<()> {
         let change = move |db: &Connection| {
-            let sql = "SELECT 1 FROM hosts WHERE jid = ? AND id = ? AND (outcome IS NULL OR outcome = 'no-return')";
-            if !db.prepare_cached(sql)?.exists([event.jid.as_str(), &result.host])? {
+            let sql = "SELECT 1 FROM hosts WHERE jid = ? AND id = ? AND open";
+            if !db
+                .prepare_cached(sql)?
+                .exists([event.jid.as_str(), &result.host])?
+            {
                 return Ok(());
             }
             let number = insert_event(db, &event)?;
             let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
-                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8,
+                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10,
                            fetched = iif(fetched = '[]', ?9, (SELECT json_group_array(value) FROM
                                (SELECT value FROM json_each(fetched) UNION SELECT value FROM json_each(?9))))
                        WHERE jid = ?1 AND id = ?2";
@@ -79,6 +101,7 @@ impl Store {
                 i64::try_from(result.duration.as_micros()).unwrap_or_default(),
                 number,
                 to_json(&result.fetched.clone().into())?,
+                result.ending.is_open(),
             ]);
             update.map(drop)
         };
@@ -88,19 +111,29 @@ impl Store {
     /// Marks the job as ended, and drops jobs that ended longer ago than `keep`.
     pub async fn end_job(&self, jid: Jid, keep: Option<Duration>) -> Result<()> {
         let now = Timestamp::now().as_microsecond();
-        let ago = move |span: Duration| now.saturating_sub(i64::try_from(span.as_micros()).unwrap_or(i64::MAX));
+        let ago = move |span: Duration| {
+            now.saturating_sub(i64::try_from(span.as_micros()).unwrap_or(i64::MAX))
+        };
         let change = move |db: &Connection| {
-            db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?.execute(params![now, jid.as_str()])?;
+            db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?
+                .execute(params![now, jid.as_str()])?;
             let Some(keep) = keep else { return Ok(()) };
             let sql = "DELETE FROM jobs WHERE jid IN (
                            SELECT jid FROM jobs AS old WHERE started < ?1
                            AND (started < ?2 OR ended < ?1 AND NOT EXISTS
-                               (SELECT 1 FROM hosts WHERE jid = old.jid AND (outcome IS NULL OR outcome = 'no-return')))
+                               (SELECT 1 FROM hosts WHERE jid = old.jid AND open))
                            AND jid NOT IN (SELECT jid FROM events WHERE owed != 0)
                            LIMIT ?3)";
             // Preparing the deletion costs more than seeing that there is nothing old.
-            if db.prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?.exists([ago(keep)])? {
-                db.prepare_cached(sql)?.execute([ago(keep), ago(keep.max(KEEP_UNFINISHED)), PRUNE_AT_ONCE])?;
+            if db
+                .prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?
+                .exists([ago(keep)])?
+            {
+                db.prepare_cached(sql)?.execute([
+                    ago(keep),
+                    ago(keep.max(KEEP_UNFINISHED)),
+                    PRUNE_AT_ONCE,
+                ])?;
             }
             Ok(())
         };
@@ -110,7 +143,9 @@ impl Store {
     pub async fn mark_delivered(&self, numbers: Vec<i64>) -> Result<()> {
         let change = move |db: &Connection| {
             let mut update = db.prepare_cached("UPDATE events SET owed = 0 WHERE number = ?")?;
-            numbers.iter().try_for_each(|number| update.execute([number]).map(drop))
+            numbers
+                .iter()
+                .try_for_each(|number| update.execute([number]).map(drop))
         };
         self.write(false, change).await
     }
@@ -120,17 +155,30 @@ impl Store {
         self.0.writer.commits()
     }
 
-    async fn write(&self, durable: bool, change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static) -> Result<()> {
+    async fn write(
+        &self,
+        durable: bool,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Result<()> {
         let committed = self.0.writer.submit(durable, Box::new(change)).await.await;
-        committed.unwrap_or_else(|_| Err("its writer has stopped".to_owned())).map_err(|cause| self.failed(cause))
+        committed
+            .unwrap_or_else(|_| Err("its writer has stopped".to_owned()))
+            .map_err(|cause| self.failed(cause))
     }
 }
 
 fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {
-    let mut insert = db.prepare_cached("INSERT INTO events (jid, tag, data, owed) VALUES (?, ?, ?, ?)")?;
-    insert.insert(params![event.jid.as_str(), event.tag, to_json(&event.data)?, event.owed])
+    let mut insert =
+        db.prepare_cached("INSERT INTO events (jid, tag, data, owed) VALUES (?, ?, ?, ?)")?;
+    insert.insert(params![
+        event.jid.as_str(),
+        event.tag,
+        to_json(&event.data)?,
+        event.owed
+    ])
 }
 
 fn to_json(value: &Value) -> rusqlite::Result<String> {
-    json::dump(&rsalt_output::as_json_data(value)).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    json::dump(&rsalt_output::as_json_data(value))
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }

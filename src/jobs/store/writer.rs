@@ -28,27 +28,44 @@ impl Writer {
     pub fn start(mut connection: Connection) -> io::Result<Self> {
         let (queue, mut writes) = mpsc::channel::<Write>(BACKLOG);
         let (committed, commits) = watch::channel(());
-        std::thread::Builder::new().name("job store".to_owned()).spawn(move || {
-            let mut batch = Vec::new();
-            while writes.blocking_recv_many(&mut batch, BACKLOG) > 0 {
-                let durable = batch.iter().any(|write| write.durable);
-                let (changes, waiting): (Vec<_>, Vec<_>) = batch.drain(..).map(|write| (write.change, write.done)).unzip();
-                let results = commit(&mut connection, changes, durable);
-                let results = results.unwrap_or_else(|error| vec![Err(error.to_string()); waiting.len()]);
-                for (done, result) in waiting.into_iter().zip(results) {
-                    let _ = done.send(result);
+        std::thread::Builder::new()
+            .name("job store".to_owned())
+            .spawn(move || {
+                let mut batch = Vec::new();
+                while writes.blocking_recv_many(&mut batch, BACKLOG) > 0 {
+                    let durable = batch.iter().any(|write| write.durable);
+                    let (changes, waiting): (Vec<_>, Vec<_>) = batch
+                        .drain(..)
+                        .map(|write| (write.change, write.done))
+                        .unzip();
+                    let results = commit(&mut connection, changes, durable);
+                    let results =
+                        results.unwrap_or_else(|error| vec![Err(error.to_string()); waiting.len()]);
+                    for (done, result) in waiting.into_iter().zip(results) {
+                        let _ = done.send(result);
+                    }
+                    committed.send_replace(());
                 }
-                committed.send_replace(());
-            }
-        })?;
+            })?;
         Ok(Self { queue, commits })
     }
 
     /// Returns once the change is queued. The receiver then tells how its commit went.
-    pub async fn submit(&self, durable: bool, change: Change) -> oneshot::Receiver<Result<(), String>> {
+    pub async fn submit(
+        &self,
+        durable: bool,
+        change: Change,
+    ) -> oneshot::Receiver<Result<(), String>> {
         let (done, result) = oneshot::channel();
         // If the thread is gone, the dropped `done` says so.
-        let _ = self.queue.send(Write { change, durable, done }).await;
+        let _ = self
+            .queue
+            .send(Write {
+                change,
+                durable,
+                done,
+            })
+            .await;
         result
     }
 
@@ -59,14 +76,20 @@ impl Writer {
 }
 
 /// A change that fails is undone alone.
-fn commit(connection: &mut Connection, changes: Vec<Change>, durable: bool) -> rusqlite::Result<Vec<Result<(), String>>> {
+fn commit(
+    connection: &mut Connection,
+    changes: Vec<Change>,
+    durable: bool,
+) -> rusqlite::Result<Vec<Result<(), String>>> {
     connection.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
     connection.pragma_update(None, "wal_autocheckpoint", LOG_LIMIT)?;
     let mut transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
     for change in changes {
         let step = transaction.savepoint()?;
-        match change(&step).and_then(|()| step.commit()) {
+        let changed = change(&step);
+        let result = changed.and_then(move |()| step.commit());
+        match result {
             // A full disk undoes the whole transaction, and with it the changes before this one.
             Err(error) if transaction.is_autocommit() => return Err(error),
             result => results.push(result.map_err(|error| error.to_string())),
