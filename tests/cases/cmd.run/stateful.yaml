@@ -18,3 +18,28 @@ sls: |
       - name: echo; echo changed=yes comment=Done
       - stateful:
         - test_name: echo; echo changed=yes comment=Due
+differences:
+  - step: dry
+    state: pairs
+    field: comment
+    because: Salt's is empty
+  - step: dry
+    state: unchanged
+    field: comment
+    because: Salt's is empty
+  - step: dry
+    state: json
+    field: comment
+    because: Salt's is empty
+  - step: dry
+    state: json-list
+    field: comment
+    because: Salt's is empty
+  - step: dry
+    state: silent
+    field: comment
+    because: Salt's is empty
+  - step: dry
+    state: prose
+    field: comment
+    because: Salt's is empty

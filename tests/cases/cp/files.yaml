@@ -12,3 +12,8 @@ calls:
   - cp.get_template salt://app/a.txt /srv/rendered
   - cp.get_file_str salt://app/deep/b.txt
   - cp.hash_file salt://app/a.txt
+differences:
+  - step: call 5
+    field: return
+    because: Salt looks for its copy on the wrong machine, and returns False
+    ours: "b\n"

@@ -57,3 +57,21 @@ sls: |
   check-fails:
     test.succeed_with_changes:
       - check_cmd: ['true', 'false']
+differences:
+  - state: settings-left-out
+    field: changes
+    because: Salt runs the test as the user even so
+  - step: dry
+    state: settings-left-out
+    field: result
+    because: Salt runs the test as the user even so
+  - step: dry
+    state: settings-left-out
+    field: comment
+    because: Salt runs the test as the user even so
+    ours: 'Command "echo ran" would have been executed'
+  - step: first
+    state: settings-left-out
+    field: comment
+    because: Salt runs the test as the user even so
+    ours: 'Command "echo ran" run'

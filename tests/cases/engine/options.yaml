@@ -71,3 +71,8 @@ sls: |
   stray:
     test.nop:
       - colour: blue
+differences:
+  - state: misspelt
+    field: comment
+    because: we add the line and a suggestion
+    ours: "State 'test.nopp' was not found in SLS 'case'\nReason: 'test.nopp' is not available.\nIt is named at salt://case.sls:65\nDid you mean 'test.nop'?\n"

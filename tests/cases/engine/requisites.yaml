@@ -86,3 +86,21 @@ sls: |
   goes-first:
     test.nop:
       - order: 1
+differences:
+  - state: watch_any of changed
+    field: changes/Requisites with changes
+    because: Salt leaves out the targets of watch_any
+    ours: ['test: changed']
+  - state: watch_any of quiet and changed
+    field: changes/Requisites with changes
+    because: Salt leaves out the targets of watch_any
+    ours: ['test: changed']
+  - state: watch_any of changed and failed
+    field: changes/Requisites with changes
+    because: Salt leaves out the targets of watch_any
+    ours: ['test: changed']
+  - step: dry
+    state: watch_any of failed-with-changes
+    field: changes/Requisites with changes
+    because: Salt leaves out the targets of watch_any
+    ours: ['test: failed-with-changes']

@@ -11,5 +11,5 @@ sls: |
   read:
     module.run:
       - environ.get: [COLOUR]
-      - environ.has_value: [SIZE, large]
+      - environ.has_value: [SIZE, value: large]
       - environ.item: [[SIZE, TASTE]]

@@ -68,8 +68,35 @@ sls: |
       ('cmd.shell', ['echo a | wc -l']), ('cmd.run', [['echo', 'a  b']]), ('cmd.which', ['env']),
       ('cmd.which_bin', [['missing', 'env']]), ('cmd.has_exec', ['env']),
       ('cmd.exec_code', ['sh', 'echo $((6 * 7))']), ('test.arg_type', [1, 'a', [], none]),
-      ('test.arg_repr', [1, 'a']), ('test.cross_test', ['test.echo', ['a']]), ('test.try', ['test.exception'])] %}
+      ('test.arg_repr', [1, 'a']), ('test.cross_test', ['test.echo', {'args': ['a']}]), ('test.try', ['test.exception'])] %}
   function {{ loop.index }}:
     module.run:
       - {{ function }}: {{ args | json }}
   {% endfor %}
+differences:
+  - step: dry
+    state: old-lacks-argument
+    field: result
+    because: Salt finds the missing argument only in a real run
+    ours: false
+  - step: dry
+    state: old-lacks-argument
+    field: comment
+    because: Salt finds the missing argument only in a real run
+    ours: 'The following arguments are missing: text'
+  - state: woken-new
+    field: name
+    because: Salt adds its own keywords
+    ours: [test.echo]
+  - step: dry
+    state: new
+    field: comment
+    because: Salt writes `FunctionTrue` for `Functions`
+  - step: dry
+    state: new-twice
+    field: comment
+    because: Salt writes `FunctionTrue` for `Functions`
+  - step: dry
+    state: new-false
+    field: comment
+    because: Salt writes `FunctionTrue` for `Functions`

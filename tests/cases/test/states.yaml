@@ -12,3 +12,11 @@ sls: |
   note: {test.show_notification: [text: Hello]}
   pillar-good: {test.check_pillar: [present: name, integer: [port], listing: flags, verbose: true]}
   pillar-bad: {test.check_pillar: [present: [missing], boolean: port]}
+differences:
+  - state: pillar-good
+    field: result
+    because: Salt masks the pillar's numbers before it checks their type
+    ours: true
+  - state: pillar-good
+    field: comment
+    because: Salt masks the pillar's numbers before it checks their type

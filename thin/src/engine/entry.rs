@@ -12,8 +12,7 @@ const REDACTED: &str = "**********";
 #[derive(Clone)]
 pub struct Entry {
     pub result: Option<bool>,
-    /// Text, or a list of texts when a condition stopped the state.
-    pub comment: Value,
+    pub comment: String,
     pub changes: Dict,
     /// Further keys, such as `warnings`. They win over those that the engine gives.
     pub extra: Dict,
@@ -38,7 +37,7 @@ impl From<Report> for Entry {
         }
         Self {
             result: report.result,
-            comment: report.comment.into(),
+            comment: report.comment,
             changes: report.changes,
             extra,
             skip_watch: report.skip_watch,

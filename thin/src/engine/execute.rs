@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use parking_lot::Mutex;
+use rsalt_sls::signatures::COMMON_ARGUMENTS;
 use rsalt_sls::{Diagnostic, pattern};
 
 use super::entry::Entry;
@@ -11,7 +12,7 @@ use super::task::{Task, Tasks};
 use super::{conditions, slots};
 use crate::modules::cmd::Umask;
 use crate::prelude::*;
-use crate::registry::{self, Given, Mode, Pass, closest};
+use crate::registry::{self, Given, Mode, Pass, Signature, closest};
 
 pub struct Execution<'a> {
     pub host: Host,
@@ -62,7 +63,7 @@ impl Execution<'_> {
         };
         let mut entry = attempt()?;
         if self.mode == Mode::Dry {
-            entry.comment = format!("{}  {}", entry.comment, retry.describe()).into();
+            entry.comment = format!("{}  {}", entry.comment, retry.describe());
             return Some(entry);
         }
         let (mut attempts, mut history) = (1, String::new());
@@ -78,7 +79,7 @@ impl Execution<'_> {
             attempts += 1;
         }
         if attempts > 1 {
-            entry.comment = format!("{history}{}", entry.comment).into();
+            entry.comment = format!("{history}{}", entry.comment);
         }
         Some(Entry {
             calls: attempts,
@@ -100,13 +101,10 @@ impl Execution<'_> {
         };
         let mut entry = match objections {
             Some(comments) => {
-                let entry = Entry::from(Report::new("", Dict::new()));
-                entry.extra.insert("skip_watch", true);
-                Entry {
-                    comment: comments.into(),
-                    skip_watch: true,
-                    ..entry
-                }
+                let mut report = Report::new(comments.join("\n"), Dict::new());
+                report.skip_watch = true;
+                report.extra.insert("skip_watch", true);
+                Entry::from(report)
             }
             None => match self.converge(function, pass) {
                 Ok(Some(report)) => report.into(),
@@ -121,7 +119,7 @@ impl Execution<'_> {
             {
                 let word = if passed { "succeeded" } else { "failed" };
                 entry.result = Some(passed);
-                entry.comment = format!("check_cmd determined the state {word}").into();
+                entry.comment = format!("check_cmd determined the state {word}");
             }
         }
         Ok(Some(entry))
@@ -146,8 +144,12 @@ impl Execution<'_> {
             .get("name")
             .filter(|_| name_is_slot)
             .map(Value::to_string);
+        let slips = misspelt_keywords(&callee, function.signature, &args);
         let mut given = Given::bind(&callee, function.signature, args)?;
-        self.warn_of_strays(std::mem::take(&mut given.warnings));
+        given
+            .warnings
+            .retain(|(key, _)| slips.iter().all(|(slip, _)| slip != key));
+        self.warn_of_strays([slips, std::mem::take(&mut given.warnings)].concat());
 
         let _umask = task.process_umask().map(ProcessUmask::set).transpose()?;
         let run = self.tasks.view(&self.host, task, &self.triggers);
@@ -177,7 +179,7 @@ impl Execution<'_> {
         let rules = self
             .host
             .option(setting)
-            .or_else(|| self.host.pillar().ok()?.get(setting));
+            .or(self.host.pillar()?.get(setting));
         let mut allowed = None;
         for (subject, targets) in
             Dict::from_value(rules.unwrap_or(Value::None)).explain(|| setting)?
@@ -232,6 +234,46 @@ impl Execution<'_> {
         }
         Report::from(Error::new(comment)).into()
     }
+}
+
+/// A warning for each argument that looks like one of the engine's, such as `requires`.
+fn misspelt_keywords(
+    callee: &str,
+    signature: &'static Signature,
+    args: &Args,
+) -> Vec<(String, String)> {
+    const ORDERING: [&str; 18] = [
+        "listen",
+        "listen_in",
+        "onchanges",
+        "onchanges_any",
+        "onchanges_in",
+        "onfail",
+        "onfail_all",
+        "onfail_any",
+        "onfail_in",
+        "order",
+        "prereq",
+        "prereq_in",
+        "require",
+        "require_any",
+        "require_in",
+        "watch",
+        "watch_any",
+        "watch_in",
+    ];
+    let warning = |key: &String| {
+        let meant = closest(key, ORDERING.into_iter().chain(COMMON_ARGUMENTS))?;
+        Some((
+            key.clone(),
+            format!("{callee} has no argument '{key}'. Did you mean '{meant}'?"),
+        ))
+    };
+    args.named
+        .keys()
+        .filter(|key| !signature.knows(key))
+        .filter_map(warning)
+        .collect()
 }
 
 impl Task<'_> {

@@ -12,9 +12,9 @@ mod retry;
 mod schedule;
 mod slots;
 mod task;
-pub mod verify;
 #[cfg(test)]
 mod tests;
+pub mod verify;
 
 use rsalt_sls::compile::Chunk;
 use rsalt_value::Dict;

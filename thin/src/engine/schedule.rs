@@ -14,7 +14,7 @@ use super::listen;
 use super::requisites::{self, Verdict};
 use super::task::{Step, Tasks};
 use crate::host::Host;
-use crate::registry::{Mode, Promises, Report, guarded};
+use crate::registry::{Arg, Mode, Promises, Report, guarded};
 
 /// Room for a template at the nesting limit. Only what is used takes memory.
 const THREAD_STACK: usize = 64 << 20;
@@ -50,10 +50,15 @@ struct Scheduler<'scope, 'run> {
     /// Parallel steps that wait for their requisites, or for a free thread.
     queued: VecDeque<Step>,
     in_flight: usize,
+    thread_limit: usize,
     finished: (Sender<(Started, Entry)>, Receiver<(Started, Entry)>),
 }
 
 pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mode: Mode) -> Dict {
+    let limit = host
+        .option("state_max_parallel")
+        .and_then(|limit| usize::from_value(limit).ok());
+    let thread_limit = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let (mut entries, next_number) = std::thread::scope(|threads| {
         let mut scheduler = Scheduler {
             host,
@@ -69,6 +74,7 @@ pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mod
             threads,
             queued: VecDeque::new(),
             in_flight: 0,
+            thread_limit,
             finished: channel(),
         };
         scheduler.take_all(steps);
@@ -147,12 +153,7 @@ impl<'run> Scheduler<'_, 'run> {
     }
 
     fn start_or_queue(&mut self, step: Step) {
-        let limit = self
-            .host
-            .option("state_max_parallel")
-            .and_then(|limit| limit.as_u64());
-        let is_full = limit.is_some_and(|limit| limit > 0 && self.in_flight as u64 >= limit);
-        if self.stopped || is_full || !self.is_ready(step) {
+        if self.stopped || self.in_flight >= self.thread_limit || !self.is_ready(step) {
             self.queued.push_back(step);
         } else {
             self.start(step, true);

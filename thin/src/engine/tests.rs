@@ -199,7 +199,7 @@ fn a_wrong_argument_fails_its_state_alone_and_says_why() {
         b: {cmd.wait: [timeout: soon, order: 2]}
         c: {test.check_pillar: [presnet: x, order: 3]}
         d: {test.show_notification: [text: '__slot__:salt:test.echo(a', order: 4]}
-        e: {cmd.wait: [run_as: web, order: 5]}",
+        e: {cmd.wait: [run_as: web, requires: [a], cdw: /, order: 5]}",
         Args::new(),
     );
     let expected = [
@@ -210,9 +210,16 @@ fn a_wrong_argument_fails_its_state_alone_and_says_why() {
         "",
     ];
     assert_eq!(column(&result.value, "comment"), expected);
-    let warning =
-        "warning: cmd.wait has no argument 'run_as', so it was ignored. Did you mean 'runas'?";
-    assert!(log.contains(&warning.to_owned()), "{log:?}");
+    let warnings: Vec<_> = log
+        .iter()
+        .filter_map(|line| line.strip_prefix("warning: "))
+        .collect();
+    let expected = [
+        "cmd.wait has no argument 'run_as'. Did you mean 'runas'?",
+        "cmd.wait has no argument 'requires'. Did you mean 'require'?",
+        "cmd.wait has no argument 'cdw', so it was ignored. Did you mean 'cwd'?",
+    ];
+    assert_eq!(warnings, expected);
 }
 
 #[test]

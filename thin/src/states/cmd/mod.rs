@@ -56,7 +56,11 @@ impl State for Command {
 
     fn check(&self, _run: &Run) -> Result<Check<()>> {
         let comment = format!("Command \"{}\" would have been executed", self.name);
-        Ok(Check::needs((), comment, dict! {"cmd" => &self.name}))
+        let changes = match self.stateful {
+            Stateful::No => dict! {"cmd" => &self.name},
+            Stateful::Yes { .. } => Dict::new(),
+        };
+        Ok(Check::needs((), comment, changes))
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {

@@ -41,7 +41,6 @@ impl Stateful {
             return Ok(preview);
         };
         let mut report = run(line)?;
-        report.name = Some(line.clone());
         if report.result == Some(true) && !report.changes.is_empty() {
             report.result = None;
         }
