@@ -18,11 +18,14 @@ struct Standing {
     under_way: usize,
 }
 
+type SharedStanding = Arc<watch::Sender<Standing>>;
+
+/// Each password's standing, by user.
 #[derive(Default)]
-pub struct PasswordGuard(Mutex<HashMap<(String, Secret), Arc<watch::Sender<Standing>>>>);
+pub struct PasswordGuard(Mutex<HashMap<(String, Secret), SharedStanding>>);
 
 /// Leave to send a password to one host. Dropped with no verdict, it counts for nothing.
-pub struct Trial(Arc<watch::Sender<Standing>>);
+pub struct Trial(SharedStanding);
 
 impl PasswordGuard {
     /// Waits while the first trials are under way. `None` if they all failed.

@@ -88,6 +88,22 @@ fn a_link_lost_mid_command_is_no_result() {
 }
 
 #[test]
+fn a_lost_bastion_or_master_is_dialled_again_for_the_result() {
+    let host = Host::debian();
+    let site = every_way(&host);
+    let work = "echo >>/run/started; until test -e /run/go; do sleep 0.02; done; echo done";
+    let ran = thread::scope(|scope| {
+        let job = scope.spawn(|| site.rsalt(&["*", "cmd.run", work, "--out=json", "--static"]));
+        host.wait_until("test $(wc -l </run/started) = 3");
+        host.cut_connections();
+        host.sh("touch /run/go");
+        job.join().unwrap()
+    });
+    assert_eq!(answers(&ran.ok()), ["done"; 3]);
+    assert_eq!(host.read("/run/started"), "\n\n\n");
+}
+
+#[test]
 fn keepalives_notice_a_host_that_falls_silent() {
     let host = Host::debian();
     let site = Site::new(&[&host]);
