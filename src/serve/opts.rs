@@ -1,14 +1,16 @@
 //! The settings that templates see as `opts`.
 
-use rsalt_value::{Dict, List, Value};
+use rsalt_value::{Dict, List, Value, dict};
 
 use crate::model::{Config, Host, Roots};
 
 /// The master's settings that reach hosts. It is a list of what may, since the rest can hold
 /// passwords.
-const SHARED: [&str; 29] = [
+const SHARED: [&str; 31] = [
     "allow_undefined",
     "default_top",
+    "disabled_requisites",
+    "gpg_decrypt_must_succeed",
     "env_order",
     "failhard",
     "hash_type",
@@ -55,7 +57,11 @@ pub fn for_host(config: &Config, host: &Host) -> Dict {
     if !mine_functions.is_empty() {
         opts.insert("mine_functions", mine_functions);
     }
-    complete(&opts, config, host)
+    let opts = complete(&opts, config, host);
+    // By this pair, formulas know that salt-ssh renders them.
+    opts.insert("__cli", "salt-call");
+    opts.insert("__master_opts__", dict! { "__cli" => "salt-ssh" });
+    opts
 }
 
 /// For pillar, which is rendered on the controller and sees all of its settings.
@@ -66,7 +72,20 @@ pub fn for_pillar(config: &Config, host: &Host) -> Dict {
 }
 
 fn complete(settings: &Dict, config: &Config, host: &Host) -> Dict {
-    let opts = settings.deep_copy();
+    // Salt's defaults for the settings that templates commonly read.
+    let opts = dict! {
+        "cachedir" => "/var/cache/salt/minion",
+        "config_dir" => "/etc/salt",
+        "file_client" => "local",
+        "hash_type" => "sha256",
+        "master" => "salt",
+        "pillarenv" => Value::None,
+        "renderer" => "jinja|yaml",
+        "root_dir" => "/",
+        "saltenv" => Value::None,
+        "test" => false,
+    };
+    opts.update(&settings.deep_copy());
     opts.insert("id", host.id.as_str());
     opts.insert("__cli", "salt-ssh");
     opts.insert("file_roots", roots(&config.file_roots));

@@ -12,6 +12,7 @@ use rsalt_value::{Args, Dict, Value, dict};
 use super::offline::{NO_HOST, Offline, Served};
 use super::{Report, Request, sources};
 use crate::model::{Config, Host};
+use crate::roster::UNKNOWN_GRAINS;
 use crate::serve::files::FileServer;
 use crate::serve::gpg::Gpg;
 use crate::serve::local_call::LocalCalls;
@@ -48,10 +49,12 @@ impl<'a> Checker<'a> {
             let warning =
                 Diagnostic::warning("no grains are known but the id and those in the roster");
             let hint =
-                "run `rsalt-ssh TARGET pillar.items` once to cache them, or pass `grains=FILE`";
+                "run `rsalt-ssh TARGET grains.items` once to cache them, or pass `grains=FILE`";
             report.add(warning.hint(hint), Some(&host.id));
         }
         let sent = cached.unwrap_or_default();
+        let unread = sent.remove(UNKNOWN_GRAINS).and_then(|names| names.to_vec());
+        let unread = Vec::from_iter(unread.iter().flatten().map(Value::to_string));
         sent.update(&self.request.grains);
         let served = Arc::new(Served(
             self.files.view(&host.id).map_err(Diagnostic::error)?,
@@ -67,6 +70,7 @@ impl<'a> Checker<'a> {
             ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);
+            offline.watch_grains(&context.grains, &unread);
             if let Some(pillar) = self.pillar(&context, host, &mut faults) {
                 context.pillar = pillar;
                 let chunks = self.states(&context, &mut faults);
@@ -78,7 +82,19 @@ impl<'a> Checker<'a> {
                 .into_iter()
                 .filter(|fault| !fault.message.contains(NO_HOST))
             {
-                if !guesses {
+                if let Some(grain) = offline.unread_grain_in(&fault.message) {
+                    let hint = format!(
+                        "the host has not sent `{grain}` yet: run `rsalt-ssh TARGET grains.items` once"
+                    );
+                    report.add(
+                        Diagnostic {
+                            severity: Severity::Warning,
+                            ..fault
+                        }
+                        .hint(hint),
+                        Some(&host.id),
+                    );
+                } else if !guesses {
                     certain.push(fault.clone());
                     report.add(fault, Some(&host.id));
                 } else if !certain.contains(&fault) {

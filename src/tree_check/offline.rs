@@ -13,6 +13,8 @@ use crate::serve::files::View;
 /// The words by which an error is known to be a call that was stopped.
 pub const NO_HOST: &str = "only a host can answer this call";
 
+const GRAIN: &str = "the grain ";
+
 pub struct Offline {
     names: Vec<String>,
     answers: Dict,
@@ -29,6 +31,28 @@ impl Offline {
             guesses,
             unanswered: Mutex::default(),
         }
+    }
+
+    /// Notes it when a template reads one of the costly grains that the cache lacks.
+    pub fn watch_grains(self: &Arc<Self>, grains: &Dict, unread: &[String]) {
+        for name in unread.iter().filter(|name| !grains.contains_key(name)) {
+            let (this, label) = (Arc::clone(self), format!("{GRAIN}{name}"));
+            grains.defer([name.clone()], move || {
+                this.unanswered.lock().insert(label);
+                Dict::new()
+            });
+        }
+    }
+
+    /// The grain that a message misses, if the cache lacks it.
+    pub fn unread_grain_in(&self, message: &str) -> Option<String> {
+        let unanswered = self.unanswered.lock();
+        let mut grains = unanswered
+            .iter()
+            .filter_map(|label| label.strip_prefix(GRAIN));
+        grains
+            .find(|name| message.contains(&format!("'{name}'")))
+            .map(str::to_owned)
     }
 
     pub fn unanswered(&self) -> BTreeSet<String> {

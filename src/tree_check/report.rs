@@ -12,7 +12,8 @@ use rsalt_value::{Value, dict};
 pub struct Report {
     /// How many states compiled for each host.
     pub states: IndexMap<String, usize>,
-    /// The functions that templates called and only a host can answer, and `gpg`.
+    /// The functions that templates called and only a host can answer, `gpg`, and the
+    /// grains that they read and the cache lacks.
     pub unanswered: BTreeSet<String>,
     findings: IndexMap<Diagnostic, Vec<String>>,
 }

@@ -14,4 +14,5 @@ mod serving;
 mod shim;
 mod ssh;
 mod targets;
+mod tree_check;
 mod twin;

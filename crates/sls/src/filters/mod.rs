@@ -17,7 +17,7 @@ mod xml;
 
 use std::sync::Arc;
 
-use rsalt_jinja::{Environment, Error, is_undefined, require_defined};
+use rsalt_jinja::{Environment, Error, Rendered, is_undefined, require_defined};
 use rsalt_value::{Args, Value};
 
 use crate::Context;
@@ -95,10 +95,19 @@ fn apply(
     if is_undefined(&input) && !LENIENT.contains(&filter.name) {
         require_defined(&input)?;
     }
-    args.positional.insert(0, input);
-    filter
-        .call(context, args)
-        .map_err(|error| rsalt_value::Error::new(error).into())
+    args.positional.insert(0, input.clone());
+    filter.call(context, args).map_err(|error| {
+        let in_file = (filter.name == "load_yaml").then(|| yaml_fault(&input)).flatten();
+        in_file.unwrap_or_else(|| rsalt_value::Error::new(error).into())
+    })
+}
+
+/// What is wrong with the YAML of `import_yaml` or `load_yaml`, at the line where it was written.
+fn yaml_fault(input: &Value) -> Option<Error> {
+    let rendered = Rendered::of(input)?;
+    let error = rsalt_yaml::parse(rendered.text()).err()?;
+    let origin = rendered.origin(error.position.offset)?;
+    Some(Error::new(format!("Encountered error loading yaml: {}", error.message)).at(origin.location))
 }
 
 fn find_undefined(value: &Value) -> Option<Value> {

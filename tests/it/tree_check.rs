@@ -1,0 +1,172 @@
+//! `rsalt-run tree.check`
+
+use rsalt_testkit::{Host, Ran, Site, program};
+use serde_json::json;
+
+fn check(site: &Site, args: &[&str]) -> Ran {
+    Ran::of(
+        site.command_for(program("rsalt-run"))
+            .arg("tree.check")
+            .args(args),
+    )
+}
+
+/// A site whose hosts cannot be reached.
+fn site(ids: &[&str]) -> Site {
+    let mut site = Site::new(&[]);
+    for id in ids {
+        site.add_entry(
+            id,
+            json!({"host": "127.0.0.1", "port": 1, "grains": {"role": "web"}}),
+        );
+    }
+    site.write("salt/top.sls", "base: {'*': [app]}");
+    site
+}
+
+#[test]
+fn every_fault_is_told_once_for_all_hosts() {
+    let site = site(&["web1", "web2", "web3", "web4"]);
+    site.write("salt/app/conf.j2", "port={{ prot }}\n").write(
+        "salt/app/init.sls",
+        "\
+/etc/app.conf:
+  file.managed:
+    - source: salt://app/conf.j2
+    - template: jinja
+    - context: {port: 80}
+    - makedir: true
+/etc/other:
+  file.managed:
+    - source: salt://app/conf.j3
+/srv/app:
+  file.directroy
+/srv/link:
+  file.symlink:
+    - require: [{file: /srv/ap}]
+",
+    );
+    let told = check(&site, &["grains={os: Debian}"]).exits(1).stdout;
+    for expected in [
+        "warning: file.managed has no argument 'makedir', so it was ignored. Did you mean 'makedirs'?\n  --> salt://app/init.sls:6:7",
+        "error: The state 'file.directroy' is not available. Did you mean 'file.directory'?\n  --> salt://app/init.sls:11:3",
+        "error: file.symlink needs the argument 'target'\n  --> salt://app/init.sls:13:3",
+        "hint: did you mean `/srv/app`, declared at salt://app/init.sls:10?",
+        "error: Jinja variable 'prot' is undefined\n  --> salt://app/conf.j2:1:9",
+        "hint: did you mean `app/conf.j2`?",
+        "= affects web1, web2 and 2 more hosts",
+        "Checked 16 states on 4 hosts: 5 errors, 1 warning\n",
+    ] {
+        assert!(told.contains(expected), "{expected}\nis not in:\n{told}");
+    }
+}
+
+#[test]
+fn no_command_runs_and_unanswered_calls_are_named() {
+    let site = site(&["web1"]);
+    let touch = format!(
+        "salt['cmd.run']('touch {}')",
+        site.path("touched").display()
+    );
+    site.pillar(&format!("made: '{{{{ {touch} }}}}'")).write(
+        "salt/app.sls",
+        format!("{{% set words = {touch}.split() %}}\n{{{{ words[0] }}}}: test.nop\n"),
+    );
+    let report = check(&site, &["grains={os: Debian}", "--out", "json"])
+        .ok()
+        .json();
+    assert_eq!(report["unanswered"], json!(["cmd.run"]));
+    assert_eq!(report["warnings"][0]["line"], 2, "{report}");
+
+    let answered = [
+        "grains={os: Debian}",
+        "answers={cmd.run: a b}",
+        "--out",
+        "json",
+    ];
+    let report = check(&site, &answered).ok().json();
+    let expected = json!({"result": true, "states": {"web1": 1}, "errors": [], "warnings": [], "unanswered": []});
+    assert_eq!(report, expected);
+    assert!(!site.path("touched").exists());
+}
+
+#[test]
+fn forgeable_grains_and_private_keys_are_warned_of() {
+    let site = site(&["web1"]);
+    let key = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW\n-----END OPENSSH PRIVATE KEY-----\n";
+    site.write("salt/app.sls", "a: test.nop")
+        .write("salt/keys/loose", key)
+        .write("salt/keys/granted", key)
+        .append("master", "file_access: {keys/granted: db1}\n")
+        .write("pillar/p.sls", "a: 1")
+        .write(
+            "pillar/top.sls",
+            "base:\n  'G@role:web and G@id:web1': [p]\n  'site:ams': [{match: grain}, p]\n{% if grains.get('tier') %}{% endif %}\n",
+        );
+    let report = check(&site, &["grains={os: Debian}", "--out", "json"])
+        .ok()
+        .json();
+    let warnings = report["warnings"].as_array().unwrap();
+    assert_eq!(warnings.len(), 3, "{report}");
+    for (warning, text) in warnings.iter().zip([
+        "grain `site`",
+        "grain `tier`",
+        "keys/loose holds a private key",
+    ]) {
+        assert!(
+            warning["message"].as_str().unwrap().contains(text),
+            "{warning}"
+        );
+    }
+}
+
+#[test]
+fn cached_grains_stand_in_for_the_host() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.write("salt/plain.sls", "{{ grains.os }}: test.nop")
+        .write("salt/costly.sls", "{{ grains.osarch }}: test.nop");
+    assert!(
+        check(&site, &["web1", "plain"])
+            .exits(1)
+            .stdout
+            .contains("no grains are known")
+    );
+
+    site.rsalt(&["web1", "pillar.items"]).ok();
+    check(&site, &["web1", "plain"]).ok();
+    let told = check(&site, &["web1", "costly"]).ok().stdout;
+    assert!(
+        told.contains("Not answered without a host: the grain osarch"),
+        "{told}"
+    );
+
+    site.rsalt(&["web1", "grains.items"]).ok();
+    let connections = host.connections();
+    let told = check(&site, &["web1", "plain,costly"]).ok().stdout;
+    assert_eq!(told, "Checked 2 states on 1 host: 0 errors, 0 warnings\n");
+    assert_eq!(host.connections(), connections);
+}
+
+#[test]
+fn bad_arguments_are_refused() {
+    let site = site(&["web1"]);
+    assert!(
+        check(&site, &["grain={}"])
+            .exits(1)
+            .stderr
+            .contains("did you mean `grains`?")
+    );
+    assert!(
+        check(&site, &["grains=missing.yaml"])
+            .exits(1)
+            .stderr
+            .contains("grains=missing.yaml")
+    );
+    assert!(
+        check(&site, &["db*"])
+            .exits(1)
+            .stderr
+            .contains("no host in the roster matches")
+    );
+}
