@@ -20,7 +20,11 @@ def prepare() -> tuple[dict[str, Any], list[str]]:
         folder.mkdir()
     if (TREE / "salt/top.sls").exists():
         states, pillar = TREE / "salt", TREE / "pillar"
-        hosts = re.findall(r"^  ['\"]?([\w.-]+)\*?['\"]?:", (states / "top.sls").read_text(), re.M)
+        hosts = re.findall(
+            r"^  ['\"]?([\w.-]+)\*?['\"]?:",
+            (states / "top.sls").read_text(),
+            re.MULTILINE,
+        )
     else:
         states, hosts = TREE, []
         if (TREE / "pillar.example").exists():
@@ -46,12 +50,17 @@ def written(state: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     if path.is_file():
         return {"value": path.read_bytes().decode(errors="backslashreplace")}
     files = sorted(file for file in path.rglob("*") if file.is_file())
-    texts = [f"== {file}\n" + file.read_bytes().decode(errors="backslashreplace") for file in files]
+    texts = [
+        f"== {file}\n" + file.read_bytes().decode(errors="backslashreplace")
+        for file in files
+    ]
     return {"value": "\n".join(texts)}
 
 
 def high_data(states: list[dict[str, Any]]) -> dict[str, Any]:
     return {
-        state["name"]: {"file": [state["fun"], *({k: v} for k, v in state.items() if k != "fun")]}
+        state["name"]: {
+            "file": [state["fun"], *({k: v} for k, v in state.items() if k != "fun")]
+        }
         for state in states
     }

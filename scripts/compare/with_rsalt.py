@@ -20,7 +20,9 @@ cat /root/key.pub >> /root/.ssh/authorized_keys
 def call(host: str, *words: str) -> tuple[bool, Any]:
     options = ["-c", str(layout.CONFIG), "-i", "--out", "json", "--static"]
     command = ["/opt/rsalt/rsalt-ssh", *options, host, *words]
-    ran = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    ran = subprocess.run(
+        command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False
+    )
     try:
         return ran.returncode == 0, json.loads(ran.stdout)[host]
     except (ValueError, KeyError):
@@ -28,7 +30,9 @@ def call(host: str, *words: str) -> tuple[bool, Any]:
 
 
 def failure(value: Any) -> dict[str, Any]:
-    return {"error": "\n".join(map(str, value)) if isinstance(value, list) else str(value)}
+    return {
+        "error": "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+    }
 
 
 def compiled(unit: dict[str, Any]) -> dict[str, Any]:
@@ -68,9 +72,12 @@ def main() -> None:
     subprocess.run(["sh", "-ec", START_SSHD], check=True)
     entry = {"host": "127.0.0.1", "port": PORT, "user": "root", "priv": "/root/key"}
     (layout.CONFIG / "roster").write_text(json.dumps(dict.fromkeys(hosts, entry)))
-    answers = []
-    for (host, kind), group in itertools.groupby(units, lambda unit: (unit["host"], unit["kind"])):
-        answers += rendered(host, list(group)) if kind == "template" else map(compiled, group)
+    answers: list[dict[str, Any]] = []
+    for (host, kind), group in itertools.groupby(
+        units, lambda unit: (unit["host"], unit["kind"])
+    ):
+        batch = list(group)
+        answers += rendered(host, batch) if kind == "template" else map(compiled, batch)
     json.dump(answers, sys.stdout)
 
 

@@ -58,6 +58,8 @@ pub fn for_host(config: &Config, host: &Host) -> Dict {
         opts.insert("mine_functions", mine_functions);
     }
     let opts = complete(&opts, config, host);
+    // The host must refuse a highstate that would lack these, but their settings may be secret.
+    opts.extend(config.is_on("master_tops").then_some(("master_tops", true)));
     // By this pair, formulas know that salt-ssh renders them.
     opts.insert("__cli", "salt-call");
     opts.insert("__master_opts__", dict! { "__cli" => "salt-ssh" });

@@ -48,8 +48,8 @@ fn every_fault_is_told_once_for_all_hosts() {
     );
     let told = check(&site, &["grains={os: Debian}"]).exits(1).stdout;
     for expected in [
-        "warning: file.managed has no argument 'makedir', so it was ignored. Did you mean 'makedirs'?\n  --> salt://app/init.sls:6:7",
-        "error: The state 'file.directroy' is not available. Did you mean 'file.directory'?\n  --> salt://app/init.sls:11:3",
+        "warning: 'makedir' is not an argument of file.managed itself. Did you mean 'makedirs'?\n  --> salt://app/init.sls:6:7",
+        "error: The state 'file.directroy' is not available. Did you mean 'file.directory'?\n  --> salt://app/init.sls:10:1",
         "error: file.symlink needs the argument 'target'\n  --> salt://app/init.sls:13:3",
         "hint: did you mean `/srv/app`, declared at salt://app/init.sls:10?",
         "error: Jinja variable 'prot' is undefined\n  --> salt://app/conf.j2:1:9",

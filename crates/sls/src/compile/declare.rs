@@ -190,13 +190,19 @@ fn split_function(dotted: &str) -> Option<(&str, Item)> {
 }
 
 /// Each state needs exactly one function, once `extend` has had its say.
-pub(super) fn check_functions(id: &str, declaration: &Declaration, errors: &mut Diagnostics) {
+pub(super) fn check_functions(id: &str, declaration: &Declaration, errors: &mut Diagnostics, warnings: &mut Diagnostics) {
     let sls = &declaration.origin.sls;
     for (module, state) in &declaration.states {
         let functions: Vec<_> = state.functions().collect();
         let fault = |message| Diagnostic::error(message).at(state.place.location());
         match functions[..] {
             [_] => {}
+            // Salt 3006 passes over this slip, so working trees have it.
+            [] if matches!(module.as_str(), "require" | "watch") => warnings.report(|| {
+                Diagnostic::warning(format!("this `{module}` belongs to no state, so it has no effect"))
+                    .at(state.place.location())
+                    .hint(format!("make it an argument of the state above: `- {module}:`"))
+            }),
             [] => errors.report(|| {
                 fault(format!("No function declared in state '{id}' in SLS '{sls}'"))
                     .hint(format!("write `{module}.<function>:`"))

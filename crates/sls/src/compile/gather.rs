@@ -393,7 +393,7 @@ impl Gathered {
 
         extend::apply(&mut high, extensions.into_iter().filter(in_force), errors);
         for (id, declaration) in &high.ids {
-            check_functions(id, declaration, errors);
+            check_functions(id, declaration, errors, &mut high.warnings);
         }
         invert::apply(&mut high, context, &files, errors);
 

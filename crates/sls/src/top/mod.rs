@@ -19,6 +19,10 @@ pub type Matches = IndexMap<String, Vec<String>>;
 /// `state_top`, `state_top_saltenv`, `env_order`, `top_file_merging_strategy` and `default_top`
 /// work as in Salt.
 pub fn matches(context: &Context) -> Result<Matches, Diagnostics> {
+    if context.flag("master_tops", false) {
+        let fault = Diagnostic::error("the `master_tops` setting is not supported");
+        return Err(fault.hint("name the states in the top file, or after `state.apply`").into());
+    }
     let _ordered = render::OrderedPillar::new(context);
     let mut errors = Diagnostics::default();
     let mut catalog = Catalog::new(context.tree())?;

@@ -137,3 +137,6 @@ a broken top file:
         'web* and (': [a]
         x: [{match: gain}, a]
       dev: [a]
+
+states from outside the top file:
+  opts: {master_tops: {ext_nodes: classify}}

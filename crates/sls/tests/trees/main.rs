@@ -143,6 +143,20 @@ fn requisites_point_at_chunks() {
 }
 
 #[test]
+fn a_requisite_with_no_effect_is_a_warning() {
+    let sls = "
+        astray: {test.nop: [], require: [{sls: gone}]}
+        web: pkg.installed
+        daemon: {service.running: [{name: web}]}
+        conf: {test.nop: [{require_in: [{pkg: web}]}, {watch_in: [{service: web}]}]}";
+    let context = Site::with_main(sls).context().unwrap();
+    let compiled = compile::attempt(&context, &site::main(), &[], &|_| true);
+    assert!(compiled.errors.is_empty(), "{}", compiled.errors);
+    let lines = compiled.warnings.iter().map(|warning| warning.location.as_ref().unwrap().line);
+    assert_eq!(Vec::from_iter(lines), [2, 5]);
+}
+
+#[test]
 fn gpg_values_are_decrypted() {
     let (one, two) = (cipher("one"), cipher("two"));
     let case = dict! {

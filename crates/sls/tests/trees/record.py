@@ -17,11 +17,22 @@ import salt.utils.templates
 import yaml
 
 HERE = Path(__file__).parent
-GRAINS = {"id": "web1", "os": "Debian", "os_family": "Debian", "kernel": "Linux", "ipv4": ["10.1.2.3"]}
+GRAINS = {
+    "id": "web1",
+    "os": "Debian",
+    "os_family": "Debian",
+    "kernel": "Linux",
+    "ipv4": ["10.1.2.3"],
+}
 
 
 def settings(case, folder):
-    opts = {"id": "web1", "root_dir": str(folder), "file_client": "local", **case.get("opts", {})}
+    opts = {
+        "id": "web1",
+        "root_dir": str(folder),
+        "file_client": "local",
+        **case.get("opts", {}),
+    }
     for key, setting in [("files", "file_roots"), ("pillar_files", "pillar_roots")]:
         opts[setting] = {"base": [str(folder / key / "base")]}
         for name, text in case.get(key, {}).items():
@@ -49,7 +60,9 @@ def compiled(highstate, sls):
 def answer(kind, case, folder):
     opts = settings(case, folder)
     overrides = case.get("overrides")
-    pillar = salt.pillar.Pillar(opts, GRAINS, "web1", None, pillar_override=overrides).compile_pillar()
+    pillar = salt.pillar.Pillar(
+        opts, GRAINS, "web1", None, pillar_override=overrides
+    ).compile_pillar()
     if kind == "pillar":
         return pillar
     opts["pillar"] = pillar
@@ -59,14 +72,24 @@ def answer(kind, case, folder):
     if "template" in case:
         text = case["files"][case["template"]]
         arguments = {"opts": highstate.opts, "saltenv": "base", "grains": GRAINS}
-        return salt.utils.templates.JINJA(text, from_str=True, to_str=True, **arguments)["data"]
+        return salt.utils.templates.JINJA(
+            text, from_str=True, to_str=True, **arguments
+        )["data"]
     return compiled(highstate, "main")
 
 
 def random_sls(rng):
     """States with random orders and requisites. Most requisites follow one hidden order."""
     ids = rng.sample("abcdefg", 7)
-    kinds = ["require", "require", "watch", "onchanges", "onfail", "prereq", "require_any"]
+    kinds = [
+        "require",
+        "require",
+        "watch",
+        "onchanges",
+        "onfail",
+        "prereq",
+        "require_any",
+    ]
     states = {}
     for state in rng.sample(ids, 7):
         items = []
@@ -88,7 +111,9 @@ def random_sls(rng):
 def orders(folder):
     rng = random.Random(1)
     files = {f"s{n}.sls": random_sls(rng) for n in range(150)}
-    highstate = salt.state.HighState(settings({"files": files}, folder), initial_pillar={"": None})
+    highstate = salt.state.HighState(
+        settings({"files": files}, folder), initial_pillar={"": None}
+    )
     for name, text in files.items():
         low = compiled(highstate, name.removesuffix(".sls"))["low"]
         yield text, low and " ".join(chunk["name"] for chunk in low)
@@ -104,5 +129,11 @@ salt.utils.secret.mask_pillar.set(False)
 with tempfile.TemporaryDirectory() as top:
     for kind in ["compile", "render", "top", "pillar"]:
         cases = yaml.safe_load((HERE / f"{kind}.yaml").read_text()).items()
-        save(kind, [(n, answer(kind, case, Path(tempfile.mkdtemp(dir=top)))) for n, case in cases])
+        save(
+            kind,
+            [
+                (n, answer(kind, case, Path(tempfile.mkdtemp(dir=top))))
+                for n, case in cases
+            ],
+        )
     save("order", orders(Path(top)))
