@@ -68,7 +68,10 @@ def rendered(host: str, units: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def main() -> None:
     units = json.load(sys.stdin)
-    _, hosts = layout.prepare()
+    master, hosts = layout.prepare()
+    # A template's variables may hold a private key, and then so does the SLS that we write.
+    master["file_access"] = {"compared_templates.sls": "*"}
+    (layout.CONFIG / "master").write_text(json.dumps(master))
     subprocess.run(["sh", "-ec", START_SSHD], check=True)
     entry = {"host": "127.0.0.1", "port": PORT, "user": "root", "priv": "/root/key"}
     (layout.CONFIG / "roster").write_text(json.dumps(dict.fromkeys(hosts, entry)))

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use rsalt_sls::functions::merge;
 use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Source, render_template};
 use rsalt_value::{Value, dict};
 
@@ -89,16 +88,12 @@ fn candidates(chunk: &Chunk) -> Option<Vec<(String, String)>> {
 }
 
 fn render(context: &Context, chunk: &Chunk, env: &str, path: &str) -> Result<String, Diagnostic> {
-    let vars = dict! { "name" => chunk.name.clone(), "source" => format!("salt://{path}") };
-    for key in ["user", "group", "mode", "attrs"] {
-        vars.insert(key, chunk.low.get(key));
+    // An argument that `file.managed` does not know reaches the template too.
+    let vars = dict! { "user" => Value::None, "group" => Value::None, "mode" => Value::None, "attrs" => Value::None };
+    vars.update(&chunk.arguments().deep_copy());
+    vars.insert("source", format!("salt://{path}"));
+    for layer in ["defaults", "context"] {
+        vars.update(&chunk.low.get_dict(layer).unwrap_or_default().deep_copy());
     }
-    let given = |key| chunk.low.get_dict(key).unwrap_or_default();
-    vars.update(&merge::merge(
-        &given("defaults"),
-        &given("context"),
-        "recurse",
-        false,
-    ));
     render_template(context, &Source::salt(context, env, path)?, &vars)
 }

@@ -12,7 +12,7 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     "status",
     &[
         ALL_STATUS, CPUINFO, CPUSTATS, DISKSTATS, DISKUSAGE, LOADAVG, MEMINFO, NETDEV, NETSTATS,
-        NPROC, PID, PROCS, UPTIME, VERSION, VMSTATS, W,
+        NPROC, PID, PROCS, TIME, UPTIME, VERSION, VMSTATS, W,
     ],
 );
 
@@ -254,4 +254,10 @@ pub fn all_status(host: &Host) -> Result<Dict> {
         "vmstats" => vmstats()?,
         "w" => host.which("w").map(|_| w(host)).transpose()?.unwrap_or_default(),
     })
+}
+
+/// The host's local time, in a `strftime` format.
+#[function(read_only)]
+pub fn time(#[arg(default = "%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
+    Ok(jiff::fmt::strtime::format(&format, &jiff::Zoned::now())?)
 }

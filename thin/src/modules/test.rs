@@ -23,6 +23,7 @@ pub static FUNCTIONS: Family<Function> = Family::new(
         KWARG,
         OUTPUTTER,
         PING,
+        PROVIDER,
         RAND_SLEEP,
         RANDOM_HASH,
         RANDOM_HASH.named("rand_str"),
@@ -208,4 +209,36 @@ pub fn versions_report(host: &Host) -> Result<String> {
         );
     }
     Ok(lines.join("\n"))
+}
+
+/// The name of the Salt module that would stand behind `service`, `pkg` and the like on this host.
+#[function(read_only)]
+pub fn provider(host: &Host, module: String) -> Result<String> {
+    let family = host.grain_text("os_family").unwrap_or_default();
+    let prefix = format!("{module}.");
+    let exists = || {
+        crate::registry::function_names()
+            .iter()
+            .any(|name| name.starts_with(&prefix))
+    };
+    let name = match (module.as_str(), family.as_str()) {
+        ("service", _) if crate::host::services::systemd::is_booted() => "systemd_service",
+        ("service", _) if crate::host::services::is_offline(host) => "systemd_service",
+        ("service", "Debian") => "debian_service",
+        ("service", "RedHat" | "Suse") => "rh_service",
+        ("service", "Alpine" | "Gentoo") => "gentoo_service",
+        ("service", _) => "linux_service",
+        ("pkg", "Debian") => "aptpkg",
+        ("pkg", "RedHat") => "yumpkg",
+        ("pkg", "Suse") => "zypperpkg",
+        ("pkg", "Arch") => "pacmanpkg",
+        ("pkg", "Alpine") => "apkpkg",
+        ("pkg", _) => "",
+        ("cmd", _) => "cmdmod",
+        ("user", _) => "useradd",
+        ("group", _) => "groupadd",
+        (other, _) if exists() => other,
+        _ => "",
+    };
+    Ok(name.to_owned())
 }

@@ -190,7 +190,12 @@ fn split_function(dotted: &str) -> Option<(&str, Item)> {
 }
 
 /// Each state needs exactly one function, once `extend` has had its say.
-pub(super) fn check_functions(id: &str, declaration: &Declaration, errors: &mut Diagnostics, warnings: &mut Diagnostics) {
+pub(super) fn check_functions(
+    id: &str,
+    declaration: &Declaration,
+    errors: &mut Diagnostics,
+    warnings: &mut Diagnostics,
+) {
     let sls = &declaration.origin.sls;
     for (module, state) in &declaration.states {
         let functions: Vec<_> = state.functions().collect();

@@ -97,7 +97,9 @@ fn apply(
     }
     args.positional.insert(0, input.clone());
     filter.call(context, args).map_err(|error| {
-        let in_file = (filter.name == "load_yaml").then(|| yaml_fault(&input)).flatten();
+        let in_file = (filter.name == "load_yaml")
+            .then(|| yaml_fault(&input))
+            .flatten();
         in_file.unwrap_or_else(|| rsalt_value::Error::new(error).into())
     })
 }
@@ -107,7 +109,10 @@ fn yaml_fault(input: &Value) -> Option<Error> {
     let rendered = Rendered::of(input)?;
     let error = rsalt_yaml::parse(rendered.text()).err()?;
     let origin = rendered.origin(error.position.offset)?;
-    Some(Error::new(format!("Encountered error loading yaml: {}", error.message)).at(origin.location))
+    Some(
+        Error::new(format!("Encountered error loading yaml: {}", error.message))
+            .at(origin.location),
+    )
 }
 
 fn find_undefined(value: &Value) -> Option<Value> {

@@ -21,7 +21,9 @@ pub type Matches = IndexMap<String, Vec<String>>;
 pub fn matches(context: &Context) -> Result<Matches, Diagnostics> {
     if context.flag("master_tops", false) {
         let fault = Diagnostic::error("the `master_tops` setting is not supported");
-        return Err(fault.hint("name the states in the top file, or after `state.apply`").into());
+        return Err(fault
+            .hint("name the states in the top file, or after `state.apply`")
+            .into());
     }
     let _ordered = render::OrderedPillar::new(context);
     let mut errors = Diagnostics::default();

@@ -152,7 +152,10 @@ fn a_requisite_with_no_effect_is_a_warning() {
     let context = Site::with_main(sls).context().unwrap();
     let compiled = compile::attempt(&context, &site::main(), &[], &|_| true);
     assert!(compiled.errors.is_empty(), "{}", compiled.errors);
-    let lines = compiled.warnings.iter().map(|warning| warning.location.as_ref().unwrap().line);
+    let lines = compiled
+        .warnings
+        .iter()
+        .map(|warning| warning.location.as_ref().unwrap().line);
     assert_eq!(Vec::from_iter(lines), [2, 5]);
 }
 

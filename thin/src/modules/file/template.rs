@@ -62,6 +62,7 @@ impl Template {
         let variables = base.deep_copy();
         variables.update(&self.variables.defaults.deep_copy());
         variables.update(&self.variables.context.deep_copy());
-        Ok(rsalt_sls::render_template(context, source, &variables)?)
+        rsalt_sls::render_template(context, source, &variables)
+            .map_err(|fault| Error::new(fault.detail()))
     }
 }

@@ -10,7 +10,7 @@ use crate::host::net::names;
 use crate::prelude::*;
 
 pub static DNSUTIL: Family<Function> =
-    Family::new("dnsutil", &[A, AAAA, CHECK_IP, MX, NS, PARSE_HOSTS]);
+    Family::new("dnsutil", &[A, AAAA, CHECK_IP, MX, NS, PARSE_HOSTS, SERIAL]);
 
 pub static DIG: Family<Function> = Family::new("dig", &[A, AAAA, CHECK_IP, CNAME, MX, NS, TXT]);
 
@@ -205,4 +205,30 @@ pub fn mx(host: &Host, domain: String, resolve: bool, nameserver: Option<String>
         found.push(list![preference, server]);
     }
     Ok(found)
+}
+
+/// A zone's serial number, `YYYYMMDDnn`. It is kept in a grain.
+#[function(changing)]
+pub fn serial(
+    host: &Host,
+    #[arg(default = "")] zone: String,
+    /// Move on to the next number, and store it.
+    update: bool,
+) -> Result<String> {
+    let key = if zone.is_empty() {
+        "dnsserial".to_owned()
+    } else {
+        format!("dnsserial_{zone}")
+    };
+    let stored = host.grain_text(&key).filter(|stored| !stored.is_empty());
+    let today = jiff::Zoned::now().strftime("%Y%m%d01").to_string();
+    if !update {
+        return Ok(stored.unwrap_or(today));
+    }
+    let next = match stored.filter(|stored| *stored >= today) {
+        Some(stored) => (u64::from(stored.parse::<u32>().explain(|| &key)?) + 1).to_string(),
+        None => today,
+    };
+    host.store_grains(&[(key, Some(next.as_str().into()))])?;
+    Ok(next)
 }
