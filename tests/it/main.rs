@@ -6,6 +6,7 @@ mod commands;
 mod convergence;
 mod escalation;
 mod fleet;
+mod host_facts;
 mod hostile;
 mod lifetime;
 mod outcome;

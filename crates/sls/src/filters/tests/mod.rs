@@ -155,3 +155,15 @@ fn lookups_leave_other_deferred_grains_unread() {
     assert!(functions::matching::matches(&context, "compound", "G@os:Deb*").unwrap());
     assert_eq!(context.grains.deferred_names(), ["fqdn"]);
 }
+
+#[test]
+fn the_manual_lists_every_filter() {
+    let manual = include_str!("../../../../../docs/data.md");
+    for filter in super::all() {
+        assert!(
+            manual.contains(&format!("`{}`", filter.name)),
+            "{}",
+            filter.name
+        );
+    }
+}
