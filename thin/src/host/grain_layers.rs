@@ -36,6 +36,11 @@ impl Host {
     fn read_grains(&self) -> Dict {
         let call = self.link().call();
         let all = grains::core(&call.id);
+        // As in Salt, the reverse lookups of every address are made only on request.
+        let wants_fqdns = self.option("enable_fqdns_grains");
+        if !wants_fqdns.is_some_and(|wanted| wanted.is_truthy()) {
+            all.insert("fqdns", Vec::<Value>::new());
+        }
         for layer in [read_static(), read_store(&call.state_dir.join(STORE))] {
             match layer {
                 Ok(layer) => all.update(&layer),

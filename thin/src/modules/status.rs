@@ -241,6 +241,11 @@ pub fn w(host: &Host) -> Result<Vec<Dict>> {
 /// Most of the `status` functions at once.
 #[function(read_only)]
 pub fn all_status(host: &Host) -> Result<Dict> {
+    // A small host has no `w`, or BusyBox's, which lacks the columns.
+    let sessions = w(host).unwrap_or_else(|error| {
+        host.warn(format!("The list of sessions is missing. {error}"));
+        Vec::new()
+    });
     Ok(dict! {
         "cpuinfo" => cpuinfo()?,
         "cpustats" => cpustats()?,
@@ -252,7 +257,7 @@ pub fn all_status(host: &Host) -> Result<Dict> {
         "netstats" => netstats()?,
         "uptime" => uptime()?,
         "vmstats" => vmstats()?,
-        "w" => host.which("w").map(|_| w(host)).transpose()?.unwrap_or_default(),
+        "w" => sessions,
     })
 }
 
