@@ -53,7 +53,11 @@ pub fn load(dir: Option<&Path>, overrides: &Dict) -> Result<Config, Diagnostic> 
         .into_iter()
         .flatten()
     {
-        master.update(&included(&patterns, &config_dir, 0)?);
+        master.update(&included(
+            &patterns,
+            path.parent().unwrap_or(&config_dir),
+            0,
+        )?);
     }
     master.update(overrides);
     master.insert("config_dir", config_dir.to_string_lossy().as_ref());

@@ -97,7 +97,7 @@ ansible INI:
       web
       [eu:vars]
       ansible_user=eu
-      ansible_port = 2
+      ANSIBLE_PORT = 2
       [web:vars]
       ansible_user=web
       ansible_ssh_common_args='-o A=1 -J jump'
@@ -159,6 +159,13 @@ a bad value is shown with its file, line and key, and no password:
 a line in a loop:
   files: {roster: "{% for n in [1, 2] %}\nh{{ n }}:\n  sudo: perhaps\n{% endfor %}"}
   gives: "error: `sudo` of host `h1` must be True or False\n  --> roster:3:9"
+a password that reads as an alias is not named:
+  files: {roster: "a: {passwd: *hunter2}"}
+  gives: "error: YAML reads this as an unknown alias or tag; quote it if it is text\n  --> roster:1:13"
+a no-break space:
+  files: {roster: "a:\n  user:\u00a0x\n  port: 2"}
+  gives: "error: mapping values are not allowed in this context\n  --> roster:3:7\n   |\n 2 |   *****\u00a0*\n\
+    \ 3 |   port: *\n   |       ^\n\nhint: this line or the one before has a no-break space"
 lost indentation:
   files: {roster: "a:\nhost: 127.0.0.1\npasswd: hunter2"}
   gives: "error: `passwd` belongs to no host\n  --> roster:3:1"

@@ -27,6 +27,7 @@ out_file_append:
   {run: web1 -r 'echo x' --out-file out.txt --out-file-append, shows: out.txt, files: {out.txt: "old\n"}}
 
 arguments: {run: "web1 test.arg_clean 1 1.5 true 007 '[a, 1]' '{k: v}' 'a: b' x=null y='a b' --out json"}
+no_parse_variable: {run: web1 test.arg_clean a=010 b=010 --out json, env: {SALT_NO_PARSE: a}}
 after_dashes: {run: "web1 --out json -- test.echo --not-a-flag"}
 command_fails: {run: "web1 cmd.run 'echo no; exit 3'"}
 command_fails_json: {run: "web1 cmd.run_all 'echo no; exit 3' --out json"}
@@ -59,7 +60,10 @@ password_flag:
   files: {bare: "bare: {host: 127.0.0.1, port: $PORT}"}
 sudo_flag: {run: deploy cmd.run whoami --sudo}
 roster_beats_flag: {run: deploy -r whoami --user fred}
-ignore_host_keys: {run: "web1 -r true -i"}
+ignore_host_keys: {run: web1 test.ping -i, files: {.ssh/known_hosts: ""}}
+no_host_keys: {run: web1 test.ping --no-host-keys, files: {.ssh/known_hosts: ""}}
+ssh_option: {run: web1 test.ping --ssh-option StrictHostKeyChecking=no, files: {.ssh/known_hosts: ""}}
+random_thin_dir: {run: web1 test.ping -W}
 user_at_address:
   run: deploy@127.0.0.1 -r whoami --priv $KEY
   master: "ssh_port: '$PORT'"

@@ -304,6 +304,31 @@ fn a_user_who_is_not_root_needs_only_a_roster() {
 }
 
 #[test]
+fn variables_name_the_config() {
+    let site = Site::new(&[]);
+    site.write("roster", "web1: 127.0.0.1");
+    let folder = site.folder().display();
+    site.write(
+        "elsewhere",
+        format!("roster_file: {folder}/roster\noutput: raw"),
+    );
+    for (name, path, expected) in [
+        ("SALT_CONFIG_DIR", "", "- web1\n"),
+        ("SALT_MASTER_CONFIG", "elsewhere", "['web1']\n"),
+    ] {
+        let mut command = Command::new(program("rsalt-ssh"));
+        command
+            .env_clear()
+            .env("HOME", site.folder())
+            .env(name, site.path(path));
+        assert_eq!(
+            Ran::of(command.args(["*", "--preview-target"])).ok().stdout,
+            expected
+        );
+    }
+}
+
+#[test]
 fn bad_usage_says_what_to_do() {
     let site = Site::new(&[]);
     site.write("roster", "web1: 127.0.0.1");

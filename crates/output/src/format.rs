@@ -44,7 +44,9 @@ impl FromStr for Format {
     type Err = UnknownFormat;
 
     fn from_str(name: &str) -> Result<Self, UnknownFormat> {
-        let row = Self::NAMES.iter().find(|row| row.0 == name);
+        let row = Self::NAMES
+            .iter()
+            .find(|row| row.0.eq_ignore_ascii_case(name));
         row.map(|row| row.1)
             .ok_or_else(|| UnknownFormat(name.to_owned()))
     }

@@ -78,7 +78,7 @@ fn typed(name: &str, text: &str) -> Value {
         .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
     match (quoted, text) {
         (Some(inner), _) => inner.into(),
-        _ if name.starts_with("ansible_") => text.into(),
+        _ if name.to_ascii_lowercase().starts_with("ansible_") => text.into(),
         (_, "True" | "False") => (text == "True").into(),
         (_, "true" | "false" | "null") => text.into(),
         _ if text.starts_with(['[', '{']) && !text.contains("{{") => {

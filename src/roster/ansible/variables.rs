@@ -49,8 +49,8 @@ pub(super) fn entry<'a>(
 ) -> Result<Entry> {
     let (mut ansible, others) = (IndexMap::new(), Dict::new());
     for variable in all {
-        match variable.key.strip_prefix("ansible_") {
-            Some(name) => drop(ansible.insert(name, variable)),
+        match variable.key.to_ascii_lowercase().strip_prefix("ansible_") {
+            Some(name) => drop(ansible.insert(name.to_owned(), variable)),
             None => drop(others.insert(&*variable.key, variable.node.to_value())),
         }
     }
@@ -74,7 +74,7 @@ pub(super) fn entry<'a>(
         }));
     }
     // A method alone does not ask for sudo. Salt reads a sudo password as asking for it.
-    let is_set = |name| ansible.contains_key(name);
+    let is_set = |name: &str| ansible.contains_key(name);
     if !is_set("become") && !is_set("sudo") && (is_set("become_method") || is_set("sudo_pass")) {
         settings.push(Setting::new("sudo", is_set("sudo_pass"), &origin));
     }

@@ -160,7 +160,7 @@ fn run(
                     ..source.clone().secret()
                 });
             }
-            (Renderer::Yaml, None) => data = Some(yaml(&text)?),
+            (Renderer::Yaml, None) => data = Some(yaml(&text, source)?),
             (Renderer::Json, None) => data = Some(json(&text, source)?),
         }
     }
@@ -168,10 +168,28 @@ fn run(
     Ok(Document::new(node, text))
 }
 
-fn yaml(text: &Text) -> Result<Node, Diagnostic> {
+fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
     rsalt_yaml::parse(text.as_str()).map_err(|error| {
-        let mut fault =
-            Diagnostic::error(&error.message).at(text.location(error.position.offset, 1));
+        let (before, after) = text
+            .as_str()
+            .split_at_checked(error.position.offset)
+            .unwrap_or_default();
+        // An unquoted password that starts with one of these would be named in the message.
+        let message = match source.secret && after.starts_with(['*', '!']) {
+            true => "YAML reads this as an unknown alias or tag; quote it if it is text",
+            false => &error.message,
+        };
+        let mut fault = Diagnostic::error(message).at(text.location(error.position.offset, 1));
+        if before
+            .lines()
+            .rev()
+            .take(2)
+            .any(|line| line.contains('\u{a0}'))
+        {
+            fault = fault.hint(
+                "this line or the one before has a no-break space, which YAML reads as a letter",
+            );
+        }
         fault
             .notes
             .extend(text.rendered_note(error.position.offset));
