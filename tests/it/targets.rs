@@ -90,10 +90,10 @@ fn grain_targets_use_the_cache_and_never_guess() {
     site.add("seen", &host, json!({}))
         .add("unseen", &host, json!({}));
     site.rsalt(&["seen", "grains.items", "--out", "quiet"]).ok();
-    assert_eq!(matched(&site, "-G os:Debian"), "seen");
-    assert_eq!(matched(&site, "-C 'not G@os:Alpine'"), "seen");
+    assert_eq!(matched(&site, "-G shell:/*"), "seen");
+    assert_eq!(matched(&site, "-C 'not G@shell:none'"), "seen");
     assert!(
-        preview(&site, "-G os:Debian")
+        preview(&site, "-G shell:/*")
             .stderr
             .contains("such as unseen")
     );
