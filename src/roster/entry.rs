@@ -24,7 +24,7 @@ pub(super) struct Setting {
 
 /// Where settings were written, for messages.
 pub(super) enum Origin {
-    Yaml(Document),
+    Yaml(Box<Document>),
     /// A file in which a node's position is a byte offset.
     Text {
         name: String,

@@ -117,5 +117,8 @@ pub(super) fn folder(config: &Config, context: &Context, wanted: Wanted) -> Resu
 
 fn read(path: &Path, context: &Context) -> Result<(Node, Rc<Origin>)> {
     let document = file::rendered(path, context)?;
-    Ok((document.node.clone(), Rc::new(Origin::Yaml(document))))
+    Ok((
+        document.node.clone(),
+        Rc::new(Origin::Yaml(document.into())),
+    ))
 }

@@ -145,7 +145,7 @@ pub(super) fn in_files(folder: &Path, name: &str) -> Result<Vec<Setting>> {
         let root = document.node.clone();
         variables.extend(super::yaml::variables(
             &root,
-            &Rc::new(Origin::Yaml(document)),
+            &Rc::new(Origin::Yaml(document.into())),
         )?);
     }
     Ok(variables)

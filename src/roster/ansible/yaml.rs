@@ -14,7 +14,7 @@ use crate::roster::entry::{Origin, Setting};
 pub(super) fn read(path: &Path, inventory: &mut Inventory) -> Result<()> {
     let document = file::yaml(path)?;
     let root = document.node.clone();
-    let origin = Rc::new(Origin::Yaml(document));
+    let origin = Rc::new(Origin::Yaml(document.into()));
     if let Some(plugin) = root.get("plugin") {
         let fault = origin.fault(plugin, "only Ansible can run an inventory plugin");
         return Err(fault
