@@ -249,7 +249,9 @@ impl Init for Systemd {
     }
 
     fn running(&self, host: &Host) -> Result<Vec<String>> {
-        listed(host, "list-units", |row| row.get(3) == Some(&"running"))
+        listed(host, "list-units", |row| {
+            row.get(3) == Some(&"running") && !row[0].ends_with(".scope")
+        })
     }
 
     fn log(&self, host: &Host, name: &str, since: SystemTime) -> Vec<String> {

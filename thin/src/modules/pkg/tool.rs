@@ -17,12 +17,13 @@ const QUIET_ENVIRONMENT: [(&str, &str); 4] = [
 ];
 
 /// What apt, dpkg, zypper, pacman and apk say of a held lock. dnf and yum wait by themselves.
-const LOCK_IS_HELD: [&str; 5] = [
+const LOCK_IS_HELD: [&str; 6] = [
     "E: Could not get lock",
     "locked by another process",
     "System management is locked",
     "unable to lock database",
     "Unable to lock database: temporary error",
+    "Unable to lock database: Resource temporarily",
 ];
 
 /// How many lines of a failed package script's output are shown.

@@ -176,7 +176,7 @@ impl Source {
             if self.comment.is_empty() {
                 String::new()
             } else {
-                format!("# {}", self.comment)
+                format!("#{}", self.comment)
             },
         ];
         parts
@@ -303,7 +303,7 @@ mod tests {
     #[test]
     fn a_line_is_written_as_it_was_read() {
         for line in [
-            "deb [arch=amd64,i386 signed-by=/k.gpg] http://h.test/d stable main x # why",
+            "deb [arch=amd64,i386 signed-by=/k.gpg] http://h.test/d stable main x #why",
             "# deb-src file:/srv ./",
         ] {
             assert_eq!(Source::from_line(line).unwrap().to_line(), line);

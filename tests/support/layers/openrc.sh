@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# OpenRC, as Debian builds it.
+
+apt-get update
+apt-get install openrc
