@@ -171,3 +171,58 @@ fn a_host_without_a_package_manager_says_so() {
     run(&Site::new(&[&host]), &["box1", "pkg.install", "alpha"])
         .is("failed", "no supported package manager");
 }
+
+/// Versions that are alike enough for their small differences to decide the order.
+fn seeded_versions(separators: &[&str]) -> Vec<String> {
+    let mut seed: u64 = 7;
+    let mut pick = |choices: &[&str]| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        choices[(seed >> 33) as usize % choices.len()].to_owned()
+    };
+    let mut version = || {
+        let mut text = pick(&["1", "1", "1", "01", "1:1"]);
+        for _ in 0..pick(&["", "x", "xx", "xx"]).len() {
+            text += &(pick(separators) + &pick(&["0", "1", "10", "9", "a", "rc", "B"]));
+        }
+        text + &pick(&["-1", "-1", "-1.1", "-2"])
+    };
+    (0..600).map(|_| version()).collect()
+}
+
+#[test]
+fn versions_are_ordered_as_the_real_tools_do() {
+    let dpkg = "if dpkg --compare-versions $a lt $b; then echo -1; elif dpkg --compare-versions $a eq $b; then echo 0; else echo 1; fi";
+    let rpm = r#"rpm --eval "%{lua: a, b = rpm.ver('$a'), rpm.ver('$b'); print(a < b and -1 or b < a and 1 or 0)}""#;
+    for (layers, separators, judge) in [
+        (&[][..], &["", ".", "~", "+"][..], dpkg),
+        (&["rpm-repo", "dnf"], &["", ".", "~", "^", "_"], rpm),
+        (&["pacman"], &["", ".", "_", "+"], "vercmp $a $b"),
+    ] {
+        let host = layers
+            .iter()
+            .fold(Host::builder(Kind::Debian), |host, layer| host.layer(layer))
+            .start();
+        let pairs: Vec<String> = seeded_versions(separators)
+            .chunks(2)
+            .map(|pair| pair.join(" "))
+            .collect();
+        host.write("/pairs", pairs.join("\n") + "\n");
+        let expected = host.sh(&format!(
+            "while read a b; do echo $a $b $({judge}); done < /pairs"
+        ));
+        let sls = "/ours:
+  file.managed:
+    - contents: |
+        {%- for pair in salt['file.read']('/pairs').splitlines() %}
+        {{ pair }} {{ salt['pkg.version_cmp'](*pair.split()) }}
+        {%- endfor %}\n";
+        apply(&Site::new(&[&host]), sls).ok();
+        let ours = host.read("/ours");
+        let wrong: Vec<_> = expected
+            .lines()
+            .filter(|line| !ours.lines().any(|it| it == *line))
+            .collect();
+        assert_eq!(expected.lines().count(), pairs.len());
+        assert!(wrong.is_empty(), "{judge} says: {wrong:#?}");
+    }
+}

@@ -11,7 +11,7 @@ sls: |
   delta: pkg.removed
   file:
     pkg.installed:
-      - sources: [echo: /srv/pacman/old/echo-1.0-1-any.pkg.tar.gz]
+      - sources: [echo: /srv/pacman/echo-2.0-1-any.pkg.tar.gz]
       - sysupgrade: false
   everything: pkg.uptodate
 probe: pacman -Q
