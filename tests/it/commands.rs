@@ -29,14 +29,15 @@ fn a_child_gets_no_descriptor_and_no_ignored_signal_of_ours() {
     let site = Site::new(&[&host]);
     site.write(
         "salt/look.sls",
-        "look: {cmd.run: [name: 'ls /proc/$$/fd; grep SigIgn /proc/$$/status; cat']}",
+        "look: {cmd.run: [name: 'ls /proc/$$/fd; grep SigIgn /proc/self/status; cat']}",
     );
     let report = call(&site, &["state.apply", "look"]);
     let entry = report.as_object().unwrap().values().next().unwrap();
-    assert_eq!(
-        entry["changes"]["stdout"],
-        "0\n1\n2\nSigIgn:\t0000000000000000"
-    );
+    let stdout = entry["changes"]["stdout"].as_str().unwrap();
+    let (descriptors, ignored) = stdout.split_once("SigIgn:\t").unwrap();
+    assert_eq!(descriptors, "0\n1\n2\n");
+    // The signals from 32 up are the C library's own.
+    assert_eq!(u64::from_str_radix(ignored, 16).unwrap() & 0x7fff_ffff, 0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A host's grains, weakest first: its own facts, `/etc/salt/grains`, those that `grains.setval`
 //! stored, and the roster's.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -13,6 +14,14 @@ use crate::error::{Error, Explain, Result, bail};
 const STATIC_FILE: &str = "/etc/salt/grains";
 const STORE: &str = "grains.json";
 const STORE_VERSION: i64 = 1;
+
+#[derive(Default, serde::Deserialize)]
+struct Store {
+    grains: Dict,
+    /// Grains of the static file that were deleted. That file is the operator's, and stays as it is.
+    #[serde(default)]
+    removed: BTreeSet<String>,
+}
 
 impl Host {
     pub fn grains(&self) -> Dict {
@@ -41,12 +50,16 @@ impl Host {
         if !wants_fqdns.is_some_and(|wanted| wanted.is_truthy()) {
             all.insert("fqdns", Vec::<Value>::new());
         }
-        for layer in [read_static(), read_store(&call.state_dir.join(STORE))] {
-            match layer {
-                Ok(layer) => all.update(&layer),
-                Err(error) => self.warn(format!("Some grains are missing. {error}")),
-            }
+        let warn = |error: Error| self.warn(format!("Some grains are missing. {error}"));
+        let from_file = read_static().map_err(warn).unwrap_or_default();
+        let store = read_store(&call.state_dir.join(STORE))
+            .map_err(warn)
+            .unwrap_or_default();
+        for name in &store.removed {
+            from_file.remove(name);
         }
+        all.update(&from_file);
+        all.update(&store.grains);
         all.update(&call.grains.deep_copy());
         all.insert("id", call.id.as_str());
         all
@@ -69,9 +82,17 @@ impl Host {
                 };
             }
         };
-        let stored = read_store(&path)?;
-        apply(&stored);
-        let text = json::dump(&dict! {"version" => STORE_VERSION, "grains" => stored}.into())?;
+        let mut store = read_store(&path)?;
+        apply(&store.grains);
+        let from_file = read_static().unwrap_or_default();
+        for (name, value) in changes {
+            store.removed.remove(name);
+            if value.is_none() && from_file.contains_key(name) {
+                store.removed.insert(name.clone());
+            }
+        }
+        let stored = dict! {"version" => STORE_VERSION, "grains" => store.grains, "removed" => store.removed};
+        let text = json::dump(&stored.into())?;
         let mut file = tempfile::NamedTempFile::new_in(&dir).explain(saving)?;
         file.write_all(text.as_bytes()).explain(saving)?;
         file.as_file().sync_all().explain(saving)?;
@@ -109,15 +130,13 @@ fn read_static() -> Result<Dict> {
     }
 }
 
-fn read_store(path: &Path) -> Result<Dict> {
+fn read_store(path: &Path) -> Result<Store> {
     let Some(bytes) = read_if_present(path)? else {
-        return Ok(Dict::new());
+        return Ok(Store::default());
     };
     let store = json::parse(&String::from_utf8_lossy(&bytes)).explain(|| path.display())?;
-    let known = store.get("version").and_then(|version| version.as_i64()) == Some(STORE_VERSION);
-    let grains = store
-        .as_dict()
-        .and_then(|store| store.get_dict("grains"))
-        .filter(|_| known);
-    grains.ok_or_else(|| Error::new(format!("{} is in an unknown format", path.display())))
+    if store.get("version").and_then(|version| version.as_i64()) != Some(STORE_VERSION) {
+        bail!("{} is in an unknown format", path.display());
+    }
+    rsalt_value::from_value(store).explain(|| path.display())
 }

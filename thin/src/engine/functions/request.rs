@@ -128,6 +128,11 @@ impl Request {
                 .then(|| host.link().lock_states(queue))
                 .transpose()?;
             let chunks = compile(&context(&host)?)?;
+            if chunks.is_empty() {
+                host.warn(
+                    "No states ran: the top file matches nothing, or the SLS files are empty",
+                );
+            }
             let mode = if is_set(&host, "test") {
                 Mode::Dry
             } else {
