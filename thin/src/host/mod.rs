@@ -17,6 +17,7 @@ pub mod services;
 pub mod state_dir;
 pub mod state_lock;
 pub mod usage;
+pub mod user_file;
 
 use std::sync::Arc;
 

@@ -1,25 +1,34 @@
 //! Execution functions, by family. [`crate::registry`] says how to define one.
 
 pub mod account;
+pub mod alternatives;
 pub mod archive;
 pub mod cmd;
 pub mod cp;
+pub mod cron;
 pub mod debconf;
 pub mod disk;
 pub mod environ;
 pub mod file;
 pub mod grains;
+pub mod hosts;
 pub mod ini;
+pub mod kmod;
+pub mod locale;
 pub mod mine;
+pub mod mount;
 pub mod network;
 pub mod pkg;
 pub mod ps;
 pub mod saltutil;
 pub mod service;
+pub mod ssh;
 pub mod status;
 pub mod sys;
+pub mod sysctl;
 pub mod system;
 pub mod test;
+pub mod timezone;
 
 use crate::registry::{Family, Function};
 
@@ -51,6 +60,15 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &network::lookups::DNSUTIL,
     &ps::FUNCTIONS,
     &status::FUNCTIONS,
+    &cron::FUNCTIONS,
+    &ssh::FUNCTIONS,
+    &alternatives::FUNCTIONS,
+    &hosts::FUNCTIONS,
+    &kmod::FUNCTIONS,
+    &locale::FUNCTIONS,
+    &mount::FUNCTIONS,
+    &sysctl::FUNCTIONS,
+    &timezone::FUNCTIONS,
     &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

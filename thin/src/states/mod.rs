@@ -1,18 +1,28 @@
 //! States, by family. [`crate::registry`] says how to define one.
 
 mod account;
+pub mod alternatives;
 mod archive;
 pub mod cmd;
+pub mod cron;
 pub mod debconf;
 pub mod environ;
 pub mod file;
 pub mod grains;
+pub mod host;
 mod ini;
+pub mod kmod;
+pub mod locale;
 pub mod module;
+pub mod mount;
 pub mod pkg;
 pub mod pkgrepo;
 pub mod service;
+pub mod ssh_auth;
+pub mod ssh_known_hosts;
+pub mod sysctl;
 pub mod test;
+pub mod timezone;
 mod wait;
 
 use crate::registry::{Family, StateFunction};
@@ -32,5 +42,15 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &pkg::STATES,
     &pkgrepo::STATES,
     &service::STATES,
+    &cron::STATES,
+    &ssh_auth::STATES,
+    &ssh_known_hosts::STATES,
+    &alternatives::STATES,
+    &host::STATES,
+    &kmod::STATES,
+    &locale::STATES,
+    &mount::STATES,
+    &sysctl::STATES,
+    &timezone::STATES,
     &test::STATES,
 ];

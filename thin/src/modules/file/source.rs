@@ -13,7 +13,7 @@ use crate::prelude::*;
 const LISTING_LIMIT: u64 = 8 << 20;
 
 /// The arguments that say where a file comes from.
-#[derive(Arguments)]
+#[derive(Arguments, Clone)]
 #[args(unsupported(
     signature,
     source_hash_sig,

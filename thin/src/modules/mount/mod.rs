@@ -1,0 +1,272 @@
+//! Mounts and swap. They are read from `/proc`, and changed with the system's commands.
+
+pub mod fstab;
+
+use std::path::Path;
+
+use crate::host::fs::{self, Perms, path};
+use crate::prelude::*;
+
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "mount",
+    &[
+        ACTIVE,
+        fstab::FSTAB,
+        IS_MOUNTED,
+        MOUNT,
+        REMOUNT,
+        fstab::RM_FSTAB,
+        fstab::SET_FSTAB,
+        SWAPOFF,
+        SWAPON,
+        SWAPS,
+        UMOUNT,
+    ],
+);
+
+const ESCAPES: [(&str, &str); 4] = [
+    ("\\", "\\134"),
+    (" ", "\\040"),
+    ("\t", "\\011"),
+    ("\n", "\\012"),
+];
+
+fn escaped(field: &str) -> String {
+    ESCAPES
+        .iter()
+        .fold(field.to_owned(), |text, (plain, code)| {
+            text.replace(plain, code)
+        })
+}
+
+fn unescaped(field: &str) -> String {
+    ESCAPES
+        .iter()
+        .rfold(field.replace("\\ ", " "), |text, (plain, code)| {
+            text.replace(code, plain)
+        })
+}
+
+pub struct Mount {
+    pub name: String,
+    pub device: String,
+    pub fstype: String,
+    /// `major:minor`.
+    pub number: String,
+    pub opts: Vec<String>,
+    pub superopts: Vec<String>,
+}
+
+fn mounts() -> Result<Vec<Mount>> {
+    let parse = |line: &str| {
+        let (head, tail) = line.split_once(" - ")?;
+        let (head, tail): (Vec<_>, Vec<_>) = (head.split(' ').collect(), tail.split(' ').collect());
+        let list = |field: &str| field.split(',').map(unescaped).collect();
+        Some(Mount {
+            name: unescaped(head.get(4)?),
+            device: unescaped(tail.get(1)?),
+            fstype: unescaped(tail.first()?),
+            number: unescaped(head.get(2)?),
+            opts: list(head.get(5)?),
+            superopts: list(tail.get(2)?),
+        })
+    };
+    Ok(String::from_utf8_lossy(&fs::read("/proc/self/mountinfo")?)
+        .lines()
+        .filter_map(parse)
+        .collect())
+}
+
+/// The topmost mount at a path.
+pub fn mounted_at(name: &str) -> Result<Option<Mount>> {
+    let name = path::show(path::realpath(fstab::place(name)));
+    Ok(mounts()?.into_iter().rfind(|mount| mount.name == name))
+}
+
+/// The real path of a device, which may be given as `UUID=..` or the like. Other sources, such
+/// as a server's share, stay as they are.
+pub fn resolve(host: &Host, device: &str) -> Result<String> {
+    let path = match device.split_once('=') {
+        Some((tag @ ("UUID" | "LABEL" | "PARTUUID" | "PARTLABEL"), value)) => {
+            let link = format!(
+                "/dev/disk/by-{}/{}",
+                tag.to_lowercase(),
+                value.trim_matches('"')
+            );
+            if Path::new(&link).exists() {
+                link
+            } else {
+                let found = host.command("findfs").arg(device).read();
+                found
+                    .explain(|| format!("Unable to find device {device}"))?
+                    .trim()
+                    .to_owned()
+            }
+        }
+        _ if device.starts_with('/') && !device.starts_with("//") => device.to_owned(),
+        _ => return Ok(device.to_owned()),
+    };
+    Ok(path::show(path::realpath(path)))
+}
+
+fn run(command: crate::host::process::Command) -> Result<bool> {
+    let output = command.run()?;
+    if !output.succeeded() {
+        bail!("{}", output.complaint());
+    }
+    Ok(true)
+}
+
+/// The mounts, by mount point.
+#[function(read_only)]
+pub fn active(extended: bool) -> Result<Dict> {
+    let listed = Dict::new();
+    for Mount {
+        name,
+        device,
+        fstype,
+        number,
+        mut opts,
+        superopts,
+    } in mounts()?
+    {
+        let described = dict! { "device" => &device, "alt_device" => device, "fstype" => fstype };
+        if extended {
+            let (major, minor) = number.split_once(':').unwrap_or_default();
+            described.extend([("major", major), ("minor", minor)]);
+            described.insert("superopts", superopts);
+        } else {
+            opts.extend(superopts.into_iter().skip(1));
+        }
+        described.insert("opts", opts);
+        listed.insert(name, described);
+    }
+    Ok(listed)
+}
+
+/// Whether something is mounted at a path.
+#[function(read_only)]
+pub fn is_mounted(name: String) -> Result<bool> {
+    Ok(mounted_at(&name)?.is_some())
+}
+
+/// Mounts a device, or else what the fstab has for the path.
+#[function(changing, unsupported(util))]
+pub fn mount(
+    host: &Host,
+    name: String,
+    device: Option<String>,
+    mkmnt: bool,
+    fstype: Option<String>,
+    opts: Words,
+    user: Option<String>,
+) -> Result<bool> {
+    if mkmnt {
+        fs::make_dirs(&name, Perms::KEEP)?;
+    }
+    let mut command = host.command("mount").runas(user.as_deref());
+    let is_smb = matches!(fstype.as_deref(), Some("cifs" | "smb3"));
+    let mut visible = Vec::new();
+    for option in opts.iter() {
+        match option.split_once('=') {
+            // mount.cifs also reads it from there, where other users cannot.
+            Some(("password" | "pass", password)) if is_smb => {
+                command = command.env("PASSWD", password)
+            }
+            _ => visible.push(option.as_str()),
+        }
+    }
+    if !visible.is_empty() {
+        command = command.args(["-o", &visible.join(",")]);
+    }
+    let fstype = fstype.iter().filter(|fstype| !fstype.is_empty());
+    run(command
+        .args(fstype.flat_map(|fstype| ["-t", fstype]))
+        .arg("--")
+        .args(device)
+        .arg(name))
+}
+
+/// Gives a mount other options, or mounts it.
+#[function(changing)]
+pub fn remount(
+    host: &Host,
+    name: String,
+    device: String,
+    mkmnt: bool,
+    fstype: Option<String>,
+    opts: Words,
+    user: Option<String>,
+) -> Result<bool> {
+    let mut opts = opts;
+    if mounted_at(&name)?.is_some() {
+        opts.0.push("remount".into());
+    }
+    mount(host, name, Some(device), mkmnt, fstype, opts, user)
+}
+
+/// Unmounts a path, or a device.
+#[function(changing, unsupported(util))]
+pub fn umount(
+    host: &Host,
+    name: String,
+    device: Option<String>,
+    user: Option<String>,
+    lazy: bool,
+) -> Result<bool> {
+    let Some(mount) = mounted_at(&name)? else {
+        bail!("{name} does not have anything mounted");
+    };
+    run(host
+        .command("umount")
+        .runas(user.as_deref())
+        .args(lazy.then_some("-l"))
+        .arg("--")
+        .arg(device.unwrap_or(mount.name)))
+}
+
+/// The swap in use, by device.
+#[function(read_only)]
+pub fn swaps() -> Result<Dict> {
+    let listed = Dict::new();
+    for line in String::from_utf8_lossy(&fs::read("/proc/swaps")?)
+        .lines()
+        .skip(1)
+    {
+        if let [name, kind, size, used, priority] = line.split_whitespace().collect::<Vec<_>>()[..]
+        {
+            listed.insert(
+                unescaped(name),
+                dict! { "type" => kind, "size" => size, "used" => used, "priority" => priority },
+            );
+        }
+    }
+    Ok(listed)
+}
+
+/// Starts swapping to a device or file. Returns its `stats`, and whether it is `new`.
+#[function(changing)]
+pub fn swapon(host: &Host, name: String, priority: Option<i32>) -> Result<Dict> {
+    let device = resolve(host, &name)?;
+    if !device.starts_with('/') {
+        bail!("'{name}' is not a device or an absolute path");
+    }
+    let is_new = swaps()?.get(&device).is_none();
+    if is_new {
+        run(host
+            .command("swapon")
+            .arg(&device)
+            .args(priority.map(|priority| format!("-p{priority}"))))?;
+    }
+    Ok(dict! { "stats" => swaps()?.get(&device), "new" => is_new })
+}
+
+/// Stops swapping to a device or file. None if it was not in use.
+#[function(changing)]
+pub fn swapoff(host: &Host, name: String) -> Result<Option<bool>> {
+    let device = resolve(host, &name)?;
+    swaps()?
+        .get(&device)
+        .map(|_| run(host.command("swapoff").arg(&device)))
+        .transpose()
+}
