@@ -17,5 +17,6 @@ mod serving;
 mod shim;
 mod ssh;
 mod targets;
+mod templates;
 mod tree_check;
 mod twin;
