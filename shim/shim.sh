@@ -19,9 +19,10 @@ name=$5
 arch=$6
 digest=$7
 size=$8
+version=$9
 # sudo drops this variable, so it comes as an argument.
-if [ -n "$9" ]; then
-  SSH_AUTH_SOCK=$9
+if [ -n "${10}" ]; then
+  SSH_AUTH_SOCK=${10}
   export SSH_AUTH_SOCK
 fi
 
@@ -55,7 +56,7 @@ run() {
   say "run $1"
   # At a lower level, bash takes itself for sshd's own child and reads .bashrc for each command.
   export SHLVL=2
-  exec "./$thin/salt-call" --wire "$mark" "$start"
+  exec "${2:-./$thin/salt-call}" --wire "$mark" "$start"
 }
 
 reuse() {
@@ -146,7 +147,12 @@ command -v python3 >/dev/null && python=yes
 say "probe $cpu $python $system"
 [ "$cpu" = "$arch" ] || exit 1
 
-[ "$mode" = force ] || each_candidate reuse
+# For a host that may run no uploaded file.
+packaged=/usr/lib/rsalt/$version/salt-call-$cpu
+if [ "$mode" != force ]; then
+  [ ! -x "$packaged" ] || run "$packaged" "$packaged"
+  each_candidate reuse
+fi
 [ "$mode" != warm ] || exit 1
 for tool in head gzip tar; do
   if ! command -v "$tool" >/dev/null; then

@@ -8,6 +8,7 @@ mod fleet;
 mod jobs;
 mod model;
 mod output;
+mod resolver;
 mod roster;
 mod serve;
 mod session;

@@ -1,5 +1,5 @@
 //! The thins that this controller can send: its own, embedded when it was built, and those for
-//! other CPUs, found as `thins/salt-call-<cpu>` beside the program or in the cache folder.
+//! other CPUs, found as `salt-call-<cpu>` in the package or in the cache folder.
 
 mod pack;
 
@@ -10,6 +10,8 @@ use std::{env, fs, io};
 use bytes::Bytes;
 use rsalt_tree::Digest;
 
+/// A thin speaks only to a controller of its own version, so folders of thins bear it.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
 
 /// A packed `salt-call`. Clones share the archive.
@@ -27,7 +29,7 @@ pub enum ThinError {
     #[error("the host runs {0}, and salt-call needs Linux; raw mode (-r) still works")]
     NotLinux(String),
     #[error(
-        "there is no thin for the host's CPU ({cpu}); put one at {}. Raw mode (-r) still works",
+        "there is no thin for the host's CPU ({cpu}); put the one that scripts/build-thin makes at {}. Raw mode (-r) still works",
         expected.display()
     )]
     Missing { cpu: String, expected: PathBuf },
@@ -103,7 +105,7 @@ impl Thins {
             .find(|path| path.is_file())
             .ok_or_else(|| ThinError::Missing {
                 cpu: cpu.to_owned(),
-                expected: self.cachedir.join("thins").join(&name),
+                expected: self.cachedir.join("thins").join(VERSION).join(&name),
             })?;
         let (arch, source) = (cpu.to_owned(), path.clone());
         let read = tokio::task::spawn_blocking(move || Thin::read(arch, &source)).await;
@@ -119,10 +121,9 @@ impl Thins {
 
 /// Where thins for other CPUs may be, in order.
 fn folders(cachedir: &Path) -> Vec<PathBuf> {
-    let program = env::current_exe().ok();
-    let beside = program.as_deref().and_then(Path::parent).into_iter();
-    let installed = beside.flat_map(|bin| [bin.join("thins"), bin.join("../lib/rsalt/thins")]);
-    installed.chain([cachedir.join("thins")]).collect()
+    let packaged = env::current_exe().map(|program| program.with_file_name("../lib/rsalt"));
+    let both = packaged.into_iter().chain([cachedir.join("thins")]);
+    both.map(|dir| dir.join(VERSION)).collect()
 }
 
 #[cfg(test)]

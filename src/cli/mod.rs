@@ -27,6 +27,7 @@ use crate::dispatch::{Entry, Order};
 use crate::model::Config;
 
 pub fn main() -> ExitCode {
+    crate::resolver::avoid_nss_modules();
     logging::start();
     ExitCode::from(execute().unwrap_or_else(Failure::report))
 }

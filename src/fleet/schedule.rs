@@ -1,14 +1,14 @@
 //! Decides when each host gets its turn.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Shared;
 use super::host_run::HostRun;
-use crate::model::{Event, Host, HostResult, Summary};
+use crate::model::{Event, Host, HostResult, Outcome};
 use crate::session::Emit;
 
 pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
@@ -23,7 +23,7 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
     let stop_after = rollout.stop_after.map(|share| share.of(hosts.len()));
     let tally = Arc::new(Tally {
         shared: Arc::clone(&shared),
-        summary: Mutex::default(),
+        not_ok: AtomicUsize::new(0),
         stop_after,
     });
 
@@ -57,22 +57,22 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         while tasks.try_join_next().is_some() {}
     }
     while tasks.join_next().await.is_some() {}
-    let summary = tally.summary.lock().clone();
-    shared.emit(Event::JobDone(summary)).await;
+    shared.emit(Event::JobDone).await;
 }
 
 struct Tally {
     shared: Arc<Shared>,
-    summary: Mutex<Summary>,
+    not_ok: AtomicUsize,
     stop_after: Option<usize>,
 }
 
 impl Tally {
     /// Runs before the host gives up its place, so that a stop comes before the next start.
     fn count(&self, result: &HostResult) {
-        let mut summary = self.summary.lock();
-        summary.count(result);
-        let not_ok = summary.failed + summary.no_return + summary.not_connected;
+        if result.ending.outcome() == Outcome::Ok {
+            return;
+        }
+        let not_ok = self.not_ok.fetch_add(1, Ordering::Relaxed) + 1;
         if self.stop_after.is_some_and(|limit| not_ok >= limit) {
             self.shared.control.stop_starting();
         }

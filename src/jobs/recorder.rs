@@ -129,7 +129,7 @@ impl Ledger for Recorder {
             if let Some(event) = self.stored(event, false) {
                 self.store.add_event(event).await;
             }
-            if let Event::JobDone(_) = event
+            if let Event::JobDone = event
                 && let Err(error) = self
                     .store
                     .end_job(self.job.jid.clone(), self.keep_for())

@@ -26,12 +26,11 @@ pub enum Event {
     },
     Progress {
         host: String,
-        number: u64,
         progress: Progress,
     },
     /// Exactly one for each host.
     HostDone(Arc<HostResult>),
-    JobDone(Summary),
+    JobDone,
 }
 
 /// How a host ended.
@@ -99,17 +98,6 @@ pub enum Cause {
     Killed,
     /// The host ran a job of this jid before, and its result was collected.
     AlreadyRan,
-}
-
-/// How many hosts ended in each way.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Summary {
-    pub ok: usize,
-    pub failed: usize,
-    pub no_return: usize,
-    pub not_connected: usize,
-    /// The hosts, among those not connected, whose turn never came.
-    pub untouched: Vec<String>,
 }
 
 impl Outcome {
@@ -191,24 +179,6 @@ impl Cause {
             Self::Rebooted => "rebooted",
             Self::Killed => "killed",
             Self::AlreadyRan => "already-ran",
-        }
-    }
-}
-
-impl Summary {
-    pub fn count(&mut self, result: &HostResult) {
-        *match result.ending.outcome() {
-            Outcome::Ok => &mut self.ok,
-            Outcome::Failed => &mut self.failed,
-            Outcome::NoReturn => &mut self.no_return,
-            Outcome::NotConnected => &mut self.not_connected,
-        } += 1;
-        if result
-            .ending
-            .fault()
-            .is_some_and(|fault| fault.cause == Cause::Untouched)
-        {
-            self.untouched.push(result.host.clone());
         }
     }
 }

@@ -10,7 +10,7 @@ use super::Setback;
 use super::command::{BECOME, SHIM, after_hook, sh};
 use super::escalation::Escalator;
 use super::inbox::Inbox;
-use crate::bundle::{Thin, Thins};
+use crate::bundle::{Thin, Thins, VERSION};
 use crate::model::{Cause, Host};
 use crate::ssh::{ConnectError, Connection, PasswordGuard, Writer};
 
@@ -103,7 +103,7 @@ impl Boot<'_> {
         }
         let reasons = String::from_iter(unfit.iter().map(|reason| format!("\n  {reason}")));
         let message = format!(
-            "no folder on the host can hold the thin; set thin_dir in the roster to one that can{reasons}"
+            "no folder on the host can hold the thin; set thin_dir in the roster to one that can, or install the rsalt-ssh {VERSION} package there{reasons}"
         );
         Err(Setback::lasting(Cause::Thin, message))
     }
@@ -190,6 +190,7 @@ impl Boot<'_> {
             arch,
             digest,
             &size,
+            VERSION,
         ];
         let line = match escalator {
             None => sh(&SHIM, arguments)?,

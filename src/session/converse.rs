@@ -173,7 +173,6 @@ impl Listener<'_> {
                         self.events
                             .emit(Event::Progress {
                                 host: host(),
-                                number,
                                 progress,
                             })
                             .await;

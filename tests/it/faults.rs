@@ -23,8 +23,14 @@ enum Fault {
     FillDiskAndKillController,
 }
 
-const FAULTS: [Fault; 6] =
-    [Fault::CutLink, Fault::KillController, Fault::KillSshd, Fault::KillRuntime, Fault::FillDisk, Fault::FillDiskAndKillController];
+const FAULTS: [Fault; 6] = [
+    Fault::CutLink,
+    Fault::KillController,
+    Fault::KillSshd,
+    Fault::KillRuntime,
+    Fault::FillDisk,
+    Fault::FillDiskAndKillController,
+];
 const RUNTIMES: &str = "$(grep -ls salt-call /proc/[0-9]*/comm | cut -d/ -f3)";
 const FILL: &str = "cat /dev/zero >/var/lib/rsalt/filler 2>/dev/null || true";
 
@@ -54,7 +60,13 @@ fn no_job_runs_twice_and_no_result_is_lost() {
             span = began.elapsed();
         }
         let fault = FAULTS[round as usize % FAULTS.len()];
-        let outcome = play(&host, &site, &format!("j{round}"), fault, span.mul_f64(random.random()));
+        let outcome = play(
+            &host,
+            &site,
+            &format!("j{round}"),
+            fault,
+            span.mul_f64(random.random()),
+        );
         *seen.entry((fault, outcome)).or_insert(0) += 1;
     }
     println!("{seen:#?}");
@@ -84,15 +96,24 @@ fn play(host: &Host, site: &Site, jid: &str, fault: Fault, delay: Duration) -> S
     } else {
         let hosts = ask(site, &["jobs.report", jid])["Hosts"].take();
         let mut groups = hosts.as_object().unwrap().iter();
-        groups.find(|(_, hosts)| hosts.get("web1").is_some()).unwrap().0.clone()
+        groups
+            .find(|(_, hosts)| hosts.get("web1").is_some())
+            .unwrap()
+            .0
+            .clone()
     };
     let count = |file| host.read(file).lines().filter(|line| *line == jid).count();
     let runs = (count("/tmp/begun"), count("/tmp/finished"));
-    let story = format!("{jid}: {fault:?} after {delay:?} gave {outcome} with {runs:?} runs: {collected}");
+    let story =
+        format!("{jid}: {fault:?} after {delay:?} gave {outcome} with {runs:?} runs: {collected}");
     match outcome.as_str() {
         "ok" => {
             assert_eq!(runs, (1, 1), "{story}");
-            assert_eq!(ask(site, &["jobs.lookup_jid", jid])["web1"], format!("result-{jid}"), "{story}");
+            assert_eq!(
+                ask(site, &["jobs.lookup_jid", jid])["web1"],
+                format!("result-{jid}"),
+                "{story}"
+            );
         }
         "not-connected" | "not stored" => assert_eq!(runs, (0, 0), "{story}"),
         // Only the death of the process that holds a result may lose it.

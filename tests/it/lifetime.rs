@@ -6,7 +6,8 @@ use serde_json::json;
 use crate::outcome::{finish, run, start};
 
 /// Counts its runs, then waits to be let go.
-pub const GATED: &str = "echo run >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; echo done";
+pub const GATED: &str =
+    "echo run >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; echo done";
 pub const BEGUN: &str = "test -s /tmp/runs";
 const WORKER: &str = r#"sed -n 's/.*"pid":\([0-9]*\).*/\1/p' /var/lib/rsalt/jobs/1@*.job"#;
 const BOOT_AGAIN: &str = "cat /proc/sys/kernel/random/uuid >/run/boot_id && mount --bind /run/boot_id /proc/sys/kernel/random/boot_id";

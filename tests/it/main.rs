@@ -1,9 +1,9 @@
 //! The tests that go through the real binaries. They need root and `scripts/setup`.
 
 mod command_line;
-mod drop_in;
 mod commands;
 mod convergence;
+mod drop_in;
 mod escalation;
 mod faults;
 mod fleet;

@@ -34,9 +34,16 @@ fn forward(host: &Arc<Host>) -> u16 {
     let (port, host) = (listener.local_addr().unwrap().port(), Arc::downgrade(host));
     thread::spawn(move || {
         for near in listener.incoming().flatten() {
-            let Some(Ok(far)) = host.upgrade().map(|host| host.connect(3306)) else { continue };
-            for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
-                thread::spawn(move || io::copy(&mut from, &mut to).and(to.shutdown(std::net::Shutdown::Write)));
+            let Some(Ok(far)) = host.upgrade().map(|host| host.connect(3306)) else {
+                continue;
+            };
+            for (mut from, mut to) in [
+                (near.try_clone().unwrap(), far.try_clone().unwrap()),
+                (far, near),
+            ] {
+                thread::spawn(move || {
+                    io::copy(&mut from, &mut to).and(to.shutdown(std::net::Shutdown::Write))
+                });
             }
         }
     });
@@ -45,7 +52,12 @@ fn forward(host: &Arc<Host>) -> u16 {
 
 #[test]
 fn results_reach_mysql_once_even_after_it_was_down() {
-    let host = Arc::new(Host::builder(Kind::Debian).layer("mariadb").setup(CERTIFY).start());
+    let host = Arc::new(
+        Host::builder(Kind::Debian)
+            .layer("mariadb")
+            .setup(CERTIFY)
+            .start(),
+    );
     let start = || {
         host.sh(START);
         host.wait_until("mariadb-admin status");
@@ -58,26 +70,56 @@ fn results_reach_mysql_once_even_after_it_was_down() {
     sql(TABLES);
     let site = Site::new(&[&host]);
     let (port, authority) = (forward(&host), site.path("ca.pem"));
-    site.append("master", &format!("mysql.host: 127.0.0.1\nmysql.port: {port}\nmysql.pass: 012345\nmysql.ssl_ca: {}\n", authority.display()));
+    site.append(
+        "master",
+        &format!(
+            "mysql.host: 127.0.0.1\nmysql.port: {port}\nmysql.pass: 012345\nmysql.ssl_ca: {}\n",
+            authority.display()
+        ),
+    );
     site.write("ca.pem", host.read("/etc/mysql/ca.pem"));
 
     let text = "'); DROP TABLE jids; -- é😀";
     site.rsalt(&["--jid", "0", "*", "test.ping"]).ok();
-    assert_eq!(site.rsalt(&["--jid", "1", "--return", "mysql", "*", "test.echo", text]).ok().stderr, "");
-    assert_eq!(sql("SELECT fun, jid, id, success FROM salt.salt_returns"), "test.echo\t1\tweb1\t1\n");
+    assert_eq!(
+        site.rsalt(&["--jid", "1", "--return", "mysql", "*", "test.echo", text])
+            .ok()
+            .stderr,
+        ""
+    );
+    assert_eq!(
+        sql("SELECT fun, jid, id, success FROM salt.salt_returns"),
+        "test.echo\t1\tweb1\t1\n"
+    );
     let json_of = |query: &str| serde_json::from_str::<Value>(&sql(query)).unwrap();
     assert_eq!(json_of("SELECT `return` FROM salt.salt_returns"), text);
-    assert_eq!(json_of("SELECT full_ret FROM salt.salt_returns")["fun_args"], json!([text]));
+    assert_eq!(
+        json_of("SELECT full_ret FROM salt.salt_returns")["fun_args"],
+        json!([text])
+    );
     assert_eq!(json_of("SELECT `load` FROM salt.jids")["tgt"], "*");
 
-    site.append("master", "master_job_cache: mysql\nevent_return: mysql\nkeep_jobs_seconds: 0.001\n");
+    site.append(
+        "master",
+        "master_job_cache: mysql\nevent_return: mysql\nkeep_jobs_seconds: 0.001\n",
+    );
     host.sh("mariadb-admin shutdown");
     for jid in ["2", "3"] {
-        assert!(site.rsalt(&["--jid", jid, "*", "cmd.run", "false"]).exits(20).stderr.contains("jobs.flush"));
+        assert!(
+            site.rsalt(&["--jid", jid, "*", "cmd.run", "false"])
+                .exits(20)
+                .stderr
+                .contains("jobs.flush")
+        );
     }
     start();
     site.write("ca.pem", host.read("/etc/mysql/other.pem"));
-    assert!(runner(&site, &["jobs.flush"]).exits(1).stderr.contains("certificate"));
+    assert!(
+        runner(&site, &["jobs.flush"])
+            .exits(1)
+            .stderr
+            .contains("certificate")
+    );
     site.write("ca.pem", host.read("/etc/mysql/ca.pem"));
     // As if the controller died after MySQL's commit and before its own.
     let files = ["cache/jobs.sqlite", "cache/jobs.sqlite-wal"];
@@ -88,7 +130,18 @@ fn results_reach_mysql_once_even_after_it_was_down() {
     }
     site.rsalt(&["--jid", "4", "*", "test.ping"]).ok();
 
-    assert_eq!(sql("SELECT jid, success FROM salt.salt_returns ORDER BY jid"), "1\t1\n2\t0\n3\t0\n4\t1\n");
-    assert_eq!(sql("SELECT count(*), count(DISTINCT tag) FROM salt.salt_events"), "6\t6\n");
-    assert!(site.rsalt(&["--return", "redis", "*", "test.ping"]).exits(1).stderr.contains("only `mysql`"));
+    assert_eq!(
+        sql("SELECT jid, success FROM salt.salt_returns ORDER BY jid"),
+        "1\t1\n2\t0\n3\t0\n4\t1\n"
+    );
+    assert_eq!(
+        sql("SELECT count(*), count(DISTINCT tag) FROM salt.salt_events"),
+        "6\t6\n"
+    );
+    assert!(
+        site.rsalt(&["--return", "redis", "*", "test.ping"])
+            .exits(1)
+            .stderr
+            .contains("only `mysql`")
+    );
 }

@@ -219,3 +219,21 @@ fn salt_call_works_by_hand() {
         );
     }
 }
+
+#[test]
+fn a_host_that_runs_no_uploaded_file_uses_the_packaged_thin() {
+    let host = Host::debian();
+    let mut site = Site::new(&[&host]);
+    run(&site, &PING).ok();
+    host.sh("mv /tmp/.salt/rsalt-*/salt-call /opt && mount -t tmpfs -o noexec tmp /tmp");
+    site.add("web1", &host, json!({"thin_dir": "/tmp/thin"}));
+    run(&site, &PING).is("not-connected/thin", "install the rsalt-ssh");
+
+    let packaged = format!(
+        "/usr/lib/rsalt/{}/salt-call-$(uname -m)",
+        env!("CARGO_PKG_VERSION")
+    );
+    host.sh(&format!("install -D /opt/salt-call {packaged}"));
+    run(&site, &["-w", "*", "cmd.run", "true"]).ok();
+    host.sh(&format!("test -x {packaged}"));
+}
