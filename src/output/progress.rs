@@ -77,7 +77,7 @@ impl Progress {
     pub fn note(&mut self, event: &Event) {
         let (host, doing) = match event {
             Event::JobStarted { hosts } => return self.total = hosts.len(),
-            Event::JobDone(_) => return,
+            Event::JobDone => return,
             Event::HostDone(result) => {
                 self.open.remove(&result.host);
                 return self.ended.count(result);
@@ -85,7 +85,7 @@ impl Progress {
             Event::HostStarted { host } => (host, "connecting".to_owned()),
             Event::HostRunning { host } => (host, "running".to_owned()),
             Event::HostRetrying { host, cause } => (host, format!("retrying: {cause}")),
-            Event::Progress { host, progress, .. } => match progress {
+            Event::Progress { host, progress } => match progress {
                 Step::StateStarted(state) => (
                     host,
                     format!(
