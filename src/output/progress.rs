@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rsalt_output::harmless;
 use rsalt_wire::Progress as Step;
 
-use crate::model::{Event, Summary};
+use crate::model::Event;
 
 /// A host gets its name in the line once it has taken this long.
 const SLOW: Duration = Duration::from_secs(2);
@@ -64,7 +64,8 @@ impl StatusLine {
 #[derive(Default)]
 pub struct Progress {
     total: usize,
-    ended: Summary,
+    /// In the order of `Outcome`'s variants.
+    ended: [usize; 4],
     open: BTreeMap<String, Activity>,
 }
 
@@ -80,7 +81,7 @@ impl Progress {
             Event::JobDone => return,
             Event::HostDone(result) => {
                 self.open.remove(&result.host);
-                return self.ended.count(result);
+                return self.ended[result.ending.outcome() as usize] += 1;
             }
             Event::HostStarted { host } => (host, "connecting".to_owned()),
             Event::HostRunning { host } => (host, "running".to_owned()),
@@ -114,13 +115,7 @@ impl Progress {
     }
 
     pub fn line(&self) -> String {
-        let Summary {
-            ok,
-            failed,
-            no_return,
-            not_connected,
-            ..
-        } = self.ended;
+        let [ok, failed, no_return, not_connected] = self.ended;
         let done = ok + failed + no_return + not_connected;
         let mut line = format!("{done}/{} done, {} running", self.total, self.open.len());
         let troubles = [
