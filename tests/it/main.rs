@@ -6,6 +6,7 @@ mod convergence;
 mod drop_in;
 mod escalation;
 mod faults;
+mod files;
 mod fleet;
 mod host_facts;
 mod hostile;

@@ -43,3 +43,16 @@ probe: |
   cd /srv
   find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
   find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v
+differences:
+  - step: first
+    state: /srv/no/parent
+    field: changes
+    because: Salt reports a directory that it did not make
+  - step: second
+    state: /srv/no/parent
+    field: changes
+    because: Salt reports a directory that it did not make
+  - step: drifted
+    state: /srv/no/parent
+    field: changes
+    because: Salt reports a directory that it did not make

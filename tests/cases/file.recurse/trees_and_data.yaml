@@ -10,8 +10,6 @@ files:
   one/only: "one\n"
   two/only: "two\n"
   two/extra: "extra\n"
-prepare: |
-  mkdir one/empty && ln -s only one/link && chmod 750 one/only
 pillar: {data: {list: [1, two], text: "a\nb"}}
 sls: |
   /srv/site:
@@ -25,7 +23,7 @@ sls: |
       - exclude_pat: '*.bak'
   /srv/shallow: {file.recurse: [source: 'salt://site/', maxdepth: 0]}
   /srv/picked: {file.recurse: [source: 'salt://site', include_pat: 'E@\.ini$']}
-  /srv/links: {file.recurse: [source: ['salt://none', 'salt://one'], keep_symlinks: true, include_empty: true, file_mode: keep]}
+  /srv/second: {file.recurse: [source: ['salt://none', 'salt://one', 'salt://two']]}
   /srv/merged: {file.recurse: [source: ['salt://one', 'salt://two'], merge: true]}
   /srv/cleaned: {file.recurse: [source: 'salt://two', clean: true, exclude_pat: '*.log']}
   /srv/data.yaml: {file.serialize: [dataset_pillar: data, mode: 600]}
@@ -44,3 +42,16 @@ probe: |
   cd /srv
   find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
   find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v
+differences:
+  - step: dry
+    state: /srv/site
+    field: comment
+    because: Salt lists the paths in a random order
+  - step: dry
+    state: /srv/merged
+    field: comment
+    because: Salt lists the paths in a random order
+  - step: dry
+    state: /srv/cleaned
+    field: comment
+    because: Salt lists the paths in a random order

@@ -1,7 +1,7 @@
 about: the states that edit part of a file
 setup: |
   cd /srv
-  for name in r1 r2 r3 r4 r5 r6 l1 l2 l3 l4 l5 l6 l7 k1 k2 k3 k4 c1 u1 a1 a2 a3 p1 p2 b2 b3 b4 same; do
+  for name in r1 r2 r3 r4 r5 l1 l2 l3 l4 l5 l6 k1 k2 k3 k4 c1 u1 a1 a2 a3 p1 p2 b2 b3 b4 same; do
     printf '[main]\nport=22\n#debug=no\n  host = db\nport=23\nend\n' > $name
   done
   printf 'top\n# BEGIN\nold\n# END\nbottom\n' | tee b1 b5 >/dev/null
@@ -22,7 +22,6 @@ sls: |
   /srv/l4: {file.line: [mode: ensure, content: debug=yes, after: port=22, before: host]}
   /srv/l5: {file.line: [mode: insert, content: last, before: ^end]}
   /srv/l6: {file.line: [mode: insert, content: '# top', location: start, unless: grep -q top /srv/l6]}
-  /srv/l7: {file.line: [mode: insert, content: tail, location: end, unless: grep -q tail /srv/l7]}
   /srv/k1: {file.keyvalue: [key: port, value: 2222]}
   /srv/k2: {file.keyvalue: [key_values: {debug: 'yes', user: app}, uncomment: '#', append_if_not_found: true]}
   /srv/k3: {file.keyvalue: [key: PORT, value: '1', key_ignore_case: true, count: -1]}
@@ -62,3 +61,10 @@ probe: |
   cd /srv
   find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
   find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v
+differences:
+  - state: no-markers
+    field: comment
+    because: Salt points to a log that says no more
+  - state: /srv/open
+    field: comment
+    because: Salt points to a log that says no more

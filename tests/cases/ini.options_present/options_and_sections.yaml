@@ -20,3 +20,7 @@ probe: |
   cd /srv
   find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
   find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v
+differences:
+  - state: /srv/no/folder
+    field: comment
+    because: Salt gives a Python traceback

@@ -28,7 +28,7 @@ sls: |
   open: {user.present: [empty_password: true, usergroup: false]}
   ann: {user.present: [shell: /bin/bash, fullname: Ann, workphone: '555', groups: [users], remove_groups: false]}
   bob: {user.present: [groups: [users, team], home: /srv/bob, persist_home: true]}
-  cat: {user.present: [uid: 5001, allow_uid_change: true, gid: users, allow_gid_change: true]}
+  cat: {user.present: [uid: 5500, allow_uid_change: true, gid: users, allow_gid_change: true]}
   dan: {user.present: [password: plain, hash_password: true, mindays: 1, warndays: 3, inactdays: 5]}
   eve: {user.present: [password_lock: true]}
   gus: {user.absent: [purge: true]}
@@ -48,3 +48,10 @@ probe: |
   tail -n 13 /etc/passwd /etc/group
   tail -n 10 /etc/shadow | cut -d: -f1,2,4-
   stat -c '%n %U %a' /home/* /srv/* 2>/dev/null || true
+differences:
+  - state: twin
+    field: comment
+    because: we add the tool's reason
+  - state: fred
+    field: comment
+    because: we add the tool's reason

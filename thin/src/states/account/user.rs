@@ -155,12 +155,12 @@ impl Present {
         host: &Host,
     ) -> Result<Option<Change>> {
         let listed = self.account.groups.is_some() || !wanted.is_empty();
-        if !listed {
+        if !listed && primary == user.gid {
             return Ok(None);
         }
         let mut current = user::groups_of(host, user)?;
         let mut wanted: BTreeSet<_> = wanted.iter().cloned().collect();
-        if !self.remove_groups {
+        if !self.remove_groups || !listed {
             wanted.extend(current.iter().cloned());
         }
         if !wanted.contains(&user.name) {
@@ -333,9 +333,11 @@ impl Present {
         let snapshot =
             || Ok::<_, Error>([user::info(host, name.clone())?, shadow::info(name.clone())?]);
         let before = snapshot()?;
-        let made = changes
+        // A uid that cannot change must not keep a password from being locked.
+        let failures = changes
             .iter()
-            .try_for_each(|change| self.make(change, host));
+            .filter_map(|change| self.make(change, host).err());
+        let failures: Vec<_> = failures.map(|error| error.message).collect();
         let changed = Dict::new();
         for (before, after) in before.iter().zip(snapshot()?) {
             changed.extend(
@@ -347,7 +349,9 @@ impl Present {
         if changed.contains_key("passwd") {
             changed.insert("passwd", REDACTED);
         }
-        made.map_err(|error| error.with_changes(changed.clone()))?;
+        if !failures.is_empty() {
+            return Err(Error::new(failures.join("\n")).with_changes(changed));
+        }
         if changed.is_empty() {
             changed.extend(changes.iter().map(Change::describe));
         }

@@ -104,15 +104,18 @@ impl KeyValue {
             self.value_ignore_case,
         );
         // A comment is brought to life only while the key still needs a line.
-        if if is_commented {
+        let stays = if is_commented {
             setting.allowed <= 0
         } else {
             is_right && setting.allowed != 0
-        } {
+        };
+        if stays {
             out.text.push_str(line);
+        } else if setting.allowed == 0 {
+            out.diff.push(format!("- {line}"));
+            out.changed += 1;
         } else {
             let new = format!("{key}{}{}\n", self.separator, setting.value);
-            let new = if setting.allowed == 0 { "" } else { &new };
             out.diff.push(format!("- {line}"));
             out.diff.push(match setting.value.as_str() {
                 Some(_) => format!("+ {new}"),
@@ -122,7 +125,7 @@ impl KeyValue {
                     setting.value.type_name()
                 ),
             });
-            out.text.push_str(new);
+            out.text.push_str(&new);
             out.changed += 1;
         }
         setting.allowed -= i64::from(setting.allowed > 0);

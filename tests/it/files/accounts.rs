@@ -1,0 +1,70 @@
+use rsalt_testkit::{Host, Site};
+
+use super::{Results, converge, debian};
+
+const SLS: &str = "
+ops: {group.present: [gid: 3000]}
+ann: {user.present: [uid: 3001, groups: [ops], shell: /bin/sh, fullname: Ann, password: $6$salt$hash, maxdays: 90]}
+/home/ann/note: {file.managed: [contents: text, user: ann, group: ops]}
+/home/ann/link: {file.symlink: [target: note, user: ann]}
+gone: {user.absent: [], group.absent: []}";
+
+#[test]
+fn a_hash_is_on_no_command_line_and_an_unchanged_run_starts_no_tool() {
+    let (host, site) = debian(
+        r#"
+        for tool in useradd usermod groupadd gpasswd chpasswd chage passwd getent id; do
+            path=$(command -v $tool) && mkdir -p /opt/real && mv $path /opt/real
+            printf '#!/bin/sh\necho %s "$@" >> /opt/log\nexec /opt/real/%s "$@"\n' $tool $tool > $path
+            chmod +x $path
+        done"#,
+    );
+    let started = || host.sh("grep -v '^id -u' /opt/log || true; : > /opt/log");
+
+    Results::of(&site, SLS, &[]).all_succeeded();
+    let first = started();
+    let again = Results::of(&site, SLS, &[]).all_succeeded();
+
+    assert!(
+        first.contains("chpasswd -e\n") && !first.contains("$hash"),
+        "{first}"
+    );
+    assert_eq!(
+        host.sh("grep ^ann /etc/shadow | cut -d: -f2,5"),
+        "$6$salt$hash:90\n"
+    );
+    assert_eq!((again.changed(), started()), (vec![], String::new()));
+}
+
+#[test]
+fn busybox_has_users_and_groups_too() {
+    let host = Host::busybox();
+    host.sh("echo 'root:*:1::::::' > /etc/shadow && chmod 600 /etc/shadow");
+    let site = Site::new(&[&host]);
+    let accounts = || {
+        host.sh("cd /etc && grep -h -e ann -e ops passwd group; grep ann shadow | cut -d: -f2,5")
+    };
+
+    converge(&site, SLS);
+    assert_eq!(
+        accounts(),
+        "ann:x:3001:3001:Ann:/home/ann:/bin/sh\nops:x:3000:ann\nann:x:3001:\n$6$salt$hash:90\n"
+    );
+
+    converge(
+        &site,
+        "
+ops: {group.present: [gid: 3500, members: [root]]}
+ann: {user.present: [shell: /bin/ash, roomnumber: 1, password_lock: true, maxdays: -1]}",
+    );
+    assert_eq!(
+        accounts(),
+        "ann:x:3001:3001:Ann,1:/home/ann:/bin/ash\nops:x:3500:root\nann:x:3001:\n!$6$salt$hash:\n"
+    );
+
+    converge(
+        &site,
+        "ann: {user.absent: [purge: true]}\nops: group.absent",
+    );
+    assert_eq!(accounts() + &host.sh("ls /home"), "");
+}
