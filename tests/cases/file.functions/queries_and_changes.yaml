@@ -15,7 +15,7 @@ sls: |
     ['file.user_to_uid', 'deploy'], ['file.user_to_uid', 'ghost'], ['file.uid_to_user', 4242],
     ['file.group_to_gid', 'users'], ['file.gid_to_group', 0], ['file.gid_to_group', 'ghosts'],
     ['file.get_hash', '/srv/d/f'], ['file.get_hash', '/srv/d/f', 'sha1'], ['file.get_sum', '/srv/none'],
-    ['file.check_hash', '/srv/d/f', 'md5=00112233445566778899aabbccddeeff'],
+    ['file.check_hash', '/srv/d/f', 'md5:00112233445566778899aabbccddeeff'],
     ['file.get_source_sum', '/opt/edit', 'http://127.0.0.1/x', '/srv/SUMS'],
     ['file.read', '/srv/link'], ['file.readlink', '/srv/link'], ['file.readlink', '/srv/link', True],
     ['file.readdir', '/srv/d/sub'], ['file.diskusage', '/srv/d'], ['file.search', '/srv/d/f', '^t.o$'],

@@ -2,6 +2,7 @@ about: every way to give a file its content, owner and mode
 setup: |
   cd /srv
   printf 'one\ntwo\nthree\n' | tee old kept loose hidden real checked refused local >/dev/null
+  echo 'exit 0' > program && chmod 750 program
   printf 'bin\0ary' > binary
   ln -s real link && ln -s real unlinked
   mkdir folder shared && chgrp users shared && chmod 2775 shared
@@ -11,7 +12,6 @@ files:
     {{ name }} {{ source }} {{ user }} {{ mode }} {{ port }} {{ host }} {{ stray }} {{ pillar.word }}
     {% for key, lines in (accumulator or {}).items() %}{{ key }}={{ lines | join(',') }}{% endfor %}
   run.sh: "exit 0\n"
-prepare: chmod 750 run.sh
 pillar: {word: hello, key: {pem: "line 1\nline 2"}}
 sls: |
   /srv/new: {file.managed: [contents: text]}
@@ -21,12 +21,12 @@ sls: |
   /srv/pillar: {file.managed: [contents_pillar: 'key:pem', owner: fred]}
   /srv/grain: {file.managed: [contents_grains: id]}
   /srv/inline: {file.managed: [contents: "{% raw %}{{ port }}{% endraw %}", template: jinja, context: {port: 80}]}
-  /srv/wide: {file.managed: [contents: "café", encoding: latin-1, create: false]}
+  /srv/optional: {file.managed: [contents: x, create: false]}
   /srv/source: {file.managed: [source: 'salt://plain.txt']}
   /srv/fallback: {file.managed: [source: ['salt://none', '/srv/none', 'salt://plain.txt', 'salt://run.sh']]}
   /srv/copy: {file.managed: [source: /srv/local, user: 4242, group: 4242]}
   /srv/url: {file.managed: [source: 'file:///srv/local']}
-  /srv/script: {file.managed: [source: 'salt://run.sh', mode: keep]}
+  /srv/script: {file.managed: [source: /srv/program, mode: keep]}
   /srv/a/b/deep: {file.managed: [contents: x, makedirs: true, mode: 640, user: deploy]}
   /srv/c/deep: {file.managed: [contents: x, makedirs: true, dir_mode: 711]}
   /srv/shared/file: {file.managed: [contents: x, group: users]}

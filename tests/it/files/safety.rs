@@ -109,6 +109,22 @@ fn a_new_content_keeps_what_else_the_file_had() {
 }
 
 #[test]
+fn managed_sets_an_encoding_and_attributes() {
+    let (host, site) = debian("mount -t tmpfs disk /srv");
+
+    converge(
+        &site,
+        "/srv/file: {file.managed: [contents: café€, encoding: latin-1, encoding_errors: replace, attrs: d]}",
+    );
+
+    assert_eq!(
+        std::fs::read(host.path("/srv/file")).unwrap(),
+        b"caf\xe9?\n"
+    );
+    assert_eq!(host.sh("lsattr /srv/file | tr -d -"), "d /srv/file\n");
+}
+
+#[test]
 fn the_draft_for_check_cmd_is_private_and_removed() {
     let (host, site) = debian("mkdir /srv/drafts");
     let sls = r#"

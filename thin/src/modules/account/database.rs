@@ -21,30 +21,67 @@ const LOCK_TRIES: u32 = 150;
 /// The file lock belongs to the process, so it does not keep parallel states apart.
 static EDITING: Mutex<()> = Mutex::new(());
 
-/// Sets field `index`, counted from 0, in the record of `name`.
-pub fn set_field(host: &Host, file: &str, name: &str, index: usize, value: &str) -> Result<()> {
-    check_field(value)?;
+type Records = Vec<Vec<u8>>;
+
+fn rewrite(
+    host: &Host,
+    file: &str,
+    change: &mut dyn FnMut(&mut Records) -> Result<()>,
+) -> Result<()> {
     let _editing = EDITING.lock();
     let _lock = lock()?;
     let content = fs::read(file)?;
-    let mut lines: Vec<_> = content
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::to_vec)
+    let lines = content.split_inclusive(|&byte| byte == b'\n');
+    let mut records = lines
+        .map(|line| line.strip_suffix(b"\n").unwrap_or(line).to_vec())
         .collect();
-    let start = format!("{name}:");
-    let Some(line) = lines
-        .iter_mut()
-        .find(|line| line.starts_with(start.as_bytes()))
-    else {
-        bail!("{file} has no entry for '{name}'");
-    };
-    let mut fields: Vec<_> = line.split(|&byte| byte == b':').collect();
-    fields.resize(fields.len().max(index + 1), b"");
-    fields[index] = value.as_bytes();
-    *line = fields.join(&b':');
-    fs::write(file, &lines.join(&b'\n'), Perms::KEEP)?;
+    change(&mut records)?;
+    records.push(Vec::new());
+    fs::write(file, &records.join(&b'\n'), Perms::KEEP)?;
     host.forget::<Accounts>();
     Ok(())
+}
+
+fn is_of(record: &[u8], name: &str) -> bool {
+    record.split(|&byte| byte == b':').next() == Some(name.as_bytes())
+}
+
+/// Sets field `index`, counted from 0, in the record of `name`.
+pub fn set_field(host: &Host, file: &str, name: &str, index: usize, value: &str) -> Result<()> {
+    check_field(value)?;
+    rewrite(host, file, &mut |records| {
+        let Some(record) = records.iter_mut().find(|record| is_of(record, name)) else {
+            bail!("{file} has no entry for '{name}'");
+        };
+        let mut fields: Vec<_> = record.split(|&byte| byte == b':').collect();
+        fields.resize(fields.len().max(index + 1), b"");
+        fields[index] = value.as_bytes();
+        *record = fields.join(&b':');
+        Ok(())
+    })
+}
+
+/// Adds the record of `name`, with these further fields.
+pub fn add(host: &Host, file: &str, name: &str, fields: &[&str]) -> Result<()> {
+    fields.iter().try_for_each(|field| check_field(field))?;
+    rewrite(host, file, &mut |records| {
+        if records.iter().any(|record| is_of(record, name)) {
+            bail!("{file} already has an entry for '{name}'");
+        }
+        records.push(format!("{name}:{}", fields.join(":")).into_bytes());
+        Ok(())
+    })
+}
+
+/// Removes the record of `name`, if the file exists and has one.
+pub fn remove(host: &Host, file: &str, name: &str) -> Result<()> {
+    if fs::stat(file)?.is_none() {
+        return Ok(());
+    }
+    rewrite(host, file, &mut |records| {
+        records.retain(|record| !is_of(record, name));
+        Ok(())
+    })
 }
 
 /// Refuses text that would become a second field or a second record. It may be a secret.

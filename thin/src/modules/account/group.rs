@@ -1,7 +1,7 @@
 //! `group.*`
 
 use super::database::{self, GROUP};
-use super::{Options, has_shadow_utils};
+use super::{Options, bare, has_shadow_utils};
 use crate::host::accounts::{self, Group};
 use crate::prelude::*;
 
@@ -47,7 +47,7 @@ pub fn add(
     if has_shadow_utils(host) {
         options.flag("-r", system).run(host, "groupadd", &name)?;
     } else {
-        options.flag("-S", system).run(host, "addgroup", &name)?;
+        bare::add_group(host, &name, gid, system, non_unique)?;
     }
     Ok(true)
 }
@@ -55,12 +55,11 @@ pub fn add(
 /// Removes a group.
 #[function(changing, unsupported(root, local))]
 pub fn delete(host: &Host, name: String) -> Result<bool> {
-    let program = if has_shadow_utils(host) {
-        "groupdel"
+    if has_shadow_utils(host) {
+        Options::default().run(host, "groupdel", &name)?;
     } else {
-        "delgroup"
-    };
-    Options::default().run(host, program, &name)?;
+        bare::delete_group(host, &name)?;
+    }
     Ok(true)
 }
 

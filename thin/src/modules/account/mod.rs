@@ -1,6 +1,7 @@
 //! Users, groups and passwords. Changes go through shadow-utils; where BusyBox is all there is,
-//! through its `adduser` and kin, and by editing the files for what those cannot do.
+//! the files are edited.
 
+mod bare;
 mod crypt;
 mod database;
 pub mod group;

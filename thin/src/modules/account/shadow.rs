@@ -56,6 +56,10 @@ impl Arg for Days {
     }
 }
 
+pub(super) fn today() -> Days {
+    Days(jiff::Timestamp::now().as_second() / 86_400)
+}
+
 /// A line of `/etc/shadow`.
 #[derive(Clone, Default)]
 pub struct Entry {
@@ -149,9 +153,8 @@ pub fn set_password(host: &Host, name: String, password: String) -> Result<bool>
             .stdin(format!("{name}:{password}\n"))
             .read()?;
     } else {
-        let today = jiff::Timestamp::now().as_second() / 86_400;
         database::set_field(host, SHADOW, &name, 1, &password)?;
-        set_age(host, &name, Age::LastChange, Days(today))?;
+        set_age(host, &name, Age::LastChange, today())?;
     }
     Ok(Entry::find(&name).is_some_and(|entry| entry.hash == password))
 }

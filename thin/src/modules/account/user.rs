@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::database::{self, PASSWD};
-use super::{Options, directory_in_use, group, has_shadow_utils};
+use super::{Options, bare, directory_in_use, group, has_shadow_utils};
 use crate::host::accounts::{self, Accounts, User};
 use crate::host::fs;
 use crate::prelude::*;
@@ -187,54 +187,31 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
         _ => None,
     };
     let gecos = Some(updated_gecos("", account.gecos())).filter(|gecos| !gecos.is_empty());
-    let options = Options::default()
+    if !has_shadow_utils(host) {
+        let primary = primary
+            .as_deref()
+            .or((account.usergroup == Some(false)).then_some("users"));
+        bare::add_user(host, &name, &account, primary, &gecos.unwrap_or_default())?;
+        return chgroups(host, name, groups, true);
+    }
+    Options::default()
         .value(
             "-s",
             account.shell.as_ref().filter(|shell| !shell.is_empty()),
         )
         .value("-u", account.uid)
-        .flag("-o", !account.unique && account.uid.is_some());
-    if has_shadow_utils(host) {
-        options
-            .flag("-U", primary.is_none() && account.usergroup == Some(true))
-            .flag("-N", account.usergroup == Some(false))
-            .value("-g", primary)
-            .value("-G", (!groups.is_empty()).then(|| groups.join(",")))
-            .value("-d", account.home)
-            .value("-c", gecos)
-            .flag(if account.createhome { "-m" } else { "-M" }, true)
-            .flag("-l", account.nologinit)
-            .flag("-r", account.system)
-            .run(host, "useradd", &name)?;
-        return Ok(true);
-    }
-    let primary = match primary {
-        Some(primary) => Some(group_name(host, &primary)?),
-        None if account.usergroup == Some(false) => Some("users".to_owned()),
-        // BusyBox makes no group for a system user.
-        None if account.system => {
-            group::add(host, name.clone(), None, true, false)?;
-            Some(name.clone())
-        }
-        None => None,
-    };
-    options
-        .flag("-D", true)
-        .value("-G", primary)
-        .value("-h", account.home)
-        .value("-g", Some(gecos.unwrap_or_default()))
-        .flag("-H", !account.createhome)
-        .flag("-S", account.system)
-        .run(host, "adduser", &name)?;
-    chgroups(host, name, groups, true)
-}
-
-fn group_name(host: &Host, group: &str) -> Result<String> {
-    let found = gid_of(host, group)?
-        .map(|gid| accounts::group_by_id(host, gid))
-        .transpose()?;
-    let found = found.flatten().map(|group| group.name);
-    found.ok_or_else(|| Error::new(format!("Group '{group}' does not exist")))
+        .flag("-o", !account.unique && account.uid.is_some())
+        .flag("-U", primary.is_none() && account.usergroup == Some(true))
+        .flag("-N", account.usergroup == Some(false))
+        .value("-g", primary)
+        .value("-G", (!groups.is_empty()).then(|| groups.join(",")))
+        .value("-d", account.home)
+        .value("-c", gecos)
+        .flag(if account.createhome { "-m" } else { "-M" }, true)
+        .flag("-l", account.nologinit)
+        .flag("-r", account.system)
+        .run(host, "useradd", &name)?;
+    Ok(true)
 }
 
 /// Removes a user. `remove` takes the home too, and `force` acts even if the user is logged in.
@@ -252,9 +229,7 @@ pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bo
             return Err(error);
         }
     } else {
-        Options::default()
-            .flag("--remove-home", remove)
-            .run(host, "deluser", &name)?;
+        bare::delete_user(host, &name, remove)?;
     }
     Ok(true)
 }

@@ -141,7 +141,9 @@ impl Owner {
     /// Fails a real run if an account is unknown. A dry run goes on: an earlier state may add it.
     pub fn gate<Plan>(&self, check: Check<Plan>) -> Check<Plan> {
         match (self.complaint(), check) {
-            (Some(error), Check::Needs { preview, .. }) => Check::Blocked { error, preview },
+            (Some(error), Check::Needs { preview, .. } | Check::Blocked { preview, .. }) => {
+                Check::Blocked { error, preview }
+            }
             (_, check) => check,
         }
     }

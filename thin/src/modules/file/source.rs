@@ -9,6 +9,7 @@ use crate::host::fs::{self, Mode, Perms, path};
 use crate::host::http::{self, Request};
 use crate::prelude::*;
 
+pub const NONE_FOUND: &str = "none of the specified sources were found";
 /// A file of hashes that is longer than this is taken for something else.
 const LISTING_LIMIT: u64 = 8 << 20;
 
@@ -125,7 +126,7 @@ impl Source {
             }
             return Ok(origin);
         }
-        bail!("none of the specified sources were found")
+        Err(Error::new(NONE_FOUND))
     }
 }
 

@@ -4,7 +4,7 @@ use super::target::{Content, Target, Update};
 use crate::host::fs::{self, Mode};
 use crate::modules::file::args::FileMode;
 use crate::modules::file::ownership::Owner;
-use crate::modules::file::source::{Origin, Place, Source};
+use crate::modules::file::source::{NONE_FOUND, Origin, Place, Source};
 use crate::modules::file::template::Template;
 use crate::prelude::*;
 
@@ -161,6 +161,18 @@ impl Managed {
     }
 }
 
+/// Salt words most faults of a source more briefly in a dry run.
+fn unmanageable(cause: Error) -> Check<Plan> {
+    let error = Error::new(format!("Unable to manage file: {cause}"));
+    let preview = if cause.message == NONE_FOUND {
+        error.clone()
+    } else {
+        cause
+    }
+    .into();
+    Check::Blocked { error, preview }
+}
+
 impl State for Managed {
     type Plan = Plan;
 
@@ -183,8 +195,7 @@ impl State for Managed {
         let check = if !(self.replace && has_content) && self.target.name.path().exists() {
             self.check_permissions(&owner)?
         } else if self.source.is_given() {
-            self.check_source(&owner, run)
-                .explain(|| "Unable to manage file")?
+            self.check_source(&owner, run).unwrap_or_else(unmanageable)
         } else {
             self.check_content(inline, &owner)?
         };
