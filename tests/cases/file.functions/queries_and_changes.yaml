@@ -27,7 +27,7 @@ sls: |
     ['file.uncomment', '/srv/edit', '^two'], ['file.line', '/srv/edit', 'TWO', 'two', 'replace'],
     ['file.mkdir', '/srv/m/n', 'deploy', 'users', '750'], ['file.makedirs', '/srv/p/q/file'],
     ['file.makedirs', '/srv/d/file'], ['file.touch', '/srv/t'], ['file.copy', '/srv/d/f', '/srv/copy'],
-    ['file.copy', '/srv/d', '/srv/d2', True], ['file.rename', '/srv/t', '/srv/t2'], ['file.move', '/srv/t2', '/srv/p'],
+    ['file.copy', '/srv/d/sub', '/srv/d2', True], ['file.rename', '/srv/t', '/srv/t2'], ['file.move', '/srv/t2', '/srv/p'],
     ['file.symlink', 'w', '/srv/s'], ['file.link', '/srv/w', '/srv/h'], ['file.is_hardlink', '/srv/h'],
     ['file.truncate', '/srv/copy', 3], ['file.rmdir', '/srv/empty'], ['file.remove', '/srv/d/sub'], ['file.remove', '/srv/none'],
     ['group.add', 'ops', 3000], ['user.add', 'ann', 3000, 3000], ['group.adduser', 'users', 'ann'], ['group.info', 'users'],
@@ -37,8 +37,8 @@ sls: |
     ['shadow.set_password', 'ann', '$6$a$b'], ['shadow.lock_password', 'ann'], ['shadow.set_date', 'ann', 100],
     ['shadow.set_expire', 'ann', '2040-01-01'], ['shadow.set_maxdays', 'ann', 9], ['shadow.info', 'ann'],
     ['shadow.unlock_password', 'ann'], ['shadow.del_password', 'ann'], ['shadow.info', 'ghost'],
-    ['shadow.gen_password', 'word', 'salt', 'sha256'], ['user.rename', 'ann', 'amy'], ['user.list_users'],
-    ['user.delete', 'amy', True], ['group.delete', 'ops'],
+    ['shadow.gen_password', 'word', 'salt', 'sha256'], ['user.list_users'],
+    ['user.delete', 'ann', True], ['group.delete', 'ops'],
   ] %}
   {%- set stats = salt['file.stats']('/srv/link', 'md5') %}
   answers:

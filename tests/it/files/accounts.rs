@@ -42,7 +42,9 @@ fn busybox_has_users_and_groups_too() {
     host.sh("echo 'root:*:1::::::' > /etc/shadow && chmod 600 /etc/shadow");
     let site = Site::new(&[&host]);
     let accounts = || {
-        host.sh("cd /etc; grep -h -e ann -e ops passwd group || true; grep ann shadow | cut -d: -f2,5")
+        host.sh(
+            "cd /etc; grep -h -e ann -e ops passwd group || true; grep ann shadow | cut -d: -f2,5",
+        )
     };
 
     converge(&site, SLS);

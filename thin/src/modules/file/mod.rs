@@ -3,6 +3,7 @@
 pub mod args;
 pub mod backup;
 mod change;
+mod content;
 pub mod edit;
 mod find;
 pub mod ownership;

@@ -2,6 +2,7 @@
 
 mod group;
 mod user;
+mod user_absent;
 
 use crate::prelude::*;
 
@@ -16,7 +17,7 @@ pub static GROUP: Family<StateFunction> = Family::new(
 pub static USER: Family<StateFunction> = Family::new(
     "user",
     &[
-        state::<user::Absent>("absent"),
+        state::<user_absent::Absent>("absent"),
         state::<user::Present>("present"),
     ],
 );

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::host::fs::hash::{Algorithm, Checksum};
+use super::record::Record;
 use crate::host::fs::{self, Perms, path};
 use crate::modules::archive::{Archive, Format, Kind, Listing, Trim, Unpacking};
 use crate::modules::file::args::{AbsPath, OptionalText};
@@ -69,27 +69,6 @@ struct Extraction {
 }
 
 const PRESENT: &str = "All files in archive are already present";
-
-/// Remembers the hash of the archive that a state unpacked last.
-struct Record(PathBuf);
-
-impl Record {
-    fn of(run: &Run, target: &str) -> Result<Self> {
-        let key = Algorithm::Sha256.of(&mut format!("{}\n{target}", run.this.id).as_bytes())?;
-        Ok(Self(
-            run.link().persistent_dir()?.join("archives.v1").join(key),
-        ))
-    }
-
-    fn read(&self) -> Option<Checksum> {
-        std::fs::read_to_string(&self.0).ok()?.parse().ok()
-    }
-
-    fn write(&self, checksum: &Checksum) -> Result<()> {
-        fs::make_dirs(self.0.parent().unwrap_or(&self.0), Perms::KEEP)?;
-        Ok(fs::write(&self.0, checksum.hex.as_bytes(), Perms::KEEP)?)
-    }
-}
 
 /// What below `trees` lacks the owner. Links are not followed.
 fn misowned(trees: &[PathBuf], owner: &Owner) -> Result<Vec<PathBuf>> {
@@ -175,7 +154,7 @@ impl Extracted {
                 Some(_) => misfits.push(path::show(member) + if is_folder { "/" } else { "" }),
             }
         }
-        if !misfits.is_empty() && !(self.force || self.clean || self.clean_parent) {
+        if !(misfits.is_empty() || self.force || self.clean || self.clean_parent) {
             bail!(
                 "The below paths (relative to {}) exist, but are the incorrect type (file instead \
                  of directory, symlink instead of file, etc.). To proceed with extraction, set \

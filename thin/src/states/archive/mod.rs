@@ -2,6 +2,7 @@
 
 mod extracted;
 mod options;
+mod record;
 
 use crate::prelude::*;
 
