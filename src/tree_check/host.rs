@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use rsalt_sls::top::Matches;
 use rsalt_sls::{
-    Chunk, Context, Diagnostic, Files, Folders, Functions, Severity, TemplateCache, compile,
-    pillar, top,
+    Chunk, Context, Diagnostic, Files, Folders, Severity, TemplateCache, compile, pillar, top,
 };
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Dict, Value};
 
 use super::offline::{NO_HOST, Offline, Served};
-use super::{Report, Request, sources};
+use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
 use crate::serve::files::FileServer;
@@ -23,7 +22,7 @@ pub struct Checker<'a> {
     request: &'a Request,
     files: FileServer,
     pillar_roots: Arc<dyn Files>,
-    /// The runtime that hosts get. It is asked only which functions and states it has.
+    /// The runtime that hosts get. It is asked only to check the arguments of states.
     runtime: LocalCalls,
     templates: TemplateCache,
 }
@@ -59,15 +58,10 @@ impl<'a> Checker<'a> {
         let served = Arc::new(Served(
             self.files.view(&host.id).map_err(Diagnostic::error)?,
         ));
-        let names = self.runtime.names();
         let mut certain = Vec::new();
-        let mut states = 0;
+        let mut count = 0;
         for guesses in [false, true] {
-            let offline = Arc::new(Offline::new(
-                names.clone(),
-                self.request.answers.clone(),
-                guesses,
-            ));
+            let offline = Arc::new(Offline::new(self.request.answers.clone(), guesses));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);
             offline.watch_grains(&context.grains, &unread);
@@ -75,7 +69,7 @@ impl<'a> Checker<'a> {
                 context.pillar = pillar;
                 let chunks = self.states(&context, &mut faults);
                 faults.extend(sources::check(&context, &served, &chunks));
-                states = chunks.len();
+                count = chunks.len();
             }
             let was_stopped = faults.iter().any(|fault| fault.message.contains(NO_HOST));
             for fault in faults
@@ -114,7 +108,7 @@ impl<'a> Checker<'a> {
                 break;
             }
         }
-        report.states.insert(host.id.clone(), states);
+        report.states.insert(host.id.clone(), count);
         Ok(())
     }
 
@@ -180,44 +174,7 @@ impl<'a> Checker<'a> {
         }
         let compiled = compile::attempt(context, &matches, &[], &|_| true);
         faults.extend(compiled.errors.into_iter().chain(compiled.warnings));
-        faults.extend(
-            self.signatures(&compiled.chunks)
-                .unwrap_or_else(|fault| vec![fault]),
-        );
+        faults.extend(states::check(&self.runtime, &compiled.chunks));
         compiled.chunks
-    }
-
-    /// Unknown states, and arguments that are missing, unknown or of the wrong type.
-    fn signatures(&self, chunks: &[Chunk]) -> Result<Vec<Diagnostic>, Diagnostic> {
-        let call = |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
-        let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
-        let found = self
-            .runtime
-            .call(&Context::default(), "sys.check_states", args)
-            .map_err(|error| {
-                Diagnostic::warning(format!(
-                    "the names and arguments of states were not checked: {error}"
-                ))
-            })?;
-        let describe = |fault: Value| {
-            let chunk = chunks.get(usize::try_from(fault.get("index")?.as_u64()?).ok()?)?;
-            let message = fault.get("message")?;
-            let is_error = fault.get("fails")?.is_truthy();
-            let described = if is_error {
-                Diagnostic::error(message)
-            } else {
-                Diagnostic::warning(message)
-            };
-            Some(
-                described
-                    .at(chunk.arg_location(fault.get("argument")?.as_str().unwrap_or_default())),
-            )
-        };
-        Ok(found
-            .to_vec()
-            .into_iter()
-            .flatten()
-            .filter_map(describe)
-            .collect())
     }
 }

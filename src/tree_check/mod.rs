@@ -5,6 +5,7 @@ mod host;
 mod offline;
 mod report;
 mod sources;
+mod states;
 
 use std::fs;
 use std::sync::Arc;

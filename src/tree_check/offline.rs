@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::{CallError, Context, Files, Functions};
+use rsalt_sls::{CallError, Context, Files, Functions, signatures};
 use rsalt_value::{Args, Dict, List, Value};
 
 use crate::serve::files::View;
@@ -16,7 +16,6 @@ pub const NO_HOST: &str = "only a host can answer this call";
 const GRAIN: &str = "the grain ";
 
 pub struct Offline {
-    names: Vec<String>,
     answers: Dict,
     /// Whether a call with no answer gets an empty one, or fails.
     guesses: bool,
@@ -24,9 +23,8 @@ pub struct Offline {
 }
 
 impl Offline {
-    pub fn new(names: Vec<String>, answers: Dict, guesses: bool) -> Self {
+    pub fn new(answers: Dict, guesses: bool) -> Self {
         Self {
-            names,
             answers,
             guesses,
             unanswered: Mutex::default(),
@@ -74,14 +72,14 @@ impl Functions for Offline {
     }
 
     fn names(&self) -> Vec<String> {
-        self.names.clone()
+        signatures::functions()
+            .keys()
+            .map(|name| (*name).to_owned())
+            .collect()
     }
 
-    /// Where the runtime could not be asked, any function may exist.
     fn has(&self, name: &str) -> bool {
-        self.names.is_empty()
-            || self.names.iter().any(|known| known == name)
-            || self.answers.contains_key(name)
+        signatures::functions().contains_key(name) || self.answers.contains_key(name)
     }
 
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {

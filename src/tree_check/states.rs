@@ -1,0 +1,88 @@
+//! Checks the names and arguments of states.
+
+use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Functions, signatures};
+use rsalt_value::{Args, Value, dict};
+
+/// The runtime that hosts get binds the arguments, as it would in a run. Where it cannot be
+/// started, as on macOS, its list of signatures still tells what is unknown or missing.
+pub fn check(runtime: &dyn Functions, chunks: &[Chunk]) -> Vec<Diagnostic> {
+    let call =
+        |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
+    let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
+    match runtime.call(&Context::default(), "sys.check_states", args) {
+        Ok(found) => found
+            .to_vec()
+            .iter()
+            .flatten()
+            .filter_map(|fault| describe(fault, chunks))
+            .collect(),
+        Err(error) => {
+            let mut faults = by_signature(chunks);
+            faults.push(Diagnostic::warning(format!(
+                "arguments were checked only for being there: {error}"
+            )));
+            faults.into_iter().collect()
+        }
+    }
+}
+
+fn describe(fault: &Value, chunks: &[Chunk]) -> Option<Diagnostic> {
+    let chunk = chunks.get(usize::try_from(fault.get("index")?.as_u64()?).ok()?)?;
+    let message = fault.get("message")?;
+    let described = if fault.get("fails")?.is_truthy() {
+        Diagnostic::error(message)
+    } else {
+        Diagnostic::warning(message)
+    };
+    Some(described.at(chunk.arg_location(fault.get("argument")?.as_str().unwrap_or_default())))
+}
+
+fn by_signature(chunks: &[Chunk]) -> Diagnostics {
+    let (known, mut faults) = (signatures::states(), Diagnostics::default());
+    for chunk in chunks {
+        let function = chunk.function();
+        let fault = |message: String| Diagnostic::error(message).at(chunk.location());
+        let Some(signature) = known.get(function.as_str()) else {
+            faults.report(|| {
+                fault(format!("The state '{function}' is not available."))
+                    .suggest(&function, known.keys())
+            });
+            continue;
+        };
+        for missing in signature
+            .required
+            .iter()
+            .filter(|name| !chunk.low.contains_key(name))
+        {
+            faults.report(|| fault(format!("{function} needs the argument '{missing}'")));
+        }
+    }
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    use rsalt_sls::{High, Nothing};
+
+    use super::*;
+
+    #[test]
+    fn without_the_runtime_the_signatures_tell() {
+        let data = rsalt_yaml::load("{a: file.absnet, b: file.symlink, c: test.nop}").unwrap();
+        let context = Context::default();
+        let chunks = High::from_value(&context, &data)
+            .unwrap()
+            .lower(&context, &|_| true)
+            .unwrap();
+        let faults = check(&Nothing, &chunks);
+        assert_eq!(
+            faults[0].hint.as_deref(),
+            Some("did you mean `file.absent`?")
+        );
+        assert_eq!(
+            faults[1].message,
+            "file.symlink needs the argument 'target'"
+        );
+        assert_eq!(faults.len(), 3);
+    }
+}
