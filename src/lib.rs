@@ -14,3 +14,9 @@ mod serve;
 mod session;
 mod ssh;
 mod tree_check;
+
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::session::fuzzing::host_output;
+    pub use crate::ssh::fuzzing::ssh_config;
+}

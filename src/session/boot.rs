@@ -45,7 +45,7 @@ pub struct Boot<'a> {
 
 /// What the shim has reported in one round.
 #[derive(Default)]
-struct Heard {
+pub(super) struct Heard {
     escalating: bool,
     /// The CPU as we name it, and the system as `uname` does.
     probe: Option<(String, String)>,
@@ -260,7 +260,7 @@ fn never_started(inbox: &Inbox) -> Setback {
 
 impl Heard {
     /// Returns whether the shim now waits for the thin.
-    fn note(&mut self, report: &str, inbox: &mut Inbox) -> bool {
+    pub(super) fn note(&mut self, report: &str, inbox: &mut Inbox) -> bool {
         let (verb, rest) = report.split_once(' ').unwrap_or((report, ""));
         match verb {
             "become" => self.escalating = true,

@@ -5,6 +5,8 @@ mod boot;
 mod command;
 mod converse;
 mod escalation;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod inbox;
 mod pre_flight;
 mod raw;

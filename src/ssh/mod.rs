@@ -9,6 +9,8 @@ mod connection;
 mod connector;
 mod embedded;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod key_deploy;
 mod link;
 mod login;

@@ -39,6 +39,13 @@ impl Writer {
 
 pub struct Reader(mpsc::Receiver<Output>);
 
+#[cfg(fuzzing)]
+impl From<mpsc::Receiver<Output>> for Reader {
+    fn from(receiver: mpsc::Receiver<Output>) -> Self {
+        Self(receiver)
+    }
+}
+
 impl Reader {
     pub async fn next(&mut self) -> Option<Output> {
         self.0.recv().await

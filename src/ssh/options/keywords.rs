@@ -27,12 +27,12 @@ const WITHOUT_EFFECT: &str = "addkeystoagent canonicaldomains canonicalizefallba
 
 /// Extras that ssh_config turns on for every host, often as the distribution's default. To go
 /// without grants nothing, so they are refused only where `ssh_options` asks for them.
-const OPTIONAL_EXTRAS: &str = "checkhostip dynamicforward gssapiauthentication gssapikeyexchange \
+const OPTIONAL_EXTRAS: &str = "dynamicforward gssapiauthentication gssapikeyexchange \
     hostbasedauthentication localforward pkcs11provider verifyhostkeydns";
 
 /// These change whom we trust or where we connect, so they are refused unless turned off.
-const UNSUPPORTED: &str = "bindinterface canonicalizehostname clearallforwardings knownhostscommand \
-    permitremoteopen proxyusefdpass refuseconnection revokedhostkeys tunnel";
+const UNSUPPORTED: &str = "bindinterface canonicalizehostname checkhostip clearallforwardings \
+    knownhostscommand permitremoteopen proxyusefdpass refuseconnection revokedhostkeys tunnel";
 
 pub fn refuse_unsupported(chosen: &Chosen) -> Result<()> {
     let ignored = chosen

@@ -44,6 +44,9 @@
   config: RevokedHostKeys ~/revoked
   error: [".ssh/config:1: RevokedHostKeys", "transport: openssh"]
   connections: 0
+- about: an extra check of the host's key is not skipped
+  config: CheckHostIP yes
+  error: [".ssh/config:1: CheckHostIP", "transport: openssh"]
 - about: it troubles only the hosts that it applies to
   config: "IgnoreUnknown Odd*\nOddity 1\nControlMaster auto\nGSSAPIAuthentication yes\nHost db\nRevokedHostKeys ~/revoked"
 - about: Kerberos by ssh_options
