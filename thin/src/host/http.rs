@@ -151,7 +151,7 @@ fn trusted_roots() -> RootCerts {
 }
 
 /// The URL without its `user:password@`, and that part.
-fn split_login(url: &str) -> (String, Option<&str>) {
+pub fn split_login(url: &str) -> (String, Option<&str>) {
     let parts = url.split_once("://").and_then(|(scheme, rest)| {
         let at = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@')?;
         Some((format!("{scheme}://{}", &rest[at + 1..]), Some(&rest[..at])))
@@ -167,7 +167,7 @@ pub fn redact(url: &str) -> String {
     }
 }
 
-fn percent_decode(text: &str) -> Vec<u8> {
+pub fn percent_decode(text: &str) -> Vec<u8> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {

@@ -10,6 +10,7 @@ pub mod job_record;
 pub mod link;
 mod logind;
 pub mod net;
+mod private_file;
 pub mod probe;
 pub mod process;
 pub mod procfs;

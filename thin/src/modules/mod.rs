@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod alternatives;
+pub mod apache;
 pub mod archive;
 pub mod cmd;
 pub mod cp;
@@ -10,6 +11,7 @@ pub mod debconf;
 pub mod disk;
 pub mod environ;
 pub mod file;
+pub mod git;
 pub mod grains;
 pub mod hosts;
 pub mod ini;
@@ -17,11 +19,15 @@ pub mod kmod;
 pub mod locale;
 pub mod mine;
 pub mod mount;
+pub mod mysql;
 pub mod network;
+pub mod pip;
 pub mod pkg;
+pub mod postgres;
 pub mod ps;
 pub mod saltutil;
 pub mod service;
+mod settings;
 pub mod ssh;
 pub mod status;
 pub mod sys;
@@ -69,6 +75,11 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &mount::FUNCTIONS,
     &sysctl::FUNCTIONS,
     &timezone::FUNCTIONS,
+    &apache::FUNCTIONS,
+    &git::FUNCTIONS,
+    &mysql::FUNCTIONS,
+    &pip::FUNCTIONS,
+    &postgres::FUNCTIONS,
     &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

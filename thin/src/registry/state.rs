@@ -74,6 +74,13 @@ impl<Plan> Check<Plan> {
         Self::Blocked { error, preview }
     }
 
+    /// A server or tool could not be asked. An earlier state may install or start it, so a dry
+    /// run goes on, with the reason as a warning.
+    pub fn unreachable(error: Error, comment: impl Into<String>) -> Self {
+        let preview = Report::pending(comment, Dict::new()).warning(error.message.clone());
+        Self::Blocked { error, preview }
+    }
+
     /// Lets the later states of a dry run count on what this plan would create.
     pub fn promising(mut self, promise: Promise) -> Self {
         if let Self::Needs { preview, .. } | Self::Blocked { preview, .. } = &mut self {

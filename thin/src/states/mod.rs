@@ -2,12 +2,14 @@
 
 mod account;
 pub mod alternatives;
+mod apache;
 mod archive;
 pub mod cmd;
 pub mod cron;
 pub mod debconf;
 pub mod environ;
 pub mod file;
+mod git;
 pub mod grains;
 pub mod host;
 mod ini;
@@ -15,8 +17,11 @@ pub mod kmod;
 pub mod locale;
 pub mod module;
 pub mod mount;
+mod mysql;
+mod pip;
 pub mod pkg;
 pub mod pkgrepo;
+mod postgres;
 pub mod service;
 pub mod ssh_auth;
 pub mod ssh_known_hosts;
@@ -52,5 +57,24 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &mount::STATES,
     &sysctl::STATES,
     &timezone::STATES,
+    &apache::CONF,
+    &apache::MODULE,
+    &apache::SITE,
+    &git::STATES,
+    &mysql::DATABASE,
+    &mysql::GRANTS,
+    &mysql::QUERY,
+    &mysql::USER,
+    &pip::STATES,
+    &postgres::CLUSTER,
+    &postgres::DATABASE,
+    &postgres::EXTENSION,
+    &postgres::GROUP,
+    &postgres::INITDB,
+    &postgres::LANGUAGE,
+    &postgres::PRIVILEGES,
+    &postgres::SCHEMA,
+    &postgres::TABLESPACE,
+    &postgres::USER,
     &test::STATES,
 ];

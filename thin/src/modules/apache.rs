@@ -1,0 +1,195 @@
+//! Switches the modules, sites and configuration snippets of Debian's Apache.
+
+use std::path::Path;
+
+use crate::prelude::*;
+
+pub static FUNCTIONS: Family<Function> = Family::new(
+    "apache",
+    &[
+        A2DISCONF,
+        A2DISMOD,
+        A2DISSITE,
+        A2ENCONF,
+        A2ENMOD,
+        A2ENSITE,
+        CHECK_CONF_ENABLED,
+        CHECK_MOD_ENABLED,
+        CHECK_SITE_ENABLED,
+        MODULES,
+        SIGNAL,
+        VERSION,
+    ],
+);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Module,
+    Site,
+    Conf,
+}
+
+impl Part {
+    /// As in the names of the tools.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Module => "Mod",
+            Self::Site => "Site",
+            Self::Conf => "Conf",
+        }
+    }
+
+    pub fn is_enabled(self, name: &str) -> bool {
+        let (folder, suffix) = match self {
+            Self::Module => ("mods", ".load"),
+            Self::Site => ("sites", ".conf"),
+            Self::Conf => ("conf", ".conf"),
+        };
+        let suffix = if name.ends_with(suffix) || name.ends_with(".conf") {
+            ""
+        } else {
+            suffix
+        };
+        let linked = |prefix: &str| {
+            Path::new(&format!(
+                "/etc/apache2/{folder}-enabled/{prefix}{name}{suffix}"
+            ))
+            .is_symlink()
+        };
+        linked("") || (self == Self::Site && name == "default" && linked("000-"))
+    }
+
+    /// The inner error is the tool's refusal.
+    pub fn switch(self, host: &Host, name: &str, on: bool) -> Result<Result<(), String>> {
+        let tool = format!(
+            "a2{}{}",
+            if on { "en" } else { "dis" },
+            self.label().to_lowercase()
+        );
+        let output = host.command(tool).args(["--", name]).run()?;
+        Ok(match output.complaint() {
+            _ if output.succeeded() => Ok(()),
+            said if said.contains(&format!("{name} does not exist")) => {
+                Err(format!("{} {name} Not found", self.label()))
+            }
+            said => Err(said.to_owned()),
+        })
+    }
+
+    fn report(self, host: &Host, name: &str, on: bool) -> Result<Dict> {
+        let label = self.label();
+        let (verb, done) = if on {
+            ("Enable", "enabled")
+        } else {
+            ("Disable", "disabled")
+        };
+        let status = self
+            .switch(host, name, on)?
+            .err()
+            .unwrap_or_else(|| format!("{label} {name} {done}"));
+        Ok(dict! {"Name" => format!("Apache2 {verb} {label}"), label => name, "Status" => status})
+    }
+}
+
+/// Enables a module.
+#[function(changing)]
+pub fn a2enmod(host: &Host, #[arg(name = "mod")] module: String) -> Result<Dict> {
+    Part::Module.report(host, &module, true)
+}
+
+/// Disables a module.
+#[function(changing)]
+pub fn a2dismod(host: &Host, #[arg(name = "mod")] module: String) -> Result<Dict> {
+    Part::Module.report(host, &module, false)
+}
+
+/// Says whether a module is enabled.
+#[function(read_only)]
+pub fn check_mod_enabled(#[arg(name = "mod")] module: String) -> Result<bool> {
+    Ok(Part::Module.is_enabled(&module))
+}
+
+/// Enables a site.
+#[function(changing)]
+pub fn a2ensite(host: &Host, site: String) -> Result<Dict> {
+    Part::Site.report(host, &site, true)
+}
+
+/// Disables a site.
+#[function(changing)]
+pub fn a2dissite(host: &Host, site: String) -> Result<Dict> {
+    Part::Site.report(host, &site, false)
+}
+
+/// Says whether a site is enabled.
+#[function(read_only)]
+pub fn check_site_enabled(site: String) -> Result<bool> {
+    Ok(Part::Site.is_enabled(&site))
+}
+
+/// Enables a configuration snippet.
+#[function(changing)]
+pub fn a2enconf(host: &Host, conf: String) -> Result<Dict> {
+    Part::Conf.report(host, &conf, true)
+}
+
+/// Disables a configuration snippet.
+#[function(changing)]
+pub fn a2disconf(host: &Host, conf: String) -> Result<Dict> {
+    Part::Conf.report(host, &conf, false)
+}
+
+/// Says whether a configuration snippet is enabled.
+#[function(read_only)]
+pub fn check_conf_enabled(conf: String) -> Result<bool> {
+    Ok(Part::Conf.is_enabled(&conf))
+}
+
+fn control(host: &Host, argument: &str) -> Result<String> {
+    let program = host
+        .which("apache2ctl")
+        .unwrap_or_else(|| "apachectl".into());
+    host.command(program)
+        .arg(argument)
+        .merge_stderr(true)
+        .read()
+}
+
+/// Gives the server's version, such as `Apache/2.4.57 (Debian)`.
+#[function(read_only)]
+pub fn version(host: &Host) -> Result<Option<String>> {
+    let said = control(host, "-v")?;
+    Ok(said
+        .lines()
+        .find_map(|line| line.strip_prefix("Server version: "))
+        .map(str::to_owned))
+}
+
+/// Lists the loaded modules, as `static` and `shared`.
+#[function(read_only)]
+pub fn modules(host: &Host) -> Result<Dict> {
+    let said = control(host, "-M")?;
+    let marked = |mark: &str| -> Value {
+        said.lines()
+            .filter_map(|line| line.trim().strip_suffix(mark))
+            .collect()
+    };
+    Ok(dict! {"static" => marked(" (static)"), "shared" => marked(" (shared)")})
+}
+
+/// Sends `start`, `stop`, `restart`, `graceful`, `graceful-stop` or `configtest` to the server.
+#[function(changing)]
+pub fn signal(host: &Host, signal: String) -> Result<String> {
+    const SIGNALS: [&str; 6] = [
+        "start",
+        "stop",
+        "restart",
+        "graceful",
+        "graceful-stop",
+        "configtest",
+    ];
+    if !SIGNALS.contains(&signal.as_str()) {
+        bail!("'signal' must be one of {}", SIGNALS.join(", "));
+    }
+    Ok(control(host, &signal)?.trim().to_owned())
+}

@@ -1,0 +1,136 @@
+//! Settings of a repository, or of a user.
+
+use indexmap::IndexMap;
+
+use super::{Git, Operator, operand};
+use crate::prelude::*;
+
+pub struct Config {
+    pub git: Git,
+    scope: &'static str,
+}
+
+impl Config {
+    pub fn new(host: &Host, operator: &Operator, repo: Option<&str>, global: bool) -> Result<Self> {
+        match repo {
+            _ if global => Ok(Self {
+                git: operator.git(host),
+                scope: "--global",
+            }),
+            Some(repo) => Ok(Self {
+                git: operator.git_in(host, repo),
+                scope: "--local",
+            }),
+            None => bail!("Non-global config options require the 'repo' argument to be set"),
+        }
+    }
+
+    fn read(&self, args: &[&str]) -> Result<Vec<String>> {
+        let output = self
+            .git
+            .command()
+            .args(["config", self.scope, "--null"])
+            .args(args)
+            .run()?;
+        // 1 means that nothing matched.
+        if output.code != 0 && output.code != 1 {
+            bail!("{}", output.complaint());
+        }
+        Ok(output
+            .stdout
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub fn values(&self, key: &str) -> Result<Vec<String>> {
+        self.read(&["--get-all", operand(key)?])
+    }
+
+    pub fn matching(
+        &self,
+        keys: &str,
+        values: Option<&str>,
+    ) -> Result<IndexMap<String, Vec<String>>> {
+        let mut found = IndexMap::<_, Vec<_>>::new();
+        for entry in self.read(&[&["--get-regexp", operand(keys)?], values.as_slice()].concat())? {
+            let (key, value) = entry.split_once('\n').unwrap_or((&entry, ""));
+            found
+                .entry(key.to_owned())
+                .or_default()
+                .push(value.to_owned());
+        }
+        Ok(found)
+    }
+
+    pub fn set(&self, key: &str, values: &[String], add: bool) -> Result<()> {
+        for (index, value) in values.iter().enumerate() {
+            let action = if index == 0 && !add {
+                "--replace-all"
+            } else {
+                "--add"
+            };
+            self.git
+                .run(&["config", self.scope, action, operand(key)?, value])?;
+        }
+        Ok(())
+    }
+
+    pub fn unset(&self, key: &str, values: Option<&str>) -> Result<()> {
+        self.git
+            .run(
+                &[
+                    &["config", self.scope, "--unset-all", operand(key)?],
+                    values.as_slice(),
+                ]
+                .concat(),
+            )
+            .map(drop)
+    }
+}
+
+/// The values that `value` or `multivar` ask for.
+pub fn wanted_values(value: &Option<String>, multivar: &Words) -> Result<Vec<String>> {
+    match (value, multivar.is_empty()) {
+        (Some(value), true) => Ok(vec![value.clone()]),
+        (None, false) => Ok(multivar.to_vec()),
+        (Some(_), false) => bail!("Only one of 'value' and 'multivar' is permitted"),
+        (None, true) => bail!("Either 'value' or 'multivar' is required"),
+    }
+}
+
+/// Gives the last value of a setting, or with `all` every one. None if it is not set.
+#[function(read_only)]
+pub fn config_get(
+    host: &Host,
+    key: String,
+    cwd: Option<String>,
+    #[arg(flatten)] operator: Operator,
+    global: bool,
+    all: bool,
+) -> Result<Value> {
+    let mut values = Config::new(host, &operator, cwd.as_deref(), global)?.values(&key)?;
+    Ok(if all && !values.is_empty() {
+        values.into()
+    } else {
+        values.pop().into()
+    })
+}
+
+/// Changes a setting, and gives its values.
+#[function(changing)]
+#[allow(clippy::too_many_arguments)]
+pub fn config_set(
+    host: &Host,
+    key: String,
+    value: Option<String>,
+    multivar: Words,
+    cwd: Option<String>,
+    #[arg(flatten)] operator: Operator,
+    global: bool,
+    add: bool,
+) -> Result<Vec<String>> {
+    let config = Config::new(host, &operator, cwd.as_deref(), global)?;
+    config.set(&key, &wanted_values(&value, &multivar)?, add)?;
+    config.values(&key)
+}

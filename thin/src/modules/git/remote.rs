@@ -1,0 +1,182 @@
+//! Talks to another repository. A password travels in the environment, and is not stored.
+
+use indexmap::IndexMap;
+use tempfile::NamedTempFile;
+
+use super::{Git, finish, operand};
+use crate::host::process::Command;
+use crate::host::{fs, http};
+use crate::modules::file::args::expand_home;
+use crate::modules::file::source::Origin;
+use crate::prelude::*;
+
+const CREDENTIAL_HELPER: &str =
+    r#"!f() { printf 'username=%s\npassword=%s\n' "$RSALT_GIT_USER" "$RSALT_GIT_PASSWORD"; }; f"#;
+
+#[derive(Arguments)]
+pub struct Access {
+    /// Private SSH keys, as paths or `salt://` addresses.
+    pub identity: Vec<String>,
+    https_user: Option<String>,
+    https_pass: Option<String>,
+}
+
+pub struct Remote {
+    /// Holds no password.
+    pub url: String,
+    login: Option<(String, String)>,
+    ssh: Option<String>,
+    _keys: Vec<NamedTempFile>,
+}
+
+/// A web address without its `user:password@`, and those two.
+fn split_login(url: &str) -> (String, Option<(String, String)>) {
+    let (bare, Some(login)) = http::split_login(url) else {
+        return (url.to_owned(), None);
+    };
+    if !url.starts_with("http") {
+        return (url.to_owned(), None);
+    }
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decoded = |text| String::from_utf8_lossy(&http::percent_decode(text)).into_owned();
+    (bare, Some((decoded(user), decoded(password))))
+}
+
+pub fn without_login(url: &str) -> String {
+    split_login(url).0
+}
+
+impl Access {
+    pub fn to(&self, git: &Git, address: &str) -> Result<Remote> {
+        let (mut url, mut login) = split_login(address);
+        if let Some(user) = &self.https_user {
+            if !url.starts_with("https://") {
+                bail!("Basic Auth only supported for HTTPS");
+            }
+            login = Some((user.clone(), self.https_pass.clone().unwrap_or_default()));
+        } else if login
+            .as_ref()
+            .is_some_and(|(_, password)| password.is_empty())
+        {
+            // A bare name may select a password from the user's own credential store.
+            (url, login) = (address.to_owned(), None);
+        }
+        // Like Salt, trust a server that has not been seen. Unlike it, refuse a changed key.
+        let mut ssh = "ssh -oBatchMode=yes -oStrictHostKeyChecking=accept-new".to_owned();
+        let mut keys = Vec::new();
+        for identity in &self.identity {
+            let path = if identity.starts_with("salt://") {
+                let key = fs::read(&*Origin::new(&git.host, identity)?.fetch(&git.host)?)?;
+                let file = git.host.private_file(&key, git.user.as_deref())?;
+                let path = file.path().display().to_string();
+                keys.push(file);
+                path
+            } else {
+                expand_home(identity)
+            };
+            if !path.starts_with('/') {
+                bail!("identity '{identity}' is not an absolute path");
+            }
+            ssh += &format!(" -i '{}'", path.replace('\'', r"'\''"));
+        }
+        Ok(Remote {
+            url,
+            login,
+            ssh: (!self.identity.is_empty()).then_some(ssh),
+            _keys: keys,
+        })
+    }
+}
+
+impl Remote {
+    pub fn command(&self, git: &Git) -> Command {
+        let mut command = git.command();
+        if let Some(ssh) = &self.ssh {
+            command = command.env("GIT_SSH_COMMAND", ssh);
+        }
+        let Some((user, password)) = &self.login else {
+            return command;
+        };
+        // Only this server gets the password, wherever a submodule or a redirect leads.
+        let server = self
+            .url
+            .splitn(4, '/')
+            .take(3)
+            .collect::<Vec<_>>()
+            .join("/");
+        command
+            .args([
+                "-c",
+                "credential.helper=",
+                "-c",
+                &format!("credential.{server}.helper={CREDENTIAL_HELPER}"),
+            ])
+            .env("RSALT_GIT_USER", user)
+            .env("RSALT_GIT_PASSWORD", password)
+    }
+
+    pub fn run(&self, git: &Git, args: &[&str]) -> Result<String> {
+        finish(self.command(git).args(args))
+    }
+
+    /// Whether a stored address leads here. One that Salt stored holds the login.
+    pub fn is_at(&self, stored: &str) -> bool {
+        stored == self.url || split_login(stored) == (self.url.clone(), self.login.clone())
+    }
+
+    /// Object names, by the full name of each ref.
+    pub fn refs(
+        &self,
+        git: &Git,
+        options: &[&str],
+        pattern: Option<&str>,
+    ) -> Result<IndexMap<String, String>> {
+        let listed = finish(
+            self.command(git)
+                .arg("ls-remote")
+                .args(options)
+                .arg(operand(&self.url)?)
+                .args(pattern),
+        )?;
+        let entries = listed.lines().filter_map(|line| line.split_once('\t'));
+        Ok(entries
+            .map(|(object, name)| (name.to_owned(), object.to_owned()))
+            .collect())
+    }
+
+    pub fn clone_to(&self, git: &Git, target: &str, options: &[&str]) -> Result<()> {
+        finish(
+            self.command(git)
+                .arg("clone")
+                .args(options)
+                .args(["--", &self.url, target]),
+        )
+        .map(drop)
+    }
+
+    /// Gives git's line for each ref that was updated.
+    pub fn fetch(&self, git: &Git, args: &[&str]) -> Result<Vec<String>> {
+        let said = finish(self.command(git).arg("fetch").args(args).merge_stderr(true))?;
+        let updates = said
+            .lines()
+            .filter(|line| line.contains(" -> ") && !line.ends_with("FETCH_HEAD"));
+        Ok(updates.map(str::to_owned).collect())
+    }
+
+    /// Makes this the address of the remote `name`.
+    pub fn store(&self, git: &Git, name: &str) -> Result<()> {
+        let verb = if git.url(name)?.is_some() {
+            "set-url"
+        } else {
+            "add"
+        };
+        git.run(&["remote", verb, operand(name)?, operand(&self.url)?])
+            .map(drop)
+    }
+
+    pub fn update_submodules(&self, git: &Git) -> Result<()> {
+        self.run(git, &["submodule", "update", "--init", "--recursive"])
+            .map(drop)
+            .explain(|| "Failed to update submodules")
+    }
+}

@@ -1,0 +1,219 @@
+//! The options of `pip install`.
+
+use tempfile::NamedTempFile;
+
+use super::Pip;
+use super::requirement::{Requirement, Version};
+use crate::host::fs;
+use crate::host::process::{Command, Output};
+use crate::modules::file::source::Origin;
+use crate::prelude::*;
+
+/// How deep requirements files may include each other.
+const MAX_NESTING: usize = 10;
+
+#[derive(Arguments)]
+#[args(
+    ignores(disable_version_check),
+    unsupported(
+        use_wheel,
+        no_use_wheel,
+        repo,
+        mirrors,
+        build,
+        download,
+        download_cache,
+        no_install,
+        no_download,
+        install_options,
+        global_options,
+        allow_all_external,
+        allow_external,
+        allow_unverified,
+        process_dependency_links
+    )
+)]
+pub struct Install {
+    /// Requirements files, as paths or `salt://` addresses.
+    pub requirements: Words,
+    pub editable: Words,
+    pub upgrade: bool,
+    pub force_reinstall: bool,
+    pub ignore_installed: bool,
+    no_deps: bool,
+    pre_releases: bool,
+    no_index: bool,
+    no_cache_dir: bool,
+    find_links: Words,
+    index_url: Option<String>,
+    extra_index_url: Words,
+    trusted_host: Words,
+    proxy: Option<Value>,
+    cert: Option<String>,
+    timeout: Option<u32>,
+    no_binary: Words,
+    /// Install into this folder.
+    pub target: Option<String>,
+    source: Option<String>,
+    cache_dir: Option<String>,
+    exists_action: Option<String>,
+    log: Option<String>,
+    /// More arguments for pip, each a text or `{option: value}`.
+    extra_args: Vec<Value>,
+}
+
+impl Install {
+    /// Says where packages come from. Addresses may hold passwords, so they go in the environment.
+    fn with_index(&self, mut command: Command) -> Command {
+        let list = |words: &Words| Some(words.join(" ")).filter(|text| !text.is_empty());
+        for (name, value) in [
+            ("PIP_INDEX_URL", self.index_url.clone()),
+            ("PIP_EXTRA_INDEX_URL", list(&self.extra_index_url)),
+            (
+                "PIP_PROXY",
+                self.proxy
+                    .as_ref()
+                    .filter(|proxy| proxy.is_truthy())
+                    .map(Value::to_string),
+            ),
+            ("PIP_CERT", self.cert.clone()),
+            (
+                "PIP_TIMEOUT",
+                self.timeout.map(|seconds| seconds.to_string()),
+            ),
+        ] {
+            if let Some(value) = value {
+                command = command.env(name, value);
+            }
+        }
+        command
+            .args(
+                self.find_links
+                    .iter()
+                    .map(|place| format!("--find-links={place}")),
+            )
+            .args(
+                self.trusted_host
+                    .iter()
+                    .map(|host| format!("--trusted-host={host}")),
+            )
+            .args(
+                self.no_binary
+                    .iter()
+                    .map(|name| format!("--no-binary={name}")),
+            )
+            .args(self.no_index.then_some("--no-index"))
+            .args(self.pre_releases.then_some("--pre"))
+    }
+
+    /// The best version on offer. `None` if pip cannot tell, as before its version 21.2.
+    pub fn newest(
+        &self,
+        pip: &Pip,
+        project: &str,
+        requirement: &Requirement,
+    ) -> Result<Option<Version>> {
+        let said = self
+            .with_index(pip.command(&["index", "versions", "--no-cache-dir", project]))
+            .run()?
+            .stdout;
+        let versions = said
+            .lines()
+            .filter_map(|line| line.strip_prefix("Available versions: "))
+            .flat_map(|list| list.split(", "));
+        Ok(versions
+            .filter(|version| requirement.allows(version))
+            .filter_map(Version::parse)
+            .max())
+    }
+
+    pub fn run(&self, pip: &Pip, packages: &[&str]) -> Result<Output> {
+        let switches = [
+            ("--upgrade", self.upgrade),
+            ("--force-reinstall", self.force_reinstall),
+            ("--ignore-installed", self.ignore_installed),
+            ("--no-deps", self.no_deps),
+            ("--no-cache-dir", self.no_cache_dir),
+        ];
+        let options = [
+            ("target", &self.target),
+            ("src", &self.source),
+            ("cache-dir", &self.cache_dir),
+            ("exists-action", &self.exists_action),
+            ("log", &self.log),
+        ];
+        let mut command = (self.with_index(pip.command(&["install"])))
+            .args(
+                switches
+                    .iter()
+                    .filter(|(_, on)| *on)
+                    .map(|(switch, _)| switch),
+            )
+            .args(
+                options
+                    .iter()
+                    .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
+            )
+            .args(
+                self.editable
+                    .iter()
+                    .map(|place| format!("--editable={place}")),
+            );
+        let mut copies = Vec::new();
+        for file in self.requirements.iter() {
+            command = command.args(["--requirement", &readable(pip, file, &mut copies, 0)?]);
+        }
+        for extra in &self.extra_args {
+            command = match extra.as_dict() {
+                Some(pairs) => command.args(
+                    pairs
+                        .iter()
+                        .flat_map(|(key, value)| [key.to_string(), value.to_string()]),
+                ),
+                None => command.arg(extra.to_string()),
+            };
+        }
+        command.arg("--").args(packages).run()
+    }
+}
+
+/// A path by which pip's user can read a requirements file, and the files that it includes.
+pub fn readable(
+    pip: &Pip,
+    address: &str,
+    copies: &mut Vec<NamedTempFile>,
+    depth: usize,
+) -> Result<String> {
+    let Some(path) = address.strip_prefix("salt://") else {
+        return Ok(address.to_owned());
+    };
+    if depth > MAX_NESTING {
+        bail!("{address}: requirements files include each other more than {MAX_NESTING} deep");
+    }
+    let content =
+        fs::text::Text::read(&*Origin::new(&pip.host, address)?.fetch(&pip.host)?, None)?.text;
+    let (path, query) = path.split_at(path.find('?').unwrap_or(path.len()));
+    let mut text = String::new();
+    for line in content.lines() {
+        text += &match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [
+                option @ ("-r" | "--requirement" | "-c" | "--constraint"),
+                other,
+                ..,
+            ] if !other.starts_with('/') && !other.contains("://") => {
+                let other = format!(
+                    "salt://{}{query}",
+                    fs::path::join(fs::path::dirname(path), other)
+                );
+                format!("{option} {}\n", readable(pip, &other, copies, depth + 1)?)
+            }
+            _ => format!("{line}\n"),
+        };
+    }
+    let copy = pip
+        .host
+        .private_file(text.as_bytes(), pip.user.as_deref())?;
+    let path = copy.path().display().to_string();
+    copies.push(copy);
+    Ok(path)
+}
