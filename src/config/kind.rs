@@ -91,6 +91,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
         | "ssh_key_deploy"
         | "ssh_update_roster"
         | "ssh_askpass"
+        | "git_allow_stale"
         | "ignore_host_keys"
         | "no_host_keys"
         | "rand_thin_dir"
@@ -113,6 +114,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
         | "ssh_keepalive_interval"
         | "ssh_batch_wait"
         | "ssh_reattach_timeout"
+        | "git_timeout"
         | "timeout" => (as_seconds(&value).is_some(), "a number of seconds"),
         "ssh_max_procs" => (
             value.to_string().parse::<usize>().is_ok_and(|n| n > 0),
@@ -138,7 +140,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
             "a mapping of environments to lists of folders",
         ),
         "include" | "default_include" | "file_ignore_regex" | "file_ignore_glob"
-        | "ssh_options" => (is_texts(&value), "text or a list of texts"),
+        | "fileserver_backend" | "ssh_options" => (is_texts(&value), "text or a list of texts"),
         _ => return Ok(value),
     };
     if is_valid { Ok(value) } else { Err(expected) }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rsalt_sls::pattern;
+pub use rsalt_sls::pattern::{files as glob, names_in as names};
 use rustix::fs::{Access, access};
 
 pub fn home() -> PathBuf {
@@ -36,41 +36,4 @@ pub fn under(root_dir: &Path, path: &Path) -> PathBuf {
 pub fn can_write(path: &Path) -> bool {
     let nearest = path.ancestors().find(|path| path.exists());
     nearest.is_some_and(|path| access(path, Access::WRITE_OK).is_ok())
-}
-
-/// The names in a folder, sorted.
-pub fn names(folder: &Path) -> std::io::Result<Vec<String>> {
-    let name = |entry: std::io::Result<std::fs::DirEntry>| {
-        Ok(entry?.file_name().to_string_lossy().into_owned())
-    };
-    let mut names = std::fs::read_dir(folder)?
-        .map(name)
-        .collect::<std::io::Result<Vec<_>>>()?;
-    names.sort();
-    Ok(names)
-}
-
-/// The files that a shell pattern matches, sorted.
-pub fn glob(pattern: &Path) -> Vec<PathBuf> {
-    let mut found = vec![PathBuf::new()];
-    for component in pattern.components() {
-        let part = component.as_os_str().to_string_lossy();
-        let matches = |name: &String| {
-            (part.starts_with('.') || !name.starts_with('.')) && pattern::glob(&part, name)
-        };
-        let step = |folder: &PathBuf| {
-            let plain = folder.join(component);
-            if !part.contains(['*', '?', '[']) || plain.exists() {
-                return vec![plain];
-            }
-            let names = names(folder).unwrap_or_default().into_iter();
-            names
-                .filter(matches)
-                .map(|name| folder.join(name))
-                .collect()
-        };
-        found = found.iter().flat_map(step).collect();
-    }
-    found.retain(|path| path.is_file());
-    found
 }

@@ -1,4 +1,4 @@
-//! `file_roots` as each host may see it.
+//! The state tree as each host may see it.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_sls::pattern;
-use rsalt_tree::{Content, Digest, Found, Listing, Manifest, Symlinks, secrets};
+use rsalt_tree::{Content, Digest, Found, Listing, Manifest, secrets};
 
-use super::ServeError;
 use super::access::{Access, Grants, Rules};
+use super::git::Git;
+use super::{ServeError, backends};
 use crate::model::Config;
 
 /// Larger files are neither hashed nor searched for keys.
@@ -19,6 +19,7 @@ pub const READ_UP_TO: u64 = 256 << 10;
 
 pub struct FileServer {
     config: Arc<Config>,
+    git: Arc<Git>,
     tree: OnceLock<Result<Tree, ServeError>>,
     views: Mutex<HashMap<Grants, Arc<View>>>,
 }
@@ -53,9 +54,10 @@ pub struct Source {
 }
 
 impl FileServer {
-    pub fn new(config: Arc<Config>) -> Self {
+    pub fn new(config: Arc<Config>, git: Arc<Git>) -> Self {
         Self {
             config,
+            git,
             tree: OnceLock::new(),
             views: Mutex::default(),
         }
@@ -65,7 +67,7 @@ impl FileServer {
     pub fn view(&self, id: &str) -> Result<Arc<View>, ServeError> {
         let tree = self
             .tree
-            .get_or_init(|| Tree::read(&self.config))
+            .get_or_init(|| Tree::read(&self.config, &self.git))
             .as_ref()
             .map_err(Clone::clone)?;
         let grants = tree.rules.grants(id);
@@ -87,14 +89,16 @@ impl View {
 }
 
 impl Tree {
-    fn read(config: &Config) -> Result<Self, ServeError> {
-        let environments = list(config)?;
+    fn read(config: &Config, git: &Git) -> Result<Self, ServeError> {
+        let environments = backends::list(config, git)?;
         let files = environments
             .iter()
             .flat_map(|(_, listing)| listing.files.values());
-        let facts = files
-            .map(|found| (found.location.clone(), Facts::of(found)))
-            .collect();
+        // The branches of a repository share most of their files.
+        let mut facts = HashMap::new();
+        for found in files {
+            (facts.entry(found.location.clone())).or_insert_with(|| Facts::of(found));
+        }
         Ok(Self {
             rules: Rules::of(config)?,
             environments,
@@ -136,7 +140,7 @@ impl Tree {
                 }));
         }
         let frame = rsalt_wire::encode(&manifest).map_err(|error| {
-            ServeError::Config(format!("file_roots holds too many files to list: {error}"))
+            ServeError::Config(format!("the state tree holds too many files to list: {error}; narrow file_roots, or set gitfs_saltenv_whitelist"))
         })?;
         Ok(View {
             digest: Digest::of(&frame),
@@ -169,37 +173,4 @@ impl Facts {
 
 fn inode(found: &Found) -> (u64, u64) {
     (found.metadata.dev(), found.metadata.ino())
-}
-
-/// Each environment of `file_roots`, less what the configuration hides.
-pub fn list(config: &Config) -> Result<Vec<(String, Listing)>, ServeError> {
-    let regexes = config.file_ignore_regex.iter().map(|text| {
-        pattern::regex(text)
-            .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
-    });
-    let regexes = regexes.collect::<Result<Vec<_>, _>>()?;
-    let ignored = |path: &str| {
-        // A pattern that cannot give an answer hides the file.
-        regexes
-            .iter()
-            .any(|regex| regex.is_match(path).unwrap_or(true))
-            || config
-                .file_ignore_glob
-                .iter()
-                .any(|glob| pattern::glob(glob, path))
-    };
-    let symlinks = match config.get("fileserver_followsymlinks") {
-        _ if config.is_on("fileserver_ignoresymlinks") => Symlinks::Ignore,
-        Some(follow) if !follow.is_truthy() => Symlinks::FilesOnly,
-        _ => Symlinks::Follow,
-    };
-    let scan =
-        |(env, roots): (String, Vec<PathBuf>)| match rsalt_tree::scan(&roots, symlinks, &ignored) {
-            Ok(listing) => Ok((env, listing)),
-            Err(error) => Err(ServeError::Unreadable(error.to_string())),
-        };
-    rsalt_tree::expand_roots(&config.file_roots)
-        .into_iter()
-        .map(scan)
-        .collect()
 }

@@ -8,10 +8,13 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
-use rsalt_sls::{CallError, Context, Functions};
-use rsalt_value::{Args, Value};
+use rsalt_sls::pillar::External;
+use rsalt_sls::{CallError, Context, Diagnostics, Functions};
+use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{LocalCall, LocalResult};
 
+use super::ext_pillar::ExternalPillars;
+use super::git::Git;
 use super::gpg::Gpg;
 use super::make_private_dir;
 use crate::bundle::Thin;
@@ -20,15 +23,17 @@ use crate::model::Config;
 pub struct LocalCalls {
     config: Arc<Config>,
     gpg: Arc<Gpg>,
+    external: ExternalPillars,
     program: OnceLock<Result<PathBuf, String>>,
     names: OnceLock<Vec<String>>,
 }
 
 impl LocalCalls {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
         Self {
             config,
             gpg,
+            external: ExternalPillars::new(git),
             program: OnceLock::new(),
             names: OnceLock::new(),
         }
@@ -116,5 +121,9 @@ impl Functions for LocalCalls {
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
         self.gpg.decrypt(armored)
+    }
+
+    fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
+        self.external.compute(context, entry)
     }
 }

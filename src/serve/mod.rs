@@ -2,8 +2,11 @@
 //! each answer is bound to the roster entry that the controller dialled.
 
 pub mod access;
+pub mod backends;
 mod desk;
+mod ext_pillar;
 pub mod files;
+pub mod git;
 pub mod gpg;
 pub mod grains_cache;
 pub mod local_call;
@@ -57,10 +60,10 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
-        let gpg = gpg_of(&config);
+        let (gpg, git) = (gpg_of(&config), git::Git::new(&config));
         Self {
-            files: files::FileServer::new(Arc::clone(&config)),
-            pillar: pillar::PillarServer::new(Arc::clone(&config), Arc::clone(&gpg)),
+            files: files::FileServer::new(Arc::clone(&config), Arc::clone(&git)),
+            pillar: pillar::PillarServer::new(Arc::clone(&config), Arc::clone(&gpg), git),
             gpg,
             config,
             mine,

@@ -6,7 +6,7 @@ use crate::model::{Config, Host, Roots};
 
 /// The master's settings that reach hosts. It is a list of what may, since the rest can hold
 /// passwords.
-const SHARED: [&str; 31] = [
+const SHARED: [&str; 32] = [
     "allow_undefined",
     "default_top",
     "disabled_requisites",
@@ -18,6 +18,7 @@ const SHARED: [&str; 31] = [
     "jinja_lstrip_blocks",
     "jinja_sls_env",
     "jinja_trim_blocks",
+    "log_level",
     "nodegroups",
     "pillar_merge_lists",
     "pillar_raise_on_missing",

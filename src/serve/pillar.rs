@@ -9,6 +9,7 @@ use rsalt_value::Dict;
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::git::Git;
 use super::gpg::Gpg;
 use super::local_call::LocalCalls;
 use super::{grains_cache, opts};
@@ -26,10 +27,10 @@ pub struct PillarServer {
 }
 
 impl PillarServer {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg)),
+            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg, git)),
             roots: OnceLock::new(),
             templates: TemplateCache::default(),
             // More than one each, as a pillar may wait for gpg or a command.

@@ -6,8 +6,9 @@ use rsalt_sls::{Context, Files, Folders, pillar};
 use rsalt_tree::expand_roots;
 use rsalt_value::Dict;
 
+use super::git::Git;
 use super::local_call::LocalCalls;
-use super::{gpg_of, grains_cache, opts};
+use super::{backends, gpg_of, grains_cache, opts};
 use crate::model::{Config, Host};
 use crate::roster::{Facts, Roster};
 
@@ -20,10 +21,11 @@ pub struct Records {
 
 impl Records {
     pub fn new(config: Arc<Config>) -> Self {
+        let git = Git::new(&config);
         let context = Context {
             opts: config.master.clone(),
-            files: Arc::new(Folders::new(expand_roots(&config.file_roots))),
-            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg_of(&config))),
+            files: backends::for_templates(&config, &git),
+            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg_of(&config), git)),
             ..Context::default()
         };
         Self {

@@ -13,6 +13,7 @@ use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
 use crate::serve::files::FileServer;
+use crate::serve::git::Git;
 use crate::serve::gpg::Gpg;
 use crate::serve::local_call::LocalCalls;
 use crate::serve::{grains_cache, opts};
@@ -21,6 +22,7 @@ pub struct Checker<'a> {
     config: &'a Config,
     request: &'a Request,
     files: FileServer,
+    git: Arc<Git>,
     pillar_roots: Arc<dyn Files>,
     /// The runtime that hosts get. It is asked only to check the arguments of states.
     runtime: LocalCalls,
@@ -28,14 +30,15 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(config: &'a Arc<Config>, request: &'a Request) -> Self {
+    pub fn new(config: &'a Arc<Config>, git: &Arc<Git>, request: &'a Request) -> Self {
         let no_keys = Arc::new(Gpg::new(Default::default()));
         Self {
             config,
             request,
-            files: FileServer::new(Arc::clone(config)),
+            files: FileServer::new(Arc::clone(config), Arc::clone(git)),
+            git: Arc::clone(git),
             pillar_roots: Arc::new(Folders::new(rsalt_tree::expand_roots(&config.pillar_roots))),
-            runtime: LocalCalls::new(Arc::clone(config), no_keys),
+            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git)),
             templates: TemplateCache::default(),
         }
     }
@@ -61,7 +64,11 @@ impl<'a> Checker<'a> {
         let mut certain = Vec::new();
         let mut count = 0;
         for guesses in [false, true] {
-            let offline = Arc::new(Offline::new(self.request.answers.clone(), guesses));
+            let offline = Arc::new(Offline::new(
+                self.request.answers.clone(),
+                guesses,
+                Arc::clone(&self.git),
+            ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);
             offline.watch_grains(&context.grains, &unread);

@@ -10,7 +10,7 @@ mod states;
 use std::fs;
 use std::sync::Arc;
 
-use rsalt_sls::{Context, Diagnostic, Folders, closest, pattern};
+use rsalt_sls::{Context, Diagnostic, closest, pattern};
 use rsalt_tree::secrets;
 use rsalt_value::{Args, Dict, Value};
 
@@ -19,7 +19,8 @@ pub use self::report::Report;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
 use crate::serve::access::{Access, Rules};
-use crate::serve::files;
+use crate::serve::git::Git;
+use crate::serve::{backends, files};
 
 const ARGUMENTS: [&str; 7] = [
     "tgt",
@@ -120,20 +121,21 @@ fn data(name: &str, given: &Value) -> Result<Dict, Diagnostic> {
 
 /// Faults in the trees go in the report. An error means that nothing could be checked.
 pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnostic> {
-    let checker = Checker::new(config, request);
+    let git = Git::new(config);
+    let checker = Checker::new(config, &git, request);
     let mut report = Report::default();
-    for host in hosts(config, &request.target)? {
+    for host in hosts(config, &git, &request.target)? {
         checker.check(&host, &mut report)?;
     }
-    for warning in private_keys(config)? {
+    for warning in private_keys(config, &git)? {
         report.add(warning, None);
     }
     Ok(report)
 }
 
-fn hosts(config: &Config, target: &str) -> Result<Vec<Host>, Diagnostic> {
+fn hosts(config: &Arc<Config>, git: &Arc<Git>, target: &str) -> Result<Vec<Host>, Diagnostic> {
     let is_plain = !target.contains(['*', '?', '[']);
-    let files = Arc::new(Folders::new(rsalt_tree::expand_roots(&config.file_roots)));
+    let files = backends::for_templates(config, git);
     let roster = Roster::new(
         config,
         Context {
@@ -166,11 +168,11 @@ fn hosts(config: &Config, target: &str) -> Result<Vec<Host>, Diagnostic> {
 }
 
 /// The private keys in `file_roots` that no rule gives to any host.
-fn private_keys(config: &Config) -> Result<Vec<Diagnostic>, Diagnostic> {
+fn private_keys(config: &Config, git: &Git) -> Result<Vec<Diagnostic>, Diagnostic> {
     let rules = Rules::of(config).map_err(Diagnostic::error)?;
     let grants = rules.grants("");
     let mut warnings = Vec::new();
-    for (_, listing) in files::list(config).map_err(Diagnostic::error)? {
+    for (_, listing) in backends::list(config, git).map_err(Diagnostic::error)? {
         for (path, found) in listing
             .files
             .iter()

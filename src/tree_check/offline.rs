@@ -5,10 +5,14 @@ use std::fs;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::{CallError, Context, Files, Functions, signatures};
+use rsalt_sls::pillar::{External, Query};
+use rsalt_sls::{
+    CallError, Context, Diagnostic, Diagnostics, Files, Functions, LogLevel, signatures,
+};
 use rsalt_value::{Args, Dict, List, Value};
 
 use crate::serve::files::View;
+use crate::serve::git::{self, Git};
 
 /// The words by which an error is known to be a call that was stopped.
 pub const NO_HOST: &str = "only a host can answer this call";
@@ -16,6 +20,7 @@ pub const NO_HOST: &str = "only a host can answer this call";
 const GRAIN: &str = "the grain ";
 
 pub struct Offline {
+    git: Arc<Git>,
     answers: Dict,
     /// Whether a call with no answer gets an empty one, or fails.
     guesses: bool,
@@ -23,8 +28,9 @@ pub struct Offline {
 }
 
 impl Offline {
-    pub fn new(answers: Dict, guesses: bool) -> Self {
+    pub fn new(answers: Dict, guesses: bool, git: Arc<Git>) -> Self {
         Self {
+            git,
             answers,
             guesses,
             unanswered: Mutex::default(),
@@ -86,6 +92,23 @@ impl Functions for Offline {
         self.unanswered.lock().insert("gpg".to_owned());
         Ok("encrypted".into())
     }
+
+    fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
+        if entry.name == "git" {
+            return git::pillar(&self.git, context, &entry.args);
+        }
+        let answer = self.call(context, &format!("ext_pillar.{}", entry.name), Args::new());
+        let answer = answer.map_err(Diagnostic::error)?;
+        Ok(answer.as_dict().cloned().unwrap_or_default())
+    }
+
+    fn pillar(&self, _query: Query) -> Result<Dict, CallError> {
+        let answer = self.call(&Context::default(), "pillar.items", Args::new())?;
+        Ok(answer.as_dict().cloned().unwrap_or_default())
+    }
+
+    /// A message may rest on an empty answer, and would come twice.
+    fn log(&self, _context: &Context, _level: LogLevel, _message: &str) {}
 }
 
 /// Nothing, in the type that the function's name suggests.

@@ -22,6 +22,7 @@ mod environment;
 mod error;
 mod lexer;
 pub mod limits;
+mod memory;
 mod objects;
 mod output;
 mod params;
@@ -36,6 +37,7 @@ mod undefined;
 
 pub use environment::{Environment, Loader};
 pub use error::{Error, ErrorKind, Result, Step, StepKind};
+pub use memory::CountingAllocator;
 pub use objects::{Markup, Set, context_function};
 pub use output::{Origin, Rendered};
 pub use python::{iterate, percent_format, pformat};

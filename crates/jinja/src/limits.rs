@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, memory};
 
 /// Bytes in one template.
 pub const MAX_TEMPLATE: usize = 16 << 20;
@@ -20,6 +20,9 @@ pub const MAX_ITEMS: usize = 2_000_000;
 pub const MAX_STEPS: usize = 5_000_000;
 /// Bytes in one string, and in the output.
 pub const MAX_TEXT: usize = rsalt_value::MAX_TEXT;
+/// Bytes that one render may hold at a time, in a program that has a
+/// [`CountingAllocator`](crate::CountingAllocator).
+pub const MAX_MEMORY: usize = 512 << 20;
 /// Bytes of stack. The limits on depth multiply, and a thread has 2 MiB by default.
 const MAX_STACK: usize = 1536 << 10;
 
@@ -58,37 +61,58 @@ pub(crate) fn check_items(count: usize) -> Result<()> {
     check(count, MAX_ITEMS, "items in one list")
 }
 
+/// The stack and the heap as the outermost parse or render on a thread found them.
+#[derive(Clone, Copy)]
+struct Usage {
+    stack: usize,
+    heap: isize,
+}
+
 thread_local! {
-    static STACK_BASE: Cell<Option<usize>> = const { Cell::new(None) };
+    static AT_START: Cell<Option<Usage>> = const { Cell::new(None) };
 }
 
-fn stack_address() -> usize {
-    let local = 0u8;
-    std::ptr::from_ref(std::hint::black_box(&local)).addr()
+impl Usage {
+    fn now() -> Self {
+        let local = 0u8;
+        Self {
+            stack: std::ptr::from_ref(std::hint::black_box(&local)).addr(),
+            heap: memory::held(),
+        }
+    }
 }
 
-/// Marks where the outermost parse or render on this thread began.
-pub(crate) struct StackBase(Option<usize>);
+/// While it lives, [`check_room`] measures from the outermost one on this thread.
+pub(crate) struct Baseline(Option<Usage>);
 
-impl StackBase {
+impl Baseline {
     pub fn mark() -> Self {
-        let outer = STACK_BASE.get();
-        STACK_BASE.set(outer.or(Some(stack_address())));
+        let outer = AT_START.get();
+        AT_START.set(outer.or(Some(Usage::now())));
         Self(outer)
     }
 }
 
-impl Drop for StackBase {
+impl Drop for Baseline {
     fn drop(&mut self) {
-        STACK_BASE.set(self.0);
+        AT_START.set(self.0);
     }
 }
 
-pub(crate) fn check_stack() -> Result<()> {
-    match STACK_BASE.get() {
-        Some(base) if base.abs_diff(stack_address()) > MAX_STACK => Err(exceeded(
+pub(crate) fn check_room() -> Result<()> {
+    let (Some(start), now) = (AT_START.get(), Usage::now()) else {
+        return Ok(());
+    };
+    if start.stack.abs_diff(now.stack) > MAX_STACK {
+        return Err(exceeded(
             "macros, includes and expressions are nested too deeply".into(),
-        )),
-        _ => Ok(()),
+        ));
     }
+    if now.heap.wrapping_sub(start.heap) > MAX_MEMORY as isize {
+        let limit = MAX_MEMORY >> 20;
+        return Err(exceeded(format!(
+            "the template holds more than {limit} MiB of data"
+        )));
+    }
+    Ok(())
 }

@@ -22,7 +22,7 @@ impl Template {
     pub fn parse(name: &str, text: &str, syntax: &Syntax) -> Result<Arc<Template>> {
         let source = Arc::new(Source::new(name, text));
         limits::check_template(text.len()).map_err(|error| error.at(source.locate(0)))?;
-        let _stack = limits::StackBase::mark();
+        let _baseline = limits::Baseline::mark();
         parser::parse(&source, syntax).map(Arc::new)
     }
 

@@ -22,11 +22,13 @@ pub(crate) fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
-/// Which of the two trees a file is in.
+/// Which tree a file is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TreeKind {
     States,
     Pillar,
+    /// The files of an external pillar. The environment is the path of their folder.
+    Folder,
 }
 
 #[derive(Clone)]
@@ -41,6 +43,7 @@ impl Tree {
         let scheme = match self.kind {
             TreeKind::States => "salt",
             TreeKind::Pillar => "pillar",
+            TreeKind::Folder => return format!("{env}/{path}"),
         };
         match env {
             "base" => format!("{scheme}://{path}"),

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+pub use log::Level as LogLevel;
 use rsalt_value::{Args, Dict, Value};
 
-use crate::TemplateCache;
 use crate::catalog::{Tree, TreeKind};
-use crate::functions;
+use crate::pillar::{External, Query};
+use crate::{Diagnostic, Diagnostics, TemplateCache, functions};
 
 /// A tree of files by environment: `file_roots` or `pillar_roots`.
 pub trait Files: Send + Sync {
@@ -35,6 +36,24 @@ pub trait Functions: Send + Sync {
     /// The plain text of one PGP message: a string, or bytes if it is not UTF-8.
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
         Err(CallError::failed("PGP messages cannot be decrypted here"))
+    }
+
+    /// The data of an external pillar that this crate does not have. The context's pillar is the
+    /// pillar so far.
+    fn ext_pillar(&self, _context: &Context, _entry: &External) -> Result<Dict, Diagnostics> {
+        Err(Diagnostic::error("it needs a controller; run it through rsalt-ssh").into())
+    }
+
+    /// The host's pillar, compiled anew.
+    fn pillar(&self, _query: Query) -> Result<Dict, CallError> {
+        Err(CallError::failed(
+            "`pillarenv`, `saltenv` and `pillar` cannot be used here: only a host can ask for another pillar",
+        ))
+    }
+
+    /// Passes a template's message to the operator.
+    fn log(&self, context: &Context, level: LogLevel, message: &str) {
+        log::log!(level, "{}: {message}", context.id);
     }
 }
 

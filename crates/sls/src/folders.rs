@@ -24,6 +24,17 @@ impl Folders {
         }
     }
 
+    /// Environments that have been listed already.
+    pub fn listed(environments: Vec<(String, Listing)>) -> Self {
+        let (roots, listings) = (environments.into_iter().enumerate())
+            .map(|(place, (env, listing))| ((env, Vec::new()), (place, Arc::new(listing))))
+            .unzip();
+        Self {
+            roots,
+            listings: Mutex::new(listings),
+        }
+    }
+
     fn listing(&self, env: &str) -> Result<Arc<Listing>, CallError> {
         let place = |env: &str| self.roots.iter().position(|(name, _)| name == env);
         let Some(place) = place(env).or_else(|| place("__env__")) else {
@@ -61,5 +72,27 @@ impl Files for Folders {
             std::fs::read(&found.location).map_err(unreadable)
         };
         listing.files.get(path).map(read).transpose()
+    }
+}
+
+/// Single files, where the name of an environment is the path of a folder.
+pub(crate) struct AnyFolder;
+
+impl Files for AnyFolder {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        Ok(Vec::new())
+    }
+
+    fn list(&self, _folder: &str) -> Result<Vec<String>, CallError> {
+        Ok(Vec::new())
+    }
+
+    fn read(&self, folder: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        let file = format!("{folder}/{path}");
+        match std::fs::read(&file) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(CallError::Failed(format!("cannot read {file}: {error}"))),
+        }
     }
 }

@@ -23,9 +23,10 @@ pub mod top;
 
 pub use catalog::sls_names;
 pub use compile::{Chunk, High, Requisite, RequisiteKind};
-pub use context::{CallError, Context, Files, Functions, Nothing};
+pub use context::{CallError, Context, Files, Functions, LogLevel, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use folders::Folders;
 pub use location::Location;
 pub use render::{Document, TemplateCache, render_data, render_node, render_template, render_with};
+pub use rsalt_jinja::CountingAllocator;
 pub use source::Source;

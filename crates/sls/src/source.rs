@@ -1,8 +1,10 @@
 //! A file to render.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::catalog::{Tree, TreeKind};
+use crate::folders::AnyFolder;
 use crate::limits::MAX_SOURCE_BYTES;
 use crate::{Context, Diagnostic, Location};
 
@@ -71,9 +73,18 @@ impl Source {
         };
         Ok(Some(Self {
             home: Some((tree.clone(), env.to_owned(), path.to_owned())),
-            secret: tree.kind == TreeKind::Pillar,
+            secret: tree.kind != TreeKind::States,
             ..Self::bytes(&tree.address(env, path), &bytes)?
         }))
+    }
+
+    /// A file of an external pillar, which imports from its folder.
+    pub(crate) fn in_folder(folder: &Path, path: &str) -> Result<Option<Self>, Diagnostic> {
+        let tree = Tree {
+            kind: TreeKind::Folder,
+            files: Arc::new(AnyFolder),
+        };
+        Self::find(&tree, &folder.to_string_lossy(), path)
     }
 
     pub(crate) fn for_sls(self, sls: &str) -> Self {

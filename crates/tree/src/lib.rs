@@ -9,5 +9,5 @@ pub mod secrets;
 
 pub use digest::Digest;
 pub use manifest::{Content, Entry, Environment, Manifest};
-pub use roots::expand_roots;
-pub use scan::{Found, Listing, ScanError, Symlinks, scan};
+pub use roots::{ANY_ENV, expand_roots};
+pub use scan::{Found, Listing, MAX_FILES, ScanError, Symlinks, scan};

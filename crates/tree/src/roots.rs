@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-const ANY_ENV: &str = "__env__";
+/// The environment that stands for every name which has none of its own.
+pub const ANY_ENV: &str = "__env__";
 
 /// Expands globs. A catch-all whose folders mention `__env__` also gives one environment for
 /// each folder that fits.

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{Content, Digest, Entry, Environment};
 
 /// The most files that one environment may hold.
-const MAX_FILES: usize = 200_000;
+pub const MAX_FILES: usize = 200_000;
 const VERSION_CONTROL: [&str; 5] = [".git", ".hg", ".svn", ".bzr", "_darcs"];
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +82,30 @@ impl Listing {
             dirs: self.dirs.clone(),
             symlinks: self.symlinks.clone(),
         }
+    }
+
+    /// Adds what `lower` has and this lacks.
+    pub fn underlay(&mut self, mut lower: Self) {
+        lower
+            .symlinks
+            .retain(|path, _| !self.files.contains_key(path));
+        lower.files.append(&mut self.files);
+        lower.dirs.append(&mut self.dirs);
+        lower.symlinks.append(&mut self.symlinks);
+        *self = lower;
+    }
+
+    /// Leaves out the paths that `ignored` picks, and all that is below them.
+    #[must_use]
+    pub fn without(mut self, ignored: &dyn Fn(&str) -> bool) -> Self {
+        let is_served = |path: &str| {
+            let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+            !folders.chain([path]).any(ignored)
+        };
+        self.files.retain(|path, _| is_served(path));
+        self.dirs.retain(|path| is_served(path));
+        self.symlinks.retain(|path, _| is_served(path));
+        self
     }
 
     fn add(&mut self, path: String, entry: &DirEntry) {

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use rsalt_sls::{CallError, Context, Files, Functions, TemplateCache, functions};
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, TemplateCache, functions, pillar};
 use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::PillarQuery;
 
 use crate::error::{Error, ErrorKind, Explain, Result};
 use crate::host::Host;
@@ -109,5 +110,24 @@ impl Functions for Host {
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
         self.link().decrypt(armored).map_err(CallError::failed)
+    }
+
+    fn pillar(&self, query: pillar::Query) -> Result<Dict, CallError> {
+        let query = PillarQuery {
+            saltenv: query.saltenv,
+            pillarenv: query.pillarenv,
+            overrides: query.overrides,
+        };
+        (self.clone().with_pillar(query).pillar()).map_err(CallError::failed)
+    }
+
+    fn log(&self, _context: &Context, level: LogLevel, message: &str) {
+        self.warn(format!(
+            "log.{}: {message}",
+            match level {
+                LogLevel::Warn => "warning".to_owned(),
+                _ => level.as_str().to_lowercase(),
+            }
+        ));
     }
 }

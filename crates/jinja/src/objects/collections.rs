@@ -202,7 +202,7 @@ impl Object for Group {
 
     fn compare(&self, other: &Value) -> Option<Ordering> {
         // A group's list can be made to hold the group.
-        if let Err(error) = limits::check_stack() {
+        if let Err(error) = limits::check_room() {
             note_misuse(error);
             return Some(Ordering::Equal);
         }

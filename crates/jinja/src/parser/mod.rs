@@ -178,7 +178,7 @@ impl<'s> Parser<'s> {
             limits::MAX_NESTING,
             "levels of nested tags and brackets",
         )
-        .and_then(|()| limits::check_stack())
+        .and_then(|()| limits::check_room())
         .map_err(|error| error.at(self.source.locate(self.at())))?;
         let result = parse(self);
         self.nesting -= 1;

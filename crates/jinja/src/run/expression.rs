@@ -14,7 +14,7 @@ impl Run<'_> {
         let result = match &*expression.kind {
             ExprKind::Const(value) => return Ok(value.clone()),
             ExprKind::Var(var) => return Ok(self.variable(here, *var, expression.at)),
-            _ => limits::check_stack().and_then(|()| self.operation(here, expression)),
+            _ => limits::check_room().and_then(|()| self.operation(here, expression)),
         };
         self.placed(here, expression.at, result)
     }
@@ -258,8 +258,8 @@ impl Run<'_> {
     pub fn filter(&mut self, name: &str, value: Value, args: Args) -> Result<Value> {
         let added = &self.environment.filters;
         match (added.get(name), builtins::filter(name)) {
-            (Some(filter), _) => filter(value, args),
-            (_, Some(filter)) => limits::check_stack()
+            (Some(filter), _) => limits::check_room().and_then(|()| filter(value, args)),
+            (_, Some(filter)) => limits::check_room()
                 .and_then(|()| filter(self, value, args))
                 .map_err(|error| error.inside("filter", name)),
             _ => Err(unknown(

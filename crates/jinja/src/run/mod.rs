@@ -28,7 +28,7 @@ pub(crate) fn render(
     variables: &Dict,
 ) -> Result<Rendered> {
     static RENDERS: AtomicUsize = AtomicUsize::new(0);
-    let _stack = limits::StackBase::mark();
+    let _baseline = limits::Baseline::mark();
     // A function that a template called may be rendering this one.
     let outer_misuse = take_misuse();
     let mut run = Run {

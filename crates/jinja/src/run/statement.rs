@@ -18,7 +18,7 @@ pub(super) enum Flow {
 
 impl Run<'_> {
     pub(super) fn statements(&mut self, here: Here<'_>, statements: &[Stmt]) -> Result<Flow> {
-        limits::check_stack()?;
+        limits::check_room()?;
         for statement in statements {
             let flow = self.statement(here, statement);
             match self.placed(here, statement.at, flow)? {

@@ -22,6 +22,7 @@ use rsalt_value::{Args, Value};
 
 use crate::Context;
 use crate::functions::{Function, IFELSE, function};
+use crate::render::discreet_message;
 
 #[rustfmt::skip]
 const TESTS: &[Function] = &[
@@ -109,10 +110,8 @@ fn yaml_fault(input: &Value) -> Option<Error> {
     let rendered = Rendered::of(input)?;
     let error = rsalt_yaml::parse(rendered.text()).err()?;
     let origin = rendered.origin(error.position.offset)?;
-    Some(
-        Error::new(format!("Encountered error loading yaml: {}", error.message))
-            .at(origin.location),
-    )
+    let message = discreet_message(&error, rendered.text());
+    Some(Error::new(format!("Encountered error loading yaml: {message}")).at(origin.location))
 }
 
 fn find_undefined(value: &Value) -> Option<Value> {

@@ -7,6 +7,7 @@ use rsalt_yaml::{DumpOptions, double_quote, float_text};
 use super::xml;
 use crate::functions::serializers::json_options;
 use crate::functions::{Call, Function, function};
+use crate::render::discreet_message;
 
 #[rustfmt::skip]
 pub(super) const FILTERS: &[Function] = &[
@@ -16,8 +17,7 @@ pub(super) const FILTERS: &[Function] = &[
     function("python", "value", "Data as a Python literal.", |call| Ok(markup(&pformat(&call.get("value"))))),
     function("xml", "value", "Data as XML.", |call| Ok(markup(&xml::document(&call.get("value"))?))),
     function("dict_to_sls_yaml_params", "value, flow_style=False", "A dict as the argument list of a state.", state_arguments),
-    function("load_yaml", "value", "Reads YAML.",
-        |call| rsalt_yaml::load(&source(call)?).map_err(|error| format!("Encountered error loading yaml: {error}").into())),
+    function("load_yaml", "value", "Reads YAML.", load_yaml),
     function("load_json", "value", "Reads JSON.",
         |call| json::parse(&source(call)?).map_err(|error| format!("Unable to load json: {error}").into())),
     function("load_text", "value", "The text of an imported template.", |call| Ok(source(call).map_or(call.get("value"), Value::from))),
@@ -37,6 +37,19 @@ fn source(call: &Call<'_>) -> Result<String> {
         Value::Bytes(bytes) => rsalt_yaml::decode(&bytes).map_err(Error::new),
         _ => call.text("value"),
     }
+}
+
+/// The text may be a pillar value, or have some in it.
+fn load_yaml(call: &Call<'_>) -> Result<Value> {
+    let text = source(call)?;
+    rsalt_yaml::load(&text).map_err(|error| {
+        let message = discreet_message(&error, &text);
+        format!(
+            "Encountered error loading yaml: {}: {message}",
+            error.position
+        )
+        .into()
+    })
 }
 
 fn yaml(call: &Call<'_>, data: &Value) -> Result<Value> {

@@ -16,6 +16,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn write(call: &Call<'_>, level: Level) -> Result<Value> {
-    log::log!(target: "template", level, "{}: {}", call.context.id, call.get("message"));
+    let wanted = call.context.text_option("log_level").unwrap_or_default();
+    let most = match wanted.to_lowercase().as_str() {
+        "debug" | "trace" | "garbage" | "all" => Level::Debug,
+        "info" | "profile" => Level::Info,
+        "error" => Level::Error,
+        _ => Level::Warn,
+    };
+    if level <= most {
+        let message = call.get("message").to_string();
+        call.context.functions.log(call.context, level, &message);
+    }
     Ok(true.into())
 }

@@ -1,20 +1,21 @@
-//! `pillar.*`, on the pillar that the host already has.
+//! `pillar.*`, mostly on the pillar that the host already has.
 
-use rsalt_value::{Dict, MAX_DEPTH, Result, Value};
+use rsalt_value::{Dict, Error, MAX_DEPTH, Result, Value};
 
 use super::grains::pick;
 use super::traverse::{filter_by, lookup};
 use super::{Call, Function, function, merge};
+use crate::pillar::Query;
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[
     function("pillar.get", GET, "One pillar value, such as `nginx:port`.", get),
     function("pillar.fetch", GET, "The same as `pillar.get`.", get),
-    function("pillar.item", "*args, default=None, delimiter=':', unmask=None", "The named pillar values.",
-        |call| Ok(pick(call, &call.context.pillar)?.into())),
-    function("pillar.items", "key=None, unmask=None", "The whole pillar, or one top-level key.", raw),
-    function("pillar.data", "key=None, unmask=None", "The same as `pillar.items`.", raw),
-    function("pillar.raw", "key=None, unmask=None", "The same as `pillar.items`.", raw),
+    function("pillar.item", "*args, default=None, delimiter=':', pillarenv=None, saltenv=None, unmask=None", "The named pillar values.",
+        |call| Ok(pick(call, &chosen(call, None)?)?.into())),
+    function("pillar.items", ITEMS, "The whole pillar, or one top-level key.", raw),
+    function("pillar.data", ITEMS, "The same as `pillar.items`.", raw),
+    function("pillar.raw", ITEMS, "The same as `pillar.items`.", raw),
     function("pillar.ls", "", "The top-level keys.", |call| Ok(call.context.pillar.keys().into())),
     function("pillar.keys", "key, delimiter=':'", "The keys of one dict in the pillar.", keys),
     function("pillar.obfuscate", "", "The pillar with each value replaced by its type.",
@@ -23,18 +24,31 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "The entry of a table whose key matches a pillar value.", |call| filter_by(call, &call.context.pillar, "pillar")),
 ];
 
-const GET: &str =
-    "key, default='', merge=False, delimiter=':', merge_nested_lists=None, unmask=None";
+const GET: &str = "key, default='', merge=False, delimiter=':', merge_nested_lists=None, pillarenv=None, saltenv=None, unmask=None";
+const ITEMS: &str = "key=None, pillar=None, pillarenv=None, saltenv=None, unmask=None";
+
+/// The pillar at hand, unless the call asks for another.
+fn chosen(call: &Call<'_>, overrides: Option<Dict>) -> Result<Dict> {
+    let query = Query {
+        saltenv: call.optional("saltenv", Call::text)?,
+        pillarenv: call.optional("pillarenv", Call::text)?,
+        overrides,
+    };
+    if query.saltenv.is_none() && query.pillarenv.is_none() && query.overrides.is_none() {
+        return Ok(call.context.pillar.clone());
+    }
+    call.context.functions.pillar(query).map_err(Error::new)
+}
 
 fn find(call: &Call<'_>) -> Result<Option<Value>> {
     Ok(lookup(
-        &call.context.pillar,
+        chosen(call, None)?,
         &call.get("key"),
         &call.text("delimiter")?,
     ))
 }
 
-fn not_found(call: &Call<'_>) -> rsalt_value::Error {
+fn not_found(call: &Call<'_>) -> Error {
     format!("Pillar key not found: {}", call.get("key")).into()
 }
 
@@ -57,7 +71,7 @@ fn get(call: &Call<'_>) -> Result<Value> {
 }
 
 fn raw(call: &Call<'_>) -> Result<Value> {
-    let pillar = &call.context.pillar;
+    let pillar = chosen(call, call.optional("pillar", Call::dict)?)?;
     if !call.flag("key") {
         return Ok(pillar.into());
     }

@@ -1,10 +1,12 @@
 //! Patterns with Python's syntax: `fnmatch` and `re`.
 
+mod files;
 mod glob;
 mod regex;
 mod syntax;
 mod template;
 
+pub use files::{files, names_in};
 pub use glob::glob;
 pub use regex::{Flags, Match, PatternError, Regex};
 

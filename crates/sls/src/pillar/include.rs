@@ -117,9 +117,9 @@ impl<'a> Includes<'a> {
         let mut parts = self.included(sls, &source, &includes, &place.key("include"), vars)?;
         let comes_first = self.context.flag("pillar_includes_override_sls", false);
         parts.insert(if comes_first { 0 } else { parts.len() }, own);
-        let mut merged = Dict::new();
+        let merged = Dict::new();
         for part in parts {
-            self.merger.merge(&mut merged, part)?;
+            self.merger.merge(&merged, part);
         }
         Ok(merged)
     }

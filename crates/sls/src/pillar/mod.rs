@@ -1,5 +1,6 @@
 //! Compiles one host's pillar.
 
+mod external;
 mod include;
 mod top;
 
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use rsalt_value::{Dict, Value};
 
+pub use self::external::External;
 use self::include::Includes;
 pub use self::top::trusted_grains;
 use crate::catalog::{Catalog, Tree, TreeKind};
@@ -23,8 +25,8 @@ pub struct Query {
     pub overrides: Option<Dict>,
 }
 
-/// The pillar of the context's host, from the files of `pillar_roots`. The context's own pillar
-/// plays no part.
+/// The pillar of the context's host, from the files of `pillar_roots` and from `ext_pillar`. The
+/// context's own pillar plays no part.
 ///
 /// The snippets in errors hide the values in pillar files.
 pub fn compile(
@@ -35,35 +37,82 @@ pub fn compile(
     let configured = context.opts.get_dict("pillar").unwrap_or_default();
     let context = &Context {
         pillar: configured.deep_copy(),
+        opts: settings_for(context, query),
         ..context.clone()
     };
-    if context.flag("ext_pillar", false) {
-        let fault = Diagnostic::error(
-            "external pillars are not supported, and the `ext_pillar` setting names some",
-        );
-        return Err(fault
-            .hint("move their data into `pillar_roots`, or remove the setting")
-            .into());
-    }
     let merger = Merger::new(context);
     let mut errors = Diagnostics::default();
     let mut catalog = catalog(roots)?;
-    let mut pillar = configured.deep_copy();
-    let overrides = query.overrides.clone().unwrap_or_default();
-    merger.merge(&mut pillar, overrides.deep_copy())?;
-
-    for (env, assignments) in top::assignments(context, &mut catalog, query, &mut errors) {
-        let mut includes = Includes::new(context, &mut catalog, &env, &merger, &mut errors);
-        for data in includes.render_all(&assignments) {
-            merger.merge(&mut pillar, data)?;
+    let found = configured.deep_copy();
+    if context.flag("ext_pillar_first", false) {
+        external::merge_into(&found, context, &merger, &mut errors);
+        let informed = Context {
+            pillar: found.deep_copy(),
+            ..context.clone()
+        };
+        merge_files(&found, (context, &informed), &mut catalog, &mut errors);
+    } else {
+        merge_files(&found, (context, context), &mut catalog, &mut errors);
+        if errors.is_empty() {
+            external::merge_into(&found, context, &merger, &mut errors);
         }
     }
     if context.flag("pillar_opts", false) {
-        pillar.insert("master", context.opts.deep_copy());
+        found.insert("master", context.opts.deep_copy());
     }
-    merger.merge(&mut pillar, overrides.deep_copy())?;
+    // As under salt-ssh, no template sees `pillar=`. So a host cannot use it to select data.
+    let overrides = query.overrides.clone().unwrap_or_default();
+    let pillar = overrides.deep_copy();
+    merger.merge(&pillar, found);
+    merger.merge(&pillar, overrides.deep_copy());
     decrypt(context, &pillar, &mut errors);
     errors.or_ok(pillar)
+}
+
+/// The merged data of more pillar trees. Each is the `files` of its context, in its `saltenv`.
+pub fn compile_trees(context: &Context, trees: &[Context]) -> Result<Dict, Diagnostics> {
+    let (merged, mut errors) = (Dict::new(), Diagnostics::default());
+    for tree in trees {
+        let opts = tree.opts.shallow_copy();
+        opts.extend(["pillarenv", "saltenv"].map(|name| (name, tree.saltenv.as_str())));
+        let tree = &Context {
+            opts,
+            pillar: context.pillar.deep_copy(),
+            ..tree.clone()
+        };
+        let (data, mut catalog) = (Dict::new(), catalog(Arc::clone(&tree.files))?);
+        merge_files(&data, (tree, tree), &mut catalog, &mut errors);
+        Merger::new(context).merge(&merged, data);
+    }
+    errors.or_ok(merged)
+}
+
+/// The context's settings, with the environments that the query chose.
+fn settings_for(context: &Context, query: &Query) -> Dict {
+    let from_saltenv =
+        (query.saltenv.clone()).filter(|_| context.flag("pillarenv_from_saltenv", false));
+    let pillarenv = query.pillarenv.clone().or(from_saltenv);
+    let opts = context.opts.shallow_copy();
+    opts.extend(pillarenv.map(|env| ("pillarenv", env)));
+    opts.extend(query.saltenv.clone().map(|env| ("saltenv", env)));
+    opts
+}
+
+/// Merges in the files that the top file assigns. The top file itself is rendered in the first
+/// context. Its targets and the files go by the second.
+fn merge_files(
+    pillar: &Dict,
+    (for_top, context): (&Context, &Context),
+    catalog: &mut Catalog,
+    errors: &mut Diagnostics,
+) {
+    let merger = Merger::new(context);
+    for (env, assignments) in top::assignments(for_top, context, catalog, errors) {
+        let mut includes = Includes::new(context, catalog, &env, &merger, errors);
+        for data in includes.render_all(&assignments) {
+            merger.merge(pillar, data);
+        }
+    }
 }
 
 fn catalog(files: Arc<dyn Files>) -> Result<Catalog, Diagnostic> {
@@ -89,14 +138,13 @@ impl Merger {
     }
 
     /// Only the keys that both have take part, so that each file costs its own size.
-    fn merge(&self, pillar: &mut Dict, data: Dict) -> Result<(), Diagnostic> {
+    fn merge(&self, pillar: &Dict, data: Dict) {
         let shared = data
             .keys()
             .into_iter()
             .filter_map(|key| Some((key.clone(), pillar.get_value(&key)?)));
         let merged = merge::merge(&shared.collect(), &data, &self.strategy, self.merge_lists);
         pillar.update(&merged);
-        Ok(())
     }
 }
 

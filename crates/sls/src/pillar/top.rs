@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Query;
 use crate::catalog::Catalog;
 use crate::place::Place;
 use crate::top::file::{self, Rule, Sections};
@@ -18,21 +17,13 @@ pub(super) struct Assignment {
 }
 
 pub(super) fn assignments(
+    for_top: &Context,
     context: &Context,
     catalog: &mut Catalog,
-    query: &Query,
     errors: &mut Diagnostics,
 ) -> Vec<(String, Vec<Assignment>)> {
-    let from_saltenv = query
-        .saltenv
-        .clone()
-        .filter(|_| context.flag("pillarenv_from_saltenv", false));
-    let only = query
-        .pillarenv
-        .clone()
-        .or(from_saltenv)
-        .or_else(|| context.text_option("pillarenv"));
-    let saltenv = query.saltenv.clone().unwrap_or_else(|| "base".to_owned());
+    let only = context.text_option("pillarenv");
+    let saltenv = (context.text_option("saltenv")).unwrap_or_else(|| "base".to_owned());
     let envs = match (
         &only,
         context
@@ -44,7 +35,7 @@ pub(super) fn assignments(
         (None, _) => catalog.envs(),
     };
     let mut assigned = Vec::new();
-    for (env, rules) in merged(context, catalog, &envs, errors) {
+    for (env, rules) in merged(for_top, catalog, &envs, errors) {
         if only.as_ref().is_some_and(|only| *only != env) {
             continue;
         }

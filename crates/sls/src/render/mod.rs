@@ -15,6 +15,7 @@ pub use self::document::Document;
 use self::document::Text;
 pub(crate) use self::gpg::decrypt_value;
 pub use self::jinja::TemplateCache;
+pub(crate) use self::jinja::{normalize, salt_variable};
 pub(crate) use self::ordered::OrderedPillar;
 use crate::limits::MAX_RENDER_DEPTH;
 use crate::place::Place;
@@ -67,6 +68,29 @@ pub(crate) fn placed(
 ) -> Result<(Value, Place), Diagnostic> {
     let document = render_node(context, source, vars)?;
     Ok((document.value(), Place::Root(Arc::new(document))))
+}
+
+/// YAML that is no template, whatever its first line says.
+pub(crate) fn plain_yaml(source: &Source) -> Result<Value, Diagnostic> {
+    Ok(yaml(&Text::Written(source.clone()), source)?.to_value())
+}
+
+pub(crate) fn plain_json(source: &Source) -> Result<Value, Diagnostic> {
+    Ok(json(&Text::Written(source.clone()), source)?.to_value())
+}
+
+/// A YAML template as Jinja alone renders it: with no `#!` line, and less its last line end.
+pub(crate) fn bare_yaml(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+) -> Result<Value, Diagnostic> {
+    let _depth = Depth::enter()?;
+    let mut output = jinja::render(context, source, vars, jinja::Purpose::File)?;
+    if source.text.ends_with('\n') {
+        output.text.pop();
+    }
+    Ok(yaml(&Text::Rendered(output), source)?.to_value())
 }
 
 fn configured_pipe(context: &Context) -> String {
@@ -170,13 +194,10 @@ fn run(
 
 fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
     rsalt_yaml::parse(text.as_str()).map_err(|error| {
-        let (before, after) = text
-            .as_str()
-            .split_at_checked(error.position.offset)
-            .unwrap_or_default();
-        // An unquoted password that starts with one of these would be named in the message.
-        let message = match source.secret && after.starts_with(['*', '!']) {
-            true => "YAML reads this as an unknown alias or tag; quote it if it is text",
+        let before = text.as_str().get(..error.position.offset);
+        let before = before.unwrap_or_default();
+        let message = match source.secret {
+            true => discreet_message(&error, text.as_str()),
             false => &error.message,
         };
         let mut fault = Diagnostic::error(message).at(text.location(error.position.offset, 1));
@@ -200,6 +221,19 @@ fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
         }
         fault
     })
+}
+
+/// What is wrong with YAML that may hold secrets. An unquoted password that starts like an alias,
+/// an anchor or a tag would be named in the error's own message.
+pub(crate) fn discreet_message<'a>(error: &'a rsalt_yaml::Error, text: &str) -> &'a str {
+    let after = text.get(error.position.offset..).unwrap_or_default();
+    match after.chars().next() {
+        Some('*' | '!') => "YAML reads this as an unknown alias or tag; quote it if it is text",
+        Some('&') if error.message.contains('\'') => {
+            "YAML reads this as an anchor; quote it if it is text"
+        }
+        _ => &error.message,
+    }
 }
 
 fn json(text: &Text, source: &Source) -> Result<Node, Diagnostic> {

@@ -5,6 +5,8 @@ mod ini;
 use rsalt_value::{Dict, Error, Result, Value, json};
 use rsalt_yaml::{DumpOptions, KeyOrder, Style};
 
+use crate::render::discreet_message;
+
 /// Writes data as `yaml`, `json` or `configparser`. The options are those of Python's dumpers.
 /// YAML and JSON end with no line break.
 pub fn serialize(format: &str, data: &Value, options: &Dict) -> Result<String> {
@@ -29,7 +31,7 @@ pub fn serialize(format: &str, data: &Value, options: &Dict) -> Result<String> {
 pub fn deserialize(format: &str, text: &str) -> Result<Value> {
     match format {
         "yaml" => Ok(rsalt_yaml::parse_standard(text)
-            .map_err(Error::new)?
+            .map_err(|error| format!("{}: {}", error.position, discreet_message(&error, text)))?
             .to_value()),
         "json" => json::parse(text).map_err(Error::new),
         "configparser" => ini::read(text),

@@ -140,7 +140,7 @@ fn parent(path: &str) -> &str {
 }
 
 /// `None` for a path that leaves the tree.
-fn normalize(path: &str) -> Option<String> {
+pub(crate) fn normalize(path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {

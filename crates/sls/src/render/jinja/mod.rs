@@ -14,6 +14,7 @@ use rsalt_value::{Dict, Value};
 
 pub use self::loader::TemplateCache;
 use self::loader::TreeLoader;
+pub(crate) use self::loader::normalize;
 use self::salt::Salt;
 use crate::{Context, Diagnostic, Location, Source, filters};
 
@@ -54,6 +55,11 @@ impl Output {
         };
         Some(locate(&self.source, &self.header, &origin.location, length))
     }
+}
+
+/// What templates know as `salt`.
+pub(crate) fn salt_variable(context: &Context) -> Value {
+    Value::object(Salt::new(context))
 }
 
 pub(super) fn render(

@@ -1,0 +1,121 @@
+//! The `ext_pillar` setting: pillar data that does not come from `pillar_roots`.
+
+mod command;
+mod file_tree;
+mod stack;
+
+use rsalt_value::{Args, Dict, Value};
+
+use super::Merger;
+use crate::{Context, Diagnostic, Diagnostics};
+
+/// One item of `ext_pillar`.
+pub struct External {
+    pub name: String,
+    /// A list in the setting gives positional arguments, a mapping named ones, and anything
+    /// else a single one.
+    pub args: Args,
+}
+
+impl External {
+    fn new((name, value): (Value, Value)) -> Self {
+        let mut args = Args::new();
+        match value.deep_copy() {
+            Value::Dict(named) => args
+                .named
+                .extend(named.iter().map(|(key, value)| (key.to_string(), value))),
+            Value::List(items) => args.positional = items.to_vec(),
+            single => args.positional.push(single),
+        }
+        Self {
+            name: name.to_string(),
+            args,
+        }
+    }
+
+    fn compute(&self, context: &Context) -> Result<Dict, Diagnostics> {
+        Ok(match self.name.as_str() {
+            "cmd_json" => command::json(context, &self.args)?,
+            "cmd_yaml" => command::yaml(context, &self.args)?,
+            "file_tree" => file_tree::compute(context, &self.args)?,
+            "stack" => stack::compute(context, &self.args)?,
+            _ => context.functions.ext_pillar(context, self)?,
+        })
+    }
+}
+
+/// Merges each external pillar into `pillar` in turn. Each sees what came before it.
+pub(super) fn merge_into(
+    pillar: &Dict,
+    context: &Context,
+    merger: &Merger,
+    errors: &mut Diagnostics,
+) {
+    let externals = configured(context).map_err(|fault| errors.push(fault));
+    for external in externals.unwrap_or_default() {
+        let context = Context {
+            pillar: pillar.deep_copy(),
+            ..context.clone()
+        };
+        match external.compute(&context) {
+            Ok(data) => merger.merge(pillar, data),
+            Err(faults) => {
+                let prefix = format!("Failed to load ext_pillar {}: ", external.name);
+                for fault in faults {
+                    errors.push(fault.prefixed(&prefix));
+                }
+            }
+        }
+    }
+}
+
+fn configured(context: &Context) -> Result<Vec<External>, Diagnostic> {
+    let malformed = || {
+        Diagnostic::error("The \"ext_pillar\" option is malformed")
+            .hint("write a list of mappings, such as `- cmd_yaml: cat /etc/site.yaml`")
+    };
+    let Some(setting) = context.option("ext_pillar").filter(Value::is_truthy) else {
+        return Ok(Vec::new());
+    };
+    let mut externals = Vec::new();
+    for item in setting.as_list().ok_or_else(malformed)?.iter() {
+        externals.extend(
+            item.as_dict()
+                .ok_or_else(malformed)?
+                .iter()
+                .map(External::new),
+        );
+    }
+    let excluded = context.list_option("exclude_ext_pillar");
+    externals.retain(|external| !excluded.contains(&external.name));
+    Ok(externals)
+}
+
+/// The arguments by name, given the parameters in their order.
+fn bind(args: &Args, parameters: &[&str]) -> Result<Dict, Diagnostic> {
+    if args.positional.len() > parameters.len() {
+        return Err(Diagnostic::error(format!(
+            "too many arguments; it takes {}",
+            parameters.join(", ")
+        )));
+    }
+    let bound = Dict::from_iter(parameters.iter().copied().zip(args.positional.clone()));
+    for (name, value) in &args.named {
+        if !parameters.contains(&name.as_str()) {
+            let fault = Diagnostic::error(format!("there is no argument `{name}`"));
+            return Err(fault.suggest(name, parameters));
+        }
+        bound.insert(name.as_str(), value.clone());
+    }
+    Ok(bound)
+}
+
+/// Refuses a name that would lead out of the folder that it is joined to.
+fn check_relative(what: &str, name: &str) -> Result<(), Diagnostic> {
+    if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err(Diagnostic::error(format!(
+            "the {what} {name:?} cannot be part of a path"
+        )));
+    }
+    Ok(())
+}

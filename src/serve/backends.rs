@@ -1,0 +1,146 @@
+//! The state tree, put together from the backends that `fileserver_backend` names.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rsalt_sls::{CallError, Files, Folders, pattern};
+use rsalt_tree::{ANY_ENV, Listing, Symlinks, expand_roots};
+
+use super::ServeError;
+use super::git::{Git, Gitfs};
+use crate::config::as_texts;
+use crate::model::Config;
+
+enum Backend {
+    Roots(Vec<(String, Vec<PathBuf>)>),
+    Git(Gitfs),
+}
+
+fn names(config: &Config) -> Vec<String> {
+    let names = config.get("fileserver_backend");
+    (names.as_ref().and_then(as_texts)).unwrap_or_else(|| vec!["roots".to_owned()])
+}
+
+fn backends(config: &Config, git: &Git) -> Result<Vec<Backend>, ServeError> {
+    let mut backends = Vec::new();
+    for name in names(config) {
+        match name.as_str() {
+            "roots" => backends.push(Backend::Roots(expand_roots(&config.file_roots))),
+            "git" | "gitfs" => backends.push(Backend::Git(Gitfs::fetch(git)?)),
+            // A master that also serves minions may list it, and states rarely use it.
+            "minion" | "minionfs" => {
+                log::warn!("fileserver_backend: `{name}` serves no files here")
+            }
+            _ => {
+                return Err(ServeError::Config(format!(
+                    "fileserver_backend: `{name}` is not supported; there are roots and gitfs"
+                )));
+            }
+        }
+    }
+    Ok(backends)
+}
+
+impl Backend {
+    fn envs(&self) -> Vec<String> {
+        match self {
+            Self::Roots(roots) => roots.iter().map(|(env, _)| env.clone()).collect(),
+            Self::Git(gitfs) => gitfs.envs().into_iter().collect(),
+        }
+    }
+
+    fn listing(
+        &self,
+        env: &str,
+        symlinks: Symlinks,
+        ignored: &dyn Fn(&str) -> bool,
+    ) -> Result<Listing, ServeError> {
+        match self {
+            Self::Roots(roots) => {
+                let named = |env| roots.iter().find(|(name, _)| name == env);
+                let folders = named(env).or_else(|| named(ANY_ENV));
+                let folders = folders.map_or(&[][..], |(_, folders)| folders);
+                rsalt_tree::scan(folders, symlinks, ignored)
+                    .map_err(|error| ServeError::Unreadable(error.to_string()))
+            }
+            Self::Git(gitfs) => gitfs.listing(env).map(|all| all.without(ignored)),
+        }
+    }
+}
+
+/// Each environment, less what the configuration hides. The first backend with a file wins.
+pub fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeError> {
+    let regexes = config.file_ignore_regex.iter().map(|text| {
+        pattern::regex(text)
+            .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
+    });
+    let regexes = regexes.collect::<Result<Vec<_>, _>>()?;
+    let ignored = |path: &str| {
+        // A pattern that cannot give an answer hides the file.
+        regexes
+            .iter()
+            .any(|regex| regex.is_match(path).unwrap_or(true))
+            || config
+                .file_ignore_glob
+                .iter()
+                .any(|glob| pattern::glob(glob, path))
+    };
+    let symlinks = match config.get("fileserver_followsymlinks") {
+        _ if config.is_on("fileserver_ignoresymlinks") => Symlinks::Ignore,
+        Some(follow) if !follow.is_truthy() => Symlinks::FilesOnly,
+        _ => Symlinks::Follow,
+    };
+    let backends = backends(config, git)?;
+    let envs = indexmap::IndexSet::<_>::from_iter(backends.iter().flat_map(Backend::envs));
+    let merge = |env: String| {
+        let mut listing = Listing::default();
+        for backend in &backends {
+            listing.underlay(backend.listing(&env, symlinks, &ignored)?);
+        }
+        Ok((env, listing))
+    };
+    envs.into_iter().map(merge).collect()
+}
+
+/// The state tree for templates that the controller renders, such as a roster. Nothing is read
+/// or fetched until one imports from it.
+pub fn for_templates(config: &Arc<Config>, git: &Arc<Git>) -> Arc<dyn Files> {
+    if names(config) == ["roots"] {
+        return Arc::new(Folders::new(expand_roots(&config.file_roots)));
+    }
+    Arc::new(WhenNeeded {
+        config: Arc::clone(config),
+        git: Arc::clone(git),
+        tree: OnceLock::new(),
+    })
+}
+
+struct WhenNeeded {
+    config: Arc<Config>,
+    git: Arc<Git>,
+    tree: OnceLock<Result<Folders, ServeError>>,
+}
+
+impl WhenNeeded {
+    fn tree(&self) -> Result<&Folders, CallError> {
+        let read = || list(&self.config, &self.git).map(Folders::listed);
+        self.tree
+            .get_or_init(read)
+            .as_ref()
+            .map_err(CallError::failed)
+    }
+}
+
+impl Files for WhenNeeded {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        self.tree()?.envs()
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        self.tree()?.list(env)
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        self.tree()?.read(env, path)
+    }
+}

@@ -1,0 +1,62 @@
+//! State trees and pillar in git repositories, through the system's `git`.
+
+mod command;
+mod gitfs;
+mod pillar;
+mod remote;
+mod repository;
+mod tree;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+pub use self::gitfs::Gitfs;
+pub use self::pillar::pillar;
+use self::remote::Remote;
+use self::repository::Repository;
+use super::ServeError;
+use crate::model::Config;
+
+/// A server may refuse more logins at once: sshd's default `MaxStartups` is 10.
+const FETCHES_AT_ONCE: usize = 6;
+
+type Fetched = Arc<OnceLock<Result<Arc<Repository>, ServeError>>>;
+
+/// One job's view of the repositories. Each is fetched once, when first needed, so all hosts get
+/// states and pillar from the same commits.
+pub struct Git {
+    config: Arc<Config>,
+    repositories: Mutex<HashMap<String, Fetched>>,
+    checkouts: pillar::Checkouts,
+}
+
+impl Git {
+    pub fn new(config: &Arc<Config>) -> Arc<Self> {
+        Arc::new(Self {
+            config: Arc::clone(config),
+            repositories: Mutex::default(),
+            checkouts: pillar::Checkouts::default(),
+        })
+    }
+
+    fn fetch(&self, remote: &Remote) -> Result<Arc<Repository>, ServeError> {
+        let slot = Arc::clone(self.repositories.lock().entry(remote.key()).or_default());
+        slot.get_or_init(|| Repository::fetch(&self.config, remote).map(Arc::new))
+            .clone()
+    }
+
+    fn fetch_all(&self, remotes: &[Remote]) -> Result<Vec<Arc<Repository>>, ServeError> {
+        let is_new = |remote: &&Remote| !self.repositories.lock().contains_key(&remote.key());
+        let new = Vec::from_iter(remotes.iter().filter(is_new));
+        let (count, queue) = (new.len(), Mutex::new(new.into_iter()));
+        let next = || queue.lock().next();
+        std::thread::scope(|scope| {
+            for _ in 0..count.min(FETCHES_AT_ONCE) {
+                scope.spawn(|| while next().is_some_and(|remote| self.fetch(remote).is_ok()) {});
+            }
+        });
+        remotes.iter().map(|remote| self.fetch(remote)).collect()
+    }
+}
