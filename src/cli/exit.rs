@@ -2,6 +2,11 @@
 
 use rsalt_sls::Diagnostic;
 
+use super::flags;
+use crate::jobs::arguments::BadArgument;
+use crate::jobs::queries::QueryError;
+use crate::jobs::{ReturnerError, StoreError};
+use crate::library::{Error, Refusal};
 use crate::model::Ending;
 use crate::output::StatusLine;
 
@@ -41,6 +46,52 @@ pub enum Failure {
 impl From<Diagnostic> for Failure {
     fn from(fault: Diagnostic) -> Self {
         Self::Input(fault)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Config(fault) | Refusal::Job(fault) => fault.into(),
+            Refusal::Setting { name, text, cause } => {
+                Self::Usage(format!("{} {text}: {cause}", flags::spelling(name)))
+            }
+            Refusal::NoHosts => Self::NoMatch,
+            other => Diagnostic::error(other).into(),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        error.0.into()
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Refusal::from(error).into()
+    }
+}
+
+impl From<ReturnerError> for Failure {
+    fn from(error: ReturnerError) -> Self {
+        Refusal::from(error).into()
+    }
+}
+
+impl From<BadArgument> for Failure {
+    fn from(BadArgument(message): BadArgument) -> Self {
+        Self::Usage(message)
+    }
+}
+
+impl From<QueryError> for Failure {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Argument(error) => error.into(),
+            QueryError::Store(error) => error.into(),
+        }
     }
 }
 

@@ -23,7 +23,6 @@ use self::exit::Failure;
 use self::parser::{CommandLine, Program};
 use self::screen::Screen;
 use self::site::Site;
-use crate::dispatch::{Entry, Order};
 use crate::model::Config;
 
 pub fn main() -> ExitCode {
@@ -40,8 +39,8 @@ fn execute() -> Result<u8, Failure> {
     }
     let mut site = Site::load(flags)?;
     let (config, records) = (
-        Arc::clone(&site.dispatcher.config),
-        Arc::clone(&site.dispatcher.records),
+        Arc::clone(&site.controller.config),
+        site.controller.records(),
     );
     logging::configure(&config)?;
     if let Some(jid) = parsed(&config, "retry_jid")? {
@@ -58,17 +57,14 @@ fn execute() -> Result<u8, Failure> {
     }
     let (target, words) = request::target(&config, &words)?;
     if config.is_on("preview_target") {
-        let hosts = found(records.roster().select(&target, &*records)?)?;
+        let hosts = found(records.roster().select(&target, &records)?)?;
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
-    let job = request::job(&config, &target, words)?;
+    let job = request::job(&config, target.clone(), words)?;
     site.meet_the_operator()?;
-    let hosts = found(records.roster().select(&target, &*records)?)?;
-    let entry = Entry::New {
-        origin: site.origin(),
-        retry_of: None,
-    };
-    run::run(site.dispatcher, Order { job, hosts, entry }, screen)
+    let hosts = found(records.roster().select(&target, &records)?)?;
+    let job = job.on(hosts).coming_from(site.provenance());
+    run::run(site.controller, job, screen)
 }
 
 fn found<T>(hosts: Vec<T>) -> Result<Vec<T>, Failure> {

@@ -1,15 +1,13 @@
 //! Settings and words in, a target and a job out.
 
-use std::num::NonZeroUsize;
-use std::time::Duration;
-
 use rsalt_sls::args;
 use rsalt_value::Args;
 
 use super::exit::Failure;
 use super::{flags, parsed};
-use crate::config::{as_seconds, as_texts};
-use crate::model::{Config, Job, Rollout, Share, ThinPolicy, Work};
+use crate::config::as_texts;
+use crate::library::{Job, settings};
+use crate::model::{Config, Work};
 use crate::roster::{Target, TargetKind};
 
 /// The functions that take `test=True`.
@@ -40,37 +38,18 @@ pub fn target<'a>(config: &Config, words: &'a [String]) -> Result<(Target, &'a [
     Ok((target, rest))
 }
 
-pub fn job(config: &Config, target: &Target, words: &[String]) -> Result<Job, Failure> {
-    let job = Job {
-        target: target.expression.clone(),
-        target_type: target.kind.as_str().to_owned(),
-        ..Job::new(work(config, words)?)
-    };
-    with_settings(config, job)
+pub fn job(config: &Config, target: Target, words: &[String]) -> Result<Job, Failure> {
+    job_of(config, target, work(config, words)?)
 }
 
-/// The job with the jid, the patience and the pace that the settings ask for.
-pub fn with_settings(config: &Config, usual: Job) -> Result<Job, Failure> {
-    let failhard = config
-        .is_on("ssh_failhard")
-        .then_some(Share::Count(NonZeroUsize::MIN));
-    Ok(Job {
-        jid: parsed(config, "jid")?.unwrap_or_else(|| usual.jid.clone()),
-        retries: parsed(config, "ssh_retries")?.unwrap_or(usual.retries),
-        reattach_timeout: seconds(config, "ssh_reattach_timeout").unwrap_or(usual.reattach_timeout),
-        rollout: Rollout {
-            batch: parsed(config, "ssh_batch")?,
-            batch_wait: seconds(config, "ssh_batch_wait").unwrap_or_default(),
-            stop_after: failhard.or(parsed(config, "ssh_max_failures")?),
-        },
-        thin: ThinPolicy {
-            wipe: config.is_on("ssh_wipe") || config.is_on("rand_thin_dir"),
-            random_dir: config.is_on("rand_thin_dir"),
-            reinstall: config.is_on("regen_thin"),
-        },
-        pre_flight: config.is_on("ssh_run_pre_flight"),
-        ..usual
-    })
+/// A bad flag is refused here, before a question is asked or a file is written.
+pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failure> {
+    let job = Job {
+        jid: parsed(config, "jid")?,
+        ..Job::of(target, work)
+    };
+    settings::settled(config, &job)?;
+    Ok(job)
 }
 
 fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
@@ -89,7 +68,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
             command: words.join(" "),
         });
     }
-    if !function.contains('.') || function.contains([' ', '/']) {
+    if !settings::is_function(function) {
         return Err(Failure::Usage(format!(
             "`{function}` is not a function such as test.ping. For a shell command, add -r. \
              If the shell expanded your target, put it in quotes"
@@ -132,10 +111,6 @@ pub fn arguments(config: &Config, words: &[String]) -> Args {
     kept.fold(args::parse(words), |args, (name, text)| {
         args.kwarg(name, text)
     })
-}
-
-fn seconds(config: &Config, name: &str) -> Option<Duration> {
-    as_seconds(&config.get(name)?)
 }
 
 fn too_few() -> Failure {

@@ -13,9 +13,8 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 use super::background::{self, Side};
 use super::exit::{self, Failure};
 use super::screen::{self, Screen};
-use crate::dispatch::{Dispatched, Dispatcher, Order};
-use crate::fleet::Control;
-use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Outcome, Work};
+use crate::library::{self, Canceller, Controller, Run, Summary};
+use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
 use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of, split_hint};
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -23,29 +22,28 @@ const REDRAW: Duration = Duration::from_millis(250);
 const SETTLE: Duration = Duration::from_millis(100);
 pub const NAMES_SHOWN: usize = 20;
 
-pub fn run(mut dispatcher: Dispatcher, order: Order, screen: Screen) -> Result<u8, Failure> {
-    let config = Arc::clone(&dispatcher.config);
+pub fn run(mut controller: Controller, order: library::Job, screen: Screen) -> Result<u8, Failure> {
+    let config = Arc::clone(&controller.config);
     if config.is_on("ssh_async") {
-        return in_the_background(dispatcher, order);
+        return in_the_background(controller, order);
     }
-    if let Err(error) = dispatcher.open_store() {
+    if let Err(error) = controller.open_store() {
         log::warn!("this job is not recorded: {error}");
     }
-    let mut watcher = Watcher::new(&order.job, screen.printer(&order.job)?);
-    let (count, started) = (order.hosts.len(), Instant::now());
+    let sink = screen.sink()?;
+    let (count, started) = (order.chosen().len(), Instant::now());
     // Output is written from this thread, so a slow reader or an open question stalls no host.
     let runtime = runtime(count)?;
     let watched = runtime.block_on(async {
-        let mut dispatched = dispatcher.start(order).await?;
+        let mut run = controller.start(order).await?;
+        let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), sink));
         // Hosts are at work now, so a closed stdout must not end the job.
         let _ = announce(&config, &watcher.job);
-        let followed = watcher.follow(&mut dispatched, screen.shows_progress).await;
-        dispatched.finish().await;
-        followed.map_err(cannot_start)
+        let followed = watcher.follow(&mut run, screen.shows_progress).await;
+        followed.map(|()| watcher).map_err(cannot_start)
     });
     // An unanswered question may still hold a thread.
     runtime.shutdown_background();
-    watched?;
 
     let Watcher {
         job,
@@ -54,7 +52,7 @@ pub fn run(mut dispatcher: Dispatcher, order: Order, screen: Screen) -> Result<u
         code,
         was_interrupted,
         ..
-    } = watcher;
+    } = watched?;
     let written = printer.finish();
     if count >= screen.summary_from {
         StatusLine::say(&tally.render(started.elapsed(), &screen.summary_style));
@@ -72,14 +70,14 @@ pub fn run(mut dispatcher: Dispatcher, order: Order, screen: Screen) -> Result<u
     })
 }
 
-/// Runs a job without showing it, and gives each host's outcome.
-pub fn quietly(dispatcher: &Dispatcher, order: Order) -> Result<Vec<(String, Outcome)>, Failure> {
-    runtime(order.hosts.len())?
-        .block_on(async { Ok(outcomes(dispatcher.start(order).await?).await) })
+/// Runs a job without showing it.
+pub fn quietly(controller: &Controller, order: library::Job) -> Result<Summary, Failure> {
+    runtime(order.chosen().len())?
+        .block_on(async { Ok(controller.start(order).await?.finish().await) })
 }
 
-fn in_the_background(mut dispatcher: Dispatcher, order: Order) -> Result<u8, Failure> {
-    if dispatcher.store.is_some() {
+fn in_the_background(mut controller: Controller, order: library::Job) -> Result<u8, Failure> {
+    if controller.store.is_some() {
         return Err(Failure::Usage(
             "--async does not go with --retry-failed".into(),
         ));
@@ -88,29 +86,18 @@ fn in_the_background(mut dispatcher: Dispatcher, order: Order) -> Result<u8, Fai
         Side::Command(code) => return Ok(code),
         Side::Background(release) => release,
     };
-    dispatcher.prompter = None;
-    dispatcher.open_store()?;
-    dispatcher.store()?;
-    runtime(order.hosts.len())?.block_on(async {
-        let jid = order.job.jid.clone();
-        let dispatched = dispatcher.start(order).await?;
+    controller.prompter = None;
+    controller.open_store()?;
+    controller.store()?;
+    runtime(order.chosen().len())?.block_on(async {
+        let run = controller.start(order).await?;
+        let jid = run.jid();
         // Hosts are at work now, so nothing here may end the job.
         let _ = screen::print_text(format!("Executed command with job ID: {jid}"));
         let _ = release.detach();
-        outcomes(dispatched).await;
+        run.finish().await;
         Ok(exit::OK)
     })
-}
-
-async fn outcomes(mut dispatched: Dispatched) -> Vec<(String, Outcome)> {
-    let mut outcomes = Vec::new();
-    while let Some(event) = dispatched.next().await {
-        if let Event::HostDone(result) = event {
-            outcomes.push((result.host.clone(), result.ending.outcome()));
-        }
-    }
-    dispatched.finish().await;
-    outcomes
 }
 
 pub fn runtime(hosts: usize) -> Result<tokio::runtime::Runtime, Failure> {
@@ -162,8 +149,8 @@ impl Watcher {
         }
     }
 
-    async fn follow(&mut self, running: &mut Dispatched, shows_progress: bool) -> io::Result<()> {
-        let mut interrupts = obey_signals(running.control())?;
+    async fn follow(&mut self, run: &mut Run, shows_progress: bool) -> io::Result<()> {
+        let mut interrupts = obey_signals(run.canceller())?;
         let mut redraw = interval_at(Instant::now() + REDRAW, REDRAW);
         redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut notice = None;
@@ -179,7 +166,7 @@ impl Watcher {
                     self.tell_of_the_running();
                 }
                 _ = redraw.tick(), if shows_progress => StatusLine::show(&self.progress.line()),
-                event = running.next() => match event {
+                event = run.next_exact() => match event {
                     Some(event) => self.take(&event),
                     None => break,
                 },
@@ -230,7 +217,7 @@ impl Watcher {
 
 /// The first Ctrl-C starts no more hosts. A second, or SIGTERM, also stops the waiting. Each gives
 /// a message that says whether we still wait.
-fn obey_signals(control: Control) -> io::Result<mpsc::Receiver<bool>> {
+fn obey_signals(canceller: Canceller) -> io::Result<mpsc::Receiver<bool>> {
     let (mut interrupt, mut terminate) = (
         signal(SignalKind::interrupt())?,
         signal(SignalKind::terminate())?,
@@ -245,9 +232,9 @@ fn obey_signals(control: Control) -> io::Result<mpsc::Receiver<bool>> {
             // The job may have ended, and its listener with it.
             let _ = sender.send(still_waits).await;
             if still_waits {
-                control.stop_starting()
+                canceller.cancel()
             } else {
-                control.abandon()
+                canceller.abandon()
             }
         }
         // With output stuck in a full pipe, this is the only way out.

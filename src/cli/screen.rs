@@ -84,16 +84,11 @@ impl Screen {
         sink.close().map(|()| exit::OK).map_err(lost)
     }
 
-    pub fn printer(&self, job: &Job) -> Result<Printer, Failure> {
-        Ok(Printer::new(
-            job.clone(),
-            self.layout,
-            self.style.clone(),
-            self.sink()?,
-        ))
+    pub fn printer(&self, job: &Job, sink: Sink) -> Printer {
+        Printer::new(job.clone(), self.layout, self.style.clone(), sink)
     }
 
-    fn sink(&self) -> Result<Sink, Failure> {
+    pub fn sink(&self) -> Result<Sink, Failure> {
         let Some(path) = &self.file else {
             return Ok(Sink::stdout());
         };

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use rsalt_sls::Diagnostic;
 use rsalt_value::Dict;
 
 use super::exit::Failure;
 use super::{ask, saltfile};
 use crate::config::{self, paths};
-use crate::dispatch::Dispatcher;
-use crate::jobs::StoredJob;
+use crate::jobs::{Provenance, StoredJob};
+use crate::library::Controller;
 
 /// The flags that a job keeps for its collection and its retries: how to find and reach its
 /// hosts, and how fast to go. None of them is a secret.
@@ -43,7 +42,7 @@ const KEPT: [&str; 26] = [
 ];
 
 pub struct Site {
-    pub dispatcher: Dispatcher,
+    pub controller: Controller,
     /// What the command line set.
     flags: Dict,
     /// Those flags over the Saltfile's.
@@ -57,23 +56,23 @@ impl Site {
 
     /// This command's flags over those that a job was started with.
     pub fn as_for(&self, job: &StoredJob) -> Result<Self, Failure> {
-        let mut site = Self::load_over(self.flags.clone(), &job.origin)?;
-        site.dispatcher.store = self.dispatcher.store.clone();
+        let mut site = Self::load_over(self.flags.clone(), &job.provenance.origin)?;
+        site.controller.store = self.controller.store.clone();
         Ok(site)
     }
 
     /// Asks for the passwords that the flags call for, and lets jobs ask for more.
     pub fn meet_the_operator(&mut self) -> Result<(), Failure> {
-        self.dispatcher.prompter = ask::prompter();
-        ask::passwords(&self.dispatcher.config)
+        self.controller.prompter = ask::prompter();
+        ask::passwords(&self.controller.config)
     }
 
     pub fn open_store(&mut self) -> Result<crate::jobs::Store, Failure> {
-        self.dispatcher.open_store()?;
-        Ok(self.dispatcher.store()?.clone())
+        self.controller.open_store()?;
+        Ok(self.controller.store()?.clone())
     }
 
-    pub fn origin(&self) -> Dict {
+    pub fn provenance(&self) -> Provenance {
         let origin = Dict::from_iter(
             KEPT.into_iter()
                 .filter_map(|name| Some((name, self.settings.get(name)?))),
@@ -90,7 +89,10 @@ impl Site {
         if self.flags.contains_key("ssh_passwd") {
             origin.insert("ssh_askpass", true);
         }
-        origin
+        Provenance {
+            origin,
+            ..Provenance::default()
+        }
     }
 
     fn load_over(flags: Dict, inherited: &Dict) -> Result<Self, Failure> {
@@ -103,24 +105,9 @@ impl Site {
         let config_dir = settings.get_str("config_dir");
         let config = config::load(config_dir.as_deref().map(AsRef::as_ref), &settings)?;
         Ok(Self {
-            dispatcher: Dispatcher::new(Arc::new(config)),
+            controller: Controller::new(Arc::new(config)),
             flags,
             settings,
         })
     }
 }
-
-macro_rules! bad_input {
-    ($($error:ty),*) => {$(
-        impl From<$error> for Failure {
-            fn from(error: $error) -> Self {
-                Diagnostic::error(error).into()
-            }
-        }
-    )*};
-}
-bad_input!(
-    crate::jobs::StoreError,
-    crate::jobs::ReturnerError,
-    crate::dispatch::DispatchError
-);

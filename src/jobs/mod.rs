@@ -1,6 +1,8 @@
 //! What is kept of jobs: the SQLite store, and the returners that it feeds.
 
+pub mod arguments;
 mod mysql;
+pub mod queries;
 mod recorder;
 mod report;
 mod store;
@@ -8,4 +10,4 @@ mod store;
 pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
-pub use store::{Filter, Store, StoreError, StoredEvent, StoredHost, StoredJob};
+pub use store::{Filter, Provenance, Store, StoreError, StoredEvent, StoredHost, StoredJob};

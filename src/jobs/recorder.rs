@@ -1,5 +1,6 @@
 //! Writes one job to the store as it runs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::{Returner, Store, StoredJob};
 use crate::config::{as_seconds, as_texts};
 use crate::fleet::Ledger;
 use crate::model::{Config, Event, HostResult, Job};
-use crate::output::tagged;
+use crate::output::{detail, tagged};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 3600);
 const HOUR: u32 = 3600;
@@ -24,6 +25,10 @@ pub struct Recorder {
     /// With its secrets masked.
     job: Job,
     config: Arc<Config>,
+    /// Whether to store the events that Salt has no tag for, which the HTTP API's readers want.
+    is_detailed: bool,
+    /// The tags from before a collection. A host repeats its progress to a new controller.
+    known: HashSet<String>,
     _claim: Claim,
 }
 
@@ -35,7 +40,7 @@ impl Recorder {
         job: StoredJob,
         hosts: Vec<String>,
     ) -> Result<Self> {
-        let recorder = Self::resume(store, config, &job)?;
+        let recorder = Self::claim(store, config, &job)?;
         if let Some(event) = recorder.stored(
             &Event::JobStarted {
                 hosts: hosts.clone(),
@@ -49,7 +54,15 @@ impl Recorder {
 
     /// Takes over a stored job, to collect it.
     pub fn resume(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
+        let claimed = Self::claim(store, config, job)?;
+        let known = store.tags(&job.jid)?.into_iter().collect();
+        Ok(Self { known, ..claimed })
+    }
+
+    fn claim(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
         Ok(Self {
+            is_detailed: job.provenance.owner.is_some(),
+            known: HashSet::new(),
             _claim: store.claim(&job.jid)?,
             store: store.clone(),
             job: job.job(),
@@ -58,13 +71,17 @@ impl Recorder {
     }
 
     fn stored(&self, event: &Event, is_return: bool) -> Option<NewEvent> {
-        let tagged = tagged(&self.job, event)?;
+        let in_detail = || self.is_detailed.then(|| detail(&self.job, event))?;
+        let tagged = tagged(&self.job, event).or_else(in_detail)?;
         let tag = tagged.get_str("tag")?;
         let mut owed = 0;
         if is_return && Returner::takes_returns(&self.config) {
             owed |= OWED_RETURN;
         }
-        if Returner::takes_events(&self.config) && self.passes_event_filters(&tag) {
+        if Returner::takes_events(&self.config)
+            && tag.starts_with("salt/")
+            && self.passes_event_filters(&tag)
+        {
             owed |= OWED_EVENT;
         }
         Some(NewEvent {
@@ -123,19 +140,20 @@ impl Ledger for Recorder {
 
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
-            if matches!(event, Event::JobStarted { .. } | Event::HostDone(_)) {
-                return;
-            }
-            if let Some(event) = self.stored(event, false) {
-                self.store.add_event(event).await;
-            }
-            if let Event::JobDone = event
-                && let Err(error) = self
-                    .store
-                    .end_job(self.job.jid.clone(), self.keep_for())
-                    .await
-            {
-                log::error!("{error}");
+            match event {
+                Event::JobStarted { .. } | Event::HostDone(_) => {}
+                Event::JobDone => {
+                    let (jid, end) = (self.job.jid.clone(), self.stored(event, false));
+                    if let Err(error) = self.store.end_job(jid, end, self.keep_for()).await {
+                        log::error!("{error}");
+                    }
+                }
+                _ => {
+                    let stored = self.stored(event, false);
+                    if let Some(event) = stored.filter(|event| !self.known.contains(&event.tag)) {
+                        self.store.add_event(event).await;
+                    }
+                }
             }
         }
         .boxed()

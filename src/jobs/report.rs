@@ -5,8 +5,7 @@ use rsalt_value::{Dict, List, Value, dict};
 
 use super::store::Result;
 use super::{Store, StoredHost, StoredJob};
-use crate::model::Outcome;
-use crate::output::states;
+use crate::model::{Outcome, states};
 
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
@@ -22,7 +21,8 @@ pub fn listing(job: &StoredJob) -> Dict {
         "User" => job.user.as_str(),
         "StartTime" => salt_time(job.started),
     };
-    entry.extend(job.retry_of.as_ref().map(|jid| ("RetryOf", jid.as_str())));
+    let retry_of = job.provenance.retry_of.as_ref();
+    entry.extend(retry_of.map(|jid| ("RetryOf", jid.as_str())));
     entry
 }
 

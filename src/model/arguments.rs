@@ -8,7 +8,8 @@ use super::Work;
 pub const MASK: &str = "**********";
 /// Marks the dict of named arguments at the end of Salt's list.
 const NAMED: &str = "__kwarg__";
-const RAW: &str = "ssh._raw";
+/// The function that stands for a shell command.
+pub const RAW: &str = "ssh._raw";
 
 impl Work {
     /// The function's name, as reports and events give it.
@@ -70,6 +71,19 @@ impl Work {
             args,
         }
     }
+}
+
+/// A copy of hosts in the shape of a flat roster, with [`MASK`] for each key that holds a secret.
+pub fn masked_inventory(inventory: &Dict) -> Dict {
+    let key = |(name, value): (Value, Value)| {
+        let is_secret = is_secret_name(&name.to_string()) || holds_secret(&value, 0);
+        (name, if is_secret { MASK.into() } else { value })
+    };
+    let host = |(id, keys): (Value, Value)| {
+        let keys = keys.as_dict().into_iter().flatten();
+        (id, Dict::from_iter(keys.map(key)))
+    };
+    inventory.iter().map(host).collect()
 }
 
 fn is_secret_name(name: &str) -> bool {

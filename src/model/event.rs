@@ -6,6 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rsalt_wire::{Progress, Reply};
 
+use super::StateCounts;
+
 #[derive(Clone, Debug)]
 pub enum Event {
     JobStarted {
@@ -35,7 +37,9 @@ pub enum Event {
 
 /// How a host ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Outcome {
+    /// It answered, and the work succeeded.
     Ok,
     /// It answered, and the work failed.
     Failed,
@@ -101,8 +105,9 @@ pub enum Cause {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 4] = [Self::Ok, Self::Failed, Self::NoReturn, Self::NotConnected];
+    pub(crate) const ALL: [Self; 4] = [Self::Ok, Self::Failed, Self::NoReturn, Self::NotConnected];
 
+    /// `ok`, `failed`, `no-return` or `not-connected`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -111,22 +116,18 @@ impl Outcome {
             Self::NotConnected => "not-connected",
         }
     }
-}
 
-#[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not ok, failed, no-return or not-connected")]
-pub struct UnknownOutcome(String);
-
-impl std::str::FromStr for Outcome {
-    type Err = UnknownOutcome;
-
-    fn from_str(name: &str) -> Result<Self, UnknownOutcome> {
+    pub(crate) fn named(name: &str) -> Result<Self, UnknownOutcome> {
         let named = Self::ALL
             .into_iter()
             .find(|outcome| outcome.as_str() == name);
         named.ok_or_else(|| UnknownOutcome(name.to_owned()))
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not ok, failed, no-return or not-connected")]
+pub struct UnknownOutcome(String);
 
 impl Ending {
     /// Whether the host may yet turn out to hold a result.
@@ -141,6 +142,13 @@ impl Ending {
             Self::Replied(_) => Outcome::Failed,
             Self::NoReturn(_) => Outcome::NoReturn,
             Self::NotConnected(_) => Outcome::NotConnected,
+        }
+    }
+
+    pub fn state_counts(&self) -> StateCounts {
+        match self {
+            Self::Replied(reply) => StateCounts::of(&reply.value),
+            Self::NoReturn(_) | Self::NotConnected(_) => StateCounts::default(),
         }
     }
 

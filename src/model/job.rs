@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rsalt_value::Args;
 use rsalt_wire::Jid;
 
@@ -79,7 +80,7 @@ impl Job {
     /// A job with a fresh jid and the default settings.
     pub fn new(work: Work) -> Self {
         Self {
-            jid: Jid::now(),
+            jid: fresh_jid(),
             work,
             target: "*".to_owned(),
             target_type: "glob".to_owned(),
@@ -115,6 +116,18 @@ impl FromStr for Share {
             None => text.parse().ok().map(Self::Count),
         };
         share.ok_or_else(|| InvalidShare(text.to_owned()))
+    }
+}
+
+/// Two threads can read the same microsecond, and a host would take the second job for the first.
+fn fresh_jid() -> Jid {
+    static LAST: Mutex<Option<Jid>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    loop {
+        let jid = Jid::now();
+        if last.as_ref() != Some(&jid) {
+            return last.insert(jid).clone();
+        }
     }
 }
 

@@ -5,9 +5,11 @@ mod config;
 mod event;
 mod host;
 mod job;
+mod states;
 
-pub use arguments::MASK;
+pub use arguments::{MASK, RAW, masked_inventory};
 pub use config::*;
 pub use event::*;
 pub use host::*;
 pub use job::*;
+pub use states::*;

@@ -3,7 +3,7 @@
 use rsalt_output::{Format, as_json_data};
 use rsalt_value::{Dict, Value, dict, json, lines};
 
-use crate::model::{Ending, Fault, Work};
+use crate::model::{Ending, Fault, Work, states};
 
 pub(super) struct Answer {
     pub value: Value,
@@ -58,23 +58,9 @@ fn raw_output(output: &Dict, retcode: i32) -> Value {
     answer.into()
 }
 
-/// The entries of a state run. Any other answer has none.
-pub fn states(answer: &Value) -> Vec<(String, Dict)> {
-    let state = |(tag, entry): (Value, Value)| {
-        let entry = entry
-            .as_dict()
-            .filter(|entry| entry.contains_key("result"))?;
-        Some((
-            tag.as_str().filter(|tag| tag.contains("_|-"))?.to_owned(),
-            entry.clone(),
-        ))
-    };
-    answer
-        .as_dict()
-        .into_iter()
-        .flatten()
-        .filter_map(state)
-        .collect()
+/// The value alone, for programs.
+pub fn answer_of(work: &Work, ending: &Ending) -> Value {
+    Answer::of(work, ending).value
 }
 
 /// Whether a state run changed something, or found something to change.

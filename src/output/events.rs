@@ -1,10 +1,10 @@
 //! A job's events under Salt's tags, with Salt's fields.
 
 use rsalt_value::{Dict, dict};
-use rsalt_wire::Progress;
+use rsalt_wire::{Progress, StateLabel};
 
 use super::answer::Answer;
-use crate::model::{Ending, Event, HostResult, Job, Outcome};
+use crate::model::{Ending, Event, HostResult, Job, Outcome, StateOutcome};
 
 /// `{"tag": …, "data": …}`, for the events that Salt has a tag for.
 pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
@@ -18,12 +18,44 @@ pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
             let data = dict! {"ret" => report.clone(), "len" => state.total};
             (
                 format!("prog/{host}/{}", state.number),
-                dict! {"id" => host.as_str(), "data" => data},
+                dict! {"id" => host.as_str(), "outcome" => StateOutcome::of(report).as_str(), "state" => label(state), "data" => data},
             )
         }
         Event::HostDone(result) => (format!("ret/{}", result.host), host_return(job, result)),
         _ => return None,
     };
+    Some(stamped("salt", job, &tag, data))
+}
+
+/// The same for the events that Salt has no tag for.
+pub fn detail(job: &Job, event: &Event) -> Option<Dict> {
+    let (tag, data) = match event {
+        Event::HostStarted { host } => (format!("start/{host}"), dict! {"id" => host}),
+        Event::Progress {
+            host,
+            progress: Progress::StateStarted(state),
+        } => (
+            format!("state/{host}/{}", state.number),
+            dict! {"id" => host, "state" => label(state)},
+        ),
+        Event::JobDone => ("end".to_owned(), Dict::new()),
+        _ => return None,
+    };
+    Some(stamped("rsalt", job, &tag, data))
+}
+
+fn label(state: &StateLabel) -> Dict {
+    dict! {
+        "id" => &state.id,
+        "name" => &state.name,
+        "function" => &state.function,
+        "sls" => &state.sls,
+        "number" => state.number,
+        "total" => state.total,
+    }
+}
+
+fn stamped(prefix: &str, job: &Job, tag: &str, data: Dict) -> Dict {
     data.insert("jid", job.jid.as_str());
     data.insert(
         "_stamp",
@@ -31,7 +63,7 @@ pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
             .strftime("%Y-%m-%dT%H:%M:%S.%6f")
             .to_string(),
     );
-    Some(dict! {"tag" => format!("salt/job/{}/{tag}", job.jid), "data" => data})
+    dict! {"tag" => format!("{prefix}/job/{}/{tag}", job.jid), "data" => data}
 }
 
 fn new_job(job: &Job, hosts: &[String]) -> Dict {
@@ -54,6 +86,7 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
         "return" => Answer::of(&job.work, &result.ending).value,
         "success" => outcome == Outcome::Ok,
         "outcome" => outcome.as_str(),
+        "states" => result.ending.state_counts().to_value(),
         "attempts" => result.attempts,
         "started" => result.started.to_string(),
         "seconds" => result.duration.as_secs_f64(),

@@ -8,9 +8,8 @@ mod progress;
 mod summary;
 mod words;
 
-pub use answer::split_hint;
-pub use answer::states;
-pub use events::tagged;
+pub use answer::{answer_of, split_hint};
+pub use events::{detail, tagged};
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
 pub use summary::Tally;

@@ -9,7 +9,7 @@ use super::Result;
 use super::entry::{Entry, Origin, Setting};
 use super::keys::{Draft, KEYS};
 use crate::config::{as_seconds, resolve_secret};
-use crate::model::{Config, Host, HostKeyPolicy};
+use crate::model::{Config, Host, HostKeyPolicy, Identity};
 
 /// The roster keys that a flag or the master config can give to every host, as `ssh_KEY`.
 const SHARED_KEYS: [&str; 16] = [
@@ -47,6 +47,8 @@ pub(super) struct Defaults<'a> {
     base: Draft,
     /// The unknown keys that have had their warning.
     unknown: HashSet<Arc<str>>,
+    /// Whether `sdb://` in a value is looked up.
+    resolves_secrets: bool,
 }
 
 impl<'a> Defaults<'a> {
@@ -68,6 +70,7 @@ impl<'a> Defaults<'a> {
             config,
             base: base.clone(),
             unknown: HashSet::new(),
+            resolves_secrets: true,
         };
 
         let origin = Origin::named("a flag, the Saltfile or the master config");
@@ -108,6 +111,21 @@ impl<'a> Defaults<'a> {
         Ok(Self { base, ..defaults })
     }
 
+    /// For hosts that the operator did not write down. A login by key gives nothing away, but a
+    /// password, a forward or a pre-flight script would go to whoever answers at the address.
+    pub fn for_strangers(config: &'a Config) -> Result<Self> {
+        let mut defaults = Self::new(config)?;
+        defaults.resolves_secrets = false;
+        let host = &mut defaults.base.host;
+        (host.passwd, host.sudo_password, host.ssh_pre_flight) = (None, None, None);
+        host.remote_port_forwards.clear();
+        host.ssh_options.insert(0, "ForwardAgent=no".to_owned());
+        if host.identity == Identity::AgentForwarding {
+            host.identity = Identity::Default;
+        }
+        Ok(defaults)
+    }
+
     pub fn host(&mut self, entry: &Entry) -> Result<Host> {
         let Entry { id, settings } = entry;
         if id.is_empty() || id.contains(char::is_control) {
@@ -143,6 +161,7 @@ impl<'a> Defaults<'a> {
         let mut value = setting.value();
         let stored = value
             .as_str()
+            .filter(|_| self.resolves_secrets)
             .map_or(Ok(None), |text| resolve_secret(self.config, text));
         if let Some(text) =
             stored.map_err(|cause| setting.fault(format!("`{key}` of {whose}: {cause}")))?

@@ -5,6 +5,7 @@ mod defaults;
 mod direct;
 mod entry;
 mod flat;
+mod given;
 mod keys;
 mod range;
 mod scan;
@@ -20,6 +21,7 @@ use rsalt_sls::{Context, Diagnostic};
 
 use self::defaults::Defaults;
 use self::entry::Entry;
+pub use self::given::given;
 pub use self::target::{Facts, Target, TargetKind, UNKNOWN_GRAINS};
 use crate::config::{as_texts, paths};
 use crate::model::{Config, Host};

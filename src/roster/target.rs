@@ -86,6 +86,29 @@ impl Target {
         }
     }
 
+    pub fn list(ids: &[String]) -> Self {
+        // Without a comma, the spaces in one id would part it.
+        let lone = matches!(ids, [id] if id.contains(char::is_whitespace));
+        Self::new(
+            TargetKind::List,
+            ids.join(",") + if lone { "," } else { "" },
+        )
+    }
+
+    /// Those of these hosts that it means. It is never taken for an address.
+    pub fn among(
+        &self,
+        config: &Config,
+        mut hosts: Vec<Host>,
+        facts: &dyn Facts,
+    ) -> Result<Vec<Host>> {
+        let Some(is_named) = self.by_id(config)? else {
+            return self.by_facts(config, hosts, facts);
+        };
+        hosts.retain(|host| is_named(&host.id));
+        Ok(hosts)
+    }
+
     /// The items of a list: parted by commas if it has any, and else by spaces.
     pub(super) fn words(&self) -> impl Iterator<Item = &str> {
         let has_commas = self.expression.contains(',');

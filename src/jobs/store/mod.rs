@@ -1,6 +1,7 @@
 //! The job store: one private SQLite file that several controllers can write at once.
 
 mod claim;
+mod job;
 mod read;
 mod write;
 mod writer;
@@ -18,7 +19,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 pub use claim::Claim;
-pub use read::{Filter, StoredEvent, StoredHost, StoredJob};
+pub use job::{Provenance, Receipt, StoredJob};
+pub use read::{Filter, StoredEvent, StoredHost};
 pub use write::{NewEvent, OWED_EVENT, OWED_RETURN};
 
 use crate::model::Config;

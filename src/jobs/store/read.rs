@@ -7,27 +7,11 @@ use rsalt_wire::Jid;
 use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Params, Row, params};
 
-use super::{Result, Store, StoreError};
-use crate::model::{Job, Outcome, Work};
+use super::{Provenance, Receipt, Result, Store, StoreError, StoredJob};
+use crate::model::Outcome;
 
 /// A page of events ends once it holds this many, or this many bytes.
 const PAGE: (usize, usize) = (500, 4 << 20);
-
-#[derive(Clone)]
-pub struct StoredJob {
-    pub jid: Jid,
-    pub function: String,
-    /// As [`Work::public_arguments`] gives them.
-    pub arguments: Vec<Value>,
-    pub target: String,
-    pub target_type: String,
-    pub user: String,
-    pub started: Timestamp,
-    pub ended: Option<Timestamp>,
-    pub retry_of: Option<Jid>,
-    /// The settings that find and reach the same hosts again.
-    pub origin: Dict,
-}
 
 pub struct StoredHost {
     pub id: String,
@@ -62,34 +46,6 @@ pub struct Filter {
     pub newest: Option<usize>,
 }
 
-impl StoredJob {
-    pub fn new(job: &Job, origin: Dict, retry_of: Option<Jid>) -> Self {
-        Self {
-            jid: job.jid.clone(),
-            function: job.work.function().to_owned(),
-            arguments: job.work.public_arguments(),
-            target: job.target.clone(),
-            target_type: job.target_type.clone(),
-            user: job.user.clone(),
-            started: Timestamp::now(),
-            ended: None,
-            retry_of,
-            origin,
-        }
-    }
-
-    /// The job as far as it was stored: its secrets are masked.
-    pub fn job(&self) -> Job {
-        Job {
-            jid: self.jid.clone(),
-            target: self.target.clone(),
-            target_type: self.target_type.clone(),
-            user: self.user.clone(),
-            ..Job::new(Work::from_public(&self.function, &self.arguments))
-        }
-    }
-}
-
 impl StoredHost {
     /// Whether the host may hold a result that the store lacks.
     pub fn is_open(&self) -> bool {
@@ -110,8 +66,12 @@ impl Store {
         found.ok_or_else(|| StoreError::Unknown(jid.clone()))
     }
 
-    /// Oldest first.
-    pub fn jobs(&self, filter: &Filter) -> Result<Vec<StoredJob>> {
+    /// Oldest first. `is_wanted` may ask the store.
+    pub fn jobs(
+        &self,
+        filter: &Filter,
+        is_wanted: &dyn Fn(&StoredJob) -> bool,
+    ) -> Result<Vec<StoredJob>> {
         let fits = |globs: &[String], text: &str| {
             globs.is_empty() || globs.iter().any(|pattern| glob(pattern, text))
         };
@@ -121,26 +81,26 @@ impl Store {
                     && job.target.split(',').any(|id| fits(&filter.targets, id)))
         };
         let micros = |time: Option<Timestamp>, or| time.map_or(or, |time| time.as_microsecond());
-        let mut jobs = self.read(|db| {
-            let mut select = db.prepare_cached(
-                "SELECT * FROM jobs WHERE started BETWEEN ? AND ? ORDER BY started DESC",
+        let (most, mut jobs) = (filter.newest.unwrap_or(usize::MAX), Vec::new());
+        // In pages, so that a long list keeps nobody else from reading.
+        let mut below = (micros(filter.until, i64::MAX), i64::MAX);
+        while jobs.len() < most {
+            let page = self.all(
+                "SELECT *, rowid FROM jobs WHERE started BETWEEN ?1 AND ?2 AND (started < ?2 OR rowid < ?3)
+                 ORDER BY started DESC, rowid DESC LIMIT 100",
+                [micros(filter.since, i64::MIN), below.0, below.1],
+                |row| Ok((job(row)?, row.get("rowid")?)),
             )?;
-            let all = select.query_map(
-                [
-                    micros(filter.since, i64::MIN),
-                    micros(filter.until, i64::MAX),
-                ],
-                job,
-            )?;
-            let picked = all.filter(|job| {
-                job.as_ref().map_or(true, |job| {
-                    fits(&filter.functions, &job.function) && fits_target(job)
-                })
+            let Some((last, row)) = page.last() else {
+                break;
+            };
+            below = (last.started.as_microsecond(), *row);
+            let picked = page.into_iter().map(|(job, _)| job).filter(|job| {
+                fits(&filter.functions, &job.function) && fits_target(job) && is_wanted(job)
             });
-            picked
-                .take(filter.newest.unwrap_or(usize::MAX))
-                .collect::<rusqlite::Result<Vec<_>>>()
-        })?;
+            let room = most - jobs.len();
+            jobs.extend(picked.take(room));
+        }
         jobs.reverse();
         Ok(jobs)
     }
@@ -171,7 +131,7 @@ impl Store {
                 let outcome: Option<String> = row.get("outcome")?;
                 Ok(StoredHost {
                     id: row.get("id")?,
-                    outcome: outcome.and_then(|name| name.parse().ok()),
+                    outcome: outcome.and_then(|name| Outcome::named(&name).ok()),
                     cause: row.get("cause")?,
                     attempts: row.get("attempts")?,
                     started: row.get::<_, Option<i64>>("started")?.map(time),
@@ -184,6 +144,12 @@ impl Store {
                 })
             },
         )
+    }
+
+    /// The tags of the job's events so far.
+    pub fn tags(&self, jid: &Jid) -> Result<Vec<String>> {
+        let sql = "SELECT tag FROM events WHERE jid = ?";
+        self.all(sql, [jid.as_str()], |row| row.get(0))
     }
 
     /// The data of the host's `ret` event.
@@ -269,14 +235,20 @@ fn job(row: &Row) -> rusqlite::Result<StoredJob> {
         user: row.get("user")?,
         started: time(row.get("started")?),
         ended: row.get::<_, Option<i64>>("ended")?.map(time),
-        retry_of: row
-            .get::<_, Option<String>>("retry_of")?
-            .map(parse_jid)
-            .transpose()?,
-        origin: parse_json(row, "origin")?
-            .as_dict()
-            .cloned()
-            .unwrap_or_default(),
+        provenance: Provenance {
+            retry_of: row
+                .get::<_, Option<String>>("retry_of")?
+                .map(parse_jid)
+                .transpose()?,
+            origin: parse_json(row, "origin")?
+                .as_dict()
+                .cloned()
+                .unwrap_or_default(),
+            inventory: parse_json(row, "inventory")?.as_dict().cloned(),
+            owner: row.get("owner")?,
+            receipt: Option::zip(row.get("request_key")?, row.get("request_mac")?)
+                .map(|(key, mac)| Receipt { key, mac }),
+        },
     })
 }
 
@@ -289,7 +261,8 @@ fn parse_jid(text: String) -> rusqlite::Result<Jid> {
 }
 
 fn parse_json(row: &Row, column: &str) -> rusqlite::Result<Value> {
-    json::parse(row.get_ref(column)?.as_str().map_err(damaged)?).map_err(damaged)
+    let text = row.get_ref(column)?.as_str_or_null().map_err(damaged)?;
+    text.map_or(Ok(Value::None), json::parse).map_err(damaged)
 }
 
 fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {

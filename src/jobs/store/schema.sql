@@ -1,5 +1,5 @@
--- Format 1. Times are microseconds since the epoch; `arguments`, `origin`, `fetched` and `data`
--- are JSON.
+-- Format 1. Times are microseconds since the epoch; `arguments`, `origin`, `inventory`,
+-- `fetched`, `states` and `data` are JSON.
 
 CREATE TABLE jobs (
     jid         TEXT PRIMARY KEY,
@@ -13,9 +13,17 @@ CREATE TABLE jobs (
     -- The job that this one tries again.
     retry_of    TEXT,
     -- What it takes to find and reach the same hosts again, less any secret.
-    origin      TEXT NOT NULL
+    origin      TEXT NOT NULL,
+    -- The hosts that were given in place of the roster, with secrets masked.
+    inventory   TEXT,
+    -- `eauth:name`, for a job that came through rsalt-api.
+    owner       TEXT,
+    -- A digest of the idempotency key, and one of the request that is keyed with it.
+    request_key TEXT,
+    request_mac TEXT
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
+CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
 CREATE INDEX jobs_by_parent ON jobs (retry_of) WHERE retry_of IS NOT NULL;
 
 CREATE TABLE hosts (
@@ -31,6 +39,8 @@ CREATE TABLE hosts (
     started  INTEGER,
     duration INTEGER,
     fetched  TEXT NOT NULL DEFAULT '[]',
+    -- How many states went each way.
+    states   TEXT,
     -- The number of the event that holds the result.
     result   INTEGER,
     PRIMARY KEY (jid, id)

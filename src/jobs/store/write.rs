@@ -31,18 +31,26 @@ impl Store {
     pub async fn add_job(&self, job: StoredJob, hosts: Vec<String>, event: NewEvent) -> Result<()> {
         let jid = job.jid.clone();
         let added = self.write(false, move |db| {
-            db.prepare_cached("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)")?
-                .execute(params![
-                    job.jid.as_str(),
-                    job.function,
-                    to_json(&job.arguments.into())?,
-                    job.target,
-                    job.target_type,
-                    job.user,
-                    job.started.as_microsecond(),
-                    job.retry_of.as_ref().map(Jid::as_str),
-                    to_json(&job.origin.into())?,
-                ])?;
+            let from = job.provenance;
+            let (key, mac) = from.receipt.map(|it| (it.key, it.mac)).unzip();
+            db.prepare_cached(
+                "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
+            )?
+            .execute(params![
+                job.jid.as_str(),
+                job.function,
+                to_json(&job.arguments.into())?,
+                job.target,
+                job.target_type,
+                job.user,
+                job.started.as_microsecond(),
+                from.retry_of.as_ref().map(Jid::as_str),
+                to_json(&from.origin.into())?,
+                from.inventory.map(|it| to_json(&it.into())).transpose()?,
+                from.owner,
+                key,
+                mac,
+            ])?;
             let mut add_host =
                 db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
@@ -87,7 +95,7 @@ impl Store {
             }
             let number = insert_event(db, &event)?;
             let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
-                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10,
+                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10, states = ?11,
                            fetched = iif(fetched = '[]', ?9, (SELECT json_group_array(value) FROM
                                (SELECT value FROM json_each(fetched) UNION SELECT value FROM json_each(?9))))
                        WHERE jid = ?1 AND id = ?2";
@@ -102,6 +110,7 @@ impl Store {
                 number,
                 to_json(&result.fetched.clone().into())?,
                 result.ending.is_open(),
+                event.data.get("states").as_ref().map(to_json).transpose()?,
             ]);
             update.map(drop)
         };
@@ -109,7 +118,12 @@ impl Store {
     }
 
     /// Marks the job as ended, and drops jobs that ended longer ago than `keep`.
-    pub async fn end_job(&self, jid: Jid, keep: Option<Duration>) -> Result<()> {
+    pub async fn end_job(
+        &self,
+        jid: Jid,
+        event: Option<NewEvent>,
+        keep: Option<Duration>,
+    ) -> Result<()> {
         let now = Timestamp::now().as_microsecond();
         let ago = move |span: Duration| {
             now.saturating_sub(i64::try_from(span.as_micros()).unwrap_or(i64::MAX))
@@ -117,6 +131,7 @@ impl Store {
         let change = move |db: &Connection| {
             db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?
                 .execute(params![now, jid.as_str()])?;
+            event.map(|event| insert_event(db, &event)).transpose()?;
             let Some(keep) = keep else { return Ok(()) };
             let sql = "DELETE FROM jobs WHERE jid IN (
                            SELECT jid FROM jobs AS old WHERE started < ?1

@@ -1,5 +1,7 @@
 //! A runner function's arguments, by name.
 
+use std::fmt::Display;
+
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -7,13 +9,16 @@ use rsalt_sls::args;
 use rsalt_value::{Args, Value};
 use rsalt_wire::Jid;
 
-use crate::cli::exit::Failure;
 use crate::config::{as_flag, as_texts};
 
 /// Salt's, which only say how to show progress or where else to read jobs from.
 const NO_EFFECT: [&str; 2] = ["display_progress", "gather_job_timeout"];
 /// As YAML, `20260101120000123456_77` would be a number without its `_`.
 const VERBATIM: [&str; 3] = ["jid", "tgt", "tagmatch"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadArgument(pub String);
 
 pub struct Arguments(Args);
 
@@ -23,34 +28,48 @@ impl Arguments {
     }
 
     /// `parameters` has the names that the function takes, in order, with spaces between.
-    pub fn bind(function: &str, parameters: &str, words: &[String]) -> Result<Self, Failure> {
+    pub fn bind(function: &str, parameters: &str, words: &[String]) -> Result<Self, BadArgument> {
+        Self::bind_values(
+            function,
+            parameters,
+            words.iter().map(Value::from).collect::<Vec<_>>().into(),
+        )
+    }
+
+    /// The same for arguments that have types. Positional text is read as a word.
+    pub fn bind_values(function: &str, parameters: &str, given: Args) -> Result<Self, BadArgument> {
         let mut in_order = parameters.split_whitespace();
         let mut bound = Args::new();
-        for word in words {
+        let mut set = |name: Option<&str>, value: Value, shown: &dyn Display| match name {
+            Some(name) if NO_EFFECT.contains(&name) => Ok(()),
+            Some(name) if parameters.split_whitespace().any(|known| known == name) => {
+                bound.named.insert(name.to_owned(), value);
+                Ok(())
+            }
+            _ if parameters.is_empty() => {
+                Err(BadArgument(format!("{function} takes no arguments")))
+            }
+            _ => Err(BadArgument(format!(
+                "{function} does not take `{shown}`; it takes {}",
+                parameters.replace(' ', ", ")
+            ))),
+        };
+        for value in &given.positional {
+            let Some(word) = value.as_str() else {
+                set(in_order.next(), value.clone(), value)?;
+                continue;
+            };
             let (name, text) = args::split_named(word).map_or_else(
-                || (in_order.next(), word.as_str()),
+                || (in_order.next(), word),
                 |(name, text)| (Some(name), text),
             );
-            match name {
-                Some(name) if NO_EFFECT.contains(&name) => {}
-                Some(name) if parameters.split_whitespace().any(|known| known == name) => {
-                    match VERBATIM.contains(&name) {
-                        true => bound = bound.kwarg(name, text),
-                        false => bound
-                            .named
-                            .extend(args::parse(&[format!("{name}={text}")]).named),
-                    }
-                }
-                _ if parameters.is_empty() => {
-                    return Err(Failure::Usage(format!("{function} takes no arguments")));
-                }
-                _ => {
-                    return Err(Failure::Usage(format!(
-                        "{function} does not take `{word}`; it takes {}",
-                        parameters.replace(' ', ", ")
-                    )));
-                }
+            match name.is_some_and(|name| VERBATIM.contains(&name)) {
+                true => set(name, text.into(), &word)?,
+                false => set(name, args::value(text), &word)?,
             }
+        }
+        for (name, value) in given.named {
+            set(Some(&name), value, &name)?;
         }
         Ok(Self(bound))
     }
@@ -73,25 +92,25 @@ impl Arguments {
             .collect()
     }
 
-    pub fn flag(&self, name: &str, default: bool) -> Result<bool, Failure> {
+    pub fn flag(&self, name: &str, default: bool) -> Result<bool, BadArgument> {
         Ok(self
             .typed(name, "True or False", as_flag)?
             .unwrap_or(default))
     }
 
-    pub fn number(&self, name: &str) -> Result<Option<i64>, Failure> {
+    pub fn number(&self, name: &str) -> Result<Option<i64>, BadArgument> {
         self.typed(name, "a whole number", Value::as_i64)
     }
 
-    pub fn jid(&self) -> Result<Jid, Failure> {
+    pub fn jid(&self) -> Result<Jid, BadArgument> {
         let jid = self.typed("jid", "a job id", |value| value.to_string().parse().ok())?;
         jid.ok_or_else(|| {
-            Failure::Usage("give a job id; `rsalt-run jobs.list_jobs` lists them".into())
+            BadArgument("give a job id; `rsalt-run jobs.list_jobs` lists them".into())
         })
     }
 
     /// UTC, as the times in a listing are, unless it names an offset.
-    pub fn time(&self, name: &str) -> Result<Option<Timestamp>, Failure> {
+    pub fn time(&self, name: &str) -> Result<Option<Timestamp>, BadArgument> {
         const SALT_FORMATS: [&str; 3] = [
             "%Y, %b %d %H:%M:%S%.f",
             "%Y, %b %d %H:%M:%S",
@@ -125,11 +144,10 @@ impl Arguments {
         name: &str,
         kind: &str,
         read: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Option<T>, Failure> {
+    ) -> Result<Option<T>, BadArgument> {
         let checked = |value| {
-            read(value).ok_or_else(|| {
-                Failure::Usage(format!("{name} must be {kind}, not {}", value.repr()))
-            })
+            read(value)
+                .ok_or_else(|| BadArgument(format!("{name} must be {kind}, not {}", value.repr())))
         };
         self.get(name).map(checked).transpose()
     }

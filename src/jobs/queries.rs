@@ -1,0 +1,186 @@
+//! The functions of Salt's `jobs` runner that only read the store, for `rsalt-run` and the API.
+//! They block.
+
+use rsalt_output::Format;
+use rsalt_value::{Dict, List, Value, dict};
+
+use super::arguments::{Arguments, BadArgument};
+use super::{Filter, Store, StoreError, StoredJob, listing, report, with_results};
+use crate::model::Outcome;
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error(transparent)]
+    Argument(#[from] BadArgument),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+type Result<T, E = QueryError> = std::result::Result<T, E>;
+
+pub struct Query {
+    pub name: &'static str,
+    /// In order, with spaces between.
+    pub parameters: &'static str,
+    pub answer: fn(&Question) -> Result<Answer>,
+    pub about: &'static str,
+}
+
+pub struct Question<'a> {
+    pub store: &'a Store,
+    pub arguments: &'a Arguments,
+    /// To the asker, a job that fails this does not exist.
+    pub may_see: &'a dyn Fn(&StoredJob) -> bool,
+}
+
+pub struct Answer {
+    pub value: Value,
+    /// The outputter that suits it.
+    pub format: Option<Format>,
+}
+
+#[rustfmt::skip]
+pub const QUERIES: [Query; 9] = [
+    query("jobs.report", "jid", by_outcome, "A job's hosts by outcome, each with its cause"),
+    query("jobs.active", "", active, "The jobs that are running"),
+    query("jobs.list_jobs", "search_function search_target start_time end_time", list_jobs, "List jobs"),
+    query("jobs.list_jobs_filter", "count", list_jobs_filter, "List the newest jobs"),
+    query("jobs.lookup_jid", "jid returned missing", lookup_jid, "What each host returned"),
+    query("jobs.list_job", "jid", list_job, "A job and its results"),
+    query("jobs.print_job", "jid", print_job, "The same, under its jid"),
+    query("jobs.last_run", "function target", last_run, "The newest job and its results"),
+    query("jobs.exit_success", "jid", exit_success, "Whether each host ended ok"),
+];
+
+const fn query(
+    name: &'static str,
+    parameters: &'static str,
+    answer: fn(&Question) -> Result<Answer>,
+    about: &'static str,
+) -> Query {
+    Query {
+        name,
+        parameters,
+        answer,
+        about,
+    }
+}
+
+impl Question<'_> {
+    fn job(&self) -> Result<StoredJob> {
+        let jid = self.arguments.jid()?;
+        let job = Some(self.store.job(&jid)?).filter(self.may_see);
+        Ok(job.ok_or(StoreError::Unknown(jid))?)
+    }
+
+    fn jobs(&self, filter: Filter) -> Result<Vec<StoredJob>> {
+        Ok(self.store.jobs(&filter, self.may_see)?)
+    }
+
+    fn under_its_jid(&self, job: &StoredJob) -> Result<Answer> {
+        let entry = with_results(self.store, job)?;
+        entry.remove("jid");
+        plain(dict! {job.jid.as_str() => entry})
+    }
+}
+
+fn plain(value: impl Into<Value>) -> Result<Answer> {
+    Ok(Answer {
+        value: value.into(),
+        format: None,
+    })
+}
+
+fn by_outcome(asked: &Question) -> Result<Answer> {
+    plain(report(asked.store, &asked.job()?)?)
+}
+
+fn active(Question { store, may_see, .. }: &Question) -> Result<Answer> {
+    let active = Dict::new();
+    for job in store.unended_jobs()? {
+        if !store.is_claimed(&job.jid) || !may_see(&job) {
+            continue;
+        }
+        let (running, returned) = (List::new(), List::new());
+        for host in store.hosts(&job.jid)? {
+            match host.outcome {
+                Some(_) => returned.push(host.id),
+                None => running.push(dict! {host.id => Value::None}),
+            }
+        }
+        let entry = listing(&job);
+        entry.extend([("Running", running), ("Returned", returned)]);
+        active.insert(job.jid.as_str(), entry);
+    }
+    plain(active)
+}
+
+fn list_jobs(asked @ Question { arguments, .. }: &Question) -> Result<Answer> {
+    let jobs = asked.jobs(Filter {
+        functions: arguments.texts("search_function"),
+        targets: arguments.texts("search_target"),
+        since: arguments.time("start_time")?,
+        until: arguments.time("end_time")?,
+        newest: None,
+    })?;
+    let entries = jobs.iter().map(|job| (job.jid.as_str(), listing(job)));
+    plain(Dict::from_iter(entries))
+}
+
+fn list_jobs_filter(asked: &Question) -> Result<Answer> {
+    let count = asked.arguments.number("count")?;
+    let count = count.and_then(|count| usize::try_from(count).ok());
+    let count = count.ok_or_else(|| BadArgument("give the number of jobs to list".into()))?;
+    let jobs = asked.jobs(Filter {
+        newest: Some(count),
+        ..Filter::default()
+    })?;
+    let entry = |job: &StoredJob| {
+        let entry = listing(job);
+        entry.insert("JID", job.jid.as_str());
+        entry
+    };
+    plain(Value::from_iter(jobs.iter().map(entry)))
+}
+
+fn lookup_jid(asked: &Question) -> Result<Answer> {
+    let job = asked.job()?;
+    let returned = asked.arguments.flag("returned", true)?;
+    let missing = asked.arguments.flag("missing", false)?;
+    let (answers, mut format) = (Dict::new(), None);
+    for host in asked.store.hosts(&job.jid)? {
+        if !host.has_answered() {
+            answers.extend(missing.then_some((host.id, "Minion did not return")));
+        } else if let Some(result) = asked.store.result(&host)?.filter(|_| returned) {
+            format = format.or_else(|| result.get_str("out")?.parse::<Format>().ok());
+            answers.insert(host.id, result.get("return"));
+        }
+    }
+    let value = answers.into();
+    Ok(Answer { value, format })
+}
+
+fn list_job(asked: &Question) -> Result<Answer> {
+    plain(with_results(asked.store, &asked.job()?)?)
+}
+
+fn print_job(asked: &Question) -> Result<Answer> {
+    asked.under_its_jid(&asked.job()?)
+}
+
+fn last_run(asked: &Question) -> Result<Answer> {
+    let mut last = asked.jobs(Filter {
+        functions: asked.arguments.texts("function"),
+        targets: asked.arguments.texts("target"),
+        newest: Some(1),
+        ..Filter::default()
+    })?;
+    last.pop()
+        .map_or_else(|| plain(false), |job| asked.under_its_jid(&job))
+}
+
+fn exit_success(asked: &Question) -> Result<Answer> {
+    let hosts = asked.store.hosts(&asked.job()?.jid)?.into_iter();
+    let verdicts = hosts.map(|host| (host.id, host.outcome == Some(Outcome::Ok)));
+    plain(Dict::from_iter(verdicts))
+}

@@ -1,0 +1,170 @@
+//! Starts a job with all that goes around it: its hosts, its connections, its record and its
+//! returners.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rsalt_value::Dict;
+use tokio::runtime::Handle;
+
+use super::run::{Launch, Returning};
+use super::{
+    ControllerBuilder, Entry, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings,
+};
+use crate::fleet::{Ledger, Services};
+use crate::jobs::{Recorder, Returner, Store, StoreError, StoredJob};
+use crate::model::{self, Config};
+use crate::serve::Records;
+use crate::ssh::{Connector, Prompter};
+
+/// One site's means to run jobs: its settings and its job store.
+///
+/// A clone is cheap, and is the same controller. Any number of jobs may run at once. Each reads
+/// the roster, the state tree and the pillar afresh.
+#[derive(Clone)]
+pub struct Controller {
+    pub(crate) config: Arc<Config>,
+    pub(crate) store: Option<Store>,
+    /// With none, whatever would need a question is that host's fault.
+    pub(crate) prompter: Option<Arc<dyn Prompter>>,
+    /// Where jobs run, if not on the runtime that starts them.
+    pub(crate) runtime: Option<Handle>,
+}
+
+impl Controller {
+    /// Starts from `/etc/salt`, with no setting changed.
+    pub fn builder() -> ControllerBuilder {
+        ControllerBuilder::default()
+    }
+
+    /// Starts the job on the current tokio runtime.
+    ///
+    /// It returns once the job is in the store, and touches no host before that. The target
+    /// chooses among the hosts of the roster or of [`Job::hosts`]. Unlike on the command line, it
+    /// is never taken for an address.
+    pub async fn start(&self, job: Job) -> Result<Run, Error> {
+        let job = match job.hosts {
+            Hosts::Chosen(_) => job,
+            Hosts::Roster | Hosts::Given(_) => {
+                let controller = self.clone();
+                let chosen = off_thread(move || controller.choose_hosts(job)).await;
+                chosen.map_err(Error)?
+            }
+        };
+        self.launch(job).await.map_err(Error)
+    }
+
+    /// With no store and nobody to ask.
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        Self {
+            config,
+            store: None,
+            prompter: None,
+            runtime: None,
+        }
+    }
+
+    /// Opens the job store, unless `job_cache` is off. It blocks.
+    pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
+        if self.store.is_none() && self.config.get("job_cache").is_none_or(|on| on.is_truthy()) {
+            self.store = Some(Store::open(&self.config)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn store(&self) -> Result<&Store, Refusal> {
+        self.store.as_ref().ok_or(Refusal::NoStore)
+    }
+
+    /// New each time, since it lists the trees only once.
+    pub(crate) fn records(&self) -> Records {
+        Records::new(Arc::clone(&self.config))
+    }
+
+    /// The hosts of an inventory, or else of the roster. It blocks.
+    pub(crate) fn hosts_in(&self, inventory: Option<&Dict>) -> Result<Vec<model::Host>, Refusal> {
+        match inventory {
+            Some(inventory) => crate::roster::given(&self.config, inventory).map_err(Refusal::Job),
+            None => self.records().roster().all().map_err(Refusal::Config),
+        }
+    }
+
+    fn choose_hosts(&self, mut job: Job) -> Result<Job, Refusal> {
+        let given = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
+            Hosts::Given(hosts) => Some(inventory(hosts)?),
+            Hosts::Roster | Hosts::Chosen(_) => None,
+        };
+        let all = self.hosts_in(given.as_ref())?;
+        let chosen = job.target.among(&self.config, all, &self.records());
+        let chosen = chosen.map_err(Refusal::Job)?;
+        if chosen.is_empty() {
+            return Err(Refusal::NoHosts);
+        }
+        if let Entry::New(provenance) = &mut job.entry {
+            provenance.inventory = given;
+        }
+        Ok(job.on(chosen))
+    }
+
+    async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
+        let settled = settings::settled(&self.config, &job)?;
+        let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
+            Hosts::Chosen(hosts) => hosts,
+            Hosts::Roster | Hosts::Given(_) => Vec::new(),
+        };
+        let returning = match Returner::wanted_by(&self.config)? {
+            Some(returner) => Some(Returning::start(returner, self.store()?.clone())),
+            None => None,
+        };
+        let (recorder, inventory) = match job.entry {
+            Entry::New(mut provenance) => {
+                provenance.origin = provenance.origin.shallow_copy();
+                let pace = settings::PACE.map(|name| Some((name, job.settings.get(name)?)));
+                provenance.origin.extend(pace.into_iter().flatten());
+                let inventory = provenance.inventory.clone();
+                let ids = hosts.iter().map(|host| host.id.clone()).collect();
+                let stored = StoredJob::new(&settled, provenance);
+                let recorder = match &self.store {
+                    Some(store) => Some(Recorder::begin(store, &self.config, stored, ids).await?),
+                    None => None,
+                };
+                (recorder, inventory)
+            }
+            Entry::Collect(stored) => {
+                let recorder = Recorder::resume(self.store()?, &self.config, &stored)?;
+                (Some(recorder), stored.usable_inventory())
+            }
+        };
+        let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
+        let connector = Connector::new(Arc::clone(&self.config), self.prompter.clone());
+        let controller = self.clone();
+        let services = Services {
+            connector: Arc::new(connector.with_targets(targets.clone())),
+            ledger: recorder.map(|recorder| Arc::new(recorder) as Arc<dyn Ledger>),
+            mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
+                Ok(hosts) => Ok(hosts),
+                // A host reads this, and the full form quotes the roster.
+                Err(Refusal::Config(fault) | Refusal::Job(fault)) => Err(fault.summary()),
+                Err(other) => Err(other.to_string()),
+            }),
+        };
+        let launch = Launch {
+            config: Arc::clone(&self.config),
+            job: settled,
+            targets,
+            services,
+            returning,
+        };
+        let _on_its_runtime = self.runtime.as_ref().map(Handle::enter);
+        Ok(launch.run(hosts))
+    }
+}
+
+/// Its settings may be secret.
+impl fmt::Debug for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controller")
+            .field("config_dir", &self.config.config_dir)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,206 @@
+use std::fmt;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use rsalt_value::Args;
+use rsalt_wire::Jid;
+use serde_json::Value;
+
+use super::{Host, from_json, settings};
+use crate::jobs::{Provenance, StoredJob};
+use crate::model::{self, Work};
+use crate::roster::{self, TargetKind};
+
+/// Which hosts a job is for. A `&str` or a `String` converts to a glob.
+#[derive(Clone, Debug)]
+pub struct Target(pub(crate) roster::Target);
+
+impl Target {
+    /// The hosts whose id fits a glob, such as `web*`.
+    pub fn glob(pattern: impl Into<String>) -> Self {
+        Self(roster::Target::new(TargetKind::Glob, pattern))
+    }
+
+    /// The hosts with these ids.
+    pub fn list(ids: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let ids = Vec::from_iter(ids.into_iter().map(|id| id.as_ref().to_owned()));
+        Self(roster::Target::list(&ids))
+    }
+
+    /// The hosts of a group, or of one of the master config's `nodegroups`.
+    pub fn group(name: impl Into<String>) -> Self {
+        Self(roster::Target::new(TargetKind::Nodegroup, name))
+    }
+
+    /// Salt's compound expression, such as `N@web and not G@tier:canary`.
+    pub fn compound(expression: impl Into<String>) -> Self {
+        Self(roster::Target::new(TargetKind::Compound, expression))
+    }
+}
+
+impl From<&str> for Target {
+    fn from(pattern: &str) -> Self {
+        Self::glob(pattern)
+    }
+}
+
+impl From<String> for Target {
+    fn from(pattern: String) -> Self {
+        Self::glob(pattern)
+    }
+}
+
+/// What to run, where, and how fast. [`Controller::start`](crate::Controller::start) checks it.
+///
+/// ```
+/// use rsalt_ssh::{Job, Target};
+/// use serde_json::json;
+///
+/// let deploy = Job::new(Target::group("web"), "state.apply")
+///     .arg("app")
+///     .pillar(json!({"app": {"version": "1.4.2"}}))
+///     .batch_percent(25.0)
+///     .max_failures(1);
+/// let dry_run = deploy.clone().kwarg("test", true);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Job {
+    pub(crate) target: roster::Target,
+    pub(crate) work: Work,
+    pub(crate) hosts: Hosts,
+    /// Over the master config's, and under the same names.
+    pub(crate) settings: IndexMap<&'static str, String>,
+    /// `None` takes a new one.
+    pub(crate) jid: Option<Jid>,
+    /// `None` is whoever runs this process.
+    pub(crate) user: Option<String>,
+    pub(crate) entry: Entry,
+}
+
+#[derive(Clone)]
+pub(crate) enum Hosts {
+    Roster,
+    Given(Vec<Host>),
+    /// The target has been applied.
+    Chosen(Vec<model::Host>),
+}
+
+/// How a job enters the store.
+#[derive(Clone)]
+pub(crate) enum Entry {
+    New(Provenance),
+    /// It starts nothing, and gathers what a stored job's hosts hold.
+    Collect(Box<StoredJob>),
+}
+
+impl Job {
+    /// Runs a function, such as `state.apply` or `cmd.run`, on the roster's hosts that fit.
+    pub fn new(target: impl Into<Target>, function: impl Into<String>) -> Self {
+        let (function, args) = (function.into(), Args::new());
+        Self::of(target.into().0, Work::Call { function, args })
+    }
+
+    /// Runs a command in the login shell, as `rsalt-ssh -r` does. It takes no arguments.
+    pub fn shell(target: impl Into<Target>, command: impl Into<String>) -> Self {
+        let command = command.into();
+        Self::of(target.into().0, Work::Raw { command })
+    }
+
+    /// Adds a positional argument. Text stays text, whatever it holds.
+    pub fn arg(self, value: impl Into<Value>) -> Self {
+        self.with_args(|args| args.arg(from_json(value.into())))
+    }
+
+    /// Sets a named argument.
+    pub fn kwarg(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.with_args(|args| args.kwarg(name, from_json(value.into())))
+    }
+
+    /// Merges an object over each host's pillar, as `pillar=` does. It is never stored.
+    pub fn pillar(self, data: impl Into<Value>) -> Self {
+        self.kwarg("pillar", data)
+    }
+
+    /// Applies the target to these hosts. The roster is not read.
+    pub fn hosts(mut self, hosts: impl IntoIterator<Item = Host>) -> Self {
+        self.hosts = Hosts::Given(hosts.into_iter().collect());
+        self
+    }
+
+    /// Runs on this many hosts at a time.
+    pub fn batch(self, hosts: usize) -> Self {
+        self.set(settings::BATCH, hosts)
+    }
+
+    /// Runs on this share of the hosts at a time, and on one at least.
+    pub fn batch_percent(self, percent: f64) -> Self {
+        self.set(settings::BATCH, format!("{percent}%"))
+    }
+
+    /// Waits this long before a finished host's place in the batch is filled.
+    pub fn batch_wait(self, wait: Duration) -> Self {
+        self.set(settings::BATCH_WAIT, wait.as_secs_f64())
+    }
+
+    /// Starts no more hosts once this many have not ended ok.
+    pub fn max_failures(self, hosts: usize) -> Self {
+        self.set(settings::MAX_FAILURES, hosts)
+    }
+
+    pub(crate) fn of(target: roster::Target, work: Work) -> Self {
+        Self {
+            target,
+            work,
+            hosts: Hosts::Roster,
+            settings: IndexMap::new(),
+            jid: None,
+            user: None,
+            entry: Entry::New(Provenance::default()),
+        }
+    }
+
+    pub(crate) fn set(mut self, setting: &'static str, value: impl ToString) -> Self {
+        self.settings.insert(setting, value.to_string());
+        self
+    }
+
+    pub(crate) fn on(mut self, chosen: Vec<model::Host>) -> Self {
+        self.hosts = Hosts::Chosen(chosen);
+        self
+    }
+
+    pub(crate) fn coming_from(mut self, provenance: Provenance) -> Self {
+        self.entry = Entry::New(provenance);
+        self
+    }
+
+    /// Empty until the target has been applied.
+    pub(crate) fn chosen(&self) -> &[model::Host] {
+        match &self.hosts {
+            Hosts::Chosen(hosts) => hosts,
+            Hosts::Roster | Hosts::Given(_) => &[],
+        }
+    }
+
+    fn with_args(mut self, add: impl FnOnce(Args) -> Args) -> Self {
+        // A shell command with arguments becomes a call that `start` refuses.
+        let (function, args) = match self.work {
+            Work::Call { function, args } => (function, args),
+            other => (other.function().to_owned(), Args::new()),
+        };
+        let args = add(args);
+        self.work = Work::Call { function, args };
+        self
+    }
+}
+
+/// Its arguments may be secret.
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job")
+            .field("target", &self.target.expression)
+            .field("function", &self.work.function())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,58 @@
+//! Salt's `manage` runner: which hosts answer a ping.
+
+use std::time::Duration;
+
+use rsalt_value::{Args, Value, dict};
+
+use super::{Job, settings};
+use crate::jobs::arguments::{Arguments, BadArgument};
+use crate::model::{Host, Work};
+use crate::roster::{Target, TargetKind};
+
+pub const PARAMETERS: &str = "tgt tgt_type timeout";
+
+pub struct Ping {
+    pub target: Target,
+    timeout: Option<Duration>,
+}
+
+impl Ping {
+    pub fn of(arguments: &Arguments) -> Result<Self, BadArgument> {
+        let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
+        let kind = TargetKind::named(&kind)
+            .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
+        let seconds = arguments.number("timeout")?;
+        Ok(Self {
+            target: Target::new(kind, arguments.text("tgt").unwrap_or_else(|| "*".into())),
+            timeout: seconds.map(|it| Duration::from_secs(it.clamp(1, 86_400).unsigned_abs())),
+        })
+    }
+
+    pub fn job(self, mut hosts: Vec<Host>) -> Job {
+        for host in &mut hosts {
+            host.timeout = self.timeout.or(host.timeout);
+        }
+        let work = Work::Call {
+            function: "test.ping".to_owned(),
+            args: Args::new(),
+        };
+        Job::of(self.target, work)
+            .set(settings::RETRIES, 0)
+            .on(hosts)
+    }
+}
+
+/// What `manage.up`, `manage.down` or `manage.status` gives, from whether each id answered.
+pub fn answer(function: &str, hosts: impl IntoIterator<Item = (String, bool)>) -> Value {
+    let (mut up, mut down) = (Vec::new(), Vec::new());
+    for (id, is_up) in hosts {
+        if is_up { &mut up } else { &mut down }.push(id);
+    }
+    up.sort();
+    down.sort();
+    match function {
+        "manage.up" => up.into(),
+        "manage.down" => down.into(),
+        _ => dict! {"up" => up, "down" => down}.into(),
+    }
+}
