@@ -56,6 +56,7 @@ mod jobs;
 mod library;
 mod model;
 mod output;
+mod persist;
 mod resolver;
 mod roster;
 mod serve;

@@ -9,9 +9,12 @@ use std::{env, fs, io};
 
 use bytes::Bytes;
 use rsalt_tree::Digest;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// A thin speaks only to a controller of its own version, so folders of thins bear it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// More would only share the link, until each was slow enough to time out.
+const UPLOADS_AT_ONCE: usize = 64;
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
 
 /// A packed `salt-call`. Clones share the archive.
@@ -41,6 +44,7 @@ pub enum ThinError {
 pub struct Thins {
     cachedir: PathBuf,
     others: tokio::sync::Mutex<HashMap<String, Thin>>,
+    uploads: Semaphore,
 }
 
 impl Thin {
@@ -78,7 +82,13 @@ impl Thins {
         Self {
             cachedir: cachedir.to_owned(),
             others: Default::default(),
+            uploads: Semaphore::new(UPLOADS_AT_ONCE),
         }
+    }
+
+    /// Keep what it returns for as long as the upload takes.
+    pub async fn turn_to_upload(&self) -> Option<SemaphorePermit<'_>> {
+        self.uploads.acquire().await.ok()
     }
 
     /// The thin for a CPU that a host named; `system` is what its `uname` said.

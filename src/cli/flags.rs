@@ -110,7 +110,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--return", "return", One("NAME"), "Also send the results to a returner: mysql"),
     ]),
     ("Rollout", &[
-        flag("--max-procs", "ssh_max_procs", One("N"), "How many hosts to be connected to at once [default: 25]"),
+        flag("--max-procs", "ssh_max_procs", One("N"), "How many hosts to be connected to at once [default: up to 4096, as memory allows]"),
         flag("-b --batch --batch-size", "ssh_batch", One("N|N%"), "Run on this many hosts at a time"),
         flag("--batch-wait", "ssh_batch_wait", One("SECONDS"), "Wait this long before a finished host's place is filled"),
         flag("--failhard", "ssh_failhard", On, "Start no more hosts once one has not ended ok"),
@@ -155,6 +155,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--no-host-keys", "no_host_keys", On, "Neither check nor record host keys"),
         flag("--ssh-option", "ssh_options", Many("OPTION"), "As `ssh -o`; may be repeated"),
         flag("--remote-port-forwards", "ssh_remote_port_forwards", One("FORWARDS"), "As `ssh -R`; commas between"),
+        flag("--persist", "ssh_persist", One("TIME"), "Use held connections, and hold them until idle for this long: 90, 10m, 1h"),
+        flag("--persist-max-age", "ssh_persist_max_age", One("TIME"), "Log in afresh once a held connection is this old [default: 1h]"),
         flag("--disable-keepalive", "ssh_keepalive", Off, "Send no keepalive probes"),
         flag("--keepalive-interval", "ssh_keepalive_interval", One("SECONDS"), "The time between probes [default: 60]"),
         flag("--keepalive-count-max", "ssh_keepalive_count_max", One("N"), "How many may go unanswered [default: 3]"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rsalt_sls::Diagnostic;
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
@@ -16,24 +17,60 @@ use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
 use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of, split_hint};
+use crate::persist::{Keeper, Persist};
 
 const REDRAW: Duration = Duration::from_millis(250);
 /// How long after Ctrl-C the hosts that were only connecting take to drop out.
 const SETTLE: Duration = Duration::from_millis(100);
 pub const NAMES_SHOWN: usize = 20;
 
-pub fn run(mut controller: Controller, order: library::Job, screen: Screen) -> Result<u8, Failure> {
-    let config = Arc::clone(&controller.config);
-    if config.is_on("ssh_async") {
+pub fn run(controller: Controller, order: library::Job, screen: Screen) -> Result<u8, Failure> {
+    if controller.config.is_on("ssh_async") {
         return in_the_background(controller, order);
     }
+    // An open store has a thread, so it is too late to fork, and the job only borrows.
+    if Persist::is_wanted(&controller.config) && controller.store.is_none() {
+        return and_hold_connections(controller, order, screen);
+    }
+    let runtime = runtime(order.chosen().len())?;
+    let ended = show(&runtime, controller, order, screen);
+    // An unanswered question may still hold a thread.
+    runtime.shutdown_background();
+    ended
+}
+
+fn and_hold_connections(
+    mut controller: Controller,
+    order: library::Job,
+    screen: Screen,
+) -> Result<u8, Failure> {
+    let release = match background::fork().map_err(cannot_start)? {
+        Side::Command(code) => return Ok(code),
+        Side::Background(release) => release,
+    };
+    let keeper = controller.keeper.insert(Keeper::default()).clone();
+    let runtime = runtime(order.chosen().len())?;
+    let code = show(&runtime, controller, order, screen).unwrap_or_else(Failure::report);
+    if release.detach(code).is_ok() && code != exit::INTERRUPTED {
+        runtime.block_on(keeper.finished());
+    }
+    runtime.shutdown_background();
+    Ok(code)
+}
+
+fn show(
+    runtime: &Runtime,
+    mut controller: Controller,
+    order: library::Job,
+    screen: Screen,
+) -> Result<u8, Failure> {
+    let config = Arc::clone(&controller.config);
     if let Err(error) = controller.open_store() {
         log::warn!("this job is not recorded: {error}");
     }
     let sink = screen.sink()?;
     let (count, started) = (order.chosen().len(), Instant::now());
     // Output is written from this thread, so a slow reader or an open question stalls no host.
-    let runtime = runtime(count)?;
     let watched = runtime.block_on(async {
         let mut run = controller.start(order).await?;
         let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), sink));
@@ -42,9 +79,6 @@ pub fn run(mut controller: Controller, order: library::Job, screen: Screen) -> R
         let followed = watcher.follow(&mut run, screen.shows_progress).await;
         followed.map(|()| watcher).map_err(cannot_start)
     });
-    // An unanswered question may still hold a thread.
-    runtime.shutdown_background();
-
     let Watcher {
         job,
         printer,
@@ -94,13 +128,13 @@ fn in_the_background(mut controller: Controller, order: library::Job) -> Result<
         let jid = run.jid();
         // Hosts are at work now, so nothing here may end the job.
         let _ = screen::print_text(format!("Executed command with job ID: {jid}"));
-        let _ = release.detach();
+        let _ = release.detach(exit::OK);
         run.finish().await;
         Ok(exit::OK)
     })
 }
 
-pub fn runtime(hosts: usize) -> Result<tokio::runtime::Runtime, Failure> {
+pub fn runtime(hosts: usize) -> Result<Runtime, Failure> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder
@@ -224,23 +258,21 @@ fn obey_signals(canceller: Canceller) -> io::Result<mpsc::Receiver<bool>> {
     );
     let (sender, receiver) = mpsc::channel(2);
     tokio::spawn(async move {
-        for is_first in [true, false] {
+        // With output stuck in a full pipe, a third signal is the only way out.
+        for count in 1.. {
             let still_waits = tokio::select! {
-                _ = interrupt.recv() => is_first,
+                _ = interrupt.recv() => count == 1,
                 _ = terminate.recv() => false,
             };
-            // The job may have ended, and its listener with it.
-            let _ = sender.send(still_waits).await;
+            // With no listener the job has ended, and this process only holds connections.
+            if count == 3 || sender.send(still_waits).await.is_err() {
+                break;
+            }
             if still_waits {
                 canceller.cancel()
             } else {
                 canceller.abandon()
             }
-        }
-        // With output stuck in a full pipe, this is the only way out.
-        tokio::select! {
-            _ = interrupt.recv() => {},
-            _ = terminate.recv() => {},
         }
         std::process::exit(exit::INTERRUPTED.into());
     });

@@ -8,7 +8,7 @@ use rsalt_value::{Dict, Value};
 use super::flags::{self, Takes};
 use crate::config::{self, as_flag, file, paths};
 
-/// The later section adds to the earlier.
+/// A later section adds to the earlier. `rsalt-run` reads them too, to find the same hosts.
 const SECTIONS: [&str; 2] = ["salt-ssh", "rsalt-ssh"];
 
 pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {

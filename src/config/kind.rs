@@ -116,6 +116,10 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
         | "ssh_reattach_timeout"
         | "git_timeout"
         | "timeout" => (as_seconds(&value).is_some(), "a number of seconds"),
+        "ssh_persist" | "ssh_persist_max_age" => (
+            super::parse_duration(&value.to_string()).is_some(),
+            "a time such as 90, 10m or 1h30m",
+        ),
         "ssh_max_procs" => (
             value.to_string().parse::<usize>().is_ok_and(|n| n > 0),
             "a number above 0",

@@ -4,6 +4,7 @@ pub mod file;
 mod kind;
 pub mod paths;
 mod sdb;
+mod units;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ pub use self::kind::{
 };
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;
+pub use self::units::{parse_duration, scaled};
 use crate::model::{Config, Roots};
 
 const DEFAULT_DIR: &str = "/etc/salt";
@@ -149,12 +151,9 @@ fn typed(config_dir: PathBuf, master: Dict) -> Config {
     config.file_ignore_regex = texts(&config, "file_ignore_regex");
     config.file_ignore_glob = texts(&config, "file_ignore_glob");
     config.ssh_config_file = config.text("ssh_config_file").map(absolute);
-    if let Some(limit) = config
+    config.max_procs = config
         .text("ssh_max_procs")
-        .and_then(|text| text.parse().ok())
-    {
-        config.max_procs = limit;
-    }
+        .and_then(|text| text.parse().ok());
     // A mapping, or a list of mappings with one key each.
     if let Some(groups) = config.get("nodegroups") {
         let parts = groups.to_vec().unwrap_or(vec![groups]);

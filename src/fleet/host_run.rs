@@ -11,12 +11,14 @@ use rsalt_wire::{Gone, Reply, ToHost};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::Shared;
+use super::parting::{Line, Parting};
 use super::reboot::Reboot;
+use super::{Shared, mine};
 use crate::model::{Cause, Ending, Event, Fault, Host, HostResult, Work};
+use crate::persist::{Borrowed, Loan};
 use crate::serve::Desk;
 use crate::session::{self, Boot, Emit, Install, Setback, Stage, Trail, Wire};
-use crate::ssh::Connection;
+use crate::ssh::{Connection, Lane};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
@@ -30,12 +32,7 @@ pub(super) struct HostRun<'a> {
     reboot: Option<Reboot>,
 }
 
-/// What is still open once a host has answered.
-struct Parting {
-    connection: Connection,
-    /// Present if the host keeps the reply until it hears from us.
-    wire: Option<Wire>,
-}
+type Answered = (Result<Reply, Gone>, Parting);
 
 /// A try that failed.
 struct Miss {
@@ -98,7 +95,7 @@ impl<'a> HostRun<'a> {
             .filter(|_| Reboot::may_be_under_way(&ending))
         {
             if let Some(parting) = parting.take() {
-                parting.finish(true).await;
+                parting.finish(true, self.shared, self.host()).await;
             }
             let back = reboot.wait(&self.shared.connector, self.host());
             ending = control
@@ -128,12 +125,19 @@ impl<'a> HostRun<'a> {
         };
         self.shared.emit(Event::HostDone(result)).await;
         if let Some(parting) = parting {
-            parting.finish(kept).await;
+            parting.finish(kept, self.shared, self.host()).await;
         }
     }
 
     fn host(&self) -> &Host {
         self.desk.host()
+    }
+
+    fn lane(&self) -> Lane {
+        match self.shared.job.work.function() {
+            mine::ANSWER => Lane::Reserve,
+            _ => Lane::Main,
+        }
     }
 
     async fn try_until_ended(
@@ -179,44 +183,76 @@ impl<'a> HostRun<'a> {
         }
     }
 
-    async fn try_once(&self) -> Result<(Result<Reply, Gone>, Parting), Miss> {
-        let early = |setback: Setback| Miss {
-            setback,
-            in_touch: false,
-        };
-        let late = |setback: Setback| Miss {
-            setback,
-            in_touch: true,
-        };
-        let connecting = self.shared.connector.connect(self.host());
-        let connection = Box::pin(connecting)
-            .await
-            .map_err(|error| early(error.into()))?;
+    async fn try_once(&self) -> Result<Answered, Miss> {
+        let (connector, host) = (&self.shared.connector, self.host());
+        let mut terms = None;
+        if let (Some(persist), None) = (&self.shared.persist, &self.reboot) {
+            terms = Box::pin(connector.terms(host)).await.ok().flatten();
+            if let Some(login) = terms.as_ref().and_then(|terms| connector.digest(terms)) {
+                let for_call = !matches!(self.shared.job.work, Work::Raw { .. });
+                match persist.borrow(host, login, for_call, self.lane()).await {
+                    Borrowed::Yes(loan) => {
+                        if let Some(tried) = Box::pin(self.try_borrowed(loan)).await {
+                            return tried;
+                        }
+                    }
+                    Borrowed::Busy => terms = None,
+                    Borrowed::No => {}
+                }
+            }
+        }
+        let connecting = Box::pin(connector.connect(host, self.lane()));
+        let connection = connecting.await.map_err(Miss::early)?;
+        let login = terms.and_then(|terms| connector.digest(&terms));
         if let Work::Raw { command } = &self.shared.job.work {
-            let host = self.host().id.clone();
-            self.shared.emit(Event::HostRunning { host }).await;
-            let reply = session::run_raw(&connection, self.host(), command, &self.trail).await;
-            return Ok((
-                Ok(reply.map_err(early)?),
-                Parting {
-                    connection,
-                    wire: None,
-                },
-            ));
+            self.announce_raw().await;
+            let reply = session::run_raw(&connection, host, command, &self.trail).await;
+            let line = Line::Own(connection, login);
+            return Ok((Ok(reply.map_err(Miss::early)?), Parting { line, wire: None }));
         }
         if let Some(reboot) = self
             .reboot
             .as_ref()
             .filter(|_| self.trail.stage() == Stage::Unsent)
         {
-            reboot.note_boot(&connection).await.map_err(early)?;
+            reboot.note_boot(&connection).await.map_err(Miss::early)?;
         }
         let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
-        let mut wire = wire.map_err(early)?;
+        let wire = wire.map_err(Miss::early)?;
+        self.converse(wire, opening, Line::Own(connection, login)).await
+    }
+
+    /// `None` if the held connection turned out to be of no use, and nothing has run.
+    async fn try_borrowed(&self, loan: Loan) -> Option<Result<Answered, Miss>> {
+        let Work::Raw { command } = &self.shared.job.work else {
+            let (wire, _seat) = loan.into_wire();
+            let opening = self.opening().await;
+            return Some(self.converse(wire, opening, Line::Borrowed { _seat }).await);
+        };
+        self.trail.enter(Stage::Sent);
+        let Some((channel, _seat)) = loan.exec(&session::after_hook(self.host(), command)).await else {
+            self.trail.enter(Stage::Unsent);
+            return None;
+        };
+        self.announce_raw().await;
+        let line = Line::Borrowed { _seat };
+        let reply = session::raw_reply(channel).await.map_err(Miss::early);
+        Some(reply.map(|reply| (Ok(reply), Parting { line, wire: None })))
+    }
+
+    async fn announce_raw(&self) {
+        let host = self.host().id.clone();
+        self.shared.emit(Event::HostRunning { host }).await;
+    }
+
+    async fn converse(&self, mut wire: Wire, opening: ToHost, line: Line) -> Result<Answered, Miss> {
         let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, self.shared);
-        let answer = answer.await.map_err(late)?;
+        let answer = answer.await.map_err(|setback| Miss {
+            setback,
+            in_touch: true,
+        })?;
         let wire = (answer.is_ok() && self.trail.stage() != Stage::Harmless).then_some(wire);
-        Ok((answer, Parting { connection, wire }))
+        Ok((answer, Parting { line, wire }))
     }
 
     async fn boot(&self, connection: &Connection) -> Result<Wire, Setback> {
@@ -328,12 +364,12 @@ impl<'a> HostRun<'a> {
     }
 }
 
-impl Parting {
-    async fn finish(self, acknowledge: bool) {
-        if let Some(wire) = self.wire.filter(|_| acknowledge) {
-            wire.acknowledge().await;
+impl Miss {
+    fn early(setback: impl Into<Setback>) -> Self {
+        Self {
+            setback: setback.into(),
+            in_touch: false,
         }
-        self.connection.close().await;
     }
 }
 

@@ -19,7 +19,7 @@ use crate::serve::{Mine, grains_cache, opts};
 /// Each distinct query costs logins, so one host must not be able to ask without end.
 const MAX_QUERIES: usize = 256;
 /// The host's side: it runs a function only if its own `mine_functions` name it.
-const ANSWER: &str = "mine.answer";
+pub(super) const ANSWER: &str = "mine.answer";
 
 type Gathered = Arc<OnceCell<Result<Value, String>>>;
 

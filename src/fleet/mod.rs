@@ -1,6 +1,8 @@
 //! A job in, a stream of events out: fan-out, batches, retry and re-attach.
 
+mod capacity;
 mod host_run;
+mod parting;
 mod mine;
 mod reboot;
 mod schedule;
@@ -13,8 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
+use crate::persist::{Keeper, Persist};
 use crate::serve::Server;
-use crate::session::Emit;
+use crate::session::{Emit, USUAL_FOLDER};
 use crate::ssh::{Connector, PasswordGuard};
 
 /// How many events may wait for a slow reader before hosts wait too.
@@ -25,6 +28,8 @@ const EVENT_BACKLOG: usize = 256;
 pub struct Services {
     pub connector: Arc<Connector>,
     pub ledger: Option<Arc<dyn Ledger>>,
+    /// Where connections are held, in a process that outlasts the job.
+    pub keeper: Option<Keeper>,
     /// The whole roster, read only if a template calls `mine.get`.
     pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
 }
@@ -57,7 +62,8 @@ struct Shared {
     connector: Arc<Connector>,
     ledger: Option<Arc<dyn Ledger>>,
     server: Arc<Server>,
-    thins: Thins,
+    thins: Arc<Thins>,
+    persist: Option<Persist>,
     sudo_passwords: PasswordGuard,
     /// The name of the thin's folder on hosts.
     folder: String,
@@ -71,14 +77,20 @@ struct Shared {
 pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) -> Running {
     let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
     let control = Control::default();
-    let slots = job.max_procs.map_or(config.max_procs, |limit| limit.get());
+    let slots = (job.max_procs.or(config.max_procs))
+        .map_or_else(|| capacity::for_job(hosts.len(), &job.rollout), usize::from);
     let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
+    let thins = Arc::new(Thins::new(&config.cachedir));
+    // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
+    let is_plain = !(job.thin.wipe || job.thin.random_dir || job.thin.reinstall || job.pre_flight);
+    let persist = || Persist::new(&config, Arc::clone(&thins), services.keeper);
     let shared = Shared {
+        persist: is_plain.then(persist).flatten(),
         folder: match job.thin.random_dir {
             true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
-            false => ".salt".to_owned(),
+            false => USUAL_FOLDER.to_owned(),
         },
-        thins: Thins::new(&config.cachedir),
+        thins,
         server: Arc::new(Server::new(config, Arc::new(mine))),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::model::{Cause, Ending, Fault, Host, Outcome, Work};
 use crate::session::{Setback, capture};
-use crate::ssh::{Connection, Connector};
+use crate::ssh::{Connection, Connector, Lane};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 const POLL_EVERY: Duration = Duration::from_secs(1);
@@ -77,7 +77,7 @@ impl Reboot {
         while began.elapsed() < patience {
             sleep(POLL_EVERY).await;
             let poll = async {
-                let connection = Box::pin(connector.connect(host)).await?;
+                let connection = Box::pin(connector.connect(host, Lane::Main)).await?;
                 let id = boot_id(&connection).await;
                 connection.close().await;
                 id

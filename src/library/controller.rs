@@ -14,6 +14,7 @@ use super::{
 use crate::fleet::{Ledger, Services};
 use crate::jobs::{Recorder, Returner, Store, StoreError, StoredJob};
 use crate::model::{self, Config};
+use crate::persist::Keeper;
 use crate::serve::Records;
 use crate::ssh::{Connector, Prompter};
 
@@ -29,6 +30,8 @@ pub struct Controller {
     pub(crate) prompter: Option<Arc<dyn Prompter>>,
     /// Where jobs run, if not on the runtime that starts them.
     pub(crate) runtime: Option<Handle>,
+    /// Set by a process that stays to hold connections. Without it, jobs only borrow them.
+    pub(crate) keeper: Option<Keeper>,
 }
 
 impl Controller {
@@ -61,6 +64,7 @@ impl Controller {
             store: None,
             prompter: None,
             runtime: None,
+            keeper: None,
         }
     }
 
@@ -141,6 +145,7 @@ impl Controller {
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
             ledger: recorder.map(|recorder| Arc::new(recorder) as Arc<dyn Ledger>),
+            keeper: self.keeper.clone(),
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),
                 // A host reads this, and the full form quotes the roster.

@@ -1,5 +1,6 @@
 //! The controller's settings, typed. `roster::load_config` reads them from files.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -23,7 +24,7 @@ pub struct Config {
     /// Compound expressions by name, each a string or a list of words.
     pub nodegroups: Dict,
     /// `ssh_max_procs`: how many hosts to work on at once.
-    pub max_procs: usize,
+    pub max_procs: Option<NonZeroUsize>,
     /// The key for hosts that name none: `pki_dir/ssh/salt-ssh.rsa`.
     pub default_key: PathBuf,
     /// `ssh_config_file`, where it replaces `~/.ssh/config`.
@@ -33,8 +34,6 @@ pub struct Config {
 }
 
 impl Config {
-    pub const DEFAULT_MAX_PROCS: usize = 25;
-
     /// Salt's default layout, moved under one folder.
     pub fn under(root_dir: &Path) -> Self {
         let roots = |name: &str| {
@@ -53,7 +52,7 @@ impl Config {
             file_ignore_regex: Vec::new(),
             file_ignore_glob: Vec::new(),
             nodegroups: Dict::default(),
-            max_procs: Self::DEFAULT_MAX_PROCS,
+            max_procs: None,
             ssh_config_file: None,
             master: Dict::default(),
         }

@@ -1,7 +1,7 @@
 //! Files on their way to a host, a bounded piece at a time.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use rsalt_tree::{Digest, Found};
 use rsalt_wire::ToHost;
@@ -14,7 +14,9 @@ pub struct Transfer(Option<Queue>);
 
 struct Queue {
     waiting: std::vec::IntoIter<(Digest, Source)>,
-    current: Option<(Digest, Source, File)>,
+    /// A file that is partly sent, and how far. It is not kept open, as thousands of hosts may
+    /// each be waiting for a piece.
+    current: Option<(Digest, Source, u64)>,
 }
 
 impl Transfer {
@@ -39,18 +41,13 @@ impl Queue {
     fn read_frames(&mut self) -> Vec<u8> {
         let mut frames = Vec::new();
         while frames.len() < PIECE {
-            let opened = match self.current.take() {
-                Some(current) => Ok(current),
-                None => {
-                    let Some((key, source)) = self.waiting.next() else {
-                        break;
-                    };
-                    File::open(&source.location).map(|file| (key, source, file))
-                }
+            let next = || self.waiting.next().map(|(key, source)| (key, source, 0));
+            let Some((key, source, offset)) = self.current.take().or_else(next) else {
+                break;
             };
             // A file that fails never gets its last piece, so the host drops it, and fails only
             // the state that wants it.
-            match opened.and_then(|opened| self.read_piece(opened)) {
+            match self.read_piece(key, source, offset) {
                 Ok(frame) => frames.extend(frame),
                 Err(error) => log::warn!("a file in file_roots was not sent: {error}"),
             }
@@ -58,7 +55,9 @@ impl Queue {
         frames
     }
 
-    fn read_piece(&mut self, (key, source, file): (Digest, Source, File)) -> io::Result<Vec<u8>> {
+    fn read_piece(&mut self, key: Digest, source: Source, offset: u64) -> io::Result<Vec<u8>> {
+        let mut file = File::open(&source.location)?;
+        file.seek(SeekFrom::Start(offset))?;
         let mut bytes = Vec::new();
         let last = (&file).take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
         // Checked before any piece leaves: the name may by now lead to another file.
@@ -73,7 +72,7 @@ impl Queue {
             )));
         }
         if !last {
-            self.current = Some((key, source, file));
+            self.current = Some((key, source, offset + PIECE as u64));
         }
         rsalt_wire::encode(&ToHost::Data { key, bytes, last }).map_err(io::Error::other)
     }

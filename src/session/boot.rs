@@ -12,8 +12,10 @@ use super::escalation::Escalator;
 use super::inbox::Inbox;
 use crate::bundle::{Thin, Thins, VERSION};
 use crate::model::{Cause, Host};
-use crate::ssh::{ConnectError, Connection, PasswordGuard, Writer};
+use crate::ssh::{Channel, ConnectError, Connection, PasswordGuard, Writer};
 
+/// The thin's folder in `/tmp` and the other candidates.
+pub const USUAL_FOLDER: &str = ".salt";
 /// The most that a host may print before `salt-call` greets us.
 const MAX_NOISE: usize = 1 << 20;
 /// Enough for the right CPU, a repair and each candidate folder.
@@ -24,6 +26,25 @@ const UPLOAD_PIECE: usize = 128 << 10;
 pub struct Wire {
     pub(super) writer: Writer,
     pub(super) inbox: Inbox,
+}
+
+impl Wire {
+    /// For a channel on which `salt-call` has greeted someone else, and said no more.
+    pub fn greeted(channel: Channel) -> Self {
+        let (writer, reader) = channel.split();
+        let inbox = Inbox::new(reader);
+        Self { writer, inbox }
+    }
+
+    /// For a wire that has been sent nothing.
+    pub fn into_channel(self) -> Channel {
+        Channel::join(self.writer, self.inbox.into_reader())
+    }
+
+    /// Returns when a `salt-call` that waits for its request has ended. It is safe to cancel.
+    pub async fn ended(&mut self) {
+        while self.inbox.fill().await && self.inbox.buffer.is_empty() {}
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -210,6 +231,7 @@ impl Boot<'_> {
         archive: &Bytes,
     ) -> Result<bool, Setback> {
         let send = async {
+            let _turn = self.thins.turn_to_upload().await;
             for piece in archive.chunks(UPLOAD_PIECE) {
                 // A shim that stops reading says why, so a failed write is not the news.
                 if timeout(self.patience(), writer.write_all(archive.slice_ref(piece)))

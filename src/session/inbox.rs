@@ -31,6 +31,10 @@ impl Inbox {
         }
     }
 
+    pub fn into_reader(self) -> Reader {
+        self.reader
+    }
+
     /// Waits for more output, and returns false at the channel's end. It is safe to cancel.
     pub async fn fill(&mut self) -> bool {
         match self.reader.next().await {

@@ -11,10 +11,11 @@ mod inbox;
 mod pre_flight;
 mod raw;
 
-pub use boot::{Boot, Install, Wire};
+pub use boot::{Boot, Install, USUAL_FOLDER, Wire};
+pub use command::after_hook;
 pub use converse::{Emit, Stage, Trail, converse};
 pub use pre_flight::pre_flight;
-pub use raw::{capture, run_raw};
+pub use raw::{capture, raw_reply, run_raw};
 
 use crate::model::{Cause, Fault};
 use crate::ssh::{self, ConnectError};

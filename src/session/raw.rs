@@ -34,6 +34,11 @@ pub async fn run_raw(
     let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
         trail.enter(Stage::Unsent);
     })?;
+    raw_reply(channel).await
+}
+
+/// The result of a raw command that has started.
+pub async fn raw_reply(channel: Channel) -> Result<Reply, Setback> {
     let Captured {
         stdout,
         stderr,

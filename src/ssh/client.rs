@@ -37,6 +37,8 @@ pub struct Session {
     pub unknown_key: Option<KeyData>,
     /// Cancelled when the connection has ended, for whatever reason.
     pub ended: CancellationToken,
+    /// The bastion just before it, which must stay open for as long.
+    pub through: Option<Arc<Session>>,
     heard: Arc<Heard>,
     _sever: DropGuard,
 }
@@ -102,6 +104,7 @@ impl Session {
             is_suspect,
             unknown_key,
             ended,
+            through: None,
             heard,
             _sever: sever,
         })

@@ -101,6 +101,27 @@ impl Connection {
         ))
     }
 
+    pub fn is_trusted(&self) -> bool {
+        let mut way = std::iter::successors(Some(&self.session), |session| session.through.as_ref());
+        !way.any(|session| session.is_suspect)
+    }
+
+    pub async fn close_channels(&self) {
+        let inputs = std::mem::take(&mut *self.inputs.lock());
+        for input in inputs {
+            let _ = input.close().await;
+        }
+    }
+
+    pub async fn ping(&self) -> bool {
+        let handle = &self.session.handle;
+        handle.send_ping().await.is_ok() && !handle.is_closed() && !self.session.ended.is_cancelled()
+    }
+
+    pub async fn lost(&self) {
+        self.session.ended.cancelled().await;
+    }
+
     pub async fn close(self) {
         drop(self.inputs);
         if let Some(session) = Arc::into_inner(self.session) {

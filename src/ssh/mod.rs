@@ -17,6 +17,8 @@ mod login;
 mod openssh;
 mod options;
 mod prompt;
+mod relayed;
+mod room;
 mod trust;
 
 pub use channel::{Channel, Exit, Output, Reader, Writer};
@@ -25,3 +27,4 @@ pub use connector::Connector;
 pub use error::{Cause, ConnectError};
 pub use login::password_guard::{PasswordGuard, Trial};
 pub use prompt::{Prompter, Terminal};
+pub use room::{Lane, Load, Seat};

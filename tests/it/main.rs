@@ -17,6 +17,7 @@ mod mysql_returner;
 mod outcome;
 mod packages;
 mod rollout;
+mod scale;
 mod services;
 mod serving;
 mod shim;

@@ -208,3 +208,26 @@ fn a_push_is_opt_in_capped_and_kept_in_the_hosts_folder() {
         !site.path("cache/minions/web1/files/tmp/big").exists() && !site.path("cache/x").exists()
     );
 }
+
+#[test]
+fn what_a_template_imports_is_fetched_before_the_first_state() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    let sls = "
+look:
+  cmd.run:
+    - name: grep -rh ^innermost /var/lib/rsalt/files-1
+/srv/out:
+  file.managed: [source: salt://app/files/out.conf, template: jinja, makedirs: True]";
+    site.write("salt/app/init.sls", sls)
+        .write("salt/app/files/out.conf", "{% include 'app/head.txt' %}")
+        .write("salt/app/head.txt", "{% include 'app' ~ '/inner.txt' %}")
+        .write("salt/app/inner.txt", "innermost")
+        .write("salt/app/unused.txt", "unused");
+    site.rsalt(&["web1", "state.apply", "app"]).ok();
+    assert_eq!(host.read("/srv/out").trim(), "innermost");
+    assert_eq!(
+        host.run("grep -r ^unused /var/lib/rsalt/files-1").stdout,
+        ""
+    );
+}

@@ -3,6 +3,7 @@
 mod event;
 mod jobs;
 mod manage;
+mod persist;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,8 @@ const FUNCTIONS: &[(&str, &str, Function, &str)] = &[
     ("manage.status", PING, manage::ping, "Which hosts answer, and which do not"),
     ("manage.up", PING, manage::ping, "The hosts that answer"),
     ("manage.down", PING, manage::ping, "The hosts that do not"),
+    ("persist.list", "", persist::list, "The hosts whose connections are held"),
+    ("persist.stop", "", persist::stop, "Close those connections"),
     ("state.event", "tagmatch count quiet pretty", event::follow, "Follow the events of all jobs"),
     (TREE_CHECK, "", check_tree, "Compile the state tree with no host"),
 ];

@@ -103,7 +103,10 @@ impl Connector {
         )
         .await
         {
-            Ok(Ok(session)) => return Ok(session),
+            Ok(Ok(mut session)) => {
+                session.through.clone_from(&to.through);
+                return Ok(session);
+            }
             Ok(Err(error)) if error.cause != Cause::Dropped => return Err(error),
             Ok(Err(_)) => ConnectError::new(
                 Cause::Dropped,

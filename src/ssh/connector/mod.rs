@@ -2,19 +2,21 @@
 
 mod bastion;
 mod handshake;
+mod terms;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 
-use super::channel::Via;
+use super::connection::Via;
 use super::client::Session;
 use super::error::{ConnectError, Result};
 use super::link::Pacing;
 use super::login::{Credentials, Keyring};
-use super::options::{ConfigFiles, Directive, Local, RemoteForward, Settings, from_roster};
+use super::options::{ConfigFiles, Directive, Local, RemoteForward, Route, Settings, from_roster};
 use super::prompt::{Operator, Prompter};
+use super::room::{Lane, Load, Seat};
 use super::trust::{Questions, Trust};
 use super::{Connection, embedded, key_deploy, openssh};
 use crate::model::{Config, Host, Identity, Transport};
@@ -71,15 +73,15 @@ impl Connector {
     }
 
     /// Each step that waits on the network has the host's timeout; a question has none.
-    pub async fn connect(&self, host: &Host) -> Result<Connection> {
+    pub async fn connect(&self, host: &Host, lane: Lane) -> Result<Connection> {
         let connection = async {
             let key = self.own_key(host).await;
-            let (connection, accepted_key) = self.open(host, key.as_deref()).await?;
+            let (connection, accepted_key) = self.open(host, key.as_deref(), lane).await?;
             match key.filter(|key| self.deploys_key() && Some(key) != accepted_key.as_ref()) {
                 None => Ok(connection),
                 Some(key) => {
                     self.deploy(connection, host, &key).await?;
-                    Ok(self.open(host, Some(&key)).await?.0)
+                    Ok(self.open(host, Some(&key), lane).await?.0)
                 }
             }
         };
@@ -142,8 +144,14 @@ impl Connector {
     }
 
     /// The connection, and the key file that the host accepted if we know it.
-    async fn open(&self, host: &Host, key: Option<&Path>) -> Result<(Connection, Option<PathBuf>)> {
+    async fn open(
+        &self,
+        host: &Host,
+        key: Option<&Path>,
+        lane: Lane,
+    ) -> Result<(Connection, Option<PathBuf>)> {
         if host.transport == Transport::OpenSsh {
+            let seat = Seat::take(lane, Load::Indirect).await;
             let mut options = self.given_options(host);
             // Where nothing names a user, ssh takes the local one, and we take root.
             if let Ok(files) = self.config_files()
@@ -160,9 +168,15 @@ impl Connector {
                 pacing: &self.pacing,
                 may_prompt: self.operator.is_present(),
             };
-            return Ok((Connection(Via::OpenSsh(request.connect().await?)), None));
+            let via = Via::OpenSsh(request.connect().await?);
+            return Ok((Connection { via, seat }, None));
         }
         let mut destination = self.target(host).await?;
+        let load = match destination.settings.route {
+            Route::Direct => Load::Socket,
+            _ => Load::Indirect,
+        };
+        let seat = Seat::take(lane, load).await;
         self.pass_bastions(&mut destination).await?;
         let credentials = Credentials {
             keys: self.keys(key, &destination.settings),
@@ -171,10 +185,8 @@ impl Connector {
             ask_password: false,
         };
         let (session, accepted_key) = self.log_in(&destination, &credentials).await?;
-        Ok((
-            Connection(Via::Embedded(embedded::Connection::new(session).await?)),
-            accepted_key,
-        ))
+        let via = Via::Embedded(embedded::Connection::new(session).await?);
+        Ok((Connection { via, seat }, accepted_key))
     }
 
     /// As with `ssh`, the usual keys in `~/.ssh` count only where none is named.

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use rustix::io::Errno;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream};
 
@@ -16,6 +17,7 @@ use crate::ssh::options::{Family, Settings};
 
 /// How long one address may stay silent before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
+const DESCRIPTOR_WAIT: Duration = Duration::from_millis(50);
 /// russh reads a packet's length and body apart; this makes one system call of a small packet.
 const READ_BUFFER: usize = 2048;
 
@@ -48,11 +50,7 @@ pub async fn dial(settings: &Settings) -> Result<Stream> {
 
 async fn connect(address: SocketAddr, settings: &Settings) -> io::Result<TcpStream> {
     log::debug!("{}: connecting to {address}", settings.address());
-    let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }?;
+    let socket = new_socket(address).await?;
     socket.set_nodelay(true)?;
     socket.set_keepalive(true)?;
     if let Some(source) = settings.bind_address {
@@ -66,6 +64,20 @@ async fn connect(address: SocketAddr, settings: &Settings) -> io::Result<TcpStre
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience));
     }
     Ok(stream)
+}
+
+/// Hosts queue for descriptors before they dial, but that count cannot see all that use one.
+async fn new_socket(address: SocketAddr) -> io::Result<TcpSocket> {
+    loop {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4(),
+            SocketAddr::V6(_) => TcpSocket::new_v6(),
+        };
+        match socket.as_ref().err().and_then(Errno::from_io_error) {
+            Some(Errno::MFILE | Errno::NFILE) => tokio::time::sleep(DESCRIPTOR_WAIT).await,
+            _ => return socket,
+        }
+    }
 }
 
 pub fn resolution_error(hostname: &str, reason: &str) -> ConnectError {
@@ -86,10 +98,6 @@ fn connection_error(settings: &Settings, error: &io::Error) -> ConnectError {
         ErrorKind::TimedOut => (
             Cause::Timeout,
             "check that the host is up, and any firewall on the way",
-        ),
-        _ if error.raw_os_error() == Some(rustix::io::Errno::MFILE.raw_os_error()) => (
-            Cause::Unreachable,
-            "lower --max-procs, or raise `ulimit -n`",
         ),
         _ => (
             Cause::Unreachable,

@@ -6,12 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
+
 use super::tokens::{Local, Tokens};
 use super::{Directive, matches_list, matches_wildcard, read_text};
 use crate::ssh::error::{ConnectError, Result};
 
 const DEEPEST_INCLUDE: usize = 16;
 const MOST_FILES: usize = 20_000;
+
+/// Thousands of hosts may be matched at once, and each `Match exec` is a process.
+static MATCH_COMMANDS: Semaphore = Semaphore::const_new(16);
 
 enum Line {
     Host(Vec<String>),
@@ -209,6 +214,7 @@ async fn is_met(
             "sessiontype" => matches_list(argument()?.split(','), "exec"),
             "exec" => {
                 let command = names.command(line, &argument()?)?;
+                let _turn = MATCH_COMMANDS.acquire().await;
                 let mut shell = tokio::process::Command::new("/bin/sh");
                 shell
                     .args(["-c", &command])

@@ -4,12 +4,14 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rsalt_tree::Digest;
 use russh::{Limits, MethodKind};
 
 use super::algorithms::Algorithms;
 use super::file::Chosen;
 use super::tokens::{Local, Tokens};
 use super::{ConfigFiles, Directive, RemoteForward, Route, keywords, matches_wildcard};
+use crate::config::{parse_duration, scaled};
 use crate::model::Host;
 use crate::ssh::error::{ConnectError, Result};
 
@@ -69,6 +71,9 @@ pub struct Settings {
     pub remote_forwards: Vec<RemoteForward>,
     pub require_forwards: bool,
     pub environment: Vec<(String, String)>,
+
+    /// Of every option that applies, as it was written.
+    written: Digest,
 }
 
 impl Settings {
@@ -95,7 +100,7 @@ impl Settings {
                 "{name:?} is not a host name or an address"
             )));
         }
-        let time = |keyword| chosen.parsed(keyword, "a time, such as 30 or 2m", duration);
+        let time = |keyword| chosen.parsed(keyword, "a time, such as 30 or 2m", parse_duration);
         let number = |keyword| chosen.parsed(keyword, "a number", |word| word.parse::<u32>().ok());
         let agent = agent_socket(chosen.first("identityagent"), names)?;
         let forwarded_agent = match chosen.flag("forwardagent", false) {
@@ -105,6 +110,7 @@ impl Settings {
         let forwards = chosen
             .all("remoteforward")
             .map(|forward| RemoteForward::parse(&forward.words()?.join(":")));
+        let written = Vec::from_iter(chosen.0.iter().map(|option| (&option.keyword, &option.text)));
         Ok(Self {
             hostname: names.hostname.clone(),
             port: names.port,
@@ -156,7 +162,18 @@ impl Settings {
             remote_forwards: forwards.collect::<Result<_>>()?,
             require_forwards: chosen.flag("exitonforwardfailure", false)?,
             environment: environment(chosen)?,
+            written: Digest::of(format!("{written:?}").as_bytes()),
         })
+    }
+
+    /// It differs whenever the options do, or what they take from the environment.
+    pub fn summary(&self) -> String {
+        let proxy = match &self.route {
+            Route::Command { command, .. } => Some(command),
+            _ => None,
+        };
+        let login = (&self.hostname, self.port, &self.user, &self.agent);
+        format!("{:?}", (self.written, login, proxy, &self.environment))
     }
 
     /// The destination as messages name it.
@@ -184,31 +201,6 @@ fn strictness(word: &str) -> Option<Strictness> {
     }
 }
 
-/// Seconds, or a sum such as `1h30m`.
-fn duration(word: &str) -> Option<Duration> {
-    const UNITS: [(char, u32); 5] = [
-        ('s', 1),
-        ('m', 60),
-        ('h', 3600),
-        ('d', 86_400),
-        ('w', 604_800),
-    ];
-    if word == "none" {
-        return Some(Duration::ZERO);
-    }
-    let mut parts = word.split_inclusive(char::is_alphabetic);
-    let seconds = parts.try_fold(0, |total, part| scaled(part, &UNITS)?.checked_add(total))?;
-    Some(Duration::from_secs(seconds.into()))
-}
-
-fn scaled(word: &str, units: &[(char, u32)]) -> Option<u32> {
-    let with_unit = units
-        .iter()
-        .find_map(|&(unit, factor)| Some((word.strip_suffix(unit)?, factor)));
-    let (digits, factor) = with_unit.unwrap_or((word, 1));
-    Some(digits.parse::<u32>().ok()?.saturating_mul(factor))
-}
-
 fn rekey_limits(directive: &Directive) -> Result<Limits> {
     let invalid = || directive.error("must be a size and perhaps a time, such as `1G 1h`");
     let words: Vec<_> = directive
@@ -225,7 +217,7 @@ fn rekey_limits(directive: &Directive) -> Result<Limits> {
     }
     let time = words
         .get(1)
-        .map(|word| duration(word).ok_or_else(invalid))
+        .map(|word| parse_duration(word).ok_or_else(invalid))
         .transpose()?;
     limits.rekey_time_limit = time
         .filter(|time| !time.is_zero())

@@ -3,7 +3,7 @@
 mod known_hosts;
 mod question;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -105,6 +105,13 @@ impl Record {
             .iter()
             .chain(&self.entries_without_port)
             .filter(move |entry| entry.role == role)
+    }
+
+    /// The keys and their roles, wherever they stand.
+    pub fn summary(&self) -> BTreeSet<String> {
+        let entries = self.entries.iter().chain(&self.entries_without_port);
+        let line = |entry: &Entry| format!("{} {}", entry.role as u8, describe(&entry.key));
+        entries.map(line).collect()
     }
 
     pub fn knows_type(&self, algorithm: &Algorithm) -> bool {

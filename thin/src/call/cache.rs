@@ -39,6 +39,11 @@ impl FileCache {
         is_sound.then_some(path)
     }
 
+    /// A cached file's text, unchecked.
+    pub fn peek(&self, entry: &Entry) -> Option<String> {
+        fs::read_to_string(self.path(entry.content.key()?)?).ok()
+    }
+
     pub fn manifest(&self, digest: Digest) -> Option<Manifest> {
         let frame = fs::read(self.path(digest)?).ok()?;
         (Digest::of(&frame) == digest)

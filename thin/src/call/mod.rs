@@ -3,6 +3,7 @@
 mod by_hand;
 mod cache;
 mod front;
+mod imports;
 mod job;
 mod local;
 mod once;

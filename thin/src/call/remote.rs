@@ -1,6 +1,6 @@
 //! The link to a controller.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use rsalt_tree::{Content, Digest, Entry, Manifest};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, MineQuery, PillarQuery, Progress, Question};
 
+use super::imports;
 use super::peer::Peer;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, StateLock};
@@ -24,6 +25,9 @@ const MAX_TEMPLATE_SIZE: u64 = 256 << 10;
 /// The most that is fetched in the hope that it will be needed.
 const READ_AHEAD: u64 = 16 << 20;
 const PUSH_PIECE: u64 = 1 << 20;
+
+/// Files by their environment and path.
+type Wanted<'a> = BTreeMap<(&'a str, &'a str), &'a Entry>;
 
 pub struct Remote {
     call: Call,
@@ -63,6 +67,21 @@ impl Remote {
             self.peer.ask(Question::Files(keys.into_iter().collect()))?;
         }
         Ok(())
+    }
+
+    /// The small files that these would import, if they are templates.
+    fn imported_by<'a>(&self, files: &Wanted<'a>, manifest: &'a Manifest) -> Wanted<'a> {
+        let is_small = |entry: &Entry| entry.size <= MAX_TEMPLATE_SIZE;
+        let mut imported = Wanted::new();
+        for (&(name, path), entry) in files.iter().filter(|(_, entry)| is_small(entry)) {
+            let text = self.peer.cache().peek(entry).unwrap_or_default();
+            let known = |path: &String| manifest.environment(name)?.files.get_key_value(path);
+            let guessed = imports::guess(path, &text);
+            let found = guessed.iter().filter_map(known);
+            let found = found.filter(|(_, entry)| is_small(entry));
+            imported.extend(found.map(|(path, entry)| ((name, path.as_str()), entry)));
+        }
+        imported
     }
 
     fn ask_value(&self, question: Question) -> Result<Value, LinkError> {
@@ -147,16 +166,22 @@ impl Link for Remote {
             return Ok(());
         }
         let manifest = self.manifest()?;
-        let sources = BTreeSet::from_iter(sources);
-        let known = sources
-            .into_iter()
-            .filter_map(|(env, path)| Some((manifest.environment(env)?, path)));
-        self.download(known.flat_map(|(env, path)| {
-            env.files
-                .get(path)
-                .into_iter()
-                .chain(env.files_under(path).map(|(_, entry)| entry))
-        }))
+        let mut wanted = Wanted::new();
+        for (name, path) in BTreeSet::from_iter(sources) {
+            if let Some(env) = manifest.environment(name) {
+                let file = env.files.get_key_value(path);
+                let files = file.into_iter().chain(env.files_under(path));
+                wanted.extend(files.map(|(path, entry)| ((name.as_str(), path.as_str()), entry)));
+            }
+        }
+        let mut seen = BTreeSet::new();
+        while !wanted.is_empty() {
+            self.download(wanted.values().copied())?;
+            seen.extend(wanted.keys().copied());
+            wanted = self.imported_by(&wanted, &manifest);
+            wanted.retain(|file, _| !seen.contains(file));
+        }
+        Ok(())
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {

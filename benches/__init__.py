@@ -1,0 +1,1 @@
+"""The benchmarks. Run them with `scripts/bench`."""

@@ -1,0 +1,41 @@
+"""The rows of the tables. Each starts its own hosts and yields its figures."""
+
+from collections.abc import Callable, Iterator
+
+from ..figures import Measured
+from ..settings import Settings
+from . import (
+    big_file,
+    compiler,
+    crowd,
+    growth,
+    job_store,
+    latency,
+    login,
+    roster,
+    scale,
+    tree,
+)
+
+# The slowest come last.
+ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
+    "ping": login.ping,
+    "rsa": login.with_rsa,
+    "contact": login.first_contact,
+    "tree": tree.beside_salt,
+    "latency": latency.round_trips,
+    "crowd": crowd.hundred_hosts,
+    "sessions": scale.real_sessions,
+    "simulated": scale.simulated_hosts,
+    "dead": scale.dead_hosts,
+    "roster": roster.loading,
+    "growth": growth.tenfold,
+    "compile": compiler.show_sls,
+    "big-file": big_file.streaming,
+    "recording": job_store.recording,
+    "lookup": job_store.lookup,
+    "mitogen": tree.beside_mitogen,
+    "pyinfra": tree.beside_pyinfra,
+    "ansible": tree.beside_ansible,
+    "far": latency.peers_from_afar,
+}

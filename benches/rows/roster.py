@@ -1,0 +1,39 @@
+"""Loading and matching a large roster. No host is reached."""
+
+from collections.abc import Iterator
+from functools import partial
+from ipaddress import IPv4Address
+
+from ..controller import Controller, controller
+from ..figures import Figure, duration, under
+from ..measure import Ran, check, in_turn, run
+from ..settings import Settings
+
+ENTRY = "{}:\n  host: {}\n  user: deploy\n  port: 22\n  sudo: True\n"
+
+
+def loading(settings: Settings) -> Iterator[Figure]:
+    """loading a roster of 100,000 hosts"""
+    names = [f"web{number}" for number in range(settings.size(100_000))]
+    first = IPv4Address("127.0.0.1")
+    with controller(settings) as control:
+        entries = (ENTRY.format(name, first + at) for at, name in enumerate(names))
+        control.write("roster", "".join(entries))
+        one, every = in_turn(
+            settings.times(5),
+            [
+                partial(preview, control, "web5", ["web5"]),
+                partial(preview, control, "*", names),
+            ],
+        )
+    work = f"A roster of {len(names):,} hosts"
+    yield under(f"{work}, one matched", one.seconds, 1, duration)
+    yield under(f"{work}, all matched", every.seconds, 1, duration)
+
+
+def preview(control: Controller, target: str, expected: list[str]) -> Ran:
+    program = control.settings.programs / "rsalt-ssh"
+    words = [target, "--preview-target", "--out=json"]
+    ran = run([program, "-c", control.folder, *words], control.folder)
+    check(sorted(ran.json()) == sorted(expected), f"{target} to match", ran.stdout)
+    return ran

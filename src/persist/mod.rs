@@ -1,0 +1,216 @@
+//! `--persist`: connections that outlast their job, each with a `salt-call` that waits for the next.
+//!
+//! The process that logged in holds the connection, and lends it over a private socket to one job
+//! at a time. Only bytes pass through it. The borrower reads the roster, the trees and the
+//! settings itself, and keeps the results, so nothing is stale and a holder that dies is no more
+//! than a lost link.
+
+mod door;
+mod folder;
+mod holder;
+mod message;
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use rsalt_tree::Digest;
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use self::door::Door;
+use self::folder::Folder;
+use self::holder::Holder;
+use self::message::{Ask, Call, Verdict, receive, send};
+use crate::bundle::{Thin, Thins, VERSION};
+use crate::config::parse_duration;
+use crate::model::{Config, Host};
+use crate::session::Wire;
+use crate::ssh::{Channel, Connection, Lane, Load, Seat};
+
+const DEFAULT_MAX_AGE: Duration = Duration::from_secs(3600);
+/// How long a holder gets to answer, before we log in ourselves.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Where a process that outlasts its jobs holds their connections.
+#[derive(Clone, Default)]
+pub struct Keeper(TaskTracker);
+
+/// One job's use of held connections.
+pub struct Persist {
+    folder: Folder,
+    site: String,
+    idle: Duration,
+    max_age: Duration,
+    /// No login of this job, not even a bastion's, is older.
+    began: SystemTime,
+    thins: Arc<Thins>,
+    keeper: Option<Keeper>,
+    door: OnceLock<Option<Arc<Door>>>,
+}
+
+/// A held connection that has just answered, for one command.
+pub struct Loan {
+    stream: UnixStream,
+    seat: Seat,
+}
+
+pub enum Borrowed {
+    Yes(Loan),
+    /// Another job has it.
+    Busy,
+    No,
+}
+
+impl Keeper {
+    /// Returns once nothing is held.
+    pub async fn finished(&self) {
+        self.0.close();
+        self.0.wait().await;
+    }
+}
+
+impl Persist {
+    pub fn is_wanted(config: &Config) -> bool {
+        time(config, "ssh_persist").is_some_and(|idle| !idle.is_zero())
+    }
+
+    /// With no `keeper`, the job only borrows.
+    pub fn new(config: &Config, thins: Arc<Thins>, keeper: Option<Keeper>) -> Option<Self> {
+        let idle = time(config, "ssh_persist").filter(|idle| !idle.is_zero())?;
+        let folder = Folder::open(config)
+            .inspect_err(|error| log::warn!("connections are not held: {error}"))
+            .ok()?;
+        Some(Self {
+            folder,
+            site: config.config_dir.display().to_string(),
+            idle,
+            max_age: time(config, "ssh_persist_max_age").unwrap_or(DEFAULT_MAX_AGE),
+            began: SystemTime::now(),
+            thins,
+            keeper,
+            door: OnceLock::new(),
+        })
+    }
+
+    /// Whatever comes of it, nothing has run on the host.
+    pub async fn borrow(&self, host: &Host, login: Digest, for_call: bool, lane: Lane) -> Borrowed {
+        let seat = Seat::take(lane, Load::SocketPair).await;
+        let name = self.name(host);
+        let ask = Call::Borrow(Ask {
+            name: name.clone(),
+            fingerprint: fingerprint(host, login),
+            for_call,
+            idle: self.idle,
+            max_age: self.max_age,
+        });
+        let asking = async {
+            let mut stream = self.folder.connect(&name).await?;
+            send(&mut stream, &ask).await?;
+            io::Result::Ok((receive(&mut stream).await?, stream))
+        };
+        match timeout(PATIENCE, asking).await {
+            Ok(Ok((Verdict::Granted, stream))) => {
+                log::debug!("{}: using a held connection", host.id);
+                Borrowed::Yes(Loan { stream, seat })
+            }
+            Ok(Ok((Verdict::Busy, _))) => Borrowed::Busy,
+            Ok(Ok((Verdict::Declined(why), _))) => {
+                log::debug!("{}: its held connection is given up: {why}", host.id);
+                Borrowed::No
+            }
+            Ok(Err(_)) | Err(_) => Borrowed::No,
+        }
+    }
+
+    /// Holds the connection if it can, and otherwise closes it.
+    pub async fn hold(&self, connection: Connection, host: &Host, login: Digest, for_call: bool) {
+        let (Some(Keeper(tasks)), Some(leave)) = (&self.keeper, connection.leave_to_linger()) else {
+            return connection.close().await;
+        };
+        let open = || {
+            Door::open(self.folder.clone(), tasks)
+                .inspect_err(|error| log::warn!("connections are not held: {error}"))
+                .ok()
+        };
+        let Some(door) = self.door.get_or_init(open) else {
+            return connection.close().await;
+        };
+        let desk = door.enter(self.name(host), &host.id);
+        let holder = Holder {
+            connection,
+            host: host.clone(),
+            fingerprint: fingerprint(host, login),
+            thins: Arc::clone(&self.thins),
+            born: self.began,
+            max_age: self.max_age,
+        };
+        let idle = self.idle;
+        tasks.spawn(async move {
+            holder.serve(desk, idle, for_call).await;
+            drop(leave);
+        });
+    }
+
+    /// What a host's connection goes by, whatever its settings. So new ones retire the old.
+    fn name(&self, host: &Host) -> String {
+        let digest = Digest::of(format!("{:?}", (&self.site, &host.id)).as_bytes());
+        hex::encode(&digest.0[..12])
+    }
+}
+
+impl Loan {
+    /// For a loan that was made for a call.
+    pub fn into_wire(self) -> (Wire, Seat) {
+        (Wire::greeted(Channel::relayed(self.stream)), self.seat)
+    }
+
+    /// `None` if nothing has run. Where that is not known, the channel reads as a lost link.
+    pub async fn exec(mut self, command: &str) -> Option<(Channel, Seat)> {
+        let _ = send(&mut self.stream, &command).await;
+        match receive(&mut self.stream).await {
+            Ok(Verdict::Declined(_)) => None,
+            _ => Some((Channel::relayed(self.stream), self.seat)),
+        }
+    }
+}
+
+/// The roster ids of the hosts whose connections are held. With `stop`, they are let go.
+pub async fn held(config: &Config, stop: bool) -> io::Result<Vec<String>> {
+    let folder = Folder::open(config)?;
+    let mut ids = Vec::new();
+    for socket in folder.sockets()? {
+        let Ok(mut stream) = folder.connect(&socket).await else {
+            continue;
+        };
+        let asking = async {
+            send(&mut stream, &Call::List { stop }).await?;
+            receive::<Vec<String>>(&mut stream).await
+        };
+        match timeout(PATIENCE, asking).await {
+            // One that hangs up was just ending.
+            Ok(answer) => ids.extend(answer.unwrap_or_default()),
+            Err(_) => {
+                let pid = stream.peer_cred()?.pid().unwrap_or_default();
+                let message = format!("process {pid} holds connections and does not answer; end it");
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+            }
+        }
+    }
+    ids.sort();
+    Ok(ids)
+}
+
+/// Adds what starting `salt-call` rests on.
+fn fingerprint(host: &Host, login: Digest) -> Digest {
+    let sudo_password = host.sudo_password.as_ref().map(|secret| secret.expose());
+    let sudo = (host.escalation, &host.sudo_user, sudo_password);
+    let shim = (host.tty, &host.thin_dir, &host.ssh_pre_hook);
+    let build = (VERSION, Thin::embedded().map(|thin| thin.digest));
+    Digest::of(format!("{:?}", (login, sudo, shim, build)).as_bytes())
+}
+
+fn time(config: &Config, setting: &str) -> Option<Duration> {
+    parse_duration(&config.text(setting)?)
+}

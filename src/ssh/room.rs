@@ -1,0 +1,107 @@
+//! How many connections this process can have open. A host waits here for its file descriptors,
+//! whichever job it belongs to, so that running out of them never fails one.
+
+use std::sync::LazyLock;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// Some programs that we start try to close every possible descriptor, so no more is asked for.
+const MOST_DESCRIPTORS: u64 = 1 << 16;
+/// For the job store, logs and the like.
+const OWN_DESCRIPTORS: u64 = 32;
+/// For the files that are being read on hosts' behalf, by threads whose number is bounded.
+const MOST_PASSING_DESCRIPTORS: u64 = 1024;
+/// A local `ssh` or proxy needs about this many.
+const PROCESS_DESCRIPTORS: usize = 8;
+/// Each is a process here, or a socket in a bastion's sshd, whose own limit is often 1,024.
+const MOST_INDIRECT: usize = 512;
+const MOST_RESERVED: usize = 256;
+
+static ROOM: LazyLock<Room> = LazyLock::new(|| Room::for_limit(raised_limit()));
+
+struct Room {
+    main: Row,
+    reserve: Row,
+    /// Counts the connections that outlast their jobs, so that they never fill `main`.
+    lingering: Row,
+}
+
+struct Row {
+    size: usize,
+    free: Semaphore,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Main,
+    /// For a job that connected hosts are waiting on, and so must not queue behind them.
+    Reserve,
+}
+
+#[derive(Clone, Copy)]
+pub enum Load {
+    Socket,
+    /// Both ends of a local socket, which may be in this process.
+    SocketPair,
+    /// By way of a bastion or a local program.
+    Indirect,
+}
+
+/// Held for as long as a connection is open.
+pub struct Seat(Option<SemaphorePermit<'static>>);
+
+impl Seat {
+    pub async fn take(lane: Lane, load: Load) -> Self {
+        let row = match lane {
+            Lane::Main => &ROOM.main,
+            Lane::Reserve => &ROOM.reserve,
+        };
+        let weight = match load {
+            Load::Socket => 1,
+            Load::SocketPair => 2,
+            Load::Indirect => PROCESS_DESCRIPTORS.max(row.size.div_ceil(MOST_INDIRECT)),
+        };
+        let weight = weight.min(row.size.div_ceil(2));
+        Self(row.free.acquire_many(weight as u32).await.ok())
+    }
+
+    /// Leave to keep this seat past its job. `None` if too many do already.
+    pub fn linger(&self) -> Option<Self> {
+        let weight = self.0.as_ref()?.num_permits();
+        let permit = ROOM.lingering.free.try_acquire_many(weight as u32);
+        permit.ok().map(|permit| Self(Some(permit)))
+    }
+}
+
+impl Room {
+    fn for_limit(limit: u64) -> Self {
+        let usable = limit.saturating_sub(OWN_DESCRIPTORS);
+        let size = (usable - (usable / 2).min(MOST_PASSING_DESCRIPTORS)) as usize;
+        let reserve = (size / 8).clamp(1, MOST_RESERVED);
+        let main = size.saturating_sub(reserve).max(1);
+        let row = |size| Row {
+            size,
+            free: Semaphore::new(size),
+        };
+        Self {
+            main: row(main),
+            reserve: row(reserve),
+            lingering: row(main / 2),
+        }
+    }
+}
+
+fn raised_limit() -> u64 {
+    let limits = getrlimit(Resource::Nofile);
+    let bounded = |limit: Option<u64>| limit.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS);
+    let (given, wanted) = (bounded(limits.current), bounded(limits.maximum));
+    let raised = Rlimit {
+        current: Some(wanted),
+        ..limits
+    };
+    match given < wanted && setrlimit(Resource::Nofile, raised).is_ok() {
+        true => wanted,
+        false => given,
+    }
+}
