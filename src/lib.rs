@@ -46,6 +46,7 @@
 
 #![warn(missing_docs)]
 
+mod api;
 mod bundle;
 /// The entry points of the programs. They are no part of the library's promise.
 #[doc(hidden)]
@@ -56,6 +57,7 @@ mod jobs;
 mod library;
 mod model;
 mod output;
+mod persist;
 mod persist;
 mod resolver;
 mod roster;

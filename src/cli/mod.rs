@@ -1,6 +1,7 @@
 //! The `rsalt-ssh` command: a command line in, a job run and shown, an exit code out.
 
 mod again;
+pub mod api;
 mod ask;
 mod background;
 mod exit;

@@ -32,6 +32,12 @@ const RUNNER_SETTINGS: [&str; 25] = [
     "ssh_priv", "ssh_askpass", "ssh_sudo", "ssh_ask_sudo_pass", "ignore_host_keys", "log_level",
 ];
 
+#[rustfmt::skip]
+const API_SETTINGS: [&str; 8] = [
+    "config_dir", "completions", "man", "version", "log_level", "ssh_max_procs", "ssh_persist",
+    "ssh_persist_max_age",
+];
+
 /// One of the commands that take their flags from [`SECTIONS`].
 pub struct Program {
     name: &'static str,
@@ -63,6 +69,17 @@ impl Program {
             words: "A function, then its values and `name=value` pairs",
             epilogue: functions,
             settings: Some(&RUNNER_SETTINGS),
+        }
+    }
+
+    pub fn api() -> Self {
+        Self {
+            name: "rsalt-api",
+            about: "Serve salt-api's HTTP interface, and a web page of jobs",
+            usage: "rsalt-api [OPTIONS]",
+            words: "None are taken",
+            epilogue: "It reads rest_cherrypy, netapi_enable_clients and external_auth from the master config.".to_owned(),
+            settings: Some(&API_SETTINGS),
         }
     }
 
@@ -208,5 +225,6 @@ mod tests {
     fn no_two_flags_clash() {
         super::command(&super::Program::ssh()).debug_assert();
         super::command(&super::Program::runner(String::new())).debug_assert();
+        super::command(&super::Program::api()).debug_assert();
     }
 }

@@ -27,4 +27,4 @@ pub use connector::Connector;
 pub use error::{Cause, ConnectError};
 pub use login::password_guard::{PasswordGuard, Trial};
 pub use prompt::{Prompter, Terminal};
-pub use room::{Lane, Load, Seat};
+pub use room::{Lane, Load, Seat, raise_descriptor_limit};

@@ -74,6 +74,11 @@ impl Seat {
     }
 }
 
+/// For a process that needs many descriptors before it dials any host.
+pub fn raise_descriptor_limit() {
+    LazyLock::force(&ROOM);
+}
+
 impl Room {
     fn for_limit(limit: u64) -> Self {
         let usable = limit.saturating_sub(OWN_DESCRIPTORS);

@@ -114,6 +114,21 @@ impl Store {
         )
     }
 
+    /// The HTTP API's jobs that were not seen to their end.
+    pub fn unsettled_api_jobs(&self) -> Result<Vec<StoredJob>> {
+        self.all(
+            "SELECT * FROM jobs WHERE owner IS NOT NULL AND (ended IS NULL
+                 OR EXISTS (SELECT 1 FROM hosts WHERE jid = jobs.jid AND open)) ORDER BY started",
+            [],
+            job,
+        )
+    }
+
+    pub fn job_by_request(&self, owner: &str, receipt: &Receipt) -> Result<Option<StoredJob>> {
+        let sql = "SELECT * FROM jobs WHERE owner = ? AND request_key = ?";
+        Ok(self.all(sql, [owner, &receipt.key], job)?.pop())
+    }
+
     pub fn retries_of(&self, jid: &Jid) -> Result<Vec<Jid>> {
         self.all(
             "SELECT jid FROM jobs WHERE retry_of = ? ORDER BY started",

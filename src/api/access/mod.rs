@@ -1,0 +1,241 @@
+//! Who is asking, and what they may do.
+
+mod htpasswd;
+mod rules;
+mod throttle;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use parking_lot::Mutex;
+use rsalt_sls::Diagnostic;
+use rsalt_sls::pattern::glob;
+use rsalt_tree::Digest;
+use rsalt_value::{Dict, Value, dict};
+use tokio::sync::Semaphore;
+
+use self::htpasswd::Htpasswd;
+pub use self::rules::Reach;
+use self::rules::Rules;
+use self::throttle::Throttle;
+use super::Server;
+use super::exchange::{Peer, Problem, Result, form, text_of};
+use crate::config::{as_seconds, paths};
+use crate::jobs::StoredJob;
+use crate::library::off_thread;
+use crate::model::Config;
+
+/// The one `eauth` that there is.
+const EAUTH: &str = "file";
+pub const COOKIE: &str = "session_id";
+/// Past this, a user's oldest token ends.
+const MAX_TOKENS_PER_USER: usize = 1000;
+const HASHES_AT_ONCE: usize = 2;
+
+pub struct Gate {
+    passwords: Htpasswd,
+    /// Each user's rules, under a glob of names.
+    rules: Vec<(String, Value)>,
+    token_life: Duration,
+    /// Then all requests come from one address.
+    is_behind_proxy: bool,
+    hashing: Semaphore,
+    throttle: Mutex<Throttle>,
+    /// By the token's digest.
+    sessions: Mutex<HashMap<Digest, User>>,
+}
+
+#[derive(Clone)]
+pub struct User(Arc<Login>);
+
+pub struct Login {
+    pub name: String,
+    pub rules: Rules,
+    /// The login ends when the password file no longer has this.
+    hash: String,
+    token: Digest,
+    start: SystemTime,
+    expiry: SystemTime,
+}
+
+impl Gate {
+    pub fn new(
+        config: &Config,
+        token_life: Duration,
+        is_behind_proxy: bool,
+    ) -> Result<Self, Diagnostic> {
+        let fault = |message: String| {
+            Diagnostic::error(format!("`external_auth`: {message}")).hint("see docs/api.md")
+        };
+        let all = config.master.get_dict("external_auth").unwrap_or_default();
+        for other in all.keys().iter().filter(|it| it.as_str() != Some(EAUTH)) {
+            log::warn!("`external_auth: {other}` lets nobody in: rsalt-api has only `{EAUTH}`");
+        }
+        let section = all.get_dict(EAUTH).unwrap_or_default().shallow_copy();
+        let (path, kind) = (section.remove("^filename"), section.remove("^filetype"));
+        let (Some(path), Some("htpasswd")) = (path, kind.as_ref().and_then(Value::as_str)) else {
+            return Err(fault(format!(
+                "`{EAUTH}` needs `^filename`, and `^filetype: htpasswd`"
+            )));
+        };
+        let rules = Vec::from_iter(section.iter().map(|(name, it)| (name.to_string(), it)));
+        for (name, list) in &rules {
+            if name.starts_with('^') || name.ends_with('%') {
+                return Err(fault(format!("`{name}` is not a user's name")));
+            }
+            let checked = Rules::default().add(list);
+            checked.map_err(|cause| fault(format!("the rules of `{name}`: {cause}")))?;
+        }
+        Ok(Self {
+            passwords: Htpasswd::open(paths::absolute(path.to_string()))?,
+            rules,
+            token_life,
+            is_behind_proxy,
+            hashing: Semaphore::new(HASHES_AT_ONCE),
+            throttle: Mutex::default(),
+            sessions: Mutex::default(),
+        })
+    }
+
+    /// Makes a token of a login that [`Server::log_in`] gave, and returns salt-api's reply.
+    pub fn admit(&self, user: &User, token: &str) -> Dict {
+        let mut sessions = self.sessions.lock();
+        let now = SystemTime::now();
+        sessions.retain(|_, other| other.expiry > now);
+        let own = sessions.values().filter(|other| other.name == user.name);
+        if own.clone().count() >= MAX_TOKENS_PER_USER
+            && let Some(oldest) = own.min_by_key(|other| other.start).map(|it| it.token)
+        {
+            sessions.remove(&oldest);
+        }
+        sessions.insert(user.token, user.clone());
+        let seconds = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        dict! {
+            "token" => token,
+            "expire" => seconds(user.expiry).as_secs_f64(),
+            "start" => seconds(user.start).as_secs_f64(),
+            "user" => &user.name,
+            "eauth" => EAUTH,
+            "perms" => user.rules.as_written.clone(),
+        }
+    }
+
+    pub fn by_token(&self, token: &str) -> Result<User> {
+        let digest = Digest::of(token.as_bytes());
+        let user = self.sessions.lock().get(&digest).cloned();
+        user.filter(|user| self.still_admits(user))
+            .ok_or_else(|| Problem(StatusCode::UNAUTHORIZED, "Please log in".into()))
+    }
+
+    pub fn still_admits(&self, user: &User) -> bool {
+        SystemTime::now() < user.expiry
+            && self.sessions.lock().contains_key(&user.token)
+            && self.passwords.hash_of(&user.name).as_ref() == Some(&user.hash)
+    }
+
+    pub fn log_out(&self, user: &User) {
+        self.sessions.lock().remove(&user.token);
+    }
+
+    fn rules_of(&self, name: &str) -> Option<Rules> {
+        let mut rules = Rules::default();
+        for (_, list) in self.rules.iter().filter(|(names, _)| glob(names, name)) {
+            rules.add(list).ok()?;
+        }
+        (!rules.as_written.is_empty()).then_some(rules)
+    }
+}
+
+impl Server {
+    /// Checks `username`, `password` and `eauth`. The token is of use only after [`Gate::admit`].
+    pub(super) async fn log_in(self: &Arc<Self>, given: &Dict, peer: Peer) -> Result<(User, String)> {
+        let gate = &self.gate;
+        let refusal = || {
+            let message = "Could not authenticate using provided credentials";
+            Problem(StatusCode::UNAUTHORIZED, message.into())
+        };
+        let [Some(name), Some(password), Some(eauth)] =
+            ["username", "password", "eauth"].map(|field| given.get_str(field))
+        else {
+            return Err(refusal());
+        };
+        let address = (!gate.is_behind_proxy).then_some(peer.address);
+        // In a task, so that a client that hangs up is counted all the same.
+        let (server, asked) = (Arc::clone(self), name.clone());
+        let checked = tokio::spawn(async move {
+            let _turn = server.gate.hashing.acquire().await;
+            if !server.gate.throttle.lock().allows(&asked, address) {
+                return Err(Problem::too_many("too many failed logins; wait a minute"));
+            }
+            let (checker, name) = (Arc::clone(&server), asked.clone());
+            let hash = off_thread(move || checker.gate.passwords.check(&name, &password)).await;
+            if hash.is_none() {
+                server.gate.throttle.lock().count_failure(&asked, address);
+                log::warn!("a login from {} failed", peer.address);
+            }
+            Ok(hash)
+        });
+        let hash = checked.await.map_err(Problem::ours)??;
+        let hash = hash.filter(|_| eauth == EAUTH).ok_or_else(refusal)?;
+        let asked_life = given.get("token_expire").and_then(|it| as_seconds(&it));
+        let (token, start) = (hex::encode(rand::random::<[u8; 20]>()), SystemTime::now());
+        let login = Login {
+            rules: gate.rules_of(&name).ok_or_else(refusal)?,
+            token: Digest::of(token.as_bytes()),
+            expiry: start + asked_life.map_or(gate.token_life, |life| life.min(gate.token_life)),
+            name,
+            hash,
+            start,
+        };
+        Ok((User(Arc::new(login)), token))
+    }
+}
+
+impl Login {
+    /// The name that the user's jobs are stored under.
+    pub fn owner(&self) -> String {
+        format!("{EAUTH}:{}", self.name)
+    }
+
+    pub fn owns(&self, job: &StoredJob) -> bool {
+        job.provenance.owner == Some(self.owner())
+    }
+
+    /// A job's results are for its owner, and for those who may look up any job.
+    pub fn may_see(&self, job: &StoredJob) -> bool {
+        self.owns(job) || self.rules.may_use_runner("jobs.lookup_jid")
+    }
+}
+
+impl std::ops::Deref for User {
+    type Target = Login;
+
+    fn deref(&self) -> &Login {
+        &self.0
+    }
+}
+
+impl FromRequestParts<Arc<Server>> for User {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self> {
+        let header = |name| text_of(&parts.headers, name);
+        // A browser's `EventSource` cannot set a header.
+        let in_query = || {
+            let query = parts.uri.query();
+            form(query.filter(|_| parts.uri.path().ends_with("/events"))?).get_str("token")
+        };
+        // Another site's page could make a browser send the cookie.
+        let in_cookie = || {
+            let is_browser = header("origin").or(header("sec-fetch-site")).is_some();
+            let mut cookies = header("cookie").filter(|_| !is_browser)?.split(';');
+            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
+        };
+        let token = header("x-auth-token").or_else(in_cookie).map(str::to_owned);
+        server.gate.by_token(&token.or_else(in_query).unwrap_or_default())
+    }
+}

@@ -1,0 +1,126 @@
+//! Server-sent events. Each reader pulls them from the store at its own pace, so none can stall
+//! a job or miss an event.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use rsalt_wire::Jid;
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::access::User;
+use super::exchange::{Problem, Result, text_of, to_json};
+use super::{MAX_STREAMS, Server};
+use crate::jobs::{StoreError, StoredEvent};
+use crate::library::off_thread;
+
+/// Another process's events are seen only by looking.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// Lets events gather, so that many readers cost few queries.
+const GATHER: Duration = Duration::from_millis(50);
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const MAX_JOBS_REMEMBERED: usize = 1024;
+
+struct Reader {
+    server: Arc<Server>,
+    user: User,
+    /// `None` for all jobs.
+    jid: Option<Jid>,
+    seen: i64,
+    may_see: HashMap<Jid, bool>,
+    commits: watch::Receiver<()>,
+    _place: OwnedSemaphorePermit,
+}
+
+enum Page {
+    /// It may be empty, if the events were not for this user.
+    Events(String),
+    Nothing,
+    Ended,
+}
+
+/// One job's events from its start to its end, or all jobs' from now on.
+pub async fn follow(
+    server: Arc<Server>,
+    user: User,
+    jid: Option<Jid>,
+    headers: &HeaderMap,
+) -> Result<Response> {
+    let place = Arc::clone(&server.streams).try_acquire_owned();
+    let place = place.map_err(|_| Problem::too_many(format!("{MAX_STREAMS} streams are open")))?;
+    let seen = match text_of(headers, "last-event-id") {
+        Some(text) => (text.parse())
+            .map_err(|_| Problem::invalid("Last-Event-ID must be the id of an event"))?,
+        None if jid.is_some() => 0,
+        None => (server.blocking(|server| Ok(server.store.last_event_number()?))).await?,
+    };
+    let reader = Reader {
+        commits: server.store.commits(),
+        may_see: HashMap::new(),
+        _place: place,
+        server,
+        user,
+        jid,
+        seen,
+    };
+    let opening = stream::once(async { "retry: 400\n\n".to_owned() });
+    let texts = opening.chain(stream::unfold(reader, Reader::next));
+    let body = Body::from_stream(texts.map(Ok::<_, Infallible>));
+    Ok(([(header::CONTENT_TYPE, "text/event-stream")], body).into_response())
+}
+
+impl Reader {
+    async fn next(mut self) -> Option<(String, Self)> {
+        let since = Instant::now();
+        while self.server.gate.still_admits(&self.user) {
+            self.commits.mark_unchanged();
+            let page;
+            (page, self) = off_thread(move || (self.read(), self)).await;
+            match page.inspect_err(|error| log::error!("{error}")).ok()? {
+                Page::Ended => break,
+                Page::Events(text) if !text.is_empty() => return Some((text, self)),
+                // It also finds out that a reader has gone.
+                _ if since.elapsed() > KEEP_ALIVE => return Some((":\n\n".to_owned(), self)),
+                Page::Events(_) => {}
+                Page::Nothing => {
+                    let _ = timeout(LOOK_EVERY, self.commits.changed()).await;
+                    sleep(GATHER).await;
+                }
+            }
+        }
+        None
+    }
+
+    fn read(&mut self) -> Result<Page, StoreError> {
+        let store = self.server.store.clone();
+        // Asked first: a job stores its last event before it gives up its claim.
+        let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));
+        let events = store.events_after(self.seen, self.jid.as_ref())?;
+        if events.is_empty() {
+            return Ok(if has_ended { Page::Ended } else { Page::Nothing });
+        }
+        if self.may_see.len() > MAX_JOBS_REMEMBERED {
+            self.may_see.clear();
+        }
+        let mut text = String::new();
+        for StoredEvent { number, jid, tag, data, .. } in events {
+            self.seen = number;
+            let check = |jid: &Jid| store.job(jid).is_ok_and(|job| self.user.may_see(&job));
+            if *self.may_see.entry(jid).or_insert_with_key(check) {
+                let quoted = to_json(&tag.as_str().into());
+                let _ = write!(
+                    text,
+                    "id: {number}\ntag: {tag}\ndata: {{\"tag\": {quoted}, \"data\": {data}}}\n\n"
+                );
+            }
+        }
+        Ok(Page::Events(text))
+    }
+}

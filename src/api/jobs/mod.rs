@@ -1,0 +1,194 @@
+//! Starts jobs for users, and keeps track of those that run.
+
+mod permit;
+mod retry;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_value::{Dict, dict};
+use rsalt_wire::Jid;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::access::User;
+use super::exchange::{Problem, Result};
+use super::order::Order;
+use super::{MAX_RUNNING_JOBS, Server};
+use crate::jobs::{Provenance, Receipt, StoreError, StoredJob};
+use crate::library::again::Lookup;
+use crate::library::{Canceller, Job, off_thread};
+
+pub struct Running {
+    places: Arc<Semaphore>,
+    /// With a token that is cancelled at the job's end.
+    jobs: Mutex<HashMap<Jid, (Canceller, CancellationToken)>>,
+    /// Held while a retry is planned, so that two never choose the same host.
+    retrying: tokio::sync::Mutex<()>,
+}
+
+pub struct Started {
+    pub jid: Jid,
+    pub hosts: Vec<String>,
+}
+
+impl Default for Running {
+    fn default() -> Self {
+        Self {
+            places: Arc::new(Semaphore::new(MAX_RUNNING_JOBS)),
+            jobs: Mutex::default(),
+            retrying: tokio::sync::Mutex::default(),
+        }
+    }
+}
+
+impl Started {
+    pub fn to_dict(&self) -> Dict {
+        dict! {"jid" => self.jid.as_str(), "minions" => self.hosts.clone()}
+    }
+}
+
+impl Server {
+    /// Runs work that reads the store or the roster.
+    pub(super) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let server = Arc::clone(self);
+        off_thread(move || work(&server)).await
+    }
+
+    /// `None` if the target matches no host.
+    pub(super) async fn submit(self: &Arc<Self>, user: &User, order: Order) -> Result<Option<Started>> {
+        let receipt = order.receipt.clone();
+        if let Some(earlier) = self.repeated(user, receipt.clone()).await? {
+            return Ok(Some(earlier));
+        }
+        let asker = user.clone();
+        let job = self.blocking(move |server| server.prepare(&asker, order)).await?;
+        if job.chosen().is_empty() {
+            return Ok(None);
+        }
+        match self.launch(job).await {
+            Ok(started) => Ok(Some(started)),
+            // The store refuses the later of two requests that come at once with one key.
+            Err(problem) => self.repeated(user, receipt).await?.map(Some).ok_or(problem),
+        }
+    }
+
+    /// Returns once this server no longer runs the job.
+    pub(super) async fn ended(&self, jid: &Jid) {
+        let end = self.running.jobs.lock().get(jid).map(|(_, end)| end.clone());
+        if let Some(end) = end {
+            end.cancelled().await;
+        }
+    }
+
+    /// To a user who may not see it, a job does not exist.
+    pub(super) async fn visible_job(self: &Arc<Self>, user: &User, jid: &str) -> Result<StoredJob> {
+        let jid: Jid = jid.parse().map_err(|_| Problem::not_found("such job"))?;
+        let user = user.clone();
+        self.blocking(move |server| {
+            let job = Some(server.store.job(&jid)?).filter(|job| user.may_see(job));
+            Ok(job.ok_or(StoreError::Unknown(jid))?)
+        })
+        .await
+    }
+
+    pub(super) async fn cancel(self: &Arc<Self>, user: &User, job: StoredJob, terminate: bool) -> Result<()> {
+        let (user, jid) = (user.clone(), job.jid.clone());
+        if !user.owns(&job) {
+            self.blocking(move |server| server.check_could_have_run(&user, &job))
+                .await?;
+        }
+        let jobs = self.running.jobs.lock();
+        let not_here = || Problem::conflict(format!("job {jid} is not running in this server"));
+        let (canceller, _) = jobs.get(&jid).ok_or_else(not_here)?;
+        match terminate {
+            true => canceller.terminate(),
+            false => canceller.cancel(),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn collect_unsettled(self: &Arc<Self>) {
+        let left = self.blocking(|server| Ok(server.store.unsettled_api_jobs()?));
+        let left = left.await.inspect_err(|problem| log::error!("{}", problem.1));
+        for job in left.unwrap_or_default() {
+            let jid = job.jid.clone();
+            if let Err(Problem(_, cause)) = self.collect(job).await {
+                log::warn!("job {jid} is not collected: {cause}");
+            }
+        }
+    }
+
+    async fn collect(self: &Arc<Self>, job: StoredJob) -> Result<Started> {
+        let collection =
+            self.blocking(move |server| Ok(server.controller.collection(&job, Lookup::Listed)?));
+        self.launch(collection.await?).await
+    }
+
+    fn prepare(&self, user: &User, order: Order) -> Result<Job> {
+        let mut job = order.job;
+        let mut hosts = self.permitted_hosts(user, &job, order.inventory.as_ref(), None)?;
+        for host in &mut hosts {
+            host.timeout = order.timeout.or(host.timeout);
+        }
+        job.user = Some(user.name.clone());
+        Ok(job.on(hosts).coming_from(Provenance {
+            inventory: order.inventory,
+            owner: Some(user.owner()),
+            receipt: order.receipt,
+            ..Provenance::default()
+        }))
+    }
+
+    async fn repeated(self: &Arc<Self>, user: &User, receipt: Option<Receipt>) -> Result<Option<Started>> {
+        let (Some(receipt), owner) = (receipt, user.owner()) else {
+            return Ok(None);
+        };
+        self.blocking(move |Self { store, .. }| {
+            let Some(job) = store.job_by_request(&owner, &receipt)? else {
+                return Ok(None);
+            };
+            if job.provenance.receipt != Some(receipt) {
+                return Err(Problem::conflict(format!(
+                    "this idempotency key was used for another request, job {}",
+                    job.jid
+                )));
+            }
+            let hosts = store.hosts(&job.jid)?.into_iter().map(|host| host.id);
+            Ok(Some(Started {
+                hosts: hosts.collect(),
+                jid: job.jid,
+            }))
+        })
+        .await
+    }
+
+    /// In a task, so that a client that hangs up cannot leave a job stored but not started.
+    pub(super) async fn launch(self: &Arc<Self>, job: Job) -> Result<Started> {
+        let place = Arc::clone(&self.running.places).try_acquire_owned();
+        let place = place.map_err(|_| {
+            Problem::too_many(format!("{MAX_RUNNING_JOBS} jobs are running; try again later"))
+        })?;
+        let server = Arc::clone(self);
+        let starting = tokio::spawn(async move {
+            let hosts = job.chosen().iter().map(|host| host.id.clone()).collect();
+            let run = server.controller.start(job).await?;
+            let (jid, end) = (run.job().jid.clone(), CancellationToken::new());
+            let entry = (run.canceller(), end.clone());
+            server.running.jobs.lock().insert(jid.clone(), entry);
+            let key = jid.clone();
+            tokio::spawn(async move {
+                run.finish().await;
+                server.running.jobs.lock().remove(&key);
+                end.cancel();
+                drop(place);
+            });
+            Ok(Started { jid, hosts })
+        });
+        starting.await.map_err(Problem::ours)?
+    }
+}

@@ -1,0 +1,131 @@
+//! Whether a user may run a job on its hosts. All of this blocks.
+
+use std::collections::HashSet;
+
+use rsalt_value::Dict;
+
+use crate::api::Server;
+use crate::api::access::{Reach, User};
+use crate::api::exchange::{Problem, Result};
+use crate::jobs::StoredJob;
+use crate::library::again::{Lookup, target_of};
+use crate::library::{Job, Refusal};
+use crate::model::{Host, Work};
+use crate::roster::{Target, TargetKind};
+
+impl Server {
+    /// The hosts of the job's target, or else those with `ids`, if the user may run it on all.
+    pub(super) fn permitted_hosts(
+        &self,
+        user: &User,
+        job: &Job,
+        inventory: Option<&Dict>,
+        ids: Option<&[String]>,
+    ) -> Result<Vec<Host>> {
+        // Before the target is looked at, so that a refusal tells nothing of the roster.
+        self.check_reach(user, &job.work, &[])?;
+        if let Some(inventory) = inventory {
+            self.check_inventory(user, &job.work, inventory)?;
+        }
+        let hosts = match ids.map(HashSet::<_>::from_iter) {
+            Some(ids) => {
+                let all = self.controller.hosts_in(inventory)?.into_iter();
+                all.filter(|host| ids.contains(&host.id)).collect()
+            }
+            None => self.targeted(user, &job.target, inventory)?,
+        };
+        self.check_reach(user, &job.work, &hosts)?;
+        Ok(hosts)
+    }
+
+    pub(in crate::api) fn targeted(
+        &self,
+        user: &User,
+        target: &Target,
+        inventory: Option<&Dict>,
+    ) -> Result<Vec<Host>> {
+        if looks_at_pillar(target) && !user.rules.may_see_pillar() {
+            return Err(Problem::forbidden(
+                "a pillar target needs the right to run pillar.items on every host",
+            ));
+        }
+        Ok(self.among(target, self.controller.hosts_in(inventory)?)?)
+    }
+
+    pub(super) fn check_could_have_run(&self, user: &User, stored: &StoredJob) -> Result<()> {
+        let job = Job::of(target_of(stored), stored.job().work);
+        if let Some(inventory) = stored.usable_inventory() {
+            return self.check_inventory(user, &job.work, &inventory);
+        }
+        let hosts = self.store.hosts(&stored.jid)?;
+        let ids = Vec::from_iter(hosts.into_iter().map(|host| host.id));
+        let hosts = self.controller.hosts_of(stored, &ids, Lookup::Listed)?;
+        self.check_reach(user, &job.work, &hosts)
+    }
+
+    fn check_reach(&self, user: &User, work: &Work, hosts: &[Host]) -> Result<()> {
+        let Reach::Within(targets) = user.rules.reach(work) else {
+            return Ok(());
+        };
+        let refusal = |place| {
+            let (name, function) = (&user.name, work.function());
+            Problem::forbidden(format!("{name} may not run {function} {place}"))
+        };
+        if targets.is_empty() {
+            return Err(refusal("with these arguments"));
+        }
+        let mut left = hosts.to_vec();
+        for expression in targets {
+            if left.is_empty() {
+                break;
+            }
+            let rule = Target::new(TargetKind::Compound, expression);
+            let covered = self.among(&rule, left.clone()).unwrap_or_else(|error| {
+                log::warn!("`external_auth`: the rule `{expression}`: {error}");
+                Vec::new()
+            });
+            let covered = HashSet::<_>::from_iter(covered.into_iter().map(|host| host.id));
+            left.retain(|host| !covered.contains(&host.id));
+        }
+        match left.is_empty() {
+            true => Ok(()),
+            false => Err(refusal("on every host of this target")),
+        }
+    }
+
+    /// An inline host may have any address and any groups, so no target rule could hold it.
+    fn check_inventory(&self, user: &User, work: &Work, inventory: &Dict) -> Result<()> {
+        if !user.rules.gives_hosts || !matches!(user.rules.reach(work), Reach::Everywhere) {
+            return Err(Problem::forbidden(
+                "inline hosts need the rule '@hosts', and the right to run this on any host",
+            ));
+        }
+        // Its grains and its pushed files would be kept as those of the roster's host.
+        let roster = self.controller.hosts_in(None).unwrap_or_default();
+        match roster.iter().find(|host| inventory.contains_key(&host.id)) {
+            Some(Host { id, .. }) => Err(Problem::invalid(format!(
+                "`{id}` is in the roster, so an inline host cannot have that id"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn among(&self, target: &Target, hosts: Vec<Host>) -> Result<Vec<Host>, Refusal> {
+        let controller = &self.controller;
+        let found = target.among(&controller.config, hosts, &controller.records());
+        found.map_err(Refusal::Job)
+    }
+}
+
+/// Whether a target matches tells a secret, one letter at a time.
+fn looks_at_pillar(target: &Target) -> bool {
+    let is_pillar = |word: &str| {
+        let prefix = word.split_once('@').map(|(prefix, _)| prefix);
+        prefix.is_some_and(|prefix| prefix.contains(['I', 'J']))
+    };
+    match target.kind {
+        TargetKind::Pillar | TargetKind::PillarPcre => true,
+        TargetKind::Compound => target.expression.split_whitespace().any(is_pillar),
+        _ => false,
+    }
+}

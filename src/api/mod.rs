@@ -1,0 +1,55 @@
+//! `rsalt-api`: salt-api's HTTP interface, job routes of our own, and a web page.
+
+mod access;
+mod events;
+mod exchange;
+mod jobs;
+mod listener;
+mod lowstate;
+mod order;
+mod routes;
+mod runner;
+mod settings;
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+pub use self::listener::Listener;
+pub use self::settings::Settings;
+use crate::jobs::Store;
+use crate::library::Controller;
+
+/// Of a request's body.
+const MAX_BODY: usize = 1 << 20;
+const MAX_CONNECTIONS: usize = 1024;
+const MAX_STREAMS: usize = 512;
+const MAX_RUNNING_JOBS: usize = 1000;
+/// Commands in one request.
+const MAX_COMMANDS: usize = 100;
+
+pub struct Server {
+    controller: Controller,
+    store: Store,
+    /// `netapi_enable_clients`.
+    clients: Vec<String>,
+    gate: access::Gate,
+    running: jobs::Running,
+    streams: Arc<Semaphore>,
+}
+
+impl Server {
+    /// Also takes up the jobs that an earlier server left.
+    pub async fn start(controller: Controller, store: Store, settings: Settings) -> Arc<Self> {
+        let server = Arc::new(Self {
+            controller,
+            store,
+            clients: settings.clients,
+            gate: settings.gate,
+            running: jobs::Running::default(),
+            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+        });
+        server.collect_unsettled().await;
+        server
+    }
+}

@@ -1,0 +1,213 @@
+//! Every route. `web/openapi.yaml` describes them. One with no `User` is open to all.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Router, middleware};
+use rsalt_value::{Args, Dict, List, Value, dict};
+
+use super::access::{COOKIE, User};
+use super::exchange::{self, Body, Data, Peer, Problem, Result};
+use super::order::{self, Order};
+use super::{Server, events, lowstate};
+use crate::library::Refusal;
+
+const JOBS_LISTED: i64 = 1000;
+
+type Shared = State<Arc<Server>>;
+type Name = Result<Path<String>, PathRejection>;
+
+pub fn all(server: Arc<Server>) -> Router {
+    let file = |kind: &'static str, text: &'static str| {
+        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
+    };
+    Router::new()
+        .route("/health", get(async || Data::returning("ok")))
+        .route("/app", file("text/html; charset=utf-8", include_str!("web/app.html")))
+        .route("/app.js", file("text/javascript", include_str!("web/app.js")))
+        .route("/app.css", file("text/css", include_str!("web/app.css")))
+        .route("/login", post(log_in))
+        .route("/run", post(run))
+        .route("/logout", post(log_out))
+        .route("/openapi.json", get(describe))
+        .route("/", get(welcome).post(carry_out))
+        .route("/minions", get(all_minions).post(submit_to_minions))
+        .route("/minions/{id}", get(one_minion))
+        .route("/events", get(all_events))
+        .route("/jobs", get(list_jobs).post(submit))
+        .route("/jobs/{jid}", get(one_job))
+        .route("/jobs/{jid}/report", get(report))
+        .route("/jobs/{jid}/events", get(job_events))
+        .route("/jobs/{jid}/cancel", post(cancel))
+        .route("/jobs/{jid}/retry", post(retry))
+        .fallback(async || Problem::not_found("such route"))
+        .layer(middleware::from_fn(exchange::finish))
+        .with_state(server)
+}
+
+async fn log_in(State(server): Shared, Extension(peer): Extension<Peer>, body: Body) -> Result<Response> {
+    let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
+    let reply = Data::returning(vec![server.gate.admit(&user, &token)]);
+    let secure = if peer.has_tls { "; Secure" } else { "" };
+    let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}");
+    Ok(([("x-auth-token", token), ("set-cookie", cookie)], reply).into_response())
+}
+
+async fn log_out(State(server): Shared, user: User) -> Data {
+    server.gate.log_out(&user);
+    Data::returning("Your token has been cleared")
+}
+
+async fn describe(_: User) -> Result<Data> {
+    let document = rsalt_yaml::load(include_str!("web/openapi.yaml"));
+    document.map(Data).map_err(Problem::ours)
+}
+
+async fn welcome(State(server): Shared, _: User) -> Data {
+    Data(dict! {"return" => "Welcome", "clients" => server.clients.clone()}.into())
+}
+
+async fn carry_out(State(server): Shared, user: User, headers: HeaderMap, body: Body) -> Result<Data> {
+    let results = List::new();
+    for command in keyed(lowstate::commands(body.0)?, &headers) {
+        results.push(server.carry_out(&user, &command).await?);
+    }
+    Ok(Data::returning(results))
+}
+
+/// Each command has its own credentials, and all are checked before the first runs.
+async fn run(
+    State(server): Shared,
+    Extension(peer): Extension<Peer>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Data> {
+    let commands = keyed(lowstate::commands(body.0)?, &headers);
+    let mut users = Vec::new();
+    for command in &commands {
+        users.push(match command.get_str("token") {
+            Some(token) => server.gate.by_token(&token)?,
+            None => server.log_in(command, peer).await?.0,
+        });
+    }
+    let results = List::new();
+    for (user, command) in users.iter().zip(&commands) {
+        results.push(server.carry_out(user, command).await?);
+    }
+    Ok(Data::returning(results))
+}
+
+async fn all_minions(server: Shared, user: User) -> Result<Data> {
+    one_minion(server, user, Ok(Path("*".to_owned()))).await
+}
+
+async fn one_minion(State(server): Shared, user: User, id: Name) -> Result<Data> {
+    let command = dict! {"client" => "local", "tgt" => named(id)?, "fun" => "grains.items"};
+    Ok(Data::returning(vec![server.carry_out(&user, &command).await?]))
+}
+
+async fn submit_to_minions(
+    State(server): Shared,
+    user: User,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    let (results, links) = (List::new(), List::new());
+    for command in keyed(lowstate::commands(body.0)?, &headers) {
+        command.insert("client", "local_async");
+        let started = server.carry_out(&user, &command).await?;
+        links.extend((started.get("jid")).map(|jid| dict! {"href" => format!("/jobs/{jid}")}));
+        results.push(started);
+    }
+    let reply = dict! {"return" => results, "_links" => dict! {"jobs" => links}};
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn submit(
+    State(server): Shared,
+    user: User,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    server.check_client("local_async")?;
+    let fields = keyed(vec![body.into_mapping()?], &headers).remove(0);
+    let started = server.submit(&user, Order::of(&fields)?).await?;
+    let reply = started.ok_or(Refusal::NoHosts)?.to_dict();
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn list_jobs(State(server): Shared, user: User, RawQuery(query): RawQuery) -> Result<Data> {
+    let query = exchange::form(&query.unwrap_or_default());
+    let count = order::typed(&query, "count", "a number", |it| it.as_str()?.parse::<u32>().ok())?;
+    let args = Args::new().arg(count.map_or(JOBS_LISTED, i64::from));
+    let newest = server.query(&user, "jobs.list_jobs_filter", args).await?;
+    let by_jid = |entry: Value| Some((entry.as_dict()?.remove("JID")?, entry));
+    let jobs = Dict::from_iter(newest.to_vec().into_iter().flatten().filter_map(by_jid));
+    Ok(Data::returning(vec![jobs]))
+}
+
+async fn one_job(State(server): Shared, user: User, jid: Name) -> Result<Data> {
+    let info = ask_about(&server, &user, "jobs.list_job", jid).await?;
+    let results = info.get("Result").and_then(|it| it.as_dict().cloned());
+    let answer = |(id, result): (Value, Value)| (id, result.get("return"));
+    let answers = Dict::from_iter(results.into_iter().flatten().map(answer));
+    Ok(Data(dict! {"info" => vec![info], "return" => vec![answers]}.into()))
+}
+
+async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
+    ask_about(&server, &user, "jobs.report", jid).await.map(Data)
+}
+
+async fn all_events(State(server): Shared, user: User, headers: HeaderMap) -> Result<Response> {
+    events::follow(server, user, None, &headers).await
+}
+
+async fn job_events(State(server): Shared, user: User, jid: Name, headers: HeaderMap) -> Result<Response> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    events::follow(server, user, Some(job.jid), &headers).await
+}
+
+async fn cancel(State(server): Shared, user: User, jid: Name, body: Body) -> Result<(StatusCode, Data)> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let (fields, reply) = (body.into_mapping()?, dict! {"jid" => job.jid.as_str()});
+    order::only(&fields, &["terminate"], "a field")?;
+    server.cancel(&user, job, order::flag(&fields, "terminate")?).await?;
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn retry(State(server): Shared, user: User, jid: Name, body: Body) -> Result<(StatusCode, Data)> {
+    server.check_client("local_async")?;
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let fields = body.into_mapping()?;
+    // In a task, so that a client that hangs up does not free the next retry too early.
+    let retried = tokio::spawn(async move { server.retry(user, job, fields).await });
+    let reply = retried.await.map_err(Problem::ours)??;
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn ask_about(server: &Arc<Server>, user: &User, function: &str, jid: Name) -> Result<Value> {
+    let job = server.visible_job(user, &named(jid)?).await?;
+    let args = Args::new().kwarg("jid", job.jid.as_str());
+    server.query(user, function, args).await
+}
+
+fn named(name: Name) -> Result<String> {
+    name.map(|Path(name)| name).map_err(Problem::invalid)
+}
+
+/// Gives each job the `Idempotency-Key` of the request, with its place after the first.
+fn keyed(commands: Vec<Dict>, headers: &HeaderMap) -> Vec<Dict> {
+    if let Some(key) = headers.get("idempotency-key") {
+        let key = String::from_utf8_lossy(key.as_bytes());
+        let is_job = |command: &&Dict| command.get_str("client").as_deref() != Some("runner");
+        for (place, command) in commands.iter().filter(is_job).enumerate() {
+            let key = if place == 0 { key.to_string() } else { format!("{key}\n{place}") };
+            command.insert("idempotency_key", key);
+        }
+    }
+    commands
+}

@@ -1,0 +1,99 @@
+//! The `runner` client: `jobs.*` and `manage.*`.
+
+use std::sync::Arc;
+
+use rsalt_value::{Args, Dict, Value, dict};
+
+use super::Server;
+use super::access::User;
+use super::exchange::{Problem, Result};
+use super::order::{self, CREDENTIALS};
+use crate::jobs::Provenance;
+use crate::jobs::arguments::Arguments;
+use crate::jobs::queries::{QUERIES, Question};
+use crate::library::Refusal;
+use crate::library::manage::{self, Ping};
+
+/// Any other field of a command is a named argument.
+const OWN_FIELDS: [&str; 7] = [
+    "client",
+    "fun",
+    "arg",
+    "kwarg",
+    "full_return",
+    "timeout",
+    "http_response",
+];
+const MANAGE: [&str; 3] = ["manage.up", "manage.down", "manage.status"];
+
+impl Server {
+    pub(super) async fn use_runner(
+        self: &Arc<Self>,
+        user: &User,
+        command: &Dict,
+        is_full: bool,
+    ) -> Result<Value> {
+        let function = order::required(command, "fun")?;
+        let mut args = order::arguments(command)?;
+        for (name, value) in command.iter().map(|(name, it)| (name.to_string(), it)) {
+            if !OWN_FIELDS.contains(&name.as_str()) && !CREDENTIALS.contains(&name.as_str()) {
+                args.named.insert(name, value);
+            }
+        }
+        // As a number, a jid that came as `jid=…` has lost its underscores.
+        let words = command.get_list("arg").into_iter().flatten();
+        let jid = words.filter_map(|word| Some(word.as_str()?.strip_prefix("jid=")?.to_owned()));
+        args.named.extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
+        let value = match MANAGE.contains(&function.as_str()) {
+            true => self.ping(user, &function, args).await?,
+            false => self.query(user, &function, args).await?,
+        };
+        if !is_full {
+            return Ok(value);
+        }
+        let function = format!("runner.{function}");
+        let user = user.name.as_str();
+        Ok(dict! {"fun" => function, "user" => user, "return" => value, "success" => true}.into())
+    }
+
+    /// Answers from the jobs that the user may see.
+    pub(super) async fn query(self: &Arc<Self>, user: &User, function: &str, args: Args) -> Result<Value> {
+        let query = QUERIES.iter().find(|query| query.name == function);
+        let query =
+            query.ok_or_else(|| Problem::invalid(format!("'{function}' is not available.")))?;
+        let (answer, user) = (query.answer, user.clone());
+        let arguments = Arguments::bind_values(function, query.parameters, args)?;
+        self.blocking(move |server| {
+            let question = Question {
+                store: &server.store,
+                arguments: &arguments,
+                may_see: &|job| user.may_see(job),
+            };
+            Ok(answer(&question)?.value)
+        })
+        .await
+    }
+
+    async fn ping(self: &Arc<Self>, user: &User, function: &str, args: Args) -> Result<Value> {
+        if !user.rules.may_use_runner(function) {
+            let name = &user.name;
+            return Err(Problem::forbidden(format!("{name} may not run {function}")));
+        }
+        let ping = Ping::of(&Arguments::bind_values(function, manage::PARAMETERS, args)?)?;
+        let user = user.clone();
+        let job = self.blocking(move |server| {
+            let hosts = server.targeted(&user, &ping.target, None)?;
+            let mut job = ping.job(hosts).coming_from(Provenance {
+                owner: Some(user.owner()),
+                ..Provenance::default()
+            });
+            job.user = Some(user.name.clone());
+            Ok(job)
+        });
+        let job = Some(job.await?).filter(|job| !job.chosen().is_empty());
+        let started = self.launch(job.ok_or(Refusal::NoHosts)?).await?;
+        let is_up = |result: Dict| result.get_str("outcome").as_deref() == Some("ok");
+        let results = self.results(started.jid).await?.into_iter();
+        Ok(manage::answer(function, results.map(|(id, it)| (id, is_up(it)))))
+    }
+}

@@ -1,0 +1,269 @@
+openapi: 3.1.0
+info:
+  title: rsalt-api
+  version: '1'
+  description: >-
+    salt-api's interface, and routes to submit, follow, cancel and retry jobs. Any body may also
+    be sent as YAML or as a form, and `Accept: application/x-yaml` gives YAML.
+security: [token: []]
+paths:
+  /health:
+    get:
+      summary: Whether the server is up
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/Message'}
+  /login:
+    post:
+      summary: Get a token
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [username, password, eauth]
+              properties:
+                username: {type: string}
+                password: {type: string}
+                eauth: {const: file}
+                token_expire: {type: [number, 'null'], description: 'Seconds, if fewer than the server gives'}
+      responses:
+        '200':
+          description: The token, which is also in the X-Auth-Token header
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [return]
+                properties:
+                  return:
+                    type: array
+                    items:
+                      type: object
+                      required: [token, expire, start, user, eauth, perms]
+        4XX: &problem {$ref: '#/components/responses/Problem'}
+  /logout:
+    post:
+      summary: End the token
+      responses:
+        '200': {$ref: '#/components/responses/Message'}
+        4XX: *problem
+  /:
+    get:
+      summary: The clients that are enabled
+      responses:
+        '200': {$ref: '#/components/responses/Message'}
+        4XX: *problem
+    post:
+      summary: Carry out commands, one after the other
+      parameters: &keyed [$ref: '#/components/parameters/IdempotencyKey']
+      requestBody: &commands {$ref: '#/components/requestBodies/Commands'}
+      responses:
+        '200': &results {$ref: '#/components/responses/Results'}
+        4XX: *problem
+  /run:
+    post:
+      summary: The same, with `token`, or `username`, `password` and `eauth`, in each command
+      security: []
+      parameters: *keyed
+      requestBody: *commands
+      responses: {'200': *results, 4XX: *problem}
+  /minions:
+    get:
+      summary: The grains of every host
+      responses: {'200': *results, 4XX: *problem}
+    post:
+      summary: Start commands as `local_async` does
+      parameters: *keyed
+      requestBody: *commands
+      responses: {'202': *results, 4XX: *problem}
+  /minions/{id}:
+    get:
+      summary: The grains of one host
+      parameters: [{name: id, in: path, required: true, schema: {type: string, minLength: 1}}]
+      responses: {'200': *results, 4XX: *problem}
+  /jobs:
+    get:
+      summary: The newest jobs that the user may see
+      parameters: [{name: count, in: query, schema: {type: integer, minimum: 0, maximum: 4294967295, default: 1000}}]
+      responses: {'200': *results, 4XX: *problem}
+    post:
+      summary: Start a job, and return at once
+      parameters: *keyed
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Job'}
+            example: {tgt: 'web*', fun: test.ping}
+      responses:
+        '202': &started {$ref: '#/components/responses/Started'}
+        4XX: *problem
+  /jobs/{jid}:
+    parameters: &jid [$ref: '#/components/parameters/Jid']
+    get:
+      summary: A job under `info`, and what its hosts returned
+      responses: {'200': *results, 4XX: *problem}
+  /jobs/{jid}/report:
+    parameters: *jid
+    get:
+      summary: A job's hosts by outcome, each with its cause
+      responses:
+        '200':
+          description: What `rsalt-run jobs.report --out json` prints
+          content:
+            application/json:
+              schema: {type: object, required: [jid, Function, Target, User, StartTime, Hosts]}
+        4XX: *problem
+  /jobs/{jid}/events:
+    parameters: *jid
+    get:
+      summary: A job's events, from its start to its end
+      parameters: &resumed [$ref: '#/components/parameters/LastEventId']
+      responses:
+        '200': &events {$ref: '#/components/responses/Events'}
+        4XX: *problem
+  /events:
+    get:
+      summary: The events of every job that the user may see, from now on
+      parameters: *resumed
+      responses: {'200': *events, 4XX: *problem}
+  /jobs/{jid}/cancel:
+    parameters: *jid
+    post:
+      summary: Start no more hosts
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                terminate: {type: boolean, description: Also send SIGTERM to the work on each host}
+      responses: {'202': *started, 4XX: *problem}
+  /jobs/{jid}/retry:
+    parameters: *jid
+    post:
+      summary: Run the job again on the hosts that need it
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              description: The other fields give again what was not stored, since it may be secret
+              additionalProperties: false
+              properties:
+                outcomes: {type: array, items: {enum: [ok, failed, no-return, not-connected]}}
+                arg: {type: array}
+                kwarg: {type: object}
+                pillar: {type: object}
+                hosts: {$ref: '#/components/schemas/Hosts'}
+      responses: {'202': *started, 4XX: *problem}
+components:
+  securitySchemes:
+    token: {type: apiKey, in: header, name: X-Auth-Token}
+  parameters:
+    Jid: {name: jid, in: path, required: true, schema: {type: string, minLength: 1}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat with the same key and body gives the first job
+      schema: {type: string}
+    LastEventId:
+      name: Last-Event-ID
+      in: header
+      description: Go on after this event
+      schema: {type: integer, minimum: 0}
+  requestBodies:
+    Commands:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: array
+            maxItems: 100
+            items:
+              type: object
+              description: A Job with a client, or else a runner's function and its arguments
+              required: [fun]
+              properties:
+                client: {enum: [local, local_async, local_batch, runner, ssh]}
+                fun: {type: string}
+                tgt: {type: [string, array]}
+                arg: {type: array}
+                kwarg: {type: object}
+                full_return: {type: boolean}
+          example: [{client: local, tgt: 'web*', fun: test.ping}]
+  schemas:
+    Job:
+      type: object
+      required: [tgt, fun]
+      properties:
+        tgt: {type: [string, array], items: {type: string}}
+        tgt_type: {enum: [glob, pcre, list, range, nodegroup, grain, grain_pcre, pillar, pillar_pcre, ipcidr, compound]}
+        fun: {type: string, minLength: 1}
+        raw_shell: {type: boolean, description: '`fun` is a shell command'}
+        arg: {type: array}
+        kwarg: {type: object}
+        pillar: {type: object, description: Merged over each host's pillar}
+        hosts: {$ref: '#/components/schemas/Hosts'}
+        timeout: {type: number, minimum: 0, description: Seconds for each step of a login}
+        batch: {type: [integer, string], examples: [5, 10%]}
+        batch_wait: {type: number, minimum: 0}
+        max_failures: {type: [integer, string]}
+        failhard: {type: boolean}
+        idempotency_key: {type: string}
+    Hosts:
+      type: object
+      description: Hosts by id, in place of the roster
+      additionalProperties:
+        type: object
+        additionalProperties: false
+        properties:
+          host: {type: string}
+          port: {type: integer, minimum: 1, maximum: 65535}
+          user: {type: string}
+          passwd: {type: string}
+          sudo: {type: boolean}
+          sudo_user: {type: string}
+          sudo_password: {type: string}
+          tty: {type: boolean}
+          timeout: {type: number, minimum: 0}
+          groups: {type: array, items: {type: string}}
+          grains: {type: object}
+  responses:
+    Message:
+      description: A word
+      content:
+        application/json:
+          schema: {type: object, required: [return], properties: {return: {type: string}}}
+    Results:
+      description: One result for each command
+      content:
+        application/json:
+          schema: {type: object, required: [return], properties: {return: {type: array}}}
+    Started:
+      description: The job. A retry that no host needs has a null jid
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [jid]
+            properties:
+              jid: {type: [string, 'null']}
+              minions: {type: array, items: {type: string}}
+              left_out: {type: array, items: {type: string}, description: Hosts where the job may still run}
+    Events:
+      description: Server-sent events, each with `id`, `tag` and `data`
+      content:
+        text/event-stream: {}
+    Problem:
+      description: Why the request was not carried out
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status, return]
+            properties: {status: {type: integer}, return: {type: string}}

@@ -1,0 +1,56 @@
+//! The `rsalt-api` command.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use rsalt_sls::Diagnostic;
+
+use super::exit::{self, Failure};
+use super::parser::{self, CommandLine, Program};
+use super::run::runtime;
+use super::{logging, screen};
+use crate::api::{self, Listener, Settings};
+use crate::config;
+use crate::library::Controller;
+use crate::output::StatusLine;
+use crate::persist::Keeper;
+
+pub fn main() -> ExitCode {
+    crate::resolver::avoid_nss_modules();
+    logging::start();
+    ExitCode::from(execute().unwrap_or_else(Failure::report))
+}
+
+fn execute() -> Result<u8, Failure> {
+    let program = Program::api();
+    let CommandLine { flags, words } = parser::parse(&program, std::env::args_os())?;
+    if let Some(text) = parser::about_the_program(&program, &flags)? {
+        return screen::print_text(text);
+    }
+    if let Some(word) = words.first() {
+        return Err(Failure::Usage(format!("rsalt-api does not take `{word}`")));
+    }
+    let folder = flags.get_str("config_dir");
+    let config = config::load(folder.as_deref().map(AsRef::as_ref), &flags)?;
+    logging::configure(&config)?;
+    let settings = Settings::of(&config)?;
+    let mut controller = Controller::new(Arc::new(config));
+    controller.open_store()?;
+    let store = controller.store()?.clone();
+    crate::ssh::raise_descriptor_limit();
+
+    // Requests have threads of their own, so that they do not queue behind key exchanges.
+    let (requests, jobs) = (runtime(usize::MAX)?, runtime(usize::MAX)?);
+    controller.runtime = Some(jobs.handle().clone());
+    controller.keeper = Some(Keeper::default());
+    let served = requests.block_on(async {
+        let listener = Listener::bind(&settings).await?;
+        let server = api::Server::start(controller, store, settings).await;
+        StatusLine::say(&format!("rsalt-api listens on {}", listener.url()));
+        listener.serve(server).await.map_err(Diagnostic::error)
+    });
+    // Work on hosts goes on, and the next start collects it.
+    requests.shutdown_background();
+    jobs.shutdown_background();
+    Ok(served.map(|()| exit::OK)?)
+}
