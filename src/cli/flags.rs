@@ -122,6 +122,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("-w --wipe", "ssh_wipe", On, "Remove it afterwards"),
         flag("-W --rand-thin-dir", "rand_thin_dir", On, "Put it in a new folder, and remove that afterwards"),
         flag("-t --regen-thin --thin", "regen_thin", On, "Upload it even where it is in place"),
+        flag("--no-bridge", "bridge", Off, "Start no Python: refuse what has no native code"),
         flag("--pre-flight", "ssh_run_pre_flight", On, "Run the roster's ssh_pre_flight script even where it is in place"),
     ]),
     ("Output", &[

@@ -10,7 +10,7 @@ use rsalt_yaml::Node;
 pub fn is_verbatim(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let last_word = key.rsplit(['_', '.', '-']).next().unwrap_or_default();
-    ["passwd", "password", "pass", "user", "host", "umask", "jid"].contains(&last_word)
+    ["passwd", "password", "pass", "user", "host", "umask", "jid", "version"].contains(&last_word)
 }
 
 pub fn as_flag(value: &Value) -> Option<bool> {
@@ -91,6 +91,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
         | "ssh_key_deploy"
         | "ssh_update_roster"
         | "ssh_askpass"
+        | "bridge"
         | "git_allow_stale"
         | "ignore_host_keys"
         | "no_host_keys"
@@ -114,6 +115,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
         | "ssh_keepalive_interval"
         | "ssh_batch_wait"
         | "ssh_reattach_timeout"
+        | "bridge_timeout"
         | "git_timeout"
         | "timeout" => (as_seconds(&value).is_some(), "a number of seconds"),
         "ssh_persist" | "ssh_persist_max_age" => (
@@ -143,7 +145,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
                 .is_some_and(|roots| roots.values().iter().all(is_texts)),
             "a mapping of environments to lists of folders",
         ),
-        "include" | "default_include" | "file_ignore_regex" | "file_ignore_glob"
+        "bridge_extensions" | "include" | "default_include" | "file_ignore_regex" | "file_ignore_glob"
         | "fileserver_backend" | "ssh_options" => (is_texts(&value), "text or a list of texts"),
         _ => return Ok(value),
     };

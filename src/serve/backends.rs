@@ -21,6 +21,10 @@ fn names(config: &Config) -> Vec<String> {
     (names.as_ref().and_then(as_texts)).unwrap_or_else(|| vec!["roots".to_owned()])
 }
 
+pub fn is_roots_alone(config: &Config) -> bool {
+    names(config) == ["roots"]
+}
+
 fn backends(config: &Config, git: &Git) -> Result<Vec<Backend>, ServeError> {
     let mut backends = Vec::new();
     for name in names(config) {
@@ -105,7 +109,7 @@ pub fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeE
 /// The state tree for templates that the controller renders, such as a roster. Nothing is read
 /// or fetched until one imports from it.
 pub fn for_templates(config: &Arc<Config>, git: &Arc<Git>) -> Arc<dyn Files> {
-    if names(config) == ["roots"] {
+    if is_roots_alone(config) {
         return Arc::new(Folders::new(expand_roots(&config.file_roots)));
     }
     Arc::new(WhenNeeded {

@@ -78,6 +78,10 @@ impl Desk {
                 .ok(),
             false => None,
         };
+        if self.server.python.if_read().is_none() {
+            let _ = self.off_thread(|desk| Ok(desk.server.python.read().bundle.is_some())).await;
+        }
+        let python = self.server.python.read();
         let controller = rustix::system::uname()
             .nodename()
             .to_string_lossy()
@@ -94,6 +98,8 @@ impl Desk {
             path: self.host.set_path.clone(),
             umask: self.host.cmd_umask,
             manifest,
+            modules: python.modules.clone(),
+            bundle: python.bundle.as_ref().map(|bundle| bundle.digest),
             wipe,
         }
     }
@@ -179,6 +185,12 @@ impl Desk {
     }
 
     fn files(&self, keys: Vec<Digest>) -> Result<Transfer, ServeError> {
+        if let Some(bundle) = &self.server.python.read().bundle
+            && keys == [bundle.digest]
+        {
+            let unreadable = |error| ServeError::Unreadable(format!("cannot read {}: {error}", bundle.file.display()));
+            return Ok(Transfer::new(vec![(bundle.digest, bundle.source().map_err(unreadable)?)]));
+        }
         let view = self.server.files.view(&self.host.id)?;
         let source = |key| Some((key, view.sources.get(&key)?.clone()));
         let files: Option<Vec<_>> = BTreeSet::from_iter(keys).into_iter().map(source).collect();

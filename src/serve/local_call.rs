@@ -5,16 +5,17 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, Diagnostics, Functions};
-use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{LocalCall, LocalResult};
+use rsalt_sls::{CallError, Context, Diagnostic, Diagnostics, Functions, functions, signatures};
+use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 
-use super::ext_pillar::ExternalPillars;
-use super::git::Git;
+use super::bridge::SitePython;
+use super::git::{self, Git};
 use super::gpg::Gpg;
 use super::make_private_dir;
 use crate::bundle::Thin;
@@ -23,49 +24,80 @@ use crate::model::Config;
 pub struct LocalCalls {
     config: Arc<Config>,
     gpg: Arc<Gpg>,
-    external: ExternalPillars,
+    git: Arc<Git>,
+    python: Arc<SitePython>,
     program: OnceLock<Result<PathBuf, String>>,
-    names: OnceLock<Vec<String>>,
+    idle: Mutex<Vec<Helper>>,
+}
+
+/// A `salt-call` that takes one call after another.
+struct Helper(Child);
+
+impl Helper {
+    fn ask(&mut self, call: &LocalCall) -> io::Result<LocalResult> {
+        let pipes = self.0.stdin.as_mut().zip(self.0.stdout.as_mut());
+        let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        input.write_all(&rsalt_wire::encode(call).map_err(io::Error::other)?)?;
+        rsalt_wire::read_frame(output).map_err(io::Error::other)
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        // It ends when its pipes close.
+        drop(self.0.stdout.take());
+        let _ = self.0.wait();
+    }
 }
 
 impl LocalCalls {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>, python: Arc<SitePython>) -> Self {
         Self {
             config,
             gpg,
-            external: ExternalPillars::new(git),
+            git,
+            python,
             program: OnceLock::new(),
-            names: OnceLock::new(),
+            idle: Mutex::default(),
         }
     }
 
-    fn run(&self, context: &Context, function: &str, args: Args) -> io::Result<LocalResult> {
-        let program = self
-            .program
-            .get_or_init(|| self.unpack().map_err(|error| error.to_string()));
+    /// `name` is what the work is called in an error.
+    fn run(&self, context: &Context, name: &str, work: LocalWork) -> Result<Value, CallError> {
+        let python = self.python.read();
         let call = LocalCall {
             id: context.id.clone(),
-            function: function.to_owned(),
-            positional: args.positional,
-            named: args.named.into_iter().collect(),
+            work,
             opts: context.opts.clone(),
             grains: context.grains.loaded(),
             state_dir: self.config.cachedir.join("local").display().to_string(),
+            module_files: python.controller_files.clone(),
+            bundle: python.bundle.clone().map(|it| (it.digest, it.file)),
         };
-        let frame = rsalt_wire::encode(&call).map_err(io::Error::other)?;
+        let ask = || {
+            let idle = self.idle.lock().pop();
+            let mut helper = idle.map_or_else(|| self.start(), Ok)?;
+            let result = helper.ask(&call)?;
+            self.idle.lock().push(helper);
+            io::Result::Ok(result)
+        };
+        match ask() {
+            Ok(LocalResult::Value(value)) => Ok(value),
+            Ok(LocalResult::Unknown) => Err(CallError::Unknown(name.to_owned())),
+            Ok(LocalResult::Failed(why)) => Err(CallError::Failed(why)),
+            Err(error) => Err(CallError::failed(format_args!(
+                "cannot run {name} on the controller: {error}"
+            ))),
+        }
+    }
+
+    fn start(&self) -> io::Result<Helper> {
+        let program = self
+            .program
+            .get_or_init(|| self.unpack().map_err(|error| error.to_string()));
         let mut command = Command::new(program.clone().map_err(io::Error::other)?);
-        let mut child = command
-            .arg("--once")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let sent = child
-            .stdin
-            .take()
-            .map_or(Ok(()), |mut stdin| stdin.write_all(&frame));
-        let output = child.wait_with_output()?;
-        sent?;
-        rsalt_wire::read_frame(&mut output.stdout.as_slice()).map_err(io::Error::other)
+        command.arg("--for-controller").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.spawn().map(Helper)
     }
 
     fn unpack(&self) -> io::Result<PathBuf> {
@@ -93,30 +125,36 @@ impl Functions for LocalCalls {
                 "a pillar cannot call {name}: it would run on the controller"
             )));
         }
-        let reply = self.run(context, name, args);
-        let reply = reply.map_err(|error| {
-            CallError::failed(format_args!("cannot run {name} on the controller: {error}"))
-        })?;
-        match reply {
-            LocalResult::Value(value) => Ok(value),
-            LocalResult::Unknown => Err(CallError::Unknown(name.to_owned())),
-            LocalResult::Failed(why) => Err(CallError::Failed(why)),
-        }
+        let work = LocalWork::Call {
+            function: name.to_owned(),
+            positional: args.positional,
+            named: args.named.into_iter().collect(),
+        };
+        self.run(context, name, work)
     }
 
     fn names(&self) -> Vec<String> {
-        let list = || {
-            let names = self
-                .call(&Context::default(), "sys.list_functions", Args::new())
-                .unwrap_or_default();
-            names
-                .as_list()
-                .into_iter()
-                .flat_map(|names| names.to_vec())
-                .map(|name| name.to_string())
-                .collect()
+        let names = signatures::functions().keys().copied();
+        names.chain(functions::names()).map(str::to_owned).collect()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        let ask = || {
+            let context = Context { opts: self.config.master.deep_copy(), ..Context::default() };
+            self.run(&context, name, LocalWork::Has(name.to_owned()))
         };
-        self.names.get_or_init(list).clone()
+        signatures::functions().contains_key(name) || ask().is_ok_and(|has| has.is_truthy())
+    }
+
+    fn replaces(&self, name: &str) -> bool {
+        self.python.read().modules.defining("modules", name).is_some()
+    }
+
+    fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        // Python is given every grain, so the host must first send the costly ones.
+        context.grains.values();
+        let name = request.get_str("name").unwrap_or_default();
+        self.run(context, &name, LocalWork::Bridge { task: task.to_owned(), request })
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
@@ -124,6 +162,19 @@ impl Functions for LocalCalls {
     }
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
-        self.external.compute(context, entry)
+        if entry.name == "git" {
+            return git::pillar(&self.git, context, &entry.args);
+        }
+        let request = dict! {
+            "name" => &entry.name,
+            "args" => entry.args.positional.clone(),
+            "kwargs" => Dict::from_iter(entry.args.named.clone()),
+            "pillar" => &context.pillar,
+        };
+        match self.bridge(context, "ext_pillar", request).map_err(Diagnostic::error)? {
+            Value::Dict(data) => Ok(data),
+            Value::None => Ok(Dict::new()),
+            _ => Err(Diagnostic::error("it did not return a dictionary").into()),
+        }
     }
 }

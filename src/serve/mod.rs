@@ -3,8 +3,8 @@
 
 pub mod access;
 pub mod backends;
+pub mod bridge;
 mod desk;
-mod ext_pillar;
 pub mod files;
 pub mod git;
 pub mod gpg;
@@ -53,6 +53,7 @@ pub trait Mine: Send + Sync {
 pub struct Server {
     config: Arc<Config>,
     files: files::FileServer,
+    python: Arc<bridge::SitePython>,
     pillar: pillar::PillarServer,
     gpg: Arc<gpg::Gpg>,
     mine: Arc<dyn Mine>,
@@ -61,9 +62,12 @@ pub struct Server {
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
         let (gpg, git) = (gpg_of(&config), git::Git::new(&config));
+        let python = bridge::SitePython::new(&config, &git);
+        let calls = local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), Arc::clone(&git), Arc::clone(&python));
         Self {
+            python,
             files: files::FileServer::new(Arc::clone(&config), Arc::clone(&git)),
-            pillar: pillar::PillarServer::new(Arc::clone(&config), Arc::clone(&gpg), git),
+            pillar: pillar::PillarServer::new(Arc::clone(&config), calls),
             gpg,
             config,
             mine,

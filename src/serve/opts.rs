@@ -6,8 +6,11 @@ use crate::model::{Config, Host, Roots};
 
 /// The master's settings that reach hosts. It is a list of what may, since the rest can hold
 /// passwords.
-const SHARED: [&str; 32] = [
+const SHARED: [&str; 35] = [
     "allow_undefined",
+    "bridge",
+    "bridge_python",
+    "bridge_timeout",
     "default_top",
     "disabled_requisites",
     "gpg_decrypt_must_succeed",

@@ -9,8 +9,6 @@ use rsalt_value::Dict;
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::git::Git;
-use super::gpg::Gpg;
 use super::local_call::LocalCalls;
 use super::{grains_cache, opts};
 use crate::model::{Config, Host};
@@ -27,10 +25,10 @@ pub struct PillarServer {
 }
 
 impl PillarServer {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
+    pub fn new(config: Arc<Config>, functions: LocalCalls) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg, git)),
+            functions: Arc::new(functions),
             roots: OnceLock::new(),
             templates: TemplateCache::default(),
             // More than one each, as a pillar may wait for gpg or a command.

@@ -12,6 +12,7 @@ use super::offline::{NO_HOST, Offline, Served};
 use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
+use crate::serve::bridge::SitePython;
 use crate::serve::files::FileServer;
 use crate::serve::git::Git;
 use crate::serve::gpg::Gpg;
@@ -23,6 +24,7 @@ pub struct Checker<'a> {
     request: &'a Request,
     files: FileServer,
     git: Arc<Git>,
+    python: Arc<SitePython>,
     pillar_roots: Arc<dyn Files>,
     /// The runtime that hosts get. It is asked only to check the arguments of states.
     runtime: LocalCalls,
@@ -32,13 +34,15 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub fn new(config: &'a Arc<Config>, git: &Arc<Git>, request: &'a Request) -> Self {
         let no_keys = Arc::new(Gpg::new(Default::default()));
+        let python = SitePython::new(config, git);
         Self {
             config,
             request,
             files: FileServer::new(Arc::clone(config), Arc::clone(git)),
             git: Arc::clone(git),
             pillar_roots: Arc::new(Folders::new(rsalt_tree::expand_roots(&config.pillar_roots))),
-            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git)),
+            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git), Arc::clone(&python)),
+            python,
             templates: TemplateCache::default(),
         }
     }
@@ -68,6 +72,7 @@ impl<'a> Checker<'a> {
                 self.request.answers.clone(),
                 guesses,
                 Arc::clone(&self.git),
+                Arc::clone(&self.python),
             ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);
@@ -75,6 +80,7 @@ impl<'a> Checker<'a> {
             if let Some(pillar) = self.pillar(&context, host, &mut faults) {
                 context.pillar = pillar;
                 let chunks = self.states(&context, &mut faults);
+                faults.extend(states::check(&self.runtime, &chunks, report));
                 faults.extend(sources::check(&context, &served, &chunks));
                 count = chunks.len();
             }
@@ -110,7 +116,7 @@ impl<'a> Checker<'a> {
                     );
                 }
             }
-            report.unanswered.extend(offline.unanswered());
+            offline.tell(report);
             if !was_stopped {
                 break;
             }
@@ -181,7 +187,6 @@ impl<'a> Checker<'a> {
         }
         let compiled = compile::attempt(context, &matches, &[], &|_| true);
         faults.extend(compiled.errors.into_iter().chain(compiled.warnings));
-        faults.extend(states::check(&self.runtime, &compiled.chunks));
         compiled.chunks
     }
 }

@@ -19,6 +19,7 @@ pub use self::report::Report;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
 use crate::serve::access::{Access, Rules};
+use crate::serve::bridge::SitePython;
 use crate::serve::git::Git;
 use crate::serve::{backends, files};
 
@@ -126,6 +127,15 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
     let mut report = Report::default();
     for host in hosts(config, &git, &request.target)? {
         checker.check(&host, &mut report)?;
+    }
+    for module in SitePython::new(config, &git).read().modules.of_kind("grains") {
+        report.bridged.insert(format!("The grains of {}", module.stem), module.path());
+    }
+    if config.get("bridge").is_some_and(|on| !on.is_truthy()) {
+        for (subject, cause) in report.bridged.clone() {
+            let fault = format!("{subject} needs the Python bridge ({cause}), which is forbidden");
+            report.add(Diagnostic::error(fault), None);
+        }
     }
     for warning in private_keys(config, &git)? {
         report.add(warning, None);

@@ -1,16 +1,19 @@
 //! What templates get in place of a host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_sls::bridge::{RENDERERS, salt_has};
 use rsalt_sls::pillar::{External, Query};
 use rsalt_sls::{
     CallError, Context, Diagnostic, Diagnostics, Files, Functions, LogLevel, signatures,
 };
 use rsalt_value::{Args, Dict, List, Value};
 
+use super::Report;
+use crate::serve::bridge::SitePython;
 use crate::serve::files::View;
 use crate::serve::git::{self, Git};
 
@@ -18,19 +21,25 @@ use crate::serve::git::{self, Git};
 pub const NO_HOST: &str = "only a host can answer this call";
 
 const GRAIN: &str = "the grain ";
+const SALTS: &str = "Salt's code";
 
 pub struct Offline {
     git: Arc<Git>,
+    python: Arc<SitePython>,
     answers: Dict,
     /// Whether a call with no answer gets an empty one, or fails.
     guesses: bool,
     unanswered: Mutex<BTreeSet<String>>,
+    /// What templates used, with the cause if it needs the bridge.
+    used: Mutex<BTreeMap<String, Option<String>>>,
 }
 
 impl Offline {
-    pub fn new(answers: Dict, guesses: bool, git: Arc<Git>) -> Self {
+    pub fn new(answers: Dict, guesses: bool, git: Arc<Git>, python: Arc<SitePython>) -> Self {
         Self {
             git,
+            python,
+            used: Mutex::default(),
             answers,
             guesses,
             unanswered: Mutex::default(),
@@ -59,13 +68,23 @@ impl Offline {
             .map(str::to_owned)
     }
 
-    pub fn unanswered(&self) -> BTreeSet<String> {
-        self.unanswered.lock().clone()
+    pub fn tell(&self, report: &mut Report) {
+        report.unanswered.extend(self.unanswered.lock().clone());
+        for (subject, cause) in self.used.lock().clone() {
+            match cause {
+                Some(cause) => report.bridged.extend([(subject, cause)]),
+                None => report.native.extend([subject]),
+            }
+        }
     }
-}
 
-impl Functions for Offline {
-    fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
+    fn site_module(&self, kind: &str, name: &str) -> Option<String> {
+        let site = &self.python.read().modules;
+        let module = site.defining(kind, name).or_else(|| site.of_family(kind, name).next());
+        module.map(|module| module.path())
+    }
+
+    fn answer(&self, name: &str) -> Result<Value, CallError> {
         if let Some(answer) = self.answers.get(name) {
             return Ok(answer.deep_copy());
         }
@@ -77,6 +96,29 @@ impl Functions for Offline {
         }
     }
 
+}
+
+impl Functions for Offline {
+    fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
+        let is_salts = !signatures::functions().contains_key(name) && salt_has("modules", name);
+        let cause = self.site_module("modules", name).or(is_salts.then(|| SALTS.to_owned()));
+        self.used.lock().insert(name.to_owned(), cause);
+        self.answer(name)
+    }
+
+    fn bridge(&self, _context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        let name = request.get_str("name").unwrap_or_default();
+        let cause = match self.site_module("renderers", &name) {
+            Some(path) => path,
+            None if name == "py" => "Python code".to_owned(),
+            None if RENDERERS.contains(&name.as_str()) => SALTS.to_owned(),
+            None => return Err(CallError::Unknown(name)),
+        };
+        self.used.lock().insert(format!("The renderer {name}"), Some(cause));
+        let answer = self.answer(&format!("{task}.{name}"))?;
+        Ok(if answer.is_truthy() { answer } else { Dict::new().into() })
+    }
+
     fn names(&self) -> Vec<String> {
         signatures::functions()
             .keys()
@@ -85,7 +127,10 @@ impl Functions for Offline {
     }
 
     fn has(&self, name: &str) -> bool {
-        signatures::functions().contains_key(name) || self.answers.contains_key(name)
+        signatures::functions().contains_key(name)
+            || self.answers.contains_key(name)
+            || salt_has("modules", name)
+            || self.site_module("modules", name).is_some()
     }
 
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
@@ -97,13 +142,15 @@ impl Functions for Offline {
         if entry.name == "git" {
             return git::pillar(&self.git, context, &entry.args);
         }
-        let answer = self.call(context, &format!("ext_pillar.{}", entry.name), Args::new());
+        let cause = self.site_module("pillar", &entry.name).unwrap_or_else(|| SALTS.to_owned());
+        self.used.lock().insert(format!("The external pillar {}", entry.name), Some(cause));
+        let answer = self.answer(&format!("ext_pillar.{}", entry.name));
         let answer = answer.map_err(Diagnostic::error)?;
         Ok(answer.as_dict().cloned().unwrap_or_default())
     }
 
     fn pillar(&self, _query: Query) -> Result<Dict, CallError> {
-        let answer = self.call(&Context::default(), "pillar.items", Args::new())?;
+        let answer = self.answer("pillar.items")?;
         Ok(answer.as_dict().cloned().unwrap_or_default())
     }
 

@@ -1,11 +1,11 @@
 //! What a check found. A fault that many hosts share stands once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use indexmap::IndexMap;
 use rsalt_sls::{Diagnostic, Severity};
-use rsalt_value::{Value, dict};
+use rsalt_value::{Dict, Value, dict};
 
 /// `Display` is the text for a terminal.
 #[derive(Default)]
@@ -15,6 +15,10 @@ pub struct Report {
     /// The functions that templates called and only a host can answer, `gpg`, and the
     /// grains that they read and the cache lacks.
     pub unanswered: BTreeSet<String>,
+    /// The states, and the functions that need a host, which run without Python.
+    pub native: BTreeSet<String>,
+    /// What needs the Python bridge, and why.
+    pub bridged: BTreeMap<String, String>,
     findings: IndexMap<Diagnostic, Vec<String>>,
 }
 
@@ -58,6 +62,8 @@ impl Report {
             "errors" => list(Severity::Error),
             "warnings" => list(Severity::Warning),
             "unanswered" => self.unanswered.clone(),
+            "native" => self.native.clone(),
+            "bridge" => Dict::from_iter(&self.bridged),
         })
     }
 }
@@ -106,6 +112,13 @@ impl fmt::Display for Report {
             .chain(self.findings(Severity::Error))
         {
             writeln!(f, "{finding}\n")?;
+        }
+        if !self.native.is_empty() {
+            let names = Vec::from_iter(self.native.iter().map(String::as_str));
+            writeln!(f, "Native: {}", names.join(", "))?;
+        }
+        for (subject, cause) in &self.bridged {
+            writeln!(f, "Needs the Python bridge: {subject} ({cause})")?;
         }
         if !self.unanswered.is_empty() {
             let names = Vec::from_iter(self.unanswered.iter().map(String::as_str));

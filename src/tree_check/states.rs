@@ -1,21 +1,25 @@
 //! Checks the names and arguments of states.
 
+use std::collections::HashSet;
+
+use rsalt_sls::bridge::salt_has;
 use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Functions, signatures};
 use rsalt_value::{Args, Value, dict};
 
+use super::Report;
+
 /// The runtime that hosts get binds the arguments, as it would in a run. Where it cannot be
 /// started, as on macOS, its list of signatures still tells what is unknown or missing.
-pub fn check(runtime: &dyn Functions, chunks: &[Chunk]) -> Vec<Diagnostic> {
+pub fn check(runtime: &dyn Functions, chunks: &[Chunk], report: &mut Report) -> Vec<Diagnostic> {
     let call =
         |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
     let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
     match runtime.call(&Context::default(), "sys.check_states", args) {
-        Ok(found) => found
-            .to_vec()
-            .iter()
-            .flatten()
-            .filter_map(|fault| describe(fault, chunks))
-            .collect(),
+        Ok(found) => {
+            let found = found.to_vec().unwrap_or_default();
+            note_needs(&found, chunks, report);
+            found.iter().filter_map(|fault| describe(fault, chunks)).collect()
+        }
         Err(error) => {
             let mut faults = by_signature(chunks);
             faults.push(Diagnostic::warning(format!(
@@ -24,6 +28,18 @@ pub fn check(runtime: &dyn Functions, chunks: &[Chunk]) -> Vec<Diagnostic> {
             faults.into_iter().collect()
         }
     }
+}
+
+fn note_needs(found: &[Value], chunks: &[Chunk], report: &mut Report) {
+    let need = |entry: &Value| {
+        let subject = entry.get("bridged")?.to_string();
+        report.bridged.insert(subject.clone(), entry.get("cause")?.to_string());
+        Some((usize::try_from(entry.get("index")?.as_u64()?).ok()?, subject))
+    };
+    let bridged = HashSet::<_>::from_iter(found.iter().filter_map(need));
+    let states = chunks.iter().map(Chunk::function).enumerate();
+    let native = states.filter(|it| !bridged.contains(it) && signatures::states().contains_key(&*it.1));
+    report.native.extend(native.map(|(_, function)| function));
 }
 
 fn describe(fault: &Value, chunks: &[Chunk]) -> Option<Diagnostic> {
@@ -39,7 +55,8 @@ fn describe(fault: &Value, chunks: &[Chunk]) -> Option<Diagnostic> {
 
 fn by_signature(chunks: &[Chunk]) -> Diagnostics {
     let (known, mut faults) = (signatures::states(), Diagnostics::default());
-    for chunk in chunks {
+    let is_salts = |name: &str| !known.contains_key(name) && salt_has("states", name);
+    for chunk in chunks.iter().filter(|chunk| !is_salts(&chunk.function())) {
         let function = chunk.function();
         let fault = |message: String| Diagnostic::error(message).at(chunk.location());
         let Some(signature) = known.get(function.as_str()) else {
@@ -74,7 +91,7 @@ mod tests {
             .unwrap()
             .lower(&context, &|_| true)
             .unwrap();
-        let faults = check(&Nothing, &chunks);
+        let faults = check(&Nothing, &chunks, &mut Report::default());
         assert_eq!(
             faults[0].hint.as_deref(),
             Some("did you mean `file.absent`?")

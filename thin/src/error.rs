@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Invalid,
     /// There is no such function.
     Unknown,
+    /// It takes the Python bridge, which cannot start.
+    NoBridge,
 }
 
 /// Any [`std::error::Error`] converts into this, so `?` works on all of them. Add what was being

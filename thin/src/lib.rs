@@ -1,5 +1,6 @@
 //! `salt-call`, the runtime that runs on hosts. This library is not a public interface.
 
+pub mod bridge;
 pub mod call;
 pub mod engine;
 pub mod error;

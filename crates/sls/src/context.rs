@@ -33,6 +33,22 @@ pub trait Functions: Send + Sync {
         self.names().iter().any(|known| known == name)
     }
 
+    /// Whether a site's own module stands in for a pure function.
+    fn replaces(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether a family of states may react to `watch`. For the others it means `require`.
+    fn has_watch(&self, family: &str) -> bool {
+        crate::signatures::has_watch(family)
+    }
+
+    /// Has the Python bridge do a task: `render`, `template` or `ext_pillar`. The request has the
+    /// `name` of the renderer, engine or pillar, which is unknown if nothing has it.
+    fn bridge(&self, _context: &Context, _task: &str, request: Dict) -> Result<Value, CallError> {
+        Err(CallError::Unknown(request.get_str("name").unwrap_or_default()))
+    }
+
     /// The plain text of one PGP message: a string, or bytes if it is not UTF-8.
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
         Err(CallError::failed("PGP messages cannot be decrypted here"))
@@ -134,7 +150,7 @@ impl Default for Context {
 impl Context {
     /// Calls a pure function, or else one of [`Context::functions`].
     pub fn call(&self, name: &str, args: Args) -> Result<Value, CallError> {
-        match functions::find(name) {
+        match functions::find(name).filter(|_| !self.functions.replaces(name)) {
             Some(function) => function.call(self, args),
             None => self.functions.call(self, name, args),
         }

@@ -4,6 +4,7 @@
 //! traits of a [`Context`], so the same code runs on a host, on the controller and in a test.
 
 pub mod args;
+pub mod bridge;
 mod catalog;
 pub mod compile;
 mod context;
@@ -27,6 +28,6 @@ pub use context::{CallError, Context, Files, Functions, LogLevel, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use folders::Folders;
 pub use location::Location;
-pub use render::{Document, TemplateCache, render_data, render_node, render_template, render_with};
+pub use render::{Document, TemplateCache, render_by_engine, render_data, render_node, render_template, render_with};
 pub use rsalt_jinja::CountingAllocator;
 pub use source::Source;

@@ -3,6 +3,7 @@
 
 mod digest;
 mod manifest;
+pub mod modules;
 mod roots;
 mod scan;
 pub mod secrets;

@@ -1,5 +1,8 @@
 //! What the two ends say to each other.
 
+use std::path::PathBuf;
+
+use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
@@ -77,6 +80,9 @@ pub struct Request {
     pub grains: Dict,
     /// The digest of this host's manifest, where the controller expects it to be needed.
     pub manifest: Option<Digest>,
+    pub modules: SiteModules,
+    /// The controller's bundle of Salt, which [`Question::Files`] may ask for.
+    pub bundle: Option<Digest>,
     /// The `PATH` to run with. It may mention `$PATH`.
     pub path: Option<String>,
     pub umask: Option<u32>,
@@ -191,16 +197,29 @@ pub enum Answer {
     Value(Value),
 }
 
-/// A function that a pillar template calls, for `salt-call --once` on the controller itself.
+/// What a pillar needs done on the controller itself, by `salt-call --for-controller`.
 #[derive(Serialize, Deserialize)]
 pub struct LocalCall {
     pub id: String,
-    pub function: String,
-    pub positional: Vec<Value>,
-    pub named: Vec<(String, Value)>,
+    pub work: LocalWork,
     pub opts: Dict,
     pub grains: Dict,
     pub state_dir: String,
+    /// The site's Python files, each under a path such as `pillar/cmdb.py`.
+    pub module_files: Vec<(String, PathBuf)>,
+    pub bundle: Option<(Digest, PathBuf)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum LocalWork {
+    Call {
+        function: String,
+        positional: Vec<Value>,
+        named: Vec<(String, Value)>,
+    },
+    /// Whether there is such a function.
+    Has(String),
+    Bridge { task: String, request: Dict },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The `rsalt-run` command: functions that run on the controller.
 
+mod bridge;
 mod event;
 mod jobs;
 mod manage;
@@ -34,6 +35,7 @@ type Function = fn(Call) -> Result<u8, Failure>;
 /// The name, the arguments in order, and what it does. [`QUERIES`] has the rest.
 #[rustfmt::skip]
 const FUNCTIONS: &[(&str, &str, Function, &str)] = &[
+    ("bridge.bundle", "", bridge::bundle, "Pack Salt for the hosts that need it and lack it"),
     ("jobs.collect", "jid", jobs::collect, "Gather the results that hosts still hold"),
     ("jobs.flush", "", jobs::flush, "Send MySQL the results that wait for it"),
     ("manage.status", PING, manage::ping, "Which hosts answer, and which do not"),

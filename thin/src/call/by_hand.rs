@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use lexopt::prelude::*;
 use rsalt_output::{Format, Style};
-use rsalt_wire::Jid;
+use rsalt_tree::modules;
 
 use super::execute;
 use super::local::Local;
@@ -58,20 +58,18 @@ pub fn run(words: &[String]) -> Result<u8> {
             .unwrap_or(Path::new("/etc/salt")),
     )?;
     opts.update(&options.overrides);
-    let call = Call {
-        id: opts.get_str("id").unwrap_or_else(|| {
-            rustix::system::uname()
-                .nodename()
-                .to_string_lossy()
-                .into_owned()
-        }),
-        jid: Jid::now(),
-        grains: opts.get_dict("grains").unwrap_or_default(),
-        state_dir: state_dir::locate(opts.get_str("state_dir").as_deref()),
-        opts: opts.clone(),
-    };
+    let node = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let call = Call::local(
+        opts.get_str("id").unwrap_or_else(node),
+        opts.clone(),
+        opts.get_dict("grains").unwrap_or_default(),
+        state_dir::locate(opts.get_str("state_dir").as_deref()),
+    );
+    let link = Local::new(call, function);
+    let roots = Vec::from_iter(link.roots("file_roots")?.into_iter().flat_map(|env| env.1));
+    let link = link.with_modules(modules::files(&modules::folders(&roots, "_")));
     let reply = execute(
-        Arc::new(Local::new(call, function)),
+        Arc::new(link),
         function,
         rsalt_sls::args::parse(arguments),
     );

@@ -44,6 +44,14 @@ impl FileCache {
         fs::read_to_string(self.path(entry.content.key()?)?).ok()
     }
 
+    /// Reads a file that is needed only once, and removes it.
+    pub fn take(&self, key: Digest) -> io::Result<Vec<u8>> {
+        let path = self.path(key).ok_or(io::ErrorKind::NotFound)?;
+        let bytes = fs::read(&path)?;
+        fs::remove_file(path)?;
+        Ok(bytes)
+    }
+
     pub fn manifest(&self, digest: Digest) -> Option<Manifest> {
         let frame = fs::read(self.path(digest)?).ok()?;
         (Digest::of(&frame) == digest)

@@ -13,6 +13,7 @@ use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHo
 use super::job::Job;
 use super::stdio::{self, Blocking};
 use super::{wipe, worker};
+use crate::bridge::Need;
 use crate::host::job_record::{Past, Record};
 use crate::host::state_dir;
 use crate::registry::{self, Effect};
@@ -29,7 +30,7 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
         thin,
     };
     match read_frame(&mut front.input)? {
-        ToHost::Run(request) if registry::effect(&request.function) == Effect::ReadOnly => {
+        ToHost::Run(request) if changes_nothing(&request) => {
             front.run_here(*request)
         }
         ToHost::Run(request) => {
@@ -41,6 +42,13 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
             "the first message names no job".to_owned(),
         )),
     }
+}
+
+/// Python code may do anything, so it is never run twice.
+fn changes_nothing(request: &Request) -> bool {
+    let named = request.named.iter().map(|(name, value)| (name, value));
+    registry::effect(&request.function) == Effect::ReadOnly
+        && Need::of_function(&request.modules, &request.function, named).is_none()
 }
 
 struct Front {

@@ -62,6 +62,9 @@ impl Job {
             opts: request.opts,
             grains: request.grains,
             state_dir: self.state_dir.clone(),
+            modules: request.modules,
+            bundle: request.bundle,
+            on_controller: false,
         };
         let link = Arc::new(Remote::new(
             call,

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use rsalt_sls::{Folders, pillar};
-use rsalt_tree::{Content, Listing, Manifest, Symlinks};
+use rsalt_tree::modules::SiteModules;
+use rsalt_tree::{Content, Digest, Listing, Manifest, Symlinks};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
@@ -16,6 +17,8 @@ use crate::host::{Host, state_lock};
 pub struct Local {
     call: Call,
     job: JobInfo,
+    module_files: Vec<(String, PathBuf)>,
+    bundle: Option<PathBuf>,
     tree: OnceLock<Result<Tree, LinkError>>,
 }
 
@@ -31,11 +34,24 @@ impl Local {
         Self {
             job: JobInfo::of_this_process(&call.jid, &call.id, function, &started_by),
             call,
+            module_files: Vec::new(),
+            bundle: None,
             tree: OnceLock::new(),
         }
     }
 
-    fn roots(&self, setting: &str) -> Result<Vec<(String, Vec<PathBuf>)>, LinkError> {
+    pub fn with_modules(mut self, files: Vec<(String, PathBuf)>) -> Self {
+        self.call.modules = SiteModules::read(&files);
+        self.module_files = files;
+        self
+    }
+
+    pub fn with_bundle(mut self, bundle: Option<(Digest, PathBuf)>) -> Self {
+        (self.call.bundle, self.bundle) = bundle.unzip();
+        self
+    }
+
+    pub fn roots(&self, setting: &str) -> Result<Vec<(String, Vec<PathBuf>)>, LinkError> {
         let roots: Option<IndexMap<String, Vec<PathBuf>>> = rsalt_value::from_value(
             self.call.opts.get(setting).unwrap_or_default(),
         )
@@ -88,6 +104,15 @@ impl Link for Local {
         Ok(())
     }
 
+    fn module_files(&self, _saltenv: &str) -> Result<Vec<(String, PathBuf)>, LinkError> {
+        Ok(self.module_files.clone())
+    }
+
+    fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
+        let file = self.bundle.as_ref().ok_or_else(|| needs_controller("the bundle of Salt"))?;
+        std::fs::read(file).map_err(LinkError::failed)
+    }
+
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
         if !self.call.opts.contains_key("pillar_roots") {
             return Ok(Dict::new());
@@ -103,7 +128,8 @@ impl Link for Local {
             grains: grains.clone(),
             ..self.call.clone()
         };
-        let context = Host::new(Arc::new(Self::new(call, &self.job.function)))
+        let link = Self::new(call, &self.job.function).with_modules(self.module_files.clone());
+        let context = Host::new(Arc::new(link))
             .context()
             .map_err(LinkError::failed)?;
         let PillarQuery {

@@ -2,11 +2,11 @@
 
 mod by_hand;
 mod cache;
+mod for_controller;
 mod front;
 mod imports;
 mod job;
 mod local;
-mod once;
 mod peer;
 mod remote;
 mod stdio;
@@ -37,7 +37,7 @@ pub fn main() -> ExitCode {
         ["--wire", mark, start_dir] => front::serve(mark, Path::new(start_dir))
             .map(|()| 0)
             .map_err(Error::from),
-        ["--once"] => once::serve().map(|()| 0).map_err(Error::from),
+        ["--for-controller"] => for_controller::serve().map(|()| 0).map_err(Error::from),
         _ => by_hand::run(&words),
     };
     ExitCode::from(ended.unwrap_or_else(|error| {
@@ -47,7 +47,9 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
-    match with_deep_stack(|| registry::call(&Host::new(link), function, args)) {
+    let outcome = with_deep_stack(|| registry::call(&Host::new(link), function, args));
+    crate::bridge::stop();
+    match outcome {
         Ok(result) => Reply {
             value: result.value,
             retcode: result.retcode,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_tree::{Content, Digest, Entry, Manifest};
+use rsalt_tree::{Content, Digest, Entry, Manifest, modules};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, MineQuery, PillarQuery, Progress, Question};
 
@@ -182,6 +182,29 @@ impl Link for Remote {
             wanted.retain(|file, _| !seen.contains(file));
         }
         Ok(())
+    }
+
+    fn module_files(&self, saltenv: &str) -> Result<Vec<(String, PathBuf)>, LinkError> {
+        if self.call.modules.0.is_empty() {
+            return Ok(Vec::new());
+        }
+        let manifest = self.manifest()?;
+        let environments = manifest.environment(saltenv).into_iter();
+        let mut wanted = BTreeMap::new();
+        for (path, entry) in environments.chain(&manifest.environments).flat_map(|env| &env.files) {
+            if let Some(name) = modules::name_in_tree(path) {
+                wanted.entry(name).or_insert(entry);
+            }
+        }
+        self.download(wanted.values().copied())?;
+        let cached = |(name, entry): (&str, _)| Some((name.to_owned(), self.peer.cache().find(entry)?));
+        Ok(wanted.into_iter().filter_map(cached).collect())
+    }
+
+    fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
+        let digest = self.call.bundle.ok_or_else(wrong_answer)?;
+        self.peer.ask(Question::Files(vec![digest]))?;
+        self.peer.cache().take(digest).map_err(LinkError::failed)
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {

@@ -8,6 +8,7 @@ use super::cache::FileCache;
 /// Removes only what we made. Job records stay, since they keep a job from running twice.
 pub fn wipe(salt_call: Option<&Path>, state_dir: &Path) {
     let _ = FileCache::new(state_dir).remove();
+    let _ = crate::bridge::remove_cache(state_dir);
     let is_uploaded = |dir: &&Path| {
         dir.file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"rsalt-"))

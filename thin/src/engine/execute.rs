@@ -10,6 +10,7 @@ use super::entry::Entry;
 use super::retry::Retry;
 use super::task::{Task, Tasks};
 use super::{conditions, slots};
+use crate::bridge::Outcome;
 use crate::modules::cmd::Umask;
 use crate::prelude::*;
 use crate::registry::{self, Given, Mode, Pass, Signature, closest};
@@ -51,8 +52,10 @@ impl Execution<'_> {
 
     /// `None` if there is no such state, or it has no such pass.
     fn pass(&self, pass: Pass) -> Option<Entry> {
-        let function = self.task.function?;
-        let attempt = || match registry::guarded(|| self.attempt(function, pass)) {
+        if self.task.function.is_none() && self.task.need.is_none() {
+            return None;
+        }
+        let attempt = || match registry::guarded(|| self.attempt(pass)) {
             Ok(entry) => entry,
             Err(error) => Some(Report::from(error).into()),
         };
@@ -87,7 +90,7 @@ impl Execution<'_> {
         })
     }
 
-    fn attempt(&self, function: &StateFunction, pass: Pass) -> Result<Option<Entry>> {
+    fn attempt(&self, pass: Pass) -> Result<Option<Entry>> {
         let (host, low) = (&self.host, &self.task.chunk.low);
         if let Some(entry) = self.ruled_out()? {
             return Ok(Some(entry));
@@ -106,13 +109,14 @@ impl Execution<'_> {
                 report.extra.insert("skip_watch", true);
                 Entry::from(report)
             }
-            None => match self.converge(function, pass) {
+            None => match self.converge(pass) {
                 Ok(Some(report)) => report.into(),
                 Ok(None) => return Ok(None),
                 Err(error) => Report::from(error).into(),
             },
         };
-        if !function.signature.takes("check_cmd") {
+        let own = self.task.function.map(|function| function.signature);
+        if !own.is_some_and(|signature| signature.takes("check_cmd")) {
             let verdict = conditions::check_cmd(host, low);
             if let Some(passed) =
                 verdict.map_err(|error| error.with_changes(entry.changes.clone()))?
@@ -125,7 +129,25 @@ impl Execution<'_> {
         Ok(Some(entry))
     }
 
-    fn converge(&self, function: &StateFunction, pass: Pass) -> Result<Option<Report>> {
+    fn converge(&self, pass: Pass) -> Result<Option<Report>> {
+        if let Some(need) = &self.task.need {
+            match (self.converge_in_python(need, pass)?, self.task.function) {
+                (Outcome::Done(report), _) => return Ok(Some(report)),
+                // A site's module that does not load leaves the name to us, as it would to Salt.
+                (Outcome::Missing(_), Some(_)) => {}
+                (Outcome::Missing(_), None) if pass == Pass::Watch => return Ok(None),
+                (Outcome::Missing(reason), None) => {
+                    return Err(self.missing(&need.subject, &reason));
+                }
+            }
+        }
+        match self.task.function {
+            Some(function) => self.converge_natively(function, pass),
+            None => Ok(None),
+        }
+    }
+
+    fn converge_natively(&self, function: &StateFunction, pass: Pass) -> Result<Option<Report>> {
         let (task, callee) = (self.task, self.task.chunk.function());
         let args = task.arguments(function.signature);
         let is_missing = |param: &&registry::Param| {
@@ -219,11 +241,15 @@ impl Execution<'_> {
     }
 
     fn not_found(&self, function: &str) -> Entry {
+        Report::from(self.missing(function, &format!("'{function}' is not available."))).into()
+    }
+
+    fn missing(&self, function: &str, reason: &str) -> Error {
         let chunk = self.task.chunk;
         let mut comment = match chunk.sls.as_str() {
             "" => format!("Specified state '{function}' was not found\n"),
             sls => format!(
-                "State '{function}' was not found in SLS '{sls}'\nReason: '{function}' is not available.\n"
+                "State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n"
             ),
         };
         if let Some(location) = chunk.location() {
@@ -232,7 +258,7 @@ impl Execution<'_> {
         if let Some(known) = closest(function, registry::states().map(|(name, _)| name)) {
             comment += &format!("Did you mean '{known}'?\n");
         }
-        Report::from(Error::new(comment)).into()
+        Error::new(comment)
     }
 }
 
@@ -284,7 +310,7 @@ impl Task<'_> {
             .low
             .get("umask")
             .filter(|umask| !umask.is_none())?;
-        (!self.function?.signature.takes("umask")).then_some(umask)
+        (self.need.is_none() && !self.function?.signature.takes("umask")).then_some(umask)
     }
 }
 

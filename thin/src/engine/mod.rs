@@ -1,6 +1,7 @@
 //! Runs compiled states: decides from the requisites which of them run, and is the only code that
 //! knows whether a run is dry.
 
+mod bridged;
 mod conditions;
 mod entry;
 mod execute;
@@ -24,14 +25,15 @@ use crate::registry::{Mode, Promises, find_state};
 use task::Tasks;
 
 /// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
-/// entry for each state that was reached, in order.
-pub fn run(host: &Host, chunks: &[Chunk], only: Option<&str>, mode: Mode) -> Dict {
-    let tasks = Tasks::new(chunks, find_state);
+/// entry for each state that was reached, in order. An error says why none could run.
+pub fn run(host: &Host, chunks: &[Chunk], only: Option<&str>, mode: Mode) -> Result<Dict, Vec<String>> {
+    let mut tasks = Tasks::new(chunks, find_state);
     let steps = tasks.steps(only);
+    bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps);
     let report = schedule::run(host, &tasks, &steps, mode);
     if mode == Mode::Dry {
         host.shared::<Promises>().clear();
     }
-    report
+    Ok(report)
 }

@@ -343,6 +343,11 @@ impl<'run> Scheduler<'_, 'run> {
                 self.stopped |= entry.failed() && failhard.is_some_and(|it| it.is_truthy())
             }
         }
+        let installed = entry.changed() && ["pkg", "pip"].contains(&task.chunk.state.as_str());
+        let reloads = task.flag("reload_modules") || task.flag("force_reload_modules");
+        if entry.ran && (installed || reloads) {
+            crate::bridge::reload(self.host);
+        }
         if entry.ran && task.flag("reload_grains") {
             self.host.forget_grains();
         }

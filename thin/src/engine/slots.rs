@@ -35,6 +35,12 @@ fn slot(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix(PREFIX)
 }
 
+/// The function and arguments of a value that is a slot.
+pub fn call_in(value: &Value) -> Option<(&str, Args)> {
+    let (function, args, _) = parse(slot(value)?.strip_prefix("salt:")?)?;
+    Some((function, args))
+}
+
 fn evaluate(host: &Host, value: &Value) -> Result<Value> {
     let Some(text) = slot(value) else {
         return Ok(value.clone());

@@ -1,9 +1,12 @@
 //! The states of a run, and the steps that it takes through them.
 
+use std::sync::OnceLock;
+
 use rsalt_sls::compile::{Chunk, RequisiteKind};
 use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
-use rsalt_value::{Args, Dict};
+use rsalt_value::{Args, Dict, List};
 
+use crate::bridge::Need;
 use crate::host::Host;
 use crate::registry::{self, Declared, Run, Signature, StateFunction};
 
@@ -12,11 +15,16 @@ pub struct Task<'a> {
     pub declared: Declared,
     /// `None` if we have no such state.
     pub function: Option<&'static StateFunction>,
+    /// Why it runs in Python.
+    pub need: Option<Need>,
     requires: Vec<usize>,
-    dependents: Vec<usize>,
+    pub dependents: Vec<usize>,
 }
 
-pub struct Tasks<'a>(Vec<Task<'a>>);
+pub struct Tasks<'a> {
+    all: Vec<Task<'a>>,
+    lowstate: OnceLock<List>,
+}
 
 /// Each holds the index of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +57,11 @@ impl<'a> Tasks<'a> {
                 tasks[target].dependents.push(index);
             }
         }
-        Self(tasks)
+        Self { all: tasks, lowstate: OnceLock::new() }
+    }
+
+    pub fn lowstate(&self) -> &List {
+        self.lowstate.get_or_init(|| self.iter().map(|task| &task.chunk.low).collect())
     }
 
     pub fn steps(&self, only: Option<&str>) -> Vec<Step> {
@@ -116,7 +128,13 @@ impl<'a> std::ops::Deref for Tasks<'a> {
     type Target = [Task<'a>];
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.all
+    }
+}
+
+impl std::ops::DerefMut for Tasks<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.all
     }
 }
 
@@ -137,6 +155,7 @@ impl<'a> Task<'a> {
                 low: chunk.low.clone(),
             },
             function,
+            need: None,
             requires: requires.map(|requisite| requisite.target).collect(),
             dependents: Vec::new(),
         }

@@ -46,6 +46,14 @@ impl Link for Recorder {
         Ok(())
     }
 
+    fn module_files(&self, _: &str) -> Result<Vec<(String, PathBuf)>, LinkError> {
+        Ok(Vec::new())
+    }
+
+    fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
+        Err(LinkError::failed("there is no bundle"))
+    }
+
     fn pillar(&self, _grains: &Dict, _query: &PillarQuery) -> Result<Dict, LinkError> {
         self.log.lock().push("pillar".to_owned());
         self.pillar.clone()

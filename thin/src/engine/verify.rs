@@ -1,7 +1,8 @@
 //! Checks the names and arguments of states, for `tree.check`. It runs none of them.
 
-use super::slots;
 use super::task::own_arguments;
+use super::{bridged, slots};
+use crate::bridge::Need;
 use crate::prelude::*;
 use crate::registry::{self, Given, closest};
 
@@ -17,18 +18,23 @@ struct Fault {
 /// Finds unknown states, and arguments that are missing, unknown or of the wrong type.
 ///
 /// Each state is a dict with `function` and `arguments`. Each fault has the `index` of its state,
-/// a `message`, the `argument` if one is to blame, and whether the state `fails` for it.
+/// a `message`, the `argument` if one is to blame, and whether the state `fails` for it. What
+/// needs the Python bridge has the `index`, its name as `bridged`, and the `cause`.
 #[function(read_only)]
-pub fn check_states(states: Vec<Dict>) -> Result<Vec<Dict>> {
+pub fn check_states(host: &Host, states: Vec<Dict>) -> Result<Vec<Dict>> {
     let mut found = Vec::new();
     for (index, state) in states.iter().enumerate() {
         let function = state.get_str("function").unwrap_or_default();
-        for Fault {
-            fails,
-            argument,
-            message,
-        } in faults(&function, &state.get_dict("arguments").unwrap_or_default())
-        {
+        let arguments = state.get_dict("arguments").unwrap_or_default();
+        let site = &host.link().call().modules;
+        let own = Need::of_state(site, &function, &arguments).filter(|need| !need.is_guess());
+        for need in own.iter().chain(&bridged::calls(site, &function, &arguments)) {
+            found.push(dict! { "index" => index, "bridged" => &need.subject, "cause" => need.cause.to_string() });
+        }
+        if own.is_some() {
+            continue;
+        }
+        for Fault { fails, argument, message } in faults(&function, &arguments) {
             found.push(dict! { "index" => index, "fails" => fails, "argument" => argument, "message" => message });
         }
     }

@@ -1,11 +1,12 @@
-//! A host's grains, weakest first: its own facts, `/etc/salt/grains`, those that `grains.setval`
-//! stored, and the roster's.
+//! A host's grains, weakest first: its own facts, the site's `_grains`, `/etc/salt/grains`, those
+//! that `grains.setval` stored, and the roster's.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use parking_lot::Mutex;
 use rsalt_value::{Dict, Value, dict, json};
 
 use super::{Host, grains};
@@ -23,13 +24,25 @@ struct Store {
     removed: BTreeSet<String>,
 }
 
+#[derive(Default)]
+struct SiteFailure(Mutex<Option<String>>);
+
 impl Host {
     pub fn grains(&self) -> Dict {
-        self.common
-            .grains
-            .lock()
-            .get_or_insert_with(|| self.read_grains())
-            .clone()
+        let known = self.common.grains.lock();
+        if let Some(grains) = &*known.borrow() {
+            return grains.clone();
+        }
+        let grains = self.core_grains();
+        known.replace(Some(grains.clone()));
+        self.add_layers(&grains);
+        grains
+    }
+
+    /// Why the site's `_grains` could not be read.
+    pub fn grain_failure(&self) -> Option<String> {
+        self.grains();
+        self.shared::<SiteFailure>().0.lock().clone()
     }
 
     pub fn grain_text(&self, name: &str) -> Option<String> {
@@ -39,18 +52,26 @@ impl Host {
 
     /// The next use of the grains reads them afresh.
     pub fn forget_grains(&self) {
-        *self.common.grains.lock() = None;
+        self.common.grains.lock().take();
     }
 
-    fn read_grains(&self) -> Dict {
-        let call = self.link().call();
-        let all = grains::core(&call.id);
+    fn core_grains(&self) -> Dict {
+        let all = grains::core(self.id());
         // As in Salt, the reverse lookups of every address are made only on request.
         let wants_fqdns = self.option("enable_fqdns_grains");
         if !wants_fqdns.is_some_and(|wanted| wanted.is_truthy()) {
             all.insert("fqdns", Vec::<Value>::new());
         }
+        all
+    }
+
+    fn add_layers(&self, all: &Dict) {
+        let call = self.link().call();
         let warn = |error: Error| self.warn(format!("Some grains are missing. {error}"));
+        let from_site = crate::bridge::site_grains(self, all);
+        let failure = from_site.as_ref().err();
+        *self.shared::<SiteFailure>().0.lock() = failure.map(|it| format!("No state ran: {it}"));
+        all.update(&from_site.map_err(warn).unwrap_or_default());
         let from_file = read_static().map_err(warn).unwrap_or_default();
         let store = read_store(&call.state_dir.join(STORE))
             .map_err(warn)
@@ -62,7 +83,6 @@ impl Host {
         all.update(&store.grains);
         all.update(&call.grains.deep_copy());
         all.insert("id", call.id.as_str());
-        all
     }
 
     /// Stores grains for later jobs, and shows them to this one. `None` removes a grain.

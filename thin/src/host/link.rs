@@ -5,7 +5,8 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rsalt_tree::Manifest;
+use rsalt_tree::modules::SiteModules;
+use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Jid, MineQuery, PillarQuery, Progress};
 
@@ -40,6 +41,27 @@ pub struct Call {
     /// A private folder that survives a reboot. It may not exist yet: see
     /// [`Link::persistent_dir`].
     pub state_dir: PathBuf,
+    pub modules: SiteModules,
+    /// The controller's bundle of Salt.
+    pub bundle: Option<Digest>,
+    /// Whether this is work for a pillar, so that `grains` are all of another machine's.
+    pub on_controller: bool,
+}
+
+impl Call {
+    /// A job that no controller sent.
+    pub fn local(id: String, opts: Dict, grains: Dict, state_dir: PathBuf) -> Self {
+        Self {
+            id,
+            jid: Jid::now(),
+            opts,
+            grains,
+            state_dir,
+            modules: SiteModules::default(),
+            bundle: None,
+            on_controller: false,
+        }
+    }
 }
 
 /// Holds the host's state lock until it is dropped.
@@ -65,6 +87,13 @@ pub trait Link: Send + Sync {
     /// Brings these `(env, path)` files and folders to the host in one round trip. Paths that do
     /// not exist are passed over.
     fn prefetch(&self, sources: &[(String, String)]) -> Result<(), LinkError>;
+
+    /// The site's Python files, each under a path such as `modules/ufw.py`. Of two with one
+    /// path, the first counts.
+    fn module_files(&self, saltenv: &str) -> Result<Vec<(String, PathBuf)>, LinkError>;
+
+    /// The archive that [`Call::bundle`] is the digest of.
+    fn take_bundle(&self) -> Result<Vec<u8>, LinkError>;
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError>;
 

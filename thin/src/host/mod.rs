@@ -20,9 +20,10 @@ pub mod state_lock;
 pub mod usage;
 pub mod user_file;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::PillarQuery;
 
@@ -38,7 +39,8 @@ pub struct Host {
 
 struct Common {
     link: Arc<dyn Link>,
-    grains: Mutex<Option<Dict>>,
+    /// A site's grain may call a function that reads the grains so far.
+    grains: ReentrantMutex<RefCell<Option<Dict>>>,
     memory: facts::Memory,
 }
 
@@ -80,7 +82,7 @@ impl Host {
         };
         let common = Arc::new(Common {
             link,
-            grains: Mutex::default(),
+            grains: ReentrantMutex::default(),
             memory: facts::Memory::default(),
         });
         Self { common, scope }

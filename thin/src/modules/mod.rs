@@ -26,6 +26,7 @@ pub mod pkg;
 pub mod postgres;
 pub mod ps;
 pub mod saltutil;
+pub mod sdb;
 pub mod service;
 mod settings;
 pub mod ssh;
@@ -80,6 +81,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &mysql::FUNCTIONS,
     &pip::FUNCTIONS,
     &postgres::FUNCTIONS,
+    &sdb::FUNCTIONS,
     &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rsalt_sls::pattern;
 
+use crate::bridge::{self, Need, Outcome};
 use crate::prelude::*;
 use crate::registry::manual::{self, Page};
 
@@ -75,8 +76,16 @@ fn literal(shown: &str) -> Value {
 
 /// Returns the manual of functions. Each argument is a family, a function or a pattern.
 #[function(read_only)]
-pub fn doc(#[arg(rest)] args: Vec<String>) -> Result<Dict> {
-    docs(manual::functions(), &args)
+pub fn doc(host: &Host, #[arg(rest)] args: Vec<String>) -> Result<Dict> {
+    let found = docs(manual::functions(), &args)?;
+    let site = &host.link().call().modules;
+    let needs = args.iter().filter_map(|name| Need::of_function(site, name, []));
+    for need in needs.filter(|need| !need.is_guess() && !need.subject.contains('*')) {
+        if let Outcome::Done(described) = bridge::describe(host, "modules", &need)? {
+            found.insert(need.subject, described.doc);
+        }
+    }
+    Ok(found)
 }
 
 /// As `sys.doc`, for states.
@@ -125,5 +134,6 @@ pub fn state_argspec(module: Vec<String>) -> Result<Dict> {
 #[function(read_only)]
 pub fn reload_modules(host: &Host) -> Result<bool> {
     host.forget_facts();
+    bridge::reload(host);
     Ok(true)
 }

@@ -111,8 +111,8 @@ impl Given {
             if ignored.contains(&key.as_str()) || key.starts_with("__pub_") {
                 continue;
             }
-            if let Some((_, default)) = unsupported.iter().find(|(name, _)| *name == key) {
-                if matches!(value, Value::None) || value.is_truthy() == *default {
+            if unsupported.iter().any(|(name, _)| *name == key) {
+                if !signature.refuses(&key, &value) {
                     continue;
                 }
                 let message = format!("The argument '{key}' of {callee} is not supported");

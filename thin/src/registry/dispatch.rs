@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rsalt_value::{Args, Value};
 
 use super::{Effect, Family, Function, Given, Return, StateFunction, closest, pure};
+use crate::bridge::{self, Need, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::{modules, states};
@@ -95,6 +96,31 @@ impl Host {
     }
 
     pub fn call_with_retcode(&self, name: &str, args: Args) -> Result<Return> {
+        let Some(need) = Need::of_function(&self.link().call().modules, name, &args.named) else {
+            return self.call_native(name, args);
+        };
+        match bridge::call(self, &need, args.clone()) {
+            Ok(Outcome::Done(result)) => Ok(result),
+            // A site's module that does not load leaves the name to us, as it would to Salt.
+            Ok(Outcome::Missing(_)) if exists(name) || need.is_guess() => self.call_native(name, args),
+            Ok(Outcome::Missing(reason)) => Err(Error::of_kind(ErrorKind::Unknown, reason)),
+            Err(error) if error.kind == ErrorKind::NoBridge && need.is_guess() => Err(not_available(name)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Where the bridge cannot say, a function of Salt's or the site's counts as there, so that
+    /// calling it tells what is lacking.
+    pub fn has_function(&self, name: &str) -> bool {
+        let described = |need: Need| match bridge::describe(self, "modules", &need) {
+            Ok(outcome) => matches!(outcome, Outcome::Done(_)),
+            Err(_) => !need.is_guess(),
+        };
+        exists(name) || Need::of_function(&self.link().call().modules, name, []).is_some_and(described)
+    }
+
+    /// Never uses the bridge.
+    pub fn call_native(&self, name: &str, args: Args) -> Result<Return> {
         let Some(function) = find(name) else {
             return pure::call(self, name, args)
                 .ok_or_else(|| not_available(name))?

@@ -7,6 +7,7 @@ use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, TemplateCache, f
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::PillarQuery;
 
+use crate::bridge;
 use crate::error::{Error, ErrorKind, Explain, Result};
 use crate::host::Host;
 
@@ -105,7 +106,24 @@ impl Functions for Host {
     }
 
     fn has(&self, name: &str) -> bool {
-        super::exists(name)
+        self.has_function(name)
+    }
+
+    fn replaces(&self, name: &str) -> bool {
+        self.link().call().modules.defining("modules", name).is_some()
+    }
+
+    fn has_watch(&self, family: &str) -> bool {
+        bridge::has_watch(&self.link().call().modules, family)
+    }
+
+    fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        let name = request.get_str("name").unwrap_or_default();
+        let host = self.clone().with_saltenv(Some(&context.saltenv));
+        bridge::perform(&host, task, request).map_err(|error| match error.kind {
+            ErrorKind::Unknown => CallError::Unknown(name),
+            _ => error.into(),
+        })
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {

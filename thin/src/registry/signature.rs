@@ -1,5 +1,7 @@
 //! The arguments that a function or state takes.
 
+use rsalt_value::Value;
+
 pub struct Signature {
     pub doc: &'static str,
     pub entries: &'static [Entry],
@@ -62,6 +64,13 @@ impl Signature {
                 .all_unsupported()
                 .iter()
                 .any(|(known, _)| *known == name)
+    }
+
+    /// Whether only Salt honours an argument with this value.
+    pub fn refuses(&'static self, name: &str, value: &Value) -> bool {
+        let is_meant = |default: bool| !value.is_none() && value.is_truthy() != default;
+        self.unsupported.iter().any(|row| row.0 == name && is_meant(row.1))
+            || self.groups().any(|group| group.refuses(name, value))
     }
 
     pub fn takes_extra(&'static self) -> bool {

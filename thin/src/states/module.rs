@@ -1,6 +1,7 @@
 //! Calls execution functions from a state run.
 
 use super::wait::Wait;
+use crate::bridge::{self, Need, Outcome};
 use crate::prelude::*;
 use crate::registry::{self, Entry, named};
 
@@ -42,7 +43,7 @@ impl State for Call {
         let (known, unknown): (Vec<_>, Vec<_>) = keys
             .iter()
             .map(|key| function_of(key))
-            .partition(|name| registry::exists(name));
+            .partition(|name| run.has_function(name));
         let plural = |names: &[&str]| if names.len() > 1 { "s" } else { "" };
         if !unknown.is_empty() {
             let comment = format!(
@@ -91,7 +92,7 @@ impl State for Call {
 impl Call {
     fn check_named(&self, run: &Run) -> Result<Check<Plan>> {
         let name = &self.name;
-        if !registry::exists(name) {
+        if !run.has_function(name) {
             let hint = self
                 .kwargs
                 .keys()
@@ -121,7 +122,9 @@ impl Call {
                 args.named.insert(key.to_owned(), value);
             }
         }
-        let signature = registry::find(&self.name).map(|function| function.signature);
+        let need = Need::of_function(&run.link().call().modules, &self.name, &args.named);
+        let native = registry::find(&self.name).filter(|_| need.is_none());
+        let signature = native.map(|function| function.signature);
         let entries = signature.map(registry::Signature::flat).unwrap_or_default();
         let rest = entries
             .iter()
@@ -159,18 +162,21 @@ impl Call {
                     names.collect::<Vec<_>>().join(" ")
                 );
             }
-            // Salt passes on only what the function names.
-            args.named.retain(|key, _| {
-                let is_known = signature.knows(key) || signature.takes_extra();
-                if !is_known {
-                    run.warn(format!(
-                        "{} has no argument '{key}', so it was ignored",
-                        self.name
-                    ));
-                }
-                is_known
-            });
         }
+        let described = need.map(|need| bridge::describe(run, "modules", &need));
+        let described = described.transpose()?;
+        // Salt passes on only what the function names.
+        args.named.retain(|key, _| {
+            let is_known = match (signature, &described) {
+                (Some(native), _) => native.knows(key) || native.takes_extra(),
+                (_, Some(Outcome::Done(it))) => it.takes_all || it.parameters.contains(key),
+                _ => true,
+            };
+            if !is_known {
+                run.warn(format!("{} has no argument '{key}', so it was ignored", self.name));
+            }
+            is_known
+        });
         args.named
             .extend(named(&Dict::from_value(kwargs).explain(|| "kwargs")?).named);
         Ok(args)

@@ -1,6 +1,7 @@
 //! Renderers, and the `#!` line that chains them.
 
 mod document;
+mod foreign;
 mod gpg;
 mod jinja;
 mod ordered;
@@ -31,6 +32,20 @@ pub fn render_template(
 ) -> Result<String, Diagnostic> {
     let _depth = Depth::enter()?;
     Ok(jinja::render(context, source, vars, jinja::Purpose::File)?.text)
+}
+
+/// As [`render_template`], with the engine that a `template` argument names.
+pub fn render_by_engine(
+    context: &Context,
+    engine: &str,
+    source: &Source,
+    vars: &Dict,
+) -> Result<String, Diagnostic> {
+    if engine == "jinja" {
+        return render_template(context, source, vars);
+    }
+    let _depth = Depth::enter()?;
+    foreign::template(context, engine, source, vars)
 }
 
 /// Renders a file by its `#!` line, or else by the `renderer` setting.
@@ -99,12 +114,14 @@ fn configured_pipe(context: &Context) -> String {
         .unwrap_or_else(|| DEFAULT_PIPE.to_owned())
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Renderer {
     Jinja,
     Yaml,
     Json,
     Gpg,
+    /// Its name, and any arguments after it.
+    Foreign(String),
 }
 
 const RENDERERS: [(&str, Renderer); 4] = [
@@ -126,18 +143,13 @@ fn pipe(context: &Context, source: &Source, default: &str) -> Result<Vec<Rendere
     };
     let renderer = |name: &str| {
         let name = name.trim();
-        if !is_allowed(context, name) {
+        if !is_allowed(context, name.split(' ').next().unwrap_or(name)) {
             let message = format!("The renderer \"{name}\" is disallowed by configuration");
             return Err(Diagnostic::error(message)
                 .hint("see `renderer_blacklist` and `renderer_whitelist`"));
         }
         let found = RENDERERS.iter().find(|(known, _)| *known == name);
-        found.map(|(_, renderer)| *renderer).ok_or_else(|| {
-            Diagnostic::error(format!("The renderer \"{name}\" is not available"))
-                .at(own.map(|_| source.location(first_line.find(name).unwrap_or(0), name.len())))
-                .hint("the renderers are jinja, yaml, json and gpg")
-                .suggest(name, RENDERERS.map(|(known, _)| known))
-        })
+        Ok(found.map_or_else(|| Renderer::Foreign(name.to_owned()), |row| row.1.clone()))
     };
     names.split('|').map(renderer).collect()
 }
@@ -166,10 +178,22 @@ fn run(
     let mut data = None;
     for renderer in pipe(context, source, default_pipe)? {
         match (renderer, &data) {
+            (Renderer::Foreign(line), _) => {
+                let input = data.take().as_ref().map(Node::to_value);
+                match foreign::render(context, &line, source, text.as_str(), input, vars)? {
+                    Value::Str(made) => {
+                        text = Text::Written(Source {
+                            text: made.to_string().into(),
+                            ..source.clone().secret()
+                        });
+                    }
+                    made => data = Some(Node::from_value(&made, Position::default())),
+                }
+            }
             (Renderer::Gpg, Some(node)) => data = Some(gpg::decrypt_node(context, node, &text)?),
             (_, Some(_)) => {
                 let fault =
-                    Diagnostic::error("only `gpg` can follow `yaml` or `json` in a renderer line");
+                    Diagnostic::error("`jinja`, `yaml` and `json` read text, and cannot follow a renderer that gives data");
                 return Err(fault.at(source.location(0, usize::MAX)));
             }
             (Renderer::Jinja, None) => {

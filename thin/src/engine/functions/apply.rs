@@ -1,10 +1,10 @@
 //! The functions that run states.
 
 use rsalt_sls::compile::High;
-use rsalt_sls::signatures::has_watch;
 use rsalt_sls::top;
 
 use super::request::{Refusal, Request, named_sls};
+use crate::bridge::{self, Need};
 use crate::prelude::*;
 use crate::registry::{self, named};
 
@@ -80,6 +80,7 @@ pub fn sls_id(
 #[function(changing, outputter = "highstate")]
 pub fn high(host: &Host, data: Value, #[arg(flatten)] request: Request) -> Result<Return> {
     request.run(host, None, &|context| {
+        let has_watch = |family: &str| context.functions.has_watch(family);
         Ok(High::from_value(context, &data)?.lower(context, &has_watch)?)
     })
 }
@@ -150,7 +151,8 @@ fn run_one(
     let Some((family, member)) = function.split_once('.') else {
         return Ok(Return::new("Invalid function passed", 1));
     };
-    if registry::find_state(family, member).is_none() {
+    let need = Need::of_state(&host.link().call().modules, function, arguments);
+    if need.is_some_and(|need| need.is_guess() && bridge::prepare(host, &need).is_err()) {
         let hint = registry::closest(function, registry::states().map(|(name, _)| name));
         let hint = hint
             .map(|name| format!(". Did you mean '{name}'?"))

@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rsalt_sls::compile::{self, Chunk};
-use rsalt_sls::signatures::has_watch;
 use rsalt_sls::top::Matches;
 use rsalt_sls::{Context, Diagnostics};
 use rsalt_wire::PillarQuery;
@@ -138,7 +137,7 @@ impl Request {
             } else {
                 Mode::Real
             };
-            Ok(engine::run(&host, &chunks, only, mode))
+            engine::run(&host, &chunks, only, mode).map_err(|messages| Refusal { messages, retcode: COMPILER_ERROR })
         };
         let report = attempt();
         runs.0.fetch_sub(1, Ordering::Relaxed);
@@ -201,7 +200,7 @@ impl Request {
             context,
             matches,
             &self.excluded(),
-            &has_watch,
+            &|family| context.functions.has_watch(family),
         )?)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rsalt_sls::{Source, render_template};
+use rsalt_sls::{Source, render_by_engine};
 
 use super::split_words;
 use crate::host::process::Command;
@@ -199,15 +199,12 @@ impl Options {
     }
 
     fn rendered(&self, host: &Host, engine: &str, line: &str) -> Result<(Self, Line)> {
-        if engine != "jinja" {
-            bail!("Specified template format {engine} is not supported");
-        }
         let context = host
             .clone()
             .with_saltenv(self.saltenv.as_deref())
             .context()?;
         let render =
-            |text: &str| render_template(&context, &Source::text("cmd", text), &Dict::new());
+            |text: &str| render_by_engine(&context, engine, &Source::text("cmd", text), &Dict::new());
         let cwd = self
             .cwd
             .as_ref()

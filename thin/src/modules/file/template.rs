@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 #[derive(Arguments, Clone)]
 pub struct Template {
-    /// `jinja` renders the content as a template.
+    /// Renders the content as a template: `jinja`, or through the bridge `py` or `mako`.
     pub template: OptionalText,
     #[arg(flatten)]
     pub variables: Variables,
@@ -55,14 +55,12 @@ impl Template {
         source: &rsalt_sls::Source,
         base: &Dict,
     ) -> Result<String> {
-        if let Some(other) = self.template.get().filter(|&engine| engine != "jinja") {
-            bail!("Specified template format {other} is not supported");
-        }
+        let engine = self.template.get().unwrap_or("jinja");
         // A template may change what it is given, and the next one must not see that.
         let variables = base.deep_copy();
         variables.update(&self.variables.defaults.deep_copy());
         variables.update(&self.variables.context.deep_copy());
-        rsalt_sls::render_template(context, source, &variables)
+        rsalt_sls::render_by_engine(context, engine, source, &variables)
             .map_err(|fault| Error::new(fault.detail()))
     }
 }

@@ -1,0 +1,23 @@
+//! `bridge.bundle`: the Salt that hosts are sent when they need it.
+
+use rsalt_sls::Diagnostic;
+use rsalt_value::dict;
+
+use super::Call;
+use crate::cli::exit::Failure;
+use crate::config::as_texts;
+use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
+
+pub fn bundle(call: Call) -> Result<u8, Failure> {
+    let config = &call.site.controller.config;
+    let salt = config.text("bridge_salt_version").unwrap_or_else(|| DEFAULT_SALT.to_owned());
+    let extensions = config.get("bridge_extensions");
+    let extensions = extensions.as_ref().and_then(as_texts).unwrap_or_default();
+    let bundle = Bundle::make(config, &salt, &extensions).map_err(Diagnostic::error)?;
+    let made = dict! {
+        "salt" => salt,
+        "extensions" => extensions,
+        "file" => bundle.file.display().to_string(),
+    };
+    call.screen.print(made.into())
+}

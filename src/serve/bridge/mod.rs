@@ -1,0 +1,83 @@
+//! What the Python bridge takes from the controller: the site's modules, and a bundle of Salt.
+
+pub mod bundle;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rsalt_tree::expand_roots;
+use rsalt_tree::modules::{self, SiteModules};
+
+use self::bundle::Bundle;
+use super::git::Git;
+use super::{ServeError, backends};
+use crate::config::as_texts;
+use crate::model::Config;
+
+/// Each file stands under a path such as `modules/ufw.py`.
+type Files = Vec<(String, PathBuf)>;
+
+pub struct SitePython {
+    config: Arc<Config>,
+    git: Arc<Git>,
+    found: OnceLock<Found>,
+}
+
+pub struct Found {
+    pub modules: SiteModules,
+    pub bundle: Option<Bundle>,
+    /// Those of `extension_modules` and `module_dirs`, and then those of the state tree.
+    pub controller_files: Files,
+}
+
+impl SitePython {
+    pub fn new(config: &Arc<Config>, git: &Arc<Git>) -> Arc<Self> {
+        Arc::new(Self {
+            config: Arc::clone(config),
+            git: Arc::clone(git),
+            found: OnceLock::new(),
+        })
+    }
+
+    pub fn if_read(&self) -> Option<&Found> {
+        self.found.get()
+    }
+
+    /// The first call reads the modules, so it blocks.
+    pub fn read(&self) -> &Found {
+        self.found.get_or_init(|| {
+            let in_tree = self.files_in_tree().unwrap_or_else(|error| {
+                log::warn!("the state tree's Python modules cannot be listed: {error}");
+                Vec::new()
+            });
+            let folders = ["extension_modules", "module_dirs"].into_iter();
+            let folders = folders.filter_map(|setting| as_texts(&self.config.get(setting)?));
+            let folders = Vec::from_iter(folders.flatten().map(PathBuf::from));
+            let own = modules::files(&modules::folders(&folders, ""));
+            Found {
+                modules: SiteModules::read(&in_tree),
+                bundle: Bundle::find(&self.config),
+                controller_files: [own, in_tree].concat(),
+            }
+        })
+    }
+
+    fn files_in_tree(&self) -> Result<Files, ServeError> {
+        let roots = expand_roots(&self.config.file_roots);
+        let roots = Vec::from_iter(roots.into_iter().flat_map(|(_, folders)| folders));
+        // Most trees have no modules, and a ping should not wait for their listing.
+        if backends::is_roots_alone(&self.config) && modules::folders(&roots, "_").is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut files = BTreeMap::new();
+        for (_, listing) in backends::list(&self.config, &self.git)? {
+            for (path, found) in listing.files {
+                if let Some(name) = modules::name_in_tree(&path) {
+                    files.entry(name.to_owned()).or_insert(found.location);
+                }
+            }
+        }
+        Ok(files.into_iter().collect())
+    }
+}

@@ -1,0 +1,51 @@
+//! What Python may ask of us while it works.
+
+use super::bundle;
+use crate::prelude::*;
+use crate::registry::{self, named};
+
+pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
+    let arg = |index: usize| args.get(index).cloned().unwrap_or_default();
+    let text = |index| arg(index).to_string();
+    let as_module = || host.clone().with_shell_by_default(false);
+    Ok(match question {
+        "bundle" => bundle::unpacked(host)?.map(|it| it.display().to_string()).into(),
+        "warn" => {
+            host.warn(text(0));
+            Value::None
+        }
+        "call" => {
+            let mut call = named(&Dict::from_value(arg(2))?);
+            call.positional = arg(1).to_vec().unwrap_or_default();
+            registry::guarded(|| as_module().call_native(&text(0), call))?.value
+        }
+        "state" => {
+            let call = named(&Dict::from_value(arg(2))?).arg(arg(0)).arg(arg(1));
+            let report = as_module().call_native("state.single", call)?.value;
+            let entry = report.as_dict().and_then(|report| report.values().pop());
+            entry.ok_or_else(|| Error::new(report.to_string()))?
+        }
+        "environments" => {
+            let manifest = host.link().manifest()?;
+            manifest.environments.iter().map(|env| &env.name).collect()
+        }
+        "list" => {
+            let manifest = host.link().manifest()?;
+            let none = rsalt_tree::Environment::default();
+            let env = manifest.environment(&text(0)).unwrap_or(&none);
+            Value::from(dict! {
+                "files" => List::from_iter(env.files.keys()),
+                "folders" => List::from_iter(&env.dirs),
+                "links" => Dict::from_iter(&env.symlinks),
+            })
+        }
+        "fetch" => {
+            let (manifest, env, path) = (host.link().manifest()?, text(0), text(1));
+            let found = host.link().fetch(&env, &path)?.zip(manifest.entry(&env, &path));
+            Value::from(found.map(|(file, entry)| {
+                dict! {"path" => file.display().to_string(), "mode" => entry.mode, "size" => entry.size}
+            }))
+        }
+        _ => bail!("salt-call has no answer to '{question}'"),
+    })
+}

@@ -1,0 +1,221 @@
+//! Decides, without starting Python, whether a call needs it.
+
+use std::fmt;
+
+use rsalt_sls::bridge::{RENDERERS, TEMPLATE_ENGINES, salt_has, salt_has_family};
+use rsalt_sls::signatures;
+use rsalt_tree::modules::{SiteModule, SiteModules};
+
+use crate::prelude::*;
+use crate::registry::{self, Signature};
+
+/// Salt's versions of these would pass by our lock, our stores or the controller.
+const OURS_ALONE: [&str; 12] = [
+    "cp.push",
+    "grains.append",
+    "grains.del",
+    "grains.remove",
+    "grains.set",
+    "mine.",
+    "pillar.data",
+    "pillar.items",
+    "publish.",
+    "saltutil.",
+    "sdb.get",
+    "state.",
+];
+
+/// The native states of a family do the work of these execution modules too.
+const BUILT_ON: [(&str, &str); 5] = [
+    ("host", "hosts"),
+    ("pkgrepo", "pkg"),
+    ("ssh_auth", "ssh"),
+    ("ssh_known_hosts", "ssh"),
+    ("user", "shadow"),
+];
+
+const FOREIGN_SOURCES: [&str; 3] = ["ftp://", "s3://", "swift://"];
+
+#[derive(Clone, Debug)]
+pub struct Need {
+    /// The name of a function or state, or words such as `The renderer py`.
+    pub subject: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cause {
+    /// One of the site's modules has it.
+    Site { path: String, needs_salt: bool },
+    /// It is the user's Python, such as a `#!py` file.
+    Script,
+    /// Salt has it, and we do not.
+    Salt,
+    /// Ours lacks this argument.
+    Argument(String),
+    /// It must be Salt's to work with this, which is not native.
+    WorksWith(String),
+    /// No release that we know has it. It is a slip of the pen, or part of an extension.
+    Unknown,
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} needs the Python bridge ({})", self.subject, self.cause)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Site { path, needs_salt } if *needs_salt => write!(f, "{path}, which uses Salt"),
+            Self::Site { path, .. } => f.write_str(path),
+            Self::Script => f.write_str("Python code"),
+            Self::Salt => f.write_str("Salt's code"),
+            Self::Argument(name) => write!(f, "Salt's code, for the argument '{name}'"),
+            Self::WorksWith(other) => write!(f, "Salt's code, to work with {other}"),
+            Self::Unknown => f.write_str("perhaps a Salt extension"),
+        }
+    }
+}
+
+impl From<&SiteModule> for Cause {
+    fn from(module: &SiteModule) -> Self {
+        Self::Site {
+            path: module.path(),
+            needs_salt: module.needs_salt,
+        }
+    }
+}
+
+pub fn is_ours_alone(function: &str) -> bool {
+    OURS_ALONE.iter().any(|start| function.starts_with(start))
+        && !function.starts_with("saltutil.sync_")
+}
+
+/// Whether a family of states may react to `watch`. For the others it means `require`.
+pub fn has_watch(site: &SiteModules, family: &str) -> bool {
+    let hook = format!("{family}.mod_watch");
+    let is_known = salt_has_family("states", family) || site.of_family("states", family).count() > 0;
+    signatures::has_watch(family)
+        || salt_has("states", &hook)
+        || site.defining("states", &hook).is_some()
+        || !is_known
+}
+
+impl Need {
+    pub fn new(subject: impl Into<String>, cause: Cause) -> Self {
+        let subject = subject.into();
+        Self { subject, cause }
+    }
+
+    /// Whether Python alone will not do.
+    pub fn takes_salt(&self) -> bool {
+        match self.cause {
+            Cause::Site { needs_salt, .. } => needs_salt,
+            Cause::Script => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the name is, for all we know, just wrong.
+    pub fn is_guess(&self) -> bool {
+        matches!(self.cause, Cause::Unknown)
+    }
+
+    pub fn of_function<'a>(
+        site: &SiteModules,
+        name: &str,
+        named: impl IntoIterator<Item = (&'a String, &'a Value)>,
+    ) -> Option<Self> {
+        if let Some(module) = site.defining("modules", name) {
+            return Some(Self::new(name, module.into()));
+        }
+        if is_ours_alone(name) {
+            return None;
+        }
+        let cause = match registry::find(name) {
+            Some(native) => {
+                let mut named = named.into_iter();
+                let found = named.find(|(key, value)| native.signature.refuses(key, value))?;
+                Cause::Argument(found.0.clone())
+            }
+            None if registry::exists(name) => return None,
+            None => not_native(site, "modules", name)?,
+        };
+        Some(Self::new(name, cause))
+    }
+
+    pub fn of_state(site: &SiteModules, name: &str, arguments: &Dict) -> Option<Self> {
+        let (family, function) = name.split_once('.')?;
+        let cause = match (site.defining("states", name), registry::find_state(family, function)) {
+            (Some(module), _) => module.into(),
+            (None, Some(native)) => foreign_argument(native.signature, arguments)
+                .map(Cause::Argument)
+                .or_else(|| replaced_beneath(site, family).map(Cause::WorksWith))?,
+            (None, None) => not_native(site, "states", name)?,
+        };
+        Some(Self::new(name, cause))
+    }
+
+    pub fn of_task(site: &SiteModules, task: &str, name: &str) -> Self {
+        let (title, kind, is_salts) = match task {
+            "render" => ("The renderer", "renderers", RENDERERS.contains(&name)),
+            "template" => ("The template engine", "", TEMPLATE_ENGINES.contains(&name)),
+            "sdb" => ("The sdb driver", "sdb", true),
+            _ => ("The external pillar", "pillar", true),
+        };
+        let cause = match site.of_family(kind, name).next() {
+            Some(module) => module.into(),
+            None if name == "py" => Cause::Script,
+            None if is_salts => Cause::Salt,
+            None => Cause::Unknown,
+        };
+        Self::new(format!("{title} {name}"), cause)
+    }
+
+    pub fn of_grains(site: &SiteModules) -> Option<Self> {
+        let hardest = site.of_kind("grains").max_by_key(|it| it.needs_salt)?;
+        Some(Self::new("A custom grain", hardest.into()))
+    }
+}
+
+fn not_native(site: &SiteModules, kind: &str, name: &str) -> Option<Cause> {
+    let (family, _) = name.split_once('.')?;
+    Some(match site.of_family(kind, family).next() {
+        _ if salt_has(kind, name) => Cause::Salt,
+        // It may make functions as it loads.
+        Some(module) => module.into(),
+        None => Cause::Unknown,
+    })
+}
+
+fn foreign_argument(signature: &'static Signature, arguments: &Dict) -> Option<String> {
+    let is_foreign_source = |source: &Value| {
+        let url = source.as_str().unwrap_or_default();
+        FOREIGN_SOURCES.iter().any(|scheme| url.starts_with(scheme))
+    };
+    arguments.iter().find_map(|(key, value)| {
+        let key = key.as_str()?;
+        let is_foreign = match key {
+            "provider" if !signature.knows(key) => value.is_truthy(),
+            "source" | "source_hash" if signature.takes(key) => {
+                is_foreign_source(&value) || value.to_vec().iter().flatten().any(is_foreign_source)
+            }
+            _ => signature.refuses(key, &value),
+        };
+        is_foreign.then(|| key.to_owned())
+    })
+}
+
+/// A site's module that replaces a function which Salt's version of a state would call.
+fn replaced_beneath(site: &SiteModules, family: &str) -> Option<String> {
+    let others = BUILT_ON.iter().filter(|row| row.0 == family).map(|row| row.1);
+    let mut families = others.chain([family]).filter(|family| *family != "test");
+    families.find_map(|family| {
+        let is_native = |function: &String| registry::exists(&format!("{family}.{function}"));
+        let mut modules = site.of_family("modules", family);
+        let replacing = modules.find(|module| module.functions.iter().any(is_native));
+        replacing.map(SiteModule::path)
+    })
+}
