@@ -104,13 +104,24 @@ impl Reader {
         let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));
         let events = store.events_after(self.seen, self.jid.as_ref())?;
         if events.is_empty() {
-            return Ok(if has_ended { Page::Ended } else { Page::Nothing });
+            return Ok(if has_ended {
+                Page::Ended
+            } else {
+                Page::Nothing
+            });
         }
         if self.may_see.len() > MAX_JOBS_REMEMBERED {
             self.may_see.clear();
         }
         let mut text = String::new();
-        for StoredEvent { number, jid, tag, data, .. } in events {
+        for StoredEvent {
+            number,
+            jid,
+            tag,
+            data,
+            ..
+        } in events
+        {
             self.seen = number;
             let check = |jid: &Jid| store.job(jid).is_ok_and(|job| self.user.may_see(&job));
             if *self.may_see.entry(jid).or_insert_with_key(check) {

@@ -108,7 +108,9 @@ async fn converse(
     peer: Peer,
     routes: Router,
 ) -> io::Result<()> {
-    let service = Router::new().fallback_service(routes).layer(Extension(peer));
+    let service = Router::new()
+        .fallback_service(routes)
+        .layer(Extension(peer));
     http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
@@ -118,6 +120,10 @@ async fn converse(
         .map_err(io::Error::other)
 }
 
+#[expect(
+    deprecated,
+    reason = "the provider with post-quantum key exchange needs a large C library"
+)]
 fn acceptor(files: &TlsFiles) -> Result<TlsAcceptor, Diagnostic> {
     let unreadable = |path: &Path, error| {
         Diagnostic::error(format!("cannot read {} as PEM: {error}", path.display()))

@@ -34,7 +34,9 @@ impl Server {
                 "Client disabled: '{client}'. Add to 'netapi_enable_clients' master config option to enable."
             )))
         } else {
-            Err(Problem::invalid(format!("Invalid client specified: '{client}'")))
+            Err(Problem::invalid(format!(
+                "Invalid client specified: '{client}'"
+            )))
         }
     }
 
@@ -87,8 +89,7 @@ fn as_a_minion_gives(result: &Dict, is_full: bool) -> Value {
         (false, _) => false.into(),
         (true, false) => field("return"),
         (true, true) => {
-            let full =
-                dict! {"ret" => field("return"), "retcode" => field("retcode"), "jid" => field("jid")};
+            let full = dict! {"ret" => field("return"), "retcode" => field("retcode"), "jid" => field("jid")};
             full.extend(result.get("out").map(|format| ("out", format)));
             full.into()
         }

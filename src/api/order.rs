@@ -55,7 +55,9 @@ impl Order {
         let (function, args) = (required(&fields, "fun")?, arguments(&fields)?);
         let work = match flag(&fields, "raw_shell")? {
             true if !args.is_empty() => {
-                return Err(Problem::invalid("with raw_shell, `fun` is the whole command"));
+                return Err(Problem::invalid(
+                    "with raw_shell, `fun` is the whole command",
+                ));
             }
             true => Work::Raw { command: function },
             false => Work::Call { function, args },
@@ -108,7 +110,9 @@ pub fn typed<T>(
 ) -> Result<Option<T>> {
     let wrong = || Problem::invalid(format!("`{name}` must be {kind}"));
     let given = fields.get(name).filter(|value| !value.is_none());
-    given.map(|value| read(&value).ok_or_else(wrong)).transpose()
+    given
+        .map(|value| read(&value).ok_or_else(wrong))
+        .transpose()
 }
 
 fn mapping(fields: &Dict, name: &str) -> Result<Option<Dict>> {
@@ -139,7 +143,11 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
 }
 
 fn target(fields: &Dict) -> Result<Target> {
-    let kind = |name| typed(fields, name, "a kind of target", |it| TargetKind::named(it.as_str()?));
+    let kind = |name| {
+        typed(fields, name, "a kind of target", |it| {
+            TargetKind::named(it.as_str()?)
+        })
+    };
     let kind = kind("tgt_type")?.or(kind("expr_form")?);
     match fields.get("tgt").filter(|it| it.as_list().is_some()) {
         Some(ids) if matches!(kind, None | Some(TargetKind::List)) => as_texts(&ids)
@@ -156,7 +164,11 @@ pub fn inventory(fields: &Dict) -> Result<Option<Dict>> {
     let hosts = mapping(fields, "hosts")?;
     for (id, keys) in hosts.iter().flatten() {
         let wrong = || Problem::invalid(format!("host `{id}` must be a mapping"));
-        only(keys.as_dict().ok_or_else(wrong)?, &HOST_KEYS, "a roster key")?;
+        only(
+            keys.as_dict().ok_or_else(wrong)?,
+            &HOST_KEYS,
+            "a roster key",
+        )?;
     }
     Ok(hosts)
 }

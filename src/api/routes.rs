@@ -27,8 +27,14 @@ pub fn all(server: Arc<Server>) -> Router {
     };
     Router::new()
         .route("/health", get(async || Data::returning("ok")))
-        .route("/app", file("text/html; charset=utf-8", include_str!("web/app.html")))
-        .route("/app.js", file("text/javascript", include_str!("web/app.js")))
+        .route(
+            "/app",
+            file("text/html; charset=utf-8", include_str!("web/app.html")),
+        )
+        .route(
+            "/app.js",
+            file("text/javascript", include_str!("web/app.js")),
+        )
         .route("/app.css", file("text/css", include_str!("web/app.css")))
         .route("/login", post(log_in))
         .route("/run", post(run))
@@ -49,7 +55,11 @@ pub fn all(server: Arc<Server>) -> Router {
         .with_state(server)
 }
 
-async fn log_in(State(server): Shared, Extension(peer): Extension<Peer>, body: Body) -> Result<Response> {
+async fn log_in(
+    State(server): Shared,
+    Extension(peer): Extension<Peer>,
+    body: Body,
+) -> Result<Response> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
     let reply = Data::returning(vec![server.gate.admit(&user, &token)]);
     let secure = if peer.has_tls { "; Secure" } else { "" };
@@ -71,7 +81,12 @@ async fn welcome(State(server): Shared, _: User) -> Data {
     Data(dict! {"return" => "Welcome", "clients" => server.clients.clone()}.into())
 }
 
-async fn carry_out(State(server): Shared, user: User, headers: HeaderMap, body: Body) -> Result<Data> {
+async fn carry_out(
+    State(server): Shared,
+    user: User,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Data> {
     let results = List::new();
     for command in keyed(lowstate::commands(body.0)?, &headers) {
         results.push(server.carry_out(&user, &command).await?);
@@ -107,7 +122,9 @@ async fn all_minions(server: Shared, user: User) -> Result<Data> {
 
 async fn one_minion(State(server): Shared, user: User, id: Name) -> Result<Data> {
     let command = dict! {"client" => "local", "tgt" => named(id)?, "fun" => "grains.items"};
-    Ok(Data::returning(vec![server.carry_out(&user, &command).await?]))
+    Ok(Data::returning(vec![
+        server.carry_out(&user, &command).await?,
+    ]))
 }
 
 async fn submit_to_minions(
@@ -142,7 +159,9 @@ async fn submit(
 
 async fn list_jobs(State(server): Shared, user: User, RawQuery(query): RawQuery) -> Result<Data> {
     let query = exchange::form(&query.unwrap_or_default());
-    let count = order::typed(&query, "count", "a number", |it| it.as_str()?.parse::<u32>().ok())?;
+    let count = order::typed(&query, "count", "a number", |it| {
+        it.as_str()?.parse::<u32>().ok()
+    })?;
     let args = Args::new().arg(count.map_or(JOBS_LISTED, i64::from));
     let newest = server.query(&user, "jobs.list_jobs_filter", args).await?;
     let by_jid = |entry: Value| Some((entry.as_dict()?.remove("JID")?, entry));
@@ -155,31 +174,52 @@ async fn one_job(State(server): Shared, user: User, jid: Name) -> Result<Data> {
     let results = info.get("Result").and_then(|it| it.as_dict().cloned());
     let answer = |(id, result): (Value, Value)| (id, result.get("return"));
     let answers = Dict::from_iter(results.into_iter().flatten().map(answer));
-    Ok(Data(dict! {"info" => vec![info], "return" => vec![answers]}.into()))
+    Ok(Data(
+        dict! {"info" => vec![info], "return" => vec![answers]}.into(),
+    ))
 }
 
 async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
-    ask_about(&server, &user, "jobs.report", jid).await.map(Data)
+    ask_about(&server, &user, "jobs.report", jid)
+        .await
+        .map(Data)
 }
 
 async fn all_events(State(server): Shared, user: User, headers: HeaderMap) -> Result<Response> {
     events::follow(server, user, None, &headers).await
 }
 
-async fn job_events(State(server): Shared, user: User, jid: Name, headers: HeaderMap) -> Result<Response> {
+async fn job_events(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    headers: HeaderMap,
+) -> Result<Response> {
     let job = server.visible_job(&user, &named(jid)?).await?;
     events::follow(server, user, Some(job.jid), &headers).await
 }
 
-async fn cancel(State(server): Shared, user: User, jid: Name, body: Body) -> Result<(StatusCode, Data)> {
+async fn cancel(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
     let job = server.visible_job(&user, &named(jid)?).await?;
     let (fields, reply) = (body.into_mapping()?, dict! {"jid" => job.jid.as_str()});
     order::only(&fields, &["terminate"], "a field")?;
-    server.cancel(&user, job, order::flag(&fields, "terminate")?).await?;
+    server
+        .cancel(&user, job, order::flag(&fields, "terminate")?)
+        .await?;
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }
 
-async fn retry(State(server): Shared, user: User, jid: Name, body: Body) -> Result<(StatusCode, Data)> {
+async fn retry(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
     server.check_client("local_async")?;
     let job = server.visible_job(&user, &named(jid)?).await?;
     let fields = body.into_mapping()?;
@@ -205,7 +245,11 @@ fn keyed(commands: Vec<Dict>, headers: &HeaderMap) -> Vec<Dict> {
         let key = String::from_utf8_lossy(key.as_bytes());
         let is_job = |command: &&Dict| command.get_str("client").as_deref() != Some("runner");
         for (place, command) in commands.iter().filter(is_job).enumerate() {
-            let key = if place == 0 { key.to_string() } else { format!("{key}\n{place}") };
+            let key = if place == 0 {
+                key.to_string()
+            } else {
+                format!("{key}\n{place}")
+            };
             command.insert("idempotency_key", key);
         }
     }

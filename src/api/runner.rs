@@ -43,7 +43,8 @@ impl Server {
         // As a number, a jid that came as `jid=…` has lost its underscores.
         let words = command.get_list("arg").into_iter().flatten();
         let jid = words.filter_map(|word| Some(word.as_str()?.strip_prefix("jid=")?.to_owned()));
-        args.named.extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
+        args.named
+            .extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
         let value = match MANAGE.contains(&function.as_str()) {
             true => self.ping(user, &function, args).await?,
             false => self.query(user, &function, args).await?,
@@ -57,7 +58,12 @@ impl Server {
     }
 
     /// Answers from the jobs that the user may see.
-    pub(super) async fn query(self: &Arc<Self>, user: &User, function: &str, args: Args) -> Result<Value> {
+    pub(super) async fn query(
+        self: &Arc<Self>,
+        user: &User,
+        function: &str,
+        args: Args,
+    ) -> Result<Value> {
         let query = QUERIES.iter().find(|query| query.name == function);
         let query =
             query.ok_or_else(|| Problem::invalid(format!("'{function}' is not available.")))?;
@@ -94,6 +100,9 @@ impl Server {
         let started = self.launch(job.ok_or(Refusal::NoHosts)?).await?;
         let is_up = |result: Dict| result.get_str("outcome").as_deref() == Some("ok");
         let results = self.results(started.jid).await?.into_iter();
-        Ok(manage::answer(function, results.map(|(id, it)| (id, is_up(it)))))
+        Ok(manage::answer(
+            function,
+            results.map(|(id, it)| (id, is_up(it))),
+        ))
     }
 }

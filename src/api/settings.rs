@@ -80,7 +80,11 @@ impl Settings {
 }
 
 fn tls_files(section: &Dict) -> Result<Option<TlsFiles>, Diagnostic> {
-    let path = |name| typed(section, name, "a path", |it| it.as_str().map(paths::absolute));
+    let path = |name| {
+        typed(section, name, "a path", |it| {
+            it.as_str().map(paths::absolute)
+        })
+    };
     match (path("ssl_crt")?, path("ssl_key")?) {
         _ if is_on(section, "disable_ssl")? => Ok(None),
         (None, None) => Ok(None),
@@ -121,5 +125,7 @@ fn typed<T>(
 ) -> Result<Option<T>, Diagnostic> {
     let wrong = || Diagnostic::error(format!("`rest_cherrypy: {name}` must be {kind}"));
     let given = section.get(name).filter(|value| !value.is_none());
-    given.map(|value| read(&value).ok_or_else(wrong)).transpose()
+    given
+        .map(|value| read(&value).ok_or_else(wrong))
+        .transpose()
 }

@@ -25,8 +25,8 @@ Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no h
 
 /// The settings whose flags `rsalt-run` has too.
 #[rustfmt::skip]
-const RUNNER_SETTINGS: [&str; 25] = [
-    "config_dir", "saltfile", "completions", "man", "version", "roster", "roster_file",
+const RUNNER_SETTINGS: [&str; 26] = [
+    "config_dir", "saltfile", "bridge", "completions", "man", "version", "roster", "roster_file",
     "ssh_max_procs", "ssh_retries", "ssh_reattach_timeout", "output", "static", "output_indent",
     "output_file", "no_color", "force_color", "state_output", "state_verbose", "ssh_user",
     "ssh_priv", "ssh_askpass", "ssh_sudo", "ssh_ask_sudo_pass", "ignore_host_keys", "log_level",

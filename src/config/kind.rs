@@ -10,7 +10,10 @@ use rsalt_yaml::Node;
 pub fn is_verbatim(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let last_word = key.rsplit(['_', '.', '-']).next().unwrap_or_default();
-    ["passwd", "password", "pass", "user", "host", "umask", "jid", "version"].contains(&last_word)
+    [
+        "passwd", "password", "pass", "user", "host", "umask", "jid", "version",
+    ]
+    .contains(&last_word)
 }
 
 pub fn as_flag(value: &Value) -> Option<bool> {
@@ -145,8 +148,10 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
                 .is_some_and(|roots| roots.values().iter().all(is_texts)),
             "a mapping of environments to lists of folders",
         ),
-        "bridge_extensions" | "include" | "default_include" | "file_ignore_regex" | "file_ignore_glob"
-        | "fileserver_backend" | "ssh_options" => (is_texts(&value), "text or a list of texts"),
+        "bridge_extensions" | "include" | "default_include" | "file_ignore_regex"
+        | "file_ignore_glob" | "fileserver_backend" | "ssh_options" => {
+            (is_texts(&value), "text or a list of texts")
+        }
         _ => return Ok(value),
     };
     if is_valid { Ok(value) } else { Err(expected) }

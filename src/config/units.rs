@@ -26,4 +26,3 @@ pub fn scaled(word: &str, units: &[(char, u32)]) -> Option<u32> {
     let (digits, factor) = with_unit.unwrap_or((word, 1));
     Some(digits.parse::<u32>().ok()?.saturating_mul(factor))
 }
-

@@ -208,7 +208,10 @@ impl<'a> HostRun<'a> {
             self.announce_raw().await;
             let reply = session::run_raw(&connection, host, command, &self.trail).await;
             let line = Line::Own(connection, login);
-            return Ok((Ok(reply.map_err(Miss::early)?), Parting { line, wire: None }));
+            return Ok((
+                Ok(reply.map_err(Miss::early)?),
+                Parting { line, wire: None },
+            ));
         }
         if let Some(reboot) = self
             .reboot
@@ -219,7 +222,8 @@ impl<'a> HostRun<'a> {
         }
         let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
         let wire = wire.map_err(Miss::early)?;
-        self.converse(wire, opening, Line::Own(connection, login)).await
+        self.converse(wire, opening, Line::Own(connection, login))
+            .await
     }
 
     /// `None` if the held connection turned out to be of no use, and nothing has run.
@@ -230,7 +234,8 @@ impl<'a> HostRun<'a> {
             return Some(self.converse(wire, opening, Line::Borrowed { _seat }).await);
         };
         self.trail.enter(Stage::Sent);
-        let Some((channel, _seat)) = loan.exec(&session::after_hook(self.host(), command)).await else {
+        let Some((channel, _seat)) = loan.exec(&session::after_hook(self.host(), command)).await
+        else {
             self.trail.enter(Stage::Unsent);
             return None;
         };
@@ -245,7 +250,12 @@ impl<'a> HostRun<'a> {
         self.shared.emit(Event::HostRunning { host }).await;
     }
 
-    async fn converse(&self, mut wire: Wire, opening: ToHost, line: Line) -> Result<Answered, Miss> {
+    async fn converse(
+        &self,
+        mut wire: Wire,
+        opening: ToHost,
+        line: Line,
+    ) -> Result<Answered, Miss> {
         let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, self.shared);
         let answer = answer.await.map_err(|setback| Miss {
             setback,

@@ -2,8 +2,8 @@
 
 mod capacity;
 mod host_run;
-mod parting;
 mod mine;
+mod parting;
 mod reboot;
 mod schedule;
 

@@ -16,7 +16,9 @@ pub(super) struct Parting {
 pub(super) enum Line {
     /// With the digest of its login's terms, if it is to be held.
     Own(Connection, Option<Digest>),
-    Borrowed { _seat: Seat },
+    Borrowed {
+        _seat: Seat,
+    },
 }
 
 impl Parting {

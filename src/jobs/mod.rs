@@ -10,4 +10,6 @@ mod store;
 pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
-pub use store::{Filter, Provenance, Receipt, Store, StoreError, StoredEvent, StoredHost, StoredJob};
+pub use store::{
+    Filter, Provenance, Receipt, Store, StoreError, StoredEvent, StoredHost, StoredJob,
+};

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use rsalt_output::{Format, Style, render};
 use rsalt_value::{Value, dict};
 
-use super::answer::{Answer, states};
+use super::answer::Answer;
+use crate::model::states;
 
 #[derive(Default)]
 pub(super) struct Groups(IndexMap<String, (Answer, Vec<(usize, String)>)>);

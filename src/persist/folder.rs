@@ -35,8 +35,8 @@ impl Folder {
             }
             Ok(handle)
         };
-        let handle = open()
-            .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        let handle =
+            open().map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
         Ok(Self {
             path: path.into(),
             handle: handle.into(),
@@ -57,7 +57,10 @@ impl Folder {
     pub async fn connect(&self, name: &str) -> io::Result<UnixStream> {
         let connected = UnixStream::connect(self.address(name)).await;
         if let Err(error) = &connected
-            && matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound)
+            && matches!(
+                error.kind(),
+                ErrorKind::ConnectionRefused | ErrorKind::NotFound
+            )
         {
             if let Ok(socket) = fs::read_link(self.path.join(name)) {
                 self.remove(socket.file_name().unwrap_or_default());

@@ -126,7 +126,8 @@ impl Persist {
 
     /// Holds the connection if it can, and otherwise closes it.
     pub async fn hold(&self, connection: Connection, host: &Host, login: Digest, for_call: bool) {
-        let (Some(Keeper(tasks)), Some(leave)) = (&self.keeper, connection.leave_to_linger()) else {
+        let (Some(Keeper(tasks)), Some(leave)) = (&self.keeper, connection.leave_to_linger())
+        else {
             return connection.close().await;
         };
         let open = || {
@@ -193,7 +194,8 @@ pub async fn held(config: &Config, stop: bool) -> io::Result<Vec<String>> {
             Ok(answer) => ids.extend(answer.unwrap_or_default()),
             Err(_) => {
                 let pid = stream.peer_cred()?.pid().unwrap_or_default();
-                let message = format!("process {pid} holds connections and does not answer; end it");
+                let message =
+                    format!("process {pid} holds connections and does not answer; end it");
                 return Err(io::Error::new(io::ErrorKind::TimedOut, message));
             }
         }

@@ -79,7 +79,9 @@ impl Desk {
             false => None,
         };
         if self.server.python.if_read().is_none() {
-            let _ = self.off_thread(|desk| Ok(desk.server.python.read().bundle.is_some())).await;
+            let _ = self
+                .off_thread(|desk| Ok(desk.server.python.read().bundle.is_some()))
+                .await;
         }
         let python = self.server.python.read();
         let controller = rustix::system::uname()
@@ -188,8 +190,13 @@ impl Desk {
         if let Some(bundle) = &self.server.python.read().bundle
             && keys == [bundle.digest]
         {
-            let unreadable = |error| ServeError::Unreadable(format!("cannot read {}: {error}", bundle.file.display()));
-            return Ok(Transfer::new(vec![(bundle.digest, bundle.source().map_err(unreadable)?)]));
+            let unreadable = |error| {
+                ServeError::Unreadable(format!("cannot read {}: {error}", bundle.file.display()))
+            };
+            return Ok(Transfer::new(vec![(
+                bundle.digest,
+                bundle.source().map_err(unreadable)?,
+            )]));
         }
         let view = self.server.files.view(&self.host.id)?;
         let source = |key| Some((key, view.sources.get(&key)?.clone()));

@@ -51,15 +51,19 @@ impl Drop for Helper {
 }
 
 impl LocalCalls {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>, python: Arc<SitePython>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
         Self {
+            python: SitePython::new(&config, &git),
             config,
             gpg,
             git,
-            python,
             program: OnceLock::new(),
             idle: Mutex::default(),
         }
+    }
+
+    pub fn python(&self) -> Arc<SitePython> {
+        Arc::clone(&self.python)
     }
 
     /// `name` is what the work is called in an error.
@@ -96,7 +100,10 @@ impl LocalCalls {
             .program
             .get_or_init(|| self.unpack().map_err(|error| error.to_string()));
         let mut command = Command::new(program.clone().map_err(io::Error::other)?);
-        command.arg("--for-controller").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .arg("--for-controller")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         command.spawn().map(Helper)
     }
 
@@ -140,21 +147,35 @@ impl Functions for LocalCalls {
 
     fn has(&self, name: &str) -> bool {
         let ask = || {
-            let context = Context { opts: self.config.master.deep_copy(), ..Context::default() };
+            let context = Context {
+                opts: self.config.master.deep_copy(),
+                ..Context::default()
+            };
             self.run(&context, name, LocalWork::Has(name.to_owned()))
         };
         signatures::functions().contains_key(name) || ask().is_ok_and(|has| has.is_truthy())
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.python.read().modules.defining("modules", name).is_some()
+        self.python
+            .read()
+            .modules
+            .defining("modules", name)
+            .is_some()
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
         // Python is given every grain, so the host must first send the costly ones.
         context.grains.values();
         let name = request.get_str("name").unwrap_or_default();
-        self.run(context, &name, LocalWork::Bridge { task: task.to_owned(), request })
+        self.run(
+            context,
+            &name,
+            LocalWork::Bridge {
+                task: task.to_owned(),
+                request,
+            },
+        )
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
@@ -171,7 +192,10 @@ impl Functions for LocalCalls {
             "kwargs" => Dict::from_iter(entry.args.named.clone()),
             "pillar" => &context.pillar,
         };
-        match self.bridge(context, "ext_pillar", request).map_err(Diagnostic::error)? {
+        match self
+            .bridge(context, "ext_pillar", request)
+            .map_err(Diagnostic::error)?
+        {
             Value::Dict(data) => Ok(data),
             Value::None => Ok(Dict::new()),
             _ => Err(Diagnostic::error("it did not return a dictionary").into()),

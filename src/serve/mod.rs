@@ -62,10 +62,10 @@ pub struct Server {
 impl Server {
     pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
         let (gpg, git) = (gpg_of(&config), git::Git::new(&config));
-        let python = bridge::SitePython::new(&config, &git);
-        let calls = local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), Arc::clone(&git), Arc::clone(&python));
+        let calls =
+            local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), Arc::clone(&git));
         Self {
-            python,
+            python: calls.python(),
             files: files::FileServer::new(Arc::clone(&config), Arc::clone(&git)),
             pillar: pillar::PillarServer::new(Arc::clone(&config), calls),
             gpg,

@@ -50,7 +50,7 @@ impl Writer {
         match &mut self.0 {
             Stream::Embedded(writer) => writer.write_all(data).await,
             Stream::OpenSsh(writer) => writer.write_all(&data).await,
-Stream::Relayed(writer) => writer.write_all(&data).await,
+            Stream::Relayed(writer) => writer.write_all(&data).await,
         }
     }
 
@@ -58,7 +58,7 @@ Stream::Relayed(writer) => writer.write_all(&data).await,
         match &mut self.0 {
             Stream::Embedded(writer) => writer.eof().await,
             Stream::OpenSsh(writer) => writer.eof().await,
-Stream::Relayed(writer) => writer.eof().await,
+            Stream::Relayed(writer) => writer.eof().await,
         }
     }
 }
@@ -72,7 +72,7 @@ impl Reader {
         match &mut self.0 {
             Stream::Embedded(reader) => reader.next().await,
             Stream::OpenSsh(reader) => reader.next().await,
-Stream::Relayed(reader) => reader.next().await,
+            Stream::Relayed(reader) => reader.next().await,
         }
     }
 }

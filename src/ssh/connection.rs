@@ -23,18 +23,25 @@ impl Connection {
         Ok(match &self.via {
             Via::Embedded(connection) => {
                 let (writer, reader) = connection.exec(command, pty).await?;
-                Channel(Writer(Stream::Embedded(writer)), Reader(Stream::Embedded(reader)))
+                Channel(
+                    Writer(Stream::Embedded(writer)),
+                    Reader(Stream::Embedded(reader)),
+                )
             }
             Via::OpenSsh(connection) => {
                 let (writer, reader) = connection.exec(command, pty)?;
-                Channel(Writer(Stream::OpenSsh(writer)), Reader(Stream::OpenSsh(reader)))
+                Channel(
+                    Writer(Stream::OpenSsh(writer)),
+                    Reader(Stream::OpenSsh(reader)),
+                )
             }
         })
     }
 
     /// Keep what it returns while the connection outlasts its job. `None` if it must not.
     pub fn leave_to_linger(&self) -> Option<Seat> {
-        self.embedded().filter(|connection| connection.is_trusted())?;
+        self.embedded()
+            .filter(|connection| connection.is_trusted())?;
         self.seat.linger()
     }
 

@@ -102,7 +102,8 @@ impl Connection {
     }
 
     pub fn is_trusted(&self) -> bool {
-        let mut way = std::iter::successors(Some(&self.session), |session| session.through.as_ref());
+        let mut way =
+            std::iter::successors(Some(&self.session), |session| session.through.as_ref());
         !way.any(|session| session.is_suspect)
     }
 
@@ -115,7 +116,9 @@ impl Connection {
 
     pub async fn ping(&self) -> bool {
         let handle = &self.session.handle;
-        handle.send_ping().await.is_ok() && !handle.is_closed() && !self.session.ended.is_cancelled()
+        handle.send_ping().await.is_ok()
+            && !handle.is_closed()
+            && !self.session.ended.is_cancelled()
     }
 
     pub async fn lost(&self) {

@@ -12,7 +12,10 @@ use super::{Output, Reader, openssh};
 pub fn ssh_config(text: &str) {
     let reaches_out = |line: Directive| {
         let words = line.words().unwrap_or_default();
-        line.keyword == "include" || words.iter().any(|word| word.to_lowercase().contains("exec"))
+        line.keyword == "include"
+            || words
+                .iter()
+                .any(|word| word.to_lowercase().contains("exec"))
     };
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\0') || text.lines().filter_map(Directive::parse).any(reaches_out) {

@@ -12,7 +12,6 @@ use super::offline::{NO_HOST, Offline, Served};
 use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
-use crate::serve::bridge::SitePython;
 use crate::serve::files::FileServer;
 use crate::serve::git::Git;
 use crate::serve::gpg::Gpg;
@@ -24,7 +23,6 @@ pub struct Checker<'a> {
     request: &'a Request,
     files: FileServer,
     git: Arc<Git>,
-    python: Arc<SitePython>,
     pillar_roots: Arc<dyn Files>,
     /// The runtime that hosts get. It is asked only to check the arguments of states.
     runtime: LocalCalls,
@@ -34,15 +32,13 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub fn new(config: &'a Arc<Config>, git: &Arc<Git>, request: &'a Request) -> Self {
         let no_keys = Arc::new(Gpg::new(Default::default()));
-        let python = SitePython::new(config, git);
         Self {
             config,
             request,
             files: FileServer::new(Arc::clone(config), Arc::clone(git)),
             git: Arc::clone(git),
             pillar_roots: Arc::new(Folders::new(rsalt_tree::expand_roots(&config.pillar_roots))),
-            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git), Arc::clone(&python)),
-            python,
+            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git)),
             templates: TemplateCache::default(),
         }
     }
@@ -72,7 +68,7 @@ impl<'a> Checker<'a> {
                 self.request.answers.clone(),
                 guesses,
                 Arc::clone(&self.git),
-                Arc::clone(&self.python),
+                self.runtime.python(),
             ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);

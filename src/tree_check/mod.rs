@@ -128,8 +128,14 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
     for host in hosts(config, &git, &request.target)? {
         checker.check(&host, &mut report)?;
     }
-    for module in SitePython::new(config, &git).read().modules.of_kind("grains") {
-        report.bridged.insert(format!("The grains of {}", module.stem), module.path());
+    for module in SitePython::new(config, &git)
+        .read()
+        .modules
+        .of_kind("grains")
+    {
+        report
+            .bridged
+            .insert(format!("The grains of {}", module.stem), module.path());
     }
     if config.get("bridge").is_some_and(|on| !on.is_truthy()) {
         for (subject, cause) in report.bridged.clone() {

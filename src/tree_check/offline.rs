@@ -80,7 +80,9 @@ impl Offline {
 
     fn site_module(&self, kind: &str, name: &str) -> Option<String> {
         let site = &self.python.read().modules;
-        let module = site.defining(kind, name).or_else(|| site.of_family(kind, name).next());
+        let module = site
+            .defining(kind, name)
+            .or_else(|| site.of_family(kind, name).next());
         module.map(|module| module.path())
     }
 
@@ -95,13 +97,14 @@ impl Offline {
             Err(CallError::failed(NO_HOST))
         }
     }
-
 }
 
 impl Functions for Offline {
     fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
         let is_salts = !signatures::functions().contains_key(name) && salt_has("modules", name);
-        let cause = self.site_module("modules", name).or(is_salts.then(|| SALTS.to_owned()));
+        let cause = self
+            .site_module("modules", name)
+            .or(is_salts.then(|| SALTS.to_owned()));
         self.used.lock().insert(name.to_owned(), cause);
         self.answer(name)
     }
@@ -114,9 +117,15 @@ impl Functions for Offline {
             None if RENDERERS.contains(&name.as_str()) => SALTS.to_owned(),
             None => return Err(CallError::Unknown(name)),
         };
-        self.used.lock().insert(format!("The renderer {name}"), Some(cause));
+        self.used
+            .lock()
+            .insert(format!("The renderer {name}"), Some(cause));
         let answer = self.answer(&format!("{task}.{name}"))?;
-        Ok(if answer.is_truthy() { answer } else { Dict::new().into() })
+        Ok(if answer.is_truthy() {
+            answer
+        } else {
+            Dict::new().into()
+        })
     }
 
     fn names(&self) -> Vec<String> {
@@ -142,8 +151,12 @@ impl Functions for Offline {
         if entry.name == "git" {
             return git::pillar(&self.git, context, &entry.args);
         }
-        let cause = self.site_module("pillar", &entry.name).unwrap_or_else(|| SALTS.to_owned());
-        self.used.lock().insert(format!("The external pillar {}", entry.name), Some(cause));
+        let cause = self
+            .site_module("pillar", &entry.name)
+            .unwrap_or_else(|| SALTS.to_owned());
+        self.used
+            .lock()
+            .insert(format!("The external pillar {}", entry.name), Some(cause));
         let answer = self.answer(&format!("ext_pillar.{}", entry.name));
         let answer = answer.map_err(Diagnostic::error)?;
         Ok(answer.as_dict().cloned().unwrap_or_default())

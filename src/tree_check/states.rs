@@ -18,7 +18,10 @@ pub fn check(runtime: &dyn Functions, chunks: &[Chunk], report: &mut Report) -> 
         Ok(found) => {
             let found = found.to_vec().unwrap_or_default();
             note_needs(&found, chunks, report);
-            found.iter().filter_map(|fault| describe(fault, chunks)).collect()
+            found
+                .iter()
+                .filter_map(|fault| describe(fault, chunks))
+                .collect()
         }
         Err(error) => {
             let mut faults = by_signature(chunks);
@@ -33,12 +36,18 @@ pub fn check(runtime: &dyn Functions, chunks: &[Chunk], report: &mut Report) -> 
 fn note_needs(found: &[Value], chunks: &[Chunk], report: &mut Report) {
     let need = |entry: &Value| {
         let subject = entry.get("bridged")?.to_string();
-        report.bridged.insert(subject.clone(), entry.get("cause")?.to_string());
-        Some((usize::try_from(entry.get("index")?.as_u64()?).ok()?, subject))
+        report
+            .bridged
+            .insert(subject.clone(), entry.get("cause")?.to_string());
+        Some((
+            usize::try_from(entry.get("index")?.as_u64()?).ok()?,
+            subject,
+        ))
     };
     let bridged = HashSet::<_>::from_iter(found.iter().filter_map(need));
     let states = chunks.iter().map(Chunk::function).enumerate();
-    let native = states.filter(|it| !bridged.contains(it) && signatures::states().contains_key(&*it.1));
+    let native =
+        states.filter(|it| !bridged.contains(it) && signatures::states().contains_key(&*it.1));
     report.native.extend(native.map(|(_, function)| function));
 }
 

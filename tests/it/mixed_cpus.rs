@@ -50,13 +50,19 @@ fn each_cpu_gets_its_own_thin_in_one_job() {
     for ended in run_all(&site, &["*", "state.apply", "cpu"]).values() {
         ended.ok();
     }
-    assert_eq!(intel.sh("cat /srv/cpu /srv/said"), "x86_64 X86_64\nx86_64\n");
+    assert_eq!(
+        intel.sh("cat /srv/cpu /srv/said"),
+        "x86_64 X86_64\nx86_64\n"
+    );
     assert_eq!(
         arm.sh("cd /arm64/srv && cat cpu said && stat -c %a cpu"),
         "aarch64 AARCH64\naarch64\n640\n"
     );
     for ended in run_all(&site, &["*", "state.apply", "cpu"]).values() {
         let mut states = ended.ok().as_object().unwrap().values();
-        assert!(states.all(|state| state["changes"] == json!({})), "{ended:?}");
+        assert!(
+            states.all(|state| state["changes"] == json!({})),
+            "{ended:?}"
+        );
     }
 }

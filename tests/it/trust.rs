@@ -39,11 +39,18 @@ fn roster_fields_stay_text_on_both_machines() {
         ];
         for (number, mut fields) in cases.into_iter().enumerate() {
             fields["transport"] = transport.into();
-            site.add(&format!("{transport}{number}{}", traps(remote)), &host, fields);
+            site.add(
+                &format!("{transport}{number}{}", traps(remote)),
+                &host,
+                fields,
+            );
             expected += 1;
         }
     }
-    let all = run_all(&site, &["*", "cmd.run", "true", "--pre-flight", "--retries=0"]);
+    let all = run_all(
+        &site,
+        &["*", "cmd.run", "true", "--pre-flight", "--retries=0"],
+    );
 
     assert_eq!(all.len(), expected);
     let succeeded = all.values().filter(|ended| ended.outcome() == "ok").count();
@@ -54,7 +61,12 @@ fn roster_fields_stay_text_on_both_machines() {
 
 #[test]
 fn secrets_are_in_no_log_event_record_or_process_list() {
-    let secrets = [PASSWORD, "from-the-pillar", "from-the-argument", "from-the-env"];
+    let secrets = [
+        PASSWORD,
+        "from-the-pillar",
+        "from-the-argument",
+        "from-the-env",
+    ];
     let host = Host::debian();
     let mut site = Site::new(&[]);
     let login = json!({"user": "fred", "passwd": PASSWORD, "priv": null, "sudo": true});
@@ -87,15 +99,30 @@ cat /proc/[0-9]*/cmdline >/srv/processes; true:
         &log,
     ]);
     let ran = ran.ok();
-    assert_eq!(host.read("/srv/secret"), "from-the-pillar from-the-argument\n");
+    assert_eq!(
+        host.read("/srv/secret"),
+        "from-the-pillar from-the-argument\n"
+    );
 
     let mut kept = Command::new("sh");
-    kept.args(["-c", "find log cache -type f -exec cat {} + | tr -cd '[:print:]'"]);
+    kept.args([
+        "-c",
+        "find log cache -type f -exec cat {} + | tr -cd '[:print:]'",
+    ]);
     let places = [
         ("the output", format!("{}{}", ran.stdout, ran.stderr)),
-        ("the log and the store", Ran::of(kept.current_dir(site.folder())).ok().stdout),
-        ("the host's processes", host.sh("tr -cd '[:print:]' </srv/processes")),
-        ("the host's records", host.sh("cat /var/lib/rsalt/jobs/* | tr -cd '[:print:]'")),
+        (
+            "the log and the store",
+            Ran::of(kept.current_dir(site.folder())).ok().stdout,
+        ),
+        (
+            "the host's processes",
+            host.sh("tr -cd '[:print:]' </srv/processes"),
+        ),
+        (
+            "the host's records",
+            host.sh("cat /var/lib/rsalt/jobs/* | tr -cd '[:print:]'"),
+        ),
     ];
     for (place, text) in places {
         assert!(text.len() > 20, "nothing was read from {place}");
@@ -111,11 +138,15 @@ fn what_is_kept_is_closed_to_other_users_whatever_the_umask() {
     host.sh("sed -i '1i umask 0' /root/.bashrc");
     let mut site = Site::new(&[&host]);
     site.add("keyless", &host, json!({"priv": null}));
-    site.append("master", "file_recv: True\n")
-        .write("salt/a.sls", "cp.push:\n  module.run:\n    - path: /etc/shadow\n");
+    site.append("master", "file_recv: True\n").write(
+        "salt/a.sls",
+        "cp.push:\n  module.run:\n    - path: /etc/shadow\n",
+    );
     fs::remove_dir(site.path("cache")).unwrap();
     let mut command = Command::new("sh");
-    command.env("HOME", site.folder()).env_remove("SSH_AUTH_SOCK");
+    command
+        .env("HOME", site.folder())
+        .env_remove("SSH_AUTH_SOCK");
     let script = format!(
         "umask 0; {} -c . '*' state.apply a --log-file log --log-file-level debug
          find cache/minions/web1/files/etc/shadow pki/ssh/salt-ssh.rsa cache/jobs.sqlite log >&2 &&
@@ -125,7 +156,10 @@ fn what_is_kept_is_closed_to_other_users_whatever_the_umask() {
     Ran::of(command.args(["-c", &script]).current_dir(site.folder())).ok();
 
     assert_eq!(fs::read_to_string(site.path("open")).unwrap(), "");
-    assert_eq!(host.sh("stat -c %a /tmp/.salt /var/lib/rsalt"), "700\n700\n");
+    assert_eq!(
+        host.sh("stat -c %a /tmp/.salt /var/lib/rsalt"),
+        "700\n700\n"
+    );
 }
 
 #[test]
@@ -138,17 +172,28 @@ fn a_grain_is_never_run_as_a_template_by_the_pillar() {
         mark.display()
     );
     host.sh("mkdir -p /etc/salt");
-    host.write("/etc/salt/grains", json!({"role": claim, "team": "../master"}).to_string());
-    site.pillar("role: {{ grains.role | json }}\nsaid: {{ ('is ' ~ grains.role) | yaml_dquote }}\n");
+    host.write(
+        "/etc/salt/grains",
+        json!({"role": claim, "team": "../master"}).to_string(),
+    );
+    site.pillar(
+        "role: {{ grains.role | json }}\nsaid: {{ ('is ' ~ grains.role) | yaml_dquote }}\n",
+    );
 
     let expected = json!({"role": claim, "said": format!("is {claim}")});
     assert_eq!(run(&site, &["*", "pillar.items"]).ok(), &expected);
     assert!(!mark.exists());
 
-    for reach in ["{% include grains.team %}", "{% import_text grains.team as t %}a: {{ t | json }}"] {
+    for reach in [
+        "{% include grains.team %}",
+        "{% import_text grains.team as t %}a: {{ t | json }}",
+    ] {
         site.pillar(reach);
         let ended = run(&site, &["*", "pillar.items"]);
-        assert!(!ended.0["return"].to_string().contains("cachedir"), "{ended:?}");
+        assert!(
+            !ended.0["return"].to_string().contains("cachedir"),
+            "{ended:?}"
+        );
         assert_eq!(ended.outcome(), "failed");
     }
 }
@@ -163,11 +208,18 @@ fn no_jid_or_host_id_leads_out_of_its_folder() {
     run(&site, &["*", "grains.items"]).ok();
     run(&site, &["*", "cp.push", "/etc/hostname"]).ok();
     let mut find = Command::new("find");
-    find.args([".", "-name", "*escaped*"]).current_dir(site.folder());
+    find.args([".", "-name", "*escaped*"])
+        .current_dir(site.folder());
     let found = Ran::of(&mut find).ok().stdout;
     assert_eq!(found.lines().count(), 2, "{found}");
-    assert!(found.lines().all(|path| path.starts_with("./cache/")), "{found}");
+    assert!(
+        found.lines().all(|path| path.starts_with("./cache/")),
+        "{found}"
+    );
 
     let refused = site.rsalt(&["*", "cmd.run", "true", "--jid", "../../x"]);
-    assert!(refused.code != 0 && refused.stderr.contains("not a job id"), "{refused}");
+    assert!(
+        refused.code != 0 && refused.stderr.contains("not a job id"),
+        "{refused}"
+    );
 }

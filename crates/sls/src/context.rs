@@ -46,7 +46,9 @@ pub trait Functions: Send + Sync {
     /// Has the Python bridge do a task: `render`, `template` or `ext_pillar`. The request has the
     /// `name` of the renderer, engine or pillar, which is unknown if nothing has it.
     fn bridge(&self, _context: &Context, _task: &str, request: Dict) -> Result<Value, CallError> {
-        Err(CallError::Unknown(request.get_str("name").unwrap_or_default()))
+        Err(CallError::Unknown(
+            request.get_str("name").unwrap_or_default(),
+        ))
     }
 
     /// The plain text of one PGP message: a string, or bytes if it is not UTF-8.

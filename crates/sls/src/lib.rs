@@ -28,6 +28,9 @@ pub use context::{CallError, Context, Files, Functions, LogLevel, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use folders::Folders;
 pub use location::Location;
-pub use render::{Document, TemplateCache, render_by_engine, render_data, render_node, render_template, render_with};
+pub use render::{
+    Document, TemplateCache, render_by_engine, render_data, render_node, render_template,
+    render_with,
+};
 pub use rsalt_jinja::CountingAllocator;
 pub use source::Source;

@@ -219,7 +219,10 @@ pub enum LocalWork {
     },
     /// Whether there is such a function.
     Has(String),
-    Bridge { task: String, request: Dict },
+    Bridge {
+        task: String,
+        request: Dict,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -152,7 +152,11 @@ impl Gate {
 
 impl Server {
     /// Checks `username`, `password` and `eauth`. The token is of use only after [`Gate::admit`].
-    pub(super) async fn log_in(self: &Arc<Self>, given: &Dict, peer: Peer) -> Result<(User, String)> {
+    pub(super) async fn log_in(
+        self: &Arc<Self>,
+        given: &Dict,
+        peer: Peer,
+    ) -> Result<(User, String)> {
         let gate = &self.gate;
         let refusal = || {
             let message = "Could not authenticate using provided credentials";
@@ -236,6 +240,8 @@ impl FromRequestParts<Arc<Server>> for User {
             cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
         };
         let token = header("x-auth-token").or_else(in_cookie).map(str::to_owned);
-        server.gate.by_token(&token.or_else(in_query).unwrap_or_default())
+        server
+            .gate
+            .by_token(&token.or_else(in_query).unwrap_or_default())
     }
 }

@@ -60,13 +60,19 @@ impl Server {
     }
 
     /// `None` if the target matches no host.
-    pub(super) async fn submit(self: &Arc<Self>, user: &User, order: Order) -> Result<Option<Started>> {
+    pub(super) async fn submit(
+        self: &Arc<Self>,
+        user: &User,
+        order: Order,
+    ) -> Result<Option<Started>> {
         let receipt = order.receipt.clone();
         if let Some(earlier) = self.repeated(user, receipt.clone()).await? {
             return Ok(Some(earlier));
         }
         let asker = user.clone();
-        let job = self.blocking(move |server| server.prepare(&asker, order)).await?;
+        let job = self
+            .blocking(move |server| server.prepare(&asker, order))
+            .await?;
         if job.chosen().is_empty() {
             return Ok(None);
         }
@@ -79,7 +85,12 @@ impl Server {
 
     /// Returns once this server no longer runs the job.
     pub(super) async fn ended(&self, jid: &Jid) {
-        let end = self.running.jobs.lock().get(jid).map(|(_, end)| end.clone());
+        let end = self
+            .running
+            .jobs
+            .lock()
+            .get(jid)
+            .map(|(_, end)| end.clone());
         if let Some(end) = end {
             end.cancelled().await;
         }
@@ -96,7 +107,12 @@ impl Server {
         .await
     }
 
-    pub(super) async fn cancel(self: &Arc<Self>, user: &User, job: StoredJob, terminate: bool) -> Result<()> {
+    pub(super) async fn cancel(
+        self: &Arc<Self>,
+        user: &User,
+        job: StoredJob,
+        terminate: bool,
+    ) -> Result<()> {
         let (user, jid) = (user.clone(), job.jid.clone());
         if !user.owns(&job) {
             self.blocking(move |server| server.check_could_have_run(&user, &job))
@@ -114,7 +130,9 @@ impl Server {
 
     pub(super) async fn collect_unsettled(self: &Arc<Self>) {
         let left = self.blocking(|server| Ok(server.store.unsettled_api_jobs()?));
-        let left = left.await.inspect_err(|problem| log::error!("{}", problem.1));
+        let left = left
+            .await
+            .inspect_err(|problem| log::error!("{}", problem.1));
         for job in left.unwrap_or_default() {
             let jid = job.jid.clone();
             if let Err(Problem(_, cause)) = self.collect(job).await {
@@ -144,7 +162,11 @@ impl Server {
         }))
     }
 
-    async fn repeated(self: &Arc<Self>, user: &User, receipt: Option<Receipt>) -> Result<Option<Started>> {
+    async fn repeated(
+        self: &Arc<Self>,
+        user: &User,
+        receipt: Option<Receipt>,
+    ) -> Result<Option<Started>> {
         let (Some(receipt), owner) = (receipt, user.owner()) else {
             return Ok(None);
         };
@@ -171,7 +193,9 @@ impl Server {
     pub(super) async fn launch(self: &Arc<Self>, job: Job) -> Result<Started> {
         let place = Arc::clone(&self.running.places).try_acquire_owned();
         let place = place.map_err(|_| {
-            Problem::too_many(format!("{MAX_RUNNING_JOBS} jobs are running; try again later"))
+            Problem::too_many(format!(
+                "{MAX_RUNNING_JOBS} jobs are running; try again later"
+            ))
         })?;
         let server = Arc::clone(self);
         let starting = tokio::spawn(async move {

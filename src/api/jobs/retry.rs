@@ -82,7 +82,10 @@ impl Server {
     fn idle_family(&self, first: StoredJob) -> Result<Vec<StoredJob>> {
         let family = again::family(&self.store, first)?;
         match family.iter().find(|job| self.store.is_claimed(&job.jid)) {
-            Some(job) => Err(Problem::conflict(format!("job {} is still running", job.jid))),
+            Some(job) => Err(Problem::conflict(format!(
+                "job {} is still running",
+                job.jid
+            ))),
             None => Ok(family),
         }
     }
@@ -91,7 +94,9 @@ impl Server {
 /// The job with its secrets filled in, and its inventory.
 fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> {
     let missing = |what: &str| {
-        Problem::invalid(format!("{what} may be secret, so it was not stored; send it again"))
+        Problem::invalid(format!(
+            "{what} may be secret, so it was not stored; send it again"
+        ))
     };
     let mut work = stored.job().work;
     let spare: Args = again::unmask(&mut work, order::arguments(fields)?, |masked| {
@@ -112,7 +117,9 @@ fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> 
     };
     let mut job = Job::of(again::target_of(stored), work);
     for (name, value) in &stored.provenance.origin {
-        let pace = settings::PACE.into_iter().find(|it| name.as_str() == Some(it));
+        let pace = settings::PACE
+            .into_iter()
+            .find(|it| name.as_str() == Some(it));
         let pace = pace.ok_or_else(|| {
             Problem::conflict(format!(
                 "this job was started with its own `{name}`; run: rsalt-ssh --retry-failed {}",

@@ -10,7 +10,9 @@ use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
 
 pub fn bundle(call: Call) -> Result<u8, Failure> {
     let config = &call.site.controller.config;
-    let salt = config.text("bridge_salt_version").unwrap_or_else(|| DEFAULT_SALT.to_owned());
+    let salt = config
+        .text("bridge_salt_version")
+        .unwrap_or_else(|| DEFAULT_SALT.to_owned());
     let extensions = config.get("bridge_extensions");
     let extensions = extensions.as_ref().and_then(as_texts).unwrap_or_default();
     let bundle = Bundle::make(config, &salt, &extensions).map_err(Diagnostic::error)?;

@@ -21,9 +21,23 @@ const ENDING: &str = ".tar.gz";
 
 /// Each works without compiled code.
 const LIBRARIES: [&str; 17] = [
-    "certifi", "charset-normalizer", "distro", "idna", "jinja2", "jmespath", "looseversion", "mako",
-    "markupsafe", "msgpack", "networkx", "packaging", "pyyaml", "requests", "tornado",
-    "typing-extensions", "urllib3",
+    "certifi",
+    "charset-normalizer",
+    "distro",
+    "idna",
+    "jinja2",
+    "jmespath",
+    "looseversion",
+    "mako",
+    "markupsafe",
+    "msgpack",
+    "networkx",
+    "packaging",
+    "pyyaml",
+    "requests",
+    "tornado",
+    "typing-extensions",
+    "urllib3",
 ];
 
 #[derive(Clone)]
@@ -40,9 +54,17 @@ impl Bundle {
             let name = entry.file_name();
             hex::decode_to_slice(name.to_str()?.strip_suffix(ENDING)?, &mut digest.0).ok()?;
             let made = entry.metadata().ok()?.modified().ok()?;
-            Some((made, Self { digest, file: entry.path() }))
+            Some((
+                made,
+                Self {
+                    digest,
+                    file: entry.path(),
+                },
+            ))
         });
-        bundles.max_by_key(|(made, _)| *made).map(|(_, bundle)| bundle)
+        bundles
+            .max_by_key(|(made, _)| *made)
+            .map(|(_, bundle)| bundle)
     }
 
     /// Has pip fetch Salt and `extensions`, and puts the result in place of the last bundle.
@@ -62,7 +84,8 @@ impl Bundle {
         let file = folder.join(format!("{digest}{ENDING}"));
         let last = Self::find(config).filter(|last| last.file != file);
         fs::rename(archive, &file).map_err(unwritable)?;
-        last.map_or(Ok(()), |last| fs::remove_file(last.file)).map_err(unwritable)?;
+        last.map_or(Ok(()), |last| fs::remove_file(last.file))
+            .map_err(unwritable)?;
         Ok(Self { digest, file })
     }
 
@@ -79,10 +102,16 @@ impl Bundle {
     }
 }
 
-fn install(config: &Config, target: &Path, salt: &str, extensions: &[String]) -> Result<(), ServeError> {
+fn install(
+    config: &Config,
+    target: &Path,
+    salt: &str,
+    extensions: &[String],
+) -> Result<(), ServeError> {
     let python = config.text("bridge_controller_python");
     let python = python.as_deref().unwrap_or("python3");
-    let failed = |why: String| ServeError::Failed(format!("`{python} -m pip install` failed: {why}"));
+    let failed =
+        |why: String| ServeError::Failed(format!("`{python} -m pip install` failed: {why}"));
     let output = Command::new(python)
         .args("-m pip install --quiet --no-deps --no-compile --no-input --target".split(' '))
         .arg(target)
@@ -94,17 +123,24 @@ fn install(config: &Config, target: &Path, salt: &str, extensions: &[String]) ->
         .map_err(|error| failed(error.to_string()))?;
     match output.status.success() {
         true => Ok(()),
-        false => Err(failed(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
+        false => Err(failed(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        )),
     }
 }
 
 fn pack(packages: &Path, archive: &Path) -> io::Result<()> {
     // Compiled code suits one Python and one CPU, and the rest has this machine's paths or is unused.
     let is_left_out = |path: &str| {
-        path.starts_with("bin/") || path.contains("/tests/") || [".so", ".pyc", "/RECORD"].iter().any(|end| path.ends_with(end))
+        path.starts_with("bin/")
+            || path.contains("/tests/")
+            || [".so", ".pyc", "/RECORD"]
+                .iter()
+                .any(|end| path.ends_with(end))
     };
     let listing = rsalt_tree::scan(&[packages.to_owned()], Symlinks::Ignore, &is_left_out);
-    let mut builder = tar::Builder::new(GzEncoder::new(File::create(archive)?, Compression::best()));
+    let mut builder =
+        tar::Builder::new(GzEncoder::new(File::create(archive)?, Compression::best()));
     builder.mode(tar::HeaderMode::Deterministic);
     for (path, found) in listing.map_err(io::Error::other)?.files {
         builder.append_path_with_name(found.location, path)?;

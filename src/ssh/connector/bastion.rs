@@ -80,7 +80,10 @@ impl Bastions {
 
 impl Connector {
     /// The bastions before a target, nearest first. The nearest one's own options may add more.
-    pub(super) async fn hops(&self, target: &Destination<'_>) -> Result<Vec<(Jump, Arc<Settings>)>> {
+    pub(super) async fn hops(
+        &self,
+        target: &Destination<'_>,
+    ) -> Result<Vec<(Jump, Arc<Settings>)>> {
         let jumps = |settings: &Settings| match &settings.route {
             Route::Jumps(jumps) => jumps.clone(),
             _ => Vec::new(),

@@ -9,8 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 
-use super::connection::Via;
 use super::client::Session;
+use super::connection::Via;
 use super::error::{ConnectError, Result};
 use super::link::Pacing;
 use super::login::{Credentials, Keyring};

@@ -26,7 +26,8 @@ impl Connector {
             return Ok(None);
         }
         let target = self.target(host).await?;
-        if target.settings.forwarded_agent.is_some() || !target.settings.remote_forwards.is_empty() {
+        if target.settings.forwarded_agent.is_some() || !target.settings.remote_forwards.is_empty()
+        {
             return Ok(None);
         }
         let hops = self.hops(&target).await?.into_iter().map(|(_, hop)| hop);
@@ -42,7 +43,10 @@ impl Connector {
             let mut keys = self.keys(None, settings);
             keys.push(own_key.clone());
             let certificates = Vec::from_iter(keys.iter().map(|key| certificate_of(key)));
-            for file in [&keys, &certificates, &settings.certificate_files].into_iter().flatten() {
+            for file in [&keys, &certificates, &settings.certificate_files]
+                .into_iter()
+                .flatten()
+            {
                 let _ = write!(text, "{:?}", (file, stamp(file)));
             }
         }

@@ -110,7 +110,12 @@ impl Settings {
         let forwards = chosen
             .all("remoteforward")
             .map(|forward| RemoteForward::parse(&forward.words()?.join(":")));
-        let written = Vec::from_iter(chosen.0.iter().map(|option| (&option.keyword, &option.text)));
+        let written = Vec::from_iter(
+            chosen
+                .0
+                .iter()
+                .map(|option| (&option.keyword, &option.text)),
+        );
         Ok(Self {
             hostname: names.hostname.clone(),
             port: names.port,

@@ -16,7 +16,10 @@ const FOLDER: &str = "bridge-1";
 const KEEP_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub fn home(host: &Host) -> Result<PathBuf> {
-    Ok(state_dir::ensure_child(&host.link().call().state_dir, FOLDER)?)
+    Ok(state_dir::ensure_child(
+        &host.link().call().state_dir,
+        FOLDER,
+    )?)
 }
 
 pub fn remove(state_dir: &Path) -> io::Result<()> {

@@ -9,7 +9,9 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
     let text = |index| arg(index).to_string();
     let as_module = || host.clone().with_shell_by_default(false);
     Ok(match question {
-        "bundle" => bundle::unpacked(host)?.map(|it| it.display().to_string()).into(),
+        "bundle" => bundle::unpacked(host)?
+            .map(|it| it.display().to_string())
+            .into(),
         "warn" => {
             host.warn(text(0));
             Value::None
@@ -41,7 +43,10 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
         }
         "fetch" => {
             let (manifest, env, path) = (host.link().manifest()?, text(0), text(1));
-            let found = host.link().fetch(&env, &path)?.zip(manifest.entry(&env, &path));
+            let found = host
+                .link()
+                .fetch(&env, &path)?
+                .zip(manifest.entry(&env, &path));
             Value::from(found.map(|(file, entry)| {
                 dict! {"path" => file.display().to_string(), "mode" => entry.mode, "size" => entry.size}
             }))

@@ -38,7 +38,9 @@ pub fn start(host: &Host) -> Result<Python> {
     };
     let program = match host.option(setting).map(|name| name.to_string()) {
         Some(name) => host.which(&name).ok_or_else(|| {
-            Error::new(format!("{place} has no program {name}, which {setting} names"))
+            Error::new(format!(
+                "{place} has no program {name}, which {setting} names"
+            ))
         })?,
         None => find_python(host).ok_or_else(|| {
             Error::new(format!(
@@ -55,9 +57,9 @@ pub fn start(host: &Host) -> Result<Python> {
     fs::create_dir_all(&cache).explain(no_room)?;
 
     let natives = registry::function_names();
-    let always_native = natives
-        .iter()
-        .filter(|name| need::is_ours_alone(name) && call.modules.defining("modules", name).is_none());
+    let always_native = natives.iter().filter(|name| {
+        need::is_ours_alone(name) && call.modules.defining("modules", name).is_none()
+    });
     let stems = Dict::new();
     for module in &call.modules.0 {
         for family in &module.families {

@@ -91,10 +91,19 @@ fn ask(host: &Host, need: &Need, task: &str, request: Dict) -> Result<Outcome<Va
         None => host.pillar()?.into(),
     };
     let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
-    let environ = host.environ().into_iter().filter(|it| it.0 != "NOTIFY_SOCKET");
+    let environ = host
+        .environ()
+        .into_iter()
+        .filter(|it| it.0 != "NOTIFY_SOCKET");
     let environ = Dict::from_iter(environ.map(|(name, value)| (text(name), text(value))));
     let opts = host.opts().shallow_copy();
-    opts.extend(request.remove("opts").iter().filter_map(Value::as_dict).flatten());
+    opts.extend(
+        request
+            .remove("opts")
+            .iter()
+            .filter_map(Value::as_dict)
+            .flatten(),
+    );
     let large = dict! {
         "opts" => opts,
         "grains" => grains,

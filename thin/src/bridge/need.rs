@@ -61,7 +61,11 @@ pub enum Cause {
 
 impl fmt::Display for Need {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} needs the Python bridge ({})", self.subject, self.cause)
+        write!(
+            f,
+            "{} needs the Python bridge ({})",
+            self.subject, self.cause
+        )
     }
 }
 
@@ -96,7 +100,8 @@ pub fn is_ours_alone(function: &str) -> bool {
 /// Whether a family of states may react to `watch`. For the others it means `require`.
 pub fn has_watch(site: &SiteModules, family: &str) -> bool {
     let hook = format!("{family}.mod_watch");
-    let is_known = salt_has_family("states", family) || site.of_family("states", family).count() > 0;
+    let is_known =
+        salt_has_family("states", family) || site.of_family("states", family).count() > 0;
     signatures::has_watch(family)
         || salt_has("states", &hook)
         || site.defining("states", &hook).is_some()
@@ -148,7 +153,10 @@ impl Need {
 
     pub fn of_state(site: &SiteModules, name: &str, arguments: &Dict) -> Option<Self> {
         let (family, function) = name.split_once('.')?;
-        let cause = match (site.defining("states", name), registry::find_state(family, function)) {
+        let cause = match (
+            site.defining("states", name),
+            registry::find_state(family, function),
+        ) {
             (Some(module), _) => module.into(),
             (None, Some(native)) => foreign_argument(native.signature, arguments)
                 .map(Cause::Argument)
@@ -210,7 +218,10 @@ fn foreign_argument(signature: &'static Signature, arguments: &Dict) -> Option<S
 
 /// A site's module that replaces a function which Salt's version of a state would call.
 fn replaced_beneath(site: &SiteModules, family: &str) -> Option<String> {
-    let others = BUILT_ON.iter().filter(|row| row.0 == family).map(|row| row.1);
+    let others = BUILT_ON
+        .iter()
+        .filter(|row| row.0 == family)
+        .map(|row| row.1);
     let mut families = others.chain([family]).filter(|family| *family != "test");
     families.find_map(|family| {
         let is_native = |function: &String| registry::exists(&format!("{family}.{function}"));

@@ -59,7 +59,13 @@ impl Python {
     }
 
     /// Of `large`, only the parts that have changed are sent.
-    pub fn request(&mut self, host: &Host, task: &str, request: &Dict, large: &Dict) -> Result<Dict> {
+    pub fn request(
+        &mut self,
+        host: &Host,
+        task: &str,
+        request: &Dict,
+        large: &Dict,
+    ) -> Result<Dict> {
         let changed = Dict::new();
         for (part, value) in large {
             let known = self.sent.get_value(&part);
@@ -81,10 +87,13 @@ impl Python {
     /// co-process is of no more use.
     pub fn exchange(&mut self, host: &Host, message: &Dict) -> Result<Dict> {
         let seconds = match host.option("bridge_timeout") {
-            Some(given) => given.as_f64().filter(|seconds| (0.1..=1e9).contains(seconds)),
+            Some(given) => given
+                .as_f64()
+                .filter(|seconds| (0.1..=1e9).contains(seconds)),
             None => Some(DEFAULT_TIMEOUT),
         };
-        let seconds = seconds.ok_or_else(|| Error::new("bridge_timeout must be a number of seconds"))?;
+        let seconds =
+            seconds.ok_or_else(|| Error::new("bridge_timeout must be a number of seconds"))?;
         let limit = Duration::from_secs_f64(seconds);
         self.socket.get_ref().set_write_timeout(Some(limit))?;
         let deadline = Instant::now() + limit;
@@ -94,7 +103,8 @@ impl Python {
             let _ = self.socket.get_ref().write_all(line.as_bytes());
             let Some(reply) = self.read_line(deadline)? else {
                 // With its commands: they are what a module usually hangs on.
-                let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+                let _ =
+                    rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
                 bail!("Python gave no answer in {seconds} seconds (bridge_timeout), and was ended");
             };
             let reply = codec::decode(&reply).explain(|| "Python's answer cannot be read")?;
@@ -117,7 +127,10 @@ impl Python {
             match (&mut self.socket).take(room).read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => return Ok(Some(line)),
                 Ok(_) if line.len() >= rsalt_value::MAX_TEXT => {
-                    bail!("Python's answer is over {} MiB", rsalt_value::MAX_TEXT >> 20)
+                    bail!(
+                        "Python's answer is over {} MiB",
+                        rsalt_value::MAX_TEXT >> 20
+                    )
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 _ => std::thread::sleep(Duration::from_millis(5)),
@@ -137,7 +150,9 @@ impl Python {
             return String::new();
         }
         let mut bytes = vec![0; length.min(MAX_PRINTED) as usize];
-        let _ = self.output.read_exact_at(&mut bytes, length.saturating_sub(MAX_PRINTED));
+        let _ = self
+            .output
+            .read_exact_at(&mut bytes, length.saturating_sub(MAX_PRINTED));
         let _ = self.output.set_len(0);
         String::from_utf8_lossy(&bytes).trim().to_owned()
     }

@@ -21,8 +21,12 @@ pub fn run(host: &Host, call: Call) -> Result<Outcome<Report>> {
     let Call { need, low, .. } = &call;
     let is_own = |key: &&String| *key == "name" || !COMMON_ARGUMENTS.contains(&key.as_str());
     let own = List::from_iter(call.arguments.named.keys().filter(is_own));
-    own.extend(["sfun", "__reqs__"].into_iter().filter(|key| low.contains_key(key)));
-    low.extend(call.arguments.named);
+    own.extend(
+        ["sfun", "__reqs__"]
+            .into_iter()
+            .filter(|key| low.contains_key(key)),
+    );
+    low.extend(&call.arguments.named);
     low.insert("__own__", own);
     let opts = dict! {"test" => call.is_dry};
     if let Some(provider) = low.get("provider") {
@@ -57,7 +61,10 @@ fn report(result: Value) -> Result<Report> {
     let lacking = ["name", "result", "changes", "comment"].into_iter();
     let lacking = Vec::from_iter(lacking.filter(|key| !result.contains_key(key)));
     if !lacking.is_empty() {
-        bail!("The following keys were not present in the state return: {}.", lacking.join(", "));
+        bail!(
+            "The following keys were not present in the state return: {}.",
+            lacking.join(", ")
+        );
     }
     let take = |key| result.remove(key).unwrap_or_default();
     let Value::Dict(changes) = take("changes") else {

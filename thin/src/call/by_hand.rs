@@ -58,7 +58,12 @@ pub fn run(words: &[String]) -> Result<u8> {
             .unwrap_or(Path::new("/etc/salt")),
     )?;
     opts.update(&options.overrides);
-    let node = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let node = || {
+        rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned()
+    };
     let call = Call::local(
         opts.get_str("id").unwrap_or_else(node),
         opts.clone(),
@@ -68,11 +73,7 @@ pub fn run(words: &[String]) -> Result<u8> {
     let link = Local::new(call, function);
     let roots = Vec::from_iter(link.roots("file_roots")?.into_iter().flat_map(|env| env.1));
     let link = link.with_modules(modules::files(&modules::folders(&roots, "_")));
-    let reply = execute(
-        Arc::new(link),
-        function,
-        rsalt_sls::args::parse(arguments),
-    );
+    let reply = execute(Arc::new(link), function, rsalt_sls::args::parse(arguments));
 
     let suited = reply.outputter.and_then(|name| name.parse().ok());
     let format = options.format.or(suited).unwrap_or(Format::Nested);

@@ -28,7 +28,10 @@ pub fn serve() -> Result<(), FrameError> {
 fn answer(asked: LocalCall) -> LocalResult {
     let opts = asked.opts;
     // To a pillar template, `salt://` is the pillar tree, and there is no pillar yet.
-    opts.insert("file_roots", opts.remove("pillar_roots").unwrap_or_default());
+    opts.insert(
+        "file_roots",
+        opts.remove("pillar_roots").unwrap_or_default(),
+    );
     let call = Call {
         on_controller: true,
         ..Call::local(asked.id, opts, asked.grains, asked.state_dir.into())
@@ -36,7 +39,11 @@ fn answer(asked: LocalCall) -> LocalResult {
     let link = Local::new(call, "pillar.items").with_modules(asked.module_files);
     let host = Host::new(Arc::new(link.with_bundle(asked.bundle)));
     let work = || match asked.work {
-        LocalWork::Call { function, positional, named } => {
+        LocalWork::Call {
+            function,
+            positional,
+            named,
+        } => {
             let named = named.into_iter().collect();
             host.call(&function, Args { positional, named })
         }

@@ -30,9 +30,7 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
         thin,
     };
     match read_frame(&mut front.input)? {
-        ToHost::Run(request) if changes_nothing(&request) => {
-            front.run_here(*request)
-        }
+        ToHost::Run(request) if changes_nothing(&request) => front.run_here(*request),
         ToHost::Run(request) => {
             let (jid, place) = (request.jid.clone(), request.place.clone());
             front.follow(&jid, &place, request.wipe, Some(*request))

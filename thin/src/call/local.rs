@@ -109,7 +109,10 @@ impl Link for Local {
     }
 
     fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
-        let file = self.bundle.as_ref().ok_or_else(|| needs_controller("the bundle of Salt"))?;
+        let file = self
+            .bundle
+            .as_ref()
+            .ok_or_else(|| needs_controller("the bundle of Salt"))?;
         std::fs::read(file).map_err(LinkError::failed)
     }
 

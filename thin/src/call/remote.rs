@@ -191,13 +191,17 @@ impl Link for Remote {
         let manifest = self.manifest()?;
         let environments = manifest.environment(saltenv).into_iter();
         let mut wanted = BTreeMap::new();
-        for (path, entry) in environments.chain(&manifest.environments).flat_map(|env| &env.files) {
+        for (path, entry) in environments
+            .chain(&manifest.environments)
+            .flat_map(|env| &env.files)
+        {
             if let Some(name) = modules::name_in_tree(path) {
                 wanted.entry(name).or_insert(entry);
             }
         }
         self.download(wanted.values().copied())?;
-        let cached = |(name, entry): (&str, _)| Some((name.to_owned(), self.peer.cache().find(entry)?));
+        let cached =
+            |(name, entry): (&str, _)| Some((name.to_owned(), self.peer.cache().find(entry)?));
         Ok(wanted.into_iter().filter_map(cached).collect())
     }
 

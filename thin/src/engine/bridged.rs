@@ -46,7 +46,11 @@ pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec
             tasks[index].need = Some(Need::new("file.accumulated", cause));
         }
     }
-    if faults.is_empty() { Ok(()) } else { Err(faults) }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(faults)
+    }
 }
 
 /// What a state's arguments need: `module.run`, conditions, slots and templates.
@@ -74,8 +78,13 @@ pub fn calls(site: &SiteModules, state: &str, arguments: &Dict) -> Vec<Need> {
             }
         }
     }
-    let is_templated = ["file.", "cmd.", "cron."].iter().any(|it| state.starts_with(it));
-    if let Some(engine) = arguments.get_str("template").filter(|it| is_templated && it != "jinja") {
+    let is_templated = ["file.", "cmd.", "cron."]
+        .iter()
+        .any(|it| state.starts_with(it));
+    if let Some(engine) = arguments
+        .get_str("template")
+        .filter(|it| is_templated && it != "jinja")
+    {
         needs.push(Need::of_task(site, "template", &engine));
     }
     needs.retain(|need| !need.is_guess());

@@ -248,9 +248,7 @@ impl Execution<'_> {
         let chunk = self.task.chunk;
         let mut comment = match chunk.sls.as_str() {
             "" => format!("Specified state '{function}' was not found\n"),
-            sls => format!(
-                "State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n"
-            ),
+            sls => format!("State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n"),
         };
         if let Some(location) = chunk.location() {
             comment += &format!("It is named at {}:{}\n", location.file, location.line);

@@ -26,7 +26,12 @@ use task::Tasks;
 
 /// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
 /// entry for each state that was reached, in order. An error says why none could run.
-pub fn run(host: &Host, chunks: &[Chunk], only: Option<&str>, mode: Mode) -> Result<Dict, Vec<String>> {
+pub fn run(
+    host: &Host,
+    chunks: &[Chunk],
+    only: Option<&str>,
+    mode: Mode,
+) -> Result<Dict, Vec<String>> {
     let mut tasks = Tasks::new(chunks, find_state);
     let steps = tasks.steps(only);
     bridged::prepare(host, &mut tasks, &steps)?;

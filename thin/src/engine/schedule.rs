@@ -34,6 +34,8 @@ struct Started {
     number: Option<usize>,
 }
 
+type Finished = (Started, Entry);
+
 struct Scheduler<'scope, 'run> {
     host: &'run Host,
     tasks: &'run Tasks<'run>,
@@ -51,7 +53,7 @@ struct Scheduler<'scope, 'run> {
     queued: VecDeque<Step>,
     in_flight: usize,
     thread_limit: usize,
-    finished: (Sender<(Started, Entry)>, Receiver<(Started, Entry)>),
+    finished: (Sender<Finished>, Receiver<Finished>),
 }
 
 pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mode: Mode) -> Dict {
@@ -169,10 +171,12 @@ impl<'run> Scheduler<'_, 'run> {
 
     fn requisites(&self, step: Step) -> impl Iterator<Item = Requisite> + use<'run> {
         let all = self.tasks[step.task()].chunk.requisites.iter().copied();
-        all.filter(move |requisite| match (step, requisite.kind) {
-            (Step::Listen(_), _) | (_, RequisiteKind::Listen) => false,
-            (Step::Rehearse(_), RequisiteKind::Prerequired) => false,
-            _ => true,
+        all.filter(move |requisite| {
+            use RequisiteKind::{Listen, Prerequired};
+            !matches!(
+                (step, requisite.kind),
+                (Step::Listen(_), _) | (_, Listen) | (Step::Rehearse(_), Prerequired)
+            )
         })
     }
 

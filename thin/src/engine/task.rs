@@ -57,11 +57,15 @@ impl<'a> Tasks<'a> {
                 tasks[target].dependents.push(index);
             }
         }
-        Self { all: tasks, lowstate: OnceLock::new() }
+        Self {
+            all: tasks,
+            lowstate: OnceLock::new(),
+        }
     }
 
     pub fn lowstate(&self) -> &List {
-        self.lowstate.get_or_init(|| self.iter().map(|task| &task.chunk.low).collect())
+        self.lowstate
+            .get_or_init(|| self.iter().map(|task| &task.chunk.low).collect())
     }
 
     pub fn steps(&self, only: Option<&str>) -> Vec<Step> {

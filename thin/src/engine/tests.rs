@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rsalt_sls::High;
 use rsalt_sls::signatures::has_watch;
 use rsalt_tree::Manifest;
-use rsalt_wire::{Jid, MineQuery, PillarQuery, Progress};
+use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use super::schedule;
 use super::task::Tasks;
@@ -94,13 +94,12 @@ impl Link for Recorder {
 }
 
 fn host_with(pillar: Result<Dict, LinkError>) -> (Host, Arc<Recorder>) {
-    let call = Call {
-        id: "web1".to_owned(),
-        jid: Jid::now(),
-        opts: Dict::new(),
-        grains: Dict::new(),
-        state_dir: "/nonexistent".into(),
-    };
+    let call = Call::local(
+        "web1".to_owned(),
+        Dict::new(),
+        Dict::new(),
+        "/nonexistent".into(),
+    );
     let recorder = Arc::new(Recorder {
         call,
         pillar,

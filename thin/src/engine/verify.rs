@@ -28,13 +28,21 @@ pub fn check_states(host: &Host, states: Vec<Dict>) -> Result<Vec<Dict>> {
         let arguments = state.get_dict("arguments").unwrap_or_default();
         let site = &host.link().call().modules;
         let own = Need::of_state(site, &function, &arguments).filter(|need| !need.is_guess());
-        for need in own.iter().chain(&bridged::calls(site, &function, &arguments)) {
+        for need in own
+            .iter()
+            .chain(&bridged::calls(site, &function, &arguments))
+        {
             found.push(dict! { "index" => index, "bridged" => &need.subject, "cause" => need.cause.to_string() });
         }
         if own.is_some() {
             continue;
         }
-        for Fault { fails, argument, message } in faults(&function, &arguments) {
+        for Fault {
+            fails,
+            argument,
+            message,
+        } in faults(&function, &arguments)
+        {
             found.push(dict! { "index" => index, "fails" => fails, "argument" => argument, "message" => message });
         }
     }

@@ -9,7 +9,9 @@ pub static FUNCTIONS: Family<Function> = Family::new("sdb", &[GET]);
 /// Any other text is returned as it is, unless `strict` is set.
 #[function(read_only)]
 pub fn get(host: &Host, uri: String, strict: bool) -> Result<Value> {
-    let parts = uri.strip_prefix("sdb://").and_then(|rest| rest.split_once('/'));
+    let parts = uri
+        .strip_prefix("sdb://")
+        .and_then(|rest| rest.split_once('/'));
     let profile = match parts {
         Some((name, _)) => match host.option(name) {
             None => host.pillar()?.get(name),
@@ -23,7 +25,8 @@ pub fn get(host: &Host, uri: String, strict: bool) -> Result<Value> {
             Ok(std::env::var(key).ok().into())
         }
         (Some((_, key)), Some(driver)) => {
-            let request = dict! {"name" => driver, "key" => key, "profile" => profile, "secret" => true};
+            let request =
+                dict! {"name" => driver, "key" => key, "profile" => profile, "secret" => true};
             bridge::perform(host, "sdb", request).map_err(|error| Error::new(error.message))
         }
         _ if strict => bail!("'{uri}' is not sdb://PROFILE/KEY, or its profile has no driver"),

@@ -79,7 +79,9 @@ fn literal(shown: &str) -> Value {
 pub fn doc(host: &Host, #[arg(rest)] args: Vec<String>) -> Result<Dict> {
     let found = docs(manual::functions(), &args)?;
     let site = &host.link().call().modules;
-    let needs = args.iter().filter_map(|name| Need::of_function(site, name, []));
+    let needs = args
+        .iter()
+        .filter_map(|name| Need::of_function(site, name, []));
     for need in needs.filter(|need| !need.is_guess() && !need.subject.contains('*')) {
         if let Outcome::Done(described) = bridge::describe(host, "modules", &need)? {
             found.insert(need.subject, described.doc);

@@ -102,9 +102,13 @@ impl Host {
         match bridge::call(self, &need, args.clone()) {
             Ok(Outcome::Done(result)) => Ok(result),
             // A site's module that does not load leaves the name to us, as it would to Salt.
-            Ok(Outcome::Missing(_)) if exists(name) || need.is_guess() => self.call_native(name, args),
+            Ok(Outcome::Missing(_)) if exists(name) || need.is_guess() => {
+                self.call_native(name, args)
+            }
             Ok(Outcome::Missing(reason)) => Err(Error::of_kind(ErrorKind::Unknown, reason)),
-            Err(error) if error.kind == ErrorKind::NoBridge && need.is_guess() => Err(not_available(name)),
+            Err(error) if error.kind == ErrorKind::NoBridge && need.is_guess() => {
+                Err(not_available(name))
+            }
             Err(error) => Err(error),
         }
     }
@@ -116,7 +120,8 @@ impl Host {
             Ok(outcome) => matches!(outcome, Outcome::Done(_)),
             Err(_) => !need.is_guess(),
         };
-        exists(name) || Need::of_function(&self.link().call().modules, name, []).is_some_and(described)
+        exists(name)
+            || Need::of_function(&self.link().call().modules, name, []).is_some_and(described)
     }
 
     /// Never uses the bridge.

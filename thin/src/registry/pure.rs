@@ -110,7 +110,11 @@ impl Functions for Host {
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.link().call().modules.defining("modules", name).is_some()
+        self.link()
+            .call()
+            .modules
+            .defining("modules", name)
+            .is_some()
     }
 
     fn has_watch(&self, family: &str) -> bool {

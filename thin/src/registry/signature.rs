@@ -69,7 +69,9 @@ impl Signature {
     /// Whether only Salt honours an argument with this value.
     pub fn refuses(&'static self, name: &str, value: &Value) -> bool {
         let is_meant = |default: bool| !value.is_none() && value.is_truthy() != default;
-        self.unsupported.iter().any(|row| row.0 == name && is_meant(row.1))
+        self.unsupported
+            .iter()
+            .any(|row| row.0 == name && is_meant(row.1))
             || self.groups().any(|group| group.refuses(name, value))
     }
 

@@ -173,7 +173,10 @@ impl Call {
                 _ => true,
             };
             if !is_known {
-                run.warn(format!("{} has no argument '{key}', so it was ignored", self.name));
+                run.warn(format!(
+                    "{} has no argument '{key}', so it was ignored",
+                    self.name
+                ));
             }
             is_known
         });

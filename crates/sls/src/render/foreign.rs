@@ -20,7 +20,9 @@ pub fn render(
     request.insert("sls", source.sls.as_deref().unwrap_or_default());
     request.extend(data.map(|data| ("data", data)));
     let first_line = source.text.lines().next().unwrap_or_default();
-    let offset = first_line.find(name).filter(|_| first_line.starts_with("#!"));
+    let offset = first_line
+        .find(name)
+        .filter(|_| first_line.starts_with("#!"));
     let place = offset.map(|offset| source.location(offset, name.len()));
     let made = context.functions.bridge(context, "render", request);
     made.map_err(|error| match error {
@@ -44,7 +46,9 @@ pub fn template(
     let fault = match context.functions.bridge(context, "template", request) {
         Ok(Value::Str(text)) => return Ok(text.to_string()),
         Ok(_) => format!("The template {} did not return text", source.name),
-        Err(CallError::Unknown(_)) => format!("Specified template format {engine} is not supported"),
+        Err(CallError::Unknown(_)) => {
+            format!("Specified template format {engine} is not supported")
+        }
         Err(CallError::Failed(why)) => why,
     };
     Err(Diagnostic::error(fault))

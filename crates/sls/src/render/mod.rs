@@ -192,8 +192,9 @@ fn run(
             }
             (Renderer::Gpg, Some(node)) => data = Some(gpg::decrypt_node(context, node, &text)?),
             (_, Some(_)) => {
-                let fault =
-                    Diagnostic::error("`jinja`, `yaml` and `json` read text, and cannot follow a renderer that gives data");
+                let fault = Diagnostic::error(
+                    "`jinja`, `yaml` and `json` read text, and cannot follow a renderer that gives data",
+                );
                 return Err(fault.at(source.location(0, usize::MAX)));
             }
             (Renderer::Jinja, None) => {

@@ -137,7 +137,10 @@ impl Request {
             } else {
                 Mode::Real
             };
-            engine::run(&host, &chunks, only, mode).map_err(|messages| Refusal { messages, retcode: COMPILER_ERROR })
+            engine::run(&host, &chunks, only, mode).map_err(|messages| Refusal {
+                messages,
+                retcode: COMPILER_ERROR,
+            })
         };
         let report = attempt();
         runs.0.fetch_sub(1, Ordering::Relaxed);

@@ -80,11 +80,10 @@ pub(super) fn own_addresses() -> Dict {
     let (fqdn, interfaces) = (names::fqdn(), net::interfaces().unwrap_or_default());
     let resolved = |version| {
         let is_used = !net::addresses(&interfaces, version).is_empty();
-        texts(
-            is_used
-                .then(|| names::resolve(&fqdn, Some(version)).addresses)
-                .unwrap_or_default(),
-        )
+        texts(match is_used {
+            true => names::resolve(&fqdn, Some(version)).addresses,
+            false => Default::default(),
+        })
     };
     dict! { "fqdn_ip4" => resolved(4), "fqdn_ip6" => resolved(6) }
 }

@@ -203,8 +203,9 @@ impl Options {
             .clone()
             .with_saltenv(self.saltenv.as_deref())
             .context()?;
-        let render =
-            |text: &str| render_by_engine(&context, engine, &Source::text("cmd", text), &Dict::new());
+        let render = |text: &str| {
+            render_by_engine(&context, engine, &Source::text("cmd", text), &Dict::new())
+        };
         let cwd = self
             .cwd
             .as_ref()

@@ -222,11 +222,10 @@ pub fn owner(host: &Host, #[arg(rest)] paths: Vec<String>) -> Result<Value> {
     ))
 }
 
+type FilesByPackage = BTreeMap<String, Vec<String>>;
+
 /// The files of each named package, or of all, and what could not be listed.
-fn files_by_package(
-    host: &Host,
-    mut names: Vec<String>,
-) -> Result<(BTreeMap<String, Vec<String>>, Vec<String>)> {
+fn files_by_package(host: &Host, mut names: Vec<String>) -> Result<(FilesByPackage, Vec<String>)> {
     let manager = Packages::of(host, &Options::defaults()?)?.manager;
     if names.is_empty() {
         names.extend(host.fact::<Inventory>()?.installed.keys().cloned());
