@@ -1,5 +1,7 @@
 //! The tests that go through the real binaries. They need root and `scripts/setup`.
 
+mod api;
+mod bridge;
 mod command_line;
 mod commands;
 mod convergence;
@@ -11,16 +13,19 @@ mod fleet;
 mod host_facts;
 mod hostile;
 mod jobs;
+mod library;
 mod lifetime;
 mod mixed_cpus;
 mod mysql_returner;
 mod outcome;
 mod packages;
+mod persist;
 mod rollout;
 mod scale;
 mod services;
 mod serving;
 mod shim;
+mod sources;
 mod ssh;
 mod targets;
 mod templates;

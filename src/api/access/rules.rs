@@ -146,8 +146,13 @@ impl Grant {
         let allows = |limit: &Option<Regex>, given: Option<&Value>| {
             given.is_some_and(|value| limit.iter().all(|rule| fits(rule, &value.to_string())))
         };
+        // Salt lets further arguments pass, though `shell=` or `env=` change what a command does.
+        let has_others =
+            args.positional.len() > self.args.len() || args.named.len() > self.kwargs.len();
+        let is_limited = !self.args.is_empty() || !self.kwargs.is_empty();
         let mut by_place = self.args.iter().enumerate();
         fits(&self.function, work.function())
+            && !(is_limited && has_others)
             && by_place.all(|(place, limit)| allows(limit, args.positional.get(place)))
             && (self.kwargs.iter()).all(|(name, limit)| allows(limit, args.named.get(name)))
     }

@@ -111,6 +111,28 @@ impl Site {
             .write("pillar/data.sls", sls)
     }
 
+    /// Gives the site what `rsalt-run bridge.bundle` makes. That is run once, and kept.
+    pub fn with_bundle(&self) -> &Self {
+        let shared = paths::test_home().join("bundle");
+        let lock = fs::File::create(shared.with_extension("lock")).expect("make a lock file");
+        lock.lock().expect("lock the bundle");
+        if !shared.join("made").exists() {
+            fs::create_dir_all(&shared).expect("make the bundle's folder");
+            fs::write(
+                shared.join("master"),
+                format!("root_dir: {0}\ncachedir: {0}\n", shared.display()),
+            )
+            .expect("write a config");
+            // pip gets this process's environment, which may name its index.
+            let mut command = Command::new(paths::program("rsalt-run"));
+            let made = Ran::of(command.arg("-c").arg(&shared).arg("bridge.bundle")).ok();
+            fs::write(shared.join("made"), made.stdout).expect("note the bundle");
+        }
+        std::os::unix::fs::symlink(shared.join("bundle-1"), self.path("cache/bundle-1"))
+            .expect("link the bundle");
+        self
+    }
+
     /// Copies in a folder of the repository that holds `salt/` and `pillar/`.
     pub fn copy_trees(&self, folder: &str) -> &Self {
         let source = paths::repository().join(folder).join(".");

@@ -22,6 +22,7 @@ pub struct Case {
     pub host: Kind,
     pub layers: Vec<String>,
     pub salt: Salt,
+    pub bundle: bool,
     pub roster: Map<String, Value>,
     pub master: String,
     pub setup: String,

@@ -91,6 +91,9 @@ fn make_site(case: &Case, host: &Host, thin_is_ready: bool) -> Site {
     let mut site = Site::new(&[]);
     site.add(host.name(), host, settings.into());
     site.append("master", &case.master);
+    if case.bundle {
+        site.with_bundle();
+    }
     if let Some(folder) = &case.site {
         site.copy_trees(folder);
     }

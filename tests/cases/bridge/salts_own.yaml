@@ -1,0 +1,41 @@
+about: Salt's states and functions, and modules that import Salt, run from the bundle
+bundle: true
+setup: mkdir -p /srv/app; echo one >/srv/app/data; touch /etc/aliases
+files:
+  _utils/words.py: |
+    def shout(text):
+        return text.upper()
+  _modules/shop.py: |
+    import salt.utils.stringutils
+    from salt.exceptions import CommandExecutionError
+
+    def motto():
+        text = __salt__["cp.get_file_str"]("salt://motto")
+        return __utils__["words.shout"](salt.utils.stringutils.to_str(text)).strip()
+  _states/shop.py: |
+    import salt.utils.platform
+
+    def sign(name):
+        return __states__["file.managed"](name, source="salt://motto", template="jinja")
+  motto: "open at {{ pillar.hour }}\n"
+pillar: {hour: 9}
+sls: |
+  /srv/app/link:
+    file.hardlink:
+      - target: /srv/app/data
+  /srv/app/decoded:
+    file.decode:
+      - encoded_data: aGVsbG8K
+      - onchanges: [file: /srv/app/link]
+  /srv/app/sign:
+    shop.sign
+  native-after:
+    cmd.run:
+      - name: cat /srv/app/link
+      - onchanges: [shop: /srv/app/sign]
+steps: [dry, first, second]
+calls:
+  - shop.motto
+  - aliases.set_target root deploy
+  - aliases.list_aliases
+probe: grep -r . /srv /etc/aliases | sort
