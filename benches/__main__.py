@@ -61,6 +61,7 @@ def main() -> int:
         kit=(arguments.kit or machine.build_kit()).resolve(),
         quick=arguments.quick,
     )
+    machine.make_bundle(settings.programs)
     machine.leave_network()
     machine.allow_many_files()
 

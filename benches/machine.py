@@ -10,7 +10,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from .settings import PEERS, REPOSITORY, SALT, site_packages
+from .settings import BUNDLE, PEERS, REPOSITORY, SALT, site_packages
 
 CLONE_NEWNET = 0x40000000
 
@@ -34,6 +34,14 @@ def build_kit() -> Path:
     targets = ["--bin", "fleet", "--example", "light-hosts"]
     prepare("cargo", "build", "--workspace", *targets)
     return target_folder() / "debug"
+
+
+def make_bundle(programs: Path) -> None:
+    """It is fetched once, and shared with the tests."""
+    if not (BUNDLE / "bundle-1").exists():
+        BUNDLE.mkdir(exist_ok=True)
+        (BUNDLE / "master").write_text(f"root_dir: {BUNDLE}\ncachedir: {BUNDLE}\n")
+        prepare(programs / "rsalt-run", "-c", BUNDLE, "bridge.bundle")
 
 
 def target_folder() -> Path:

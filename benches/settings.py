@@ -10,6 +10,7 @@ PAGE = REPOSITORY / "docs/performance.md"
 TEST_HOME = Path(os.environ.get("RSALT_TEST_HOME", "/var/tmp/rsalt-test"))
 SALT = TEST_HOME / "salt"
 PEERS = TEST_HOME / "peers"
+BUNDLE = TEST_HOME / "bundle"
 KEY = TEST_HOME / "layers/key/id_ed25519"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from ..figures import Measured
 from ..settings import Settings
 from . import (
+    api,
     big_file,
+    bridge,
     compiler,
     crowd,
     growth,
     job_store,
     latency,
     login,
+    persist,
     roster,
     scale,
     tree,
@@ -21,6 +24,7 @@ from . import (
 ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
     "ping": login.ping,
     "rsa": login.with_rsa,
+    "persist": persist.repeated_ping,
     "contact": login.first_contact,
     "tree": tree.beside_salt,
     "latency": latency.round_trips,
@@ -34,6 +38,9 @@ ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
     "big-file": big_file.streaming,
     "recording": job_store.recording,
     "lookup": job_store.lookup,
+    "bridge": bridge.twenty_states,
+    "api": api.many_jobs,
+    "api-memory": api.memory,
     "mitogen": tree.beside_mitogen,
     "pyinfra": tree.beside_pyinfra,
     "ansible": tree.beside_ansible,

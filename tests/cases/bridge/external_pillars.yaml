@@ -20,7 +20,8 @@ pillar_files:
     users: [__: remove, bob]
     seen: {{ stack.users | length }}
 calls:
-  - pillar.get shop
+  - pillar.keys shop
+  - pillar.get shop:port
   - pillar.get asked
   - pillar.get users
   - pillar.get next_port

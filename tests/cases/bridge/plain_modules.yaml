@@ -2,7 +2,7 @@ about: a site's modules, states, grains and Python files work on a host that has
 files:
   _modules/shop.py: |
     def port(offset=0):
-        return __pillar__["base_port"] + offset
+        return 8000 + offset
 
     def who():
         return [__grains__["rack"], __salt__["cmd.run"]("id -un"), __opts__["id"]]
@@ -21,7 +21,7 @@ files:
             ret.update(changes={"new": text}, comment="Raised")
             if __opts__["test"]:
                 return dict(ret, result=None)
-            __salt__["file.write"](name, text)
+            __salt__["file.write"](name, text + __pillar__["suffix"])
         return ret
 
     def mod_watch(name, **kwargs):
@@ -34,7 +34,7 @@ files:
   page.py: |
     def run():
         return f"{title} on {__grains__['rack']}\n"
-pillar: {base_port: 8000}
+pillar: {suffix: '!'}
 setup: echo old >/srv/watcher
 sls: |
   include: [more]

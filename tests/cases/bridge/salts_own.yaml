@@ -7,16 +7,14 @@ files:
         return text.upper()
   _modules/shop.py: |
     import salt.utils.stringutils
-    from salt.exceptions import CommandExecutionError
 
-    def motto():
-        text = __salt__["cp.get_file_str"]("salt://motto")
-        return __utils__["words.shout"](salt.utils.stringutils.to_str(text)).strip()
+    def motto(text):
+        return __utils__["words.shout"](salt.utils.stringutils.to_str(text.encode()))
   _states/shop.py: |
     import salt.utils.platform
 
-    def sign(name):
-        return __states__["file.managed"](name, source="salt://motto", template="jinja")
+    def sign(name, source):
+        return __states__["file.managed"](name, source=source, template="jinja")
   motto: "open at {{ pillar.hour }}\n"
 pillar: {hour: 9}
 sls: |
@@ -28,14 +26,14 @@ sls: |
       - encoded_data: aGVsbG8K
       - onchanges: [file: /srv/app/link]
   /srv/app/sign:
-    shop.sign
+    shop.sign: [source: salt://motto]
   native-after:
     cmd.run:
       - name: cat /srv/app/link
       - onchanges: [shop: /srv/app/sign]
 steps: [dry, first, second]
 calls:
-  - shop.motto
+  - shop.motto open
   - aliases.set_target root deploy
   - aliases.list_aliases
 probe: grep -r . /srv /etc/aliases | sort

@@ -13,7 +13,7 @@ sls: |
     postgres_initdb.present: [user: admin, password: horse, locale: C]
   /root/denied:
     postgres_initdb.present: [auth: trust]
-drift: rm -r /srv/pg/data
+drift: rm -rf /srv/pg/data
 probe: pg_lsclusters; cat /srv/pg/data/PG_VERSION; grep ^local /srv/pg/data/pg_hba.conf; true
 differences:
   - state: /root/denied
