@@ -1,6 +1,6 @@
 //! Salt's log levels and line formats, on stderr and in a file.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -139,10 +139,12 @@ impl Outlets {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    path.parent().map(fs::create_dir_all).transpose()?;
+    path.parent()
+        .map(crate::serve::make_private_dir)
+        .transpose()?;
     File::options()
         .create(true)
         .append(true)
-        .mode(0o640)
+        .mode(0o600)
         .open(path)
 }

@@ -147,6 +147,7 @@ impl Launch {
         canceller: Canceller,
     ) {
         let (mut at_work, mut signals) = (HashSet::new(), JoinSet::new());
+        let mut unread = Vec::new();
         loop {
             let event = tokio::select! {
                 biased;
@@ -167,6 +168,14 @@ impl Launch {
                 _ => {}
             }
             let Some(event) = event else { break };
+            // A job that is to be terminated must not wait for its reader.
+            tokio::select! {
+                biased;
+                room = reader.reserve(), if unread.is_empty() => drop(room.map(|it| it.send(event))),
+                () = canceller.terminate.cancelled() => unread.push(event),
+            }
+        }
+        for event in unread {
             let _ = reader.send(event).await;
         }
         while signals.join_next().await.is_some() {}

@@ -117,14 +117,12 @@ async fn a_job_is_terminated_and_a_bad_one_is_refused() {
         .unwrap();
     assert_eq!(refused.kind(), ErrorKind::NoHosts);
 
-    let job = Job::new("*", "cmd.run")
-        .arg("touch /srv/began; sleep 600")
-        .batch(1);
+    let job = Job::new("*", "cmd.run").arg("tail -f /dev/null").batch(1);
     let run = controller.start(job).await.unwrap();
-    tokio::task::block_in_place(|| host.wait_until("test -e /srv/began"));
+    tokio::task::block_in_place(|| host.wait_until("grep -qs '^tail' /proc/[0-9]*/comm"));
     run.canceller().terminate();
+    tokio::task::block_in_place(|| host.wait_until("! grep -qs '^tail' /proc/[0-9]*/comm"));
     let summary = run.finish().await;
     assert_ne!(summary.hosts["web1"].outcome, Outcome::Ok);
     assert_eq!(summary.hosts["web2"].cause.as_deref(), Some("untouched"));
-    host.wait_until("! grep -qs '^sleep' /proc/[0-9]*/comm");
 }

@@ -1,5 +1,8 @@
 //! `--persist`: what is held, and what is never served stale.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
 use rsalt_testkit::{Host, Ran, Site, program};
 use serde_json::{Value, json};
 
@@ -82,4 +85,22 @@ fn a_new_roster_a_lost_link_or_old_age_brings_a_new_login() {
         &["--persist=60", "--persist-max-age=1", "web1", "test.ping"],
     )
     .is("not-connected/auth", "");
+}
+
+#[test]
+fn another_user_cannot_reach_a_held_connection() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let held = Held(&site);
+    held.call(&["test.ping"]);
+    let mut open_up = Command::new("chmod");
+    Ran::of(
+        open_up
+            .arg("755")
+            .args([site.folder(), &site.path("cache")]),
+    )
+    .ok();
+    let list_as = |user: u32| Ran::of(Command::new("ls").arg(site.path("cache/persist")).uid(user));
+    assert_ne!(list_as(0).ok().stdout, "");
+    assert!(list_as(65534).exits(2).stderr.contains("cache/persist"));
 }

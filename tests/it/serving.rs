@@ -224,7 +224,7 @@ look:
         .write("salt/app/head.txt", "{% include 'app' ~ '/inner.txt' %}")
         .write("salt/app/inner.txt", "innermost")
         .write("salt/app/unused.txt", "unused");
-    site.rsalt(&["web1", "state.apply", "app"]).ok();
+    site.rsalt(&["*", "state.apply", "app"]).ok();
     assert_eq!(host.read("/srv/out").trim(), "innermost");
     assert_eq!(
         host.run("grep -r ^unused /var/lib/rsalt/files-1").stdout,

@@ -85,7 +85,8 @@ fn no_command_runs_and_unanswered_calls_are_named() {
         "json",
     ];
     let report = check(&site, &answered).ok().json();
-    let expected = json!({"result": true, "states": {"web1": 1}, "errors": [], "warnings": [], "unanswered": []});
+    let expected = json!({"result": true, "states": {"web1": 1}, "errors": [], "warnings": [],
+        "unanswered": [], "native": ["cmd.run", "test.nop"], "bridge": {}});
     assert_eq!(report, expected);
     assert!(!site.path("touched").exists());
 }
@@ -144,7 +145,10 @@ fn cached_grains_stand_in_for_the_host() {
     site.rsalt(&["web1", "grains.items"]).ok();
     let connections = host.connections();
     let told = check(&site, &["web1", "plain,costly"]).ok().stdout;
-    assert_eq!(told, "Checked 2 states on 1 host: 0 errors, 0 warnings\n");
+    assert_eq!(
+        told,
+        "Native: test.nop\nChecked 2 states on 1 host: 0 errors, 0 warnings\n"
+    );
     assert_eq!(host.connections(), connections);
 }
 

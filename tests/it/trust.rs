@@ -6,7 +6,7 @@ use std::process::Command;
 use rsalt_testkit::{Host, PASSWORD, Ran, Site};
 use serde_json::json;
 
-use crate::outcome::{run, run_all};
+use crate::outcome::run;
 
 #[test]
 fn roster_fields_stay_text_on_both_machines() {
@@ -20,7 +20,7 @@ fn roster_fields_stay_text_on_both_machines() {
     let remote = "touch /marks/x";
     let traps = |command: &str| format!("a$({command})`{command}`';{command};'\";{command};\"");
 
-    let mut expected = 1;
+    let mut reached = 0;
     for transport in ["embedded", "openssh"] {
         let proxied = ["ProxyCommand=true %h %r %n"];
         let cases = [
@@ -37,24 +37,17 @@ fn roster_fields_stay_text_on_both_machines() {
             json!({"user": "deploy", "sudo": true, "sudo_user": traps(remote)}),
             json!({"ssh_pre_flight": site.path("flight"), "ssh_pre_flight_args": [traps(remote)]}),
         ];
-        for (number, mut fields) in cases.into_iter().enumerate() {
+        for mut fields in cases {
             fields["transport"] = transport.into();
-            site.add(
-                &format!("{transport}{number}{}", traps(remote)),
-                &host,
-                fields,
-            );
-            expected += 1;
+            site.add(&traps(remote), &host, fields);
+            let args = ["a*", "cmd.run", "true", "--pre-flight", "--retries=0"];
+            reached += usize::from(site.rsalt(&args).code == 0);
         }
     }
-    let all = run_all(
-        &site,
-        &["*", "cmd.run", "true", "--pre-flight", "--retries=0"],
+    assert!(
+        reached >= 8,
+        "the texts reached the host only {reached} times"
     );
-
-    assert_eq!(all.len(), expected);
-    let succeeded = all.values().filter(|ended| ended.outcome() == "ok").count();
-    assert!(succeeded >= 9, "the texts must reach the host: {all:#?}");
     assert_eq!(host.sh("ls /marks"), "");
     assert!(!site.path("marks/x").exists());
 }

@@ -20,9 +20,16 @@ pillar_files:
     users: [__: remove, bob]
     seen: {{ stack.users | length }}
 calls:
-  - pillar.keys shop
+  - pillar.get shop:open
   - pillar.get shop:port
   - pillar.get asked
   - pillar.get users
   - pillar.get next_port
   - pillar.get seen
+  - pillar.get shop:key
+differences:
+  - step: call 7
+    field: return
+    because: salt-ssh cannot print the bytes that its file_tree gives
+    ours: secret
+  - {step: call 7, field: exit, because: the same, ours: 0}

@@ -33,7 +33,7 @@ files:
         return {"/srv/more": {"file.managed": [{"contents": f"{port} {__grains__['rack']}"}]}}
   page.py: |
     def run():
-        return f"{title} on {__grains__['rack']}\n"
+        return f"{context['title']} on {__grains__['rack']}\n"
 pillar: {suffix: '!'}
 setup: echo old >/srv/watcher
 sls: |

@@ -31,3 +31,12 @@ probe: |
   for repo in /srv/* /home/deploy/app; do
     echo "$repo $(stat -c %U $repo) $(git -C $repo log -1 --format=%s) $(git -C $repo status -sb)"
   done 2>/dev/null
+differences:
+  - {step: dry, state: switched, field: comment, because: Salt says twice that the tracking branch would be set}
+  - step: second
+    state: mirror
+    field: comment
+    because: &fetch Salt tells of a fetch that brought nothing
+    ours: Repository /srv/mirror is up-to-date
+  - {step: second, state: shallow, field: comment, because: *fetch, ours: Repository /home/deploy/app is up-to-date}
+  - {step: second, state: shallow, field: changes, because: Salt fetches a tag that the shallow clone left out}

@@ -40,3 +40,7 @@ drift: git -C /srv/pinned checkout -q main; git -C /srv/origin config --unset a.
 probe: |
   for repo in /srv/*; do echo "$repo $(git -C $repo log -1 --format=%s) $(git -C $repo status -sb)"; done 2>/dev/null
   git -C /srv/origin config --get-regexp '^a\.'; cat /home/deploy/.gitconfig 2>/dev/null; true
+differences:
+  - {step: first, state: a.gone, field: result, because: &crash Salt removes the key and then crashes, ours: true}
+  - {step: first, state: a.gone, field: changes/a.gone, because: *crash, ours: ['yes']}
+  - {step: first, state: a.gone, field: comment, because: *crash, ours: Value(s) successfully unset}

@@ -1,7 +1,7 @@
 about: clusters and bare data directories are created and removed
 salt: 3006
 layers: [postgres]
-setup: install -d -o postgres /srv/pg
+setup: install -d -o postgres /srv/pg; ln -s /usr/lib/postgresql/15/bin/initdb /usr/bin/
 sls: |
   second:
     postgres_cluster.present: [version: '15', port: 5440, encoding: UTF8, locale: C]

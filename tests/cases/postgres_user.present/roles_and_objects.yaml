@@ -70,7 +70,12 @@ probe: |
   SQL
   PGPASSWORD=horse psql -h 127.0.0.1 -U modern -Atc 'SELECT user' postgres 2>/dev/null || echo refused
   PGPASSWORD="top secret" psql -h 127.0.0.1 -U app -Atc 'SELECT user' postgres 2>/dev/null || echo refused
+mask: ['hstore\|1\.\d']
 differences:
+  - {state: hstore, field: result, because: &fails Salt fails to upgrade an extension}
+  - {state: hstore, field: changes, because: *fails}
+  - {state: hstore, field: comment, because: *fails}
+  - {step: first, state: hstore, field: changes/hstore, because: *fails, ours: Upgraded}
   - state: orphan
     field: comment
     because: Salt leaves out the server's reason

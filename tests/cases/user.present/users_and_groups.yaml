@@ -48,6 +48,7 @@ probe: |
   tail -n 13 /etc/passwd /etc/group
   tail -n 10 /etc/shadow | cut -d: -f1,2,4-
   stat -c '%n %U %a' /home/* /srv/* 2>/dev/null || true
+mask: ['fred:\$y\$[^:]*']
 differences:
   - state: twin
     field: comment

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The driver that Salt's mysql module needs. rsalt-ssh does not use it.
+# The libraries that Salt's mysql module needs. rsalt-ssh does not use them.
 
 apt-get update
-apt-get install python3-pymysql
+apt-get install python3-pymysql python3-sqlparse

@@ -99,6 +99,8 @@ def render(runtime: Runtime, request: dict[str, Any]) -> Any:
 
 def template(runtime: Runtime, request: dict[str, Any]) -> Any:
     variables = {"saltenv": request["saltenv"], **request["variables"]}
+    if request["name"] == "py":
+        variables["context"] = request["variables"]
     with tempfile.TemporaryDirectory(dir=runtime.setup["site"]) as folder:
         path = source_file(folder, request)
         return runtime.template(request["name"], path, variables)

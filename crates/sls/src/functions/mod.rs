@@ -59,3 +59,40 @@ pub fn find(name: &str) -> Option<&'static Function> {
 }
 
 pub(crate) use target::IFELSE;
+
+#[cfg(test)]
+mod tests {
+    use rsalt_value::{Args, Value, dict, list};
+
+    use crate::{Context, filters};
+
+    /// A function that reads a parameter which its signature lacks panics in this build.
+    #[test]
+    fn no_function_or_filter_panics_on_any_kind_of_argument() {
+        let context = Context {
+            pillar: dict! {"a" => dict! {"a" => 1}},
+            ..Context::default()
+        };
+        let kinds: [Value; 5] = [
+            "a".into(),
+            2.into(),
+            list!["a"].into(),
+            dict! {"a" => 1}.into(),
+            Value::None,
+        ];
+        for function in super::all().chain(filters::all()) {
+            for (first, rest) in kinds
+                .iter()
+                .flat_map(|it| kinds.iter().map(move |rest| (it, rest)))
+            {
+                for count in 0..5 {
+                    let values = [first].into_iter().chain([rest; 4]).take(count);
+                    let args = values.fold(Args::new(), |args, value| args.arg(value.deep_copy()));
+                    let _ = function.call(&context, args);
+                }
+            }
+        }
+        let keys = context.call("pillar.keys", Args::new().arg("a"));
+        assert_eq!(keys, Ok(list!["a"].into()));
+    }
+}

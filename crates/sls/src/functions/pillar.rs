@@ -81,7 +81,12 @@ fn raw(call: &Call<'_>) -> Result<Value> {
 }
 
 fn keys(call: &Call<'_>) -> Result<Value> {
-    match find(call)?.ok_or_else(|| not_found(call))? {
+    let found = lookup(
+        call.context.pillar.clone(),
+        &call.get("key"),
+        &call.text("delimiter")?,
+    );
+    match found.ok_or_else(|| not_found(call))? {
         Value::Dict(dict) => Ok(dict.keys().into()),
         _ => Err(format!("Pillar value in key {} is not a dict", call.get("key")).into()),
     }

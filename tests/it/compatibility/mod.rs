@@ -1,0 +1,198 @@
+//! What programs and stored data may count on. The files beside this one may be added to, and
+//! what is in them never changes. `library.rs` and `command_line.rs` fix the events and exit codes.
+
+use std::fs;
+use std::time::Duration;
+
+use rsalt_ssh::{
+    Canceller, Controller, ControllerBuilder, Error, ErrorKind, Job, Outcome, Run, StateOutcome,
+    Target,
+};
+use rsalt_testkit::{Host, Ran, Site, program, repository};
+use serde_json::{Value, json};
+
+use crate::outcome::run;
+
+fn sample(name: &str) -> Vec<u8> {
+    fs::read(repository().join("tests/it/compatibility").join(name)).unwrap()
+}
+
+fn text(name: &str) -> String {
+    String::from_utf8(sample(name)).unwrap()
+}
+
+fn runner(site: &Site, args: &[&str]) -> Ran {
+    Ran::of(
+        site.command_for(program("rsalt-run"))
+            .arg("--out=json")
+            .args(args),
+    )
+}
+
+/// Every key of `old` is in `new`. With `exact` the values are equal, and else their types are.
+#[track_caller]
+fn assert_kept(old: &Value, new: &Value, exact: bool, place: &str) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (key, value) in old {
+                let found = new
+                    .get(key)
+                    .unwrap_or_else(|| panic!("{place}/{key} is gone"));
+                assert_kept(value, found, exact, &format!("{place}/{key}"));
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (old, new) in old.iter().zip(new) {
+                assert_kept(old, new, exact, place);
+            }
+        }
+        _ if exact || old.is_array() => assert_eq!(old, new, "{place}"),
+        _ => assert_eq!(
+            std::mem::discriminant(old),
+            std::mem::discriminant(new),
+            "{place}"
+        ),
+    }
+}
+
+#[test]
+fn every_flag_function_and_route_is_still_there() {
+    let site = Site::new(&[]);
+    let file = |path: &str| fs::read_to_string(repository().join(path)).unwrap();
+    for line in text("names.txt").lines() {
+        let (owner, names) = line.split_once(": ").unwrap();
+        let listing = match owner {
+            "routes" => file("src/api/web/openapi.yaml"),
+            "native" => file("docs/functions.md"),
+            _ => {
+                Ran::of(site.command_for(program(owner)).arg("--help"))
+                    .ok()
+                    .stdout
+            }
+        };
+        let words = Vec::from_iter(listing.split([' ', ',', ':', '\n', '`', '(', '[', ']']));
+        for name in names.split(' ') {
+            assert!(words.contains(&name), "{owner} has lost {name}");
+        }
+    }
+}
+
+#[test]
+fn json_keeps_its_shapes() {
+    let host = Host::debian();
+    let mut site = Site::new(&[&host]);
+    site.add_entry("down", json!({"host": "127.0.0.1", "port": 1}));
+    site.write("salt/top.sls", "base: {'*': [app]}")
+        .write("salt/app.sls", "a: test.succeed_with_changes");
+    let shapes: Value = serde_json::from_str(&text("shapes.json")).unwrap();
+    for (command, old) in shapes.as_object().unwrap() {
+        let mut words = command.split(' ');
+        let ran = Ran::of(site.command_for(program(words.next().unwrap())).args(words));
+        let documents = serde_json::Deserializer::from_str(&ran.stdout).into_iter::<Value>();
+        let new =
+            json!({"exit": ran.code, "stdout": Vec::from_iter(documents.map(Result::unwrap))});
+        assert_eq!(old["exit"], new["exit"], "{command}: {ran}");
+        assert_kept(old, &new, false, command);
+    }
+}
+
+#[test]
+fn what_format_1_stored_still_opens() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.append("master", "keep_jobs_seconds: 0\n");
+    let store = rusqlite::Connection::open(site.path("cache/jobs.sqlite")).unwrap();
+    store.execute_batch(&text("format-1/jobs.sql")).unwrap();
+    drop(store);
+    site.write(
+        "cache/grains-1/web1.json",
+        sample("format-1/cached-grains.json"),
+    );
+    host.sh("mkdir -m 700 /var/lib/rsalt /var/lib/rsalt/jobs");
+    host.write("/var/lib/rsalt/grains.json", sample("format-1/grains.json"));
+    for ending in ["job", "reply"] {
+        let record = sample(&format!("format-1/left.{ending}"));
+        host.write(
+            &format!("/var/lib/rsalt/jobs/left@659a7fb2af47.{ending}"),
+            record,
+        );
+    }
+
+    let report = serde_json::from_str(&text("format-1/report.json")).unwrap();
+    assert_kept(
+        &report,
+        &runner(&site, &["jobs.report", "done"]).json(),
+        true,
+        "report",
+    );
+    assert_eq!(
+        site.rsalt(&["-G", "os:Debian", "--preview-target", "--out=json"])
+            .ok()
+            .json(),
+        json!(["web1"])
+    );
+    runner(&site, &["jobs.collect", "left"]).ok();
+    assert_eq!(
+        runner(&site, &["jobs.lookup_jid", "left"]).ok().json(),
+        json!({"web1": "finished"})
+    );
+    assert_eq!(run(&site, &["web1", "grains.get", "role"]).ok(), "shop");
+}
+
+#[test]
+fn the_library_keeps_its_items() {
+    fn is_shareable<T: Send + Sync + 'static>() {}
+    is_shareable::<(Controller, ControllerBuilder, Job, Run, Canceller, Error)>();
+    let _: fn(&Run) -> &str = Run::jid;
+    let _: [fn(&Canceller); 3] = [Canceller::cancel, Canceller::terminate, Canceller::abandon];
+    let _: fn(&Error) -> ErrorKind = Error::kind;
+    let _: [Target; 4] = [
+        Target::glob("*"),
+        Target::list(["a"]),
+        Target::group("a"),
+        Target::compound("a"),
+    ];
+    let host = rsalt_ssh::Host::new("a")
+        .address("a")
+        .port(22)
+        .user("a")
+        .password("a");
+    let host = host
+        .key_file("a")
+        .sudo(true)
+        .group("a")
+        .var("a", 1)
+        .roster_key("a", 1);
+    let job = Job::new("*", "a.b")
+        .arg(1)
+        .kwarg("a", 1)
+        .pillar(json!({}))
+        .hosts([host]);
+    let _: Job = job
+        .batch(1)
+        .batch_percent(1.0)
+        .batch_wait(Duration::ZERO)
+        .max_failures(1);
+    let _: Job = Job::shell("*", "true");
+
+    let outcomes = [
+        Outcome::Ok,
+        Outcome::Failed,
+        Outcome::NoReturn,
+        Outcome::NotConnected,
+    ];
+    assert_eq!(
+        outcomes.map(Outcome::as_str),
+        ["ok", "failed", "no-return", "not-connected"]
+    );
+    let outcomes = [
+        StateOutcome::Ok,
+        StateOutcome::Changed,
+        StateOutcome::Failed,
+        StateOutcome::Skipped,
+    ];
+    assert_eq!(
+        outcomes.map(StateOutcome::as_str),
+        ["ok", "changed", "failed", "skipped"]
+    );
+}
