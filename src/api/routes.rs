@@ -37,6 +37,7 @@ pub fn all(server: Arc<Server>) -> Router {
         )
         .route("/app.css", file("text/css", include_str!("web/app.css")))
         .route("/login", post(log_in))
+        .route("/token", post(give_token))
         .route("/run", post(run))
         .route("/logout", post(log_out))
         .route("/openapi.json", get(describe))
@@ -65,6 +66,18 @@ async fn log_in(
     let secure = if peer.has_tls { "; Secure" } else { "" };
     let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}");
     Ok(([("x-auth-token", token), ("set-cookie", cookie)], reply).into_response())
+}
+
+/// A login for `/run`, with no cookie and no envelope.
+async fn give_token(
+    State(server): Shared,
+    Extension(peer): Extension<Peer>,
+    body: Body,
+) -> Result<Data> {
+    let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
+    let entry = server.gate.admit(&user, &token);
+    entry.insert("name", &user.name);
+    Ok(Data(vec![entry].into()))
 }
 
 async fn log_out(State(server): Shared, user: User) -> Data {

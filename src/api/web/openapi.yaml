@@ -17,7 +17,7 @@ paths:
     post:
       summary: Get a token
       security: []
-      requestBody:
+      requestBody: &credentials
         required: true
         content:
           application/json:
@@ -44,6 +44,18 @@ paths:
                       type: object
                       required: [token, expire, start, user, eauth, perms]
         4XX: &problem {$ref: '#/components/responses/Problem'}
+  /token:
+    post:
+      summary: Get a token, and no cookie
+      security: []
+      requestBody: *credentials
+      responses:
+        '200':
+          description: A list of one token
+          content:
+            application/json:
+              schema: {type: array, items: {type: object, required: [token, expire, start, name, eauth]}}
+        4XX: *problem
   /logout:
     post:
       summary: End the token

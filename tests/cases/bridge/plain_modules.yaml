@@ -44,6 +44,7 @@ sls: |
   /srv/watcher:
     flag.raised:
       - watch: [flag: /srv/flag]
+      - order: last
   /srv/never:
     flag.raised:
       - unless: test -d /srv
@@ -57,3 +58,10 @@ calls:
   - shop.who
   - timezone.get_zone
 probe: grep -r . /srv | sort
+differences:
+  - {step: dry, state: /srv/watcher, field: comment, because: &watch salt-ssh overlooks the mod_watch of a custom state, ours: Waved}
+  - {step: dry, state: /srv/watcher, field: changes/waved, because: *watch, ours: true}
+  - {step: dry, state: /srv/watcher, field: __run_num__, because: *watch}
+  - {step: first, state: /srv/watcher, field: comment, because: *watch, ours: Waved}
+  - {step: first, state: /srv/watcher, field: changes/waved, because: *watch, ours: true}
+  - {step: first, state: /srv/watcher, field: __run_num__, because: *watch}

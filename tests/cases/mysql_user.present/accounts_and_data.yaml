@@ -52,3 +52,5 @@ probe: |
   for user in app@localhost clerk@localhost hashed; do mysql -Ne "SHOW GRANTS FOR $user" 2>/dev/null | sort; done
   cat /srv/out 2>/dev/null; true
 mask: ["'query time': \\{[^}]*\\}"]
+differences:
+  - {state: seed, field: comment, because: the client runs the file and counts no rows}

@@ -73,7 +73,6 @@ probe: |
 mask: ['hstore\|1\.\d']
 differences:
   - {state: hstore, field: result, because: &fails Salt fails to upgrade an extension}
-  - {state: hstore, field: changes, because: *fails}
   - {state: hstore, field: comment, because: *fails}
   - {step: first, state: hstore, field: changes/hstore, because: *fails, ours: Upgraded}
   - state: orphan

@@ -70,7 +70,7 @@ fn every_flag_function_and_route_is_still_there() {
                     .stdout
             }
         };
-        let words = Vec::from_iter(listing.split([' ', ',', ':', '\n', '`', '(', '[', ']']));
+        let words = Vec::from_iter(listing.split([' ', ',', ':', '\n', '`', '*', '(', '[', ']']));
         for name in names.split(' ') {
             assert!(words.contains(&name), "{owner} has lost {name}");
         }
