@@ -128,7 +128,9 @@ def memory(settings: Settings) -> Iterator[Figure]:
         resident = []
         for _ in range(10):
             for _ in range(jobs // 10):
-                reply = api.post("/", {"client": "local", "tgt": "*", "fun": "test.ping"})
+                reply = api.post(
+                    "/", {"client": "local", "tgt": "*", "fun": "test.ping"}
+                )
                 check(reply["return"] == [{host.name: True}], "an answer", reply)
             resident.append(api.resident_bytes())
     work = f"`rsalt-api`'s memory after {jobs:,} jobs"

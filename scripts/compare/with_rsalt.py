@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import layout
@@ -71,6 +72,8 @@ def main() -> None:
     master, hosts = layout.prepare()
     # A template's variables may hold a private key, and then so does the SLS that we write.
     master["file_access"] = {"compared_templates.sls": "*"}
+    Path(master["root_dir"], "var/cache/salt").mkdir(parents=True)
+    Path("/srv/cache").rename(Path(master["root_dir"], "var/cache/salt/master"))
     (layout.CONFIG / "master").write_text(json.dumps(master))
     subprocess.run(["sh", "-ec", START_SSHD], check=True)
     entry = {"host": "127.0.0.1", "port": PORT, "user": "root", "priv": "/root/key"}

@@ -4,7 +4,7 @@
 dpkg --add-architecture arm64
 apt-get update
 apt-get install qemu-user-static
-cd /tmp
+cd /tmp || exit
 apt-get download busybox-static:arm64
 dpkg-deb --extract busybox-static_*.deb package
 dpkg --remove-architecture arm64

@@ -96,7 +96,7 @@ impl Link for Recorder {
 fn host_with(pillar: Result<Dict, LinkError>) -> (Host, Arc<Recorder>) {
     let call = Call::local(
         "web1".to_owned(),
-        Dict::new(),
+        dict! {"bridge" => false},
         Dict::new(),
         "/nonexistent".into(),
     );
@@ -202,7 +202,7 @@ fn events_hold_no_hidden_changes() {
 fn a_wrong_argument_fails_its_state_alone_and_says_why() {
     let (result, log) = apply(
         "
-        a: {cmd.wait: [root: /mnt, order: 1]}
+        a: {test.show_notification: [order: 1]}
         b: {cmd.wait: [timeout: soon, order: 2]}
         c: {test.check_pillar: [presnet: x, order: 3]}
         d: {test.show_notification: [text: '__slot__:salt:test.echo(a', order: 4]}
@@ -210,7 +210,7 @@ fn a_wrong_argument_fails_its_state_alone_and_says_why() {
         Args::new(),
     );
     let expected = [
-        "The argument 'root' of cmd.wait is not supported",
+        "Missing parameter text for state test.show_notification\n",
         "Invalid value for 'timeout': expected a number, found other text",
         "'presnet' is an invalid keyword argument for 'test.check_pillar'. Did you mean 'present'?",
         "Malformed slot: write it as __slot__:salt:module.function(argument, name=value)",

@@ -24,8 +24,32 @@ RANDOM = random.Random(1)
 GLOB = [*"ab*?[]!-\\", "[a-c]", "[!a]"]
 REGEX = [
     *"ab.*+|^$[]{}- ",
-    *["(a|b)", "(?P<n>a)", "(?:ab)", "(?=a).", "(?<!a)b", "[^a]", "[a-]", r"[\w.]", "a{,2}", "b{2}"],
-    *[r"\b", r"\Z", r"\s", r"\W", r"\1", r"\.", r"\<", r"\n", r"\x61", r"\q", "(?i:A)", "(?s:.)"],
+    *[
+        "(a|b)",
+        "(?P<n>a)",
+        "(?:ab)",
+        "(?=a).",
+        "(?<!a)b",
+        "[^a]",
+        "[a-]",
+        r"[\w.]",
+        "a{,2}",
+        "b{2}",
+    ],
+    *[
+        r"\b",
+        r"\Z",
+        r"\s",
+        r"\W",
+        r"\1",
+        r"\.",
+        r"\<",
+        r"\n",
+        r"\x61",
+        r"\q",
+        "(?i:A)",
+        "(?s:.)",
+    ],
 ]
 WORD = [*"a1=_#:- {}[],'\"|!.~", "None", "true", "k=", ": ", "\n", "0", "é"]
 
@@ -55,7 +79,9 @@ def plain(value: Any) -> Any:
 
 
 def template_variables(root: pathlib.Path) -> dict[str, Any]:
-    host = salt.utils.yaml.safe_load(pathlib.Path("host.yaml").read_text(encoding="utf-8"))
+    host = salt.utils.yaml.safe_load(
+        pathlib.Path("host.yaml").read_text(encoding="utf-8")
+    )
     for name, text in host.pop("files").items():
         (root / "salt" / name).parent.mkdir(parents=True, exist_ok=True)
         (root / "salt" / name).write_text(text)

@@ -57,7 +57,8 @@ impl Format {
                 .take_while(|line| line.starts_with('#'))
                 .count();
             sources.extend(
-                Source::from_stanza(stanza).map(|it| (start + heading..start + stanza.len(), it)),
+                Source::from_stanza(&stanza[heading..])
+                    .map(|it| (start + heading..start + stanza.len(), it)),
             );
             start += stanza.len() + 1;
         }
