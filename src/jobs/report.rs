@@ -9,7 +9,7 @@ use crate::model::{Outcome, states};
 
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
-const CAUSE_LEN: usize = 300;
+const CAUSE_LEN: usize = 800;
 
 /// A job's entry in `jobs.list_jobs`.
 pub fn listing(job: &StoredJob) -> Dict {
@@ -105,9 +105,19 @@ fn describe(host: &StoredHost, why: Option<String>) -> Dict {
     }
 }
 
+/// The start of a long text says what failed, and its end says why.
+fn brief(text: &str) -> String {
+    let text = text.trim();
+    let head = text.floor_char_boundary(CAUSE_LEN / 4);
+    let tail = text.ceil_char_boundary(text.len().saturating_sub(CAUSE_LEN - head));
+    match tail > head {
+        true => format!("{} … {}", &text[..head], &text[tail..]),
+        false => text.to_owned(),
+    }
+}
+
 fn why_not_ok(data: &Dict) -> String {
     let answer = data.get("return").unwrap_or_default();
-    let brief = |text: &str| String::from_iter(text.trim().chars().take(CAUSE_LEN));
     let failed = Vec::from_iter(
         states(&answer)
             .into_iter()
@@ -119,11 +129,12 @@ fn why_not_ok(data: &Dict) -> String {
         .iter()
         .filter(|(_, state)| !text(state, "comment").starts_with("One or more requisite failed"));
     let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|(_, state)| {
-        format!(
-            "{}: {}",
-            text(state, "__id__"),
-            brief(&text(state, "comment"))
-        )
+        // A command's comment says only that it was run.
+        let stderr = state
+            .get_dict("changes")
+            .and_then(|it| it.get_str("stderr"));
+        let said = format!("{}\n{}", text(state, "comment"), stderr.unwrap_or_default());
+        format!("{}: {}", text(state, "__id__"), brief(&said))
     }));
     if failed.len() > lines.len() {
         lines.push(format!("and {} more failed", failed.len() - lines.len()));

@@ -122,3 +122,19 @@ fn resources_and_sockets_are_reported() {
         true
     );
 }
+
+#[test]
+fn dig_gives_a_list_even_for_a_name_with_no_address() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    host.sh("echo 'hosts: files' >/etc/nsswitch.conf; echo '127.0.0.9 shop.test' >>/etc/hosts");
+    let ask = |function| {
+        crate::outcome::run(&site, &["*", function, "shop.test"])
+            .ok()
+            .clone()
+    };
+    assert_eq!(
+        [ask("dig.A"), ask("dig.AAAA")],
+        [json!(["127.0.0.9"]), json!([])]
+    );
+}

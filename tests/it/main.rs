@@ -34,3 +34,4 @@ mod templates;
 mod tree_check;
 mod trust;
 mod twin;
+mod whole_site;

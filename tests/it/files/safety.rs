@@ -141,6 +141,19 @@ fn the_draft_for_check_cmd_is_private_and_removed() {
 }
 
 #[test]
+fn check_cmd_finds_salt_call_and_other_commands_do_not() {
+    let (host, site) = debian("echo old >/srv/conf");
+    let sls = "
+/srv/conf:
+  file.managed:
+    - contents: new
+    - unless: command -v salt-call
+    - check_cmd: salt-call --local file.copy /srv/conf /srv/conf.bak remove_existing=true";
+    converge(&site, sls);
+    assert_eq!(host.sh("cat /srv/conf.bak /srv/conf"), "old\nnew\n");
+}
+
+#[test]
 fn removals_spare_what_was_not_asked_for() {
     let (host, site) = debian("
         cd /srv && mkdir -p v1 cleaned/sub tidied/sub && ln -s v1 current && ln -s /srv/v1 cleaned/link

@@ -9,4 +9,6 @@ apt-get install --download-only --install-recommends -o Dir::Cache::archives=$re
 cd $repository || exit
 rm -rf partial lock
 apt-ftparchive packages . > Packages
+apt-ftparchive -o APT::FTPArchive::Release::Codename=bookworm release . > ../Release
+mv ../Release .
 echo "deb [trusted=yes] file:$repository ./" > /etc/apt/sources.list.d/debs.list

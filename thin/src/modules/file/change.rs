@@ -167,7 +167,14 @@ pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> 
 
 /// Copies a file with its owner and mode; a directory needs `recurse`.
 #[function(changing)]
-pub fn copy(src: AbsPath, dst: AnyPath, recurse: bool, remove_existing: bool) -> Result<bool> {
+pub fn copy(
+    src: AbsPath,
+    dst: AnyPath,
+    #[arg(default = false)] recurse: Value,
+    remove_existing: bool,
+) -> Result<bool> {
+    // As in Salt, any text is true: `check_cmd` puts a path here.
+    let recurse = bool::from_value(recurse).unwrap_or(true);
     let Some(meta) = fs::stat(&src)? else {
         bail!("No such file or directory '{src}'")
     };

@@ -12,7 +12,8 @@ use crate::prelude::*;
 pub static DNSUTIL: Family<Function> =
     Family::new("dnsutil", &[A, AAAA, CHECK_IP, MX, NS, PARSE_HOSTS, SERIAL]);
 
-pub static DIG: Family<Function> = Family::new("dig", &[A, AAAA, CHECK_IP, CNAME, MX, NS, TXT]);
+pub static DIG: Family<Function> =
+    Family::new("dig", &[DIG_A, DIG_AAAA, CHECK_IP, CNAME, MX, NS, TXT]);
 
 /// The host's plain name.
 #[function(read_only)]
@@ -132,6 +133,26 @@ pub fn a(
     nameserver: Option<String>,
 ) -> Result<Value> {
     addresses(host, &name, 4, nameserver.as_deref())
+}
+
+/// The IPv4 addresses of a name, always as a list.
+#[function(read_only, name = "A")]
+pub fn dig_a(
+    host: &Host,
+    #[arg(name = "host")] name: String,
+    nameserver: Option<String>,
+) -> Result<Vec<Value>> {
+    Ok(a(host, name, nameserver)?.to_vec().unwrap_or_default())
+}
+
+/// The IPv6 addresses of a name, always as a list.
+#[function(read_only, name = "AAAA")]
+pub fn dig_aaaa(
+    host: &Host,
+    #[arg(name = "host")] name: String,
+    nameserver: Option<String>,
+) -> Result<Vec<Value>> {
+    Ok(aaaa(host, name, nameserver)?.to_vec().unwrap_or_default())
 }
 
 /// The IPv6 addresses of a name.

@@ -308,6 +308,14 @@ impl Target {
             let Some((program, arguments)) = words.split_first() else {
                 continue;
             };
+            // Trees that were written for minions call it here. It is kept off the `PATH`, where
+            // it would pass for an installed Salt.
+            let program = match program.as_str() {
+                "salt-call" if host.which(program).is_none() => {
+                    format!("/proc/{}/exe", std::process::id())
+                }
+                _ => program.clone(),
+            };
             let output = host.command(program).args(arguments).arg(&draft).run();
             let output = output.explain(|| "check_cmd execution failed")?;
             if !output.succeeded() {
