@@ -17,6 +17,7 @@ probe:
     - caller: {{ [opts['__cli'], opts | traverse('__master_opts__:__cli'), opts['test']] }}
     - providers: {{ [salt['test.provider']('pkg'), salt['test.provider']('none')] }}
     - serials: {{ [first[8:], second | int - first | int, salt['dnsutil.serial']('example.org') == second] }}
+    - tools: {{ ['git.clone' in salt, salt['postgres.user_create'] | default(none) is callable] }}
     - year: {{ salt['status.time']('%Y') == salt['cmd.run']('date +%Y') }}
 "#,
     );
@@ -35,5 +36,6 @@ probe:
     assert_eq!(chunk["caller"], json!(["salt-call", "salt-ssh", false]));
     assert_eq!(chunk["providers"], json!(["aptpkg", ""]));
     assert_eq!(chunk["serials"], json!(["01", 1, true]));
+    assert_eq!(chunk["tools"], json!([true, false]));
     assert_eq!(chunk["year"], true);
 }

@@ -25,6 +25,7 @@ postgresql:
 shop:
   postgres_user.present:
     - password: {{ pillar.db_password }}
+    - encrypted: scram-sha-256
     - require: [service: postgresql]
   postgres_database.present:
     - owner: shop

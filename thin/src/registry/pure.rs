@@ -21,6 +21,13 @@ const PILLAR_READERS: [&str; 5] = [
     "defaults.get",
 ];
 
+/// Salt has these families only where their tool is, and templates test for them to install it.
+const TOOLS: [(&str, &[&str]); 3] = [
+    ("apache", &["apache2ctl", "apachectl"]),
+    ("git", &["git"]),
+    ("postgres", &["psql"]),
+];
+
 pub fn names() -> impl Iterator<Item = String> {
     functions::names().map(str::to_owned)
 }
@@ -106,7 +113,10 @@ impl Functions for Host {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.has_function(name)
+        let family = name.split('.').next().unwrap_or(name);
+        let tools = TOOLS.iter().find(|row| row.0 == family).map(|row| row.1);
+        let has_tool = tools.is_none_or(|tools| tools.iter().any(|it| self.which(it).is_some()));
+        (has_tool || self.replaces(name)) && self.has_function(name)
     }
 
     fn replaces(&self, name: &str) -> bool {
