@@ -192,6 +192,15 @@ fn a_grain_is_never_run_as_a_template_by_the_pillar() {
 }
 
 #[test]
+fn a_grain_chooses_no_program_on_the_controller() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    host.write("/etc/salt/grains", "shell: /bin/echo");
+    site.pillar("claimed: {{ grains.shell }}\nsum: {{ salt['cmd.shell']('echo $((1 + 1))') }}\n");
+    assert_eq!(run(&site, &["*", "pillar.items"]).ok(), &json!({"claimed": "/bin/echo", "sum": 2}));
+}
+
+#[test]
 fn no_jid_or_host_id_leads_out_of_its_folder() {
     let host = Host::debian();
     let mut site = Site::new(&[]);

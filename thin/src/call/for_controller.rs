@@ -14,6 +14,9 @@ use crate::host::Host;
 use crate::host::link::Call;
 use crate::{bridge, registry};
 
+/// Functions run what these name, and a host must not choose a program on the controller.
+const PROGRAM_GRAINS: [&str; 6] = ["path", "pythonexecutable", "pythonpath", "saltpath", "shell", "systempath"];
+
 pub fn serve() -> Result<(), FrameError> {
     let (mut input, mut output) = stdio::take()?;
     // The controller hangs up when it has no more to ask.
@@ -26,6 +29,9 @@ pub fn serve() -> Result<(), FrameError> {
 }
 
 fn answer(asked: LocalCall) -> LocalResult {
+    for name in PROGRAM_GRAINS {
+        asked.grains.remove(name);
+    }
     let opts = asked.opts;
     // To a pillar template, `salt://` is the pillar tree, and there is no pillar yet.
     opts.insert(
