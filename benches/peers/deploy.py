@@ -6,7 +6,7 @@ from pyinfra import host
 from pyinfra.facts.files import File
 from pyinfra.operations import apt, files, server
 
-TEMPLATE = Path(__file__).resolve().parents[1] / "site/salt/site/files/app.conf.j2"
+TEMPLATE = Path(__file__).resolve().with_name("app.conf.j2")
 
 apt.packages(packages=["openssh-server", "sudo", "tar"])
 server.group(group="operators")

@@ -32,7 +32,7 @@
 
     - name: Settings
       ansible.builtin.template:
-        src: ../site/salt/site/files/app.conf.j2
+        src: app.conf.j2
         dest: "{{ folder }}/app.conf"
         mode: "0640"
       vars:

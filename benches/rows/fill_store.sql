@@ -2,7 +2,7 @@
 BEGIN;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < jobs)
-INSERT INTO jobs
+INSERT INTO jobs (jid, function, arguments, target, target_type, user, started, ended, retry_of, origin)
 SELECT printf('20260101000000%06d', n), 'test.echo', '[]', '*', 'glob', 'root', now, now, NULL, '{}'
 FROM count, size;
 

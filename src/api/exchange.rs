@@ -49,6 +49,31 @@ pub struct Problem(pub StatusCode, pub String);
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
+/// Keeps YAML's aliases from making a small request into a huge one.
+#[derive(Default)]
+pub struct Room {
+    used: usize,
+}
+
+impl Room {
+    pub fn take(&mut self, value: Value) -> Result<Value> {
+        let mut left = vec![value.clone()];
+        while let Some(next) = left.pop() {
+            self.used += 1 + next.as_bytes().map_or(0, <[u8]>::len);
+            if self.used > MAX_BODY {
+                let message =
+                    format!("with its aliases written out, the body is over {MAX_BODY} bytes");
+                return Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, message));
+            }
+            match next {
+                Value::Dict(dict) => left.extend(dict.iter().flat_map(<[Value; 2]>::from)),
+                other => left.extend(other.to_vec().unwrap_or_default()),
+            }
+        }
+        Ok(value)
+    }
+}
+
 impl Data {
     /// salt-api's envelope.
     pub fn returning(value: impl Into<Value>) -> Self {
@@ -92,6 +117,7 @@ impl<S: Sync> FromRequest<S> for Body {
                 off_thread(move || rsalt_yaml::load(&text))
                     .await
                     .map_err(|error| Problem::invalid(format!("Invalid YAML document: {error}")))
+                    .and_then(|value| Room::default().take(value))
             }
             "application/x-www-form-urlencoded" => Ok(form(text).into()),
             _ => Err(Problem(

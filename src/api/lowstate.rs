@@ -40,6 +40,34 @@ impl Server {
         }
     }
 
+    /// A client takes a refusal to mean that nothing ran, so all are checked before the first runs.
+    pub(super) async fn carry_out_all(
+        self: &Arc<Self>,
+        commands: Vec<(User, Dict)>,
+    ) -> Result<Vec<Value>> {
+        for (user, command) in commands.iter().skip(1) {
+            let client = order::required(command, "client")?;
+            self.check_client(&client)?;
+            if client != "runner" {
+                let (user, order) = (user.clone(), Order::of(command)?);
+                self.blocking(move |server| server.prepare(&user, order).map(drop))
+                    .await?;
+            }
+        }
+        let mut results = Vec::new();
+        for (user, command) in &commands {
+            let result = self.carry_out(user, command).await;
+            results.push(result.map_err(|Problem(status, why)| match results.len() {
+                0 => Problem(status, why),
+                done => Problem(
+                    status,
+                    format!("{why}. The {done} before it were carried out"),
+                ),
+            })?);
+        }
+        Ok(results)
+    }
+
     pub(super) async fn carry_out(self: &Arc<Self>, user: &User, command: &Dict) -> Result<Value> {
         let client = order::required(command, "client")?;
         self.check_client(&client)?;

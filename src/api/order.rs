@@ -9,7 +9,7 @@ use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
 use sha2::Sha256;
 
-use super::exchange::{Problem, Result, to_json};
+use super::exchange::{Problem, Result, Room, to_json};
 use crate::config::{as_flag, as_seconds, as_texts};
 use crate::jobs::Receipt;
 use crate::library::{Job, settings};
@@ -126,10 +126,10 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
         Value::List(items) => items.to_vec(),
         one => vec![one],
     };
-    let (mut args, named) = (Args::new(), Dict::new());
+    let (mut args, named, mut room) = (Args::new(), Dict::new(), Room::default());
     for value in given {
         match (value.as_str().and_then(args::split_named), value.as_dict()) {
-            (Some((name, text)), _) => drop(named.insert(name, args::value(text))),
+            (Some((name, text)), _) => drop(named.insert(name, room.take(args::value(text))?)),
             (_, Some(dict)) if dict.contains_key("__kwarg__") => named.update(dict),
             _ => args.positional.push(value),
         }
@@ -163,6 +163,9 @@ fn target(fields: &Dict) -> Result<Target> {
 pub fn inventory(fields: &Dict) -> Result<Option<Dict>> {
     let hosts = mapping(fields, "hosts")?;
     for (id, keys) in hosts.iter().flatten() {
+        if id.as_str().is_none() {
+            return Err(Problem::invalid(format!("put the host id {id} in quotes")));
+        }
         let wrong = || Problem::invalid(format!("host `{id}` must be a mapping"));
         only(
             keys.as_dict().ok_or_else(wrong)?,

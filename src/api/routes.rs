@@ -100,11 +100,9 @@ async fn carry_out(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Data> {
-    let results = List::new();
-    for command in keyed(lowstate::commands(body.0)?, &headers) {
-        results.push(server.carry_out(&user, &command).await?);
-    }
-    Ok(Data::returning(results))
+    let commands = keyed(lowstate::commands(body.0)?, &headers).into_iter();
+    let commands = commands.map(|command| (user.clone(), command)).collect();
+    server.carry_out_all(commands).await.map(Data::returning)
 }
 
 /// Each command has its own credentials, and all are checked before the first runs.
@@ -122,11 +120,8 @@ async fn run(
             None => server.log_in(command, peer).await?.0,
         });
     }
-    let results = List::new();
-    for (user, command) in users.iter().zip(&commands) {
-        results.push(server.carry_out(user, command).await?);
-    }
-    Ok(Data::returning(results))
+    let commands = users.into_iter().zip(commands).collect();
+    server.carry_out_all(commands).await.map(Data::returning)
 }
 
 async fn all_minions(server: Shared, user: User) -> Result<Data> {
@@ -146,13 +141,14 @@ async fn submit_to_minions(
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Data)> {
-    let (results, links) = (List::new(), List::new());
+    let mut commands = Vec::new();
     for command in keyed(lowstate::commands(body.0)?, &headers) {
         command.insert("client", "local_async");
-        let started = server.carry_out(&user, &command).await?;
-        links.extend((started.get("jid")).map(|jid| dict! {"href" => format!("/jobs/{jid}")}));
-        results.push(started);
+        commands.push((user.clone(), command));
     }
+    let results = server.carry_out_all(commands).await?;
+    let jids = results.iter().filter_map(|started| started.get("jid"));
+    let links = List::from_iter(jids.map(|jid| dict! {"href" => format!("/jobs/{jid}")}));
     let reply = dict! {"return" => results, "_links" => dict! {"jobs" => links}};
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }

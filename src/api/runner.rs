@@ -46,7 +46,11 @@ impl Server {
         args.named
             .extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
         let value = match MANAGE.contains(&function.as_str()) {
-            true => self.ping(user, &function, args).await?,
+            true => {
+                args.named
+                    .extend(command.get("timeout").map(|it| ("timeout".to_owned(), it)));
+                self.ping(user, &function, args).await?
+            }
             false => self.query(user, &function, args).await?,
         };
         if !is_full {

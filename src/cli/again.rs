@@ -36,7 +36,8 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
             run::quietly(&site.controller, collection)?;
         }
     }
-    let Remainder { to_retry, unknown } = Remainder::of(&store, &family, wanted.as_deref())?;
+    let Remainder { to_retry, unknown } =
+        Remainder::of(&store, &stored, &family, wanted.as_deref())?;
     let mut least_code = exit::OK;
     if !unknown.is_empty() {
         least_code = exit::HOST_TROUBLE;

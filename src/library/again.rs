@@ -73,21 +73,35 @@ pub fn target_of(job: &StoredJob) -> Target {
     Target::new(kind, &job.target)
 }
 
-/// A job, its retries and theirs, oldest first.
-pub fn family(store: &Store, first: StoredJob) -> Result<Vec<StoredJob>, StoreError> {
-    let mut family = vec![first];
-    let mut next = 0;
-    while let Some(job) = family.get(next) {
-        for retry in store.retries_of(&job.jid)? {
-            family.push(store.job(&retry)?);
+/// The first job that this one goes back to, and all retries of it and of them, oldest first.
+pub fn family(store: &Store, member: StoredJob) -> Result<Vec<StoredJob>, StoreError> {
+    let (mut family, mut parents) = (Vec::new(), Vec::new());
+    let mut first = member;
+    loop {
+        match first.provenance.retry_of.as_ref().map(|jid| store.job(jid)) {
+            Some(Ok(earlier)) if earlier.started < first.started => first = earlier,
+            // It has been pruned, and its other retries may not have been.
+            Some(Err(StoreError::Unknown(jid))) => break parents.push(jid),
+            Some(Err(error)) => return Err(error),
+            _ => {
+                parents.push(first.jid.clone());
+                break family.push(first);
+            }
         }
-        next += 1;
+    }
+    while let Some(parent) = parents.pop() {
+        for retry in store.retries_of(&parent)? {
+            if family.iter().all(|known| known.jid != retry) {
+                family.push(store.job(&retry)?);
+                parents.push(retry);
+            }
+        }
     }
     family.sort_by_key(|job| job.started);
     Ok(family)
 }
 
-/// The hosts of a job, by how each last ended in it or in a retry of it.
+/// The hosts of a job, by how each last ended in its family.
 pub struct Remainder {
     pub to_retry: Vec<String>,
     /// Left out, since the job may have run or may still run there.
@@ -98,13 +112,18 @@ impl Remainder {
     /// With no `wanted` outcomes, all that are known not to be ok.
     pub fn of(
         store: &Store,
+        job: &StoredJob,
         family: &[StoredJob],
         wanted: Option<&[Outcome]>,
     ) -> Result<Self, StoreError> {
-        let mut latest = IndexMap::new();
+        let own = store.hosts(&job.jid)?.into_iter();
+        let mut latest = IndexMap::<_, _>::from_iter(own.map(|host| (host.id.clone(), host)));
         for job in family {
-            let hosts = store.hosts(&job.jid)?.into_iter();
-            latest.extend(hosts.map(|host| (host.id.clone(), host)));
+            for host in store.hosts(&job.jid)? {
+                if let Some(known) = latest.get_mut(&host.id) {
+                    *known = host;
+                }
+            }
         }
         let (mut to_retry, mut unknown) = (Vec::new(), Vec::new());
         for (id, host) in latest {

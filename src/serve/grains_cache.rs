@@ -43,10 +43,22 @@ pub fn store(config: &Config, host: &Host, grains: &Dict, unread: &[String]) {
 
 /// A host's own grains, with the roster's and its id laid over them.
 pub fn under_roster(host: &Host, sent: &Dict) -> Dict {
-    let grains = sent.shallow_copy();
+    let grains = Dict::from_iter(sent.iter().map(|(name, value)| (name, without_sdb(value))));
     grains.update(&host.grains.deep_copy());
     grains.insert("id", host.id.as_str());
     grains
+}
+
+/// `config.get` looks such an address up, with the controller's credentials.
+fn without_sdb(value: Value) -> Value {
+    match value {
+        Value::Str(text) if text.starts_with("sdb://") => Value::None,
+        Value::Dict(dict) => {
+            Dict::from_iter(dict.iter().map(|(key, it)| (key, without_sdb(it)))).into()
+        }
+        Value::List(list) => list.iter().map(without_sdb).collect(),
+        other => other,
+    }
 }
 
 fn write(config: &Config, id: &str, grains: &Dict) -> io::Result<()> {

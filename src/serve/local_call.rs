@@ -125,12 +125,25 @@ impl LocalCalls {
     }
 }
 
+/// Python is given every grain. Reading those that the host has not sent makes the pillar start
+/// again once it has, and Python must not run twice.
+fn require_all_grains(context: &Context) -> Result<(), CallError> {
+    if context.grains.deferred_names().is_empty() {
+        return Ok(());
+    }
+    context.grains.shallow_copy().values();
+    Err(CallError::failed("the host has not sent all its grains"))
+}
+
 impl Functions for LocalCalls {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         if name.starts_with("state.") {
             return Err(CallError::failed(format_args!(
                 "a pillar cannot call {name}: it would run on the controller"
             )));
+        }
+        if self.replaces(name) || !signatures::functions().contains_key(name) || name == "sdb.get" {
+            require_all_grains(context)?;
         }
         let work = LocalWork::Call {
             function: name.to_owned(),
@@ -165,8 +178,7 @@ impl Functions for LocalCalls {
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
-        // Python is given every grain, so the host must first send the costly ones.
-        context.grains.values();
+        require_all_grains(context)?;
         let name = request.get_str("name").unwrap_or_default();
         self.run(
             context,

@@ -137,7 +137,8 @@ impl Boot<'_> {
     ) -> Result<Round, Setback> {
         let mark = format!("rsalt{:016x}", rand::random::<u64>());
         // It is dropped once the shim has started, and no password leaves after that.
-        let mut escalator = Escalator::new(self.host, self.passwords);
+        let mut escalator = Escalator::new(self.host, self.passwords)
+            .map(|it| it.withholding_password(connection.is_suspect()));
         let command = self.command(&mark, escalator.as_ref(), thin, skip)?;
         let terminal = self.host.tty || escalator.as_ref().is_some_and(Escalator::needs_terminal);
         let (mut writer, reader) = connection.exec(&command, terminal).await?.split();

@@ -12,6 +12,7 @@ use crate::ssh::{PasswordGuard, Trial, Writer};
 pub struct Escalator<'a> {
     host: &'a Host,
     method: Escalation,
+    withholds_password: bool,
     guard: &'a PasswordGuard,
     /// Present while the password that we sent awaits its verdict.
     trial: Option<Trial>,
@@ -25,7 +26,15 @@ impl<'a> Escalator<'a> {
             method,
             guard,
             trial: None,
+            withholds_password: false,
         })
+    }
+
+    pub fn withholding_password(self, withholds_password: bool) -> Self {
+        Self {
+            withholds_password,
+            ..self
+        }
     }
 
     /// What `become.sh` takes after the mark.
@@ -125,7 +134,8 @@ impl<'a> Escalator<'a> {
             .passwd
             .as_ref()
             .filter(|_| self.method != Escalation::Su);
-        self.host.sudo_password.as_ref().or(login)
+        let password = self.host.sudo_password.as_ref().or(login);
+        password.filter(|_| !self.withholds_password)
     }
 
     fn program(&self) -> &'static str {

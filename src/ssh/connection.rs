@@ -45,6 +45,11 @@ impl Connection {
         self.seat.linger()
     }
 
+    /// Whether `-i` let a changed host key pass.
+    pub fn is_suspect(&self) -> bool {
+        self.embedded().is_some_and(|it| !it.is_trusted())
+    }
+
     /// To each command, this is as if the link were lost.
     pub async fn close_channels(&self) {
         if let Some(connection) = self.embedded() {

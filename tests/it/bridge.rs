@@ -4,7 +4,7 @@
 use rsalt_testkit::{Host, Ran, Site, program};
 use serde_json::{Value, json};
 
-use crate::outcome::run;
+use crate::outcome::{run, run_all};
 
 const SLS: &str = "
 /tmp/first: file.managed
@@ -173,4 +173,58 @@ fn tree_check_tells_what_needs_it() {
             .len(),
         2
     );
+}
+
+#[test]
+fn a_pillar_module_runs_once_for_each_host_and_keeps_them_apart() {
+    let host = Host::busybox();
+    let mut site = Site::new(&[&host]);
+    site.add("box2", &host, json!({}));
+    site.write(
+        "salt/_pillar/keys.py",
+        "def ext_pillar(minion_id, pillar, log):\n    \
+         print(minion_id, 'ipv4' in __grains__, file=open(log, 'a'), flush=True)\n    \
+         pillar[minion_id] = 'secret'\n    return pillar\n",
+    );
+    site.append(
+        "master",
+        &format!("ext_pillar: [keys: {}]\n", site.path("runs").display()),
+    );
+    for (id, ended) in run_all(&site, &["-b1", "*", "pillar.items"]) {
+        assert_eq!(ended.ok(), &json!({id: "secret"}));
+    }
+    assert_eq!(
+        std::fs::read_to_string(site.path("runs")).unwrap(),
+        "box1 True\nbox2 True\n"
+    );
+}
+
+#[test]
+fn a_function_keeps_to_the_terms_of_its_state() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.with_bundle().pillar("rack: r7").write(
+        "salt/_modules/shop.py",
+        "import salt\ndef who():\n    print('a secret')\n    open('/srv/made', 'w').close()\n    \
+         open('/srv/who', 'w').write(__salt__['cmd.run']('id -un'))\n",
+    );
+    site.write(
+        "salt/a.sls",
+        "a: {module.run: [name: shop.who, runas: deploy, umask: '077', no_log: True]}",
+    );
+    let ran = site.rsalt(&["*", "state.apply", "a"]).ok();
+    assert!(!ran.stderr.contains("a secret"), "{ran}");
+    assert_eq!(host.sh("stat -c %a /srv/made; cat /srv/who"), "600\ndeploy");
+}
+
+#[test]
+fn a_custom_grain_may_read_the_pillar() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.pillar("rack: r7\nseen: {{ grains.get('place') }}")
+        .write(
+            "salt/_grains/place.py",
+            "def place():\n    return {'place': __salt__['pillar.get']('rack')}\n",
+        );
+    assert_eq!(run(&site, &["*", "pillar.get", "seen"]).ok(), "r7");
 }

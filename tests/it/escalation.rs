@@ -138,6 +138,26 @@ fn a_refusal_names_its_cause_at_once() {
 }
 
 #[test]
+fn a_host_whose_key_has_changed_gets_no_sudo_password() {
+    let host = Host::debian();
+    host.sh("cp -r /home/deploy/.ssh /home/fred && chown -R fred /home/fred/.ssh");
+    let mut site = Site::new(&[]);
+    site.add(
+        "web1",
+        &host,
+        json!({"user": "fred", "passwd": PASSWORD, "sudo": true}),
+    );
+    run(&site, &["-i", "*", "test.ping"]).ok();
+    let other_key =
+        std::fs::read_to_string(rsalt_testkit::client_key().with_extension("pub")).unwrap();
+    site.write(
+        ".ssh/known_hosts",
+        format!("[127.0.0.1]:{} {other_key}", host.port()),
+    );
+    run(&site, &["-i", "*", "test.ping"]).is("not-connected/sudo", "password");
+}
+
+#[test]
 fn output_that_looks_like_a_prompt_gets_no_password() {
     let host = Host::debian();
     // The login script echoes our command line, prompt included, and then listens.

@@ -57,6 +57,14 @@ fn a_held_lock_is_waited_for() {
 }
 
 #[test]
+fn a_name_never_means_a_removal_or_a_pattern() {
+    let (host, site) = apt_host("");
+    run(&site, &["web1", "pkg.install", "alph."]).is("failed", "alph.");
+    run(&site, &["web1", "pkg.install", "tar-"]).is("failed", "is not a package name");
+    host.sh("! dpkg -s alpha && dpkg -s tar");
+}
+
+#[test]
 fn a_run_refreshes_once_and_an_unchanged_one_starts_no_tool() {
     let (host, site) = apt_host(SPIES);
     let sls = "alpha: pkg.installed\nbravo: {pkg.installed: [version: 1.0-1, hold: true]}\npapa: pkg.purged";

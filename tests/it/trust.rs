@@ -192,12 +192,16 @@ fn a_grain_is_never_run_as_a_template_by_the_pillar() {
 }
 
 #[test]
-fn a_grain_chooses_no_program_on_the_controller() {
+fn a_grain_chooses_no_program_and_no_secret_on_the_controller() {
     let host = Host::debian();
     let site = Site::new(&[&host]);
-    host.write("/etc/salt/grains", "shell: /bin/echo");
-    site.pillar("claimed: {{ grains.shell }}\nsum: {{ salt['cmd.shell']('echo $((1 + 1))') }}\n");
-    assert_eq!(run(&site, &["*", "pillar.items"]).ok(), &json!({"claimed": "/bin/echo", "sum": 2}));
+    host.write("/etc/salt/grains", "shell: /bin/echo\nzone: sdb://own/HOME");
+    site.append("master", "own: {driver: env}\n");
+    site.pillar("claimed: {{ grains.shell }}\nsum: {{ salt['cmd.shell']('echo $((1 + 1))') }}\nzone: {{ salt['config.get']('zone') | json }}\n");
+    assert_eq!(
+        run(&site, &["*", "pillar.items"]).ok(),
+        &json!({"claimed": "/bin/echo", "sum": 2, "zone": null})
+    );
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_broken_service_is_explained_and_retried() {
     site.write("salt/top.sls", "base: {'web*': [web], 'db*': [db]}")
         .write("salt/web.sls", WEB)
         .write("salt/db.sls", DB)
-        .pillar("db_password: horse");
+        .pillar("db_password: horse²");
     web2.sh("systemd-run --unit squatter python3 -m http.server 8080");
 
     site.rsalt(&["*", "state.apply", "test=True"]).ok();
@@ -76,7 +76,7 @@ fn a_broken_service_is_explained_and_retried() {
     );
     assert_eq!([web1.sh(FETCH), web2.sh(FETCH)], ["web1\n", "web2\n"]);
     assert_eq!(
-        db1.sh("PGPASSWORD=horse psql -h 127.0.0.1 -U shop -Atc 'SELECT current_user'"),
+        db1.sh("PGPASSWORD=horse² psql -h 127.0.0.1 -U shop -Atc 'SELECT current_user'"),
         "shop\n"
     );
     site.rsalt(&["*", "state.apply", "--drift"]).ok();

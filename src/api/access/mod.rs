@@ -24,6 +24,7 @@ use self::rules::Rules;
 use self::throttle::Throttle;
 use super::Server;
 use super::exchange::{Peer, Problem, Result, form, text_of};
+use super::order::typed;
 use crate::config::{as_seconds, paths};
 use crate::jobs::StoredJob;
 use crate::library::off_thread;
@@ -185,7 +186,7 @@ impl Server {
         });
         let hash = checked.await.map_err(Problem::ours)??;
         let hash = hash.filter(|_| eauth == EAUTH).ok_or_else(refusal)?;
-        let asked_life = given.get("token_expire").and_then(|it| as_seconds(&it));
+        let asked_life = typed(given, "token_expire", "a number of seconds", as_seconds)?;
         let (token, start) = (hex::encode(rand::random::<[u8; 20]>()), SystemTime::now());
         let login = Login {
             rules: gate.rules_of(&name).ok_or_else(refusal)?,

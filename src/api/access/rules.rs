@@ -22,6 +22,8 @@ struct Grant {
     /// A compound expression. `None` is every host.
     target: Option<String>,
     function: Regex,
+    /// Whether the rule lists the arguments, even as none.
+    is_limited: bool,
     /// `None` takes any value.
     args: Vec<Option<Regex>>,
     kwargs: Vec<(String, Option<Regex>)>,
@@ -132,6 +134,7 @@ impl Grant {
         Ok(Self {
             target: target.map(str::to_owned),
             function: whole(&function.to_string())?,
+            is_limited: limits.is_truthy(),
             args: args.iter().map(limit).collect::<Result<_, _>>()?,
             kwargs: kwargs.iter().map(named).collect::<Result<_, String>>()?,
         })
@@ -149,10 +152,9 @@ impl Grant {
         // Salt lets further arguments pass, though `shell=` or `env=` change what a command does.
         let has_others =
             args.positional.len() > self.args.len() || args.named.len() > self.kwargs.len();
-        let is_limited = !self.args.is_empty() || !self.kwargs.is_empty();
         let mut by_place = self.args.iter().enumerate();
         fits(&self.function, work.function())
-            && !(is_limited && has_others)
+            && !(self.is_limited && has_others)
             && by_place.all(|(place, limit)| allows(limit, args.positional.get(place)))
             && (self.kwargs.iter()).all(|(name, limit)| allows(limit, args.named.get(name)))
     }

@@ -147,7 +147,7 @@ impl Server {
         self.launch(collection.await?).await
     }
 
-    fn prepare(&self, user: &User, order: Order) -> Result<Job> {
+    pub(super) fn prepare(&self, user: &User, order: Order) -> Result<Job> {
         let mut job = order.job;
         let mut hosts = self.permitted_hosts(user, &job, order.inventory.as_ref(), None)?;
         for host in &mut hosts {

@@ -101,7 +101,10 @@ impl Server {
             ));
         }
         // Its grains and its pushed files would be kept as those of the roster's host.
-        let roster = self.controller.hosts_in(None).unwrap_or_default();
+        let roster = match self.controller.hosts_in(None) {
+            Err(_) if !self.controller.records().roster().file().exists() => Vec::new(),
+            roster => roster?,
+        };
         match roster.iter().find(|host| inventory.contains_key(&host.id)) {
             Some(Host { id, .. }) => Err(Problem::invalid(format!(
                 "`{id}` is in the roster, so an inline host cannot have that id"

@@ -12,7 +12,7 @@ use crate::config::as_texts;
 use crate::jobs::{Provenance, StoredHost, StoredJob};
 use crate::library::again::{self, Masked, Remainder};
 use crate::library::{Job, settings};
-use crate::model::Outcome;
+use crate::model::{MASK, Outcome};
 
 const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
 
@@ -31,10 +31,12 @@ impl Server {
         })?;
         let (job, inventory) = same_again(&stored, &fields)?;
         let (asker, first) = (user.clone(), stored.clone());
-        for unsettled in self
+        for mut unsettled in self
             .blocking(move |server| server.unsettled_family(&asker, first))
             .await?
         {
+            // With the passwords that the store lacks.
+            unsettled.provenance.inventory.clone_from(&inventory);
             let collection = self.collect(unsettled).await?;
             self.ended(&collection.jid).await;
         }
@@ -44,7 +46,7 @@ impl Server {
             .blocking(move |server| {
                 let wanted: Option<Vec<Outcome>> = wanted;
                 let family = server.idle_family(stored.clone())?;
-                let left = Remainder::of(&server.store, &family, wanted.as_deref())?;
+                let left = Remainder::of(&server.store, &stored, &family, wanted.as_deref())?;
                 let ids = Some(&left.to_retry[..]);
                 let hosts = server.permitted_hosts(&user, &job, inventory.as_ref(), ids)?;
                 let mut job = job.on(hosts).coming_from(Provenance {
@@ -93,11 +95,6 @@ impl Server {
 
 /// The job with its secrets filled in, and its inventory.
 fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> {
-    let missing = |what: &str| {
-        Problem::invalid(format!(
-            "{what} may be secret, so it was not stored; send it again"
-        ))
-    };
     let mut work = stored.job().work;
     let spare: Args = again::unmask(&mut work, order::arguments(fields)?, |masked| {
         Err(match masked {
@@ -108,13 +105,7 @@ fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> 
     if !spare.is_empty() {
         return Err(Problem::invalid("a retry takes no new argument"));
     }
-    let inventory = match order::inventory(fields)? {
-        None if stored.inventory_is_masked() => return Err(missing("part of `hosts`")),
-        Some(_) if stored.provenance.inventory.is_none() => {
-            return Err(Problem::invalid("this job's hosts are the roster's"));
-        }
-        given => given.or_else(|| stored.usable_inventory()),
-    };
+    let inventory = unmasked_inventory(stored, order::inventory(fields)?)?;
     let mut job = Job::of(again::target_of(stored), work);
     for (name, value) in &stored.provenance.origin {
         let pace = settings::PACE
@@ -129,4 +120,38 @@ fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> 
         job = job.set(pace, value);
     }
     Ok((job, inventory))
+}
+
+fn missing(what: &str) -> Problem {
+    Problem::invalid(format!(
+        "{what} may be secret, so it was not stored; send it again"
+    ))
+}
+
+/// `given` may only fill in what is masked, or repeat what is not.
+fn unmasked_inventory(stored: &StoredJob, given: Option<Dict>) -> Result<Option<Dict>> {
+    let inventory = stored.provenance.inventory.as_ref().map(Dict::deep_copy);
+    for (id, keys) in given.iter().flatten() {
+        let kept = inventory
+            .as_ref()
+            .and_then(|all| all.get_dict(&id.to_string()));
+        let kept = kept.unwrap_or_default();
+        for (key, value) in keys.as_dict().into_iter().flatten() {
+            match kept.get_value(&key) {
+                Some(old) if old == value || old.as_str() == Some(MASK) => kept.insert(key, value),
+                _ => {
+                    return Err(Problem::invalid(format!(
+                        "a retry cannot change `{key}` of host `{id}`"
+                    )));
+                }
+            };
+        }
+    }
+    for (id, keys) in inventory.iter().flatten() {
+        let mut keys = keys.as_dict().into_iter().flatten();
+        if let Some((key, _)) = keys.find(|(_, value)| value.as_str() == Some(MASK)) {
+            return Err(missing(&format!("in `hosts`, `{key}` of `{id}`")));
+        }
+    }
+    Ok(inventory)
 }

@@ -114,6 +114,16 @@ fn rules_limit_targets_functions_arguments_and_sight() {
             json!({"tgt": "*", "fun": "test.ping", "hosts": inline}),
             202,
         ),
+        (
+            &webmaster,
+            json!({"tgt": "web1", "fun": "grains.get", "arg": ["os"]}),
+            403,
+        ),
+        (
+            &admin,
+            json!({"tgt": "*", "fun": "test.ping", "hosts": {"db1": inline["new1"]}}),
+            400,
+        ),
     ] {
         let reply = api.post(token, "/jobs", job.clone());
         assert_eq!(reply.0, status, "{job}: {reply:?}");
@@ -182,6 +192,30 @@ fn no_request_sets_anything_on_the_controller() {
     );
     assert_eq!(api.outcomes(&admin, &jid), json!({"new1": "not-connected"}));
     assert!(!mark.exists());
+
+    let yaml = ["Content-Type: application/x-yaml"];
+    api.send(
+        &admin,
+        "/jobs",
+        &yaml,
+        Some("{tgt: '*', fun: test.ping, hosts: {101: {port: 1}}}"),
+    )
+    .is(400);
+    let level = |n: usize| format!(", &l{n} [{}]", format!("*l{}, ", n - 1).repeat(9));
+    let laughs = format!("[&l0 x{}]", String::from_iter((1..7).map(level)));
+    let job = json!({"tgt": "*", "fun": "test.ping", "arg": [format!("a={laughs}"), format!("b={laughs}")]});
+    api.post(&admin, "/jobs", job).is(413);
+    site.write("roster", "web1: [");
+    let impostor = json!({"web1": {"host": "127.0.0.1", "port": 1}});
+    assert_ne!(
+        api.post(
+            &admin,
+            "/jobs",
+            json!({"tgt": "*", "fun": "test.ping", "hosts": impostor})
+        )
+        .0,
+        202
+    );
 
     api.get(&admin, "/jobs/..%2F..%2Fmaster").is(404);
     let json = ["Content-Type: application/json"];

@@ -1,6 +1,6 @@
 //! Submitting, following, cancelling and retrying jobs.
 
-use rsalt_testkit::{Host, Site};
+use rsalt_testkit::{Host, PASSWORD, Ran, Site};
 use serde_json::{Value, json};
 
 use super::Api;
@@ -123,4 +123,84 @@ fn the_server_holds_connections_when_it_is_told_to() {
         assert_eq!(reply.is(200), json!({"return": [{"web1": true}]}));
     }
     assert_eq!(host.connections(), 1);
+}
+
+#[test]
+fn a_request_with_a_bad_command_runs_none() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let api = Api::of(&site);
+    let good = json!({"client": "local", "tgt": "*", "fun": "cmd.run", "arg": ["touch /srv/ran"]});
+    api.post(
+        &api.login("admin"),
+        "/",
+        json!([good, {"client": "local", "tgt": "*"}]),
+    )
+    .is(400);
+    host.sh("test ! -e /srv/ran");
+}
+
+#[test]
+fn a_retry_takes_a_hosts_password_again_and_collects_with_it() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let api = Api::of(&site);
+    let login =
+        json!({"host": "127.0.0.1", "port": host.port(), "user": "fred", "passwd": PASSWORD});
+    let command = "echo once >>/tmp/ran; until [ -e /tmp/go ]; do sleep 0.05; done";
+    let job = json!({"tgt": "*", "fun": "cmd.run", "arg": [command], "hosts": {"new1": login}});
+    let jid = api.submit(&api.login("admin"), job);
+    host.wait_until("test -e /tmp/ran");
+    drop(api);
+    host.sh("touch /tmp/go");
+
+    let api = Api::start(&site);
+    let token = api.login("admin");
+    api.events(&token, &jid, &[]);
+    let retry = |keys: Value| {
+        api.post(
+            &token,
+            &format!("/jobs/{jid}/retry"),
+            json!({"hosts": {"new1": keys}}),
+        )
+    };
+    retry(json!({})).is(400);
+    retry(json!({"passwd": PASSWORD, "port": 1})).is(400);
+    assert_eq!(
+        retry(json!({"passwd": PASSWORD})).is(202),
+        json!({"jid": null, "minions": [], "left_out": []})
+    );
+    assert_eq!(host.read("/tmp/ran"), "once\n");
+    let mut search = std::process::Command::new("grep");
+    Ran::of(search.args(["-r", PASSWORD]).arg(site.path("cache"))).exits(1);
+}
+
+#[test]
+fn a_host_that_one_retry_mended_is_left_alone_by_its_siblings() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let api = Api::of(&site);
+    let token = api.login("admin");
+    let retry = |jid: &str| {
+        api.events(&token, jid, &[]);
+        api.post(&token, &format!("/jobs/{jid}/retry"), json!({}))
+            .is(202)["jid"]
+            .as_str()
+            .map(str::to_owned)
+    };
+    let first = api.submit(
+        &token,
+        json!({"tgt": "*", "fun": "cmd.run", "arg": ["test -e /srv/mended"]}),
+    );
+    let failed_again = retry(&first).unwrap();
+    assert_eq!(
+        api.outcomes(&token, &failed_again),
+        json!({"web1": "failed"})
+    );
+    host.sh("touch /srv/mended");
+    assert_eq!(
+        api.outcomes(&token, &retry(&first).unwrap()),
+        json!({"web1": "ok"})
+    );
+    assert_eq!(retry(&failed_again), None);
 }

@@ -24,7 +24,7 @@ external_auth:
     admin: ['.*', '@runner', '@hosts']
     pinger: [test.ping]
     webmaster:
-      - 'web*': [test.*, {cmd.run: {args: [uptime]}}]
+      - 'web*': [test.*, {cmd.run: {args: [uptime]}}, {grains.get: {args: []}}]
 ";
 
 struct Api {

@@ -14,6 +14,7 @@ import sys
 import threading
 import traceback
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from .channel import Channel, HostError
@@ -68,11 +69,25 @@ def refresh(runtime: Runtime, kept: dict[str, Any], changed: dict[str, Any]) -> 
         runtime.load(kept["opts"], kept["grains"], kept["pillar"])
 
 
+@contextlib.contextmanager
+def state_terms(runtime: Runtime, request: dict[str, Any]) -> Iterator[None]:
+    """The `runas` and `umask` of the state that the request is for."""
+    runtime.context["runas"] = request["runas"]
+    umask = None if request["umask"] is None else os.umask(request["umask"])
+    try:
+        yield
+    finally:
+        runtime.context.pop("runas", None)
+        if umask is not None:
+            os.umask(umask)
+
+
 def answer(runtime: Runtime, kept: dict[str, Any], message: Any) -> dict[str, Any]:
     try:
         refresh(runtime, kept, message["changed"])
-        task = TASKS[message["task"]]
-        return {"value": task(runtime, {**kept, **message["request"]})}
+        task, request = TASKS[message["task"]], message["request"]
+        with state_terms(runtime, request):
+            return {"value": task(runtime, {**kept, **request})}
     except Missing as error:
         return {"missing": str(error)}
     except SystemExit as error:

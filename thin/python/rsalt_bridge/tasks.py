@@ -48,20 +48,13 @@ def state(runtime: Runtime, request: dict[str, Any]) -> Any:
         prepared.add(family)
     dunders = {
         "__env__": request["saltenv"],
-        "__instance_id__": str(os.getpid()),
+        "__instance_id__": request["instance"],
         "__low__": low,
         "__lowstate__": request["lowstate"],
         "__running__": {},
         "__user__": request["user"],
     }
-    runtime.context.update(runas=low.get("runas"))
-    umask = None if request["umask"] is None else os.umask(request["umask"])
-    try:
-        return runtime.call_state(f"{family}.{low['fun']}", low, dunders)
-    finally:
-        runtime.context.pop("runas", None)
-        if umask is not None:
-            os.umask(umask)
+    return runtime.call_state(f"{family}.{low['fun']}", low, dunders)
 
 
 def grains(runtime: Runtime, request: dict[str, Any]) -> Any:

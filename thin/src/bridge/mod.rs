@@ -17,6 +17,7 @@ pub use self::bundle::remove as remove_cache;
 pub use self::need::{Cause, Need, has_watch};
 use self::process::Python;
 use crate::error::ErrorKind;
+use crate::modules::cmd::Umask;
 use crate::prelude::*;
 
 /// The co-processes that wait for work. There is one, unless parallel states or nested calls
@@ -112,7 +113,14 @@ fn ask(host: &Host, need: &Need, task: &str, request: Dict) -> Result<Outcome<Va
         "reloads" => host.shared::<Memory>().reloads.load(Ordering::Relaxed),
     };
     large.extend(request.remove("lowstate").map(|all| ("lowstate", all)));
-    let is_secret = request.remove("secret").is_some_and(|it| it.is_truthy());
+    let secrecy = request.remove("secret").or(host.state_argument("no_log"));
+    let is_secret = secrecy.is_some_and(|it| it.is_truthy());
+    let umask = host
+        .state_argument("umask")
+        .map(Umask::from_value)
+        .transpose()?;
+    request.insert("umask", umask.map(|umask| umask.0));
+    request.insert("runas", host.runas());
 
     let mut python = take(host, need)?;
     let reply = python.request(host, task, &request, &large);

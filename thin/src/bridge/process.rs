@@ -66,6 +66,13 @@ impl Python {
         request: &Dict,
         large: &Dict,
     ) -> Result<Dict> {
+        let id = |parts: &Dict| parts.get_dict("opts")?.get("id");
+        if id(&self.sent) != id(large) {
+            // A module may have written one host's secrets into what Python keeps.
+            for part in ["grains", "pillar"] {
+                self.sent.remove(part);
+            }
+        }
         let changed = Dict::new();
         for (part, value) in large {
             let known = self.sent.get_value(&part);

@@ -3,7 +3,6 @@
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 
 use super::{Need, Outcome, ask};
-use crate::modules::cmd::Umask;
 use crate::prelude::*;
 
 pub struct Call<'a> {
@@ -36,21 +35,27 @@ pub fn run(host: &Host, call: Call) -> Result<Outcome<Report>> {
         };
         opts.insert("providers", providers);
     }
-    let umask = low.get("umask").filter(|umask| !umask.is_none());
     let request = dict! {
         "name" => &need.subject,
         "low" => low,
         "lowstate" => call.lowstate,
         "opts" => opts,
         "saltenv" => host.saltenv(),
-        "secret" => low.get("no_log"),
-        "umask" => umask.map(Umask::from_value).transpose()?.map(|umask| umask.0),
+        "instance" => host.link().call().jid.as_str(),
         "user" => host.grain_text("username"),
     };
     let outcome = host.changing(|| ask(host, need, "state", request));
     match outcome.explain(|| "An exception occurred in this state")? {
         Outcome::Done(result) => report(result).map(Outcome::Done),
         Outcome::Missing(reason) => Ok(Outcome::Missing(reason)),
+    }
+}
+
+/// Salt's `file.accumulated` keeps its text in a file, which must not outlast the run.
+pub fn forget_accumulated(host: &Host) {
+    if let Ok(home) = super::bundle::home(host) {
+        let jid = host.link().call().jid.as_str();
+        let _ = std::fs::remove_file(home.join("cache/accumulator").join(jid));
     }
 }
 

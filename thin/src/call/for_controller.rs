@@ -15,7 +15,14 @@ use crate::host::link::Call;
 use crate::{bridge, registry};
 
 /// Functions run what these name, and a host must not choose a program on the controller.
-const PROGRAM_GRAINS: [&str; 6] = ["path", "pythonexecutable", "pythonpath", "saltpath", "shell", "systempath"];
+const PROGRAM_GRAINS: [&str; 6] = [
+    "path",
+    "pythonexecutable",
+    "pythonpath",
+    "saltpath",
+    "shell",
+    "systempath",
+];
 
 pub fn serve() -> Result<(), FrameError> {
     let (mut input, mut output) = stdio::take()?;

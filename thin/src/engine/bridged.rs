@@ -43,7 +43,12 @@ pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec
             && tasks[index].chunk.function() == "file.accumulated"
         {
             let cause = Cause::WorksWith(tasks[user].chunk.function());
-            tasks[index].need = Some(Need::new("file.accumulated", cause));
+            for sharer in tasks[index].dependents.clone().into_iter().chain([index]) {
+                let task = &mut tasks[sharer];
+                if task.chunk.state == "file" && task.need.is_none() {
+                    task.need = Some(Need::new(task.chunk.function(), cause.clone()));
+                }
+            }
         }
     }
     if faults.is_empty() {

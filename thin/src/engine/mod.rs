@@ -37,6 +37,9 @@ pub fn run(
     bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps);
     let report = schedule::run(host, &tasks, &steps, mode);
+    if tasks.iter().any(|task| task.need.is_some()) {
+        crate::bridge::state::forget_accumulated(host);
+    }
     if mode == Mode::Dry {
         host.shared::<Promises>().clear();
     }

@@ -189,6 +189,7 @@ impl<'a> Task<'a> {
         host.clone()
             .with_saltenv(Some(saltenv.as_deref().unwrap_or(&self.chunk.env)))
             .with_runas(text("runas"))
+            .with_state(self.chunk.low.clone())
             .with_shell_by_default(false)
     }
 

@@ -71,7 +71,12 @@ impl Host {
         let from_site = crate::bridge::site_grains(self, all);
         let failure = from_site.as_ref().err();
         *self.shared::<SiteFailure>().0.lock() = failure.map(|it| format!("No state ran: {it}"));
-        all.update(&from_site.map_err(warn).unwrap_or_default());
+        let from_site = from_site.map_err(warn).unwrap_or_default();
+        if !from_site.is_empty() {
+            // One of them may have read a pillar that was rendered without them.
+            self.forget_pillar();
+        }
+        all.update(&from_site);
         let from_file = read_static().map_err(warn).unwrap_or_default();
         let store = read_store(&call.state_dir.join(STORE))
             .map_err(warn)

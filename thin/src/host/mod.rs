@@ -52,6 +52,8 @@ struct Scope {
     pillar: Arc<Pillar>,
     runas: Option<String>,
     shell_by_default: bool,
+    /// The low chunk of the state that is running.
+    state: Dict,
 }
 
 struct Pillar {
@@ -79,6 +81,7 @@ impl Host {
             pillar: Pillar::new(PillarQuery::default()),
             runas: None,
             shell_by_default: true,
+            state: Dict::new(),
         };
         let common = Arc::new(Common {
             link,
@@ -111,12 +114,13 @@ impl Host {
     }
 
     pub fn pillar(&self) -> Result<Dict, LinkError> {
-        let pillar = &self.scope.pillar;
+        // Before the lock, since a site's grain may read the pillar.
+        let (grains, pillar) = (self.grains(), &self.scope.pillar);
         let mut fetched = pillar.fetched.lock();
         match &*fetched {
             Some(data) => Ok(data.clone()),
             None => Ok(fetched
-                .insert(self.link().pillar(&self.grains(), &pillar.query)?)
+                .insert(self.link().pillar(&grains, &pillar.query)?)
                 .clone()),
         }
     }
@@ -171,6 +175,16 @@ impl Host {
     pub fn with_runas(mut self, user: Option<String>) -> Self {
         self.scope.runas = user;
         self
+    }
+
+    pub fn with_state(mut self, low: Dict) -> Self {
+        self.scope.state = low;
+        self
+    }
+
+    /// An argument of the state that this work is for, unless it is missing or null.
+    pub fn state_argument(&self, name: &str) -> Option<Value> {
+        self.scope.state.get(name).filter(|value| !value.is_none())
     }
 
     pub fn runas(&self) -> Option<&str> {

@@ -49,11 +49,17 @@ pub fn without_login(url: &str) -> String {
 impl Access {
     pub fn to(&self, git: &Git, address: &str) -> Result<Remote> {
         let (mut url, mut login) = split_login(address);
-        if let Some(user) = &self.https_user {
+        let named_in_url = login
+            .clone()
+            .map(|(user, _)| user)
+            .filter(|_| self.https_pass.is_some());
+        if let Some(user) = self.https_user.as_ref().or(named_in_url.as_ref()) {
             if !url.starts_with("https://") {
                 bail!("Basic Auth only supported for HTTPS");
             }
             login = Some((user.clone(), self.https_pass.clone().unwrap_or_default()));
+        } else if self.https_pass.is_some() {
+            bail!("https_pass needs https_user");
         } else if login
             .as_ref()
             .is_some_and(|(_, password)| password.is_empty())

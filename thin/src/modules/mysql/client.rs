@@ -221,10 +221,15 @@ fn results(xml: &str) -> Vec<Vec<Row>> {
         Some((plain(name), value.map(plain)))
     };
     let row = |text: &str| {
-        text.split("<field name=\"")
-            .skip(1)
-            .filter_map(field)
-            .collect::<Row>()
+        let row = Row::new();
+        for (mut name, value) in text.split("<field name=\"").skip(1).filter_map(field) {
+            // A join can give two columns one name.
+            while row.contains_key(&name) {
+                name.push('_');
+            }
+            row.insert(name, value);
+        }
+        row
     };
     xml.split("<resultset ")
         .skip(1)
@@ -243,4 +248,13 @@ pub fn literal(text: &str) -> String {
             .replace('\'', "''")
             .replace('\0', r"\0")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_of_one_name_are_all_kept() {
+        let xml = r#"<resultset ><row><field name="id">1</field><field name="id">2</field></row>"#;
+        assert_eq!(super::results(xml)[0][0].values(), ["1".into(), "2".into()]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Privileges.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::accounts::{Account, Named};
 use super::{Client, Connection, has_code, identifier, literal};
@@ -115,36 +115,41 @@ pub struct Grant {
 /// What an account has on one object.
 #[derive(Default)]
 pub struct Held {
-    /// As the server spells it.
-    object: Option<String>,
-    privileges: BTreeSet<Privilege>,
+    /// By the server's spelling of the object. To it, `a_b` and `a\_b` are two.
+    privileges: BTreeMap<String, BTreeSet<Privilege>>,
     account_exists: bool,
 }
 
 impl Held {
     fn covers(&self, wanted: &Privilege) -> bool {
-        let has = |name: &str| self.privileges.contains(&Privilege::named(name));
         match wanted.name.as_str() {
             "USAGE" => self.account_exists,
-            GRANT_OPTION => has(GRANT_OPTION),
-            ALL => has(ALL) || ALL_SPELT_OUT.into_iter().all(has),
-            _ => has(ALL) || self.privileges.contains(&wanted.canonical()),
+            _ => self.privileges.values().any(|held| covers(held, wanted)),
         }
     }
 
     /// Takes all of it away.
     pub fn revocation(&self, account: &Account) -> String {
-        let Some(object) = &self.object else {
-            return String::new();
-        };
-        let revoke = |privilege| {
-            format!(
-                "REVOKE {} ON {object} FROM {};\n",
-                sql_list([privilege]),
-                account.sql()
-            )
-        };
-        self.privileges.iter().map(revoke).collect()
+        let mut sql = String::new();
+        for (object, privileges) in &self.privileges {
+            for privilege in privileges {
+                sql += &format!(
+                    "REVOKE {} ON {object} FROM {};\n",
+                    sql_list([privilege]),
+                    account.sql()
+                );
+            }
+        }
+        sql
+    }
+}
+
+fn covers(held: &BTreeSet<Privilege>, wanted: &Privilege) -> bool {
+    let has = |name: &str| held.contains(&Privilege::named(name));
+    match wanted.name.as_str() {
+        GRANT_OPTION => has(GRANT_OPTION),
+        ALL => has(ALL) || ALL_SPELT_OUT.into_iter().all(has),
+        _ => has(ALL) || held.contains(&wanted.canonical()),
     }
 }
 
@@ -197,17 +202,17 @@ impl Grant {
                 && let Some((object, tail)) = rest.split_once(" TO ")
                 && plain(object) == wanted
             {
-                held.privileges.extend(
+                let on_object = held.privileges.entry(object.to_owned()).or_default();
+                on_object.extend(
                     Privilege::list(privileges)?
                         .iter()
                         .filter(|it| it.name != "USAGE")
                         .map(Privilege::canonical),
                 );
-                held.privileges.extend(
+                on_object.extend(
                     tail.contains(" WITH GRANT OPTION")
                         .then(|| Privilege::named(GRANT_OPTION)),
                 );
-                held.object = Some(object.to_owned());
             }
         }
         Ok(held)
@@ -245,18 +250,24 @@ impl Grant {
                 _ => bail!("Invalid SSL option : '{key}'"),
             }
         }
+        // `SSL` and `X509` must stand alone, and each of the others implies them.
+        for weaker in ["SSL", "X509"] {
+            if requirements.len() > 1 {
+                requirements.retain(|it| it != weaker);
+            }
+        }
         let require = if requirements.is_empty() {
             String::new()
         } else {
             format!(
-                "ALTER USER {account} REQUIRE {};\n",
+                ";\nALTER USER {account} REQUIRE {}",
                 requirements.join(" AND ")
             )
         };
         // The first statement fails for a missing account, which some servers would otherwise
-        // create without a password.
+        // create without a password. TLS is required last, so that a bad grant locks nobody out.
         Ok(format!(
-            "SHOW GRANTS FOR {account};\n{require}GRANT {} ON {} TO {account}{option}",
+            "SHOW GRANTS FOR {account};\nGRANT {} ON {} TO {account}{option}{require}",
             sql_list(&Privilege::list(&self.grant)?),
             self.object()?
         ))
@@ -265,14 +276,19 @@ impl Grant {
     /// Takes away those of the privileges that are held. Empty if none is.
     pub fn revocation(&self, held: &Held) -> Result<String> {
         let wanted = self.wanted()?;
-        let is_revoked = |privilege: &Privilege| match privilege.name.as_str() {
-            "USAGE" => false,
-            ALL => held.privileges.iter().any(|it| it.name != GRANT_OPTION),
-            _ => held.covers(privilege),
+        let revoked = |(object, held): (&String, &BTreeSet<Privilege>)| {
+            let is_revoked = |privilege: &&Privilege| match privilege.name.as_str() {
+                "USAGE" => false,
+                ALL => held.iter().any(|it| it.name != GRANT_OPTION),
+                _ => covers(held, privilege),
+            };
+            (
+                object.clone(),
+                wanted.iter().filter(is_revoked).cloned().collect(),
+            )
         };
         let part = Held {
-            object: held.object.clone(),
-            privileges: wanted.into_iter().filter(is_revoked).collect(),
+            privileges: held.privileges.iter().map(revoked).collect(),
             account_exists: true,
         };
         Ok(part.revocation(&self.named.account()))

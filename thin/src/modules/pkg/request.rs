@@ -61,9 +61,14 @@ impl Request {
     }
 }
 
-/// A name is handed to a tool as an argument, so it must not pass for an option.
+/// A name is handed to a tool as an argument, so it must not pass for an option. To apt, a `-`
+/// at the end means removal.
 pub fn valid_name(name: &str) -> Result<&str> {
-    if name.is_empty() || name.starts_with('-') || name.contains(['\n', '\0']) {
+    if name.is_empty()
+        || name.starts_with('-')
+        || name.ends_with('-')
+        || name.contains(['\n', '\0'])
+    {
         bail!("{name:?} is not a package name");
     }
     Ok(name)

@@ -84,6 +84,8 @@ fn scram(password: &str, salt: &[u8], rounds: u32) -> Result<String> {
     let sign = |key: &Hmac<Sha256>, message: &[u8]| {
         key.clone().chain_update(message).finalize().into_bytes()
     };
+    // As the server does, it takes a password that SASLprep refuses as it is.
+    let password = stringprep::saslprep(password).unwrap_or(password.into());
     let key = Hmac::new_from_slice(password.as_bytes())?;
     let mut block = sign(&key, &[salt, &1u32.to_be_bytes()].concat());
     let mut salted = block;

@@ -53,7 +53,8 @@ fn installer<'a>(tool: &'a Tool, action: Action) -> Line<'a> {
         .flag(tool.options.only_upgrade, "--only-upgrade")
         .flag(action == Action::Downgrade, "--allow-downgrades")
         .flag(action == Action::Reinstall, "--reinstall")
-        .args(["install", "--"])
+        // Otherwise an unknown name with a `.` is a regular expression, and all matches are installed.
+        .args(["-oAPT::Cmd::Pattern-Only=true", "install", "--"])
 }
 
 fn upgrade_verb(dist_upgrade: bool) -> &'static str {
