@@ -128,13 +128,15 @@ impl Link for Local {
         );
         let call = Call {
             opts,
-            grains: grains.clone(),
+            // A copy of all the grains would read the costly ones.
+            grains: grains.loaded(),
             ..self.call.clone()
         };
         let link = Self::new(call, &self.job.function).with_modules(self.module_files.clone());
-        let context = Host::new(Arc::new(link))
+        let mut context = Host::new(Arc::new(link))
             .context()
             .map_err(LinkError::failed)?;
+        context.grains = grains.clone();
         let PillarQuery {
             saltenv,
             pillarenv,
