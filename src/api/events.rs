@@ -25,6 +25,7 @@ use crate::library::off_thread;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Lets events gather, so that many readers cost few queries.
 const GATHER: Duration = Duration::from_millis(50);
+const GATHER_FOR_EACH_READER: Duration = Duration::from_millis(4);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const MAX_JOBS_REMEMBERED: usize = 1024;
 
@@ -34,6 +35,7 @@ struct Reader {
     /// `None` for all jobs.
     jid: Option<Jid>,
     seen: i64,
+    is_caught_up: bool,
     may_see: HashMap<Jid, bool>,
     commits: watch::Receiver<()>,
     _place: OwnedSemaphorePermit,
@@ -64,6 +66,7 @@ pub async fn follow(
     let reader = Reader {
         commits: server.store.commits(),
         may_see: HashMap::new(),
+        is_caught_up: false,
         _place: place,
         server,
         user,
@@ -80,6 +83,10 @@ impl Reader {
     async fn next(mut self) -> Option<(String, Self)> {
         let since = Instant::now();
         while self.server.gate.still_admits(&self.user) {
+            if self.is_caught_up {
+                let readers = MAX_STREAMS - self.server.streams.available_permits();
+                sleep(GATHER + GATHER_FOR_EACH_READER * readers as u32).await;
+            }
             self.commits.mark_unchanged();
             let page;
             (page, self) = off_thread(move || (self.read(), self)).await;
@@ -91,7 +98,6 @@ impl Reader {
                 Page::Events(_) => {}
                 Page::Nothing => {
                     let _ = timeout(LOOK_EVERY, self.commits.changed()).await;
-                    sleep(GATHER).await;
                 }
             }
         }
@@ -103,6 +109,9 @@ impl Reader {
         // Asked first: a job stores its last event before it gives up its claim.
         let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));
         let events = store.events_after(self.seen, self.jid.as_ref())?;
+        let newest = events.last().map(|event| event.number);
+        self.is_caught_up =
+            self.jid.is_none() && newest == Some(store.last_event_number()?) || newest.is_none();
         if events.is_empty() {
             return Ok(if has_ended {
                 Page::Ended

@@ -19,6 +19,9 @@ use crate::ssh::{Channel, Connection, PasswordGuard};
 /// A host that is slower than this to answer gets a new login.
 const PROOF_OF_LIFE: Duration = Duration::from_secs(3);
 
+/// russh keeps about 3 kB of each closed channel until its connection ends.
+const MAX_LOANS: usize = 1000;
+
 pub struct Holder {
     pub connection: Connection,
     pub host: Host,
@@ -31,7 +34,7 @@ pub struct Holder {
 
 impl Holder {
     pub async fn serve(self, mut desk: Desk, mut idle: Duration, mut for_call: bool) {
-        loop {
+        for _ in 0..MAX_LOANS {
             let left = self.max_age.saturating_sub(self.age());
             let visit = tokio::select! {
                 biased;
