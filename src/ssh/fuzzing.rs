@@ -4,7 +4,7 @@ use std::io::Write;
 
 use futures_util::FutureExt;
 
-use super::channel::Via;
+use super::channel::Stream;
 use super::options::{ConfigFiles, Directive, Local, Settings};
 use super::{Output, Reader, openssh};
 
@@ -35,5 +35,5 @@ pub fn replay(pieces: Vec<Output>) -> Reader {
     for piece in pieces {
         sender.try_send(piece).expect("room for each piece");
     }
-    Reader(Via::OpenSsh(openssh::Reader::from(receiver)))
+    Reader(Stream::OpenSsh(openssh::Reader::from(receiver)))
 }
