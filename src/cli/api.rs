@@ -16,9 +16,7 @@ use crate::output::StatusLine;
 use crate::persist::Keeper;
 
 pub fn main() -> ExitCode {
-    crate::resolver::avoid_nss_modules();
-    logging::start();
-    ExitCode::from(execute().unwrap_or_else(Failure::report))
+    super::enter(execute)
 }
 
 fn execute() -> Result<u8, Failure> {

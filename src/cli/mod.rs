@@ -27,6 +27,11 @@ use self::site::Site;
 use crate::model::Config;
 
 pub fn main() -> ExitCode {
+    enter(execute)
+}
+
+/// What each program does before and after its own work.
+fn enter(execute: fn() -> Result<u8, Failure>) -> ExitCode {
     crate::resolver::avoid_nss_modules();
     logging::start();
     ExitCode::from(execute().unwrap_or_else(Failure::report))

@@ -12,6 +12,7 @@ use super::offline::{NO_HOST, Offline, Served};
 use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
+use crate::serve::bridge::SitePython;
 use crate::serve::files::FileServer;
 use crate::serve::git::Git;
 use crate::serve::gpg::Gpg;
@@ -43,6 +44,10 @@ impl<'a> Checker<'a> {
         }
     }
 
+    pub fn python(&self) -> Arc<SitePython> {
+        self.runtime.python()
+    }
+
     /// A template that calls for a host is first stopped at the call, so that every error is
     /// certain. Then it gets an empty answer, and what goes wrong after that is a warning.
     pub fn check(&self, host: &Host, report: &mut Report) -> Result<(), Diagnostic> {
@@ -68,7 +73,7 @@ impl<'a> Checker<'a> {
                 self.request.answers.clone(),
                 guesses,
                 Arc::clone(&self.git),
-                self.runtime.python(),
+                self.python(),
             ));
             let mut faults = Vec::new();
             let mut context = self.context(host, &sent, &served, &offline);

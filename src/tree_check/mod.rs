@@ -19,7 +19,6 @@ pub use self::report::Report;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
 use crate::serve::access::{Access, Rules};
-use crate::serve::bridge::SitePython;
 use crate::serve::git::Git;
 use crate::serve::{backends, files};
 
@@ -128,11 +127,7 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
     for host in hosts(config, &git, &request.target)? {
         checker.check(&host, &mut report)?;
     }
-    for module in SitePython::new(config, &git)
-        .read()
-        .modules
-        .of_kind("grains")
-    {
+    for module in checker.python().read().modules.of_kind("grains") {
         report
             .bridged
             .insert(format!("The grains of {}", module.stem), module.path());

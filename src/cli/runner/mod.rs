@@ -49,9 +49,7 @@ const FUNCTIONS: &[(&str, &str, Function, &str)] = &[
 const TREE_CHECK: &str = "tree.check";
 
 pub fn main() -> ExitCode {
-    crate::resolver::avoid_nss_modules();
-    logging::start();
-    ExitCode::from(execute().unwrap_or_else(Failure::report))
+    super::enter(execute)
 }
 
 fn execute() -> Result<u8, Failure> {
