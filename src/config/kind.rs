@@ -125,6 +125,7 @@ pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
             super::parse_duration(&value.to_string()).is_some(),
             "a time such as 90, 10m or 1h30m",
         ),
+        "snapshot_max_size" => (value.to_string().parse::<u64>().is_ok(), "a number of MiB"),
         "ssh_max_procs" => (
             value.to_string().parse::<usize>().is_ok_and(|n| n > 0),
             "a number above 0",

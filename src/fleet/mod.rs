@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
 use crate::persist::{Keeper, Persist};
-use crate::serve::Server;
+use crate::serve::{Server, Snapshot};
 use crate::session::{Emit, USUAL_FOLDER};
 use crate::ssh::{Connector, PasswordGuard};
 
@@ -28,6 +28,7 @@ const EVENT_BACKLOG: usize = 256;
 pub struct Services {
     pub connector: Arc<Connector>,
     pub ledger: Option<Arc<dyn Ledger>>,
+    pub snapshot: Arc<Snapshot>,
     /// Where connections are held, in a process that outlasts the job.
     pub keeper: Option<Keeper>,
     /// The whole roster, read only if a template calls `mine.get`.
@@ -91,7 +92,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
             false => USUAL_FOLDER.to_owned(),
         },
         thins,
-        server: Arc::new(Server::new(config, Arc::new(mine))),
+        server: Arc::new(Server::new(config, &services.snapshot, Arc::new(mine))),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),
         connector: services.connector,

@@ -15,7 +15,7 @@ use crate::fleet::{Ledger, Services};
 use crate::jobs::{Recorder, Returner, Store, StoreError, StoredJob};
 use crate::model::{self, Config};
 use crate::persist::Keeper;
-use crate::serve::Records;
+use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
 
 /// One site's means to run jobs: its settings and its job store.
@@ -146,6 +146,7 @@ impl Controller {
             connector: Arc::new(connector.with_targets(targets.clone())),
             ledger: recorder.map(|recorder| Arc::new(recorder) as Arc<dyn Ledger>),
             keeper: self.keeper.clone(),
+            snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),
                 // A host reads this, and the full form quotes the roster.

@@ -1,9 +1,8 @@
 //! The state tree, put together from the backends that `fileserver_backend` names.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
 
-use rsalt_sls::{CallError, Files, Folders, pattern};
+use rsalt_sls::pattern;
 use rsalt_tree::{ANY_ENV, Listing, Symlinks, expand_roots};
 
 use super::ServeError;
@@ -73,7 +72,7 @@ impl Backend {
 }
 
 /// Each environment, less what the configuration hides. The first backend with a file wins.
-pub fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeError> {
+pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeError> {
     let regexes = config.file_ignore_regex.iter().map(|text| {
         pattern::regex(text)
             .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
@@ -104,47 +103,4 @@ pub fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeE
         Ok((env, listing))
     };
     envs.into_iter().map(merge).collect()
-}
-
-/// The state tree for templates that the controller renders, such as a roster. Nothing is read
-/// or fetched until one imports from it.
-pub fn for_templates(config: &Arc<Config>, git: &Arc<Git>) -> Arc<dyn Files> {
-    if is_roots_alone(config) {
-        return Arc::new(Folders::new(expand_roots(&config.file_roots)));
-    }
-    Arc::new(WhenNeeded {
-        config: Arc::clone(config),
-        git: Arc::clone(git),
-        tree: OnceLock::new(),
-    })
-}
-
-struct WhenNeeded {
-    config: Arc<Config>,
-    git: Arc<Git>,
-    tree: OnceLock<Result<Folders, ServeError>>,
-}
-
-impl WhenNeeded {
-    fn tree(&self) -> Result<&Folders, CallError> {
-        let read = || list(&self.config, &self.git).map(Folders::listed);
-        self.tree
-            .get_or_init(read)
-            .as_ref()
-            .map_err(CallError::failed)
-    }
-}
-
-impl Files for WhenNeeded {
-    fn envs(&self) -> Result<Vec<String>, CallError> {
-        self.tree()?.envs()
-    }
-
-    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
-        self.tree()?.list(env)
-    }
-
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
-        self.tree()?.read(env, path)
-    }
 }

@@ -1,37 +1,33 @@
 //! The state tree as each host may see it.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_tree::{Content, Digest, Found, Listing, Manifest, secrets};
+use rsalt_tree::{Content, Digest, Listing, Manifest, secrets};
 
 use super::access::{Access, Grants, Rules};
-use super::git::Git;
-use super::{ServeError, backends};
+use super::{FrozenFile, ServeError, Snapshot};
 use crate::model::Config;
 
-/// Larger files are neither hashed nor searched for keys.
+/// Larger files are not searched for keys.
 pub const READ_UP_TO: u64 = 256 << 10;
 
 pub struct FileServer {
     config: Arc<Config>,
-    git: Arc<Git>,
+    snapshot: Arc<Snapshot>,
     tree: OnceLock<Result<Tree, ServeError>>,
     views: Mutex<HashMap<Grants, Arc<View>>>,
 }
 
 struct Tree {
     rules: Rules,
-    environments: Vec<(String, Listing)>,
     facts: HashMap<PathBuf, Facts>,
 }
 
 struct Facts {
-    content: Content,
     holds_private_key: bool,
     pgp_messages: Vec<Digest>,
 }
@@ -54,10 +50,10 @@ pub struct Source {
 }
 
 impl FileServer {
-    pub fn new(config: Arc<Config>, git: Arc<Git>) -> Self {
+    pub fn new(config: Arc<Config>, snapshot: &Arc<Snapshot>) -> Self {
         Self {
             config,
-            git,
+            snapshot: Arc::clone(snapshot),
             tree: OnceLock::new(),
             views: Mutex::default(),
         }
@@ -67,7 +63,7 @@ impl FileServer {
     pub fn view(&self, id: &str) -> Result<Arc<View>, ServeError> {
         let tree = self
             .tree
-            .get_or_init(|| Tree::read(&self.config, &self.git))
+            .get_or_init(|| Tree::read(&self.config, &self.snapshot))
             .as_ref()
             .map_err(Clone::clone)?;
         let grants = tree.rules.grants(id);
@@ -75,7 +71,7 @@ impl FileServer {
         if let Some(view) = views.get(&grants) {
             return Ok(Arc::clone(view));
         }
-        let view = Arc::new(tree.view(&grants)?);
+        let view = Arc::new(tree.view(self.snapshot.environments()?, &grants)?);
         views.insert(grants, Arc::clone(&view));
         Ok(view)
     }
@@ -89,8 +85,8 @@ impl View {
 }
 
 impl Tree {
-    fn read(config: &Config, git: &Git) -> Result<Self, ServeError> {
-        let environments = backends::list(config, git)?;
+    fn read(config: &Config, snapshot: &Snapshot) -> Result<Self, ServeError> {
+        let environments = snapshot.environments()?;
         let files = environments
             .iter()
             .flat_map(|(_, listing)| listing.files.values());
@@ -101,24 +97,24 @@ impl Tree {
         }
         Ok(Self {
             rules: Rules::of(config)?,
-            environments,
             facts,
         })
     }
 
-    fn view(&self, grants: &Grants) -> Result<View, ServeError> {
+    fn view(
+        &self,
+        environments: &[(String, Listing<FrozenFile>)],
+        grants: &Grants,
+    ) -> Result<View, ServeError> {
         // A link is another name for a file, and must not open what its own name closes.
-        let files = self
-            .environments
-            .iter()
-            .flat_map(|(_, listing)| &listing.files);
+        let files = environments.iter().flat_map(|(_, listing)| &listing.files);
         let denied = files.filter(|(path, _)| self.rules.access(grants, path) == Access::Denied);
         let denied = HashSet::<_>::from_iter(denied.map(|(_, found)| inode(found)));
 
         let mut sources = HashMap::new();
         let mut pgp_messages = HashSet::new();
         let mut manifest = Manifest::default();
-        for (env, listing) in &self.environments {
+        for (env, listing) in environments {
             manifest
                 .environments
                 .push(listing.environment(env, |path, found| {
@@ -127,16 +123,16 @@ impl Tree {
                         Access::Granted => {}
                         Access::Open
                             if !facts.holds_private_key && !denied.contains(&inode(found)) => {}
-                        _ => return Some(Content::Withheld),
+                        _ => return Some(found.entry(Content::Withheld)),
                     }
                     let source = || Source {
                         name: format!("{env}:{path}"),
                         location: found.location.clone(),
-                        stamp: found.stamp(),
+                        stamp: found.stamp,
                     };
-                    sources.entry(facts.content.key()?).or_insert_with(source);
+                    sources.entry(found.digest).or_insert_with(source);
                     pgp_messages.extend(&facts.pgp_messages);
-                    Some(facts.content)
+                    Some(found.entry(Content::Hashed(found.digest)))
                 }));
         }
         let frame = rsalt_wire::encode(&manifest).map_err(|error| {
@@ -152,17 +148,12 @@ impl Tree {
 }
 
 impl Facts {
-    fn of(found: &Found) -> Self {
+    fn of(found: &FrozenFile) -> Self {
         let bytes = (found.metadata.len() <= READ_UP_TO)
-            .then(|| fs::read(&found.location).ok())
+            .then(|| found.read().ok())
             .flatten();
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         Self {
-            content: bytes
-                .as_deref()
-                .map_or(Content::Stamped(found.stamp()), |bytes| {
-                    Content::Hashed(Digest::of(bytes))
-                }),
             holds_private_key: secrets::holds_private_key(&text),
             pgp_messages: secrets::pgp_messages(&text)
                 .map(secrets::pgp_fingerprint)
@@ -171,6 +162,6 @@ impl Facts {
     }
 }
 
-fn inode(found: &Found) -> (u64, u64) {
+fn inode(found: &FrozenFile) -> (u64, u64) {
     (found.metadata.dev(), found.metadata.ino())
 }

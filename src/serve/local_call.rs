@@ -10,21 +10,23 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, Diagnostic, Diagnostics, Functions, functions, signatures};
+use rsalt_sls::{
+    CallError, Context, Diagnostic, Diagnostics, Functions, ReadOnce, functions, signatures,
+};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 
 use super::bridge::SitePython;
-use super::git::{self, Git};
+use super::git;
 use super::gpg::Gpg;
-use super::make_private_dir;
+use super::{Snapshot, make_private_dir};
 use crate::bundle::Thin;
 use crate::model::Config;
 
 pub struct LocalCalls {
     config: Arc<Config>,
     gpg: Arc<Gpg>,
-    git: Arc<Git>,
+    snapshot: Arc<Snapshot>,
     python: Arc<SitePython>,
     program: OnceLock<Result<PathBuf, String>>,
     idle: Mutex<Vec<Helper>>,
@@ -51,12 +53,12 @@ impl Drop for Helper {
 }
 
 impl LocalCalls {
-    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, git: Arc<Git>) -> Self {
+    pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, snapshot: &Arc<Snapshot>) -> Self {
         Self {
-            python: SitePython::new(&config, &git),
+            python: SitePython::new(&config, snapshot),
             config,
             gpg,
-            git,
+            snapshot: Arc::clone(snapshot),
             program: OnceLock::new(),
             idle: Mutex::default(),
         }
@@ -194,9 +196,13 @@ impl Functions for LocalCalls {
         self.gpg.decrypt(armored)
     }
 
+    fn pillar_disk(&self) -> Arc<ReadOnce> {
+        self.snapshot.pillar_disk()
+    }
+
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
         if entry.name == "git" {
-            return git::pillar(&self.git, context, &entry.args);
+            return git::pillar(self.snapshot.git(), context, &entry.args);
         }
         let request = dict! {
             "name" => &entry.name,

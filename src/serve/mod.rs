@@ -2,7 +2,7 @@
 //! each answer is bound to the roster entry that the controller dialled.
 
 pub mod access;
-pub mod backends;
+mod backends;
 pub mod bridge;
 mod desk;
 pub mod files;
@@ -15,6 +15,7 @@ mod pillar;
 mod private_dir;
 mod push;
 mod records;
+mod snapshot;
 mod transfer;
 
 use std::path::PathBuf;
@@ -27,6 +28,7 @@ use rsalt_wire::MineQuery;
 pub use desk::{Desk, Response};
 pub use private_dir::make_private_dir;
 pub use records::Records;
+pub use snapshot::{FrozenFile, Snapshot};
 
 use crate::model::Config;
 
@@ -49,7 +51,7 @@ pub trait Mine: Send + Sync {
     fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>>;
 }
 
-/// What all hosts of a job are served from. It reads the trees once, when first asked.
+/// What all hosts of a job are served from.
 pub struct Server {
     config: Arc<Config>,
     files: files::FileServer,
@@ -60,14 +62,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(config: Arc<Config>, mine: Arc<dyn Mine>) -> Self {
-        let (gpg, git) = (gpg_of(&config), git::Git::new(&config));
-        let calls =
-            local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), Arc::clone(&git));
+    pub fn new(config: Arc<Config>, snapshot: &Arc<Snapshot>, mine: Arc<dyn Mine>) -> Self {
+        let gpg = gpg_of(&config);
+        let calls = local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), snapshot);
         Self {
             python: calls.python(),
-            files: files::FileServer::new(Arc::clone(&config), Arc::clone(&git)),
-            pillar: pillar::PillarServer::new(Arc::clone(&config), calls),
+            files: files::FileServer::new(Arc::clone(&config), snapshot),
+            pillar: pillar::PillarServer::new(Arc::clone(&config), snapshot, calls),
             gpg,
             config,
             mine,

@@ -1,16 +1,16 @@
 //! Renders one host's pillar from the grains that it sent.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::{Context, Diagnostics, Files, Folders, TemplateCache, pillar};
+use rsalt_sls::{Context, Diagnostics, TemplateCache, pillar};
 use rsalt_value::Dict;
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::local_call::LocalCalls;
-use super::{grains_cache, opts};
+use super::{Snapshot, grains_cache, opts};
 use crate::model::{Config, Host};
 
 /// More than any host has, so that a list of names cannot be used to fill memory.
@@ -18,18 +18,18 @@ const MAX_DEFERRED: usize = 256;
 
 pub struct PillarServer {
     config: Arc<Config>,
-    roots: OnceLock<Arc<dyn Files>>,
+    snapshot: Arc<Snapshot>,
     functions: Arc<LocalCalls>,
     templates: TemplateCache,
     cores: Semaphore,
 }
 
 impl PillarServer {
-    pub fn new(config: Arc<Config>, functions: LocalCalls) -> Self {
+    pub fn new(config: Arc<Config>, snapshot: &Arc<Snapshot>, functions: LocalCalls) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             functions: Arc::new(functions),
-            roots: OnceLock::new(),
+            snapshot: Arc::clone(snapshot),
             templates: TemplateCache::default(),
             // More than one each, as a pillar may wait for gpg or a command.
             cores: Semaphore::new(cores * 4),
@@ -65,16 +65,12 @@ impl PillarServer {
                 Dict::new()
             });
         }
-        let roots = self.roots.get_or_init(|| {
-            Arc::new(Folders::new(rsalt_tree::expand_roots(
-                &self.config.pillar_roots,
-            )))
-        });
+        let roots = self.snapshot.pillar_roots();
         let context = Context {
             id: host.id.clone(),
             grains,
             opts: opts::for_pillar(&self.config, host),
-            files: Arc::clone(roots),
+            files: Arc::clone(&roots),
             functions: self.functions.clone(),
             templates: self.templates.clone(),
             ..Context::default()
@@ -86,7 +82,7 @@ impl PillarServer {
         } = query;
         let rendered = pillar::compile(
             &context,
-            Arc::clone(roots),
+            roots,
             &pillar::Query {
                 saltenv,
                 pillarenv,

@@ -1,14 +1,12 @@
 //! What the controller knows of hosts before it dials any: the roster, cached grains and pillar.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use rsalt_sls::{Context, Files, Folders, pillar};
-use rsalt_tree::expand_roots;
+use rsalt_sls::{Context, pillar};
 use rsalt_value::Dict;
 
-use super::git::Git;
 use super::local_call::LocalCalls;
-use super::{backends, gpg_of, grains_cache, opts};
+use super::{Snapshot, gpg_of, grains_cache, opts};
 use crate::model::{Config, Host};
 use crate::roster::{Facts, Roster};
 
@@ -16,22 +14,26 @@ pub struct Records {
     config: Arc<Config>,
     /// A roster's Jinja imports from `salt://`, and its functions run on the controller.
     context: Context,
-    pillar_roots: OnceLock<Arc<dyn Files>>,
+    snapshot: Arc<Snapshot>,
 }
 
 impl Records {
     pub fn new(config: Arc<Config>) -> Self {
-        let git = Git::new(&config);
+        let snapshot = Snapshot::new(&config);
         let context = Context {
             opts: config.master.clone(),
-            files: backends::for_templates(&config, &git),
-            functions: Arc::new(LocalCalls::new(Arc::clone(&config), gpg_of(&config), git)),
+            files: snapshot.for_templates(),
+            functions: Arc::new(LocalCalls::new(
+                Arc::clone(&config),
+                gpg_of(&config),
+                &snapshot,
+            )),
             ..Context::default()
         };
         Self {
             config,
             context,
-            pillar_roots: OnceLock::new(),
+            snapshot,
         }
     }
 
@@ -46,17 +48,15 @@ impl Facts for Records {
     }
 
     fn pillar(&self, host: &Host, grains: &Dict) -> Result<Dict, String> {
-        let roots = self
-            .pillar_roots
-            .get_or_init(|| Arc::new(Folders::new(expand_roots(&self.config.pillar_roots))));
+        let roots = self.snapshot.pillar_roots();
         let context = Context {
             id: host.id.clone(),
             grains: grains.clone(),
             opts: opts::for_pillar(&self.config, host),
-            files: Arc::clone(roots),
+            files: Arc::clone(&roots),
             ..self.context.clone()
         };
-        pillar::compile(&context, Arc::clone(roots), &pillar::Query::default())
+        pillar::compile(&context, roots, &pillar::Query::default())
             .map_err(|faults| faults.messages().join("\n"))
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use rsalt_tree::{Digest, Found};
+use rsalt_tree::Digest;
 use rsalt_wire::ToHost;
 
 use super::files::Source;
@@ -61,11 +61,7 @@ impl Queue {
         let mut bytes = Vec::new();
         let last = (&file).take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
         // Checked before any piece leaves: the name may by now lead to another file.
-        let now = Found {
-            location: source.location.clone(),
-            metadata: file.metadata()?,
-        };
-        if now.stamp() != source.stamp {
+        if rsalt_tree::stamp(&file.metadata()?) != source.stamp {
             return Err(io::Error::other(format!(
                 "{} changed during the run",
                 source.location.display()

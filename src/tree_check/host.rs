@@ -3,18 +3,16 @@
 use std::sync::Arc;
 
 use rsalt_sls::top::Matches;
-use rsalt_sls::{
-    Chunk, Context, Diagnostic, Files, Folders, Severity, TemplateCache, compile, pillar, top,
-};
+use rsalt_sls::{Chunk, Context, Diagnostic, Files, Severity, TemplateCache, compile, pillar, top};
 use rsalt_value::{Dict, Value};
 
 use super::offline::{NO_HOST, Offline, Served};
 use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
+use crate::serve::Snapshot;
 use crate::serve::bridge::SitePython;
 use crate::serve::files::FileServer;
-use crate::serve::git::Git;
 use crate::serve::gpg::Gpg;
 use crate::serve::local_call::LocalCalls;
 use crate::serve::{grains_cache, opts};
@@ -23,7 +21,7 @@ pub struct Checker<'a> {
     config: &'a Config,
     request: &'a Request,
     files: FileServer,
-    git: Arc<Git>,
+    snapshot: Arc<Snapshot>,
     pillar_roots: Arc<dyn Files>,
     /// The runtime that hosts get. It is asked only to check the arguments of states.
     runtime: LocalCalls,
@@ -31,15 +29,15 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(config: &'a Arc<Config>, git: &Arc<Git>, request: &'a Request) -> Self {
+    pub fn new(config: &'a Arc<Config>, snapshot: &Arc<Snapshot>, request: &'a Request) -> Self {
         let no_keys = Arc::new(Gpg::new(Default::default()));
         Self {
             config,
             request,
-            files: FileServer::new(Arc::clone(config), Arc::clone(git)),
-            git: Arc::clone(git),
-            pillar_roots: Arc::new(Folders::new(rsalt_tree::expand_roots(&config.pillar_roots))),
-            runtime: LocalCalls::new(Arc::clone(config), no_keys, Arc::clone(git)),
+            files: FileServer::new(Arc::clone(config), snapshot),
+            snapshot: Arc::clone(snapshot),
+            pillar_roots: snapshot.pillar_roots(),
+            runtime: LocalCalls::new(Arc::clone(config), no_keys, snapshot),
             templates: TemplateCache::default(),
         }
     }
@@ -72,7 +70,7 @@ impl<'a> Checker<'a> {
             let offline = Arc::new(Offline::new(
                 self.request.answers.clone(),
                 guesses,
-                Arc::clone(&self.git),
+                Arc::clone(&self.snapshot),
                 self.python(),
             ));
             let mut faults = Vec::new();

@@ -18,9 +18,9 @@ use self::host::Checker;
 pub use self::report::Report;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
+use crate::serve::Snapshot;
 use crate::serve::access::{Access, Rules};
-use crate::serve::git::Git;
-use crate::serve::{backends, files};
+use crate::serve::files;
 
 const ARGUMENTS: [&str; 7] = [
     "tgt",
@@ -121,10 +121,10 @@ fn data(name: &str, given: &Value) -> Result<Dict, Diagnostic> {
 
 /// Faults in the trees go in the report. An error means that nothing could be checked.
 pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnostic> {
-    let git = Git::new(config);
-    let checker = Checker::new(config, &git, request);
+    let snapshot = Snapshot::new(config);
+    let checker = Checker::new(config, &snapshot, request);
     let mut report = Report::default();
-    for host in hosts(config, &git, &request.target)? {
+    for host in hosts(config, &snapshot, &request.target)? {
         checker.check(&host, &mut report)?;
     }
     for module in checker.python().read().modules.of_kind("grains") {
@@ -138,15 +138,19 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
             report.add(Diagnostic::error(fault), None);
         }
     }
-    for warning in private_keys(config, &git)? {
+    for warning in private_keys(config, &snapshot)? {
         report.add(warning, None);
     }
     Ok(report)
 }
 
-fn hosts(config: &Arc<Config>, git: &Arc<Git>, target: &str) -> Result<Vec<Host>, Diagnostic> {
+fn hosts(
+    config: &Arc<Config>,
+    snapshot: &Arc<Snapshot>,
+    target: &str,
+) -> Result<Vec<Host>, Diagnostic> {
     let is_plain = !target.contains(['*', '?', '[']);
-    let files = backends::for_templates(config, git);
+    let files = snapshot.for_templates();
     let roster = Roster::new(
         config,
         Context {
@@ -179,23 +183,23 @@ fn hosts(config: &Arc<Config>, git: &Arc<Git>, target: &str) -> Result<Vec<Host>
 }
 
 /// The private keys in `file_roots` that no rule gives to any host.
-fn private_keys(config: &Config, git: &Git) -> Result<Vec<Diagnostic>, Diagnostic> {
+fn private_keys(config: &Config, snapshot: &Snapshot) -> Result<Vec<Diagnostic>, Diagnostic> {
     let rules = Rules::of(config).map_err(Diagnostic::error)?;
     let grants = rules.grants("");
     let mut warnings = Vec::new();
-    for (_, listing) in backends::list(config, git).map_err(Diagnostic::error)? {
+    for (_, listing) in snapshot.environments().map_err(Diagnostic::error)? {
         for (path, found) in listing
             .files
             .iter()
             .filter(|(_, found)| found.metadata.len() <= files::READ_UP_TO)
         {
-            let text = fs::read(&found.location).unwrap_or_default();
+            let text = found.read().unwrap_or_default();
             if rules.access(&grants, path) == Access::Open
                 && secrets::holds_private_key(&String::from_utf8_lossy(&text))
             {
                 let message = format!(
                     "{} holds a private key, so no host is given it",
-                    found.location.display()
+                    found.origin.display()
                 );
                 let hint = format!(
                     "move it to the pillar, or name who may have it: `file_access: {{'{path}': 'ID'}}`"

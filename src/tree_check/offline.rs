@@ -15,7 +15,7 @@ use rsalt_value::{Args, Dict, List, Value};
 use super::Report;
 use crate::serve::bridge::SitePython;
 use crate::serve::files::View;
-use crate::serve::git::{self, Git};
+use crate::serve::{Snapshot, git};
 
 /// The words by which an error is known to be a call that was stopped.
 pub const NO_HOST: &str = "only a host can answer this call";
@@ -24,7 +24,7 @@ const GRAIN: &str = "the grain ";
 const SALTS: &str = "Salt's code";
 
 pub struct Offline {
-    git: Arc<Git>,
+    snapshot: Arc<Snapshot>,
     python: Arc<SitePython>,
     answers: Dict,
     /// Whether a call with no answer gets an empty one, or fails.
@@ -35,9 +35,14 @@ pub struct Offline {
 }
 
 impl Offline {
-    pub fn new(answers: Dict, guesses: bool, git: Arc<Git>, python: Arc<SitePython>) -> Self {
+    pub fn new(
+        answers: Dict,
+        guesses: bool,
+        snapshot: Arc<Snapshot>,
+        python: Arc<SitePython>,
+    ) -> Self {
         Self {
-            git,
+            snapshot,
             python,
             used: Mutex::default(),
             answers,
@@ -147,9 +152,13 @@ impl Functions for Offline {
         Ok("encrypted".into())
     }
 
+    fn pillar_disk(&self) -> Arc<rsalt_sls::ReadOnce> {
+        self.snapshot.pillar_disk()
+    }
+
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
         if entry.name == "git" {
-            return git::pillar(&self.git, context, &entry.args);
+            return git::pillar(self.snapshot.git(), context, &entry.args);
         }
         let cause = self
             .site_module("pillar", &entry.name)

@@ -27,6 +27,7 @@ mod scale;
 mod services;
 mod serving;
 mod shim;
+mod snapshot;
 mod sources;
 mod ssh;
 mod targets;

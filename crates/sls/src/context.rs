@@ -7,7 +7,7 @@ use rsalt_value::{Args, Dict, Value};
 
 use crate::catalog::{Tree, TreeKind};
 use crate::pillar::{External, Query};
-use crate::{Diagnostic, Diagnostics, TemplateCache, functions};
+use crate::{Diagnostic, Diagnostics, ReadOnce, TemplateCache, functions};
 
 /// A tree of files by environment: `file_roots` or `pillar_roots`.
 pub trait Files: Send + Sync {
@@ -60,6 +60,11 @@ pub trait Functions: Send + Sync {
     /// pillar so far.
     fn ext_pillar(&self, _context: &Context, _entry: &External) -> Result<Dict, Diagnostics> {
         Err(Diagnostic::error("it needs a controller; run it through rsalt-ssh").into())
+    }
+
+    /// Where the external pillars that read folders read them.
+    fn pillar_disk(&self) -> Arc<ReadOnce> {
+        Arc::default()
     }
 
     /// The host's pillar, compiled anew.

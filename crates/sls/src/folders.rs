@@ -1,18 +1,20 @@
 //! A tree of files read from folders on this machine.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_tree::{Listing, Symlinks};
 
-use crate::{CallError, Files};
+use crate::{CallError, Files, ReadOnce};
 
 /// Each environment is listed once, and only what was listed can be read.
 pub struct Folders {
     roots: Vec<(String, Vec<PathBuf>)>,
     listings: Mutex<HashMap<usize, Arc<Listing>>>,
+    /// Without it, a file is read anew each time.
+    disk: Option<Arc<ReadOnce>>,
 }
 
 impl Folders {
@@ -21,18 +23,21 @@ impl Folders {
         Self {
             roots,
             listings: Mutex::default(),
+            disk: None,
         }
     }
 
-    /// Environments that have been listed already.
-    pub fn listed(environments: Vec<(String, Listing)>) -> Self {
-        let (roots, listings) = (environments.into_iter().enumerate())
-            .map(|(place, (env, listing))| ((env, Vec::new()), (place, Arc::new(listing))))
-            .unzip();
-        Self {
-            roots,
-            listings: Mutex::new(listings),
+    /// Lists and reads the folders now, so that later edits are not seen.
+    pub fn frozen(roots: Vec<(String, Vec<PathBuf>)>, disk: &Arc<ReadOnce>) -> Self {
+        let folders = Self {
+            disk: Some(Arc::clone(disk)),
+            ..Self::new(roots)
+        };
+        // An environment that cannot be listed fails when it is used.
+        for listing in (folders.roots.iter()).flat_map(|(env, _)| folders.listing(env)) {
+            disk.read_ahead(listing.files.values().map(|found| found.location.clone()));
         }
+        folders
     }
 
     fn listing(&self, env: &str) -> Result<Arc<Listing>, CallError> {
@@ -63,20 +68,23 @@ impl Files for Folders {
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let listing = self.listing(env)?;
         let read = |found: &rsalt_tree::Found| {
-            let unreadable = |error| {
-                CallError::failed(format_args!(
-                    "cannot read {}: {error}",
-                    found.location.display()
-                ))
-            };
-            std::fs::read(&found.location).map_err(unreadable)
+            let unreadable =
+                |cause: String| format!("cannot read {}: {cause}", found.location.display());
+            match &self.disk {
+                Some(disk) => (disk.read(&found.location)?)
+                    .ok_or_else(|| unreadable("it was removed during the job".to_owned())),
+                None => {
+                    std::fs::read(&found.location).map_err(|error| unreadable(error.to_string()))
+                }
+            }
         };
-        listing.files.get(path).map(read).transpose()
+        let bytes = listing.files.get(path).map(read).transpose();
+        bytes.map_err(CallError::Failed)
     }
 }
 
 /// Single files, where the name of an environment is the path of a folder.
-pub(crate) struct AnyFolder;
+pub(crate) struct AnyFolder(pub Arc<ReadOnce>);
 
 impl Files for AnyFolder {
     fn envs(&self) -> Result<Vec<String>, CallError> {
@@ -89,10 +97,6 @@ impl Files for AnyFolder {
 
     fn read(&self, folder: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let file = format!("{folder}/{path}");
-        match std::fs::read(&file) {
-            Ok(bytes) => Ok(Some(bytes)),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(CallError::Failed(format!("cannot read {file}: {error}"))),
-        }
+        self.0.read(Path::new(&file)).map_err(CallError::Failed)
     }
 }

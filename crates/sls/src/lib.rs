@@ -17,6 +17,7 @@ mod location;
 pub mod pattern;
 pub mod pillar;
 mod place;
+mod read_once;
 mod render;
 pub mod signatures;
 mod source;
@@ -28,6 +29,7 @@ pub use context::{CallError, Context, Files, Functions, LogLevel, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use folders::Folders;
 pub use location::Location;
+pub use read_once::ReadOnce;
 pub use render::{
     Document, TemplateCache, render_by_engine, render_data, render_node, render_template,
     render_with,

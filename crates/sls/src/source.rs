@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::catalog::{Tree, TreeKind};
 use crate::folders::AnyFolder;
 use crate::limits::MAX_SOURCE_BYTES;
-use crate::{Context, Diagnostic, Location};
+use crate::{Context, Diagnostic, Location, ReadOnce};
 
 /// The text of a template or an SLS file, and where it is from.
 #[derive(Clone)]
@@ -79,10 +79,14 @@ impl Source {
     }
 
     /// A file of an external pillar, which imports from its folder.
-    pub(crate) fn in_folder(folder: &Path, path: &str) -> Result<Option<Self>, Diagnostic> {
+    pub(crate) fn in_folder(
+        disk: &Arc<ReadOnce>,
+        folder: &Path,
+        path: &str,
+    ) -> Result<Option<Self>, Diagnostic> {
         let tree = Tree {
             kind: TreeKind::Folder,
-            files: Arc::new(AnyFolder),
+            files: Arc::new(AnyFolder(Arc::clone(disk))),
         };
         Self::find(&tree, &folder.to_string_lossy(), path)
     }

@@ -11,4 +11,4 @@ pub mod secrets;
 pub use digest::Digest;
 pub use manifest::{Content, Entry, Environment, Manifest};
 pub use roots::{ANY_ENV, expand_roots};
-pub use scan::{Found, Listing, MAX_FILES, ScanError, Symlinks, scan};
+pub use scan::{Found, Listing, MAX_FILES, ScanError, Symlinks, scan, stamp};

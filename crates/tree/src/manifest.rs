@@ -1,5 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::ops::Bound;
+use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,11 +38,20 @@ pub struct Entry {
 pub enum Content {
     /// The SHA-256 of the content.
     Hashed(Digest),
-    /// A digest of the file's identity, size and times. Large files go by this, so that an image
-    /// that no state uses is never read.
+    /// A digest of the file's identity, size and times, for a tree that is read where it stands.
     Stamped(Digest),
     /// A reserved file or a private key that the configuration does not grant to this host.
     Withheld,
+}
+
+impl Entry {
+    pub fn new(metadata: &Metadata, content: Content) -> Self {
+        Self {
+            size: metadata.size(),
+            mode: metadata.mode() & 0o7777,
+            content,
+        }
+    }
 }
 
 impl Content {

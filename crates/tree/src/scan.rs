@@ -1,5 +1,6 @@
 //! Walks the root folders of one environment.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::io;
@@ -40,47 +41,66 @@ pub struct Found {
     pub metadata: Metadata,
 }
 
+/// Changes whenever the file is replaced or written to.
+pub fn stamp(m: &Metadata) -> Digest {
+    let identity = [m.dev(), m.ino(), m.size()].map(u64::to_le_bytes);
+    let times = [m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()].map(i64::to_le_bytes);
+    Digest::of(&[identity.as_flattened(), times.as_flattened()].concat())
+}
+
 impl Found {
-    /// Changes whenever the file is replaced or written to.
     pub fn stamp(&self) -> Digest {
-        let m = &self.metadata;
-        let identity = (m.dev(), m.ino(), m.size());
-        let times = (m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec());
-        Digest::of(format!("{identity:?}{times:?}").as_bytes())
+        stamp(&self.metadata)
     }
 
     pub fn entry(&self, content: Content) -> Entry {
-        Entry {
-            size: self.metadata.size(),
-            mode: self.metadata.mode() & 0o7777,
-            content,
-        }
+        Entry::new(&self.metadata, content)
     }
 }
 
-/// The merged view of an environment's roots, in which the first root wins.
-#[derive(Default)]
-pub struct Listing {
-    pub files: BTreeMap<String, Found>,
+/// The merged view of an environment's roots, in which the first root wins. A name that is not
+/// UTF-8 is listed with U+FFFD in place of its odd bytes.
+pub struct Listing<F = Found> {
+    pub files: BTreeMap<String, F>,
     pub dirs: BTreeSet<String>,
     pub symlinks: BTreeMap<String, String>,
 }
 
-impl Listing {
-    /// The environment that holds each file to which `content` gives a content.
+impl Default for Listing {
+    fn default() -> Self {
+        Self {
+            files: BTreeMap::new(),
+            dirs: BTreeSet::new(),
+            symlinks: BTreeMap::new(),
+        }
+    }
+}
+
+impl<F> Listing<F> {
+    /// The environment that holds each file to which `entry` gives an entry.
     pub fn environment(
         &self,
         name: &str,
-        mut content: impl FnMut(&str, &Found) -> Option<Content>,
+        mut entry: impl FnMut(&str, &F) -> Option<Entry>,
     ) -> Environment {
-        let files = self.files.iter().filter_map(|(path, found)| {
-            content(path, found).map(|content| (path.clone(), found.entry(content)))
-        });
+        let files = self.files.iter();
+        let files = files.filter_map(|(path, file)| Some((path.clone(), entry(path, file)?)));
         Environment {
             name: name.to_owned(),
             files: files.collect(),
             dirs: self.dirs.clone(),
             symlinks: self.symlinks.clone(),
+        }
+    }
+}
+
+impl Listing {
+    pub fn map<F>(self, change: impl Fn(Found) -> F) -> Listing<F> {
+        let files = self.files.into_iter();
+        Listing {
+            files: files.map(|(path, found)| (path, change(found))).collect(),
+            dirs: self.dirs,
+            symlinks: self.symlinks,
         }
     }
 
@@ -145,7 +165,7 @@ pub fn scan(
                 .iter()
                 .any(|name| entry.file_name() == *name)
                 || (symlinks == Symlinks::Ignore && entry.path_is_symlink());
-            !hidden && relative(root, entry.path()).is_some_and(|path| !ignored(path))
+            !hidden && relative(root, entry.path()).is_some_and(|path| !ignored(&path))
         };
         let walk = WalkDir::new(root)
             .min_depth(1)
@@ -154,7 +174,7 @@ pub fn scan(
             match entry {
                 Ok(entry) => {
                     if let Some(path) = relative(root, entry.path()) {
-                        listing.add(path.to_owned(), &entry);
+                        listing.add(path.into_owned(), &entry);
                     }
                 }
                 Err(error) => tolerate(error, root, ignored)?,
@@ -175,7 +195,7 @@ fn tolerate(
     ignored: &dyn Fn(&str) -> bool,
 ) -> Result<(), ScanError> {
     let path = error.path().unwrap_or(root).to_owned();
-    let is_ignored = relative(root, &path).is_some_and(ignored);
+    let is_ignored = relative(root, &path).is_some_and(|path| ignored(&path));
     match error.into_io_error() {
         Some(source) if source.kind() == io::ErrorKind::PermissionDenied && !is_ignored => {
             Err(ScanError::Unreadable { path, source })
@@ -184,8 +204,8 @@ fn tolerate(
     }
 }
 
-fn relative<'a>(root: &Path, path: &'a Path) -> Option<&'a str> {
-    path.strip_prefix(root).ok()?.to_str()
+fn relative<'a>(root: &Path, path: &'a Path) -> Option<Cow<'a, str>> {
+    Some(path.strip_prefix(root).ok()?.to_string_lossy())
 }
 
 #[cfg(test)]
@@ -211,7 +231,9 @@ mod tests {
 
         assert_eq!(Vec::from_iter(listing.files.keys()), ["d/z", "dz", "x"]);
         assert_eq!(listing.files["x"].location, top.path().join("a/x"));
-        let env = listing.environment("base", |_, found| Some(Content::Stamped(found.stamp())));
+        let env = listing.environment("base", |_, found| {
+            Some(found.entry(Content::Stamped(found.stamp())))
+        });
         let under = Vec::from_iter(env.files_under("d").map(|(path, _)| path));
         assert_eq!(under, ["d/z"]);
     }

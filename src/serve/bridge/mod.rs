@@ -10,8 +10,7 @@ use rsalt_tree::expand_roots;
 use rsalt_tree::modules::{self, SiteModules};
 
 use self::bundle::Bundle;
-use super::git::Git;
-use super::{ServeError, backends};
+use super::{ServeError, Snapshot, backends};
 use crate::config::as_texts;
 use crate::model::Config;
 
@@ -20,7 +19,7 @@ type Files = Vec<(String, PathBuf)>;
 
 pub struct SitePython {
     config: Arc<Config>,
-    git: Arc<Git>,
+    snapshot: Arc<Snapshot>,
     found: OnceLock<Found>,
 }
 
@@ -32,10 +31,10 @@ pub struct Found {
 }
 
 impl SitePython {
-    pub fn new(config: &Arc<Config>, git: &Arc<Git>) -> Arc<Self> {
+    pub fn new(config: &Arc<Config>, snapshot: &Arc<Snapshot>) -> Arc<Self> {
         Arc::new(Self {
             config: Arc::clone(config),
-            git: Arc::clone(git),
+            snapshot: Arc::clone(snapshot),
             found: OnceLock::new(),
         })
     }
@@ -71,10 +70,12 @@ impl SitePython {
             return Ok(Vec::new());
         }
         let mut files = BTreeMap::new();
-        for (_, listing) in backends::list(&self.config, &self.git)? {
-            for (path, found) in listing.files {
-                if let Some(name) = modules::name_in_tree(&path) {
-                    files.entry(name.to_owned()).or_insert(found.location);
+        for (_, listing) in self.snapshot.environments()? {
+            for (path, found) in &listing.files {
+                if let Some(name) = modules::name_in_tree(path) {
+                    files
+                        .entry(name.to_owned())
+                        .or_insert(found.location.clone());
                 }
             }
         }

@@ -19,6 +19,8 @@ use self::repository::Repository;
 use super::ServeError;
 use crate::model::Config;
 
+/// In `cachedir`. The number in the name is the format's version.
+pub const FOLDER: &str = "git-1";
 /// A server may refuse more logins at once: sshd's default `MaxStartups` is 10.
 const FETCHES_AT_ONCE: usize = 6;
 

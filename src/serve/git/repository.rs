@@ -52,7 +52,7 @@ impl Repository {
     pub fn fetch(config: &Config, remote: &Remote) -> Result<Self, ServeError> {
         let timeout = config.get("git_timeout").as_ref().and_then(as_seconds);
         let mut repository = Self {
-            folder: config.cachedir.join("git-1").join(remote.key()),
+            folder: config.cachedir.join(super::FOLDER).join(remote.key()),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             branches: BTreeMap::new(),
             tags: BTreeMap::new(),

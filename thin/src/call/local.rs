@@ -71,7 +71,9 @@ impl Local {
                 listings.insert(env, listing.map_err(LinkError::failed)?);
             }
             let environment = |(env, listing): (&String, &Listing)| {
-                listing.environment(env, |_, found| Some(Content::Stamped(found.stamp())))
+                listing.environment(env, |_, found| {
+                    Some(found.entry(Content::Stamped(found.stamp())))
+                })
             };
             let manifest = Arc::new(Manifest {
                 environments: listings.iter().map(environment).collect(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rsalt_value::{Dict, Value};
 
-pub use self::external::External;
+pub use self::external::{External, read_ahead};
 use self::include::Includes;
 pub use self::top::trusted_grains;
 use crate::catalog::{Catalog, Tree, TreeKind};

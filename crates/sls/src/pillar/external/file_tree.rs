@@ -1,15 +1,14 @@
 //! `file_tree`: each folder is a mapping, and each file a value.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rsalt_value::{Args, Dict, Value};
 
 use super::{bind, check_relative};
 use crate::functions::{matching, merge};
-use crate::limits::MAX_SOURCE_BYTES;
-use crate::{Context, Diagnostic, Source, pattern, render_with};
+use crate::read_once::{Folder, Node};
+use crate::{Context, Diagnostic, ReadOnce, Source, pattern, render_with};
 
 const PARAMETERS: [&str; 8] = [
     "root_dir",
@@ -33,24 +32,50 @@ pub(super) fn compute(context: &Context, args: &Args) -> Result<Dict, Diagnostic
             opts,
             ..context.clone()
         },
+        disk: context.functions.pillar_disk(),
         options,
     };
     let pillar = Dict::new();
-    for root in roots(context, &reader.options)? {
-        for folder in folders_of_host(context, &root)? {
-            let data = reader.folder(&folder, "", &mut Vec::new())?;
+    for root in roots(&reader)? {
+        for path in folders_of_host(context, &root)? {
+            let folder = match reader.node(&path)? {
+                Node::Folder(folder) => folder,
+                Node::Missing => continue,
+                Node::File(_) => return Err(not_a_folder(&path)),
+            };
+            let data = reader.folder((&path, &folder), "", &mut Vec::new())?;
             merge::update(&pillar, &data, false);
         }
     }
     Ok(pillar)
 }
 
-fn roots(context: &Context, options: &Dict) -> Result<Vec<PathBuf>, Diagnostic> {
+/// Each folder that `root_dir` may mean.
+pub(super) fn folders(args: &Args, roots: &[(String, Vec<PathBuf>)]) -> Vec<PathBuf> {
+    let Some(root) = args
+        .get(0, "root_dir")
+        .map(|root| PathBuf::from(root.to_string()))
+    else {
+        return Vec::new();
+    };
+    if root.is_absolute() {
+        return vec![root];
+    }
+    let folders = roots.iter().flat_map(|(_, folders)| folders);
+    folders.map(|folder| folder.join(&root)).collect()
+}
+
+fn roots(reader: &Reader) -> Result<Vec<PathBuf>, Diagnostic> {
+    let Reader {
+        context, options, ..
+    } = reader;
     let root = options.get_str("root_dir").map(PathBuf::from);
     let root = root.ok_or_else(|| Diagnostic::error("it needs a `root_dir`"))?;
     if root.is_absolute() {
-        fs::read_dir(&root).map_err(|error| unreadable(&root, &error))?;
-        return Ok(vec![root]);
+        return match reader.node(&root)? {
+            Node::Folder(_) => Ok(vec![root]),
+            _ => Err(not_a_folder(&root)),
+        };
     }
     let env = context.text_option("pillarenv").ok_or_else(|| {
         Diagnostic::error("`root_dir` is relative, and no `pillarenv` says to what")
@@ -72,28 +97,29 @@ fn folders_of_host(context: &Context, root: &Path) -> Result<Vec<PathBuf>, Diagn
     let mut folders = Vec::new();
     for name in names {
         let folder = root.join("nodegroups").join(&name);
-        if exists(&folder)?
-            && matching::matches(context, "nodegroup", &name).map_err(Diagnostic::error)?
+        if !matches!(
+            context.functions.pillar_disk().node(&folder),
+            Ok(Node::Missing)
+        ) && matching::matches(context, "nodegroup", &name).map_err(Diagnostic::error)?
         {
             folders.push(folder);
         }
     }
-    let own = root.join("hosts").join(&context.id);
-    folders.extend(exists(&own)?.then_some(own));
+    folders.push(root.join("hosts").join(&context.id));
     Ok(folders)
 }
 
-fn exists(path: &Path) -> Result<bool, Diagnostic> {
-    path.try_exists().map_err(|error| unreadable(path, &error))
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot read {}: {error}", path.display()))
+fn not_a_folder(path: &Path) -> Diagnostic {
+    Diagnostic::error(format!(
+        "cannot read {}: there is no such folder",
+        path.display()
+    ))
 }
 
 struct Reader {
     context: Context,
     options: Dict,
+    disk: Arc<ReadOnce>,
 }
 
 impl Reader {
@@ -101,50 +127,46 @@ impl Reader {
         self.options.get(option).is_some_and(|on| on.is_truthy())
     }
 
-    /// `prefix` is the folder's path below that of the host or group. `above` holds the real
-    /// paths of the folders that led here.
+    fn node(&self, path: &Path) -> Result<Node, Diagnostic> {
+        self.disk.node(path).map_err(Diagnostic::error)
+    }
+
+    /// `prefix` is the folder's path below that of the host or group. `above` holds the folders
+    /// that led here.
     fn folder(
         &self,
-        folder: &Path,
+        (place, folder): (&Path, &Folder),
         prefix: &str,
-        above: &mut Vec<PathBuf>,
+        above: &mut Vec<(u64, u64)>,
     ) -> Result<Dict, Diagnostic> {
-        let fault = |error| unreadable(folder, &error);
-        let real = folder.canonicalize().map_err(fault)?;
-        if above.contains(&real) {
-            let message = format!("{} links to a folder that holds it", folder.display());
+        if above.contains(&folder.identity) {
+            let message = format!("{} links to a folder that holds it", place.display());
             return Err(Diagnostic::error(message));
         }
-        above.push(real);
-        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let mut entries = entries.map_err(fault)?;
-        entries.sort_by_key(fs::DirEntry::file_name);
+        above.push(folder.identity);
         let data = Dict::new();
-        for entry in entries {
-            let (path, name) = (entry.path(), entry.file_name());
-            let name = name.to_string_lossy();
-            let relative = format!("{prefix}{name}");
-            let value = match path.is_dir() {
-                true if path.is_symlink() && !self.is_on("follow_dir_links") => Dict::new().into(),
-                true => self.folder(&path, &format!("{relative}/"), above)?.into(),
-                false => self.file(&path, &relative)?,
+        for name in &folder.names {
+            let (path, relative) = (place.join(name), format!("{prefix}{name}"));
+            let value = match self.node(&path)? {
+                Node::Folder(inner) if inner.is_link && !self.is_on("follow_dir_links") => {
+                    Dict::new().into()
+                }
+                Node::Folder(inner) => self
+                    .folder((&path, &inner), &format!("{relative}/"), above)?
+                    .into(),
+                Node::File(bytes) => self.file(&path, bytes.to_vec(), &relative)?,
+                Node::Missing => {
+                    let message = format!("cannot read {}: it leads to no file", path.display());
+                    return Err(Diagnostic::error(message));
+                }
             };
-            data.insert(name.as_ref(), value);
+            data.insert(name.as_str(), value);
         }
         above.pop();
         Ok(data)
     }
 
-    fn file(&self, path: &Path, relative: &str) -> Result<Value, Diagnostic> {
-        let metadata = path.metadata().map_err(|error| unreadable(path, &error))?;
-        if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES as u64 {
-            return Err(Diagnostic::error(format!(
-                "{} is not a regular file of at most {} MiB",
-                path.display(),
-                MAX_SOURCE_BYTES >> 20
-            )));
-        }
-        let mut bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
+    fn file(&self, path: &Path, mut bytes: Vec<u8>, relative: &str) -> Result<Value, Diagnostic> {
         if bytes.ends_with(b"\n") && !self.keeps_newline(relative)? {
             bytes.pop();
         }

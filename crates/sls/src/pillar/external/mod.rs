@@ -4,10 +4,12 @@ mod command;
 mod file_tree;
 mod stack;
 
+use std::path::PathBuf;
+
 use rsalt_value::{Args, Dict, Value};
 
 use super::Merger;
-use crate::{Context, Diagnostic, Diagnostics};
+use crate::{Context, Diagnostic, Diagnostics, ReadOnce};
 
 /// One item of `ext_pillar`.
 pub struct External {
@@ -65,6 +67,21 @@ pub(super) fn merge_into(
                     errors.push(fault.prefixed(&prefix));
                 }
             }
+        }
+    }
+}
+
+/// Reads the folders of the external pillars that `settings` name, so that later edits are not seen.
+pub fn read_ahead(settings: &Dict, roots: &[(String, Vec<PathBuf>)], disk: &ReadOnce) {
+    let context = Context {
+        opts: settings.clone(),
+        ..Context::default()
+    };
+    for external in configured(&context).unwrap_or_default() {
+        match external.name.as_str() {
+            "file_tree" => disk.read_ahead(file_tree::folders(&external.args, roots)),
+            "stack" => disk.read_ahead(stack::folders(&external.args, disk)),
+            _ => {}
         }
     }
 }

@@ -1,33 +1,34 @@
 //! `stack`: YAML templates that each see, and merge into, what the earlier ones made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rsalt_value::{Args, Dict, Error, List, Value, dict};
 
 use super::check_relative;
 use crate::functions::merge::without;
 use crate::functions::traverse::{lookup, traverse};
-use crate::{Context, Diagnostic, Source, pattern, render};
+use crate::{Context, Diagnostic, ReadOnce, Source, render};
 
 /// The key that says how its mapping or list is to be merged.
 const MARK: &str = "__";
 
 pub(super) fn compute(context: &Context, args: &Args) -> Result<Dict, Diagnostic> {
-    let mut stack = Dict::new();
+    let (mut stack, disk) = (Dict::new(), context.functions.pillar_disk());
     for config in configs(context, args)? {
         let config = std::path::absolute(&config).unwrap_or(config.into());
         let (Some(folder), Some(name)) = (config.parent(), config.file_name()) else {
             continue;
         };
         // Sites name one for each environment or role, and write only some.
-        let Some(list) = Source::in_folder(folder, &name.to_string_lossy())? else {
+        let Some(list) = Source::in_folder(&disk, folder, &name.to_string_lossy())? else {
             continue;
         };
         let templates = Templates::new(context, &config);
         for item in items(&templates.render(&list, &stack)?) {
-            for path in pattern::files(&folder.join(inside(folder, &item)?)) {
+            for path in disk.matching(&folder.join(inside(folder, &item)?)) {
                 let relative = path.strip_prefix(folder).unwrap_or(&path);
-                let Some(source) = Source::in_folder(folder, &relative.to_string_lossy())? else {
+                let Some(source) = Source::in_folder(&disk, folder, &relative.to_string_lossy())?
+                else {
                     continue;
                 };
                 let vars = templates.variables(&stack);
@@ -40,6 +41,19 @@ pub(super) fn compute(context: &Context, args: &Args) -> Result<Dict, Diagnostic
         }
     }
     Ok(stack)
+}
+
+/// The folder of each config file that any host may be given.
+pub(super) fn folders(args: &Args, disk: &ReadOnce) -> Vec<PathBuf> {
+    let choices = args.named.values().filter_map(Value::as_dict);
+    let chosen = choices.flat_map(|choices| choices.values());
+    let chosen = chosen.flat_map(|files| files.to_vec().unwrap_or(vec![files]));
+    let configs = args.positional.iter().cloned().chain(chosen);
+    let folders = |config: Value| {
+        let config = std::path::absolute(config.to_string().replace("__env__", "*")).ok()?;
+        Some(disk.matching(config.parent()?))
+    };
+    configs.filter_map(folders).flatten().collect()
 }
 
 /// The files that are named outright, then those that a grain, pillar value or setting selects.

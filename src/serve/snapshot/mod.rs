@@ -1,0 +1,153 @@
+//! The state tree and the pillar's sources as one job sees them. Each is read when the first host
+//! needs it, and whatever is edited after that, all hosts get that version.
+
+mod copies;
+mod index;
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rsalt_sls::{CallError, Files, Folders, ReadOnce, pillar};
+use rsalt_tree::{Content, Digest, Entry, Listing, expand_roots};
+
+use super::git::Git;
+use super::{ServeError, backends};
+use crate::model::Config;
+
+pub struct Snapshot {
+    config: Arc<Config>,
+    git: Arc<Git>,
+    tree: OnceLock<Result<Tree, ServeError>>,
+    pillar: OnceLock<Pillar>,
+}
+
+struct Tree {
+    environments: Vec<(String, Listing<FrozenFile>)>,
+    /// While it is open, no other job removes the copies.
+    _lease: Option<File>,
+}
+
+/// Held in memory, so that no secret is copied to another disk.
+struct Pillar {
+    roots: Arc<dyn Files>,
+    disk: Arc<ReadOnce>,
+}
+
+/// A file of the state tree, as it was when the job first looked.
+pub struct FrozenFile {
+    /// Where the operator keeps it, and what it was like there.
+    pub origin: PathBuf,
+    pub metadata: Metadata,
+    /// Of its content; or, if it could not be read, of its identity.
+    pub digest: Digest,
+    /// The private copy, or the origin if there was no room for one.
+    pub location: PathBuf,
+    /// The [`rsalt_tree::stamp`] of what is at `location`.
+    pub stamp: Digest,
+}
+
+impl Snapshot {
+    pub fn new(config: &Arc<Config>) -> Arc<Self> {
+        Arc::new(Self {
+            config: Arc::clone(config),
+            git: Git::new(config),
+            tree: OnceLock::new(),
+            pillar: OnceLock::new(),
+        })
+    }
+
+    pub fn git(&self) -> &Git {
+        &self.git
+    }
+
+    /// Each environment of the state tree. The first call blocks.
+    pub fn environments(&self) -> Result<&[(String, Listing<FrozenFile>)], ServeError> {
+        let read = || {
+            // One `git pull` brings both, so both are taken at one moment.
+            self.pillar();
+            copies::freeze(&self.config, || backends::list(&self.config, &self.git))
+        };
+        let tree = self.tree.get_or_init(read).as_ref().map_err(Clone::clone)?;
+        Ok(&tree.environments)
+    }
+
+    /// The files of `pillar_roots`. The first call blocks.
+    pub fn pillar_roots(&self) -> Arc<dyn Files> {
+        Arc::clone(&self.pillar().roots)
+    }
+
+    /// What the external pillars that read folders see of them.
+    pub fn pillar_disk(&self) -> Arc<ReadOnce> {
+        Arc::clone(&self.pillar().disk)
+    }
+
+    /// The state tree for templates that the controller renders, such as a roster. Nothing is
+    /// read or fetched until one imports from it.
+    pub fn for_templates(self: &Arc<Self>) -> Arc<dyn Files> {
+        match backends::is_roots_alone(&self.config) {
+            true => Arc::new(Folders::new(expand_roots(&self.config.file_roots))),
+            false => self.clone(),
+        }
+    }
+
+    fn pillar(&self) -> &Pillar {
+        self.pillar.get_or_init(|| {
+            let disk = Arc::new(ReadOnce::default());
+            let folders = expand_roots(&self.config.pillar_roots);
+            let roots = Folders::frozen(folders.clone(), &disk);
+            pillar::read_ahead(&self.config.master, &folders, &disk);
+            Pillar {
+                roots: Arc::new(roots),
+                disk,
+            }
+        })
+    }
+
+    fn listing(&self, env: &str) -> Result<Option<&Listing<FrozenFile>>, CallError> {
+        let all = self.environments().map_err(CallError::failed)?;
+        let named = |env: &str| all.iter().find(|(name, _)| name == env);
+        let found = named(env).or_else(|| named(rsalt_tree::ANY_ENV));
+        Ok(found.map(|(_, listing)| listing))
+    }
+}
+
+impl Files for Snapshot {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        let all = self.environments().map_err(CallError::failed)?;
+        Ok(all.iter().map(|(name, _)| name.clone()).collect())
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        let listing = self.listing(env)?.into_iter();
+        Ok(listing.flat_map(|it| it.files.keys().cloned()).collect())
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        let file = self.listing(env)?.and_then(|it| it.files.get(path));
+        let read = |file: &FrozenFile| {
+            file.read().map_err(|error| {
+                let origin = file.origin.display();
+                CallError::failed(format_args!("cannot read {origin}: {error}"))
+            })
+        };
+        file.map(read).transpose()
+    }
+}
+
+impl FrozenFile {
+    pub fn entry(&self, content: Content) -> Entry {
+        Entry::new(&self.metadata, content)
+    }
+
+    pub fn read(&self) -> io::Result<Vec<u8>> {
+        let mut file = fs::File::open(&self.location)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        match rsalt_tree::stamp(&file.metadata()?) == self.stamp {
+            true => Ok(bytes),
+            false => Err(io::Error::other("it changed during the job")),
+        }
+    }
+}
