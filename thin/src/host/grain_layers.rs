@@ -2,14 +2,13 @@
 //! that `grains.setval` stored, and the roster's.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use parking_lot::Mutex;
 use rsalt_value::{Dict, Value, dict, json};
 
-use super::{Host, grains};
+use super::{Host, edit_lock, grains};
 use crate::error::{Error, Explain, Result, bail};
 
 const STATIC_FILE: &str = "/etc/salt/grains";
@@ -90,14 +89,29 @@ impl Host {
         all.insert("id", call.id.as_str());
     }
 
+    /// The grains to build a change on: with what other jobs have stored since this one began, and
+    /// with the store claimed.
+    pub fn grains_to_change(&self) -> Dict {
+        let (all, call) = (self.grains(), self.link().call());
+        let path = call.state_dir.join(STORE);
+        // A failure of either comes again in `store_grains`.
+        if edit_lock::may_change()
+            && edit_lock::claim(&path).is_ok()
+            && let Ok(store) = read_store(&path)
+        {
+            let is_overridden = |name: &str| name == "id" || call.grains.contains_key(name);
+            let stored = store.grains.iter();
+            all.extend(stored.filter(|(name, _)| !is_overridden(&name.to_string())));
+        }
+        all
+    }
+
     /// Stores grains for later jobs, and shows them to this one. `None` removes a grain.
     pub fn store_grains(&self, changes: &[(String, Option<Value>)]) -> Result<()> {
         let dir = self.link().persistent_dir()?;
         let path = dir.join(STORE);
         let saving = || format!("Cannot store grains in {}", path.display());
-        // Held until the new file is in place, so that two jobs keep each other's grains.
-        let lock = File::create(dir.join("grains.lock")).explain(saving)?;
-        lock.lock().explain(saving)?;
+        edit_lock::claim(&path)?;
 
         let apply = |grains: &Dict| {
             for (name, value) in changes {

@@ -1,6 +1,7 @@
 //! The machine that `salt-call` runs on: its facts, files and processes.
 
 pub mod accounts;
+pub mod edit_lock;
 mod facts;
 pub mod fs;
 mod grain_layers;

@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self as sys, AtFlags, FileType, Gid, Mode, OFlags, Stat, Uid};
 use rustix::io::Errno;
 
-use super::Host;
 use super::accounts::User;
 use super::fs::At;
+use super::{Host, edit_lock};
 use crate::error::Result;
 
 const MAX_LINKS: usize = 40;
@@ -34,7 +34,8 @@ pub struct UserFile {
     rest: Vec<OsString>,
     old: Option<Stat>,
     /// Bytes, so that lines which are not touched are written back as they were.
-    lines: Vec<Vec<u8>>,
+    /// `None` where one was removed.
+    lines: Vec<Option<Vec<u8>>>,
 }
 
 fn parts(path: &Path) -> impl Iterator<Item = OsString> {
@@ -48,6 +49,12 @@ impl UserFile {
     /// A missing file is taken as empty.
     pub fn open(path: &Path, owner: Option<User>) -> Result<Self> {
         Ok(Self::walk(path, owner).at("read", path)?)
+    }
+
+    /// Reads the file again, for a change: see [`edit_lock`].
+    pub fn claimed(self) -> Result<Self> {
+        edit_lock::claim(&self.path)?;
+        Self::open(&self.path, self.owner)
     }
 
     fn walk(path: &Path, owner: Option<User>) -> io::Result<Self> {
@@ -104,7 +111,7 @@ impl UserFile {
         }
         let lines = content.split_inclusive(|&byte| byte == b'\n');
         let lines = lines
-            .map(|line| line.strip_suffix(b"\n").unwrap_or(line).to_vec())
+            .map(|line| Some(line.strip_suffix(b"\n").unwrap_or(line).to_vec()))
             .collect();
         Ok(Self {
             path: path.to_owned(),
@@ -120,25 +127,34 @@ impl UserFile {
         self.old.is_some()
     }
 
+    /// Each line with its index, which holds while others come and go.
+    pub fn indexed_lines(&self) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+        let lines = self.lines.iter().enumerate();
+        lines.filter_map(|(index, line)| Some((index, String::from_utf8_lossy(line.as_ref()?))))
+    }
+
     pub fn lines(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        self.lines.iter().map(|line| String::from_utf8_lossy(line))
+        self.indexed_lines().map(|(_, line)| line)
     }
 
-    pub fn push(&mut self, line: String) {
-        self.lines.push(line.into());
+    /// Returns the line's index.
+    pub fn push(&mut self, line: String) -> usize {
+        self.lines.push(Some(line.into()));
+        self.lines.len() - 1
     }
 
-    /// Puts `new` in place of the first line that matches, and drops the other matches. Tells
-    /// whether there was any.
-    pub fn replace(&mut self, matches: impl Fn(&str) -> bool, mut new: Option<String>) -> bool {
+    /// `None` removes the line.
+    pub fn set(&mut self, index: usize, line: Option<String>) {
+        self.lines[index] = line.map(String::into_bytes);
+    }
+
+    /// Tells whether any line matched.
+    pub fn remove(&mut self, matches: impl Fn(&str) -> bool) -> bool {
         let mut found = false;
-        self.lines.retain_mut(|line| {
-            if !matches(&String::from_utf8_lossy(line)) {
-                return true;
-            }
-            found = true;
-            new.take().map(|new| *line = new.into()).is_some()
-        });
+        for line in &mut self.lines {
+            let removed = line.take_if(|line| matches(&String::from_utf8_lossy(line)));
+            found |= removed.is_some();
+        }
         found
     }
 
@@ -177,6 +193,7 @@ impl UserFile {
             let content: Vec<u8> = self
                 .lines
                 .iter()
+                .flatten()
                 .flat_map(|line| line.iter().chain(b"\n"))
                 .copied()
                 .collect();
@@ -186,7 +203,9 @@ impl UserFile {
                 None => hand_over(&file, ids, mask & 0o666)?,
             }
             file.sync_all()?;
-            Ok(sys::renameat(&folder, &draft, &folder, &self.rest[0])?)
+            edit_lock::replacing(&self.path, || {
+                Ok(sys::renameat(&folder, &draft, &folder, &self.rest[0])?)
+            })
         };
         finish().inspect_err(|_| {
             let _ = sys::unlinkat(&folder, &draft, AtFlags::empty());

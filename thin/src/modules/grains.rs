@@ -34,7 +34,8 @@ impl Edit {
 impl Key<'_> {
     /// A copy, free to be changed.
     pub fn get(self, host: &Host) -> Option<Value> {
-        traverse(&host.grains().into(), self.path, self.delimiter).map(|value| value.deep_copy())
+        let grains = host.grains_to_change().into();
+        traverse(&grains, self.path, self.delimiter).map(|value| value.deep_copy())
     }
 
     /// The list at this key, which is empty if there is no such key.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, At, Perms};
 use crate::host::services::systemd;
-use crate::modules::file::edit::{Edit, terminated};
+use crate::modules::file::edit::{Edit, one_line, terminated};
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> =
@@ -122,9 +122,8 @@ pub fn assign(name: String, value: String) -> Result<Dict> {
 /// Changes a setting, now and for later boots. Returns `Updated` or `Already set`.
 #[function(changing)]
 pub fn persist(name: String, value: String, config: Option<String>) -> Result<&'static str> {
-    // Parallel states would otherwise drop each other's lines.
-    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = TURN.lock();
+    one_line("The name", &name)?;
+    let value = one_line("The value", &value)?.to_owned();
     let config = config.unwrap_or(default_config()?.into());
     // The kernel goes first, so that a value which it refuses is not kept for the next boot.
     let is_live = get(name.clone()).is_ok_and(|current| same(&current, &value));

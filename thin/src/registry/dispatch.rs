@@ -7,7 +7,7 @@ use rsalt_value::{Args, Value};
 use super::{Effect, Family, Function, Given, Return, StateFunction, closest, pure};
 use crate::bridge::{self, Need, Outcome};
 use crate::error::{Error, ErrorKind, Result};
-use crate::host::Host;
+use crate::host::{Host, edit_lock};
 use crate::{modules, states};
 
 /// `salt-call`'s exit code for a function that it does not have.
@@ -131,15 +131,18 @@ impl Host {
                 .ok_or_else(|| not_available(name))?
                 .map(Return::from);
         };
-        let mut given = Given::bind(name, function.signature, args)?;
-        for (_, warning) in given.warnings.drain(..) {
-            self.warn(warning);
-        }
-        let mut run = || (function.run)(self, &mut given);
-        let mut result = match function.effect {
-            Effect::ReadOnly => run(),
-            Effect::Changing => self.changing(run),
-        }?;
+        let may_change = matches!(function.effect, Effect::Changing);
+        let mut result = edit_lock::scope(self, may_change, || {
+            let mut given = Given::bind(name, function.signature, args.clone())?;
+            for (_, warning) in given.warnings.drain(..) {
+                self.warn(warning);
+            }
+            let mut run = || (function.run)(self, &mut given);
+            match function.effect {
+                Effect::ReadOnly => run(),
+                Effect::Changing => self.changing(run),
+            }
+        })?;
         result.outputter = result.outputter.or(function.outputter);
         Ok(result)
     }

@@ -9,7 +9,7 @@ use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
 use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::host::{Host, edit_lock};
 
 /// The engine handles requisites, `unless`, `retry` and the other common arguments. A state that
 /// declares one of them, such as `check_cmd`, gets its value too, and `check_cmd` is then the
@@ -273,6 +273,17 @@ fn converge<S: State>(
     mode: Mode,
 ) -> Result<Option<Report>> {
     let state = S::take(given)?;
+    edit_lock::scope(run, mode == Mode::Real, || {
+        check_and_apply(&state, run, pass, mode)
+    })
+}
+
+fn check_and_apply<S: State>(
+    state: &S,
+    run: &Run,
+    pass: Pass,
+    mode: Mode,
+) -> Result<Option<Report>> {
     let check = match pass {
         Pass::Main => Some(state.check(run)?),
         Pass::Watch => state.on_watch(run)?,

@@ -68,7 +68,7 @@ impl Present {
             }
         }
         let others = hosts
-            .entries()
+            .entries_with(name)
             .filter(|entry| entry.names.contains(name) && !self.ip.contains(&entry.address));
         for address in others
             .map(|entry| entry.address)
@@ -98,18 +98,19 @@ impl Present {
 }
 
 impl State for Present {
-    type Plan = ();
+    type Plan = (Hosts, Report);
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         self.ip
             .iter()
             .try_for_each(|address| check_pair(address, &self.name))?;
-        let (report, comment) = self.edit(&mut Hosts::open(run)?);
+        let mut hosts = Hosts::open(run)?;
+        let (report, comment) = self.edit(&mut hosts);
         Ok(if report.changes.is_empty() {
             Check::Done(report)
         } else {
             Check::Needs {
-                plan: (),
+                plan: (hosts, report.clone()),
                 preview: Report {
                     result: None,
                     comment,
@@ -119,8 +120,8 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
-        Hosts::change(run, |hosts| self.edit(hosts).0)
+    fn apply(&self, (hosts, report): Self::Plan, _: &Run) -> Result<Report> {
+        hosts.save().map(|()| report)
     }
 }
 

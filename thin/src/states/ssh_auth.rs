@@ -1,5 +1,7 @@
 //! The keys that may log in as a user.
 
+use std::collections::HashSet;
+
 use crate::host::fs::text::Text;
 use crate::modules::file::{args::OptionalText, source::Origin};
 use crate::modules::ssh::authorized::{Details, Key, KeyFile, Status};
@@ -224,10 +226,9 @@ pub struct Manage {
 }
 
 fn strangers(file: &KeyFile, keys: &[Key]) -> Vec<String> {
+    let wanted: HashSet<_> = keys.iter().map(|key| &key.blob).collect();
     let blobs = file.keys().map(|key| key.blob);
-    blobs
-        .filter(|blob| keys.iter().all(|key| key.blob != *blob))
-        .collect()
+    blobs.filter(|blob| !wanted.contains(blob)).collect()
 }
 
 impl State for Manage {

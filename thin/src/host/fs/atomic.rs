@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use tempfile::TempPath;
 
 use super::{At, CHUNK, Perms, lstat, open, path::realpath};
+use crate::host::edit_lock;
 
 const ACL: &[u8] = b"system.posix_acl_access";
 /// These vouch for the old content, so they would be wrong on the new.
@@ -115,11 +116,14 @@ fn overwrite(
         return Err(full).at("write", path);
     }
     perms.apply(path)?;
-    let written = io::copy(content, &mut file).at("write", path)?;
-    if file.metadata()?.len() > written {
-        file.set_len(written).at("write", path)?;
-    }
-    Ok(())
+    let write = || {
+        let written = io::copy(content, &mut file)?;
+        if file.metadata()?.len() > written {
+            file.set_len(written)?;
+        }
+        Ok(())
+    };
+    edit_lock::replacing(path, write).at("write", path)
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -205,7 +209,7 @@ impl Staged {
                 })?
             }
         };
-        Ok(name.persist(path)?)
+        edit_lock::replacing(path, || Ok(name.persist(path)?))
     }
 }
 

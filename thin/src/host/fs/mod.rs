@@ -1,5 +1,6 @@
 //! Files on the host. Errors name the action and the path, so they can be shown as they are.
 
+mod append;
 mod atomic;
 pub mod diff;
 pub mod hash;
@@ -12,6 +13,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+pub use append::{append, is_in_use};
 pub use atomic::{copy, replace, replace_unsynced, symlink, write};
 pub use mode::{Mode, Perms};
 pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, replace_tree, walk};

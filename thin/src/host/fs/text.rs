@@ -1,7 +1,8 @@
 //! Text files as people save them: an edit sees plain text, and the file keeps its encoding,
 //! byte order mark, line ends and stray bytes.
 
-use std::io;
+use std::borrow::Cow;
+use std::io::{self, Read};
 use std::path::Path;
 
 /// Bytes that are not UTF-8 are carried as these private-use characters.
@@ -53,6 +54,33 @@ impl Format {
         })
     }
 
+    /// Judges a file by its start, so that its size costs nothing.
+    pub fn of_file(path: impl AsRef<Path>) -> io::Result<Self> {
+        let mut head = Vec::new();
+        if path.as_ref().is_file() {
+            super::open(path)?.take(4096).read_to_end(&mut head)?;
+        }
+        let text = Text::decode(head, None).unwrap_or_default();
+        Ok(text.with_plain_line_ends().format)
+    }
+
+    /// For text that goes after the start of a file.
+    pub fn without_mark(self) -> Self {
+        Self {
+            mark: false,
+            ..self
+        }
+    }
+
+    /// The bytes with which every line ends.
+    pub fn line_feed(self) -> io::Result<Vec<u8>> {
+        Self {
+            crlf: false,
+            ..self.without_mark()
+        }
+        .encode("\n")
+    }
+
     /// Whether `character` can be stored.
     pub fn holds(self, character: char) -> bool {
         match self.encoding {
@@ -63,8 +91,11 @@ impl Format {
     }
 
     pub fn encode(self, text: &str) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(text.len());
         let text = self.with_line_ends(text);
+        if self.encoding == Encoding::Utf8 && !self.mark {
+            return Ok(text.into_owned().into_bytes());
+        }
+        let mut bytes = Vec::with_capacity(text.len());
         for character in self
             .mark
             .then_some('\u{feff}')
@@ -99,19 +130,22 @@ impl Format {
     }
 
     /// `text` as a report shows it: with the file's line ends, and stray bytes as Latin-1.
-    pub fn display(self, text: &str) -> String {
-        let stray = |c: char| self.encoding == Encoding::Mixed && u32::from(c) >= STRAY_BASE;
+    pub fn display(self, text: &str) -> Cow<'_, str> {
         let text = self.with_line_ends(text);
+        if self.encoding != Encoding::Mixed {
+            return text;
+        }
+        let stray = |c: char| u32::from(c) >= STRAY_BASE;
         text.chars()
             .map(|c| if stray(c) { char::from(c as u8) } else { c })
             .collect()
     }
 
-    fn with_line_ends(self, text: &str) -> String {
+    fn with_line_ends(self, text: &str) -> Cow<'_, str> {
         if self.crlf {
-            text.replace("\r\n", "\n").replace('\n', "\r\n")
+            text.replace("\r\n", "\n").replace('\n', "\r\n").into()
         } else {
-            text.to_owned()
+            text.into()
         }
     }
 }
@@ -127,7 +161,7 @@ impl Text {
     pub fn read(path: impl AsRef<Path>, encoding: Option<&str>) -> io::Result<Self> {
         let path = path.as_ref();
         let named = encoding.map(Format::named).transpose()?;
-        Self::decode(&super::read(path)?, named).ok_or_else(|| {
+        Self::decode(super::read(path)?, named).ok_or_else(|| {
             let path = path.display();
             io::Error::other(format!(
                 "Cannot perform string replacements on a binary file: {path}"
@@ -135,7 +169,7 @@ impl Text {
         })
     }
 
-    fn decode(bytes: &[u8], named: Option<Format>) -> Option<Self> {
+    fn decode(bytes: Vec<u8>, named: Option<Format>) -> Option<Self> {
         let marks = [
             (UTF8_MARK, Encoding::Utf8),
             (b"\xff\xfe", Encoding::Utf16Le),
@@ -144,7 +178,9 @@ impl Text {
         let marked = marks
             .iter()
             .find_map(|(mark, e)| Some((bytes.strip_prefix(*mark)?, *e)));
-        let (body, mut encoding) = marked.unwrap_or((bytes, named.unwrap_or_default().encoding));
+        let (body, mut encoding) =
+            marked.unwrap_or((&bytes[..], named.unwrap_or_default().encoding));
+        let mark = marked.is_some();
         let text = match encoding {
             Encoding::Latin1 => latin1(body),
             Encoding::Utf16Le | Encoding::Utf16Be => {
@@ -162,6 +198,7 @@ impl Text {
                     .ok()?
             }
             _ if named.is_none() && is_binary(body) => return None,
+            _ if !mark && str::from_utf8(body).is_ok() => String::from_utf8(bytes).ok()?,
             _ => {
                 let mut text = String::with_capacity(body.len());
                 for chunk in body.utf8_chunks() {
@@ -178,7 +215,7 @@ impl Text {
             text,
             format: Format {
                 encoding,
-                mark: marked.is_some(),
+                mark,
                 crlf: false,
             },
         })
@@ -186,8 +223,11 @@ impl Text {
 
     /// If every line ends in CRLF, shows LF instead, and stores CRLF again.
     pub fn with_plain_line_ends(mut self) -> Self {
-        let ends = self.text.matches('\n').count();
-        if ends > 0 && ends == self.text.matches("\r\n").count() && !self.text.contains("\r\r\n") {
+        let is_crlf = |(end, _): (usize, &str)| {
+            let line = &self.text[..end];
+            line.ends_with('\r') && !line.ends_with("\r\r")
+        };
+        if self.text.contains('\n') && self.text.match_indices('\n').all(is_crlf) {
             self.text = self.text.replace("\r\n", "\n");
             self.format.crlf = true;
         }
@@ -232,13 +272,15 @@ mod tests {
             (b"a\r\nmixed\n", b"a\r\nmixed\nb\n"),
         ];
         for (before, after) in cases {
-            let file = Text::decode(before, None).unwrap().with_plain_line_ends();
+            let file = Text::decode(before.to_vec(), None)
+                .unwrap()
+                .with_plain_line_ends();
             assert!(file.text.starts_with('a'));
             assert_eq!(
                 file.format.encode(&format!("{}b\n", file.text)).unwrap(),
                 after
             );
         }
-        assert!(Text::decode(b"\x7fELF\0\0", None).is_none());
+        assert!(Text::decode(b"\x7fELF\0\0".to_vec(), None).is_none());
     }
 }

@@ -5,7 +5,7 @@ pub mod table;
 use table::{Job, Outcome, Table};
 
 use crate::host::process::Command;
-use crate::host::{accounts, fs};
+use crate::host::{accounts, edit_lock, fs};
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -84,7 +84,13 @@ pub fn peek(host: &Host, user: &str) -> Result<String> {
     }
 }
 
+/// The path only names the lock, so it need not be this system's spool.
+fn claim(user: &str) -> Result<()> {
+    Ok(edit_lock::claim(format!("{}/{user}", SPOOLS[0]))?)
+}
+
 pub fn install(host: &Host, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
+    claim(user)?;
     let installed = crontab(host, user)?.arg("-").stdin(text).run()?;
     if !installed.succeeded() {
         bail!("{}", installed.complaint());
@@ -97,9 +103,7 @@ pub fn change(
     user: &str,
     edit: impl FnOnce(&mut Table) -> Outcome,
 ) -> Result<Outcome> {
-    // Parallel states would otherwise drop each other's jobs.
-    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = TURN.lock();
+    claim(user)?;
     let mut table = Table::parse(&raw_cron(host, user.to_owned())?);
     let outcome = edit(&mut table);
     if outcome.is_change() {

@@ -1,8 +1,6 @@
 //! The `file.*` functions that make, move and remove files, or change their owner and mode.
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::fs::OpenOptions;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
@@ -303,21 +301,7 @@ pub fn prepend(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
 /// Adds lines at the end of a file, which stays the same file for programs that have it open.
 #[function(changing)]
 pub fn append(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
-    let (count, mut text) = lines.text();
-    let mut file = File::options()
-        .read(true)
-        .append(true)
-        .open(&path)
-        .at("write", &path)?;
-    let length = file.metadata()?.len();
-    let mut last = [b'\n'];
-    if length > 0 && file.read_at(&mut last, length - 1).is_ok() && last != [b'\n'] {
-        text.insert(0, '\n');
-    }
-    if let Err(error) = file.write_all(text.as_bytes()) {
-        // Takes back a part that fitted. The first error is the one to tell.
-        let _ = file.set_len(length);
-        return Ok(Err(error).at("write", &path)?);
-    }
+    let (count, text) = lines.text();
+    fs::append(&path, &text, fs::text::Format::of_file(&path)?)?;
     Ok(format!("Wrote {count} lines to \"{path}\""))
 }

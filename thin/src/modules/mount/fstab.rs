@@ -134,9 +134,6 @@ pub struct Wanted<'a> {
     pub keep: bool,
 }
 
-/// Held from reading the file to writing it, so that parallel states lose no change.
-static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-
 impl Wanted<'_> {
     fn edit(&self) -> Result<(Outcome, Edit)> {
         let entry = &self.entry;
@@ -174,7 +171,6 @@ impl Wanted<'_> {
     }
 
     pub fn store(&self) -> Result<Outcome> {
-        let _turn = TURN.lock();
         let (outcome, file) = self.edit()?;
         file.save(None).map(|()| outcome)
     }
@@ -260,7 +256,6 @@ pub fn rm_fstab(
     device: Option<String>,
     #[arg(default = "/etc/fstab")] config: String,
 ) -> Result<bool> {
-    let _turn = TURN.lock();
     let file = Edit::open(&config, None)?;
     let matches = |entry: Entry| {
         entry.name == place(&name)

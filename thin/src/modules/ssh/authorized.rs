@@ -1,6 +1,8 @@
 //! The keys that may log in as a user.
 
-use super::{Digest, TURN, decode, is_key_type, key_type};
+use std::collections::HashMap;
+
+use super::{Digest, decode, is_key_type, key_type};
 use crate::host::accounts::{self, User};
 use crate::host::user_file::UserFile;
 use crate::prelude::*;
@@ -51,7 +53,7 @@ impl Key {
 
     pub fn validate(&self) -> Result<()> {
         let reads_back = Self::parse(&self.line()).as_ref() == Some(self);
-        if decode(&self.blob).is_none() || self.line().contains('\n') || !reads_back {
+        if decode(&self.blob).is_none() || self.line().contains(['\n', '\r']) || !reads_back {
             bail!("Invalid public ssh key, most likely has spaces or invalid syntax");
         }
         Ok(())
@@ -116,12 +118,36 @@ pub enum Status {
 pub struct KeyFile {
     file: UserFile,
     user: User,
+    /// The lines that have each key's data, with their indexes.
+    by_blob: HashMap<String, Vec<(usize, Key)>>,
     is_changed: bool,
 }
 
 impl KeyFile {
     /// `config` is as sshd's `AuthorizedKeysFile`. `None` if there is no such user.
     pub fn open(host: &Host, user: &str, config: &str) -> Result<Option<Self>> {
+        Ok(Self::find(host, user, config)?.map(|(file, user)| Self::new(file, user)))
+    }
+
+    fn new(file: UserFile, user: User) -> Self {
+        let mut by_blob = HashMap::<_, Vec<_>>::new();
+        for (index, line) in file.indexed_lines() {
+            if let Some(key) = Key::parse(&line) {
+                by_blob
+                    .entry(key.blob.clone())
+                    .or_default()
+                    .push((index, key));
+            }
+        }
+        Self {
+            file,
+            user,
+            by_blob,
+            is_changed: false,
+        }
+    }
+
+    fn find(host: &Host, user: &str, config: &str) -> Result<Option<(UserFile, User)>> {
         let Some(user) = accounts::user(host, user)? else {
             return Ok(None);
         };
@@ -136,11 +162,7 @@ impl KeyFile {
             }
         }
         let file = UserFile::open(&user.home.join(path), Some(user.clone()))?;
-        Ok(Some(Self {
-            file,
-            user,
-            is_changed: false,
-        }))
+        Ok(Some((file, user)))
     }
 
     /// Opens the file, edits it, and writes it once if that changed it.
@@ -150,10 +172,10 @@ impl KeyFile {
         config: &str,
         edit: impl FnOnce(&mut Self) -> T,
     ) -> Result<T> {
-        let _turn = TURN.lock();
-        let Some(mut keys) = Self::open(host, user, config)? else {
+        let Some((file, user)) = Self::find(host, user, config)? else {
             bail!("Failed to add the ssh key. User '{user}' does not exist");
         };
+        let mut keys = Self::new(file.claimed()?, user);
         let outcome = edit(&mut keys);
         if keys.is_changed {
             if keys.file.path.starts_with(&keys.user.home) && !keys.user.home.is_dir() {
@@ -172,10 +194,10 @@ impl KeyFile {
 
     /// Every line with the key must agree: sshd would honour one that lacks the options.
     pub fn status(&self, wanted: &Key) -> Status {
-        let same = self.keys().filter(|key| key.blob == wanted.blob);
+        let same = self.by_blob.get(&wanted.blob).into_iter().flatten();
         let words = |key: &Key| key.line().split_whitespace().collect::<Vec<_>>().join(" ");
-        let statuses = same.map(|key| {
-            if words(&key) == words(wanted) {
+        let statuses = same.map(|(_, key)| {
+            if words(key) == words(wanted) {
                 Status::Exists
             } else {
                 Status::Update
@@ -186,24 +208,27 @@ impl KeyFile {
 
     pub fn set(&mut self, key: &Key) -> Status {
         let status = self.status(key);
-        if status != Status::Exists && !self.replace(&key.blob, Some(key.line())) {
-            self.file.push(key.line());
-            self.is_changed = true;
+        if status == Status::Exists {
+            return status;
         }
+        let first = self.by_blob.get(&key.blob).and_then(|lines| lines.first());
+        let first = first.map(|(index, _)| *index);
+        self.remove(&key.blob);
+        let index = first.unwrap_or_else(|| self.file.push(String::new()));
+        self.file.set(index, Some(key.line()));
+        self.by_blob
+            .insert(key.blob.clone(), vec![(index, key.clone())]);
+        self.is_changed = true;
         status
     }
 
     pub fn remove(&mut self, blob: &str) -> bool {
-        self.replace(blob, None)
-    }
-
-    fn replace(&mut self, blob: &str, new: Option<String>) -> bool {
-        let found = self.file.replace(
-            |line| Key::parse(line).is_some_and(|key| key.blob == blob),
-            new,
-        );
-        self.is_changed |= found;
-        found
+        let lines = self.by_blob.remove(blob).unwrap_or_default();
+        for (index, _) in &lines {
+            self.file.set(*index, None);
+        }
+        self.is_changed |= !lines.is_empty();
+        !lines.is_empty()
     }
 }
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Digest as _;
 
-use super::{Digest, TURN, decode, key_type};
+use super::{Digest, decode, key_type};
 use crate::host::accounts;
 use crate::host::user_file::UserFile;
 use crate::prelude::*;
@@ -133,11 +133,10 @@ impl Place<'_> {
 
     /// Puts `new` in place of the host's keys of this type, or of all types.
     pub fn replace(&self, host: &Host, kind: Option<&str>, new: &[Entry]) -> Result<String> {
-        let _turn = TURN.lock();
-        let (mut file, name) = (self.open(host)?, self.name());
+        let (mut file, name) = (self.open(host)?.claimed()?, self.name());
         let is_old =
             |entry: Entry| entry.is_for(&name) && kind.is_none_or(|kind| kind == entry.kind);
-        if file.replace(|line| Entry::parse(line).is_some_and(is_old), None) || !new.is_empty() {
+        if file.remove(|line| Entry::parse(line).is_some_and(is_old)) || !new.is_empty() {
             for Entry { names, kind, key } in new {
                 file.push(format!("{names} {kind} {key}"));
             }

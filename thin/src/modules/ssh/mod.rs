@@ -22,9 +22,6 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     ],
 );
 
-/// Held from reading a file of keys to writing it, so that parallel states lose no change.
-static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-
 /// How fingerprints are made.
 #[derive(Clone, Copy)]
 pub struct Digest(Algorithm);

@@ -2,7 +2,7 @@
 
 use crate::host::fs::{self, Perms, diff, path};
 use crate::modules::file::args::{AbsPath, OptionalText};
-use crate::modules::file::edit::{Edit, terminated};
+use crate::modules::file::edit::{Edit, diff_lines, lookup, terminated};
 use crate::modules::file::source::Origin;
 use crate::modules::file::template::{Template, Variables};
 use crate::prelude::*;
@@ -74,50 +74,26 @@ pub struct Plan {
     changes: Dict,
 }
 
-/// Whether whole lines of `text` hold the words of `chunk`, however they are spaced.
-fn holds_words(text: &str, chunk: &str) -> bool {
-    let starts = [0]
-        .into_iter()
-        .chain(text.match_indices('\n').map(|(end, _)| end + 1));
-    let is_blank = chunk.trim().is_empty();
-    // Passing over blank lines here keeps a file full of them from being scanned again and again.
-    let is_candidate = |rest: &&str| {
-        is_blank
-            || !rest
-                .split('\n')
-                .next()
-                .unwrap_or_default()
-                .trim()
-                .is_empty()
-    };
-    starts
-        .map(|start| &text[start..])
-        .filter(is_candidate)
-        .any(|rest| {
-            let after = chunk
-                .split_whitespace()
-                .try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word));
-            after.is_some_and(|after| {
-                after
-                    .split('\n')
-                    .next()
-                    .unwrap_or_default()
-                    .trim()
-                    .is_empty()
-            })
-        })
-}
-
 impl Addition {
-    /// The lines of the texts that `is_there` does not find.
-    fn lines(&self, host: &Host, is_there: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    /// The lines of the texts that `find` does not find. It answers for each text in turn.
+    fn lines(
+        &self,
+        host: &Host,
+        find: impl Fn(&[String]) -> Result<Vec<bool>>,
+    ) -> Result<Vec<String>> {
         let mut chunks = self.snippets.read(host)?;
         if chunks.is_empty() {
             chunks = self.text.iter().map(Value::to_string).collect();
         }
-        let absent = chunks.iter().filter(|chunk| !is_there(chunk));
+        for chunk in &mut chunks {
+            *chunk = chunk.replace("\r\n", "\n");
+        }
+        let absent = chunks
+            .iter()
+            .zip(find(&chunks)?)
+            .filter(|(_, found)| !found);
         Ok(absent
-            .flat_map(|chunk| chunk.lines())
+            .flat_map(|(chunk, _)| chunk.lines())
             .map(str::to_owned)
             .collect())
     }
@@ -148,14 +124,14 @@ impl Addition {
         .promising(Promise::File(name.path().into()))
     }
 
-    fn apply(&self, plan: Plan) -> Result<Report> {
+    fn apply(&self, plan: Plan, save: fn(&Edit) -> Result<()>) -> Result<Report> {
         let name = &self.name;
         let folder = std::path::Path::new(path::dirname(name));
         if !folder.is_dir() && !self.makedirs {
             bail!("{name}: file not found");
         }
         fs::make_dirs(folder, Perms::KEEP)?;
-        plan.edit.save(None)?;
+        save(&plan.edit)?;
         if !name.path().exists() {
             fs::write(name, b"", Perms::KEEP)?;
         }
@@ -180,23 +156,21 @@ impl State for Append {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let edit = Edit::open_or_empty(&self.addition.name, None)?;
         let old = edit.old();
-        let is_there = |chunk: &str| {
+        let added = self.addition.lines(run, |chunks| {
             if self.ignore_whitespace {
-                holds_words(old, chunk)
+                Ok(lookup::however_spaced(old, chunks))
             } else {
-                old.contains(chunk)
+                lookup::verbatim(old, chunks)
             }
-        };
-        let added = self.addition.lines(run, is_there)?;
-        let new = if added.is_empty() {
-            old.to_owned()
-        } else {
-            terminated(old) + &added.join("\n") + "\n"
-        };
+        })?;
+        if added.is_empty() {
+            return Ok(self
+                .addition
+                .check(edit, "Appended 0 lines".to_owned(), String::new()));
+        }
+        let new = terminated(old) + &added.join("\n") + "\n";
         // Salt's diff for this state has an empty line after each header.
-        let (old_lines, new_lines): (Vec<_>, Vec<_>) =
-            (old.lines().collect(), new.lines().collect());
-        let diff = diff::unified_lines(&old_lines, &new_lines, ("", "")).join("\n");
+        let diff = diff_lines(old, &new, |text| text.lines().collect()).join("\n");
         Ok(self.addition.check(
             edit.with(new),
             format!("Appended {} lines", added.len()),
@@ -205,7 +179,7 @@ impl State for Append {
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
-        self.addition.apply(plan)
+        self.addition.apply(plan, Edit::save_by_appending)
     }
 }
 
@@ -225,9 +199,13 @@ impl State for Prepend {
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let edit = Edit::open_or_empty(&self.addition.name, None)?;
         let old = edit.old();
-        let mut added = self
-            .addition
-            .lines(run, |chunk| !self.header && holds_words(old, chunk))?;
+        let mut added = self.addition.lines(run, |chunks| {
+            Ok(if self.header {
+                vec![false; chunks.len()]
+            } else {
+                lookup::however_spaced(old, chunks)
+            })
+        })?;
         if self.header && old.lines().take(added.len()).eq(&added) {
             added.clear();
         }
@@ -244,6 +222,6 @@ impl State for Prepend {
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
-        self.addition.apply(plan)
+        self.addition.apply(plan, |edit| edit.save(None))
     }
 }

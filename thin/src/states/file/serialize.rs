@@ -2,6 +2,7 @@ use rsalt_sls::functions::traverse::traverse;
 use rsalt_sls::functions::{merge, serializers};
 
 use super::target::{Content, Target, Update};
+use crate::host::edit_lock;
 use crate::host::fs::Mode;
 use crate::host::fs::text::Text;
 use crate::prelude::*;
@@ -52,6 +53,9 @@ impl Serialize {
     }
 
     fn existing(&self, format: &str) -> Result<Option<Dict>> {
+        if self.merge_if_exists {
+            edit_lock::claim(&self.target.name)?;
+        }
         if !self.merge_if_exists || !self.target.name.path().is_file() {
             return Ok(None);
         }

@@ -3,13 +3,18 @@
 
 pub mod block;
 pub mod comment;
+mod excerpt;
 pub mod line;
+pub mod lookup;
 pub mod replace;
 
 use std::path::{Path, PathBuf};
 
-use crate::host::fs::text::Text;
-use crate::host::fs::{self, Perms, diff, path};
+pub use excerpt::diff_lines;
+
+use crate::host::edit_lock;
+use crate::host::fs::text::{Format, Text};
+use crate::host::fs::{self, Perms, path};
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -27,56 +32,54 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     ],
 );
 
-/// A file's text, and what it is to become.
+/// In bytes. A kill could well cut a longer write, so that is done in place only for the sake of
+/// a program that has the file open.
+const SMALL_ADDITION: usize = 4096;
+
+/// A file's text, and what it is to become. Opening claims the file: see [`edit_lock`].
 pub struct Edit {
     path: PathBuf,
     file: Text,
-    new: String,
+    new: Option<String>,
 }
 
 impl Edit {
     /// Opens a file with its line ends as they are.
     pub fn open_verbatim(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
         let path = path.as_ref().to_owned();
+        edit_lock::claim(&path)?;
         if !path.exists() {
             return Err(Error::new(format!("File not found: {}", path.display())));
         }
-        let file = Text::read(&path, encoding)?;
         Ok(Self {
+            file: Text::read(&path, encoding)?,
             path,
-            new: file.text.clone(),
-            file,
+            new: None,
         })
     }
 
     /// Opens a file so that its lines end in `\n`, whatever they are stored with.
     pub fn open(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
-        let Self { path, file, .. } = Self::open_verbatim(path, encoding)?;
-        let file = file.with_plain_line_ends();
-        Ok(Self {
-            path,
-            new: file.text.clone(),
-            file,
-        })
+        let mut edit = Self::open_verbatim(path, encoding)?;
+        edit.file = edit.file.with_plain_line_ends();
+        Ok(edit)
     }
 
     /// As [`Edit::open`], with a missing file taken as empty.
     pub fn open_or_empty(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
+        edit_lock::claim(&path)?;
         if path.as_ref().exists() {
             return Self::open(path, encoding);
         }
-        let format = encoding
-            .map(fs::text::Format::named)
-            .transpose()?
-            .unwrap_or_default();
+        let format = encoding.map(Format::named).transpose()?;
         let file = Text {
             text: String::new(),
-            format,
+            format: format.unwrap_or_default(),
         };
         Ok(Self {
             path: path.as_ref().to_owned(),
             file,
-            new: String::new(),
+            new: None,
         })
     }
 
@@ -85,20 +88,28 @@ impl Edit {
     }
 
     pub fn new_text(&self) -> &str {
-        &self.new
+        self.new.as_deref().unwrap_or(self.old())
+    }
+
+    pub fn new_text_mut(&mut self) -> &mut String {
+        self.new.get_or_insert_with(|| self.file.text.clone())
     }
 
     pub fn with(self, new: String) -> Self {
-        Self { new, ..self }
+        Self {
+            new: Some(new),
+            ..self
+        }
     }
 
     pub fn is_change(&self) -> bool {
-        self.new != self.file.text
+        self.new.as_ref().is_some_and(|new| new != self.old())
     }
 
     pub fn diff(&self) -> String {
         let format = self.file.format;
-        diff::unified(&format.display(self.old()), &format.display(&self.new))
+        let (old, new) = (format.display(self.old()), format.display(self.new_text()));
+        diff_lines(&old, &new, fs::text::lines).concat()
     }
 
     /// What Salt's editing functions return: the diff, or only whether there is one.
@@ -115,7 +126,7 @@ impl Edit {
         if !self.is_change() {
             return Ok(());
         }
-        let content = self.file.format.encode(&self.new)?;
+        let content = self.file.format.encode(self.new_text())?;
         if let Some(suffix) = backup
             && let Some(meta) = fs::stat(&self.path)?
         {
@@ -132,6 +143,39 @@ impl Edit {
         }
         Ok(fs::write(&self.path, &content, Perms::KEEP)?)
     }
+
+    /// As [`Edit::save`], but lines that only follow the old ones are added in place.
+    pub fn save_by_appending(&self) -> Result<()> {
+        let old = self.old();
+        let added = self.new_text().strip_prefix(old).and_then(|added| {
+            if old.is_empty() || old.ends_with('\n') {
+                Some(added)
+            } else {
+                added.strip_prefix('\n')
+            }
+        });
+        let is_safer = |added: &&str| added.len() <= SMALL_ADDITION || fs::is_in_use(&self.path);
+        match added.filter(is_safer) {
+            Some(added) if self.is_change() && self.path.exists() => {
+                Ok(fs::append(&self.path, added, self.file.format)?)
+            }
+            _ => self.save(None),
+        }
+    }
+}
+
+/// `text` without a last line end. Any other would let the rest be read as a line of its own.
+pub fn one_line<'a>(what: &str, text: &'a str) -> Result<&'a str> {
+    let line = text.trim_end_matches(['\r', '\n']);
+    if line.contains(['\r', '\n']) {
+        bail!("{what} has a line break, and must be one line");
+    }
+    Ok(line)
+}
+
+/// The end for a line that takes the place of `line`, in a file that has both kinds.
+pub fn line_end(line: &str) -> &'static str {
+    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// `text` with a line end after its last line.

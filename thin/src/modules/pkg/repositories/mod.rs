@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub use apt_keys::remove as remove_apt_key;
 
 use super::{Kind, Options, Packages};
+use crate::host::edit_lock;
 use crate::host::fs::{self, Mode, Perms};
 use crate::prelude::*;
 
@@ -122,6 +123,7 @@ impl Edit {
                 None => drop(fs::remove(path)?),
             }
         }
+        edit_lock::release_all();
         self.announce(host)
             .map_err(|error| error.with_changes(self.changes.clone()))
     }
@@ -184,6 +186,7 @@ fn read_folder(folder: &str, extensions: &[&str]) -> Result<Vec<(PathBuf, Vec<St
 }
 
 fn read_lines(path: &Path) -> Result<Vec<String>> {
+    edit_lock::claim(path)?;
     if !path.exists() {
         return Ok(Vec::new());
     }

@@ -1,6 +1,11 @@
 //! `/etc/hosts`. Lines that an edit is not about stay as they are.
 
-use crate::modules::file::edit::{Edit, terminated};
+mod index;
+
+use std::sync::Arc;
+
+use self::index::Index;
+use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -40,7 +45,7 @@ impl Entry {
         let comment = self
             .comment
             .as_ref()
-            .map(|text| format!("\t\t# {}", text.replace('\n', " ")));
+            .map(|text| format!("\t\t# {}", text.replace(['\n', '\r'], " ")));
         if self.names.is_empty() {
             return String::new();
         }
@@ -66,7 +71,7 @@ pub fn check_pair(address: &str, name: &str) -> Result<()> {
 
 pub struct Hosts {
     file: Edit,
-    text: String,
+    index: Arc<Index>,
 }
 
 impl Hosts {
@@ -74,28 +79,31 @@ impl Hosts {
         let path = host
             .option("hosts.file")
             .map_or("/etc/hosts".into(), |path| path.to_string());
-        let file = Edit::open_or_empty(path, None)?;
         Ok(Self {
-            text: file.old().to_owned(),
-            file,
+            file: Edit::open_or_empty(path, None)?,
+            index: host.shared(),
         })
     }
 
-    pub fn change<T>(host: &Host, edit: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        // Parallel states would otherwise drop each other's lines.
-        static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-        let _turn = TURN.lock();
-        let mut hosts = Self::open(host)?;
-        let outcome = edit(&mut hosts);
-        hosts.file.with(hosts.text).save(None).map(|()| outcome)
+    pub fn save(&self) -> Result<()> {
+        self.file.save_by_appending()
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.text.lines().filter_map(Entry::parse)
+    pub fn change<T>(host: &Host, edit: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let mut hosts = Self::open(host)?;
+        let outcome = edit(&mut hosts);
+        hosts.save().map(|()| outcome)
+    }
+
+    /// The entries that have this address or name.
+    pub fn entries_with(&self, word: &str) -> impl Iterator<Item = Entry> + use<'_> {
+        let text = self.file.new_text();
+        let lines = self.index.lines_with(word, text).into_iter();
+        lines.filter_map(|line| Entry::parse(&text[line]))
     }
 
     pub fn names(&self, address: &str) -> Vec<String> {
-        self.entries()
+        self.entries_with(address)
             .filter(|entry| entry.address == address)
             .flat_map(|entry| entry.names)
             .collect()
@@ -107,25 +115,25 @@ impl Hosts {
             .all(|name| names.iter().any(|own| own == name))
     }
 
-    /// Edits each line of an address, with its number among them. Tells whether there was any.
+    /// Edits each line of an address, with its number among them. Tells whether any changed.
     fn edit(&mut self, address: &str, edit: impl Fn(usize, &mut Entry)) -> bool {
-        let mut count = 0;
-        let lines = self.text.split_inclusive('\n').map(|line| {
-            let Some(mut entry) = Entry::parse(line).filter(|entry| entry.address == address)
-            else {
-                return line.to_owned();
-            };
+        let text = self.file.new_text();
+        let lines = self.index.lines_with(address, text).into_iter();
+        let entries = lines
+            .filter_map(|line| Some((Entry::parse(&text[line.clone()])?, line)))
+            .filter(|(entry, _)| entry.address == address);
+        let mut changed = Vec::new();
+        for (number, (mut entry, line)) in entries.enumerate() {
             let before = entry.line();
-            edit(count, &mut entry);
-            count += 1;
-            if entry.line() == before {
-                line.to_owned()
-            } else {
-                entry.line()
+            edit(number, &mut entry);
+            if entry.line() != before && entry.line() != text[line.clone()] {
+                changed.push((line, entry.line()));
             }
-        });
-        self.text = lines.collect();
-        count > 0
+        }
+        for (line, new) in changed.iter().rev() {
+            self.file.new_text_mut().replace_range(line.clone(), new);
+        }
+        !changed.is_empty()
     }
 
     /// Adds names to an address, or with `only` makes them all that it has.
@@ -134,7 +142,10 @@ impl Hosts {
             .split_whitespace()
             .filter(|name| only || !self.has(address, name));
         let names: Vec<String> = names.map(str::to_owned).collect();
-        let found = self.edit(address, |index, entry| {
+        let found = self
+            .entries_with(address)
+            .any(|entry| entry.address == address);
+        self.edit(address, |index, entry| {
             if only {
                 entry.names.clear();
             }
@@ -143,13 +154,16 @@ impl Hosts {
             }
         });
         if !found {
-            self.text = terminated(&self.text)
-                + &Entry {
-                    address: address.into(),
-                    names,
-                    comment: None,
-                }
-                .line();
+            let text = self.file.new_text_mut();
+            if !text.is_empty() && !text.ends_with('\n') {
+                text.push('\n');
+            }
+            let entry = Entry {
+                address: address.into(),
+                names,
+                comment: None,
+            };
+            text.push_str(&entry.line());
         }
     }
 
@@ -163,11 +177,9 @@ impl Hosts {
 
     /// Tells whether that changed anything.
     pub fn set_comment(&mut self, address: &str, comment: &str) -> bool {
-        let before = self.text.clone();
         self.edit(address, |_, entry| {
             entry.comment = Some(comment.trim().into())
-        });
-        self.text != before
+        })
     }
 }
 
@@ -176,7 +188,7 @@ impl Hosts {
 pub fn list_hosts(host: &Host) -> Result<Dict> {
     let (hosts, listed, mut comments) = (Hosts::open(host)?, Dict::new(), 0..);
     let mut names = std::collections::HashMap::<String, List>::new();
-    for line in hosts.text.lines().map(str::trim) {
+    for line in hosts.file.old().lines().map(str::trim) {
         if let Some(entry) = Entry::parse(line) {
             let aliases = names.entry(entry.address.clone()).or_default();
             entry.names.into_iter().for_each(|name| aliases.push(name));
@@ -200,7 +212,9 @@ pub fn list_hosts(host: &Host) -> Result<Dict> {
 #[function(read_only)]
 pub fn get_ip(host: &Host, #[arg(name = "host")] name: String) -> Result<String> {
     let hosts = Hosts::open(host)?;
-    let found = hosts.entries().find(|entry| entry.names.contains(&name));
+    let found = hosts
+        .entries_with(&name)
+        .find(|entry| entry.names.contains(&name));
     Ok(found.map(|entry| entry.address).unwrap_or_default())
 }
 
