@@ -116,6 +116,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
         retcode: 0,
         outputter: None,
         warnings: Vec::new(),
+        grains: None,
     });
     Ok(stream.write_all(&rsalt_wire::encode(&reply)?).await?)
 }

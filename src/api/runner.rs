@@ -92,7 +92,7 @@ impl Server {
         let ping = Ping::of(&Arguments::bind_values(function, manage::PARAMETERS, args)?)?;
         let user = user.clone();
         let job = self.blocking(move |server| {
-            let hosts = server.targeted(&user, &ping.target, None)?;
+            let hosts = server.targeted(&user, &ping.target, None, &|_| true)?;
             let mut job = ping.job(hosts).coming_from(Provenance {
                 owner: Some(user.owner()),
                 ..Provenance::default()

@@ -21,7 +21,7 @@ pub fn main() -> ExitCode {
 
 fn execute() -> Result<u8, Failure> {
     let program = Program::api();
-    let CommandLine { flags, words } = parser::parse(&program, std::env::args_os())?;
+    let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }

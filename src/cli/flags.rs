@@ -148,11 +148,11 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--askpass", "ssh_askpass", On, "Ask for the password"),
         flag("--key-deploy", "ssh_key_deploy", On, "After a password login, add our key to the host"),
         flag("--identities-only", "ssh_identities_only", On, "Offer only the keys that are named, not all of the agent's"),
-        flag("--sudo", "ssh_sudo", On, "Run through sudo"),
+        flag("--sudo", "ssh_sudo", On, "Run through sudo; not for -r"),
         flag("--ask-sudo-pass", "ssh_ask_sudo_pass", On, "Ask for the password of sudo, su or doas"),
     ]),
     ("SSH", &[
-        flag("-i --ignore-host-keys", "ignore_host_keys", On, "Accept and record unknown host keys"),
+        flag("-i --ignore-host-keys", "ignore_host_keys", On, "Accept unknown and changed host keys; prefer StrictHostKeyChecking=accept-new"),
         flag("--no-host-keys", "no_host_keys", On, "Neither check nor record host keys"),
         flag("--ssh-option", "ssh_options", Many("OPTION"), "As `ssh -o`; may be repeated"),
         flag("--remote-port-forwards", "ssh_remote_port_forwards", One("FORWARDS"), "As `ssh -R`; commas between"),

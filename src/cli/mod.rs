@@ -8,6 +8,7 @@ mod exit;
 mod flags;
 mod logging;
 mod parser;
+mod raw;
 mod request;
 mod run;
 pub mod runner;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use rsalt_value::{Dict, Value, dict};
 
 use self::exit::Failure;
-use self::parser::{CommandLine, Program};
+use self::parser::Program;
 use self::screen::Screen;
 use self::site::Site;
 use crate::model::Config;
@@ -39,7 +40,8 @@ fn enter(execute: fn() -> Result<u8, Failure>) -> ExitCode {
 
 fn execute() -> Result<u8, Failure> {
     let program = Program::ssh();
-    let CommandLine { flags, words } = parser::parse(&program, std::env::args_os())?;
+    let line = parser::parse(&program, std::env::args_os())?;
+    let (flags, words) = (line.flags.clone(), line.words.clone());
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }
@@ -48,6 +50,9 @@ fn execute() -> Result<u8, Failure> {
         Arc::clone(&site.controller.config),
         site.controller.records(),
     );
+    if config.is_on("raw_shell") {
+        raw::check(&line)?;
+    }
     logging::configure(&config)?;
     if let Some(jid) = parsed(&config, "retry_jid")? {
         return again::retry(site, &jid, &words);
@@ -63,12 +68,12 @@ fn execute() -> Result<u8, Failure> {
     }
     let (target, words) = request::target(&config, &words)?;
     if config.is_on("preview_target") {
-        let hosts = found(records.roster().select(&target, &records)?)?;
+        let hosts = found(records.roster().preview(&target, &records)?)?;
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
     let job = request::job(&config, target.clone(), words)?;
     site.meet_the_operator()?;
-    let hosts = found(records.roster().select(&target, &records)?)?;
+    let hosts = found(site.controller.choose_for_operator(&target)?)?;
     let job = job.on(hosts).coming_from(site.provenance());
     run::run(site.controller, job, screen)
 }

@@ -94,18 +94,28 @@ pub struct CommandLine {
     pub flags: Dict,
     /// The target, the function and its arguments.
     pub words: Vec<String>,
+    /// The flags that stand after the second of those words.
+    pub late_flags: Vec<&'static Flag>,
+    /// All of it, from the program's name on.
+    pub typed: Vec<String>,
 }
 
 pub fn parse(
     program: &Program,
     arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<CommandLine, Failure> {
+    let arguments = Vec::from_iter(arguments);
     let matches = command(program)
-        .try_get_matches_from(arguments)
+        .try_get_matches_from(&arguments)
         .map_err(Failure::Parser)?;
-    let settings = Dict::new();
+    let second_word = matches.indices_of(WORDS).and_then(|mut all| all.nth(1));
+    let (settings, mut late_flags) = (Dict::new(), Vec::new());
     for flag in flags::all().filter(|flag| program.takes(flag)) {
         if let Some(value) = given(flag, &matches) {
+            let place = matches.indices_of(flag.name()).and_then(Iterator::max);
+            if second_word.is_some() && place > second_word {
+                late_flags.push(flag);
+            }
             let invalid = |kind| Failure::Usage(format!("--{} must be {kind}", flag.name()));
             settings.insert(
                 flag.setting,
@@ -122,6 +132,11 @@ pub fn parse(
     Ok(CommandLine {
         flags: settings,
         words,
+        late_flags,
+        typed: arguments
+            .iter()
+            .map(|word| word.to_string_lossy().into())
+            .collect(),
     })
 }
 
@@ -226,5 +241,22 @@ mod tests {
         super::command(&super::Program::ssh()).debug_assert();
         super::command(&super::Program::runner(String::new())).debug_assert();
         super::command(&super::Program::api()).debug_assert();
+    }
+
+    #[test]
+    fn every_switch_is_checked_in_files_too() {
+        use super::Takes::{Off, On};
+        let is_inert = |heading: &str| heading.starts_with("Accepted for");
+        let sections = super::SECTIONS.iter().filter(|row| !is_inert(row.0));
+        for flag in sections.flat_map(|row| row.1) {
+            let is_typed_only = ["man", "version", "versions_report"].contains(&flag.setting);
+            if matches!(flag.takes, On | Off) && !is_typed_only {
+                assert!(
+                    crate::config::check(flag.setting, "ture".into()).is_err(),
+                    "{}",
+                    flag.setting
+                );
+            }
+        }
     }
 }

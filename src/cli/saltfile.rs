@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use rsalt_sls::Diagnostic;
+use rsalt_sls::{Diagnostic, Document};
 use rsalt_value::{Dict, Value};
+use rsalt_yaml::Node;
 
 use super::flags::{self, Takes};
 use crate::config::{self, as_flag, file, paths};
@@ -28,10 +29,7 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
     };
     let document = file::yaml(&path)?;
     config::checked_settings(&document, &document.node)?;
-    for section in SECTIONS
-        .into_iter()
-        .filter_map(|name| document.node.get(name))
-    {
+    for section in sections(&document)? {
         for (key, value) in config::checked_settings(&document, section)? {
             let key = key.to_string();
             let fault = |kind| {
@@ -44,9 +42,29 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
     Ok(settings)
 }
 
+/// Our sections, however their names are spelt. A setting outside them has lost its indentation.
+fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
+    let mut found = Vec::new();
+    for (key, node) in document.node.as_mapping().unwrap_or_default() {
+        let name = key.text().unwrap_or_default();
+        let plain = name.to_ascii_lowercase().replace('_', "-");
+        let is_flag = |flag: &flags::Flag| flag.setting == name || flag.name() == plain;
+        if let Some(rank) = SECTIONS.iter().position(|section| *section == plain) {
+            found.push((rank, node));
+        } else if config::is_typed(name) || flags::all().any(is_flag) {
+            let fault = Diagnostic::error(format!("`{name}` belongs to no command"));
+            return Err(fault
+                .at(document.location(key))
+                .hint("indent it under `salt-ssh:`"));
+        }
+    }
+    found.sort_by_key(|(rank, _)| *rank);
+    Ok(found.into_iter().map(|(_, node)| node).collect())
+}
+
 /// A key is a setting's name, as in Salt, or else a flag's.
 fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static str> {
-    let long = key.replace('_', "-");
+    let long = key.to_ascii_lowercase().replace('_', "-");
     let is_setting = flags::all().any(|flag| flag.setting == key);
     let Some(flag) = flags::all().find(|flag| !is_setting && flag.longs().any(|name| name == long))
     else {

@@ -101,7 +101,7 @@ impl Site {
         if flags.contains_key("ssh_passwd") && !flags.contains_key("ssh_askpass") {
             settings.remove("ssh_askpass");
         }
-        settings.update(&flags);
+        config::lay_over(&settings, &flags);
         let config_dir = settings.get_str("config_dir");
         let config = config::load(config_dir.as_deref().map(AsRef::as_ref), &settings)?;
         Ok(Self {

@@ -6,6 +6,8 @@ use rsalt_sls::{Diagnostic, Document};
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 
+use super::settings::{Kind, kind_of, meant_by};
+
 /// Whether a key's value is the text that was typed, even if YAML reads `012345` or `yes` otherwise.
 pub fn is_verbatim(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
@@ -58,7 +60,12 @@ pub fn checked_settings(document: &Document, node: &Node) -> Result<Dict, Diagno
     let settings = Dict::new();
     for (key, node) in pairs {
         let name = key.text().unwrap_or_default();
-        let checked = check(name, data(name, node));
+        let value = data(name, node);
+        if let Some(meant) = meant_by(name, &value) {
+            let fault = fault(format!("`{name}` is not a setting"), key);
+            return Err(fault.hint(format!("did you mean `{meant}`?")));
+        }
+        let checked = check(name, value);
         settings.insert(
             name,
             checked.map_err(|kind| fault(format!("`{name}` must be {kind}"), node))?,
@@ -82,78 +89,90 @@ fn data(key: &str, node: &Node) -> Value {
 
 /// The value in its plain form, or what it should have been.
 pub fn check(name: &str, value: Value) -> Result<Value, &'static str> {
-    let is_texts = |value: &Value| as_texts(value).is_some();
-    let (is_valid, expected) = match name {
-        _ if value.is_none() => return Ok(value),
-        "ssh_sudo"
-        | "ssh_wipe"
-        | "ssh_keepalive"
-        | "ssh_identities_only"
-        | "ssh_use_home_key"
-        | "ssh_run_pre_flight"
-        | "ssh_key_deploy"
-        | "ssh_update_roster"
-        | "ssh_askpass"
-        | "bridge"
-        | "git_allow_stale"
-        | "ignore_host_keys"
-        | "no_host_keys"
-        | "rand_thin_dir"
-        | "regen_thin"
-        | "raw_shell"
-        | "static"
-        | "state_verbose"
-        | "state_output_diff"
-        | "state_output_profile" => {
-            return as_flag(&value).map(Value::from).ok_or("True or False");
+    match kind_of(name) {
+        Some(kind) if !value.is_none() => kind.check(value),
+        _ => Ok(value),
+    }
+}
+
+/// Checks the switches among `minion_opts`, which hosts would otherwise read by their truth.
+pub fn checked_minion_opts(opts: &Dict) -> Result<Dict, &'static str> {
+    const EXPECTED: &str =
+        "a mapping in which `test`, `failhard`, `lock_saltenv` and `state_queue` are True or False";
+    let opts = opts.shallow_copy();
+    for name in ["test", "failhard", "lock_saltenv", "state_queue"] {
+        if let Some(value) = opts.get(name) {
+            opts.insert(name, check(name, value).or(Err(EXPECTED))?);
         }
-        "state_tabular" => {
-            return as_flag(&value)
-                .map(Value::from)
-                .ok_or("True or False, not a format");
-        }
-        "ssh_port" => (as_port(&value).is_some(), "a port from 1 to 65535"),
-        "ssh_timeout"
-        | "ssh_scan_timeout"
-        | "ssh_keepalive_interval"
-        | "ssh_batch_wait"
-        | "ssh_reattach_timeout"
-        | "bridge_timeout"
-        | "git_timeout"
-        | "timeout" => (as_seconds(&value).is_some(), "a number of seconds"),
-        "ssh_persist" | "ssh_persist_max_age" => (
-            super::parse_duration(&value.to_string()).is_some(),
-            "a time such as 90, 10m or 1h30m",
-        ),
-        "snapshot_max_size" => (value.to_string().parse::<u64>().is_ok(), "a number of MiB"),
-        "ssh_max_procs" => (
-            value.to_string().parse::<usize>().is_ok_and(|n| n > 0),
-            "a number above 0",
-        ),
-        "root_dir" | "cachedir" | "pki_dir" | "roster_file" | "roster_dir" | "ssh_priv" => {
-            (value.as_str().is_some(), "a path")
-        }
-        "roster_defaults" | "ssh_minion_opts" | "ssh_list_nodegroups" => {
-            (value.as_dict().is_some(), "a mapping")
-        }
-        "nodegroups" => {
-            let parts = value.to_vec().unwrap_or(vec![value.clone()]);
-            (
-                parts.iter().all(|part| part.as_dict().is_some()),
-                "a mapping of names to targets",
-            )
-        }
-        "file_roots" | "pillar_roots" => (
-            value
-                .as_dict()
-                .is_some_and(|roots| roots.values().iter().all(is_texts)),
-            "a mapping of environments to lists of folders",
-        ),
-        "bridge_extensions" | "include" | "default_include" | "file_ignore_regex"
-        | "file_ignore_glob" | "fileserver_backend" | "ssh_options" => {
-            (is_texts(&value), "text or a list of texts")
-        }
-        _ => return Ok(value),
-    };
-    if is_valid { Ok(value) } else { Err(expected) }
+    }
+    Ok(opts)
+}
+
+impl Kind {
+    fn check(self, value: Value) -> Result<Value, &'static str> {
+        let text = value.to_string();
+        let is_texts = |value: &Value| as_texts(value).is_some();
+        let (is_valid, expected) = match self {
+            Self::Switch => return as_flag(&value).map(Value::from).ok_or("True or False"),
+            Self::SwitchNotFormat => {
+                return Self::Switch
+                    .check(value)
+                    .or(Err("True or False, not a format"));
+            }
+            Self::SwitchOrCount => {
+                let checked = Self::Switch.check(value.clone());
+                return checked.or_else(|kind| Self::Count.check(value).or(Err(kind)));
+            }
+            Self::Count => {
+                return text
+                    .parse::<u32>()
+                    .map(Value::from)
+                    .or(Err("a whole number"));
+            }
+            Self::MinionOpts => {
+                return checked_minion_opts(value.as_dict().ok_or("a mapping")?).map(Value::from);
+            }
+            Self::OneOf(words) => {
+                let word = text.to_lowercase();
+                let is_listed = words.split([',', ' ']).any(|it| it == word);
+                let is_valid = is_listed && !matches!(word.as_str(), "" | "or");
+                return is_valid.then(|| word.into()).ok_or(words);
+            }
+            Self::Port => (as_port(&value).is_some(), "a port from 1 to 65535"),
+            Self::Seconds => (as_seconds(&value).is_some(), "a number of seconds"),
+            Self::Time => (
+                super::parse_duration(&text).is_some(),
+                "a time such as 90, 10m or 1h30m",
+            ),
+            Self::Positive => (
+                text.parse::<usize>().is_ok_and(|n| n > 0),
+                "a number above 0",
+            ),
+            Self::Amount => (
+                text.parse::<f64>().is_ok_and(|n| n >= 0.0),
+                "a number from 0 up",
+            ),
+            Self::Path => (value.as_str().is_some(), "a path"),
+            Self::Name => (
+                !matches!(value, Value::List(_) | Value::Dict(_)),
+                "one name",
+            ),
+            Self::Mapping => (value.as_dict().is_some(), "a mapping"),
+            Self::Groups => {
+                let parts = value.to_vec().unwrap_or(vec![value.clone()]);
+                (
+                    parts.iter().all(|part| part.as_dict().is_some()),
+                    "a mapping of names to targets",
+                )
+            }
+            Self::Roots => (
+                value
+                    .as_dict()
+                    .is_some_and(|roots| roots.values().iter().all(is_texts)),
+                "a mapping of environments to lists of folders",
+            ),
+            Self::Texts => (is_texts(&value), "text or a list of texts"),
+        };
+        if is_valid { Ok(value) } else { Err(expected) }
+    }
 }

@@ -2,8 +2,11 @@
 
 pub mod file;
 mod kind;
+mod layers;
 pub mod paths;
 mod sdb;
+mod settings;
+pub mod ssh_include;
 mod units;
 
 use std::path::{Path, PathBuf};
@@ -12,10 +15,13 @@ use rsalt_sls::Diagnostic;
 use rsalt_value::{Dict, Value};
 
 pub use self::kind::{
-    as_flag, as_port, as_seconds, as_texts, check, checked_settings, is_verbatim,
+    as_flag, as_port, as_seconds, as_texts, check, checked_minion_opts, checked_settings,
+    is_verbatim,
 };
+pub use self::layers::lay_over;
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;
+pub use self::settings::{is_typed, meant_by};
 pub use self::units::{parse_duration, scaled};
 use crate::model::{Config, Roots};
 
@@ -61,7 +67,7 @@ pub fn load(dir: Option<&Path>, overrides: &Dict) -> Result<Config, Diagnostic> 
             0,
         )?);
     }
-    master.update(overrides);
+    lay_over(&master, overrides);
     master.insert("config_dir", config_dir.to_string_lossy().as_ref());
     Ok(typed(config_dir, master))
 }

@@ -144,6 +144,9 @@ impl<'a> HostRun<'a> {
         &self,
         slot: &mut Option<OwnedSemaphorePermit>,
     ) -> (Ending, Option<Parting>) {
+        if let Some(fault) = &self.host().ruled_out {
+            return (Ending::NotConnected(fault.clone()), None);
+        }
         let job = &self.shared.job;
         let mut misses = 0;
         let mut last_in_touch = None;

@@ -90,6 +90,7 @@ impl Reboot {
                         retcode: 0,
                         outputter: None,
                         warnings: Vec::new(),
+                        grains: None,
                     });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),

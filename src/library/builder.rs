@@ -41,6 +41,10 @@ impl ControllerBuilder {
             let wrong =
                 |kind| Refusal::Config(Diagnostic::error(format!("`{name}` must be {kind}")));
             let value = config::check(&name, from_json(value)).map_err(wrong)?;
+            if let Some(meant) = config::meant_by(&name, &value) {
+                let fault = format!("`{name}` is not a setting: did you mean `{meant}`?");
+                return Err(Refusal::Config(Diagnostic::error(fault)));
+            }
             overrides.insert(name, value);
         }
         let config = config::load(self.config_dir.as_deref(), &overrides);

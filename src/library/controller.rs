@@ -42,11 +42,16 @@ impl Controller {
 
     /// Starts the job on the current tokio runtime.
     ///
-    /// It returns once the job is in the store, and touches no host before that. The target
+    /// It returns once the job is in the store, and changes no host before that. The target
     /// chooses among the hosts of the roster or of [`Job::hosts`]. Unlike on the command line, it
     /// is never taken for an address.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
         let job = match job.hosts {
+            Hosts::Chosen(_) if job.retry_of().is_some() => {
+                let controller = self.clone();
+                let decided = off_thread(move || controller.decide_for_retry(job)).await;
+                decided.map_err(Error)?
+            }
             Hosts::Chosen(_) => job,
             Hosts::Roster | Hosts::Given(_) => {
                 let controller = self.clone();
@@ -99,8 +104,7 @@ impl Controller {
             Hosts::Roster | Hosts::Chosen(_) => None,
         };
         let all = self.hosts_in(given.as_ref())?;
-        let chosen = job.target.among(&self.config, all, &self.records());
-        let chosen = chosen.map_err(Refusal::Job)?;
+        let chosen = self.choose(&job.target, all, &|_| true)?;
         if chosen.is_empty() {
             return Err(Refusal::NoHosts);
         }

@@ -88,6 +88,10 @@ pub enum Cause {
     AccountExpired,
     Sudo,
     Config,
+    /// A list of hosts has a name that the roster lacks.
+    NotInRoster,
+    /// The target goes by grains, and the host could not be asked for them.
+    UnknownGrains,
     PreFlight,
     /// The runtime could not be put in place, or could not record the job.
     Thin,
@@ -178,6 +182,8 @@ impl Cause {
             Self::AccountExpired => "account-expired",
             Self::Sudo => "sudo",
             Self::Config => "config",
+            Self::NotInRoster => "not-in-roster",
+            Self::UnknownGrains => "unknown-grains",
             Self::PreFlight => "pre-flight",
             Self::Thin => "thin",
             Self::Protocol => "protocol",

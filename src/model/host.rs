@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use rsalt_value::Dict;
 
+use super::Fault;
+
 /// A password or passphrase. It has no `Display` or `Serialize`, and `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Secret(Arc<str>);
@@ -83,6 +85,9 @@ pub struct Host {
     /// `ssh_minion_opts`, overlaid with the roster's `minion_opts`.
     pub minion_opts: Dict,
     pub mine_functions: Dict,
+
+    /// Why it ends as not connected with no try, if the target only named it.
+    pub ruled_out: Option<Fault>,
 }
 
 impl Host {
@@ -124,6 +129,7 @@ impl Host {
             grains: Dict::default(),
             minion_opts: Dict::default(),
             mine_functions: Dict::default(),
+            ruled_out: None,
         }
     }
 }

@@ -66,9 +66,9 @@ sshconfig:
         Port 1
     conf.d/more: "Host c\n\tUser own"
   gives: |
-    c c user=own port=1
-    a a user=every one port=2222
-    b b user=fallback port=2222
+    c c
+    a a
+    b b user=fallback
 sshknownhosts:
   files:
     master: "roster: sshknownhosts\nssh_known_hosts_file: $SITE/known"
@@ -109,6 +109,23 @@ ansible INI:
     web10 127.0.0.1 user=own port=2 options=A=1|ProxyJump=jump groups=all|eu|web opts={'size': 2, 'note': 'a b'}
     db-a db-a become=Doas sudo_password=x y groups=all|db
     db-b db-b become=Doas sudo_password=x y groups=all|db
+comments after the variables of an Ansible group:
+  files:
+    master: "roster: ansible"
+    roster: |
+      [web]  # the shop
+      a
+      [web:vars]
+      ansible_port=2222  # moved
+      ansible_user=deploy # not root
+      ansible_password=a #1
+      ansible_become=true # always
+      ansible_become_pass="b # c" # quoted
+      size=2 # cores
+      ports=[1, 2] # both
+      note=bare # text
+  gives: |
+    a a user=deploy port=2222 passwd=a #1 become=Sudo sudo_password=b # c groups=all|web opts={'size': 2, 'ports': [1, 2], 'note': 'bare # text'}
 ansible YAML:
   files:
     master: "roster: ansible"

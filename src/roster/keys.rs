@@ -2,7 +2,7 @@
 
 use rsalt_value::{Dict, Value};
 
-use crate::config::{as_flag, as_port, as_seconds, as_texts, paths};
+use crate::config::{as_flag, as_port, as_seconds, as_texts, checked_minion_opts, paths};
 use crate::model::{Escalation, Host, Identity, Secret, Transport};
 
 pub(super) const KEYS: [&str; 33] = [
@@ -110,7 +110,7 @@ impl Draft {
             }
             "groups" => host.groups = split(value)?,
             "grains" => host.grains = mapping(value)?,
-            "minion_opts" => host.minion_opts = mapping(value)?,
+            "minion_opts" => host.minion_opts = checked_minion_opts(&mapping(value)?)?,
             "mine_functions" => host.mine_functions = mapping(value)?,
             "winrm" if flag(value)? => return Err("False: only SSH is supported"),
             // `relenv` chooses a Python, and the thin needs none.

@@ -7,6 +7,7 @@ mod entry;
 mod flat;
 mod given;
 mod keys;
+mod needs;
 mod range;
 mod scan;
 mod ssh_files;
@@ -89,10 +90,33 @@ impl<'a> Roster<'a> {
             return target.by_facts(self.config, self.hosts(Some(target), &|_| true)?, facts);
         };
         let hosts = self.hosts(Some(target), &*is_named)?;
-        if !self.uses("scan") {
-            target.warn_of_missing(&hosts);
+        let unlisted = target.unlisted(&hosts);
+        if !unlisted.is_empty() && !self.is_scan() {
+            log::warn!("Not in the roster: {}", unlisted.join(", "));
         }
         Ok(hosts)
+    }
+
+    /// As `select`, with a warning of the hosts that a job would first ask for their grains.
+    pub fn preview(&self, target: &Target, facts: &dyn Facts) -> Result<Vec<Host>> {
+        if target.goes_by_id() {
+            return self.select(target, facts);
+        }
+        let hosts = self.all()?;
+        let undecided = target.undecided(self.config, &hosts, facts)?;
+        if let Some(Host { id, .. }) = undecided.first() {
+            log::warn!(
+                "The grains are not cached for {} of the roster's hosts, such as {id}. A job would \
+                 ask them first, and may pick others than this preview",
+                undecided.len()
+            );
+        }
+        target.by_facts(self.config, hosts, facts)
+    }
+
+    /// Whether its hosts are those that answer, so that no name can be missing from it.
+    pub fn is_scan(&self) -> bool {
+        self.uses("scan")
     }
 
     fn backends(&self) -> Vec<String> {

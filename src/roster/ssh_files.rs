@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rsalt_sls::{Diagnostic, pattern};
+use rsalt_value::Value;
 
 use super::entry::{Entry, Origin, Setting, significant_lines};
 use super::{Result, Wanted};
-use crate::config::{file, paths};
+use crate::config::{file, paths, ssh_include};
 use crate::model::Config;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -19,8 +20,8 @@ struct Block {
     settings: Vec<Setting>,
 }
 
-/// Each name on a `Host` line is a host. Its user and port are read here, so that they win over
-/// the defaults; the connection reads the rest of the file.
+/// Each name on a `Host` line is a host. Where the file gives it a user or a port, the entry takes
+/// back the defaults, and leaves the values to the connection, which reads the whole file.
 pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
     let path = config
         .ssh_config_file
@@ -90,10 +91,15 @@ fn read_blocks(path: &Path, blocks: &mut Vec<Block>, depth: usize) -> Result<()>
                     .last()
                     .map(|block| block.patterns.clone())
                     .unwrap_or_default();
+                let home = paths::home();
                 for pattern in words()? {
-                    for path in
-                        paths::glob(&paths::home().join(".ssh").join(paths::expand_home(pattern)))
-                    {
+                    // A file that is named after its host adds no name to the list.
+                    let pattern = ssh_include::expand_variables(
+                        &pattern,
+                        |text| Ok(text.replace("%d", &home.to_string_lossy())),
+                        |complaint| fault(&format!("Include {complaint}")),
+                    )?;
+                    for path in ssh_include::files(&pattern, &home.join(".ssh"), &home) {
                         read_blocks(&path, blocks, depth + 1)?;
                         blocks.push(Block {
                             patterns: patterns.clone(),
@@ -103,7 +109,7 @@ fn read_blocks(path: &Path, blocks: &mut Vec<Block>, depth: usize) -> Result<()>
                 }
             }
             key @ ("user" | "port") => {
-                let setting = Setting::at(offset, key, words()?.into_iter().next(), &origin);
+                let setting = Setting::at(offset, key, Value::None, &origin);
                 blocks
                     .last_mut()
                     .into_iter()

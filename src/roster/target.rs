@@ -7,12 +7,13 @@ use rsalt_sls::functions::matching;
 use rsalt_sls::{Context, Diagnostic, pattern};
 use rsalt_value::{Args, Dict, Value, dict};
 
+use super::needs::{Needs, lacks};
 use super::{Result, range};
 use crate::config::as_texts;
-use crate::model::{Config, Host};
+use crate::model::{Cause, Config, Fault, Host};
 
 /// The grain through which a compound expression sees a host's groups.
-const GROUPS_GRAIN: &str = "__groups";
+pub(super) const GROUPS_GRAIN: &str = "__groups";
 
 /// Among cached grains, the list of those that a host has, but has never sent.
 pub const UNKNOWN_GRAINS: &str = "__unknown";
@@ -144,14 +145,34 @@ impl Target {
         }))
     }
 
-    pub(super) fn warn_of_missing(&self, found: &[Host]) {
-        if self.kind == TargetKind::List {
-            let found: HashSet<_> = found.iter().map(|host| host.id.as_str()).collect();
-            let missing: Vec<_> = self.words().filter(|id| !found.contains(id)).collect();
-            if !missing.is_empty() {
-                log::warn!("Not in the roster: {}", missing.join(", "));
-            }
+    pub fn goes_by_id(&self) -> bool {
+        use TargetKind::{Glob, List, Pcre, Range};
+        matches!(self.kind, Glob | Pcre | List | Range)
+    }
+
+    /// The names of a list that are not among these hosts.
+    pub(super) fn unlisted(&self, found: &[Host]) -> Vec<&str> {
+        let mut seen: HashSet<_> = found.iter().map(|host| host.id.as_str()).collect();
+        let words = self.words().filter(|_| self.kind == TargetKind::List);
+        words.filter(|id| seen.insert(id)).collect()
+    }
+
+    /// Adds a list's unknown names as hosts that cannot be connected. They go first, so that a
+    /// rollout that stops at a failure stops before it has changed anything.
+    pub fn with_unlisted(&self, found: Vec<Host>) -> Vec<Host> {
+        if found.is_empty() {
+            return found;
         }
+        let stand_in = |id: &str| Host {
+            host: String::new(),
+            ruled_out: Some(Fault::new(
+                Cause::NotInRoster,
+                format!("{id} is not in the roster"),
+            )),
+            ..Host::new(id)
+        };
+        let unlisted = Vec::from_iter(self.unlisted(&found).into_iter().map(stand_in));
+        unlisted.into_iter().chain(found).collect()
     }
 
     pub(super) fn by_facts(
@@ -172,35 +193,19 @@ impl Target {
         }
         let needs = Needs::of(self, &nodegroups);
         let is_in_roster =
-            |name: &String| name == "id" || hosts.iter().any(|host| host.grains.contains_key(name));
-        let from_hosts: Vec<Value> = needs
-            .grains
-            .iter()
-            .filter(|name| !is_in_roster(name))
-            .map(|name| name.as_str().into())
-            .collect();
+            |name: &str| name == "id" || hosts.iter().any(|host| host.grains.contains_key(name));
+        let from_hosts = Vec::from_iter(needs.grains().filter(|name| !is_in_roster(name)));
         let base = Context {
             opts: dict! {"nodegroups" => nodegroups},
             ..Context::default()
         };
 
-        let (mut matched, mut unknown) = (Vec::new(), Vec::new());
+        let mut matched = Vec::new();
         for host in hosts {
-            let wants_cache = !needs.grains.is_empty() || needs.pillar || needs.addresses;
-            let cached = wants_cache.then(|| facts.grains(&host)).flatten();
-            let is_unknown = |name| {
-                cached.as_ref().is_none_or(|grains| {
-                    grains
-                        .get_list(UNKNOWN_GRAINS)
-                        .is_some_and(|names| names.contains(name))
-                })
-            };
-            if from_hosts.iter().any(is_unknown) {
-                unknown.push(host.id.clone());
-                // Or else `not G@os:Debian` would take in every host that we know nothing of.
-                if needs.negates {
-                    continue;
-                }
+            let cached = needs.reads_grains().then(|| facts.grains(&host)).flatten();
+            // Or else `not G@os:Debian` would take in every host that we know nothing of.
+            if needs.negates && from_hosts.iter().any(|name| lacks(cached.as_ref(), name)) {
+                continue;
             }
             let grains = grains(&host, cached.unwrap_or_default());
             let mut context = Context {
@@ -208,7 +213,7 @@ impl Target {
                 grains,
                 ..base.clone()
             };
-            if needs.pillar {
+            if needs.reads_pillar() {
                 context.pillar = facts.pillar(&host, &context.grains).map_err(|cause| {
                     Diagnostic::error(format!(
                         "the target needs the pillar of {}, which failed: {cause}",
@@ -220,17 +225,10 @@ impl Target {
                 matched.push(host);
             }
         }
-        if let Some(first) = unknown.first() {
-            log::warn!(
-                "The grains are not cached for {} of the roster's hosts, such as {first}, so the target \
-                 may miss them. `rsalt-ssh '*' grains.items --out quiet` fills the cache",
-                unknown.len()
-            );
-        }
         Ok(matched)
     }
 
-    fn matches(&self, context: &Context) -> Result<bool> {
+    pub(super) fn matches(&self, context: &Context) -> Result<bool> {
         use TargetKind::{Grain, GrainPcre, Pillar, PillarPcre};
         let (kind, expression) = (self.kind.as_str(), self.expression.as_str());
         let matched = match self.kind {
@@ -255,7 +253,7 @@ impl Target {
 }
 
 /// Every node group as a compound expression. Those that are lists of names join the hosts' groups.
-fn nodegroups(config: &Config, hosts: &mut [Host]) -> Dict {
+pub(super) fn nodegroups(config: &Config, hosts: &mut [Host]) -> Dict {
     let mut listed: HashMap<String, Vec<String>> = HashMap::new();
     let mut names = IndexSet::new();
     for (name, ids) in config
@@ -289,7 +287,7 @@ fn nodegroups(config: &Config, hosts: &mut [Host]) -> Dict {
 }
 
 /// A host's cached grains, under what the roster says of it.
-fn grains(host: &Host, grains: Dict) -> Dict {
+pub(super) fn grains(host: &Host, grains: Dict) -> Dict {
     grains.update(&host.grains);
     grains.insert("id", host.id.as_str());
     // In hex, a name is safe from the matcher's globs and its blindness to letter case.
@@ -306,67 +304,4 @@ fn grains(host: &Host, grains: Dict) -> Dict {
         );
     }
     grains
-}
-
-/// What an expression asks about, so that nothing else is read or rendered.
-#[derive(Default)]
-struct Needs {
-    grains: Vec<String>,
-    pillar: bool,
-    addresses: bool,
-    negates: bool,
-}
-
-impl Needs {
-    fn of(target: &Target, nodegroups: &Dict) -> Self {
-        let Target {
-            kind,
-            expression,
-            delimiter,
-        } = target;
-        let mut needs = Self::default();
-        let mut words = IndexSet::new();
-        match kind {
-            TargetKind::Grain | TargetKind::GrainPcre => needs.grain(expression, delimiter),
-            TargetKind::Pillar | TargetKind::PillarPcre => needs.pillar = true,
-            TargetKind::Ipcidr => needs.addresses = true,
-            TargetKind::Nodegroup => drop(words.insert(format!("N@{expression}"))),
-            _ => words.extend(expression.split_whitespace().map(str::to_owned)),
-        }
-        let mut next = 0;
-        while let Some(word) = words.get_index(next).cloned() {
-            next += 1;
-            needs.negates |= word == "not";
-            let (prefix, rest) = word.split_once('@').unwrap_or_default();
-            match prefix.split_at_checked(1) {
-                Some(("G" | "P", delimiter)) => {
-                    needs.grain(rest, if delimiter.is_empty() { ":" } else { delimiter })
-                }
-                Some(("I" | "J", _)) => needs.pillar = true,
-                Some(("S", "")) => needs.addresses = true,
-                Some(("N", "")) => {
-                    let definition = nodegroups
-                        .get(rest)
-                        .and_then(|words| as_texts(&words))
-                        .unwrap_or_default();
-                    words.extend(
-                        definition
-                            .iter()
-                            .flat_map(|text| text.split_whitespace())
-                            .map(str::to_owned),
-                    );
-                }
-                _ => {}
-            }
-        }
-        needs
-    }
-
-    fn grain(&mut self, expression: &str, delimiter: &str) {
-        let name = expression
-            .split(delimiter)
-            .next()
-            .filter(|name| *name != GROUPS_GRAIN);
-        self.grains.extend(name.map(str::to_owned));
-    }
 }

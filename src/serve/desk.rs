@@ -58,6 +58,9 @@ impl Desk {
         reply
             .warnings
             .extend(std::mem::take(&mut *self.warnings.lock()));
+        if let Some(new) = reply.grains.take() {
+            grains_cache::store(&self.server.config, &self.host, &new.grains, &new.deferred);
+        }
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
             grains_cache::store(&self.server.config, &self.host, grains, &[]);
         }

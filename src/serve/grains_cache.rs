@@ -13,6 +13,8 @@ use crate::roster::UNKNOWN_GRAINS;
 /// The number in the name is the format's version: one JSON object for each host.
 const FOLDER: &str = "grains-1";
 const MAX_LEN: usize = 1 << 20;
+/// More than any host has.
+const MAX_UNREAD: usize = 256;
 
 pub fn load(config: &Config, id: &str) -> Option<Dict> {
     json::parse(&fs::read_to_string(path(config, id)).ok()?)
@@ -25,13 +27,23 @@ pub fn load(config: &Config, id: &str) -> Option<Dict> {
 /// A cache that cannot be written does not fail a job.
 pub fn store(config: &Config, host: &Host, grains: &Dict, unread: &[String]) {
     let grains = under_roster(host, grains);
-    let old = load(config, &host.id).unwrap_or_default();
+    // Some costly grains follow from the host's name.
+    let is_same_name = |old: &Dict| old.get("nodename") == grains.get("nodename");
+    let old = load(config, &host.id)
+        .filter(is_same_name)
+        .unwrap_or_default();
     let mut never_sent = Vec::new();
-    for name in unread.iter().filter(|name| !grains.contains_key(name)) {
+    let unread = unread.iter().take(MAX_UNREAD);
+    for name in unread.filter(|name| !grains.contains_key(name)) {
         match old.get(name) {
             Some(value) => drop(grains.insert(name.as_str(), value)),
-            None => never_sent.push(name.as_str()),
+            None => never_sent.push(Value::from(name.as_str())),
         }
+    }
+    // The roster hides the host's own value, and may drop its own tomorrow.
+    for name in host.grains.keys() {
+        grains.remove(&name.to_string());
+        never_sent.push(name);
     }
     if !never_sent.is_empty() {
         grains.insert(UNKNOWN_GRAINS, never_sent);

@@ -10,6 +10,7 @@ pub mod git;
 pub mod gpg;
 pub mod grains_cache;
 pub mod local_call;
+mod missing_pillar;
 pub mod opts;
 mod pillar;
 mod private_dir;

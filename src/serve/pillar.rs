@@ -65,6 +65,8 @@ impl PillarServer {
                 Dict::new()
             });
         }
+        self.snapshot
+            .check_pillar_roots(query.saltenv.as_deref(), query.pillarenv.as_deref())?;
         let roots = self.snapshot.pillar_roots();
         let context = Context {
             id: host.id.clone(),

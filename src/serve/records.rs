@@ -48,6 +48,8 @@ impl Facts for Records {
     }
 
     fn pillar(&self, host: &Host, grains: &Dict) -> Result<Dict, String> {
+        let found = self.snapshot.check_pillar_roots(None, None);
+        found.map_err(|fault| fault.summary())?;
         let roots = self.snapshot.pillar_roots();
         let context = Context {
             id: host.id.clone(),

@@ -49,6 +49,7 @@ pub async fn raw_reply(channel: Channel) -> Result<Reply, Setback> {
         retcode,
         outputter: None,
         warnings: Vec::new(),
+        grains: None,
     })
 }
 

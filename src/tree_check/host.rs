@@ -163,6 +163,10 @@ impl<'a> Checker<'a> {
             pillar: overrides,
             ..
         } = self.request;
+        self.snapshot
+            .check_pillar_roots(saltenv.as_deref(), pillarenv.as_deref())
+            .map_err(|fault| faults.push(fault))
+            .ok()?;
         let query = pillar::Query {
             saltenv: saltenv.clone(),
             pillarenv: pillarenv.clone(),
@@ -175,7 +179,10 @@ impl<'a> Checker<'a> {
 
     fn states(&self, context: &Context, faults: &mut Vec<Diagnostic>) -> Vec<Chunk> {
         let matches = match &self.request.mods[..] {
-            [] => top::matches(context),
+            [] => {
+                faults.extend(top::slips(context));
+                top::matches(context)
+            }
             mods => Ok(Matches::from([(context.saltenv.clone(), mods.to_vec())])),
         };
         let Ok(matches) = matches.map_err(|errors| faults.extend(errors)) else {

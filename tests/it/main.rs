@@ -2,6 +2,7 @@
 
 mod api;
 mod bridge;
+mod choosing;
 mod command_line;
 mod commands;
 mod compatibility;
@@ -27,6 +28,7 @@ mod scale;
 mod services;
 mod serving;
 mod shim;
+mod slips;
 mod snapshot;
 mod sources;
 mod ssh;

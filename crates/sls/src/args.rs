@@ -29,10 +29,17 @@ pub fn value(word: &str) -> Value {
     typed(word).unwrap_or_else(|| word.into())
 }
 
+/// YAML would drop a block's sign, an anchor, a bare tag or a document's start, such as `>`, `|-`,
+/// `&1`, `! x` or `--- x`. A tag with a value, such as `!!str 1`, is meant as YAML.
+fn starts_with_yaml_mark(word: &str) -> bool {
+    let is_tagged_value = word.starts_with("!!") && word.contains(' ');
+    word.starts_with("--- ") || (word.starts_with(['>', '|', '&', '!']) && !is_tagged_value)
+}
+
 fn typed(word: &str) -> Option<Value> {
     let trimmed = word.trim();
     if matches!(trimmed, "" | "---" | "...")
-        || matches!(word, "|" | "!")
+        || starts_with_yaml_mark(trimmed)
         || word.contains(['\t', '\r', '\n'])
         || word.contains('_') && trimmed.chars().all(|c| c == '_' || c.is_ascii_digit())
     {

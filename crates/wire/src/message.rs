@@ -98,6 +98,17 @@ pub struct Reply {
     pub outputter: Option<String>,
     /// Things for the operator to know that are not part of the value.
     pub warnings: Vec<String>,
+    /// For the controller's cache, if the job changed any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grains: Option<Box<ChangedGrains>>,
+}
+
+/// A host's grains at the end of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChangedGrains {
+    pub grains: Dict,
+    /// The names of the costly grains that were not read.
+    pub deferred: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Whether a user may run a job on its hosts. All of this blocks.
 
 use std::collections::HashSet;
+use std::slice;
 
 use rsalt_value::Dict;
 
@@ -32,7 +33,13 @@ impl Server {
                 let all = self.controller.hosts_in(inventory)?.into_iter();
                 all.filter(|host| ids.contains(&host.id)).collect()
             }
-            None => self.targeted(user, &job.target, inventory)?,
+            None => {
+                let is_in_reach = |host: &Host| {
+                    self.check_reach(user, &job.work, slice::from_ref(host))
+                        .is_ok()
+                };
+                self.targeted(user, &job.target, inventory, &is_in_reach)?
+            }
         };
         self.check_reach(user, &job.work, &hosts)?;
         Ok(hosts)
@@ -43,13 +50,15 @@ impl Server {
         user: &User,
         target: &Target,
         inventory: Option<&Dict>,
+        may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>> {
         if looks_at_pillar(target) && !user.rules.may_see_pillar() {
             return Err(Problem::forbidden(
                 "a pillar target needs the right to run pillar.items on every host",
             ));
         }
-        Ok(self.among(target, self.controller.hosts_in(inventory)?)?)
+        let hosts = self.controller.hosts_in(inventory)?;
+        Ok(self.controller.choose(target, hosts, may_ask)?)
     }
 
     pub(super) fn check_could_have_run(&self, user: &User, stored: &StoredJob) -> Result<()> {

@@ -9,8 +9,7 @@ use crate::model::Outcome;
 pub fn ping(mut call: Call) -> Result<u8, Failure> {
     let ping = Ping::of(&call.arguments)?;
     call.site.meet_the_operator()?;
-    let records = call.site.controller.records();
-    let hosts = found(records.roster().select(&ping.target, &records)?)?;
+    let hosts = found(call.site.controller.choose_for_operator(&ping.target)?)?;
     let job = ping.job(hosts).coming_from(call.site.provenance());
     let ended = run::quietly(&call.site.controller, job)?.hosts.into_iter();
     let answered = ended.map(|(id, host)| (id, host.outcome == Outcome::Ok));

@@ -59,7 +59,7 @@ fn execute() -> Result<u8, Failure> {
         .iter()
         .map(|(name, about)| format!("\n  {name:<23}{about}"));
     let program = Program::runner(format!("Functions:{}", String::from_iter(lines)));
-    let CommandLine { flags, words } = parser::parse(&program, std::env::args_os())?;
+    let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }

@@ -19,17 +19,16 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
     let (mut group, mut kind) = ("all", "hosts");
     for (offset, line) in significant_lines(&text).filter(|(_, line)| !line.starts_with(';')) {
         let fault = |message: &str| origin.fault_at(offset, Diagnostic::error(message));
-        let variable = |text: &str| {
+        let variable = |text: &str, may_have_comment: bool| {
             let (name, value) = text
                 .split_once('=')
                 .ok_or_else(|| fault("expected `name=value`"))?;
-            let name = name.trim();
-            Ok(Setting::at(
-                offset,
-                name,
-                typed(name, value.trim()),
-                &origin,
-            ))
+            let (name, value) = (name.trim(), value.trim());
+            let value = match may_have_comment {
+                true => without_comment(name, value),
+                false => value,
+            };
+            Ok(Setting::at(offset, name, typed(name, value), &origin))
         };
         let bare = line.split('#').next().unwrap_or_default().trim_end();
         if let Some(section) = bare
@@ -47,7 +46,7 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
             }
             inventory.group(group);
         } else if kind == "vars" {
-            inventory.group(group).variables.push(variable(line)?);
+            inventory.group(group).variables.push(variable(line, true)?);
         } else if kind == "children" {
             inventory.group(bare).parents.insert(group.to_owned());
         } else {
@@ -62,12 +61,38 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
             }
             let variables = rest
                 .iter()
-                .map(|word| variable(word))
+                .map(|word| variable(word, false))
                 .collect::<Result<Vec<_>>>()?;
             names::add(inventory, group, pattern, &variables, (&origin, offset)).map_err(fault)?;
         }
     }
     Ok(())
+}
+
+/// Ansible drops a comment after a Python literal, and keeps one after bare text. We drop that too
+/// where it cannot be part of the value, as in a user's name.
+fn without_comment<'a>(name: &str, text: &'a str) -> &'a str {
+    let name = name.to_ascii_lowercase();
+    let is_one_word =
+        name.starts_with("ansible_") && !name.contains("pass") && !name.ends_with("args");
+    for (place, _) in text.match_indices('#') {
+        let value = text[..place].trim_end();
+        let is_enclosed = |(open, close): (char, char)| {
+            value
+                .strip_prefix(open)
+                .is_some_and(|rest| rest.ends_with(close))
+        };
+        let is_literal = [('"', '"'), ('\'', '\''), ('[', ']'), ('{', '}')]
+            .into_iter()
+            .any(is_enclosed);
+        let is_word = matches!(value, "True" | "False" | "None")
+            || matches!(json::parse(value), Ok(Value::Int(_) | Value::Float(_)))
+            || (is_one_word && !value.starts_with(['"', '\'']));
+        if is_literal || (is_word && value.len() < place) {
+            return value;
+        }
+    }
+    text
 }
 
 /// Ansible reads a value as a Python literal where it is one. Its own variables stay text here,

@@ -13,6 +13,7 @@ use rsalt_sls::{CallError, Files, Folders, ReadOnce, pillar};
 use rsalt_tree::{Content, Digest, Entry, Listing, expand_roots};
 
 use super::git::Git;
+use super::missing_pillar::MissingPillar;
 use super::{ServeError, backends};
 use crate::model::Config;
 
@@ -31,6 +32,7 @@ struct Tree {
 
 /// Held in memory, so that no secret is copied to another disk.
 struct Pillar {
+    missing: MissingPillar,
     roots: Arc<dyn Files>,
     disk: Arc<ReadOnce>,
 }
@@ -78,6 +80,17 @@ impl Snapshot {
         Arc::clone(&self.pillar().roots)
     }
 
+    /// Fails if a job that names these environments would read a pillar whose folders are missing.
+    pub fn check_pillar_roots(
+        &self,
+        saltenv: Option<&str>,
+        pillarenv: Option<&str>,
+    ) -> Result<(), rsalt_sls::Diagnostic> {
+        self.pillar()
+            .missing
+            .check(&self.config, saltenv, pillarenv)
+    }
+
     /// What the external pillars that read folders see of them.
     pub fn pillar_disk(&self) -> Arc<ReadOnce> {
         Arc::clone(&self.pillar().disk)
@@ -99,6 +112,7 @@ impl Snapshot {
             let roots = Folders::frozen(folders.clone(), &disk);
             pillar::read_ahead(&self.config.master, &folders, &disk);
             Pillar {
+                missing: MissingPillar::of(&self.config),
                 roots: Arc::new(roots),
                 disk,
             }

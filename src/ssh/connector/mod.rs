@@ -68,7 +68,8 @@ impl Connector {
     }
 
     /// Names all the hosts of the job, so that their unknown keys make one question.
-    pub fn with_targets(self, targets: Vec<Arc<Host>>) -> Self {
+    pub fn with_targets(self, mut targets: Vec<Arc<Host>>) -> Self {
+        targets.retain(|host| host.ruled_out.is_none());
         Self { targets, ..self }
     }
 

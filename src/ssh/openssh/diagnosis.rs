@@ -2,7 +2,7 @@
 
 use crate::ssh::error::{Cause, ConnectError, printable};
 use crate::ssh::link::resolution_error;
-use crate::ssh::trust::NEEDS_ACCEPTING;
+use crate::ssh::trust::{ACCEPT_NEW, NEEDS_ACCEPTING};
 
 /// The first that appears decides.
 const SIGNS: [(&str, Cause); 13] = [
@@ -36,7 +36,8 @@ pub fn diagnose(hostname: &str, stderr: &str) -> ConnectError {
         Some((_, Cause::HostKeyUnknown)) => ConnectError::new(
             Cause::HostKeyUnknown,
             format!("{NEEDS_ACCEPTING}\n{}", printable(stderr)),
-        ),
+        )
+        .hint(ACCEPT_NEW),
         Some((line, cause)) => ConnectError::new(cause, printable(line)),
         None => ConnectError::config(format!("ssh failed: {}", printable(stderr))),
     }

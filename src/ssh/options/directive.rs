@@ -16,6 +16,8 @@ pub struct Directive {
     pub text: String,
     /// The file and line, or `None` for `ssh_options`.
     pub position: Option<(Arc<str>, usize)>,
+    /// Whether it stands for a roster key, so that a `%` in a user's name is no token.
+    pub is_literal: bool,
 }
 
 impl Directive {
@@ -31,15 +33,17 @@ impl Directive {
             spelling: spelling.into(),
             text: text.to_string(),
             position: None,
+            is_literal: false,
         }
     }
 
     /// A directive with one argument, which may hold any character.
     pub fn literal(spelling: &str, word: &str) -> Self {
-        Self::new(
-            spelling,
-            format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"")),
-        )
+        let quoted = format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""));
+        Self {
+            is_literal: true,
+            ..Self::new(spelling, quoted)
+        }
     }
 
     /// `None` for a blank line or a comment.

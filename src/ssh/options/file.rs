@@ -1,15 +1,17 @@
 //! ssh_config: read once per job, then matched against each host.
 
-use std::io::ErrorKind;
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::tokens::{Local, Tokens};
-use super::{Directive, matches_list, matches_wildcard, read_text};
+use super::{Directive, matches_list, read_text};
+use crate::config::ssh_include;
 use crate::ssh::error::{ConnectError, Result};
 
 const DEEPEST_INCLUDE: usize = 16;
@@ -21,112 +23,61 @@ static MATCH_COMMANDS: Semaphore = Semaphore::const_new(16);
 enum Line {
     Host(Vec<String>),
     Match(Directive),
-    Option(Directive),
-    EnterFile,
-    LeaveFile,
+    Include(Directive),
+    Option(Arc<Directive>),
 }
 
-/// The user's and the system's files, with each `Include` laid out in place.
+type File = Arc<[Line]>;
+
+/// The user's and the system's files. What an `Include` names can depend on the host, so it is
+/// read when a host first comes to it.
 #[derive(Default)]
 pub struct ConfigFiles {
-    lines: Vec<Line>,
-    files_read: usize,
-    /// `Match final` asks for a second pass, in which `Host` sees the real host name.
-    has_final_pass: bool,
+    /// Each with the folder that its relative includes start at.
+    top: Vec<(File, PathBuf)>,
+    /// By that folder and the expanded pattern.
+    included: Mutex<HashMap<(PathBuf, String), Vec<File>>>,
 }
 
 /// The options that apply to a host, strongest first.
-pub struct Chosen<'a>(pub Vec<&'a Directive>);
+pub struct Chosen(pub Vec<Arc<Directive>>);
+
+/// A file that is being matched.
+struct Cursor {
+    file: File,
+    next: usize,
+    depth: usize,
+    /// Whether the block that it has come to applies.
+    is_active: bool,
+}
 
 impl ConfigFiles {
     /// A named file replaces both usual ones, as with `ssh -F`.
     pub fn load(named: Option<&Path>, local: &Local) -> Result<Self> {
+        let (user_folder, system_folder) = (local.home.join(".ssh"), PathBuf::from("/etc/ssh"));
         let mut files = Self::default();
-        let user_folder = local.home.join(".ssh");
-        files.read(
-            named.unwrap_or(&user_folder.join("config")),
-            &user_folder,
-            local,
-            0,
-        )?;
-        if named.is_none() {
-            files.read(
-                Path::new("/etc/ssh/ssh_config"),
-                Path::new("/etc/ssh"),
-                local,
-                0,
-            )?;
+        if let Some(path) = named {
+            files.top.push((read(path, None)?, user_folder));
+            return Ok(files);
+        }
+        let usual = [
+            (user_folder, "config", Some(local.uid)),
+            (system_folder, "ssh_config", None),
+        ];
+        for (folder, name, owner) in usual {
+            let path = folder.join(name);
+            // A home that we may not enter, as under `su` without a login shell, holds no options.
+            if path.exists() && !path.is_dir() {
+                files.top.push((read(&path, owner)?, folder));
+            }
         }
         Ok(files)
     }
 
-    fn read(&mut self, path: &Path, base: &Path, local: &Local, depth: usize) -> Result<()> {
-        let text = match read_text(path) {
-            Ok(text) => text,
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory
-                ) =>
-            {
-                return Ok(());
-            }
-            // A home that we may not enter, as under `su` without a login shell, holds no options.
-            Err(_) if depth == 0 && !path.exists() => return Ok(()),
-            Err(error) => {
-                return Err(ConnectError::config(format!(
-                    "Cannot read {}: {error}",
-                    path.display()
-                )));
-            }
-        };
-        refuse_if_others_can_write(path, local)?;
-        log::debug!("reading SSH options from {}", path.display());
-        let name: Arc<str> = path.to_string_lossy().into();
-        self.files_read += 1;
-        self.lines.push(Line::EnterFile);
-        for (index, line) in text.lines().enumerate() {
-            let Some(mut directive) = Directive::parse(line) else {
-                continue;
-            };
-            directive.position = Some((name.clone(), index + 1));
-            match directive.keyword.as_str() {
-                "host" => self.lines.push(Line::Host(directive.words()?)),
-                "match" => {
-                    self.has_final_pass |= directive
-                        .words()?
-                        .iter()
-                        .any(|word| word.eq_ignore_ascii_case("final"));
-                    self.lines.push(Line::Match(directive));
-                }
-                "include" if depth == DEEPEST_INCLUDE || self.files_read > MOST_FILES => {
-                    return Err(
-                        directive.error("reads too many files; does a file include itself?")
-                    );
-                }
-                "include" => {
-                    for pattern in directive.words()? {
-                        for included in glob(&base.join(local.expand_home(&pattern))) {
-                            self.read(&included, base, local, depth + 1)?;
-                        }
-                    }
-                }
-                _ => self.lines.push(Line::Option(directive)),
-            }
-        }
-        self.lines.push(Line::LeaveFile);
-        Ok(())
-    }
-
     /// Adds what the files say of `alias` to the `given` options.
-    pub async fn choose<'a>(
-        &'a self,
-        given: &'a [Directive],
-        names: &Tokens<'_>,
-    ) -> Result<Chosen<'a>> {
-        let mut chosen = Chosen(given.iter().collect());
-        self.pass(&mut chosen, names, false).await?;
-        if self.has_final_pass {
+    pub async fn choose(&self, given: &[Directive], names: &Tokens<'_>) -> Result<Chosen> {
+        let mut chosen = Chosen(given.iter().cloned().map(Arc::new).collect());
+        if self.pass(&mut chosen, names, false).await? {
             self.pass(&mut chosen, names, true).await?;
         }
         Ok(chosen)
@@ -142,47 +93,115 @@ impl ConfigFiles {
         Ok(self.choose(given, &names).await?.first("user").is_some())
     }
 
-    async fn pass<'a>(
-        &'a self,
-        chosen: &mut Chosen<'a>,
-        names: &Tokens<'_>,
-        is_final: bool,
-    ) -> Result<()> {
-        let name = if is_final {
-            names.with(chosen)?.hostname
-        } else {
-            names.alias.clone()
+    /// Returns whether a `Match final` asks for a second pass, in which `Host` sees the real name.
+    async fn pass(&self, chosen: &mut Chosen, names: &Tokens<'_>, is_final: bool) -> Result<bool> {
+        let name = match is_final {
+            true => names.with(chosen)?.hostname,
+            false => names.alias.clone(),
         };
-        let mut active = true;
-        // Whether the block around each open `Include` applies.
-        let mut outer = Vec::new();
-        for line in &self.lines {
-            let reachable = outer.last() != Some(&false);
-            match line {
-                Line::EnterFile => outer.push(active),
-                Line::LeaveFile => active = outer.pop().unwrap_or(true),
-                Line::Host(patterns) => {
-                    active = reachable && matches_list(patterns.iter().map(String::as_str), &name)
-                }
-                Line::Match(criteria) => {
-                    active = reachable && is_met(criteria, chosen, names, is_final).await?
-                }
-                Line::Option(directive) => {
-                    let repeated =
-                        || is_final && chosen.0.iter().any(|&seen| std::ptr::eq(seen, directive));
-                    if active && !repeated() {
-                        chosen.0.push(directive);
+        let (mut wants_final, mut files_read) = (false, 0);
+        for (file, base) in &self.top {
+            let mut open = vec![Cursor::new(file, 0)];
+            while let Some(cursor) = open.last_mut() {
+                let file = Arc::clone(&cursor.file);
+                cursor.next += 1;
+                match file.get(cursor.next - 1) {
+                    None => drop(open.pop()),
+                    Some(Line::Host(patterns)) => {
+                        cursor.is_active = matches_list(patterns.iter().map(String::as_str), &name);
+                    }
+                    Some(Line::Match(criteria)) => {
+                        let words = criteria.words()?;
+                        wants_final |= words.iter().any(|word| word.eq_ignore_ascii_case("final"));
+                        cursor.is_active = is_met(criteria, chosen, names, is_final).await?;
+                    }
+                    Some(_) if !cursor.is_active => {}
+                    Some(Line::Include(directive)) => {
+                        let depth = cursor.depth + 1;
+                        if depth > DEEPEST_INCLUDE || files_read > MOST_FILES {
+                            let problem = "reads too many files; does a file include itself?";
+                            return Err(directive.error(problem));
+                        }
+                        let files = self.include(directive, base, chosen, names)?;
+                        files_read += files.len();
+                        open.extend(files.iter().rev().map(|file| Cursor::new(file, depth)));
+                    }
+                    Some(Line::Option(directive)) => {
+                        // The first pass has settled the host's name, even if it left it as it was.
+                        let is_settled = is_final
+                            && (directive.keyword == "hostname"
+                                || chosen.0.iter().any(|seen| Arc::ptr_eq(seen, directive)));
+                        if !is_settled {
+                            chosen.0.push(Arc::clone(directive));
+                        }
                     }
                 }
             }
         }
-        Ok(())
+        Ok(wants_final)
     }
+
+    fn include(
+        &self,
+        directive: &Directive,
+        base: &Path,
+        chosen: &Chosen,
+        names: &Tokens,
+    ) -> Result<Vec<File>> {
+        let Local { home, uid, .. } = names.local;
+        let mut files = Vec::new();
+        for word in directive.words()? {
+            let key = (base.to_owned(), names.included(chosen, directive, &word)?);
+            let mut included = self.included.lock();
+            if !included.contains_key(&key) {
+                let paths = ssh_include::files(&key.1, base, home);
+                let found = paths.iter().map(|path| read(path, Some(*uid)));
+                included.insert(key.clone(), found.collect::<Result<_>>()?);
+            }
+            files.extend_from_slice(&included[&key]);
+        }
+        Ok(files)
+    }
+}
+
+impl Cursor {
+    fn new(file: &File, depth: usize) -> Self {
+        Self {
+            file: Arc::clone(file),
+            next: 0,
+            depth,
+            is_active: true,
+        }
+    }
+}
+
+/// With an `owner`, the file must belong to that user or to root.
+fn read(path: &Path, owner: Option<u32>) -> Result<File> {
+    let unreadable =
+        |error| ConnectError::config(format!("Cannot read {}: {error}", path.display()));
+    let text = read_text(path).map_err(unreadable)?;
+    refuse_if_others_can_write(path, owner)?;
+    log::debug!("reading SSH options from {}", path.display());
+    let name: Arc<str> = path.to_string_lossy().into();
+    let mut lines = Vec::new();
+    for (index, line) in text.lines().enumerate() {
+        let Some(mut directive) = Directive::parse(line) else {
+            continue;
+        };
+        directive.position = Some((name.clone(), index + 1));
+        lines.push(match directive.keyword.as_str() {
+            "host" => Line::Host(directive.words()?),
+            "match" => Line::Match(directive),
+            "include" => Line::Include(directive),
+            _ => Line::Option(Arc::new(directive)),
+        });
+    }
+    Ok(lines.into())
 }
 
 async fn is_met(
     line: &Directive,
-    chosen: &Chosen<'_>,
+    chosen: &Chosen,
     names: &Tokens<'_>,
     is_final: bool,
 ) -> Result<bool> {
@@ -237,58 +256,24 @@ async fn is_met(
 }
 
 /// Whoever can write the file can run commands as us, through `ProxyCommand`.
-fn refuse_if_others_can_write(path: &Path, local: &Local) -> Result<()> {
+fn refuse_if_others_can_write(path: &Path, owner: Option<u32>) -> Result<()> {
+    let is_foreign = |uid| owner.is_some_and(|owner| ![0, owner].contains(&uid));
     match path.metadata() {
-        Ok(meta)
-            if meta.is_file()
-                && (meta.mode() & 0o002 != 0 || ![0, local.uid].contains(&meta.uid())) =>
-        {
-            Err(
-                ConnectError::config(format!("Bad owner or permissions on {}", path.display()))
-                    .hint(
-                        "it must belong to you or to root, and others must not be able to write it",
-                    ),
-            )
-        }
+        Ok(meta) if meta.is_file() && (meta.mode() & 0o002 != 0 || is_foreign(meta.uid())) => Err(
+            ConnectError::config(format!("Bad owner or permissions on {}", path.display()))
+                .hint("it must belong to you or to root, and others must not be able to write it"),
+        ),
         _ => Ok(()),
     }
 }
 
-fn glob(pattern: &Path) -> Vec<PathBuf> {
-    let mut found = vec![PathBuf::new()];
-    for part in pattern {
-        let wildcard = part.to_string_lossy();
-        if !wildcard.contains(['*', '?']) {
-            found.iter_mut().for_each(|path| path.push(part));
-            continue;
-        }
-        let entries = found
-            .iter()
-            .filter_map(|folder| folder.read_dir().ok())
-            .flatten()
-            .flatten();
-        let wanted = |name: &str| {
-            (wildcard.starts_with('.') || !name.starts_with('.'))
-                && matches_wildcard(&wildcard, name)
-        };
-        found = entries
-            .filter(|entry| wanted(&entry.file_name().to_string_lossy()))
-            .map(|entry| entry.path())
-            .collect();
-        found.sort();
-    }
-    found
-}
-
-impl<'a> Chosen<'a> {
-    pub fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Directive> {
-        self.0
-            .iter()
-            .copied()
-            .filter(move |directive| directive.keyword == keyword)
+impl Chosen {
+    pub fn all(&self, keyword: &str) -> impl Iterator<Item = &Directive> {
+        let all = self.0.iter().map(Arc::as_ref);
+        all.filter(move |directive| directive.keyword == keyword)
     }
 
-    pub fn first(&self, keyword: &str) -> Option<&'a Directive> {
+    pub fn first(&self, keyword: &str) -> Option<&Directive> {
         self.all(keyword).next()
     }
 

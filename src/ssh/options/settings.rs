@@ -88,7 +88,9 @@ impl Settings {
         let names = Tokens::new(local, alias, default_user);
         let chosen = files.choose(given, &names).await?;
         keywords::refuse_unsupported(&chosen)?;
-        Self::from_chosen(&chosen, &names.with(&chosen)?)
+        let mut names = names.with(&chosen)?;
+        names.user = names.login(&chosen)?;
+        Self::from_chosen(&chosen, &names)
     }
 
     fn from_chosen(chosen: &Chosen, names: &Tokens) -> Result<Self> {
@@ -166,7 +168,7 @@ impl Settings {
             forwarded_agent,
             remote_forwards: forwards.collect::<Result<_>>()?,
             require_forwards: chosen.flag("exitonforwardfailure", false)?,
-            environment: environment(chosen)?,
+            environment: environment(chosen, names)?,
             written: Digest::of(format!("{written:?}").as_bytes()),
         })
     }
@@ -286,15 +288,15 @@ fn methods(chosen: &Chosen) -> Result<Vec<MethodKind>> {
             ),
             _ => continue,
         };
-        let is_unbound = chosen.word(switch)?.is_some_and(|word| word == "unbound");
-        if is_unbound || chosen.flag(switch, true)? {
+        let binding = chosen.word(switch)?.unwrap_or_default().to_lowercase();
+        if matches!(&*binding, "unbound" | "host-bound") || chosen.flag(switch, true)? {
             methods.push(method);
         }
     }
     Ok(methods)
 }
 
-fn environment(chosen: &Chosen) -> Result<Vec<(String, String)>> {
+fn environment(chosen: &Chosen, names: &Tokens) -> Result<Vec<(String, String)>> {
     let mut patterns: Vec<String> = Vec::new();
     for directive in chosen.all("sendenv") {
         for word in directive.words()? {
@@ -318,7 +320,7 @@ fn environment(chosen: &Chosen) -> Result<Vec<(String, String)>> {
             let (name, value) = word
                 .split_once('=')
                 .ok_or_else(|| directive.error("must be NAME=value"))?;
-            variables.push((name.into(), value.into()));
+            variables.push((name.into(), names.text(directive, value)?));
         }
     }
     Ok(variables)

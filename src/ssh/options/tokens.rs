@@ -7,8 +7,12 @@ use sha1::{Digest, Sha1};
 
 use super::Directive;
 use super::file::Chosen;
+use crate::config::ssh_include;
 use crate::model::Host;
 use crate::ssh::error::Result;
+
+/// The tokens whose values a roster or a request gives.
+const HOST_TOKENS: &str = "hknr";
 
 /// The account that runs the controller.
 pub struct Local {
@@ -48,8 +52,7 @@ impl Local {
     }
 
     pub fn expand_home(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/")
-            .map_or_else(|| path.into(), |rest| self.home.join(rest))
+        ssh_include::expand_home(path, &self.home)
     }
 }
 
@@ -82,12 +85,7 @@ impl<'a> Tokens<'a> {
     /// The names once the options chosen so far apply.
     pub fn with(&self, chosen: &Chosen) -> Result<Self> {
         let mut names = self.clone();
-        if let Some(directive) = chosen.first("hostname") {
-            names.hostname = unbracketed(&directive.word()?)
-                .replace("%h", &self.alias)
-                .replace("%%", "%")
-                .to_lowercase();
-        }
+        names.hostname = self.hostname_as_written(chosen)?.to_lowercase();
         let port = chosen.parsed("port", "a port number", |word| {
             word.parse().ok().filter(|&port| port != 0)
         })?;
@@ -99,21 +97,51 @@ impl<'a> Tokens<'a> {
         Ok(names)
     }
 
-    pub fn path(&self, directive: &Directive, word: &str) -> Result<PathBuf> {
-        let mut expanded = String::new();
-        let mut rest = word;
-        while let Some((before, after)) = rest.split_once("${") {
-            let (name, after) = after
-                .split_once('}')
-                .ok_or_else(|| directive.error("has an unclosed `${`"))?;
-            let value = std::env::var(name)
-                .map_err(|_| directive.error(format!("uses ${{{name}}}, which is not set")))?;
-            expanded += &(self.expand(directive, before, false)? + &value);
-            rest = after;
+    fn hostname_as_written(&self, chosen: &Chosen) -> Result<String> {
+        let Some(directive) = chosen.first("hostname") else {
+            return Ok(self.alias.clone());
+        };
+        let word = directive.word()?;
+        let parts = unbracketed(&word).split("%%");
+        let parts = Vec::from_iter(parts.map(|part| part.replace("%h", &self.alias)));
+        Ok(parts.join("%"))
+    }
+
+    /// The user to log in as. One from the roster is never expanded.
+    pub fn login(&self, chosen: &Chosen) -> Result<String> {
+        match chosen.first("user") {
+            Some(directive) if !directive.is_literal => self.text(directive, &self.user),
+            _ => Ok(self.user.clone()),
         }
-        Ok(self
-            .local
-            .expand_home(&(expanded + &self.expand(directive, rest, false)?)))
+    }
+
+    /// A word of an `Include`, by the options chosen above it.
+    pub fn included(&self, chosen: &Chosen, directive: &Directive, word: &str) -> Result<String> {
+        let names = Self {
+            hostname: self.hostname_as_written(chosen)?,
+            ..self.with(chosen)?
+        };
+        for token in HOST_TOKENS
+            .chars()
+            .filter(|it| word.contains(&format!("%{it}")))
+        {
+            if let Some(name) = names.value(token).filter(|name| name.contains('/')) {
+                return Err(directive.error(format!("cannot put {name:?} into a path as %{token}")));
+            }
+        }
+        names.text(directive, word)
+    }
+
+    pub fn text(&self, directive: &Directive, word: &str) -> Result<String> {
+        ssh_include::expand_variables(
+            word,
+            |text| self.expand(directive, text, false),
+            |complaint| directive.error(complaint),
+        )
+    }
+
+    pub fn path(&self, directive: &Directive, word: &str) -> Result<PathBuf> {
+        Ok(self.local.expand_home(&self.text(directive, word)?))
     }
 
     /// A shell command. We cannot know how it quotes a token, so a name from the roster that a
@@ -134,7 +162,7 @@ impl<'a> Tokens<'a> {
             let value = self
                 .value(token)
                 .ok_or_else(|| directive.error(format!("has an unknown token `%{token}`")))?;
-            if for_shell && "hknr".contains(token) && !is_plain(&value) {
+            if for_shell && HOST_TOKENS.contains(token) && !is_plain(&value) {
                 return Err(directive
                     .error(format!(
                         "cannot put {value:?} into a shell command as %{token}"

@@ -223,10 +223,9 @@ impl Record {
     ) -> Result<(), &'static str> {
         let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or(0);
         let principals = certificate.valid_principals();
-        let names_host = principals.is_empty()
-            || principals
-                .iter()
-                .any(|name| matches_wildcard(name, principal(settings)));
+        let names_host = principals
+            .iter()
+            .any(|name| matches_wildcard(name, principal(settings)));
         let has_authority = self
             .with_role(Role::Authority)
             .any(|entry| entry.key == *certificate.signature_key());
@@ -248,6 +247,7 @@ impl Record {
             ),
             (certificate.valid_after() <= now, "is not yet valid"),
             (now < certificate.valid_before(), "has expired"),
+            (!principals.is_empty(), "names no host"),
             (names_host, "is for another name"),
             (
                 certificate.critical_options().is_empty(),
@@ -264,6 +264,8 @@ impl Record {
 /// Scripts look for the first line, which is salt-ssh's.
 pub const NEEDS_ACCEPTING: &str =
     "The host key needs to be accepted, to auto accept run salt-ssh with the -i flag:";
+pub const ACCEPT_NEW: &str = "-i would also trust a key that has changed. To accept new keys only, \
+    give StrictHostKeyChecking=accept-new to --ssh-option, or in the host's ssh_options";
 
 pub fn unknown(settings: &Settings, key: &KeyData, remark: &str) -> ConnectError {
     let message = format!(
@@ -271,7 +273,7 @@ pub fn unknown(settings: &Settings, key: &KeyData, remark: &str) -> ConnectError
         recorded_name(settings),
         describe(key)
     );
-    ConnectError::new(Cause::HostKeyUnknown, message)
+    ConnectError::new(Cause::HostKeyUnknown, message).hint(ACCEPT_NEW)
 }
 
 fn principal(settings: &Settings) -> &String {

@@ -1,6 +1,6 @@
 - about: an unknown key is refused, with salt-ssh's words
   prepare: &forget ": >.ssh/known_hosts"
-  error: [The host key needs to be accepted, "[127.0.0.1]:@PORT", SHA256]
+  error: [The host key needs to be accepted, "[127.0.0.1]:@PORT", SHA256, StrictHostKeyChecking=accept-new]
   connections: 1
   check: &unwritten test ! -s .ssh/known_hosts
 - about: -i saves it, after a last line with no newline
@@ -59,6 +59,12 @@
     key ca; key host/own; echo "@cert-authority * $(cat ca.pub)" >.ssh/known_hosts
     ssh-keygen -qs ca -I web -h -n db host/own.pub
   error: [is for another name]
+- about: a certificate that names no host
+  sshd: *certified
+  prepare: |
+    key ca; key host/own; echo "@cert-authority * $(cat ca.pub)" >.ssh/known_hosts
+    ssh-keygen -qs ca -I web -h host/own.pub
+  error: [certificate names no host]
 - about: an expired certificate
   sshd: *certified
   prepare: |

@@ -1,6 +1,7 @@
 //! Logging in as people have it set up, against OpenSSH, Dropbear and TinySSH.
 
 mod cases;
+mod config_files;
 mod many_hosts;
 mod terminal;
 mod traffic;

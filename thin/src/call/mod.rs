@@ -47,14 +47,18 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
-    let outcome = with_deep_stack(|| registry::call(&Host::new(link), function, args));
+    let outcome = with_deep_stack(|| {
+        let host = Host::new(link);
+        host.watching_grains(|| registry::call(&host, function, args))
+    });
     crate::bridge::stop();
     match outcome {
-        Ok(result) => Reply {
+        Ok((result, grains)) => Reply {
             value: result.value,
             retcode: result.retcode,
             outputter: result.outputter.map(str::to_owned),
             warnings: Vec::new(),
+            grains,
         },
         Err(error) => failure(format!("cannot run {function}: {error}")),
     }
@@ -77,5 +81,6 @@ fn failure(message: String) -> Reply {
         retcode: 1,
         outputter: None,
         warnings: Vec::new(),
+        grains: None,
     }
 }

@@ -7,11 +7,13 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 use rsalt_value::{Dict, Value, dict, json};
+use rsalt_wire::ChangedGrains;
 
 use super::{Host, edit_lock, grains};
 use crate::error::{Error, Explain, Result, bail};
 
 const STATIC_FILE: &str = "/etc/salt/grains";
+const OS_RELEASE: &str = "/etc/os-release";
 const STORE: &str = "grains.json";
 const STORE_VERSION: i64 = 1;
 
@@ -52,6 +54,27 @@ impl Host {
     /// The next use of the grains reads them afresh.
     pub fn forget_grains(&self) {
         self.common.grains.lock().take();
+    }
+
+    /// Does a job's work, and reads the grains again if what they come from has changed.
+    pub fn watching_grains<T>(&self, work: impl FnOnce() -> T) -> (T, Option<Box<ChangedGrains>>) {
+        let store = self.link().call().state_dir.join(STORE);
+        let sources = || {
+            let files = [store.as_path(), STATIC_FILE.as_ref(), OS_RELEASE.as_ref()];
+            let name = rustix::system::uname().nodename().to_owned();
+            (files.map(|path| std::fs::read(path).ok()), name)
+        };
+        let before = sources();
+        let done = work();
+        let changed = (sources() != before).then(|| {
+            self.forget_grains();
+            let grains = self.grains();
+            Box::new(ChangedGrains {
+                grains: grains.loaded(),
+                deferred: grains.deferred_names(),
+            })
+        });
+        (done, changed)
     }
 
     fn core_grains(&self) -> Dict {

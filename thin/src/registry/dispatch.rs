@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rsalt_value::{Args, Value};
 
-use super::{Effect, Family, Function, Given, Return, StateFunction, closest, pure};
+use super::{Effect, Family, Function, Given, Return, StateFunction, closest, dry_run, pure};
 use crate::bridge::{self, Need, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, edit_lock};
@@ -95,8 +95,10 @@ impl Host {
             .map(|result| result.value)
     }
 
-    pub fn call_with_retcode(&self, name: &str, args: Args) -> Result<Return> {
-        let Some(need) = Need::of_function(&self.link().call().modules, name, &args.named) else {
+    pub fn call_with_retcode(&self, name: &str, mut args: Args) -> Result<Return> {
+        let need = Need::of_function(&self.link().call().modules, name, &args.named);
+        dry_run::check(self, name, need.as_ref(), &mut args)?;
+        let Some(need) = need else {
             return self.call_native(name, args);
         };
         match bridge::call(self, &need, args.clone()) {

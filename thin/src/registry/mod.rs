@@ -40,6 +40,7 @@
 mod arg;
 mod bind;
 mod dispatch;
+mod dry_run;
 pub mod manual;
 mod pure;
 #[cfg(test)]
@@ -56,6 +57,7 @@ pub use dispatch::{
     call, effect, exists, find, find_state, function_names, functions, guarded, not_available,
     states,
 };
+pub use dry_run::{misspelt_test, resembles_test};
 pub use rsalt_thin_macros::{Arguments, function};
 pub use signature::{Entry, Param, Signature};
 pub use state::{

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::catalog::Catalog;
 use crate::place::Place;
 use crate::top::file::{self, Rule, Sections};
+use crate::top::unspaced_options;
 use crate::{Context, Diagnostic, Diagnostics, Files};
 
 /// An SLS name, or a wildcard, that the top file gives to the host.
@@ -101,7 +102,8 @@ fn merged(
 }
 
 /// A warning for each place where the pillar's top files go by what a host says of itself. Grains
-/// for which `is_fixed` holds come from the roster, and cannot be forged.
+/// for which `is_fixed` holds come from the roster, and cannot be forged. Options that lack the
+/// space after their colon are warned of too.
 pub fn trusted_grains(
     context: &Context,
     roots: Arc<dyn Files>,
@@ -109,11 +111,12 @@ pub fn trusted_grains(
 ) -> Result<Vec<Diagnostic>, Diagnostic> {
     let mut catalog = super::catalog(roots)?;
     let envs = catalog.envs();
-    let mut found = Vec::new();
+    let (mut found, mut slips) = (Vec::new(), Vec::new());
     for rule in merged(context, &mut catalog, &envs, &mut Diagnostics::default())
         .values()
         .flat_map(IndexMap::values)
     {
+        slips.extend(unspaced_options(rule));
         let grain = grains_of(context, rule)
             .into_iter()
             .find(|grain| !is_fixed(grain));
@@ -142,7 +145,7 @@ pub fn trusted_grains(
         .at(location)
         .hint("match on the id, or set the grain in the roster, which the host cannot override")
     };
-    Ok(found.into_iter().map(warn).collect())
+    Ok(found.into_iter().map(warn).chain(slips).collect())
 }
 
 /// The top-level grains that a rule's target reads.

@@ -1,12 +1,15 @@
 //! The top file: which SLS files apply to a host.
 
 pub(crate) mod file;
+mod slips;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rsalt_value::Value;
 
 use self::file::{Rule, Sections};
+pub use self::slips::slips;
+pub(crate) use self::slips::unspaced_options;
 use crate::catalog::Catalog;
 use crate::{Context, Diagnostic, Diagnostics, render};
 

@@ -10,17 +10,24 @@ use crate::registry::{self, named};
 
 /// Applies SLS files, or with none named, all that the top file gives this host.
 #[function(changing, outputter = "highstate")]
-pub fn apply(host: &Host, mods: Words, #[arg(flatten)] request: Request) -> Result<Return> {
-    if mods.is_empty() {
-        highstate(host, request)
-    } else {
-        sls(host, mods, request)
+pub fn apply(host: &Host, mods: Option<Words>, #[arg(flatten)] request: Request) -> Result<Return> {
+    match mods {
+        None => highstate(host, request),
+        // An unset shell variable must not turn one SLS into all of them.
+        Some(mods) if mods.is_empty() => Err(Error::invalid(
+            "The list of SLS names is empty. To apply the top file, leave it out",
+        )),
+        Some(mods) => sls(host, mods, request),
     }
 }
 
 /// As `state.apply` with `test=True`.
 #[function(changing, outputter = "highstate")]
-pub fn test(host: &Host, mods: Words, #[arg(flatten)] mut request: Request) -> Result<Return> {
+pub fn test(
+    host: &Host,
+    mods: Option<Words>,
+    #[arg(flatten)] mut request: Request,
+) -> Result<Return> {
     request.test = Some(true);
     apply(host, mods, request)
 }
@@ -151,6 +158,16 @@ fn run_one(
     let Some((family, member)) = function.split_once('.') else {
         return Ok(Return::new("Invalid function passed", 1));
     };
+    let native = registry::find_state(family, member);
+    let is_slip = |key: &String| {
+        registry::resembles_test(key) && !native.is_some_and(|state| state.signature.knows(key))
+    };
+    let keys = Vec::from_iter(arguments.keys().iter().map(Value::to_string));
+    match keys.into_iter().find(is_slip).as_deref() {
+        Some("test") => bail!("'test' goes beside the state's data, not in it"),
+        Some(key) => return Err(registry::misspelt_test(key)),
+        None => {}
+    }
     let need = Need::of_state(&host.link().call().modules, function, arguments);
     if need.is_some_and(|need| need.is_guess() && bridge::prepare(host, &need).is_err()) {
         let hint = registry::closest(function, registry::states().map(|(name, _)| name));

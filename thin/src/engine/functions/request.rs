@@ -10,7 +10,7 @@ use rsalt_wire::PillarQuery;
 use crate::engine;
 use crate::host::LinkError;
 use crate::prelude::*;
-use crate::registry::{Mode, closest};
+use crate::registry::{Mode, misspelt_test, resembles_test};
 
 // Salt's exit codes.
 const COMPILER_ERROR: i32 = 1;
@@ -156,10 +156,8 @@ impl Request {
     fn scope(&self, host: &Host) -> Result<Host> {
         for stray in self.kwargs.keys() {
             // Salt ignores it, and so makes a real run of what was meant as a dry one.
-            if closest(&stray.to_string(), ["test"]).is_some() {
-                return Err(Error::invalid(format!(
-                    "There is no argument '{stray}'. Did you mean 'test'?"
-                )));
+            if resembles_test(&stray.to_string()) {
+                return Err(misspelt_test(&stray.to_string()));
             }
             host.warn(format!(
                 "The state functions have no argument '{stray}', so it was ignored"

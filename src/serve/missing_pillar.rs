@@ -1,0 +1,70 @@
+//! A pillar whose folders are not there would be empty, and states would act on that.
+
+use std::path::{Path, PathBuf};
+
+use rsalt_sls::Diagnostic;
+use rsalt_tree::expand_roots;
+
+use crate::model::{Config, Roots};
+
+const ANY_ENV: &str = "__env__";
+
+/// The environments of `pillar_roots` of whose folders none exists. The default may be missing.
+pub struct MissingPillar(Roots);
+
+impl MissingPillar {
+    pub fn of(config: &Config) -> Self {
+        let mut missing = config.pillar_roots.clone();
+        let is_configured = config.get("pillar_roots").is_some();
+        missing.retain(|env, folders| {
+            is_configured && !folders.is_empty() && !any_exists(env, folders)
+        });
+        Self(missing)
+    }
+
+    /// Fails if a job that names these environments would read one that is missing.
+    pub fn check(
+        &self,
+        config: &Config,
+        saltenv: Option<&str>,
+        pillarenv: Option<&str>,
+    ) -> Result<(), Diagnostic> {
+        let roots = &config.pillar_roots;
+        let has_other_sources = config.is_on("ext_pillar") || roots.contains_key(ANY_ENV);
+        if let Some(env) = pillarenv.filter(|env| !roots.contains_key(*env) && !has_other_sources) {
+            let fault = Diagnostic::error(format!("pillar_roots has no environment `{env}`"));
+            return Err(fault.suggest(env, roots.keys()));
+        }
+        let configured = config.text("pillarenv");
+        let only = pillarenv
+            .or(saltenv.filter(|_| config.is_on("pillarenv_from_saltenv")))
+            .or(configured.as_deref());
+        let is_read = |env: &str| {
+            only.is_none_or(|only| only == env || (env == ANY_ENV && !roots.contains_key(only)))
+        };
+        let Some((env, folders)) = self.0.iter().find(|(env, _)| is_read(env)) else {
+            return Ok(());
+        };
+        let names = Vec::from_iter(folders.iter().map(|folder| folder.display().to_string()));
+        let fault = Diagnostic::error(format!(
+            "no folder of the pillar environment `{env}` exists: {}",
+            names.join(", ")
+        ));
+        Err(fault.hint(
+            "a relative path in pillar_roots starts at the working directory; \
+             for an empty pillar, make the folder",
+        ))
+    }
+}
+
+fn any_exists(env: &str, folders: &[PathBuf]) -> bool {
+    // Environments come and go below the part of such a path that is fixed.
+    let fixed_part = |folder: &PathBuf| -> PathBuf {
+        let is_fixed = |part: &&Path| env != ANY_ENV || !part.to_string_lossy().contains(ANY_ENV);
+        folder.ancestors().find(is_fixed).unwrap_or(folder).into()
+    };
+    let (env, folders) = (env.to_owned(), folders.iter().map(fixed_part).collect());
+    let expanded = expand_roots([(&env, &folders)]);
+    let mut found = expanded.iter().flat_map(|(_, folders)| folders);
+    found.any(|folder| folder.is_dir())
+}
