@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from ..controller import Controller, controller
 from ..figures import Figure, at_most
@@ -9,6 +10,13 @@ from ..generated import many_files, many_states
 from ..hosts import fleet
 from ..measure import Ran, check, in_turn
 from ..settings import Settings
+
+GLOBS = """\
+{%- for number in range(COUNT) %}
+site-{{ number }}-config: test.nop
+check-{{ number }}: {test.nop: [require: [test: 'site-{{ number }}-*']]}
+{%- endfor %}
+"""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,21 @@ def tenfold(settings: Settings) -> Iterator[Figure]:
     states, files = settings.size(5000), settings.size(10_000)
     yield from compare(settings, f"{states:,} states", states, many_states)
     yield from compare(settings, f"`file.recurse`, {files:,} files", files, many_files)
+
+
+def glob_requisites(settings: Settings) -> Iterator[Figure]:
+    """5,000 requisites with wildcards, beside a tenth"""
+    count = settings.size(5000)
+    with fleet(settings) as hosts, controller(settings, hosts) as control:
+        runs = []
+        for size in [count, count // 10]:
+            control.write(f"salt/globs{size}.sls", GLOBS.replace("COUNT", str(size)))
+            apply = partial(control.apply, "rsalt-ssh", f"globs{size}")
+            runs.append(partial(apply, states=2 * size, changed=0))
+        control.ping()
+        large, small = in_turn(settings.times(3), runs)
+    work = f"{count:,} requisites with wildcards"
+    yield at_most(work, large.seconds, "a tenth", small.seconds, 12)
 
 
 def compare(

@@ -1,7 +1,7 @@
 //! What a target asks about, and which hosts must be asked before it can be applied.
 
 use indexmap::IndexSet;
-use rsalt_sls::Context;
+use rsalt_sls::{Context, Diagnostic};
 use rsalt_value::{Dict, Value, dict};
 
 use super::target::{GROUPS_GRAIN, grains, nodegroups};
@@ -142,7 +142,7 @@ impl Target {
         let is_compound = matches!(self.kind, TargetKind::Compound | TargetKind::Nodegroup);
         if !is_compound {
             // A malformed target is refused before any host is asked.
-            self.matches(&Context::default())?;
+            self.matcher(&Context::default())?;
         }
         let mut undecided = Vec::new();
         for host in hosts {
@@ -186,7 +186,8 @@ impl Target {
                 opts: dict! {"nodegroups" => groups},
                 ..Context::default()
             };
-            if Self::new(self.kind, expression).matches(&context)? {
+            let matcher = Self::new(self.kind, expression).matcher(&context)?;
+            if matcher.matches(&context, id).map_err(Diagnostic::error)? {
                 return Ok(true);
             }
         }

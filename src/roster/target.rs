@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use rsalt_sls::functions::matching;
 use rsalt_sls::{Context, Diagnostic, pattern};
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Dict, Value, dict};
 
 use super::needs::{Needs, lacks};
 use super::{Result, range};
@@ -200,6 +200,7 @@ impl Target {
             ..Context::default()
         };
 
+        let matcher = self.matcher(&base)?;
         let mut matched = Vec::new();
         for host in hosts {
             let cached = needs.reads_grains().then(|| facts.grains(&host)).flatten();
@@ -221,34 +222,26 @@ impl Target {
                     ))
                 })?;
             }
-            if self.matches(&context)? {
+            if matcher
+                .matches(&context, &host.id)
+                .map_err(Diagnostic::error)?
+            {
                 matched.push(host);
             }
         }
         Ok(matched)
     }
 
-    pub(super) fn matches(&self, context: &Context) -> Result<bool> {
+    pub(super) fn matcher(&self, context: &Context) -> Result<matching::Matcher> {
         use TargetKind::{Grain, GrainPcre, Pillar, PillarPcre};
-        let (kind, expression) = (self.kind.as_str(), self.expression.as_str());
-        let matched = match self.kind {
-            Grain | GrainPcre | Pillar | PillarPcre if !expression.contains(&self.delimiter) => {
-                return Err(Diagnostic::error(format!(
-                    "a {kind} target is `KEY{}VALUE`",
-                    self.delimiter
-                )));
-            }
-            Grain | GrainPcre | Pillar | PillarPcre => {
-                let args = Args::new()
-                    .arg(expression)
-                    .kwarg("delimiter", self.delimiter.as_str());
-                context
-                    .call(&format!("match.{kind}"), args)
-                    .map(|answer| answer.is_truthy())
-            }
-            _ => matching::matches(context, kind, expression),
-        };
-        matched.map_err(Diagnostic::error)
+        let (kind, delimiter) = (self.kind.as_str(), &self.delimiter);
+        let is_keyed = matches!(self.kind, Grain | GrainPcre | Pillar | PillarPcre);
+        if is_keyed && !self.expression.contains(delimiter) {
+            let message = format!("a {kind} target is `KEY{delimiter}VALUE`");
+            return Err(Diagnostic::error(message));
+        }
+        matching::Matcher::new(&context.opts, kind, &self.expression, delimiter)
+            .map_err(Diagnostic::error)
     }
 }
 

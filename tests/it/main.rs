@@ -17,6 +17,7 @@ mod hostile;
 mod jobs;
 mod library;
 mod lifetime;
+mod limits;
 mod manual;
 mod mixed_cpus;
 mod mysql_returner;

@@ -1,12 +1,16 @@
 //! Python's equality, order and hash. Values too deep to compare are unequal and unordered.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use crate::{Dict, List, MAX_DEPTH, Value};
 
 /// Hashing looks no deeper into tuples than this.
 const HASH_DEPTH: usize = 4;
+
+/// In steps of a comparison.
+const WORTH_REMEMBERING: usize = 64;
 
 fn integer(value: &Value) -> Option<i128> {
     value.as_i128().or_else(|| value.as_bool().map(i128::from))
@@ -49,25 +53,50 @@ fn identical(left: &Value, right: &Value) -> bool {
             .is_some_and(|id| Some(id) == right.identity())
 }
 
+/// Remembers the containers that were costly to find equal. A list that holds another twice, forty
+/// times over, would otherwise be walked a million million times.
+#[derive(Default)]
+struct Comparison {
+    steps: usize,
+    equal: BTreeSet<(usize, usize)>,
+}
+
+impl Comparison {
+    fn equal(&mut self, left: &Value, right: &Value, depth: usize) -> bool {
+        let pair = left.identity().zip(right.identity());
+        if identical(left, right) || pair.is_some_and(|pair| self.equal.contains(&pair)) {
+            return true;
+        }
+        let before = self.steps;
+        self.steps += 1;
+        let is_equal = self.walk(left, right, depth);
+        if is_equal && self.steps - before > WORTH_REMEMBERING {
+            self.equal.extend(pair);
+        }
+        is_equal
+    }
+
+    fn walk(&mut self, left: &Value, right: &Value, depth: usize) -> bool {
+        let mut equal = |a: &Value, b: &Value| self.equal(a, b, depth + 1);
+        let mut all = |a: &[Value], b: &[Value]| a.iter().zip(b).all(|(a, b)| equal(a, b));
+        match (left, right) {
+            _ if depth > MAX_DEPTH => false,
+            (Value::List(a), Value::List(b)) => a.len() == b.len() && all(&a.to_vec(), &b.to_vec()),
+            (Value::Tuple(a), Value::Tuple(b)) => a.len() == b.len() && all(a, b),
+            (Value::Dict(a), Value::Dict(b)) => {
+                let has_equal = |(key, a)| b.get_value(&key).is_some_and(|b| equal(&a, &b));
+                a.len() == b.len() && a.iter().all(has_equal)
+            }
+            _ => {
+                compare_scalars(left, right).or_else(|| compare_objects(left, right))
+                    == Some(Ordering::Equal)
+            }
+        }
+    }
+}
+
 fn equal(left: &Value, right: &Value, depth: usize) -> bool {
-    if identical(left, right) {
-        return true;
-    }
-    let all = |a: &[Value], b: &[Value]| a.iter().zip(b).all(|(a, b)| equal(a, b, depth + 1));
-    match (left, right) {
-        _ if depth > MAX_DEPTH => false,
-        (Value::List(a), Value::List(b)) => a.len() == b.len() && all(&a.to_vec(), &b.to_vec()),
-        (Value::Tuple(a), Value::Tuple(b)) => a.len() == b.len() && all(a, b),
-        (Value::Dict(a), Value::Dict(b)) => {
-            a.len() == b.len()
-                && a.iter()
-                    .all(|(key, a)| b.get_value(&key).is_some_and(|b| equal(&a, &b, depth + 1)))
-        }
-        _ => {
-            compare_scalars(left, right).or_else(|| compare_objects(left, right))
-                == Some(Ordering::Equal)
-        }
-    }
+    Comparison::default().equal(left, right, depth)
 }
 
 /// Equality of dict keys: mutable containers match by identity, which takes no lock.

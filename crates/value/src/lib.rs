@@ -44,6 +44,10 @@ pub use value::Value;
 /// The deepest nesting that is printed, compared, copied, read or written.
 pub const MAX_DEPTH: usize = 200;
 
+/// The most values in one document that is read, and in one value that is taken apart. Shared
+/// containers count each time they appear.
+pub const MAX_VALUES: usize = 4_000_000;
+
 /// The longest text, in bytes, that one value is turned into. Shared containers can make a small
 /// value print exponentially long.
 pub const MAX_TEXT: usize = 64 << 20;

@@ -1,19 +1,26 @@
 //! Values into serde formats, and serde types into values.
 
+use std::cell::Cell;
+
 use serde::ser::{self, Error as _, Serialize, Serializer};
 
-use crate::{Dict, Error, List, MAX_DEPTH, Result, Value, json};
+use crate::{Dict, Error, List, MAX_DEPTH, MAX_VALUES, Result, Value, json};
 
 /// The newtype name by which [`to_value`] knows that it meets a `Value` and must keep it exact.
 const MARKER: &str = "rsalt_value::Value";
 
-struct Nested<'a>(&'a Value, usize);
+/// A value, its depth, and how many values have been written.
+struct Nested<'a>(&'a Value, usize, &'a Cell<usize>);
 
 impl Serialize for Nested<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let &Nested(value, depth) = self;
+        let &Nested(value, depth, written) = self;
         if depth > MAX_DEPTH {
             return Err(S::Error::custom(Error::too_deep()));
+        }
+        if written.replace(written.get() + 1) > MAX_VALUES {
+            let message = format_args!("the data holds more than {MAX_VALUES} values");
+            return Err(S::Error::custom(message));
         }
         let textual = out.is_human_readable();
         match value {
@@ -28,11 +35,13 @@ impl Serialize for Nested<'_> {
             Value::Str(text) => out.serialize_str(text),
             Value::Bytes(bytes) if textual => out.serialize_str(&String::from_utf8_lossy(bytes)),
             Value::Bytes(bytes) => out.serialize_bytes(bytes),
-            Value::List(list) => {
-                out.collect_seq(list.to_vec().iter().map(|item| Nested(item, depth + 1)))
-            }
+            Value::List(list) => out.collect_seq(
+                list.to_vec()
+                    .iter()
+                    .map(|item| Nested(item, depth + 1, written)),
+            ),
             Value::Tuple(items) => {
-                out.collect_seq(items.iter().map(|item| Nested(item, depth + 1)))
+                out.collect_seq(items.iter().map(|item| Nested(item, depth + 1, written)))
             }
             Value::Dict(dict) => {
                 let mut entries = dict.entries();
@@ -45,13 +54,13 @@ impl Serialize for Nested<'_> {
                         .into();
                 }
                 out.collect_map(
-                    entries
-                        .iter()
-                        .map(|(k, v)| (Nested(k, depth + 1), Nested(v, depth + 1))),
+                    entries.iter().map(|(k, v)| {
+                        (Nested(k, depth + 1, written), Nested(v, depth + 1, written))
+                    }),
                 )
             }
             Value::Object(object) => match object.to_plain() {
-                Some(plain) => Nested(&plain, depth + 1).serialize(out),
+                Some(plain) => Nested(&plain, depth + 1, written).serialize(out),
                 None => Err(S::Error::custom(format!(
                     "a '{}' object is not data",
                     object.type_name()
@@ -64,7 +73,7 @@ impl Serialize for Nested<'_> {
 /// Tuples become lists. Text formats get text for keys and, lossily, for bytes.
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_newtype_struct(MARKER, &Nested(self, 0))
+        out.serialize_newtype_struct(MARKER, &Nested(self, 0, &Cell::new(0)))
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Events<'a> {
     /// The length of a byte order mark, which the parser does not see.
     skipped: usize,
     last: Position,
+    last_end: usize,
 }
 
 impl<'a> Events<'a> {
@@ -45,6 +46,7 @@ impl<'a> Events<'a> {
             text,
             skipped: text.len() - body.len(),
             last: Position::default(),
+            last_end: 0,
         })
     }
 
@@ -68,7 +70,13 @@ impl<'a> Events<'a> {
             value.pop();
         }
         self.last = self.position(event.start_mark);
+        self.last_end = event.end_mark.index as usize + self.skipped;
         Ok((event.data, self.last))
+    }
+
+    /// The bytes of the last event.
+    pub(crate) fn last_span(&self) -> std::ops::Range<usize> {
+        self.last.offset..self.last_end.min(self.text.len())
     }
 
     fn position(&self, mark: Mark) -> Position {

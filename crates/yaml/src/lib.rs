@@ -5,7 +5,8 @@
 //! crate stands on `libyaml-safer`, a maintained port of libyaml to safe Rust, and adds Salt's own
 //! rules: `0644` is 644, a timestamp stays text, and a repeated key is an error.
 //!
-//! A document is refused if it passes [`MAX_BYTES`], [`MAX_DEPTH`] or [`MAX_ALIASED_WEIGHT`].
+//! A document is refused if it passes [`MAX_BYTES`], [`MAX_DEPTH`], [`MAX_ALIASED_WEIGHT`] or
+//! [`rsalt_value::MAX_VALUES`].
 
 mod decode;
 mod dump;
@@ -14,6 +15,7 @@ mod events;
 mod load;
 mod node;
 mod scalar;
+mod surrogates;
 
 pub use decode::decode;
 pub use dump::{DumpError, DumpOptions, KeyOrder, Style, double_quote, dump, float_text};

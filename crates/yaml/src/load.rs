@@ -4,23 +4,24 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use libyaml_safer::{EventData, ScalarStyle};
-use rsalt_value::Value;
+use rsalt_value::{MAX_VALUES, Value};
 
 use crate::events::Events;
 use crate::scalar::{LeadingZero, Type};
+use crate::surrogates::join_pairs;
 use crate::{Error, Kind, MAX_ALIASED_WEIGHT, MAX_DEPTH, Node, Position, Result, Scalar};
 
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 
 /// Reads one document as Salt reads state, pillar and configuration files.
 pub fn parse(text: &str) -> Result<Node> {
-    Loader::new(text, true)?.document()
+    Loader::new(&join_pairs(text), true)?.document()
 }
 
 /// Reads one document as plain YAML 1.1, which Salt's `yaml` serializer does: `0644` is octal,
 /// and the last of a repeated key wins.
 pub fn parse_standard(text: &str) -> Result<Node> {
-    Loader::new(text, false)?.document()
+    Loader::new(&join_pairs(text), false)?.document()
 }
 
 type Pair = (Node, Node);
@@ -32,6 +33,8 @@ struct Loader<'a> {
     /// The weight of all nodes so far, and the part of it that aliases added.
     weight: usize,
     aliased_weight: usize,
+    /// The end of a list or a mapping counts too, as each costs more than a scalar.
+    events_read: usize,
 }
 
 struct Anchor {
@@ -57,6 +60,7 @@ impl<'a> Loader<'a> {
             anchors: HashMap::new(),
             weight: 0,
             aliased_weight: 0,
+            events_read: 0,
         })
     }
 
@@ -106,6 +110,11 @@ impl<'a> Loader<'a> {
     /// The next node, or `None` at the end of a collection.
     fn node(&mut self, depth: usize) -> Result<Option<Loaded>> {
         let (mut event, position) = self.events.next()?;
+        self.events_read += 1;
+        if self.events_read > MAX_VALUES {
+            let message = format!("the document holds more than {MAX_VALUES} values");
+            return Err(Error::new(message, position));
+        }
         let (anchor, tag) = match &mut event {
             EventData::Alias { anchor } => return self.alias(anchor, position, depth).map(Some),
             EventData::Scalar { anchor, tag, .. }

@@ -168,3 +168,17 @@ fn dumps_ordered_and_deep_dicts() {
     }
     assert_eq!(dumped(&dict), Err(DumpError::TooDeep));
 }
+
+#[test]
+fn a_surrogate_pair_is_one_character_in_double_quotes_alone() {
+    let text =
+        r#"{"\ud83d\ude00": ["a\uD83D\uDE00\\ud83d\u00e9", '"\ud83d\ude00"', \ud83d\ude00], z: 1}"#;
+    let expected = dict! {
+        "😀" => rsalt_value::list![r"a😀\ud83dé", r#""\ud83d\ude00""#, r"\ud83d\ude00"],
+        "z" => 1,
+    };
+    let node = rsalt_yaml::parse(text).unwrap();
+    assert_eq!(node.to_value(), expected.into());
+    assert_eq!(node.get("z").unwrap().position.offset, text.len() - 2);
+    assert!(rsalt_yaml::parse(r#""\ud83d alone""#).is_err());
+}

@@ -48,7 +48,7 @@ fn evaluate(host: &Host, value: &Value) -> Result<Value> {
     let Some((function, args, tail)) = text.strip_prefix("salt:").and_then(parse) else {
         bail!("Malformed slot: write it as {PREFIX}salt:module.function(argument, name=value)");
     };
-    let mut result = host
+    let mut result = (host.clone().with_whole_output(true))
         .call(function, args)
         .explain(|| format!("The slot {function} failed"))?;
     let (path, suffix) = tail

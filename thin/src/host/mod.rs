@@ -53,6 +53,7 @@ struct Scope {
     pillar: Arc<Pillar>,
     runas: Option<String>,
     shell_by_default: bool,
+    needs_whole_output: bool,
     /// The low chunk of the state that is running.
     state: Dict,
 }
@@ -82,6 +83,7 @@ impl Host {
             pillar: Pillar::new(PillarQuery::default()),
             runas: None,
             shell_by_default: true,
+            needs_whole_output: false,
             state: Dict::new(),
         };
         let common = Arc::new(Common {
@@ -153,6 +155,17 @@ impl Host {
         self
     }
 
+    /// Whether a command's output goes on into a template or an argument, where a cut one would
+    /// pass for the whole.
+    pub fn needs_whole_output(&self) -> bool {
+        self.scope.needs_whole_output
+    }
+
+    pub fn with_whole_output(mut self, is_needed: bool) -> Self {
+        self.scope.needs_whole_output = is_needed;
+        self
+    }
+
     /// `None` keeps the current environment.
     pub fn with_saltenv(mut self, saltenv: Option<&str>) -> Self {
         if let Some(saltenv) = saltenv {
@@ -180,6 +193,7 @@ impl Host {
 
     pub fn with_state(mut self, low: Dict) -> Self {
         self.scope.state = low;
+        self.scope.needs_whole_output = false;
         self
     }
 

@@ -78,7 +78,7 @@ impl State for Call {
             Plan::Listed(calls) => Ok(self.listed_report(call_all(run, calls))),
             Plan::Named(args) => {
                 let failure = || format!("Module function {name} threw an exception. Exception");
-                let value = run.call(name, args).explain(failure)?;
+                let value = call(run, name, args).explain(failure)?;
                 let report = Report::new(
                     format!("Module function {name} executed"),
                     dict! {"ret" => &value},
@@ -210,16 +210,35 @@ fn listed_args(given: Value) -> Args {
     args
 }
 
+/// A state run that could not start answers with a list of its errors, which is no success.
+fn call(run: &Run, function: &str, args: Args) -> Result<Value> {
+    let Return { value, retcode, .. } = run.call_with_retcode(function, args)?;
+    match value.as_list() {
+        Some(errors) if function.starts_with("state.") && retcode != 0 => {
+            let errors = Vec::from_iter(errors.iter().map(|error| error.to_string()));
+            Err(Error::new(errors.join("\n")))
+        }
+        _ => Ok(value),
+    }
+}
+
 fn call_all(run: &Run, calls: Vec<(String, Args)>) -> Report {
     let (mut failures, mut successes, changes) = (Vec::new(), Vec::new(), Dict::new());
     for (key, args) in calls {
         let said = |value: &Value, default: &str| match value {
             Value::Dict(result) => result
                 .get("comment")
+                .or_else(|| {
+                    result
+                        .values()
+                        .iter()
+                        .find(|it| !is_success(it))?
+                        .get("comment")
+                })
                 .map_or(default.to_owned(), |it| it.to_string()),
             other => other.to_string(),
         };
-        match run.call(function_of(&key), args) {
+        match call(run, function_of(&key), args) {
             Ok(value) if is_success(&value) => {
                 successes.push(format!("{key}: {}", said(&value, "Success")));
                 changes.insert(key, value);

@@ -1,7 +1,5 @@
 //! Resolves the names in requisites to chunks, and builds the graph that orders them.
 
-use std::collections::HashMap;
-
 use indexmap::{IndexMap, IndexSet};
 use rsalt_value::Value;
 
@@ -9,10 +7,11 @@ use super::RequisiteKind::{self, *};
 use super::extend::explain;
 use super::high::{High, Reference};
 use super::lower::Draft;
+use super::names::NameIndex;
 use super::{MissingListen, Requisite, is_disabled};
 use crate::catalog::is_pattern;
 use crate::limits::MAX_REQUISITE_LINKS;
-use crate::{Context, Diagnostic, Diagnostics, pattern};
+use crate::{Context, Diagnostic, Diagnostics};
 
 /// The kinds that order a run. Salt links them in this order, which breaks some ties.
 const ORDERING: [RequisiteKind; 10] = [
@@ -89,81 +88,13 @@ impl Graph {
     }
 }
 
-/// Chunks by the kind of a reference (a module, `id` or `sls`) and then by name.
-#[derive(Default)]
-struct Index {
-    names: HashMap<String, IndexMap<String, Vec<usize>>>,
-    patterns: HashMap<(String, String), Vec<usize>>,
-}
-
-impl Index {
-    fn new(drafts: &[Draft]) -> Self {
-        let mut index = Self::default();
-        for (
-            position,
-            Draft {
-                chunk, declaration, ..
-            },
-        ) in drafts.iter().enumerate()
-        {
-            for name in chunk.name.as_str().into_iter().chain([chunk.id.as_str()]) {
-                index.insert(&chunk.state, name, position);
-                index.insert("id", name, position);
-            }
-            for sls in [&chunk.sls]
-                .into_iter()
-                .chain(&declaration.origin.included_from)
-            {
-                index.insert("sls", sls, position);
-            }
-        }
-        index
-    }
-
-    fn insert(&mut self, kind: &str, name: &str, position: usize) {
-        let chunks = self
-            .names
-            .entry(kind.to_owned())
-            .or_default()
-            .entry(name.to_owned())
-            .or_default();
-        if chunks.last() != Some(&position) {
-            chunks.push(position);
-        }
-    }
-
-    fn exact(&self, kind: &str, name: &str) -> &[usize] {
-        self.names
-            .get(kind)
-            .and_then(|names| names.get(name))
-            .map_or(&[], Vec::as_slice)
-    }
-
-    fn find(&mut self, kind: &str, name: &str) -> &[usize] {
-        if !is_pattern(name) {
-            return self.exact(kind, name);
-        }
-        self.patterns
-            .entry((kind.to_owned(), name.to_owned()))
-            .or_insert_with(|| {
-                let names = self.names.get(kind).into_iter().flatten();
-                // A name such as `/etc/a[1]` does not match itself as a pattern.
-                let matching =
-                    names.filter(|(known, _)| *known == name || pattern::glob(name, known));
-                matching
-                    .flat_map(|(_, chunks)| chunks.iter().copied())
-                    .collect()
-            })
-    }
-}
-
 pub(super) fn link(
     high: &High,
     context: &Context,
     drafts: &mut [Draft],
     errors: &mut Diagnostics,
 ) -> Graph {
-    let mut index = Index::new(drafts);
+    let mut index = NameIndex::new(drafts);
     let steps = (0..drafts.len()).map(|chunk| Step {
         chunk,
         ..Step::default()
@@ -176,7 +107,8 @@ pub(super) fn link(
         .into_iter()
         .filter(|kind| !is_disabled(context, kind.name()))
         .collect();
-    let mut links = 0;
+    // All are counted before any is linked, so that too many are refused at little cost.
+    let (mut resolved, mut links) = (Vec::new(), 0);
     for (position, draft) in drafts.iter().enumerate() {
         for &kind in &kinds {
             for reference in draft.references.get(&kind).into_iter().flatten() {
@@ -193,18 +125,21 @@ pub(super) fn link(
                     );
                     return graph;
                 }
-                for target in targets {
-                    graph.add(position, kind, target);
-                    requisites[position].insert(Requisite { kind, target });
-                    if kind == Prereq {
-                        requisites[target].insert(Requisite {
-                            kind: Prerequired,
-                            target: position,
-                        });
-                        draft.chunk.low.insert("__prerequiring__", true);
-                        drafts[target].chunk.low.insert("__prereq__", true);
-                    }
-                }
+                resolved.push((position, kind, targets));
+            }
+        }
+    }
+    for (position, kind, targets) in resolved {
+        for target in targets {
+            graph.add(position, kind, target);
+            requisites[position].insert(Requisite { kind, target });
+            if kind == Prereq {
+                requisites[target].insert(Requisite {
+                    kind: Prerequired,
+                    target: position,
+                });
+                drafts[position].chunk.low.insert("__prerequiring__", true);
+                drafts[target].chunk.low.insert("__prereq__", true);
             }
         }
     }
@@ -218,7 +153,7 @@ pub(super) fn link(
 /// The chunks that a reference stands for. That there are none is an error.
 fn resolve(
     high: &High,
-    index: &mut Index,
+    index: &mut NameIndex,
     draft: &Draft,
     requisite: RequisiteKind,
     reference: &Reference,
@@ -270,10 +205,7 @@ fn resolve(
             match kind {
                 "sls" => fault
                     .hint("the SLS must be included, and must declare or include a state")
-                    .suggest(
-                        name,
-                        index.names.get("sls").into_iter().flat_map(IndexMap::keys),
-                    ),
+                    .suggest(name, index.names("sls")),
                 _ => explain(fault, high, kind, name, &[]),
             }
         });
@@ -281,7 +213,7 @@ fn resolve(
     targets
 }
 
-fn link_listeners(index: &Index, drafts: &mut [Draft], requisites: &mut [IndexSet<Requisite>]) {
+fn link_listeners(index: &NameIndex, drafts: &mut [Draft], requisites: &mut [IndexSet<Requisite>]) {
     for (
         position,
         Draft {

@@ -8,6 +8,7 @@ mod high;
 mod invert;
 mod link;
 mod lower;
+mod names;
 mod order;
 
 use rsalt_value::Value;

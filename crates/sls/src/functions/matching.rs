@@ -1,52 +1,72 @@
 //! Whether a target expression matches the host of a context.
 
+use std::collections::HashSet;
+
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
+use super::compound;
 use super::ip::Network;
 use super::traverse::traverse;
 use crate::{CallError, Context, pattern};
 
 type Result<T> = std::result::Result<T, CallError>;
 
-const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
-
-/// The most words in a compound expression, once node groups are filled in.
-const MAX_WORDS: usize = 100_000;
-
 /// `kind` is a top file's `match:`, such as `glob`, `grain` or `compound`. Node groups come from
 /// the setting `nodegroups`. A malformed expression is an error.
 pub fn matches(context: &Context, kind: &str, expression: &str) -> Result<bool> {
-    Subject {
-        context,
-        id: &context.id,
+    Matcher::new(&context.opts, kind, expression, ":")?.matches(context, &context.id)
+}
+
+/// A target that is read once, and can be tried on many hosts.
+pub struct Matcher(Node);
+
+pub(super) enum Node {
+    Glob(String),
+    Regex(pattern::Regex),
+    Ids(HashSet<String>),
+    Network(Network),
+    Data {
+        is_pillar: bool,
+        test: Test,
+        expression: String,
+        delimiter: String,
+    },
+    Not(Box<Node>),
+    All(Vec<Node>),
+    Any(Vec<Node>),
+}
+
+impl Matcher {
+    pub fn new(opts: &Dict, kind: &str, expression: &str, delimiter: &str) -> Result<Self> {
+        let groups = || opts.get_dict("nodegroups").unwrap_or_default();
+        Ok(Self(match kind {
+            "compound" => compound::parse(&groups(), expression)?,
+            "nodegroup" if !groups().contains_key(expression) => Node::Any(Vec::new()),
+            "nodegroup" => compound::parse(&groups(), &format!("N@{expression}"))?,
+            _ => Self::single(kind, expression, delimiter)?,
+        }))
     }
-    .matches(kind, expression, ":")
-}
 
-pub(super) struct Subject<'a> {
-    pub context: &'a Context,
-    pub id: &'a str,
-}
+    /// Whether a host of this id, with the context's grains and pillar, is meant.
+    pub fn matches(&self, context: &Context, id: &str) -> Result<bool> {
+        self.0.matches(context, id)
+    }
 
-impl Subject<'_> {
-    pub(super) fn matches(&self, kind: &str, expression: &str, delimiter: &str) -> Result<bool> {
-        let in_data = |data: &Dict, test: Test| test.in_data(data, expression, delimiter, 0);
-        let Context { grains, pillar, .. } = self.context;
+    pub(super) fn single(kind: &str, expression: &str, delimiter: &str) -> Result<Node> {
+        let data = |test| Node::Data {
+            is_pillar: kind.starts_with("pillar"),
+            test,
+            expression: expression.to_owned(),
+            delimiter: delimiter.to_owned(),
+        };
         Ok(match kind {
-            "glob" => pattern::glob(expression, self.id),
-            "pcre" => (pattern::regex(expression).and_then(|regex| regex.matches_start(self.id)))
-                .map_err(CallError::failed)?,
-            "list" => expression.split(',').any(|id| id == self.id),
-            "grain" => in_data(grains, Test::Glob),
-            "grain_pcre" => in_data(grains, Test::Regex),
-            "pillar" => in_data(pillar, Test::Glob),
-            "pillar_pcre" => in_data(pillar, Test::Regex),
-            "pillar_exact" => in_data(pillar, Test::Exact),
-            "ipcidr" => self.in_network(expression)?,
-            "compound" => self.compound(expression)?,
-            "nodegroup" => {
-                self.group(expression).is_some() && self.compound(&format!("N@{expression}"))?
-            }
+            "glob" => Node::Glob(expression.to_owned()),
+            "pcre" => Node::Regex(pattern::regex(expression).map_err(CallError::failed)?),
+            "list" => Node::Ids(expression.split(',').map(str::to_owned).collect()),
+            "grain" | "pillar" => data(Test::Glob),
+            "grain_pcre" | "pillar_pcre" => data(Test::Regex),
+            "pillar_exact" => data(Test::Exact),
+            "ipcidr" => Node::Network(Network::strict(expression).map_err(CallError::failed)?),
             _ => {
                 return Err(CallError::Failed(format!(
                     "there is no matcher `{kind}`; use glob, pcre, list, grain, grain_pcre, pillar, \
@@ -55,189 +75,53 @@ impl Subject<'_> {
             }
         })
     }
+}
 
-    fn in_network(&self, expression: &str) -> Result<bool> {
-        let network = Network::strict(expression).map_err(CallError::failed)?;
-        let addresses = self
-            .context
-            .grains
-            .get_list(&format!("ipv{}", network.version()));
-        let inside = |address: Value| {
-            address
-                .to_string()
-                .parse()
-                .is_ok_and(|ip| network.contains(ip))
+impl Node {
+    fn matches(&self, context: &Context, id: &str) -> Result<bool> {
+        // Every part is tried, so that a target reads the same grains whatever their values.
+        let count = |nodes: &[Self]| {
+            let each = nodes
+                .iter()
+                .map(|node| node.matches(context, id).map(usize::from));
+            each.sum::<Result<usize>>()
         };
-        Ok(addresses.is_some_and(|addresses| addresses.iter().any(inside)))
-    }
-
-    fn group(&self, name: &str) -> Option<Value> {
-        self.context.opts.get_dict("nodegroups")?.get(name)
-    }
-
-    fn compound(&self, expression: &str) -> Result<bool> {
-        let mut words = Vec::new();
-        let evaluated = self
-            .expand(split(expression), &mut Vec::new(), &mut words)
-            .and_then(|()| {
-                let mut parser = Compound {
-                    subject: self,
-                    words: &words,
+        Ok(match self {
+            Self::Glob(glob) => pattern::glob(glob, id),
+            Self::Regex(regex) => regex.matches_start(id).map_err(CallError::failed)?,
+            Self::Ids(ids) => ids.contains(id),
+            Self::Network(network) => {
+                let addresses = context
+                    .grains
+                    .get_list(&format!("ipv{}", network.version()));
+                let inside = |address: Value| {
+                    (address.to_string().parse()).is_ok_and(|ip| network.contains(ip))
                 };
-                let matched = parser.any(0)?;
-                match parser.words.first() {
-                    None => Ok(matched),
-                    Some(word) => Err(CallError::Failed(format!(
-                        "expected `and` or `or` before `{word}`"
-                    ))),
-                }
-            });
-        evaluated
-            .map_err(|cause| CallError::Failed(format!("invalid target `{expression}`: {cause}")))
-    }
-
-    /// Copies words, replacing each `N@group` with its definition in brackets.
-    fn expand(
-        &self,
-        words: Vec<String>,
-        open: &mut Vec<String>,
-        out: &mut Vec<String>,
-    ) -> Result<()> {
-        for word in words {
-            let Some(name) = word.strip_prefix("N@") else {
-                out.push(word);
-                continue;
-            };
-            let refuse = |why: &str| CallError::Failed(format!("node group `{name}` {why}"));
-            let definition = self
-                .group(name)
-                .ok_or_else(|| refuse("is not in `nodegroups`"))?;
-            if open.iter().any(|outer| outer == name) {
-                return Err(refuse("contains itself"));
+                addresses.is_some_and(|addresses| addresses.iter().any(inside))
             }
-            if open.len() >= MAX_DEPTH || out.len() > MAX_WORDS {
-                return Err(refuse("is too large"));
+            Self::Data {
+                is_pillar,
+                test,
+                expression,
+                delimiter,
+            } => {
+                let data = if *is_pillar {
+                    &context.pillar
+                } else {
+                    &context.grains
+                };
+                test.in_data(data, expression, delimiter, 0)
             }
-            open.push(name.to_owned());
-            out.push("(".to_owned());
-            self.expand(group_words(&definition), open, out)?;
-            out.push(")".to_owned());
-            open.pop();
-        }
-        Ok(())
-    }
-
-    /// One word of a compound expression, such as `G@os:Debian` or `I|@a|b`.
-    fn term(&self, word: &str) -> Result<bool> {
-        let prefix = word.split_once('@').filter(|(_, rest)| !rest.is_empty());
-        let Some(((letter, delimiter), expression)) =
-            prefix.and_then(|(prefix, rest)| Some((prefix.split_at_checked(1)?, rest)))
-        else {
-            return self.matches("glob", word, ":");
-        };
-        let (kind, expression) = match (letter, delimiter.chars().count()) {
-            ("G", ..=1) => ("grain", expression),
-            ("P", ..=1) => ("grain_pcre", expression),
-            ("I", ..=1) => ("pillar", expression),
-            ("J", ..=1) => ("pillar_pcre", expression),
-            ("L", 0) => ("list", expression),
-            ("S", 0) => ("ipcidr", expression),
-            ("E", 0) => ("pcre", expression),
-            ("R" | "T" | "M", 0) => {
-                return Err(CallError::Failed(format!("`{letter}@` is not supported")));
-            }
-            _ => ("glob", word),
-        };
-        self.matches(
-            kind,
-            expression,
-            if delimiter.is_empty() { ":" } else { delimiter },
-        )
-    }
-}
-
-fn split(expression: &str) -> Vec<String> {
-    expression.split_whitespace().map(str::to_owned).collect()
-}
-
-/// A group is a compound expression, or bare names, or bare regular expressions.
-fn group_words(definition: &Value) -> Vec<String> {
-    let words = match definition.to_vec() {
-        Some(items) => items.iter().map(Value::to_string).collect(),
-        None => split(&definition.to_string()),
-    };
-    let is_compound = |word: &String| {
-        OPERATORS.contains(&word.as_str())
-            || word.contains('*')
-            || matches!(word.as_bytes(), [b'A'..=b'Z', b'@', ..])
-    };
-    if words.iter().any(is_compound) {
-        return words;
-    }
-    let is_regex = words
-        .iter()
-        .any(|word| word.contains(['(', '[', '{', '\\', '?', '}', ']', ')']));
-    vec![format!(
-        "{}@{}",
-        if is_regex { 'E' } else { 'L' },
-        words.join(",")
-    )]
-}
-
-struct Compound<'a> {
-    subject: &'a Subject<'a>,
-    words: &'a [String],
-}
-
-impl Compound<'_> {
-    fn is_next(&self, operator: &str) -> bool {
-        self.words.first().is_some_and(|word| word == operator)
-    }
-
-    fn take(&mut self, operator: &str) -> bool {
-        self.is_next(operator) && self.words.split_off_first().is_some()
-    }
-
-    fn any(&mut self, depth: usize) -> Result<bool> {
-        let mut matched = self.all(depth)?;
-        while self.take("or") {
-            matched |= self.all(depth)?;
-        }
-        Ok(matched)
-    }
-
-    fn all(&mut self, depth: usize) -> Result<bool> {
-        let mut matched = self.operand(depth)?;
-        // `a not b` is short for `a and not b`.
-        while self.take("and") || self.is_next("not") {
-            matched &= self.operand(depth)?;
-        }
-        Ok(matched)
-    }
-
-    fn operand(&mut self, depth: usize) -> Result<bool> {
-        if depth > MAX_DEPTH {
-            return Err(CallError::failed("it nests too deeply"));
-        }
-        match self.words.split_off_first().map(String::as_str) {
-            Some("not") => Ok(!self.operand(depth + 1)?),
-            Some("(") => {
-                let matched = self.any(depth + 1)?;
-                let unclosed = || CallError::failed("expected `)`, with a space on each side");
-                self.take(")").then_some(matched).ok_or_else(unclosed)
-            }
-            Some(word) if !OPERATORS.contains(&word) => self.subject.term(word),
-            Some(word) => Err(CallError::Failed(format!(
-                "expected a target before `{word}`"
-            ))),
-            None => Err(CallError::failed("expected a target at the end")),
-        }
+            Self::Not(inner) => !inner.matches(context, id)?,
+            Self::All(nodes) => count(nodes)? == nodes.len(),
+            Self::Any(nodes) => count(nodes)? > 0,
+        })
     }
 }
 
 /// How a grain or a pillar value is compared. Letter case never counts.
 #[derive(Clone, Copy)]
-enum Test {
+pub(super) enum Test {
     Glob,
     Regex,
     Exact,

@@ -1,25 +1,37 @@
 //! Salt's ways to merge two dicts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 /// Merges `update` into `target`, in place and recursively. With `merge_lists`, a list gains the
 /// items that it lacks instead of being replaced.
 pub fn update(target: &Dict, update: &Dict, merge_lists: bool) {
-    update_within(target, update, merge_lists, &mut Vec::new());
+    update_within(target, update, merge_lists, &mut Descent::default());
 }
 
-/// `path` holds the dicts being merged from, so that one which contains itself ends the descent.
-fn update_within(target: &Dict, update: &Dict, merge_lists: bool, path: &mut Vec<usize>) {
-    if path.len() >= MAX_DEPTH || path.contains(&update.id()) {
+#[derive(Default)]
+struct Descent {
+    /// The dicts being merged from, so that one which contains itself ends the descent.
+    path: Vec<usize>,
+    /// What was last merged into each target. Shared dicts bring one pair up again and again.
+    /// Holding them keeps their ids from being reused.
+    merged: HashMap<usize, (Dict, Dict)>,
+}
+
+fn update_within(target: &Dict, update: &Dict, merge_lists: bool, descent: &mut Descent) {
+    if descent.path.len() >= MAX_DEPTH || descent.path.contains(&update.id()) {
         return target.update(update);
     }
-    path.push(update.id());
+    let last = (descent.merged).insert(target.id(), (target.clone(), update.clone()));
+    if last.is_some_and(|(_, last)| last.id() == update.id()) {
+        return;
+    }
+    descent.path.push(update.id());
     for (key, value) in update {
         match (target.get_value(&key), value) {
             (Some(Value::Dict(old)), Value::Dict(new)) => {
-                update_within(&old, &new, merge_lists, path)
+                update_within(&old, &new, merge_lists, descent)
             }
             (Some(Value::List(old)), Value::List(new)) if merge_lists => {
                 let merged = old.deep_copy();
@@ -29,7 +41,7 @@ fn update_within(target: &Dict, update: &Dict, merge_lists: bool, path: &mut Vec
             (_, value) => drop(target.insert(key, value)),
         }
     }
-    path.pop();
+    descent.path.pop();
 }
 
 /// The items that are not among `unwanted`.

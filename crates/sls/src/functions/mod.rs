@@ -1,6 +1,7 @@
 //! Execution functions that need nothing but a [`Context`], so they run on the controller too.
 
 mod call;
+mod compound;
 mod config;
 mod defaults;
 mod grains;

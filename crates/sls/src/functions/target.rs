@@ -2,7 +2,7 @@
 
 use rsalt_value::{Error, Result, Value};
 
-use super::matching::Subject;
+use super::matching::Matcher;
 use super::traverse::merged_with_argument;
 use super::{Call, Function, function, items_of};
 
@@ -42,12 +42,8 @@ fn test(call: &Call<'_>, id: &str, kind: &str, target: &Value, delimiter: &str) 
         }
         None => target.to_string(),
     };
-    let subject = Subject {
-        context: call.context,
-        id,
-    };
-    subject
-        .matches(kind, &expression, delimiter)
+    Matcher::new(&call.context.opts, kind, &expression, delimiter)
+        .and_then(|matcher| matcher.matches(call.context, id))
         .map_err(Error::new)
 }
 

@@ -1,10 +1,11 @@
-use crate::{Dict, Error, List, MAX_DEPTH, Result, Value};
+use crate::{Dict, Error, List, MAX_DEPTH, MAX_VALUES, Result, Value};
 
 /// `json.loads(text)`, with its messages. A byte order mark is skipped.
 pub fn parse(text: &str) -> Result<Value> {
     let mut reader = Reader {
         text: text.strip_prefix('\u{feff}').unwrap_or(text),
         at: 0,
+        values: 0,
     };
     let value = reader.value(0)?;
     reader.skip_space();
@@ -18,6 +19,7 @@ pub fn parse(text: &str) -> Result<Value> {
 struct Reader<'a> {
     text: &'a str,
     at: usize,
+    values: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -68,6 +70,10 @@ impl<'a> Reader<'a> {
     fn value(&mut self, depth: usize) -> Result<Value> {
         if depth > MAX_DEPTH {
             return Err(self.error(&format!("Nested more than {MAX_DEPTH} levels deep")));
+        }
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(self.error(&format!("More than {MAX_VALUES} values")));
         }
         if self.eat("\"") {
             return self.string();

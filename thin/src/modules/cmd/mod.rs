@@ -88,7 +88,7 @@ pub fn run_all(
 /// Runs a command and returns its exit status.
 #[function(changing, kwargs)]
 pub fn retcode(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
-    let finished = options.run(host, &cmd, true)?;
+    let finished = options.run(&host.clone().with_whole_output(false), &cmd, true)?;
     Ok(Return::new(finished.retcode, finished.exit_code))
 }
 

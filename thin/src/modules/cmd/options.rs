@@ -168,7 +168,9 @@ impl Options {
         }
 
         let output = command.run_bytes()?;
-        if output.truncated {
+        if output.truncated && host.needs_whole_output() {
+            bail!("The command printed more than 16 MiB, which is too much to pass on");
+        } else if output.truncated {
             host.warn("A command printed more than 16 MiB, and the rest was dropped");
         }
         finished.pid = output.pid;

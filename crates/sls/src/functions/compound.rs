@@ -1,0 +1,184 @@
+//! Reads a compound target, such as `web* and not G@os:Debian`.
+
+use std::collections::HashSet;
+
+use rsalt_value::{Dict, MAX_DEPTH, Value};
+
+use super::matching::{Matcher, Node};
+use crate::CallError;
+use crate::catalog::is_pattern;
+
+type Result<T> = std::result::Result<T, CallError>;
+
+const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
+
+/// The most words in a compound expression, once node groups are filled in.
+const MAX_WORDS: usize = 100_000;
+
+pub(super) fn parse(groups: &Dict, expression: &str) -> Result<Node> {
+    let read = || {
+        let mut words = Vec::new();
+        expand(groups, split(expression), &mut Vec::new(), &mut words)?;
+        let mut parser = Parser { words: &words };
+        let node = parser.any(0)?;
+        match parser.words.first() {
+            None => Ok(node),
+            Some(word) => Err(CallError::Failed(format!(
+                "expected `and` or `or` before `{word}`"
+            ))),
+        }
+    };
+    read().map_err(|cause| CallError::Failed(format!("invalid target `{expression}`: {cause}")))
+}
+
+/// Copies words, replacing each `N@group` with its definition in brackets.
+fn expand(
+    groups: &Dict,
+    words: Vec<String>,
+    open: &mut Vec<String>,
+    out: &mut Vec<String>,
+) -> Result<()> {
+    for word in words {
+        let Some(name) = word.strip_prefix("N@") else {
+            out.push(word);
+            continue;
+        };
+        let refuse = |why: &str| CallError::Failed(format!("node group `{name}` {why}"));
+        let definition = groups
+            .get(name)
+            .ok_or_else(|| refuse("is not in `nodegroups`"))?;
+        if open.iter().any(|outer| outer == name) {
+            return Err(refuse("contains itself"));
+        }
+        if open.len() >= MAX_DEPTH || out.len() > MAX_WORDS {
+            return Err(refuse("is too large"));
+        }
+        open.push(name.to_owned());
+        out.push("(".to_owned());
+        expand(groups, group_words(&definition), open, out)?;
+        out.push(")".to_owned());
+        open.pop();
+    }
+    Ok(())
+}
+
+/// One word of a compound expression, such as `G@os:Debian` or `I|@a|b`.
+fn term(word: &str) -> Result<Node> {
+    let prefix = word.split_once('@').filter(|(_, rest)| !rest.is_empty());
+    let Some(((letter, delimiter), expression)) =
+        prefix.and_then(|(prefix, rest)| Some((prefix.split_at_checked(1)?, rest)))
+    else {
+        return Matcher::single("glob", word, ":");
+    };
+    let (kind, expression) = match (letter, delimiter.chars().count()) {
+        ("G", ..=1) => ("grain", expression),
+        ("P", ..=1) => ("grain_pcre", expression),
+        ("I", ..=1) => ("pillar", expression),
+        ("J", ..=1) => ("pillar_pcre", expression),
+        ("L", 0) => ("list", expression),
+        ("S", 0) => ("ipcidr", expression),
+        ("E", 0) => ("pcre", expression),
+        ("R" | "T" | "M", 0) => {
+            return Err(CallError::Failed(format!("`{letter}@` is not supported")));
+        }
+        _ => ("glob", word),
+    };
+    Matcher::single(
+        kind,
+        expression,
+        if delimiter.is_empty() { ":" } else { delimiter },
+    )
+}
+
+fn split(expression: &str) -> Vec<String> {
+    expression.split_whitespace().map(str::to_owned).collect()
+}
+
+/// A group is a compound expression, or bare names, or bare regular expressions.
+fn group_words(definition: &Value) -> Vec<String> {
+    let words = match definition.to_vec() {
+        Some(items) => items.iter().map(Value::to_string).collect(),
+        None => split(&definition.to_string()),
+    };
+    let is_compound = |word: &String| {
+        OPERATORS.contains(&word.as_str())
+            || word.contains('*')
+            || matches!(word.as_bytes(), [b'A'..=b'Z', b'@', ..])
+    };
+    if words.iter().any(is_compound) {
+        return words;
+    }
+    let is_regex = words
+        .iter()
+        .any(|word| word.contains(['(', '[', '{', '\\', '?', '}', ']', ')']));
+    vec![format!(
+        "{}@{}",
+        if is_regex { 'E' } else { 'L' },
+        words.join(",")
+    )]
+}
+
+struct Parser<'a> {
+    words: &'a [String],
+}
+
+impl Parser<'_> {
+    fn is_next(&self, operator: &str) -> bool {
+        self.words.first().is_some_and(|word| word == operator)
+    }
+
+    fn take(&mut self, operator: &str) -> bool {
+        self.is_next(operator) && self.words.split_off_first().is_some()
+    }
+
+    fn any(&mut self, depth: usize) -> Result<Node> {
+        // However many hosts are named, one look-up finds a host among them.
+        let (mut ids, mut others) = (HashSet::new(), Vec::new());
+        loop {
+            match self.all(depth)? {
+                Node::Ids(more) => ids.extend(more),
+                Node::Glob(id) if !is_pattern(&id) => drop(ids.insert(id)),
+                other => others.push(other),
+            }
+            if !self.take("or") {
+                break;
+            }
+        }
+        if others.is_empty() {
+            return Ok(Node::Ids(ids));
+        }
+        others.push(Node::Ids(ids));
+        Ok(Node::Any(others))
+    }
+
+    fn all(&mut self, depth: usize) -> Result<Node> {
+        let mut all = vec![self.operand(depth)?];
+        // `a not b` is short for `a and not b`.
+        while self.take("and") || self.is_next("not") {
+            all.push(self.operand(depth)?);
+        }
+        Ok(match all.len() {
+            1 => all.remove(0),
+            _ => Node::All(all),
+        })
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<Node> {
+        if depth > MAX_DEPTH {
+            return Err(CallError::failed("it nests too deeply"));
+        }
+        match self.words.split_off_first().map(String::as_str) {
+            Some("not") => Ok(Node::Not(self.operand(depth + 1)?.into())),
+            Some("(") => {
+                let inner = self.any(depth + 1)?;
+                let unclosed = || CallError::failed("expected `)`, with a space on each side");
+                self.take(")").then_some(inner).ok_or_else(unclosed)
+            }
+            Some(word) if !OPERATORS.contains(&word) => term(word),
+            Some(word) => Err(CallError::Failed(format!(
+                "expected a target before `{word}`"
+            ))),
+            None => Err(CallError::failed("expected a target at the end")),
+        }
+    }
+}
