@@ -220,7 +220,9 @@ impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Unknown(jid) => Self::not_found(format!("job {jid}")),
-            StoreError::Claimed(_) | StoreError::Taken(_) => Self::conflict(error),
+            StoreError::Claimed(_) | StoreError::Taken(_) | StoreError::Overtaken(_) => {
+                Self::conflict(error)
+            }
             _ => Self::ours(error),
         }
     }

@@ -8,8 +8,8 @@ use super::screen::Screen;
 use super::site::Site;
 use super::{flags, request, run};
 use crate::config::as_texts;
-use crate::jobs::Provenance;
-use crate::library::again::{self, Lookup, Masked, Remainder};
+use crate::jobs::{Missing, Provenance, StoredJob};
+use crate::library::again::{self, Lookup, RetryPlan};
 use crate::model::{Config, Outcome, Work};
 use crate::output::{StatusLine, hosts, some_of};
 
@@ -21,47 +21,51 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let config = site.controller.config.clone();
     let screen = Screen::new(&config)?;
     let wanted = wanted_outcomes(&config)?;
-    if stored.inventory_is_masked() {
+    if (stored.spec.inventory.as_ref()).is_some_and(|hosts| hosts.first_secret().is_some()) {
         return Err(Failure::Usage(format!(
             "job {jid} was given its hosts by a program, with secrets that were not stored. Retry it from there"
         )));
     }
-    site.meet_the_operator()?;
+    if config.is_on("drift") && !stored.spec.overrides.contains_key("drift") {
+        return Err(Failure::Usage(format!(
+            "--retry-failed repeats job {jid} as it was, so it cannot make it a --drift check"
+        )));
+    }
+    let early = RetryPlan::of(&store, &stored, wanted.as_deref())?;
+    site.meet_the_operator_for(&stored, &[early.hosts, early.unknown].concat())?;
 
-    let family = again::family(&store, stored.clone())?;
-    for job in &family {
+    for job in &again::idle_family(&store, &stored)? {
         let collection = site.controller.collection(job, Lookup::Anywhere)?;
         if let count @ 1.. = collection.chosen().len() {
             StatusLine::say(&format!("Collecting job {} from {}", job.jid, hosts(count)));
             run::quietly(&site.controller, collection)?;
         }
     }
-    let Remainder { to_retry, unknown } =
-        Remainder::of(&store, &stored, &family, wanted.as_deref())?;
+    let plan = RetryPlan::of(&store, &stored, wanted.as_deref())?;
     let mut least_code = exit::OK;
-    if !unknown.is_empty() {
+    if !plan.unknown.is_empty() {
         least_code = exit::HOST_TROUBLE;
         StatusLine::say(&format!(
             "Left out, since the job may have run or may still run there, {}: {}\n  To run it there all the same: --outcomes no-return",
-            hosts(unknown.len()),
-            some_of(&unknown, run::NAMES_SHOWN),
+            hosts(plan.unknown.len()),
+            some_of(&plan.unknown, run::NAMES_SHOWN),
         ));
     }
-    if to_retry.is_empty() {
+    if plan.hosts.is_empty() {
         StatusLine::say(&format!("No host of job {jid} needs it again."));
         return Ok(least_code);
     }
-    let work = with_secrets(&site, stored.job().work, request::arguments(&config, words))?;
+    let work = with_secrets(&site, &stored, request::arguments(&config, words))?;
     let chosen = site
         .controller
-        .hosts_of(&stored, &to_retry, Lookup::Anywhere)?;
-    let job = request::job_of(&config, again::target_of(&stored), work)?
+        .hosts_of(&stored, &plan.hosts, Lookup::Anywhere)?;
+    let mut job = again::job_of(&stored, work)
         .on(super::found(chosen)?)
         .coming_from(Provenance {
-            retry_of: Some(jid.clone()),
-            inventory: stored.usable_inventory(),
-            ..site.provenance()
+            retry: Some(plan.retry),
+            ..Provenance::default()
         });
+    job.jid = super::parsed(&config, "jid")?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
 }
 
@@ -81,12 +85,12 @@ fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {
         .transpose()
 }
 
-/// Fills each masked argument from the command line, or else from the terminal.
-fn with_secrets(site: &Site, mut work: Work, given: Args) -> Result<Work, Failure> {
-    let ask = |masked: Masked| {
-        let (what, example) = match masked {
-            Masked::Place(place) => (format!("The job's argument {place}"), "VALUE".to_owned()),
-            Masked::Name(name) => (format!("The job's {name}="), format!("{name}=VALUE")),
+/// Fills each secret argument from the command line, or else from the terminal.
+fn with_secrets(site: &Site, job: &StoredJob, given: Args) -> Result<Work, Failure> {
+    let ask = |secret: Missing| {
+        let (what, example) = match secret {
+            Missing::Place(place) => (format!("The job's argument {place}"), "VALUE".to_owned()),
+            Missing::Name(name) => (format!("The job's {name}="), format!("{name}=VALUE")),
         };
         let terminal = site.controller.prompter.as_ref();
         let typed = terminal.and_then(|terminal| terminal.secret(&format!("{what}: ")));
@@ -98,7 +102,8 @@ fn with_secrets(site: &Site, mut work: Work, given: Args) -> Result<Work, Failur
         let typed = rsalt_sls::args::parse(&[format!("value={}", typed.ok_or_else(missing)?)]);
         Ok::<_, Failure>(typed.named.into_values().next().unwrap_or_default())
     };
-    if !again::unmask(&mut work, given, ask)?.is_empty() {
+    let (work, spare) = job.spec.call.with_secrets(given, ask)?;
+    if !spare.is_empty() {
         return Err(Failure::Usage("--retry-failed runs the same job again, so it takes no target, function or new argument".to_owned()));
     }
     Ok(work)

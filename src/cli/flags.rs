@@ -107,6 +107,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--async", "ssh_async", On, "Print the job id and return; the job goes on in the background"),
         flag("--retry-failed", "retry_jid", One("JID"), "Run that job again on the hosts that need it; give no target"),
         flag("--outcomes", "retry_outcomes", One("NAMES"), "Which hosts those are: failed, not-connected or no-return; commas between"),
+        flag("--unrecorded", "ssh_unrecorded", On, "Run the job even if the job store cannot record it"),
         flag("--return", "return", One("NAME"), "Also send the results to a returner: mysql"),
     ]),
     ("Rollout", &[

@@ -74,7 +74,7 @@ fn execute() -> Result<u8, Failure> {
     let job = request::job(&config, target.clone(), words)?;
     site.meet_the_operator()?;
     let hosts = found(site.controller.choose_for_operator(&target)?)?;
-    let job = job.on(hosts).coming_from(site.provenance());
+    let job = job.on(hosts);
     run::run(site.controller, job, screen)
 }
 

@@ -65,9 +65,7 @@ fn show(
     screen: Screen,
 ) -> Result<u8, Failure> {
     let config = Arc::clone(&controller.config);
-    if let Err(error) = controller.open_store() {
-        log::warn!("this job is not recorded: {error}");
-    }
+    controller.opens_store = true;
     let sink = screen.sink()?;
     let (count, started) = (order.chosen().len(), Instant::now());
     // Output is written from this thread, so a slow reader or an open question stalls no host.

@@ -27,6 +27,7 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
     else {
         return Ok(settings);
     };
+    settings.insert("saltfile", path.display().to_string());
     let document = file::yaml(&path)?;
     config::checked_settings(&document, &document.node)?;
     for section in sections(&document)? {

@@ -1,64 +1,84 @@
 //! The settings of one command, and those that it takes over from an earlier job.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rsalt_value::Dict;
 
 use super::exit::Failure;
 use super::{ask, saltfile};
-use crate::config::{self, paths};
-use crate::jobs::{Provenance, StoredJob};
+use crate::config;
+use crate::jobs::{Inputs, StoredJob};
 use crate::library::Controller;
-
-/// The flags that a job keeps for its collection and its retries: how to find and reach its
-/// hosts, and how fast to go. None of them is a secret.
-const KEPT: [&str; 26] = [
-    "delimiter",
-    "ignore_host_keys",
-    "no_host_keys",
-    "rand_thin_dir",
-    "return",
-    "roster",
-    "roster_file",
-    "ssh_ask_sudo_pass",
-    "ssh_askpass",
-    "ssh_batch",
-    "ssh_batch_wait",
-    "ssh_failhard",
-    "ssh_identities_only",
-    "ssh_keepalive",
-    "ssh_keepalive_count_max",
-    "ssh_keepalive_interval",
-    "ssh_max_failures",
-    "ssh_max_procs",
-    "ssh_options",
-    "ssh_priv",
-    "ssh_remote_port_forwards",
-    "ssh_scan_ports",
-    "ssh_scan_timeout",
-    "ssh_sudo",
-    "ssh_user",
-    "ssh_wipe",
-];
+use crate::library::again::Lookup;
+use crate::model::Host;
 
 pub struct Site {
     pub controller: Controller,
     /// What the command line set.
     flags: Dict,
-    /// Those flags over the Saltfile's.
-    settings: Dict,
 }
 
 impl Site {
     pub fn load(flags: Dict) -> Result<Self, Failure> {
-        Self::load_over(flags, &Dict::new())
+        let settings = saltfile::read(flags.get_str("saltfile"))?;
+        Self::load_over(flags, settings)
     }
 
-    /// This command's flags over those that a job was started with.
+    /// This command's flags over the settings that a job was started with. The config folder and
+    /// the Saltfile are the job's, whichever folder this command was typed in.
     pub fn as_for(&self, job: &StoredJob) -> Result<Self, Failure> {
-        let mut site = Self::load_over(self.flags.clone(), &job.provenance.origin)?;
+        let inputs = job.spec.inputs.as_ref();
+        let settings = match inputs.filter(|_| !self.flags.contains_key("saltfile")) {
+            None => saltfile::read(self.flags.get_str("saltfile"))?,
+            Some(Inputs { saltfile: None, .. }) => Dict::new(),
+            Some(Inputs {
+                saltfile: Some(path),
+                ..
+            }) if !path.exists() => {
+                log::warn!("the job's Saltfile {} is gone", path.display());
+                Dict::new()
+            }
+            Some(Inputs {
+                saltfile: Some(path),
+                ..
+            }) => saltfile::read(Some(path.display().to_string()))?,
+        };
+        settings.update(&job.spec.overrides);
+        // Only the default folder may be missing, and only while it is not named.
+        let is_named =
+            |folder: &&PathBuf| folder.exists() || **folder != self.controller.config.config_dir;
+        let folder = inputs.map(|inputs| &inputs.config_dir).filter(is_named);
+        settings.extend(folder.map(|folder| ("config_dir", folder.display().to_string())));
+        let mut site = Self::load_over(self.flags.clone(), settings)?;
         site.controller.store = self.controller.store.clone();
         Ok(site)
+    }
+
+    /// As [`Self::meet_the_operator`], for some hosts of a stored job. A password that only the
+    /// job's flags call for is not asked for if the roster has one for each of these.
+    pub fn meet_the_operator_for(
+        &mut self,
+        job: &StoredJob,
+        ids: &[String],
+    ) -> Result<(), Failure> {
+        type Lacks = fn(&Host) -> bool;
+        const QUESTIONS: [(&str, Lacks); 2] = [
+            ("ssh_askpass", |host| host.passwd.is_none()),
+            ("ssh_ask_sudo_pass", |host| {
+                host.escalation.is_some() && host.sudo_password.is_none()
+            }),
+        ];
+        let config = &self.controller.config;
+        for (flag, lacks) in QUESTIONS {
+            if config.is_on(flag) && !self.flags.contains_key(flag) {
+                let hosts = self.controller.look_up(job, ids, Lookup::Anywhere)?;
+                config
+                    .master
+                    .insert(flag, hosts.values().flatten().any(lacks));
+            }
+        }
+        self.meet_the_operator()
     }
 
     /// Asks for the passwords that the flags call for, and lets jobs ask for more.
@@ -72,42 +92,22 @@ impl Site {
         Ok(self.controller.store()?.clone())
     }
 
-    pub fn provenance(&self) -> Provenance {
-        let origin = Dict::from_iter(
-            KEPT.into_iter()
-                .filter_map(|name| Some((name, self.settings.get(name)?))),
-        );
-        // A later command may start in another folder.
-        for name in ["roster_file", "ssh_priv"] {
-            if let Some(path) = origin
-                .get_str(name)
-                .filter(|path| path != "agent-forwarding")
-            {
-                origin.insert(name, paths::absolute(path).display().to_string());
-            }
-        }
-        if self.flags.contains_key("ssh_passwd") {
-            origin.insert("ssh_askpass", true);
-        }
-        Provenance {
-            origin,
-            ..Provenance::default()
-        }
-    }
-
-    fn load_over(flags: Dict, inherited: &Dict) -> Result<Self, Failure> {
-        let settings = saltfile::read(flags.get_str("saltfile"))?;
-        settings.update(inherited);
+    /// `settings` are the Saltfile's, and a job's own.
+    fn load_over(flags: Dict, settings: Dict) -> Result<Self, Failure> {
         if flags.contains_key("ssh_passwd") && !flags.contains_key("ssh_askpass") {
             settings.remove("ssh_askpass");
         }
         config::lay_over(&settings, &flags);
         let config_dir = settings.get_str("config_dir");
         let config = config::load(config_dir.as_deref().map(AsRef::as_ref), &settings)?;
-        Ok(Self {
-            controller: Controller::new(Arc::new(config)),
-            flags,
-            settings,
-        })
+        // The password is not stored, so whoever comes back to the job is asked.
+        settings.extend(
+            flags
+                .contains_key("ssh_passwd")
+                .then_some(("ssh_askpass", true)),
+        );
+        let mut controller = Controller::new(Arc::new(config));
+        controller.overrides = settings;
+        Ok(Self { controller, flags })
     }
 }

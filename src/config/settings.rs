@@ -129,6 +129,7 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("ssh_scan_timeout", Seconds),
     ("ssh_sudo", Switch),
     ("ssh_timeout", Seconds),
+    ("ssh_unrecorded", Switch),
     ("ssh_update_roster", Switch),
     ("ssh_use_home_key", Switch),
     ("ssh_wipe", Switch),

@@ -325,15 +325,17 @@ impl<'a> HostRun<'a> {
     }
 
     fn ending(&self, answer: Result<Reply, Gone>) -> Ending {
+        let ledger = self.shared.ledger.as_ref();
+        let has_begun = || ledger.is_some_and(|ledger| ledger.has_begun(&self.host().id));
         let (cause, message) = match answer {
             Ok(mut reply) => {
                 self.desk.receive(self.shared.job.work.function(), &mut reply);
                 return Ending::Replied(reply);
             }
-            Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running => {
+            Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running && !has_begun() => {
                 return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
             }
-            Err(Gone::NeverStarted) => (Cause::Killed, "the job started, but the host has lost its record of it".to_owned()),
+            Err(Gone::NeverStarted) => (Cause::RecordLost, "the job started, but the host has lost its record of it".to_owned()),
             Err(Gone::Collected) => (Cause::AlreadyRan, "this jid has run on the host before, and its result was collected".to_owned()),
             Err(Gone::Rebooted) => (Cause::Rebooted, "the host rebooted while the job ran; its work may be half done".to_owned()),
             Err(Gone::Signalled(signal)) => (Cause::Killed, format!("the job was stopped with signal {signal}; its work may be half done")),

@@ -41,6 +41,9 @@ pub trait Ledger: Send + Sync {
     /// `is_only_copy` says that the host is about to forget it.
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool>;
 
+    /// Whether an earlier controller of this job saw the work begin on the host.
+    fn has_begun(&self, host: &str) -> bool;
+
     /// Sees every event before the job's reader does.
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()>;
 }

@@ -5,11 +5,13 @@ mod mysql;
 pub mod queries;
 mod recorder;
 mod report;
+mod spec;
 mod store;
 
 pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
+pub use spec::{Inputs, Inventory, JobSpec, Missing, changes_nothing, kept_overrides};
 pub use store::{
-    Filter, Provenance, Receipt, Store, StoreError, StoredEvent, StoredHost, StoredJob,
+    Filter, Provenance, Receipt, Retry, Store, StoreError, StoredEvent, StoredHost, StoredJob,
 };

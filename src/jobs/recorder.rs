@@ -10,7 +10,7 @@ use rsalt_sls::pattern::glob;
 use rsalt_value::Value;
 
 use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
-use super::{Returner, Store, StoredJob};
+use super::{Returner, Store, StoredJob, changes_nothing};
 use crate::config::{as_seconds, as_texts};
 use crate::fleet::Ledger;
 use crate::model::{Config, Event, HostResult, Job};
@@ -29,12 +29,31 @@ pub struct Recorder {
     is_detailed: bool,
     /// The tags from before a collection. A host repeats its progress to a new controller.
     known: HashSet<String>,
+    /// The hosts on which an earlier controller saw the work begin.
+    begun: HashSet<String>,
+    may_change_hosts: bool,
     _claim: Claim,
 }
 
 impl Recorder {
     /// Stores a new job and its hosts. No host may start before this returns.
     pub async fn begin(
+        store: &Store,
+        config: &Arc<Config>,
+        job: StoredJob,
+        hosts: Vec<String>,
+    ) -> Result<Self> {
+        match Self::add(store, config, job.clone(), hosts.clone()).await {
+            Err(error) if error.may_lack_room() => {
+                let (full, keep) = (store.clone(), keep_for(config));
+                let _ = tokio::task::spawn_blocking(move || full.make_room(keep)).await;
+                Self::add(store, config, job, hosts).await
+            }
+            added => added,
+        }
+    }
+
+    async fn add(
         store: &Store,
         config: &Arc<Config>,
         job: StoredJob,
@@ -55,14 +74,28 @@ impl Recorder {
     /// Takes over a stored job, to collect it.
     pub fn resume(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
         let claimed = Self::claim(store, config, job)?;
+        // It may have been pruned before the claim.
+        store.job(&job.jid)?;
         let known = store.tags(&job.jid)?.into_iter().collect();
-        Ok(Self { known, ..claimed })
+        let hosts = store.hosts(&job.jid)?.into_iter();
+        let begun = hosts.filter(|host| host.has_begun).map(|host| host.id);
+        Ok(Self {
+            known,
+            begun: begun.collect(),
+            ..claimed
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     fn claim(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
         Ok(Self {
             is_detailed: job.provenance.owner.is_some(),
             known: HashSet::new(),
+            begun: HashSet::new(),
+            may_change_hosts: !changes_nothing(&job.spec.call.shown(), config),
             _claim: store.claim(&job.jid)?,
             store: store.clone(),
             job: job.job(),
@@ -104,18 +137,18 @@ impl Recorder {
         listed("event_return_whitelist").unwrap_or(true)
             && !listed("event_return_blacklist").unwrap_or(false)
     }
+}
 
-    /// `None` keeps jobs for ever.
-    fn keep_for(&self) -> Option<Duration> {
-        let setting = |name| {
-            self.config
-                .get(name)
-                .map(|value| as_seconds(&value).unwrap_or_default())
-        };
-        let keep = setting("keep_jobs_seconds")
-            .or_else(|| Some(setting("keep_jobs")?.saturating_mul(HOUR)));
-        Some(keep.unwrap_or(DEFAULT_KEEP)).filter(|keep| !keep.is_zero())
-    }
+/// `None` keeps jobs for ever.
+fn keep_for(config: &Config) -> Option<Duration> {
+    let setting = |name| {
+        config
+            .get(name)
+            .map(|value| as_seconds(&value).unwrap_or_default())
+    };
+    let keep =
+        setting("keep_jobs_seconds").or_else(|| Some(setting("keep_jobs")?.saturating_mul(HOUR)));
+    Some(keep.unwrap_or(DEFAULT_KEEP)).filter(|keep| !keep.is_zero())
 }
 
 impl Ledger for Recorder {
@@ -138,13 +171,21 @@ impl Ledger for Recorder {
         .boxed()
     }
 
+    fn has_begun(&self, host: &str) -> bool {
+        self.begun.contains(host)
+    }
+
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
             match event {
                 Event::JobStarted { .. } | Event::HostDone(_) => {}
+                Event::HostRunning { host } if self.may_change_hosts => {
+                    let jid = self.job.jid.clone();
+                    self.store.mark_begun(jid, host.clone()).await;
+                }
                 Event::JobDone => {
                     let (jid, end) = (self.job.jid.clone(), self.stored(event, false));
-                    if let Err(error) = self.store.end_job(jid, end, self.keep_for()).await {
+                    if let Err(error) = self.store.end_job(jid, end, keep_for(&self.config)).await {
                         log::error!("{error}");
                     }
                 }

@@ -14,15 +14,15 @@ const CAUSE_LEN: usize = 800;
 /// A job's entry in `jobs.list_jobs`.
 pub fn listing(job: &StoredJob) -> Dict {
     let entry = dict! {
-        "Function" => job.function.as_str(),
-        "Arguments" => job.arguments.clone(),
-        "Target" => job.target.as_str(),
-        "Target-type" => job.target_type.as_str(),
+        "Function" => job.spec.call.function.as_str(),
+        "Arguments" => job.spec.call.shown().public_arguments(),
+        "Target" => job.spec.target.as_str(),
+        "Target-type" => job.spec.target_type.as_str(),
         "User" => job.user.as_str(),
         "StartTime" => salt_time(job.started),
     };
-    let retry_of = job.provenance.retry_of.as_ref();
-    entry.extend(retry_of.map(|jid| ("RetryOf", jid.as_str())));
+    let retry = job.provenance.retry.as_ref();
+    entry.extend(retry.map(|retry| ("RetryOf", retry.of.as_str())));
     entry
 }
 

@@ -2,11 +2,10 @@
 //! All of this blocks.
 
 use indexmap::IndexMap;
-use rsalt_value::{Args, Value};
 
 use super::{Controller, Entry, Job, Refusal};
-use crate::jobs::{Store, StoreError, StoredHost, StoredJob};
-use crate::model::{Host, MASK, Outcome, Work};
+use crate::jobs::{Retry, Store, StoreError, StoredHost, StoredJob};
+use crate::model::{Cause, Host, Outcome, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Where the hosts of a stored job may be looked for.
@@ -18,13 +17,26 @@ pub enum Lookup {
 }
 
 impl Controller {
-    /// The entries for some hosts of a stored job.
+    /// The entries for some hosts of a stored job, in the order of `ids`.
     pub(crate) fn hosts_of(
         &self,
         job: &StoredJob,
         ids: &[String],
         lookup: Lookup,
     ) -> Result<Vec<Host>, Refusal> {
+        let found = self.look_up(job, ids, lookup)?;
+        for (id, _) in found.iter().filter(|(_, host)| host.is_none()) {
+            log::warn!("{id} is no longer in the roster, so it is left out");
+        }
+        Ok(found.into_values().flatten().collect())
+    }
+
+    pub(crate) fn look_up<'a>(
+        &self,
+        job: &StoredJob,
+        ids: &'a [String],
+        lookup: Lookup,
+    ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
         let mut found = IndexMap::<_, _>::from_iter(ids.iter().map(|id| (id.as_str(), None)));
         let mut fill = |hosts: Vec<Host>| {
             for host in hosts {
@@ -34,7 +46,7 @@ impl Controller {
             }
             found.values().all(Option::is_some)
         };
-        let inventory = job.usable_inventory();
+        let inventory = job.spec.known_inventory();
         let listed = self.hosts_in(inventory.as_ref());
         if lookup == Lookup::Listed || inventory.is_some() {
             fill(listed?);
@@ -43,19 +55,14 @@ impl Controller {
             let selected = records.roster().select(&target_of(job), &records);
             fill(selected.map_err(Refusal::Config)?);
         }
-        for (id, _) in found.iter().filter(|(_, host)| host.is_none()) {
-            log::warn!("{id} is no longer in the roster, so it is left out");
-        }
-        Ok(found.into_values().flatten().collect())
+        Ok(found)
     }
 
     /// The job that gathers the results that are not known. It has no hosts if there are none to
     /// gather, and then only marks the stored job as ended.
     pub(crate) fn collection(&self, stored: &StoredJob, lookup: Lookup) -> Result<Job, Refusal> {
-        let hosts = self.store()?.hosts(&stored.jid)?;
-        let open = hosts.into_iter().filter(StoredHost::is_open);
-        let ids = Vec::from_iter(open.map(|host| host.id));
-        let hosts = match ids.is_empty() || matches!(stored.job().work, Work::Raw { .. }) {
+        let ids = uncollected(self.store()?, stored)?;
+        let hosts = match ids.is_empty() {
             true => Vec::new(),
             false => self.hosts_of(stored, &ids, lookup)?,
         };
@@ -63,107 +70,120 @@ impl Controller {
             jid: Some(stored.jid.clone()),
             user: Some(stored.user.clone()),
             entry: Entry::Collect(Box::new(stored.clone())),
-            ..Job::of(target_of(stored), Work::Collect).on(hosts)
+            ..job_of(stored, Work::Collect).on(hosts)
         })
     }
 }
 
-pub fn target_of(job: &StoredJob) -> Target {
-    let kind = TargetKind::named(&job.target_type).unwrap_or(TargetKind::Glob);
-    Target::new(kind, &job.target)
+/// The hosts that may hold a result which the store lacks.
+pub fn uncollected(store: &Store, job: &StoredJob) -> Result<Vec<String>, StoreError> {
+    let hosts = store.hosts(&job.jid)?.into_iter();
+    let open = hosts.filter(|host| host.is_open() && !job.spec.call.is_raw());
+    Ok(open.map(|host| host.id).collect())
 }
 
-/// The first job that this one goes back to, and all retries of it and of them, oldest first.
-pub fn family(store: &Store, member: StoredJob) -> Result<Vec<StoredJob>, StoreError> {
-    let (mut family, mut parents) = (Vec::new(), Vec::new());
-    let mut first = member;
-    loop {
-        match first.provenance.retry_of.as_ref().map(|jid| store.job(jid)) {
-            Some(Ok(earlier)) if earlier.started < first.started => first = earlier,
-            // It has been pruned, and its other retries may not have been.
-            Some(Err(StoreError::Unknown(jid))) => break parents.push(jid),
-            Some(Err(error)) => return Err(error),
-            _ => {
-                parents.push(first.jid.clone());
-                break family.push(first);
-            }
-        }
+/// A job for `work`, with the target, inventory and inputs of a stored one.
+pub fn job_of(stored: &StoredJob, work: Work) -> Job {
+    Job {
+        inventory: stored.spec.known_inventory(),
+        inputs: stored.spec.inputs.clone(),
+        ..Job::of(target_of(stored), work)
     }
-    while let Some(parent) = parents.pop() {
-        for retry in store.retries_of(&parent)? {
-            if family.iter().all(|known| known.jid != retry) {
-                family.push(store.job(&retry)?);
-                parents.push(retry);
-            }
-        }
-    }
-    family.sort_by_key(|job| job.started);
-    Ok(family)
 }
 
-/// The hosts of a job, by how each last ended in its family.
-pub struct Remainder {
-    pub to_retry: Vec<String>,
+fn target_of(StoredJob { spec, .. }: &StoredJob) -> Target {
+    let kind = TargetKind::named(&spec.target_type).unwrap_or(TargetKind::Glob);
+    Target::new(kind, &spec.target)
+}
+
+/// The job's family in the order in which it ran, unless a controller is at work on it.
+pub fn idle_family(store: &Store, member: &StoredJob) -> Result<Vec<StoredJob>, StoreError> {
+    let family = store.family(member.family())?;
+    match family.iter().find(|job| store.is_claimed(&job.jid)) {
+        Some(job) => Err(StoreError::Claimed(job.jid.clone())),
+        None => Ok(family),
+    }
+}
+
+/// Which hosts of a job need it again, by how each has fared in the whole family.
+pub struct RetryPlan {
+    /// Those where it went wrong come first, so that a rollout meets the fault before it spreads.
+    pub hosts: Vec<String>,
     /// Left out, since the job may have run or may still run there.
     pub unknown: Vec<String>,
+    pub retry: Retry,
 }
 
-impl Remainder {
+#[derive(Default)]
+struct HostHistory {
+    last_outcome: Option<Outcome>,
+    /// The last try that may have run. One that did not connect says nothing of those before it.
+    last_run: Option<StoredHost>,
+}
+
+impl RetryPlan {
     /// With no `wanted` outcomes, all that are known not to be ok.
     pub fn of(
         store: &Store,
         job: &StoredJob,
-        family: &[StoredJob],
         wanted: Option<&[Outcome]>,
     ) -> Result<Self, StoreError> {
+        let family = idle_family(store, job)?;
+        let pruned = || StoreError::Unknown(job.jid.clone());
+        let retry = Retry {
+            of: job.jid.clone(),
+            family: job.family().clone(),
+            turn: family.last().ok_or_else(pruned)?.turn() + 1,
+        };
         let own = store.hosts(&job.jid)?.into_iter();
-        let mut latest = IndexMap::<_, _>::from_iter(own.map(|host| (host.id.clone(), host)));
-        for job in family {
-            for host in store.hosts(&job.jid)? {
-                if let Some(known) = latest.get_mut(&host.id) {
-                    *known = host;
+        let mut histories =
+            IndexMap::<_, _>::from_iter(own.map(|host| (host.id, HostHistory::default())));
+        for member in &family {
+            for host in store.hosts(&member.jid)? {
+                if let Some(history) = histories.get_mut(&host.id) {
+                    history.add(host);
                 }
             }
         }
-        let (mut to_retry, mut unknown) = (Vec::new(), Vec::new());
-        for (id, host) in latest {
-            let outcome = host.outcome.unwrap_or(Outcome::NoReturn);
-            let usually = outcome != Outcome::Ok && !host.is_open();
-            if wanted.map_or(usually, |wanted| wanted.contains(&outcome)) {
-                to_retry.push(id);
-            } else if host.is_open() {
+        let (mut hosts, mut untried, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, history) in histories {
+            let is_wanted = |wanted: &[Outcome]| {
+                (history.last_outcome).is_some_and(|outcome| wanted.contains(&outcome))
+            };
+            if wanted.map_or(history.is_known_undone(), is_wanted) {
+                match history.last_run {
+                    Some(_) => hosts.push(id),
+                    None => untried.push(id),
+                }
+            } else if history.is_unknown() {
                 unknown.push(id);
             }
         }
-        Ok(Self { to_retry, unknown })
+        hosts.append(&mut untried);
+        Ok(Self {
+            hosts,
+            unknown,
+            retry,
+        })
     }
 }
 
-/// An argument that was not stored, since it may be secret.
-pub enum Masked<'a> {
-    /// From 1.
-    Place(usize),
-    Name(&'a str),
-}
-
-/// Fills each masked argument from `given`, or else by `ask`. Returns what was given in vain.
-pub fn unmask<E>(
-    work: &mut Work,
-    mut given: Args,
-    ask: impl Fn(Masked) -> Result<Value, E>,
-) -> Result<Args, E> {
-    let is_masked = |value: &Value| value.as_str() == Some(MASK);
-    let mut spare = std::mem::take(&mut given.positional).into_iter();
-    if let Work::Call { args, .. } = work {
-        let numbered = (1..).zip(&mut args.positional);
-        for (place, value) in numbered.filter(|(_, value)| is_masked(value)) {
-            *value = spare.next().map_or_else(|| ask(Masked::Place(place)), Ok)?;
-        }
-        for (name, value) in args.named.iter_mut().filter(|(_, value)| is_masked(value)) {
-            let again = given.named.shift_remove(name);
-            *value = again.map_or_else(|| ask(Masked::Name(name)), Ok)?;
+impl HostHistory {
+    fn add(&mut self, host: StoredHost) {
+        self.last_outcome = Some(host.outcome.unwrap_or(Outcome::NoReturn));
+        if host.outcome != Some(Outcome::NotConnected) {
+            self.last_run = Some(host);
         }
     }
-    given.positional = spare.collect();
-    Ok(given)
+
+    fn is_unknown(&self) -> bool {
+        let lost = [Cause::RecordLost, Cause::AlreadyRan].map(|cause| Some(cause.as_str()));
+        (self.last_run.as_ref())
+            .is_some_and(|host| host.is_open() || lost.contains(&host.cause.as_deref()))
+    }
+
+    fn is_known_undone(&self) -> bool {
+        let outcome = self.last_run.as_ref().and_then(|host| host.outcome);
+        outcome != Some(Outcome::Ok) && !self.is_unknown()
+    }
 }

@@ -31,6 +31,8 @@ impl ControllerBuilder {
     }
 
     /// Reads the settings, and opens the job store unless `job_cache` is false.
+    ///
+    /// A store that cannot be opened is tried again for each job: see [`Controller::start`].
     pub async fn open(self) -> Result<Controller, Error> {
         off_thread(move || self.load()).await.map_err(Error)
     }
@@ -49,7 +51,11 @@ impl ControllerBuilder {
         }
         let config = config::load(self.config_dir.as_deref(), &overrides);
         let mut controller = Controller::new(Arc::new(config.map_err(Refusal::Config)?));
-        controller.open_store()?;
+        controller.overrides = overrides;
+        controller.opens_store = true;
+        if let Err(error) = controller.open_store() {
+            log::warn!("{error}");
+        }
         Ok(controller)
     }
 }

@@ -8,11 +8,9 @@ use rsalt_value::Dict;
 use tokio::runtime::Handle;
 
 use super::run::{Launch, Returning};
-use super::{
-    ControllerBuilder, Entry, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings,
-};
+use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings};
 use crate::fleet::{Ledger, Services};
-use crate::jobs::{Recorder, Returner, Store, StoreError, StoredJob};
+use crate::jobs::{Returner, Store, StoreError};
 use crate::model::{self, Config};
 use crate::persist::Keeper;
 use crate::serve::{Records, Snapshot};
@@ -25,7 +23,11 @@ use crate::ssh::{Connector, Prompter};
 #[derive(Clone)]
 pub struct Controller {
     pub(crate) config: Arc<Config>,
+    /// What flags, a Saltfile or a program laid over the master config to make `config`.
+    pub(crate) overrides: Dict,
     pub(crate) store: Option<Store>,
+    /// Whether a job opens the store for itself while `store` is `None`.
+    pub(crate) opens_store: bool,
     /// With none, whatever would need a question is that host's fault.
     pub(crate) prompter: Option<Arc<dyn Prompter>>,
     /// Where jobs run, if not on the runtime that starts them.
@@ -45,6 +47,9 @@ impl Controller {
     /// It returns once the job is in the store, and changes no host before that. The target
     /// chooses among the hosts of the roster or of [`Job::hosts`]. Unlike on the command line, it
     /// is never taken for an address.
+    ///
+    /// While the store is full, locked or damaged, a shell command or a job that changes nothing
+    /// runs with no record. Any other is refused, unless the setting `ssh_unrecorded` is true.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
         let job = match job.hosts {
             Hosts::Chosen(_) if job.retry_of().is_some() => {
@@ -59,14 +64,20 @@ impl Controller {
                 chosen.map_err(Error)?
             }
         };
-        self.launch(job).await.map_err(Error)
+        let mut controller = self.clone();
+        if let Some(inputs) = &job.inputs {
+            controller.config = Arc::new(inputs.over(&self.config));
+        }
+        controller.launch(job).await.map_err(Error)
     }
 
     /// With no store and nobody to ask.
     pub(crate) fn new(config: Arc<Config>) -> Self {
         Self {
             config,
+            overrides: Dict::new(),
             store: None,
+            opens_store: false,
             prompter: None,
             runtime: None,
             keeper: None,
@@ -75,10 +86,14 @@ impl Controller {
 
     /// Opens the job store, unless `job_cache` is off. It blocks.
     pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
-        if self.store.is_none() && self.config.get("job_cache").is_none_or(|on| on.is_truthy()) {
+        if self.store.is_none() && self.keeps_jobs() {
             self.store = Some(Store::open(&self.config)?);
         }
         Ok(())
+    }
+
+    pub(super) fn keeps_jobs(&self) -> bool {
+        self.config.get("job_cache").is_none_or(|on| on.is_truthy())
     }
 
     pub(crate) fn store(&self) -> Result<&Store, Refusal> {
@@ -108,9 +123,7 @@ impl Controller {
         if chosen.is_empty() {
             return Err(Refusal::NoHosts);
         }
-        if let Entry::New(provenance) = &mut job.entry {
-            provenance.inventory = given;
-        }
+        job.inventory = given;
         Ok(job.on(chosen))
     }
 
@@ -120,29 +133,16 @@ impl Controller {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
-        let returning = match Returner::wanted_by(&self.config)? {
-            Some(returner) => Some(Returning::start(returner, self.store()?.clone())),
-            None => None,
-        };
-        let (recorder, inventory) = match job.entry {
-            Entry::New(mut provenance) => {
-                provenance.origin = provenance.origin.shallow_copy();
-                let pace = settings::PACE.map(|name| Some((name, job.settings.get(name)?)));
-                provenance.origin.extend(pace.into_iter().flatten());
-                let inventory = provenance.inventory.clone();
-                let ids = hosts.iter().map(|host| host.id.clone()).collect();
-                let stored = StoredJob::new(&settled, provenance);
-                let recorder = match &self.store {
-                    Some(store) => Some(Recorder::begin(store, &self.config, stored, ids).await?),
-                    None => None,
-                };
-                (recorder, inventory)
-            }
-            Entry::Collect(stored) => {
-                let recorder = Recorder::resume(self.store()?, &self.config, &stored)?;
-                (Some(recorder), stored.usable_inventory())
-            }
-        };
+        let returner = Returner::wanted_by(&self.config)?;
+        if returner.is_some() && !self.keeps_jobs() {
+            return Err(Refusal::NoStore);
+        }
+        let ids = hosts.iter().map(|host| host.id.clone()).collect();
+        let recorder = self.record(&job, &settled, ids).await?;
+        let returning = returner.zip(recorder.as_ref());
+        let returning =
+            returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));
+        let inventory = job.inventory;
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
         let connector = Connector::new(Arc::clone(&self.config), self.prompter.clone());
         let controller = self.clone();

@@ -2,12 +2,12 @@ use std::fmt;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use rsalt_value::Args;
+use rsalt_value::{Args, Dict};
 use rsalt_wire::Jid;
 use serde_json::Value;
 
 use super::{Host, from_json, settings};
-use crate::jobs::{Provenance, StoredJob};
+use crate::jobs::{Inputs, Provenance, StoredJob};
 use crate::model::{self, Work};
 use crate::roster::{self, TargetKind};
 
@@ -76,6 +76,10 @@ pub struct Job {
     /// `None` is whoever runs this process.
     pub(crate) user: Option<String>,
     pub(crate) entry: Entry,
+    /// The hosts that stand in for the roster, in its shape.
+    pub(crate) inventory: Option<Dict>,
+    /// Those of the stored job that this one repeats or collects. `None` takes the controller's.
+    pub(crate) inputs: Option<Inputs>,
 }
 
 #[derive(Clone)]
@@ -157,6 +161,8 @@ impl Job {
             jid: None,
             user: None,
             entry: Entry::New(Provenance::default()),
+            inventory: None,
+            inputs: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Job, Refusal};
+use super::{Entry, Job, Refusal};
 use crate::config::{as_flag, as_seconds};
 use crate::model::{self, Config, Rollout, Share, ThinPolicy, Work};
 
@@ -27,6 +27,10 @@ pub fn settled(config: &Config, job: &Job) -> Result<model::Job, Refusal> {
         .then_some(Share::Count(NonZeroUsize::MIN));
     Ok(model::Job {
         jid: job.jid.clone().unwrap_or(usual.jid),
+        family: match &job.entry {
+            Entry::New(from) => from.retry.as_ref().map(|retry| retry.family.clone()),
+            Entry::Collect(_) => None,
+        },
         user: job.user.clone().unwrap_or(usual.user),
         target: job.target.expression.clone(),
         target_type: job.target.kind.as_str().to_owned(),

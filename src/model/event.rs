@@ -106,6 +106,8 @@ pub enum Cause {
     Killed,
     /// The host ran a job of this jid before, and its result was collected.
     AlreadyRan,
+    /// The job started, and the host no longer knows of it. It may have ended well, or still run.
+    RecordLost,
 }
 
 impl Outcome {
@@ -136,7 +138,12 @@ pub struct UnknownOutcome(String);
 impl Ending {
     /// Whether the host may yet turn out to hold a result.
     pub fn is_open(&self) -> bool {
-        let is_final = |cause| matches!(cause, Cause::Rebooted | Cause::Killed | Cause::AlreadyRan);
+        let is_final = |cause| {
+            matches!(
+                cause,
+                Cause::Rebooted | Cause::Killed | Cause::AlreadyRan | Cause::RecordLost
+            )
+        };
         matches!(self, Self::NoReturn(fault) if !is_final(fault.cause))
     }
 
@@ -193,6 +200,7 @@ impl Cause {
             Self::Rebooted => "rebooted",
             Self::Killed => "killed",
             Self::AlreadyRan => "already-ran",
+            Self::RecordLost => "record-lost",
         }
     }
 }

@@ -11,6 +11,8 @@ use rsalt_wire::Jid;
 #[derive(Clone)]
 pub struct Job {
     pub jid: Jid,
+    /// For a retry, the first job of those that it tries again.
+    pub family: Option<Jid>,
     pub work: Work,
     /// The target expression and its kind (`glob`, `list`, …), for the records.
     pub target: String,
@@ -81,6 +83,7 @@ impl Job {
     pub fn new(work: Work) -> Self {
         Self {
             jid: fresh_jid(),
+            family: None,
             work,
             target: "*".to_owned(),
             target_type: "glob".to_owned(),

@@ -93,6 +93,7 @@ impl Desk {
             .into_owned();
         Request {
             jid: job.jid.clone(),
+            family: job.family.clone().unwrap_or_else(|| job.jid.clone()),
             place: self.place(),
             function: function.to_owned(),
             positional: args.positional.clone(),

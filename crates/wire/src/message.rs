@@ -68,6 +68,8 @@ pub struct Place {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub jid: Jid,
+    /// The first job of those that this one tries again, or else `jid`.
+    pub family: Jid,
     pub place: Place,
     pub function: String,
     pub positional: Vec<Value>,

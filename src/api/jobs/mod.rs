@@ -24,8 +24,6 @@ pub struct Running {
     places: Arc<Semaphore>,
     /// With a token that is cancelled at the job's end.
     jobs: Mutex<HashMap<Jid, (Canceller, CancellationToken)>>,
-    /// Held while a retry is planned, so that two never choose the same host.
-    retrying: tokio::sync::Mutex<()>,
 }
 
 pub struct Started {
@@ -38,7 +36,6 @@ impl Default for Running {
         Self {
             places: Arc::new(Semaphore::new(MAX_RUNNING_JOBS)),
             jobs: Mutex::default(),
-            retrying: tokio::sync::Mutex::default(),
         }
     }
 }
@@ -154,8 +151,8 @@ impl Server {
             host.timeout = order.timeout.or(host.timeout);
         }
         job.user = Some(user.name.clone());
+        job.inventory = order.inventory;
         Ok(job.on(hosts).coming_from(Provenance {
-            inventory: order.inventory,
             owner: Some(user.owner()),
             receipt: order.receipt,
             ..Provenance::default()

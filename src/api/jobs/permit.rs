@@ -1,7 +1,7 @@
 //! Whether a user may run a job on its hosts. All of this blocks.
 
-use std::collections::HashSet;
 use std::slice;
+use std::collections::{HashMap, HashSet};
 
 use rsalt_value::Dict;
 
@@ -9,7 +9,7 @@ use crate::api::Server;
 use crate::api::access::{Reach, User};
 use crate::api::exchange::{Problem, Result};
 use crate::jobs::StoredJob;
-use crate::library::again::{Lookup, target_of};
+use crate::library::again::Lookup;
 use crate::library::{Job, Refusal};
 use crate::model::{Host, Work};
 use crate::roster::{Target, TargetKind};
@@ -28,10 +28,11 @@ impl Server {
         if let Some(inventory) = inventory {
             self.check_inventory(user, &job.work, inventory)?;
         }
-        let hosts = match ids.map(HashSet::<_>::from_iter) {
+        let hosts: Vec<Host> = match ids {
             Some(ids) => {
                 let all = self.controller.hosts_in(inventory)?.into_iter();
-                all.filter(|host| ids.contains(&host.id)).collect()
+                let mut all = HashMap::<_, _>::from_iter(all.map(|host| (host.id.clone(), host)));
+                ids.iter().filter_map(|id| all.remove(id)).collect()
             }
             None => {
                 let is_in_reach = |host: &Host| {
@@ -62,14 +63,14 @@ impl Server {
     }
 
     pub(super) fn check_could_have_run(&self, user: &User, stored: &StoredJob) -> Result<()> {
-        let job = Job::of(target_of(stored), stored.job().work);
-        if let Some(inventory) = stored.usable_inventory() {
-            return self.check_inventory(user, &job.work, &inventory);
+        let work = stored.spec.call.shown();
+        if let Some(inventory) = stored.spec.known_inventory() {
+            return self.check_inventory(user, &work, &inventory);
         }
         let hosts = self.store.hosts(&stored.jid)?;
         let ids = Vec::from_iter(hosts.into_iter().map(|host| host.id));
         let hosts = self.controller.hosts_of(stored, &ids, Lookup::Listed)?;
-        self.check_reach(user, &job.work, &hosts)
+        self.check_reach(user, &work, &hosts)
     }
 
     fn check_reach(&self, user: &User, work: &Work, hosts: &[Host]) -> Result<()> {

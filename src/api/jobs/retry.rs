@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Dict, Value, dict};
 
 use crate::api::Server;
 use crate::api::access::User;
 use crate::api::exchange::{Problem, Result};
 use crate::api::order::{self, only, typed};
 use crate::config::as_texts;
-use crate::jobs::{Provenance, StoredHost, StoredJob};
-use crate::library::again::{self, Masked, Remainder};
+use crate::jobs::{Inventory, Missing, Provenance, StoredHost, StoredJob, kept_overrides};
+use crate::library::again::{self, RetryPlan};
 use crate::library::{Job, settings};
-use crate::model::{MASK, Outcome};
+use crate::model::Outcome;
 
 const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
 
@@ -21,7 +21,7 @@ impl Server {
     pub(in crate::api) async fn retry(
         self: &Arc<Self>,
         user: User,
-        stored: StoredJob,
+        mut stored: StoredJob,
         fields: Dict,
     ) -> Result<Dict> {
         only(&fields, &FIELDS, "a field")?;
@@ -29,34 +29,32 @@ impl Server {
             let names = as_texts(names)?.into_iter();
             names.map(|name| Outcome::named(&name).ok()).collect()
         })?;
-        let (job, inventory) = same_again(&stored, &fields)?;
-        let (asker, first) = (user.clone(), stored.clone());
+        supply_secrets(&mut stored.spec.inventory, order::inventory(&fields)?)?;
+        let job = self.same_again(&stored, &fields)?;
+        let (asker, member) = (user.clone(), stored.clone());
         for mut unsettled in self
-            .blocking(move |server| server.unsettled_family(&asker, first))
+            .blocking(move |server| server.unsettled_family(&asker, &member))
             .await?
         {
             // With the passwords that the store lacks.
-            unsettled.provenance.inventory.clone_from(&inventory);
+            unsettled.spec.inventory.clone_from(&stored.spec.inventory);
             let collection = self.collect(unsettled).await?;
             self.ended(&collection.jid).await;
         }
 
-        let _alone = self.running.retrying.lock().await;
         let (job, unknown) = self
             .blocking(move |server| {
                 let wanted: Option<Vec<Outcome>> = wanted;
-                let family = server.idle_family(stored.clone())?;
-                let left = Remainder::of(&server.store, &stored, &family, wanted.as_deref())?;
-                let ids = Some(&left.to_retry[..]);
-                let hosts = server.permitted_hosts(&user, &job, inventory.as_ref(), ids)?;
+                let plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
+                let ids = Some(&plan.hosts[..]);
+                let hosts = server.permitted_hosts(&user, &job, job.inventory.as_ref(), ids)?;
                 let mut job = job.on(hosts).coming_from(Provenance {
-                    retry_of: Some(stored.jid),
+                    retry: Some(plan.retry),
                     owner: Some(user.owner()),
-                    inventory,
-                    ..Provenance::default()
+                    receipt: None,
                 });
                 job.user = Some(user.name.clone());
-                Ok((job, left.unknown))
+                Ok((job, plan.unknown))
             })
             .await?;
         let reply = match job.chosen().is_empty() {
@@ -68,12 +66,12 @@ impl Server {
     }
 
     /// The job and its retries, as far as hosts may still hold results of them.
-    fn unsettled_family(&self, user: &User, first: StoredJob) -> Result<Vec<StoredJob>> {
-        if !user.owns(&first) {
-            self.check_could_have_run(user, &first)?;
+    fn unsettled_family(&self, user: &User, member: &StoredJob) -> Result<Vec<StoredJob>> {
+        if !user.owns(member) {
+            self.check_could_have_run(user, member)?;
         }
         let mut unsettled = Vec::new();
-        for job in self.idle_family(first)? {
+        for job in again::idle_family(&self.store, member)? {
             if self.store.hosts(&job.jid)?.iter().any(StoredHost::is_open) {
                 unsettled.push(job);
             }
@@ -81,45 +79,42 @@ impl Server {
         Ok(unsettled)
     }
 
-    fn idle_family(&self, first: StoredJob) -> Result<Vec<StoredJob>> {
-        let family = again::family(&self.store, first)?;
-        match family.iter().find(|job| self.store.is_claimed(&job.jid)) {
-            Some(job) => Err(Problem::conflict(format!(
-                "job {} is still running",
-                job.jid
-            ))),
-            None => Ok(family),
+    /// The job with its secrets filled in, if this server reaches hosts as the job did.
+    fn same_again(&self, stored: &StoredJob, fields: &Dict) -> Result<Job> {
+        let spec = &stored.spec;
+        let (work, spare) = spec
+            .call
+            .with_secrets(order::arguments(fields)?, |secret| {
+                Err(match secret {
+                    Missing::Place(place) => missing(&format!("argument {place}")),
+                    Missing::Name(name) => missing(&format!("`{name}`")),
+                })
+            })?;
+        if !spare.is_empty() {
+            return Err(Problem::invalid("a retry takes no new argument"));
         }
-    }
-}
-
-/// The job with its secrets filled in, and its inventory.
-fn same_again(stored: &StoredJob, fields: &Dict) -> Result<(Job, Option<Dict>)> {
-    let mut work = stored.job().work;
-    let spare: Args = again::unmask(&mut work, order::arguments(fields)?, |masked| {
-        Err(match masked {
-            Masked::Place(place) => missing(&format!("argument {place}")),
-            Masked::Name(name) => missing(&format!("`{name}`")),
-        })
-    })?;
-    if !spare.is_empty() {
-        return Err(Problem::invalid("a retry takes no new argument"));
-    }
-    let inventory = unmasked_inventory(stored, order::inventory(fields)?)?;
-    let mut job = Job::of(again::target_of(stored), work);
-    for (name, value) in &stored.provenance.origin {
-        let pace = settings::PACE
-            .into_iter()
-            .find(|it| name.as_str() == Some(it));
-        let pace = pace.ok_or_else(|| {
+        let foreign = |name: &str| {
             Problem::conflict(format!(
                 "this job was started with its own `{name}`; run: rsalt-ssh --retry-failed {}",
                 stored.jid
             ))
-        })?;
-        job = job.set(pace, value);
+        };
+        let config = &self.controller.config;
+        if (spec.inputs.as_ref()).is_some_and(|inputs| inputs.config_dir != config.config_dir) {
+            return Err(foreign("config_dir"));
+        }
+        let ours = kept_overrides(config, &self.controller.overrides);
+        let mut job = again::job_of(stored, work);
+        for (name, value) in &spec.overrides {
+            let name = name.to_string();
+            match settings::PACE.into_iter().find(|pace| *pace == name) {
+                Some(pace) => job = job.set(pace, value),
+                None if ours.get(&name).as_ref() == Some(&value) => {}
+                None => return Err(foreign(&name)),
+            }
+        }
+        Ok(job)
     }
-    Ok((job, inventory))
 }
 
 fn missing(what: &str) -> Problem {
@@ -128,30 +123,20 @@ fn missing(what: &str) -> Problem {
     ))
 }
 
-/// `given` may only fill in what is masked, or repeat what is not.
-fn unmasked_inventory(stored: &StoredJob, given: Option<Dict>) -> Result<Option<Dict>> {
-    let inventory = stored.provenance.inventory.as_ref().map(Dict::deep_copy);
+/// `given` may only fill in what is secret, or repeat what is not.
+fn supply_secrets(inventory: &mut Option<Inventory>, given: Option<Dict>) -> Result<()> {
     for (id, keys) in given.iter().flatten() {
-        let kept = inventory
-            .as_ref()
-            .and_then(|all| all.get_dict(&id.to_string()));
-        let kept = kept.unwrap_or_default();
         for (key, value) in keys.as_dict().into_iter().flatten() {
-            match kept.get_value(&key) {
-                Some(old) if old == value || old.as_str() == Some(MASK) => kept.insert(key, value),
-                _ => {
-                    return Err(Problem::invalid(format!(
-                        "a retry cannot change `{key}` of host `{id}`"
-                    )));
-                }
-            };
+            let (id, key) = (id.to_string(), key.to_string());
+            if !(inventory.as_mut()).is_some_and(|hosts| hosts.supply(&id, &key, value)) {
+                return Err(Problem::invalid(format!(
+                    "a retry cannot change `{key}` of host `{id}`"
+                )));
+            }
         }
     }
-    for (id, keys) in inventory.iter().flatten() {
-        let mut keys = keys.as_dict().into_iter().flatten();
-        if let Some((key, _)) = keys.find(|(_, value)| value.as_str() == Some(MASK)) {
-            return Err(missing(&format!("in `hosts`, `{key}` of `{id}`")));
-        }
+    match inventory.as_ref().and_then(Inventory::first_secret) {
+        Some((id, key)) => Err(missing(&format!("in `hosts`, `{key}` of `{id}`"))),
+        None => Ok(()),
     }
-    Ok(inventory)
 }

@@ -9,8 +9,8 @@ use crate::cli::run;
 use crate::cli::screen::print_text;
 use crate::jobs::queries::{Query, Question};
 use crate::jobs::{self, Returner};
-use crate::library::again::Lookup;
-use crate::model::{Outcome, Work};
+use crate::library::again::{self, Lookup};
+use crate::model::Outcome;
 use crate::output::StatusLine;
 
 type Ended = Result<u8, Failure>;
@@ -35,13 +35,16 @@ pub fn collect(mut call: Call) -> Ended {
     let store = call.site.open_store()?;
     let job = store.job(&jid)?;
     let mut site = call.site.as_for(&job)?;
+    let uncollected = again::uncollected(&store, &job)?;
+    if !uncollected.is_empty() {
+        site.meet_the_operator_for(&job, &uncollected)?;
+    }
     let collection = site.controller.collection(&job, Lookup::Anywhere)?;
     if !collection.chosen().is_empty() {
-        site.meet_the_operator()?;
         if let code @ exit::INTERRUPTED = run::run(site.controller, collection, call.screen)? {
             return Ok(code);
         }
-    } else if matches!(job.job().work, Work::Raw { .. }) {
+    } else if job.spec.call.is_raw() {
         StatusLine::say("A raw command leaves no result on its hosts.");
     } else if store.hosts(&jid)?.iter().all(|host| !host.is_open()) {
         StatusLine::say(&format!(

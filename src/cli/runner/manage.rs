@@ -10,7 +10,7 @@ pub fn ping(mut call: Call) -> Result<u8, Failure> {
     let ping = Ping::of(&call.arguments)?;
     call.site.meet_the_operator()?;
     let hosts = found(call.site.controller.choose_for_operator(&ping.target)?)?;
-    let job = ping.job(hosts).coming_from(call.site.provenance());
+    let job = ping.job(hosts);
     let ended = run::quietly(&call.site.controller, job)?.hosts.into_iter();
     let answered = ended.map(|(id, host)| (id, host.outcome == Outcome::Ok));
     call.screen.print(manage::answer(&call.function, answered))

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rsalt_wire::Jid;
@@ -43,14 +43,14 @@ impl Store {
     }
 
     pub fn is_claimed(&self, jid: &Jid) -> bool {
-        let file = File::open(self.claims().join(jid.as_str()));
-        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_held(&self.0.path, jid.as_str())
     }
 
     /// Takes the lock of this name, unless someone has it.
     fn try_claim(&self, name: &str) -> io::Result<Option<Claim>> {
-        make_private_dir(&self.claims())?;
-        let path = self.claims().join(name);
+        let folder = claims(&self.0.path);
+        make_private_dir(&folder)?;
+        let path = folder.join(name);
         let file = File::create(&path)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(None),
@@ -61,10 +61,15 @@ impl Store {
             .is_ok_and(|named| file.metadata().is_ok_and(|held| held.ino() == named.ino()));
         Ok(is_current.then(|| Claim { path, _file: file }))
     }
+}
 
-    fn claims(&self) -> PathBuf {
-        self.0.path.with_file_name("jobs-running")
-    }
+pub(super) fn is_held(store: &Path, name: &str) -> bool {
+    let file = File::open(claims(store).join(name));
+    file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn claims(store: &Path) -> PathBuf {
+    store.with_file_name("jobs-running")
 }
 
 impl Drop for Claim {

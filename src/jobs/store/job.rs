@@ -1,37 +1,40 @@
 //! A job as the store holds it.
 
 use jiff::Timestamp;
-use rsalt_value::{Dict, Value};
 use rsalt_wire::Jid;
 
-use crate::model::{Job, MASK, Work, masked_inventory};
+use crate::jobs::JobSpec;
+use crate::model::Job;
 
 #[derive(Clone)]
 pub struct StoredJob {
     pub jid: Jid,
-    pub function: String,
-    /// As [`Work::public_arguments`] gives them.
-    pub arguments: Vec<Value>,
-    pub target: String,
-    pub target_type: String,
+    pub spec: JobSpec,
     pub user: String,
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
-    /// With its secrets masked.
     pub provenance: Provenance,
 }
 
 /// Where a job comes from.
 #[derive(Clone, Default)]
 pub struct Provenance {
-    /// The settings that find and reach the same hosts again.
-    pub origin: Dict,
-    pub retry_of: Option<Jid>,
-    /// The hosts that stand in for the roster, in its shape.
-    pub inventory: Option<Dict>,
+    pub retry: Option<Retry>,
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,
+}
+
+/// A retry's place in its family: a job, with all retries of it and of them.
+#[derive(Clone)]
+pub struct Retry {
+    /// The member that was named.
+    pub of: Jid,
+    /// The first member.
+    pub family: Jid,
+    /// From 1. The store takes a retry only if it follows the family's last turn, so of two that
+    /// were planned from the same results, one runs.
+    pub turn: i64,
 }
 
 /// What tells a repeated request from a new one.
@@ -43,14 +46,10 @@ pub struct Receipt {
 }
 
 impl StoredJob {
-    pub fn new(job: &Job, mut provenance: Provenance) -> Self {
-        provenance.inventory = provenance.inventory.as_ref().map(masked_inventory);
+    pub fn new(job: &Job, spec: JobSpec, provenance: Provenance) -> Self {
         Self {
             jid: job.jid.clone(),
-            function: job.work.function().to_owned(),
-            arguments: job.work.public_arguments(),
-            target: job.target.clone(),
-            target_type: job.target_type.clone(),
+            spec,
             user: job.user.clone(),
             started: Timestamp::now(),
             ended: None,
@@ -58,36 +57,23 @@ impl StoredJob {
         }
     }
 
-    /// The job as far as it was stored: its secrets are masked.
+    /// The job as reports show it: its secrets are stand-ins.
     pub fn job(&self) -> Job {
         Job {
             jid: self.jid.clone(),
-            target: self.target.clone(),
-            target_type: self.target_type.clone(),
+            target: self.spec.target.clone(),
+            target_type: self.spec.target_type.clone(),
             user: self.user.clone(),
-            ..Job::new(Work::from_public(&self.function, &self.arguments))
+            ..Job::new(self.spec.call.shown())
         }
     }
 
-    pub fn inventory_is_masked(&self) -> bool {
-        self.usable_inventory().map(Value::from)
-            != self.provenance.inventory.clone().map(Value::from)
+    pub fn family(&self) -> &Jid {
+        let retry = self.provenance.retry.as_ref();
+        retry.map_or(&self.jid, |retry| &retry.family)
     }
 
-    /// The inventory without the keys that are masked.
-    pub fn usable_inventory(&self) -> Option<Dict> {
-        let host = |(id, keys): (Value, Value)| {
-            let keys = keys.as_dict().into_iter().flatten();
-            let known = keys.filter(|(_, value)| value.as_str() != Some(MASK));
-            (id, Dict::from_iter(known))
-        };
-        Some(
-            self.provenance
-                .inventory
-                .as_ref()?
-                .iter()
-                .map(host)
-                .collect(),
-        )
+    pub fn turn(&self) -> i64 {
+        self.provenance.retry.as_ref().map_or(0, |retry| retry.turn)
     }
 }

@@ -1,7 +1,10 @@
 //! The job store: one private SQLite file that several controllers can write at once.
 
 mod claim;
+mod error;
 mod job;
+mod migrate;
+mod prune;
 mod read;
 mod write;
 mod writer;
@@ -11,39 +14,25 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rsalt_wire::Jid;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 pub use claim::Claim;
-pub use job::{Provenance, Receipt, StoredJob};
+pub use error::StoreError;
+use error::{Fault, Trouble};
+pub use job::{Provenance, Receipt, Retry, StoredJob};
 pub use read::{Filter, StoredEvent, StoredHost};
 pub use write::{NewEvent, OWED_EVENT, OWED_RETURN};
 
 use crate::model::Config;
 use crate::serve::make_private_dir;
 
-const FORMAT_VERSION: i64 = 1;
-const BUSY_PATIENCE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("the job store {}: {cause}", path.display())]
-    Failed { path: PathBuf, cause: String },
-    #[error("the job store {} has format {found}, from a newer rsalt-ssh; upgrade this one", path.display())]
-    Newer { path: PathBuf, found: i64 },
-    #[error("there is already a job {0}; leave out --jid, or see `rsalt-run jobs.report {0}`")]
-    Taken(Jid),
-    #[error("job {0} is still being run or collected by another process")]
-    Claimed(Jid),
-    #[error(
-        "there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are"
-    )]
-    Unknown(Jid),
-}
+const FORMAT_VERSION: i64 = 2;
+const SCHEMA: &str = include_str!("schema.sql");
+const BUSY_PATIENCE: Duration = Duration::from_secs(15);
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -62,6 +51,15 @@ impl Store {
     /// Makes the store if it is missing. It blocks.
     pub fn open(config: &Config) -> Result<Self> {
         let path = config.cachedir.join("jobs.sqlite");
+        match Self::open_at(path.clone()) {
+            Err(error) if error.may_lack_room() && prune::free_reserve(&path) => {
+                Self::open_at(path)
+            }
+            opened => opened,
+        }
+    }
+
+    fn open_at(path: PathBuf) -> Result<Self> {
         create_private(&path).map_err(|error| failed(&path, error))?;
         let mut connection = connect(&path).map_err(|error| failed(&path, error))?;
         match set_up(&mut connection).map_err(|error| failed(&path, error))? {
@@ -84,15 +82,15 @@ impl Store {
             .map_err(|error| self.failed(error))
     }
 
-    fn failed(&self, cause: impl ToString) -> StoreError {
-        failed(&self.0.path, cause)
+    fn failed(&self, fault: impl Into<Fault>) -> StoreError {
+        failed(&self.0.path, fault)
     }
 }
 
-fn failed(path: &Path, cause: impl ToString) -> StoreError {
+fn failed(path: &Path, fault: impl Into<Fault>) -> StoreError {
     StoreError::Failed {
         path: path.to_owned(),
-        cause: cause.to_string(),
+        fault: fault.into(),
     }
 }
 
@@ -119,34 +117,48 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-/// Returns the store's format version.
+/// Makes the tables or migrates them, and returns the store's format version.
 fn set_up(connection: &mut Connection) -> rusqlite::Result<i64> {
     let version = |connection: &Connection| {
         connection.pragma_query_value(None, "user_version", |row| row.get(0))
     };
     match version(connection)? {
-        0 => {}
+        0 => choose_file_format(connection)?,
+        1 => {}
         found => return Ok(found),
     }
-    // SQLite does not wait for the lock that this one statement needs.
-    for tries_left in (0..500).rev() {
-        match connection.pragma_update(None, "journal_mode", "WAL") {
+    connection.pragma_update(None, "foreign_keys", false)?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have been quicker.
+    let found = version(&transaction)?;
+    match found {
+        0 => transaction.execute_batch(SCHEMA)?,
+        1 => migrate::from_format_1(&transaction)?,
+        _ => {}
+    }
+    let found = found.max(FORMAT_VERSION);
+    transaction.pragma_update(None, "user_version", found)?;
+    transaction.commit()?;
+    connection.pragma_update(None, "foreign_keys", true)?;
+    Ok(found)
+}
+
+fn choose_file_format(connection: &Connection) -> rusqlite::Result<()> {
+    let choose = || {
+        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        connection.pragma_update(None, "journal_mode", "WAL")
+    };
+    // SQLite does not wait for the lock that a change of journal needs.
+    let began = Instant::now();
+    loop {
+        match choose() {
             Err(error)
-                if tries_left > 0 && error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) =>
+                if began.elapsed() < BUSY_PATIENCE
+                    && error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) =>
             {
                 std::thread::sleep(Duration::from_millis(10));
             }
-            other => {
-                other?;
-                break;
-            }
+            chosen => return chosen,
         }
     }
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if version(&transaction)? == 0 {
-        transaction.execute_batch(include_str!("schema.sql"))?;
-        transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
-    }
-    let found = version(&transaction)?;
-    transaction.commit().map(|()| found)
 }

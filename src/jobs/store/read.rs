@@ -7,7 +7,7 @@ use rsalt_wire::Jid;
 use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Params, Row, params};
 
-use super::{Provenance, Receipt, Result, Store, StoreError, StoredJob};
+use super::{Provenance, Receipt, Result, Retry, Store, StoreError, StoredJob};
 use crate::model::Outcome;
 
 /// A page of events ends once it holds this many, or this many bytes.
@@ -22,6 +22,8 @@ pub struct StoredHost {
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
     pub fetched: Value,
+    /// Whether the host said that work which may change it had begun.
+    pub has_begun: bool,
     open: bool,
     result: Option<i64>,
 }
@@ -75,10 +77,10 @@ impl Store {
         let fits = |globs: &[String], text: &str| {
             globs.is_empty() || globs.iter().any(|pattern| glob(pattern, text))
         };
-        let fits_target = |job: &StoredJob| {
-            fits(&filter.targets, &job.target)
-                || (job.target_type == "list"
-                    && job.target.split(',').any(|id| fits(&filter.targets, id)))
+        let fits_target = |StoredJob { spec, .. }: &StoredJob| {
+            fits(&filter.targets, &spec.target)
+                || (spec.target_type == "list"
+                    && spec.target.split(',').any(|id| fits(&filter.targets, id)))
         };
         let micros = |time: Option<Timestamp>, or| time.map_or(or, |time| time.as_microsecond());
         let (most, mut jobs) = (filter.newest.unwrap_or(usize::MAX), Vec::new());
@@ -96,7 +98,9 @@ impl Store {
             };
             below = (last.started.as_microsecond(), *row);
             let picked = page.into_iter().map(|(job, _)| job).filter(|job| {
-                fits(&filter.functions, &job.function) && fits_target(job) && is_wanted(job)
+                fits(&filter.functions, &job.spec.call.function)
+                    && fits_target(job)
+                    && is_wanted(job)
             });
             let room = most - jobs.len();
             jobs.extend(picked.take(room));
@@ -129,9 +133,15 @@ impl Store {
         Ok(self.all(sql, [owner, &receipt.key], job)?.pop())
     }
 
+    /// A first job and all its retries, in the order in which they ran.
+    pub fn family(&self, first: &Jid) -> Result<Vec<StoredJob>> {
+        let sql = "SELECT * FROM jobs WHERE family = ? ORDER BY turn";
+        self.all(sql, [first.as_str()], job)
+    }
+
     pub fn retries_of(&self, jid: &Jid) -> Result<Vec<Jid>> {
         self.all(
-            "SELECT jid FROM jobs WHERE retry_of = ? ORDER BY started",
+            "SELECT jid FROM jobs WHERE retry_of = ? ORDER BY turn",
             [jid.as_str()],
             |row| parse_jid(row.get(0)?),
         )
@@ -154,6 +164,7 @@ impl Store {
                         .get::<_, Option<i64>>("duration")?
                         .map(|micros| micros as f64 / 1e6),
                     fetched: parse_json(row, "fetched")?,
+                    has_begun: row.get("begun")?,
                     open: row.get("open")?,
                     result: row.get("result")?,
                 })
@@ -199,9 +210,10 @@ impl Store {
         }
     }
 
-    /// The next page of what MySQL has not been given.
-    pub fn owed_events(&self) -> Result<Vec<StoredEvent>> {
-        self.page("SELECT * FROM events WHERE owed != 0 ORDER BY number", [])
+    /// The next page of what MySQL has not been given, after a number.
+    pub fn owed_events(&self, number: i64) -> Result<Vec<StoredEvent>> {
+        let sql = "SELECT * FROM events WHERE owed != 0 AND number > ? ORDER BY number";
+        self.page(sql, [number])
     }
 
     fn page(&self, sql: &str, params: impl Params) -> Result<Vec<StoredEvent>> {
@@ -238,28 +250,23 @@ impl Store {
 }
 
 fn job(row: &Row) -> rusqlite::Result<StoredJob> {
+    let mut spec = row.get_ref("spec")?.as_blob().map_err(damaged)?;
+    let retry = match row.get::<_, Option<String>>("retry_of")? {
+        Some(of) => Some(Retry {
+            of: parse_jid(of)?,
+            family: parse_jid(row.get("family")?)?,
+            turn: row.get("turn")?,
+        }),
+        None => None,
+    };
     Ok(StoredJob {
         jid: parse_jid(row.get("jid")?)?,
-        function: row.get("function")?,
-        arguments: parse_json(row, "arguments")?
-            .as_list()
-            .map(|list| list.to_vec())
-            .unwrap_or_default(),
-        target: row.get("target")?,
-        target_type: row.get("target_type")?,
+        spec: rsalt_wire::read_frame(&mut spec).map_err(damaged)?,
         user: row.get("user")?,
         started: time(row.get("started")?),
         ended: row.get::<_, Option<i64>>("ended")?.map(time),
         provenance: Provenance {
-            retry_of: row
-                .get::<_, Option<String>>("retry_of")?
-                .map(parse_jid)
-                .transpose()?,
-            origin: parse_json(row, "origin")?
-                .as_dict()
-                .cloned()
-                .unwrap_or_default(),
-            inventory: parse_json(row, "inventory")?.as_dict().cloned(),
+            retry,
             owner: row.get("owner")?,
             receipt: Option::zip(row.get("request_key")?, row.get("request_mac")?)
                 .map(|(key, mac)| Receipt { key, mac }),
@@ -275,7 +282,7 @@ fn parse_jid(text: String) -> rusqlite::Result<Jid> {
     text.try_into().map_err(damaged)
 }
 
-fn parse_json(row: &Row, column: &str) -> rusqlite::Result<Value> {
+pub(super) fn parse_json(row: &Row, column: &str) -> rusqlite::Result<Value> {
     let text = row.get_ref(column)?.as_str_or_null().map_err(damaged)?;
     text.map_or(Ok(Value::None), json::parse).map_err(damaged)
 }

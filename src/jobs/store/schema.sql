@@ -1,21 +1,22 @@
--- Format 1. Times are microseconds since the epoch; `arguments`, `origin`, `inventory`,
--- `fetched`, `states` and `data` are JSON.
+-- Format 2. Times are microseconds since the epoch; `fetched`, `states` and `data` are JSON.
+-- A migration runs this too, for the tables and indexes that it has taken away.
 
 CREATE TABLE jobs (
     jid         TEXT PRIMARY KEY,
-    function    TEXT NOT NULL,
-    arguments   TEXT NOT NULL,
-    target      TEXT NOT NULL,
-    target_type TEXT NOT NULL,
+    -- A `JobSpec`: its length in four bytes, then CBOR.
+    spec        BLOB NOT NULL,
+    -- The first job of those that this one tries again, and its place among them. A job that is
+    -- no retry has its own jid, and 0.
+    family      TEXT NOT NULL,
+    turn        INTEGER NOT NULL,
+    -- The member that was named for the retry.
+    retry_of    TEXT,
     user        TEXT NOT NULL,
     started     INTEGER NOT NULL,
     ended       INTEGER,
-    -- The job that this one tries again.
-    retry_of    TEXT,
-    -- What it takes to find and reach the same hosts again, less any secret.
-    origin      TEXT NOT NULL,
-    -- The hosts that were given in place of the roster, with secrets masked.
-    inventory   TEXT,
+    -- The controller's boot id at the start, and its seconds since that boot.
+    boot        TEXT,
+    uptime      INTEGER,
     -- `eauth:name`, for a job that came through rsalt-api.
     owner       TEXT,
     -- A digest of the idempotency key, and one of the request that is keyed with it.
@@ -24,9 +25,10 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
+CREATE UNIQUE INDEX jobs_by_family ON jobs (family, turn);
 CREATE INDEX jobs_by_parent ON jobs (retry_of) WHERE retry_of IS NOT NULL;
 
-CREATE TABLE hosts (
+CREATE TABLE IF NOT EXISTS hosts (
     jid      TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     id       TEXT NOT NULL,
     place    INTEGER NOT NULL,
@@ -43,10 +45,12 @@ CREATE TABLE hosts (
     states   TEXT,
     -- The number of the event that holds the result.
     result   INTEGER,
+    -- Whether the host said that work which may change it had begun.
+    begun    INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (jid, id)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TABLE events (
+CREATE TABLE IF NOT EXISTS events (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag    TEXT NOT NULL,
@@ -54,5 +58,5 @@ CREATE TABLE events (
     -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
     owed   INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX events_by_job ON events (jid);
-CREATE INDEX events_owed ON events (number) WHERE owed != 0;
+CREATE INDEX IF NOT EXISTS events_by_job ON events (jid);
+CREATE INDEX IF NOT EXISTS events_owed ON events (number) WHERE owed != 0;

@@ -9,15 +9,12 @@ use rsalt_wire::Jid;
 use rusqlite::{Connection, params};
 use tokio::sync::watch;
 
-use super::{Result, Store, StoreError, StoredJob};
+use super::{Result, Retry, Store, StoreError, StoredJob, prune};
+use crate::jobs::JobSpec;
 use crate::model::HostResult;
 
 pub const OWED_RETURN: i64 = 1;
 pub const OWED_EVENT: i64 = 2;
-/// As long as hosts keep a result that was not collected.
-const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
-/// So that one run never pays for a long backlog.
-const PRUNE_AT_ONCE: i64 = 50;
 
 pub struct NewEvent {
     pub jid: Jid,
@@ -29,28 +26,9 @@ pub struct NewEvent {
 
 impl Store {
     pub async fn add_job(&self, job: StoredJob, hosts: Vec<String>, event: NewEvent) -> Result<()> {
-        let jid = job.jid.clone();
+        let (jid, retry) = (job.jid.clone(), job.provenance.retry.clone());
         let added = self.write(false, move |db| {
-            let from = job.provenance;
-            let (key, mac) = from.receipt.map(|it| (it.key, it.mac)).unzip();
-            db.prepare_cached(
-                "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
-            )?
-            .execute(params![
-                job.jid.as_str(),
-                job.function,
-                to_json(&job.arguments.into())?,
-                job.target,
-                job.target_type,
-                job.user,
-                job.started.as_microsecond(),
-                from.retry_of.as_ref().map(Jid::as_str),
-                to_json(&from.origin.into())?,
-                from.inventory.map(|it| to_json(&it.into())).transpose()?,
-                from.owner,
-                key,
-                mac,
-            ])?;
+            insert_job(db, &job)?;
             let mut add_host =
                 db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
@@ -59,12 +37,26 @@ impl Store {
             insert_event(db, &event).map(drop)
         });
         added.await.map_err(|error| {
-            if self.job(&jid).is_ok() {
-                StoreError::Taken(jid)
-            } else {
-                error
+            let is_overtaken = |retry: &Retry| {
+                let family = self.family(&retry.family);
+                family.is_ok_and(|all| all.last().map(StoredJob::turn) != Some(retry.turn - 1))
+            };
+            match retry.filter(is_overtaken) {
+                _ if self.job(&jid).is_ok() => StoreError::Taken(jid),
+                Some(retry) => StoreError::Overtaken(retry.of),
+                None => error,
             }
         })
+    }
+
+    /// Returns once the mark is queued.
+    pub async fn mark_begun(&self, jid: Jid, host: String) {
+        let change = move |db: &Connection| {
+            db.prepare_cached("UPDATE hosts SET begun = 1 WHERE jid = ? AND id = ?")?
+                .execute([jid.as_str(), &host])
+                .map(drop)
+        };
+        self.0.writer.submit(false, Box::new(change)).await;
     }
 
     /// Returns once the event is queued.
@@ -86,11 +78,11 @@ impl Store {
         durable: bool,
     ) -> Result<()> {
         let change = move |db: &Connection| {
-            let sql = "SELECT 1 FROM hosts WHERE jid = ? AND id = ? AND open";
-            if !db
-                .prepare_cached(sql)?
-                .exists([event.jid.as_str(), &result.host])?
-            {
+            // With no such row this fails, and so the host keeps its result.
+            let is_open: bool = db
+                .prepare_cached("SELECT open FROM hosts WHERE jid = ? AND id = ?")?
+                .query_row([event.jid.as_str(), &result.host], |row| row.get(0))?;
+            if !is_open {
                 return Ok(());
             }
             let number = insert_event(db, &event)?;
@@ -117,40 +109,21 @@ impl Store {
         self.write(durable, change).await
     }
 
-    /// Marks the job as ended, and drops jobs that ended longer ago than `keep`.
+    /// Marks the job as ended, and drops families that ended longer ago than `keep`.
     pub async fn end_job(
         &self,
         jid: Jid,
         event: Option<NewEvent>,
         keep: Option<Duration>,
     ) -> Result<()> {
-        let now = Timestamp::now().as_microsecond();
-        let ago = move |span: Duration| {
-            now.saturating_sub(i64::try_from(span.as_micros()).unwrap_or(i64::MAX))
-        };
+        let path = self.0.path.clone();
         let change = move |db: &Connection| {
             db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?
-                .execute(params![now, jid.as_str()])?;
+                .execute(params![Timestamp::now().as_microsecond(), jid.as_str()])?;
             event.map(|event| insert_event(db, &event)).transpose()?;
-            let Some(keep) = keep else { return Ok(()) };
-            let sql = "DELETE FROM jobs WHERE jid IN (
-                           SELECT jid FROM jobs AS old WHERE started < ?1
-                           AND (started < ?2 OR ended < ?1 AND NOT EXISTS
-                               (SELECT 1 FROM hosts WHERE jid = old.jid AND open))
-                           AND jid NOT IN (SELECT jid FROM events WHERE owed != 0)
-                           LIMIT ?3)";
-            // Preparing the deletion costs more than seeing that there is nothing old.
-            if db
-                .prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?
-                .exists([ago(keep)])?
-            {
-                db.prepare_cached(sql)?.execute([
-                    ago(keep),
-                    ago(keep.max(KEEP_UNFINISHED)),
-                    PRUNE_AT_ONCE,
-                ])?;
-            }
-            Ok(())
+            // Without it, only a full disk is harder to get over.
+            let _ = prune::set_reserve_aside(&path);
+            keep.map_or(Ok(()), |keep| prune::prune(db, &path, keep).map(drop))
         };
         self.write(false, change).await
     }
@@ -177,9 +150,37 @@ impl Store {
     ) -> Result<()> {
         let committed = self.0.writer.submit(durable, Box::new(change)).await.await;
         committed
-            .unwrap_or_else(|_| Err("its writer has stopped".to_owned()))
-            .map_err(|cause| self.failed(cause))
+            .unwrap_or_else(|_| Err(std::io::Error::other("its writer has stopped").into()))
+            .map_err(|fault| self.failed(fault))
     }
+}
+
+/// It fails for a retry that does not follow the last turn of its family.
+fn insert_job(db: &Connection, job: &StoredJob) -> rusqlite::Result<()> {
+    let from = &job.provenance;
+    let (boot, uptime) = prune::uptime().unzip();
+    let sql = "INSERT INTO jobs (jid, spec, family, turn, retry_of, user, started, boot, uptime, owner, request_key, request_mac)
+               SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
+               WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
+    let inserted = db.prepare_cached(sql)?.insert(params![
+        job.jid.as_str(),
+        encode(&job.spec)?,
+        job.family().as_str(),
+        job.turn(),
+        from.retry.as_ref().map(|retry| retry.of.as_str()),
+        job.user,
+        job.started.as_microsecond(),
+        boot,
+        uptime,
+        from.owner,
+        from.receipt.as_ref().map(|receipt| &receipt.key),
+        from.receipt.as_ref().map(|receipt| &receipt.mac),
+    ]);
+    inserted.map(drop)
+}
+
+pub(super) fn encode(spec: &JobSpec) -> rusqlite::Result<Vec<u8>> {
+    rsalt_wire::encode(spec).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {

@@ -59,6 +59,7 @@ impl Job {
         let call = Call {
             id: request.place.id,
             jid: request.jid,
+            family: Some(request.family),
             opts: request.opts,
             grains: request.grains,
             state_dir: self.state_dir.clone(),

@@ -5,8 +5,9 @@ use rsalt_value::{Dict, dict};
 
 use super::task::{Step, Tasks};
 
-/// A step for each state that listens to one that changed.
-pub fn steps(tasks: &Tasks, run: &[Step], changed: impl Fn(usize) -> bool) -> Vec<Step> {
+/// A step for each state that listens to one that changed. `changed` takes the reaction and
+/// the state that it listens to.
+pub fn steps(tasks: &Tasks, run: &[Step], changed: impl Fn(Step, usize) -> bool) -> Vec<Step> {
     let mut due = Vec::new();
     for step in run {
         let Step::Run(index) = *step else { continue };
@@ -17,7 +18,7 @@ pub fn steps(tasks: &Tasks, run: &[Step], changed: impl Fn(usize) -> bool) -> Ve
             .filter(|it| it.kind == RequisiteKind::Listen);
         if let Some(first) = heard
             .map(|it| it.target)
-            .filter(|target| changed(*target))
+            .filter(|target| changed(Step::Listen(index), *target))
             .min()
         {
             // Reactions come in the order of the states that say `listen` or `listen_in`.

@@ -7,6 +7,7 @@ mod entry;
 mod execute;
 pub mod functions;
 mod listen;
+mod owed;
 mod prefetch;
 mod requisites;
 mod retry;

@@ -16,7 +16,12 @@ pub enum Verdict {
 }
 
 /// `outcomes` pairs each requisite with its target's entry: for `prereq`, that of the dry run.
-pub fn judge(tasks: &Tasks, outcomes: &[(Requisite, &Entry)]) -> Verdict {
+/// `is_owed` picks the targets that changed in an earlier try, and still wait for this reaction.
+pub fn judge(
+    tasks: &Tasks,
+    outcomes: &[(Requisite, &Entry)],
+    is_owed: impl Fn(usize) -> bool,
+) -> Verdict {
     use RequisiteKind::{
         Onchanges, OnchangesAny, Onfail, OnfailAll, OnfailAny, Prereq, Prerequired, Require,
         RequireAny, Watch, WatchAny,
@@ -56,20 +61,19 @@ pub fn judge(tasks: &Tasks, outcomes: &[(Requisite, &Entry)]) -> Verdict {
     {
         return idle("State was not run because onfail req did not change");
     }
-    let changed = |entry: &Entry| entry.changed() && !entry.failed();
-    let awaited = of(&[Onchanges, OnchangesAny]);
-    if !awaited.is_empty() && !any(&awaited, changed) {
+    let changed = |kinds: [RequisiteKind; 2]| -> Vec<usize> {
+        let chosen = outcomes.iter().filter(|(it, entry)| {
+            kinds.contains(&it.kind) && !entry.failed() && (entry.changed() || is_owed(it.target))
+        });
+        chosen.map(|(it, _)| it.target).collect()
+    };
+    let awaited = [Onchanges, OnchangesAny];
+    if !of(&awaited).is_empty() && changed(awaited).is_empty() {
         return idle("State was not run because none of the onchanges reqs changed");
     }
 
-    let watched = outcomes
-        .iter()
-        .filter(|(it, _)| matches!(it.kind, Watch | WatchAny));
-    let triggers = watched
-        .filter(|(_, entry)| changed(entry))
-        .map(|(it, _)| it.target);
     Verdict::Run {
-        triggers: triggers.collect(),
+        triggers: changed([Watch, WatchAny]),
     }
 }
 

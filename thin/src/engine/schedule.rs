@@ -11,6 +11,7 @@ use rsalt_wire::{Progress, StateLabel};
 use super::entry::{self, Entry};
 use super::execute::Execution;
 use super::listen;
+use super::owed::OwedReactions;
 use super::requisites::{self, Verdict};
 use super::task::{Step, Tasks};
 use crate::host::Host;
@@ -42,6 +43,7 @@ struct Scheduler<'scope, 'run> {
     mode: Mode,
     statuses: Vec<Status>,
     rehearsals: Vec<Option<Entry>>,
+    owed: OwedReactions<'run>,
     entries: Vec<(usize, String, Dict)>,
     next_number: usize,
     announced: usize,
@@ -68,6 +70,7 @@ pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mod
             mode,
             statuses: tasks.iter().map(|_| Status::Unreached).collect(),
             rehearsals: vec![None; tasks.len()],
+            owed: OwedReactions::load(host, tasks, mode),
             entries: Vec::new(),
             next_number: 0,
             announced: 0,
@@ -81,7 +84,10 @@ pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mod
         };
         scheduler.take_all(steps);
         // As in Salt, what has changed is heard even after `failhard`.
-        let changed = |task| scheduler.outcome(task).is_some_and(Entry::changed);
+        let changed = |reaction, task| {
+            let is_owed = |entry: &Entry| !entry.failed() && scheduler.owed.is_due(reaction, task);
+            (scheduler.outcome(task)).is_some_and(|entry| entry.changed() || is_owed(entry))
+        };
         scheduler.take_all(&listen::steps(tasks, steps, changed));
         (scheduler.entries, scheduler.next_number)
     });
@@ -194,7 +200,7 @@ impl<'run> Scheduler<'_, 'run> {
             .requisites(step)
             .filter_map(|it| Some((it, outcome(it)?)))
             .collect();
-        requisites::judge(self.tasks, &outcomes)
+        requisites::judge(self.tasks, &outcomes, |it| self.owed.is_due(step, it))
     }
 
     fn start(&mut self, step: Step, in_thread: bool) {
@@ -317,6 +323,9 @@ impl<'run> Scheduler<'_, 'run> {
             number,
         } = started;
         let task = &self.tasks[step.task()];
+        let has_failed =
+            |task: usize| matches!(&self.statuses[task], Status::Done(it) if it.failed());
+        self.owed.note(step, &entry, has_failed);
         let number = number.unwrap_or_else(|| self.take_numbers(entry.calls));
         let reported = entry.to_dict(task, &label.id, number);
         let tag = match step {

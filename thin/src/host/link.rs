@@ -34,6 +34,9 @@ pub struct Call {
     /// The roster id.
     pub id: String,
     pub jid: Jid,
+    /// The first job of those that this one tries again, or else `jid`. `None` if it can have no
+    /// retry.
+    pub family: Option<Jid>,
     /// The settings that templates see as `opts`.
     pub opts: Dict,
     /// The roster's grains, which win over the host's own.
@@ -54,6 +57,7 @@ impl Call {
         Self {
             id,
             jid: Jid::now(),
+            family: None,
             opts,
             grains,
             state_dir,

@@ -86,12 +86,21 @@ fn signatures() -> String {
     text
 }
 
+/// The functions that the controller may run while it cannot record them.
+fn read_only() -> String {
+    let harmless = super::functions().filter(|(_, it)| it.effect == super::Effect::ReadOnly);
+    let mut lines = Vec::from_iter(harmless.map(|(name, _)| name + "\n"));
+    lines.sort();
+    lines.concat()
+}
+
 #[test]
 fn the_generated_files_are_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     for (file, wanted) in [
         ("docs/functions.md", markdown()),
         ("crates/sls/src/signatures.txt", signatures()),
+        ("src/jobs/spec/read_only.txt", read_only()),
     ] {
         let path = root.join(file);
         let is_current = std::fs::read_to_string(&path).is_ok_and(|found| found == wanted);

@@ -2,27 +2,27 @@
 //! first looks for its own row. So a database that was down, or a controller that died between
 //! the two commits, loses nothing and doubles nothing.
 
+mod rows;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use mysql_async::prelude::Queryable;
-use mysql_async::{ClientIdentity, Conn, Opts, OptsBuilder, SslOpts, Transaction, TxOpts, params};
-use rsalt_value::{Value, json};
+use mysql_async::{ClientIdentity, Conn, Opts, OptsBuilder, SslOpts, TxOpts};
 use tokio::time::timeout;
 
-use super::store::{OWED_EVENT, OWED_RETURN};
-use super::{Store, StoreError, StoredEvent};
+use self::rows::Tables;
+use super::{Store, StoreError};
 use crate::config::{as_port, as_texts, resolve_secret};
 use crate::model::Config;
 
 const NAME: &str = "mysql";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
+/// For one statement, and for another controller to finish its page.
+const PATIENCE: Duration = Duration::from_secs(30);
 /// How long results gather before they are sent, while a job runs.
 const GATHER: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(15);
-/// What a `MEDIUMTEXT` holds, halved since a result goes into two of them in one packet.
-const MAX_JSON: usize = 7 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReturnerError {
@@ -30,6 +30,11 @@ pub enum ReturnerError {
     Config(String),
     #[error("MySQL: {0}")]
     Database(#[from] mysql_async::Error),
+    #[error("MySQL took all that it could, and refused {tag}: {cause}")]
+    Refused {
+        tag: String,
+        cause: mysql_async::Error,
+    },
     #[error("MySQL did not answer in time")]
     Timeout(#[from] tokio::time::error::Elapsed),
     #[error(transparent)]
@@ -144,101 +149,50 @@ impl Returner {
         loop {
             tokio::time::sleep(GATHER).await;
             match self.flush(store).await {
-                Ok(_) if commits.changed().await.is_ok() => {}
+                Ok(_) | Err(ReturnerError::Refused { .. }) if commits.changed().await.is_ok() => {}
                 _ => tokio::time::sleep(AFTER_FAILURE).await,
             }
         }
     }
 
-    /// Sends all that is owed, and returns how many events that was.
+    /// Sends all that is owed, and returns how many events that was. One that MySQL refuses stays
+    /// owed, and holds up no other.
     pub async fn flush(&self, store: &Store) -> Result<usize, ReturnerError> {
-        if store.owed_events()?.is_empty() {
+        if store.owed_events(0)?.is_empty() {
             return Ok(0);
         }
         let mut connection = timeout(CONNECT_TIMEOUT, Conn::new(self.options.clone())).await??;
-        let mut sent = 0;
+        let packet = connection.query_first("SELECT @@max_allowed_packet");
+        let packet = timeout(CONNECT_TIMEOUT, packet).await??;
+        let tables = Tables::new(&self.master_id, packet.unwrap_or(usize::MAX));
+        let (mut sent, mut after, mut refusal) = (0, 0, None);
         loop {
             // Two controllers that looked for the same row at once would both insert it.
-            let _turn = timeout(PAGE_TIMEOUT, store.wait_for_claim("mysql.sender")).await??;
-            let page = store.owed_events()?;
+            let _turn = timeout(PATIENCE, store.wait_for_claim("mysql.sender")).await??;
+            let page = store.owed_events(after)?;
             if page.is_empty() {
                 let _ = timeout(CONNECT_TIMEOUT, connection.disconnect()).await;
-                return Ok(sent);
+                return refusal.map_or(Ok(sent), Err);
             }
-            timeout(PAGE_TIMEOUT, self.send(&mut connection, &page)).await??;
-            store
-                .mark_delivered(page.iter().map(|event| event.number).collect())
-                .await?;
-            sent += page.len();
+            let begin = connection.start_transaction(TxOpts::default());
+            let mut transaction = timeout(PATIENCE, begin).await??;
+            let mut delivered = Vec::new();
+            for event in page {
+                after = event.number;
+                match timeout(PATIENCE, tables.insert(&mut transaction, &event)).await? {
+                    Ok(()) => delivered.push(event.number),
+                    Err(cause) if rows::is_fault_of_row(&cause) => {
+                        let tag = event.tag;
+                        refusal.get_or_insert(ReturnerError::Refused { tag, cause });
+                    }
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            timeout(PATIENCE, transaction.commit()).await??;
+            sent += delivered.len();
+            store.mark_delivered(delivered).await?;
         }
     }
-
-    async fn send(&self, connection: &mut Conn, page: &[StoredEvent]) -> mysql_async::Result<()> {
-        let mut transaction = connection.start_transaction(TxOpts::default()).await?;
-        for event in page {
-            let (data, text) = fitted(event);
-            if event.owed & OWED_RETURN != 0 {
-                send_return(&mut transaction, event.jid.as_str(), &data, &text).await?;
-            }
-            if event.owed & OWED_EVENT != 0 {
-                let sql = "INSERT INTO salt_events (tag, data, master_id) SELECT :tag, :data, :master FROM DUAL
-                           WHERE NOT EXISTS (SELECT 1 FROM salt_events WHERE tag = :tag AND MD5(data) = MD5(:data))";
-                transaction.exec_drop(sql, params! {"tag" => short(&event.tag, 255), "data" => &text, "master" => &self.master_id}).await?;
-            }
-        }
-        transaction.commit().await
-    }
-}
-
-async fn send_return(
-    transaction: &mut Transaction<'_>,
-    jid: &str,
-    data: &Value,
-    text: &str,
-) -> mysql_async::Result<()> {
-    let Some(answer) = data.get("return") else {
-        let sql = "INSERT INTO jids (jid, `load`) SELECT :jid, :load FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM jids WHERE jid = :jid)";
-        return transaction
-            .exec_drop(sql, params! {"jid" => jid, "load" => text})
-            .await;
-    };
-    let field = |name, width| short(&data.get(name).unwrap_or_default().to_string(), width);
-    let sql = "INSERT INTO salt_returns (fun, jid, `return`, id, success, full_ret)
-               SELECT :fun, :jid, :answer, :id, :success, :full FROM DUAL
-               WHERE NOT EXISTS (SELECT 1 FROM salt_returns WHERE jid = :jid AND id = :id)";
-    let values = params! {
-        "fun" => field("fun", 50),
-        "jid" => jid,
-        "answer" => json::dump(&answer).unwrap_or_default(),
-        "id" => field("id", 255),
-        "success" => u8::from(data.get("success").is_some_and(|success| success.is_truthy())),
-        "full" => text,
-    };
-    transaction.exec_drop(sql, values).await
-}
-
-/// An event that is too large would be refused for ever, and hold up all those behind it.
-fn fitted(event: &StoredEvent) -> (Value, String) {
-    let data = json::parse(&event.data).unwrap_or_default();
-    let Some(fields) = data.as_dict().filter(|_| event.data.len() > MAX_JSON) else {
-        return (data, event.data.clone());
-    };
-    let note = format!(
-        "too large for MySQL; see rsalt-run jobs.lookup_jid {}",
-        event.jid
-    );
-    for name in ["return", "data", "arg", "fun_args"]
-        .into_iter()
-        .filter(|name| fields.contains_key(name))
-    {
-        fields.insert(name, note.as_str());
-    }
-    let text = json::dump(&data).unwrap_or_default();
-    (data, text)
-}
-
-fn short(text: &str, width: usize) -> String {
-    text.chars().take(width).collect()
 }
 
 fn names(config: &Config, setting: &str) -> Vec<String> {

@@ -1,0 +1,32 @@
+//! Which jobs leave their hosts as they were.
+
+use crate::config::as_flag;
+use crate::model::{Config, Work};
+
+/// Written by `scripts/reference`, from the thin's own table.
+const READ_ONLY: &str = include_str!("read_only.txt");
+const STATE_RUNS: [&str; 8] = [
+    "state.apply",
+    "state.high",
+    "state.highstate",
+    "state.low",
+    "state.single",
+    "state.sls",
+    "state.sls_id",
+    "state.top",
+];
+
+/// Whether it is a function that only reads, or a dry run.
+pub fn changes_nothing(work: &Work, config: &Config) -> bool {
+    let Work::Call { function, args } = work else {
+        return false;
+    };
+    if !STATE_RUNS.contains(&function.as_str()) {
+        return function == "state.test" || READ_ONLY.lines().any(|name| name == function);
+    }
+    let mut named = args.named.iter();
+    let own = named.find(|(name, _)| name.eq_ignore_ascii_case("test"));
+    let test = own.map(|(_, value)| value.clone());
+    let test = test.or_else(|| config.get("test"));
+    test.is_some_and(|test| as_flag(&test) == Some(true))
+}

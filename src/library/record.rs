@@ -1,0 +1,80 @@
+//! A job's way into the store, and the one rule for a store that is full, locked or damaged.
+
+use std::sync::Arc;
+
+use super::{Controller, Entry, Job, Refusal, off_thread, settings};
+use crate::jobs::{
+    Inputs, JobSpec, Provenance, Recorder, Store, StoreError, StoredJob, changes_nothing,
+    kept_overrides,
+};
+use crate::model::{self, Work};
+
+impl Controller {
+    /// `None` if the job is to run with no record.
+    pub(super) async fn record(
+        &self,
+        job: &Job,
+        settled: &model::Job,
+        hosts: Vec<String>,
+    ) -> Result<Option<Recorder>, Refusal> {
+        let provenance = match &job.entry {
+            Entry::New(provenance) => provenance,
+            Entry::Collect(stored) => {
+                return Ok(Some(Recorder::resume(self.store()?, &self.config, stored)?));
+            }
+        };
+        let stored = StoredJob::new(settled, self.spec_of(job, settled), provenance.clone());
+        match self.begin(stored, hosts).await {
+            Err(error) if error.is_outage() && !self.is_seen_only_in_store(provenance) => {
+                if !self.may_run_unrecorded(&settled.work) {
+                    return Err(StoreError::NotRecorded(Box::new(error)).into());
+                }
+                log::warn!("this job is not recorded: {error}");
+                Ok(None)
+            }
+            begun => Ok(begun?),
+        }
+    }
+
+    async fn begin(
+        &self,
+        job: StoredJob,
+        hosts: Vec<String>,
+    ) -> Result<Option<Recorder>, StoreError> {
+        let store = match &self.store {
+            Some(store) => store.clone(),
+            None if self.opens_store && self.keeps_jobs() => {
+                let config = Arc::clone(&self.config);
+                off_thread(move || Store::open(&config)).await?
+            }
+            None => return Ok(None),
+        };
+        Recorder::begin(&store, &self.config, job, hosts)
+            .await
+            .map(Some)
+    }
+
+    fn spec_of(&self, job: &Job, settled: &model::Job) -> JobSpec {
+        let overrides = kept_overrides(&self.config, &self.overrides);
+        for name in settings::PACE {
+            let own = job.settings.get(name).map(Into::into);
+            overrides.extend(own.or_else(|| self.config.get(name)).map(|it| (name, it)));
+        }
+        let inputs = job.inputs.clone();
+        let inputs = inputs.unwrap_or_else(|| Inputs::of(&self.config));
+        JobSpec::new(settled, job.inventory.as_ref(), overrides, inputs)
+    }
+
+    /// Without the store, the results of these would reach nobody, or the next retry would not
+    /// know of them.
+    fn is_seen_only_in_store(&self, from: &Provenance) -> bool {
+        from.retry.is_some() || from.owner.is_some() || self.config.is_on("ssh_async")
+    }
+
+    /// A shell command is how an operator mends things, so nothing may stand in its way.
+    fn may_run_unrecorded(&self, work: &Work) -> bool {
+        matches!(work, Work::Raw { .. })
+            || changes_nothing(work, &self.config)
+            || self.config.is_on("ssh_unrecorded")
+    }
+}

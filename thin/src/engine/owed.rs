@@ -1,0 +1,169 @@
+//! Reactions that a retry still owes. A config that the first try wrote does not change again, so
+//! without this the check or restart that failed after it would be skipped, and count as done.
+//!
+//! `jobs/<family>@<host>.owed` has a line `changed STATE` for each change that a state reacts to,
+//! and `answered STATE REACTION` once that reaction has succeeded. States go by digest, since a
+//! name may be secret. The file is pruned with the job records.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rsalt_sls::compile::{Requisite, RequisiteKind};
+use rsalt_tree::Digest;
+
+use super::entry::Entry;
+use super::task::{Step, Tasks};
+use crate::host::Host;
+use crate::registry::Mode;
+
+pub struct OwedReactions<'run> {
+    host: &'run Host,
+    tasks: &'run Tasks<'run>,
+    /// `None` if nothing is to be written.
+    path: Option<PathBuf>,
+    file: Option<File>,
+    /// The tasks whose changes some state reacts to.
+    triggers: HashSet<usize>,
+    /// The module and ID of each state that has several names.
+    shared_ids: HashSet<(&'run str, &'run str)>,
+    /// Each state that has changed, and the reactions that have succeeded since.
+    answered: HashMap<String, HashSet<String>>,
+}
+
+impl<'run> OwedReactions<'run> {
+    pub fn load(host: &'run Host, tasks: &'run Tasks<'run>, mode: Mode) -> Self {
+        let call = host.link().call();
+        let path = call.family.as_ref().map(|family| {
+            let id = Digest::of(call.id.as_bytes()).to_string();
+            call.state_dir.join(format!("jobs/{family}@{id:.12}.owed"))
+        });
+        let is_retry = call.family.as_ref() != Some(&call.jid);
+        let earlier = match path.as_ref().filter(|_| is_retry).map(fs::read_to_string) {
+            Some(Ok(text)) => text,
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
+                host.warn(format!(
+                    "Cannot read which reactions the last try left undone: {error}"
+                ));
+                String::new()
+            }
+            _ => String::new(),
+        };
+        let requisites = tasks.iter().flat_map(|task| &task.chunk.requisites);
+        let reactive = requisites.filter(|it| is_reaction(it) || is_listen(it));
+        let ids = tasks.iter().map(|it| (&*it.chunk.state, &*it.chunk.id));
+        let mut seen = HashSet::new();
+        let mut owed = Self {
+            host,
+            tasks,
+            path: path.filter(|_| mode == Mode::Real),
+            file: None,
+            triggers: reactive.map(|it| it.target).collect(),
+            shared_ids: ids.filter(|id| !seen.insert(*id)).collect(),
+            answered: HashMap::new(),
+        };
+        earlier.lines().for_each(|line| owed.take_in(line));
+        owed
+    }
+
+    /// Whether `trigger` has changed in this try or an earlier one, and `step` is yet to react.
+    pub fn is_due(&self, step: Step, trigger: usize) -> bool {
+        let is_unanswered = |answers: &HashSet<String>| !answers.contains(&self.reaction(step));
+        !self.answered.is_empty()
+            && (self.answered.get(&self.key(trigger))).is_some_and(is_unanswered)
+    }
+
+    /// Notes how a step ended. `has_failed` says the same of the tasks before it.
+    pub fn note(&mut self, step: Step, entry: &Entry, has_failed: impl Fn(usize) -> bool) {
+        if self.path.is_none() {
+            return;
+        }
+        let mut lines = Vec::new();
+        if entry.ran && !entry.failed() {
+            for requisite in &self.tasks[step.task()].chunk.requisites {
+                let was_heard = match step {
+                    Step::Listen(_) => is_listen(requisite),
+                    _ => is_reaction(requisite) && !has_failed(requisite.target),
+                };
+                if was_heard && self.is_due(step, requisite.target) {
+                    let trigger = self.key(requisite.target);
+                    lines.push(format!("answered {trigger} {}", self.reaction(step)));
+                }
+            }
+        }
+        if let Step::Run(task) = step
+            && entry.changed()
+            && self.triggers.contains(&task)
+        {
+            lines.push(format!("changed {}", self.key(task)));
+        }
+        if lines.is_empty() {
+            return;
+        }
+        lines.iter().for_each(|line| self.take_in(line));
+        if let Err(error) = self.append(&lines) {
+            self.path = None;
+            self.host.warn(format!(
+                "Cannot record which reactions are due, so a retry may skip some: {error}"
+            ));
+        }
+    }
+
+    fn take_in(&mut self, line: &str) {
+        match Vec::from_iter(line.split(' '))[..] {
+            ["changed", state] => drop(self.answered.insert(state.to_owned(), HashSet::new())),
+            ["answered", state, reaction] => {
+                if let Some(answers) = self.answered.get_mut(state) {
+                    answers.insert(reaction.to_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn append(&mut self, lines: &[String]) -> io::Result<()> {
+        let file = match (&mut self.file, &self.path) {
+            (Some(file), _) => file,
+            (none, Some(path)) => none.insert(open(path)?),
+            (None, None) => return Ok(()),
+        };
+        // The first line end closes what a full disk may have cut short.
+        file.write_all(format!("\n{}\n", lines.join("\n")).as_bytes())?;
+        file.sync_data()
+    }
+
+    /// The name is left out where it can be, since mending a command changes it.
+    fn key(&self, task: usize) -> String {
+        let chunk = self.tasks[task].chunk;
+        let mut text = format!("{}\n{}", chunk.state, chunk.id);
+        if self.shared_ids.contains(&(&*chunk.state, &*chunk.id)) {
+            text += &format!("\n{}", chunk.name);
+        }
+        format!("{:.32}", Digest::of(text.as_bytes()).to_string())
+    }
+
+    fn reaction(&self, step: Step) -> String {
+        match step {
+            Step::Listen(task) => format!("{}/listen", self.key(task)),
+            Step::Run(task) | Step::Rehearse(task) => self.key(task),
+        }
+    }
+}
+
+fn is_reaction(requisite: &Requisite) -> bool {
+    use RequisiteKind::{Onchanges, OnchangesAny, Watch, WatchAny};
+    matches!(requisite.kind, Onchanges | OnchangesAny | Watch | WatchAny)
+}
+
+fn is_listen(requisite: &Requisite) -> bool {
+    requisite.kind == RequisiteKind::Listen
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    let file = options.append(true).create(true).mode(0o600).open(path)?;
+    File::open(path.parent().unwrap_or(path))?.sync_all()?;
+    Ok(file)
+}
