@@ -31,10 +31,10 @@ const FAULTS: [Fault; 6] = [
     Fault::FillDisk,
     Fault::FillDiskAndKillController,
 ];
-const RUNTIMES: &str = "$(grep -ls salt-call /proc/[0-9]*/comm | cut -d/ -f3)";
+pub const RUNTIMES: &str = "$(grep -ls salt-call /proc/[0-9]*/comm | cut -d/ -f3)";
 const FILL: &str = "cat /dev/zero >/var/lib/rsalt/filler 2>/dev/null || true";
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 

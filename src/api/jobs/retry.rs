@@ -109,7 +109,7 @@ impl Server {
             let name = name.to_string();
             match settings::PACE.into_iter().find(|pace| *pace == name) {
                 Some(pace) => job = job.set(pace, value),
-                None if ours.get(&name).as_ref() == Some(&value) => {}
+                None if ours.get(&name).or_else(|| config.get(&name)).as_ref() == Some(&value) => {}
                 None => return Err(foreign(&name)),
             }
         }

@@ -140,6 +140,42 @@ fn what_format_1_stored_still_opens() {
 }
 
 #[test]
+fn a_family_that_format_1_stored_is_retried_where_it_left_off() {
+    let host = Host::busybox();
+    let mut site = Site::new(&[]);
+    for id in ["a", "b", "c"] {
+        site.add(id, &host, json!({}));
+    }
+    site.append("master", "keep_jobs_seconds: 0\n").write(
+        "salt/app.sls",
+        "work:\n  cmd.run:\n    - name: echo {{ grains.id }} {{ pillar.x }} >>/tmp/runs\n",
+    );
+    let store = crate::store::open(&site);
+    store.execute_batch(&text("format-1/family.sql")).unwrap();
+    // The try that mended `b` ran under a clock that had stepped back.
+    crate::store::age(&site, "third", 1);
+
+    let listed = runner(&site, &["jobs.list_jobs"]).ok().json();
+    let mut old: Value = serde_json::from_str(&text("format-1/family.json")).unwrap();
+    old["third"]["StartTime"] = listed["third"]["StartTime"].clone();
+    assert_eq!(listed, old);
+    let retry = run(&site, &["--retry-failed", "first", "pillar={x: z}"]);
+    assert_eq!(retry.0["fun_args"][1]["queue"], true);
+    assert_eq!(host.read("/tmp/runs"), "c z\n");
+
+    let new = Site::new(&[]);
+    runner(&new, &["jobs.list_jobs"]).ok();
+    let layout = |store: &rusqlite::Connection| -> String {
+        let sql = "SELECT group_concat(line, char(10)) FROM (
+            SELECT concat_ws(' ', it.name, it.tbl_name, info.name, info.type, info.dflt_value, link.\"table\") AS line
+            FROM sqlite_schema AS it LEFT JOIN pragma_table_info(it.name) AS info
+            LEFT JOIN pragma_foreign_key_list(it.name) AS link ORDER BY line)";
+        store.query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    assert_eq!(layout(&store), layout(&crate::store::open(&new)));
+}
+
+#[test]
 fn the_library_keeps_its_items() {
     fn is_shareable<T: Send + Sync + 'static>() {}
     is_shareable::<(Controller, ControllerBuilder, Job, Run, Canceller, Error)>();
