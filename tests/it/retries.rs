@@ -87,13 +87,13 @@ fn a_retry_gets_its_arguments_with_their_types() {
     let host = Host::busybox();
     let site = Site::new(&[&host]);
     let words = ["x={1: a, null: [1.0, '2']}", "**********", "y=**********"];
-    let first = site.rsalt(&[&["--out=raw", "--jid=1", "*", "test.arg"], &words[..]].concat());
+    let first = site.rsalt(&[&["--out=raw", "--jid=1", "*", "test.arg_repr"], &words[..]].concat());
     let again = site.rsalt(&["--out=raw", "--retry-failed=1", "--outcomes=ok"]);
     for shown in [first.ok().stdout, again.ok().stdout] {
         for part in [
             "None: [1.0, '2']",
             "{1: 'a'",
-            "['**********']",
+            "('**********',)",
             "'y': '**********'",
         ] {
             assert!(shown.contains(part), "no {part} in {shown}");
