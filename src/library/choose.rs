@@ -84,7 +84,7 @@ impl Controller {
         }
         // A group that the target names must exist, so the whole roster is looked at.
         let is_retried = HashSet::<_>::from_iter(undecided.iter().map(|host| host.id.clone()));
-        let mut all = self.hosts_in(job.inventory())?;
+        let mut all = self.hosts_in(job.inventory.as_ref())?;
         all.retain(|host| !is_retried.contains(&host.id));
         all.extend(undecided);
         let found = self.choose(&job.target, all, &|host| is_retried.contains(&host.id))?;
@@ -159,14 +159,7 @@ impl Controller {
 impl Job {
     pub(super) fn retry_of(&self) -> Option<&rsalt_wire::Jid> {
         match &self.entry {
-            Entry::New(provenance) => provenance.retry_of.as_ref(),
-            Entry::Collect(_) => None,
-        }
-    }
-
-    fn inventory(&self) -> Option<&Dict> {
-        match &self.entry {
-            Entry::New(provenance) => provenance.inventory.as_ref(),
+            Entry::New(provenance) => provenance.retry.as_ref().map(|retry| &retry.of),
             Entry::Collect(_) => None,
         }
     }

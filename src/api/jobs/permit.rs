@@ -1,7 +1,7 @@
 //! Whether a user may run a job on its hosts. All of this blocks.
 
-use std::slice;
 use std::collections::{HashMap, HashSet};
+use std::slice;
 
 use rsalt_value::Dict;
 
