@@ -123,6 +123,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("-w --wipe", "ssh_wipe", On, "Remove it afterwards"),
         flag("-W --rand-thin-dir", "rand_thin_dir", On, "Put it in a new folder, and remove that afterwards"),
         flag("-t --regen-thin --thin", "regen_thin", On, "Upload it even where it is in place"),
+        flag("--extra-filerefs", "extra_filerefs", One("URLS"), "salt:// files and folders that hosts may have beside their job's, parted by commas"),
         flag("--no-bridge", "bridge", Off, "Start no Python: refuse what has no native code"),
         flag("--pre-flight", "ssh_run_pre_flight", On, "Run the roster's ssh_pre_flight script even where it is in place"),
     ]),
@@ -170,7 +171,6 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
     ]),
     ("Accepted for salt-ssh's sake, with no effect", &[
         flag("--refresh --refresh-cache", "refresh_cache", On, "Each run reads grains afresh"),
-        flag("--extra-filerefs", "extra_filerefs", One("URLS"), "Hosts fetch what they refer to"),
         flag("--relenv", "relenv", On, "The runtime needs no Python"),
         flag("--python2-bin", "python2_bin", One("PATH"), "The runtime needs no Python"),
         flag("--python3-bin", "python3_bin", One("PATH"), "The runtime needs no Python"),

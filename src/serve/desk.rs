@@ -1,15 +1,17 @@
 //! One host's counter: what it is sent, and what it is answered.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rsalt_sls::Diagnostic;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict};
-use rsalt_wire::{Answer, PillarQuery, Place, Question, Reply, Request};
+use rsalt_wire::{Answer, Claims, PillarQuery, Place, Question, Reply, Request};
 
+use super::files::View;
 use super::push::Pushes;
+use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
 use super::{ServeError, Server, grains_cache, opts};
 use crate::model::{Host, Job};
@@ -17,6 +19,9 @@ use crate::model::{Host, Job};
 pub struct Desk {
     server: Arc<Server>,
     host: Host,
+    /// The function and its arguments. Unknown to a controller that only collects the job.
+    job: OnceLock<(String, Args)>,
+    scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
     warnings: Mutex<BTreeSet<String>>,
     pushes: Mutex<Pushes>,
@@ -32,6 +37,8 @@ impl Desk {
         Self {
             server,
             host,
+            job: OnceLock::new(),
+            scope: Mutex::default(),
             fetched: Mutex::default(),
             warnings: Mutex::default(),
             pushes: Mutex::default(),
@@ -61,6 +68,10 @@ impl Desk {
         if let Some(new) = reply.grains.take() {
             grains_cache::store(&self.server.config, &self.host, &new.grains, &new.deferred);
         }
+        // A compile that a lost link left running must not hold up the reply.
+        if let Some(scope) = self.scope.try_lock() {
+            scope.add_hints(&reply.value);
+        }
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
             grains_cache::store(&self.server.config, &self.host, grains, &[]);
         }
@@ -73,10 +84,11 @@ impl Desk {
         args: &Args,
         wipe: bool,
     ) -> Request {
+        self.job.get_or_init(|| (function.to_owned(), args.clone()));
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
             true => self
-                .off_thread(|desk| Ok(desk.server.files.view(&desk.host.id)?.digest))
+                .off_thread(|desk| Ok(desk.view()?.digest))
                 .await
                 .ok(),
             false => None,
@@ -104,7 +116,7 @@ impl Desk {
             path: self.host.set_path.clone(),
             umask: self.host.cmd_umask,
             manifest,
-            modules: python.modules.clone(),
+            modules: python.modules.for_hosts(),
             bundle: python.bundle.as_ref().map(|bundle| bundle.digest),
             wipe,
         }
@@ -118,7 +130,15 @@ impl Desk {
                     .await
                     .map(Response::Files);
             }
-            Question::Manifest => self.off_thread(Self::manifest).await?,
+            Question::Manifest => {
+                log::debug!("{}: asks for its manifest", self.host.id);
+                self.off_thread(|desk| Ok(manifest(&*desk.view()?))).await?
+            }
+            Question::WiderManifest(claims) => {
+                let _core = self.server.pillar.wait_for_a_core().await;
+                self.off_thread(|desk| Ok(manifest(&*desk.scope.lock().widen(desk.served(), claims)?)))
+                    .await?
+            }
             Question::Decrypt(armored) => {
                 self.off_thread(move |desk| desk.decrypt(&armored)).await?
             }
@@ -161,12 +181,16 @@ impl Desk {
         Ok(Response::Answer(answer))
     }
 
-    fn manifest(&self) -> Result<Answer, ServeError> {
-        let view = self.server.files.view(&self.host.id)?;
-        Ok(Answer::Manifest {
-            digest: view.digest,
-            manifest: view.manifest.clone(),
-        })
+    fn served(&self) -> Served<'_> {
+        Served {
+            server: &self.server,
+            host: &self.host,
+            job: self.job.get(),
+        }
+    }
+
+    fn view(&self) -> Result<Arc<View>, ServeError> {
+        self.scope.lock().view(self.served())
     }
 
     /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
@@ -186,7 +210,18 @@ impl Desk {
         let rendered = self
             .server
             .pillar
-            .render(&self.host, grains, deferred, query);
+            .render(&self.host, grains, deferred.clone(), query.clone());
+        if let Ok(Answer::Pillar(pillar)) = &rendered {
+            let claims = Claims {
+                grains: grains.clone(),
+                deferred,
+                answers: Vec::new(),
+            };
+            // If the tree cannot be read, the host hears why when it asks for the manifest.
+            if let Ok(Some(manifest)) = self.scope.lock().take_pillar(self.served(), &query, pillar, claims) {
+                return Answer::PillarAndManifest(pillar.clone(), manifest);
+            }
+        }
         rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
     }
 
@@ -202,12 +237,12 @@ impl Desk {
                 bundle.source().map_err(unreadable)?,
             )]));
         }
-        let view = self.server.files.view(&self.host.id)?;
+        let view = self.view()?;
         let source = |key| Some((key, view.sources.get(&key)?.clone()));
         let files: Option<Vec<_>> = BTreeSet::from_iter(keys).into_iter().map(source).collect();
         let files = files.ok_or_else(|| {
             ServeError::Refused(
-                "a file is not in this host's file_roots; it may have changed since the job began"
+                "a file is not among those of this host's job; it may have changed since the job began"
                     .to_owned(),
             )
         })?;
@@ -218,14 +253,9 @@ impl Desk {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Answer, ServeError> {
-        if !self
-            .server
-            .files
-            .view(&self.host.id)?
-            .holds_pgp_message(armored)
-        {
+        if !self.view()?.holds_pgp_message(armored) {
             let why =
-                "it decrypts only PGP messages that stand in a file of this host's file_roots";
+                "it decrypts only PGP messages that this host's job renders from the state tree";
             return Err(ServeError::Refused(why.to_owned()));
         }
         let plain = self.server.gpg.decrypt(armored);
@@ -246,5 +276,12 @@ impl Desk {
                 "an internal error on the controller".to_owned(),
             ))
         })
+    }
+}
+
+fn manifest(view: &View) -> Answer {
+    Answer::Manifest {
+        digest: view.digest,
+        manifest: view.manifest.clone(),
     }
 }

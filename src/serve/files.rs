@@ -1,15 +1,16 @@
-//! The state tree as each host may see it.
+//! The state tree less what is reserved for other hosts. [`scope`] narrows that to a job's files.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rsalt_sls::{CallError, Files};
 use rsalt_tree::{Content, Digest, Listing, Manifest, secrets};
 
 use super::access::{Access, Grants, Rules};
-use super::{FrozenFile, ServeError, Snapshot};
+use super::{FrozenFile, ServeError, Snapshot, scope};
 use crate::model::Config;
 
 /// Larger files are not searched for keys.
@@ -27,6 +28,8 @@ struct Tree {
     facts: HashMap<PathBuf, Facts>,
 }
 
+/// What matters only where hosts get the whole tree.
+#[derive(Default)]
 struct Facts {
     holds_private_key: bool,
     pgp_messages: Vec<Digest>,
@@ -78,10 +81,52 @@ impl FileServer {
 }
 
 impl View {
+    pub(super) fn new(manifest: Manifest, sources: HashMap<Digest, Source>, pgp_messages: HashSet<Digest>) -> Result<Self, ServeError> {
+        let frame = rsalt_wire::encode(&manifest).map_err(|error| {
+            ServeError::Config(format!("the state tree holds too many files to list: {error}; narrow file_roots, or set gitfs_saltenv_whitelist"))
+        })?;
+        Ok(Self {
+            digest: Digest::of(&frame),
+            manifest,
+            sources,
+            pgp_messages,
+        })
+    }
+
     pub fn holds_pgp_message(&self, armored: &str) -> bool {
         self.pgp_messages
             .contains(&secrets::pgp_fingerprint(armored))
     }
+}
+
+impl Files for View {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        Ok(self.manifest.environments.iter().map(|env| env.name.clone()).collect())
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        let env = self.manifest.environment(env);
+        Ok(env.iter().flat_map(|env| env.files.keys()).cloned().collect())
+    }
+
+    fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
+        Ok(self.manifest.environment(env).map(|env| env.dirs.clone()).unwrap_or_default())
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        let Some(entry) = self.manifest.entry(env, path) else {
+            return Ok(None);
+        };
+        let source = entry.content.key().and_then(|key| self.sources.get(&key));
+        let source = source.ok_or_else(|| CallError::failed(withheld(path)))?;
+        std::fs::read(&source.location)
+            .map(Some)
+            .map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
+    }
+}
+
+pub fn withheld(path: &str) -> String {
+    format!("salt://{path} is withheld from this host; see `file_access`")
 }
 
 impl Tree {
@@ -92,8 +137,10 @@ impl Tree {
             .flat_map(|(_, listing)| listing.files.values());
         // The branches of a repository share most of their files.
         let mut facts = HashMap::new();
+        let is_whole_tree = scope::is_whole_tree(config)?;
         for found in files {
-            (facts.entry(found.location.clone())).or_insert_with(|| Facts::of(found));
+            let of = || if is_whole_tree { Facts::of(found) } else { Facts::default() };
+            (facts.entry(found.location.clone())).or_insert_with(of);
         }
         Ok(Self {
             rules: Rules::of(config)?,
@@ -135,15 +182,7 @@ impl Tree {
                     Some(found.entry(Content::Hashed(found.digest)))
                 }));
         }
-        let frame = rsalt_wire::encode(&manifest).map_err(|error| {
-            ServeError::Config(format!("the state tree holds too many files to list: {error}; narrow file_roots, or set gitfs_saltenv_whitelist"))
-        })?;
-        Ok(View {
-            digest: Digest::of(&frame),
-            manifest,
-            sources,
-            pgp_messages,
-        })
+        View::new(manifest, sources, pgp_messages)
     }
 }
 

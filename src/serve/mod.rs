@@ -16,6 +16,7 @@ mod pillar;
 mod private_dir;
 mod push;
 mod records;
+pub mod scope;
 mod snapshot;
 mod transfer;
 
@@ -60,6 +61,8 @@ pub struct Server {
     pillar: pillar::PillarServer,
     gpg: Arc<gpg::Gpg>,
     mine: Arc<dyn Mine>,
+    /// Those of the state tree.
+    templates: rsalt_sls::TemplateCache,
 }
 
 impl Server {
@@ -73,6 +76,7 @@ impl Server {
             gpg,
             config,
             mine,
+            templates: rsalt_sls::TemplateCache::default(),
         }
     }
 }

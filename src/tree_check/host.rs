@@ -6,13 +6,13 @@ use rsalt_sls::top::Matches;
 use rsalt_sls::{Chunk, Context, Diagnostic, Files, Severity, TemplateCache, compile, pillar, top};
 use rsalt_value::{Dict, Value};
 
-use super::offline::{NO_HOST, Offline, Served};
+use super::offline::{NO_HOST, Offline};
 use super::{Report, Request, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
 use crate::serve::Snapshot;
 use crate::serve::bridge::SitePython;
-use crate::serve::files::FileServer;
+use crate::serve::files::{FileServer, View};
 use crate::serve::gpg::Gpg;
 use crate::serve::local_call::LocalCalls;
 use crate::serve::{grains_cache, opts};
@@ -61,9 +61,7 @@ impl<'a> Checker<'a> {
         let unread = sent.remove(UNKNOWN_GRAINS).and_then(|names| names.to_vec());
         let unread = Vec::from_iter(unread.iter().flatten().map(Value::to_string));
         sent.update(&self.request.grains);
-        let served = Arc::new(Served(
-            self.files.view(&host.id).map_err(Diagnostic::error)?,
-        ));
+        let served = self.files.view(&host.id).map_err(Diagnostic::error)?;
         let mut certain = Vec::new();
         let mut count = 0;
         for guesses in [false, true] {
@@ -128,7 +126,7 @@ impl<'a> Checker<'a> {
         &self,
         host: &Host,
         sent: &Dict,
-        served: &Arc<Served>,
+        served: &Arc<View>,
         offline: &Arc<Offline>,
     ) -> Context {
         let opts = opts::for_host(self.config, host);

@@ -138,9 +138,11 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
             report.add(Diagnostic::error(fault), None);
         }
     }
+    if crate::serve::scope::is_whole_tree(config).map_err(Diagnostic::error)? {
     for warning in private_keys(config, &snapshot)? {
         report.add(warning, None);
     }
+}
     Ok(report)
 }
 

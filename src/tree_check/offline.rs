@@ -1,20 +1,18 @@
 //! What templates get in place of a host.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_sls::bridge::{RENDERERS, salt_has};
 use rsalt_sls::pillar::{External, Query};
 use rsalt_sls::{
-    CallError, Context, Diagnostic, Diagnostics, Files, Functions, LogLevel, signatures,
+    CallError, Context, Diagnostic, Diagnostics, Functions, LogLevel, signatures,
 };
 use rsalt_value::{Args, Dict, List, Value};
 
 use super::Report;
 use crate::serve::bridge::SitePython;
-use crate::serve::files::View;
 use crate::serve::{Snapshot, git};
 
 /// The words by which an error is known to be a call that was stopped.
@@ -201,46 +199,4 @@ fn empty_answer(name: &str) -> Value {
     } else {
         "".into()
     }
-}
-
-/// `file_roots` as the host would be served it.
-pub struct Served(pub Arc<View>);
-
-impl Files for Served {
-    fn envs(&self) -> Result<Vec<String>, CallError> {
-        Ok(self
-            .0
-            .manifest
-            .environments
-            .iter()
-            .map(|env| env.name.clone())
-            .collect())
-    }
-
-    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
-        Ok(self
-            .0
-            .manifest
-            .environment(env)
-            .iter()
-            .flat_map(|env| env.files.keys())
-            .cloned()
-            .collect())
-    }
-
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
-        let Some(entry) = self.0.manifest.entry(env, path) else {
-            return Ok(None);
-        };
-        let source = entry.content.key().and_then(|key| self.0.sources.get(&key));
-        let source = source.ok_or_else(|| CallError::failed(withheld(path)))?;
-        let bytes = fs::read(&source.location);
-        bytes
-            .map(Some)
-            .map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
-    }
-}
-
-pub fn withheld(path: &str) -> String {
-    format!("salt://{path} is withheld from this host; see `file_access`")
 }

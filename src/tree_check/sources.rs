@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Source, render_template};
 use rsalt_value::{Value, dict};
 
-use super::offline::{Served, withheld};
+use crate::serve::files::{View, withheld};
 
-pub fn check(context: &Context, served: &Served, chunks: &[Chunk]) -> Diagnostics {
+pub fn check(context: &Context, served: &View, chunks: &[Chunk]) -> Diagnostics {
     let mut faults = Diagnostics::default();
     let accumulated = chunks
         .iter()
@@ -24,7 +24,7 @@ pub fn check(context: &Context, served: &Served, chunks: &[Chunk]) -> Diagnostic
         };
         let found = sources
             .iter()
-            .find_map(|(env, path)| Some((env, path, served.0.manifest.entry(env, path)?)));
+            .find_map(|(env, path)| Some((env, path, served.manifest.entry(env, path)?)));
         let Some((env, path, entry)) = found else {
             faults.report(|| {
                 let (env, path) = &sources[0];

@@ -8,11 +8,11 @@ use serde_json::json;
 use crate::outcome::{run, run_all};
 
 /// Plays the shim up to `salt-call`'s greeting.
-const GREET: &str =
+pub const GREET: &str =
     r#"mark=$(echo "$2" | grep -o 'rsalt[0-9a-f]\{16\}' | head -n 1); echo "$mark: rsalt-wire 1""#;
 
 /// Adds a user whose login shell is `script`.
-fn add_user(site: &mut Site, host: &Host, name: &str, script: &str) {
+pub fn add_user(site: &mut Site, host: &Host, name: &str, script: &str) {
     host.write(
         &format!("/usr/local/bin/{name}-shell"),
         format!("#!/bin/sh\n{script}\n"),

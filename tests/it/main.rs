@@ -11,6 +11,8 @@ mod drop_in;
 mod escalation;
 mod families;
 mod faults;
+mod file_cache;
+mod file_scope;
 mod files;
 mod fleet;
 mod host_facts;

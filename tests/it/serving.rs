@@ -20,7 +20,7 @@ fn two_entries(host: &Host) -> Site {
 }
 
 #[test]
-fn a_host_gets_only_the_files_that_are_open_to_it() {
+fn a_host_with_the_whole_tree_gets_only_the_files_that_are_open_to_it() {
     let host = Host::debian();
     let site = two_entries(&host);
     let key = format!(
@@ -29,7 +29,7 @@ fn a_host_gets_only_the_files_that_are_open_to_it() {
     );
     site.append(
         "master",
-        "file_ignore_glob: ['*.bak']\nfile_access: {db: 'db*', 'web.key': [web1]}\n",
+        "file_scope: all\nfile_ignore_glob: ['*.bak']\nfile_access: {db: 'db*', 'web.key': [web1]}\n",
     );
     for path in ["open", "old.bak", ".git/config", "db/secret"] {
         site.write(&format!("salt/{path}"), format!("text of {path}"));
@@ -77,7 +77,7 @@ fn a_changed_or_spoilt_file_is_fetched_again() {
             site.write("salt/motd", letter.repeat(size));
             assert_eq!(fetch(), letter.repeat(size));
         }
-        host.sh("for file in /var/lib/rsalt/files-1/*; do printf xyz >$file; done");
+        host.sh("for file in /var/lib/rsalt/files-2/*; do printf xyz 1<>$file; done");
         assert_eq!(fetch(), "b".repeat(size));
     }
 }
@@ -216,7 +216,7 @@ fn what_a_template_imports_is_fetched_before_the_first_state() {
     let sls = "
 look:
   cmd.run:
-    - name: grep -rh ^innermost /var/lib/rsalt/files-1
+    - name: grep -rh ^innermost /var/lib/rsalt/files-2
 /srv/out:
   file.managed: [source: salt://app/files/out.conf, template: jinja, makedirs: True]";
     site.write("salt/app/init.sls", sls)
@@ -227,7 +227,7 @@ look:
     site.rsalt(&["*", "state.apply", "app"]).ok();
     assert_eq!(host.read("/srv/out").trim(), "innermost");
     assert_eq!(
-        host.run("grep -r ^unused /var/lib/rsalt/files-1").stdout,
+        host.run("grep -r ^unused /var/lib/rsalt/files-2").stdout,
         ""
     );
 }

@@ -98,7 +98,7 @@ fn forgeable_grains_and_private_keys_are_warned_of() {
     site.write("salt/app.sls", "a: test.nop")
         .write("salt/keys/loose", key)
         .write("salt/keys/granted", key)
-        .append("master", "file_access: {keys/granted: db1}\n")
+        .append("master", "file_scope: all\nfile_access: {keys/granted: db1}\n")
         .write("pillar/p.sls", "a: 1")
         .write(
             "pillar/top.sls",

@@ -3,19 +3,23 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use rsalt_tree::{Lookup, LookupKind};
+
 use crate::{CallError, Diagnostic, Files, Source, pattern};
 
 /// The dotted names of the SLS files in an environment, sorted.
 pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError> {
     let paths = files.list(env)?;
-    let stems = paths.iter().filter_map(|path| {
-        path.strip_suffix("/init.sls")
-            .or_else(|| path.strip_suffix(".sls"))
-    });
-    let mut names: Vec<_> = stems.map(|stem| stem.replace('/', ".")).collect();
+    let mut names: Vec<_> = paths.iter().filter_map(|path| sls_name(path)).collect();
     names.sort_unstable();
     names.dedup();
     Ok(names)
+}
+
+/// The dotted name of a file, if it is an SLS file.
+pub fn sls_name(path: &str) -> Option<String> {
+    let stem = path.strip_suffix("/init.sls");
+    Some(stem.or_else(|| path.strip_suffix(".sls"))?.replace('/', "."))
 }
 
 pub(crate) fn is_pattern(text: &str) -> bool {
@@ -52,7 +56,7 @@ impl Tree {
     }
 }
 
-/// Finds SLS files by name, and lists each environment at most once.
+/// Finds SLS files by name.
 pub(crate) struct Catalog {
     pub tree: Tree,
     envs: Vec<String>,
@@ -98,6 +102,11 @@ impl Catalog {
 
     /// The SLS files that a name or a wildcard matches.
     pub fn matching(&mut self, env: &str, name: &str) -> Result<Vec<String>, Diagnostic> {
+        if self.tree.kind == TreeKind::States {
+            let lookup = Lookup::new(LookupKind::SlsNames, env, name);
+            self.tree.files.look_up(lookup).map_err(Diagnostic::error)?;
+            self.names.remove(env);
+        }
         let names = self.names(env)?;
         Ok(if is_pattern(name) {
             names
@@ -150,10 +159,8 @@ impl Catalog {
             ));
         }
         for other in self.envs().into_iter().filter(|other| other != env) {
-            if self
-                .matching(&other, sls)
-                .is_ok_and(|found| !found.is_empty())
-            {
+            let names = self.names(&other).unwrap_or_default();
+            if names.iter().any(|name| pattern::glob(sls, name)) {
                 return missing.hint(format!("`{sls}` is in the environment `{other}`"));
             }
         }

@@ -1,8 +1,10 @@
 //! What a template or a pure function may know of a host, and how it reaches the rest.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use log::Level as LogLevel;
+use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
 
 use crate::catalog::{Tree, TreeKind};
@@ -19,12 +21,41 @@ pub trait Files: Send + Sync {
 
     /// The content of a file, or `None` if there is no such file.
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError>;
+
+    /// The relative path of every folder in an environment.
+    fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
+        let files = self.list(env)?;
+        let ancestors = files
+            .iter()
+            .flat_map(|file| file.match_indices('/').map(|(end, _)| &file[..end]));
+        Ok(ancestors.map(str::to_owned).collect())
+    }
+
+    /// Makes sure that the listings hold the answer to this. A host's start with next to nothing.
+    fn look_up(&self, _lookup: Lookup) -> Result<(), CallError> {
+        Ok(())
+    }
+
+    /// Whether the `..` in this name may be followed.
+    fn may_climb(&self, _name: &str) -> bool {
+        true
+    }
 }
 
 /// The execution functions that need a host or a controller.
 pub trait Functions: Send + Sync {
     /// Calls `module.function`. The context is that of the calling template.
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError>;
+
+    /// Runs a pure function whose result depends on the machine, the clock or chance.
+    fn observe(
+        &self,
+        _name: &str,
+        args: Args,
+        run: &dyn Fn(Args) -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
+        run(args)
+    }
 
     /// Every name that [`Functions::call`] knows.
     fn names(&self) -> Vec<String>;

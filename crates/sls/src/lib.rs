@@ -23,7 +23,7 @@ pub mod signatures;
 mod source;
 pub mod top;
 
-pub use catalog::sls_names;
+pub use catalog::{sls_name, sls_names};
 pub use compile::{Chunk, High, Requisite, RequisiteKind};
 pub use context::{CallError, Context, Files, Functions, LogLevel, Nothing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};

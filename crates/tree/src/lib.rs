@@ -2,6 +2,8 @@
 //! their content. The controller sends it to hosts; `salt-call --local` makes its own.
 
 mod digest;
+pub mod imports;
+mod lookup;
 mod manifest;
 pub mod modules;
 mod roots;
@@ -9,6 +11,7 @@ mod scan;
 pub mod secrets;
 
 pub use digest::Digest;
+pub use lookup::{Lookup, LookupKind};
 pub use manifest::{Content, Entry, Environment, Manifest};
 pub use roots::{ANY_ENV, expand_roots};
 pub use scan::{Found, Listing, MAX_FILES, ScanError, Symlinks, scan, stamp};

@@ -5,13 +5,15 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, Lookup, LookupKind};
 
 /// Every file that one host may ask for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     /// In the order of `file_roots`.
     pub environments: Vec<Environment>,
+    /// The questions that it holds the answers to. `None` if it lists the whole tree.
+    pub answered: Option<BTreeSet<Lookup>>,
 }
 
 /// One `saltenv`. Paths are relative, with `/` between their parts.
@@ -40,7 +42,7 @@ pub enum Content {
     Hashed(Digest),
     /// A digest of the file's identity, size and times, for a tree that is read where it stands.
     Stamped(Digest),
-    /// A reserved file or a private key that the configuration does not grant to this host.
+    /// A file that this host may know the name of, and no more.
     Withheld,
 }
 
@@ -69,6 +71,18 @@ impl Manifest {
     pub fn environment(&self, name: &str) -> Option<&Environment> {
         let named = |name: &str| self.environments.iter().find(|env| env.name == name);
         named(name).or_else(|| named("__env__"))
+    }
+
+    /// Whether what it lists, or leaves out, is the true answer.
+    pub fn answers(&self, lookup: &Lookup) -> bool {
+        let Some(answered) = &self.answered else {
+            return true;
+        };
+        let Lookup { env, kind, path } = lookup;
+        let ends = path.match_indices('/').map(|(end, _)| end);
+        let mut folders = [0].into_iter().chain(ends.filter(|_| *kind != LookupKind::SlsNames));
+        answered.contains(lookup)
+            || folders.any(|end| answered.contains(&Lookup::new(LookupKind::Folder, env, &path[..end])))
     }
 
     pub fn entry(&self, env: &str, path: &str) -> Option<&Entry> {

@@ -18,6 +18,9 @@ pub const KINDS: [&str; 8] = [
     "utils",
 ];
 
+/// Hosts run no module of this kind.
+const CONTROLLER_KIND: &str = "pillar";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SiteModules(pub Vec<SiteModule>);
 
@@ -66,6 +69,11 @@ pub fn name_in_tree(path: &str) -> Option<&str> {
     (KINDS.contains(&kind) && is_source(name)).then_some(name)
 }
 
+/// Whether hosts run the module of a path such as `modules/ufw.py`.
+pub fn is_for_hosts(name: &str) -> bool {
+    name.split('/').next() != Some(CONTROLLER_KIND)
+}
+
 /// Compiled files would be stale, or those of another Python.
 fn is_source(path: &str) -> bool {
     !path.ends_with(".pyc")
@@ -94,6 +102,12 @@ impl SiteModules {
             }
         }
         Self(modules)
+    }
+
+    #[must_use]
+    pub fn for_hosts(&self) -> Self {
+        let modules = self.0.iter().filter(|module| module.kind != CONTROLLER_KIND);
+        Self(modules.cloned().collect())
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &SiteModule> {
@@ -159,7 +173,7 @@ impl SiteModule {
         module
     }
 
-    fn is_used_by(&self, text: &str) -> bool {
+    pub fn is_used_by(&self, text: &str) -> bool {
         let dunder = match self.kind.as_str() {
             "modules" => "__salt__",
             "states" => "__states__",

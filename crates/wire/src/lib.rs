@@ -5,10 +5,12 @@
 //! Both ends come from one build, so the messages need no compatibility between versions;
 //! what a host stores has a version of its own.
 
+mod claims;
 mod frame;
 mod jid;
 mod message;
 
+pub use claims::{CallId, Claims, HostAnswer};
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;

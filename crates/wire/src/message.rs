@@ -7,7 +7,7 @@ use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Jid;
+use crate::{Claims, Jid};
 
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
@@ -157,6 +157,8 @@ pub struct StateLabel {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Question {
     Manifest,
+    /// The manifest of all that the job compiles to, now that the host knows more.
+    WiderManifest(Claims),
     /// The content of files in the manifest, by key.
     Files(Vec<Digest>),
     Pillar {
@@ -166,7 +168,7 @@ pub enum Question {
         deferred: Vec<String>,
         query: PillarQuery,
     },
-    /// A PGP message that stands in a file of this host's manifest.
+    /// A PGP message that the job's files decrypt.
     Decrypt(String),
     Mine(MineQuery),
     /// A piece of a file for `cp.push`. Pieces come in order.
@@ -203,6 +205,8 @@ pub enum Answer {
         manifest: Manifest,
     },
     Pillar(Dict),
+    /// A pillar, and the digest of the manifest that the job compiles to with it.
+    PillarAndManifest(Dict, Digest),
     /// The pillar failed to render, with one message for each fault.
     PillarErrors(Vec<String>),
     /// The pillar reads these deferred grains: ask again with them.

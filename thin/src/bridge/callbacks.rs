@@ -19,6 +19,9 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
         "call" => {
             let mut call = named(&Dict::from_value(arg(2))?);
             call.positional = arg(1).to_vec().unwrap_or_default();
+            if let Some(listing) = known_listing(host, &text(0), &call)? {
+                return Ok(listing);
+            }
             registry::guarded(|| as_module().call_native(&text(0), call))?.value
         }
         "state" => {
@@ -42,15 +45,31 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
             })
         }
         "fetch" => {
-            let (manifest, env, path) = (host.link().manifest()?, text(0), text(1));
-            let found = host
-                .link()
-                .fetch(&env, &path)?
-                .zip(manifest.entry(&env, &path));
+            let (env, path) = (text(0), text(1));
+            let (file, manifest) = (host.link().fetch(&env, &path)?, host.link().manifest()?);
+            let found = file.zip(manifest.entry(&env, &path));
             Value::from(found.map(|(file, entry)| {
                 dict! {"path" => file.display().to_string(), "mode" => entry.mode, "size" => entry.size}
             }))
         }
         _ => bail!("salt-call has no answer to '{question}'"),
     })
+}
+
+/// Salt's states list the whole tree to find one source. As under salt-ssh, they see the job's files.
+fn known_listing(host: &Host, function: &str, args: &Args) -> Result<Option<Value>> {
+    let Some(kind @ ("" | "_dirs" | "_symlinks")) = function.strip_prefix("cp.list_master") else {
+        return Ok(None);
+    };
+    let text = |place, name| args.get(place, name).and_then(Value::as_str);
+    let (manifest, none) = (host.link().manifest()?, rsalt_tree::Environment::default());
+    let env = manifest.environment(text(0, "saltenv").unwrap_or(host.saltenv()));
+    let env = env.unwrap_or(&none);
+    let prefix = text(1, "prefix").unwrap_or_default().trim_matches('/');
+    let fits = |path: &&String| path.starts_with(prefix);
+    Ok(Some(match kind {
+        "" => env.files.keys().filter(fits).collect(),
+        "_dirs" => env.dirs.iter().filter(fits).collect(),
+        _ => Dict::from_iter(env.symlinks.iter().filter(|(path, _)| fits(path))).into(),
+    }))
 }

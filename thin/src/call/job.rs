@@ -77,7 +77,9 @@ impl Job {
             positional: request.positional,
             named: request.named.into_iter().collect(),
         };
+        self.peer.cache().remove_unscoped();
         let mut reply = execute(link.clone(), &request.function, args);
+        link.trim_cache();
         reply.warnings = link.take_warnings();
         match rsalt_wire::encode(&FromHost::Reply(reply.clone())) {
             Ok(_) => reply,

@@ -77,6 +77,7 @@ impl Local {
             };
             let manifest = Arc::new(Manifest {
                 environments: listings.iter().map(environment).collect(),
+                answered: None,
             });
             Ok(Tree { listings, manifest })
         };

@@ -2,9 +2,9 @@
 
 mod by_hand;
 mod cache;
+mod claims;
 mod for_controller;
 mod front;
-mod imports;
 mod job;
 mod local;
 mod peer;

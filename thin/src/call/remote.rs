@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_tree::{Content, Digest, Entry, Manifest, modules};
+use rsalt_tree::{Content, Digest, Entry, Lookup, LookupKind, Manifest, imports, modules};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{Answer, MineQuery, PillarQuery, Progress, Question};
+use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
 
-use super::imports;
+use super::claims::ClaimLog;
 use super::peer::Peer;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, StateLock};
@@ -29,12 +29,18 @@ const PUSH_PIECE: u64 = 1 << 20;
 /// Files by their environment and path.
 type Wanted<'a> = BTreeMap<(&'a str, &'a str), &'a Entry>;
 
+enum KnownManifest {
+    /// Not read yet. The controller may have told its digest.
+    Expected(Option<Digest>),
+    Read(Digest, Arc<Manifest>),
+}
+
 pub struct Remote {
     call: Call,
     job: JobInfo,
     peer: Arc<Peer>,
-    expected_manifest: Option<Digest>,
-    manifest: Mutex<Option<Arc<Manifest>>>,
+    manifest: Mutex<KnownManifest>,
+    claims: ClaimLog,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -45,13 +51,13 @@ impl Remote {
         peer: Arc<Peer>,
         expected_manifest: Option<Digest>,
     ) -> Self {
-        let (manifest, warnings) = Default::default();
+        let (claims, warnings) = Default::default();
         Self {
             call,
             job,
             peer,
-            expected_manifest,
-            manifest,
+            manifest: Mutex::new(KnownManifest::Expected(expected_manifest)),
+            claims,
             warnings,
         }
     }
@@ -60,11 +66,37 @@ impl Remote {
         std::mem::take(&mut self.warnings.lock())
     }
 
+    /// Bounds the cache, once the job is over.
+    pub fn trim_cache(&self) {
+        if let KnownManifest::Read(digest, manifest) = &*self.manifest.lock() {
+            self.peer.cache().trim(*digest, manifest);
+        }
+    }
+
+    fn ask_manifest(&self, known: &mut KnownManifest, question: Question) -> Result<Arc<Manifest>, LinkError> {
+        let Answer::Manifest { digest, manifest } = self.peer.ask(question)? else {
+            return Err(wrong_answer());
+        };
+        // A manifest that is not kept only costs the next run a round trip.
+        let _ = self.peer.cache().store_manifest(digest, &manifest);
+        let manifest = Arc::new(manifest);
+        *known = KnownManifest::Read(digest, Arc::clone(&manifest));
+        Ok(manifest)
+    }
+
+    /// Has the controller compile the job with all that the host has learnt by now.
+    fn widen(&self) -> Result<Arc<Manifest>, LinkError> {
+        let question = Question::WiderManifest(self.claims.so_far());
+        self.ask_manifest(&mut self.manifest.lock(), question)
+    }
+
     fn download<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<(), LinkError> {
         let missing = entries.filter(|entry| self.peer.cache().find(entry).is_none());
-        let keys = BTreeSet::from_iter(missing.filter_map(|entry| entry.content.key()));
-        if !keys.is_empty() {
-            self.peer.ask(Question::Files(keys.into_iter().collect()))?;
+        let sizes = missing.filter_map(|entry| Some((entry.content.key()?, entry.size)));
+        let sizes = BTreeMap::from_iter(sizes);
+        if !sizes.is_empty() {
+            self.peer.cache().make_room(sizes.values().sum(), &*self.manifest()?);
+            self.peer.ask(Question::Files(sizes.into_keys().collect()))?;
         }
         Ok(())
     }
@@ -99,30 +131,42 @@ impl Link for Remote {
 
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
         let mut known = self.manifest.lock();
-        if let Some(manifest) = &*known {
-            return Ok(Arc::clone(manifest));
-        }
-        let cache = self.peer.cache();
-        let manifest = match self
-            .expected_manifest
-            .and_then(|digest| cache.manifest(digest))
-        {
-            Some(cached) => cached,
-            None => {
-                let Answer::Manifest { digest, manifest } = self.peer.ask(Question::Manifest)?
-                else {
-                    return Err(wrong_answer());
-                };
-                // A manifest that is not kept only costs the next run a round trip.
-                let _ = cache.store_manifest(digest, &manifest);
-                manifest
-            }
+        let expected = match &*known {
+            KnownManifest::Read(_, manifest) => return Ok(Arc::clone(manifest)),
+            KnownManifest::Expected(digest) => *digest,
         };
-        Ok(Arc::clone(known.insert(Arc::new(manifest))))
+        let cached = expected.and_then(|digest| Some((digest, self.peer.cache().manifest(digest)?)));
+        let Some((digest, manifest)) = cached else {
+            return self.ask_manifest(&mut known, Question::Manifest);
+        };
+        let manifest = Arc::new(manifest);
+        *known = KnownManifest::Read(digest, Arc::clone(&manifest));
+        Ok(manifest)
+    }
+
+    fn look_up(&self, lookup: &Lookup) -> Result<Arc<Manifest>, LinkError> {
+        let mut manifest = self.manifest()?;
+        // No tree has a path that leaves it.
+        let is_outside = lookup.path.starts_with("../");
+        if !is_outside && !manifest.answers(lookup) {
+            manifest = self.widen()?;
+            if !manifest.answers(lookup) {
+                return Err(LinkError::failed(format_args!(
+                    "the controller refuses {lookup}: a host gets only the files that its job \
+                     compiles to. Name it with --extra-filerefs, or set `file_scope: all` in the \
+                     master config"
+                )));
+            }
+        }
+        Ok(manifest)
+    }
+
+    fn note_answer(&self, call: CallId, result: Result<&Value, String>) {
+        self.claims.note_answer(call, result);
     }
 
     fn fetch(&self, env: &str, path: &str) -> Result<Option<PathBuf>, LinkError> {
-        let manifest = self.manifest()?;
+        let manifest = self.look_up(&Lookup::new(LookupKind::File, env, path))?;
         let Some(entry) = manifest.entry(env, path) else {
             return Ok(None);
         };
@@ -153,19 +197,21 @@ impl Link for Remote {
         });
         self.download([entry].into_iter().chain(ahead))?;
         let fetched = self.peer.cache().find(entry);
-        let changed = || {
-            LinkError::failed(format_args!(
-                "salt://{path} changed or became unreadable on the controller during the run"
-            ))
-        };
-        fetched.ok_or_else(changed).map(Some)
+        fetched.ok_or_else(|| changed(path)).map(Some)
     }
 
     fn prefetch(&self, sources: &[(String, String)]) -> Result<(), LinkError> {
         if sources.is_empty() {
             return Ok(());
         }
-        let manifest = self.manifest()?;
+        let mut manifest = self.manifest()?;
+        let is_known = |(env, path): &(String, String)| {
+            let kinds = [LookupKind::File, LookupKind::Folder, LookupKind::PassedOver];
+            kinds.iter().any(|kind| manifest.answers(&Lookup::new(*kind, env, path)))
+        };
+        if !sources.iter().all(is_known) {
+            manifest = self.widen()?;
+        }
         let mut wanted = Wanted::new();
         for (name, path) in BTreeSet::from_iter(sources) {
             if let Some(env) = manifest.environment(name) {
@@ -177,6 +223,10 @@ impl Link for Remote {
         let mut seen = BTreeSet::new();
         while !wanted.is_empty() {
             self.download(wanted.values().copied())?;
+            let is_lost = |entry: &Entry| entry.content.key().is_some() && self.peer.cache().find(entry).is_none();
+            if let Some(((_, path), _)) = wanted.iter().find(|(_, entry)| is_lost(entry)) {
+                return Err(changed(path));
+            }
             seen.extend(wanted.keys().copied());
             wanted = self.imported_by(&wanted, &manifest);
             wanted.retain(|file, _| !seen.contains(file));
@@ -212,6 +262,7 @@ impl Link for Remote {
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
+        self.claims.note_grains(grains);
         loop {
             let deferred = grains.deferred_names();
             let question = Question::Pillar {
@@ -221,6 +272,13 @@ impl Link for Remote {
             };
             match self.peer.ask(question)? {
                 Answer::Pillar(pillar) => return Ok(pillar),
+                Answer::PillarAndManifest(pillar, digest) => {
+                    let mut known = self.manifest.lock();
+                    if !matches!(*known, KnownManifest::Read(read, _) if read == digest) {
+                        *known = KnownManifest::Expected(Some(digest));
+                    }
+                    return Ok(pillar);
+                }
                 Answer::PillarErrors(errors) => return Err(LinkError::Pillar(errors)),
                 Answer::NeedGrains(names) if names.iter().any(|name| deferred.contains(name)) => {
                     for name in names {
@@ -233,7 +291,9 @@ impl Link for Remote {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError> {
-        self.ask_value(Question::Decrypt(armored.to_owned()))
+        let ask = || self.ask_value(Question::Decrypt(armored.to_owned()));
+        // The controller's compile may not have come as far as this message.
+        ask().or_else(|_| self.widen().and_then(|_| ask()))
     }
 
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
@@ -281,6 +341,12 @@ impl Link for Remote {
 
 fn is_template(path: &str, entry: &Entry) -> bool {
     entry.size <= MAX_TEMPLATE_SIZE && TEMPLATE_ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
+fn changed(path: &str) -> LinkError {
+    LinkError::failed(format_args!(
+        "salt://{path} changed or became unreadable on the controller during the run"
+    ))
 }
 
 fn wrong_answer() -> LinkError {

@@ -36,7 +36,7 @@ pub fn run(
     let mut tasks = Tasks::new(chunks, find_state);
     let steps = tasks.steps(only);
     bridged::prepare(host, &mut tasks, &steps)?;
-    prefetch::prefetch(host, &tasks, &steps);
+    prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
     let report = schedule::run(host, &tasks, &steps, mode);
     if tasks.iter().any(|task| task.need.is_some()) {
         crate::bridge::state::forget_accumulated(host);

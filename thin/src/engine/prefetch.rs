@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use rsalt_tree::Lookup;
 use rsalt_value::Value;
 
 use super::task::{Step, Task, Tasks};
@@ -12,7 +13,7 @@ use crate::registry::{Given, guarded};
 /// How deep a source can sit in an argument: `sources` is a list of dictionaries.
 const DEPTH: usize = 2;
 
-pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) {
+pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String> {
     let mut sources = BTreeSet::new();
     for step in steps {
         let task = &tasks[step.task()];
@@ -27,17 +28,16 @@ pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) {
         for url in urls.iter().filter(|url| is_wanted(&host, tasks, task, url)) {
             // The name of a script may go on with its arguments.
             let first_word = url.split(' ').next().unwrap_or(url);
-            sources.extend([url.as_str(), first_word].map(|url| locate(url, host.saltenv())));
+            let files = [url.as_str(), first_word].map(|url| Lookup::of_address(url, host.saltenv()));
+            sources.extend(files.into_iter().flatten().map(|file| (file.env, file.path)));
         }
     }
-    // Each state still asks for its own files, and reports what is wrong with them.
-    if !sources.is_empty()
-        && let Err(error) = host.link().prefetch(&Vec::from_iter(sources))
-    {
-        host.warn(format!(
-            "Some files could not be fetched before the run: {error}"
-        ));
+    if sources.is_empty() {
+        return Ok(());
     }
+    // A source that does not exist, or is refused, fails only its own state.
+    let fetched = host.link().prefetch(&Vec::from_iter(sources));
+    fetched.map_err(|error| format!("No state ran, since a file could not be fetched: {error}"))
 }
 
 fn collect(value: &Value, depth: usize, urls: &mut Vec<String>) {
@@ -73,15 +73,4 @@ fn is_wanted(host: &Host, tasks: &Tasks, task: &Task, url: &str) -> bool {
         ))
     };
     guarded(ask).unwrap_or(true)
-}
-
-/// The environment and path of an address.
-fn locate(url: &str, saltenv: &str) -> (String, String) {
-    let address = url
-        .trim_start_matches("salt://")
-        .trim_start_matches(['|', '/']);
-    let (path, saltenv) = address
-        .split_once("?saltenv=")
-        .unwrap_or((address, saltenv));
-    (saltenv.to_owned(), path.to_owned())
 }

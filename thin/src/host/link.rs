@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rsalt_tree::modules::SiteModules;
-use rsalt_tree::{Digest, Manifest};
+use rsalt_tree::{Digest, Lookup, Manifest};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{Jid, MineQuery, PillarQuery, Progress};
+use rsalt_wire::{CallId, Jid, MineQuery, PillarQuery, Progress};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LinkError {
@@ -81,8 +81,16 @@ pub trait Link: Send + Sync {
         Ok(dir.clone())
     }
 
-    /// Every `salt://` file, folder and link, by environment.
+    /// The `salt://` files, folders and links that the host has been told of so far.
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError>;
+
+    /// A manifest that holds the answer, unless the controller refuses it.
+    fn look_up(&self, _lookup: &Lookup) -> Result<Arc<Manifest>, LinkError> {
+        self.manifest()
+    }
+
+    /// Notes what a template's call gave, by which the controller may learn of more files.
+    fn note_answer(&self, _call: CallId, _result: Result<&Value, String>) {}
 
     /// A local file, not to be changed, with the content of `salt://path`; `None` if there is no
     /// such file.

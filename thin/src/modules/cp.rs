@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use rsalt_sls::pattern;
+use rsalt_tree::{Lookup, LookupKind};
 
 use super::file::args::OptionalText;
 use super::file::source::{Origin, Place};
@@ -200,8 +201,8 @@ fn fetch_folder(host: &Host, url: &str) -> Result<Vec<(String, PathBuf)>> {
     let Place::Tree { env, path } = Origin::new(host, url)?.place else {
         return Err(Error::invalid(format!("'{url}' is not a salt:// folder")));
     };
+    let manifest = host.link().look_up(&Lookup::new(LookupKind::Folder, &env, &path))?;
     host.link().prefetch(&[(env.clone(), path.clone())])?;
-    let manifest = host.link().manifest()?;
     let parent_length = path.rfind('/').map_or(0, |slash| slash + 1);
     let mut files = Vec::new();
     for (name, _) in manifest
@@ -272,13 +273,14 @@ pub fn list_master_symlinks(
     #[arg(flatten)] saltenv: Saltenv,
     #[arg(default = "")] prefix: String,
 ) -> Result<Dict> {
-    let manifest = host.link().manifest()?;
+    let (host, prefix) = (saltenv.of(host), prefix.trim_matches('/'));
+    let manifest = host.link().look_up(&Lookup::new(LookupKind::Links, host.saltenv(), prefix))?;
     let links = manifest
-        .environment(saltenv.of(host).saltenv())
+        .environment(host.saltenv())
         .into_iter()
         .flat_map(|env| &env.symlinks);
     Ok(links
-        .filter(|(path, _)| path.starts_with(prefix.trim_matches('/')))
+        .filter(|(path, _)| path.starts_with(prefix))
         .collect())
 }
 

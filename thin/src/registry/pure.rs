@@ -1,11 +1,13 @@
 //! The meeting with `rsalt_sls`: its pure functions are called as ours are, and its templates
 //! call ours.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, TemplateCache, functions, pillar};
+use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::PillarQuery;
+use rsalt_wire::{CallId, PillarQuery};
 
 use crate::bridge;
 use crate::error::{Error, ErrorKind, Explain, Result};
@@ -52,6 +54,17 @@ impl Host {
         Ok(self.context_with(self.pillar()?))
     }
 
+    /// Runs a template's call, and notes its result for the controller.
+    fn noting(
+        &self,
+        call: CallId,
+        run: impl FnOnce() -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
+        let result = run();
+        self.link().note_answer(call, result.as_ref().map_err(CallError::to_string));
+        result
+    }
+
     fn context_with(&self, pillar: Dict) -> Context {
         let host = Arc::new(self.clone().with_shell_by_default(true));
         Context {
@@ -96,17 +109,36 @@ impl Files for Host {
         let content = file.map(std::fs::read).transpose();
         Ok(content.explain(|| format!("Cannot read salt://{path}"))?)
     }
+
+    fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
+        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        let folders = manifest.environment(env).map(|env| env.dirs.clone());
+        Ok(folders.unwrap_or_default())
+    }
+
+    fn look_up(&self, lookup: Lookup) -> Result<(), CallError> {
+        self.link().look_up(&lookup).map(drop).map_err(CallError::failed)
+    }
 }
 
 impl Functions for Host {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         let host = self.clone().with_saltenv(Some(&context.saltenv));
-        host.with_whole_output(true)
-            .call(name, args)
-            .map_err(|error: Error| match error.kind {
+        self.noting(CallId::new(name, &args), || {
+            host.with_whole_output(true).call(name, args).map_err(|error: Error| match error.kind {
                 ErrorKind::Unknown if !super::exists(name) => CallError::Unknown(name.to_owned()),
                 _ => error.into(),
             })
+        })
+    }
+
+    fn observe(
+        &self,
+        name: &str,
+        args: Args,
+        run: &dyn Fn(Args) -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
+        self.noting(CallId::new(name, &args), || run(args))
     }
 
     fn names(&self) -> Vec<String> {
@@ -117,7 +149,9 @@ impl Functions for Host {
         let family = name.split('.').next().unwrap_or(name);
         let tools = TOOLS.iter().find(|row| row.0 == family).map(|row| row.1);
         let has_tool = tools.is_none_or(|tools| tools.iter().any(|it| self.which(it).is_some()));
-        (has_tool || self.replaces(name)) && self.has_function(name)
+        let has = (has_tool || self.replaces(name)) && self.has_function(name);
+        self.link().note_answer(CallId::has(name), Ok(&has.into()));
+        has
     }
 
     fn replaces(&self, name: &str) -> bool {
@@ -135,9 +169,11 @@ impl Functions for Host {
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
         let name = request.get_str("name").unwrap_or_default();
         let host = self.clone().with_saltenv(Some(&context.saltenv));
-        bridge::perform(&host, task, request).map_err(|error| match error.kind {
-            ErrorKind::Unknown => CallError::Unknown(name),
-            _ => error.into(),
+        self.noting(CallId::bridge(task, &request), || {
+            bridge::perform(&host, task, request).map_err(|error| match error.kind {
+                ErrorKind::Unknown => CallError::Unknown(name),
+                _ => error.into(),
+            })
         })
     }
 

@@ -195,7 +195,9 @@ impl Walk<'_> {
                 "The include {include} {within} is not an SLS name"
             )));
         };
-        let name = absolute(name, &origin.sls, source.is_init()).ok_or_else(|| {
+        let may_climb = !name.starts_with("..") || self.context.files.may_climb(name);
+        let whole = absolute(name, &origin.sls, source.is_init()).filter(|_| may_climb);
+        let name = whole.ok_or_else(|| {
             Diagnostic::error(format!(
                 "Attempted relative include of '{name}' {within} goes beyond top level package"
             ))

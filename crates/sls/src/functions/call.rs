@@ -42,12 +42,34 @@ impl Function {
                 self.name, self.signature
             )));
         }
-        (self.run)(&Call {
-            function: self,
-            context,
-            args,
-        })
-        .map_err(CallError::failed)
+        let run = |args| {
+            let call = Call {
+                function: self,
+                context,
+                args,
+            };
+            (self.run)(&call).map_err(CallError::failed)
+        };
+        if self.is_observation(&args) {
+            return context.functions.observe(self.name, args, &run);
+        }
+        run(args)
+    }
+
+    /// Whether the result depends on the machine, the clock or chance. The controller compiles a
+    /// host's states too, and must not answer these from its own disk.
+    #[rustfmt::skip]
+    fn is_observation(&self, args: &Args) -> bool {
+        match self.name {
+            "which" | "is_empty" | "is_text_file" | "is_bin_file" | "list_files" | "file_hashsum"
+            | "hashutil.digest_file" | "hashutil.base64_encodefile"
+            | "strftime" | "date_format" | "gen_mac" | "random_str" | "random_sample" | "random_shuffle"
+            | "random.rand_int" | "random.sample" | "random.shuffle" | "random.get_str" => true,
+            "slsutil.renderer" => args.get(0, "path").is_some_and(|path| {
+                path.is_truthy() && !path.as_str().is_some_and(|path| path.starts_with("salt://"))
+            }),
+            _ => false,
+        }
     }
 
     fn parameters(&self) -> impl Iterator<Item = Parameter> {

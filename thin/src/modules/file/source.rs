@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
+use rsalt_tree::{Lookup, LookupKind};
+
 use super::args::{OptionalText, expand_home};
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, Mode, Perms, path};
@@ -174,7 +176,10 @@ impl Origin {
 
     pub fn exists(&self, host: &Host) -> Result<bool> {
         Ok(match &self.place {
-            Place::Tree { env, path } => host.link().manifest()?.entry(env, path).is_some(),
+            Place::Tree { env, path } => {
+                let lookup = Lookup::new(LookupKind::File, env, path);
+                host.link().look_up(&lookup)?.entry(env, path).is_some()
+            }
             Place::Local(path) => path.exists(),
             Place::Web => self.request(None).exists(),
         })
@@ -193,7 +198,7 @@ impl Origin {
         Ok(match &self.place {
             Place::Tree { env, path } => host
                 .link()
-                .manifest()?
+                .look_up(&Lookup::new(LookupKind::File, env, path))?
                 .entry(env, path)
                 .map(|file| Mode::new(file.mode)),
             Place::Local(path) => fs::stat(path)?.as_ref().map(Mode::of),

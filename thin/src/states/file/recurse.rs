@@ -102,16 +102,20 @@ impl Selection {
     }
 
     pub fn list(&self, root: &Path, host: &Host) -> Result<Listing> {
-        let manifest = host.link().manifest()?;
         let (mut listing, mut found) = (Listing(BTreeMap::new()), false);
         for source in &self.source {
             let Place::Tree { env, path: folder } = Origin::new(host, source)?.place else {
                 bail!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)");
             };
+            if found && !self.merge {
+                continue;
+            }
+            let lookup = rsalt_tree::Lookup::new(rsalt_tree::LookupKind::Folder, &env, &folder);
+            let manifest = host.link().look_up(&lookup)?;
             let tree = manifest
                 .environment(&env)
                 .filter(|tree| folder.is_empty() || tree.dirs.contains(&folder));
-            let Some(tree) = tree.filter(|_| self.merge || !found) else {
+            let Some(tree) = tree else {
                 continue;
             };
             found = true;

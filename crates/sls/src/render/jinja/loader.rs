@@ -107,6 +107,9 @@ impl Loader for Shared {
             vec![String::new()]
         };
         name.clone_into(&mut loader.missing.lock());
+        if !loader.tree.files.may_climb(name) {
+            return Ok(None);
+        }
         for base in bases {
             let Some(path) = normalize(&format!("{base}/{name}")) else {
                 continue;

@@ -1,42 +1,72 @@
 //! The host's copies of `salt://` files and manifests, each named by its digest.
 
-use std::collections::HashSet;
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+mod trim;
 
-use rsalt_tree::{Content, Digest, Entry, Manifest};
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use rsalt_tree::{Digest, Entry, Manifest};
 use tempfile::NamedTempFile;
 
 use crate::host::state_dir;
 
 /// The number in the name is the format's version.
-const FOLDER: &str = "files-1";
-/// How long a file stays after it was fetched, once the tree no longer has it.
-const KEEP_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Smaller files are hashed before each use. Larger ones are synced, so a crash cannot spoil them.
-const SYNC_FROM: u64 = 1 << 20;
+const FOLDER: &str = "files-2";
+/// The first format holds files that no job of the host used, so it is removed, not read.
+const UNSCOPED_FOLDER: &str = "files-1";
+const PART_PREFIX: &str = "part-";
+/// A file's time tells when it was last used, to within this.
+const TOUCH_AFTER: Duration = Duration::from_secs(3600);
 
 pub struct FileCache {
     state_dir: PathBuf,
+    /// The files that this job has hashed, and what they were like then.
+    checked: Mutex<HashMap<Digest, Stamp>>,
+    has_grown: AtomicBool,
+}
+
+/// Differs once a file is written or replaced.
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp(file: &Metadata) -> Stamp {
+    (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
 }
 
 impl FileCache {
     pub fn new(state_dir: &Path) -> Self {
         Self {
             state_dir: state_dir.to_owned(),
+            checked: Mutex::default(),
+            has_grown: AtomicBool::new(false),
         }
     }
 
-    /// The cached file, if it is there and sound.
+    /// The cached file, if it is there and has its digest. So a crash cannot spoil a copy unseen,
+    /// and none is synced.
     pub fn find(&self, entry: &Entry) -> Option<PathBuf> {
-        let path = self.path(entry.content.key()?)?;
-        let is_sound = match entry.content {
-            Content::Hashed(digest) => Digest::of(&fs::read(&path).ok()?) == digest,
-            _ => fs::metadata(&path).ok()?.len() == entry.size,
-        };
-        is_sound.then_some(path)
+        let key = entry.content.key()?;
+        let path = self.path(key)?;
+        let file = File::open(&path).ok()?;
+        let age = file.metadata().and_then(|file| file.modified()).ok()?.elapsed();
+        if !age.is_ok_and(|age| age < TOUCH_AFTER) {
+            // At worst the file is dropped early, and fetched again.
+            let _ = file.set_modified(SystemTime::now());
+        }
+        let now = stamp(&file.metadata().ok()?);
+        if self.checked.lock().get(&key) != Some(&now) {
+            if Digest::of_reader(&file).ok()? != key {
+                let _ = fs::remove_file(&path);
+                return None;
+            }
+            self.checked.lock().insert(key, now);
+        }
+        Some(path)
     }
 
     /// A cached file's text, unchecked.
@@ -58,61 +88,43 @@ impl FileCache {
             .then(|| rsalt_wire::read_frame(&mut frame.as_slice()).ok())?
     }
 
-    /// Keeps a new manifest, and drops the old files that it does not list.
     pub fn store_manifest(&self, digest: Digest, manifest: &Manifest) -> io::Result<()> {
         let mut file = self.start_file()?;
         file.write_all(&rsalt_wire::encode(manifest).map_err(io::Error::other)?)?;
-        self.keep(file, digest)?;
-
-        let entries = manifest
-            .environments
-            .iter()
-            .flat_map(|env| env.files.values());
-        let listed: HashSet<String> = entries
-            .filter_map(|entry| Some(entry.content.key()?.to_string()))
-            .collect();
-        for file in fs::read_dir(self.state_dir.join(FOLDER))? {
-            let file = file?;
-            let is_listed = file
-                .file_name()
-                .to_str()
-                .is_some_and(|name| listed.contains(name));
-            if !is_listed
-                && file
-                    .metadata()?
-                    .modified()?
-                    .elapsed()
-                    .is_ok_and(|age| age > KEEP_UNUSED)
-            {
-                fs::remove_file(file.path())?;
-            }
-        }
-        Ok(())
+        self.keep(file, digest)
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        if !state_dir::is_private(&self.state_dir) {
-            return Ok(());
+        self.remove_unscoped();
+        self.folder().map_or(Ok(()), fs::remove_dir_all)
+    }
+
+    pub fn remove_unscoped(&self) {
+        if state_dir::is_private(&self.state_dir) {
+            // It is there only on the first run after an upgrade.
+            let _ = fs::remove_dir_all(self.state_dir.join(UNSCOPED_FOLDER));
         }
-        fs::remove_dir_all(self.state_dir.join(FOLDER))
     }
 
     /// `None` while the folder is not ours: another user could have filled it.
-    fn path(&self, key: Digest) -> Option<PathBuf> {
-        state_dir::is_private(&self.state_dir)
-            .then(|| self.state_dir.join(FOLDER).join(key.to_string()))
+    fn folder(&self) -> Option<PathBuf> {
+        state_dir::is_private(&self.state_dir).then(|| self.state_dir.join(FOLDER))
     }
 
+    fn path(&self, key: Digest) -> Option<PathBuf> {
+        Some(self.folder()?.join(key.to_string()))
+    }
+
+    /// Its lock tells other jobs that its writer lives.
     fn start_file(&self) -> io::Result<NamedTempFile> {
-        NamedTempFile::new_in(
-            state_dir::ensure_child(&self.state_dir, FOLDER).map_err(io::Error::other)?,
-        )
+        let folder = state_dir::ensure_child(&self.state_dir, FOLDER).map_err(io::Error::other)?;
+        let file = NamedTempFile::with_prefix_in(PART_PREFIX, folder)?;
+        file.as_file().lock()?;
+        Ok(file)
     }
 
     fn keep(&self, file: NamedTempFile, key: Digest) -> io::Result<()> {
-        if file.as_file().metadata()?.len() >= SYNC_FROM {
-            file.as_file().sync_all()?;
-        }
+        self.has_grown.store(true, Ordering::Relaxed);
         file.persist(self.state_dir.join(FOLDER).join(key.to_string()))?;
         Ok(())
     }

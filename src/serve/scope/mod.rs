@@ -1,0 +1,158 @@
+//! Which files of the tree one host's job uses. The controller finds out by compiling the job
+//! itself, from the roster's id and what the host claims, and shows the host no other file.
+
+mod calls;
+mod grant;
+mod memory;
+mod python;
+mod replay;
+mod sources;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rsalt_tree::Digest;
+use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::{Claims, PillarQuery};
+
+use self::grant::Grant;
+use self::replay::Replay;
+use super::files::View;
+use super::{ServeError, Server, opts};
+use crate::model::{Config, Host};
+
+/// An honest host needs one for each name that only it can compute.
+const MAX_COMPILES: usize = 1000;
+const MAX_PILLARS: usize = 64;
+
+/// Whether `file_scope` gives each host the whole tree, as a minion has it.
+pub fn is_whole_tree(config: &Config) -> Result<bool, ServeError> {
+    match config.text("file_scope").as_deref() {
+        None | Some("job") => Ok(false),
+        Some("all") => Ok(true),
+        Some(other) => Err(ServeError::Config(format!(
+            "file_scope in the master config is `{other}`; it must be `job` or `all`"
+        ))),
+    }
+}
+
+#[derive(Default)]
+pub struct FileScope {
+    /// The pillars that the host was sent, by [`pillar_key`]. Compiling renders none of its own.
+    pillars: HashMap<String, Dict>,
+    /// It only grows: a file that the job used once stays open to it.
+    grant: Grant,
+    view: Option<Arc<View>>,
+    /// What `grant` is remembered by.
+    inputs: Option<Digest>,
+    compiles: usize,
+    /// The faults of the last compile, with hints that know the whole tree.
+    faults: Vec<String>,
+}
+
+/// One host of one job.
+#[derive(Clone, Copy)]
+pub struct Served<'a> {
+    pub server: &'a Server,
+    pub host: &'a Host,
+    pub job: Option<&'a (String, Args)>,
+}
+
+impl FileScope {
+    /// What the host may ask for by now. All of these read the tree, so they block.
+    pub fn view(&mut self, served: Served) -> Result<Arc<View>, ServeError> {
+        match &self.view {
+            Some(view) => Ok(Arc::clone(view)),
+            None => self.widen(served, Claims::default()),
+        }
+    }
+
+    pub fn widen(&mut self, served: Served, claims: Claims) -> Result<Arc<View>, ServeError> {
+        let Served { server, host, job } = served;
+        let whole = server.files.view(&host.id)?;
+        if is_whole_tree(&server.config)? {
+            return Ok(Arc::clone(self.view.insert(whole)));
+        }
+        self.compiles += 1;
+        if self.compiles > MAX_COMPILES {
+            return Err(ServeError::Refused(format!(
+                "this host has asked {MAX_COMPILES} times for more files; name them with --extra-filerefs"
+            )));
+        }
+        let Some((function, args)) = job else {
+            let last = memory::recall(&server.config, &host.id, None, &whole);
+            let view = last.map_or_else(|| self.grant.view(&whole), |(_, view)| Ok(view))?;
+            return Ok(Arc::clone(self.view.insert(Arc::new(view))));
+        };
+        let replay = Replay::new(served, Arc::clone(&whole), claims, self.pillars.clone(), args);
+        let (grant, faults) = replay.run(served, function, args)?;
+        self.faults = faults;
+        self.grant.merge(grant);
+        let view = Arc::new(self.grant.view(&whole)?);
+        if let Some(inputs) = self.inputs.filter(|_| self.faults.is_empty()) {
+            memory::store(&server.config, &host.id, inputs, &self.grant, view.digest);
+        }
+        Ok(Arc::clone(self.view.insert(view)))
+    }
+
+    /// Every state run asks for its pillar first. That answer names the manifest, which this
+    /// returns, so a host that has it need not ask.
+    pub fn take_pillar(
+        &mut self,
+        served: Served,
+        query: &PillarQuery,
+        pillar: &Dict,
+        claims: Claims,
+    ) -> Result<Option<Digest>, ServeError> {
+        let Served { server, host, job } = served;
+        let key = pillar_key(query);
+        if self.pillars.len() < MAX_PILLARS || self.pillars.contains_key(&key) {
+            self.pillars.insert(key.clone(), pillar.clone());
+        }
+        let Some((function, args)) = job else {
+            return Ok(None);
+        };
+        let is_jobs_own = key == pillar_key(&calls::pillar_query(function, args).unwrap_or_default());
+        // A job that has not looked at the tree, such as `pillar.items`, is spared its reading.
+        if self.view.is_none() || !is_jobs_own || is_whole_tree(&server.config)? {
+            return Ok(None);
+        }
+        let grains = claims.grains.shallow_copy();
+        // It differs in every run.
+        grains.remove("pid");
+        let settings = (opts::for_host(&server.config, host), server.config.get("extra_filerefs"));
+        let inputs = (env!("CARGO_PKG_VERSION"), function, args, settings, &host.grains, grains, pillar);
+        self.inputs = rsalt_wire::encode(&inputs).ok().map(|bytes| Digest::of(&bytes));
+
+        let whole = server.files.view(&host.id)?;
+        let recall = |inputs| memory::recall(&server.config, &host.id, Some(inputs), &whole);
+        let Some((grant, mut view)) = self.inputs.and_then(recall) else {
+            return Ok(Some(self.widen(served, claims)?.digest));
+        };
+        let remembered = grant.size();
+        self.grant.merge(grant);
+        if self.grant.size() > remembered {
+            view = self.grant.view(&whole)?;
+        }
+        Ok(Some(self.view.insert(Arc::new(view)).digest))
+    }
+
+    /// A host cannot suggest a name that it was never told, so its faults get our hints.
+    pub fn add_hints(&self, reply: &Value) {
+        let Some(messages) = reply.as_list().filter(|_| !self.faults.is_empty()) else {
+            return;
+        };
+        let bare = |message: &str| message.split("\nhint: ").next().unwrap_or_default().trim_end().to_owned();
+        let hinted = HashMap::<_, _>::from_iter(self.faults.iter().map(|fault| (bare(fault), fault)));
+        for (place, message) in messages.to_vec().iter().enumerate() {
+            if let Some(fault) = message.as_str().and_then(|text| hinted.get(&bare(text))) {
+                messages.set(place, fault.as_str());
+            }
+        }
+    }
+}
+
+fn pillar_key(query: &PillarQuery) -> String {
+    let overrides = Value::from(query.overrides.clone()).repr();
+    format!("{:?} {:?} {overrides}", query.saltenv, query.pillarenv)
+}

@@ -1,0 +1,321 @@
+//! Stands in for a host while the controller compiles its job, and notes what that looks up. It
+//! runs nothing: a call gets the answer that the host claims, or stops its template.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rsalt_sls::bridge::salt_has;
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar, signatures};
+use rsalt_tree::{Lookup, LookupKind, secrets};
+use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::{CallId, Claims, PillarQuery};
+
+use super::grant::Grant;
+use super::{Served, pillar_key};
+use crate::config::as_texts;
+use crate::serve::bridge::SitePython;
+use crate::serve::files::View;
+use crate::serve::gpg::Gpg;
+use crate::serve::{ServeError, grains_cache, opts};
+
+/// As on a host, so that what nests there nests here.
+const STACK_SIZE: usize = 64 << 20;
+/// More than any host has.
+const MAX_DEFERRED: usize = 256;
+
+pub struct Replay {
+    pub whole: Arc<View>,
+    pub python: Arc<SitePython>,
+    /// The environment of the job's addresses that name none.
+    pub job_env: String,
+    gpg: Arc<Gpg>,
+    claims: Claims,
+    /// Where each call stands among the answers.
+    places: HashMap<CallId, Vec<usize>>,
+    pillars: HashMap<String, Dict>,
+    /// The job's arguments, as text.
+    arguments: String,
+    /// All that the host claims, as text.
+    claimed: OnceLock<String>,
+    pub notes: Mutex<Notes>,
+    /// How many times a template was stopped for want of an answer.
+    stops: AtomicUsize,
+    /// A template has read a grain that the host has not sent, so what follows means nothing.
+    is_guessing: Arc<AtomicBool>,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub grant: Grant,
+    /// The files that were rendered, by environment and path.
+    texts: HashMap<(String, String), String>,
+    /// The place of the answer that is due next.
+    next_answer: usize,
+    /// Whether the states are compiled, and their templates' turn has come.
+    pub is_running: bool,
+    pub followed: HashSet<CallId>,
+    pub depth: usize,
+    /// Whether Python has declared states, which are unknown here.
+    pub has_python_states: bool,
+    pub faults: Vec<String>,
+}
+
+impl Replay {
+    pub fn new(served: Served, whole: Arc<View>, claims: Claims, pillars: HashMap<String, Dict>, args: &Args) -> Arc<Self> {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (place, answer) in claims.answers.iter().enumerate() {
+            places.entry(answer.call.clone()).or_default().push(place);
+        }
+        let arguments = args.positional.iter().chain(args.named.values());
+        let env = args.named.get("saltenv").map(Value::to_string);
+        let env = env.or_else(|| served.server.config.text("saltenv"));
+        Arc::new(Self {
+            whole,
+            job_env: env.unwrap_or_else(|| "base".to_owned()),
+            python: Arc::clone(&served.server.python),
+            gpg: Arc::clone(&served.server.gpg),
+            claims,
+            places,
+            pillars,
+            arguments: arguments.map(Value::repr).collect(),
+            claimed: OnceLock::new(),
+            notes: Mutex::default(),
+            stops: AtomicUsize::new(0),
+            is_guessing: Arc::default(),
+        })
+    }
+
+    /// What the job uses, and the faults that its compile ends with.
+    pub fn run(self: Arc<Self>, served: Served, function: &str, args: &Args) -> Result<(Grant, Vec<String>), ServeError> {
+        let Served { server, host, .. } = served;
+        log::debug!("{}: compiling its job to find its files", host.id);
+        let opts = opts::for_host(&server.config, host);
+        let context = Context {
+            id: host.id.clone(),
+            grains: grains_cache::under_roster(host, &self.claims.grains.deep_copy()),
+            pillar: self.sent_pillar(&PillarQuery::default()).unwrap_or_default(),
+            saltenv: opts.get_str("saltenv").unwrap_or_else(|| "base".to_owned()),
+            opts,
+            files: self.clone(),
+            functions: self.clone(),
+            templates: server.templates.clone(),
+        };
+        let extras = [server.config.get("extra_filerefs"), args.named.get("extra_filerefs").cloned()];
+        let extras = Vec::from_iter(extras.iter().flatten().filter_map(as_texts).flatten());
+        let work = || {
+            let context = self.with_unread_grains(&context);
+            self.grant_site_modules(&context);
+            extras.iter().for_each(|addresses| self.grant_extras(addresses));
+            self.follow_job(&context, function, args);
+        };
+        let ended = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+            thread.spawn_scoped(scope, work).ok()?.join().ok()
+        });
+        ended.ok_or_else(|| ServeError::Failed("the controller could not compile the job".to_owned()))?;
+        let notes = std::mem::take(&mut *self.notes.lock());
+        for fault in &notes.faults {
+            log::debug!("{}: its job does not compile on the controller: {fault}", host.id);
+        }
+        Ok((notes.grant, notes.faults))
+    }
+
+    /// A context in which a costly grain that the host has not sent is noticed when it is read.
+    fn with_unread_grains(&self, context: &Context) -> Context {
+        let grains = context.grains.loaded();
+        let is_guessing = Arc::clone(&self.is_guessing);
+        grains.defer(self.claims.deferred.iter().take(MAX_DEFERRED), move || {
+            is_guessing.store(true, Relaxed);
+            Dict::new()
+        });
+        Context { grains, ..context.clone() }
+    }
+
+    /// Renders so that a grain which this template lacks does not hide the files of the next.
+    pub fn apart(&self, context: &Context, render: impl FnOnce(&Context)) {
+        if !self.is_guessing.load(Relaxed) {
+            render(&self.with_unread_grains(context));
+            self.is_guessing.store(false, Relaxed);
+        }
+    }
+
+    /// What `work` gives, unless it wanted something that the host has yet to tell.
+    pub fn unless_stopped<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let before = self.stops.load(Relaxed);
+        let made = work();
+        (self.stops.load(Relaxed) == before && !self.is_guessing.load(Relaxed)).then_some(made)
+    }
+
+    pub fn grant(&self, lookup: Lookup) {
+        if !self.is_guessing.load(Relaxed) {
+            self.notes.lock().grant.lookups.insert(lookup);
+        }
+    }
+
+    /// The text of a file, which this does not grant.
+    pub fn text(&self, file: &Lookup) -> Option<String> {
+        let entry = self.whole.manifest.entry(&file.env, &file.path)?;
+        if entry.size > rsalt_sls::limits::MAX_SOURCE_BYTES as u64 {
+            return None;
+        }
+        let bytes = self.whole.read(&file.env, &file.path).ok()??;
+        Some(rsalt_yaml::decode(&bytes).ok()?.to_string())
+    }
+
+    /// The pillar as the host has it: a copy that came through the wire.
+    pub fn sent_pillar(&self, query: &PillarQuery) -> Option<Dict> {
+        let frame = rsalt_wire::encode(self.pillars.get(&pillar_key(query))?).ok()?;
+        rsalt_wire::read_frame(&mut frame.as_slice()).ok()
+    }
+
+    fn stop(&self) -> CallError {
+        self.stops.fetch_add(1, Relaxed);
+        CallError::failed("the host has not answered this call")
+    }
+
+    /// A compile makes its calls in the host's order. Which states render their templates is not
+    /// known here, but the host asks while it renders one, so that one gets the latest answers.
+    pub fn answer(&self, call: &CallId) -> Result<Value, CallError> {
+        let mut notes = self.notes.lock();
+        let answers = &self.claims.answers;
+        let places = self.places.get(call).map_or(&[][..], Vec::as_slice);
+        let due = places.get(places.partition_point(|place| *place < notes.next_answer));
+        // Arguments differ from the host's where chance made them.
+        let in_turn = || {
+            let mut later = answers.iter().enumerate().skip(notes.next_answer);
+            let (place, next) = later.find(|(_, answer)| !answer.call.is_test())?;
+            (next.call.function == call.function).then_some(place)
+        };
+        let place = match notes.is_running {
+            true => places.last().copied(),
+            false => due.or(places.last()).copied().or_else(in_turn),
+        };
+        let place = place.ok_or_else(|| self.stop())?;
+        if !notes.is_running {
+            notes.next_answer = notes.next_answer.max(place + 1);
+        }
+        let result = answers[place].result.as_ref();
+        result.map(Value::deep_copy).map_err(CallError::failed)
+    }
+
+    fn claimed(&self) -> &str {
+        self.claimed.get_or_init(|| {
+            let answers = self.claims.answers.iter().filter_map(|answer| answer.result.as_ref().ok());
+            let grains = Value::from(self.claims.grains.clone());
+            answers.chain([&grains]).map(Value::repr).collect()
+        })
+    }
+}
+
+impl Files for Replay {
+    fn envs(&self) -> Result<Vec<String>, CallError> {
+        self.whole.envs()
+    }
+
+    fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
+        self.whole.list(env)
+    }
+
+    fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
+        self.whole.folders(env)
+    }
+
+    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        self.grant(Lookup::new(LookupKind::File, env, path));
+        let bytes = self.whole.read(env, path)?;
+        if let Some(bytes) = &bytes {
+            let text = || rsalt_yaml::decode(bytes).map(|text| text.to_string()).unwrap_or_default();
+            let file = (env.to_owned(), path.to_owned());
+            self.notes.lock().texts.entry(file).or_insert_with(text);
+        }
+        Ok(bytes)
+    }
+
+    fn look_up(&self, lookup: Lookup) -> Result<(), CallError> {
+        self.grant(lookup);
+        Ok(())
+    }
+
+    /// A host may fill in a name, but the climb in it must be the operator's: written in the job's
+    /// files, arguments or pillar as far as the name that it leads to, and in none of the claims.
+    fn may_climb(&self, name: &str) -> bool {
+        let is_sls_name = name.starts_with("..") && !name.contains('/');
+        if !is_sls_name && !name.split(['/', '?']).any(|part| part.trim_start_matches('|') == "..") {
+            return true;
+        }
+        let tail = &name[name.find("..").unwrap_or_default()..];
+        let target = tail.trim_start_matches(['.', '/']);
+        let after = target.find(['.', '/', '?']).map_or("", |end| &target[end..]);
+        let climb = if after.contains("..") { tail } else { &tail[..tail.len() - after.len()] };
+        let is_written = self.arguments.contains(climb)
+            || self.notes.lock().texts.values().any(|text| text.contains(climb))
+            || self.pillars.values().any(|pillar| Value::from(pillar.clone()).repr().contains(climb));
+        is_written && !target.is_empty() && !self.claimed().contains(climb)
+    }
+}
+
+impl Functions for Replay {
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        let call = CallId::new(name, &args);
+        self.follow_call(context, name, &args);
+        self.answer(&call)
+    }
+
+    fn observe(&self, name: &str, args: Args, _run: &dyn Fn(Args) -> Result<Value, CallError>) -> Result<Value, CallError> {
+        self.answer(&CallId::new(name, &args))
+    }
+
+    fn names(&self) -> Vec<String> {
+        signatures::functions().keys().map(|name| (*name).to_owned()).collect()
+    }
+
+    /// Until the host has said otherwise, it has what most hosts have.
+    fn has(&self, name: &str) -> bool {
+        let places = self.places.get(&CallId::has(name));
+        let place = match self.notes.lock().is_running {
+            true => places.and_then(|places| places.last()),
+            false => places.and_then(|places| places.first()),
+        };
+        match place {
+            Some(place) => self.claims.answers[*place].result.as_ref().is_ok_and(Value::is_truthy),
+            None => signatures::functions().contains_key(name) || self.replaces(name) || salt_has("modules", name),
+        }
+    }
+
+    fn replaces(&self, name: &str) -> bool {
+        self.python.read().modules.defining("modules", name).is_some()
+    }
+
+    fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        self.follow_python_template(context, task, &request)
+    }
+
+    /// A message that came in by a grain or an answer could be anyone's.
+    fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
+        let fingerprint = secrets::pgp_fingerprint(armored);
+        let mut notes = self.notes.lock();
+        let is_written = notes.texts.values().any(|text| {
+            secrets::pgp_messages(text).any(|message| secrets::pgp_fingerprint(message) == fingerprint)
+        });
+        if !is_written || self.is_guessing.load(Relaxed) {
+            return Err(CallError::failed("this message is not the job's"));
+        }
+        notes.grant.pgp_messages.insert(fingerprint);
+        drop(notes);
+        self.gpg.decrypt(armored)
+    }
+
+    fn pillar(&self, query: pillar::Query) -> Result<Dict, CallError> {
+        let query = PillarQuery {
+            saltenv: query.saltenv,
+            pillarenv: query.pillarenv,
+            overrides: query.overrides,
+        };
+        self.sent_pillar(&query).ok_or_else(|| self.stop())
+    }
+
+    /// The host says it too.
+    fn log(&self, _context: &Context, _level: LogLevel, _message: &str) {}
+}
