@@ -70,8 +70,6 @@ def rendered(host: str, units: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def main() -> None:
     units = json.load(sys.stdin)
     master, hosts = layout.prepare()
-    # A template's variables may hold a private key, and then so does the SLS that we write.
-    master["file_access"] = {"compared_templates.sls": "*"}
     Path(master["root_dir"], "var/cache/salt").mkdir(parents=True)
     Path("/srv/cache").rename(Path(master["root_dir"], "var/cache/salt/master"))
     (layout.CONFIG / "master").write_text(json.dumps(master))
