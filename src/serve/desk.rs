@@ -87,10 +87,7 @@ impl Desk {
         self.job.get_or_init(|| (function.to_owned(), args.clone()));
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
-            true => self
-                .off_thread(|desk| Ok(desk.view()?.digest))
-                .await
-                .ok(),
+            true => self.off_thread(|desk| Ok(desk.view()?.digest)).await.ok(),
             false => None,
         };
         if self.server.python.if_read().is_none() {
@@ -136,8 +133,10 @@ impl Desk {
             }
             Question::WiderManifest(claims) => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(|desk| Ok(manifest(&*desk.scope.lock().widen(desk.served(), claims)?)))
-                    .await?
+                self.off_thread(|desk| {
+                    Ok(manifest(&*desk.scope.lock().widen(desk.served(), claims)?))
+                })
+                .await?
             }
             Question::Decrypt(armored) => {
                 self.off_thread(move |desk| desk.decrypt(&armored)).await?
@@ -207,10 +206,10 @@ impl Desk {
                 place.unwrap_or_default()
             )
         };
-        let rendered = self
-            .server
-            .pillar
-            .render(&self.host, grains, deferred.clone(), query.clone());
+        let rendered =
+            self.server
+                .pillar
+                .render(&self.host, grains, deferred.clone(), query.clone());
         if let Ok(Answer::Pillar(pillar)) = &rendered {
             let claims = Claims {
                 grains: grains.clone(),
@@ -218,7 +217,11 @@ impl Desk {
                 answers: Vec::new(),
             };
             // If the tree cannot be read, the host hears why when it asks for the manifest.
-            if let Ok(Some(manifest)) = self.scope.lock().take_pillar(self.served(), &query, pillar, claims) {
+            if let Ok(Some(manifest)) =
+                self.scope
+                    .lock()
+                    .take_pillar(self.served(), &query, pillar, claims)
+            {
                 return Answer::PillarAndManifest(pillar.clone(), manifest);
             }
         }

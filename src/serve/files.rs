@@ -81,7 +81,11 @@ impl FileServer {
 }
 
 impl View {
-    pub(super) fn new(manifest: Manifest, sources: HashMap<Digest, Source>, pgp_messages: HashSet<Digest>) -> Result<Self, ServeError> {
+    pub(super) fn new(
+        manifest: Manifest,
+        sources: HashMap<Digest, Source>,
+        pgp_messages: HashSet<Digest>,
+    ) -> Result<Self, ServeError> {
         let frame = rsalt_wire::encode(&manifest).map_err(|error| {
             ServeError::Config(format!("the state tree holds too many files to list: {error}; narrow file_roots, or set gitfs_saltenv_whitelist"))
         })?;
@@ -101,16 +105,29 @@ impl View {
 
 impl Files for View {
     fn envs(&self) -> Result<Vec<String>, CallError> {
-        Ok(self.manifest.environments.iter().map(|env| env.name.clone()).collect())
+        Ok(self
+            .manifest
+            .environments
+            .iter()
+            .map(|env| env.name.clone())
+            .collect())
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
         let env = self.manifest.environment(env);
-        Ok(env.iter().flat_map(|env| env.files.keys()).cloned().collect())
+        Ok(env
+            .iter()
+            .flat_map(|env| env.files.keys())
+            .cloned()
+            .collect())
     }
 
     fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
-        Ok(self.manifest.environment(env).map(|env| env.dirs.clone()).unwrap_or_default())
+        Ok(self
+            .manifest
+            .environment(env)
+            .map(|env| env.dirs.clone())
+            .unwrap_or_default())
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
@@ -139,7 +156,13 @@ impl Tree {
         let mut facts = HashMap::new();
         let is_whole_tree = scope::is_whole_tree(config)?;
         for found in files {
-            let of = || if is_whole_tree { Facts::of(found) } else { Facts::default() };
+            let of = || {
+                if is_whole_tree {
+                    Facts::of(found)
+                } else {
+                    Facts::default()
+                }
+            };
             (facts.entry(found.location.clone())).or_insert_with(of);
         }
         Ok(Self {

@@ -139,10 +139,10 @@ pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnost
         }
     }
     if crate::serve::scope::is_whole_tree(config).map_err(Diagnostic::error)? {
-    for warning in private_keys(config, &snapshot)? {
-        report.add(warning, None);
+        for warning in private_keys(config, &snapshot)? {
+            report.add(warning, None);
+        }
     }
-}
     Ok(report)
 }
 

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rsalt_sls::bridge::{RENDERERS, salt_has};
 use rsalt_sls::pillar::{External, Query};
-use rsalt_sls::{
-    CallError, Context, Diagnostic, Diagnostics, Functions, LogLevel, signatures,
-};
+use rsalt_sls::{CallError, Context, Diagnostic, Diagnostics, Functions, LogLevel, signatures};
 use rsalt_value::{Args, Dict, List, Value};
 
 use super::Report;

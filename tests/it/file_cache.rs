@@ -5,10 +5,18 @@ use rsalt_testkit::{Host, Site};
 use crate::outcome::run;
 
 const CACHE: &str = "/var/lib/rsalt/files-2";
-const MANAGE: [&str; 5] = ["*", "state.single", "file.managed", "/tmp/big", "source=salt://big"];
+const MANAGE: [&str; 5] = [
+    "*",
+    "state.single",
+    "file.managed",
+    "/tmp/big",
+    "source=salt://big",
+];
 
 fn large_files(host: &Host) -> usize {
-    host.sh(&format!("find {CACHE} -type f -size +200k")).lines().count()
+    host.sh(&format!("find {CACHE} -type f -size +200k"))
+        .lines()
+        .count()
 }
 
 #[test]
@@ -38,7 +46,10 @@ fn old_versions_parts_and_long_unused_files_go() {
     ));
     site.write("salt/big", "d".repeat(300_000));
     run(&site, &MANAGE).ok();
-    assert_eq!(host.sh(&format!("ls {CACHE} | grep -v '[0-9]'")), "newer\nrecent\n");
+    assert_eq!(
+        host.sh(&format!("ls {CACHE} | grep -v '[0-9]'")),
+        "newer\nrecent\n"
+    );
 }
 
 #[test]
@@ -48,11 +59,18 @@ fn a_full_disk_evicts_other_jobs_files_or_stops_the_run_before_it_starts() {
     host.sh(&format!("mkdir -p {CACHE} && chmod -R 700 /var/lib/rsalt && mount -t tmpfs -o size=1m,mode=700 none {CACHE}"));
     for name in ["a", "b", "c"] {
         site.write(&format!("salt/{name}"), name.repeat(700_000));
-        run(&site, &["*", "cp.get_file", &format!("salt://{name}"), "/tmp/copy"]).ok();
+        run(
+            &site,
+            &["*", "cp.get_file", &format!("salt://{name}"), "/tmp/copy"],
+        )
+        .ok();
         assert_eq!(host.sh("head -c 1 /tmp/copy"), name);
     }
     site.write("salt/huge", "h".repeat(2_000_000));
-    site.write("salt/two.sls", "touch /tmp/ran: cmd.run\n/tmp/huge: {file.managed: [source: salt://huge]}");
+    site.write(
+        "salt/two.sls",
+        "touch /tmp/ran: cmd.run\n/tmp/huge: {file.managed: [source: salt://huge]}",
+    );
     run(&site, &["*", "state.apply", "two"]).is("failed", "No space left");
     host.sh("test ! -e /tmp/ran");
 }

@@ -5,7 +5,9 @@ use std::process::Command;
 use rsalt_testkit::{Host, Ran, Site};
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, dict};
-use rsalt_wire::{Answer, CallId, Claims, FromHost, HostAnswer, PillarQuery, Question, Reply, ToHost};
+use rsalt_wire::{
+    Answer, CallId, Claims, FromHost, HostAnswer, PillarQuery, Question, Reply, ToHost,
+};
 use serde_json::json;
 
 use crate::hostile::{GREET, add_user};
@@ -103,7 +105,11 @@ fn a_formula_works_and_leaves_no_trace_of_other_files() {
     // With no pillar yet there is next to nothing to compile; after it, nothing is.
     site.write("salt/db/init.sls", "password: unused, and changed");
     let again = site.rsalt(&["*", "state.apply", "-l", "debug"]).ok();
-    assert_eq!(again.stderr.matches("compiling its job").count(), 1, "{again}");
+    assert_eq!(
+        again.stderr.matches("compiling its job").count(),
+        1,
+        "{again}"
+    );
     assert!(!again.stderr.contains("asks for its manifest"), "{again}");
 
     site.write("salt/app/files/head", "{% include 'app/files/Linux' %}");
@@ -115,27 +121,60 @@ fn a_formula_works_and_leaves_no_trace_of_other_files() {
 fn a_refusal_names_the_file_and_both_ways_out() {
     let host = Host::busybox();
     let site = Site::new(&[&host]);
-    write_all(&site, &[
-        ("a.sls", "/tmp/out: {file.managed: [source: /tmp/template, template: jinja]}"),
-        ("lib/part", "the part"),
-        ("nginx.sls", ""),
-    ]);
+    write_all(
+        &site,
+        &[
+            (
+                "a.sls",
+                "/tmp/out: {file.managed: [source: /tmp/template, template: jinja]}",
+            ),
+            ("lib/part", "the part"),
+            ("nginx.sls", ""),
+        ],
+    );
     // The same for a file that does not exist, so that a host cannot probe.
     for name in ["lib/none", "lib/part"] {
         host.write("/tmp/template", format!("{{% include '{name}' %}}"));
         let refused = run(&site, &["*", "state.apply", "a"]);
-        for words in [&format!("refuses salt://{name}"), REFUSED, "file_scope: all"] {
+        for words in [
+            format!("refuses salt://{name}").as_str(),
+            REFUSED,
+            "file_scope: all",
+        ] {
             refused.is("failed", words);
         }
     }
     run(&site, &["*", "state.apply", "ngnix"]).is("failed", "did you mean `nginx`");
-    assert_eq!(host.run("grep -rla nginx /var/lib/rsalt/files-2").stdout, "");
+    assert_eq!(
+        host.run("grep -rla nginx /var/lib/rsalt/files-2").stdout,
+        ""
+    );
 
-    run(&site, &["*", "state.apply", "a", "--extra-filerefs", "salt://x,salt://lib/part"]).ok();
-    run(&site, &["*", "state.apply", "a", "extra_filerefs=salt://lib"]).ok();
+    run(
+        &site,
+        &[
+            "*",
+            "state.apply",
+            "a",
+            "--extra-filerefs",
+            "salt://x,salt://lib/part",
+        ],
+    )
+    .ok();
+    run(
+        &site,
+        &["*", "state.apply", "a", "extra_filerefs=salt://lib"],
+    )
+    .ok();
     run(&site, &["*", "state.apply", "a"]).is("failed", REFUSED);
-    assert_eq!(run(&site, &["*", "cp.get_file_str", "salt://lib/part"]).ok(), "the part");
-    assert_eq!(run(&site, &["*", "cp.list_master", "prefix=lib"]).ok(), &json!(["lib/part"]));
+    assert_eq!(
+        run(&site, &["*", "cp.get_file_str", "salt://lib/part"]).ok(),
+        "the part"
+    );
+    assert_eq!(
+        run(&site, &["*", "cp.list_master", "prefix=lib"]).ok(),
+        &json!(["lib/part"])
+    );
     site.append("master", "file_scope: all\n");
     run(&site, &["*", "state.apply", "a"]).ok();
 }
@@ -144,21 +183,40 @@ fn a_refusal_names_the_file_and_both_ways_out() {
 fn a_claimed_name_cannot_climb() {
     let host = Host::busybox();
     let site = Site::new(&[&host]);
-    write_all(&site, &[
-        ("roles/web", "of web"),
-        ("db/secret", "unused"),
-        ("db/init.sls", "# unused"),
-        ("source.sls", "/tmp/out: {file.managed: [source: 'salt://roles/{{ grains.role }}']}"),
-        ("folder.sls", "# ...\n/tmp/all: {file.recurse: [source: 'salt://roles/{{ grains.role }}']}"),
-        ("imports.sls", "{% import_text 'roles/' ~ grains.role as text %}"),
-        ("app/init.sls", "include: ['.{{ grains.role }}']"),
-    ]);
+    write_all(
+        &site,
+        &[
+            ("roles/web", "of web"),
+            ("db/secret", "unused"),
+            ("db/init.sls", "# unused"),
+            (
+                "source.sls",
+                "/tmp/out: {file.managed: [source: 'salt://roles/{{ grains.role }}']}",
+            ),
+            (
+                "folder.sls",
+                "# ...\n/tmp/all: {file.recurse: [source: 'salt://roles/{{ grains.role }}']}",
+            ),
+            (
+                "imports.sls",
+                "{% import_text 'roles/' ~ grains.role as text %}",
+            ),
+            ("app/init.sls", "include: ['.{{ grains.role }}']"),
+        ],
+    );
     let apply = |role: &str, sls: &str| {
-        host.sh(&format!("mkdir -p /etc/salt && echo 'role: {role}' >/etc/salt/grains"));
+        host.sh(&format!(
+            "mkdir -p /etc/salt && echo 'role: {role}' >/etc/salt/grains"
+        ));
         run(&site, &["*", "state.apply", sls])
     };
     apply("web", "source").ok();
-    for (role, sls) in [("../db/secret", "source"), ("..", "folder"), ("../db/secret", "imports"), (".db", "app")] {
+    for (role, sls) in [
+        ("../db/secret", "source"),
+        ("..", "folder"),
+        ("../db/secret", "imports"),
+        (".db", "app"),
+    ] {
         apply(role, sls).is("failed", REFUSED);
     }
     assert_host_has_nothing_unused(&host);
@@ -168,15 +226,30 @@ fn a_claimed_name_cannot_climb() {
 fn python_gets_what_its_text_names() {
     let host = Host::debian();
     let site = Site::new(&[&host]);
-    write_all(&site, &[
-        ("py.sls", "#!py\ndef run():\n    return {'include': ['plain'], '/tmp/py': {'file.managed': [{'source': 'salt://files/py'}]}}\n"),
-        ("plain.sls", "/tmp/plain: {file.managed: [contents: {{ salt['site.read']() }}]}"),
-        ("_modules/site.py", "def read():\n    return __salt__['cp.get_file_str']('salt://files/module')\n"),
-        ("_modules/idle.py", "def read():\n    return __salt__['cp.get_file_str']('salt://files/idle')\n"),
-        ("files/py", "by py"),
-        ("files/module", "by module"),
-        ("files/idle", "unused"),
-    ]);
+    write_all(
+        &site,
+        &[
+            (
+                "py.sls",
+                "#!py\ndef run():\n    return {'include': ['plain'], '/tmp/py': {'file.managed': [{'source': 'salt://files/py'}]}}\n",
+            ),
+            (
+                "plain.sls",
+                "/tmp/plain: {file.managed: [contents: {{ salt['site.read']() }}]}",
+            ),
+            (
+                "_modules/site.py",
+                "def read():\n    return __salt__['cp.get_file_str']('salt://files/module')\n",
+            ),
+            (
+                "_modules/idle.py",
+                "def read():\n    return __salt__['cp.get_file_str']('salt://files/idle')\n",
+            ),
+            ("files/py", "by py"),
+            ("files/module", "by module"),
+            ("files/idle", "unused"),
+        ],
+    );
     site.rsalt(&["*", "state.apply", "py"]).ok();
     assert_eq!(host.sh("cat /tmp/py /tmp/plain"), "by pyby module\n");
     let idle = Digest::of(b"unused");
@@ -185,14 +258,33 @@ fn python_gets_what_its_text_names() {
 }
 
 /// Has a mock host ask these, and returns the bytes that it was sent and its answers.
-fn ask_as_mock(site: &mut Site, host: &Host, sls: &str, questions: Vec<Question>) -> (String, Vec<Result<Answer, String>>) {
+fn ask_as_mock(
+    site: &mut Site,
+    host: &Host,
+    sls: &str,
+    questions: Vec<Question>,
+) -> (String, Vec<Result<Answer, String>>) {
     let frame = |message: FromHost| rsalt_wire::encode(&message).unwrap();
-    let mut asking = frame(FromHost::Started { pid: 1, recorded: false });
-    let last = Question::Push { path: "x".to_owned(), offset: 0, bytes: Vec::new(), last: true };
+    let mut asking = frame(FromHost::Started {
+        pid: 1,
+        recorded: false,
+    });
+    let last = Question::Push {
+        path: "x".to_owned(),
+        offset: 0,
+        bytes: Vec::new(),
+        last: true,
+    };
     for (id, question) in (0..).zip(questions.into_iter().chain([last])) {
         asking.extend(frame(FromHost::Ask { id, question }));
     }
-    let reply = Reply { value: true.into(), retcode: 0, outputter: None, warnings: Vec::new() };
+    let reply = Reply {
+        value: true.into(),
+        retcode: 0,
+        outputter: None,
+        warnings: Vec::new(),
+        grains: None,
+    };
     host.write("/tmp/asking", asking);
     host.write("/tmp/reply", frame(FromHost::Reply(reply)));
     let script = format!(
@@ -217,12 +309,17 @@ fn a_host_gets_no_more_by_asking() {
     let mut site = Site::new(&[]);
     let gpg = |args: &str, input: &str| {
         let mut command = Command::new("gpg");
-        command.arg("--homedir").arg(site.path("gpgkeys")).arg("--batch").args(args.split(' '));
+        command
+            .arg("--homedir")
+            .arg(site.path("gpgkeys"))
+            .arg("--batch")
+            .args(args.split(' '));
         Ran::with_input(&mut command, input.as_bytes()).ok().stdout
     };
     site.write("gpgkeys/gpg.conf", "");
     gpg("--passphrase= --quick-generate-key site future-default", "");
-    let [own, others] = ["own-word", "unused-word"].map(|plain| gpg("--armor --encrypt --recipient site", plain));
+    let [own, others] =
+        ["own-word", "unused-word"].map(|plain| gpg("--armor --encrypt --recipient site", plain));
     site.write("local", "{% include 'certs/web2.pem' %}");
     let sls = format!(
         "#!jinja|yaml|gpg
@@ -234,38 +331,59 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
 ",
         site.path("local").display()
     );
-    write_all(&site, &[
-        ("app.sls", &sls),
-        ("python.sls", "#!py\ndef run(): return {}"),
-        ("certs/mock.pem", "its own"),
-        ("certs/web2.pem", "unused"),
-        ("unused.sls", ""),
-    ]);
+    write_all(
+        &site,
+        &[
+            ("app.sls", &sls),
+            ("python.sls", "#!py\ndef run(): return {}"),
+            ("certs/mock.pem", "its own"),
+            ("certs/web2.pem", "unused"),
+            ("unused.sls", ""),
+        ],
+    );
     let grains = dict! {"id" => "web2"};
     let pillar = |overrides: Option<Dict>| Question::Pillar {
         grains: grains.clone(),
         deferred: Vec::new(),
-        query: PillarQuery { overrides, ..PillarQuery::default() },
+        query: PillarQuery {
+            overrides,
+            ..PillarQuery::default()
+        },
     };
     let local = Args::new().arg(site.path("local").display().to_string());
     let python = dict! {"name" => "py", "saltenv" => "base", "path" => "python.sls"};
     let source = vec![dict! {"source" => "salt://certs/web2.pem"}];
     let forged = dict! {"include" => vec!["unused"], "x" => dict! {"file.managed" => source}};
     let answers = vec![
-        HostAnswer { call: CallId::new("slsutil.renderer", &local), result: Ok(Dict::new().into()) },
-        HostAnswer { call: CallId::bridge("render", &python), result: Ok(forged.into()) },
+        HostAnswer {
+            call: CallId::new("slsutil.renderer", &local),
+            result: Ok(Dict::new().into()),
+        },
+        HostAnswer {
+            call: CallId::bridge("render", &python),
+            result: Ok(forged.into()),
+        },
     ];
     let questions = vec![
         pillar(None),
         pillar(Some(dict! {"is_db" => true})),
-        Question::WiderManifest(Claims { grains: grains.clone(), deferred: Vec::new(), answers }),
+        Question::WiderManifest(Claims {
+            grains: grains.clone(),
+            deferred: Vec::new(),
+            answers,
+        }),
         Question::Files(vec![Digest::of(b"its own")]),
         Question::Files(vec![Digest::of(b"unused")]),
         Question::Decrypt(own),
         Question::Decrypt(others),
     ];
     let (heard, answers) = ask_as_mock(&mut site, &host, "app", questions);
-    Ran::of(Command::new("gpgconf").arg("--homedir").arg(site.path("gpgkeys")).args(["--kill", "all"]));
+    Ran::of(
+        Command::new("gpgconf")
+            .arg("--homedir")
+            .arg(site.path("gpgkeys"))
+            .args(["--kill", "all"]),
+    );
 
     let granted = Vec::from_iter(answers.iter().map(Result::is_ok));
     assert_eq!(granted, [true, true, true, true, false, true, false, false]);
@@ -275,5 +393,8 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
     let files = Vec::from_iter(manifest.environments[0].files.keys());
     assert_eq!(files, ["app.sls", "certs/mock.pem", "python.sls"]);
     assert!(heard.contains("its own") && heard.contains("own-word"));
-    assert!(!heard.contains(MARK) && !heard.contains("web2.pem"), "{heard}");
+    assert!(
+        !heard.contains(MARK) && !heard.contains("web2.pem"),
+        "{heard}"
+    );
 }

@@ -19,7 +19,10 @@ pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError>
 /// The dotted name of a file, if it is an SLS file.
 pub fn sls_name(path: &str) -> Option<String> {
     let stem = path.strip_suffix("/init.sls");
-    Some(stem.or_else(|| path.strip_suffix(".sls"))?.replace('/', "."))
+    Some(
+        stem.or_else(|| path.strip_suffix(".sls"))?
+            .replace('/', "."),
+    )
 }
 
 pub(crate) fn is_pattern(text: &str) -> bool {

@@ -90,8 +90,14 @@ mod tests {
     #[test]
     fn an_address_is_made_plain_and_stays_in_the_tree() {
         let file = |env, path| Some(Lookup::new(LookupKind::File, env, path));
-        assert_eq!(Lookup::of_address("salt://|/a//./b/../c", "base"), file("base", "a/c"));
-        assert_eq!(Lookup::of_address("salt://a?saltenv=dev", "base"), file("dev", "a"));
+        assert_eq!(
+            Lookup::of_address("salt://|/a//./b/../c", "base"),
+            file("base", "a/c")
+        );
+        assert_eq!(
+            Lookup::of_address("salt://a?saltenv=dev", "base"),
+            file("dev", "a")
+        );
         assert_eq!(Lookup::of_address("salt://a/../../b", "base"), None);
         assert_eq!(Lookup::of_address("https://a", "base"), None);
     }

@@ -80,9 +80,12 @@ impl Manifest {
         };
         let Lookup { env, kind, path } = lookup;
         let ends = path.match_indices('/').map(|(end, _)| end);
-        let mut folders = [0].into_iter().chain(ends.filter(|_| *kind != LookupKind::SlsNames));
+        let mut folders = [0]
+            .into_iter()
+            .chain(ends.filter(|_| *kind != LookupKind::SlsNames));
         answered.contains(lookup)
-            || folders.any(|end| answered.contains(&Lookup::new(LookupKind::Folder, env, &path[..end])))
+            || folders
+                .any(|end| answered.contains(&Lookup::new(LookupKind::Folder, env, &path[..end])))
     }
 
     pub fn entry(&self, env: &str, path: &str) -> Option<&Entry> {

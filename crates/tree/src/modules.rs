@@ -106,7 +106,10 @@ impl SiteModules {
 
     #[must_use]
     pub fn for_hosts(&self) -> Self {
-        let modules = self.0.iter().filter(|module| module.kind != CONTROLLER_KIND);
+        let modules = self
+            .0
+            .iter()
+            .filter(|module| module.kind != CONTROLLER_KIND);
         Self(modules.cloned().collect())
     }
 

@@ -19,16 +19,23 @@ pub fn pillar_query(function: &str, args: &Args) -> Option<PillarQuery> {
         pillarenv: text(&named, "pillarenv"),
         overrides: named.get_dict("pillar"),
     };
-    let is_given = query.saltenv.is_some() || query.pillarenv.is_some() || query.overrides.is_some();
+    let is_given =
+        query.saltenv.is_some() || query.pillarenv.is_some() || query.overrides.is_some();
     (function.starts_with("state.") && is_given).then_some(query)
 }
 
 impl Replay {
     pub fn follow_job(&self, context: &Context, function: &str, args: &Args) {
         if function == "mine.answer" {
-            let name = args.positional.first().map(Value::to_string).unwrap_or_default();
+            let name = args
+                .positional
+                .first()
+                .map(Value::to_string)
+                .unwrap_or_default();
             for settings in [&context.opts, &context.pillar] {
-                let offered = settings.get("mine_functions").and_then(|all| all.get(&name));
+                let offered = settings
+                    .get("mine_functions")
+                    .and_then(|all| all.get(&name));
                 self.follow_arguments(context, &name, &dict! {"offered" => offered});
             }
         }
@@ -67,9 +74,17 @@ impl Replay {
         if function == "cp.list_master_symlinks" {
             let prefix = text(named, "prefix").unwrap_or_default();
             let kind = rsalt_tree::LookupKind::Links;
-            self.grant(rsalt_tree::Lookup::new(kind, &context.saltenv, prefix.trim_matches('/')));
+            self.grant(rsalt_tree::Lookup::new(
+                kind,
+                &context.saltenv,
+                prefix.trim_matches('/'),
+            ));
         }
-        let mut usage = Usage::of(function, named, signatures::functions().contains_key(function));
+        let mut usage = Usage::of(
+            function,
+            named,
+            signatures::functions().contains_key(function),
+        );
         let mut found = addresses(&named.clone().into());
         // To these, `template` means the address and not the content.
         if matches!(function, "cp.get_file" | "cp.get_dir") && usage.engine.take().is_some() {
@@ -86,7 +101,9 @@ impl Replay {
         let Some(context) = self.state_context(outer, function, args, &named) else {
             return;
         };
-        let Some((chunks, faults)) = self.unless_stopped(|| compile_states(&context, function, &named)) else {
+        let Some((chunks, faults)) =
+            self.unless_stopped(|| compile_states(&context, function, &named))
+        else {
             return;
         };
         let mut notes = self.notes.lock();
@@ -106,18 +123,40 @@ impl Replay {
     }
 
     /// `None` until the host has asked for the run's pillar.
-    fn state_context(&self, outer: &Context, function: &str, args: &Args, named: &Dict) -> Option<Context> {
+    fn state_context(
+        &self,
+        outer: &Context,
+        function: &str,
+        args: &Args,
+        named: &Dict,
+    ) -> Option<Context> {
         let mut context = in_env(outer, text(named, "saltenv"));
         if let Some(query) = pillar_query(function, args) {
             context.pillar = self.sent_pillar(&query)?;
         }
         let opts = outer.opts.shallow_copy();
-        opts.extend(["saltenv", "pillarenv"].into_iter().filter_map(|name| Some((name, text(named, name)?))));
-        let test = ["test", "Test", "TEST"].into_iter().find_map(|name| named.get(name));
-        let test = test.filter(|test| !test.is_none()).map(|test| functions::is_true(&test));
-        opts.extend((function == "state.test").then_some(true).or(test).map(|test| ("test", test)));
+        opts.extend(
+            ["saltenv", "pillarenv"]
+                .into_iter()
+                .filter_map(|name| Some((name, text(named, name)?))),
+        );
+        let test = ["test", "Test", "TEST"]
+            .into_iter()
+            .find_map(|name| named.get(name));
+        let test = test
+            .filter(|test| !test.is_none())
+            .map(|test| functions::is_true(&test));
+        opts.extend(
+            (function == "state.test")
+                .then_some(true)
+                .or(test)
+                .map(|test| ("test", test)),
+        );
         if let Some(top) = text(named, "topfn") {
-            opts.insert("state_top", format!("salt://{}", top.trim_start_matches("salt://")));
+            opts.insert(
+                "state_top",
+                format!("salt://{}", top.trim_start_matches("salt://")),
+            );
         }
         Some(Context { opts, ..context })
     }
@@ -126,10 +165,13 @@ impl Replay {
 /// As much as compiles of the states of a `state.*` function.
 fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk>, Diagnostics) {
     let has_watch = |_: &str| true;
-    let of_high = |data: Value| High::from_value(context, &data).and_then(|high| high.lower(context, &has_watch));
+    let of_high = |data: Value| {
+        High::from_value(context, &data).and_then(|high| high.lower(context, &has_watch))
+    };
     let of_one = |state: String, arguments: &Dict| {
         let (family, member) = state.split_once('.').unwrap_or_default();
-        let is_own = |key: &str| !matches!(key, "state" | "fun" | "pillar") && !key.starts_with("__");
+        let is_own =
+            |key: &str| !matches!(key, "state" | "fun" | "pillar") && !key.starts_with("__");
         let own = arguments.iter().filter(|(key, _)| is_own(&key.to_string()));
         let body = own.map(|(key, value)| Value::from(dict! {key => value}));
         let body = Vec::from_iter(body.chain([member.into()]));
@@ -150,9 +192,8 @@ fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk
             let names = mods.iter().map(Value::to_string).collect();
             Ok(Matches::from([(context.saltenv.clone(), names)]))
         }
-        "apply" | "test" | "highstate" | "top" | "show_highstate" | "show_lowstate" | "show_states" => {
-            top::matches(context).map_err(Err)
-        }
+        "apply" | "test" | "highstate" | "top" | "show_highstate" | "show_lowstate"
+        | "show_states" => top::matches(context).map_err(Err),
         _ => Err(Ok(Vec::new())),
     };
     match matches {
@@ -169,10 +210,13 @@ fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk
 /// The arguments, with those given by position under their names, or else their places.
 fn by_name(function: &str, args: &Args) -> Dict {
     let signature = signatures::functions().get(function).into_iter();
-    let mut names = signature.flat_map(|signature| signature.required.iter().chain(&signature.optional));
+    let mut names =
+        signature.flat_map(|signature| signature.required.iter().chain(&signature.optional));
     let named = Dict::new();
     for (place, value) in args.positional.iter().enumerate() {
-        let name = names.next().map_or_else(|| place.to_string(), |name| (*name).to_owned());
+        let name = names
+            .next()
+            .map_or_else(|| place.to_string(), |name| (*name).to_owned());
         named.insert(name, value.clone());
     }
     named.extend(args.named.clone());
@@ -180,7 +224,10 @@ fn by_name(function: &str, args: &Args) -> Dict {
 }
 
 pub fn text(named: &Dict, name: &str) -> Option<String> {
-    named.get(name).filter(|value| !value.is_none()).map(|value| value.to_string())
+    named
+        .get(name)
+        .filter(|value| !value.is_none())
+        .map(|value| value.to_string())
 }
 
 pub fn in_env(context: &Context, env: Option<String>) -> Context {
@@ -196,7 +243,10 @@ fn words(value: Value) -> Vec<Value> {
         Value::None => Vec::new(),
         Value::Str(names) => {
             let names = names.split(',').map(str::trim);
-            names.filter(|name| !name.is_empty()).map(Value::from).collect()
+            names
+                .filter(|name| !name.is_empty())
+                .map(Value::from)
+                .collect()
         }
         _ => value.to_vec().unwrap_or_else(|| vec![value.clone()]),
     }

@@ -63,7 +63,11 @@ impl Grant {
             environments,
             answered: Some(self.lookups.clone()),
         };
-        View::new(manifest, sources, self.pgp_messages.iter().copied().collect())
+        View::new(
+            manifest,
+            sources,
+            self.pgp_messages.iter().copied().collect(),
+        )
     }
 }
 
@@ -75,9 +79,18 @@ fn answer(lookup: &Lookup, from: &Environment, into: &mut Environment) {
         _ => path.to_owned(),
     };
     let onwards = (Bound::Included(below.as_str()), Bound::Unbounded);
-    let files = from.files.range::<str, _>(onwards).take_while(|(name, _)| name.starts_with(&below));
-    let dirs = from.dirs.range::<str, _>(onwards).take_while(|name| name.starts_with(&below));
-    let links = from.symlinks.range::<str, _>(onwards).take_while(|(name, _)| name.starts_with(&below));
+    let files = from
+        .files
+        .range::<str, _>(onwards)
+        .take_while(|(name, _)| name.starts_with(&below));
+    let dirs = from
+        .dirs
+        .range::<str, _>(onwards)
+        .take_while(|name| name.starts_with(&below));
+    let links = from
+        .symlinks
+        .range::<str, _>(onwards)
+        .take_while(|(name, _)| name.starts_with(&below));
     let links = links.map(|(name, target)| (name.clone(), target.clone()));
     let mut add = |name: &String, entry: &Entry| {
         let known = into.files.entry(name.clone()).or_insert(NAME_ONLY);
@@ -93,7 +106,8 @@ fn answer(lookup: &Lookup, from: &Environment, into: &mut Environment) {
         }
         LookupKind::Folder => {
             files.for_each(|(name, entry)| add(name, entry));
-            into.dirs.extend(from.dirs.get(path).into_iter().chain(dirs).cloned());
+            into.dirs
+                .extend(from.dirs.get(path).into_iter().chain(dirs).cloned());
             into.symlinks.extend(links);
         }
         LookupKind::Exists => {
@@ -107,7 +121,10 @@ fn answer(lookup: &Lookup, from: &Environment, into: &mut Environment) {
         LookupKind::Links => into.symlinks.extend(links),
         LookupKind::SlsNames => {
             let fits = |name: &&String| sls_name(name).is_some_and(|sls| pattern::glob(path, &sls));
-            from.files.keys().filter(fits).for_each(|name| add(name, &NAME_ONLY));
+            from.files
+                .keys()
+                .filter(fits)
+                .for_each(|name| add(name, &NAME_ONLY));
         }
         LookupKind::PassedOver => {}
     }

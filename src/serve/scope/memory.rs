@@ -27,7 +27,12 @@ struct Verdict {
 }
 
 /// The grant for these inputs, or with none the latest, unless its part of the tree has changed.
-pub fn recall(config: &Config, id: &str, inputs: Option<Digest>, whole: &View) -> Option<(Grant, View)> {
+pub fn recall(
+    config: &Config,
+    id: &str,
+    inputs: Option<Digest>,
+    whole: &View,
+) -> Option<(Grant, View)> {
     let fits = |verdict: &Verdict| inputs.is_none_or(|inputs| inputs == verdict.inputs);
     let verdict = load(config, id).into_iter().find(fits)?;
     let view = verdict.grant.view(whole).ok()?;
@@ -36,7 +41,9 @@ pub fn recall(config: &Config, id: &str, inputs: Option<Digest>, whole: &View) -
 
 /// A verdict that cannot be kept only costs the next run a compile.
 pub fn store(config: &Config, id: &str, inputs: Digest, grant: &Grant, manifest: Digest) {
-    let others = load(config, id).into_iter().filter(|verdict| verdict.inputs != inputs);
+    let others = load(config, id)
+        .into_iter()
+        .filter(|verdict| verdict.inputs != inputs);
     let latest = Verdict {
         inputs,
         grant: grant.clone(),
@@ -67,5 +74,8 @@ fn write(config: &Config, id: &str, verdicts: &[Verdict]) -> io::Result<()> {
 }
 
 fn path(config: &Config, id: &str) -> PathBuf {
-    config.cachedir.join(FOLDER).join(grains_cache::file_name(id))
+    config
+        .cachedir
+        .join(FOLDER)
+        .join(grains_cache::file_name(id))
 }

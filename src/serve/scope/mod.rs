@@ -84,7 +84,13 @@ impl FileScope {
             let view = last.map_or_else(|| self.grant.view(&whole), |(_, view)| Ok(view))?;
             return Ok(Arc::clone(self.view.insert(Arc::new(view))));
         };
-        let replay = Replay::new(served, Arc::clone(&whole), claims, self.pillars.clone(), args);
+        let replay = Replay::new(
+            served,
+            Arc::clone(&whole),
+            claims,
+            self.pillars.clone(),
+            args,
+        );
         let (grant, faults) = replay.run(served, function, args)?;
         self.faults = faults;
         self.grant.merge(grant);
@@ -112,7 +118,8 @@ impl FileScope {
         let Some((function, args)) = job else {
             return Ok(None);
         };
-        let is_jobs_own = key == pillar_key(&calls::pillar_query(function, args).unwrap_or_default());
+        let is_jobs_own =
+            key == pillar_key(&calls::pillar_query(function, args).unwrap_or_default());
         // A job that has not looked at the tree, such as `pillar.items`, is spared its reading.
         if self.view.is_none() || !is_jobs_own || is_whole_tree(&server.config)? {
             return Ok(None);
@@ -120,9 +127,22 @@ impl FileScope {
         let grains = claims.grains.shallow_copy();
         // It differs in every run.
         grains.remove("pid");
-        let settings = (opts::for_host(&server.config, host), server.config.get("extra_filerefs"));
-        let inputs = (env!("CARGO_PKG_VERSION"), function, args, settings, &host.grains, grains, pillar);
-        self.inputs = rsalt_wire::encode(&inputs).ok().map(|bytes| Digest::of(&bytes));
+        let settings = (
+            opts::for_host(&server.config, host),
+            server.config.get("extra_filerefs"),
+        );
+        let inputs = (
+            env!("CARGO_PKG_VERSION"),
+            function,
+            args,
+            settings,
+            &host.grains,
+            grains,
+            pillar,
+        );
+        self.inputs = rsalt_wire::encode(&inputs)
+            .ok()
+            .map(|bytes| Digest::of(&bytes));
 
         let whole = server.files.view(&host.id)?;
         let recall = |inputs| memory::recall(&server.config, &host.id, Some(inputs), &whole);
@@ -142,8 +162,16 @@ impl FileScope {
         let Some(messages) = reply.as_list().filter(|_| !self.faults.is_empty()) else {
             return;
         };
-        let bare = |message: &str| message.split("\nhint: ").next().unwrap_or_default().trim_end().to_owned();
-        let hinted = HashMap::<_, _>::from_iter(self.faults.iter().map(|fault| (bare(fault), fault)));
+        let bare = |message: &str| {
+            message
+                .split("\nhint: ")
+                .next()
+                .unwrap_or_default()
+                .trim_end()
+                .to_owned()
+        };
+        let hinted =
+            HashMap::<_, _>::from_iter(self.faults.iter().map(|fault| (bare(fault), fault)));
         for (place, message) in messages.to_vec().iter().enumerate() {
             if let Some(fault) = message.as_str().and_then(|text| hinted.get(&bare(text))) {
                 messages.set(place, fault.as_str());

@@ -25,7 +25,8 @@ impl Replay {
             return;
         }
         for env in &self.whole.manifest.environments {
-            let is_module = |path: &&String| modules::name_in_tree(path).is_some_and(modules::is_for_hosts);
+            let is_module =
+                |path: &&String| modules::name_in_tree(path).is_some_and(modules::is_for_hosts);
             for path in env.files.keys().filter(is_module) {
                 self.grant(Lookup::new(LookupKind::File, &env.name, path));
             }
@@ -43,11 +44,19 @@ impl Replay {
         for module in site.of_family(kind, family) {
             is_sites = true;
             let (path, package) = (module.path(), format!("_{}/{}", module.kind, module.stem));
-            if !self.notes.lock().followed.insert(CallId::new(&path, &Args::new().arg(context.saltenv.as_str()))) {
+            if !self.notes.lock().followed.insert(CallId::new(
+                &path,
+                &Args::new().arg(context.saltenv.as_str()),
+            )) {
                 continue;
             }
             for env in &self.whole.manifest.environments {
-                for (path, _) in env.files.get_key_value(&path).into_iter().chain(env.files_under(&package)) {
+                for (path, _) in env
+                    .files
+                    .get_key_value(&path)
+                    .into_iter()
+                    .chain(env.files_under(&package))
+                {
                     let text = self.text(&Lookup::new(LookupKind::File, &env.name, path));
                     self.follow_python(context, &context.saltenv, &text.unwrap_or_default());
                 }
@@ -58,7 +67,12 @@ impl Replay {
 
     /// A renderer or a template engine of the bridge. An SLS file gives only those includes that
     /// the host claims and its text names.
-    pub fn follow_python_template(&self, context: &Context, task: &str, request: &Dict) -> Result<Value, CallError> {
+    pub fn follow_python_template(
+        &self,
+        context: &Context,
+        task: &str,
+        request: &Dict,
+    ) -> Result<Value, CallError> {
         let part = |name| request.get_str(name).unwrap_or_default();
         let text = part("text");
         self.follow_python(context, &part("saltenv"), &text);
@@ -70,21 +84,44 @@ impl Replay {
         }
         let mut notes = self.notes.lock();
         notes.has_python_states = true;
-        if text.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("gpg")) {
+        if text
+            .lines()
+            .next()
+            .is_some_and(|line| line.starts_with("#!") && line.contains("gpg"))
+        {
             let file = Lookup::new(LookupKind::File, &part("saltenv"), &part("path"));
             let written = self.text(&file).unwrap_or_default();
-            notes.grant.pgp_messages.extend(secrets::pgp_messages(&written).map(secrets::pgp_fingerprint));
+            notes
+                .grant
+                .pgp_messages
+                .extend(secrets::pgp_messages(&written).map(secrets::pgp_fingerprint));
         }
-        let data = claimed.as_str().map_or_else(|| claimed.clone(), |text| rsalt_yaml::load(text).unwrap_or_default());
-        let words = Vec::from_iter(text.split(|letter: char| !letter.is_alphanumeric() && !"._-*/".contains(letter)));
+        let data = claimed.as_str().map_or_else(
+            || claimed.clone(),
+            |text| rsalt_yaml::load(text).unwrap_or_default(),
+        );
+        let words = Vec::from_iter(
+            text.split(|letter: char| !letter.is_alphanumeric() && !"._-*/".contains(letter)),
+        );
         let is_written = |include: &Value| {
-            let names = include.as_dict().map_or_else(|| vec![include.clone()], Dict::values);
-            names.iter().all(|name| name.as_str().is_some_and(|name| words.contains(&name)))
+            let names = include
+                .as_dict()
+                .map_or_else(|| vec![include.clone()], Dict::values);
+            names
+                .iter()
+                .all(|name| name.as_str().is_some_and(|name| words.contains(&name)))
         };
-        let includes = data.get("include").and_then(|all| all.to_vec()).unwrap_or_default();
-        let known = Value::from(dict! {"include" => Vec::from_iter(includes.into_iter().filter(is_written))});
+        let includes = data
+            .get("include")
+            .and_then(|all| all.to_vec())
+            .unwrap_or_default();
+        let known = Value::from(
+            dict! {"include" => Vec::from_iter(includes.into_iter().filter(is_written))},
+        );
         match claimed {
-            Value::Str(_) => json::dump(&known).map(Value::from).map_err(CallError::failed),
+            Value::Str(_) => json::dump(&known)
+                .map(Value::from)
+                .map_err(CallError::failed),
             _ => Ok(known),
         }
     }
@@ -110,7 +147,15 @@ impl Replay {
         let mut listed = code.to_owned();
         for (word, kind) in LISTING_WORDS {
             if listed.contains(word) {
-                self.grant(Lookup::new(kind, env, if kind == LookupKind::SlsNames { "*" } else { "" }));
+                self.grant(Lookup::new(
+                    kind,
+                    env,
+                    if kind == LookupKind::SlsNames {
+                        "*"
+                    } else {
+                        ""
+                    },
+                ));
                 listed = listed.replace(word, "");
             }
         }
@@ -125,7 +170,12 @@ impl Replay {
     fn follow_imports(&self, env: &str, path: &str, template: &str) {
         for path in imports::guess(path, template) {
             let file = Lookup::new(LookupKind::File, env, &path);
-            if self.notes.lock().followed.insert(CallId::new(&file.to_string(), &Args::new())) {
+            if self
+                .notes
+                .lock()
+                .followed
+                .insert(CallId::new(&file.to_string(), &Args::new()))
+            {
                 self.follow_imports(env, &path, &self.text(&file).unwrap_or_default());
                 self.grant(file);
             }

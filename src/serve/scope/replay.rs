@@ -63,7 +63,13 @@ pub struct Notes {
 }
 
 impl Replay {
-    pub fn new(served: Served, whole: Arc<View>, claims: Claims, pillars: HashMap<String, Dict>, args: &Args) -> Arc<Self> {
+    pub fn new(
+        served: Served,
+        whole: Arc<View>,
+        claims: Claims,
+        pillars: HashMap<String, Dict>,
+        args: &Args,
+    ) -> Arc<Self> {
         let mut places = HashMap::<_, Vec<_>>::new();
         for (place, answer) in claims.answers.iter().enumerate() {
             places.entry(answer.call.clone()).or_default().push(place);
@@ -88,36 +94,53 @@ impl Replay {
     }
 
     /// What the job uses, and the faults that its compile ends with.
-    pub fn run(self: Arc<Self>, served: Served, function: &str, args: &Args) -> Result<(Grant, Vec<String>), ServeError> {
+    pub fn run(
+        self: Arc<Self>,
+        served: Served,
+        function: &str,
+        args: &Args,
+    ) -> Result<(Grant, Vec<String>), ServeError> {
         let Served { server, host, .. } = served;
         log::debug!("{}: compiling its job to find its files", host.id);
         let opts = opts::for_host(&server.config, host);
         let context = Context {
             id: host.id.clone(),
             grains: grains_cache::under_roster(host, &self.claims.grains.deep_copy()),
-            pillar: self.sent_pillar(&PillarQuery::default()).unwrap_or_default(),
+            pillar: self
+                .sent_pillar(&PillarQuery::default())
+                .unwrap_or_default(),
             saltenv: opts.get_str("saltenv").unwrap_or_else(|| "base".to_owned()),
             opts,
             files: self.clone(),
             functions: self.clone(),
             templates: server.templates.clone(),
         };
-        let extras = [server.config.get("extra_filerefs"), args.named.get("extra_filerefs").cloned()];
+        let extras = [
+            server.config.get("extra_filerefs"),
+            args.named.get("extra_filerefs").cloned(),
+        ];
         let extras = Vec::from_iter(extras.iter().flatten().filter_map(as_texts).flatten());
         let work = || {
             let context = self.with_unread_grains(&context);
             self.grant_site_modules(&context);
-            extras.iter().for_each(|addresses| self.grant_extras(addresses));
+            extras
+                .iter()
+                .for_each(|addresses| self.grant_extras(addresses));
             self.follow_job(&context, function, args);
         };
         let ended = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
             thread.spawn_scoped(scope, work).ok()?.join().ok()
         });
-        ended.ok_or_else(|| ServeError::Failed("the controller could not compile the job".to_owned()))?;
+        ended.ok_or_else(|| {
+            ServeError::Failed("the controller could not compile the job".to_owned())
+        })?;
         let notes = std::mem::take(&mut *self.notes.lock());
         for fault in &notes.faults {
-            log::debug!("{}: its job does not compile on the controller: {fault}", host.id);
+            log::debug!(
+                "{}: its job does not compile on the controller: {fault}",
+                host.id
+            );
         }
         Ok((notes.grant, notes.faults))
     }
@@ -130,7 +153,10 @@ impl Replay {
             is_guessing.store(true, Relaxed);
             Dict::new()
         });
-        Context { grains, ..context.clone() }
+        Context {
+            grains,
+            ..context.clone()
+        }
     }
 
     /// Renders so that a grain which this template lacks does not hide the files of the next.
@@ -161,7 +187,7 @@ impl Replay {
             return None;
         }
         let bytes = self.whole.read(&file.env, &file.path).ok()??;
-        Some(rsalt_yaml::decode(&bytes).ok()?.to_string())
+        rsalt_yaml::decode(&bytes).ok()
     }
 
     /// The pillar as the host has it: a copy that came through the wire.
@@ -202,7 +228,11 @@ impl Replay {
 
     fn claimed(&self) -> &str {
         self.claimed.get_or_init(|| {
-            let answers = self.claims.answers.iter().filter_map(|answer| answer.result.as_ref().ok());
+            let answers = self
+                .claims
+                .answers
+                .iter()
+                .filter_map(|answer| answer.result.as_ref().ok());
             let grains = Value::from(self.claims.grains.clone());
             answers.chain([&grains]).map(Value::repr).collect()
         })
@@ -226,7 +256,7 @@ impl Files for Replay {
         self.grant(Lookup::new(LookupKind::File, env, path));
         let bytes = self.whole.read(env, path)?;
         if let Some(bytes) = &bytes {
-            let text = || rsalt_yaml::decode(bytes).map(|text| text.to_string()).unwrap_or_default();
+            let text = || rsalt_yaml::decode(bytes).unwrap_or_default();
             let file = (env.to_owned(), path.to_owned());
             self.notes.lock().texts.entry(file).or_insert_with(text);
         }
@@ -242,16 +272,34 @@ impl Files for Replay {
     /// files, arguments or pillar as far as the name that it leads to, and in none of the claims.
     fn may_climb(&self, name: &str) -> bool {
         let is_sls_name = name.starts_with("..") && !name.contains('/');
-        if !is_sls_name && !name.split(['/', '?']).any(|part| part.trim_start_matches('|') == "..") {
+        if !is_sls_name
+            && !name
+                .split(['/', '?'])
+                .any(|part| part.trim_start_matches('|') == "..")
+        {
             return true;
         }
         let tail = &name[name.find("..").unwrap_or_default()..];
         let target = tail.trim_start_matches(['.', '/']);
-        let after = target.find(['.', '/', '?']).map_or("", |end| &target[end..]);
-        let climb = if after.contains("..") { tail } else { &tail[..tail.len() - after.len()] };
+        let after = target
+            .find(['.', '/', '?'])
+            .map_or("", |end| &target[end..]);
+        let climb = if after.contains("..") {
+            tail
+        } else {
+            &tail[..tail.len() - after.len()]
+        };
         let is_written = self.arguments.contains(climb)
-            || self.notes.lock().texts.values().any(|text| text.contains(climb))
-            || self.pillars.values().any(|pillar| Value::from(pillar.clone()).repr().contains(climb));
+            || self
+                .notes
+                .lock()
+                .texts
+                .values()
+                .any(|text| text.contains(climb))
+            || self
+                .pillars
+                .values()
+                .any(|pillar| Value::from(pillar.clone()).repr().contains(climb));
         is_written && !target.is_empty() && !self.claimed().contains(climb)
     }
 }
@@ -263,12 +311,20 @@ impl Functions for Replay {
         self.answer(&call)
     }
 
-    fn observe(&self, name: &str, args: Args, _run: &dyn Fn(Args) -> Result<Value, CallError>) -> Result<Value, CallError> {
+    fn observe(
+        &self,
+        name: &str,
+        args: Args,
+        _run: &dyn Fn(Args) -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
         self.answer(&CallId::new(name, &args))
     }
 
     fn names(&self) -> Vec<String> {
-        signatures::functions().keys().map(|name| (*name).to_owned()).collect()
+        signatures::functions()
+            .keys()
+            .map(|name| (*name).to_owned())
+            .collect()
     }
 
     /// Until the host has said otherwise, it has what most hosts have.
@@ -279,13 +335,24 @@ impl Functions for Replay {
             false => places.and_then(|places| places.first()),
         };
         match place {
-            Some(place) => self.claims.answers[*place].result.as_ref().is_ok_and(Value::is_truthy),
-            None => signatures::functions().contains_key(name) || self.replaces(name) || salt_has("modules", name),
+            Some(place) => self.claims.answers[*place]
+                .result
+                .as_ref()
+                .is_ok_and(Value::is_truthy),
+            None => {
+                signatures::functions().contains_key(name)
+                    || self.replaces(name)
+                    || salt_has("modules", name)
+            }
         }
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.python.read().modules.defining("modules", name).is_some()
+        self.python
+            .read()
+            .modules
+            .defining("modules", name)
+            .is_some()
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
@@ -297,7 +364,8 @@ impl Functions for Replay {
         let fingerprint = secrets::pgp_fingerprint(armored);
         let mut notes = self.notes.lock();
         let is_written = notes.texts.values().any(|text| {
-            secrets::pgp_messages(text).any(|message| secrets::pgp_fingerprint(message) == fingerprint)
+            secrets::pgp_messages(text)
+                .any(|message| secrets::pgp_fingerprint(message) == fingerprint)
         });
         if !is_written || self.is_guessing.load(Relaxed) {
             return Err(CallError::failed("this message is not the job's"));

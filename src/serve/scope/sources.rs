@@ -2,18 +2,26 @@
 
 use rsalt_sls::{Chunk, Context, Files, Source, render_by_engine, render_template, signatures};
 use rsalt_tree::{ANY_ENV, Lookup, LookupKind};
-use rsalt_value::{Args, Dict, MAX_DEPTH, Value, dict};
+use rsalt_value::{Args, Dict, Value, dict};
 
 use super::calls::{in_env, text};
 use super::python::literal_addresses;
 use super::replay::Replay;
 
 /// Their sources are templates unless they are told otherwise.
-const JINJA_BY_DEFAULT: [&str; 4] = ["cp.get_template", "file.append", "file.blockreplace", "file.prepend"];
+const JINJA_BY_DEFAULT: [&str; 4] = [
+    "cp.get_template",
+    "file.append",
+    "file.blockreplace",
+    "file.prepend",
+];
 /// The only native functions whose source may be a folder.
 const FOLDER_TAKERS: [&str; 3] = ["cp.cache_dir", "cp.get_dir", "file.recurse"];
 /// A template with none of these words cannot reach another file, and is not rendered here.
 const REACHING_WORDS: [&str; 4] = ["import", "include", "extends", "salt"];
+
+/// How deep in an argument an address is looked for.
+const MAX_DEPTH: usize = 20;
 
 /// What a function does with its sources.
 pub struct Usage {
@@ -27,7 +35,10 @@ pub struct Usage {
 impl Usage {
     pub fn of(function: &str, arguments: &Dict, is_native: bool) -> Self {
         let default = JINJA_BY_DEFAULT.contains(&function).then(|| "jinja".into());
-        let engine = arguments.get("template").or(default).filter(Value::is_truthy);
+        let engine = arguments
+            .get("template")
+            .or(default)
+            .filter(Value::is_truthy);
         Self {
             engine: engine.map(|engine| engine.to_string()),
             takes_folders: !is_native || FOLDER_TAKERS.contains(&function),
@@ -37,7 +48,8 @@ impl Usage {
     }
 
     fn variables(&self, own: Dict) -> Dict {
-        let variables = Dict::from_iter(["user", "group", "mode", "attrs"].map(|name| (name, Value::None)));
+        let variables =
+            Dict::from_iter(["user", "group", "mode", "attrs"].map(|name| (name, Value::None)));
         variables.update(&self.variables);
         variables.update(&own);
         for layer in ["defaults", "context"] {
@@ -62,16 +74,27 @@ impl Replay {
         let is_native = !is_sites && signatures::states().contains_key(function.as_str());
         arguments.remove("__id__");
         let usage = Usage::of(&function, &arguments, is_native);
-        usage.variables.extend(accumulated.get(&chunk.name.to_string()).map(|all| ("accumulator", all)));
+        usage.variables.extend(
+            accumulated
+                .get(&chunk.name.to_string())
+                .map(|all| ("accumulator", all)),
+        );
 
-        let takes_first = matches!(function.as_str(), "file.managed" | "file.recurse" | "archive.extracted");
-        if takes_first && !arguments.get("merge").is_some_and(|merge| merge.is_truthy()) {
+        let takes_first = matches!(
+            function.as_str(),
+            "file.managed" | "file.recurse" | "archive.extracted"
+        );
+        if takes_first
+            && !arguments
+                .get("merge")
+                .is_some_and(|merge| merge.is_truthy())
+        {
             let mut is_found = false;
             for address in addresses(&arguments.remove("source").unwrap_or_default()) {
                 if !is_found {
                     is_found = self.follow_source(context, &address, &usage);
-                } else if let Some(file) = Lookup::of_address(&address, &context.saltenv) {
-                    self.grant(file.with_kind(LookupKind::PassedOver));
+                } else {
+                    self.pass_over(context, &address);
                 }
             }
         }
@@ -79,18 +102,27 @@ impl Replay {
             self.follow_source(context, &address, &usage);
         }
         if usage.engine.as_deref() == Some("jinja") {
-            self.apart(context, |context| self.follow_contents(context, &arguments, &usage));
+            self.apart(context, |context| {
+                self.follow_contents(context, &arguments, &usage)
+            });
         }
         for (function, args) in calls_of(chunk) {
-            self.apart(context, |context| self.follow_call(context, &function, &args));
+            self.apart(context, |context| {
+                self.follow_call(context, &function, &args)
+            });
         }
     }
 
     fn follow_contents(&self, context: &Context, arguments: &Dict, usage: &Usage) {
         let lines = |value: Value| value.to_vec().unwrap_or_else(|| vec![value]);
         let keys = arguments.get("contents_pillar").into_iter().flat_map(lines);
-        let from_pillar = keys.filter_map(|key| context.call("pillar.get", Args::new().arg(key)).ok());
-        let parts = arguments.get("contents").into_iter().chain(from_pillar).flat_map(lines);
+        let from_pillar =
+            keys.filter_map(|key| context.call("pillar.get", Args::new().arg(key)).ok());
+        let parts = arguments
+            .get("contents")
+            .into_iter()
+            .chain(from_pillar)
+            .flat_map(lines);
         let contents = Vec::from_iter(parts.map(|part| part.to_string())).join("\n");
         if may_reach_files(&contents) {
             self.render_text(context, &contents, &usage.variables(Dict::new()));
@@ -101,11 +133,20 @@ impl Replay {
         render_template(context, &Source::text("contents", text), variables).ok()
     }
 
+    /// Spares the host asking about an address before the run.
+    fn pass_over(&self, context: &Context, address: &str) {
+        let files = readings(address).map(|address| Lookup::of_address(address, &context.saltenv));
+        for file in files.into_iter().flatten() {
+            self.grant(file.with_kind(LookupKind::PassedOver));
+        }
+    }
+
     /// Grants an address, and says whether it exists.
     pub fn follow_source(&self, context: &Context, address: &str, usage: &Usage) -> bool {
-        // The name of a script may go on with its arguments.
-        let first_word = address.split(' ').next().unwrap_or(address);
-        for address in [address, first_word] {
+        if address.contains(' ') {
+            self.pass_over(context, address);
+        }
+        for address in readings(address) {
             let file = Lookup::of_address(address, &context.saltenv);
             let Some(file) = file.filter(|_| self.may_climb(address)) else {
                 continue;
@@ -129,7 +170,12 @@ impl Replay {
                         "name" => format!("{}/{relative}", root.trim_end_matches('/')),
                         "source" => format!("salt://{path}?saltenv={}", file.env),
                     };
-                    self.follow_file(context, &Lookup::new(LookupKind::File, &file.env, path), usage, own);
+                    self.follow_file(
+                        context,
+                        &Lookup::new(LookupKind::File, &file.env, path),
+                        usage,
+                        own,
+                    );
                 }
                 return true;
             }
@@ -158,20 +204,35 @@ impl Replay {
         for line in self.text(file).unwrap_or_default().lines() {
             let words = Vec::from_iter(line.split_whitespace());
             if let ["-r" | "--requirement" | "-c" | "--constraint", name, ..] = words[..]
-                && let Some(other) = Lookup::of_address(&format!("salt://{folder}/{name}"), &file.env)
-                && self.notes.lock().grant.lookups.insert(other.clone())
+                && let Some(other) =
+                    Lookup::of_address(&format!("salt://{folder}/{name}"), &file.env)
             {
-                self.follow_requirements(&other);
+                let is_new = self.notes.lock().grant.lookups.insert(other.clone());
+                if is_new {
+                    self.follow_requirements(&other);
+                }
             }
         }
     }
 
     /// Addresses parted by commas. One that names no environment holds in all.
     pub fn grant_extras(&self, addresses: &str) {
-        for address in addresses.split(',').map(str::trim).filter(|address| !address.is_empty()) {
+        for address in addresses
+            .split(',')
+            .map(str::trim)
+            .filter(|address| !address.is_empty())
+        {
             let address = format!("salt://{}", address.trim_start_matches("salt://"));
-            let envs = self.whole.manifest.environments.iter().map(|env| env.name.as_str());
-            for env in envs.filter(|env| *env != ANY_ENV).chain([self.job_env.as_str()]) {
+            let envs = self
+                .whole
+                .manifest
+                .environments
+                .iter()
+                .map(|env| env.name.as_str());
+            for env in envs
+                .filter(|env| *env != ANY_ENV)
+                .chain([self.job_env.as_str()])
+            {
                 if let Some(file) = Lookup::of_address(&address, env) {
                     self.grant(file.with_kind(LookupKind::Folder));
                     self.grant(file.with_kind(LookupKind::Exists));
@@ -180,6 +241,11 @@ impl Replay {
             }
         }
     }
+}
+
+/// The name of a script may go on with its arguments.
+fn readings(address: &str) -> [&str; 2] {
+    [address, address.split(' ').next().unwrap_or(address)]
 }
 
 fn may_reach_files(template: &str) -> bool {
@@ -193,7 +259,9 @@ pub fn addresses(value: &Value) -> Vec<String> {
             (Some(text), _) if text.starts_with("__slot__:") => {
                 return found.extend(literal_addresses(text).map(str::to_owned));
             }
-            (Some(text), _) => return found.extend(Lookup::of_address(text, "").map(|_| text.to_owned())),
+            (Some(text), _) => {
+                return found.extend(Lookup::of_address(text, "").map(|_| text.to_owned()));
+            }
             // A source may be the key of its hash.
             (_, Some(dict)) => dict.iter().flat_map(|(key, value)| [key, value]).collect(),
             _ => value.to_vec().unwrap_or_default(),
@@ -210,10 +278,19 @@ pub fn addresses(value: &Value) -> Vec<String> {
 /// For each managed file, the texts of `file.accumulated` by their name.
 fn accumulators(chunks: &[Chunk]) -> Dict {
     let files = Dict::new();
-    for chunk in chunks.iter().filter(|chunk| chunk.function() == "file.accumulated") {
-        let (file, name) = (text(&chunk.low, "filename").unwrap_or_default(), chunk.name.to_string());
+    for chunk in chunks
+        .iter()
+        .filter(|chunk| chunk.function() == "file.accumulated")
+    {
+        let (file, name) = (
+            text(&chunk.low, "filename").unwrap_or_default(),
+            chunk.name.to_string(),
+        );
         let of_file = files.get_dict(&file).unwrap_or_default();
-        let mut texts = of_file.get(&name).and_then(|texts| texts.to_vec()).unwrap_or_default();
+        let mut texts = of_file
+            .get(&name)
+            .and_then(|texts| texts.to_vec())
+            .unwrap_or_default();
         let added = chunk.low.get("text").unwrap_or_default();
         texts.extend(added.to_vec().unwrap_or_else(|| vec![added]));
         of_file.insert(name, texts);
@@ -226,33 +303,58 @@ fn accumulators(chunks: &[Chunk]) -> Dict {
 fn calls_of(chunk: &Chunk) -> Vec<(String, Args)> {
     let items = |value: Value| value.to_vec().unwrap_or_else(|| vec![value]);
     let by_keys = |named: &Dict| {
-        let pairs = named.iter().chain(named.get_dict("kwargs").unwrap_or_default());
-        let pairs = pairs.filter(|(key, _)| !matches!(key.as_str(), Some("name" | "fun" | "args" | "kwargs" | "get_return")));
+        let pairs = named
+            .iter()
+            .chain(named.get_dict("kwargs").unwrap_or_default());
+        let pairs = pairs.filter(|(key, _)| {
+            !matches!(
+                key.as_str(),
+                Some("name" | "fun" | "args" | "kwargs" | "get_return")
+            )
+        });
         Args {
             positional: named.get("args").map(items).unwrap_or_default(),
-            named: pairs.map(|(key, value)| (key.to_string().trim_start_matches("m_").to_owned(), value)).collect(),
+            named: pairs
+                .map(|(key, value)| (key.to_string().trim_start_matches("m_").to_owned(), value))
+                .collect(),
         }
     };
-    let conditions = ["onlyif", "unless"].into_iter().filter_map(|name| chunk.low.get(name));
-    let conditions = conditions.flat_map(items).filter_map(|condition| condition.as_dict().cloned());
-    let mut calls = Vec::from_iter(conditions.filter_map(|call| Some((call.get_str("fun")?, by_keys(&call)))));
+    let conditions = ["onlyif", "unless"]
+        .into_iter()
+        .filter_map(|name| chunk.low.get(name));
+    let conditions = conditions
+        .flat_map(items)
+        .filter_map(|condition| condition.as_dict().cloned());
+    let mut calls =
+        Vec::from_iter(conditions.filter_map(|call| Some((call.get_str("fun")?, by_keys(&call)))));
     if chunk.state != "module" {
         return calls;
     }
     let arguments = chunk.arguments();
-    if !arguments.keys().iter().any(|key| key.to_string().contains('.')) {
+    if !arguments
+        .keys()
+        .iter()
+        .any(|key| key.to_string().contains('.'))
+    {
         calls.push((chunk.name.to_string(), by_keys(&arguments)));
     }
     for (key, given) in arguments {
         let (key, mut args) = (key.to_string(), Args::new());
         for item in items(given).into_iter().filter(|item| !item.is_none()) {
             match item {
-                Value::Dict(pairs) => args.named.extend(pairs.iter().map(|(key, value)| (key.to_string(), value))),
+                Value::Dict(pairs) => args
+                    .named
+                    .extend(pairs.iter().map(|(key, value)| (key.to_string(), value))),
                 value => args.positional.push(value),
             }
         }
         // A key may go on after the function's name, as in `cmd.run:second`.
-        calls.extend(key.split(':').next().filter(|name| name.contains('.')).map(|name| (name.to_owned(), args)));
+        calls.extend(
+            key.split(':')
+                .next()
+                .filter(|name| name.contains('.'))
+                .map(|name| (name.to_owned(), args)),
+        );
     }
     calls
 }

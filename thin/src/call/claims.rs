@@ -32,14 +32,17 @@ impl ClaimLog {
     }
 
     pub fn note_answer(&self, call: CallId, result: Result<&Value, String>) {
-        let Ok(size) = rsalt_wire::encode(&result).map(|frame| frame.len() + ANSWER_OVERHEAD) else {
+        let Ok(size) = rsalt_wire::encode(&result).map(|frame| frame.len() + ANSWER_OVERHEAD)
+        else {
             return;
         };
         // The template may go on to change the value.
         let result = result.map(Value::deep_copy);
         let mut answers = self.answers.lock();
         let is_repeat = call.is_test()
-            && !answers.tested.insert((call.clone(), result.as_ref().is_ok_and(Value::is_truthy)));
+            && !answers
+                .tested
+                .insert((call.clone(), result.as_ref().is_ok_and(Value::is_truthy)));
         if !is_repeat && answers.bytes + size <= MAX_ANSWER_BYTES {
             answers.bytes += size;
             answers.all.push(HostAnswer { call, result });

@@ -73,7 +73,11 @@ impl Remote {
         }
     }
 
-    fn ask_manifest(&self, known: &mut KnownManifest, question: Question) -> Result<Arc<Manifest>, LinkError> {
+    fn ask_manifest(
+        &self,
+        known: &mut KnownManifest,
+        question: Question,
+    ) -> Result<Arc<Manifest>, LinkError> {
         let Answer::Manifest { digest, manifest } = self.peer.ask(question)? else {
             return Err(wrong_answer());
         };
@@ -95,8 +99,11 @@ impl Remote {
         let sizes = missing.filter_map(|entry| Some((entry.content.key()?, entry.size)));
         let sizes = BTreeMap::from_iter(sizes);
         if !sizes.is_empty() {
-            self.peer.cache().make_room(sizes.values().sum(), &*self.manifest()?);
-            self.peer.ask(Question::Files(sizes.into_keys().collect()))?;
+            self.peer
+                .cache()
+                .make_room(sizes.values().sum(), &*self.manifest()?);
+            self.peer
+                .ask(Question::Files(sizes.into_keys().collect()))?;
         }
         Ok(())
     }
@@ -135,7 +142,8 @@ impl Link for Remote {
             KnownManifest::Read(_, manifest) => return Ok(Arc::clone(manifest)),
             KnownManifest::Expected(digest) => *digest,
         };
-        let cached = expected.and_then(|digest| Some((digest, self.peer.cache().manifest(digest)?)));
+        let cached =
+            expected.and_then(|digest| Some((digest, self.peer.cache().manifest(digest)?)));
         let Some((digest, manifest)) = cached else {
             return self.ask_manifest(&mut known, Question::Manifest);
         };
@@ -207,7 +215,9 @@ impl Link for Remote {
         let mut manifest = self.manifest()?;
         let is_known = |(env, path): &(String, String)| {
             let kinds = [LookupKind::File, LookupKind::Folder, LookupKind::PassedOver];
-            kinds.iter().any(|kind| manifest.answers(&Lookup::new(*kind, env, path)))
+            kinds
+                .iter()
+                .any(|kind| manifest.answers(&Lookup::new(*kind, env, path)))
         };
         if !sources.iter().all(is_known) {
             manifest = self.widen()?;
@@ -223,7 +233,9 @@ impl Link for Remote {
         let mut seen = BTreeSet::new();
         while !wanted.is_empty() {
             self.download(wanted.values().copied())?;
-            let is_lost = |entry: &Entry| entry.content.key().is_some() && self.peer.cache().find(entry).is_none();
+            let is_lost = |entry: &Entry| {
+                entry.content.key().is_some() && self.peer.cache().find(entry).is_none()
+            };
             if let Some(((_, path), _)) = wanted.iter().find(|(_, entry)| is_lost(entry)) {
                 return Err(changed(path));
             }

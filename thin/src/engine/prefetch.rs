@@ -28,8 +28,14 @@ pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String
         for url in urls.iter().filter(|url| is_wanted(&host, tasks, task, url)) {
             // The name of a script may go on with its arguments.
             let first_word = url.split(' ').next().unwrap_or(url);
-            let files = [url.as_str(), first_word].map(|url| Lookup::of_address(url, host.saltenv()));
-            sources.extend(files.into_iter().flatten().map(|file| (file.env, file.path)));
+            let files =
+                [url.as_str(), first_word].map(|url| Lookup::of_address(url, host.saltenv()));
+            sources.extend(
+                files
+                    .into_iter()
+                    .flatten()
+                    .map(|file| (file.env, file.path)),
+            );
         }
     }
     if sources.is_empty() {

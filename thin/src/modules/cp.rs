@@ -201,7 +201,9 @@ fn fetch_folder(host: &Host, url: &str) -> Result<Vec<(String, PathBuf)>> {
     let Place::Tree { env, path } = Origin::new(host, url)?.place else {
         return Err(Error::invalid(format!("'{url}' is not a salt:// folder")));
     };
-    let manifest = host.link().look_up(&Lookup::new(LookupKind::Folder, &env, &path))?;
+    let manifest = host
+        .link()
+        .look_up(&Lookup::new(LookupKind::Folder, &env, &path))?;
     host.link().prefetch(&[(env.clone(), path.clone())])?;
     let parent_length = path.rfind('/').map_or(0, |slash| slash + 1);
     let mut files = Vec::new();
@@ -274,14 +276,14 @@ pub fn list_master_symlinks(
     #[arg(default = "")] prefix: String,
 ) -> Result<Dict> {
     let (host, prefix) = (saltenv.of(host), prefix.trim_matches('/'));
-    let manifest = host.link().look_up(&Lookup::new(LookupKind::Links, host.saltenv(), prefix))?;
+    let manifest = host
+        .link()
+        .look_up(&Lookup::new(LookupKind::Links, host.saltenv(), prefix))?;
     let links = manifest
         .environment(host.saltenv())
         .into_iter()
         .flat_map(|env| &env.symlinks);
-    Ok(links
-        .filter(|(path, _)| path.starts_with(prefix))
-        .collect())
+    Ok(links.filter(|(path, _)| path.starts_with(prefix)).collect())
 }
 
 /// Copies a file to this host's folder on the controller, which must have `file_recv` on.

@@ -61,7 +61,8 @@ impl Host {
         run: impl FnOnce() -> Result<Value, CallError>,
     ) -> Result<Value, CallError> {
         let result = run();
-        self.link().note_answer(call, result.as_ref().map_err(CallError::to_string));
+        self.link()
+            .note_answer(call, result.as_ref().map_err(CallError::to_string));
         result
     }
 
@@ -117,7 +118,10 @@ impl Files for Host {
     }
 
     fn look_up(&self, lookup: Lookup) -> Result<(), CallError> {
-        self.link().look_up(&lookup).map(drop).map_err(CallError::failed)
+        self.link()
+            .look_up(&lookup)
+            .map(drop)
+            .map_err(CallError::failed)
     }
 }
 

@@ -35,7 +35,10 @@ fn files(call: &Call<'_>) -> Result<BTreeSet<String>> {
 }
 
 fn folders(call: &Call<'_>) -> Result<BTreeSet<String>> {
-    call.context.files.folders(&call.saltenv()?).map_err(Error::new)
+    call.context
+        .files
+        .folders(&call.saltenv()?)
+        .map_err(Error::new)
 }
 
 fn paths(call: &Call<'_>) -> Result<BTreeSet<String>> {

@@ -53,7 +53,11 @@ impl FileCache {
         let key = entry.content.key()?;
         let path = self.path(key)?;
         let file = File::open(&path).ok()?;
-        let age = file.metadata().and_then(|file| file.modified()).ok()?.elapsed();
+        let age = file
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()?
+            .elapsed();
         if !age.is_ok_and(|age| age < TOUCH_AFTER) {
             // At worst the file is dropped early, and fetched again.
             let _ = file.set_modified(SystemTime::now());

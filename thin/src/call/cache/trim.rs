@@ -27,7 +27,8 @@ impl FileCache {
         let Some(folder) = self.folder() else { return };
         remove_abandoned_parts(&folder);
         let is_short = || {
-            let free = rustix::fs::statvfs(&folder).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+            let free = rustix::fs::statvfs(&folder)
+                .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize));
             free.is_ok_and(|free| free < needed.saturating_mul(2))
         };
         if is_short() {
@@ -40,7 +41,9 @@ impl FileCache {
 
     /// Runs after a job, and spares the files of its manifest.
     pub fn trim(&self, digest: Digest, manifest: &Manifest) {
-        let folder = self.folder().filter(|_| self.has_grown.load(Ordering::Relaxed));
+        let folder = self
+            .folder()
+            .filter(|_| self.has_grown.load(Ordering::Relaxed));
         let Some(folder) = folder else { return };
         let mut listed = listed(manifest);
         listed.insert(digest.to_string());
@@ -69,12 +72,22 @@ struct UnusedFile {
 
 fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+    entries.map(|entry| {
+        (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.path(),
+        )
+    })
 }
 
 fn listed(manifest: &Manifest) -> HashSet<String> {
-    let entries = manifest.environments.iter().flat_map(|env| env.files.values());
-    entries.filter_map(|entry| Some(entry.content.key()?.to_string())).collect()
+    let entries = manifest
+        .environments
+        .iter()
+        .flat_map(|env| env.files.values());
+    entries
+        .filter_map(|entry| Some(entry.content.key()?.to_string()))
+        .collect()
 }
 
 /// The latest used come first.
@@ -95,7 +108,8 @@ fn unused(folder: &Path, listed: &HashSet<String>) -> Vec<UnusedFile> {
 
 fn remove_abandoned_parts(folder: &Path) {
     // An empty one may be so new that its writer has yet to lock it.
-    let is_abandoned = |file: File| file.metadata().is_ok_and(|file| file.len() > 0) && file.try_lock().is_ok();
+    let is_abandoned =
+        |file: File| file.metadata().is_ok_and(|file| file.len() > 0) && file.try_lock().is_ok();
     for (name, path) in entries(folder) {
         if name.starts_with(PART_PREFIX) && File::open(&path).is_ok_and(is_abandoned) {
             let _ = fs::remove_file(path);
@@ -106,7 +120,9 @@ fn remove_abandoned_parts(folder: &Path) {
 fn remove_earlier_versions(folder: &Path, manifest: &Manifest, listed: &HashSet<String>) {
     for env in &manifest.environments {
         for (path, entry) in env.files.iter().filter(|(_, entry)| entry.size > LARGE) {
-            let Some(key) = entry.content.key() else { continue };
+            let Some(key) = entry.content.key() else {
+                continue;
+            };
             let name = Digest::of(format!("{}:{path}", env.name).as_bytes());
             let link = folder.join(format!("{LATEST_PREFIX}{name}"));
             if let Ok(earlier) = fs::read_link(&link)
