@@ -85,7 +85,7 @@ fn a_formula_works_and_leaves_no_trace_of_other_files() {
     let site = Site::new(&[&host]);
     write_all(&site, FORMULA);
     site.pillar("address: salt://app/files/by_pillar\n");
-    site.rsalt(&["*", "state.apply"]).ok();
+    site.rsalt(&["*", "state.apply", "-l", "debug"]).ok();
     for (path, text) in [
         ("a", "80"),
         ("conf", "conf of web on True"),

@@ -129,10 +129,14 @@ impl Functions for Host {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         let host = self.clone().with_saltenv(Some(&context.saltenv));
         self.noting(CallId::new(name, &args), || {
-            host.with_whole_output(true).call(name, args).map_err(|error: Error| match error.kind {
-                ErrorKind::Unknown if !super::exists(name) => CallError::Unknown(name.to_owned()),
-                _ => error.into(),
-            })
+            host.with_whole_output(true)
+                .call(name, args)
+                .map_err(|error: Error| match error.kind {
+                    ErrorKind::Unknown if !super::exists(name) => {
+                        CallError::Unknown(name.to_owned())
+                    }
+                    _ => error.into(),
+                })
         })
     }
 
