@@ -16,6 +16,7 @@ mod load;
 mod node;
 mod scalar;
 mod surrogates;
+mod timestamp;
 
 pub use decode::decode;
 pub use dump::{DumpError, DumpOptions, KeyOrder, Style, double_quote, dump, float_text};

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use rsalt_value::{Dict, Value};
 
+use crate::timestamp::Timestamp;
+
 /// A place in the text. Lines and columns count from 1, columns in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
@@ -96,12 +98,17 @@ impl Node {
 
     /// The data. As in Python, an anchor and its aliases are one shared list or dict.
     pub fn to_value(&self) -> Value {
-        self.build(&mut HashMap::new())
+        self.build(&mut HashMap::new(), |scalar| scalar.value.clone())
     }
 
-    fn build(&self, shared: &mut HashMap<*const (), Value>) -> Value {
+    /// As [`Node::to_value`], but [`crate::dump`] writes its dates as dates again.
+    pub fn to_value_with_timestamps(&self) -> Value {
+        self.build(&mut HashMap::new(), Timestamp::or_value)
+    }
+
+    fn build(&self, shared: &mut HashMap<*const (), Value>, leaf: fn(&Scalar) -> Value) -> Value {
         let (address, owners) = match &self.kind {
-            Kind::Scalar(scalar) => return scalar.value.clone(),
+            Kind::Scalar(scalar) => return leaf(scalar),
             Kind::Sequence(items) => (Arc::as_ptr(items).cast(), Arc::strong_count(items)),
             Kind::Mapping(pairs) => (Arc::as_ptr(pairs).cast(), Arc::strong_count(pairs)),
         };
@@ -112,12 +119,13 @@ impl Node {
             Value::from(
                 items
                     .iter()
-                    .map(|item| item.build(shared))
+                    .map(|item| item.build(shared, leaf))
                     .collect::<Vec<_>>(),
             )
         } else {
             let pairs = self.as_mapping().unwrap_or_default().iter();
-            let pairs = pairs.map(|(key, value)| (key.build(shared), value.build(shared)));
+            let pairs =
+                pairs.map(|(key, value)| (key.build(shared, leaf), value.build(shared, leaf)));
             Value::Dict(pairs.collect::<Dict>())
         };
         if owners > 1 {

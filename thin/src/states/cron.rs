@@ -2,7 +2,8 @@
 
 use crate::host::accounts;
 use crate::host::fs::{diff, text::Text};
-use crate::modules::cron::table::{Job, Outcome, Table};
+use crate::modules::cron::job::Job;
+use crate::modules::cron::table::{Outcome, Table};
 use crate::modules::cron::{self, Labels};
 use crate::modules::file::{edit::terminated, source::Source, template::Template};
 use crate::prelude::*;

@@ -1,5 +1,9 @@
 //! Options and sections of INI files.
 
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
 use crate::modules::file::args::AnyPath;
 use crate::modules::file::edit::Edit;
 use crate::modules::ini::{Dialect, Document};
@@ -31,20 +35,17 @@ impl Account {
         self.sentences.extend([&sentence, ".\n"]);
     }
 
-    fn check(self, document: Document) -> Check<Plan> {
+    fn check(self, document: Document) -> Result<Check<Plan>> {
         if !self.changes.is_empty() {
-            return Check::needs(
-                (document.into_edit(), self.changes),
-                self.sentences,
-                Dict::new(),
-            );
+            let plan = (document.into_edit()?, self.changes);
+            return Ok(Check::needs(plan, self.sentences, Dict::new()));
         }
         let sentences = if self.sentences.is_empty() {
             "No changes detected."
         } else {
             &self.sentences
         };
-        Check::satisfied("No anomaly detected").or_in_a_dry_run(sentences)
+        Ok(Check::satisfied("No anomaly detected").or_in_a_dry_run(sentences))
     }
 }
 
@@ -75,7 +76,7 @@ pub struct OptionsPresent {
 impl OptionsPresent {
     /// The options of a section that are not among `wanted`, if they are to go.
     fn unlisted(&self, document: &Document, section: &str, wanted: &Dict) -> Vec<String> {
-        let wanted: Vec<_> = wanted.keys().iter().map(Value::to_string).collect();
+        let wanted: HashSet<_> = wanted.keys().iter().map(Value::to_string).collect();
         let present = document
             .options(section)
             .keys()
@@ -150,7 +151,7 @@ impl State for OptionsPresent {
             Account::default(),
         );
         if self.sections.is_empty() {
-            return Ok(account.check(document));
+            return account.check(document);
         }
         document.no_spaces = self.no_spaces;
         self.set_top(&mut document, &mut account);
@@ -158,9 +159,9 @@ impl State for OptionsPresent {
             .sections
             .iter()
             .filter_map(|(name, body)| Some((name.to_string(), body.as_dict()?.clone())));
-        let listed: Vec<_> = listed.collect();
+        let listed: IndexMap<_, _> = listed.collect();
         for section in document.sections() {
-            if self.strict && !listed.iter().any(|(name, _)| *name == section) {
+            if self.strict && !listed.contains_key(&section) {
                 account.say(format!("Removed section {section}"));
                 account
                     .changes
@@ -170,7 +171,7 @@ impl State for OptionsPresent {
         for (section, options) in &listed {
             self.set_section(&mut document, section, options, &mut account);
         }
-        Ok(account.check(document))
+        account.check(document)
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
@@ -229,7 +230,7 @@ impl State for OptionsAbsent {
                 .changes
                 .extend(removed.map(|removed| (name, removed)));
         }
-        Ok(account.check(document))
+        account.check(document)
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
@@ -265,7 +266,7 @@ impl State for SectionsPresent {
                     .insert(section, document.set_all(section, &Dict::new()));
             }
         }
-        Ok(account.check(document))
+        account.check(document)
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
@@ -300,7 +301,7 @@ impl State for SectionsAbsent {
                 None => account.say(format!("Section {section} does not exist")),
             }
         }
-        Ok(account.check(document))
+        account.check(document)
     }
 
     fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use fancy_regex::RegexBuilder;
+use fancy_regex::{RegexBuilder, RuntimeError};
 use parking_lot::Mutex;
 
 use super::syntax::translate;
@@ -10,6 +10,8 @@ use super::template::Template;
 
 /// A search that backtracks more often than this fails instead of hanging.
 const MAX_BACKTRACKS: usize = 20_000_000;
+/// Trying each place in a text is backtracking too, so a long text may take this many for a byte.
+const BACKTRACKS_PER_BYTE: usize = 32;
 const MAX_CACHED: usize = 256;
 
 /// The flags of Python's `re`.
@@ -153,12 +155,35 @@ impl Regex {
         }
     }
 
+    /// Searches `length` bytes, and again with a higher limit if they are too many for the usual.
+    fn run<T>(
+        &self,
+        engine: &fancy_regex::Regex,
+        length: usize,
+        search: impl Fn(&fancy_regex::Regex) -> fancy_regex::Result<T>,
+    ) -> Result<T, PatternError> {
+        let limit = length.saturating_mul(BACKTRACKS_PER_BYTE);
+        let found = search(engine).or_else(|error| match error {
+            fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)
+                if limit > MAX_BACKTRACKS =>
+            {
+                let mut builder = RegexBuilder::new(engine.as_str());
+                let is_never_empty = !std::ptr::eq(engine, &self.0.engine);
+                search(
+                    &builder
+                        .backtrack_limit(limit)
+                        .find_not_empty(is_never_empty)
+                        .build()?,
+                )
+            }
+            other => Err(other),
+        });
+        found.map_err(|error| self.error(error))
+    }
+
     /// Whether [`Regex::search`] finds anything.
     pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
-        self.0
-            .engine
-            .is_match(text)
-            .map_err(|error| self.error(error))
+        self.run(&self.0.engine, text.len(), |engine| engine.is_match(text))
     }
 
     /// Whether [`Regex::match_start`] finds anything.
@@ -182,9 +207,9 @@ impl Regex {
         text: &'t str,
         from: usize,
     ) -> Result<Option<Match<'t>>, PatternError> {
-        let found = engine
-            .captures_from_pos(text, from)
-            .map_err(|error| self.error(error))?;
+        let found = self.run(engine, text.len() - from, |engine| {
+            engine.captures_from_pos(text, from)
+        })?;
         Ok(found.map(|groups| Match {
             text,
             groups: groups

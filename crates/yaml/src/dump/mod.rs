@@ -17,6 +17,7 @@ use rsalt_value::{Dict, Value};
 
 use crate::MAX_DEPTH;
 use crate::scalar::Type;
+use crate::timestamp::Timestamp;
 pub use text::double_quote;
 use text::{Analysis, Place};
 use writer::Writer;
@@ -210,6 +211,10 @@ impl Dumper<'_> {
             Value::List(list) => return self.sequence(&list.to_vec(), place),
             Value::Tuple(items) => return self.sequence(items, place),
             Value::Object(object) => {
+                if let Some(Timestamp(text)) = object.downcast_ref::<Timestamp>() {
+                    self.typed(text, place);
+                    return Ok(());
+                }
                 let plain = object
                     .to_plain()
                     .ok_or_else(|| DumpError::Unrepresentable(value.repr()))?;

@@ -1,8 +1,10 @@
 //! Users' crontabs.
 
+pub mod job;
 pub mod table;
 
-use table::{Job, Outcome, Table};
+use job::{IDENTIFIER, Job};
+use table::{MARKER, Outcome, Table};
 
 use crate::host::process::Command;
 use crate::host::{accounts, edit_lock, fs};
@@ -26,6 +28,7 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     ],
 );
 
+const LINE_BREAKS: [char; 2] = ['\n', '\r'];
 /// Where Debian and BusyBox, SUSE, and Red Hat keep them.
 const SPOOLS: [&str; 3] = [
     "/var/spool/cron/crontabs",
@@ -127,8 +130,8 @@ impl Labels {
         let identifier = self.identifier.filter(|text| !text.is_empty());
         let command = command.trim();
         if command.is_empty()
-            || command.contains('\n')
-            || identifier.iter().any(|text| text.contains('\n'))
+            || command.contains(LINE_BREAKS)
+            || identifier.iter().any(|text| text.contains(LINE_BREAKS))
         {
             bail!("A cron job's command and identifier must each be one line");
         }
@@ -143,7 +146,15 @@ impl Labels {
         }) {
             bail!("'{field}' is not a time for cron");
         }
-        let comment = self.comment.as_deref().map(table::plain_comment);
+        let comment = self.comment.as_deref().map(job::plain_comment);
+        let is_syntax = |line: &str| line.contains(IDENTIFIER) || format!("# {line}") == MARKER;
+        if let Some(line) = comment
+            .iter()
+            .flat_map(|text| text.lines())
+            .find(|it| is_syntax(it))
+        {
+            bail!("'{line}' cannot be in a job's comment: it would be read as Salt's own mark");
+        }
         Ok(Job {
             times,
             command: command.to_owned(),
@@ -155,7 +166,8 @@ impl Labels {
 }
 
 pub fn check_variable(name: &str, value: &str) -> Result<()> {
-    if name.is_empty() || name.contains([' ', '\t', '\n', '=', '#']) || value.contains('\n') {
+    if name.is_empty() || name.contains([' ', '\t', '\n', '=', '#']) || value.contains(LINE_BREAKS)
+    {
         bail!("A cron variable needs a name of one word and a value of one line");
     }
     Ok(())
@@ -167,19 +179,17 @@ pub fn list_tab(host: &Host, user: String) -> Result<Dict> {
     let table = Table::parse(&peek(host, &user)?);
     let jobs = |special: bool| -> Vec<Dict> {
         table
-            .jobs
-            .iter()
+            .jobs()
             .filter(|job| job.is_special() == special)
             .map(Job::describe)
             .collect()
     };
     let variables: Vec<Dict> = table
-        .variables
-        .iter()
+        .variables()
         .map(|(name, value)| dict! { "name" => name, "value" => value })
         .collect();
     Ok(
-        dict! { "pre" => table.own_lines.clone(), "crons" => jobs(false), "special" => jobs(true), "env" => variables },
+        dict! { "pre" => table.own_lines(), "crons" => jobs(false), "special" => jobs(true), "env" => variables },
     )
 }
 
@@ -191,13 +201,11 @@ pub fn get_entry(
     identifier: Option<String>,
     cmd: Option<String>,
 ) -> Result<Value> {
-    let found = Table::parse(&peek(host, &user)?)
-        .jobs
-        .into_iter()
-        .find(|job| match identifier {
-            Some(_) => job.identifier == identifier,
-            None => Some(&job.command) == cmd.as_ref(),
-        });
+    let table = Table::parse(&peek(host, &user)?);
+    let found = table.jobs().find(|job| match identifier {
+        Some(_) => job.identifier == identifier,
+        None => Some(&job.command) == cmd.as_ref(),
+    });
     Ok(found.map_or(false.into(), |job| job.describe().into()))
 }
 
@@ -256,6 +264,12 @@ pub struct TimeFilter {
     dayweek: Option<String>,
 }
 
+/// With no identifier, the command names a job whether that has one or not.
+fn is_named(job: &Job, command: &str, identifier: Option<&str>) -> bool {
+    let command = command.trim();
+    job.is(command, identifier) || (identifier.is_none() && job.command == command)
+}
+
 /// Removes a job. Returns `removed` or `absent`.
 #[function(changing)]
 pub fn rm_job(
@@ -273,7 +287,7 @@ pub fn rm_job(
     };
     let matches = |job: &Job| {
         !job.is_special()
-            && job.is(&cmd, identifier.as_deref())
+            && is_named(job, &cmd, identifier.as_deref())
             && wanted.iter().zip(&job.times).all(fits)
     };
     Ok(change(host, &user, |table| table.remove_jobs(matches))?.word())
@@ -290,7 +304,7 @@ pub fn rm_special(
 ) -> Result<&'static str> {
     let matches = |job: &Job| {
         job.is_special()
-            && job.is(&cmd, identifier.as_deref())
+            && is_named(job, &cmd, identifier.as_deref())
             && special.iter().all(|time| job.times.contains(time))
     };
     Ok(change(host, &user, |table| table.remove_jobs(matches))?.word())

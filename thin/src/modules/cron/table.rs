@@ -1,133 +1,11 @@
-//! A crontab in Salt's layout: the user's own lines, a marker, and then the managed ones.
+//! A crontab in Salt's layout: the user's own lines, a marker, and then the managed ones. Every
+//! line keeps its place, since a variable such as `MAILTO` holds for the jobs below it.
 
 use std::fmt::{self, Display};
-use std::ops::RangeInclusive;
 
-use crate::prelude::*;
+use super::job::{IDENTIFIER, Job};
 
-const MARKER: &str = "# Lines below here are managed by Salt, do not edit";
-const IDENTIFIER: &str = "SALT_CRON_IDENTIFIER:";
-const DISABLED: &str = "#DISABLED#";
-/// What `random` chooses from. Every month has the days up to 28.
-const FIELDS: [(&str, RangeInclusive<u32>); 5] = [
-    ("minute", 0..=59),
-    ("hour", 0..=23),
-    ("daymonth", 1..=28),
-    ("month", 1..=12),
-    ("dayweek", 0..=6),
-];
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct Job {
-    /// Five fields, or one such as `@reboot`.
-    pub times: Vec<String>,
-    pub command: String,
-    pub identifier: Option<String>,
-    pub comment: Option<String>,
-    pub disabled: bool,
-}
-
-impl Job {
-    fn parse(line: &str) -> Option<Self> {
-        let mut rest = line.strip_prefix(DISABLED).unwrap_or(line).trim_start();
-        if !rest.starts_with(|first: char| first.is_ascii_digit() || "*@-~".contains(first)) {
-            return None;
-        }
-        let mut times = Vec::new();
-        for _ in 0..if rest.starts_with('@') { 1 } else { 5 } {
-            let (field, after) = rest.split_once([' ', '\t'])?;
-            times.push(field.to_owned());
-            rest = after.trim_start();
-        }
-        let disabled = line.starts_with(DISABLED);
-        Some(Self {
-            times,
-            command: rest.to_owned(),
-            identifier: None,
-            comment: None,
-            disabled,
-        })
-    }
-
-    pub fn is_special(&self) -> bool {
-        self.times.len() == 1
-    }
-
-    /// A job that has no identifier is known by its command.
-    pub fn is(&self, command: &str, identifier: Option<&str>) -> bool {
-        match &self.identifier {
-            Some(own) => Some(own.as_str()) == identifier,
-            None => self.command == command,
-        }
-    }
-
-    /// This job with its `random` and `low:high` fields chosen. A choice in `old` stands.
-    fn settled(&self, old: Option<&Self>) -> Self {
-        let mut job = self.clone();
-        job.comment = job.comment.or_else(|| old?.comment.clone());
-        let old_times = old.filter(|old| !old.is_special()).map(|old| &old.times);
-        for (index, (field, (_, whole))) in job.times.iter_mut().zip(FIELDS).enumerate() {
-            let old = old_times.map(|times| &times[index]);
-            let bounds = field
-                .split_once(':')
-                .and_then(|(a, b)| Some((a.parse::<u32>().ok()?, b.parse::<u32>().ok()?)));
-            let (range, kept) = match bounds {
-                Some((a, b)) => {
-                    let range = a.min(b)..=a.max(b);
-                    (
-                        range.clone(),
-                        old.filter(|old| old.parse().is_ok_and(|old| range.contains(&old))),
-                    )
-                }
-                None if field == "random" => (whole, old.filter(|old| *old != "*")),
-                None => continue,
-            };
-            *field = kept
-                .cloned()
-                .unwrap_or_else(|| rand::random_range(range).to_string());
-        }
-        job
-    }
-
-    pub fn describe(&self) -> Dict {
-        let described = Dict::new();
-        match &self.times[..] {
-            [special] => described.extend([("spec", special)]),
-            times => described.extend(FIELDS.iter().map(|field| field.0).zip(times)),
-        }
-        described.insert("identifier", self.identifier.clone());
-        described.insert("cmd", &self.command);
-        described.insert("comment", self.comment.clone());
-        described.insert("commented", self.disabled);
-        described
-    }
-}
-
-impl Display for Job {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        if self.comment.is_some() || self.identifier.is_some() {
-            write!(out, "#")?;
-            if let Some(comment) = self.comment.as_ref().filter(|text| !text.is_empty()) {
-                write!(out, " {}", comment.replace('\n', "\n# "))?;
-            }
-            if let Some(identifier) = &self.identifier {
-                write!(out, " {IDENTIFIER}{identifier}")?;
-            }
-            writeln!(out)?;
-        }
-        let prefix = if self.disabled { DISABLED } else { "" };
-        writeln!(out, "{prefix}{} {}", self.times.join(" "), self.command)
-    }
-}
-
-/// A comment as it reads back from a crontab.
-pub fn plain_comment(text: &str) -> String {
-    let lines = text
-        .trim_end()
-        .lines()
-        .map(|line| line.trim_start_matches(['#', ' ']).trim_end());
-    lines.collect::<Vec<_>>().join("\n")
-}
+pub const MARKER: &str = "# Lines below here are managed by Salt, do not edit";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -154,133 +32,260 @@ impl Outcome {
     }
 }
 
+enum Meaning {
+    Marker,
+    Variable { name: String, value: String },
+    Job(Job),
+    Other,
+}
+
+struct Item {
+    /// A line with its end. A job has its comment lines too.
+    text: String,
+    meaning: Meaning,
+}
+
+impl Item {
+    fn of_job(job: Job) -> Self {
+        Self {
+            text: job.to_string(),
+            meaning: Meaning::Job(job),
+        }
+    }
+
+    fn job(&self) -> Option<&Job> {
+        match &self.meaning {
+            Meaning::Job(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    fn variable(&self) -> Option<(&str, &str)> {
+        match &self.meaning {
+            Meaning::Variable { name, value } => Some((name, value)),
+            _ => None,
+        }
+    }
+
+    fn is_other(&self) -> bool {
+        matches!(self.meaning, Meaning::Other)
+    }
+
+    fn is_remark(&self) -> bool {
+        self.is_other() && self.text.starts_with('#')
+    }
+}
+
 #[derive(Default)]
 pub struct Table {
-    pub own_lines: Vec<String>,
-    pub variables: Vec<(String, String)>,
-    pub jobs: Vec<Job>,
-    /// Lines below the marker that are neither, which are kept at the end.
-    strays: Vec<String>,
+    items: Vec<Item>,
 }
 
 impl Table {
     pub fn parse(text: &str) -> Self {
-        let mut lines = text.lines();
-        let own_lines = lines
-            .by_ref()
-            .take_while(|line| *line != MARKER)
-            .map(str::to_owned)
-            .collect();
-        let mut table = Self {
-            own_lines,
-            ..Self::default()
-        };
-        let mut remarks: Vec<&str> = Vec::new();
-        for line in lines.filter(|line| *line != MARKER && !line.trim().is_empty()) {
-            if let Some(mut job) = Job::parse(line) {
-                if !remarks.is_empty() {
-                    let text = std::mem::take(&mut remarks).join("\n");
-                    let (comment, after) = text.split_once(IDENTIFIER).unwrap_or((&text, ""));
-                    let (identifier, more) = after.split_once('\n').unwrap_or((after, ""));
-                    job.comment = Some(
-                        plain_comment(&format!("{comment}\n{more}"))
-                            .trim_end()
-                            .to_owned(),
-                    );
-                    job.identifier = Some(identifier.to_owned()).filter(|text| !text.is_empty());
+        let (mut table, mut is_managed) = (Self::default(), false);
+        for whole in text.split_inclusive('\n') {
+            let line = whole.trim_end_matches(['\r', '\n']);
+            let mut text = format!("{}\n", whole.trim_end_matches('\n'));
+            let meaning = if line == MARKER {
+                is_managed = true;
+                Meaning::Marker
+            } else if let Some(job) = Job::parse(line) {
+                let remarks = table.take_remarks(is_managed);
+                text.insert_str(0, &remarks);
+                if is_managed || !remarks.is_empty() {
+                    Meaning::Job(job.labelled(&remarks))
+                } else {
+                    Meaning::Other
                 }
-                table.jobs.push(job);
-            } else if line.starts_with('#') {
-                remarks.push(line);
-            } else if let Some((name, value)) = line.split_once('=') {
-                table
-                    .variables
-                    .push((name.trim().to_owned(), value.trim_start().to_owned()));
+            } else if is_managed
+                && !line.trim_start().starts_with('#')
+                && let Some((name, value)) = line.split_once('=')
+            {
+                Meaning::Variable {
+                    name: name.trim().to_owned(),
+                    value: value.trim_start().to_owned(),
+                }
             } else {
-                table.strays.push(line.to_owned());
-            }
+                Meaning::Other
+            };
+            table.items.push(Item { text, meaning });
         }
-        table.strays.extend(remarks.into_iter().map(str::to_owned));
         table
     }
 
-    pub fn set_job(&mut self, wanted: &Job) -> Outcome {
-        let found = self
-            .jobs
+    /// Takes the comment lines of the job that comes next. Among the user's own lines, that is
+    /// only a line with an identifier.
+    fn take_remarks(&mut self, is_managed: bool) -> String {
+        let has_tag = |item: &Item| item.is_remark() && item.text.contains(IDENTIFIER);
+        let backwards = || self.items.iter().rev();
+        let count = if is_managed {
+            let is_blank = |item: &Item| item.text.trim().is_empty();
+            let mut near = backwards().take_while(|item| item.is_remark() || is_blank(item));
+            let to_tag = near.position(has_tag).unwrap_or(0);
+            to_tag
+                + backwards()
+                    .skip(to_tag)
+                    .take_while(|item| item.is_remark())
+                    .count()
+        } else {
+            usize::from(self.items.last().is_some_and(has_tag))
+        };
+        let remarks = self.items.drain(self.items.len() - count..);
+        remarks.map(|item| item.text).collect()
+    }
+
+    /// The index of the marker, or where it would go.
+    fn marker(&self) -> usize {
+        let is_marker = |item: &Item| matches!(item.meaning, Meaning::Marker);
+        self.items
             .iter()
-            .position(|job| job.is(&wanted.command, wanted.identifier.as_deref()));
-        let old = found.map(|index| &self.jobs[index]);
-        let new = wanted.settled(old);
-        if old == Some(&new) {
-            return Outcome::Present;
+            .position(is_marker)
+            .unwrap_or(self.items.len())
+    }
+
+    fn ensure_marker(&mut self) {
+        if self.marker() == self.items.len() {
+            self.items.push(Item {
+                text: format!("{MARKER}\n"),
+                meaning: Meaning::Marker,
+            });
         }
-        self.jobs.push(new);
-        found.map_or(Outcome::New, |index| {
-            self.jobs.remove(index);
-            Outcome::Updated
-        })
+    }
+
+    /// The lines above the marker.
+    pub fn own_lines(&self) -> Vec<&str> {
+        let above = &self.items[..self.marker()];
+        above.iter().flat_map(|item| item.text.lines()).collect()
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.items.iter().filter_map(Item::job)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.items.iter().filter_map(Item::variable)
+    }
+
+    /// The index of the job that `wanted` stands for.
+    fn find(&self, wanted: &Job) -> Option<usize> {
+        let first = |fits: &dyn Fn(&Job) -> bool| {
+            self.items
+                .iter()
+                .position(|item| item.job().is_some_and(fits))
+        };
+        let is_same = |job: &Job| {
+            job.command == wanted.command && job.times == wanted.settled(Some(job)).times
+        };
+        first(&|job| job.identifier.is_some() && job.identifier == wanted.identifier)
+            // A state that names no identifier stores the command as one.
+            .or_else(|| {
+                first(&|job| is_same(job) && job.identifier.iter().all(|it| *it == job.command))
+            })
+            .or_else(|| first(&|job| job.is(&wanted.command, None)))
+    }
+
+    pub fn set_job(&mut self, wanted: &Job) -> Outcome {
+        let Some(index) = self.find(wanted) else {
+            self.add_job(wanted.settled(None));
+            return Outcome::New;
+        };
+        let old = self.items[index].job();
+        let new = wanted.settled(old);
+        let is_right = old == Some(&new);
+        let mut position = 0..;
+        let copies = self.remove(|item| {
+            position.next() > Some(index)
+                && new.identifier.is_some()
+                && item
+                    .job()
+                    .is_some_and(|job| job.identifier == new.identifier)
+        });
+        if is_right {
+            return if copies.is_change() {
+                Outcome::Updated
+            } else {
+                Outcome::Present
+            };
+        }
+        // Above the marker, the first lines of a long comment would be taken for the user's.
+        if index < self.marker() && new.comment.iter().any(|text| text.contains('\n')) {
+            self.items.remove(index);
+            self.add_job(new);
+        } else {
+            self.items[index] = Item::of_job(new);
+        }
+        Outcome::Updated
+    }
+
+    /// As in Salt, jobs with a time such as `@reboot` come last. Comments at the end stay there,
+    /// or they would become the job's.
+    fn add_job(&mut self, job: Job) {
+        self.ensure_marker();
+        let follows = |item: &&Item| {
+            item.is_other() || (!job.is_special() && item.job().is_some_and(Job::is_special))
+        };
+        let index = self.items.len() - self.items.iter().rev().take_while(follows).count();
+        self.items.insert(index, Item::of_job(job));
     }
 
     pub fn remove_jobs(&mut self, matches: impl Fn(&Job) -> bool) -> Outcome {
-        remove(&mut self.jobs, matches)
+        self.remove(|item| item.job().is_some_and(&matches))
     }
 
+    /// Sets the first line of this name. A later one is there for the jobs below it.
     pub fn set_variable(&mut self, name: &str, value: &str) -> Outcome {
-        let value = if value.is_empty() {
-            "\"\""
-        } else {
-            value.trim_start()
+        let value = match value.trim_start() {
+            "" => "\"\"",
+            value => value,
         };
-        if self
-            .variables
-            .iter()
-            .rfind(|(own, _)| own == name)
-            .is_some_and(|(_, old)| old == value)
-        {
-            return Outcome::Present;
-        }
-        let was_there = self.remove_variable(name).is_change();
-        self.variables.push((name.to_owned(), value.to_owned()));
-        if was_there {
-            Outcome::Updated
-        } else {
-            Outcome::New
+        let new = Item {
+            text: format!("{name}={value}\n"),
+            meaning: Meaning::Variable {
+                name: name.to_owned(),
+                value: value.to_owned(),
+            },
+        };
+        let is_named = |item: &Item| item.variable().is_some_and(|(own, _)| own == name);
+        match self.items.iter().position(is_named) {
+            Some(index) if self.items[index].variable() == new.variable() => Outcome::Present,
+            Some(index) => {
+                self.items[index] = new;
+                Outcome::Updated
+            }
+            None => {
+                self.ensure_marker();
+                let start = self.marker() + 1;
+                let leading = self.items[start..]
+                    .iter()
+                    .take_while(|it| it.variable().is_some());
+                let index = start + leading.count();
+                self.items.insert(index, new);
+                Outcome::New
+            }
         }
     }
 
     pub fn remove_variable(&mut self, name: &str) -> Outcome {
-        remove(&mut self.variables, |(own, _)| own == name)
+        self.remove(|item| item.variable().is_some_and(|(own, _)| own == name))
     }
-}
 
-fn remove<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Outcome {
-    let before = items.len();
-    items.retain(|item| !matches(item));
-    if items.len() < before {
-        Outcome::Removed
-    } else {
-        Outcome::Absent
+    fn remove(&mut self, mut matches: impl FnMut(&Item) -> bool) -> Outcome {
+        let before = self.items.len();
+        self.items.retain(|item| !matches(item));
+        if self.items.len() < before {
+            Outcome::Removed
+        } else {
+            Outcome::Absent
+        }
     }
 }
 
 impl Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.own_lines
+        self.items
             .iter()
-            .try_for_each(|line| writeln!(out, "{line}"))?;
-        writeln!(out, "{MARKER}")?;
-        self.variables
-            .iter()
-            .try_for_each(|(name, value)| writeln!(out, "{name}={value}"))?;
-        for special in [false, true] {
-            self.jobs
-                .iter()
-                .filter(|job| job.is_special() == special)
-                .try_for_each(|job| job.fmt(out))?;
-        }
-        self.strays
-            .iter()
-            .try_for_each(|line| writeln!(out, "{line}"))
+            .try_for_each(|item| out.write_str(&item.text))
     }
 }
 
@@ -290,11 +295,8 @@ mod tests {
 
     #[test]
     fn lines_written_by_hand_below_the_marker_survive() {
-        let table = Table::parse(&format!("{MARKER}\nA = b\n1\t2 * * *  job  x\n# last\n"));
-        assert_eq!(
-            table.to_string(),
-            format!("{MARKER}\nA=b\n1 2 * * * job  x\n# last\n")
-        );
+        let text = format!("{MARKER}\nA = b\n1\t2 * * *  job  x\n# last\n");
+        assert_eq!(Table::parse(&text).to_string(), text);
     }
 
     #[test]
@@ -302,7 +304,8 @@ mod tests {
         let job = Job::parse("9:12 random * * * job").unwrap();
         let mut table = Table::default();
         assert_eq!(table.set_job(&job).word(), "new");
-        assert!((9..=12).contains(&table.jobs[0].times[0].parse::<u32>().unwrap()));
+        let minute = table.jobs().next().unwrap().times[0].parse::<u32>();
+        assert!((9..=12).contains(&minute.unwrap()));
         assert_eq!(
             Table::parse(&table.to_string()).set_job(&job).word(),
             "present"

@@ -1,6 +1,7 @@
 //! `ini.*`
 
 mod document;
+mod syntax;
 
 pub use document::{Dialect, Document};
 
@@ -76,7 +77,7 @@ pub fn set_option(
         };
         changes.extend(change.map(|change| (name, change)));
     }
-    document.into_edit().save(None)?;
+    document.into_edit()?.save(None)?;
     Ok(changes)
 }
 
@@ -90,7 +91,7 @@ pub fn remove_option(
 ) -> Result<Option<Value>> {
     let mut document = Document::open(&file_name, &dialect)?;
     let value = document.remove(&section.unwrap_or_default(), &option);
-    document.into_edit().save(None)?;
+    document.into_edit()?.save(None)?;
     Ok(value)
 }
 
@@ -103,6 +104,6 @@ pub fn remove_section(
 ) -> Result<Option<Dict>> {
     let mut document = Document::open(&file_name, &dialect)?;
     let options = document.remove_section(&section);
-    document.into_edit().save(None)?;
+    document.into_edit()?.save(None)?;
     Ok(options)
 }

@@ -5,6 +5,7 @@ use rsalt_sls::pattern;
 use super::accumulated::Accumulators;
 use super::extend::Snippets;
 use super::missing_file;
+use crate::host::edit_lock;
 use crate::host::fs::{self, Mode, path};
 use crate::modules::file::args::AbsPath;
 use crate::modules::file::edit::Edit;
@@ -87,6 +88,7 @@ impl State for Line {
 
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let name = &self.name;
+        edit_lock::claim(name)?;
         let meta = fs::stat(name)?;
         if meta.is_none() && !self.create {
             return not_found(name, run);

@@ -44,7 +44,7 @@ impl Serialize {
         let options = match format {
             "yaml" => dict! { "default_flow_style" => false, "allow_unicode" => unicode },
             "json" => {
-                dict! { "indent" => 2, "separators" => [",", ": "], "sort_keys" => true, "ensure_ascii" => !unicode }
+                dict! { "indent" => 2, "separators" => [",", ": "], "sort_keys" => true }
             }
             _ => Dict::new(),
         };
@@ -63,7 +63,7 @@ impl Serialize {
         if text.trim().is_empty() {
             return Ok(None);
         }
-        match serializers::deserialize(format, &text)
+        match serializers::deserialize_to_rewrite(format, &text)
             .explain(|| "Failed to deserialize existing data")?
         {
             Value::Dict(data) => Ok(Some(data)),

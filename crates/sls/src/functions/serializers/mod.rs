@@ -30,13 +30,24 @@ pub fn serialize(format: &str, data: &Value, options: &Dict) -> Result<String> {
 
 pub fn deserialize(format: &str, text: &str) -> Result<Value> {
     match format {
-        "yaml" => Ok(rsalt_yaml::parse_standard(text)
-            .map_err(|error| format!("{}: {}", error.position, discreet_message(&error, text)))?
-            .to_value()),
+        "yaml" => Ok(parse_yaml(text)?.to_value()),
         "json" => json::parse(text).map_err(Error::new),
         "configparser" => ini::read(text),
         _ => Err(unknown(format)),
     }
+}
+
+/// As [`deserialize`], for data that is to be written back: a YAML date stays a date.
+pub fn deserialize_to_rewrite(format: &str, text: &str) -> Result<Value> {
+    match format {
+        "yaml" => Ok(parse_yaml(text)?.to_value_with_timestamps()),
+        _ => deserialize(format, text),
+    }
+}
+
+fn parse_yaml(text: &str) -> Result<rsalt_yaml::Node> {
+    Ok(rsalt_yaml::parse_standard(text)
+        .map_err(|error| format!("{}: {}", error.position, discreet_message(&error, text)))?)
 }
 
 fn unknown(format: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use rsalt_sls::pattern;
 
-use super::{Edit, terminated};
+use super::{Edit, one_line, terminated};
 use crate::host::fs::text::lines;
 use crate::modules::file::args::{AnyPath, OptionalText};
 use crate::prelude::*;
@@ -53,35 +53,63 @@ impl Block {
         if append_newline.unwrap_or(!content.ends_with('\n')) {
             content.push('\n');
         }
+        let start = one_line("marker_start", &self.marker_start)?;
+        let end = one_line("marker_end", &self.marker_end)?;
+        if start.is_empty() || end.is_empty() {
+            bail!("A marker is empty");
+        }
+        if let Some(index) = lines(&content)
+            .iter()
+            .position(|it| self.end_in(it).is_some())
+        {
+            bail!(
+                "Line {} of the content has marker_end, and would end the block. Choose another marker",
+                index + 1
+            );
+        }
         let edit = Edit::open(path, None)?;
         let new = match self.refill(edit.old(), &content)? {
             Some(new) => new,
             None => {
                 let (head, tail) = edit.old().split_at(self.place_for_new(edit.old())?);
-                let (start, end) = (
-                    &self.marker_start,
-                    self.marker_end.trim_end_matches(['\r', '\n']),
-                );
                 format!("{}{start}\n{content}{end}\n{tail}", terminated(head))
             }
         };
         Ok(edit.with(new))
     }
 
+    fn start_in(&self, line: &str) -> Option<usize> {
+        let marker = &self.marker_start;
+        places(line, marker)
+            .into_iter()
+            .find(|&at| !is_inside_a_word(marker.chars().next(), line[..at].chars().rev()))
+    }
+
+    /// It may follow the content directly, as `append_newline: False` puts it.
+    fn end_in(&self, line: &str) -> Option<usize> {
+        places(line, &self.marker_end).first().copied()
+    }
+
     /// The text with `content` in each block; `None` if there is no block.
     fn refill(&self, text: &str, content: &str) -> Result<Option<String>> {
-        let (mut new, mut inside, mut found) = (String::new(), false, false);
+        let (mut new, mut found) = (String::new(), false);
+        // Inside a block, what stands before its first marker, such as `<!-- `.
+        let mut opening = None;
         for line in lines(text) {
-            if !inside {
-                inside = line.contains(&self.marker_start);
+            let Some(lead) = opening else {
+                opening = self.start_in(line).map(|at| line[..at].trim());
                 new.push_str(line);
-            } else if let Some(marker) = line.find(&self.marker_end) {
-                (inside, found) = (false, true);
-                new.push_str(content);
-                new.push_str(&terminated(&line[marker..]));
+                continue;
+            };
+            if let Some(at) = self.end_in(line) {
+                (opening, found) = (None, true);
+                // Any other text before the marker is the end of the old content.
+                let is_own_line = content.is_empty() || content.ends_with('\n');
+                let is_kept = is_own_line && ["", lead].contains(&line[..at].trim());
+                new.extend([content, if is_kept { line } else { &line[at..] }]);
             }
         }
-        if inside {
+        if opening.is_some() {
             bail!("Unterminated marked block. End of file reached before marker_end.");
         }
         Ok(found.then_some(new))
@@ -107,6 +135,33 @@ impl Block {
         }
         bail!("Cannot edit marked block. Markers were not found in file.")
     }
+}
+
+/// Where `marker` stands in a line without ending in the middle of a word.
+fn places(line: &str, marker: &str) -> Vec<usize> {
+    let bare = marker.trim_end_matches(['\r', '\n']);
+    let ends_well = |at: &usize| {
+        let rest = &line[at + bare.len()..];
+        if bare.len() < marker.len() {
+            rest.trim_end_matches(['\r', '\n']).is_empty()
+        } else {
+            !is_inside_a_word(bare.chars().next_back(), rest.chars())
+        }
+    };
+    line.match_indices(bare)
+        .map(|(at, _)| at)
+        .filter(ends_well)
+        .collect()
+}
+
+/// Whether a word goes on past a marker's edge, as `web1` does in `web10` and `web1-db`.
+fn is_inside_a_word(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+    let is_letter = |c: char| c.is_alphanumeric() || c == '_';
+    let next = match beyond.next() {
+        Some('-' | '.') => beyond.next(),
+        next => next,
+    };
+    edge.is_some_and(is_letter) && next.is_some_and(is_letter)
 }
 
 /// Replaces the text between two marker lines of a file, and returns the diff.

@@ -1,8 +1,8 @@
 //! Comments lines out, and back in.
 
-use rsalt_sls::pattern;
+use rsalt_sls::pattern::{self, Regex};
 
-use super::Edit;
+use super::{Edit, one_line};
 use crate::host::fs::diff;
 use crate::host::fs::text::lines;
 use crate::modules::file::args::{AnyPath, OptionalText};
@@ -23,28 +23,40 @@ pub struct Commenting {
 impl Commenting {
     /// Puts the mark before each matching line that has none, or else takes it off.
     pub fn edit(&self, path: &str, comment: bool) -> Result<Edit> {
+        if self.mark.is_empty() || one_line("char", &self.mark)? != self.mark {
+            bail!("char must be what starts a comment, such as '#'");
+        }
         let edit = Edit::open(path, None)?;
         let regex = pattern::regex(&self.regex)?;
         let mut new = String::new();
         for line in lines(edit.old()) {
-            match line.strip_prefix(&self.mark) {
-                Some(rest)
-                    if !comment
-                        && (regex.matches_start(rest)?
-                            || regex.matches_start(rest.trim_start())?) =>
-                {
-                    new.push_str(line.trim_start_matches(|c| self.mark.contains(c)));
-                }
-                None if comment
-                    && !line.trim_start().starts_with(&self.mark)
-                    && regex.matches_start(line)? =>
-                {
-                    new.extend([&self.mark, line]);
-                }
-                _ => new.push_str(line),
+            if !comment {
+                new += &self.uncommented(line, &regex)?;
+            } else if !line.trim_start().starts_with(&self.mark) && regex.matches_start(line)? {
+                new.extend([&self.mark, line]);
+            } else {
+                new.push_str(line);
             }
         }
         Ok(edit.with(new))
+    }
+
+    fn uncommented(&self, line: &str, regex: &Regex) -> Result<String> {
+        let mut line = line.to_owned();
+        // A line may have been commented out twice.
+        loop {
+            let margin = &line[..line.len() - line.trim_start_matches([' ', '\t']).len()];
+            let Some(rest) = line[margin.len()..].strip_prefix(&self.mark) else {
+                return Ok(line);
+            };
+            if !(regex.matches_start(rest)?
+                || regex.matches_start(rest.trim_start())?
+                || regex.matches_start(&format!("{margin}{rest}"))?)
+            {
+                return Ok(line);
+            }
+            line = format!("{margin}{}", rest.trim_start_matches(&self.mark));
+        }
     }
 }
 

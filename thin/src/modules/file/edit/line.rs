@@ -55,12 +55,69 @@ fn locate(lines: &[String], probe: Option<&str>) -> Result<Vec<usize>> {
     }
 }
 
-fn anchor(lines: &[String], probe: Option<&str>, name: &str) -> Result<Option<usize>> {
-    match locate(lines, probe)?[..] {
-        [] => Ok(None),
-        [index] => Ok(Some(index)),
-        _ => bail!("Found more than expected occurrences in \"{name}\" expression"),
+/// The lines to put in. Most often there is one.
+struct Content<'a> {
+    lines: Vec<&'a str>,
+    /// The margin is the neighbour's, so it does not count in a comparison.
+    indent: bool,
+}
+
+impl<'a> Content<'a> {
+    fn new(text: &'a str, indent: bool) -> Self {
+        let text = text.strip_suffix('\n').unwrap_or_else(|| text.trim_end());
+        let lines = text.split('\n').map(|line| line.trim_end_matches('\r'));
+        Self {
+            lines: lines.collect(),
+            indent,
+        }
     }
+
+    /// Indented like `neighbour`, if that is wanted. The lines keep their depth below the first.
+    fn like(&self, neighbour: &str) -> Vec<String> {
+        let own = margin(self.lines[0]);
+        let shift = |line: &&str| match line.strip_prefix(own) {
+            Some(rest) if self.indent && !rest.is_empty() => format!("{}{rest}", margin(neighbour)),
+            _ => (*line).to_owned(),
+        };
+        self.lines.iter().map(shift).collect()
+    }
+
+    fn is_at(&self, lines: &[String], start: usize) -> bool {
+        let same = |(own, line): (&&str, &String)| {
+            if self.indent {
+                own.trim() == line.trim()
+            } else {
+                own.trim_end() == line.trim_end()
+            }
+        };
+        let there = lines.get(start..start + self.lines.len());
+        there.is_some_and(|there| self.lines.iter().zip(there).all(same))
+    }
+
+    fn ends_at(&self, lines: &[String], end: usize) -> bool {
+        let start = end.checked_sub(self.lines.len());
+        start.is_some_and(|start| self.is_at(lines, start))
+    }
+
+    /// Whether that line is part of a copy of the content.
+    fn covers(&self, lines: &[String], index: usize) -> bool {
+        (1..=self.lines.len()).any(|after| self.ends_at(lines, index + after))
+    }
+
+    /// The one line that `probe` finds. Content that an earlier run put in is no second one.
+    fn anchor(&self, lines: &[String], probe: Option<&str>, name: &str) -> Result<Option<usize>> {
+        let found = locate(lines, probe)?;
+        let mut others = found.iter().filter(|&&index| !self.covers(lines, index));
+        match (&found[..], others.next(), others.next()) {
+            ([], ..) => Ok(None),
+            ([index], ..) | (_, Some(index), None) => Ok(Some(*index)),
+            _ => bail!("Found more than expected occurrences in \"{name}\" expression"),
+        }
+    }
+}
+
+fn margin(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
 impl LineEdit {
@@ -71,6 +128,7 @@ impl LineEdit {
         if mode != "delete" && self.content.is_none() {
             bail!("Content can only be empty if mode is ['delete']");
         }
+        let content = Content::new(self.content.as_deref().unwrap_or_default(), self.indent);
         let mut lines: Vec<_> = edit
             .old()
             .split_terminator('\n')
@@ -81,76 +139,67 @@ impl LineEdit {
             .content
             .as_deref()
             .filter(|_| self.before.is_none() && self.after.is_none()));
+        let is_block = content.lines.len() > 1;
         match &*mode {
+            "delete" if is_block && self.target.is_none() && target.is_some() => {
+                let mut index = 0..;
+                lines.retain(|_| {
+                    index
+                        .next()
+                        .is_some_and(|at| !content.covers(&original, at))
+                });
+            }
             "delete" => {
                 if let Some(&first) = locate(&lines, target)?.first() {
                     lines.retain(|line| *line != original[first]);
                 }
             }
             "replace" => {
-                if let Some(&first) = locate(&lines, target)?.first() {
-                    lines[first] = self.like(&original[first]);
+                if let Some(&first) = locate(&lines, target)?.first()
+                    && !content.covers(&lines, first)
+                {
+                    let end = if original[first].ends_with('\r') {
+                        "\r"
+                    } else {
+                        ""
+                    };
+                    let new = content.like(&original[first]).into_iter();
+                    lines.splice(first..=first, new.map(|line| line + end));
                 }
             }
-            "insert" if self.location.is_some() => self.insert_at_edge(&mut lines)?,
-            "insert" | "ensure" => self.place(&mut lines, mode == "ensure")?,
+            "insert" if self.location.is_some() => self.insert_at_edge(&content, &mut lines)?,
+            "insert" | "ensure" => self.place(&content, &mut lines, mode == "ensure")?,
             _ => bail!("Unknown mode: \"{mode}\""),
         }
         if lines == original {
             return Ok(edit);
         }
-        let ends_line = !lines.is_empty() && (edit.old().is_empty() || edit.old().ends_with('\n'));
+        let was_ended = edit.old().is_empty() || edit.old().ends_with('\n');
+        let ends_line = lines
+            .last()
+            .is_some_and(|last| was_ended || last.is_empty());
         Ok(edit.with(lines.join("\n") + if ends_line { "\n" } else { "" }))
     }
 
-    /// The content, indented like `neighbour` if that is wanted.
-    fn like(&self, neighbour: &str) -> String {
-        let content = self.content.as_deref().unwrap_or_default();
-        let content = content
-            .strip_suffix('\n')
-            .unwrap_or_else(|| content.trim_end());
-        if !self.indent {
-            return content.to_owned();
-        }
-        let margin = neighbour.len() - neighbour.trim_start_matches([' ', '\t']).len();
-        format!("{}{}", &neighbour[..margin], content.trim_start())
-    }
-
-    fn is(&self, line: Option<&String>) -> bool {
-        line.is_some_and(|line| self.like(line) == *line || self.content.as_ref() == Some(line))
-    }
-
-    fn insert_at_edge(&self, lines: &mut Vec<String>) -> Result<()> {
+    fn insert_at_edge(&self, content: &Content, lines: &mut Vec<String>) -> Result<()> {
         match self.location.as_deref() {
-            Some("start") if !self.is(lines.first()) => {
-                lines.insert(
-                    0,
-                    self.content
-                        .as_deref()
-                        .unwrap_or_default()
-                        .trim_end()
-                        .to_owned(),
-                );
+            Some("start") if !content.is_at(lines, 0) => {
+                lines.splice(..0, content.like(content.lines[0]));
             }
-            Some("end") if !self.is(lines.last()) => lines.push(self.like("")),
+            Some("end") if !content.ends_at(lines, lines.len()) => lines.extend(content.like("")),
             Some("start" | "end") => {}
             _ => bail!("The location must be 'start' or 'end'"),
         }
         Ok(())
     }
 
-    /// Puts the line beside `before`, `after` or both, unless it is there.
-    fn place(&self, lines: &mut Vec<String>, ensure: bool) -> Result<()> {
-        let before = anchor(lines, self.before.as_deref(), "before")?;
-        let after = anchor(lines, self.after.as_deref(), "after")?;
+    /// Puts the content beside `before`, `after` or both, unless it is there.
+    fn place(&self, content: &Content, lines: &mut Vec<String>, ensure: bool) -> Result<()> {
+        let before = content.anchor(lines, self.before.as_deref(), "before")?;
+        let after = content.anchor(lines, self.after.as_deref(), "after")?;
         let (index, neighbour) = match (after, before) {
             (Some(after), Some(before)) if ensure => {
-                if lines
-                    .iter()
-                    .take(before)
-                    .skip(after + 1)
-                    .any(|line| self.is(Some(line)))
-                {
+                if (after + 1..before).any(|start| content.is_at(&lines[..before], start)) {
                     return Ok(());
                 }
                 match before.checked_sub(after) {
@@ -162,7 +211,7 @@ impl LineEdit {
                 }
                 (after + 1, after)
             }
-            (_, Some(before)) if before > 0 && self.is(lines.get(before - 1)) => return Ok(()),
+            (_, Some(before)) if content.ends_at(lines, before) => return Ok(()),
             (_, Some(before)) => (
                 before,
                 if ensure {
@@ -171,7 +220,7 @@ impl LineEdit {
                     before
                 },
             ),
-            (Some(after), None) if self.is(lines.get(after + 1)) => return Ok(()),
+            (Some(after), None) if content.is_at(lines, after + 1) => return Ok(()),
             (Some(after), None) => (after + 1, after),
             (None, None) if ensure => bail!(
                 "Wrong conditions? Unable to ensure line without knowing where to put it before and/or after."
@@ -181,7 +230,8 @@ impl LineEdit {
             }
             (None, None) => bail!("Neither before or after was found in file"),
         };
-        lines.insert(index, self.like(&lines[neighbour]));
+        let new = content.like(&lines[neighbour]);
+        lines.splice(index..index, new);
         Ok(())
     }
 

@@ -61,31 +61,48 @@ pub struct Replacement {
     encoding: Option<String>,
 }
 
+/// A pattern sees CRLF as LF, so that `$` and `.*` work as in any file, unless it names the CR.
+fn open_for(pattern: &str, path: &str, encoding: Option<&str>) -> Result<Edit> {
+    let spellings = ["\r", r"\r", r"\x0d", r"\x0D", r"\015"];
+    if spellings.iter().any(|it| pattern.contains(it)) {
+        Edit::open_verbatim(path, encoding)
+    } else {
+        Edit::open(path, encoding)
+    }
+}
+
 impl Replacement {
     pub fn edit(&self, path: &str) -> Result<Edit> {
         if self.append_if_not_found && self.prepend_if_not_found {
             bail!("Only one of append and prepend_if_not_found is permitted");
         }
-        let edit = Edit::open_verbatim(path, self.encoding.as_deref())?;
-        let (old, repl) = (edit.old(), self.repl.to_string());
+        let edit = open_for(&self.pattern, path, self.encoding.as_deref())?;
+        let mut template = self.repl.to_string();
+        if self.backslash_literal {
+            template = template.replace('\\', r"\\");
+        }
         let regex = self.flags.compile(&self.pattern)?;
-        if regex.is_match(old)? {
-            let template = if self.backslash_literal {
-                repl.replace('\\', r"\\")
-            } else {
-                repl
-            };
-            let new = regex.sub(&template, old, self.count)?;
+        let (new, replaced) = regex.subn(&template, edit.old(), self.count)?;
+        if replaced > 0 {
             return Ok(edit.with(new));
         }
         if !self.append_if_not_found && !self.prepend_if_not_found {
             return Ok(edit);
         }
-        let line = self.not_found_content.as_ref().unwrap_or(&repl);
+        let line = match &self.not_found_content {
+            Some(line) => line.clone(),
+            None => pattern::regex("^")?.sub(&template, "", 1).map_err(|_| {
+                Error::new(
+                    "Nothing matches, and repl cannot be added since it refers to a group. Give \
+                     the line to add as not_found_content",
+                )
+            })?,
+        };
+        let line = line.replace("\r\n", "\n");
         let edit = Edit::open(path, self.encoding.as_deref())?;
         // With a `repl` that the pattern does not match, the line would be added on every run.
         let present = RegexFlags(self.flags.0 | MULTILINE)
-            .compile(&format!(r"^{}\r?$", pattern::escape(line)))?;
+            .compile(&format!(r"^{}\r?$", pattern::escape(&line)))?;
         if !edit.old().is_empty() && present.is_match(edit.old())? {
             return Ok(edit);
         }
@@ -140,7 +157,7 @@ pub fn search(
     let flags = RegexFlags(flags.0 | if multiline { MULTILINE } else { 0 });
     Ok(flags
         .compile(&pattern)?
-        .is_match(Edit::open_verbatim(path, None)?.old())?)
+        .is_match(open_for(&pattern, &path, None)?.old())?)
 }
 
 fn text_or_nothing(path: &AnyPath) -> Option<String> {
