@@ -14,12 +14,12 @@ setup: |
 files:
   tab: "0 {{ hour }} * * * nightly\n"
 sls: |
-  backup --all > /dev/null:
-    cron.present: [minute: '*/5', dayweek: MON, comment: "Two\nlines"]
   new-report:
     cron.present: [identifier: report, minute: 30, hour: 2]
   unnamed:
     cron.present: [minute: random]
+  backup --all > /dev/null:
+    cron.present: [minute: '*/5', dayweek: MON, comment: "Two\nlines"]
   warm:
     cron.present: [special: '@reboot', user: deploy, commented: true]
   stale: cron.absent

@@ -4,6 +4,7 @@
 mod accounts;
 mod archives;
 mod convergence;
+mod crontabs;
 mod safety;
 mod sources;
 
