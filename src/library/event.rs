@@ -35,7 +35,8 @@ pub enum Event {
         /// Which state.
         state: State,
     },
-    /// A state was ok, changed something, failed or was skipped.
+    /// A state was ok, changed something, failed or was skipped. It comes once more for a state
+    /// whose service dies later in the run.
     #[non_exhaustive]
     StateDone {
         /// The host's id.

@@ -12,6 +12,7 @@ mod prefetch;
 mod requisites;
 mod retry;
 mod schedule;
+mod settle;
 mod slots;
 mod task;
 #[cfg(test)]

@@ -13,6 +13,7 @@ use super::execute::Execution;
 use super::listen;
 use super::owed::OwedReactions;
 use super::requisites::{self, Verdict};
+use super::settle::{self, Starter};
 use super::task::{Step, Tasks};
 use crate::host::Host;
 use crate::registry::{Arg, Mode, Promises, Report, guarded};
@@ -45,6 +46,7 @@ struct Scheduler<'scope, 'run> {
     rehearsals: Vec<Option<Entry>>,
     owed: OwedReactions<'run>,
     entries: Vec<(usize, String, Dict)>,
+    starters: Vec<Starter<'run>>,
     next_number: usize,
     announced: usize,
     total: usize,
@@ -72,6 +74,7 @@ pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mod
             rehearsals: vec![None; tasks.len()],
             owed: OwedReactions::load(host, tasks, mode),
             entries: Vec::new(),
+            starters: Vec::new(),
             next_number: 0,
             announced: 0,
             total: 0,
@@ -89,6 +92,11 @@ pub fn run<'run>(host: &'run Host, tasks: &'run Tasks<'run>, steps: &[Step], mod
             (scheduler.outcome(task)).is_some_and(|entry| entry.changed() || is_owed(entry))
         };
         scheduler.take_all(&listen::steps(tasks, steps, changed));
+        for (number, amended) in settle::look_again(host, scheduler.starters) {
+            if let Some((.., entry)) = scheduler.entries.iter_mut().find(|it| it.0 == number) {
+                *entry = amended;
+            }
+        }
         (scheduler.entries, scheduler.next_number)
     });
     entries.sort_by_key(|(number, ..)| *number);
@@ -327,6 +335,7 @@ impl<'run> Scheduler<'_, 'run> {
             |task: usize| matches!(&self.statuses[task], Status::Done(it) if it.failed());
         self.owed.note(step, &entry, has_failed);
         let number = number.unwrap_or_else(|| self.take_numbers(entry.calls));
+        (self.starters).extend(Starter::of(self.host, task, &label, number, &entry));
         let reported = entry.to_dict(task, &label.id, number);
         let tag = match step {
             Step::Listen(_) => format!(

@@ -38,7 +38,7 @@ fn says_port_is_taken(line: &str) -> bool {
         .any(|words| line.contains(words))
 }
 
-/// The numbers after `:` or the word `port`, or else, with `any_number`, all that stand alone.
+/// The numbers after `:`, an address or the word `port`, or else, with `any_number`, all that stand alone.
 fn ports_in(text: &str, any_number: bool) -> BTreeSet<u16> {
     let words: Vec<&str> = text
         .split(|c: char| c.is_whitespace() || ",;=()'\"".contains(c))
@@ -47,11 +47,7 @@ fn ports_in(text: &str, any_number: bool) -> BTreeSet<u16> {
     let mut ports = BTreeSet::new();
     for (index, word) in words.iter().enumerate() {
         let word = word.trim_end_matches([':', '.', ']']);
-        let after_port = index > 0
-            && words[index - 1]
-                .to_ascii_lowercase()
-                .trim_end_matches(':')
-                .ends_with("port");
+        let after_port = index > 0 && comes_before_a_port(words[index - 1]);
         match word.rsplit_once(':') {
             Some((address, _)) if ends_like_a_time(address) => {}
             Some((_, number)) => ports.extend(number.parse::<u16>()),
@@ -60,6 +56,14 @@ fn ports_in(text: &str, any_number: bool) -> BTreeSet<u16> {
         }
     }
     ports
+}
+
+/// Python writes `address ('127.0.0.1', 80)`, or `address ('', 80)`.
+fn comes_before_a_port(word: &str) -> bool {
+    let lower = word.to_ascii_lowercase();
+    word.parse::<std::net::IpAddr>().is_ok()
+        || lower.trim_end_matches(':').ends_with("port")
+        || ["address", "localhost"].contains(&lower.as_str())
 }
 
 fn ends_like_a_time(text: &str) -> bool {
@@ -173,6 +177,10 @@ mod tests {
             (
                 "listen tcp 127.0.0.1:9100: bind: address already in use",
                 9100,
+            ),
+            (
+                "[Errno 98] Address already in use (while attempting to bind on address ('::', 81))",
+                81,
             ),
         ] {
             assert!(says_port_is_taken(line));

@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod scripts;
+pub mod starts;
 pub mod systemd;
 
 use std::path::Path;
@@ -197,10 +198,15 @@ impl<'a> Service<'a> {
             self.unmask_if_asked()?;
         }
         self.catch_up()?;
-        let started = SystemTime::now();
+        let (starts, asked) = (self.host.shared::<starts::Starts>(), SystemTime::now());
+        starts.forget(self.name);
         self.init
             .act(self, verb)
-            .map_err(|error| self.diagnosed(&error.message, started))
+            .map_err(|error| self.diagnosed(&error.message, asked))?;
+        match verb {
+            Verb::Stop => Ok(()),
+            _ => starts.note(self, asked),
+        }
     }
 
     pub fn set_boot(&self, enabled: bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! systemd, through `systemctl`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -36,7 +36,7 @@ pub fn is_booted() -> bool {
     Path::new("/run/systemd/system").is_dir()
 }
 
-fn unit(name: &str) -> String {
+pub(super) fn unit(name: &str) -> String {
     match name.rsplit_once('.') {
         Some((_, suffix)) if UNIT_TYPES.contains(&suffix) => name.to_owned(),
         _ => format!("{name}.service"),
@@ -100,6 +100,62 @@ fn real_unit(host: &Host, name: &str) -> String {
 pub fn is_finished_oneshot(host: &Host, name: &str) -> bool {
     let is = |key, value| property(host, name, key).as_deref() == Some(value);
     is("Type", "oneshot") && is("Result", "success")
+}
+
+/// How a unit has fared since it was started.
+pub(super) struct Life {
+    /// By `Restart=`, since the last start that someone asked for.
+    pub restarts: u32,
+    pub awaits_restart: bool,
+    pub is_down: bool,
+    pub has_failed: bool,
+    /// It is a job, or is started on demand.
+    pub ends_by_design: bool,
+}
+
+pub(super) fn life(host: &Host, name: &str) -> Result<Life> {
+    let which = [
+        "ActiveState",
+        "SubState",
+        "NRestarts",
+        "Type",
+        "TriggeredBy",
+    ];
+    let shown = BTreeMap::from_iter(properties(host, name, &which)?);
+    let get = |key: &str| shown.get(key).map_or("", String::as_str);
+    Ok(Life {
+        restarts: get("NRestarts").parse().unwrap_or(0),
+        awaits_restart: get("SubState").contains("auto-restart"),
+        is_down: matches!(get("ActiveState"), "failed" | "inactive"),
+        has_failed: get("ActiveState") == "failed",
+        ends_by_design: matches!(get("Type"), "oneshot" | "dbus") || !get("TriggeredBy").is_empty(),
+    })
+}
+
+/// Whether a command, or a package's script, has stopped it since then.
+pub(super) fn was_told_to_stop(host: &Host, name: &str, since: SystemTime) -> bool {
+    let job = [
+        format!("UNIT={}", real_unit(host, name)),
+        "JOB_TYPE=stop".to_owned(),
+    ];
+    !journal(host, since, &job).is_empty()
+}
+
+fn journal(host: &Host, since: SystemTime, filters: &[String]) -> Vec<String> {
+    // The last words may still be on their way to the journal.
+    host.command("journalctl").arg("--sync").run().ok();
+    let since = since.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let lines = host
+        .command("journalctl")
+        .args(["--no-pager", "--quiet", "--output=cat"])
+        .args([
+            format!("--since=@{}.{:06}", since.as_secs(), since.subsec_micros()),
+            format!("--lines={LOG_LINES}"),
+        ])
+        .args(filters)
+        .read();
+    let lines = lines.unwrap_or_default();
+    lines.lines().map(str::to_owned).collect()
 }
 
 fn mask_path(name: &str, runtime: bool) -> PathBuf {
@@ -255,26 +311,7 @@ impl Init for Systemd {
     }
 
     fn log(&self, host: &Host, name: &str, since: SystemTime) -> Vec<String> {
-        // The service's last words may still be on their way to the journal.
-        host.command("journalctl").arg("--sync").run().ok();
-        let seconds = since
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs();
-        let lines = host
-            .command("journalctl")
-            .args(["--no-pager", "--quiet", "--output=cat"])
-            .args([
-                format!("--unit={}", unit(name)),
-                format!("--since=@{seconds}"),
-                format!("--lines={LOG_LINES}"),
-            ])
-            .read();
-        lines
-            .unwrap_or_default()
-            .lines()
-            .map(str::to_owned)
-            .collect()
+        journal(host, since, &[format!("--unit={}", unit(name))])
     }
 
     fn command_line(&self, host: &Host, name: &str) -> String {
