@@ -23,7 +23,7 @@ const OF_ANOTHER_REPOSITORY: [&str; 8] = [
     "GIT_QUARANTINE_PATH",
     "GIT_WORK_TREE",
 ];
-const CREDENTIAL_HELPER: &str = r#"credential.helper=!give() { printf 'username=%s\npassword=%s\n' "$RSALT_GIT_USER" "$RSALT_GIT_PASSWORD"; }; give"#;
+const CREDENTIAL_HELPER: &str = r#"!give() { printf 'username=%s\npassword=%s\n' "$RSALT_GIT_USER" "$RSALT_GIT_PASSWORD"; }; give"#;
 const ASKPASS: &str = "#!/bin/sh\nprintf '%s\\n' \"$RSALT_GIT_PASSPHRASE\"\n";
 
 pub struct GitCommand {
@@ -39,6 +39,8 @@ impl GitCommand {
         }
         command
             .env("GIT_TERMINAL_PROMPT", "0")
+            // Some of its messages are read.
+            .env("LANGUAGE", "en")
             .stdin(Stdio::null())
             .arg("--git-dir")
             .arg(git_dir)
@@ -60,13 +62,24 @@ impl GitCommand {
         if let Some(proxy) = remote.text("proxy") {
             command.env("http_proxy", &proxy).env("https_proxy", &proxy);
         }
-        if let Some(user) = remote.text("user") {
-            command.env("RSALT_GIT_USER", user);
-            // With no password, a helper of the operator's may know it.
+        if let Some(user) = remote
+            .text("user")
+            .filter(|_| remote.url.starts_with("http"))
+        {
+            // Only this server gets the login, wherever a redirect leads.
+            let server = Vec::from_iter(remote.url.splitn(4, '/').take(3)).join("/");
             if remote.text("password").is_some() {
                 command.args(["-c", "credential.helper="]);
+            } else {
+                // A helper of the operator's may know the password. The name may be a token, so
+                // it does not go with `-c`.
+                let setting = format!("credential.{server}.username={user}").replace('\'', r"'\''");
+                let mut settings = Vec::from_iter(std::env::var("GIT_CONFIG_PARAMETERS"));
+                settings.push(format!("'{setting}'"));
+                command.env("GIT_CONFIG_PARAMETERS", settings.join(" "));
             }
-            command.args(["-c", CREDENTIAL_HELPER]);
+            let helper = format!("credential.{server}.helper={CREDENTIAL_HELPER}");
+            command.args(["-c", &helper]).env("RSALT_GIT_USER", user);
             command.env(
                 "RSALT_GIT_PASSWORD",
                 remote.text("password").unwrap_or_default(),
@@ -95,6 +108,12 @@ impl GitCommand {
             .env("GIT_SSH_COMMAND", ssh)
             .env("RSALT_GIT_KEY", absolute(key));
         Ok(self)
+    }
+
+    /// The hash function of a new repository. This wins over the operator's own settings.
+    pub fn hashing_with(mut self, function: &str) -> Self {
+        self.command.env("GIT_DEFAULT_HASH", function);
+        self
     }
 
     pub fn input(mut self, text: &str) -> io::Result<Self> {

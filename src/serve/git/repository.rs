@@ -102,10 +102,36 @@ impl Repository {
 
     fn update(&self, remote: &Remote) -> io::Result<()> {
         if self.last_fetch().is_none() {
-            // With no template, none of the operator's hooks is copied in.
-            let init = ["init", "--quiet", "--bare", "--template="];
-            self.git().run(&init, self.timeout)?;
+            self.start_over("sha1")?;
         }
+        match self.pull_in(remote) {
+            Err(error) if is_of_another_hash(&error) => {
+                let ours = self.output(&["rev-parse", "--show-object-format"])?;
+                let is_sha256 = ours.starts_with(b"sha256");
+                self.start_over(if is_sha256 { "sha1" } else { "sha256" })?;
+                self.pull_in(remote)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Makes `repo.git` an empty repository. It can hold only objects that are named by `hash`.
+    fn start_over(&self, hash: &str) -> io::Result<()> {
+        for removal in [
+            fs::remove_file(self.folder.join("fetched")),
+            fs::remove_dir_all(self.folder.join("repo.git")),
+        ] {
+            match removal {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        // With no template, none of the operator's hooks is copied in.
+        let init = ["init", "--quiet", "--bare", "--template="];
+        (self.git().hashing_with(hash).run(&init, self.timeout)).map(drop)
+    }
+
+    fn pull_in(&self, remote: &Remote) -> io::Result<()> {
         let refspecs = remote.refspecs();
         let mut fetch = vec![
             "fetch",
@@ -226,6 +252,17 @@ impl Repository {
         }
         Ok(())
     }
+}
+
+/// git words this in three ways, by the version of its protocol.
+fn is_of_another_hash(error: &io::Error) -> bool {
+    let said = error.to_string();
+    let signs = [
+        "mismatched algorithms",
+        "does not support algorithm",
+        "object format",
+    ];
+    signs.iter().any(|words| said.contains(words))
 }
 
 fn has_size(path: &Path, size: u64) -> bool {

@@ -2,9 +2,11 @@
 
 pub mod config;
 mod functions;
+mod logins;
 mod remote;
 
 pub use functions::FUNCTIONS;
+pub use logins::Logins;
 pub use remote::{Access, Remote, without_login};
 
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Talks to another repository. A password travels in the environment, and is not stored.
+//! Talks to another repository. A login travels in the environment, and is not stored.
 
 use indexmap::IndexMap;
 use tempfile::NamedTempFile;
@@ -22,15 +22,17 @@ pub struct Access {
 }
 
 pub struct Remote {
-    /// Holds no password.
+    /// Holds no login: a token may stand in the place of the user's name.
     pub url: String,
     login: Option<(String, String)>,
+    /// The password for a bare name, from the credential store of the user who runs git.
+    remembered: Option<String>,
     ssh: Option<String>,
     _keys: Vec<NamedTempFile>,
 }
 
 /// A web address without its `user:password@`, and those two.
-fn split_login(url: &str) -> (String, Option<(String, String)>) {
+pub(super) fn split_login(url: &str) -> (String, Option<(String, String)>) {
     let (bare, Some(login)) = http::split_login(url) else {
         return (url.to_owned(), None);
     };
@@ -46,9 +48,30 @@ pub fn without_login(url: &str) -> String {
     split_login(url).0
 }
 
+fn remembered(git: &Git, url: &str, user: &str) -> Result<Option<String>> {
+    if [url, user].iter().any(|text| text.contains(['\n', '\r'])) {
+        bail!("The address of a repository cannot hold a line break");
+    }
+    let question = format!("url={url}\nusername={user}\n\n");
+    let command = git.command().args(["credential", "fill"]);
+    let answer = command.stdin(question).run()?.stdout;
+    let password = answer.lines().find_map(|it| it.strip_prefix("password="));
+    Ok(password.map(str::to_owned))
+}
+
+/// An address up to its path.
+pub(super) fn server_of(url: &str) -> String {
+    url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/")
+}
+
+/// `key=value` as an item of `GIT_CONFIG_PARAMETERS`, which is `-c` without a command line.
+pub(super) fn setting(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 impl Access {
     pub fn to(&self, git: &Git, address: &str) -> Result<Remote> {
-        let (mut url, mut login) = split_login(address);
+        let (url, mut login) = split_login(address);
         let named_in_url = login
             .clone()
             .map(|(user, _)| user)
@@ -60,13 +83,11 @@ impl Access {
             login = Some((user.clone(), self.https_pass.clone().unwrap_or_default()));
         } else if self.https_pass.is_some() {
             bail!("https_pass needs https_user");
-        } else if login
-            .as_ref()
-            .is_some_and(|(_, password)| password.is_empty())
-        {
-            // A bare name may select a password from the user's own credential store.
-            (url, login) = (address.to_owned(), None);
         }
+        let remembered = match &login {
+            Some((user, password)) if password.is_empty() => remembered(git, &url, user)?,
+            _ => None,
+        };
         // Like Salt, trust a server that has not been seen. Unlike it, refuse a changed key.
         let mut ssh = "ssh -oBatchMode=yes -oStrictHostKeyChecking=accept-new".to_owned();
         let mut keys = Vec::new();
@@ -88,6 +109,7 @@ impl Access {
         Ok(Remote {
             url,
             login,
+            remembered,
             ssh: (!self.identity.is_empty()).then_some(ssh),
             _keys: keys,
         })
@@ -103,13 +125,11 @@ impl Remote {
         let Some((user, password)) = &self.login else {
             return command;
         };
+        if let Some(rewrites) = self.rewrites(git) {
+            command = command.env("GIT_CONFIG_PARAMETERS", rewrites);
+        }
         // Only this server gets the password, wherever a submodule or a redirect leads.
-        let server = self
-            .url
-            .splitn(4, '/')
-            .take(3)
-            .collect::<Vec<_>>()
-            .join("/");
+        let server = server_of(&self.url);
         command
             .args([
                 "-c",
@@ -118,7 +138,25 @@ impl Remote {
                 &format!("credential.{server}.helper={CREDENTIAL_HELPER}"),
             ])
             .env("RSALT_GIT_USER", user)
-            .env("RSALT_GIT_PASSWORD", password)
+            .env(
+                "RSALT_GIT_PASSWORD",
+                self.remembered.as_ref().unwrap_or(password),
+            )
+    }
+
+    /// Settings that take the login out of an address that a clone has stored, as Salt's do. git
+    /// would put it on the command line of its helper for HTTP.
+    fn rewrites(&self, git: &Git) -> Option<String> {
+        git.folder.as_ref()?;
+        let stored = git.ask(&["config", "--get-regexp", r"^remote\..*\.url$"]);
+        let stored = stored.ok()??;
+        let addresses = stored.lines().filter_map(|line| line.split_once(' '));
+        let mut settings = Vec::from_iter(git.host.env_var("GIT_CONFIG_PARAMETERS"));
+        for (_, address) in addresses.filter(|(_, it)| *it != self.url && self.is_at(it)) {
+            let (bare, whole) = (server_of(&self.url), server_of(address));
+            settings.push(setting(&format!("url.{bare}/.insteadOf={whole}/")));
+        }
+        (!settings.is_empty()).then(|| settings.join(" "))
     }
 
     pub fn run(&self, git: &Git, args: &[&str]) -> Result<String> {

@@ -74,7 +74,7 @@ impl Entry {
         })
     }
 
-    fn line(&self) -> String {
+    pub(super) fn line(&self) -> String {
         let [device, name, fstype, opts] =
             [&self.device, &self.name, &self.fstype, &self.opts.join(",")]
                 .map(|field| escaped(field));

@@ -1,6 +1,7 @@
 //! Mounts and swap. They are read from `/proc`, and changed with the system's commands.
 
 pub mod fstab;
+mod secrets;
 
 use std::path::Path;
 
@@ -164,27 +165,17 @@ pub fn mount(
     if mkmnt {
         fs::make_dirs(&name, Perms::KEEP)?;
     }
-    let mut command = host.command("mount").runas(user.as_deref());
-    let is_smb = matches!(fstype.as_deref(), Some("cifs" | "smb3"));
-    let mut visible = Vec::new();
-    for option in opts.iter() {
-        match option.split_once('=') {
-            // mount.cifs also reads it from there, where other users cannot.
-            Some(("password" | "pass", password)) if is_smb => {
-                command = command.env("PASSWD", password)
-            }
-            _ => visible.push(option.as_str()),
-        }
-    }
-    if !visible.is_empty() {
-        command = command.args(["-o", &visible.join(",")]);
-    }
-    let fstype = fstype.iter().filter(|fstype| !fstype.is_empty());
-    run(command
-        .args(fstype.flat_map(|fstype| ["-t", fstype]))
-        .arg("--")
-        .args(device)
-        .arg(name))
+    let request = secrets::Request {
+        name: &name,
+        device: device.as_deref(),
+        fstype: fstype.as_deref().filter(|fstype| !fstype.is_empty()),
+        opts: &opts,
+        user: user.as_deref(),
+    };
+    let secrets::Prepared { command, files } = request.prepare(host)?;
+    let outcome = run(command);
+    drop(files);
+    outcome
 }
 
 /// Gives a mount other options, or mounts it.

@@ -4,9 +4,10 @@ use tempfile::NamedTempFile;
 
 use super::Pip;
 use super::requirement::{Requirement, Version};
-use crate::host::fs;
 use crate::host::process::{Command, Output};
+use crate::host::{fs, http};
 use crate::modules::file::source::Origin;
+use crate::modules::git::Logins;
 use crate::prelude::*;
 
 /// How deep requirements files may include each other.
@@ -66,7 +67,10 @@ impl Install {
     /// Says where packages come from. Addresses may hold passwords, so they go in the environment.
     fn with_index(&self, mut command: Command) -> Command {
         let list = |words: &Words| Some(words.join(" ")).filter(|text| !text.is_empty());
+        let (private_links, links): (Vec<_>, Vec<_>) =
+            (self.find_links.iter().cloned()).partition(|place| has_login(place));
         for (name, value) in [
+            ("PIP_FIND_LINKS", list(&Words(private_links))),
             ("PIP_INDEX_URL", self.index_url.clone()),
             ("PIP_EXTRA_INDEX_URL", list(&self.extra_index_url)),
             (
@@ -87,11 +91,7 @@ impl Install {
             }
         }
         command
-            .args(
-                self.find_links
-                    .iter()
-                    .map(|place| format!("--find-links={place}")),
-            )
+            .args(links.iter().map(|place| format!("--find-links={place}")))
             .args(
                 self.trusted_host
                     .iter()
@@ -153,13 +153,24 @@ impl Install {
                 options
                     .iter()
                     .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
-            )
-            .args(
-                self.editable
-                    .iter()
-                    .map(|place| format!("--editable={place}")),
             );
         let mut copies = Vec::new();
+        let editable = self.editable.iter().map(|it| format!("--editable={it}"));
+        let (mut private, editable): (Vec<_>, Vec<_>) = editable.partition(|it| has_login(it));
+        let mut logins = Logins::default();
+        let packages = packages.iter().map(|text| match text.find("git+http") {
+            Some(at) => {
+                let (head, address) = text.split_at(at + "git+".len());
+                head.to_owned() + &logins.take_from(address)
+            }
+            None => text.to_string(),
+        });
+        let (private_packages, packages): (Vec<_>, Vec<_>) = packages.partition(|it| has_login(it));
+        private.extend(private_packages);
+        command = logins.give_to(command, &pip.host).args(editable);
+        if !private.is_empty() {
+            command = command.args(["--requirement", &private_list(pip, &private, &mut copies)?]);
+        }
         for file in self.requirements.iter() {
             command = command.args(["--requirement", &readable(pip, file, &mut copies, 0)?]);
         }
@@ -177,6 +188,27 @@ impl Install {
     }
 }
 
+fn has_login(text: &str) -> bool {
+    http::split_login(text).1.is_some() && text.contains("http")
+}
+
+/// A requirements file with these lines, which keeps their logins off the command line.
+fn private_list(pip: &Pip, lines: &[String], copies: &mut Vec<NamedTempFile>) -> Result<String> {
+    if lines.iter().any(|line| line.contains(['\n', '\r'])) {
+        bail!("The address of a package cannot hold a line break");
+    }
+    private_copy(pip, &(lines.join("\n") + "\n"), copies)
+}
+
+fn private_copy(pip: &Pip, text: &str, copies: &mut Vec<NamedTempFile>) -> Result<String> {
+    let copy = pip
+        .host
+        .private_file(text.as_bytes(), pip.user.as_deref())?;
+    let path = copy.path().display().to_string();
+    copies.push(copy);
+    Ok(path)
+}
+
 /// A path by which pip's user can read a requirements file, and the files that it includes.
 pub fn readable(
     pip: &Pip,
@@ -184,6 +216,9 @@ pub fn readable(
     copies: &mut Vec<NamedTempFile>,
     depth: usize,
 ) -> Result<String> {
+    if has_login(address) {
+        return private_list(pip, &[format!("--requirement {address}")], copies);
+    }
     let Some(path) = address.strip_prefix("salt://") else {
         return Ok(address.to_owned());
     };
@@ -210,10 +245,5 @@ pub fn readable(
             _ => format!("{line}\n"),
         };
     }
-    let copy = pip
-        .host
-        .private_file(text.as_bytes(), pip.user.as_deref())?;
-    let path = copy.path().display().to_string();
-    copies.push(copy);
-    Ok(path)
+    private_copy(pip, &text, copies)
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::apt_sources::Source;
 use super::{Definition, write_public};
-use crate::host::fs;
+use crate::host::{fs, http};
 use crate::modules::file::source::Origin;
 use crate::prelude::*;
 
@@ -148,9 +148,13 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
             "honor-http-proxy",
         ])
     };
-    let received = gpg()
-        .args(["--keyserver", server, "--recv-keys", id])
-        .read();
+    if server.contains(['\n', '\r']) {
+        bail!("'keyserver' cannot hold a line break");
+    }
+    // The address may hold a login.
+    let settings = format!("keyserver {server}\n");
+    std::fs::write(home.path().join("gpg.conf"), settings).explain(|| "Cannot set up gpg")?;
+    let received = gpg().args(["--recv-keys", id]).read();
     let exported = received.and_then(|_| gpg().args(["--export", id]).run_bytes());
     // gpg leaves its helpers running.
     host.command("gpgconf")
@@ -160,6 +164,7 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
         .ok();
     let packets = exported.explain(|| "Error: key retrieval failed")?.stdout;
     if packets.is_empty() {
+        let server = http::redact(server);
         bail!("Error: key retrieval failed: {server} sent no usable key {id}");
     }
     Ok(packets)
