@@ -19,8 +19,7 @@ pub fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Result<Strin
     Ok(match algorithm {
         "sha256" => {
             let digest = sha256_crypt(secret, salt.as_bytes(), params);
-            let tail = [digest[31], digest[30]];
-            format!("$5${salt}${}{}", shuffled(&digest, 2), digits(&tail, 3))
+            format!("$5${salt}${}", sha256_text(&digest))
         }
         "sha512" => {
             let digest = sha512_crypt(secret, salt.as_bytes(), params);
@@ -32,6 +31,11 @@ pub fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Result<Strin
         }
         _ => bail!("The algorithm '{algorithm}' is not supported; use sha256 or sha512"),
     })
+}
+
+/// A digest as a `$5$` hash spells it.
+pub fn sha256_text(digest: &[u8; 32]) -> String {
+    shuffled(digest, 2) + &digits(&[digest[31], digest[30]], 3)
 }
 
 /// Hashes with the salt of `current` where it can, so that an unchanged password stays unchanged.

@@ -11,7 +11,7 @@ pub mod user;
 use crate::host::accounts::Accounts;
 use crate::prelude::*;
 
-pub use crypt::hash_like;
+pub use crypt::{hash_like, sha256_text};
 
 fn has_shadow_utils(host: &Host) -> bool {
     host.which("useradd").is_some()

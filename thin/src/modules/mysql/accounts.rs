@@ -2,10 +2,11 @@
 
 use sha1::{Digest, Sha1};
 
-use super::{Client, Connection, Row, has_code, identifier, literal};
+use super::{Client, Connection, Row, caching_sha2, has_code, identifier, literal};
 use crate::prelude::*;
 
 pub const NATIVE: &str = "mysql_native_password";
+const CACHING_SHA2: &str = "caching_sha2_password";
 
 pub struct Account<'a> {
     pub user: &'a str,
@@ -27,7 +28,8 @@ impl Account<'_> {
         let (user, host) = (literal(self.user), literal(&self.host.to_lowercase()));
         Ok(client
             .rows(&format!(
-                "SELECT * FROM mysql.user WHERE User = {user} AND Host = {host}"
+                "SELECT *, HEX(authentication_string) AS in_hex FROM mysql.user
+                WHERE User = {user} AND Host = {host}"
             ))?
             .pop())
     }
@@ -47,8 +49,27 @@ pub struct Credentials {
     pub allow_passwordless: bool,
     /// The system user of the same name logs in through the socket.
     pub unix_socket: bool,
-    #[arg(default = "mysql_native_password")]
-    auth_plugin: String,
+    /// By default `mysql_native_password`, or the server's own default where that one is off.
+    auth_plugin: Option<String>,
+}
+
+/// MySQL 8.4 has the native plugin turned off, and MySQL 9 lacks it.
+fn default_plugin(client: &Client) -> Result<String> {
+    let active =
+        "SELECT PLUGIN_NAME FROM information_schema.PLUGINS WHERE PLUGIN_STATUS = 'ACTIVE'";
+    if client.column(active)?.iter().any(|name| name == NATIVE) {
+        return Ok(NATIVE.to_owned());
+    }
+    // Such as `*,,` or `*:sha256_password,,`: the first factor is the password.
+    let policy = client.column("SELECT @@authentication_policy")?.concat();
+    let first = policy.split(',').next().unwrap_or_default();
+    let named = first.trim_matches(['*', ':', ' ']);
+    Ok(if named.is_empty() {
+        CACHING_SHA2
+    } else {
+        named
+    }
+    .to_owned())
 }
 
 impl Credentials {
@@ -56,17 +77,21 @@ impl Credentials {
         self.password.as_deref().filter(|text| !text.is_empty())
     }
 
+    fn plugin(&self, client: &Client) -> Result<String> {
+        (self.auth_plugin.clone()).map_or_else(|| default_plugin(client), Ok)
+    }
+
     /// A native password is hashed here, so that the server and its log never see it.
-    fn hash(&self) -> Option<String> {
+    fn hash(&self, plugin: &str) -> Option<String> {
         match self.password() {
-            Some(text) => (self.auth_plugin == NATIVE)
+            Some(text) => (plugin == NATIVE)
                 .then(|| format!("*{}", hex::encode_upper(Sha1::digest(Sha1::digest(text))))),
             None => self.password_hash.clone().filter(|hash| !hash.is_empty()),
         }
     }
 
     pub fn is_passwordless(&self) -> bool {
-        self.password().is_none() && self.hash().is_none()
+        self.password().is_none() && self.password_hash.as_ref().is_none_or(String::is_empty)
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -91,13 +116,18 @@ impl Credentials {
         let field = |name| current.get_str(name).filter(|text| !text.is_empty());
         let stored = field("authentication_string").or_else(|| field("Password"));
         let plugin = field("plugin").unwrap_or_else(|| NATIVE.into());
-        match (self.hash(), self.password()) {
+        let stored_bytes = hex::decode(field("in_hex").unwrap_or_default()).unwrap_or_default();
+        let wanted = self.plugin(client)?;
+        match (self.hash(&wanted), self.password()) {
             (None, None) => {
                 Ok(self.unix_socket || (stored.is_none() && !plugin.ends_with("_socket")))
             }
-            _ if plugin != self.auth_plugin => Ok(false),
-            (Some(hash), _) => Ok(stored == Some(hash)),
-            // Other plugins salt their hashes, so only a login can tell.
+            _ if plugin != wanted => Ok(false),
+            (Some(hash), _) => Ok(stored_bytes == hash.as_bytes() || stored == Some(hash)),
+            (None, Some(password)) if plugin == CACHING_SHA2 => {
+                Ok(caching_sha2::verify(&stored_bytes, password) == Some(true))
+            }
+            // Other plugins salt their hashes in their own ways, so only a login can tell.
             (None, Some(password)) => match client
                 .clone()
                 .logged_in_as(account.user, password)
@@ -116,8 +146,13 @@ impl Credentials {
             .column("SELECT VERSION()")?
             .concat()
             .contains("MariaDB");
-        let plugin = identifier(&self.auth_plugin);
-        let by_password = match (self.hash(), self.password()) {
+        let name = self.plugin(client)?;
+        let plugin = identifier(&name);
+        let by_password = match (self.hash(&name), self.password()) {
+            (Some(hash), _) if name == CACHING_SHA2 && hash.starts_with('*') => bail!(
+                "password_hash is one of {NATIVE}, but the account is to use {name}. \
+                 Give the password itself, or a hash of that plugin"
+            ),
             (Some(hash), _) => Some(format!("{plugin} AS {}", literal(&hash))),
             (None, Some(text)) if is_mariadb => {
                 Some(format!("{plugin} AS PASSWORD({})", literal(text)))

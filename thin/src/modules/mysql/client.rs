@@ -131,6 +131,8 @@ impl Client {
             .private_file(self.option_file()?.as_bytes(), None)?;
         let output = (self.host.command(program))
             .arg(format!("--defaults-file={}", options.path().display()))
+            // Even then the client reads `~/.mylogin.cnf`, whose login would win over ours.
+            .env("MYSQL_TEST_LOGIN_FILE", "/dev/null/none")
             // Binary mode also turns off the client's own commands, such as `system`.
             .args([
                 "--batch",

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB, through their client program.
 
 pub mod accounts;
+mod caching_sha2;
 mod client;
 pub mod databases;
 pub mod grants;

@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use super::{Client, Connection, Row, identifier, literal};
 use crate::prelude::*;
 
+/// A privilege on tables, from this version of the server on.
+const MAINTAIN: &str = "MAINTAIN";
+const MAINTAIN_SINCE: u32 = 170_000;
+
 #[derive(Arguments)]
 pub struct Grant {
     /// The role, or `public`.
@@ -27,6 +31,21 @@ pub struct Grant {
 pub struct Standing {
     pub grant: String,
     pub revoke: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Grant,
+    Revoke,
+}
+
+impl Standing {
+    fn statements(self, direction: Direction) -> String {
+        match direction {
+            Direction::Grant => self.grant,
+            Direction::Revoke => self.revoke,
+        }
+    }
 }
 
 impl Grant {
@@ -55,6 +74,7 @@ impl Grant {
                 "TRUNCATE",
                 "REFERENCES",
                 "TRIGGER",
+                MAINTAIN,
             ],
             "sequence" => &["SELECT", "UPDATE", "USAGE"],
             "function" => &["EXECUTE"],
@@ -133,9 +153,18 @@ impl Grant {
 
     /// `None` if there is no such object.
     pub fn standing(&self, client: &Client) -> Result<Option<Standing>> {
-        let (wanted, kind) = (self.wanted()?, self.kind());
+        let (mut wanted, kind) = (self.wanted()?, self.kind());
         if kind == "group" {
             return self.membership(client).map(Some);
+        }
+        let is_named = (self.privileges.iter()).any(|word| word.eq_ignore_ascii_case(MAINTAIN));
+        if wanted.contains(&MAINTAIN) && !is_named {
+            let older = format!(
+                "SELECT current_setting('server_version_num')::int < {MAINTAIN_SINCE} AS older"
+            );
+            if client.row(&older)?.is_some_and(|row| row.flag("older")) {
+                wanted.retain(|privilege| *privilege != MAINTAIN);
+            }
         }
         let (role, grantee) = if self.name.eq_ignore_ascii_case("public") {
             ("PUBLIC".to_owned(), "0".to_owned())
@@ -212,6 +241,32 @@ impl Grant {
         Ok(standing)
     }
 
+    /// Grants or revokes, and says whether there was anything to do. The server only warns of a
+    /// statement that it will not carry out, so this looks again afterwards.
+    pub fn carry_out(&self, client: &Client, direction: Direction) -> Result<bool> {
+        let due = || match (self.standing(client)?, direction) {
+            (None, Direction::Grant) => Err(self.no_such_object()),
+            (standing, _) => Ok(standing.unwrap_or_default().statements(direction)),
+        };
+        let sql = due()?;
+        if sql.is_empty() {
+            return Ok(false);
+        }
+        client.run(&format!("BEGIN; {sql}; COMMIT"))?;
+        let left = due()?;
+        let Some(ignored) = left.lines().next() else {
+            return Ok(true);
+        };
+        let reason = match direction {
+            Direction::Grant => "Connect as the owner, or as a role that has the grant option",
+            Direction::Revoke => "Only the role that made a grant can revoke it",
+        };
+        bail!(
+            "The server ignored `{}`. {reason}",
+            ignored.trim_end_matches(';')
+        )
+    }
+
     pub fn no_such_object(&self) -> Error {
         Error::new(format!("There is no {} {}", self.kind(), self.object_name))
     }
@@ -236,12 +291,7 @@ pub fn privileges_grant(
     #[arg(flatten)] grant: Grant,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    let client = connection.open(host)?;
-    let sql = grant
-        .standing(&client)?
-        .ok_or_else(|| grant.no_such_object())?
-        .grant;
-    Ok(!sql.is_empty() && client.execute(&sql)?)
+    grant.carry_out(&connection.open(host)?, Direction::Grant)
 }
 
 /// Revokes privileges. False if the role has none of them.
@@ -251,7 +301,5 @@ pub fn privileges_revoke(
     #[arg(flatten)] grant: Grant,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    let client = connection.open(host)?;
-    let sql = grant.standing(&client)?.unwrap_or_default().revoke;
-    Ok(!sql.is_empty() && client.execute(&sql)?)
+    grant.carry_out(&connection.open(host)?, Direction::Revoke)
 }

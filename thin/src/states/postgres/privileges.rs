@@ -1,11 +1,9 @@
 //! Privileges, and membership of groups.
 
-use super::{Change, sql_states};
+use crate::modules::postgres::Client;
 use crate::modules::postgres::objects::Login;
-use crate::modules::postgres::privileges::Grant;
+use crate::modules::postgres::privileges::{Direction, Grant};
 use crate::prelude::*;
-
-sql_states!(Present, Absent);
 
 /// Makes sure that a role has these privileges.
 #[derive(Arguments)]
@@ -16,14 +14,13 @@ pub struct Present {
     login: Login,
 }
 
-impl Present {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+impl State for Present {
+    type Plan = Client;
+
+    fn check(&self, run: &Run) -> Result<Check<Client>> {
         self.grant.wanted()?;
-        let (name, what, client) = (
-            self.grant.name.as_str(),
-            self.grant.subject(),
-            self.login.open(host)?,
-        );
+        let (name, what) = (&self.grant.name, self.grant.subject());
+        let client = self.login.open(run)?;
         let pending = format!("The privilege(s): {what} are set to be granted to {name}");
         Ok(match self.grant.standing(&client) {
             Err(error) => Check::unreachable(error, pending),
@@ -31,15 +28,18 @@ impl Present {
             Ok(Some(standing)) if standing.grant.is_empty() => {
                 Check::satisfied("The requested privilege(s) are already set")
             }
-            Ok(Some(standing)) => Change {
-                client,
-                sql: format!("BEGIN; {}; COMMIT", standing.grant),
-                done: format!("The privilege(s): {what} have been granted to {name}"),
-                failed: format!("Failed to grant privilege(s): {what} to {name}"),
-                changes: dict! {name => "Present"},
-            }
-            .pending(pending),
+            Ok(Some(_)) => Check::needs(client, pending, Dict::new()),
         })
+    }
+
+    fn apply(&self, client: Client, _run: &Run) -> Result<Report> {
+        let (name, what) = (&self.grant.name, self.grant.subject());
+        (self.grant.carry_out(&client, Direction::Grant))
+            .explain(|| format!("Failed to grant privilege(s): {what} to {name}"))?;
+        Ok(Report::new(
+            format!("The privilege(s): {what} have been granted to {name}"),
+            dict! {name => "Present"},
+        ))
     }
 }
 
@@ -52,28 +52,32 @@ pub struct Absent {
     login: Login,
 }
 
-impl Absent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+impl State for Absent {
+    type Plan = Client;
+
+    fn check(&self, run: &Run) -> Result<Check<Client>> {
         self.grant.wanted()?;
-        let (name, what, client) = (
-            self.grant.name.as_str(),
-            self.grant.subject(),
-            self.login.open(host)?,
-        );
+        let (name, what) = (&self.grant.name, self.grant.subject());
+        let client = self.login.open(run)?;
         let pending = format!("The privilege(s): {what} are set to be revoked from {name}");
         Ok(match self.grant.standing(&client) {
             Err(error) => Check::unreachable(error, pending),
-            Ok(Some(standing)) if !standing.revoke.is_empty() => Change {
-                client,
-                sql: format!("BEGIN; {}; COMMIT", standing.revoke),
-                done: format!("The privilege(s): {what} have been revoked from {name}"),
-                failed: format!("Failed to revoke privilege(s): {what} from {name}"),
-                changes: dict! {name => "Absent"},
+            Ok(Some(standing)) if !standing.revoke.is_empty() => {
+                Check::needs(client, pending, Dict::new())
             }
-            .pending(pending),
             Ok(_) => {
                 Check::satisfied("The requested privilege(s) are not set so cannot be revoked")
             }
         })
+    }
+
+    fn apply(&self, client: Client, _run: &Run) -> Result<Report> {
+        let (name, what) = (&self.grant.name, self.grant.subject());
+        (self.grant.carry_out(&client, Direction::Revoke))
+            .explain(|| format!("Failed to revoke privilege(s): {what} from {name}"))?;
+        Ok(Report::new(
+            format!("The privilege(s): {what} have been revoked from {name}"),
+            dict! {name => "Absent"},
+        ))
     }
 }
