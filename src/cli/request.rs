@@ -75,6 +75,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
         )));
     }
     let mut args = arguments(config, rest);
+    args::keep_versions(function, rest, &mut args);
     if config.is_on("drift")
         && args
             .named

@@ -2,14 +2,32 @@
 
 use rsalt_value::{Args, Value};
 
+use crate::versions;
+
 /// Splits `key=value` words from positional ones, and types each with [`value`].
 pub fn parse(words: &[String]) -> Args {
     words
         .iter()
         .fold(Args::new(), |args, word| match split_named(word) {
+            Some((name, text)) if versions::is_argument(name) => args.kwarg(name, version(text)),
             Some((name, text)) => args.kwarg(name, value(text)),
             None => args.arg(value(word)),
         })
+}
+
+/// Reads the positional `words` again if they may be versions, as in `pkg.version_cmp 1.10 1.9`.
+pub fn keep_versions(function: &str, words: &[String], args: &mut Args) {
+    if versions::are_taken_by(function) {
+        let positional = words.iter().filter(|word| split_named(word).is_none());
+        args.positional = positional.map(|word| version(word)).collect();
+    }
+}
+
+fn version(word: &str) -> Value {
+    match rsalt_yaml::parse(word) {
+        Ok(node) => versions::as_typed(&value(word), &node, true),
+        Err(_) => value(word),
+    }
 }
 
 /// The two sides of `key=value`, if the word has that form. `a==b` has not.

@@ -22,6 +22,7 @@ mod render;
 pub mod signatures;
 mod source;
 pub mod top;
+mod versions;
 
 pub use catalog::{sls_name, sls_names};
 pub use compile::{Chunk, High, Requisite, RequisiteKind};

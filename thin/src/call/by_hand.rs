@@ -73,7 +73,9 @@ pub fn run(words: &[String]) -> Result<u8> {
     let link = Local::new(call, function);
     let roots = Vec::from_iter(link.roots("file_roots")?.into_iter().flat_map(|env| env.1));
     let link = link.with_modules(modules::files(&modules::folders(&roots, "_")));
-    let reply = execute(Arc::new(link), function, rsalt_sls::args::parse(arguments));
+    let mut args = rsalt_sls::args::parse(arguments);
+    rsalt_sls::args::keep_versions(function, arguments, &mut args);
+    let reply = execute(Arc::new(link), function, args);
 
     let suited = reply.outputter.and_then(|name| name.parse().ok());
     let format = options.format.or(suited).unwrap_or(Format::Nested);

@@ -126,6 +126,7 @@ impl Walk<'_> {
         if !data.is_truthy() {
             return Ok(());
         }
+        crate::versions::restore_in_states(&data, &place);
         let data = data.as_dict().ok_or_else(|| {
             Diagnostic::error(format!("SLS {sls} does not render to a dictionary"))
                 .at(place.location())

@@ -24,6 +24,22 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
+fn id_range(system: bool) -> std::ops::Range<u32> {
+    if system { 100..1000 } else { 1000..60000 }
+}
+
+fn is_free_uid(host: &Host, uid: u32, system: bool) -> Result<bool> {
+    Ok(id_range(system).contains(&uid) && accounts::user_by_id(host, uid)?.is_none())
+}
+
+/// The gid of the group of this name, if nobody is in it.
+fn unused_group(host: &Host, name: &str) -> Result<Option<u32>> {
+    let known = host.fact::<Accounts>()?;
+    let group = accounts::group(host, name)?.filter(|group| group.members.is_empty());
+    let gid = group.map(|group| group.gid);
+    Ok(gid.filter(|gid| known.users.iter().all(|user| user.gid != *gid)))
+}
+
 /// The lowest id that neither a user nor a group has.
 fn free_id(host: &Host, system: bool) -> Result<u32> {
     let known = host.fact::<Accounts>()?;
@@ -31,8 +47,7 @@ fn free_id(host: &Host, system: bool) -> Result<u32> {
         known.users.iter().all(|user| user.uid != *id)
             && known.groups.iter().all(|group| group.gid != *id)
     };
-    let mut range = if system { 100..1000 } else { 1000..60000 };
-    range
+    id_range(system)
         .find(is_free)
         .ok_or_else(|| Error::new("There is no free id"))
 }
@@ -89,18 +104,26 @@ pub fn add_user(
         bail!("User '{name}' already exists");
     }
     let _choosing = CHOOSING.lock();
-    let uid = account
-        .uid
-        .map_or_else(|| free_id(host, account.system), Ok)?;
+    // An attempt that was cut short, as by a full disk, leaves the user's own group behind.
+    let left_over = match primary {
+        None => unused_group(host, name)?,
+        Some(_) => None,
+    };
+    let uid = match (account.uid, left_over) {
+        (Some(uid), _) => uid,
+        (None, Some(gid)) if is_free_uid(host, gid, account.system)? => gid,
+        (None, _) => free_id(host, account.system)?,
+    };
     if account.unique
         && let Some(holder) = accounts::user_by_id(host, uid)?
     {
         bail!("The uid {uid} is already taken by user {}", holder.name);
     }
-    let gid = match primary {
-        Some(group) => gid_of(host, group)?
+    let gid = match (primary, left_over) {
+        (_, Some(gid)) => gid,
+        (Some(group), _) => gid_of(host, group)?
             .ok_or_else(|| Error::new(format!("Group '{group}' does not exist")))?,
-        None => {
+        (None, None) => {
             let is_taken = accounts::group_by_id(host, uid)?.is_some();
             let gid = if is_taken {
                 free_id(host, account.system)?
@@ -122,40 +145,32 @@ pub fn add_user(
             &["!", &today, "0", "99999", "7", "", "", ""],
         )?;
     }
-    let password = if has_shadow { "x" } else { "!" };
-    database::add(
-        host,
-        PASSWD,
-        name,
-        &[
-            password,
-            &uid.to_string(),
-            &gid.to_string(),
-            gecos,
-            &home,
-            shell,
-        ],
-    )?;
-    if account.createhome {
-        make_home(
-            Path::new(&home),
-            Perms {
-                uid: Some(uid),
-                gid: Some(gid),
-                mode: None,
-            },
-        )?;
+    let owner = Perms {
+        uid: Some(uid),
+        gid: Some(gid),
+        mode: None,
+    };
+    let is_new_home = account.createhome && fs::lstat(&home)?.is_none();
+    if is_new_home {
+        make_home(Path::new(&home), owner)?;
     }
-    Ok(())
+    // Last, since this makes the user exist: until then, the next run starts over.
+    let password = if has_shadow { "x" } else { "!" };
+    let (uid, gid) = (uid.to_string(), gid.to_string());
+    let fields = [password, &uid, &gid, gecos, &home, shell];
+    let added = database::add(host, PASSWD, name, &fields);
+    if added.is_err() && is_new_home {
+        // Its uid may be another's by the next run.
+        fs::remove(&home)?;
+    }
+    added
 }
 
+/// It appears whole, or not at all.
 fn make_home(home: &Path, owner: Perms) -> Result<()> {
-    if home.exists() {
-        return Ok(());
-    }
     fs::make_dirs(home.parent().unwrap_or(home), Perms::KEEP)?;
     if Path::new(SKELETON).is_dir() {
-        return Ok(fs::copy_tree(&path::realpath(SKELETON), home, &|_| owner)?);
+        return Ok(fs::replace_tree(&path::realpath(SKELETON), home, owner)?);
     }
     Ok(fs::make_dirs(
         home,
@@ -169,7 +184,6 @@ pub fn delete_user(host: &Host, name: &str, remove_home: bool) -> Result<()> {
     for group in &before.groups {
         super::group::set_member(host, &group.name, user.name.clone(), false)?;
     }
-    database::remove(host, PASSWD, name)?;
     database::remove(host, SHADOW, name)?;
     let others = || before.users.iter().filter(|other| other.name != name);
     let own_group = accounts::group(host, name)?
@@ -182,5 +196,6 @@ pub fn delete_user(host: &Host, name: &str, remove_home: bool) -> Result<()> {
     if remove_home && is_own && others().all(|other| !other.home.starts_with(&user.home)) {
         fs::remove(&user.home)?;
     }
-    Ok(())
+    // Last, so that the next run finishes what was cut short.
+    database::remove(host, PASSWD, name)
 }

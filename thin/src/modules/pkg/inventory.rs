@@ -17,6 +17,8 @@ pub struct Inventory {
     pub unfinished: Versions,
     /// The wanted state of each package, such as `hold` (dpkg only).
     pub selections: BTreeMap<String, String>,
+    /// The installed packages that provide each further name (dpkg only).
+    pub providers: BTreeMap<String, Vec<String>>,
     /// The host's own architecture, as the package manager spells it.
     pub architecture: String,
 }

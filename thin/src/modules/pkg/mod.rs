@@ -118,6 +118,9 @@ pub trait Manager: Sync {
         bail!("This package manager cannot hold packages")
     }
 
+    /// The installed packages that provide a name besides their own.
+    fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>>;
+
     /// The package that a file belongs to.
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>>;
 
@@ -154,6 +157,28 @@ impl<'a> Packages<'a> {
             .manager
             .normalize(valid_name(name)?, &inventory)
             .to_owned())
+    }
+
+    /// Gives a virtual package, which no repository has by that name, the name of the installed
+    /// package that provides it.
+    pub fn resolve_virtual(&self, requests: &mut [Request]) -> Result<()> {
+        let inventory = self.inventory()?;
+        for request in requests {
+            let name = request.name.as_str();
+            let is_plain = request.source.is_none() && request.constraint().is_none();
+            if !is_plain || !inventory.versions(name).is_empty() {
+                continue;
+            }
+            let providers = self.manager.providers(self.tool.host, name)?;
+            // Lists that cannot be read settle nothing; the install will say what is wrong.
+            if let Some(provider) = providers.into_iter().min()
+                && let Ok(real) = self.manager.candidates(&self.tool, &[name])
+                && !real.contains_key(name)
+            {
+                request.name = provider;
+            }
+        }
+        Ok(())
     }
 
     /// Whether any of `versions` meets the constraint.

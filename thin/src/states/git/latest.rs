@@ -176,6 +176,7 @@ impl Latest {
         git: &Git,
         remote: &Remote,
         wanted: Option<&Revision>,
+        needs_no_history: bool,
     ) -> Result<bool> {
         let (name, rev) = (&self.remote, &self.rev);
         let branches =
@@ -189,10 +190,13 @@ impl Latest {
             _ if self.fetch_tags => vec![branches(&self.refspec_branch), tags(&self.refspec_tag)],
             _ => vec![format!("+{}", branches(&self.refspec_branch))],
         };
+        let depth = self.depth.filter(|_| needs_no_history);
+        let depth = depth.map(|depth| format!("--depth={depth}"));
         let args = self
             .force_fetch
             .then_some("--force")
             .into_iter()
+            .chain(depth.as_deref())
             .chain([name.as_str()])
             .chain(refspecs.iter().map(String::as_str));
         match remote.fetch(git, &args.collect::<Vec<_>>()) {
@@ -245,7 +249,7 @@ impl Latest {
             git.run(&["reset", "--hard", &wanted.commit, "--"])?;
             progress.did(format!("Repository was reset to {}", wanted.label));
         }
-        retrack(&git, &wanted, progress)?;
+        retrack(self, &git, &wanted, progress)?;
         if self.submodules {
             remote.update_submodules(&git)?;
         }
@@ -254,14 +258,33 @@ impl Latest {
 }
 
 /// Corrects the tracking branch of the branch that is checked out.
-pub(super) fn retrack(git: &Git, wanted: &Revision, progress: &mut Progress) -> Result<()> {
+pub(super) fn retrack(
+    state: &Latest,
+    git: &Git,
+    wanted: &Revision,
+    progress: &mut Progress,
+) -> Result<()> {
     if let Some(branch) = git.branch()?
         && let Some((option, effect)) = wanted.retracking(git.upstream(&branch)?.as_deref())
     {
+        if let Kind::Branch(tracking) = &wanted.kind
+            && !is_followed(git, &state.remote, tracking)?
+        {
+            git.run(&["remote", "set-branches", "--add", &state.remote, &state.rev])?;
+        }
         git.run(&["branch", &option])?;
         progress.did(format!("Tracking branch was {effect}"));
     }
     Ok(())
+}
+
+/// A shallow clone follows only the branch that it was made from, and git tracks no other.
+fn is_followed(git: &Git, remote: &str, tracking: &str) -> Result<bool> {
+    let refspecs = git.ask(&["config", "--get-all", &format!("remote.{remote}.fetch")])?;
+    let refspecs = refspecs.unwrap_or_default();
+    let mut destinations = refspecs.lines().filter_map(|it| it.split_once(':'));
+    let name = format!("refs/remotes/{tracking}");
+    Ok(destinations.any(|(_, pattern)| rsalt_sls::pattern::glob(pattern, &name)))
 }
 
 impl State for Latest {
@@ -318,7 +341,7 @@ impl State for Latest {
             }
             Work::FetchBare => {
                 self.point_at(&git, &remote, progress)?;
-                let outcome = if self.fetch(&git, &remote, None)? {
+                let outcome = if self.fetch(&git, &remote, None, false)? {
                     ", resulting in updated refs"
                 } else {
                     ""

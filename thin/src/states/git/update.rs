@@ -135,6 +135,17 @@ impl Update {
         state.update_head || self.switch.is_some()
     }
 
+    /// Whether the clone moves to a branch that is new to it, with no need to show that this is a
+    /// fast-forward. Then `depth` can hold for that branch too.
+    fn needs_no_history(&self, state: &Latest, git: &Git) -> Result<bool> {
+        let Kind::Branch(tracking) = &self.wanted.kind else {
+            return Ok(false);
+        };
+        let starts_anew = self.switch.as_ref().is_some_and(|switch| !switch.exists);
+        Ok((starts_anew || state.force_reset != Reset::Never)
+            && git.commit(&format!("refs/remotes/{tracking}"))?.is_none())
+    }
+
     /// How the branch gets to the wanted commit, which must have been fetched.
     fn movement(&self, state: &Latest, git: &Git) -> Result<Move> {
         if !self.moves_head(state) || (self.wanted.is(&self.base) && !self.dirty) {
@@ -264,7 +275,12 @@ impl Update {
         let (wanted, url) = (&self.wanted, state.checkout.url());
         state.point_at(git, remote, progress)?;
         if (!self.is_fetched || !self.new_tags.is_empty())
-            && state.fetch(git, remote, Some(wanted))?
+            && state.fetch(
+                git,
+                remote,
+                Some(wanted),
+                self.needs_no_history(state, git)?,
+            )?
         {
             progress.did(format!("{url} was fetched, resulting in updated refs"));
         }
@@ -311,7 +327,7 @@ impl Update {
             }
             progress.did(format!("Repository was hard-reset to {}", wanted.label));
         }
-        retrack(git, wanted, progress)?;
+        retrack(state, git, wanted, progress)?;
         if movement == Move::Forward {
             // Unlike a reset, this stops at an untracked file that is in the way.
             remote.run(git, &["merge", "--ff-only", &wanted.commit])?;

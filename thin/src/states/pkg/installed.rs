@@ -128,7 +128,7 @@ impl Installed {
         packages.install(&requests, self.reinstall)
     }
 
-    /// The tool's success is not enough: a virtual package, say, installs another.
+    /// The tool's success is not enough: it may install nothing, or another package.
     fn arrived(&self, request: &Request, changes: &Dict, packages: &Packages) -> Result<bool> {
         match request.source {
             Some(_) => Ok(changes.get(&request.name).is_some()),
@@ -146,6 +146,7 @@ impl State for Installed {
         if requests.is_empty() {
             return Ok(Check::satisfied(NOTHING_NAMED));
         }
+        packages.resolve_virtual(&mut requests)?;
         let mut plan = Plan {
             refreshed: requests.iter().any(Request::wants_latest),
             ..Plan::default()
@@ -215,7 +216,7 @@ impl State for Installed {
         Ok(preview)
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, mut plan: Plan, run: &Run) -> Result<Report> {
         let packages = Packages::of(run, &self.options)?;
         if !plan.installs() {
             let holds = self.set_holds(&plan.all_names(), &packages)?;
@@ -223,6 +224,7 @@ impl State for Installed {
             return Ok(Report::new(comment, with_hold_changes(Dict::new(), &holds)));
         }
         let changes = self.install(&plan, &packages)?;
+        packages.resolve_virtual(&mut plan.targets)?;
         let (mut arrived, mut failed) = (Vec::new(), Vec::new());
         for request in &plan.targets {
             let list = if self.arrived(request, &changes, &packages)? {

@@ -48,10 +48,11 @@ impl State for Latest {
             bail!("The \"sources\" parameter is not supported.");
         }
         let packages = Packages::of(run, &self.options)?;
-        let requests = self.which.resolve(Some(&self.name), &packages)?;
+        let mut requests = self.which.resolve(Some(&self.name), &packages)?;
         if requests.is_empty() {
             return Ok(Check::satisfied(NOTHING_NAMED));
         }
+        packages.resolve_virtual(&mut requests)?;
         let mut names = Request::names(&requests);
         names.sort_unstable();
         let upgrades = packages

@@ -24,10 +24,22 @@ fn split_version(package: &str) -> Option<(&str, &str)> {
     Some((&package[..at], &package[at + 1..]))
 }
 
+fn field<'a>(record: &'a str, tag: &str) -> Option<&'a str> {
+    record.lines().find_map(|line| line.strip_prefix(tag))
+}
+
+/// A record lists what it provides as `p:name=version other`.
+fn providers_in(database: &str, name: &str) -> Vec<String> {
+    let provides = |record: &&str| {
+        let mut provided = field(record, "p:").unwrap_or_default().split(' ');
+        provided.any(|it| it.split('=').next() == Some(name))
+    };
+    let records = database.split("\n\n").filter(provides);
+    let names = records.filter_map(|record| field(record, "P:"));
+    names.map(str::to_owned).collect()
+}
+
 fn parse_database(text: &str) -> Versions {
-    fn field<'a>(record: &'a str, tag: &str) -> Option<&'a str> {
-        record.lines().find_map(|line| line.strip_prefix(tag))
-    }
     collect(
         text.split("\n\n")
             .filter_map(|record| field(record, "P:").zip(field(record, "V:"))),
@@ -131,6 +143,11 @@ impl Manager for Apk {
         apk(tool, "upgrade").call()
     }
 
+    fn providers(&self, _host: &Host, name: &str) -> Result<Vec<String>> {
+        let database = std::fs::read(DATABASE).explain(|| format!("Cannot read {DATABASE}"))?;
+        Ok(providers_in(&String::from_utf8_lossy(&database), name))
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         let found = host
             .command("apk")
@@ -160,6 +177,13 @@ impl Manager for Apk {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_provider_is_found_by_its_whole_name() {
+        let database = "P:a\np:cmd:vi=1-r0 editor\n\nP:b\np:editors\n\nP:c\n";
+        assert_eq!(providers_in(database, "editor"), ["a"]);
+        assert_eq!(providers_in(database, "cmd:vi"), ["a"]);
+    }
 
     #[test]
     fn names_may_have_dashes() {

@@ -255,6 +255,15 @@ impl Manager for Apt {
             .call()
     }
 
+    fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        // Without lists, a real package that another also provides would pass for a virtual one.
+        let mut lists = std::fs::read_dir(LISTS).into_iter().flatten().flatten();
+        let has_lists = lists.any(|it| it.file_name().to_string_lossy().contains("_Packages"));
+        let inventory = host.fact::<Inventory>()?;
+        let providers = inventory.providers.get(name).filter(|_| has_lists);
+        Ok(providers.cloned().unwrap_or_default())
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         let found = host
             .command("dpkg-query")

@@ -31,6 +31,7 @@ pub struct Record<'a> {
     pub version: &'a str,
     architecture: &'a str,
     status: &'a str,
+    provides: &'a str,
 }
 
 impl Record<'_> {
@@ -58,6 +59,7 @@ pub fn records(text: &str) -> Vec<Record<'_>> {
             (Some(("Version", value)), Some(record)) => record.version = value,
             (Some(("Architecture", value)), Some(record)) => record.architecture = value,
             (Some(("Status", value)), Some(record)) => record.status = value,
+            (Some(("Provides", value)), Some(record)) => record.provides = value,
             _ => {}
         }
     }
@@ -86,6 +88,14 @@ fn parse_status(text: &str) -> Inventory {
         };
         if let Some(list) = list {
             list.insert(name.clone(), vec![record.version.to_owned()]);
+        }
+        if inventory.installed.contains_key(&name) {
+            // Such as `awk, editor (= 2)`.
+            let provided = record.provides.split(',');
+            for other in provided.filter_map(|it| it.split_whitespace().next()) {
+                let providers = inventory.providers.entry(other.to_owned()).or_default();
+                providers.push(name.clone());
+            }
         }
         inventory.selections.insert(name, selection.to_owned());
     }

@@ -133,6 +133,12 @@ impl Manager for Pacman {
             .call()
     }
 
+    fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        let command = host.command("pacman").args(["--query", "--quiet", "--"]);
+        let found = command.arg(name).run()?.stdout;
+        Ok(found.lines().map(str::to_owned).collect())
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         let found = host
             .command("pacman")

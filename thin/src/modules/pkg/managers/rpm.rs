@@ -10,25 +10,29 @@ use crate::prelude::*;
 const VERSION_FORMAT: &str = "%|EPOCH?{%{EPOCH}:}:{}|%{VERSION}-%{RELEASE}";
 
 /// Those that a name may end in, after a dot.
-const ARCHITECTURES: [&str; 14] = [
-    "x86_64", "i386", "i486", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "ppc64", "ppc",
-    "s390x", "s390", "riscv64", "noarch",
-];
+const ARCHITECTURES: &str = "noarch x86_64 x86_64_v2 x86_64_v3 x86_64_v4 i386 i486 i586 i686 \
+    aarch64 armv6hl armv7l armv7hl armv7hnl loongarch64 ppc ppc64 ppc64p7 ppc64le riscv64 s390 s390x";
+
+/// The name that the variants of one kind of CPU share.
+fn family(architecture: &str) -> &str {
+    match architecture {
+        "x86_64_v2" | "x86_64_v3" | "x86_64_v4" => "x86_64",
+        "i386" | "i486" | "i586" => "i686",
+        "ppc64p7" => "ppc64",
+        arm if arm.starts_with("armv") => "arm",
+        other => other,
+    }
+}
 
 fn is_native(architecture: &str) -> bool {
     let system = rustix::system::uname();
-    let machine = system.machine().to_string_lossy();
-    let is_x86 = |name: &str| name.starts_with('i') && name.ends_with("86");
-    architecture == "noarch"
-        || architecture == machine
-        || (is_x86(architecture) && is_x86(&machine))
-        || (architecture.starts_with("armv7") && machine.starts_with("armv7"))
+    architecture == "noarch" || family(architecture) == family(&system.machine().to_string_lossy())
 }
 
 /// `glibc.i686` gives `glibc` and `i686`, but `python3.11` stays whole.
 pub fn split_architecture(name: &str) -> (&str, Option<&str>) {
     match name.rsplit_once('.') {
-        Some((bare, architecture)) if ARCHITECTURES.contains(&architecture) => {
+        Some((bare, architecture)) if ARCHITECTURES.split(' ').any(|it| it == architecture) => {
             (bare, Some(architecture))
         }
         _ => (name, None),
@@ -69,6 +73,14 @@ pub fn inventory(host: &Host) -> Result<Inventory> {
         versions.sort_by(|a, b| Scheme::Rpm.compare(a, b));
     }
     Ok(Inventory::of(installed))
+}
+
+pub fn providers(host: &Host, name: &str) -> Result<Vec<String>> {
+    let query = ["--query", "--queryformat", "%{NAME}.%{ARCH}\\n"];
+    let command = host.command("rpm").args(query);
+    let found = command.args(["--whatprovides", "--", name]).run()?;
+    let names = found.stdout.lines().filter(|_| found.succeeded());
+    Ok(names.map(|name| normalize(name).to_owned()).collect())
 }
 
 pub fn version_of_file(host: &Host, file: &Path) -> Result<String> {

@@ -170,6 +170,10 @@ impl Manager for Zypper {
             .call()
     }
 
+    fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {
+        rpm::providers(host, name)
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         rpm::owner(host, path)
     }

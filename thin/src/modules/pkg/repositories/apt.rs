@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::apt_keys::Key;
 use super::apt_sources::{Format, Source};
 use super::{Definition, Edit, Repositories, join_lines, read_folder, read_lines};
+use crate::modules::pkg::Inventory;
 use crate::prelude::*;
 
 const MAIN_FILE: &str = "/etc/apt/sources.list";
@@ -14,6 +15,8 @@ const FOLDER: &str = "/etc/apt/sources.list.d";
 
 pub struct Sources<'a> {
     host: &'a Host,
+    /// The host's own architecture.
+    native: String,
     files: Vec<(PathBuf, Vec<String>)>,
 }
 
@@ -54,8 +57,9 @@ impl Entry<'_> {
                 .iter()
                 .filter(|(key, _)| wanted.option(key).is_none());
             source.options.extend(kept.cloned());
+            source.written.clone_from(&self.single.written);
         }
-        if source.comment.is_empty() {
+        if source.comment.is_empty() || self.single.has_comment(&source.comment) {
             source.comment.clone_from(&self.single.comment);
         }
         source
@@ -88,10 +92,14 @@ fn describe(path: &Path, single: &Source, whole: &Source) -> Dict {
 fn is_equivalent(left: &Source, right: &Source) -> bool {
     let essence = |source: &Source| {
         let components = BTreeSet::from_iter(source.components.clone());
+        let options = source.options.iter().map(|(key, value)| {
+            let items = value.split(',').map(str::to_owned);
+            (key.clone(), BTreeSet::from_iter(items))
+        });
         (
             source.disabled,
             components,
-            BTreeSet::from_iter(source.options.clone()),
+            BTreeSet::from_iter(options),
             source.comment.clone(),
         )
     };
@@ -146,7 +154,12 @@ impl<'a> Sources<'a> {
     pub fn read(host: &'a Host) -> Result<Self> {
         let mut files = vec![(MAIN_FILE.into(), read_lines(MAIN_FILE.as_ref())?)];
         files.extend(read_folder(FOLDER, &["list", "sources"])?);
-        Ok(Self { host, files })
+        let native = host.fact::<Inventory>()?.architecture.clone();
+        Ok(Self {
+            host,
+            native,
+            files,
+        })
     }
 
     fn entries(&self) -> Vec<Entry<'_>> {
@@ -161,11 +174,21 @@ impl<'a> Sources<'a> {
         let overlapping = self
             .entries()
             .into_iter()
-            .filter(|entry| entry.single.overlaps(wanted));
+            .filter(|entry| entry.single.overlaps(wanted) && !self.is_apart(entry, wanted, file));
         overlapping.min_by_key(|entry| {
             let differs = !is_equivalent(&entry.single, &entry.updated(wanted));
             (entry.single.disabled, differs, Some(entry.path) != file)
         })
+    }
+
+    /// Whether an entry of the same repository is for other architectures, and so stays.
+    fn is_apart(&self, entry: &Entry, wanted: &Source, file: Option<&Path>) -> bool {
+        let its = entry.single.architectures(&self.native);
+        let ours = wanted.architectures(&self.native);
+        let is_elsewhere = file.is_some_and(|file| file != entry.path);
+        // apt refuses two keys for one repository.
+        let has_same_key = entry.single.option("signed-by") == wanted.option("signed-by");
+        its.is_disjoint(&ours) || (its != ours && is_elsewhere && has_same_key)
     }
 
     fn find_ppa(&self, ppa: &str) -> Option<Entry<'_>> {
@@ -342,7 +365,7 @@ impl Repositories for Sources<'_> {
         };
         for (path, original) in &self.files {
             let mut lines = original.clone();
-            while let Some(fewer) = remove_first(path, &lines, &unwanted) {
+            while let Some(fewer) = remove_first(path, &lines, &unwanted, &self.native) {
                 lines = fewer;
             }
             if lines != *original {
@@ -356,9 +379,15 @@ impl Repositories for Sources<'_> {
 }
 
 /// Takes the unwanted components out of the first entry that has any.
-fn remove_first(path: &Path, lines: &[String], unwanted: &Source) -> Option<Vec<String>> {
+fn remove_first(
+    path: &Path,
+    lines: &[String],
+    unwanted: &Source,
+    native: &str,
+) -> Option<Vec<String>> {
     let is_meant = |entry: &Entry| {
-        entry.single.overlaps(unwanted) && entry.single.option("arch") == unwanted.option("arch")
+        entry.single.overlaps(unwanted)
+            && entry.single.architectures(native) == unwanted.architectures(native)
     };
     let entry = entries_of(path, lines).into_iter().find(is_meant)?;
     let mut rest = entry.single.clone();

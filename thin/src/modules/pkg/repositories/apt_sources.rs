@@ -1,16 +1,26 @@
 //! apt's two formats for a source: one line in a `.list` file, or a stanza in a `.sources` file.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 /// Options whose field in a stanza has another name than their key on a line.
-const FIELD_NAMES: [(&str, &str); 5] = [
+const FIELD_NAMES: [(&str, &str); 11] = [
     ("arch", "Architectures"),
+    ("arch+", "Architectures-Add"),
+    ("arch-", "Architectures-Remove"),
     ("lang", "Languages"),
+    ("lang+", "Languages-Add"),
+    ("lang-", "Languages-Remove"),
     ("target", "Targets"),
+    ("target+", "Targets-Add"),
+    ("target-", "Targets-Remove"),
     ("signed-by", "Signed-By"),
     ("trusted", "Trusted"),
 ];
+
+/// The words that apt reads as false.
+const NO: [&str; 6] = ["no", "false", "without", "off", "disable", "0"];
 
 /// A stanza stands for every combination of its types, addresses and suites. A line has one each.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +33,8 @@ pub struct Source {
     /// Spelt as on a line: `arch=amd64,i386`.
     pub options: Vec<(String, String)>,
     pub comment: String,
+    /// The stanza as it was read. What has not changed is written back as it stood.
+    pub written: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +93,14 @@ fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
 }
 
+/// The line that sets the same field as `line`.
+fn field_like<'a>(lines: &'a [String], line: &str) -> Option<&'a String> {
+    let (name, _) = line.split_once(':')?;
+    lines.iter().find(|other| {
+        (other.split_once(':')).is_some_and(|(its, _)| its.eq_ignore_ascii_case(name))
+    })
+}
+
 pub fn same_uri(left: &str, right: &str) -> bool {
     left.trim_end_matches('/') == right.trim_end_matches('/')
 }
@@ -111,12 +131,16 @@ impl Source {
                 .map(|(key, value)| (key.to_owned(), value.to_owned()))
                 .collect(),
             comment: comment.trim().to_owned(),
+            written: Vec::new(),
         })
     }
 
     fn from_stanza(lines: &[String]) -> Option<Self> {
         let mut fields: Vec<(&str, String)> = Vec::new();
-        let mut source = Self::default();
+        let mut source = Self {
+            written: lines.to_vec(),
+            ..Self::default()
+        };
         for line in lines {
             if let Some(comment) = line.strip_prefix('#') {
                 source.comment = comment.trim().to_owned();
@@ -133,16 +157,13 @@ impl Source {
                 "uris" => source.uris = words(&value),
                 "suites" => source.suites = words(&value),
                 "components" => source.components = words(&value),
-                "enabled" => {
-                    source.disabled =
-                        ["no", "false", "off", "0"].contains(&value.to_lowercase().as_str())
-                }
+                "enabled" => source.disabled = NO.contains(&value.to_lowercase().as_str()),
                 lower => match FIELD_NAMES
                     .iter()
                     .find(|(_, name)| name.eq_ignore_ascii_case(field))
                 {
                     // A key may stand in the stanza itself, over several lines.
-                    Some((key, _)) if !value.contains('\n') => {
+                    Some((key, _)) if !value.contains("-----BEGIN") => {
                         source.set_option(key, &words(&value).join(","))
                     }
                     _ => source.set_option(lower, &value),
@@ -187,7 +208,8 @@ impl Source {
             .join(" ")
     }
 
-    fn to_stanza(&self) -> Vec<String> {
+    /// Each field, which may take several lines.
+    fn fields(&self) -> Vec<String> {
         let lists = [
             ("Types", &self.types),
             ("URIs", &self.uris),
@@ -206,8 +228,44 @@ impl Source {
             });
         }
         lines.extend(self.disabled.then(|| "Enabled: no".to_owned()));
-        lines.extend((!self.comment.is_empty()).then(|| format!("# {}", self.comment)));
         lines
+    }
+
+    fn to_stanza(&self) -> Vec<String> {
+        let old = Self::from_stanza(&self.written).map_or_else(Vec::new, |old| old.fields());
+        let new = self.fields();
+        let (mut lines, mut is_kept) = (Vec::new(), true);
+        for line in &self.written {
+            if !line.starts_with(['#', ' ', '\t']) {
+                let field = field_like(&new, line);
+                is_kept = field == field_like(&old, line);
+                lines.extend(field.filter(|_| !is_kept).cloned());
+            }
+            if is_kept || line.starts_with('#') {
+                lines.push(line.clone());
+            }
+        }
+        let is_added = |field: &&String| field_like(&self.written, field).is_none();
+        lines.extend(new.iter().filter(is_added).cloned());
+        if !self.comment.is_empty() && !self.has_comment(&self.comment) {
+            lines.push(format!("# {}", self.comment));
+        }
+        lines
+    }
+
+    /// Whether the stanza was read with this comment.
+    pub fn has_comment(&self, text: &str) -> bool {
+        let mut comments = self.written.iter().filter_map(|it| it.strip_prefix('#'));
+        comments.any(|comment| comment.trim() == text)
+    }
+
+    /// Those that it is fetched for. If it names none, that is taken to be the host's own.
+    pub fn architectures<'a>(&'a self, native: &'a str) -> BTreeSet<&'a str> {
+        let listed = |key| self.option(key).into_iter().flat_map(|it| it.split(','));
+        let named = self.option("arch").unwrap_or(native).split(',');
+        let all = named.chain(listed("arch+"));
+        all.filter(|it| listed("arch-").all(|removed| removed != *it))
+            .collect()
     }
 
     pub fn option(&self, key: &str) -> Option<&str> {
@@ -317,6 +375,24 @@ mod tests {
         ] {
             assert_eq!(Source::from_line(prose), None);
         }
+    }
+
+    #[test]
+    fn an_edit_of_a_stanza_leaves_its_other_lines() {
+        let text = "X-Name: Ours\ntypes:  deb\n# The mirror.\nURIs: file:/a\n#URIs: file:/b\n\
+                    Suites: s\nComponents:\n main\n# contrib\nEnabled: disable\n\
+                    Architectures:\n amd64\n armhf\nArchitectures-Remove: armhf";
+        let (_, mut source) = Format::Stanza.parse(&lines(text)).remove(0);
+        assert!(source.disabled);
+        assert_eq!(source.architectures("arm64"), BTreeSet::from(["amd64"]));
+        source.disabled = false;
+        source.components.push("extra".into());
+        source.set_option("arch+", "i386,x32");
+        let edited = text.replace(":\n main", ": main extra");
+        assert_eq!(
+            source.to_stanza().join("\n"),
+            edited.replace("Enabled: disable\n", "") + "\nArchitectures-Add: i386 x32"
+        );
     }
 
     #[test]
