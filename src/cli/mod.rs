@@ -42,6 +42,10 @@ fn execute() -> Result<u8, Failure> {
     let program = Program::ssh();
     let line = parser::parse(&program, std::env::args_os())?;
     let (flags, words) = (line.flags.clone(), line.words.clone());
+    // Before any flag is acted on, since `-c` or `-V` may be the command's.
+    if flags.contains_key("raw_shell") {
+        raw::check(&line)?;
+    }
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }
@@ -50,7 +54,7 @@ fn execute() -> Result<u8, Failure> {
         Arc::clone(&site.controller.config),
         site.controller.records(),
     );
-    if config.is_on("raw_shell") {
+    if config.is_on("raw_shell") && !line.flags.contains_key("raw_shell") {
         raw::check(&line)?;
     }
     logging::configure(&config)?;

@@ -5,7 +5,7 @@ use super::flags::Flag;
 use super::parser::CommandLine;
 
 /// The settings that a raw command never reads.
-const WITHOUT_MEANING: [&str; 18] = [
+const WITHOUT_MEANING: &[&str] = &[
     "bridge",
     "extra_filerefs",
     "hard_crash",
@@ -24,6 +24,8 @@ const WITHOUT_MEANING: [&str; 18] = [
     "state_verbose",
     "thin_exclude_saltexts",
     "thin_extra_mods",
+    "version",
+    "versions_report",
 ];
 
 pub fn check(line: &CommandLine) -> Result<(), Failure> {

@@ -126,6 +126,11 @@ comments after the variables of an Ansible group:
       note=bare # text
   gives: |
     a a user=deploy port=2222 passwd=a #1 become=Sudo sudo_password=b # c groups=all|web opts={'size': 2, 'ports': [1, 2], 'note': 'bare # text'}
+variables of an Ansible group that does not exist:
+  files:
+    master: "roster: ansible"
+    roster: "[all:vars]\na=1\n[web:vars]\nb=1\n[web]\na\n[wbe:vars]\nansible_port=2"
+  gives: "error: there is no group `wbe` for these variables"
 ansible YAML:
   files:
     master: "roster: ansible"

@@ -242,6 +242,8 @@ fn a_flag_that_may_be_the_raw_commands_is_refused() {
     for (line, message) in [
         ("web1 -r apt-get -s purge foo", "-r 'apt-get -s purge foo'"),
         ("web1 -r nginx -t", "-r 'nginx -t'"),
+        ("web1 -r nginx -V", "-r 'nginx -V'"),
+        ("web1 -r tail -c 10 log", "-r 'tail -c 10 log'"),
         ("web1 -r rm -r old", "-r 'rm -r old'"),
         ("-r web1 sed s/a/b/ file -i", "-r 'sed s/a/b/ file -i'"),
         ("web1 -r ls /srv --passwd hunter2", "-r 'ls /srv'"),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use indexmap::IndexMap;
 use rsalt_sls::Diagnostic;
 use rsalt_value::{Value, json};
 
@@ -17,6 +18,8 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
         text: text.clone(),
     });
     let (mut group, mut kind) = ("all", "hosts");
+    // The groups that so far have only variables, each with the place of its section.
+    let mut undeclared = IndexMap::new();
     for (offset, line) in significant_lines(&text).filter(|(_, line)| !line.starts_with(';')) {
         let fault = |message: &str| origin.fault_at(offset, Diagnostic::error(message));
         let variable = |text: &str, may_have_comment: bool| {
@@ -44,6 +47,11 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
                     "a section is `[group]`, `[group:vars]` or `[group:children]`",
                 ));
             }
+            if kind != "vars" {
+                undeclared.shift_remove(group);
+            } else if !inventory.has_group(group) {
+                undeclared.insert(group, offset);
+            }
             inventory.group(group);
         } else if kind == "vars" {
             inventory.group(group).variables.push(variable(line, true)?);
@@ -66,7 +74,12 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
             names::add(inventory, group, pattern, &variables, (&origin, offset)).map_err(fault)?;
         }
     }
-    Ok(())
+    let Some((name, offset)) = undeclared.first() else {
+        return Ok(());
+    };
+    let fault = Diagnostic::error(format!("there is no group `{name}` for these variables"))
+        .hint(format!("check its spelling, or add a section `[{name}]`"));
+    Err(origin.fault_at(*offset, fault))
 }
 
 /// Ansible drops a comment after a Python literal, and keeps one after bare text. We drop that too

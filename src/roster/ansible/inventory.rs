@@ -34,6 +34,10 @@ impl Inventory {
         self.groups.entry(name.to_owned()).or_default()
     }
 
+    pub fn has_group(&self, name: &str) -> bool {
+        matches!(name, "all" | "ungrouped") || self.groups.contains_key(name)
+    }
+
     pub fn host_names(&self) -> Vec<String> {
         self.hosts.keys().cloned().collect()
     }
