@@ -19,7 +19,9 @@ def prepare() -> tuple[dict[str, Any], list[str]]:
     for folder in [CONFIG, GENERATED, OUTPUT, pillar]:
         folder.mkdir()
     if (TREE / "salt/top.sls").exists():
-        states, pillar = TREE / "salt", TREE / "pillar"
+        states = TREE / "salt"
+        if (TREE / "pillar").is_dir():
+            pillar = TREE / "pillar"
         hosts = re.findall(
             r"^  ['\"]?([\w.-]+)\*?['\"]?:",
             (states / "top.sls").read_text(),
