@@ -5,8 +5,12 @@ mod accounts;
 mod archives;
 mod convergence;
 mod crontabs;
+mod foreign_archives;
+mod interruptions;
+mod replacing;
 mod safety;
 mod sources;
+mod web;
 
 use std::collections::BTreeMap;
 

@@ -34,15 +34,6 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, perms: Perms) -> io::R
 
 /// Puts a file with this content at `path`; a link that is there is replaced, not followed.
 pub fn replace(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()> {
-    put(path, content, perms, true)
-}
-
-/// As [`replace`], for one of many files whose file system the caller syncs at the end.
-pub fn replace_unsynced(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()> {
-    put(path, content, perms, false)
-}
-
-fn put(path: &Path, content: &mut dyn Read, perms: Perms, sync: bool) -> io::Result<()> {
     let old = lstat(path)?.filter(|meta| !meta.is_symlink());
     if old.as_ref().is_some_and(|meta| !meta.is_file()) {
         return overwrite(path, content, None, perms);
@@ -65,7 +56,7 @@ fn put(path: &Path, content: &mut dyn Read, perms: Perms, sync: bool) -> io::Res
         &mut staged.file,
     )
     .at("write", path)?;
-    match staged.commit(path, old.as_ref(), wanted, sync) {
+    match staged.commit(path, old.as_ref(), wanted) {
         // A mount point cannot be renamed over, and only root can make a file for someone else.
         Err(error)
             if old.is_some()
@@ -173,13 +164,7 @@ impl Staged {
         })
     }
 
-    fn commit(
-        &mut self,
-        path: &Path,
-        old: Option<&Metadata>,
-        wanted: Perms,
-        sync: bool,
-    ) -> io::Result<()> {
+    fn commit(&mut self, path: &Path, old: Option<&Metadata>, wanted: Perms) -> io::Result<()> {
         let missing = wanted.missing_from(&self.file.metadata()?);
         if missing.uid.is_some() || missing.gid.is_some() {
             fchown(&self.file, missing.uid, missing.gid)?;
@@ -191,9 +176,7 @@ impl Staged {
             self.file
                 .set_permissions(Permissions::from_mode(mode.bits()))?;
         }
-        if sync {
-            self.file.sync_all()?;
-        }
+        self.file.sync_all()?;
         let name = match self.name.take() {
             Some(name) => name,
             None => {
@@ -213,7 +196,7 @@ impl Staged {
     }
 }
 
-fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
+pub(super) fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
     // An ACL inherited from the folder would grant what the old file did not. Most have none.
     let _ = rustix::fs::fremovexattr(to, ACL);
     let mut names = vec![0u8; XATTR_MAX];

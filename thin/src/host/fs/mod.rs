@@ -2,10 +2,14 @@
 
 mod append;
 mod atomic;
+mod batch;
 pub mod diff;
+mod guard;
 pub mod hash;
 mod mode;
 pub mod path;
+mod staging;
+mod symbolic_mode;
 pub mod text;
 mod tree;
 
@@ -14,9 +18,15 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 pub use append::{append, is_in_use};
-pub use atomic::{copy, replace, replace_unsynced, symlink, write};
+pub use atomic::{copy, replace, symlink, write};
+pub use batch::{Batch, NewFile};
+pub use guard::{check_link, check_move, check_removable, check_replacement};
 pub use mode::{Mode, Perms};
-pub use tree::{Entry, copy_tree, glob, make_dirs, move_path, remove, replace_tree, walk};
+pub use staging::{
+    displacing, finish_move, is_half_moved, move_over, move_path, replace_tree, replace_with,
+};
+pub use symbolic_mode::WantedMode;
+pub use tree::{Entry, copy_tree, glob, make_dirs, remove, walk};
 
 const CHUNK: usize = 128 * 1024;
 
@@ -62,6 +72,14 @@ pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
 
 pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     std::fs::read(&path).at("read", path)
+}
+
+/// Gives `to` the ACL and extended attributes of `from`, as far as this user may.
+fn copy_attributes(from: &Path, to: &Path) -> io::Result<()> {
+    match File::open(to).and_then(|file| atomic::copy_attributes(from, &file)) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        other => other.at("copy the attributes of", from),
+    }
 }
 
 /// Whether two streams hold the same bytes, in constant memory.

@@ -51,29 +51,49 @@ pub fn normpath(path: &str) -> String {
 
 /// Resolves every link in `path`. Parts that do not exist stay as they are.
 pub fn realpath(path: impl AsRef<Path>) -> PathBuf {
-    let path = path.as_ref();
+    resolve(path.as_ref(), &mut |_| {})
+}
+
+/// Where `path` itself is: the links above it are resolved, and a last one is not.
+pub fn location(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => realpath(folder).join(name),
+        _ => realpath(path),
+    }
+}
+
+/// Every folder, link and file that resolving `path` comes by.
+pub fn waypoints(path: &Path) -> Vec<PathBuf> {
+    let mut points = Vec::new();
+    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    resolve(&whole, &mut |point| points.push(point.to_owned()));
+    points
+}
+
+fn resolve(path: &Path, visit: &mut dyn FnMut(&Path)) -> PathBuf {
     let mut resolved = if path.is_absolute() {
         PathBuf::new()
     } else {
         std::env::current_dir().unwrap_or_default()
     };
-    follow(&mut resolved, path, &mut 0);
+    follow(&mut resolved, path, &mut 0, visit);
     resolved
 }
 
-fn follow(resolved: &mut PathBuf, rest: &Path, links: &mut u32) {
+fn follow(resolved: &mut PathBuf, rest: &Path, links: &mut u32, visit: &mut dyn FnMut(&Path)) {
     for part in rest.components() {
         match part {
             Component::CurDir => {}
             Component::ParentDir => drop(resolved.pop()),
             _ => {
                 resolved.push(part);
+                visit(resolved);
                 if *links < MAX_LINKS
                     && let Ok(target) = resolved.read_link()
                 {
                     *links += 1;
                     resolved.pop();
-                    follow(resolved, &target, links);
+                    follow(resolved, &target, links, visit);
                 }
             }
         }

@@ -1,12 +1,15 @@
 //! Folders and what they hold.
 
 use std::fs::{DirBuilder, Metadata};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+
 use super::path::{join, realpath, show};
-use super::{At, Mode, Perms, found, lstat, open, replace, symlink};
+use super::{At, Mode, Perms, check_removable, found, lstat, open, replace, symlink};
 
 pub struct Entry {
     pub path: PathBuf,
@@ -79,25 +82,51 @@ pub fn make_dirs(folder: impl AsRef<Path>, perms: Perms) -> io::Result<()> {
         .take_while(|path| !path.as_os_str().is_empty() && !path.is_dir())
         .collect();
     for path in missing.into_iter().rev() {
-        let first_mode = if perms.mode.is_some() { 0o700 } else { 0o777 };
-        match DirBuilder::new().mode(first_mode).create(path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => continue,
-            other => other.at("make the directory", path)?,
+        let made = if perms == Perms::KEEP {
+            std::fs::create_dir(path).at("make the directory", path)
+        } else {
+            make_dir_with(path, perms)
+        };
+        if !path.is_dir() {
+            made?;
         }
-        perms.apply(path)?;
     }
     Ok(())
 }
 
-/// Removes a file, a link or a whole tree, and tells whether there was one. It refuses `/`.
+/// The folder gets its name last. No later run would correct a parent that a kill left closed.
+fn make_dir_with(path: &Path, perms: Perms) -> io::Result<()> {
+    let first_mode = if perms.mode.is_some() { 0o700 } else { 0o777 };
+    let draft = path.with_file_name(format!(".rsalt-{:016x}~", rand::random::<u64>()));
+    DirBuilder::new()
+        .mode(first_mode)
+        .create(&draft)
+        .at("make the directory", path)?;
+    let named = perms.apply(&draft).and_then(|()| {
+        match rustix::fs::renameat_with(CWD, &draft, CWD, path, RenameFlags::NOREPLACE) {
+            Err(Errno::INVAL | Errno::NOSYS) => std::fs::rename(&draft, path),
+            other => Ok(other?),
+        }
+    });
+    if named.is_err() {
+        // The first error is the one to tell.
+        let _ = std::fs::remove_dir(&draft);
+    }
+    named.at("make the directory", path)
+}
+
+/// Removes a file, a link or a whole tree, and tells whether there was one. It refuses `/`, and a
+/// tree in which something is mounted.
 pub fn remove(path: impl AsRef<Path>) -> io::Result<bool> {
     // Without its last slash, the name of a link means the link and not the folder behind it.
     let path: PathBuf = path.as_ref().components().collect();
     match lstat(&path)? {
         None => return Ok(false),
         Some(meta) if !meta.is_dir() => std::fs::remove_file(&path),
-        Some(_) if realpath(&path).parent().is_none() => Err(io::Error::other("it is the root")),
-        Some(_) => std::fs::remove_dir_all(&path),
+        Some(_) => {
+            check_removable(&path)?;
+            std::fs::remove_dir_all(&path)
+        }
     }
     .at("remove", &path)?;
     Ok(true)
@@ -132,42 +161,5 @@ pub fn copy_tree(from: &Path, to: &Path, owner: &dyn Fn(&Metadata) -> Perms) -> 
         last_access: time(meta.atime(), meta.atime_nsec()),
         last_modification: time(meta.mtime(), meta.mtime_nsec()),
     };
-    rustix::fs::utimensat(rustix::fs::CWD, to, &times, rustix::fs::AtFlags::empty())
-        .at("set the times of", to)
-}
-
-/// Renames; across file systems, copies first and removes the original only after that.
-pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
-    let (from, to) = (from.as_ref(), to.as_ref());
-    match std::fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            let is_root = rustix::process::geteuid().is_root();
-            copy_tree(from, to, &|meta| {
-                if is_root {
-                    Perms::of(meta)
-                } else {
-                    Perms::KEEP
-                }
-            })?;
-            remove(from).map(drop)
-        }
-        other => other.at(&format!("move {} to", from.display()), to),
-    }
-}
-
-/// Puts a copy of `from` in the place of whatever is at `to`, which goes only once the copy is
-/// whole.
-pub fn replace_tree(from: &Path, to: &Path, owner: Perms) -> io::Result<()> {
-    let folder = to.parent().unwrap_or(to);
-    let mut private = tempfile::Builder::new();
-    private
-        .prefix(".rsalt-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let staging = private.tempdir_in(folder).at("write", to)?;
-    let copy = staging.path().join("copy");
-    copy_tree(from, &copy, &|_| owner)?;
-    if from.is_dir() || to.is_dir() {
-        remove(to)?;
-    }
-    move_path(copy, to)
+    rustix::fs::utimensat(CWD, to, &times, rustix::fs::AtFlags::empty()).at("set the times of", to)
 }

@@ -1,6 +1,7 @@
 //! `archive.*`
 
 mod read;
+mod tar_format;
 mod unpack;
 
 pub use read::{Archive, Format, Kind, Listing};
@@ -94,7 +95,13 @@ pub fn unzip(
         mark_folders: true,
         ..Unpacking::default()
     };
-    Ok(trim_output.with_note(unpacking.run(host, &archive, dest.path())?))
+    let mut batch = fs::Batch::new(&rand::random::<u64>().to_string());
+    let root = path::realpath(dest);
+    batch.make_dirs(&root, fs::Perms::KEEP)?;
+    let names = unpacking.stage(host, &archive, &root, &mut batch)?;
+    batch.sync()?;
+    batch.commit()?;
+    Ok(trim_output.with_note(names))
 }
 
 pub fn printed_lines(command: Command) -> Result<Vec<String>> {

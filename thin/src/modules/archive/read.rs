@@ -1,10 +1,14 @@
 //! Reads tar and zip archives, member by member.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::GzDecoder;
+
+use super::tar_format;
 use crate::host::fs::{self, Mode, path};
 use crate::modules::cmd::split_words;
 use crate::prelude::*;
@@ -72,6 +76,7 @@ pub struct Member {
     pub mtime: Option<i64>,
     /// The name and number of the owner, then of the group.
     pub owner: Option<[(String, u32); 2]>,
+    pub is_sparse: bool,
 }
 
 /// Where `name` goes below the target, without its first `strip` parts; `None` if nothing is left.
@@ -108,8 +113,9 @@ impl Archive {
     ) -> Result<Self> {
         let mut file = fs::open(path)?;
         let is_zstd = magic(&file).starts_with(b"\x28\xb5\x2f\xfd");
+        // With --force, zstd passes on the zeros that bsdtar pads its output with.
         let command = decompress
-            .or(is_zstd.then_some("zstd --decompress --stdout"))
+            .or(is_zstd.then_some("zstd --decompress --stdout --force"))
             .filter(|_| format == Format::Tar);
         if let Some((program, arguments)) = command
             .map(split_words)
@@ -144,10 +150,10 @@ impl Archive {
         if self.format == Format::Zip {
             return self.each_zipped(input, visit);
         }
-        let input: Box<dyn Read> = match &magic(file) {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        let input: Box<dyn Read + '_> = match &magic(file) {
+            [0x1f, 0x8b, ..] => Streams::boxed(input, GzDecoder::new, GzDecoder::into_inner),
             [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => {
-                Box::new(bzip2::bufread::MultiBzDecoder::new(input))
+                Streams::boxed(input, BzDecoder::new, BzDecoder::into_inner)
             }
             b"\xfd7zXZ\0" => Box::new(lzma_rust2::XzReader::new_mem_limit(
                 input,
@@ -156,16 +162,10 @@ impl Archive {
             )),
             _ => Box::new(input),
         };
-        let damaged = || "Failed to read from tar archive";
-        let mut archive = tar::Archive::new(input);
-        for entry in archive.entries().explain(damaged)? {
-            let mut entry = entry.explain(damaged)?;
-            if let Some(member) = tar_member(&entry).explain(damaged)? {
-                visit(&member, &mut entry)?;
-            }
-        }
+        let mut input = BufReader::new(input);
+        tar_format::each(&mut input, visit)?;
         // The compression's checksum comes after the last member.
-        std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).explain(damaged)?;
+        io::copy(&mut input, &mut io::sink()).explain(tar_format::damaged)?;
         Ok(())
     }
 
@@ -185,23 +185,30 @@ impl Archive {
                 _ => archive.by_index(index),
             };
             let mut entry = opened.explain(damaged)?;
-            let kind = if entry.is_symlink() {
+            // The crate's own `unix_mode` makes one up for a member from Windows.
+            let mut stored = entry.external_attributes() >> 16;
+            let mut name = entry.name().explain(damaged)?.into_owned();
+            if entry.system() == zip::System::Dos {
+                name = name.replace('\\', "/");
+                // Programs there store 0666 and 0777 for a file that is not read-only.
+                if stored & 0o002 != 0 {
+                    stored &= !0o022;
+                }
+            }
+            let kind = if stored & libc::S_IFMT == libc::S_IFLNK {
                 let mut target = String::new();
                 (&mut entry)
                     .take(LINK_LIMIT)
                     .read_to_string(&mut target)
                     .explain(damaged)?;
                 Kind::Symlink(target.into())
-            } else if entry.is_dir() {
+            } else if name.ends_with('/') {
                 Kind::Folder
             } else {
                 Kind::File
             };
-            let name = entry.name().explain(damaged)?.trim_end_matches('/').into();
-            let mode = entry
-                .unix_mode()
-                .map(Mode::new)
-                .filter(|mode| mode.bits() != 0);
+            let name = name.trim_end_matches('/').into();
+            let mode = Some(Mode::new(stored & 0o777)).filter(|mode| mode.bits() != 0);
             visit(
                 &Member {
                     name,
@@ -209,6 +216,7 @@ impl Archive {
                     mode,
                     mtime: None,
                     owner: None,
+                    is_sparse: false,
                 },
                 &mut entry,
             )?;
@@ -247,40 +255,42 @@ fn magic(file: &File) -> [u8; 6] {
     start
 }
 
-fn tar_member(entry: &tar::Entry<Box<dyn Read + '_>>) -> std::io::Result<Option<Member>> {
-    use tar::EntryType as Type;
-    let header = entry.header();
-    let target = || {
-        entry
-            .link_name()
-            .map(|name| name.unwrap_or_default().into_owned())
-    };
-    let kind = match header.entry_type() {
-        Type::XGlobalHeader => return Ok(None),
-        Type::Directory => Kind::Folder,
-        Type::Symlink => Kind::Symlink(target()?),
-        Type::Link => Kind::HardLink(target()?),
-        Type::Char | Type::Block | Type::Fifo => Kind::Special,
-        _ if entry.path_bytes().ends_with(b"/") => Kind::Folder,
-        _ => Kind::File,
-    };
-    let account = |name: Option<&[u8]>, id: std::io::Result<u64>| {
-        let id = id.ok().and_then(|id| id.try_into().ok()).unwrap_or(0);
-        (
-            String::from_utf8_lossy(name.unwrap_or_default()).into_owned(),
-            id,
-        )
-    };
-    Ok(Some(Member {
-        name: entry.path()?.components().as_path().to_owned(),
-        kind,
-        mode: header.mode().ok().map(Mode::new),
-        mtime: header.mtime().ok().and_then(|time| time.try_into().ok()),
-        owner: Some([
-            account(header.username_bytes(), header.uid()),
-            account(header.groupname_bytes(), header.gid()),
-        ]),
-    }))
+/// Compressed streams, one after the other, up to the zeros that pad a tape's last block.
+struct Streams<Input, Decoder> {
+    decoder: Option<Decoder>,
+    open: fn(Input) -> Decoder,
+    close: fn(Decoder) -> Input,
+}
+
+impl<'a, Input: BufRead + 'a, Decoder: Read + 'a> Streams<Input, Decoder> {
+    fn boxed(
+        input: Input,
+        open: fn(Input) -> Decoder,
+        close: fn(Decoder) -> Input,
+    ) -> Box<dyn Read + 'a> {
+        Box::new(Self {
+            decoder: Some(open(input)),
+            open,
+            close,
+        })
+    }
+}
+
+impl<Input: BufRead, Decoder: Read> Read for Streams<Input, Decoder> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = &mut self.decoder {
+            let count = decoder.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            if let Some(mut input) = self.decoder.take().map(self.close)
+                && input.fill_buf()?.first().is_some_and(|&byte| byte != 0)
+            {
+                self.decoder = Some((self.open)(input));
+            }
+        }
+        Ok(0)
+    }
 }
 
 /// The paths that an archive would make below its target, sorted.

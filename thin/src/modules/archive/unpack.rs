@@ -1,13 +1,10 @@
 //! Writes an archive's members below a folder, and nowhere else.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::read::{Archive, Kind, Member, relative};
 use crate::host::accounts::Accounts;
-use crate::host::fs::{self, At, Perms, path};
+use crate::host::fs::{Batch, NewFile, Perms, path};
 use crate::prelude::*;
 
 #[derive(Default)]
@@ -25,12 +22,16 @@ pub struct Unpacking {
 }
 
 impl Unpacking {
-    /// Returns the names of the members.
-    pub fn run(&self, host: &Host, archive: &Archive, target: &Path) -> Result<Vec<String>> {
-        fs::make_dirs(target, Perms::KEEP)?;
-        let root = path::realpath(target);
+    /// Adds the members to `batch`, below the resolved path `root`, and returns their names.
+    pub fn stage(
+        &self,
+        host: &Host,
+        archive: &Archive,
+        root: &Path,
+        batch: &mut Batch,
+    ) -> Result<Vec<String>> {
         let accounts = host.fact::<Accounts>()?;
-        let (mut names, mut folders) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
         archive.each(&mut |member, content| {
             let slash = if self.mark_folders && member.kind == Kind::Folder {
                 "/"
@@ -39,7 +40,7 @@ impl Unpacking {
             };
             let name = path::show(&member.name) + slash;
             let Some(path) = self
-                .place(&root, &member.name)?
+                .place(root, &member.name, batch)?
                 .filter(|_| !self.excluded.contains(&name))
             else {
                 names.extend((self.strip == 0 && member.name == Path::new(".")).then_some(name));
@@ -50,38 +51,34 @@ impl Unpacking {
                 Kind::Special => host.warn(format!(
                     "The archive's device or pipe '{name}' was not unpacked"
                 )),
-                Kind::Folder => {
-                    // Closed until its content is in, since its own mode may forbid writing.
-                    fs::make_dirs(path.parent().unwrap_or(&root), Perms::KEEP)?;
-                    fs::make_dirs(
-                        &path,
-                        Perms::KEEP.with_mode(perms.mode.map(|_| fs::Mode::new(0o700))),
-                    )?;
-                    folders.push((path, perms, member.mtime));
+                Kind::Folder => batch.folder(&path, perms, member.mtime)?,
+                Kind::Symlink(target) => batch.symlink(&path, target, perms)?,
+                Kind::HardLink(original) => match self.place(root, original, batch)? {
+                    None => bail!("The archive's member '{name}' links to nothing"),
+                    Some(original) if original == path => {}
+                    Some(original) => batch.hard_link(&path, &original)?,
+                },
+                Kind::File => {
+                    let file = NewFile {
+                        bytes: content,
+                        has_holes: member.is_sparse,
+                        mtime: member.mtime,
+                    };
+                    batch.file(&path, file, perms)?;
                 }
-                _ => self.write(&root, &path, member, content, perms)?,
             }
             names.push(name);
             Ok(())
         })?;
-        for (path, perms, mtime) in folders
-            .into_iter()
-            .rev()
-            .filter(|(path, ..)| !path.is_symlink())
-        {
-            perms.apply(&path)?;
-            set_time(&path, mtime)?;
-        }
-        rustix::fs::syncfs(fs::open(&root)?).at("write", &root)?;
         Ok(names)
     }
 
     /// The path for a member, with the links above it resolved and found to stay inside `root`.
-    fn place(&self, root: &Path, name: &Path) -> Result<Option<PathBuf>> {
+    fn place(&self, root: &Path, name: &Path, batch: &Batch) -> Result<Option<PathBuf>> {
         let Some(wanted) = relative(name, self.strip)?.map(|relative| root.join(relative)) else {
             return Ok(None);
         };
-        let folder = path::realpath(wanted.parent().unwrap_or(root));
+        let folder = batch.resolve(wanted.parent().unwrap_or(root));
         if !folder.starts_with(root) {
             bail!(
                 "The archive's member '{}' would leave the target directory through a link",
@@ -118,62 +115,4 @@ impl Unpacking {
             _ => perms,
         }
     }
-
-    fn write(
-        &self,
-        root: &Path,
-        path: &Path,
-        member: &Member,
-        content: &mut dyn Read,
-        perms: Perms,
-    ) -> Result<()> {
-        fs::make_dirs(path.parent().unwrap_or(root), Perms::KEEP)?;
-        let existing = fs::lstat(path)?;
-        if existing
-            .as_ref()
-            .is_some_and(|meta| !meta.is_file() && !meta.is_symlink())
-        {
-            bail!(
-                "Could not unpack {}: a directory or device is in the way",
-                path.display()
-            );
-        }
-        match &member.kind {
-            Kind::Symlink(target) => {
-                fs::symlink(target, path)?;
-                Ok(perms.apply(path)?)
-            }
-            Kind::HardLink(original) => {
-                let Some(original) = self.place(root, original)? else {
-                    bail!(
-                        "The archive's member '{}' links to nothing",
-                        member.name.display()
-                    );
-                };
-                if original != path {
-                    fs::remove(path)?;
-                    std::fs::hard_link(original, path).at("make the link", path)?;
-                }
-                Ok(())
-            }
-            _ => {
-                fs::replace_unsynced(path, content, perms)?;
-                set_time(path, member.mtime)
-            }
-        }
-    }
-}
-
-fn set_time(path: &Path, seconds: Option<i64>) -> Result<()> {
-    let Some(time) = seconds.map(|tv_sec| Timespec { tv_sec, tv_nsec: 0 }) else {
-        return Ok(());
-    };
-    let times = Timestamps {
-        last_access: time,
-        last_modification: time,
-    };
-    Ok(
-        rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
-            .at("set the times of", path)?,
-    )
 }

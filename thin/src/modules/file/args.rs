@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rsalt_sls::pattern::{self, Regex};
 
-use crate::host::fs::Mode;
+use crate::host::fs::{Mode, WantedMode};
 use crate::prelude::*;
 
 /// A path in which `~` and `~user` are expanded. With `ABSOLUTE`, any other kind is refused.
@@ -81,9 +81,19 @@ pub fn expand_home(path: &str) -> String {
     }
 }
 
-impl Arg for Mode {
+impl Arg for WantedMode {
     fn from_value(value: Value) -> Result<Self> {
         String::from_value(value)?.parse().map_err(Error::invalid)
+    }
+}
+
+/// The mode of directories that are made, where clauses start from what the umask gives.
+#[derive(Clone, Copy)]
+pub struct NewFolderMode(pub Mode);
+
+impl Arg for NewFolderMode {
+    fn from_value(value: Value) -> Result<Self> {
+        Ok(Self(WantedMode::from_value(value)?.for_new_folder()))
     }
 }
 
@@ -94,9 +104,9 @@ impl From<Mode> for Value {
 }
 
 /// A mode, or `keep` for that of the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileMode {
-    Given(Mode),
+    Given(WantedMode),
     Keep,
 }
 
@@ -104,7 +114,7 @@ impl Arg for FileMode {
     fn from_value(value: Value) -> Result<Self> {
         match value.as_str() {
             Some(text) if text.eq_ignore_ascii_case("keep") => Ok(Self::Keep),
-            _ => Mode::from_value(value).map(Self::Given),
+            _ => WantedMode::from_value(value).map(Self::Given),
         }
     }
 }

@@ -4,10 +4,10 @@ use std::fs::OpenOptions;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
-use super::args::{AbsPath, AnyPath};
+use super::args::{AbsPath, AnyPath, NewFolderMode};
 use super::backup;
 use super::ownership::Ownership;
-use crate::host::fs::{self, At, Mode, Perms, path};
+use crate::host::fs::{self, At, Mode, Perms, WantedMode, path};
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -68,10 +68,11 @@ pub fn chgrp(host: &Host, path: AnyPath, group: Value) -> Result<()> {
 
 /// Changes the mode of a file, and returns it.
 #[function(changing)]
-pub fn set_mode(path: AnyPath, mode: Mode) -> Result<Mode> {
+pub fn set_mode(path: AnyPath, mode: WantedMode) -> Result<Mode> {
     if !path.path().exists() {
         bail!("{path}: File not found");
     }
+    let mode = mode.for_file(&path)?;
     Perms::KEEP
         .with_mode(Some(mode))
         .apply(path::realpath(path))?;
@@ -84,9 +85,12 @@ pub fn mkdir(
     host: &Host,
     dir_path: AnyPath,
     #[arg(flatten)] ownership: Ownership,
-    mode: Option<Mode>,
+    mode: Option<NewFolderMode>,
 ) -> Result<bool> {
-    fs::make_dirs(dir_path, ownership.resolve(host, mode)?.known()?)?;
+    fs::make_dirs(
+        dir_path,
+        ownership.resolve(host, mode.map(|mode| mode.0))?.known()?,
+    )?;
     Ok(true)
 }
 
@@ -96,7 +100,7 @@ pub fn makedirs_perms(
     host: &Host,
     name: AnyPath,
     #[arg(flatten)] ownership: Ownership,
-    #[arg(default = "0755")] mode: Option<Mode>,
+    #[arg(default = "0755")] mode: Option<NewFolderMode>,
 ) -> Result<()> {
     mkdir(host, name, ownership, mode).map(drop)
 }
@@ -107,7 +111,7 @@ pub fn makedirs(
     host: &Host,
     path: AnyPath,
     #[arg(flatten)] ownership: Ownership,
-    mode: Option<Mode>,
+    mode: Option<NewFolderMode>,
 ) -> Result<Option<String>> {
     let folder = path::normpath(path::dirname(&path));
     Ok(match fs::stat(&folder)? {
@@ -115,7 +119,11 @@ pub fn makedirs(
         Some(_) => Some(format!(
             "The path '{folder}' already exists and is not a directory"
         )),
-        None => fs::make_dirs(folder, ownership.resolve(host, mode)?.known()?).map(|()| None)?,
+        None => fs::make_dirs(
+            folder,
+            ownership.resolve(host, mode.map(|mode| mode.0))?.known()?,
+        )
+        .map(|()| None)?,
     })
 }
 
@@ -139,6 +147,7 @@ pub fn rmdir(path: AbsPath) -> Result<bool> {
 /// Renames a file or directory within one file system.
 #[function(changing)]
 pub fn rename(src: AbsPath, dst: AnyPath) -> Result<bool> {
+    fs::check_move(src.path(), dst.path())?;
     std::fs::rename(&src, &dst).explain(|| format!("Could not rename '{src}' to '{dst}'"))?;
     Ok(true)
 }
@@ -193,11 +202,11 @@ pub fn copy(
     }
     let source = path::realpath(src);
     if remove_existing {
-        fs::replace_tree(&source, dst.path(), Perms::KEEP)?;
+        fs::replace_tree(&source, dst.path(), Perms::KEEP, perms)?;
     } else {
         fs::copy_tree(&source, dst.path(), &|_| Perms::KEEP)?;
+        perms.apply(dst)?;
     }
-    perms.apply(dst)?;
     Ok(true)
 }
 
@@ -220,7 +229,10 @@ pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<
         Err(_) if !replaces && path.path().exists() => {
             bail!("Existing path is not a symlink: {path}")
         }
-        _ => fs::symlink(src, path)?,
+        _ => {
+            fs::check_link(path.path(), src.as_ref(), path.path())?;
+            fs::symlink(src, path)?;
+        }
     }
     Ok(true)
 }

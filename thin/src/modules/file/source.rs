@@ -8,7 +8,7 @@ use rsalt_tree::{Lookup, LookupKind};
 use super::args::{OptionalText, expand_home};
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, Mode, Perms, path};
-use crate::host::http::{self, Request};
+use crate::host::http::{self, Request, Version};
 use crate::prelude::*;
 
 pub const NONE_FOUND: &str = "none of the specified sources were found";
@@ -34,7 +34,7 @@ pub struct Source {
     pub source_hash: OptionalText,
     /// The name to look for in a file of hashes.
     pub source_hash_name: OptionalText,
-    /// Accept a download without a hash.
+    /// Accept a download without a hash. Each run asks the server whether it has changed.
     pub skip_verify: bool,
     /// Keep a download on the host, for the next run.
     #[arg(default = true, alias = "keep")]
@@ -59,11 +59,10 @@ pub struct Origin {
     pub place: Place,
     /// What the content must hash to.
     pub checksum: Option<Checksum>,
-    /// Use an earlier download that has no hash without asking the server.
-    pub trust_kept: bool,
+    /// Use an earlier download that has no hash while the server is down.
+    outlasts_server: bool,
     keep: bool,
     verify_ssl: bool,
-    use_etag: bool,
 }
 
 /// A local file with the content of an [`Origin`]. It must not be changed.
@@ -106,7 +105,7 @@ impl Source {
             };
             let mut origin = Origin::new(host, &url)?;
             (origin.keep, origin.verify_ssl) = (self.keep_source, self.verify_ssl);
-            origin.use_etag = self.use_etag;
+            origin.outlasts_server = self.skip_verify;
             if self.source.len() > 1 && !origin.exists(host)? {
                 continue;
             }
@@ -162,10 +161,9 @@ impl Origin {
             url,
             place,
             checksum: None,
-            trust_kept: false,
+            outlasts_server: false,
             keep: true,
             verify_ssl: true,
-            use_etag: false,
         })
     }
 
@@ -181,7 +179,7 @@ impl Origin {
                 host.link().look_up(&lookup)?.entry(env, path).is_some()
             }
             Place::Local(path) => path.exists(),
-            Place::Web => self.request(None).exists(),
+            Place::Web => self.request(host, Version::default()).exists(),
         })
     }
 
@@ -223,11 +221,12 @@ impl Origin {
         })
     }
 
-    fn request<'a>(&'a self, etag: Option<&'a str>) -> Request<'a> {
+    fn request<'a>(&'a self, host: &'a Host, version: Version) -> Request<'a> {
         Request {
+            url: &self.url,
+            opts: host.opts(),
             verify_ssl: self.verify_ssl,
-            etag,
-            ..Request::new(&self.url)
+            version,
         }
     }
 
@@ -235,29 +234,44 @@ impl Origin {
         let folder = host.link().persistent_dir()?.join("downloads");
         fs::make_dirs(&folder, Perms::KEEP)?;
         let path = folder.join(Algorithm::Sha256.of(&mut self.url.as_bytes())?);
-        let tag_file = path.with_extension("etag");
+        let notes = ["etag", "modified"].map(|ending| path.with_extension(ending));
         let mut fetched = Fetched {
             path,
             discard: !self.keep,
         };
         let is_kept = fetched.is_file();
-        let is_current = match &self.checksum {
-            Some(checksum) => is_kept && checksum.matches(&*fetched)?,
-            None => is_kept && self.trust_kept && !self.use_etag,
-        };
-        if is_current {
+        if let Some(checksum) = &self.checksum
+            && is_kept
+            && checksum.matches(&*fetched)?
+        {
             return Ok(fetched);
         }
-        let tag = std::fs::read_to_string(&tag_file).ok();
-        let tag = tag.filter(|_| is_kept && self.use_etag && self.checksum.is_none());
-        if let Some(mut download) = self.request(tag.as_deref()).get()? {
-            let private = Perms::KEEP.with_mode(Some(Mode::PRIVATE));
-            fs::remove(&tag_file)?;
-            fs::replace(&fetched, &mut download.body, private)
-                .explain(|| format!("Failed to cache {self}"))?;
-            if let Some(tag) = download.etag.filter(|_| self.use_etag && self.keep) {
-                fs::write(&tag_file, tag.as_bytes(), private)?;
+        let may_be_current = is_kept && self.checksum.is_none();
+        let [etag, modified] = notes.each_ref().map(|note| {
+            std::fs::read_to_string(note)
+                .ok()
+                .filter(|_| may_be_current)
+        });
+        match self.request(host, Version { etag, modified }).get() {
+            Ok(None) => {}
+            Ok(Some(mut download)) => {
+                let private = Perms::KEEP.with_mode(Some(Mode::PRIVATE));
+                for note in &notes {
+                    fs::remove(note)?;
+                }
+                fs::replace(&fetched, &mut download.body, private)
+                    .explain(|| format!("Failed to cache {self}"))?;
+                let Version { etag, modified } = download.version;
+                for (note, text) in notes.iter().zip([etag, modified]) {
+                    if let Some(text) = text.filter(|_| self.keep) {
+                        fs::write(note, text.as_bytes(), private)?;
+                    }
+                }
             }
+            Err(error) if may_be_current && self.outlasts_server && http::is_outage(&error) => {
+                host.warn(format!("{error}. The copy of an earlier run is used."));
+            }
+            Err(error) => return Err(error.into()),
         }
         self.verify(&fetched.path)
             .inspect_err(|_| fetched.discard = true)?;

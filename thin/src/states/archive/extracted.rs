@@ -1,12 +1,14 @@
 use std::path::{Path, PathBuf};
 
+use super::extraction::{Extraction, Job, Unpacker};
 use super::options::Options;
+use super::owners::Owned;
 use super::record::Record;
-use crate::host::fs::{self, Perms, path};
+use crate::host::fs::{self, path};
 use crate::modules::archive::{Archive, Format, Kind, Listing, Trim, Unpacking};
 use crate::modules::file::args::{AbsPath, OptionalText};
 use crate::modules::file::ownership::{Owner, Ownership};
-use crate::modules::file::source::{Fetched, Origin, Source};
+use crate::modules::file::source::{Origin, Source};
 use crate::prelude::*;
 
 /// Unpacks a tar or zip archive into a directory, unless all of its files are there.
@@ -46,7 +48,7 @@ pub struct Extracted {
     /// Refuse an archive that has more than one directory at its top.
     #[arg(default = true)]
     enforce_toplevel: bool,
-    /// What `user` and `group` apply to. The default is all that the archive has at its top.
+    /// What `user` and `group` apply to. The default is the archive's members.
     enforce_ownership_on: Option<AbsPath>,
     /// `tar` or `zip`. By default the source's name tells.
     archive_format: Option<Format>,
@@ -54,48 +56,12 @@ pub struct Extracted {
 
 pub struct Plan {
     owner: Owner,
-    /// The trees that `owner` applies to.
-    owned: Vec<PathBuf>,
-    extraction: Option<Extraction>,
-}
-
-struct Extraction {
-    origin: Origin,
-    file: Fetched,
-    archive: Archive,
-    remove_first: Vec<String>,
-    /// The end of the comment.
-    reason: &'static str,
+    owned: Owned,
+    /// With the end of the comment.
+    extraction: Option<(Extraction, &'static str)>,
 }
 
 const PRESENT: &str = "All files in archive are already present";
-
-/// What below `trees` lacks the owner. Links are not followed.
-fn misowned(trees: &[PathBuf], owner: &Owner) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for tree in trees {
-        let Some(meta) = fs::lstat(tree)? else {
-            continue;
-        };
-        let below = if meta.is_dir() {
-            fs::walk(tree, None)?
-        } else {
-            Vec::new()
-        };
-        let entries = [fs::Entry {
-            path: tree.clone(),
-            meta,
-        }]
-        .into_iter()
-        .chain(below);
-        paths.extend(
-            entries
-                .filter(|entry| !owner.drift(&entry.meta).is_empty())
-                .map(|entry| entry.path),
-        );
-    }
-    Ok(paths)
-}
 
 impl Extracted {
     /// With a last slash, as Salt shows it.
@@ -209,17 +175,14 @@ impl Extracted {
         let top = listing.top_level();
         self.refuse_scatter(&top, format)?;
         let owned = match &self.enforce_ownership_on {
-            _ if owner.given.user.is_none() && owner.given.group.is_none() => Vec::new(),
-            Some(path) => vec![path.path().to_owned()],
-            None => top
-                .0
-                .iter()
-                .map(|(path, _)| self.name.path().join(path))
-                .collect(),
+            _ if owner.given.user.is_none() && owner.given.group.is_none() => Owned::Nothing,
+            Some(path) => Owned::Tree(path.path().to_owned()),
+            None => Owned::members(self.name.path(), &listing),
         };
         let (is_incomplete, misfits) = self.survey(&listing)?;
         let reason = match has_changed {
             _ if is_incomplete => ", due to absence of one or more files/dirs",
+            _ if self.is_unfinished(run) => ", since an earlier extraction did not finish",
             _ if self.overwrite || !misfits.is_empty() => "",
             Some(true) if self.source_hash_update => ", due to source_hash update",
             _ => {
@@ -227,7 +190,7 @@ impl Extracted {
                     // Files that something else unpacked count as this archive's from now on.
                     self.remember(&origin, run)?;
                 }
-                if misowned(&owned, &owner)?.is_empty() {
+                if owned.lacking(&owner)?.is_empty() {
                     return Ok(Check::satisfied(PRESENT));
                 }
                 let comment = format!(
@@ -265,13 +228,15 @@ impl Extracted {
         } else {
             misfits
         };
-        let extraction = Some(Extraction {
+        let promises: Vec<_> = listing.0.iter().map(promise).collect();
+        let extraction = Extraction {
             origin,
             file,
             archive,
+            listing,
             remove_first,
-            reason,
-        });
+        };
+        let extraction = Some((extraction, reason));
         let check = Check::needs(
             Plan {
                 owner,
@@ -281,87 +246,68 @@ impl Extracted {
             comment,
             Dict::new(),
         );
-        Ok(listing.0.iter().map(promise).fold(check, Check::promising))
+        Ok(promises.into_iter().fold(check, Check::promising))
     }
 
     fn extract(
         &self,
         extraction: &Extraction,
-        owner: &Owner,
+        plan: &Plan,
         changes: &Dict,
         run: &Run,
-    ) -> Result<String> {
-        let Extraction {
-            origin,
-            file,
-            archive,
-            remove_first,
-            reason,
-        } = extraction;
-        let target = self.target();
-        if self.clean_parent && fs::remove(&target)? {
-            changes.insert(
-                "removed",
-                format!("Directory {target} was removed prior to the extraction"),
-            );
-        }
-        let mut removed = Vec::new();
-        for path in remove_first
-            .iter()
-            .map(|member| path::join(&target, member))
-        {
-            // A link on the host may lead out of the target.
-            let folder = path::realpath(Path::new(&path).parent().unwrap_or(Path::new("/")));
-            if folder.starts_with(path::realpath(&target)) && fs::remove(&path)? {
-                removed.push(path);
-            }
-        }
-        changes.extend((!removed.is_empty()).then_some(("removed", removed)));
-        if !self.name.path().is_dir() {
-            fs::make_dirs(
-                &self.name,
-                Perms {
-                    gid: None,
-                    ..owner.perms
-                },
-            )?;
-            changes.insert("directories_created", [&target]);
-        }
-        let is_zip = archive.format == Format::Zip;
-        let mut names = match self.options.built_in(archive.format) {
-            Some(unpacking) => Unpacking {
-                without_modes: is_zip && !self.extract_perms,
+    ) -> Result<Vec<String>> {
+        let format = extraction.archive.format;
+        let unpacker = match self.options.built_in(format) {
+            Some(unpacking) => Unpacker::BuiltIn(Unpacking {
+                without_modes: format == Format::Zip && !self.extract_perms,
                 ..unpacking
-            }
-            .run(run, archive, self.name.path())?,
+            }),
             None if self.password.get().is_some() => {
                 bail!("'password' cannot be used with these 'options': unzip would show it")
             }
-            None => self
-                .options
-                .run_tool(run, archive.format, file, self.name.path())?,
+            None => Unpacker::Tool(&self.options),
         };
-        self.remember(origin, run)?;
-        let mut comment = format!("{origin} extracted to {target}{reason}");
+        let job = Job {
+            target: self.target(),
+            clean_parent: self.clean_parent,
+            unpacker,
+            owner: plan.owner.perms,
+            hands_over: matches!(plan.owned, Owned::Members { .. }),
+        };
+        extraction.run(&job, changes, run, || {
+            plan.owned.hand_over(&plan.owner, changes)?;
+            self.remember(&extraction.origin, run)
+        })
+    }
+
+    fn carry_out(&self, plan: &Plan, changes: &Dict, run: &Run) -> Result<String> {
+        let Some((extraction, reason)) = &plan.extraction else {
+            plan.owned.hand_over(&plan.owner, changes)?;
+            return Ok(PRESENT.to_owned());
+        };
+        let mut names = self.extract(extraction, plan, changes, run)?;
+        let mut comment = format!(
+            "{} extracted to {}{reason}",
+            extraction.origin,
+            self.target()
+        );
         if let Some(count) = self.trim_output.0 {
             names = self.trim_output.with_note(names);
-            names.truncate(count + usize::from(is_zip));
+            names.truncate(count + usize::from(extraction.archive.format == Format::Zip));
             comment += &format!(". Output was trimmed to {count} number of lines");
         }
         changes.insert("extracted_files", names);
         Ok(comment)
     }
 
-    fn carry_out(&self, plan: &Plan, changes: &Dict, run: &Run) -> Result<String> {
-        let comment = match &plan.extraction {
-            Some(extraction) => self.extract(extraction, &plan.owner, changes, run)?,
-            None => PRESENT.to_owned(),
-        };
-        for path in misowned(&plan.owned, &plan.owner)? {
-            plan.owner.perms.apply(path)?;
-            changes.insert("updated ownership", true);
-        }
-        Ok(comment)
+    fn is_unfinished(&self, run: &Run) -> bool {
+        Record::of(run, &self.target()).is_ok_and(|record| record.is_unfinished())
+    }
+
+    /// The path of `if_missing`, if it shows that the work is done.
+    fn proof(&self, run: &Run) -> Option<&AbsPath> {
+        let marker = self.if_missing.as_ref();
+        marker.filter(|marker| marker.path().exists() && !self.is_unfinished(run))
     }
 }
 
@@ -370,11 +316,7 @@ impl State for Extracted {
 
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         self.refuse_conflicts()?;
-        if let Some(marker) = self
-            .if_missing
-            .as_ref()
-            .filter(|marker| marker.path().exists())
-        {
+        if let Some(marker) = self.proof(run) {
             return Ok(Check::satisfied(format!("Path {marker} exists")));
         }
         if self.source_hash_update && self.source.source_hash.get().is_none() {
@@ -391,7 +333,7 @@ impl State for Extracted {
             ));
         }
         let has_changed = self.has_changed(&origin, run)?;
-        if self.skip_files_list_verify && has_changed == Some(false) {
+        if self.skip_files_list_verify && has_changed == Some(false) && !self.is_unfinished(run) {
             return Ok(Check::satisfied(format!(
                 "Archive {origin} existing source sum is the same as the expected one and \
                  skip_files_list_verify argument was set to True. Extraction is not needed"
@@ -408,10 +350,7 @@ impl State for Extracted {
         }
     }
 
-    fn prefetches(&self, _url: &str, _: &Run) -> bool {
-        !self
-            .if_missing
-            .as_ref()
-            .is_some_and(|marker| marker.path().exists())
+    fn prefetches(&self, _url: &str, run: &Run) -> bool {
+        self.proof(run).is_none()
     }
 }

@@ -1,7 +1,9 @@
 //! Archives that are kept unpacked.
 
 mod extracted;
+mod extraction;
 mod options;
+mod owners;
 mod record;
 
 use crate::prelude::*;

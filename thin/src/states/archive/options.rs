@@ -22,6 +22,18 @@ const IDLE_WORDS: [&str; 10] = [
     "--same-owner",
 ];
 
+/// With these, the tool looks at what the target holds, or writes elsewhere.
+const TAR_IN_PLACE: [&str; 8] = [
+    "--absolute",
+    "--backup",
+    "--deref",
+    "--dir",
+    "--keep",
+    "--no-overwrite",
+    "--recursive-unlink",
+    "--suffix",
+];
+
 #[derive(Default)]
 pub struct Options {
     words: Vec<String>,
@@ -77,6 +89,35 @@ impl Options {
             mark_folders: format == Format::Zip || !self.words.is_empty(),
             ..Unpacking::default()
         })
+    }
+
+    /// The letters of the short options.
+    fn letters(&self) -> impl Iterator<Item = char> {
+        let words = self.words.iter().enumerate();
+        let short = words.filter(|(index, word)| {
+            !word.starts_with("--") && (*index == 0 || word.starts_with('-'))
+        });
+        short.flat_map(|(_, word)| word.chars())
+    }
+
+    /// Whether the tool has to work in the target itself.
+    pub fn needs_target(&self, format: Format) -> bool {
+        let is_long = |word: &String| TAR_IN_PLACE.iter().any(|start| word.starts_with(start));
+        match format {
+            Format::Tar => {
+                self.words.iter().any(is_long)
+                    || self.letters().any(|letter| "kChP".contains(letter))
+            }
+            Format::Zip => self.letters().any(|letter| "fuB".contains(letter)),
+        }
+    }
+
+    /// Whether a file that exists is to stay.
+    pub fn skips_existing(&self, format: Format) -> bool {
+        match format {
+            Format::Tar => self.words.iter().any(|word| word.starts_with("--skip-old")),
+            Format::Zip => self.letters().any(|letter| letter == 'n'),
+        }
     }
 
     /// Unpacks with the host's tool, and returns the lines that it prints.

@@ -1,10 +1,11 @@
+use std::fs::File;
 use std::path::PathBuf;
 
 use crate::host::fs::hash::{Algorithm, Checksum};
-use crate::host::fs::{self, Perms};
+use crate::host::fs::{self, At, Perms};
 use crate::prelude::*;
 
-/// Remembers the hash of the archive that a state unpacked last.
+/// What a state remembers of its archive: the hash of the last, and that one is not finished.
 pub struct Record(PathBuf);
 
 impl Record {
@@ -13,6 +14,38 @@ impl Record {
         Ok(Self(
             run.link().persistent_dir()?.join("archives.v1").join(key),
         ))
+    }
+
+    /// The same in each run of the state.
+    pub fn key(&self) -> String {
+        fs::path::show(&self.0)
+    }
+
+    fn mark(&self) -> PathBuf {
+        self.0.with_extension("unfinished")
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.mark().exists()
+    }
+
+    /// Marks the work as unfinished. The file keeps a second run of the state waiting.
+    pub fn begin(&self) -> Result<File> {
+        let (folder, mark) = (self.0.parent().unwrap_or(&self.0), self.mark());
+        fs::make_dirs(folder, Perms::KEEP)?;
+        loop {
+            let file = File::create(&mark).at("write", &mark)?;
+            file.lock().at("lock", &mark)?;
+            // The run that held the lock has removed its mark.
+            if self.is_unfinished() {
+                fs::open(folder)?.sync_all().at("write", &mark)?;
+                return Ok(file);
+            }
+        }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        Ok(fs::remove(self.mark()).map(drop)?)
     }
 
     pub fn read(&self) -> Option<Checksum> {

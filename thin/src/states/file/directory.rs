@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::clean;
-use crate::host::fs::{self, Mode, Perms, path};
+use crate::host::fs::{self, Perms, WantedMode, path};
 use crate::modules::file::args::{AbsPath, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::prelude::*;
@@ -28,13 +28,13 @@ pub struct Directory {
     /// How many levels `recurse` goes down.
     max_depth: Option<usize>,
     #[arg(alias = "mode")]
-    dir_mode: Option<Mode>,
+    dir_mode: Option<WantedMode>,
     /// For the files below. The default is `dir_mode`.
-    file_mode: Option<Mode>,
+    file_mode: Option<WantedMode>,
     makedirs: bool,
-    /// Remove all that the required file states do not manage.
+    /// Remove all that the required states do not manage.
     clean: bool,
-    /// What `clean` leaves: globs, or regular expressions after `E@`.
+    /// What `clean` and `recurse` leave alone: globs, or regular expressions after `E@`.
     exclude_pat: PathPatterns,
     /// Change what links lead to, instead of the links.
     follow_symlinks: bool,
@@ -140,11 +140,12 @@ impl Directory {
                     backup.display()
                 )
             }
+            Some(backup) => Ok(fs::check_move(path, backup).map(|()| Some(kind))?),
             None if !self.force => bail!(
                 "Specified location {name} exists and is a {}",
                 kind.to_lowercase()
             ),
-            _ => Ok(Some(kind)),
+            None => Ok(Some(kind)),
         }
     }
 
@@ -177,7 +178,12 @@ impl Directory {
             .promising(Promise::Directory(name.into()))
     }
 
-    fn fix(&self, entry: fs::Entry, owner: &Owner) -> Result<Option<Fix>> {
+    fn fix(
+        &self,
+        entry: fs::Entry,
+        owner: &Owner,
+        mode: Option<&WantedMode>,
+    ) -> Result<Option<Fix>> {
         let follows = self.follow_symlinks && entry.meta.is_symlink();
         let path = if follows {
             path::realpath(&entry.path)
@@ -191,6 +197,7 @@ impl Directory {
         }) else {
             return Ok(None);
         };
+        let owner = owner.with_mode(mode.map(|mode| mode.for_existing(&meta)));
         let changes = owner.drift(&meta);
         Ok((!changes.is_empty()).then_some(Fix {
             shown: entry.path,
@@ -198,6 +205,16 @@ impl Directory {
             perms: owner.perms,
             changes,
         }))
+    }
+
+    /// Whether `exclude_pat` names `path`, or a directory that holds it.
+    fn excludes(&self, path: &Path) -> Result<bool> {
+        for part in path.strip_prefix(self.path())?.ancestors() {
+            if !part.as_os_str().is_empty() && self.exclude_pat.matches(&path::show(part))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn fixes(&self, owner: &Owner, host: &Host) -> Result<Vec<Fix>> {
@@ -213,9 +230,7 @@ impl Directory {
                 user: user.filter(|_| self.recurse.has("user")),
                 group: group.filter(|_| self.recurse.has("group")),
             };
-            let mode = |mode: Option<Mode>| mode.filter(|_| self.recurse.has("mode"));
-            let of_folders = ownership.resolve(host, mode(self.dir_mode))?;
-            let of_files = of_folders.with_mode(mode(self.file_mode.or(self.dir_mode)));
+            let below = ownership.resolve(host, None)?;
             let mut entries = fs::walk(self.path(), self.max_depth)?;
             entries.sort_by_cached_key(|entry| {
                 (entry.path.parent().map(Path::to_owned), entry.meta.is_dir())
@@ -223,12 +238,20 @@ impl Directory {
             for entry in entries {
                 let is_folder =
                     entry.meta.is_dir() || (entry.meta.is_symlink() && entry.path.is_dir());
-                if !self.recurse.has(if is_folder {
-                    "ignore_dirs"
+                let (ignored, mode) = if is_folder {
+                    ("ignore_dirs", self.dir_mode.as_ref())
                 } else {
-                    "ignore_files"
-                }) {
-                    fixes.extend(self.fix(entry, if is_folder { &of_folders } else { &of_files })?);
+                    (
+                        "ignore_files",
+                        self.file_mode.as_ref().or(self.dir_mode.as_ref()),
+                    )
+                };
+                if !self.recurse.has(ignored) && !self.excludes(&entry.path)? {
+                    fixes.extend(self.fix(
+                        entry,
+                        &below,
+                        mode.filter(|_| self.recurse.has("mode")),
+                    )?);
                 }
             }
         }
@@ -239,6 +262,7 @@ impl Directory {
                     meta,
                 },
                 owner,
+                self.dir_mode.as_ref(),
             )?);
         }
         Ok(fixes)
@@ -250,12 +274,9 @@ impl Directory {
             bail!("No directory to create {} in", name.display());
         }
         match (obstacle, &self.backupname) {
-            (Some(_), Some(backup)) => {
-                fs::remove(backup)?;
-                fs::move_path(name, backup)?;
-            }
+            (Some(_), Some(backup)) => fs::move_over(name, backup)?,
             (Some(kind), None) => {
-                fs::remove(name)?;
+                fs::replace_with(name, |new| fs::make_dirs(new, perms))?;
                 changes.insert("forced", format!("{kind} was forcibly replaced"));
             }
             (None, _) => {}
@@ -303,7 +324,8 @@ impl State for Directory {
         if self.clean && self.max_depth.is_some() {
             bail!("Cannot specify both max_depth and clean");
         }
-        let owner = self.ownership.resolve(run, self.dir_mode)?;
+        let new_mode = self.dir_mode.as_ref().map(WantedMode::for_new_folder);
+        let owner = self.ownership.resolve(run, new_mode)?;
         let obstacle = self.obstacle()?;
         if obstacle.is_some() || !self.path().is_dir() {
             return Ok(owner.gate(self.check_new(owner.perms, obstacle)));

@@ -6,7 +6,7 @@ use super::accumulated::Accumulators;
 use super::extend::Snippets;
 use super::missing_file;
 use crate::host::edit_lock;
-use crate::host::fs::{self, Mode, path};
+use crate::host::fs::{self, path};
 use crate::modules::file::args::AbsPath;
 use crate::modules::file::edit::Edit;
 use crate::modules::file::edit::block::Block;
@@ -80,7 +80,7 @@ pub struct Line {
     create: bool,
     #[arg(flatten)]
     ownership: Ownership,
-    file_mode: Option<Mode>,
+    file_mode: Option<fs::WantedMode>,
 }
 
 impl State for Line {
@@ -93,7 +93,8 @@ impl State for Line {
         if meta.is_none() && !self.create {
             return not_found(name, run);
         }
-        let owner = self.ownership.resolve(run, self.file_mode)?;
+        let mode = self.file_mode.as_ref().map(|mode| mode.for_file(name));
+        let owner = self.ownership.resolve(run, mode.transpose()?)?;
         let edit = self.change.edit(Edit::open_or_empty(name, None)?)?;
         let changes = match meta {
             Some(meta) => owner.drift(&meta),

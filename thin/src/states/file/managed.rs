@@ -25,7 +25,7 @@ const DRY_RUN_NOTE: &str =
 pub struct Managed {
     #[arg(flatten)]
     target: Target,
-    /// Such as `'0644'`, or `keep` for the mode of the source.
+    /// Such as `'0644'` or `g+w`, or `keep` for the mode of the source.
     mode: Option<FileMode>,
     #[arg(flatten)]
     source: Source,
@@ -66,6 +66,11 @@ impl Managed {
     fn fetch(&self, origin: &Origin, owner: &Owner, run: &Run) -> Result<Content> {
         if !self.template.is_given() {
             return Ok(Content::File(origin.fetch(run)?));
+        }
+        if let Place::Local(source) = &origin.place
+            && fs::check_replacement(source, &self.target.path()).is_err()
+        {
+            bail!("Source file cannot be the same as destination");
         }
         let variables = dict! {
             "name" => &self.target.name,
@@ -136,7 +141,6 @@ impl Managed {
     fn check_source(&self, owner: &Owner, run: &Run) -> Result<Check<Plan>> {
         let name = &self.target.name;
         let mut origin = self.source.choose(run, name)?;
-        origin.trust_kept = true;
         if origin.promised(run).is_some() {
             return Ok(self.pending(None));
         }
@@ -185,8 +189,8 @@ impl State for Managed {
         if let Some(check) = self.target.precheck()? {
             return Ok(check);
         }
-        let mode = if let Some(FileMode::Given(mode)) = self.mode {
-            Some(mode)
+        let mode = if let Some(FileMode::Given(mode)) = &self.mode {
+            Some(mode.for_file(&self.target.name)?)
         } else {
             None
         };

@@ -16,6 +16,7 @@ mod symlink;
 mod target;
 mod tidied;
 mod transfer;
+mod written;
 
 use crate::prelude::*;
 

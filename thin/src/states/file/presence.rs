@@ -26,6 +26,9 @@ impl State for Absent {
         if meta.is_dir() && path::realpath(name).parent().is_none() {
             bail!("Refusing to make \"/\" absent");
         }
+        if meta.is_dir() {
+            fs::check_removable(name.path())?;
+        }
         let kind = if meta.is_dir() { "Directory" } else { "File" };
         Ok(Check::needs(
             kind,

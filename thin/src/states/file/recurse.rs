@@ -5,8 +5,8 @@ use super::clean;
 use super::directory::Directory;
 use super::managed::Managed;
 use super::symlink::Symlink;
-use crate::host::fs::{self, Mode, path};
-use crate::modules::file::args::{AbsPath, PathPatterns};
+use crate::host::fs::{self, path};
+use crate::modules::file::args::{AbsPath, NewFolderMode, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::modules::file::source::{Origin, Place};
 use crate::prelude::*;
@@ -19,15 +19,15 @@ pub struct Recurse {
     name: AbsPath,
     #[arg(flatten)]
     selection: Selection,
-    /// Remove all that neither the source nor the required file states have.
+    /// Remove all that neither the source nor the required states have.
     clean: bool,
     #[arg(flatten)]
     ownership: Ownership,
-    dir_mode: Option<Mode>,
+    dir_mode: Option<Value>,
     /// A mode, or `keep` for that of each source.
     file_mode: Option<Value>,
     /// The mode of directories that are made for links.
-    sym_mode: Option<Mode>,
+    sym_mode: Option<Value>,
     /// Let a link replace a file or directory.
     force_symlinks: bool,
     #[arg(extra)]
@@ -216,7 +216,9 @@ impl Recurse {
             .kwarg("group", group)
             .kwarg("makedirs", true);
         match item {
-            Item::Folder => step::<Directory>(args.kwarg("dir_mode", self.dir_mode), apply, run),
+            Item::Folder => {
+                step::<Directory>(args.kwarg("dir_mode", self.dir_mode.clone()), apply, run)
+            }
             Item::File { url } => {
                 let args = args
                     .kwarg("source", url)
@@ -230,7 +232,7 @@ impl Recurse {
                 let args = args
                     .kwarg("target", target)
                     .kwarg("force", self.force_symlinks);
-                step::<Symlink>(args.kwarg("mode", self.sym_mode), apply, run)
+                step::<Symlink>(args.kwarg("mode", self.sym_mode.clone()), apply, run)
             }
         }
     }
@@ -256,6 +258,11 @@ impl State for Recurse {
                 "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'."
             );
         }
+        let dir_mode = self
+            .dir_mode
+            .clone()
+            .map(NewFolderMode::from_value)
+            .transpose()?;
         let listing = self.selection.list(root, run)?;
         if root.exists() && !root.is_dir() {
             bail!("The path {name} exists and is not a directory");
@@ -306,7 +313,7 @@ impl State for Recurse {
             promises,
             ..Report::new(summary.comment(), summary.changes)
         };
-        let owner = self.ownership.resolve(run, self.dir_mode)?;
+        let owner = self.ownership.resolve(run, dir_mode.map(|mode| mode.0))?;
         Ok(owner.gate(Check::Needs {
             plan: Plan {
                 owner: owner.clone(),
@@ -321,15 +328,27 @@ impl State for Recurse {
         let mut summary = Summary::default();
         fs::make_dirs(self.root(), plan.owner.perms)?;
         for (path, item) in &plan.pending {
-            if self.is_in_the_way(path, item) {
-                fs::remove(path)?;
-            }
-            if let Some(report) = self.visit(path, item, true, run) {
+            let report = if self.is_in_the_way(path, item) {
+                let replaced = fs::displacing(path, || match self.visit(path, item, true, run) {
+                    Some(report) if report.result == Some(false) => Err(Error::new(report.comment)),
+                    report => Ok(report),
+                });
+                replaced.unwrap_or_else(|error| Some(error.into()))
+            } else {
+                self.visit(path, item, true, run)
+            };
+            if let Some(report) = report {
                 summary.add(path, report);
             }
         }
-        let removed = clean::remove(&plan.strays)
-            .map_err(|error| error.with_changes(summary.changes.clone()))?;
+        // A stray may be what a file that failed was to take over from.
+        let strays = if summary.failed {
+            &[]
+        } else {
+            &plan.strays[..]
+        };
+        let removed =
+            clean::remove(strays).map_err(|error| error.with_changes(summary.changes.clone()))?;
         if !removed.is_empty() {
             summary.changes.insert("removed", removed);
         }

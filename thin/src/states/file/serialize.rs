@@ -3,7 +3,7 @@ use rsalt_sls::functions::{merge, serializers};
 
 use super::target::{Content, Target, Update};
 use crate::host::edit_lock;
-use crate::host::fs::Mode;
+use crate::host::fs::WantedMode;
 use crate::host::fs::text::Text;
 use crate::prelude::*;
 
@@ -16,7 +16,7 @@ const NO_VALUE: &str = "<_null_>";
 pub struct Serialize {
     #[arg(flatten)]
     target: Target,
-    mode: Option<Mode>,
+    mode: Option<WantedMode>,
     dataset: Option<Value>,
     /// The pillar key with the data.
     dataset_pillar: Option<String>,
@@ -115,7 +115,8 @@ impl State for Serialize {
         } else {
             Some(Content::Text(self.text(&format, &data)?))
         };
-        let owner = self.target.ownership.resolve(run, self.mode)?;
+        let mode = self.mode.as_ref().map(|mode| mode.for_file(name));
+        let owner = self.target.ownership.resolve(run, mode.transpose()?)?;
         let update = self.target.compare(content, &owner)?;
         if update.changes.is_empty() {
             let merged = || Check::satisfied(format!("The file {name} is in the correct state"));

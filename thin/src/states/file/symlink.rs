@@ -1,8 +1,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::host::fs::{self, Mode, path};
-use crate::modules::file::args::AbsPath;
+use crate::host::fs::{self, path};
+use crate::modules::file::args::{AbsPath, NewFolderMode};
 use crate::modules::file::ownership::{Owner, Ownership, group_name, user_name};
 use crate::prelude::*;
 
@@ -21,7 +21,7 @@ pub struct Symlink {
     #[arg(flatten)]
     ownership: Ownership,
     /// The mode of the directories that `makedirs` makes.
-    mode: Option<Mode>,
+    mode: Option<NewFolderMode>,
     /// Replace a file that is in the way. A link is always replaced in one step.
     atomic: bool,
     /// Fail rather than copy what is in the way to another file system.
@@ -95,6 +95,8 @@ impl Symlink {
                 "Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {backup}"
             );
         }
+        fs::check_move(self.path(), &backup)?;
+        fs::check_link(self.path(), self.target.as_ref(), &backup)?;
         Ok(backup)
     }
 }
@@ -176,6 +178,12 @@ impl State for Symlink {
                 (step, comment, Dict::new())
             }
         };
+        if !matches!(step, Step::Chown) {
+            fs::check_link(self.path(), target.as_ref(), self.path())?;
+        }
+        if matches!(step, Step::RemoveAndLink) {
+            fs::check_removable(self.path())?;
+        }
         let check = Check::needs(
             Plan {
                 owner: owner.clone(),
@@ -191,7 +199,7 @@ impl State for Symlink {
 
     fn apply(&self, Plan { owner, step }: Plan, _: &Run) -> Result<Report> {
         let (name, target, link) = (&self.name, &self.target, self.path());
-        match step {
+        match &step {
             Step::Chown => {
                 owner.perms.apply(link)?;
                 let new = pair(&owner.given);
@@ -200,14 +208,13 @@ impl State for Symlink {
                     dict! { "ownership" => new },
                 ));
             }
-            Step::Link => {}
-            Step::RemoveAndLink => drop(fs::remove(link)?),
+            Step::Link | Step::RemoveAndLink => {}
             Step::MoveAndLink(backup) => {
-                fs::remove(&backup)?;
-                let moved = if self.disallow_copy_and_unlink {
-                    std::fs::rename(link, &backup)
-                } else {
-                    fs::move_path(link, &backup)
+                let rename = || std::fs::rename(link, backup);
+                let moved = match fs::lstat(backup)? {
+                    _ if !self.disallow_copy_and_unlink => fs::move_over(link, backup),
+                    Some(_) => fs::displacing(backup, rename),
+                    None => rename(),
                 };
                 moved.explain(|| {
                     format!("Unable to rename {name} to backup {}", backup.display())
@@ -218,9 +225,12 @@ impl State for Symlink {
         if !folder.is_dir() && !self.makedirs {
             bail!("Directory {} for symlink is not present", folder.display());
         }
-        fs::make_dirs(folder, owner.perms.with_mode(self.mode))?;
-        fs::symlink(target, link)
-            .explain(|| format!("Unable to create new symlink {name} -> {target}"))?;
+        fs::make_dirs(folder, owner.perms.with_mode(self.mode.map(|mode| mode.0)))?;
+        let linked = match step {
+            Step::RemoveAndLink => fs::replace_with(link, |new| fs::symlink(target, new)),
+            _ => fs::symlink(target, link),
+        };
+        linked.explain(|| format!("Unable to create new symlink {name} -> {target}"))?;
         let changes = dict! { "new" => name };
         owner
             .perms

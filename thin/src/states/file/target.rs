@@ -8,7 +8,7 @@ use super::attributes::Attributes;
 use crate::host::fs::text::Format;
 use crate::host::fs::{self, At, Mode, Perms, diff, path};
 use crate::modules::cmd::split_words;
-use crate::modules::file::args::{AbsPath, OptionalText};
+use crate::modules::file::args::{AbsPath, NewFolderMode, OptionalText};
 use crate::modules::file::backup;
 use crate::modules::file::ownership::{self, Owner, Ownership};
 use crate::modules::file::source::Fetched;
@@ -48,7 +48,7 @@ pub struct Target {
     /// Make the missing directories above the file.
     makedirs: bool,
     /// Their mode. By default it follows from `mode`.
-    dir_mode: Option<Mode>,
+    dir_mode: Option<NewFolderMode>,
     /// `minion` keeps a copy of the old file: see `file.list_backups`.
     backup: OptionalText,
     /// False keeps the diff out of the result.
@@ -102,6 +102,15 @@ impl Target {
         Ok(None)
     }
 
+    /// The file that is written.
+    pub fn path(&self) -> PathBuf {
+        if self.follow_symlinks {
+            path::realpath(&self.name)
+        } else {
+            self.name.path().to_owned()
+        }
+    }
+
     pub fn satisfied<Plan>(&self) -> Check<Plan> {
         Check::satisfied(format!("File {} is in the correct state", self.name))
             .or_in_a_dry_run(format!("The file {} is in the correct state", self.name))
@@ -125,11 +134,7 @@ impl Target {
 
     pub fn compare(&self, content: Option<Content>, owner: &Owner) -> Result<Update> {
         let mut content = content.map(|content| self.encode(content)).transpose()?;
-        let path = if self.follow_symlinks {
-            path::realpath(&self.name)
-        } else {
-            self.name.path().to_owned()
-        };
+        let path = self.path();
         let current = fs::lstat(&path)?;
         let changes = Dict::new();
         match (&current, &content) {
@@ -232,7 +237,10 @@ impl Target {
     fn write(&self, update: &Update, host: &Host) -> Result<()> {
         let (path, perms) = (&update.path, update.owner.perms);
         if update.is_new {
-            let mode = self.dir_mode.or(perms.mode.map(Mode::for_folder));
+            let mode = self
+                .dir_mode
+                .map(|mode| mode.0)
+                .or(perms.mode.map(Mode::for_folder));
             fs::make_dirs(path.parent().unwrap_or(path), perms.with_mode(mode))?;
         }
         match &update.content {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::fs::{self, Mode, Perms, path};
-use crate::modules::file::args::{AbsPath, AnyPath};
+use crate::host::fs::{self, Mode, Perms, WantedMode, path};
+use crate::modules::file::args::{AbsPath, AnyPath, NewFolderMode};
 use crate::modules::file::ownership::{self, Owner, Ownership};
 use crate::prelude::*;
 
@@ -35,9 +35,9 @@ pub struct Copy {
     #[arg(flatten)]
     ownership: Ownership,
     /// The default is that of the source.
-    mode: Option<Mode>,
+    mode: Option<WantedMode>,
     /// The mode of the directories that `makedirs` makes.
-    dir_mode: Option<Mode>,
+    dir_mode: Option<NewFolderMode>,
     /// If `name` is a directory, copy into it.
     subdir: bool,
 }
@@ -61,12 +61,15 @@ impl State for Copy {
                 format!("Source file \"{source}\" is not present"),
             );
         };
-        let mut target = self.name.path().to_owned();
+        let mut target = self.name.path().components().collect::<PathBuf>();
         if self.subdir && target.is_dir() {
             target.push(source.path().file_name().unwrap_or_default());
         }
         if !self.force && fs::lstat(&target)?.is_some() {
             return Ok(not_overwritten(&target));
+        }
+        if meta.is_dir() || target.is_dir() {
+            fs::check_replacement(source.path(), &target)?;
         }
         let owner = if self.preserve {
             Owner {
@@ -74,9 +77,11 @@ impl State for Copy {
                 ..Owner::default()
             }
         } else {
-            self.ownership
-                .or_defaults(run)?
-                .resolve(run, self.mode.or(Some(Mode::of(&meta))))?
+            let mode = self
+                .mode
+                .as_ref()
+                .map_or(Mode::of(&meta), |mode| mode.for_existing(&meta));
+            self.ownership.or_defaults(run)?.resolve(run, Some(mode))?
         };
         let comment = format!(
             "File \"{source}\" is set to be copied to \"{}\"",
@@ -107,11 +112,14 @@ impl State for Copy {
         make_parent(
             &target,
             self.makedirs,
-            perms.with_mode(self.dir_mode.or(perms.mode.map(Mode::for_folder))),
+            perms.with_mode(
+                self.dir_mode
+                    .map(|mode| mode.0)
+                    .or(perms.mode.map(Mode::for_folder)),
+            ),
         )?;
         if source.path().is_dir() || target.is_dir() {
-            fs::replace_tree(&path::realpath(source), &target, perms)?;
-            perms.apply(&target)?;
+            fs::replace_tree(&path::realpath(source), &target, perms, perms)?;
         } else {
             if target.is_file()
                 && fs::same_content(&mut fs::open(source)?, &mut fs::open(&target)?)?
@@ -136,37 +144,41 @@ pub struct Rename {
     makedirs: bool,
 }
 
-impl State for Rename {
-    type Plan = ();
+pub enum Moving {
+    Whole,
+    /// An earlier run was killed with the copy in place.
+    Rest,
+}
 
-    fn check(&self, _: &Run) -> Result<Check<()>> {
+impl State for Rename {
+    type Plan = Moving;
+
+    fn check(&self, _: &Run) -> Result<Check<Moving>> {
         let Self { name, source, .. } = self;
-        if fs::lstat(source)?.is_none() {
+        let is_gone = fs::lstat(source)?.is_none();
+        let plan = if (is_gone || !self.force) && fs::is_half_moved(source.path(), name.path())? {
+            Moving::Rest
+        } else if is_gone {
             return Ok(Check::satisfied(format!(
                 "Source file \"{source}\" has already been moved out of place"
             )));
-        }
-        if !self.force && fs::lstat(name)?.is_some() {
+        } else if !self.force && fs::lstat(name)?.is_some() {
             return Ok(not_overwritten(name.path()));
-        }
-        let resolved = |path: &Path| {
-            path::realpath(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default())
+        } else {
+            fs::check_move(source.path(), name.path())?;
+            Moving::Whole
         };
-        if resolved(source.path()).starts_with(resolved(name.path())) {
-            bail!("Replacing \"{name}\" would remove the source \"{source}\"");
-        }
         let comment = format!("File \"{source}\" is set to be moved to \"{name}\"");
-        Ok(Check::needs((), comment, Dict::new()).promising(Promise::File(name.path().into())))
+        Ok(Check::needs(plan, comment, Dict::new()).promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, (): (), _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Moving, _: &Run) -> Result<Report> {
         let Self { name, source, .. } = self;
         make_parent(name.path(), self.makedirs, Perms::KEEP)?;
-        // A file takes another file's place in one step.
-        if name.path().is_dir() || source.path().is_dir() {
-            fs::remove(name)?;
+        match plan {
+            Moving::Whole => fs::move_over(source.path(), name.path())?,
+            Moving::Rest => fs::finish_move(source.path(), name.path())?,
         }
-        fs::move_path(source, name)?;
         Ok(Report::new(
             format!("Moved \"{source}\" to \"{name}\""),
             dict! { name => source },
