@@ -179,14 +179,25 @@ impl UserFile {
         };
         let ids = self.owner.as_ref().map(|user| (user.uid, user.gid));
         let mask = if ids.is_some() { 0o700 } else { 0o755 };
+        let draft_name = || format!(".rsalt-{:016x}~", rand::random::<u64>());
         let mut folder = File::from(self.folder.try_clone()?);
         for part in self.rest[1..].iter().rev() {
-            sys::mkdirat(&folder, part, Mode::RWXU)?;
+            // It gets its name last: no later run would hand over a folder that a kill left root's.
+            let draft = draft_name();
+            sys::mkdirat(&folder, &draft, Mode::RWXU)?;
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | SAFELY;
-            folder = sys::openat(&folder, part, flags, Mode::empty())?.into();
-            hand_over(&folder, ids, mask)?;
+            let made = sys::openat(&folder, &draft, flags, Mode::empty()).and_then(|made| {
+                let made = File::from(made);
+                hand_over(&made, ids, mask)?;
+                sys::renameat(&folder, &draft, &folder, part).map(|()| made)
+            });
+            if made.is_err() {
+                // The first error is the one to tell.
+                let _ = sys::unlinkat(&folder, &draft, sys::AtFlags::REMOVEDIR);
+            }
+            folder = made?;
         }
-        let draft = format!(".rsalt-{:016x}~", rand::random::<u64>());
+        let draft = draft_name();
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | SAFELY;
         let mut file = File::from(sys::openat(&folder, &draft, flags, Mode::RUSR)?);
         let mut finish = || {
