@@ -39,15 +39,15 @@ say() {
 enter() {
   cd "$start" 2>/dev/null || cd / || return
   why="is a symbolic link"
-  [ -n "$thin_dir" ] || [ ! -L "$1" ] || return
+  [ "$1" = "$thin_dir" ] || [ ! -L "$1" ] || return
   why="is not a folder"
   [ -d "$1" ] || return
   why="belongs to another user"
   CDPATH="" cd -P -- "$1" 2>/dev/null && [ -O . ] || return
   why="is open to other users"
   case $(ls -ld .) in
-    drwx------*) return 0 ;;
-    drwx?-??-?*) [ -n "$thin_dir" ] ;;
+    drwx--[S-]---*) return 0 ;;
+    drwx?-??-?*) [ "$1" = "$thin_dir" ] ;;
     *) return 1 ;;
   esac
 }
@@ -123,6 +123,10 @@ install() {
 each_candidate() {
   if [ -n "$thin_dir" ]; then
     "$1" "$thin_dir"
+    # Under sudo, salt-ssh makes the folder root's, and opens it to the login's group.
+    case $why in
+      *"other user"*) "$1" "$thin_dir/.rsalt-$(id -u)" ;;
+    esac
     return
   fi
   "$1" "/tmp/$name"

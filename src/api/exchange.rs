@@ -168,7 +168,7 @@ pub async fn finish(request: Request, next: Next) -> Response {
 }
 
 pub fn to_json(value: &Value) -> String {
-    json::dump(&as_json_data(value)).unwrap_or_else(|error| {
+    json::dump_whole(&as_json_data(value), &Default::default()).unwrap_or_else(|error| {
         serde_json::Value::from(format!("the value cannot be given as JSON: {error}")).to_string()
     })
 }

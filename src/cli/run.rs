@@ -16,7 +16,7 @@ use super::exit::{self, Failure};
 use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
-use crate::output::{Printer, Progress, StatusLine, Tally, hosts, some_of, split_hint};
+use crate::output::{Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint};
 use crate::persist::{Keeper, Persist};
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -66,14 +66,23 @@ fn show(
 ) -> Result<u8, Failure> {
     let config = Arc::clone(&controller.config);
     controller.opens_store = true;
-    let sink = screen.sink()?;
+    let spool = Spool::new(screen.sink()?, &config.cachedir).map_err(cannot_start)?;
     let (count, started) = (order.chosen().len(), Instant::now());
-    // Output is written from this thread, so a slow reader or an open question stalls no host.
+    let mut run = match runtime.block_on(controller.start(order)) {
+        Ok(run) => run,
+        Err(refusal) => {
+            // Warnings may still be on their way.
+            let _ = spool.close();
+            return Err(refusal.into());
+        }
+    };
     let watched = runtime.block_on(async {
-        let mut run = controller.start(order).await?;
-        let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), sink));
-        // Hosts are at work now, so a closed stdout must not end the job.
-        let _ = announce(&config, &watcher.job);
+        let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), spool));
+        match announcement(&config, &watcher.job) {
+            text if screen.uses_stdout() => watcher.printer.line(text),
+            // Hosts are at work now, so a closed stdout must not end the job.
+            text => drop(screen::print_text(text)),
+        }
         let followed = watcher.follow(&mut run, screen.shows_progress).await;
         followed.map(|()| watcher).map_err(cannot_start)
     });
@@ -87,7 +96,7 @@ fn show(
     } = watched?;
     let written = printer.finish();
     if count >= screen.summary_from {
-        StatusLine::say(&tally.render(started.elapsed(), &screen.summary_style));
+        StatusLine::say_painted(&tally.render(started.elapsed(), &screen.summary_style));
     }
     tell_of_the_unfinished(&job, &tally);
     written.map_err(screen::lost)?;
@@ -146,13 +155,13 @@ fn cannot_start(error: io::Error) -> Failure {
     Diagnostic::error(format!("cannot start: {error}")).into()
 }
 
-fn announce(config: &Config, job: &Job) -> Result<u8, Failure> {
+fn announcement(config: &Config, job: &Job) -> String {
     let title = format!("Executing job with jid {}", job.jid);
-    screen::print_text(match (config.is_on("verbose"), config.is_on("show_jid")) {
+    match (config.is_on("verbose"), config.is_on("show_jid")) {
         (true, _) => format!("{title}\n{}\n\n", "-".repeat(title.len())),
         (false, true) => format!("jid: {}", job.jid),
         (false, false) => String::new(),
-    })
+    }
 }
 
 /// Takes in a job's events.

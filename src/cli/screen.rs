@@ -12,7 +12,7 @@ use super::exit::{self, Failure};
 use super::parsed;
 use crate::config::{file, paths};
 use crate::model::{Config, Job};
-use crate::output::{Layout, Printer, Sink};
+use crate::output::{Layout, Printer, Sink, Spool};
 
 const STATE_OUTPUTS: [&str; 5] = ["full", "terse", "mixed", "changes", "filter"];
 
@@ -61,6 +61,10 @@ impl Screen {
         self.print_as(None, data)
     }
 
+    pub fn uses_stdout(&self) -> bool {
+        self.file.is_none()
+    }
+
     /// Whether the operator named an outputter.
     pub fn has_format(&self) -> bool {
         matches!(
@@ -84,7 +88,7 @@ impl Screen {
         sink.close().map(|()| exit::OK).map_err(lost)
     }
 
-    pub fn printer(&self, job: &Job, sink: Sink) -> Printer {
+    pub fn printer(&self, job: &Job, sink: Spool) -> Printer {
         Printer::new(job.clone(), self.layout, self.style.clone(), sink)
     }
 

@@ -29,7 +29,16 @@ pub(super) struct HostRun<'a> {
     trail: Trail,
     attempts: AtomicU32,
     pre_flight_done: AtomicBool,
+    /// The job was killed, and one of its commands was not.
+    has_orphan: AtomicBool,
     reboot: Option<Reboot>,
+}
+
+/// How a host stands once its turn is over.
+#[derive(PartialEq, Eq)]
+pub(super) enum Afterwards {
+    Idle,
+    MayBeAtWork,
 }
 
 type Answered = (Result<Reply, Gone>, Parting);
@@ -52,6 +61,7 @@ impl<'a> HostRun<'a> {
             reboot: Reboot::awaited_by(&shared.job.work),
             attempts: AtomicU32::new(0),
             pre_flight_done: AtomicBool::new(false),
+            has_orphan: AtomicBool::new(false),
             trail,
             shared,
         }
@@ -62,7 +72,7 @@ impl<'a> HostRun<'a> {
         self,
         mut slot: Option<OwnedSemaphorePermit>,
         count: impl FnOnce(&HostResult),
-    ) {
+    ) -> Afterwards {
         let (started, clock) = (jiff::Timestamp::now(), Instant::now());
         let control = &self.shared.control;
         let stopped_in_time = async {
@@ -105,6 +115,7 @@ impl<'a> HostRun<'a> {
                 .unwrap_or_else(|| self.stopped());
         }
 
+        let afterwards = self.afterwards(&ending);
         let result = Arc::new(HostResult {
             host: self.host().id.clone(),
             ending,
@@ -126,6 +137,17 @@ impl<'a> HostRun<'a> {
         self.shared.emit(Event::HostDone(result)).await;
         if let Some(parting) = parting {
             parting.finish(kept, self.shared, self.host()).await;
+        }
+        afterwards
+    }
+
+    fn afterwards(&self, ending: &Ending) -> Afterwards {
+        let starts_nothing =
+            self.trail.stage() == Stage::Harmless || matches!(self.shared.job.work, Work::Collect);
+        let is_unfinished = ending.is_open() || self.has_orphan.load(Ordering::Relaxed);
+        match is_unfinished && !starts_nothing {
+            true => Afterwards::MayBeAtWork,
+            false => Afterwards::Idle,
         }
     }
 
@@ -244,7 +266,9 @@ impl<'a> HostRun<'a> {
         };
         self.announce_raw().await;
         let line = Line::Borrowed { _seat };
-        let reply = session::raw_reply(channel).await.map_err(Miss::early);
+        let reply = session::raw_reply(channel, &self.trail)
+            .await
+            .map_err(Miss::early);
         Some(reply.map(|reply| (Ok(reply), Parting { line, wire: None })))
     }
 
@@ -340,6 +364,10 @@ impl<'a> HostRun<'a> {
             Err(Gone::Rebooted) => (Cause::Rebooted, "the host rebooted while the job ran; its work may be half done".to_owned()),
             Err(Gone::Signalled(signal)) => (Cause::Killed, format!("the job was stopped with signal {signal}; its work may be half done")),
             Err(Gone::Killed) => (Cause::Killed, "the job's process was killed, or ran out of memory; its work may be half done".to_owned()),
+            Err(Gone::KilledMidCommand(pid)) => {
+                self.has_orphan.store(true, Ordering::Relaxed);
+                (Cause::Killed, format!("the job's process was killed, or ran out of memory, and its command still runs as PID {pid}; its work may be half done"))
+            }
             Err(Gone::KilledAtLogout) => (
                 Cause::Killed,
                 "logind killed the job when its login ended (KillUserProcesses=yes); its work may be half done. \

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use super::Shared;
-use super::host_run::HostRun;
+use super::host_run::{Afterwards, HostRun};
 use crate::model::{Event, Host, HostResult, Outcome};
 use crate::session::Emit;
 
@@ -25,6 +25,7 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         shared: Arc::clone(&shared),
         not_ok: AtomicUsize::new(0),
         stop_after,
+        places: (batch_size < hosts.len()).then_some(AtomicUsize::new(batch_size)),
     });
 
     let mut tasks = JoinSet::new();
@@ -42,9 +43,12 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         let (place, slot) = turn.unzip();
         let (shared, tally) = (Arc::clone(&shared), Arc::clone(&tally));
         tasks.spawn(async move {
-            HostRun::new(&shared, host)
-                .run(slot, |result| tally.count(result))
-                .await;
+            let id = host.id.clone();
+            let turn = HostRun::new(&shared, host).run(slot, |result| tally.count(result));
+            if turn.await == Afterwards::MayBeAtWork {
+                place.into_iter().for_each(OwnedSemaphorePermit::forget);
+                return tally.lose_place(&id);
+            }
             let wait = shared.job.rollout.batch_wait;
             if !wait.is_zero() {
                 // On its own, so that the job does not wait after its last host.
@@ -64,9 +68,26 @@ struct Tally {
     shared: Arc<Shared>,
     not_ok: AtomicUsize,
     stop_after: Option<usize>,
+    /// How many places of a batch can still be filled.
+    places: Option<AtomicUsize>,
 }
 
 impl Tally {
+    /// A host that may still be at work keeps its place for good.
+    fn lose_place(&self, host: &str) {
+        let control = &self.shared.control;
+        if let Some(places) = &self.places
+            && !control.stop_starting.is_cancelled()
+        {
+            log::warn!(
+                "{host} may still be at work, so no other host takes its place in the batch"
+            );
+            if places.fetch_sub(1, Ordering::Relaxed) == 1 {
+                control.stop_starting();
+            }
+        }
+    }
+
     /// Runs before the host gives up its place, so that a stop comes before the next start.
     fn count(&self, result: &HostResult) {
         if result.ending.outcome() == Outcome::Ok {

@@ -63,6 +63,8 @@ pub struct Host {
     pub sudo_user: Option<String>,
     /// The password for sudo, su or doas, where it is not the login's.
     pub sudo_password: Option<Secret>,
+    /// More flags for sudo, su or doas, such as `-i`.
+    pub become_flags: Vec<String>,
 
     pub thin_dir: Option<String>,
     /// Replaces the host's persistent folder for job records and stored grains.
@@ -117,6 +119,7 @@ impl Host {
             escalation: None,
             sudo_user: None,
             sudo_password: None,
+            become_flags: Vec::new(),
             thin_dir: None,
             state_dir: None,
             disable_wipe: false,

@@ -9,6 +9,7 @@ pub(super) struct Answer {
     pub value: Value,
     /// The outputter that the function asked for.
     pub format: Option<Format>,
+    pub is_error: bool,
 }
 
 impl Answer {
@@ -23,10 +24,12 @@ impl Answer {
                 format: (reply.outputter.as_deref())
                     .filter(|_| reply.value.as_dict().is_some() || reply.retcode == 0)
                     .and_then(|name| name.parse().ok()),
+                is_error: reply.retcode != 0,
             },
             Ending::NoReturn(fault) | Ending::NotConnected(fault) => Self {
                 value: split_hint(fault).0.into(),
                 format: None,
+                is_error: true,
             },
         }
     }

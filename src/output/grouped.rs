@@ -44,6 +44,7 @@ impl Groups {
                 _ => format!("{} ({} hosts)", fold(&names), names.len()),
             };
             let format = answer.format.filter(|format| *format == Format::Highstate);
+            let style = style.with_failed(answer.is_error.then(|| label.clone()));
             render(
                 format.unwrap_or(Format::Nested),
                 &Value::from(dict! {label => answer.value}),

@@ -5,6 +5,7 @@ mod events;
 mod grouped;
 mod printer;
 mod progress;
+mod spool;
 mod summary;
 mod words;
 
@@ -12,5 +13,6 @@ pub use answer::{answer_of, split_hint};
 pub use events::{detail, tagged};
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
+pub use spool::Spool;
 pub use summary::Tally;
 pub use words::{hosts, some_of};

@@ -3,37 +3,50 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rsalt_output::{Format, Style, render};
 use rsalt_value::{Dict, Value, dict};
+use rustix::fs::fstat;
 
 use super::answer::Answer;
 use super::grouped::Groups;
-use super::{StatusLine, events};
+use super::{Spool, StatusLine, events};
 use crate::model::{Event, HostResult, Job};
 
 /// Where data goes. A failed write never stops a job: hosts are in the middle of their work.
 pub struct Sink {
     writer: Box<dyn Write + Send>,
     is_terminal: bool,
+    is_also_stderr: bool,
     failure: Option<io::Error>,
 }
 
 impl Sink {
     pub fn stdout() -> Self {
+        Self::of(io::stdout())
+    }
+
+    pub(super) fn stderr() -> Self {
+        Self::of(io::stderr())
+    }
+
+    pub fn file(file: File) -> Self {
+        Self::of(file)
+    }
+
+    fn of(writer: impl Write + AsFd + Send + 'static) -> Self {
+        let identity = |stream: BorrowedFd| fstat(stream).ok().map(|it| (it.st_dev, it.st_ino));
         Self {
-            is_terminal: io::stdout().is_terminal(),
-            writer: Box::new(io::stdout()),
+            is_terminal: writer.as_fd().is_terminal(),
+            is_also_stderr: identity(writer.as_fd()) == identity(io::stderr().as_fd()),
+            writer: Box::new(writer),
             failure: None,
         }
     }
 
-    pub fn file(file: File) -> Self {
-        Self {
-            is_terminal: file.is_terminal(),
-            writer: Box::new(file),
-            failure: None,
-        }
+    pub(super) fn is_also_stderr(&self) -> bool {
+        self.is_also_stderr
     }
 
     /// Writes text, unless it is empty, and a newline.
@@ -77,7 +90,7 @@ pub struct Printer {
     job: Job,
     layout: Layout,
     style: Style,
-    sink: Sink,
+    sink: Spool,
     /// Each host's place in the roster.
     places: HashMap<String, usize>,
     held: BTreeMap<usize, (String, Answer)>,
@@ -85,7 +98,7 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(job: Job, layout: Layout, style: Style, sink: Sink) -> Self {
+    pub fn new(job: Job, layout: Layout, style: Style, sink: Spool) -> Self {
         let style = if layout == Layout::Events {
             style.with("output_indent", -1)
         } else {
@@ -103,11 +116,16 @@ impl Printer {
         }
     }
 
+    /// Writes text of our own among the answers.
+    pub fn line(&self, text: String) {
+        self.sink.line(text);
+    }
+
     pub fn show(&mut self, event: &Event) {
         match event {
             _ if self.layout == Layout::Events => {
                 if let Some(tagged) = events::tagged(&self.job, event) {
-                    self.print(Some(Format::Json), tagged);
+                    self.print(Some(Format::Json), tagged, None);
                 }
             }
             Event::JobStarted { hosts } => self.places = hosts.iter().cloned().zip(0..).collect(),
@@ -124,6 +142,7 @@ impl Printer {
                 self.print(
                     format.or(answer.format),
                     dict! {result.host.as_str() => answer.value},
+                    answer.is_error.then(|| result.host.clone()),
                 );
             }
             Layout::Grouped => self.groups.add(place, &result.host, answer),
@@ -135,12 +154,15 @@ impl Printer {
         if let Layout::Static(format) = self.layout {
             let answers = std::mem::take(&mut self.held);
             let format = format.or_else(|| answers.values().find_map(|(_, answer)| answer.format));
+            let failed = answers.values().filter(|(_, answer)| answer.is_error);
+            let failed = Vec::from_iter(failed.map(|(host, _)| host.clone()));
             self.print(
                 format,
                 answers
                     .into_values()
                     .map(|(host, it)| (host, it.value))
                     .collect(),
+                failed,
             );
         }
         self.groups
@@ -150,11 +172,11 @@ impl Printer {
         self.sink.close()
     }
 
-    fn print(&mut self, format: Option<Format>, data: Dict) {
+    fn print(&self, format: Option<Format>, data: Dict, failed: impl IntoIterator<Item = String>) {
         self.sink.line(render(
             format.unwrap_or(Format::Nested),
             &Value::Dict(data),
-            &self.style,
+            &self.style.with_failed(failed),
         ));
     }
 }

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rsalt_output::harmless;
 use rsalt_wire::Progress as Step;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::spool::Queue;
 use crate::model::Event;
 
 /// A host gets its name in the line once it has taken this long.
@@ -16,6 +18,8 @@ const ERASE: &str = "\r\x1b[K";
 
 /// Whether the line is on the screen. Whoever writes to the terminal holds this lock.
 static SHOWN: Mutex<bool> = Mutex::new(false);
+/// Where messages go while a job runs.
+static DIVERTED: Mutex<Option<Queue>> = Mutex::new(None);
 
 /// The one line of stderr that is rewritten in place.
 pub struct StatusLine;
@@ -23,7 +27,7 @@ pub struct StatusLine;
 impl StatusLine {
     /// Shows the text, cut to the terminal's width, unless the terminal is in use.
     pub fn show(text: &str) {
-        let Some(mut shown) = SHOWN.try_lock() else {
+        let Some(mut shown) = SHOWN.try_lock().filter(|_| !is_held_up()) else {
             return;
         };
         let size = rustix::termios::tcgetwinsize(io::stderr()).ok();
@@ -54,10 +58,29 @@ impl StatusLine {
 
     /// Writes a message for the operator to stderr.
     pub fn say(message: &str) {
-        let line = format!("{}\n", harmless(message));
+        Self::say_painted(&harmless(message));
+    }
+
+    /// For text that is harmless already, and may hold colours of ours.
+    pub fn say_painted(message: &str) {
+        if let Some(queue) = &*DIVERTED.lock() {
+            return queue.push(message.to_owned());
+        }
+        let line = format!("{message}\n");
         // There is nowhere left to report that stderr is closed.
         let _ = Self::aside(|| io::stderr().write_all(line.as_bytes()));
     }
+
+    pub(super) fn divert(queue: Option<Queue>) {
+        *DIVERTED.lock() = queue;
+    }
+}
+
+/// Whether a write to stderr would wait, as after Ctrl-S.
+fn is_held_up() -> bool {
+    let stderr = io::stderr();
+    let mut watched = [PollFd::new(&stderr, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())) == Ok(0)
 }
 
 /// Where a job stands.

@@ -207,7 +207,12 @@ pub async fn held(config: &Config, stop: bool) -> io::Result<Vec<String>> {
 /// Adds what starting `salt-call` rests on.
 fn fingerprint(host: &Host, login: Digest) -> Digest {
     let sudo_password = host.sudo_password.as_ref().map(|secret| secret.expose());
-    let sudo = (host.escalation, &host.sudo_user, sudo_password);
+    let sudo = (
+        host.escalation,
+        &host.sudo_user,
+        sudo_password,
+        &host.become_flags,
+    );
     let shim = (host.tty, &host.thin_dir, &host.ssh_pre_hook);
     let build = (VERSION, Thin::embedded().map(|thin| thin.digest));
     Digest::of(format!("{:?}", (login, sudo, shim, build)).as_bytes())

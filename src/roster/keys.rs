@@ -5,7 +5,7 @@ use rsalt_value::{Dict, Value};
 use crate::config::{as_flag, as_port, as_seconds, as_texts, checked_minion_opts, paths};
 use crate::model::{Escalation, Host, Identity, Secret, Transport};
 
-pub(super) const KEYS: [&str; 33] = [
+pub(super) const KEYS: [&str; 34] = [
     "host",
     "user",
     "port",
@@ -23,6 +23,7 @@ pub(super) const KEYS: [&str; 33] = [
     "tty",
     "sudo",
     "become",
+    "become_flags",
     "sudo_user",
     "sudo_password",
     "thin_dir",
@@ -92,6 +93,10 @@ impl Draft {
             "become" => {
                 self.method = optional(value, escalation, "sudo, su or doas")?;
                 self.sudo = self.sudo.filter(|sudo| *sudo || self.method.is_none());
+            }
+            "become_flags" => {
+                let flags = texts(value)?.join(" ");
+                host.become_flags = flags.split_whitespace().map(str::to_owned).collect();
             }
             "sudo_user" => host.sudo_user = word(value)?,
             "sudo_password" => host.sudo_password = secret()?,

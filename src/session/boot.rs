@@ -7,12 +7,12 @@ use rsalt_wire::GREETING;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Setback;
-use super::command::{BECOME, SHIM, after_hook, sh};
+use super::command::{BECOME, SHIM, after_hook, sh, without_expansions};
 use super::escalation::Escalator;
 use super::inbox::Inbox;
 use crate::bundle::{Thin, Thins, VERSION};
 use crate::model::{Cause, Host};
-use crate::ssh::{Channel, ConnectError, Connection, PasswordGuard, Writer};
+use crate::ssh::{Channel, Connection, PasswordGuard, Writer};
 
 /// The thin's folder in `/tmp` and the other candidates.
 pub const USUAL_FOLDER: &str = ".salt";
@@ -173,6 +173,13 @@ impl Boot<'_> {
                     (Some(_), None) => Ok(Round::Ended(heard, Box::new(inbox))),
                 };
             }
+            // With a terminal, the host asks for a new password instead of refusing.
+            if heard.probe.is_none()
+                && inbox.asks_for_password()
+                && let Some(expired) = inbox.expiry()
+            {
+                return Err(expired.into());
+            }
             if let Some(escalator) = escalator
                 && escalator
                     .answer_prompt(&mark, &mut inbox, &mut writer)
@@ -216,10 +223,16 @@ impl Boot<'_> {
         ];
         let line = match escalator {
             None => sh(&SHIM, arguments)?,
-            Some(escalator) => sh(
-                &BECOME,
-                [&[mark][..], &escalator.arguments(), &[&SHIM], &arguments].concat(),
-            )?,
+            Some(escalator) => {
+                let flags = escalator.flags();
+                let start = [&[mark][..], &escalator.arguments(), &[flags.as_str()]].concat();
+                if flags.is_empty() {
+                    sh(&BECOME, [&start[..], &[SHIM.as_str()], &arguments].concat())?
+                } else {
+                    let script = without_expansions(&SHIM, arguments)?;
+                    sh(&BECOME, start.into_iter().chain([script.as_str()]))?
+                }
+            }
         };
         Ok(after_hook(self.host, &line))
     }
@@ -269,7 +282,7 @@ impl Boot<'_> {
 }
 
 fn never_started(inbox: &Inbox) -> Setback {
-    ConnectError::from_login_output(&inbox.stray).map_or_else(
+    inbox.expiry().map_or_else(
         || {
             let words = inbox.last_words();
             let message = format!(
@@ -286,7 +299,10 @@ impl Heard {
     pub(super) fn note(&mut self, report: &str, inbox: &mut Inbox) -> bool {
         let (verb, rest) = report.split_once(' ').unwrap_or((report, ""));
         match verb {
-            "become" => self.escalating = true,
+            "become" => {
+                self.escalating = true;
+                inbox.stray.clear();
+            }
             "probe" => {
                 let mut words = rest.splitn(3, ' ').map(str::to_owned);
                 self.probe = words.next().zip(words.nth(1));

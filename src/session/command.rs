@@ -22,6 +22,24 @@ pub fn sh<'a>(
         })
 }
 
+/// A script that runs `script` with `arguments` and then its own `$1`, and has no `$` in it.
+/// `sudo -i` hands its command to a login shell, which expands each `$` and drops empty words.
+pub fn without_expansions<'a>(
+    script: &'a str,
+    arguments: impl IntoIterator<Item = &'a str>,
+) -> Result<String, Setback> {
+    let words = arguments.into_iter().map(quote);
+    let words = words.collect::<Result<Vec<_>, _>>()?.join(" ");
+    let mut format = String::new();
+    for character in format!("set -- {words} \"$1\"; {script}").chars() {
+        match character {
+            '$' | '`' | '\\' | '\'' | '"' | '%' => format += &format!("\\{:03o}", character as u8),
+            _ => format.push(character),
+        }
+    }
+    Ok(format!("eval \"`printf '{format}'`\""))
+}
+
 /// Puts the roster's `ssh_pre_hook`, which is shell code by definition, before a command.
 pub fn after_hook(host: &Host, command: &str) -> String {
     match &host.ssh_pre_hook {
@@ -87,6 +105,8 @@ mod tests {
     #[test]
     fn the_longest_command_fits_dropbears_limit() {
         let line = sh(&BECOME, [SHIM.as_str()]).unwrap();
+        assert!(line.len() < 9000 - 1000, "{}", line.len());
+        let line = sh(&BECOME, [without_expansions(&SHIM, []).unwrap().as_str()]).unwrap();
         assert!(line.len() < 9000 - 1000, "{}", line.len());
     }
 }

@@ -51,6 +51,12 @@ impl<'a> Escalator<'a> {
         ]
     }
 
+    /// The roster's `become_flags`. Ansible's usual `-n` would keep a password from being asked.
+    pub fn flags(&self) -> String {
+        let flags = self.host.become_flags.iter().map(String::as_str);
+        Vec::from_iter(flags.filter(|flag| *flag != "-n")).join(" ")
+    }
+
     /// doas reads a password only from a terminal.
     pub fn needs_terminal(&self) -> bool {
         self.method == Escalation::Doas && self.password().is_some()
@@ -92,6 +98,9 @@ impl<'a> Escalator<'a> {
 
     /// Why the program asked again, or ended without starting the shim.
     pub fn failure(&mut self, inbox: &Inbox) -> Setback {
+        if let Some(expired) = inbox.expiry() {
+            return expired.into();
+        }
         let words = inbox.last_words();
         let says = |text| words.contains(text);
         match self.trial.take() {
@@ -106,7 +115,10 @@ impl<'a> Escalator<'a> {
             _ if says("must have a tty") => self.fault(&format!(
                 "wants a terminal; set tty: True in the roster{words}"
             )),
-            _ if says("password is required") || says("Authentication required") => {
+            _ if says("password is required")
+                || says("Authentication required")
+                || says("authentication is required") =>
+            {
                 self.wants_password()
             }
             _ => self.fault(&format!("failed{words}")),
@@ -121,7 +133,11 @@ impl<'a> Escalator<'a> {
         let line = String::from_utf8_lossy(last_line);
         let line = line.trim();
         match self.method {
-            Escalation::Sudo => line.ends_with(&format!("{mark}%password:")),
+            Escalation::Sudo => {
+                let prompt = format!("{mark}%password:");
+                // sudo-rs puts it in brackets, before PAM's own.
+                line.ends_with(&prompt) || line.contains(&format!("[sudo: {prompt}]"))
+            }
             Escalation::Doas => line.starts_with("doas (") && line.ends_with("password:"),
             Escalation::Su => line.eq_ignore_ascii_case("password:"),
         }

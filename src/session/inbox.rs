@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes, BytesMut};
 use rsalt_wire::{FrameError, HEADER_LEN, body_len};
 
-use crate::ssh::{Exit, Output, Reader};
+use crate::ssh::{ConnectError, Exit, Output, Reader};
 
 /// How much of a host's stray output is kept to explain a failure.
 const TAIL_LEN: usize = 2048;
@@ -86,10 +86,26 @@ impl Inbox {
             .drain(..self.stray.len().saturating_sub(TAIL_LEN));
     }
 
+    /// The error to give if the host has said that the account or its password has expired.
+    pub fn expiry(&self) -> Option<ConnectError> {
+        ConnectError::from_login_output(&self.tail())
+    }
+
+    /// Whether the output stops at a question about a password.
+    pub fn asks_for_password(&self) -> bool {
+        let tail = String::from_utf8_lossy(&self.tail()).to_lowercase();
+        let unfinished = tail.rsplit('\n').next().unwrap_or_default().trim_end();
+        unfinished.contains("password") && unfinished.ends_with(':')
+    }
+
+    fn tail(&self) -> Vec<u8> {
+        let unfinished = &self.buffer[self.buffer.len().saturating_sub(TAIL_LEN)..];
+        [&self.stray, unfinished].concat()
+    }
+
     /// The host's last words, to follow a sentence of ours.
     pub fn last_words(&self) -> String {
-        let unfinished = &self.buffer[self.buffer.len().saturating_sub(TAIL_LEN)..];
-        let bytes = [&self.stray, unfinished].concat();
+        let bytes = self.tail();
         let text = String::from_utf8_lossy(&bytes);
         let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()));
         let last = lines[lines.len().saturating_sub(4)..].join(" / ");

@@ -9,7 +9,7 @@ use rsalt_wire::Reply;
 use super::command::after_hook;
 use super::{Setback, Stage, Trail};
 use crate::model::{Cause, Host};
-use crate::ssh::{Channel, Connection, Exit, Output};
+use crate::ssh::{Channel, ConnectError, Connection, Exit, Output};
 
 const MAX_OUTPUT: usize = 64 << 20;
 /// What OpenSSH's client exits with when a signal ended the command.
@@ -34,16 +34,20 @@ pub async fn run_raw(
     let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
         trail.enter(Stage::Unsent);
     })?;
-    raw_reply(channel).await
+    raw_reply(channel, trail).await
 }
 
 /// The result of a raw command that has started.
-pub async fn raw_reply(channel: Channel) -> Result<Reply, Setback> {
+pub async fn raw_reply(channel: Channel, trail: &Trail) -> Result<Reply, Setback> {
+    let captured = capture(channel, Bytes::new()).await;
+    if matches!(&captured, Err(setback) if setback.fault.cause == Cause::AccountExpired) {
+        trail.enter(Stage::Unsent);
+    }
     let Captured {
         stdout,
         stderr,
         retcode,
-    } = capture(channel, Bytes::new()).await?;
+    } = captured?;
     Ok(Reply {
         value: dict! {"stdout" => stdout, "stderr" => stderr, "retcode" => retcode}.into(),
         retcode,
@@ -66,11 +70,15 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback
     let gather = async {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let retcode = loop {
-            match reader.next().await.ok_or_else(Setback::link_lost)? {
+            let output = reader.next().await;
+            match output.ok_or_else(|| cut_short(&stdout, &stderr))? {
                 Output::Stdout(bytes) => stdout.extend_from_slice(&bytes),
                 Output::Stderr(bytes) => stderr.extend_from_slice(&bytes),
                 Output::Exit(Exit::Code(code)) => break i32::try_from(code).unwrap_or(SIGNALLED),
                 Output::Exit(Exit::Signal(_)) => break SIGNALLED,
+            }
+            if let Some(expired) = password_change(&stdout) {
+                return Err(expired.into());
             }
             if stdout.len() + stderr.len() > MAX_OUTPUT {
                 let message = "the command printed over 64 MiB, so its connection was closed; send the output to a file on the host";
@@ -88,4 +96,25 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback
         captured = gather => captured,
         never = feed => never,
     }
+}
+
+/// No exit status came. What the command printed is all that is known of it.
+fn cut_short(stdout: &[u8], stderr: &[u8]) -> Setback {
+    let mut setback = Setback::link_lost();
+    for (name, bytes) in [("stdout", stdout), ("stderr", stderr)] {
+        if !bytes.is_empty() {
+            let text = String::from_utf8_lossy(bytes);
+            setback.fault.message += &format!("\nIts {name} until then:\n{}", text.trim_end());
+        }
+    }
+    setback
+}
+
+/// On a terminal, sshd runs `passwd` in place of the command, and that would wait for ever.
+fn password_change(output: &[u8]) -> Option<ConnectError> {
+    const SSHD_SAYS: &str = "You must change your password now and login again!";
+    const LONGEST: usize = 1024;
+    let waits = output.len() < LONGEST && output.trim_ascii_end().ends_with(b":");
+    (waits && String::from_utf8_lossy(output).contains(SSHD_SAYS))
+        .then(|| ConnectError::from_login_output(output))?
 }

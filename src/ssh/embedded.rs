@@ -1,6 +1,7 @@
 //! Commands on a connection of the built-in client.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,12 +19,16 @@ use super::error::{Cause, ConnectError, Result, printable};
 const SSH_FAILED: u32 = 255;
 /// How long after a command's exit a child that it left behind may keep us listening in silence.
 const LINGER: Duration = Duration::from_millis(250);
+/// With pauses that double, these tries last five seconds.
+const REOPEN_TRIES: u32 = 9;
+const FIRST_REOPEN_PAUSE: Duration = Duration::from_millis(10);
 
 /// russh ends a connection gently once nothing can write to it. So the connection owns all that
 /// can, and readers and writers only borrow.
 pub struct Connection {
     session: Arc<Session>,
     inputs: parking_lot::Mutex<Vec<Arc<ChannelWriteHalf<Msg>>>>,
+    has_run: AtomicBool,
 }
 
 impl Connection {
@@ -56,14 +61,14 @@ impl Connection {
         Ok(Self {
             session: Arc::new(session),
             inputs: Default::default(),
+            has_run: AtomicBool::new(false),
         })
     }
 
     /// The requests go out together, and input may follow before any is answered.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<(Writer, Reader)> {
         let settings = &self.session.settings;
-        let opening =
-            tokio::time::timeout(settings.timeout, self.session.handle.channel_open_session());
+        let opening = tokio::time::timeout(settings.timeout, self.open_session());
         let (output, input) = opening
             .await
             .map_err(|_| timed_out(settings, "while opening a session"))??
@@ -99,6 +104,28 @@ impl Connection {
                 drained: None,
             },
         ))
+    }
+
+    /// Under `MaxSessions 1` the host refuses a session until it has cleared the last one away.
+    async fn open_session(&self) -> Result<russh::Channel<Msg>, russh::Error> {
+        let is_first = !self.has_run.swap(true, Ordering::Relaxed);
+        let mut pauses = (0..REOPEN_TRIES).map(|tries| FIRST_REOPEN_PAUSE * (1 << tries));
+        loop {
+            match (
+                self.session.handle.channel_open_session().await,
+                pauses.next(),
+            ) {
+                (Err(russh::Error::ChannelOpenFailure(_)), Some(pause)) if !is_first => {
+                    let has_no_writer = |input: &mut Arc<_>| Arc::weak_count(input) == 0;
+                    let unused = Vec::from_iter(self.inputs.lock().extract_if(.., has_no_writer));
+                    for input in unused {
+                        let _ = input.close().await;
+                    }
+                    tokio::time::sleep(pause).await;
+                }
+                (opened, _) => return opened,
+            }
+        }
     }
 
     pub fn is_trusted(&self) -> bool {

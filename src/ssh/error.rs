@@ -71,11 +71,13 @@ impl ConnectError {
     /// Recognises an expired account or password in what a host printed. With a key, sshd lets
     /// such a user log in and refuses only the command.
     pub fn from_login_output(output: &[u8]) -> Option<Self> {
-        const SIGNS: [&str; 5] = [
+        const SIGNS: [&str; 7] = [
             "account has expired",
             "account expired",
             "password has expired",
             "password expired",
+            "password is expired",
+            "current password:",
             "required to change your password",
         ];
         let text = String::from_utf8_lossy(output);

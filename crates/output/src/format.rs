@@ -113,7 +113,7 @@ fn to_json(data: &Value, style: &Style) -> Option<String> {
         ensure_ascii: false,
         separators: None,
     };
-    let text = json::dump_with(data, &options).ok()?;
+    let text = json::dump_whole(data, &options).ok()?;
     // JSON lets these controls stand bare in a string, and terminals obey some of them.
     let is_bare_control = |letter: char| ('\x7f'..='\u{9f}').contains(&letter);
     if !text.contains(is_bare_control) {

@@ -9,6 +9,8 @@ pub(crate) fn render(value: &Value, indent: usize, style: &Style) -> String {
     let mut page = Page {
         out: String::new(),
         style,
+        is_outermost: true,
+        is_error: false,
     };
     page.value(value, indent, "");
     page.out.truncate(page.out.trim_end().len());
@@ -28,6 +30,9 @@ pub(crate) fn sorted(dict: &Dict) -> Vec<(String, Value)> {
 struct Page<'a> {
     out: String,
     style: &'a Style,
+    /// The keys of the outermost dict are hosts.
+    is_outermost: bool,
+    is_error: bool,
 }
 
 impl Page<'_> {
@@ -45,7 +50,11 @@ impl Page<'_> {
                 if indent > 0 {
                     self.line(indent, Color::Cyan, ["", "----------"], "");
                 }
+                let is_outermost = std::mem::take(&mut self.is_outermost);
                 for (key, value) in sorted(dict) {
+                    if is_outermost {
+                        self.is_error = self.style.has_failed(&key);
+                    }
                     self.line(indent, Color::Cyan, [prefix, &key], ":");
                     self.value(&value, indent + 4, "");
                 }
@@ -65,6 +74,7 @@ impl Page<'_> {
 
     fn line(&mut self, indent: usize, color: Color, [prefix, text]: [&str; 2], suffix: &str) {
         let style = self.style;
+        let color = if self.is_error { Color::Red } else { color };
         self.out.extend(std::iter::repeat_n(' ', indent));
         let text = style.clean(text);
         self.out.extend([

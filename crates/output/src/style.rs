@@ -1,6 +1,7 @@
 //! The settings that outputters follow.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use rsalt_value::{Dict, Value};
 
@@ -13,6 +14,7 @@ pub struct Style {
     settings: Dict,
     palette: Palette,
     keep_colors: bool,
+    failed_hosts: HashSet<String>,
 }
 
 impl Style {
@@ -25,6 +27,7 @@ impl Style {
             settings,
             palette: Palette::default(),
             keep_colors,
+            failed_hosts: HashSet::new(),
         }
     }
 
@@ -44,6 +47,18 @@ impl Style {
             settings,
             ..self.clone()
         }
+    }
+
+    /// A copy that shows the answers of these hosts as errors.
+    pub fn with_failed(&self, hosts: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            failed_hosts: hosts.into_iter().collect(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn has_failed(&self, host: &str) -> bool {
+        self.failed_hosts.contains(host)
     }
 
     pub(crate) fn setting(&self, name: &str) -> Option<Value> {

@@ -125,6 +125,8 @@ pub enum Gone {
     Signalled(i32),
     /// The job's process ended without a trace, as after SIGKILL.
     Killed,
+    /// As `Killed`, and a command of the job still runs, with this PID.
+    KilledMidCommand(u32),
     /// As `Killed`, on a host whose logind ends a user's processes at logout.
     KilledAtLogout,
 }

@@ -195,6 +195,6 @@ fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {
 }
 
 fn to_json(value: &Value) -> rusqlite::Result<String> {
-    json::dump(&rsalt_output::as_json_data(value))
+    json::dump_whole(&rsalt_output::as_json_data(value), &Default::default())
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }

@@ -11,7 +11,7 @@ use crate::roster::Result;
 use crate::roster::entry::{Entry, Origin, Setting};
 
 /// Each name follows `ansible_`. Of two that give one key, the later wins.
-const ROSTER_KEYS: [(&str, &str); 19] = [
+const ROSTER_KEYS: [(&str, &str); 20] = [
     ("host", "host"),
     ("ssh_host", "host"),
     ("port", "port"),
@@ -24,6 +24,7 @@ const ROSTER_KEYS: [(&str, &str); 19] = [
     ("private_key_file", "priv"),
     ("ssh_private_key_file", "priv"),
     ("timeout", "timeout"),
+    ("become_flags", "become_flags"),
     ("become_user", "sudo_user"),
     ("become_password", "sudo_password"),
     ("become_pass", "sudo_password"),

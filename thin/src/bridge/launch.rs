@@ -51,6 +51,7 @@ pub fn start(host: &Host) -> Result<Python> {
     let home = bundle::home(host)?;
     let folder = tempfile::Builder::new().prefix("run-").tempdir_in(&home);
     let folder = folder.explain(|| format!("it cannot write in {}", home.display()))?;
+    crate::host::leftovers::note_temporary(folder.path());
     let (site, cache) = (folder.path().join("site"), home.join("cache"));
     let no_room = || format!("it cannot write in {}", folder.path().display());
     lay_out(host, &folder.path().join("lib"), &site).explain(no_room)?;

@@ -39,7 +39,16 @@ impl Python {
         let path = folder.path().join("output");
         let sink = File::options().append(true).create(true).open(&path)?;
         let output = File::options().read(true).write(true).open(&path)?;
-        let child = Command::new(program)
+        let mut command = Command::new(program);
+        if let Some(note) = crate::host::leftovers::CommandNote::for_this_job() {
+            let write = move || {
+                note.write();
+                Ok(())
+            };
+            // SAFETY: `CommandNote::write` neither allocates nor locks.
+            unsafe { command.pre_exec(write) };
+        }
+        let child = command
             .arg("-u")
             .args([&folder.path().join("lib"), folder.path()])
             .env_remove("NOTIFY_SOCKET")

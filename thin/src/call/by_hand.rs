@@ -13,6 +13,7 @@ use super::execute;
 use super::local::Local;
 use crate::host::link::Call;
 use crate::host::state_dir;
+use crate::host::{Link, leftovers};
 use crate::prelude::{Dict, Error, Explain, Result, Value, bail, dict, list};
 
 const USAGE: &str = "\
@@ -75,6 +76,8 @@ pub fn run(words: &[String]) -> Result<u8> {
     let link = link.with_modules(modules::files(&modules::folders(&roots, "_")));
     let mut args = rsalt_sls::args::parse(arguments);
     rsalt_sls::args::keep_versions(function, arguments, &mut args);
+    leftovers::sweep(&link.call().state_dir);
+    leftovers::begin(&link.call().state_dir, &link.call().jid, None);
     let reply = execute(Arc::new(link), function, args);
 
     let suited = reply.outputter.and_then(|name| name.parse().ok());

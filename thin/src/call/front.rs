@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
+use rsalt_tree::Digest;
 use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHost, read_frame};
 
 use super::job::Job;
@@ -15,6 +16,7 @@ use super::stdio::{self, Blocking};
 use super::{wipe, worker};
 use crate::bridge::Need;
 use crate::host::job_record::{Past, Record};
+use crate::host::leftovers::{self, Orphan};
 use crate::host::state_dir;
 use crate::registry::{self, Effect};
 
@@ -49,6 +51,25 @@ fn changes_nothing(request: &Request) -> bool {
         && Need::of_function(&request.modules, &request.function, named).is_none()
 }
 
+/// The same for a job and its retries, which may be given their secrets anew.
+fn work_digest(request: &Request) -> Digest {
+    let named = request.named.iter();
+    let named = named.filter(|(name, _)| !["pillar", "queue"].contains(&name.as_str()));
+    let mut named = Vec::from_iter(named.map(|(name, value)| format!("{name}={}", value.repr())));
+    named.sort();
+    let positional = Vec::from_iter(request.positional.iter().map(|value| value.repr()));
+    let work = (&request.place.id, &request.function, positional, named);
+    Digest::of(format!("{work:?}").as_bytes())
+}
+
+fn overlap_refusal(Orphan { jid, process, .. }: &Orphan, id: &str) -> FromHost {
+    FromHost::Refused(format!(
+        "job {jid} did the same and was killed, but its command still runs as PID {}. \
+         Try again when that has ended, or stop it with: rsalt-ssh {id} saltutil.term_job {jid}",
+        process.pid
+    ))
+}
+
 struct Front {
     input: Blocking,
     output: Blocking,
@@ -64,6 +85,7 @@ enum Standing {
 impl Front {
     fn run_here(self, request: Request) -> Result<(), FrameError> {
         let job = Job::new(request, self.thin);
+        leftovers::begin(&job.state_dir, &job.info.jid, None);
         job.peer.say(&FromHost::Started {
             pid: std::process::id(),
             recorded: false,
@@ -73,6 +95,7 @@ impl Front {
         let peer = job.peer.clone();
         thread::Builder::new().spawn(move || {
             peer.wait_detached();
+            leftovers::end();
             std::process::exit(1);
         })?;
         let reply = job.run();
@@ -99,13 +122,19 @@ impl Front {
                 )));
             }
         };
+        let orphans = leftovers::sweep(&state_dir);
         match (past, request) {
             (Past::NotStarted, Some(request)) => {
+                let work = Some(work_digest(&request));
+                if let Some(orphan) = orphans.iter().find(|orphan| orphan.work == work) {
+                    return self.say(&overlap_refusal(orphan, &place.id));
+                }
                 let (ours, theirs) = UnixStream::pair()?;
                 match worker::fork() {
                     Ok(worker::Side::Worker) => {
                         let thin = self.thin.take();
                         drop((self, ours));
+                        leftovers::begin(&state_dir, jid, work);
                         worker::work(Job::new(request, thin), &record, theirs)
                     }
                     Ok(worker::Side::Front) => {
@@ -124,7 +153,11 @@ impl Front {
             }
             (Past::Gone(gone), _) => {
                 let _ = record.remove_socket();
-                self.say(&FromHost::Gone(gone))
+                let orphan = orphans.iter().find(|orphan| orphan.jid == *jid);
+                self.say(&FromHost::Gone(match (gone, orphan) {
+                    (Gone::Killed, Some(orphan)) => Gone::KilledMidCommand(orphan.process.pid),
+                    _ => gone,
+                }))
             }
             (Past::Replied(reply), _) => {
                 // This link may die in silence, and must not keep the next one from the reply.

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rsalt_value::Args;
-use rsalt_wire::{FromHost, Reply, Request};
+use rsalt_wire::{Reply, Request};
 
 use super::cache::FileCache;
 use super::peer::Peer;
 use super::remote::Remote;
-use super::{execute, wipe};
+use super::{execute, shorten, wipe};
 use crate::host::job_record::JobInfo;
 use crate::host::link::Call;
 use crate::host::state_dir;
@@ -81,13 +81,7 @@ impl Job {
         let mut reply = execute(link.clone(), &request.function, args);
         link.trim_cache();
         reply.warnings = link.take_warnings();
-        match rsalt_wire::encode(&FromHost::Reply(reply.clone())) {
-            Ok(_) => reply,
-            Err(error) => super::failure(format!(
-                "{} ran and ended with retcode {}, but its result cannot be sent: {error}",
-                request.function, reply.retcode
-            )),
-        }
+        shorten::to_fit(reply)
     }
 
     pub fn wipe_if_asked(&self) {

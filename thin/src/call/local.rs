@@ -11,7 +11,7 @@ use rsalt_value::{Dict, Value};
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use crate::host::job_record::JobInfo;
-use crate::host::link::{Call, Link, LinkError, StateLock};
+use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::host::{Host, state_lock};
 
 pub struct Local {
@@ -180,9 +180,9 @@ impl Link for Local {
         eprintln!("{}", rsalt_output::harmless(&message));
     }
 
-    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError> {
+    fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError> {
         let report = |holder| self.warn(holder);
-        state_lock::take(&self.persistent_dir()?, &self.job, queue.then_some(&report))
+        state_lock::take(&self.persistent_dir()?, &self.job, request, &report)
     }
 }
 

@@ -9,6 +9,7 @@ mod job;
 mod local;
 mod peer;
 mod remote;
+mod shorten;
 mod stdio;
 mod wipe;
 mod worker;
@@ -21,7 +22,7 @@ use rsalt_value::Args;
 use rsalt_wire::Reply;
 
 use crate::error::Error;
-use crate::host::{Host, Link};
+use crate::host::{Host, Link, leftovers};
 use crate::registry;
 
 /// Templates and nested data recurse, and a login's stack limit can be small.
@@ -47,11 +48,15 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
+    let state_dir = link.call().state_dir.clone();
+    let caches = wipe::CacheUse::begin(&state_dir);
     let outcome = with_deep_stack(|| {
         let host = Host::new(link);
         host.watching_grains(|| registry::call(&host, function, args))
     });
     crate::bridge::stop();
+    leftovers::end();
+    caches.end();
     match outcome {
         Ok((result, grains)) => Reply {
             value: result.value,

@@ -14,7 +14,7 @@ use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
 use super::claims::ClaimLog;
 use super::peer::Peer;
 use crate::host::job_record::JobInfo;
-use crate::host::link::{Call, Link, LinkError, StateLock};
+use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::host::state_lock;
 
 /// Rendering learns of these one by one, so the first miss brings them all.
@@ -345,9 +345,9 @@ impl Link for Remote {
         self.warnings.lock().push(message);
     }
 
-    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError> {
+    fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError> {
         let report = |holder| self.progress(Progress::Waiting(holder));
-        state_lock::take(&self.persistent_dir()?, &self.job, queue.then_some(&report))
+        state_lock::take(&self.persistent_dir()?, &self.job, request, &report)
     }
 }
 

@@ -11,7 +11,7 @@ use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use super::schedule;
 use super::task::Tasks;
-use crate::host::link::{Call, Link, LinkError, StateLock};
+use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::prelude::*;
 use crate::registry::{self, Mode};
 
@@ -87,7 +87,7 @@ impl Link for Recorder {
         self.log.lock().push(format!("warning: {message}"));
     }
 
-    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError> {
+    fn lock_states(&self, LockRequest { queue, .. }: LockRequest) -> Result<StateLock, LinkError> {
         self.log.lock().push(format!("lock queue={queue}"));
         Ok(Box::new(()))
     }

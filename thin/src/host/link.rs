@@ -68,6 +68,14 @@ impl Call {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct LockRequest {
+    /// Wait for the turn, whoever holds the lock.
+    pub queue: bool,
+    /// Other runs wait for a dry run, rather than fail on it.
+    pub is_dry: bool,
+}
+
 /// Holds the host's state lock until it is dropped.
 pub type StateLock = Box<dyn Any + Send>;
 
@@ -124,6 +132,6 @@ pub trait Link: Send + Sync {
     /// Adds a warning to the reply, which the operator sees on stderr.
     fn warn(&self, message: String);
 
-    /// Takes the lock that allows one state run per host. With `queue` it waits for its turn.
-    fn lock_states(&self, queue: bool) -> Result<StateLock, LinkError>;
+    /// Takes the lock that allows one state run per host.
+    fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError>;
 }

@@ -8,6 +8,7 @@ mod grain_layers;
 pub mod grains;
 pub mod http;
 pub mod job_record;
+pub mod leftovers;
 pub mod link;
 mod logind;
 pub mod net;

@@ -17,6 +17,7 @@ pub struct Process {
 struct Stat {
     process: Process,
     parent: u32,
+    group: u32,
     session: u32,
 }
 
@@ -32,18 +33,23 @@ impl Process {
         )
     }
 
+    /// The process that a line of `/proc/PID/stat` describes.
+    pub fn of_stat(line: &str) -> Option<Self> {
+        parse_stat(line).map(|stat| stat.process)
+    }
+
     pub fn is_alive(self) -> bool {
         stat(self.pid).is_some_and(|stat| stat.process == self)
     }
 
-    /// What this session leader started. Each command has a session of its own, so an orphan is
-    /// found through its session, and a daemon that is still starting through its parent.
+    /// What this process started. An orphan is found through its session or its process
+    /// group, and a daemon that is still starting through its parent.
     pub fn offspring(self) -> Vec<Self> {
         let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
         let all = pids.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?));
         let mut followers = HashMap::<u32, Vec<Self>>::new();
         for stat in all.filter(|stat| stat.process.start_ticks >= self.start_ticks) {
-            for leader in [stat.parent, stat.session] {
+            for leader in [stat.parent, stat.group, stat.session] {
                 followers.entry(leader).or_default().push(stat.process);
             }
         }
@@ -84,13 +90,18 @@ pub fn boot_id() -> String {
 /// `None` for a zombie too.
 fn stat(pid: u32) -> Option<Stat> {
     let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    parse_stat(&String::from_utf8_lossy(&bytes))
+}
+
+fn parse_stat(text: &str) -> Option<Stat> {
+    let pid = text.split_once(' ')?.0.parse().ok()?;
     // The command name before this point can hold spaces and brackets.
     let fields = Vec::from_iter(text.rsplit_once(") ")?.1.split(' '));
     let start_ticks = fields.get(19)?.parse().ok()?;
     (fields[0] != "Z").then_some(Stat {
         process: Process { pid, start_ticks },
         parent: fields[1].parse().ok()?,
+        group: fields[2].parse().ok()?,
         session: fields[3].parse().ok()?,
     })
 }

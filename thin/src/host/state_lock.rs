@@ -4,17 +4,33 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 use super::job_record::JobInfo;
-use super::link::{LinkError, StateLock};
+use super::link::{LinkError, LockRequest, StateLock};
 
-/// Takes the lock for `job`. Without `on_wait` a held lock is an error; with it, it is told who
-/// holds the lock, and the call waits.
+/// How long a run that did not ask to queue waits for a dry run.
+const DRY_RUN_PATIENCE: Duration = Duration::from_secs(600);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
+/// What the lock's file says.
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    #[serde(flatten)]
+    job: JobInfo,
+    #[serde(default)]
+    is_dry: bool,
+}
+
+/// Takes the lock for `job`. A lock that a real run holds is an error, unless the request is to
+/// queue. `on_wait` is told who is being waited for.
 pub fn take(
     state_dir: &Path,
     job: &JobInfo,
-    on_wait: Option<&dyn Fn(String)>,
+    LockRequest { queue, is_dry }: LockRequest,
+    on_wait: &dyn Fn(String),
 ) -> Result<StateLock, LinkError> {
     let path = state_dir.join("state.lock");
     let failed =
@@ -27,39 +43,72 @@ pub fn take(
         .truncate(false)
         .mode(0o600);
     let file = options.open(&path).map_err(failed)?;
-    match (file.try_lock(), on_wait) {
-        (Ok(()), _) => {}
-        (Err(TryLockError::Error(error)), _) => return Err(failed(error)),
-        (Err(TryLockError::WouldBlock), None) => {
-            return Err(LinkError::Busy(describe_holder(&path)));
-        }
-        (Err(TryLockError::WouldBlock), Some(on_wait)) => {
-            on_wait(describe_holder(&path));
-            file.lock().map_err(failed)?;
+    let try_lock = || match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(failed(error)),
+    };
+    let mut waiting_since = None;
+    while !try_lock()? {
+        match holder(&path) {
+            holder if queue => {
+                on_wait(describe(holder, &path));
+                file.lock().map_err(failed)?;
+                break;
+            }
+            Some(Holder { job, is_dry: true })
+                if waiting_since
+                    .is_none_or(|since: Instant| since.elapsed() < DRY_RUN_PATIENCE) =>
+            {
+                if waiting_since.is_none() {
+                    waiting_since = Some(Instant::now());
+                    let (jid, owner) = (job.jid, job.started_by);
+                    on_wait(format!(
+                        "Waiting for the dry run {jid}, which {owner} started"
+                    ));
+                }
+                std::thread::sleep(LOOK_AGAIN);
+            }
+            // It may have ended while we looked for its name.
+            _ if try_lock()? => break,
+            holder => return Err(LinkError::Busy(describe(holder, &path))),
         }
     }
-    // Only the message to a second run needs this, so a full disk does not stop the first.
-    let _ = name_holder(&file, job);
-    Ok(Box::new(file))
+    let job = job.clone();
+    // Only a second run needs this, so a full disk does not stop the first.
+    let _ = name_holder(&file, &Holder { job, is_dry });
+    Ok(Box::new(Held(file)))
 }
 
-fn name_holder(file: &File, job: &JobInfo) -> io::Result<()> {
+struct Held(File);
+
+impl Drop for Held {
+    /// The process may live on, and must not be taken for the next holder.
+    fn drop(&mut self) {
+        let _ = self.0.set_len(0);
+    }
+}
+
+fn name_holder(file: &File, holder: &Holder) -> io::Result<()> {
     file.set_len(0)?;
-    file.write_all_at(&serde_json::to_vec(job)?, 0)
+    file.write_all_at(&serde_json::to_vec(holder)?, 0)
 }
 
-fn describe_holder(path: &Path) -> String {
+fn holder(path: &Path) -> Option<Holder> {
     // The holder writes its name just after it takes the lock.
-    let holder = (0..20).find_map(|_| {
+    (0..20).find_map(|_| {
         let named = std::fs::read(path)
             .ok()
-            .and_then(|text| serde_json::from_slice::<JobInfo>(&text).ok());
-        let live = named.filter(|holder| holder.process.is_alive());
+            .and_then(|text| serde_json::from_slice::<Holder>(&text).ok());
+        let live = named.filter(|holder| holder.job.process.is_alive());
         live.or_else(|| {
             std::thread::sleep(Duration::from_millis(10));
             None
         })
-    });
+    })
+}
+
+fn describe(holder: Option<Holder>, path: &Path) -> String {
     let Some(JobInfo {
         function,
         process,
@@ -68,7 +117,7 @@ fn describe_holder(path: &Path) -> String {
         id,
         started_by,
         ..
-    }) = holder
+    }) = holder.map(|holder| holder.job)
     else {
         return format!("Another state run holds {}", path.display());
     };

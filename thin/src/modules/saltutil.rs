@@ -1,10 +1,16 @@
 //! Finds and stops the jobs that run on this host.
 
+use std::time::{Duration, Instant};
+
 use rustix::process::Signal;
 
 use crate::host::job_record::{self, JobInfo, Record};
-use crate::host::state_dir;
+use crate::host::procfs::Process;
+use crate::host::{leftovers, state_dir};
 use crate::prelude::*;
+
+/// How long a signalled job gets to end before its leftovers are cleared away.
+const DYING_TIME: Duration = Duration::from_secs(2);
 
 pub static FUNCTIONS: Family<Function> = Family::new(
     "saltutil",
@@ -116,17 +122,53 @@ fn describe(job: &JobInfo) -> Dict {
 }
 
 fn send(host: &Host, jid: &Value, signal: Signal) -> Result<String> {
-    let Some((job, record)) = find(host, jid) else {
+    let state_dir = &host.link().call().state_dir;
+    let leaders = match find(host, jid) {
+        Some((job, record)) => {
+            if ![Signal::STOP, Signal::TSTP, Signal::CONT].contains(&signal) {
+                // Only the later report needs this, so a full disk does not stop the signal.
+                let _ = record.mark_signalled(signal.as_raw());
+            }
+            vec![job.process]
+        }
+        None => {
+            let orphans = leftovers::sweep(state_dir).into_iter();
+            let own = orphans.filter(|orphan| orphan.jid.as_str() == jid.to_string());
+            own.map(|orphan| orphan.process).collect()
+        }
+    };
+    let Some(first) = leaders.first() else {
         return Ok(String::new());
     };
-    let worker = job.process;
-    if ![Signal::STOP, Signal::TSTP, Signal::CONT].contains(&signal) {
-        // Only the later report needs this, so a full disk does not stop the signal.
-        let _ = record.mark_signalled(signal.as_raw());
+    let mut signalled = Vec::new();
+    for leader in &leaders {
+        signalled.extend(signal_family(host, *leader, signal)?);
     }
-    // Held still, the job cannot start a command between the listing and the signal.
-    worker.signal(Signal::STOP)?;
-    for process in worker.offspring() {
+    if [Signal::TERM, Signal::KILL, Signal::INT, Signal::HUP].contains(&signal) {
+        // No controller may come back for this job, so its temporary files go now.
+        let deadline = Instant::now() + DYING_TIME;
+        let lingers = || {
+            signalled.iter().any(|process| process.is_alive())
+                || leftovers::is_held(state_dir, &jid.to_string(), *first)
+        };
+        while lingers() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        leftovers::sweep(state_dir);
+    }
+    Ok(format!(
+        "Signal {} sent to job {jid} at pid {}",
+        signal.as_raw(),
+        first.pid
+    ))
+}
+
+/// Returns the leader and all that it started.
+fn signal_family(host: &Host, leader: Process, signal: Signal) -> Result<Vec<Process>> {
+    // Held still, it cannot start a command between the listing and the signal.
+    leader.signal(Signal::STOP)?;
+    let mut family = leader.offspring();
+    for process in &family {
         // One that runs as another user is out of reach, and the rest must still get it.
         if let Err(error) = process.signal(signal) {
             host.warn(format!(
@@ -135,14 +177,10 @@ fn send(host: &Host, jid: &Value, signal: Signal) -> Result<String> {
             ));
         }
     }
-    worker.signal(signal)?;
+    leader.signal(signal)?;
     if ![Signal::STOP, Signal::TSTP].contains(&signal) {
-        worker.signal(Signal::CONT)?;
+        leader.signal(Signal::CONT)?;
     }
-    Ok(format!(
-        "Signal {} sent to job {} at pid {}",
-        signal.as_raw(),
-        job.jid,
-        worker.pid
-    ))
+    family.push(leader);
+    Ok(family)
 }

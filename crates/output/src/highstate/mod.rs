@@ -35,8 +35,12 @@ fn host_report(host: &str, answer: &Value, style: &Style) -> Option<Section> {
     let (color, changed) = match answer {
         Value::Str(_) | Value::Int(_) | Value::Bool(_) => {
             let text = answer.to_string();
-            body.extend(lines(&text).map(|line| style.paint(Color::Green, &format!("    {line}"))));
-            (Color::Cyan, true)
+            let (of_text, of_host) = match style.has_failed(host) {
+                true => (Color::Red, Color::Red),
+                false => (Color::Green, Color::Cyan),
+            };
+            body.extend(lines(&text).map(|line| style.paint(of_text, &format!("    {line}"))));
+            (of_host, true)
         }
         Value::List(errors) => {
             body.push(format!(

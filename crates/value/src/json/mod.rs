@@ -5,4 +5,4 @@ mod write;
 
 pub use read::parse;
 pub(crate) use write::key_text;
-pub use write::{DumpOptions, dump, dump_with};
+pub use write::{DumpOptions, dump, dump_whole, dump_with};

@@ -30,6 +30,16 @@ pub fn dump(value: &Value) -> Result<String> {
 }
 
 pub fn dump_with(value: &Value, options: &DumpOptions) -> Result<String> {
+    dump_up_to(MAX_TEXT, value, options)
+}
+
+/// For data whose size is bounded already, such as a host's result. Escapes can make its text six
+/// times as long.
+pub fn dump_whole(value: &Value, options: &DumpOptions) -> Result<String> {
+    dump_up_to(usize::MAX, value, options)
+}
+
+fn dump_up_to(limit: usize, value: &Value, options: &DumpOptions) -> Result<String> {
     let (comma, colon) = match (&options.separators, &options.indent) {
         (Some((comma, colon)), _) => (comma.as_str(), colon.as_str()),
         (None, Some(_)) => (",", ": "),
@@ -37,6 +47,7 @@ pub fn dump_with(value: &Value, options: &DumpOptions) -> Result<String> {
     };
     let mut writer = Writer {
         out: String::new(),
+        limit,
         options,
         comma,
         colon,
@@ -64,6 +75,7 @@ pub(crate) fn key_text(key: &Value) -> Option<String> {
 
 struct Writer<'a> {
     out: String,
+    limit: usize,
     options: &'a DumpOptions,
     comma: &'a str,
     colon: &'a str,
@@ -74,10 +86,10 @@ impl Writer<'_> {
         if depth > MAX_DEPTH {
             return Err(Error::too_deep());
         }
-        if self.out.len() > MAX_TEXT {
+        if self.out.len() > self.limit {
             return Err(Error::new(format!(
                 "the JSON text is longer than {} MiB",
-                MAX_TEXT >> 20
+                self.limit >> 20
             )));
         }
         let item = |writer: &mut Self, item: &Value| writer.value(item, depth + 1);

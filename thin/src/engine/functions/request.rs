@@ -9,6 +9,7 @@ use rsalt_wire::PillarQuery;
 
 use crate::engine;
 use crate::host::LinkError;
+use crate::host::link::LockRequest;
 use crate::prelude::*;
 use crate::registry::{Mode, misspelt_test, resembles_test};
 
@@ -123,8 +124,9 @@ impl Request {
             }
             let queue = self.queue.unwrap_or_else(|| is_set(&host, "state_queue"));
             let needs_lock = outer_runs == 0 && !self.concurrent;
+            let is_dry = is_set(&host, "test");
             let _lock = needs_lock
-                .then(|| host.link().lock_states(queue))
+                .then(|| host.link().lock_states(LockRequest { queue, is_dry }))
                 .transpose()?;
             let chunks = compile(&context(&host)?)?;
             if chunks.is_empty() {
@@ -132,11 +134,7 @@ impl Request {
                     "No states ran: the top file matches nothing, or the SLS files are empty",
                 );
             }
-            let mode = if is_set(&host, "test") {
-                Mode::Dry
-            } else {
-                Mode::Real
-            };
+            let mode = if is_dry { Mode::Dry } else { Mode::Real };
             engine::run(&host, &chunks, only, mode).map_err(|messages| Refusal {
                 messages,
                 retcode: COMPILER_ERROR,

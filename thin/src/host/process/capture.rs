@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal};
 
-use super::{Command, Input, Output, launch, lossy};
+use super::launch::{self, Role};
+use super::{Command, Input, Output, lossy};
 use crate::error::{Explain, Result};
 use crate::host::Host;
 
@@ -109,9 +110,9 @@ fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-fn start(command: &Command, own_session: bool, stdio: [Stdio; 3]) -> Result<Child> {
+fn start(command: &Command, role: Role, stdio: [Stdio; 3]) -> Result<Child> {
     let [stdin, stdout, stderr] = stdio;
-    let mut prepared = launch::prepare(command, own_session)?;
+    let mut prepared = launch::prepare(command, role)?;
     let child = prepared.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
     child.explain(|| {
         let user = command.user.as_ref().map(|user| format!(" as {user}"));
@@ -135,7 +136,8 @@ pub fn run(mut command: Command) -> Result<Output<Vec<u8>>> {
         stderr = stdout.try_clone()?;
     }
     let stdio = [stdin, stdout.into(), stderr.into()];
-    let mut child = start(&command, command.timeout.is_some(), stdio)?;
+    let role = command.timeout.map_or(Role::Awaited, |_| Role::Timed);
+    let mut child = start(&command, role, stdio)?;
 
     let deadline = command
         .timeout
@@ -234,7 +236,7 @@ pub fn detach(mut command: Command) -> Result<u32> {
         }
     };
     let stdout = command.stdout.take().map_or_else(Stdio::null, Stdio::from);
-    let mut child = start(&command, true, [stdin, stdout, Stdio::null()])?;
+    let mut child = start(&command, Role::Background, [stdin, stdout, Stdio::null()])?;
     let pid = child.id();
     // Unreaped, a finished child would still show in the process list for the rest of the job.
     let _ = std::thread::Builder::new().spawn(move || child.wait());

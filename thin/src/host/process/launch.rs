@@ -1,7 +1,7 @@
 //! Turns a [`Command`] into the standard library's, with its identity and limits.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
@@ -10,21 +10,36 @@ use rustix::fs::Access;
 use super::{Command, environment};
 use crate::error::{Error, Result, bail};
 use crate::host::accounts::{self, User};
+use crate::host::leftovers::CommandNote;
+
+/// How a command stands to the job that starts it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Awaited,
+    /// Awaited, and killed with its process group at a deadline.
+    Timed,
+    Background,
+}
 
 /// What the child does to itself between fork and exec.
 #[derive(Default)]
 struct Setup {
     own_session: bool,
+    own_group: bool,
+    note: Option<CommandNote>,
     umask: Option<u32>,
     groups: Option<Vec<u32>>,
     gid: Option<u32>,
     uid: Option<u32>,
 }
 
-pub fn prepare(command: &Command, own_session: bool) -> Result<std::process::Command> {
+pub fn prepare(command: &Command, role: Role) -> Result<std::process::Command> {
     let host = &command.host;
     let mut setup = Setup {
-        own_session,
+        own_session: role != Role::Awaited,
+        // `kill 0` must not reach the job. Only at a terminal is the group shared, for Ctrl-C.
+        own_group: !io::stdin().is_terminal(),
+        note: CommandNote::for_this_job().filter(|_| role != Role::Background),
         umask: command.umask,
         ..Setup::default()
     };
@@ -95,10 +110,15 @@ impl Setup {
                 Ok(())
             }
         };
+        if let Some(note) = self.note {
+            note.write();
+        }
         // SAFETY: these calls are safe after a fork, and each pointer is to data that `self` owns.
         unsafe {
             if self.own_session {
                 checked(libc::setsid())?;
+            } else if self.own_group {
+                checked(libc::setpgid(0, 0))?;
             }
             if let Some(umask) = self.umask {
                 libc::umask(umask);

@@ -2,6 +2,7 @@
 //!
 //! A child gets no descriptor of ours, reads nothing unless it is given input, and speaks in the
 //! C locale. A run ends when the command exits, even if it leaves a daemon holding its pipes.
+//! Each command leads a process group of its own.
 
 mod capture;
 mod environment;

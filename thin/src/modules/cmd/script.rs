@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::TempPath;
 
 use super::{Finished, Line, Options, split_words};
-use crate::host::{accounts, fs};
+use crate::host::{accounts, fs, leftovers};
 use crate::modules::file::args::OptionalText;
 use crate::modules::file::source::{Origin, Place};
 use crate::modules::file::template::{Template, Variables};
@@ -178,6 +178,9 @@ fn stage(host: &Host, options: &Options, content: &mut dyn Read, suffix: &str) -
         .suffix(suffix)
         .tempfile_in(&dir)
         .explain(writing)?;
+    if !options.bg {
+        leftovers::note_temporary(file.path());
+    }
     std::io::copy(content, &mut file).explain(writing)?;
     file.as_file()
         .set_permissions(PermissionsExt::from_mode(0o500))

@@ -170,6 +170,7 @@ impl PackageFile {
             (std::path::absolute(&*cached)?, None)
         } else {
             let folder = TempDir::new().explain(|| "Cannot make a temporary folder")?;
+            crate::host::leftovers::note_temporary(folder.path());
             let path = folder.path().join(format!("package{suffix}"));
             std::fs::copy(&*cached, &path).explain(|| format!("Cannot copy {origin}"))?;
             (path, Some(folder))

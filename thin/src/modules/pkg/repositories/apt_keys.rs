@@ -141,6 +141,7 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
         bail!("Getting a key from a keyserver needs gpg: install gnupg first, or use key_url");
     }
     let home = tempfile::tempdir().explain(|| "Cannot make a temporary folder")?;
+    crate::host::leftovers::note_temporary(home.path());
     let gpg = || {
         host.command("gpg").env("GNUPGHOME", home.path()).args([
             "--batch",
