@@ -222,6 +222,10 @@ impl Watcher {
         match event {
             Event::HostDone(result) => self.host_done(result),
             Event::HostRetrying { host, cause } => log::info!("{host}: trying again: {cause}"),
+            Event::Progress {
+                host,
+                progress: rsalt_wire::Progress::Waiting(reason),
+            } => log::info!("{host}: {reason}"),
             _ => {}
         }
     }

@@ -12,8 +12,7 @@ use rsalt_tree::modules;
 use super::execute;
 use super::local::Local;
 use crate::host::link::Call;
-use crate::host::state_dir;
-use crate::host::{Link, leftovers};
+use crate::host::{Link, leftovers, state_dir};
 use crate::prelude::{Dict, Error, Explain, Result, Value, bail, dict, list};
 
 const USAGE: &str = "\

@@ -132,7 +132,9 @@ fn hidden_beside(
         .prefix(".rsalt-")
         .suffix("~")
         .make_in(folder_of(path), make);
-    Ok(made?.into_temp_path())
+    let name = made?.into_temp_path();
+    crate::host::leftovers::note_temporary(&name);
+    Ok(name)
 }
 
 struct Staged {

@@ -304,6 +304,7 @@ impl Target {
                 .suffix(suffix)
                 .tempfile_in(&folder);
             let (mut file, draft) = draft.at("write to", &folder)?.into_parts();
+            crate::host::leftovers::note_temporary(&draft);
             io::copy(&mut content.open()?, &mut file).at("write", &draft)?;
             drop(file);
             // The directory of the real file may be all that keeps it secret.
