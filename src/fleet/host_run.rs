@@ -312,7 +312,11 @@ impl<'a> HostRun<'a> {
             if !job.pre_flight {
                 match boot(Install::Never).await {
                     Ok(wire) if !job.thin.reinstall => return Ok(wire),
-                    Ok(_) => return boot(Install::Always).await,
+                    Ok(wire) => {
+                        // The host may allow only one session.
+                        drop(wire);
+                        return boot(Install::Always).await;
+                    }
                     Err(setback) if setback.transient => return Err(setback),
                     Err(_) => {}
                 }

@@ -102,6 +102,7 @@ impl<'a> Escalator<'a> {
             return expired.into();
         }
         let words = inbox.last_words();
+        let [_, user, _] = self.arguments();
         let says = |text| words.contains(text);
         match self.trial.take() {
             Some(trial)
@@ -120,6 +121,12 @@ impl<'a> Escalator<'a> {
                 || says("authentication is required") =>
             {
                 self.wants_password()
+            }
+            // sudo quotes the whole shim, which leaves only the end of its refusal.
+            _ if String::from_utf8_lossy(&inbox.stray).contains(&format!("' as {user} on ")) => {
+                self.fault(&format!(
+                    "is not allowed to run /bin/sh as {user}; allow that in sudoers, or if it allows `sudo -i`, set become_flags: -i in the roster"
+                ))
             }
             _ => self.fault(&format!("failed{words}")),
         }

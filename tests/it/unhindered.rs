@@ -155,12 +155,25 @@ exec /usr/bin/sudo "${words[@]}"
 
 #[test]
 fn an_expired_password_is_named_on_a_terminal_too() {
-    let host = Host::debian();
+    let host = Host::builder(Kind::Debian)
+        .sshd_config("UsePAM yes")
+        .start();
     host.sh("echo deploy:old-word | chpasswd && chage -d 0 deploy");
     let mut site = Site::new(&[]);
     site.add("web1", &host, json!({"user": "deploy", "tty": true}));
     for work in [&["*", "test.ping"][..], &["*", "-r", "true"]] {
         run(&site, work).is("not-connected/account-expired", "expired");
+    }
+
+    // Without PAM, sshd lets a key in, and sudo is the one to ask.
+    let host = Host::debian();
+    host.sh(
+        "cp -r /home/deploy/.ssh /home/fred && chown -R fred /home/fred/.ssh && chage -d 0 fred",
+    );
+    for tty in [true, false] {
+        let entry = json!({"user": "fred", "sudo": true, "sudo_password": PASSWORD, "tty": tty});
+        site.add("web1", &host, entry);
+        run(&site, &["*", "test.ping"]).is("not-connected/account-expired", "expired");
     }
 }
 
@@ -177,7 +190,7 @@ fn become_flags_reach_a_user_who_may_only_be_logged_in_as() {
         "thin_dir": r#"/tmp/it's! $a \"100%`"#,
     });
     site.add("web1", &host, entry.clone());
-    run(&site, &["*", "test.ping"]).is("not-connected/sudo", "not allowed");
+    run(&site, &["*", "test.ping"]).is("not-connected/sudo", "become_flags: -i");
     entry["become_flags"] = "-i".into();
     site.add("web1", &host, entry.clone());
     assert_eq!(
