@@ -170,7 +170,12 @@ pub fn add_user(
 fn make_home(home: &Path, owner: Perms) -> Result<()> {
     fs::make_dirs(home.parent().unwrap_or(home), Perms::KEEP)?;
     if Path::new(SKELETON).is_dir() {
-        return Ok(fs::replace_tree(&path::realpath(SKELETON), home, owner)?);
+        return Ok(fs::replace_tree(
+            &path::realpath(SKELETON),
+            home,
+            owner,
+            Perms::KEEP,
+        )?);
     }
     Ok(fs::make_dirs(
         home,
