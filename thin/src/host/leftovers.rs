@@ -76,6 +76,7 @@ pub fn end() {
 }
 
 /// Has a new file or folder removed, should the job be killed. Call it before writing there.
+/// Its name must be random: one that is used again may get the same inode too.
 pub fn note_temporary(path: &Path) {
     let note = || {
         let temporary = Temporary {
