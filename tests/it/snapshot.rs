@@ -1,6 +1,8 @@
 //! All hosts of a job get the tree and the pillar as they were when it began.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 
 use rsalt_testkit::{Host, Kind, Site};
@@ -68,4 +70,39 @@ fn an_edit_during_a_rollout_reaches_none_of_its_hosts() {
     write_version(&site, "six");
     site.rsalt(&["web2", "state.apply", "app"]).ok();
     assert_eq!(got(&hosts[1]), "six six six six six\nsixsix1200000\n");
+}
+
+#[test]
+fn an_odd_name_is_served_or_refused_and_never_cleaned_away() {
+    let host = Host::builder(Kind::BusyBox).name("web1").start();
+    let site = Site::new(&[&host]);
+    site.write(
+        "salt/app.sls",
+        "/tmp/app: {file.recurse: [source: 'salt://files', clean: True]}",
+    );
+    site.write("salt/files/why?#.txt", "because");
+    site.rsalt(&["web1", "state.apply", "app"]).ok();
+    site.rsalt(&["web1", "cp.get_file", "salt://files/why?#.txt", "/tmp/"])
+        .ok();
+    assert_eq!(
+        host.sh("cat '/tmp/app/why?#.txt' '/tmp/why?#.txt'"),
+        "becausebecause"
+    );
+
+    let latin1 = OsStr::from_bytes(b"caf\xe9");
+    fs::write(site.path("salt/files").join(latin1), "new").unwrap();
+    fs::write(host.path("/tmp/app").join(latin1), "old").unwrap();
+    let calls: [&[&str]; 2] = [
+        &["state.apply", "app"],
+        &["cp.get_dir", "salt://files", "/tmp/copy"],
+    ];
+    for call in calls {
+        let ran = site.rsalt(&[&["web1"], call].concat()).exits(20);
+        assert!(
+            ran.stdout.contains("is not UTF-8; rename it"),
+            "{}",
+            ran.stdout
+        );
+    }
+    assert_eq!(host.sh("cat /tmp/app/caf*"), "old");
 }

@@ -199,7 +199,8 @@ impl Repository {
     pub fn blobs(&self, commit: &str) -> io::Result<BTreeMap<String, Blob>> {
         let listed = self.output(&["ls-tree", "-r", "-l", "-z", "--full-tree", commit])?;
         let parse = |line: &[u8]| {
-            let (facts, path) = std::str::from_utf8(line).ok()?.split_once('\t')?;
+            let line = String::from_utf8_lossy(line);
+            let (facts, path) = line.split_once('\t')?;
             let [mode, "blob", id, size] = Vec::from_iter(facts.split_whitespace())[..] else {
                 return None;
             };

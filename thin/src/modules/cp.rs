@@ -7,7 +7,7 @@ use rsalt_sls::pattern;
 use rsalt_tree::{Lookup, LookupKind};
 
 use super::file::args::OptionalText;
-use super::file::source::{Origin, Place};
+use super::file::source::{Origin, Place, require_true_name};
 use super::file::template::{Template, Variables};
 use crate::host::fs::hash::Algorithm;
 use crate::host::fs::{self, Perms};
@@ -212,6 +212,7 @@ fn fetch_folder(host: &Host, url: &str) -> Result<Vec<(String, PathBuf)>> {
         .iter()
         .flat_map(|env| env.files_under(&path))
     {
+        require_true_name(name)?;
         files.extend(
             host.link()
                 .fetch(&env, name)?

@@ -131,6 +131,15 @@ impl Source {
     }
 }
 
+/// Refuses a path of the tree that is listed without its real name. To copy it would leave the
+/// host with another name, and `clean` would delete the right one.
+pub fn require_true_name(path: &str) -> Result<()> {
+    if path.contains(char::REPLACEMENT_CHARACTER) {
+        bail!("The name of salt://{path} is not UTF-8; rename it in the state tree");
+    }
+    Ok(())
+}
+
 impl Origin {
     pub fn new(host: &Host, url: &str) -> Result<Self> {
         let place = match url
@@ -169,7 +178,11 @@ impl Origin {
 
     /// The last part of the path, without a query.
     pub fn file_name(&self) -> &str {
-        path::basename(self.url.split(['?', '#']).next().unwrap_or_default())
+        match &self.place {
+            Place::Tree { path, .. } => path::basename(path),
+            Place::Local(_) => path::basename(&self.url),
+            Place::Web => path::basename(self.url.split(['?', '#']).next().unwrap_or_default()),
+        }
     }
 
     pub fn exists(&self, host: &Host) -> Result<bool> {

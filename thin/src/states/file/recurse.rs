@@ -8,7 +8,7 @@ use super::symlink::Symlink;
 use crate::host::fs::{self, path};
 use crate::modules::file::args::{AbsPath, NewFolderMode, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
-use crate::modules::file::source::{Origin, Place};
+use crate::modules::file::source::{Origin, Place, require_true_name};
 use crate::prelude::*;
 
 /// Copies a directory of the state tree to the host. Other arguments, such as `template`,
@@ -149,6 +149,7 @@ impl Selection {
                     .filter(|relative| !matches!(*relative, "" | "."))
                     && self.wants(relative)?
                 {
+                    require_true_name(path)?;
                     listing.add(root.join(relative), item);
                 }
             }
