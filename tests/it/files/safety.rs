@@ -84,6 +84,7 @@ fn a_new_content_keeps_what_else_the_file_had() {
         cd /srv && echo old | tee acl mounted real
         chown deploy:users acl && setfacl -m u:fred:r acl && setfattr -n user.note -v kept acl
         mount --bind real mounted
+        echo a=1 | tee bound edited && mount --bind bound edited
         printf '\377\376a\0=\0001\0\r\0\n\0' > wide && printf '\357\273\277[s]\r\na=caf\351\r\n' > dos",
     );
     let describe = "cd /srv && getfacl acl && getfattr -d acl";
@@ -94,12 +95,13 @@ fn a_new_content_keeps_what_else_the_file_had() {
         "
 /srv/acl: {file.managed: [contents: new]}
 /srv/mounted: {file.managed: [contents: x]}
+/srv/edited: {file.keyvalue: [key: a, value: 2]}
 /srv/wide: {file.keyvalue: [key: a, value: 2]}
 /srv/dos: {ini.options_present: [sections: {s: {b: 1}}]}",
     );
 
     assert_eq!(host.sh(describe), before);
-    assert_eq!(host.sh("cd /srv && cat acl real"), "new\nx\n");
+    assert_eq!(host.sh("cd /srv && cat acl real bound"), "new\nx\na=2\n");
     let bytes = |path| std::fs::read(host.path(path)).unwrap();
     assert_eq!(bytes("/srv/wide"), b"\xff\xfea\0=\x002\0\r\0\n\0");
     assert_eq!(

@@ -257,6 +257,41 @@ fn replace_adds_what_it_would_have_put_in() {
 }
 
 #[test]
+fn each_line_keeps_its_end() {
+    let set = json!({"pattern": "^k=1$", "repl": "k=2"});
+    edits(
+        "file.replace",
+        &[
+            (
+                "a\nk=1\r\na\r\nk=1\na\n",
+                set.clone(),
+                "a\nk=2\r\na\r\nk=2\na\n",
+            ),
+            ("a\rk=1\rb\r", set, "a\rk=2\rb\r"),
+        ],
+    );
+    edits(
+        "file.keyvalue",
+        &[("k=1\rb=1\r", json!({"key": "k", "value": 2}), "k=2\rb=1\r")],
+    );
+    edits(
+        "file.line",
+        &[(
+            "a\r\nb\na\nc\r\n",
+            json!({"mode": "delete", "match": "^b$"}),
+            "a\r\na\nc\r\n",
+        )],
+    );
+    edits(
+        "file.append",
+        &[
+            ("a\r\nb\n", json!({"text": ["a\nb", "c"]}), "a\r\nb\nc\n"),
+            ("a\r", json!({"text": "b"}), "a\rb\r"),
+        ],
+    );
+}
+
+#[test]
 fn uncomment_takes_off_only_the_mark() {
     edits(
         "file.uncomment",

@@ -6,6 +6,7 @@ mod crontabs;
 mod examples;
 mod properties;
 mod saved;
+mod system_files;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

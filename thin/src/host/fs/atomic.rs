@@ -100,14 +100,15 @@ fn overwrite(
         .write(true)
         .open(path)
         .at("write", path)?;
-    if let Some(size) = size
-        && let Err(full @ (Errno::NOSPC | Errno::DQUOT)) =
-            rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size)
-    {
-        return Err(full).at("write", path);
-    }
-    perms.apply(path)?;
+    // The check for a change comes first, since claiming space sets the file's time.
     let write = || {
+        if let Some(size) = size
+            && let Err(full @ (Errno::NOSPC | Errno::DQUOT)) =
+                rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, size)
+        {
+            return Err(full.into());
+        }
+        perms.apply(path)?;
         let written = io::copy(content, &mut file)?;
         if file.metadata()?.len() > written {
             file.set_len(written)?;

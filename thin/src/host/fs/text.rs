@@ -21,12 +21,20 @@ enum Encoding {
     Utf16Be,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum LineEnd {
+    #[default]
+    Lf,
+    CrLf,
+    Cr,
+}
+
 /// How a text is stored.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Format {
     encoding: Encoding,
     mark: bool,
-    crlf: bool,
+    line_end: LineEnd,
 }
 
 impl Format {
@@ -50,7 +58,7 @@ impl Format {
         Ok(Self {
             encoding,
             mark,
-            crlf: false,
+            line_end: LineEnd::Lf,
         })
     }
 
@@ -60,7 +68,10 @@ impl Format {
         if path.as_ref().is_file() {
             super::open(path)?.take(4096).read_to_end(&mut head)?;
         }
-        let text = Text::decode(head, None).unwrap_or_default();
+        let mut text = Text::decode(head, None).unwrap_or_default();
+        // In a log, CR alone redraws a line, and the LF may come later.
+        text.text
+            .truncate(text.text.rfind('\n').map_or(0, |end| end + 1));
         Ok(text.with_plain_line_ends().format)
     }
 
@@ -74,11 +85,11 @@ impl Format {
 
     /// The bytes with which every line ends.
     pub fn line_feed(self) -> io::Result<Vec<u8>> {
-        Self {
-            crlf: false,
-            ..self.without_mark()
+        let mut format = self.without_mark();
+        if format.line_end == LineEnd::CrLf {
+            format.line_end = LineEnd::Lf;
         }
-        .encode("\n")
+        format.encode("\n")
     }
 
     /// Whether `character` can be stored.
@@ -142,11 +153,12 @@ impl Format {
     }
 
     fn with_line_ends(self, text: &str) -> Cow<'_, str> {
-        if self.crlf {
-            text.replace("\r\n", "\n").replace('\n', "\r\n").into()
-        } else {
-            text.into()
-        }
+        let end = match self.line_end {
+            LineEnd::Lf => return text.into(),
+            LineEnd::CrLf => "\r\n",
+            LineEnd::Cr => "\r",
+        };
+        text.replace("\r\n", "\n").replace('\n', end).into()
     }
 }
 
@@ -216,12 +228,12 @@ impl Text {
             format: Format {
                 encoding,
                 mark,
-                crlf: false,
+                line_end: LineEnd::Lf,
             },
         })
     }
 
-    /// If every line ends in CRLF, shows LF instead, and stores CRLF again.
+    /// If every line ends in CRLF, or in CR, shows LF instead, and stores the same again.
     pub fn with_plain_line_ends(mut self) -> Self {
         let is_crlf = |(end, _): (usize, &str)| {
             let line = &self.text[..end];
@@ -229,7 +241,10 @@ impl Text {
         };
         if self.text.contains('\n') && self.text.match_indices('\n').all(is_crlf) {
             self.text = self.text.replace("\r\n", "\n");
-            self.format.crlf = true;
+            self.format.line_end = LineEnd::CrLf;
+        } else if !self.text.contains('\n') && self.text.contains('\r') {
+            self.text = self.text.replace('\r', "\n");
+            self.format.line_end = LineEnd::Cr;
         }
         self
     }
@@ -264,10 +279,11 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_the_way_a_file_was_saved() {
-        let cases: [(&[u8], &[u8]); 5] = [
+        let cases: [(&[u8], &[u8]); 6] = [
             (b"a\n", b"a\nb\n"),
             (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbfa\r\nb\r\n"),
             (b"\xff\xfea\0\n\0", b"\xff\xfea\0\n\0b\0\n\0"),
+            (b"a\r", b"a\rb\r"),
             (b"a caf\xe9\n", b"a caf\xe9\nb\n"),
             (b"a\r\nmixed\n", b"a\r\nmixed\nb\n"),
         ];

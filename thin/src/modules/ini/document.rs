@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::syntax::{self, Pair, Role, margin};
 use crate::modules::file::args::AnyPath;
-use crate::modules::file::edit::{Edit, line_end};
+use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 
 /// How a file is written.
@@ -286,7 +286,7 @@ impl Document {
                 index
             }
         };
-        lines[index].text = format!("{lead}{value}{}", line_end(&lines[index].text));
+        lines[index].text = format!("{lead}{value}\n");
         Some(dict! { "before" => before, "after" => after })
     }
 

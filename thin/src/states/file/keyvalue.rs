@@ -7,7 +7,7 @@ use crate::host::edit_lock;
 use crate::host::fs::diff;
 use crate::host::fs::text::lines;
 use crate::modules::file::args::AnyPath;
-use crate::modules::file::edit::{Edit, line_end, one_line, terminated};
+use crate::modules::file::edit::{Edit, one_line, terminated};
 use crate::prelude::*;
 
 /// Sets the values of keys in a file of `key=value` lines.
@@ -168,7 +168,7 @@ impl KeyValue {
         } else if !found.is_commented && plain(found.value) == plain(setting.text.trim()) {
             out.text.push_str(line);
         } else {
-            let new = [found.margin, found.lead, &setting.text, line_end(line)].concat();
+            let new = [found.margin, found.lead, &setting.text, "\n"].concat();
             out.diff.push_back(format!("- {line}"));
             out.diff.push_back(match setting.value.as_str() {
                 Some(_) => format!("+ {new}"),

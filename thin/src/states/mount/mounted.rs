@@ -279,6 +279,8 @@ impl State for Mounted {
     }
 
     fn apply(&self, step: Step, run: &Run) -> Result<Report> {
+        // A mount may hang, and the fstab is read again after it.
+        crate::host::edit_lock::release_all();
         let (wanted, changes) = (self.wanted()?, Dict::new());
         let persist = self.persist && !matches!(step, Step::Refresh);
         let partly = |error: Error| error.with_changes(changes.clone());

@@ -158,13 +158,7 @@ impl LineEdit {
                 if let Some(&first) = locate(&lines, target)?.first()
                     && !content.covers(&lines, first)
                 {
-                    let end = if original[first].ends_with('\r') {
-                        "\r"
-                    } else {
-                        ""
-                    };
-                    let new = content.like(&original[first]).into_iter();
-                    lines.splice(first..=first, new.map(|line| line + end));
+                    lines.splice(first..=first, content.like(&original[first]));
                 }
             }
             "insert" if self.location.is_some() => self.insert_at_edge(&content, &mut lines)?,

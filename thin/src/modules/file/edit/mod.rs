@@ -6,8 +6,10 @@ pub mod comment;
 mod excerpt;
 pub mod line;
 pub mod lookup;
+mod mixed_ends;
 pub mod replace;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use excerpt::diff_lines;
@@ -41,6 +43,8 @@ pub struct Edit {
     path: PathBuf,
     file: Text,
     new: Option<String>,
+    /// The text as it is stored, if its lines do not all end alike.
+    mixed: Option<String>,
 }
 
 impl Edit {
@@ -55,6 +59,7 @@ impl Edit {
             file: Text::read(&path, encoding)?,
             path,
             new: None,
+            mixed: None,
         })
     }
 
@@ -62,6 +67,10 @@ impl Edit {
     pub fn open(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
         let mut edit = Self::open_verbatim(path, encoding)?;
         edit.file = edit.file.with_plain_line_ends();
+        if edit.old().contains('\r') {
+            let plain = edit.old().replace("\r\n", "\n");
+            edit.mixed = Some(std::mem::replace(&mut edit.file.text, plain));
+        }
         Ok(edit)
     }
 
@@ -80,6 +89,7 @@ impl Edit {
             path: path.as_ref().to_owned(),
             file,
             new: None,
+            mixed: None,
         })
     }
 
@@ -106,10 +116,20 @@ impl Edit {
         self.new.as_ref().is_some_and(|new| new != self.old())
     }
 
+    fn new_as_stored(&self) -> Cow<'_, str> {
+        match &self.mixed {
+            Some(original) => mixed_ends::restore(original, self.new_text()).into(),
+            None => self.new_text().into(),
+        }
+    }
+
     pub fn diff(&self) -> String {
+        let (old, new) = (
+            self.mixed.as_deref().unwrap_or(self.old()),
+            self.new_as_stored(),
+        );
         let format = self.file.format;
-        let (old, new) = (format.display(self.old()), format.display(self.new_text()));
-        diff_lines(&old, &new, fs::text::lines).concat()
+        diff_lines(&format.display(old), &format.display(&new), fs::text::lines).concat()
     }
 
     /// What Salt's editing functions return: the diff, or only whether there is one.
@@ -126,7 +146,7 @@ impl Edit {
         if !self.is_change() {
             return Ok(());
         }
-        let content = self.file.format.encode(self.new_text())?;
+        let content = self.file.format.encode(&self.new_as_stored())?;
         if let Some(suffix) = backup
             && let Some(meta) = fs::stat(&self.path)?
         {
@@ -171,11 +191,6 @@ pub fn one_line<'a>(what: &str, text: &'a str) -> Result<&'a str> {
         bail!("{what} has a line break, and must be one line");
     }
     Ok(line)
-}
-
-/// The end for a line that takes the place of `line`, in a file that has both kinds.
-pub fn line_end(line: &str) -> &'static str {
-    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// `text` with a line end after its last line.
