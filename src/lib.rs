@@ -60,6 +60,7 @@ mod output;
 mod persist;
 mod resolver;
 mod roster;
+mod secrets;
 mod serve;
 mod session;
 mod ssh;

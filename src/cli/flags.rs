@@ -133,6 +133,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--out-indent --output-indent", "output_indent", One("N"), "Indent by this much; -1 for one line"),
         flag("--out-file --output-file", "output_file", One("FILE"), "Write answers to this file"),
         flag("--out-file-append --output-file-append", "output_file_append", On, "Add to that file instead of replacing it"),
+        flag("--show-secrets", "show_secrets", On, "Print secrets in answers; logs and the job store stay masked"),
         flag("--no-color --no-colour", "no_color", On, "Never use colour"),
         flag("--force-color --force-colour", "force_color", On, "Use colour even in a pipe or a file"),
         flag("--state-output --state_output", "state_output", One("MODE"), "full, terse, mixed, changes or filter; add _id to show IDs"),

@@ -1,4 +1,4 @@
-//! Files that an operator writes. Any of them may hold a password, so errors hide their values.
+//! Files that an operator writes. Any of them may hold a password, so errors hide what may be one.
 
 use std::io::Read;
 use std::path::Path;
@@ -35,6 +35,6 @@ pub fn yaml(path: &Path) -> Result<Document, Diagnostic> {
 
 /// A file after its renderers: by default Jinja, then YAML.
 pub fn rendered(path: &Path, context: &Context) -> Result<Document, Diagnostic> {
-    let source = Source::text(&path.to_string_lossy(), &text(path)?).secret();
+    let source = Source::text(&path.to_string_lossy(), &text(path)?).with_secrets();
     render_node(context, &source, &Dict::new())
 }

@@ -78,6 +78,7 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("known_hosts_file", Path),
     ("list_hosts", Switch),
     ("lock_saltenv", Switch),
+    ("mask_pillar", Texts),
     ("mine_functions", Mapping),
     ("no_color", Switch),
     ("no_host_keys", Switch),
@@ -107,6 +108,8 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("saltenv", Name),
     ("selected_target_option", OneOf("glob, pcre, list, range, nodegroup, grain, grain_pcre, pillar, pillar_pcre, ipcidr or compound")),
     ("show_jid", Switch),
+    ("show_secrets", Switch),
+    ("sops_age_key_file", Path),
     ("ssh_ask_sudo_pass", Switch),
     ("ssh_askpass", Switch),
     ("ssh_async", Switch),
@@ -150,6 +153,7 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("test", Switch),
     ("timeout", Seconds),
     ("top_file_merging_strategy", OneOf("merge, same or merge_all")),
+    ("unmask_pillar", Texts),
     ("verbose", Switch),
 ];
 

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
 use crate::persist::{Keeper, Persist};
+use crate::secrets::JobSecrets;
 use crate::serve::{Server, Snapshot};
 use crate::session::{Emit, USUAL_FOLDER};
 use crate::ssh::{Connector, PasswordGuard};
@@ -29,6 +30,7 @@ pub struct Services {
     pub connector: Arc<Connector>,
     pub ledger: Option<Arc<dyn Ledger>>,
     pub snapshot: Arc<Snapshot>,
+    pub secrets: Arc<JobSecrets>,
     /// Where connections are held, in a process that outlasts the job.
     pub keeper: Option<Keeper>,
     /// The whole roster, read only if a template calls `mine.get`.
@@ -95,7 +97,12 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
             false => USUAL_FOLDER.to_owned(),
         },
         thins,
-        server: Arc::new(Server::new(config, &services.snapshot, Arc::new(mine))),
+        server: Arc::new(Server::new(
+            config,
+            &services.snapshot,
+            Arc::new(mine),
+            services.secrets,
+        )),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),
         connector: services.connector,

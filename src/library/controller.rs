@@ -7,12 +7,14 @@ use std::sync::Arc;
 use rsalt_value::Dict;
 use tokio::runtime::Handle;
 
+use super::masked_ledger::MaskedLedger;
 use super::run::{Launch, Returning};
 use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings};
-use crate::fleet::{Ledger, Services};
+use crate::fleet::Services;
 use crate::jobs::{Returner, Store, StoreError};
 use crate::model::{self, Config};
 use crate::persist::Keeper;
+use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
 
@@ -146,9 +148,11 @@ impl Controller {
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
         let connector = Connector::new(Arc::clone(&self.config), self.prompter.clone());
         let controller = self.clone();
+        let secrets = Arc::new(JobSecrets::new(&self.config, &settled.work, &hosts));
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
-            ledger: recorder.map(|recorder| Arc::new(recorder) as Arc<dyn Ledger>),
+            ledger: recorder.map(|recorder| MaskedLedger::around(recorder, &secrets)),
+            secrets,
             keeper: self.keeper.clone(),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {

@@ -11,6 +11,7 @@ mod event;
 mod host;
 mod job;
 pub(crate) mod manage;
+mod masked_ledger;
 mod record;
 mod run;
 pub(crate) mod settings;

@@ -15,6 +15,7 @@ use super::{Event, Summary};
 use crate::fleet::{self, Control, Running, Services};
 use crate::jobs::{Returner, Store};
 use crate::model::{self, Config, Work};
+use crate::secrets::JobSecrets;
 
 /// A job under way.
 ///
@@ -26,6 +27,7 @@ pub struct Run {
     /// One event of the fleet can be two of ours.
     due: VecDeque<Event>,
     summary: Summary,
+    secrets: Arc<JobSecrets>,
     canceller: Canceller,
 }
 
@@ -67,7 +69,11 @@ impl Run {
 
     /// The event before it is made JSON, which Salt's outputters could not print exactly.
     pub(crate) async fn next_exact(&mut self) -> Option<model::Event> {
-        self.events.recv().await
+        loop {
+            if let Some(event) = self.secrets.for_operator(self.events.recv().await?) {
+                return Some(event);
+            }
+        }
     }
 
     pub(crate) fn job(&self) -> &model::Job {
@@ -129,10 +135,12 @@ impl Launch {
             terminate: CancellationToken::new(),
         };
         let (reader, events) = mpsc::channel(1);
+        let secrets = Arc::clone(&self.services.secrets);
         tokio::spawn(self.see_through(running, reader, canceller.clone()));
         Run {
             summary: Summary::new(&job.jid),
             due: VecDeque::new(),
+            secrets,
             job,
             events,
             canceller,

@@ -1,11 +1,11 @@
 //! A job's arguments as events and the job store give them: in Salt's form, with no secrets.
 
+pub use rsalt_sls::secrets::MASK;
 use rsalt_value::{Args, Dict, Value};
 
 use super::Work;
+use super::secret_arguments::{is_secret_named, is_secret_positional};
 
-/// What stands in for a secret.
-pub const MASK: &str = "**********";
 /// Marks the dict of named arguments at the end of Salt's list.
 const NAMED: &str = "__kwarg__";
 /// The function that stands for a shell command.
@@ -22,28 +22,22 @@ impl Work {
     }
 
     pub fn public_arguments(&self) -> Vec<Value> {
-        let (function, Args { positional, named }) = match self {
+        let (function, args) = match self {
             Self::Call { function, args } => (function, args),
             Self::Raw { command } => return vec![command.as_str().into()],
             Self::Collect => return Vec::new(),
         };
-        let masked = |value: &Value, by_name: bool| match by_name || holds_secret(value, 0) {
+        let masked = |value: &Value, is_secret: bool| match is_secret {
             true => MASK.into(),
             false => value.clone(),
         };
-        // As in `shadow.set_password NAME HASH`; `shadow.gen_password` has only the secret.
-        let by_place =
-            |place: usize| is_secret_name(function) && (place > 0 || positional.len() == 1);
-        let numbered = positional.iter().enumerate();
-        let mut arguments =
-            Vec::from_iter(numbered.map(|(place, value)| masked(value, by_place(place))));
-        if !named.is_empty() {
+        let by_place = |(place, value)| masked(value, is_secret_positional(function, args, place));
+        let mut arguments = Vec::from_iter(args.positional.iter().enumerate().map(by_place));
+        if !args.named.is_empty() {
             let keywords = Dict::from_iter([(NAMED, true)]);
-            keywords.extend(
-                named
-                    .iter()
-                    .map(|(name, value)| (name.as_str(), masked(value, is_secret_name(name)))),
-            );
+            for (name, value) in &args.named {
+                keywords.insert(name, masked(value, is_secret_named(name, value)));
+            }
             arguments.push(keywords.into());
         }
         arguments
@@ -76,7 +70,7 @@ impl Work {
 /// A copy of hosts in the shape of a flat roster, with [`MASK`] for each key that holds a secret.
 pub fn masked_inventory(inventory: &Dict) -> Dict {
     let key = |(name, value): (Value, Value)| {
-        let is_secret = is_secret_name(&name.to_string()) || holds_secret(&value, 0);
+        let is_secret = is_secret_named(&name.to_string(), &value);
         (name, if is_secret { MASK.into() } else { value })
     };
     let host = |(id, keys): (Value, Value)| {
@@ -84,38 +78,6 @@ pub fn masked_inventory(inventory: &Dict) -> Dict {
         (id, Dict::from_iter(keys.map(key)))
     };
     inventory.iter().map(host).collect()
-}
-
-fn is_secret_name(name: &str) -> bool {
-    const WHOLE: [&str; 6] = ["pillar", "env", "stdin", "contents", "context", "apikey"];
-    const PARTS: [&str; 6] = ["pass", "secret", "token", "private", "credential", "_key"];
-    let name = name.to_ascii_lowercase();
-    WHOLE.contains(&name.as_str()) || PARTS.iter().any(|part| name.contains(part))
-}
-
-/// A secret's name inside the value, a private key, or an address with a password in it.
-fn holds_secret(value: &Value, depth: usize) -> bool {
-    const MAX_DEPTH: usize = 32;
-    let has_login = |rest: &str| {
-        let authority = rest.split(['/', ' ']).next().unwrap_or_default();
-        authority
-            .split_once('@')
-            .is_some_and(|(login, _)| login.contains(':'))
-    };
-    match value {
-        _ if depth > MAX_DEPTH => true,
-        Value::Dict(dict) => dict.iter().any(|(key, value)| {
-            is_secret_name(&key.to_string()) || holds_secret(&value, depth + 1)
-        }),
-        Value::List(list) => list
-            .to_vec()
-            .iter()
-            .any(|item| holds_secret(item, depth + 1)),
-        Value::Str(text) => {
-            rsalt_tree::secrets::holds_private_key(text) || text.split("://").skip(1).any(has_login)
-        }
-        _ => false,
-    }
 }
 
 #[cfg(test)]

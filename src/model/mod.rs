@@ -5,6 +5,7 @@ mod config;
 mod event;
 mod host;
 mod job;
+mod secret_arguments;
 mod states;
 
 pub use arguments::{MASK, RAW, masked_inventory};
@@ -12,4 +13,5 @@ pub use config::*;
 pub use event::*;
 pub use host::*;
 pub use job::*;
+pub use secret_arguments::secrets_in_arguments;
 pub use states::*;

@@ -121,7 +121,7 @@ impl Progress {
                     ),
                 ),
                 Step::Waiting(reason) => (host, reason.clone()),
-                Step::StateFinished { .. } => return,
+                Step::StateFinished { .. } | Step::Secrets(_) => return,
             },
         };
         let fresh = || Activity {

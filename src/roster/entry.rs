@@ -50,9 +50,7 @@ impl Origin {
 
     pub fn fault_at(&self, offset: usize, fault: Diagnostic) -> Diagnostic {
         match self {
-            Self::Text { name, text } => {
-                fault.at(Location::new(name, text, offset, usize::MAX, true))
-            }
+            Self::Text { name, text } => fault.at(Location::new(name, text, offset, usize::MAX)),
             _ => fault,
         }
     }

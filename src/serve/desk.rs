@@ -107,6 +107,7 @@ impl Desk {
             function: function.to_owned(),
             positional: args.positional.clone(),
             named: args.named.clone().into_iter().collect(),
+            secrets: self.server.secrets.of_arguments().clone(),
             started_by: format!("{}@{controller}", job.user),
             opts: opts::for_host(&self.server.config, &self.host),
             grains: self.host.grains.clone(),
@@ -263,6 +264,7 @@ impl Desk {
         }
         let plain = self.server.gpg.decrypt(armored);
         plain
+            .inspect(|plain| self.server.secrets.add(std::slice::from_ref(plain)))
             .map(Answer::Value)
             .map_err(|error| ServeError::Failed(error.to_string()))
     }

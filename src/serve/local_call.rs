@@ -19,6 +19,7 @@ use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 use super::bridge::SitePython;
 use super::git;
 use super::gpg::Gpg;
+use super::sops::Sops;
 use super::{Snapshot, make_private_dir};
 use crate::bundle::Thin;
 use crate::model::Config;
@@ -26,6 +27,7 @@ use crate::model::Config;
 pub struct LocalCalls {
     config: Arc<Config>,
     gpg: Arc<Gpg>,
+    sops: Sops,
     snapshot: Arc<Snapshot>,
     python: Arc<SitePython>,
     program: OnceLock<Result<PathBuf, String>>,
@@ -56,6 +58,7 @@ impl LocalCalls {
     pub fn new(config: Arc<Config>, gpg: Arc<Gpg>, snapshot: &Arc<Snapshot>) -> Self {
         Self {
             python: SitePython::new(&config, snapshot),
+            sops: Sops::new(&config),
             config,
             gpg,
             snapshot: Arc::clone(snapshot),
@@ -198,6 +201,10 @@ impl Functions for LocalCalls {
 
     fn pillar_disk(&self) -> Arc<ReadOnce> {
         self.snapshot.pillar_disk()
+    }
+
+    fn decrypt_sops(&self, text: &str, _encrypted: &Dict) -> Result<Value, CallError> {
+        self.sops.decrypt(text)
     }
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {

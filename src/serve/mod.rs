@@ -13,11 +13,13 @@ pub mod local_call;
 mod missing_pillar;
 pub mod opts;
 mod pillar;
+mod pillar_calls;
 mod private_dir;
 mod push;
 mod records;
 pub mod scope;
 mod snapshot;
+mod sops;
 mod transfer;
 
 use std::path::PathBuf;
@@ -33,6 +35,7 @@ pub use records::Records;
 pub use snapshot::{FrozenFile, Snapshot};
 
 use crate::model::Config;
+use crate::secrets::JobSecrets;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ServeError {
@@ -61,21 +64,33 @@ pub struct Server {
     pillar: pillar::PillarServer,
     gpg: Arc<gpg::Gpg>,
     mine: Arc<dyn Mine>,
+    secrets: Arc<JobSecrets>,
     /// Those of the state tree.
     templates: rsalt_sls::TemplateCache,
 }
 
 impl Server {
-    pub fn new(config: Arc<Config>, snapshot: &Arc<Snapshot>, mine: Arc<dyn Mine>) -> Self {
+    pub fn new(
+        config: Arc<Config>,
+        snapshot: &Arc<Snapshot>,
+        mine: Arc<dyn Mine>,
+        secrets: Arc<JobSecrets>,
+    ) -> Self {
         let gpg = gpg_of(&config);
         let calls = local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), snapshot);
         Self {
             python: calls.python(),
             files: files::FileServer::new(Arc::clone(&config), snapshot),
-            pillar: pillar::PillarServer::new(Arc::clone(&config), snapshot, calls),
+            pillar: pillar::PillarServer::new(
+                Arc::clone(&config),
+                snapshot,
+                calls,
+                Arc::clone(&secrets),
+            ),
             gpg,
             config,
             mine,
+            secrets,
             templates: rsalt_sls::TemplateCache::default(),
         }
     }

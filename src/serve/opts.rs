@@ -6,7 +6,7 @@ use crate::model::{Config, Host, Roots};
 
 /// The master's settings that reach hosts. It is a list of what may, since the rest can hold
 /// passwords.
-const SHARED: [&str; 35] = [
+const SHARED: &[&str] = &[
     "allow_undefined",
     "bridge",
     "bridge_python",
@@ -40,6 +40,7 @@ const SHARED: [&str; 35] = [
     "state_top_saltenv",
     "test",
     "top_file_merging_strategy",
+    "unmask_pillar",
     "use_superseded",
     "yaml_utf8",
 ];
@@ -48,8 +49,8 @@ const SHARED: [&str; 35] = [
 pub fn for_host(config: &Config, host: &Host) -> Dict {
     let opts = Dict::from_iter(
         SHARED
-            .into_iter()
-            .filter_map(|name| Some((name, config.get(name)?))),
+            .iter()
+            .filter_map(|&name| Some((name, config.get(name)?))),
     );
     opts.update(&host.minion_opts);
     let mine_functions = config

@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_sls::secrets::{PillarRules, Secrets, texts_of};
 use rsalt_sls::{Context, Diagnostics, TemplateCache, pillar};
-use rsalt_value::Dict;
+use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::local_call::LocalCalls;
+use super::pillar_calls::PillarCalls;
 use super::{Snapshot, grains_cache, opts};
 use crate::model::{Config, Host};
+use crate::secrets::JobSecrets;
 
 /// More than any host has, so that a list of names cannot be used to fill memory.
 const MAX_DEFERRED: usize = 256;
@@ -20,12 +23,18 @@ pub struct PillarServer {
     config: Arc<Config>,
     snapshot: Arc<Snapshot>,
     functions: Arc<LocalCalls>,
+    secrets: Arc<JobSecrets>,
     templates: TemplateCache,
     cores: Semaphore,
 }
 
 impl PillarServer {
-    pub fn new(config: Arc<Config>, snapshot: &Arc<Snapshot>, functions: LocalCalls) -> Self {
+    pub fn new(
+        config: Arc<Config>,
+        snapshot: &Arc<Snapshot>,
+        functions: LocalCalls,
+        secrets: Arc<JobSecrets>,
+    ) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             functions: Arc::new(functions),
@@ -34,6 +43,7 @@ impl PillarServer {
             // More than one each, as a pillar may wait for gpg or a command.
             cores: Semaphore::new(cores * 4),
             config,
+            secrets,
         }
     }
 
@@ -68,12 +78,13 @@ impl PillarServer {
         self.snapshot
             .check_pillar_roots(query.saltenv.as_deref(), query.pillarenv.as_deref())?;
         let roots = self.snapshot.pillar_roots();
+        let calls = Arc::new(PillarCalls::new(Arc::clone(&self.functions)));
         let context = Context {
             id: host.id.clone(),
             grains,
             opts: opts::for_pillar(&self.config, host),
             files: Arc::clone(&roots),
-            functions: self.functions.clone(),
+            functions: calls.clone(),
             templates: self.templates.clone(),
             ..Context::default()
         };
@@ -82,6 +93,7 @@ impl PillarServer {
             pillarenv,
             overrides,
         } = query;
+        let from_host = Value::from(overrides.clone());
         let rendered = pillar::compile(
             &context,
             roots,
@@ -98,6 +110,27 @@ impl PillarServer {
         if !wanted.is_empty() {
             return Ok(Answer::NeedGrains(wanted));
         }
-        rendered.map(Answer::Pillar)
+        let pillar = Value::from(rendered.as_ref().ok());
+        let secrets = self.note_secrets(&pillar, calls.take_decrypted(), &from_host);
+        for (level, message) in calls.take_messages() {
+            log::log!(level, "{}: {}", host.id, self.secrets.for_log(&message));
+        }
+        rendered.map(|pillar| Answer::Pillar(pillar, secrets))
+    }
+
+    /// Returns the secrets that are in the pillar, which are all that its host may be told of.
+    fn note_secrets(&self, pillar: &Value, decrypted: Vec<Value>, from_host: &Value) -> Vec<Value> {
+        let rules = PillarRules::of(&self.config.master);
+        let secrets = rules.secrets(pillar, &decrypted);
+        if secrets.is_empty() && decrypted.is_empty() {
+            return secrets;
+        }
+        // What a host sends must not star out the results of others.
+        let mut open = Secrets::default();
+        open.extend(texts_of(from_host).iter().chain(&rules.unmasked(pillar)));
+        let others = decrypted.into_iter().chain(secrets.iter().cloned());
+        self.secrets
+            .add(&Vec::from_iter(others.filter(|it| !open.has(it))));
+        secrets
     }
 }

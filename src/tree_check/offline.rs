@@ -152,6 +152,11 @@ impl Functions for Offline {
         self.snapshot.pillar_disk()
     }
 
+    fn decrypt_sops(&self, _text: &str, encrypted: &Dict) -> Result<Value, CallError> {
+        self.unanswered.lock().insert("sops".to_owned());
+        Ok(encrypted.into())
+    }
+
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
         if entry.name == "git" {
             return git::pillar(self.snapshot.git(), context, &entry.args);

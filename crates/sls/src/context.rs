@@ -87,6 +87,13 @@ pub trait Functions: Send + Sync {
         Err(CallError::failed("PGP messages cannot be decrypted here"))
     }
 
+    /// The plain data of a sops file with this text. `encrypted` is its data as it stands.
+    fn decrypt_sops(&self, _text: &str, _encrypted: &Dict) -> Result<Value, CallError> {
+        Err(CallError::failed(
+            "only the controller reads sops files; move this one to the pillar",
+        ))
+    }
+
     /// The data of an external pillar that this crate does not have. The context's pillar is the
     /// pillar so far.
     fn ext_pillar(&self, _context: &Context, _entry: &External) -> Result<Dict, Diagnostics> {

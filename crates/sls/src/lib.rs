@@ -19,7 +19,9 @@ pub mod pillar;
 mod place;
 mod read_once;
 mod render;
+pub mod secrets;
 pub mod signatures;
+mod snippet;
 mod source;
 pub mod top;
 mod versions;
@@ -31,6 +33,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use folders::Folders;
 pub use location::Location;
 pub use read_once::ReadOnce;
+pub use render::sops::ENCRYPTED as SOPS_VALUE;
 pub use render::{
     Document, TemplateCache, render_by_engine, render_data, render_node, render_template,
     render_with,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::snippet::Hide;
+
 /// The most characters of a line that a snippet shows.
 const WIDTH: usize = 160;
 
@@ -22,9 +24,19 @@ pub struct Location {
 }
 
 impl Location {
-    /// The position of `length` bytes at `offset` in `source`. Where the text may hold `secret`
-    /// values, the snippet hides them.
-    pub fn new(file: &str, source: &str, offset: usize, length: usize, secret: bool) -> Self {
+    /// The position of `length` bytes at `offset` in `source`. The snippet hides what may be
+    /// secret.
+    pub fn new(file: &str, source: &str, offset: usize, length: usize) -> Self {
+        Self::hiding(file, source, offset, length, Hide::ByKey)
+    }
+
+    pub(crate) fn hiding(
+        file: &str,
+        source: &str,
+        offset: usize,
+        length: usize,
+        hide: Hide<'_>,
+    ) -> Self {
         let offset = source.floor_char_boundary(offset);
         let start = source[..offset]
             .rfind('\n')
@@ -41,21 +53,25 @@ impl Location {
         } else {
             0
         };
-        let show = |line: &str| -> String {
-            let line = if secret { mask(line) } else { line.to_owned() };
+        let show = |line: &str, above: &str| -> String {
+            let line = hide.apply(line, above);
             let visible = line.trim_end().chars().skip(skipped).take(WIDTH);
             visible
                 .map(|c| if c.is_control() { ' ' } else { c })
                 .collect()
         };
         let before = source[..start].lines().next_back().filter(|_| skipped == 0);
+        let above = source[..start]
+            .strip_suffix('\n')
+            .and_then(|text| text.rsplit_once('\n'));
+        let before = before.map(|line| show(line, above.map_or("", |(above, _)| above)));
         Self {
             file: file.to_owned(),
             line: source[..start].matches('\n').count() + 1,
             column: column + 1,
             rendered: false,
-            before: before.map(show).filter(|line| !line.is_empty()),
-            text: show(&source[start..end]),
+            before: before.filter(|line| !line.is_empty()),
+            text: show(&source[start..end], &source[..start]),
             marked: column - skipped..(column - skipped + marked).min(WIDTH),
         }
     }
@@ -97,68 +113,14 @@ impl fmt::Display for Location {
     }
 }
 
-/// Hides the values in a line of YAML or Jinja, one `*` for each character. The key, the
-/// indentation and the names inside Jinja tags stay.
-fn mask(line: &str) -> String {
-    let is_key = |key: &str| {
-        let key = key.trim_start().trim_start_matches("- ");
-        key.chars()
-            .all(|c| c.is_alphanumeric() || "_-./".contains(c))
-    };
-    let key_end = line
-        .find(": ")
-        .or_else(|| line.trim_end().strip_suffix(':').map(str::len));
-    let kept = match key_end {
-        Some(colon) if is_key(&line[..colon]) => colon + 1,
-        _ => line.len() - line.trim_start().trim_start_matches("- ").len(),
-    };
-    let mut masked = line[..kept].to_owned();
-    let (mut in_tag, mut quote, mut escaped) = (false, None, false);
-    let mut rest = &line[kept..];
-    while let Some(c) = rest.chars().next() {
-        let delimiters = if in_tag { ["}}", "%}"] } else { ["{{", "{%"] };
-        if let (None, Some(delimiter)) = (quote, delimiters.iter().find(|d| rest.starts_with(**d)))
-        {
-            in_tag = !in_tag;
-            masked.push_str(delimiter);
-            rest = &rest[2..];
-            continue;
-        }
-        let shown = match quote {
-            Some(open) if c == open && !escaped => quote.take().is_some(),
-            Some(_) => false,
-            None if in_tag && matches!(c, '"' | '\'') => quote.replace(c).is_none(),
-            None => c.is_whitespace() || (in_tag && !c.is_ascii_digit()),
-        };
-        escaped = c == '\\' && !escaped;
-        masked.push(if shown { c } else { '*' });
-        rest = &rest[c.len_utf8()..];
-    }
-    masked
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn masking_keeps_keys_and_names() {
-        for (line, expected) in [
-            ("  password: hunter2", "  password: *******"),
-            ("  - hunter2", "  - *******"),
-            ("db:", "db:"),
-            ("a: x{{ f('s3\\'t', 12) }}y", "a: *{{ f('*****', **) }}*"),
-            ("{% set key = \"é}}\" %}", "{% set key = \"***\" %}"),
-            ("pass word: x", "**** ***** *"),
-        ] {
-            assert_eq!(mask(line), expected);
-        }
-    }
-
-    #[test]
     fn a_long_line_is_shown_around_the_fault() {
         let source = format!("{}BAD{}", "a".repeat(5000), "b".repeat(5000));
-        let location = Location::new("f", &source, 5000, 3, false);
+        let location = Location::hiding("f", &source, 5000, 3, Hide::Nothing);
         assert_eq!(location.column, 5001);
         assert_eq!(&location.text[location.marked], "BAD");
     }

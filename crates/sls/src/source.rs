@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::catalog::{Tree, TreeKind};
 use crate::folders::AnyFolder;
 use crate::limits::MAX_SOURCE_BYTES;
+use crate::snippet::Hide;
 use crate::{Context, Diagnostic, Location, ReadOnce};
 
 /// The text of a template or an SLS file, and where it is from.
@@ -17,8 +18,8 @@ pub struct Source {
     /// Its tree, environment and path there, which its imports are looked up by.
     pub(crate) home: Option<(Tree, String, String)>,
     pub(crate) sls: Option<String>,
-    /// Messages must not show the values in it.
-    pub(crate) secret: bool,
+    /// What messages must not show of it.
+    pub(crate) hide: Hide<'static>,
 }
 
 impl Source {
@@ -29,7 +30,7 @@ impl Source {
             text: text.into(),
             home: None,
             sls: None,
-            secret: false,
+            hide: Hide::Nothing,
         }
     }
 
@@ -58,11 +59,19 @@ impl Source {
         })
     }
 
-    /// Hides the file's values from messages, as for a roster with passwords.
+    /// Keeps what may be secret out of messages, as for a roster with passwords.
     #[must_use]
-    pub fn secret(self) -> Self {
+    pub fn with_secrets(self) -> Self {
         Self {
-            secret: true,
+            hide: Hide::ByKey,
+            ..self
+        }
+    }
+
+    /// Keeps all its values out of messages, as for a decrypted text.
+    pub(crate) fn secret(self) -> Self {
+        Self {
+            hide: Hide::Values,
             ..self
         }
     }
@@ -73,7 +82,10 @@ impl Source {
         };
         Ok(Some(Self {
             home: Some((tree.clone(), env.to_owned(), path.to_owned())),
-            secret: tree.kind != TreeKind::States,
+            hide: match tree.kind == TreeKind::States {
+                true => Hide::Nothing,
+                false => Hide::ByKey,
+            },
             ..Self::bytes(&tree.address(env, path), &bytes)?
         }))
     }
@@ -107,6 +119,6 @@ impl Source {
     }
 
     pub(crate) fn location(&self, offset: usize, length: usize) -> Location {
-        Location::new(&self.name, &self.text, offset, length, self.secret)
+        Location::hiding(&self.name, &self.text, offset, length, self.hide)
     }
 }

@@ -74,6 +74,8 @@ pub struct Request {
     pub function: String,
     pub positional: Vec<Value>,
     pub named: Vec<(String, Value)>,
+    /// Those in the arguments.
+    pub secrets: SecretValues,
     /// Who started the job, as `user@controller`.
     pub started_by: String,
     /// The settings that templates see as `opts`.
@@ -90,6 +92,29 @@ pub struct Request {
     pub umask: Option<u32>,
     /// Remove the thin and the file cache once the reply is acknowledged.
     pub wipe: bool,
+}
+
+/// Values to mask.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SecretValues {
+    pub everywhere: Vec<Value>,
+    /// The operator who typed these may see them again.
+    pub when_stored: Vec<Value>,
+}
+
+impl From<Vec<Value>> for SecretValues {
+    fn from(everywhere: Vec<Value>) -> Self {
+        Self {
+            everywhere,
+            when_stored: Vec::new(),
+        }
+    }
+}
+
+impl std::fmt::Debug for SecretValues {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SecretValues").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -136,11 +161,13 @@ pub enum Progress {
     StateStarted(StateLabel),
     StateFinished {
         state: StateLabel,
-        /// The state's entry in the report, free of secrets.
+        /// The state's entry in the report, less the changes that it hides.
         report: Value,
     },
     /// The job waits for something, such as another state run or a package lock.
     Waiting(String),
+    /// To be masked in all that follows. It is never stored or shown.
+    Secrets(SecretValues),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -206,9 +233,10 @@ pub enum Answer {
         digest: Digest,
         manifest: Manifest,
     },
-    Pillar(Dict),
+    /// With the secrets in it.
+    Pillar(Dict, Vec<Value>),
     /// A pillar, and the digest of the manifest that the job compiles to with it.
-    PillarAndManifest(Dict, Digest),
+    PillarAndManifest(Dict, Vec<Value>, Digest),
     /// The pillar failed to render, with one message for each fault.
     PillarErrors(Vec<String>),
     /// The pillar reads these deferred grains: ask again with them.

@@ -4,12 +4,14 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rsalt_value::Args;
+use rsalt_sls::secrets::texts_of;
+use rsalt_value::{Args, Value};
 use rsalt_wire::{Reply, Request};
 
 use super::cache::FileCache;
 use super::peer::Peer;
 use super::remote::Remote;
+use super::secrets::HostSecrets;
 use super::{execute, shorten, wipe};
 use crate::host::job_record::JobInfo;
 use crate::host::link::Call;
@@ -19,6 +21,7 @@ pub struct Job {
     pub info: JobInfo,
     pub peer: Arc<Peer>,
     pub state_dir: PathBuf,
+    secrets: Arc<HostSecrets>,
     request: Request,
     thin: Option<PathBuf>,
 }
@@ -39,6 +42,7 @@ impl Job {
             rustix::process::umask(rustix::fs::Mode::from_raw_mode(mask & 0o777));
         }
         let state_dir = state_dir::locate(request.place.state_dir.as_deref());
+        let peer = Peer::new(FileCache::new(&state_dir));
         Self {
             info: JobInfo::of_this_process(
                 &request.jid,
@@ -46,7 +50,8 @@ impl Job {
                 &request.function,
                 &request.started_by,
             ),
-            peer: Peer::new(FileCache::new(&state_dir)),
+            secrets: HostSecrets::new(&request, &peer),
+            peer,
             state_dir,
             request,
             thin,
@@ -56,6 +61,7 @@ impl Job {
     /// Always gives a reply that fits in a frame.
     pub fn run(&self) -> Reply {
         let request = self.request.clone();
+        self.secrets.add(request.secrets);
         let call = Call {
             id: request.place.id,
             jid: request.jid,
@@ -71,6 +77,7 @@ impl Job {
             call,
             self.info.clone(),
             Arc::clone(&self.peer),
+            Arc::clone(&self.secrets),
             request.manifest,
         ));
         let args = Args {
@@ -80,8 +87,22 @@ impl Job {
         self.peer.cache().remove_unscoped();
         let mut reply = execute(link.clone(), &request.function, args);
         link.trim_cache();
+        // A state run that ends with no report could not be rendered or compiled.
+        if request.function.starts_with("state.")
+            && reply.retcode != 0
+            && reply.value.as_dict().is_none()
+        {
+            let errors = texts_of(&reply.value);
+            self.secrets
+                .add_quoted(&Vec::from_iter(errors.iter().map(Value::to_string)).join("\n"));
+        }
         reply.warnings = link.take_warnings();
         shorten::to_fit(reply)
+    }
+
+    /// The reply as it may be stored.
+    pub fn masked(&self, reply: &Reply) -> Reply {
+        self.secrets.masked(&self.request.function, reply)
     }
 
     pub fn wipe_if_asked(&self) {

@@ -9,6 +9,7 @@ mod job;
 mod local;
 mod peer;
 mod remote;
+mod secrets;
 mod shorten;
 mod stdio;
 mod wipe;

@@ -13,6 +13,7 @@ use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
 
 use super::claims::ClaimLog;
 use super::peer::Peer;
+use super::secrets::HostSecrets;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::host::state_lock;
@@ -39,6 +40,7 @@ pub struct Remote {
     call: Call,
     job: JobInfo,
     peer: Arc<Peer>,
+    secrets: Arc<HostSecrets>,
     manifest: Mutex<KnownManifest>,
     claims: ClaimLog,
     warnings: Mutex<Vec<String>>,
@@ -49,6 +51,7 @@ impl Remote {
         call: Call,
         job: JobInfo,
         peer: Arc<Peer>,
+        secrets: Arc<HostSecrets>,
         expected_manifest: Option<Digest>,
     ) -> Self {
         let (claims, warnings) = Default::default();
@@ -56,6 +59,7 @@ impl Remote {
             call,
             job,
             peer,
+            secrets,
             manifest: Mutex::new(KnownManifest::Expected(expected_manifest)),
             claims,
             warnings,
@@ -283,8 +287,12 @@ impl Link for Remote {
                 query: query.clone(),
             };
             match self.peer.ask(question)? {
-                Answer::Pillar(pillar) => return Ok(pillar),
-                Answer::PillarAndManifest(pillar, digest) => {
+                Answer::Pillar(pillar, secrets) => {
+                    self.secrets.add_pillar(&pillar, secrets);
+return Ok(pillar);
+}
+                Answer::PillarAndManifest(pillar, secrets, digest) => {
+self.secrets.add_pillar(&pillar, secrets);
                     let mut known = self.manifest.lock();
                     if !matches!(*known, KnownManifest::Read(read, _) if read == digest) {
                         *known = KnownManifest::Expected(Some(digest));
@@ -305,7 +313,17 @@ impl Link for Remote {
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError> {
         let ask = || self.ask_value(Question::Decrypt(armored.to_owned()));
         // The controller's compile may not have come as far as this message.
-        ask().or_else(|_| self.widen().and_then(|_| ask()))
+        let plain = ask().or_else(|_| self.widen().and_then(|_| ask()))?;
+        self.mask(vec![plain.clone()]);
+        Ok(plain)
+    }
+
+    fn mask(&self, secrets: Vec<Value>) {
+        self.secrets.add(secrets.into());
+    }
+
+    fn mask_pillar_in(&self, error: &str) {
+        self.secrets.add_quoted(error);
     }
 
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {

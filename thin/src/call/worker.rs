@@ -55,7 +55,7 @@ pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameErr
     })?;
 
     let reply = job.run();
-    if hand_over(&job.peer, record, reply)? {
+    if hand_over(&job, record, reply)? {
         let _ = record.mark_collected();
         job.wipe_if_asked();
     }
@@ -64,8 +64,9 @@ pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameErr
 }
 
 /// Whether a controller acknowledged the reply.
-fn hand_over(peer: &Peer, record: &Record, reply: Reply) -> Result<bool, FrameError> {
-    let stored = record.store_reply(&reply);
+fn hand_over(job: &Job, record: &Record, reply: Reply) -> Result<bool, FrameError> {
+    let peer = &job.peer;
+    let stored = record.store_reply(&job.masked(&reply));
     peer.say(&FromHost::Reply(reply))?;
     if peer.wait_acknowledged(PROMPT_ACK, true) {
         return Ok(true);

@@ -2,12 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use rsalt_value::{Dict, Value, dict};
+use rsalt_value::{Dict, dict};
 
 use super::task::Task;
 use crate::registry::{Promise, Report};
-
-const REDACTED: &str = "**********";
 
 #[derive(Clone)]
 pub struct Entry {
@@ -96,51 +94,6 @@ impl Entry {
         if !self.ran {
             entry.insert("__state_ran__", false);
         }
-        if task.flag("no_log") {
-            redact(&entry, &["name", "comment", "changes"]);
-        }
         entry
-    }
-}
-
-/// The entry as it may appear in an event, which others can subscribe to and store.
-pub fn for_event(entry: &Dict, task: &Task) -> Dict {
-    let shown = entry.shallow_copy();
-    let hides = |key| {
-        task.chunk
-            .low
-            .get(key)
-            .is_some_and(|show| !show.is_truthy())
-    };
-    if hides("show_changes") || hides("show_diff") {
-        redact(&shown, &["changes"]);
-    }
-    shown
-}
-
-pub fn event_name(task: &Task) -> String {
-    if task.flag("no_log") {
-        REDACTED.to_owned()
-    } else {
-        task.declared.name.clone()
-    }
-}
-
-fn redact(entry: &Dict, keys: &[&str]) {
-    for key in keys {
-        if let Some(value) = entry.get(key) {
-            entry.insert(*key, redacted(&value));
-        }
-    }
-}
-
-fn redacted(value: &Value) -> Value {
-    match value {
-        Value::Dict(dict) => {
-            Value::Dict(dict.iter().map(|(key, it)| (key, redacted(&it))).collect())
-        }
-        Value::List(list) => list.iter().map(|item| redacted(&item)).collect(),
-        value if value.is_truthy() => REDACTED.into(),
-        empty => empty.clone(),
     }
 }

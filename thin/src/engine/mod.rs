@@ -12,6 +12,7 @@ mod prefetch;
 mod requisites;
 mod retry;
 mod schedule;
+mod secrecy;
 mod settle;
 mod slots;
 mod task;
@@ -38,6 +39,7 @@ pub fn run(
     let steps = tasks.steps(only);
     bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
+    secrecy::mask_arguments(host, &tasks);
     let report = schedule::run(host, &tasks, &steps, mode);
     if tasks.iter().any(|task| task.need.is_some()) {
         crate::bridge::state::forget_accumulated(host);

@@ -8,11 +8,12 @@ use rsalt_sls::compile::{Requisite, RequisiteKind};
 use rsalt_value::Dict;
 use rsalt_wire::{Progress, StateLabel};
 
-use super::entry::{self, Entry};
+use super::entry::Entry;
 use super::execute::Execution;
 use super::listen;
 use super::owed::OwedReactions;
 use super::requisites::{self, Verdict};
+use super::secrecy;
 use super::settle::{self, Starter};
 use super::task::{Step, Tasks};
 use crate::host::Host;
@@ -299,14 +300,15 @@ impl<'run> Scheduler<'_, 'run> {
             ),
             _ => (chunk.id.clone(), chunk.function()),
         };
-        let label = StateLabel {
+        let mut label = StateLabel {
             id,
-            name: entry::event_name(task),
+            name: task.declared.name.clone(),
             function,
             sls: chunk.sls.clone(),
             number: self.announced,
             total: self.total,
         };
+        secrecy::hide_in_label(task, &mut label);
         self.announced += 1;
         self.host
             .link()
@@ -344,7 +346,8 @@ impl<'run> Scheduler<'_, 'run> {
             ),
             _ => task.chunk.tag(),
         };
-        let report = entry::for_event(&reported, task).into();
+        let tag = secrecy::hide_in_entry(self.host, task, &label, &reported, tag);
+        let report = secrecy::for_event(&reported, task).into();
         self.host.link().progress(Progress::StateFinished {
             state: label,
             report,

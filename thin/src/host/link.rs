@@ -120,6 +120,12 @@ pub trait Link: Send + Sync {
     /// The plain text of one PGP message from a `salt://` file.
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError>;
 
+    /// Has these values masked in all that the job reports from now on.
+    fn mask(&self, _secrets: Vec<Value>) {}
+
+    /// The same for the pillar's texts that this error quotes.
+    fn mask_pillar_in(&self, _error: &str) {}
+
     /// A dict from host id to the result of its mine function.
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError>;
 

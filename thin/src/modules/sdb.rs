@@ -1,5 +1,7 @@
 //! Values that are kept outside the tree, such as in Vault.
 
+use rsalt_sls::secrets::texts_of;
+
 use crate::bridge;
 use crate::prelude::*;
 
@@ -20,16 +22,18 @@ pub fn get(host: &Host, uri: String, strict: bool) -> Result<Value> {
         None => None,
     };
     let driver = profile.as_ref().and_then(|profile| profile.get("driver"));
-    match (parts, driver) {
+    let found: Value = match (parts, driver) {
         (Some((_, key)), Some(driver)) if driver.as_str() == Some("env") => {
-            Ok(std::env::var(key).ok().into())
+            std::env::var(key).ok().into()
         }
         (Some((_, key)), Some(driver)) => {
             let request =
                 dict! {"name" => driver, "key" => key, "profile" => profile, "secret" => true};
-            bridge::perform(host, "sdb", request).map_err(|error| Error::new(error.message))
+            bridge::perform(host, "sdb", request).map_err(|error| Error::new(error.message))?
         }
         _ if strict => bail!("'{uri}' is not sdb://PROFILE/KEY, or its profile has no driver"),
-        _ => Ok(uri.into()),
-    }
+        _ => return Ok(uri.into()),
+    };
+    host.link().mask(texts_of(&found));
+    Ok(found)
 }

@@ -41,6 +41,12 @@ fn source(call: &Call<'_>) -> Result<String> {
 
 /// The text may be a pillar value, or have some in it.
 fn load_yaml(call: &Call<'_>) -> Result<Value> {
+    if let Some(text) = call.get("value").as_str()
+        && let Some(plain) = crate::render::sops::decrypted(call.context, "a sops file", text)
+            .map_err(|fault| rsalt_value::Error::new(fault.message))?
+    {
+        return Ok(plain);
+    }
     let text = source(call)?;
     rsalt_yaml::load(&text).map_err(|error| {
         let message = discreet_message(&error, &text);

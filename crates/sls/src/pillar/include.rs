@@ -97,6 +97,11 @@ impl<'a> Includes<'a> {
                 sls,
             ));
         };
+        // A snippet cannot tell which of its lines the setting names.
+        let source = match self.context.option("mask_pillar") {
+            Some(_) => source.secret(),
+            None => source,
+        };
         self.rendered.insert(sls.to_owned(), Dict::new());
         let (data, place) = render::placed(self.context, &source, vars)
             .map_err(|fault| fault.prefixed(&format!("Rendering SLS '{sls}' failed: ")))?;

@@ -28,7 +28,7 @@ pub struct Query {
 /// The pillar of the context's host, from the files of `pillar_roots` and from `ext_pillar`. The
 /// context's own pillar plays no part.
 ///
-/// The snippets in errors hide the values in pillar files.
+/// The snippets in errors hide what may be secret.
 pub fn compile(
     context: &Context,
     roots: Arc<dyn Files>,

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::catalog::Catalog;
 use crate::place::Place;
+use crate::snippet::Hide;
 use crate::top::file::{self, Rule, Sections};
 use crate::top::unspaced_options;
 use crate::{Context, Diagnostic, Diagnostics, Files};
@@ -126,7 +127,7 @@ pub fn trusted_grains(
         let Some(mut source) = file::source(context, &catalog, env)? else {
             continue;
         };
-        source.secret = false;
+        source.hide = Hide::Nothing;
         for (offset, _) in source.text.match_indices("grains") {
             let line = source.text[..offset]
                 .rsplit('\n')

@@ -4,6 +4,7 @@ use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 
 use super::jinja::Output;
+use crate::snippet::Hide;
 use crate::{Location, Source};
 
 /// A rendered file.
@@ -45,6 +46,17 @@ pub(super) enum Text {
     Rendered(Output),
 }
 
+impl Output {
+    /// A position in the rendered text.
+    fn location(&self, offset: usize, length: usize) -> Location {
+        let hide = match self.source.hide {
+            Hide::Nothing => Hide::Unwritten(&self.source.text),
+            _ => Hide::Values,
+        };
+        Location::hiding(&self.source.name, &self.text, offset, length, hide)
+    }
+}
+
 impl Text {
     pub fn as_str(&self) -> &str {
         match self {
@@ -67,22 +79,22 @@ impl Text {
         match self {
             Self::Written(source) => source.location(offset, length),
             Self::Rendered(output) => output.trace(offset, length).unwrap_or_else(|| {
-                let mut location = self.to_source().location(offset, length);
+                let mut location = output.location(offset, length);
                 location.rendered = true;
                 location
             }),
         }
     }
 
-    /// Shows the rendered line, where Jinja made it differ from the one that was written. Its
-    /// values are hidden, since they may come from the pillar.
+    /// Shows the rendered line, where Jinja made it differ from the one that was written. What
+    /// Jinja put in is hidden, since it may come from the pillar.
     pub fn rendered_note(&self, offset: usize) -> Option<String> {
         let Self::Rendered(output) = self else {
             return None;
         };
         let written = output.trace(offset, 1)?;
-        let plain = Location::new("", &output.text, offset, 1, output.source.secret);
-        let shown = Location::new("", &output.text, offset, 1, true);
+        let plain = Location::hiding("", &output.text, offset, 1, output.source.hide);
+        let shown = output.location(offset, 1);
         (plain.line_text() != written.line_text())
             .then(|| format!("rendered as `{}`", shown.line_text()))
     }

@@ -5,6 +5,7 @@ mod foreign;
 mod gpg;
 mod jinja;
 mod ordered;
+pub(crate) mod sops;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub(crate) use self::jinja::{normalize, salt_variable};
 pub(crate) use self::ordered::OrderedPillar;
 use crate::limits::MAX_RENDER_DEPTH;
 use crate::place::Place;
+use crate::snippet::Hide;
 use crate::{Context, Diagnostic, Source};
 
 const DEFAULT_PIPE: &str = "jinja|yaml";
@@ -175,6 +177,12 @@ fn run(
             text,
         ));
     }
+    if let Some(plain) = sops::decrypted(context, &source.name, &source.text)? {
+        return Ok(Document::new(
+            Node::from_value(&plain, Position::default()),
+            text,
+        ));
+    }
     let mut data = None;
     for renderer in pipe(context, source, default_pipe)? {
         match (renderer, &data) {
@@ -221,7 +229,7 @@ fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
     rsalt_yaml::parse(text.as_str()).map_err(|error| {
         let before = text.as_str().get(..error.position.offset);
         let before = before.unwrap_or_default();
-        let message = match source.secret {
+        let message = match source.hide != Hide::Nothing {
             true => discreet_message(&error, text.as_str()),
             false => &error.message,
         };

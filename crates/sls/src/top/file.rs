@@ -6,6 +6,7 @@ use rsalt_value::{Dict, Value};
 use crate::catalog::Catalog;
 use crate::functions::matching;
 use crate::place::Place;
+use crate::snippet::Hide;
 use crate::{Context, Diagnostic, Diagnostics, Source, render};
 
 /// Rules by environment, and then by target.
@@ -100,7 +101,7 @@ pub(crate) fn read(
         let rendered = source.and_then(|source| {
             // Targets are no secret, and an error is hard to read without them.
             let source = source.map(|source| Source {
-                secret: false,
+                hide: Hide::Nothing,
                 ..source
             });
             source

@@ -142,7 +142,7 @@ fn locate(
     length: usize,
 ) -> Location {
     if header.is_empty() || *at.template != source.name {
-        return Location::new(&at.template, &at.source, at.offset, length, source.secret);
+        return Location::hiding(&at.template, &at.source, at.offset, length, source.hide);
     }
     source.location(
         at.offset

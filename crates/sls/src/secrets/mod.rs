@@ -1,0 +1,19 @@
+//! Secrets, masked by value: which values are secret, and how they are taken out of what is shown
+//! or stored. The controller and the thin share all of it.
+
+mod diff;
+mod find;
+mod forms;
+mod mask;
+mod names;
+mod set;
+#[cfg(test)]
+mod tests;
+
+pub use find::{PillarRules, in_argument, long_texts, texts_of};
+pub use mask::Mask;
+pub use names::{answers_with_secrets, is_secret_name};
+pub use set::Secrets;
+
+/// What stands in for a secret.
+pub const MASK: &str = "**********";

@@ -1,0 +1,135 @@
+//! A set of secrets that can be searched for, and that grows while a job runs.
+//!
+//! An automaton would have to be built anew for each host's pillar. Here adding a secret costs its
+//! own length, and a search costs one bit test for most bytes of the text.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::{Bound, Range};
+
+use rsalt_value::Value;
+
+use super::forms::{Reach, SHORTEST, forms, is_constant};
+
+/// A longer form is kept in pieces. That bounds each comparison, and finds a secret that was cut
+/// short.
+const PIECE: usize = 48;
+const FILTER_BITS: u32 = 20;
+
+#[derive(Default)]
+pub struct Secrets {
+    whole: HashSet<Box<[u8]>>,
+    pieces: BTreeMap<Box<[u8]>, Reach>,
+    /// A bit for the hash of each piece's first bytes.
+    starts: Vec<u64>,
+    bytes: usize,
+}
+
+impl Secrets {
+    /// Takes a text, bytes or a whole number. Any other value is no secret.
+    pub fn add(&mut self, secret: &Value) {
+        let Some(secret) = bytes_of(secret) else {
+            return;
+        };
+        let is_void = secret.trim_ascii().is_empty() || is_constant(&secret);
+        if is_void || !self.whole.insert(secret.as_slice().into()) {
+            return;
+        }
+        self.bytes += secret.len();
+        self.starts.resize(1 << (FILTER_BITS - 6), 0);
+        for (form, reach) in forms(&secret) {
+            // The last piece overlaps the one before, so that none is too short to be distinct.
+            let last = form.len().saturating_sub(PIECE);
+            for start in (0..last).step_by(PIECE).chain([last]) {
+                let piece = &form[start..form.len().min(start + PIECE)];
+                let (word, bit) = filter_place(piece);
+                self.starts[word] |= bit;
+                let known = self.pieces.entry(piece.into()).or_insert(reach);
+                *known = reach.max(*known);
+            }
+        }
+    }
+
+    pub fn has(&self, secret: &Value) -> bool {
+        !self.is_empty() && bytes_of(secret).is_some_and(|it| self.whole.contains(it.as_slice()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.whole.is_empty()
+    }
+
+    /// The length of all secrets together.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Adds the places where a secret stands. They may overlap.
+    pub(super) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+        if self.pieces.is_empty() {
+            return;
+        }
+        for (start, window) in text.windows(SHORTEST).enumerate() {
+            let (word, bit) = filter_place(window);
+            if self.starts[word] & bit == 0 {
+                continue;
+            }
+            let rest = &text[start..text.len().min(start + PIECE)];
+            let fits = |(length, reach): &(usize, &Reach)| {
+                **reach == Reach::Anywhere || stands_alone(text, start..start + length)
+            };
+            if let Some((length, _)) = prefixes(&self.pieces, rest).find(fits) {
+                match found.last_mut() {
+                    Some(last) if last.contains(&start) => last.end = last.end.max(start + length),
+                    _ => found.push(start..start + length),
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Extend<&'a Value> for Secrets {
+    fn extend<T: IntoIterator<Item = &'a Value>>(&mut self, secrets: T) {
+        secrets.into_iter().for_each(|secret| self.add(secret));
+    }
+}
+
+/// The keys that `text` starts with, longest first: the length of each, and its value.
+pub(super) fn prefixes<'a, T>(
+    map: &'a BTreeMap<Box<[u8]>, T>,
+    mut text: &'a [u8],
+) -> impl Iterator<Item = (usize, &'a T)> {
+    std::iter::from_fn(move || {
+        while !text.is_empty() {
+            let mut below = map.range::<[u8], _>((Bound::Unbounded, Bound::Included(text)));
+            let (key, value) = below.next_back()?;
+            let shared = key.iter().zip(text).take_while(|(a, b)| a == b).count();
+            if shared == key.len() && shared > 0 {
+                text = &text[..shared - 1];
+                return Some((shared, value));
+            }
+            text = &text[..shared];
+        }
+        None
+    })
+}
+
+fn bytes_of(value: &Value) -> Option<Vec<u8>> {
+    match value {
+        Value::Int(number) => Some(number.to_string().into_bytes()),
+        _ => value.as_bytes().map(<[u8]>::to_vec),
+    }
+}
+
+fn filter_place(text: &[u8]) -> (usize, u64) {
+    let start = text.first_chunk().map_or(0, |it| u32::from_le_bytes(*it));
+    let hash = start.wrapping_mul(0x9E37_79B1) >> (32 - FILTER_BITS);
+    ((hash >> 6) as usize, 1 << (hash & 63))
+}
+
+/// An option such as mysql's `-p`, or an escape such as `\n` or `%3A`, is not part of the word.
+fn stands_alone(text: &[u8], place: Range<usize>) -> bool {
+    let starts = match &text[..place.start] {
+        [.., b' ', b'-', _] | [b'-', _] | [.., b'\\', _] | [.., b'%', _, _] | [] => true,
+        [.., before] => !before.is_ascii_alphanumeric(),
+    };
+    starts && !text.get(place.end).is_some_and(u8::is_ascii_alphanumeric)
+}

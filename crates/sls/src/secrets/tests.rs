@@ -1,0 +1,179 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rsalt_value::{Value, dict, list};
+
+use super::*;
+
+fn set(secrets: &[&str]) -> Secrets {
+    let mut set = Secrets::default();
+    secrets.iter().for_each(|secret| set.add(&secret.into()));
+    set
+}
+
+/// With `#` for the mask.
+fn masked(secrets: &[&str], text: &str) -> String {
+    Mask::new([&set(secrets)]).text(text).replace(MASK, "#")
+}
+
+fn yaml(text: &str) -> Value {
+    rsalt_yaml::load(text).unwrap()
+}
+
+fn sorted(values: Vec<Value>) -> String {
+    let mut texts = Vec::from_iter(values.iter().map(Value::to_string));
+    texts.sort();
+    texts.join(" ")
+}
+
+#[test]
+fn names_are_judged_by_whole_words() {
+    let secret = "password db_password PGPASSWORD rolepassword passwd connection_pass mysql.pass \
+        apiKey api_key private_key AWS_SECRET_ACCESS_KEY token secret_id password_hash password2 \
+        secret_key_base credentials passphrase";
+    let harmless = "private_ip proxy_pass public_key key keys bypass passenger tokenizer keyboard \
+        password_file token_ttl PasswordAuthentication access_key_id secretary pass_num gpg_key";
+    for name in secret.split(' ') {
+        assert!(is_secret_name(name), "{name}");
+    }
+    for name in harmless.split(' ') {
+        assert!(!is_secret_name(name), "{name}");
+    }
+}
+
+#[test]
+fn short_and_common_values_leave_a_report_readable() {
+    let secrets = ["abc", "true", "postgres", "8080", "hunter2"];
+    for (text, expected) in [
+        ("abc is true", "abc is true"),
+        ("postgresql runs as postgres", "postgresql runs as #"),
+        ("mysql -ppostgres -P 8080 18080", "mysql -p# -P # 18080"),
+        ("xhunter2x hunter2hunter2", "x#x #"),
+    ] {
+        assert_eq!(masked(&secrets, text), expected);
+    }
+}
+
+#[test]
+fn a_secret_that_starts_or_overlaps_another_is_masked_whole() {
+    let secrets = ["s3cret", "s3cret-long", "long-Tail", "s3cret-m"];
+    assert_eq!(masked(&secrets, "s3cret-long-Tail s3cret-x"), "# #-x");
+}
+
+#[test]
+fn escaped_forms_are_masked() {
+    let secret = "it's \"é\"/a\\b c";
+    for form in [
+        r#"it's \"\u00e9\"/a\\b c"#,
+        r#"it's \"é\"/a\\b c"#,
+        r#"it\'s "é"/a\\b c"#,
+        r#"it'"'"'s "é"/a\b c"#,
+        "it%27s%20%22%C3%A9%22/a%5Cb%20c",
+        "it%27s+%22%C3%A9%22%2Fa%5Cb+c",
+    ] {
+        assert_eq!(masked(&[secret], &format!("<{form}>")), "<#>");
+    }
+}
+
+#[test]
+fn base64_is_masked_at_any_offset_and_across_lines() {
+    let secret = "Tr0ub4dor&3-horse";
+    assert_eq!(masked(&[secret], &STANDARD.encode(secret)), "#");
+    for offset in 0..120 {
+        let encoded = STANDARD.encode(format!("{}{secret}\n", "u".repeat(offset)));
+        assert!(masked(&[secret], &encoded).contains('#'), "{offset}");
+        let lines = encoded.as_bytes().chunks(76).map(String::from_utf8_lossy);
+        let wrapped: String = lines.map(|line| format!("+{line}\n")).collect();
+        assert!(masked(&[secret], &wrapped).contains('#'), "{offset}");
+    }
+}
+
+#[test]
+fn a_long_secret_is_masked_line_by_line() {
+    let (first, second) = ("Ab1/".repeat(16), "Zy9+x".repeat(5));
+    let key = format!("-----BEGIN KEY-----\n{first}\n{second}\n-----END KEY-----\n");
+    let text = format!("  -----BEGIN KEY-----\n  {first}\n  {second}\n  -----END KEY-----\n");
+    let expected = "  -----BEGIN KEY-----\n  #\n  #\n  -----END KEY-----\n";
+    assert_eq!(masked(&[&key], &text), expected);
+}
+
+#[test]
+fn a_rotated_secret_is_masked_on_the_removed_line() {
+    for (lines, expected) in [
+        (
+            "-workers = 2\n-db = \"OLD\";\n+workers = 4\n+db = \"n3w-one\";\n port = 1\n",
+            "-workers = 2\n-db = \"#\";\n+workers = 4\n+db = \"#\";\n port = 1\n",
+        ),
+        ("-O=LD\n+n3w-one\n", "-#\n+#\n"),
+        ("-db = O+LD+db = n3w-one", "-db = #+db = #"),
+        (
+            "-url: pg://a:OLD@x\n+url: pg://b:n3w-one@x\n",
+            "-url: #\n+url: pg://b:#@x\n",
+        ),
+        ("-db OLD\n a\n+db n3w-one\n", "-db #\n a\n+db #\n"),
+        (
+            "-db_password = OLD\n-password: no\n-port = 1\n",
+            "-db_password = #\n-password: no\n-port = 1\n",
+        ),
+        (
+            "-workers = 2\n+workers = 4\n db = n3w-one\n",
+            "-workers = 2\n+workers = 4\n db = #\n",
+        ),
+    ] {
+        let diff = |lines| format!("--- \n+++ \n@@ -1 +1 @@\n{lines}");
+        assert_eq!(masked(&["n3w-one"], &diff(lines)), diff(expected));
+    }
+}
+
+#[test]
+fn a_result_keeps_its_fields_and_its_states_stay_apart() {
+    let entry = dict! {
+        "result" => true,
+        "comment" => "comment",
+        "changes" => dict! {"pid" => 4321, "pin" => 4321, "old" => "OLD", "new" => "first-1"},
+    };
+    let report = dict! {
+        "file_|-a_|-first-1_|-managed" => &entry,
+        "file_|-a_|-second-2_|-managed" => list![Value::bytes(&b"\xfffirst-1"[..])],
+    };
+    let secrets = set(&["first-1", "second-2", "comment", "managed", "4321", "True"]);
+    let before = report.to_string();
+    let shown = Mask::new([&secrets]).value(&report.clone().into());
+    assert_eq!(
+        shown.to_string().replace(MASK, "#"),
+        "{'file_|-a_|-#_|-managed': {'result': True, 'comment': '#', 'changes': {'pid': 4321, \
+         'pin': '#', 'old': '#', 'new': '#'}}, 'file_|-a_|-#(2)_|-managed': [b'\\xff#']}"
+    );
+    assert_eq!(report.to_string(), before);
+}
+
+#[test]
+fn a_pillars_secrets_go_by_key_shape_origin_and_setting() {
+    let pillar = yaml(
+        "{db: {password: A, dsn: B, user: no1, url: 'pg://ada:C@db/x'}, tokens: [{ci: D}],
+          ssl_key: /etc/ssl/no2, note: 'is plain-E!', release: plain-F, build_token: no3, dsn: no4}",
+    );
+    let settings =
+        dict! {"mask_pillar" => "db:ds*", "unmask_pillar" => list!["release", "build_*"]};
+    let decrypted = ["plain-E", "plain-F", "of-another-host"].map(Value::from);
+    let found = PillarRules::of(&settings).secrets(&pillar, &decrypted);
+    assert_eq!(sorted(found), "A B C D plain-E");
+}
+
+#[test]
+fn an_error_may_not_quote_the_pillar() {
+    let pillar = yaml("{p: hunter2, role: web, root: /srv/webapp, other: not-quoted}");
+    let message = "no attribute 'hunter2' for web in /srv/webapp";
+    let quoted = PillarRules::default().quoted_in(message, &pillar);
+    assert_eq!(sorted(quoted), "hunter2");
+}
+
+#[test]
+fn each_of_many_alike_secrets_is_found() {
+    let secrets = Vec::from_iter((0..3000).map(|number| format!("shared-start-{number}-end")));
+    let text = secrets.join(" shared-start-x ");
+    let secrets = Vec::from_iter(secrets.iter().map(String::as_str));
+    assert_eq!(
+        masked(&secrets, &text),
+        ["#"; 3000].join(" shared-start-x ")
+    );
+}

@@ -1,0 +1,42 @@
+//! Stands between a job and its record, so that the store never sees a secret.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use crate::fleet::Ledger;
+use crate::jobs::Recorder;
+use crate::model::{Event, HostResult};
+use crate::secrets::JobSecrets;
+
+pub(super) struct MaskedLedger {
+    recorder: Recorder,
+    secrets: Arc<JobSecrets>,
+}
+
+impl MaskedLedger {
+    pub fn around(recorder: Recorder, secrets: &Arc<JobSecrets>) -> Arc<dyn Ledger> {
+        let secrets = Arc::clone(secrets);
+        Arc::new(Self { recorder, secrets })
+    }
+}
+
+impl Ledger for MaskedLedger {
+    fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
+        let result = self.secrets.result_for_store(result);
+        self.recorder.keep(result, is_only_copy)
+    }
+
+    fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
+        async move {
+            // `keep` has had the result.
+            if !matches!(event, Event::HostDone(_))
+                && let Some(event) = self.secrets.for_store(event.clone())
+            {
+                self.recorder.note(&event).await;
+            }
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,190 @@
+//! One job's secrets, and its events without them.
+//!
+//! Hosts and the fleet work with the real values. An event is masked where it leaves: on its way
+//! to the store, and on its way to the job's reader.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rsalt_sls::secrets::{Mask, PillarRules, Secrets, answers_with_secrets};
+use rsalt_value::Value;
+use rsalt_wire::{Progress, SecretValues, StateLabel};
+
+use crate::model::{Config, Ending, Event, Host, HostResult, Work, secrets_in_arguments};
+
+/// The most that one host may add to what is masked in its own results.
+const MAX_BYTES_FROM_A_HOST: usize = 4 << 20;
+
+pub struct JobSecrets {
+    function: String,
+    /// `--show-secrets`, or a function that is asked for secrets.
+    are_shown: bool,
+    host_ids: HashSet<String>,
+    of_arguments: SecretValues,
+    of_job: RwLock<Known>,
+    /// What only a host knows. It masks that host's results alone, as a host may lie.
+    of_hosts: RwLock<HashMap<String, Known>>,
+}
+
+#[derive(Default)]
+struct Known {
+    everywhere: Secrets,
+    when_stored: Secrets,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    Store,
+    Operator,
+}
+
+impl JobSecrets {
+    pub fn new(config: &Config, work: &Work, hosts: &[Host]) -> Self {
+        let rules = PillarRules::of(&config.master);
+        let secrets = Self {
+            function: work.function().to_owned(),
+            are_shown: config.is_on("show_secrets") || answers_with_secrets(work.function()),
+            host_ids: hosts.iter().map(|host| host.id.clone()).collect(),
+            of_arguments: secrets_in_arguments(work, &rules),
+            of_job: RwLock::default(),
+            of_hosts: RwLock::default(),
+        };
+        secrets.add(&secrets.of_arguments.everywhere);
+        let stored = secrets.without_host_ids(&secrets.of_arguments.when_stored);
+        secrets.of_job.write().when_stored.extend(stored);
+        for host in hosts {
+            let logins = [&host.passwd, &host.priv_passwd, &host.sudo_password];
+            let logins = logins
+                .into_iter()
+                .flatten()
+                .map(|it| Value::from(it.expose()));
+            secrets.add(&Vec::from_iter(logins));
+            for settings in [&host.minion_opts, &host.grains] {
+                secrets.add(&rules.secrets(&settings.into(), &[]));
+            }
+        }
+        secrets
+    }
+
+    /// All that a host is told of before it asks for its pillar.
+    pub fn of_arguments(&self) -> &SecretValues {
+        &self.of_arguments
+    }
+
+    pub fn add(&self, secrets: &[Value]) {
+        if !secrets.is_empty() {
+            let secrets = self.without_host_ids(secrets);
+            self.of_job.write().everywhere.extend(secrets);
+        }
+    }
+
+    pub fn for_log(&self, text: &str) -> String {
+        let known = self.of_job.read();
+        Mask::new([&known.everywhere, &known.when_stored]).text(text)
+    }
+
+    /// The event for the store. `None` if it only told of secrets.
+    pub fn for_store(&self, event: Event) -> Option<Event> {
+        self.event(event, Reader::Store)
+    }
+
+    /// The event for the job's reader, who is the last to see it.
+    pub fn for_operator(&self, event: Event) -> Option<Event> {
+        let event = self.event(event, Reader::Operator)?;
+        if let Event::HostDone(result) = &event {
+            self.of_hosts.write().remove(&result.host);
+        }
+        Some(event)
+    }
+
+    pub fn result_for_store(&self, result: Arc<HostResult>) -> Arc<HostResult> {
+        self.result(result, Reader::Store)
+    }
+
+    fn event(&self, mut event: Event, reader: Reader) -> Option<Event> {
+        match &mut event {
+            Event::Progress { host, progress } => match progress {
+                Progress::Secrets(told) => {
+                    self.learn(host, told);
+                    return None;
+                }
+                Progress::StateStarted(state) => {
+                    self.with_mask(host, reader, |mask| mask_label(mask, state));
+                }
+                Progress::StateFinished { state, report } => self.with_mask(host, reader, |mask| {
+                    mask_label(mask, state);
+                    *report = mask.value(report);
+                }),
+                Progress::Waiting(why) => {
+                    self.with_mask(host, reader, |mask| *why = mask.text(why))
+                }
+            },
+            Event::HostRetrying { cause, .. } => *cause = self.for_log(cause),
+            Event::HostDone(result) => *result = self.result(Arc::clone(result), reader),
+            _ => {}
+        }
+        Some(event)
+    }
+
+    fn result(&self, mut result: Arc<HostResult>, reader: Reader) -> Arc<HostResult> {
+        let host = result.host.clone();
+        self.with_mask(&host, reader, |mask| {
+            match &mut Arc::make_mut(&mut result).ending {
+                Ending::Replied(reply) => reply.value = mask.value(&reply.value),
+                Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
+                    fault.message = mask.text(&fault.message);
+                }
+            }
+        });
+        // Warnings go to the log file, so nobody gets them unmasked.
+        self.with_mask(&host, Reader::Store, |mask| {
+            let result = Arc::make_mut(&mut result);
+            if let Ending::Replied(reply) = &mut result.ending {
+                reply.warnings.iter_mut().for_each(|it| *it = mask.text(it));
+            }
+        });
+        result
+    }
+
+    /// Does nothing if there is nothing to mask.
+    fn with_mask(&self, host: &str, reader: Reader, apply: impl FnOnce(&Mask<'_>)) {
+        if reader == Reader::Operator && self.are_shown {
+            return;
+        }
+        let (of_job, of_hosts) = (self.of_job.read(), self.of_hosts.read());
+        let known = || [&*of_job].into_iter().chain(of_hosts.get(host));
+        let stored = known().filter(|_| reader == Reader::Store);
+        let sets = known().map(|known| &known.everywhere);
+        let mask = Mask::new(sets.chain(stored.map(|known| &known.when_stored)));
+        if !mask.is_empty() {
+            apply(&mask.for_answer_of(&self.function));
+        }
+    }
+
+    fn learn(&self, host: &str, told: &SecretValues) {
+        let (of_job, mut of_hosts) = (self.of_job.read(), self.of_hosts.write());
+        let own = of_hosts.entry(host.to_owned()).or_default();
+        for (secrets, known, own) in [
+            (&told.everywhere, &of_job.everywhere, &mut own.everywhere),
+            (&told.when_stored, &of_job.when_stored, &mut own.when_stored),
+        ] {
+            for secret in self.without_host_ids(secrets).filter(|it| !known.has(it)) {
+                let length = secret.as_bytes().map_or(0, <[u8]>::len);
+                if own.bytes() + length <= MAX_BYTES_FROM_A_HOST {
+                    own.add(secret);
+                }
+            }
+        }
+    }
+
+    fn without_host_ids<'a>(&'a self, secrets: &'a [Value]) -> impl Iterator<Item = &'a Value> {
+        let is_id = |secret: &Value| secret.as_str().is_some_and(|it| self.host_ids.contains(it));
+        secrets.iter().filter(move |secret| !is_id(secret))
+    }
+}
+
+fn mask_label(mask: &Mask<'_>, state: &mut StateLabel) {
+    state.id = mask.text(&state.id);
+    state.name = mask.text(&state.name);
+}

@@ -1,0 +1,117 @@
+//! The calls of one host's pillar, watched for the secrets that they bring.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_sls::pillar::External;
+use rsalt_sls::secrets::texts_of;
+use rsalt_sls::{CallError, Context, Diagnostics, Functions, LogLevel, SOPS_VALUE};
+use rsalt_value::{Args, Dict, Value};
+
+use super::local_call::LocalCalls;
+
+pub struct PillarCalls {
+    calls: Arc<LocalCalls>,
+    decrypted: Mutex<Vec<Value>>,
+    /// They wait for the pillar's end, when its secrets are known.
+    messages: Mutex<Vec<(LogLevel, String)>>,
+}
+
+impl PillarCalls {
+    pub fn new(calls: Arc<LocalCalls>) -> Self {
+        Self {
+            calls,
+            decrypted: Mutex::default(),
+            messages: Mutex::default(),
+        }
+    }
+
+    /// What was decrypted or looked up.
+    pub fn take_decrypted(&self) -> Vec<Value> {
+        std::mem::take(&mut self.decrypted.lock())
+    }
+
+    pub fn take_messages(&self) -> Vec<(LogLevel, String)> {
+        std::mem::take(&mut self.messages.lock())
+    }
+
+    fn note(&self, plain: &Value) {
+        // The `gpg` renderer drops the line end.
+        let trimmed = |text: Value| {
+            text.as_str()
+                .map_or(text.clone(), |it| it.trim_end().into())
+        };
+        self.decrypted
+            .lock()
+            .extend(texts_of(plain).into_iter().map(trimmed));
+    }
+
+    /// A sops file may leave some values open, by `unencrypted_suffix` or `encrypted_regex`.
+    fn note_encrypted(&self, plain: &Value, encrypted: &Value) {
+        match (plain, encrypted) {
+            (Value::Dict(plain), Value::Dict(encrypted)) => {
+                // JSON has only texts for keys, and sops keeps their order.
+                for (plain, encrypted) in plain.values().iter().zip(encrypted.values()) {
+                    self.note_encrypted(plain, &encrypted);
+                }
+            }
+            (Value::List(plain), Value::List(encrypted)) if plain.len() == encrypted.len() => {
+                for (plain, encrypted) in plain.iter().zip(encrypted) {
+                    self.note_encrypted(&plain, &encrypted);
+                }
+            }
+            _ if encrypted.to_string().contains(SOPS_VALUE) => self.note(plain),
+            _ => {}
+        }
+    }
+}
+
+impl Functions for PillarCalls {
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        let address = args.get(0, "uri").cloned();
+        let answer = self.calls.call(context, name, args)?;
+        // `sdb.get` gives back a text that is no address.
+        if name == "sdb.get" && address.as_ref() != Some(&answer) {
+            self.note(&answer);
+        }
+        Ok(answer)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.calls.names()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.calls.has(name)
+    }
+
+    fn replaces(&self, name: &str) -> bool {
+        self.calls.replaces(name)
+    }
+
+    fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        self.calls.bridge(context, task, request)
+    }
+
+    fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
+        self.calls
+            .decrypt(armored)
+            .inspect(|plain| self.note(plain))
+    }
+
+    fn decrypt_sops(&self, text: &str, encrypted: &Dict) -> Result<Value, CallError> {
+        let plain = self.calls.decrypt_sops(text, encrypted)?;
+        self.note_encrypted(&plain, &encrypted.into());
+        Ok(plain)
+    }
+
+    fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
+        self.calls.ext_pillar(context, entry)
+    }
+
+    fn log(&self, _context: &Context, level: LogLevel, message: &str) {
+        if log::log_enabled!(level) {
+            self.messages.lock().push((level, message.to_owned()));
+        }
+    }
+}

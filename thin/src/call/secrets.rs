@@ -1,0 +1,69 @@
+//! The secrets that this host knows of: those of its own pillar and arguments.
+//!
+//! The live reply goes out as it is, and the controller masks it. One that comes later to collect
+//! the job knows no secret, so each is put in the job's log, and the stored reply is masked here.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rsalt_sls::secrets::{Mask, PillarRules, Secrets};
+use rsalt_value::{Dict, Value};
+use rsalt_wire::{Progress, Reply, Request, SecretValues};
+
+use super::peer::Peer;
+
+pub struct HostSecrets {
+    peer: Arc<Peer>,
+    rules: PillarRules,
+    values: Mutex<Vec<Value>>,
+    pillars: Mutex<Vec<Dict>>,
+}
+
+impl HostSecrets {
+    pub fn new(request: &Request, peer: &Arc<Peer>) -> Arc<Self> {
+        Arc::new(Self {
+            peer: Arc::clone(peer),
+            rules: PillarRules::of(&request.opts),
+            values: Mutex::default(),
+            pillars: Mutex::default(),
+        })
+    }
+
+    pub fn add(&self, secrets: SecretValues) {
+        let all = Vec::from_iter(
+            secrets
+                .everywhere
+                .iter()
+                .chain(&secrets.when_stored)
+                .cloned(),
+        );
+        if !all.is_empty() {
+            self.values.lock().extend(all);
+            self.peer.progress(Progress::Secrets(secrets));
+        }
+    }
+
+    pub fn add_pillar(&self, pillar: &Dict, secrets: Vec<Value>) {
+        self.pillars.lock().push(pillar.clone());
+        self.add(secrets.into());
+    }
+
+    /// Takes the pillar's texts that an error quotes for secrets.
+    pub fn add_quoted(&self, error: &str) {
+        let pillars = self.pillars.lock().clone();
+        for pillar in pillars {
+            self.add(self.rules.quoted_in(error, &pillar.into()).into());
+        }
+    }
+
+    pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
+        let mut secrets = Secrets::default();
+        secrets.extend(self.values.lock().iter());
+        let mask = Mask::new([&secrets]).for_answer_of(function);
+        Reply {
+            value: mask.value(&reply.value),
+            warnings: reply.warnings.iter().map(|it| mask.text(it)).collect(),
+            ..reply.clone()
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What a state keeps out of the report: by `no_log`, by `show_changes`, and in its errors.
+
+use rsalt_sls::secrets::{MASK, PillarRules, in_argument, texts_of};
+use rsalt_value::{Dict, Value};
+use rsalt_wire::StateLabel;
+
+use super::task::{Task, Tasks};
+use crate::host::Host;
+
+/// The arguments that hold a file's text, which `show_changes: False` is meant to hide.
+const TEXT_ARGUMENTS: &str = "after before content contents match pattern regex repl text value";
+
+/// Has the secrets in the states' arguments masked, before any state is announced.
+pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
+    let mut secrets = Vec::new();
+    for task in tasks.iter() {
+        for (name, value) in task.chunk.low.iter() {
+            let name = name.as_str().unwrap_or_default();
+            // A requisite is a list of names, and one may well be `secrets`.
+            if value.as_list().is_none() || name == "env" {
+                secrets.extend(in_argument(name, &value));
+            }
+        }
+        // Other states' comments name the ID of one that failed.
+        if task.flag("no_log") && task.chunk.id.contains(' ') && is_named_by_id(task) {
+            secrets.push((&task.chunk.id).into());
+        }
+    }
+    host.link().mask(secrets);
+}
+
+pub fn hide_in_label(task: &Task, label: &mut StateLabel) {
+    if task.flag("no_log") {
+        label.name = MASK.to_owned();
+        if is_named_by_id(task) {
+            label.id = MASK.to_owned();
+        }
+    }
+}
+
+/// Returns the entry's key in the report.
+pub fn hide_in_entry(
+    host: &Host,
+    task: &Task,
+    label: &StateLabel,
+    entry: &Dict,
+    tag: String,
+) -> String {
+    if task.flag("no_log") {
+        redact(entry, &["name", "comment", "changes", "warnings"]);
+        let function = tag.rsplit("_|-").next().unwrap_or_default();
+        // The number keeps the keys apart.
+        let name = format!("{MASK}({})", label.number);
+        return [task.chunk.state.as_str(), &label.id, &name, function].join("_|-");
+    }
+    let comment = entry.get_str("comment").unwrap_or_default();
+    let has_failed = entry.get("result") == Some(false.into());
+    if has_failed && (hides_changes(task) || comment.contains("Jinja")) {
+        host.link().mask_pillar_in(&comment);
+    }
+    if has_failed && hides_changes(task) {
+        let given = TEXT_ARGUMENTS
+            .split(' ')
+            .filter_map(|it| task.chunk.low.get(it));
+        let texts = Value::from_iter(given.flat_map(|value| texts_of(&value)));
+        host.link()
+            .mask(PillarRules::default().quoted_in(&comment, &texts));
+    }
+    tag
+}
+
+/// The entry as it may appear in an event, which others can subscribe to and store.
+pub fn for_event(entry: &Dict, task: &Task) -> Dict {
+    let shown = entry.shallow_copy();
+    if hides_changes(task) {
+        redact(&shown, &["changes"]);
+    }
+    shown
+}
+
+fn hides_changes(task: &Task) -> bool {
+    let is_off = |key| task.chunk.low.get(key).is_some_and(|on| !on.is_truthy());
+    is_off("show_changes") || is_off("show_diff")
+}
+
+fn is_named_by_id(task: &Task) -> bool {
+    task.chunk.id == task.declared.name
+}
+
+fn redact(entry: &Dict, keys: &[&str]) {
+    for key in keys {
+        if let Some(value) = entry.get(key) {
+            entry.insert(*key, redacted(&value));
+        }
+    }
+}
+
+fn redacted(value: &Value) -> Value {
+    match value {
+        Value::Dict(dict) => {
+            Value::Dict(dict.iter().map(|(key, it)| (key, redacted(&it))).collect())
+        }
+        Value::List(list) => list.iter().map(|item| redacted(&item)).collect(),
+        value if value.is_truthy() => MASK.into(),
+        empty => empty.clone(),
+    }
+}
