@@ -176,7 +176,7 @@ a bad value is shown with its file, line and key, and no password:
       --> roster:3:9
        |
      2 |   passwd: *******
-     3 |   port: ***
+     3 |   port: 22x
        |         ^^^
 a line in a loop:
   files: {roster: "{% for n in [1, 2] %}\nh{{ n }}:\n  sudo: perhaps\n{% endfor %}"}
@@ -187,7 +187,7 @@ a password that reads as an alias is not named:
 a no-break space:
   files: {roster: "a:\n  user:\u00a0x\n  port: 2"}
   gives: "error: mapping values are not allowed in this context\n  --> roster:3:7\n   |\n 2 |   *****\u00a0*\n\
-    \ 3 |   port: *\n   |       ^\n\nhint: this line or the one before has a no-break space"
+    \ 3 |   port: 2\n   |       ^\n\nhint: this line or the one before has a no-break space"
 lost indentation:
   files: {roster: "a:\nhost: 127.0.0.1\npasswd: hunter2"}
   gives: "error: `passwd` belongs to no host\n  --> roster:3:1"

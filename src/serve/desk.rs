@@ -211,7 +211,7 @@ impl Desk {
             self.server
                 .pillar
                 .render(&self.host, grains, deferred.clone(), query.clone());
-        if let Ok(Answer::Pillar(pillar)) = &rendered {
+        if let Ok(Answer::Pillar(pillar, secrets)) = &rendered {
             let claims = Claims {
                 grains: grains.clone(),
                 deferred,
@@ -223,7 +223,7 @@ impl Desk {
                     .lock()
                     .take_pillar(self.served(), &query, pillar, claims)
             {
-                return Answer::PillarAndManifest(pillar.clone(), manifest);
+                return Answer::PillarAndManifest(pillar.clone(), secrets.clone(), manifest);
             }
         }
         rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))

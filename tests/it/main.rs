@@ -34,6 +34,7 @@ mod persist;
 mod retries;
 mod rollout;
 mod scale;
+mod secrets;
 mod services;
 mod serving;
 mod shim;

@@ -154,6 +154,7 @@ fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
 
     let pillar = run(&site, &["*", "pillar.get", "word"]);
     let state = run(&site, &["*", "state.show_sls", "a"]);
+    let shown = run(&site, &["*", "state.show_sls", "a", "--show-secrets"]);
     let stolen = run(&site, &["*", "slsutil.renderer", "/tmp/stolen.sls"]);
     Ran::of(
         Command::new("gpgconf")
@@ -163,7 +164,8 @@ fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
     );
 
     assert_eq!(pillar.ok(), "in-pillar");
-    state.is("ok", "in-state");
+    state.is("ok", r#""name":"**********""#);
+    shown.is("ok", "in-state");
     stolen.is("failed", "decrypts only");
 }
 

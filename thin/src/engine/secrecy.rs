@@ -22,7 +22,7 @@ pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
             }
         }
         // Other states' comments name the ID of one that failed.
-        if task.flag("no_log") && task.chunk.id.contains(' ') && is_named_by_id(task) {
+        if task.flag("no_log") && has_command_for_id(task) {
             secrets.push((&task.chunk.id).into());
         }
     }
@@ -32,7 +32,7 @@ pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
 pub fn hide_in_label(task: &Task, label: &mut StateLabel) {
     if task.flag("no_log") {
         label.name = MASK.to_owned();
-        if is_named_by_id(task) {
+        if has_command_for_id(task) {
             label.id = MASK.to_owned();
         }
     }
@@ -48,6 +48,9 @@ pub fn hide_in_entry(
 ) -> String {
     if task.flag("no_log") {
         redact(entry, &["name", "comment", "changes", "warnings"]);
+        if label.id == task.declared.name {
+            return tag;
+        }
         let function = tag.rsplit("_|-").next().unwrap_or_default();
         // The number keeps the keys apart.
         let name = format!("{MASK}({})", label.number);
@@ -83,8 +86,9 @@ fn hides_changes(task: &Task) -> bool {
     is_off("show_changes") || is_off("show_diff")
 }
 
-fn is_named_by_id(task: &Task) -> bool {
-    task.chunk.id == task.declared.name
+/// An ID of one word is a label, by which people and scripts find the state.
+fn has_command_for_id(task: &Task) -> bool {
+    task.chunk.id == task.declared.name && task.chunk.id.contains(char::is_whitespace)
 }
 
 fn redact(entry: &Dict, keys: &[&str]) {
