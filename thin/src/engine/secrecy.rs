@@ -14,13 +14,13 @@ const TEXT_ARGUMENTS: &str = "after before content contents match pattern regex 
 pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
     let mut secrets = Vec::new();
     for task in tasks.iter() {
-        for (name, value) in task.chunk.low.iter() {
-            let name = name.as_str().unwrap_or_default();
-            // A requisite is a list of names, and one may well be `secrets`.
-            if value.as_list().is_none() || name == "env" {
-                secrets.extend(in_argument(name, &value));
-            }
-        }
+        // A requisite is a list of names, and one may well be `secrets`.
+        let is_data = |(name, value): &(Value, Value)| match value {
+            Value::List(_) => name.as_str() == Some("env"),
+            _ => !name.as_str().is_some_and(|name| name.starts_with("__")),
+        };
+        let arguments = Dict::from_iter(task.chunk.low.iter().filter(is_data));
+        secrets.extend(in_argument("", &arguments.into()));
         // Other states' comments name the ID of one that failed.
         if task.flag("no_log") && has_command_for_id(task) {
             secrets.push((&task.chunk.id).into());

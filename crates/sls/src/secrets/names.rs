@@ -16,7 +16,16 @@ const PASSED_ON: &str = "fastcgi grpc memcached proxy scgi uwsgi";
 const OPEN_KEYS: &str = "apt authorized cache foreign gpg hash host lookup partition pgp pillar \
     primary pub public repo routing rpm sort unique";
 
+/// Each secret name holds one of these. Few others do, and those need not be split into words.
+const STEMS: [&str; 8] = [
+    "auth", "cred", "key", "pass", "psk", "pw", "secret", "token",
+];
+
 pub fn is_secret_name(name: &str) -> bool {
+    let lower_case = name.to_ascii_lowercase();
+    if !STEMS.iter().any(|stem| lower_case.contains(stem)) {
+        return false;
+    }
     let words = words(name);
     let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let is_secret = |word: &String| {
