@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rsalt_sls::Diagnostic;
+use rsalt_sls::secrets::in_decrypted;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict};
 use rsalt_wire::{Answer, Claims, PillarQuery, Place, Question, Reply, Request};
@@ -264,7 +265,7 @@ impl Desk {
         }
         let plain = self.server.gpg.decrypt(armored);
         plain
-            .inspect(|plain| self.server.secrets.add(std::slice::from_ref(plain)))
+            .inspect(|plain| self.server.secrets.add(&in_decrypted(plain)))
             .map(Answer::Value)
             .map_err(|error| ServeError::Failed(error.to_string()))
     }

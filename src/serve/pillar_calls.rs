@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_sls::pillar::External;
-use rsalt_sls::secrets::texts_of;
+use rsalt_sls::secrets::{in_decrypted, texts_of};
 use rsalt_sls::{CallError, Context, Diagnostics, Functions, LogLevel, SOPS_VALUE};
 use rsalt_value::{Args, Dict, Value};
 
@@ -36,14 +36,7 @@ impl PillarCalls {
     }
 
     fn note(&self, plain: &Value) {
-        // The `gpg` renderer drops the line end.
-        let trimmed = |text: Value| {
-            text.as_str()
-                .map_or(text.clone(), |it| it.trim_end().into())
-        };
-        self.decrypted
-            .lock()
-            .extend(texts_of(plain).into_iter().map(trimmed));
+        self.decrypted.lock().extend(texts_of(plain));
     }
 
     /// A sops file may leave some values open, by `unencrypted_suffix` or `encrypted_regex`.
@@ -94,9 +87,9 @@ impl Functions for PillarCalls {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        self.calls
-            .decrypt(armored)
-            .inspect(|plain| self.note(plain))
+        let plain = self.calls.decrypt(armored)?;
+        self.decrypted.lock().extend(in_decrypted(&plain));
+        Ok(plain)
     }
 
     fn decrypt_sops(&self, text: &str, encrypted: &Dict) -> Result<Value, CallError> {

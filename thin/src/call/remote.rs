@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_sls::secrets::in_decrypted;
 use rsalt_tree::{Content, Digest, Entry, Lookup, LookupKind, Manifest, imports, modules};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
@@ -314,7 +315,7 @@ self.secrets.add_pillar(&pillar, secrets);
         let ask = || self.ask_value(Question::Decrypt(armored.to_owned()));
         // The controller's compile may not have come as far as this message.
         let plain = ask().or_else(|_| self.widen().and_then(|_| ask()))?;
-        self.mask(vec![plain.clone()]);
+        self.mask(in_decrypted(&plain));
         Ok(plain)
     }
 

@@ -147,6 +147,8 @@ impl PillarRules {
         match above {
             _ if names(&self.unmasked) => Verdict::Unmasked,
             _ if names(&self.masked) => Verdict::Masked,
+            // As in debconf's `{type: password, value: …}`, and an sdb profile named `secrets`.
+            Verdict::LooksSecret if ["type", "driver"].contains(&key) => Verdict::Unknown,
             Verdict::Unknown | Verdict::Unmasked if is_secret_name(key) => Verdict::LooksSecret,
             above => above,
         }
@@ -169,6 +171,20 @@ pub fn long_texts(data: &Value, rules: &PillarRules) -> Vec<Value> {
 /// Each text, bytes and whole number in `data`.
 pub fn texts_of(data: &Value) -> Vec<Value> {
     PillarRules::default().leaves(data, |_, _| true)
+}
+
+/// The plain text of a PGP message. Under `#!gpg|yaml` it is a document, and each value is secret.
+pub fn in_decrypted(plain: &Value) -> Vec<Value> {
+    let Some(text) = plain.as_str() else {
+        return vec![plain.clone()];
+    };
+    let document = rsalt_yaml::load(text)
+        .ok()
+        .filter(|it| it.identity().is_some());
+    let mut secrets = document.as_ref().map(texts_of).unwrap_or_default();
+    // The `gpg` renderer drops the line end.
+    secrets.push(text.trim_end_matches('\n').into());
+    secrets
 }
 
 fn is_quoted(text: &str, message: &str) -> bool {

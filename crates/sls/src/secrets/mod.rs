@@ -10,7 +10,7 @@ mod set;
 #[cfg(test)]
 mod tests;
 
-pub use find::{PillarRules, in_argument, long_texts, texts_of};
+pub use find::{PillarRules, in_argument, in_decrypted, long_texts, texts_of};
 pub use mask::Mask;
 pub use names::{answers_with_secrets, is_secret_name};
 pub use set::Secrets;

@@ -160,6 +160,13 @@ fn a_pillars_secrets_go_by_key_shape_origin_and_setting() {
 }
 
 #[test]
+fn each_value_of_a_decrypted_document_is_secret() {
+    let plain = "a: plain-A\nb: [plain-B]\n";
+    let found = PillarRules::default().secrets(&yaml(plain), &in_decrypted(&plain.into()));
+    assert_eq!(sorted(found), "plain-A plain-B");
+}
+
+#[test]
 fn an_error_may_not_quote_the_pillar() {
     let pillar = yaml("{p: hunter2, role: web, root: /srv/webapp, other: not-quoted}");
     let message = "no attribute 'hunter2' for web in /srv/webapp";
