@@ -10,6 +10,7 @@ use super::{Controller, Entry, Job, Refusal, settings};
 use crate::fleet::{self, Services};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, Rollout, Work};
 use crate::roster::{Facts, Target};
+use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
 use crate::ssh::Connector;
 
@@ -132,6 +133,7 @@ impl Controller {
         let services = Services {
             connector: Arc::clone(&connector),
             ledger: None,
+            secrets: Arc::new(JobSecrets::new(&self.config, &job.work, &hosts)),
             keeper: self.keeper.clone(),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),

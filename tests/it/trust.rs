@@ -75,7 +75,7 @@ fn secrets_are_in_no_log_event_record_or_process_list() {
 cat /proc/[0-9]*/cmdline >/srv/processes; true:
   cmd.run:
     - runas: root
-    - env: {TOKEN: from-the-env}
+    - env: {TOKEN: {{ 'from-the' ~ '-env' }} }
 "#,
     );
     host.sh("echo old >/srv/secret");

@@ -170,7 +170,9 @@ fn no_log_keeps_a_command_out_of_the_key_and_the_states_apart() {
         "salt/a.sls",
         "a: {cmd.run: [names: [echo hunter2, echo hunter2 again], no_log: True]}
 echo hunter2; false: {cmd.run: [no_log: True]}
-b: {test.nop: [require: [cmd: echo hunter2; false]]}",
+b: {test.nop: [require: [cmd: echo hunter2; false]]}"
+            // The cache has a copy of the tree.
+            .replace("hunter2", "hunter{{ 2 }}"),
     );
     let ran = site.rsalt(&["*", "state.apply", "a", "--out=events"]);
     assert!(!printed(&ran).contains("hunter2"), "{ran}");

@@ -73,7 +73,7 @@ impl Planter {
             )
             .write(
                 "pillar/sops.sls",
-                sops.encrypt("yaml", &json!({"sops": self.secret()}).to_string()),
+                sops.encrypt("yaml", &json!({"sealed": self.secret()}).to_string()),
             )
             .write(
                 "pillar/sdb.sls",
@@ -83,7 +83,7 @@ impl Planter {
     }
 
     fn fill(&mut self, template: &str, number: usize) -> String {
-        let keys = ["db_password", "named", "gpg", "sops", "sdb", "token"];
+        let keys = ["db_password", "named", "gpg", "sealed", "sdb", "token"];
         let secret = format!("pillar.{}", keys.choose(&mut self.random).unwrap());
         let state = template.replace('N', &format!("s{number}"));
         state.replace('S', &secret) + "\n"

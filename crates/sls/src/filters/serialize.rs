@@ -7,7 +7,7 @@ use rsalt_yaml::{DumpOptions, double_quote, float_text};
 use super::xml;
 use crate::functions::serializers::json_options;
 use crate::functions::{Call, Function, function};
-use crate::render::discreet_message;
+use crate::render::{discreet_message, sops};
 
 #[rustfmt::skip]
 pub(super) const FILTERS: &[Function] = &[
@@ -41,13 +41,11 @@ fn source(call: &Call<'_>) -> Result<String> {
 
 /// The text may be a pillar value, or have some in it.
 fn load_yaml(call: &Call<'_>) -> Result<Value> {
-    if let Some(text) = call.get("value").as_str()
-        && let Some(plain) = crate::render::sops::decrypted(call.context, "a sops file", text)
-            .map_err(|fault| rsalt_value::Error::new(fault.message))?
-    {
+    let text = source(call)?;
+    let plain = sops::decrypted(call.context, "a sops file", &text);
+    if let Some(plain) = plain.map_err(|fault| Error::new(fault.message))? {
         return Ok(plain);
     }
-    let text = source(call)?;
     rsalt_yaml::load(&text).map_err(|error| {
         let message = discreet_message(&error, &text);
         format!(
