@@ -28,6 +28,10 @@ impl Ledger for MaskedLedger {
         self.recorder.keep(result, is_only_copy)
     }
 
+    fn has_begun(&self, host: &str) -> bool {
+        self.recorder.has_begun(host)
+    }
+
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
             // `keep` has had the result.

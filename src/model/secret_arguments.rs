@@ -12,7 +12,10 @@ const CARRIERS: [&str; 5] = ["pillar", "env", "stdin", "contents", "context"];
 
 /// Whether the argument must not be stored.
 pub fn is_secret_named(name: &str, value: &Value) -> bool {
-    CARRIERS.contains(&name) || !in_argument(name, value).is_empty()
+    let is_switch = value.is_none() || value.as_bool().is_some();
+    CARRIERS.contains(&name)
+        || (is_secret_name(name) && !is_switch)
+        || !in_argument(name, value).is_empty()
 }
 
 /// The same for a positional argument, counted from 0.
