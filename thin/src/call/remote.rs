@@ -290,10 +290,10 @@ impl Link for Remote {
             match self.peer.ask(question)? {
                 Answer::Pillar(pillar, secrets) => {
                     self.secrets.add_pillar(&pillar, secrets);
-return Ok(pillar);
-}
+                    return Ok(pillar);
+                }
                 Answer::PillarAndManifest(pillar, secrets, digest) => {
-self.secrets.add_pillar(&pillar, secrets);
+                    self.secrets.add_pillar(&pillar, secrets);
                     let mut known = self.manifest.lock();
                     if !matches!(*known, KnownManifest::Read(read, _) if read == digest) {
                         *known = KnownManifest::Expected(Some(digest));
