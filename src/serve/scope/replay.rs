@@ -136,9 +136,11 @@ impl Replay {
             ServeError::Failed("the controller could not compile the job".to_owned())
         })?;
         let notes = std::mem::take(&mut *self.notes.lock());
-        for fault in &notes.faults {
+        // A fault may quote the pillar, so only its place is logged.
+        let lines = notes.faults.iter().flat_map(|fault| fault.lines());
+        for place in lines.filter_map(|line| line.trim_start().strip_prefix("--> ")) {
             log::debug!(
-                "{}: its job does not compile on the controller: {fault}",
+                "{}: its job does not compile on the controller, at {place}",
                 host.id
             );
         }

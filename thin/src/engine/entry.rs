@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use rsalt_value::{Dict, dict};
 
+use super::secrecy;
 use super::task::Task;
 use crate::registry::{Promise, Report};
 
@@ -94,6 +95,7 @@ impl Entry {
         if !self.ran {
             entry.insert("__state_ran__", false);
         }
+        secrecy::hide_in_entry(task, &entry);
         entry
     }
 }

@@ -346,7 +346,7 @@ impl<'run> Scheduler<'_, 'run> {
             ),
             _ => task.chunk.tag(),
         };
-        let tag = secrecy::hide_in_entry(self.host, task, &label, &reported, tag);
+        let tag = secrecy::hide_in_report(self.host, task, &label, &reported, tag);
         let report = secrecy::for_event(&reported, task).into();
         self.host.link().progress(Progress::StateFinished {
             state: label,

@@ -38,8 +38,14 @@ pub fn hide_in_label(task: &Task, label: &mut StateLabel) {
     }
 }
 
-/// Returns the entry's key in the report.
-pub fn hide_in_entry(
+pub fn hide_in_entry(task: &Task, entry: &Dict) {
+    if task.flag("no_log") {
+        redact(entry, &["name", "comment", "changes", "warnings"]);
+    }
+}
+
+/// Has what a failure quotes masked, and returns the entry's key in the report.
+pub fn hide_in_report(
     host: &Host,
     task: &Task,
     label: &StateLabel,
@@ -47,7 +53,6 @@ pub fn hide_in_entry(
     tag: String,
 ) -> String {
     if task.flag("no_log") {
-        redact(entry, &["name", "comment", "changes", "warnings"]);
         if label.id == task.declared.name {
             return tag;
         }

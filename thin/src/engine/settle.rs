@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rsalt_wire::{Progress, StateLabel};
 
-use super::entry::{self, Entry};
+use super::entry::Entry;
+use super::secrecy;
 use super::task::Task;
 use crate::host::services::starts::{Health, Starts};
 use crate::prelude::*;
@@ -115,7 +116,7 @@ fn report_again(host: &Host, starter: Starter) -> (usize, Dict) {
     let reported = entry.to_dict(task, &label.id, number);
     host.link().progress(Progress::StateFinished {
         state: label,
-        report: entry::for_event(&reported, task).into(),
+        report: secrecy::for_event(&reported, task).into(),
     });
     (number, reported)
 }
