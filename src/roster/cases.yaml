@@ -186,7 +186,7 @@ a password that reads as an alias is not named:
   gives: "error: YAML reads this as an unknown alias or tag; quote it if it is text\n  --> roster:1:13"
 a no-break space:
   files: {roster: "a:\n  user:\u00a0x\n  port: 2"}
-  gives: "error: mapping values are not allowed in this context\n  --> roster:3:7\n   |\n 2 |   *****\u00a0*\n\
+  gives: "error: mapping values are not allowed in this context\n  --> roster:3:7\n   |\n 2 |   user:\u00a0x\n\
     \ 3 |   port: 2\n   |       ^\n\nhint: this line or the one before has a no-break space"
 lost indentation:
   files: {roster: "a:\nhost: 127.0.0.1\npasswd: hunter2"}
