@@ -101,7 +101,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 target.unwrap_or_else(|error| panic!("{}: {link}: {error}", path.display()));
             let text = String::from_utf8_lossy(&target)
                 .to_lowercase()
-                .replace(',', "")
+                .replace([',', '\''], "")
                 .replace(' ', "-");
             assert!(
                 anchor.is_empty() || text.contains(&format!("#-{anchor}\n")),
