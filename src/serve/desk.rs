@@ -216,7 +216,7 @@ impl Desk {
             let claims = Claims {
                 grains: grains.clone(),
                 deferred,
-                answers: Vec::new(),
+                ..Claims::default()
             };
             // If the tree cannot be read, the host hears why when it asks for the manifest.
             if let Ok(Some(manifest)) =

@@ -223,6 +223,32 @@ fn a_claimed_name_cannot_climb() {
 }
 
 #[test]
+fn a_job_that_sets_grains_gets_the_files_of_before_and_after() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    let sls = "
+{% if not grains.get('is_set_up') %}
+{% do salt['grains.setval']('is_set_up', True) %}
+stage: {grains.present: [value: late]}
+/tmp/out: {file.managed: [source: salt://first, template: jinja]}
+{% else %}
+/tmp/out: {file.managed: [source: salt://second]}
+{% endif %}";
+    write_all(
+        &site,
+        &[
+            ("a.sls", sls),
+            ("first", "{% include 'stages/' ~ grains.stage %}"),
+            ("stages/late", "set by a state"),
+            ("second", "unused"),
+        ],
+    );
+    site.rsalt(&["*", "state.apply", "a"]).ok();
+    assert_eq!(host.read("/tmp/out"), "set by a state");
+    assert_host_has_nothing_unused(&host);
+}
+
+#[test]
 fn python_gets_what_its_text_names() {
     let host = Host::debian();
     let site = Site::new(&[&host]);
@@ -370,6 +396,7 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
         Question::WiderManifest(Claims {
             grains: grains.clone(),
             deferred: Vec::new(),
+            changed_grains: Some(grains.clone()),
             answers,
         }),
         Question::Files(vec![Digest::of(b"its own")]),

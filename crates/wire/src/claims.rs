@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Claims {
-    /// The grains that the host has read so far.
+    /// The grains that the host has read so far, as they were when the job began.
     pub grains: Dict,
+    /// The same now, if the job has changed any.
+    pub changed_grains: Option<Dict>,
     /// The names of the costly grains that it has not.
     pub deferred: Vec<String>,
     /// What its templates' calls gave, in order.

@@ -118,6 +118,7 @@ impl Replay {
         if !only_shows {
             notes.is_running = true;
             drop(notes);
+            self.change_grains(&context);
             self.follow_chunks(&context, &chunks);
         }
     }

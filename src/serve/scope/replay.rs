@@ -32,6 +32,8 @@ pub struct Replay {
     pub job_env: String,
     gpg: Arc<Gpg>,
     claims: Claims,
+    /// Those that the job has changed, under the roster's.
+    changed_grains: Option<Dict>,
     /// Where each call stands among the answers.
     places: HashMap<CallId, Vec<usize>>,
     pillars: HashMap<String, Dict>,
@@ -82,6 +84,10 @@ impl Replay {
             job_env: env.unwrap_or_else(|| "base".to_owned()),
             python: Arc::clone(&served.server.python),
             gpg: Arc::clone(&served.server.gpg),
+            changed_grains: claims
+                .changed_grains
+                .as_ref()
+                .map(|grains| grains_cache::under_roster(served.host, grains)),
             claims,
             places,
             pillars,
@@ -161,6 +167,21 @@ impl Replay {
         }
     }
 
+    /// Brings the grains to where the host's are by now.
+    pub fn change_grains(&self, context: &Context) {
+        let Some(changed) = &self.changed_grains else {
+            return;
+        };
+        for (name, _) in context.grains.loaded_entries() {
+            if changed.get_value(&name).is_none()
+                && !self.claims.deferred.contains(&name.to_string())
+            {
+                context.grains.remove_value(&name);
+            }
+        }
+        context.grains.update(&changed.deep_copy());
+    }
+
     /// Renders so that a grain which this template lacks does not hide the files of the next.
     pub fn apart(&self, context: &Context, render: impl FnOnce(&Context)) {
         if !self.is_guessing.load(Relaxed) {
@@ -235,7 +256,10 @@ impl Replay {
                 .answers
                 .iter()
                 .filter_map(|answer| answer.result.as_ref().ok());
-            let grains = Value::from(self.claims.grains.clone());
+            let grains = Value::from(vec![
+                Some(self.claims.grains.clone()),
+                self.changed_grains.clone(),
+            ]);
             answers.chain([&grains]).map(Value::repr).collect()
         })
     }
@@ -310,7 +334,12 @@ impl Functions for Replay {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         let call = CallId::new(name, &args);
         self.follow_call(context, name, &args);
-        self.answer(&call)
+        let answer = self.answer(&call)?;
+        // Those that only read are pure, and do not come here.
+        if name.starts_with("grains.") {
+            self.change_grains(context);
+        }
+        Ok(answer)
     }
 
     fn observe(

@@ -13,8 +13,18 @@ const ANSWER_OVERHEAD: usize = 200;
 
 #[derive(Default)]
 pub struct ClaimLog {
-    grains: Mutex<Dict>,
+    grains: Mutex<Grains>,
     answers: Mutex<Answers>,
+}
+
+#[derive(Default)]
+struct Grains {
+    /// Shared with the job, so what it reads or sets later shows here.
+    now: Dict,
+    /// A copy from before the first template or state could set any.
+    first: Dict,
+    first_deferred: Vec<String>,
+    has_begun: bool,
 }
 
 #[derive(Default)]
@@ -26,12 +36,21 @@ struct Answers {
 }
 
 impl ClaimLog {
-    /// The dict is shared, so the grains that are read later show in it.
-    pub fn note_grains(&self, grains: &Dict) {
-        *self.grains.lock() = grains.clone();
+    pub fn note_grains(&self, now: &Dict) {
+        let mut grains = self.grains.lock();
+        grains.now = now.clone();
+        if !grains.has_begun {
+            (grains.first, grains.first_deferred) =
+                (now.loaded().deep_copy(), now.deferred_names());
+        }
+    }
+
+    pub fn note_progress(&self) {
+        self.grains.lock().has_begun = true;
     }
 
     pub fn note_answer(&self, call: CallId, result: Result<&Value, String>) {
+        self.note_progress();
         let Ok(size) = rsalt_wire::encode(&result).map(|frame| frame.len() + ANSWER_OVERHEAD)
         else {
             return;
@@ -50,10 +69,15 @@ impl ClaimLog {
     }
 
     pub fn so_far(&self) -> Claims {
-        let grains = self.grains.lock().clone();
+        let grains = self.grains.lock();
+        let (first, now) = (grains.first.shallow_copy(), grains.now.loaded());
+        let read_since = grains.first_deferred.iter();
+        first.extend(read_since.filter_map(|name| Some((name.as_str(), now.get(name)?))));
+        let has_changed = Value::from(first.clone()) != Value::from(now.clone());
         Claims {
-            deferred: grains.deferred_names(),
-            grains: grains.loaded(),
+            deferred: grains.now.deferred_names(),
+            grains: first,
+            changed_grains: has_changed.then_some(now),
             answers: self.answers.lock().all.clone(),
         }
     }

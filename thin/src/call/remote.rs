@@ -357,6 +357,9 @@ impl Link for Remote {
     }
 
     fn progress(&self, progress: Progress) {
+        if !matches!(progress, Progress::Waiting(_)) {
+            self.claims.note_progress();
+        }
         self.peer.progress(progress);
     }
 
