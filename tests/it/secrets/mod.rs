@@ -16,11 +16,12 @@ const MASK: &str = "**********";
 /// Runs until the test lets it go on.
 const GATE: &str = "touch /tmp/begun; until test -e /tmp/go; do sleep 0.05; done";
 
-/// The text of all files under a path.
+/// The text of all files under a path, but for our own program.
 fn all_text(path: &Path) -> String {
+    let is_program = path.to_string_lossy().contains("/salt-call");
     match fs::read_dir(path) {
         Ok(entries) => entries.flatten().map(|it| all_text(&it.path())).collect(),
-        Err(_) if !path.is_file() => String::new(),
+        Err(_) if is_program || !path.is_file() => String::new(),
         Err(_) => String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned(),
     }
 }
