@@ -43,13 +43,14 @@ impl Recorder {
         job: StoredJob,
         hosts: Vec<String>,
     ) -> Result<Self> {
-        match Self::add(store, config, job.clone(), hosts.clone()).await {
-            Err(error) if error.may_lack_room() => {
-                let (full, keep) = (store.clone(), keep_for(config));
+        let added = Self::add(store, config, job.clone(), hosts.clone()).await;
+        match (added, keep_for(config)) {
+            (Err(error), Some(keep)) if error.may_lack_room() => {
+                let full = store.clone();
                 let _ = tokio::task::spawn_blocking(move || full.make_room(keep)).await;
                 Self::add(store, config, job, hosts).await
             }
-            added => added,
+            (added, _) => added,
         }
     }
 

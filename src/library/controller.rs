@@ -53,9 +53,13 @@ impl Controller {
     /// While the store is full, locked or damaged, a shell command or a job that changes nothing
     /// runs with no record. Any other is refused, unless the setting `ssh_unrecorded` is true.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
+        let mut controller = self.clone();
+        if let Some(inputs) = &job.inputs {
+            controller.config = Arc::new(inputs.over(&self.config));
+        }
         let job = match job.hosts {
             Hosts::Chosen(_) if job.retry_of().is_some() => {
-                let controller = self.clone();
+                let controller = controller.clone();
                 let decided = off_thread(move || controller.decide_for_retry(job)).await;
                 decided.map_err(Error)?
             }
@@ -66,10 +70,6 @@ impl Controller {
                 chosen.map_err(Error)?
             }
         };
-        let mut controller = self.clone();
-        if let Some(inputs) = &job.inputs {
-            controller.config = Arc::new(inputs.over(&self.config));
-        }
         controller.launch(job).await.map_err(Error)
     }
 
@@ -139,8 +139,7 @@ impl Controller {
         if returner.is_some() && !self.keeps_jobs() {
             return Err(Refusal::NoStore);
         }
-        let ids = hosts.iter().map(|host| host.id.clone()).collect();
-        let recorder = self.record(&job, &settled, ids).await?;
+        let recorder = self.record(&job, &settled, &hosts).await?;
         let returning = returner.zip(recorder.as_ref());
         let returning =
             returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));

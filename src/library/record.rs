@@ -1,13 +1,15 @@
 //! A job's way into the store, and the one rule for a store that is full, locked or damaged.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Controller, Entry, Job, Refusal, off_thread, settings};
+use crate::fleet::Ledger;
 use crate::jobs::{
     Inputs, JobSpec, Provenance, Recorder, Store, StoreError, StoredJob, changes_nothing,
     kept_overrides,
 };
-use crate::model::{self, Work};
+use crate::model::{self, Ending, Host, HostResult, Work};
 
 impl Controller {
     /// `None` if the job is to run with no record.
@@ -15,7 +17,7 @@ impl Controller {
         &self,
         job: &Job,
         settled: &model::Job,
-        hosts: Vec<String>,
+        hosts: &[Host],
     ) -> Result<Option<Recorder>, Refusal> {
         let provenance = match &job.entry {
             Entry::New(provenance) => provenance,
@@ -36,11 +38,7 @@ impl Controller {
         }
     }
 
-    async fn begin(
-        &self,
-        job: StoredJob,
-        hosts: Vec<String>,
-    ) -> Result<Option<Recorder>, StoreError> {
+    async fn begin(&self, job: StoredJob, hosts: &[Host]) -> Result<Option<Recorder>, StoreError> {
         let store = match &self.store {
             Some(store) => store.clone(),
             None if self.opens_store && self.keeps_jobs() => {
@@ -49,9 +47,23 @@ impl Controller {
             }
             None => return Ok(None),
         };
-        Recorder::begin(&store, &self.config, job, hosts)
-            .await
-            .map(Some)
+        let ids = hosts.iter().map(|host| host.id.clone()).collect();
+        let recorder = Recorder::begin(&store, &self.config, job, ids).await?;
+        // At once, or a job that stops early would leave these as hosts that a retry may run on.
+        for host in hosts {
+            if let Some(fault) = &host.ruled_out {
+                let result = HostResult {
+                    host: host.id.clone(),
+                    ending: Ending::NotConnected(fault.clone()),
+                    attempts: 0,
+                    started: jiff::Timestamp::now(),
+                    duration: Duration::ZERO,
+                    fetched: Vec::new(),
+                };
+                recorder.keep(Arc::new(result), false).await;
+            }
+        }
+        Ok(Some(recorder))
     }
 
     fn spec_of(&self, job: &Job, settled: &model::Job) -> JobSpec {

@@ -268,11 +268,7 @@ impl<'a> Model<'a> {
                 ("end", id) => drop(at_work.remove(id)),
                 ("checked", id) => drop(checked.insert(id)),
                 ("finished", id) => {
-                    // A kill may fall between a change and the note of it.
-                    assert!(
-                        checked.contains(id) || was_killed,
-                        "{id} finished unchecked: {story}"
-                    );
+                    assert!(checked.contains(id), "{id} finished unchecked: {story}");
                     finished.insert(id);
                 }
                 _ => {}

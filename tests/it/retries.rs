@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use rsalt_testkit::{Host, PASSWORD, Ran, Site, program};
 use serde_json::json;
 
+use crate::faults::RUNTIMES;
 use crate::jobs::{ask, runner};
 use crate::lifetime::{BEGUN, GATED};
 use crate::outcome::{endings, run, run_all, start};
@@ -203,6 +204,20 @@ fn a_collection_uses_the_typed_sudo_password_or_the_rosters() {
     }
 }
 
+#[test]
+fn a_host_that_the_target_may_not_mean_is_asked_even_if_the_job_stopped_early() {
+    let (host, other) = (Host::busybox(), Host::debian());
+    let site = Site::new(&[&host, &other]);
+    other.set_link(false);
+    let pace = ["--jid=1", "--retries=0", "-b1", "--failhard"];
+    let job = ["-G", "host:box1", "cmd.run", UNTIL_MENDED];
+    site.rsalt(&[&pace[..], &job].concat()).exits(20);
+    other.set_link(true);
+    host.sh("touch /tmp/mended");
+    assert_eq!(run(&site, &["--retry-failed=1"]).0["id"], "box1");
+    other.sh("test ! -e /tmp/runs");
+}
+
 const RELEASE: &str = "
 {% set at = '/tmp/' ~ grains.id %}
 config:
@@ -272,16 +287,21 @@ fn a_retry_owes_the_reactions_that_have_not_succeeded_and_starts_with_the_failed
 }
 
 #[test]
-fn a_reaction_is_still_owed_after_the_run_was_killed() {
+fn a_reaction_is_still_owed_after_a_kill_in_the_middle_of_its_trigger() {
     let host = Host::busybox();
     let site = Site::new(&[&host]);
-    site.write(
-        "salt/app.sls",
-        "/tmp/conf: {file.managed: [contents: new]}\n\
-         die:\n  cmd.run:\n    - name: touch /tmp/once; kill -9 $(grep -ls salt-call /proc/[0-9]*/comm | cut -d/ -f3)\n    - creates: /tmp/once\n\
-         react:\n  cmd.run:\n    - name: echo run >>/tmp/runs\n    - onchanges: [/tmp/conf]\n",
-    );
+    let states = json!({
+        "install": {"cmd.run": [
+            {"name": format!("touch /tmp/installed; exec kill -9 {RUNTIMES}")},
+            {"creates": "/tmp/installed"},
+        ]},
+        "react": {"cmd.run": [{"name": UNTIL_MENDED}, {"onchanges": ["install"]}]},
+    });
+    site.write("salt/app.sls", states.to_string());
     run(&site, &["--jid=1", "*", "state.apply", "app"]).is("no-return/killed", "killed");
+    run(&site, &["--retry-failed=1"]).is("failed", "react");
+    host.sh("touch /tmp/mended");
     run(&site, &["--retry-failed=1"]).ok();
-    assert_eq!(host.read("/tmp/runs"), "run\n");
+    run(&site, &["--retry-failed=1", "--outcomes=ok"]).ok();
+    assert_eq!(host.read("/tmp/runs"), "run\nrun\n");
 }

@@ -232,7 +232,7 @@ fn a_full_store_is_pruned_first_and_then_stops_only_what_may_change_a_host() {
     );
 
     // With nothing to prune, what room is left inside the files runs out.
-    site.write("master.d/keep.conf", "keep_jobs_seconds: 0\n");
+    site.write("master.d/keep.conf", "keep_jobs_seconds: 86400\n");
     let is_refused = |_| {
         fill();
         rsalt(&["*", "cmd.run", "true"]).code == 1
@@ -240,7 +240,9 @@ fn a_full_store_is_pruned_first_and_then_stops_only_what_may_change_a_host() {
     assert!((0..200).any(is_refused));
     fill();
     assert_the_one_rule(&host, "free some space", &rsalt);
-    Ran::of(inside().args(["rm", "cache/filler"])).ok();
+    // Once those jobs are past their time, it gets going by itself.
+    fill();
+    site.write("master.d/keep.conf", "keep_jobs_seconds: 0.001\n");
     assert_eq!(rsalt(&["*", "cmd.run", "true"]).ok().stderr, "");
     holder.wait().unwrap();
 }

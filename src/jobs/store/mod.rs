@@ -53,7 +53,9 @@ impl Store {
         let path = config.cachedir.join("jobs.sqlite");
         match Self::open_at(path.clone()) {
             Err(error) if error.may_lack_room() && prune::free_reserve(&path) => {
-                Self::open_at(path)
+                let opened = Self::open_at(path.clone());
+                let _ = prune::take_reserve(&path, |free| free);
+                opened
             }
             opened => opened,
         }

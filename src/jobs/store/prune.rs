@@ -74,38 +74,48 @@ pub(super) fn prune(db: &Connection, store: &Path, keep: Duration) -> rusqlite::
 }
 
 impl Store {
-    /// Frees the reserve, drops all that is past its time, and gives the room back to the disk.
-    /// It blocks.
-    pub fn make_room(&self, keep: Option<Duration>) {
+    /// Drops all that is past its time, and gives the room back to the disk. It blocks.
+    pub fn make_room(&self, keep: Duration) {
         let path = &self.0.path;
         free_reserve(path);
-        let made = connect(path).and_then(|mut db| {
-            // A checkpoint before the deletions could spend the reserve on growing the file.
-            db.pragma_update(None, "wal_autocheckpoint", 0)?;
-            if let Some(keep) = keep {
-                until_done(&mut db, |db| Ok(prune(db, path, keep)? > 0))?;
-            }
-            until_done(&mut db, shrink)?;
-            checkpoint(&db)
-        });
-        if let Err(error) = made {
+        let pruned = prune_all(path, keep).unwrap_or_else(|error| {
             log::info!("cannot make room in {}: {error}", path.display());
-        }
+            false
+        });
+        // Jobs that ate the reserve would leave no room to prune them later.
+        let _ = take_reserve(path, |free| if pruned { free / 2 } else { free });
     }
 }
 
-/// Commits `step` for as long as it gets somewhere. The log is emptied when it fills the disk.
+/// Returns whether there was anything to drop.
+fn prune_all(store: &Path, keep: Duration) -> rusqlite::Result<bool> {
+    let mut db = connect(store)?;
+    // A checkpoint before the deletions could spend the reserve on growing the file.
+    db.pragma_update(None, "wal_autocheckpoint", 0)?;
+    let pruned = until_done(&mut db, |db| Ok(prune(db, store, keep)? > 0))?;
+    let shrunk = until_done(&mut db, shrink)?;
+    if pruned || shrunk {
+        checkpoint(&db)?;
+    }
+    Ok(pruned || shrunk)
+}
+
+/// Commits `step` for as long as it gets somewhere, and returns whether it did. The log is emptied
+/// when it fills the disk.
 fn until_done(
     db: &mut Connection,
     step: impl Fn(&Connection) -> rusqlite::Result<bool>,
-) -> rusqlite::Result<()> {
+) -> rusqlite::Result<bool> {
     let commit = |db: &mut Connection| {
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let got_further = step(&transaction)?;
         transaction.commit().map(|()| got_further)
     };
-    while commit(db).or_else(|_| checkpoint(db).and_then(|()| commit(db)))? {}
-    Ok(())
+    let mut got_anywhere = false;
+    while commit(db).or_else(|_| checkpoint(db).and_then(|()| commit(db)))? {
+        got_anywhere = true;
+    }
+    Ok(got_anywhere)
 }
 
 /// A store that began as format 1 does not shrink, and reuses its free pages instead.
@@ -120,16 +130,25 @@ fn checkpoint(db: &Connection) -> rusqlite::Result<()> {
     db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }
 
-pub(super) fn set_reserve_aside(store: &Path) -> io::Result<()> {
-    let path = reserve(store);
-    if path.exists() {
+pub(super) fn top_up_reserve(store: &Path) -> io::Result<()> {
+    if fs::metadata(reserve(store)).is_ok_and(|file| file.len() >= RESERVE) {
         return Ok(());
     }
+    take_reserve(store, |free| if free >= 4 * RESERVE { RESERVE } else { 0 })
+}
+
+/// `share` says how much of the disk's free bytes may be taken.
+pub(super) fn take_reserve(store: &Path, share: impl Fn(u64) -> u64) -> io::Result<()> {
     let disk = rustix::fs::statvfs(store)?;
-    if disk.f_bavail.saturating_mul(disk.f_frsize) >= 4 * RESERVE {
+    let size = RESERVE.min(share(disk.f_bavail.saturating_mul(disk.f_frsize)));
+    if size > 0 {
         let mut options = File::options();
-        let file = options.append(true).create(true).mode(0o600).open(path)?;
-        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, RESERVE)?;
+        let file = options
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(reserve(store))?;
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size)?;
     }
     Ok(())
 }

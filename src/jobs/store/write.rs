@@ -122,7 +122,7 @@ impl Store {
                 .execute(params![Timestamp::now().as_microsecond(), jid.as_str()])?;
             event.map(|event| insert_event(db, &event)).transpose()?;
             // Without it, only a full disk is harder to get over.
-            let _ = prune::set_reserve_aside(&path);
+            let _ = prune::top_up_reserve(&path);
             keep.map_or(Ok(()), |keep| prune::prune(db, &path, keep).map(drop))
         };
         self.write(false, change).await

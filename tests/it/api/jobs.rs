@@ -204,3 +204,27 @@ fn a_host_that_one_retry_mended_is_left_alone_by_its_siblings() {
     );
     assert_eq!(retry(&failed_again), None);
 }
+
+#[test]
+fn a_commands_dry_run_stays_one_when_the_server_retries_it() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.write("Saltfile", "salt-ssh: {test: True}\n");
+    host.set_link(false);
+    let job = [
+        "--jid=1",
+        "--retries=0",
+        "*",
+        "state.single",
+        "file.touch",
+        "/srv/made",
+    ];
+    site.rsalt(&job).exits(20);
+    host.set_link(true);
+    let api = Api::of(&site);
+    let token = api.login("admin");
+    let retry = api.post(&token, "/jobs/1/retry", json!({})).is(202);
+    let outcomes = api.outcomes(&token, retry["jid"].as_str().unwrap());
+    assert_eq!(outcomes, json!({"web1": "ok"}));
+    host.sh("test ! -e /srv/made");
+}

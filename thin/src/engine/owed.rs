@@ -1,15 +1,15 @@
 //! Reactions that a retry still owes. A config that the first try wrote does not change again, so
 //! without this the check or restart that failed after it would be skipped, and count as done.
 //!
-//! `jobs/<family>@<host>.owed` has a line `changed STATE` for each change that a state reacts to,
-//! and `answered STATE REACTION` once that reaction has succeeded. States go by digest, since a
-//! name may be secret. The file is pruned with the job records.
+//! For each state that others react to, `jobs/<family>@<host>.owed` has a line `begun STATE`, then
+//! `changed STATE` or `same STATE`, and `answered STATE REACTION` once a reaction has succeeded.
+//! States go by digest, since a name may be secret. The file is pruned with the job records.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rsalt_sls::compile::{Requisite, RequisiteKind};
 use rsalt_tree::Digest;
@@ -31,6 +31,7 @@ pub struct OwedReactions<'run> {
     shared_ids: HashSet<(&'run str, &'run str)>,
     /// Each state that has changed, and the reactions that have succeeded since.
     answered: HashMap<String, HashSet<String>>,
+    unended: HashSet<String>,
 }
 
 impl<'run> OwedReactions<'run> {
@@ -63,9 +64,19 @@ impl<'run> OwedReactions<'run> {
             triggers: reactive.map(|it| it.target).collect(),
             shared_ids: ids.filter(|id| !seen.insert(*id)).collect(),
             answered: HashMap::new(),
+            unended: HashSet::new(),
         };
         earlier.lines().for_each(|line| owed.take_in(line));
+        // A state that a kill cut short may have made its change, as a package tool that ran on.
+        let cut_short = owed.unended.iter().map(|state| format!("changed {state}"));
+        owed.write(&Vec::from_iter(cut_short), true);
         owed
+    }
+
+    pub fn note_start(&mut self, step: Step) {
+        if let Some(state) = self.trigger(step) {
+            self.write(&[format!("begun {state}")], false);
+        }
     }
 
     /// Whether `trigger` has changed in this try or an earlier one, and `step` is yet to react.
@@ -76,7 +87,7 @@ impl<'run> OwedReactions<'run> {
     }
 
     /// Notes how a step ended. `has_failed` says the same of the tasks before it.
-    pub fn note(&mut self, step: Step, entry: &Entry, has_failed: impl Fn(usize) -> bool) {
+    pub fn note_end(&mut self, step: Step, entry: &Entry, has_failed: impl Fn(usize) -> bool) {
         if self.path.is_none() {
             return;
         }
@@ -93,17 +104,25 @@ impl<'run> OwedReactions<'run> {
                 }
             }
         }
-        if let Step::Run(task) = step
-            && entry.changed()
-            && self.triggers.contains(&task)
-        {
-            lines.push(format!("changed {}", self.key(task)));
+        let must_last = !lines.is_empty();
+        match self.trigger(step) {
+            Some(state) if entry.changed() => lines.push(format!("changed {state}")),
+            Some(state) => lines.push(format!("same {state}")),
+            None => {}
         }
-        if lines.is_empty() {
-            return;
-        }
+        self.write(&lines, must_last || entry.changed());
+    }
+
+    /// The step's key, if it is to be noted as one that others react to.
+    fn trigger(&self, step: Step) -> Option<String> {
+        let is_trigger = matches!(step, Step::Run(task) if self.triggers.contains(&task));
+        (is_trigger && self.path.is_some()).then(|| self.key(step.task()))
+    }
+
+    /// Only what `must_last` is synced, so that a run which changes nothing waits for no disk.
+    fn write(&mut self, lines: &[String], must_last: bool) {
         lines.iter().for_each(|line| self.take_in(line));
-        if let Err(error) = self.append(&lines) {
+        if let Err(error) = self.append(lines, must_last) {
             self.path = None;
             self.host.warn(format!(
                 "Cannot record which reactions are due, so a retry may skip some: {error}"
@@ -113,7 +132,12 @@ impl<'run> OwedReactions<'run> {
 
     fn take_in(&mut self, line: &str) {
         match Vec::from_iter(line.split(' '))[..] {
-            ["changed", state] => drop(self.answered.insert(state.to_owned(), HashSet::new())),
+            ["begun", state] => drop(self.unended.insert(state.to_owned())),
+            ["same", state] => drop(self.unended.remove(state)),
+            ["changed", state] => {
+                self.unended.remove(state);
+                self.answered.insert(state.to_owned(), HashSet::new());
+            }
             ["answered", state, reaction] => {
                 if let Some(answers) = self.answered.get_mut(state) {
                     answers.insert(reaction.to_owned());
@@ -123,15 +147,27 @@ impl<'run> OwedReactions<'run> {
         }
     }
 
-    fn append(&mut self, lines: &[String]) -> io::Result<()> {
-        let file = match (&mut self.file, &self.path) {
-            (Some(file), _) => file,
-            (none, Some(path)) => none.insert(open(path)?),
-            (None, None) => return Ok(()),
+    fn append(&mut self, lines: &[String], must_last: bool) -> io::Result<()> {
+        let Some(path) = self.path.as_ref().filter(|_| !lines.is_empty()) else {
+            return Ok(());
+        };
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(
+                File::options()
+                    .append(true)
+                    .create(true)
+                    .mode(0o600)
+                    .open(path)?,
+            ),
         };
         // The first line end closes what a full disk may have cut short.
         file.write_all(format!("\n{}\n", lines.join("\n")).as_bytes())?;
-        file.sync_data()
+        if must_last {
+            file.sync_data()?;
+            File::open(path.parent().unwrap_or(path))?.sync_all()?;
+        }
+        Ok(())
     }
 
     /// The name is left out where it can be, since mending a command changes it.
@@ -159,11 +195,4 @@ fn is_reaction(requisite: &Requisite) -> bool {
 
 fn is_listen(requisite: &Requisite) -> bool {
     requisite.kind == RequisiteKind::Listen
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    let file = options.append(true).create(true).mode(0o600).open(path)?;
-    File::open(path.parent().unwrap_or(path))?.sync_all()?;
-    Ok(file)
 }

@@ -242,6 +242,7 @@ impl<'run> Scheduler<'_, 'run> {
             self.rehearsals[index] = Some(execution.run());
             return;
         }
+        self.owed.note_start(step);
         let mut started = self.announce(step);
         let work = move || {
             let work = || {
@@ -335,7 +336,7 @@ impl<'run> Scheduler<'_, 'run> {
         let task = &self.tasks[step.task()];
         let has_failed =
             |task: usize| matches!(&self.statuses[task], Status::Done(it) if it.failed());
-        self.owed.note(step, &entry, has_failed);
+        self.owed.note_end(step, &entry, has_failed);
         let number = number.unwrap_or_else(|| self.take_numbers(entry.calls));
         (self.starters).extend(Starter::of(self.host, task, &label, number, &entry));
         let reported = entry.to_dict(task, &label.id, number);
