@@ -161,7 +161,7 @@ impl<'a> Model<'a> {
             Move::KillController => self.controllers.iter_mut().for_each(|it| drop(it.kill())),
             Move::KillRuntimes => drop(
                 self.host
-                    .run(&format!("kill -9 {RUNTIMES}; echo killed >>/tmp/model/log")),
+                    .run(&format!("echo killed >>/tmp/model/log; kill -9 {RUNTIMES}")),
             ),
             Move::CutLinks => self.host.cut_connections(),
             // All that is stored, or one member that ran under a wrong clock.
@@ -234,6 +234,7 @@ impl<'a> Model<'a> {
     /// With every host mended and no more faults, one retry must bring the family to its end.
     fn settle(&mut self) {
         self.await_controllers();
+        self.await_quiet_host();
         self.host.sh(&format!(
             "cd /tmp/model; touch {}",
             IDS.map(|id| format!("{id}.mended")).join(" ")
@@ -244,7 +245,13 @@ impl<'a> Model<'a> {
                 .rsalt(&["--jid=jlast", "--out=quiet", "--retry-failed=j0"]);
             assert_eq!(last.code, 0, "{last}{:#?}", self.story);
         }
-        self.host.wait_until(&format!("test -z \"{RUNTIMES}\""));
+        self.await_quiet_host();
+    }
+
+    /// A host refuses a retry while the command of a killed run goes on.
+    fn await_quiet_host(&self) {
+        self.host
+            .wait_until("! grep -qs 'model/lo[g]' /proc/[0-9]*/cmdline");
     }
 
     /// Returns a word for each thing that happened, to show what a series has covered.
@@ -253,7 +260,7 @@ impl<'a> Model<'a> {
         let story = format!("{:#?}\n{members:?}\n{log}", self.story);
         let mut at_work = BTreeSet::new();
         let (mut checked, mut finished) = (BTreeSet::new(), BTreeSet::new());
-        let was_killed = log.contains("killed");
+        let mut was_killed = false;
         for line in log.lines() {
             match line.split_once(' ').unwrap_or((line, "")) {
                 ("begin", id) => {
@@ -263,7 +270,11 @@ impl<'a> Model<'a> {
                         "{id} ran again: {story}"
                     );
                     assert!(at_work.insert(id), "two runs overlap on {id}: {story}");
-                    assert!(at_work.len() <= BATCH, "the batch is too large: {story}");
+                    // A killed run's command holds a place in its own job, but not in the next.
+                    assert!(
+                        at_work.len() <= BATCH || was_killed,
+                        "the batch is too large: {story}"
+                    );
                 }
                 ("end", id) => drop(at_work.remove(id)),
                 ("checked", id) => drop(checked.insert(id)),
@@ -271,7 +282,7 @@ impl<'a> Model<'a> {
                     assert!(checked.contains(id), "{id} finished unchecked: {story}");
                     finished.insert(id);
                 }
-                _ => {}
+                _ => was_killed = true,
             }
         }
         if members.is_empty() {

@@ -31,6 +31,7 @@ pub struct OwedReactions<'run> {
     shared_ids: HashSet<(&'run str, &'run str)>,
     /// Each state that has changed, and the reactions that have succeeded since.
     answered: HashMap<String, HashSet<String>>,
+    /// The states that have begun, and have not been seen to end.
     unended: HashSet<String>,
 }
 
@@ -69,7 +70,8 @@ impl<'run> OwedReactions<'run> {
         earlier.lines().for_each(|line| owed.take_in(line));
         // A state that a kill cut short may have made its change, as a package tool that ran on.
         let cut_short = owed.unended.iter().map(|state| format!("changed {state}"));
-        owed.write(&Vec::from_iter(cut_short), true);
+        let cut_short = Vec::from_iter(cut_short);
+        owed.write(&cut_short, true);
         owed
     }
 
