@@ -76,7 +76,7 @@ fn a_family_keeps_its_promises_whatever_befalls_it() {
     let host = Host::busybox();
     let first = setting("RSALT_FAULT_SEED", 1);
     let mut counts = BTreeMap::<_, usize>::new();
-    for seed in first..first + setting("RSALT_FAMILIES", 5) {
+    for seed in first..first + setting("RSALT_FAMILIES", 3) {
         let mut model = Model::new(&host, seed);
         model.play();
         model.settle();

@@ -227,9 +227,12 @@ fn a_full_store_is_pruned_first_and_then_stops_only_what_may_change_a_host() {
         .ok()
         .stdout;
     assert!(
-        free.trim().parse::<u32>().unwrap() * 4096 > 2_500_000,
+        free.trim().parse::<u32>().unwrap() * 4096 > 1_000_000,
         "{free} blocks are free"
     );
+
+    let reserve = Ran::of(inside().args(["stat", "-c", "%s", "cache/jobs.reserve"]));
+    assert_eq!(reserve.ok().stdout, "2097152\n");
 
     // With nothing to prune, what room is left inside the files runs out.
     site.write("master.d/keep.conf", "keep_jobs_seconds: 86400\n");
