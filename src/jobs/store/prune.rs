@@ -37,13 +37,22 @@ pub(super) fn uptime() -> Option<(String, i64)> {
 
 /// Drops some families whose members all ended longer ago than `keep`, and returns how many.
 pub(super) fn prune(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<usize> {
+    let families = expired(db, store, keep)?;
+    for family in &families {
+        db.prepare_cached("DELETE FROM jobs WHERE family = ?")?
+            .execute([family])?;
+    }
+    Ok(families.len())
+}
+
+fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Vec<String>> {
     let now = Timestamp::now().as_microsecond();
     let ago =
         |span: Duration| now.saturating_sub(i64::try_from(span.as_micros()).unwrap_or(i64::MAX));
     // Preparing the search costs more than seeing that there is nothing old.
     let mut any_old = db.prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?;
     if !any_old.exists([ago(keep)])? {
-        return Ok(0);
+        return Ok(Vec::new());
     }
     let (boot, seconds) = uptime().unzip();
     let mut search = db.prepare_cached(EXPIRED_FAMILIES)?;
@@ -66,17 +75,22 @@ pub(super) fn prune(db: &Connection, store: &Path, keep: Duration) -> rusqlite::
             break;
         }
     }
-    for family in &idle {
-        db.prepare_cached("DELETE FROM jobs WHERE family = ?")?
-            .execute([family])?;
-    }
-    Ok(idle.len())
+    Ok(idle)
 }
 
 impl Store {
     /// Drops all that is past its time, and gives the room back to the disk. It blocks.
     pub fn make_room(&self, keep: Duration) {
         let path = &self.0.path;
+        // While the reserve is free, another controller's job could take its room.
+        let may_gain = self.read(|db| {
+            let sql = "SELECT auto_vacuum AND freelist_count FROM pragma_auto_vacuum, pragma_freelist_count";
+            let may_shrink: bool = db.query_row(sql, [], |row| row.get(0))?;
+            Ok(may_shrink || !expired(db, path, keep)?.is_empty())
+        });
+        if matches!(may_gain, Ok(false)) {
+            return;
+        }
         free_reserve(path);
         let pruned = prune_all(path, keep).unwrap_or_else(|error| {
             log::info!("cannot make room in {}: {error}", path.display());
