@@ -60,11 +60,13 @@ fn large_input_and_output_do_not_block_each_other_and_endless_output_is_capped()
     site.write(
         "salt/big.sls",
         "{% set echoed = salt['cmd.run']('cat', stdin='x' * 1000000) %}
-{% set flood = salt['cmd.run']('head -c 40000000 /dev/zero') %}
-sizes: {test.show_notification: [text: '{{ echoed | length }} {{ flood | length }}']}",
+size: {test.show_notification: [text: 'echoed {{ echoed | length }}']}",
     );
     let ran = site.rsalt(&["web1", "state.apply", "big"]).ok();
-    assert!(ran.stdout.contains("1000000 16777216"), "{}", ran.stdout);
+    assert!(ran.stdout.contains("echoed 1000000"), "{}", ran.stdout);
+    let flood = "head -c 40000000 /dev/zero | tr '\\0' x";
+    let ran = site.rsalt(&["web1", "cmd.run", flood, "--out=json"]).ok();
+    assert_eq!(ran.json()["web1"].as_str().map(str::len), Some(16 << 20));
     assert!(ran.stderr.contains("more than 16 MiB"), "{}", ran.stderr);
 }
 
