@@ -122,7 +122,8 @@ fn a_command_that_kills_its_process_group_spares_the_job() {
 
 #[test]
 fn a_host_that_may_still_be_at_work_keeps_its_place_in_the_batch() {
-    let faults: [(&str, fn(&Host), &str); 3] = [
+    type Fault = fn(&Host);
+    let faults: [(&str, Fault, &str); 3] = [
         ("cmd.run", Host::cut_connections, "no-return/link-lost"),
         ("-r", Host::cut_connections, "no-return/link-lost"),
         (

@@ -16,7 +16,7 @@ const PATH_ARGUMENTS: [&str; 7] = [
 pub fn written_by(state: &Declared, host: &Host) -> Result<Vec<PathBuf>> {
     let mut paths = vec![state.name.clone()];
     for key in PATH_ARGUMENTS.iter().filter(|_| state.family != "file") {
-        let given = state.low.get(*key).into_iter();
+        let given = state.low.get(key).into_iter();
         let values = given.flat_map(|value| {
             value
                 .as_list()
