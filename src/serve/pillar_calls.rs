@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rsalt_sls::pillar::External;
 use rsalt_sls::secrets::{in_decrypted, texts_of};
-use rsalt_sls::{CallError, Context, Diagnostics, Functions, LogLevel, SOPS_VALUE};
+use rsalt_sls::{CallError, Context, Diagnostics, Functions, LogLevel, ReadOnce, SOPS_VALUE};
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;
@@ -96,6 +96,10 @@ impl Functions for PillarCalls {
         let plain = self.calls.decrypt_sops(text, encrypted)?;
         self.note_encrypted(&plain, &encrypted.into());
         Ok(plain)
+    }
+
+    fn pillar_disk(&self) -> Arc<ReadOnce> {
+        self.calls.pillar_disk()
     }
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
