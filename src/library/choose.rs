@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Handle};
 use super::{Controller, Entry, Job, Refusal, settings};
 use crate::fleet::{self, Services};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, Rollout, Work};
-use crate::roster::{Facts, Target};
+use crate::roster::{Facts, Target, with_unknown};
 use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
 use crate::ssh::Connector;
@@ -32,10 +32,11 @@ impl Controller {
         let records = self.records();
         let roster = records.roster();
         let found = roster.select(target, &records).map_err(Refusal::Config)?;
-        Ok(match roster.is_scan() {
-            true => found,
-            false => target.with_unlisted(found),
-        })
+        if roster.is_scan() {
+            return Ok(found);
+        }
+        let unknown = target.unknown_names(&self.config, &found);
+        Ok(with_unknown(&unknown.map_err(Refusal::Job)?, found))
     }
 
     /// Those of these hosts that a target means. Those that it may mean, and that could not be
@@ -47,6 +48,8 @@ impl Controller {
         may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>, Refusal> {
         let records = self.records();
+        let unknown = target.unknown_names(&self.config, &hosts);
+        let unknown = unknown.map_err(Refusal::Job)?;
         let undecided = target.undecided(&self.config, &hosts, &records);
         let mut undecided = undecided.map_err(Refusal::Job)?;
         undecided.retain(may_ask);
@@ -65,7 +68,7 @@ impl Controller {
             false
         });
         let found = target.among(&self.config, hosts, &Informed { records, answers });
-        let mut found = target.with_unlisted(found.map_err(Refusal::Job)?);
+        let mut found = with_unknown(&unknown, found.map_err(Refusal::Job)?);
         found.extend(silent);
         Ok(found)
     }

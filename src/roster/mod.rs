@@ -14,6 +14,7 @@ mod ssh_files;
 mod target;
 #[cfg(test)]
 mod tests;
+mod unknown_names;
 
 use std::path::PathBuf;
 
@@ -24,6 +25,7 @@ use self::defaults::Defaults;
 use self::entry::Entry;
 pub use self::given::given;
 pub use self::target::{Facts, Target, TargetKind, UNKNOWN_GRAINS};
+pub use self::unknown_names::with_unknown;
 use crate::config::{as_texts, paths};
 use crate::model::{Config, Host};
 
@@ -90,9 +92,8 @@ impl<'a> Roster<'a> {
             return target.by_facts(self.config, self.hosts(Some(target), &|_| true)?, facts);
         };
         let hosts = self.hosts(Some(target), &*is_named)?;
-        let unlisted = target.unlisted(&hosts);
-        if !unlisted.is_empty() && !self.is_scan() {
-            log::warn!("Not in the roster: {}", unlisted.join(", "));
+        if !self.is_scan() {
+            unknown_names::warn_of(&target.unlisted(&hosts));
         }
         Ok(hosts)
     }
@@ -103,6 +104,7 @@ impl<'a> Roster<'a> {
             return self.select(target, facts);
         }
         let hosts = self.all()?;
+        target.unknown_names(self.config, &hosts)?;
         let undecided = target.undecided(self.config, &hosts, facts)?;
         if let Some(Host { id, .. }) = undecided.first() {
             log::warn!(

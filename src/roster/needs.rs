@@ -115,7 +115,7 @@ pub(super) fn lacks(cached: Option<&Dict>, name: &str) -> bool {
     })
 }
 
-fn words_of(definition: &Value) -> Vec<String> {
+pub(super) fn words_of(definition: &Value) -> Vec<String> {
     match definition.as_str() {
         Some(text) => text.split_whitespace().map(str::to_owned).collect(),
         None => as_texts(definition).unwrap_or_default(),

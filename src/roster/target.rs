@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rsalt_sls::functions::matching;
 use rsalt_sls::{Context, Diagnostic, pattern};
 use rsalt_value::{Dict, Value, dict};
@@ -10,7 +10,7 @@ use rsalt_value::{Dict, Value, dict};
 use super::needs::{Needs, lacks};
 use super::{Result, range};
 use crate::config::as_texts;
-use crate::model::{Cause, Config, Fault, Host};
+use crate::model::{Config, Host};
 
 /// The grain through which a compound expression sees a host's groups.
 pub(super) const GROUPS_GRAIN: &str = "__groups";
@@ -150,31 +150,6 @@ impl Target {
         matches!(self.kind, Glob | Pcre | List | Range)
     }
 
-    /// The names of a list that are not among these hosts.
-    pub(super) fn unlisted(&self, found: &[Host]) -> Vec<&str> {
-        let mut seen: HashSet<_> = found.iter().map(|host| host.id.as_str()).collect();
-        let words = self.words().filter(|_| self.kind == TargetKind::List);
-        words.filter(|id| seen.insert(id)).collect()
-    }
-
-    /// Adds a list's unknown names as hosts that cannot be connected. They go first, so that a
-    /// rollout that stops at a failure stops before it has changed anything.
-    pub fn with_unlisted(&self, found: Vec<Host>) -> Vec<Host> {
-        if found.is_empty() {
-            return found;
-        }
-        let stand_in = |id: &str| Host {
-            host: String::new(),
-            ruled_out: Some(Fault::new(
-                Cause::NotInRoster,
-                format!("{id} is not in the roster"),
-            )),
-            ..Host::new(id)
-        };
-        let unlisted = Vec::from_iter(self.unlisted(&found).into_iter().map(stand_in));
-        unlisted.into_iter().chain(found).collect()
-    }
-
     pub(super) fn by_facts(
         &self,
         config: &Config,
@@ -245,26 +220,27 @@ impl Target {
     }
 }
 
+/// The ids in each of `ssh_list_nodegroups`.
+pub(super) fn listed_groups(config: &Config) -> IndexMap<String, Vec<String>> {
+    let group = |(name, ids): (Value, Value)| {
+        let texts = as_texts(&ids).unwrap_or_default();
+        let ids = texts.iter().flat_map(|ids| ids.split(',')).map(str::trim);
+        let ids = ids.filter(|id| !id.is_empty()).map(str::to_owned);
+        (name.to_string(), Vec::from_iter(ids))
+    };
+    let groups = config.master.get_dict("ssh_list_nodegroups");
+    groups.unwrap_or_default().into_iter().map(group).collect()
+}
+
 /// Every node group as a compound expression. Those that are lists of names join the hosts' groups.
 pub(super) fn nodegroups(config: &Config, hosts: &mut [Host]) -> Dict {
     let mut listed: HashMap<String, Vec<String>> = HashMap::new();
     let mut names = IndexSet::new();
-    for (name, ids) in config
-        .master
-        .get_dict("ssh_list_nodegroups")
-        .unwrap_or_default()
-    {
-        names.insert(name.to_string());
-        for id in as_texts(&ids)
-            .iter()
-            .flatten()
-            .flat_map(|ids| ids.split(','))
-        {
-            listed
-                .entry(id.trim().to_owned())
-                .or_default()
-                .push(name.to_string());
+    for (name, ids) in listed_groups(config) {
+        for id in ids {
+            listed.entry(id).or_default().push(name.clone());
         }
+        names.insert(name);
     }
     for host in hosts {
         host.groups

@@ -52,6 +52,38 @@ fn an_unknown_name_in_a_list_is_not_connected() {
 }
 
 #[test]
+fn an_unknown_name_in_a_compound_target_or_a_group_is_not_dropped() {
+    let host = Host::busybox();
+    let site = site(&host);
+    site.append("master", "ssh_list_nodegroups: {listed: 'web1, wbe2,'}\n")
+        .append(
+            "master",
+            "nodegroups: {shared: [web1, wbe2], outer: N@listed}\n",
+        );
+    let missed = "20 wbe2=not-in-roster web1=ok";
+    for (target, expected) in [
+        ("-C L@web1,wbe2", missed),
+        ("-C 'web1 or wbe2'", missed),
+        ("-C 'not ( db1 or not L@web1,wbe2 )'", missed),
+        ("-C '( not db1 ) or wbe2'", missed),
+        ("-N listed", missed),
+        ("-N outer", missed),
+        ("-N shared", "0 web1=ok"),
+        ("-C 'web1 or ( wbe* and not N@listed )'", "0 web1=ok"),
+        ("-C 'web* and not L@wbe2'", "1"),
+        ("-C 'web* not ( db1 or wbe2 )'", "1"),
+    ] {
+        assert_eq!(
+            ended(&site, &format!("{target} test.ping")),
+            expected,
+            "{target}"
+        );
+        let preview = run(&site, &format!("{target} --preview-target"));
+        assert!(preview.stderr.contains("wbe2"), "{target}: {preview}");
+    }
+}
+
+#[test]
 fn hosts_whose_grains_are_not_cached_are_asked_first() {
     let host = Host::busybox();
     let site = site(&host);
