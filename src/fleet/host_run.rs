@@ -321,7 +321,7 @@ impl<'a> HostRun<'a> {
                     Err(_) => {}
                 }
             }
-            session::pre_flight(connection, host, script).await?;
+            session::pre_flight(connection, host, script, &self.shared.pre_flight_scripts).await?;
             self.pre_flight_done.store(true, Ordering::Relaxed);
         }
         boot(if job.thin.reinstall && is_first {

@@ -18,7 +18,7 @@ use crate::model::{Config, Event, Host, HostResult, Job};
 use crate::persist::{Keeper, Persist};
 use crate::secrets::JobSecrets;
 use crate::serve::{Server, Snapshot};
-use crate::session::{Emit, USUAL_FOLDER};
+use crate::session::{Emit, PreFlightScripts, USUAL_FOLDER};
 use crate::ssh::{Connector, PasswordGuard};
 
 /// How many events may wait for a slow reader before hosts wait too.
@@ -71,6 +71,7 @@ struct Shared {
     thins: Arc<Thins>,
     persist: Option<Persist>,
     sudo_passwords: PasswordGuard,
+    pre_flight_scripts: PreFlightScripts,
     /// The name of the thin's folder on hosts.
     folder: String,
     /// One permit for each connection that may be open.
@@ -90,7 +91,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
     // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
     let is_plain = !(job.thin.wipe || job.thin.random_dir || job.thin.reinstall || job.pre_flight);
     let persist = || Persist::new(&config, Arc::clone(&thins), services.keeper);
-    let shared = Shared {
+    let mut shared = Shared {
         persist: is_plain.then(persist).flatten(),
         folder: match job.thin.random_dir {
             true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
@@ -105,13 +106,17 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         )),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),
+        pre_flight_scripts: PreFlightScripts::default(),
         connector: services.connector,
         ledger: services.ledger,
         control: control.clone(),
         events,
         job,
     };
-    tokio::spawn(schedule::run_all(Arc::new(shared), hosts));
+    tokio::spawn(async move {
+        shared.pre_flight_scripts = PreFlightScripts::read(&hosts).await;
+        schedule::run_all(Arc::new(shared), hosts).await;
+    });
     Running {
         events: receiver,
         control,

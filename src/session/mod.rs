@@ -14,7 +14,7 @@ mod raw;
 pub use boot::{Boot, Install, USUAL_FOLDER, Wire};
 pub use command::after_hook;
 pub use converse::{Emit, Stage, Trail, converse};
-pub use pre_flight::pre_flight;
+pub use pre_flight::{PreFlightScripts, pre_flight};
 pub use raw::{capture, raw_reply, run_raw};
 
 use crate::model::{Cause, Fault};

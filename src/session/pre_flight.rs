@@ -1,6 +1,10 @@
 //! The roster's `ssh_pre_flight` script, which readies a host for its first run.
 
-use std::path::Path;
+use std::collections::hash_map::{Entry, HashMap};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
 
 use super::command::sh;
 use super::{Setback, capture};
@@ -10,11 +14,28 @@ use crate::ssh::Connection;
 /// The script comes by stdin and goes to a private file, so that it can read stdin itself.
 const RUNNER: &str = r#"file=$(mktemp) && cat >"$file" && [ "$(wc -c <"$file")" -eq "$1" ] && shift && /bin/sh "$file" "$@"; code=$?; rm -f "$file"; exit $code"#;
 
+/// The scripts of a job's hosts, as they were when it started.
+#[derive(Default)]
+pub struct PreFlightScripts(HashMap<PathBuf, io::Result<Bytes>>);
+
+impl PreFlightScripts {
+    pub async fn read(hosts: &[Host]) -> Self {
+        let mut scripts = HashMap::new();
+        for path in hosts.iter().filter_map(|host| host.ssh_pre_flight.as_ref()) {
+            if let Entry::Vacant(place) = scripts.entry(path.clone()) {
+                place.insert(tokio::fs::read(path).await.map(Bytes::from));
+            }
+        }
+        Self(scripts)
+    }
+}
+
 /// Runs the script as the login user. A failure is final: the script may have done half its work.
 pub async fn pre_flight(
     connection: &Connection,
     host: &Host,
     script: &Path,
+    scripts: &PreFlightScripts,
 ) -> Result<(), Setback> {
     let failed = |cause: String| {
         Setback::lasting(
@@ -22,16 +43,18 @@ pub async fn pre_flight(
             format!("the pre-flight script {} {cause}", script.display()),
         )
     };
-    let text = tokio::fs::read(script)
-        .await
-        .map_err(|error| failed(format!("cannot be read: {error}")))?;
+    let text = match scripts.0.get(script) {
+        Some(Ok(text)) => text.clone(),
+        Some(Err(error)) => return Err(failed(format!("cannot be read: {error}"))),
+        None => return Err(failed("is not one of this job's".to_owned())),
+    };
     let size = text.len().to_string();
     let arguments = [&size]
         .into_iter()
         .chain(&host.ssh_pre_flight_args)
         .map(String::as_str);
     let channel = connection.exec(&sh(RUNNER, arguments)?, false).await?;
-    let ran = capture(channel, text.into())
+    let ran = capture(channel, text)
         .await
         .map_err(|setback| failed(format!("did not finish: {}", setback.fault)))?;
     match ran.retcode {

@@ -106,3 +106,25 @@ fn an_odd_name_is_served_or_refused_and_never_cleaned_away() {
     }
     assert_eq!(host.sh("cat /tmp/app/caf*"), "old");
 }
+
+#[test]
+fn all_hosts_get_one_version_of_the_pre_flight_script() {
+    let hosts = ["web1", "web2"].map(|name| Host::builder(Kind::BusyBox).name(name).start());
+    let mut site = Site::new(&[]);
+    let keys = serde_json::json!({"ssh_pre_flight": site.path("ready.sh")});
+    for host in &hosts {
+        site.add(host.name(), host, keys.clone());
+    }
+    let script = "echo one >/tmp/ready; until [ -e /tmp/go ]; do sleep 0.02; done";
+    site.write("ready.sh", script);
+    let mut rollout = site.command();
+    rollout.args(["--pre-flight", "-b", "1", "*", "test.ping"]);
+    let mut rollout = rollout.stdout(Stdio::null()).spawn().unwrap();
+    hosts[0].wait_until("test -s /tmp/ready");
+    site.write("ready.sh", script.replace("one", "two"));
+    for host in &hosts {
+        host.sh("touch /tmp/go");
+    }
+    assert!(rollout.wait().unwrap().success());
+    assert_eq!(hosts[1].read("/tmp/ready"), "one\n");
+}
