@@ -1,6 +1,6 @@
 //! `--retry-failed`.
 
-use rsalt_value::Args;
+use rsalt_value::{Args, Value};
 use rsalt_wire::Jid;
 
 use super::exit::{self, Failure};
@@ -32,6 +32,9 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
         )));
     }
     let early = RetryPlan::of(&store, &stored, wanted.as_deref())?;
+    if config.is_on("preview_target") {
+        return preview(early, screen);
+    }
     site.meet_the_operator_for(&stored, &[early.hosts, early.unknown].concat())?;
 
     for job in &again::idle_family(&store, &stored)? {
@@ -59,6 +62,9 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let chosen = site
         .controller
         .hosts_of(&stored, &plan.hosts, Lookup::Anywhere)?;
+    if chosen.len() < plan.hosts.len() {
+        least_code = exit::HOST_TROUBLE;
+    }
     let mut job = again::job_of(&stored, work)
         .on(super::found(chosen)?)
         .coming_from(Provenance {
@@ -67,6 +73,17 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
         });
     job.jid = super::parsed(&config, "jid")?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
+}
+
+/// Lists the hosts that need the job, as far as the store knows. It collects from none.
+fn preview(plan: RetryPlan, screen: Screen) -> Result<u8, Failure> {
+    if !plan.unknown.is_empty() {
+        log::warn!(
+            "The result is not known for {}. A retry would first try to collect it",
+            some_of(&plan.unknown, run::NAMES_SHOWN)
+        );
+    }
+    screen.print(super::found(plan.hosts)?.into_iter().collect::<Value>())
 }
 
 fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {

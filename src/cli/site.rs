@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rsalt_value::Dict;
 
 use super::exit::Failure;
+use super::flags::{self, Takes};
 use super::{ask, saltfile};
-use crate::config;
+use crate::config::{self, paths};
 use crate::jobs::{Inputs, StoredJob};
 use crate::library::Controller;
 use crate::library::again::Lookup;
@@ -25,8 +26,8 @@ impl Site {
         Self::load_over(flags, settings)
     }
 
-    /// This command's flags over the settings that a job was started with. The config folder and
-    /// the Saltfile are the job's, whichever folder this command was typed in.
+    /// This command's flags over the settings that a job was started with. The config folder,
+    /// the Saltfile and from here on the working directory are the job's.
     pub fn as_for(&self, job: &StoredJob) -> Result<Self, Failure> {
         let inputs = job.spec.inputs.as_ref();
         let settings = match inputs.filter(|_| !self.flags.contains_key("saltfile")) {
@@ -50,7 +51,16 @@ impl Site {
             |folder: &&PathBuf| folder.exists() || **folder != self.controller.config.config_dir;
         let folder = inputs.map(|inputs| &inputs.config_dir).filter(is_named);
         settings.extend(folder.map(|folder| ("config_dir", folder.display().to_string())));
-        let mut site = Self::load_over(self.flags.clone(), settings)?;
+        let flags = with_absolute_paths(&self.flags);
+        if let Some(folder) = inputs.and_then(|inputs| inputs.working_dir.as_ref())
+            && let Err(error) = std::env::set_current_dir(folder)
+        {
+            log::warn!(
+                "relative paths start here, not in the job's folder {}: {error}",
+                folder.display()
+            );
+        }
+        let mut site = Self::load_over(flags, settings)?;
         site.controller.store = self.controller.store.clone();
         Ok(site)
     }
@@ -110,4 +120,15 @@ impl Site {
         controller.overrides = settings;
         Ok(Self { controller, flags })
     }
+}
+
+fn with_absolute_paths(given: &Dict) -> Dict {
+    let absolute = given.shallow_copy();
+    for flag in flags::all().filter(|flag| matches!(flag.takes, Takes::One("FILE" | "DIR"))) {
+        let is_path = |text: &String| !matches!(text.as_str(), "" | "agent-forwarding");
+        if let Some(path) = given.get_str(flag.setting).filter(is_path) {
+            absolute.insert(flag.setting, paths::absolute(path).display().to_string());
+        }
+    }
+    absolute
 }

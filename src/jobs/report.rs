@@ -77,6 +77,10 @@ pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
                 Some(why_not_ok(&store.result(&host)?.unwrap_or_default())),
             ),
             None if is_running => ("running", None),
+            None if job.spec.call.is_raw() => (
+                "no-return",
+                Some("its controller ended first, so the command may have run".to_owned()),
+            ),
             None => (
                 "no-return",
                 Some(format!(

@@ -26,7 +26,7 @@ impl Controller {
     ) -> Result<Vec<Host>, Refusal> {
         let found = self.look_up(job, ids, lookup)?;
         for (id, _) in found.iter().filter(|(_, host)| host.is_none()) {
-            log::warn!("{id} is no longer in the roster, so it is left out");
+            log::warn!("{id} is not in the roster, so it is left out");
         }
         Ok(found.into_values().flatten().collect())
     }
@@ -38,10 +38,11 @@ impl Controller {
         lookup: Lookup,
     ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
         let mut found = IndexMap::<_, _>::from_iter(ids.iter().map(|id| (id.as_str(), None)));
+        let target = target_of(job);
         let mut fill = |hosts: Vec<Host>| {
             for host in hosts {
                 if let Some(place) = found.get_mut(host.id.as_str()) {
-                    *place = Some(host);
+                    *place = Some(target.with_its_user(host));
                 }
             }
             found.values().all(Option::is_some)
@@ -52,7 +53,7 @@ impl Controller {
             fill(listed?);
         } else if !fill(listed.unwrap_or_default()) {
             let records = self.records();
-            let selected = records.roster().select(&target_of(job), &records);
+            let selected = records.roster().select(&target, &records);
             fill(selected.map_err(Refusal::Config)?);
         }
         Ok(found)

@@ -69,6 +69,22 @@ impl<'a> Address<'a> {
     }
 }
 
+impl Target {
+    /// A roster's host as this target logs in to it: `deploy@db1` is `db1` under another user.
+    pub fn with_its_user(&self, mut host: Host) -> Host {
+        if let Some(Address {
+            user: Some(user),
+            name,
+            ..
+        }) = Address::of(self)
+            && name == host.id
+        {
+            host.user = Some(user.to_owned());
+        }
+        host
+    }
+}
+
 fn add_to_roster(roster: &Roster, host: &Host) -> Result<()> {
     let path = roster.file();
     let outcome = match roster.uses("flat") {

@@ -84,6 +84,69 @@ fn a_retry_from_another_folder_is_the_same_dry_run_on_the_same_tree() {
 }
 
 #[test]
+fn relative_paths_of_a_retry_start_in_the_jobs_folder_and_its_flags_in_its_own() {
+    let host = Host::busybox();
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, json!({"ssh_pre_flight": "ready.sh"}));
+    for folder in ["here", "there"] {
+        site.write(
+            &format!("{folder}/ready.sh"),
+            format!("echo {folder} >>/tmp/ready"),
+        );
+    }
+    let from = |folder: &str, args: &[&str]| {
+        Ran::of(site.command().current_dir(site.path(folder)).args(args))
+    };
+    from(
+        "here",
+        &["--jid=1", "--pre-flight", "web1", "cmd.run", "false"],
+    )
+    .exits(20);
+    from("there", &["--retry-failed=1", "--out-file=answers"]).exits(20);
+    assert_eq!(host.read("/tmp/ready"), "here\nhere\n");
+    assert!(site.path("there/answers").exists());
+}
+
+#[test]
+fn a_retry_and_a_collection_log_in_as_the_user_that_the_target_named() {
+    let host = Host::debian();
+    let site = site_of(&host, &["web1"]);
+    let who = "id -un >>/tmp/who; false";
+    site.rsalt(&["--jid=2", "deploy@web1", "cmd.run", who])
+        .exits(20);
+    site.rsalt(&["--retry-failed=2"]).exits(20);
+    assert_eq!(host.read("/tmp/who"), "deploy\ndeploy\n");
+
+    let site = site_of(&host, &["web1"]);
+    orphan(&site, &host, &["deploy@web1", "cmd.run", GATED], "");
+    host.sh("touch /tmp/go");
+    Ran::of(
+        site.command_for(program("rsalt-run"))
+            .args(["jobs.collect", "1"]),
+    )
+    .ok();
+}
+
+#[test]
+fn a_preview_of_a_retry_runs_nothing_and_a_host_that_is_gone_is_not_ok() {
+    let host = Host::busybox();
+    let site = site_of(&host, &["web1", "web2"]);
+    site.rsalt(&["--jid=1", "*", "cmd.run", UNTIL_MENDED])
+        .exits(20);
+    let preview = site.rsalt(&["--retry-failed=1", "--preview-target"]).ok();
+    assert_eq!(preview.stdout, "- web1\n- web2\n");
+    site.rsalt(&["--retry-failed=1", "-H"]).ok();
+    assert_eq!(host.read("/tmp/runs"), "run\n".repeat(2));
+
+    host.sh("touch /tmp/mended");
+    let roster = std::fs::read_to_string(site.path("roster")).unwrap();
+    site.write("roster", roster.replace("web2", "web3"));
+    let ran = site.rsalt(&["--retry-failed=1"]).exits(20);
+    assert!(ran.stderr.contains("web2 is not in the roster"), "{ran}");
+    assert_eq!(host.read("/tmp/runs"), "run\n".repeat(3));
+}
+
+#[test]
 fn a_retry_gets_its_arguments_with_their_types() {
     let host = Host::busybox();
     let site = Site::new(&[&host]);

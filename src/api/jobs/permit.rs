@@ -32,7 +32,8 @@ impl Server {
             Some(ids) => {
                 let all = self.controller.hosts_in(inventory)?.into_iter();
                 let mut all = HashMap::<_, _>::from_iter(all.map(|host| (host.id.clone(), host)));
-                ids.iter().filter_map(|id| all.remove(id)).collect()
+                let hosts = ids.iter().filter_map(|id| all.remove(id));
+                hosts.map(|host| job.target.with_its_user(host)).collect()
             }
             None => {
                 let is_in_reach = |host: &Host| {

@@ -50,10 +50,11 @@ const FROZEN: [&str; 36] = [
 
 /// How hosts are found and reached. These are kept only where the job overrode the master config,
 /// so that mending that file, like mending the roster, helps a retry.
-const KEPT: [&str; 33] = [
+const KEPT: [&str; 34] = [
     "bridge",
     "delimiter",
     "drift",
+    "extra_filerefs",
     "ignore_host_keys",
     "known_hosts_file",
     "no_host_keys",
@@ -102,6 +103,8 @@ pub struct Inputs {
     /// These two are read again for what cannot be stored, such as passwords.
     pub config_dir: PathBuf,
     pub saltfile: Option<PathBuf>,
+    /// Where relative paths in those and in the roster started.
+    pub working_dir: Option<PathBuf>,
     file_roots: Roots,
     pillar_roots: Roots,
     /// Those of [`FROZEN`] that were set.
@@ -122,6 +125,7 @@ impl Inputs {
                 .text("saltfile")
                 .filter(|path| !path.is_empty())
                 .map(|path| storable(&paths::absolute(path))),
+            working_dir: std::env::current_dir().ok().map(|it| storable(&it)),
             file_roots: roots(&config.file_roots),
             pillar_roots: roots(&config.pillar_roots),
             options: options.into_iter().flatten().collect(),
