@@ -40,7 +40,7 @@ fn enter(execute: fn() -> Result<u8, Failure>) -> ExitCode {
 
 fn execute() -> Result<u8, Failure> {
     let program = Program::ssh();
-    let line = parser::parse(&program, std::env::args_os())?;
+    let line = raw::parse(&program, &Vec::from_iter(std::env::args_os()))?;
     let (flags, words) = (line.flags.clone(), line.words.clone());
     // Before any flag is acted on, since `-c` or `-V` may be the command's.
     if flags.contains_key("raw_shell") {
@@ -58,11 +58,12 @@ fn execute() -> Result<u8, Failure> {
         raw::check(&line)?;
     }
     logging::configure(&config)?;
-    if let Some(jid) = parsed(&config, "retry_jid")? {
-        return again::retry(site, &jid, &words);
-    }
-    if config.get("retry_outcomes").is_some() {
-        return Err(Failure::Usage("--outcomes goes with --retry-failed".into()));
+    match parsed(&config, "retry_jid")? {
+        Some(jid) if !config.is_on("list_hosts") => return again::retry(site, &jid, &words),
+        None if config.get("retry_outcomes").is_some() => {
+            return Err(Failure::Usage("--outcomes goes with --retry-failed".into()));
+        }
+        _ => {}
     }
     let screen = Screen::new(&config)?;
     if config.is_on("list_hosts") {

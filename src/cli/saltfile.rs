@@ -45,7 +45,7 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
 
 /// Our sections, however their names are spelt. A setting outside them has lost its indentation.
 fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
-    let mut found = Vec::new();
+    let (mut found, mut misspelt) = (Vec::new(), None);
     for (key, node) in document.node.as_mapping().unwrap_or_default() {
         let name = key.text().unwrap_or_default();
         let plain = name.to_ascii_lowercase().replace('_', "-");
@@ -57,7 +57,16 @@ fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
             return Err(fault
                 .at(document.location(key))
                 .hint("indent it under `salt-ssh:`"));
+        } else if SECTIONS
+            .iter()
+            .any(|section| strsim::osa_distance(section, &plain) == 1)
+        {
+            let fault = Diagnostic::error(format!("`{name}` is not a command"));
+            misspelt = Some(fault.at(document.location(key)));
         }
+    }
+    if let Some(fault) = misspelt.filter(|_| found.is_empty()) {
+        return Err(fault.hint("did you mean `salt-ssh`?"));
     }
     found.sort_by_key(|(rank, _)| *rank);
     Ok(found.into_iter().map(|(_, node)| node).collect())

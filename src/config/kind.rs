@@ -138,6 +138,9 @@ impl Kind {
                 let is_valid = is_listed && !matches!(word.as_str(), "" | "or");
                 return is_valid.then(|| word.into()).ok_or(words);
             }
+            Self::Mapping if value.to_vec().is_some_and(|items| items.is_empty()) => {
+                return Ok(Dict::new().into());
+            }
             Self::Port => (as_port(&value).is_some(), "a port from 1 to 65535"),
             Self::Seconds => (as_seconds(&value).is_some(), "a number of seconds"),
             Self::Time => (

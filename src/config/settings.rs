@@ -109,6 +109,7 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("selected_target_option", OneOf("glob, pcre, list, range, nodegroup, grain, grain_pcre, pillar, pillar_pcre, ipcidr or compound")),
     ("show_jid", Switch),
     ("show_secrets", Switch),
+    ("snapshot_max_size", Count),
     ("sops_age_key_file", Path),
     ("ssh_ask_sudo_pass", Switch),
     ("ssh_askpass", Switch),
@@ -186,8 +187,9 @@ pub fn meant_by(key: &str, value: &Value) -> Option<String> {
         return Some(lower);
     }
     let is_near = |name: &&str| strsim::osa_distance(&lower, name) <= 1;
-    // Short words such as `rest` may be the site's own, unless they hold a switch.
-    let test = as_flag(value).map(|_| "test");
+    // A short word may be the site's own, unless it holds a switch and means nothing else.
+    let is_word = ["best", "dest", "rest", "text"].contains(&key);
+    let test = as_flag(value).filter(|_| !is_word).map(|_| "test");
     let meant = GUARDED.into_iter().chain(test).find(is_near)?;
     (meant != key).then(|| meant.to_owned())
 }

@@ -48,6 +48,12 @@ fn what_was_meant_as_a_dry_run_changes_nothing() {
         ("state.apply mark test=", "found an empty value"),
         ("state.apply mark test=[]", "expected True or False"),
         ("state.apply mark dryrun=True", "Did you mean 'test'?"),
+        ("state.apply mod=other", "write: state.apply NAME"),
+        ("state.apply sls=other", "write: state.apply NAME"),
+        ("state.highstate mods=other", "write: state.apply NAME"),
+        ("state.apply exlude=mark", "Did you mean 'exclude'?"),
+        ("state.apply mark pilar='{a: 1}'", "Did you mean 'pillar'?"),
+        ("state.apply mark salt_env=dev", "Did you mean 'saltenv'?"),
         ("state.apply ''", "The list of SLS names is empty"),
         (
             "state.single file.managed /mark test=",
@@ -156,6 +162,12 @@ fn a_setting_of_the_wrong_type_or_name_is_an_error() {
             "salt-ssh: {drift: ture}",
             "must be True or False",
         ),
+        (
+            "Saltfile",
+            "salt-shh: {test: True}",
+            "did you mean `salt-ssh`?",
+        ),
+        ("master.d/a.conf", "snapshot_max_size: 1G", "a whole number"),
         ("Saltfile", "salt-ssh: {tset: True}", "did you mean `test`?"),
         (
             "Saltfile",
@@ -187,6 +199,11 @@ fn a_setting_of_the_wrong_type_or_name_is_an_error() {
     site.append(
         "master",
         "rest: {driver: env}\nstate_queue: 5\npreview_target: 'False'\n",
+    )
+    .append("master", "text: on\nmine_functions: []\n")
+    .write(
+        "Saltfile",
+        "salt-ssh2: {test: True}\nsalt-ssh: {}\nsalt-api: {}\n",
     );
     run(&site, "web1 test.ping").exits(20);
 }
@@ -242,6 +259,10 @@ fn a_flag_that_may_be_the_raw_commands_is_refused() {
     for (line, message) in [
         ("web1 -r apt-get -s purge foo", "-r 'apt-get -s purge foo'"),
         ("web1 -r nginx -t", "-r 'nginx -t'"),
+        ("web1 -r df -h", "-r 'df -h'"),
+        ("web1 -r df /srv -hT", "-r 'df /srv -hT'"),
+        ("web1 -r du -H", "-r 'du -H'"),
+        ("web1 -r shutdown -r", "-r 'shutdown -r'"),
         ("web1 -r nginx -V", "-r 'nginx -V'"),
         ("web1 -r tail -c 10 log", "-r 'tail -c 10 log'"),
         ("web1 -r rm -r old", "-r 'rm -r old'"),
@@ -255,12 +276,14 @@ fn a_flag_that_may_be_the_raw_commands_is_refused() {
     }
     for line in [
         "web1 -r uptime -i",
+        "web1 uptime -r",
         "web1 -r 'nginx -t' --static",
         "web1 -t -s -r echo one two",
         "web1 -r -- apt-get -s purge foo",
     ] {
         run(&site, line).exits(20);
     }
+    assert!(run(&site, "web1 -r -h").ok().stdout.contains("Usage:"));
     site.write("Saltfile", "salt-ssh: {raw_shell: True}");
     refused(&site, "web1 nginx -t", 64, "-r 'nginx -t'");
 }

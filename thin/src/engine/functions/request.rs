@@ -11,7 +11,7 @@ use crate::engine;
 use crate::host::LinkError;
 use crate::host::link::LockRequest;
 use crate::prelude::*;
-use crate::registry::{Mode, misspelt_test, resembles_test};
+use crate::registry::{Mode, closest, misspelt_test, resembles_test};
 
 // Salt's exit codes.
 const COMPILER_ERROR: i32 = 1;
@@ -20,6 +20,11 @@ const PILLAR_FAILURE: i32 = 5;
 
 /// How many runs may be inside each other, through `module.run` or a template.
 const NESTING_LIMIT: usize = 16;
+
+/// Were a slip for one of these ignored, other states would run, or with other data.
+const SELECTORS: [&str; 5] = ["exclude", "mods", "pillar", "pillarenv", "saltenv"];
+/// What people write for `mods`.
+const SYNONYMS_OF_MODS: [&str; 3] = ["sls", "state", "states"];
 
 #[derive(Arguments)]
 #[args(
@@ -113,6 +118,7 @@ impl Request {
         #[derive(Default)]
         struct Runs(AtomicUsize);
 
+        self.refuse_slips()?;
         let host = self.scope(host)?;
         let runs = host.shared::<Runs>();
         let outer_runs = runs.0.fetch_add(1, Ordering::Relaxed);
@@ -149,6 +155,21 @@ impl Request {
             let is_failure = report.is_empty() || report.values().iter().any(failed);
             Return::new(report, if is_failure { STATE_FAILURE } else { 0 })
         }))
+    }
+
+    fn refuse_slips(&self) -> Result<()> {
+        for stray in self.kwargs.keys().iter().map(Value::to_string) {
+            let synonym = SYNONYMS_OF_MODS.contains(&stray.as_str()).then_some("mods");
+            let advice = match synonym.or_else(|| closest(&stray, SELECTORS)) {
+                Some("mods") => "To name SLS files, write: state.apply NAME,NAME".to_owned(),
+                Some(meant) => format!("Did you mean '{meant}'?"),
+                None => continue,
+            };
+            return Err(Error::invalid(format!(
+                "There is no argument '{stray}'. {advice}"
+            )));
+        }
+        Ok(())
     }
 
     fn scope(&self, host: &Host) -> Result<Host> {
