@@ -71,6 +71,13 @@ fn ini_lines_keep_their_meaning_and_spacing() {
                 "[a]\nk = 2\n# why\nl = 1\n",
             ),
             ("[a]\nk = x\n  y==2\n", set("k", "2"), "[a]\nk = 2\n"),
+            ("[a]\nk = x\n  --y=2\n", set("k", "2"), "[a]\nk = 2\n"),
+            (
+                "[a]\nk = x\n  mail[to=root]\n",
+                set("k", "2"),
+                "[a]\nk = 2\n",
+            ),
+            ("[a]\nk=A=1 \\\n  B=2\n", set("k", "2"), "[a]\nk=2\n"),
             (
                 "[a]\n",
                 set("k", "\n  x=1\n  y\n"),

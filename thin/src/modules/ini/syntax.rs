@@ -43,10 +43,14 @@ impl<'a> Pair<'a> {
         Self::parse(shown, separator).filter(|_| !is_prose)
     }
 
-    /// Not so `requests>=2` or `flask==3` in a list.
+    /// Not so `requests>=2` or `flask==3` in a list, nor `--port=22` or `mail[to=root]`.
     fn is_plain(self) -> bool {
         let is_plain = |c: char| c.is_alphanumeric() || " _-.:/[]".contains(c);
-        self.key.chars().all(is_plain) && !self.value.starts_with('=')
+        let is_balanced = self.key.matches('[').count() == self.key.matches(']').count();
+        self.key.chars().all(is_plain)
+            && is_balanced
+            && !self.key.starts_with(['-', '/'])
+            && !self.value.starts_with('=')
     }
 }
 
@@ -108,7 +112,7 @@ pub fn roles<'a>(text: &'a str, separator: &str) -> Vec<(&'a str, Role<'a>)> {
         }
         open = pair.map(|pair| Open {
             depth,
-            is_list: pair.value.is_empty(),
+            is_list: pair.value.is_empty() || pair.value.ends_with(" \\"),
             has_continued: false,
         });
         (line, pair.map_or(Role::Other, Role::Option))
