@@ -74,11 +74,25 @@ fn skip_verify_asks_again_and_outlasts_its_server() {
     let (host, site) = serving();
     let sls = managed(&[("app", "http://127.0.0.1:8000/app")]);
     converge(&site, &sls);
-    assert_eq!(host.sh("grep -o 'app .*' /opt/log"), "app 200\napp 304\n");
+    assert_eq!(
+        host.sh("grep GET /opt/log | grep -o 'app .*'"),
+        "app 200\napp 304\n"
+    );
 
     host.sh("echo two > /opt/www/app");
     assert_eq!(converge(&site, &sls).changed(), ["app"]);
 
+    for (text, age) in [("three", 3), ("two", 4)] {
+        host.sh(&format!(
+            "cd /opt/www && echo {text} > app && touch -d '{age} days ago' app"
+        ));
+        assert_eq!(converge(&site, &sls).changed(), ["app"]);
+    }
+
+    for status in [204, 206] {
+        host.sh(&format!("echo {status} > /opt/status"));
+        Results::of(&site, &sls, &[]).failed_with("app", &format!("HTTP {status}"));
+    }
     host.sh("echo 404 > /opt/status");
     Results::of(&site, &sls, &[]).failed_with("app", "HTTP 404");
     for outage in ["echo 503 > /opt/status", "kill $(cat /opt/pid)"] {
@@ -166,6 +180,6 @@ fn a_proxy_comes_from_the_settings_or_the_environment() {
     Results::of(&site, &sls, &[]).all_succeeded();
     assert_eq!(
         host.sh(survey),
-        "http://localhost:8000/app?v=1 localhost:8000 Basic dTpw\none\none\n2\n"
+        "http://localhost:8000/app?v=1 localhost:8000 Basic dTpw\none\none\n3\n"
     );
 }

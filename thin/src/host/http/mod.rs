@@ -59,6 +59,18 @@ impl Request<'_> {
     pub fn get(&self) -> io::Result<Option<Download>> {
         let response = self.send("GET")?;
         if response.status() == 304 {
+            let afresh = Request {
+                version: Version::default(),
+                ..*self
+            };
+            // By time, a server also says 304 for an older file, as after a rollback.
+            let has_other_time = |head: Response<ureq::Body>| {
+                let time = head.headers().get("last-modified");
+                time.is_some_and(|time| time.to_str().ok() != self.version.modified.as_deref())
+            };
+            if self.version.etag.is_none() && afresh.send("HEAD").is_ok_and(has_other_time) {
+                return afresh.get();
+            }
             return Ok(None);
         }
         let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
@@ -135,7 +147,8 @@ impl Request<'_> {
                 (301..=303 | 307 | 308, Some(location)) => {
                     url = address::follow(&uri, &address::escaped(location.as_bytes()));
                 }
-                (200..=299, _) => return Ok(response),
+                // The other 2xx answers have a part of the file, or none.
+                (200 | 203, _) => return Ok(response),
                 (304, _) if is_conditional => return Ok(response),
                 (code, _) => return Err(ureq::Error::StatusCode(code)),
             }
