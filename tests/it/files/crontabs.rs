@@ -29,3 +29,24 @@ fn a_command_alone_removes_a_job_that_has_an_identifier() {
 
     assert_eq!(host.sh("crontab -l | grep -v '^#'"), "* * * * * report\n");
 }
+
+#[test]
+fn a_job_that_another_program_adds_meanwhile_stays() {
+    let (host, site) = debian("true");
+    host.write(
+        "/usr/local/bin/crontab",
+        r#"#!/bin/sh
+/usr/bin/crontab "$@"; code=$?
+if mkdir /opt/once 2>/dev/null; then echo '1 1 * * * theirs' | /usr/bin/crontab -; fi
+exit $code
+"#,
+    );
+    host.sh("chmod +x /usr/local/bin/crontab && echo '# mine' | /usr/bin/crontab -");
+
+    super::converge(&site, "ours: cron.present");
+
+    assert_eq!(
+        host.sh("crontab -l | grep -v '^#'"),
+        "1 1 * * * theirs\n* * * * * ours\n"
+    );
+}

@@ -3,9 +3,12 @@
 pub mod job;
 pub mod table;
 
+use std::path::{Path, PathBuf};
+
 use job::{IDENTIFIER, Job};
 use table::{MARKER, Outcome, Table};
 
+use crate::host::fs::At;
 use crate::host::process::Command;
 use crate::host::{accounts, edit_lock, fs};
 use crate::prelude::*;
@@ -87,14 +90,18 @@ pub fn peek(host: &Host, user: &str) -> Result<String> {
     }
 }
 
-/// The path only names the lock, so it need not be this system's spool.
-fn claim(user: &str) -> Result<()> {
-    Ok(edit_lock::claim(format!("{}/{user}", SPOOLS[0]))?)
+/// Claims the crontab's file. Where that cannot be examined, its path only names the lock.
+fn claim(user: &str) -> Result<PathBuf> {
+    let spool = SPOOLS.into_iter().find(|spool| Path::new(spool).is_dir());
+    let file = Path::new(spool.unwrap_or(SPOOLS[0])).join(user);
+    edit_lock::claim(&file)?;
+    Ok(file)
 }
 
 pub fn install(host: &Host, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
-    claim(user)?;
-    let installed = crontab(host, user)?.arg("-").stdin(text).run()?;
+    let file = claim(user)?;
+    let command = crontab(host, user)?.arg("-").stdin(text);
+    let installed = edit_lock::replacing(&file, || Ok(command.run())).at("write", &file)??;
     if !installed.succeeded() {
         bail!("{}", installed.complaint());
     }
