@@ -70,3 +70,17 @@ ann: {user.present: [shell: /bin/ash, roomnumber: 1, password_lock: true, maxday
     );
     assert_eq!(accounts() + &host.sh("ls /home"), "");
 }
+
+#[test]
+fn a_home_that_could_not_be_purged_is_no_success() {
+    let (host, site) = super::debian(
+        "useradd -m ann && mount -t tmpfs disk /home/ann && chown ann /home/ann && useradd -d /opt guest",
+    );
+    let sls = "ann: {user.absent: [purge: true]}\nguest: {user.absent: [purge: true]}";
+
+    let results = super::Results::of(&site, sls, &[]);
+
+    results.failed_with("ann", "/home/ann");
+    assert_eq!(results.0["guest"]["result"], true);
+    host.sh("test -d /opt");
+}

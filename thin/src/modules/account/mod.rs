@@ -9,6 +9,7 @@ pub mod shadow;
 pub mod user;
 
 use crate::host::accounts::Accounts;
+use crate::host::process::Output;
 use crate::prelude::*;
 
 pub use crypt::{hash_like, sha256_text};
@@ -19,6 +20,14 @@ fn has_shadow_utils(host: &Host) -> bool {
 
 /// Runs a tool that changes accounts. `name` goes last.
 fn tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<()> {
+    let output = try_tool(host, program, options, name)?;
+    if !output.succeeded() {
+        bail!("{}", output.complaint());
+    }
+    Ok(())
+}
+
+fn try_tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<Output> {
     if name.is_empty() || name.starts_with('-') {
         bail!("'{name}' is not a valid name for a user or group");
     }
@@ -29,11 +38,7 @@ fn tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<()
         .arg(name)
         .run();
     host.forget::<Accounts>();
-    let output = output?;
-    if !output.succeeded() {
-        bail!("{}", output.complaint());
-    }
-    Ok(())
+    output
 }
 
 /// The options of a tool.

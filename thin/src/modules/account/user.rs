@@ -32,6 +32,9 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     ],
 );
 
+/// The user is gone, but not the home or the mail spool.
+const USERDEL_LEFT_FILES: i32 = 12;
+
 /// The parts of the comment field, which commas separate.
 pub const GECOS_KEYS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
 
@@ -218,15 +221,17 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
 #[function(changing, unsupported(root, local))]
 pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bool> {
     if has_shadow_utils(host) {
-        let deleted = Options::default()
-            .flag("-r", remove)
-            .flag("-f", force)
-            .run(host, "userdel", &name);
-        // A mail spool that could not be removed does not undo the removal of the user.
-        if let Err(error) = deleted
-            && !(error.message.contains("/mail/") && accounts::user(host, &name)?.is_none())
-        {
-            return Err(error);
+        let options = Options::default().flag("-r", remove).flag("-f", force);
+        let output = super::try_tool(host, "userdel", &options.0, &name)?;
+        // The mail spool is named whenever there is none, so that alone excuses nothing.
+        let is_excused = output.code == USERDEL_LEFT_FILES
+            && output.stderr.contains("/mail/")
+            && !output.stderr.contains("error removing");
+        if !output.succeeded() && !is_excused {
+            bail!("{}", output.complaint());
+        }
+        if is_excused {
+            host.warn(output.complaint().to_owned());
         }
     } else {
         bare::delete_user(host, &name, remove)?;
