@@ -70,9 +70,14 @@ more:
 fn a_virtual_package_stands_for_its_provider_and_a_real_one_for_itself() {
     let host = Host::debian();
     host.sh(&format!(
-        "{ADD_PACKAGE}add tool 1.0 'Provides: tooling (= 3), classic'; add classic 1.0"
+        "{ADD_PACKAGE}add tool 1.0 'Provides: tooling (= 3), classic'; add classic 1.0
+         add only 1.0 'Provides: single, many'; add other 1.0 'Provides: many'"
     ));
     let site = Site::new(&[&host]);
+    let undecided = apply(&site, "many: pkg.latest");
+    assert!(undecided.0.to_string().contains("No information found"));
+    converges(&site, "single: pkg.latest");
+    host.sh("dpkg -s only");
     converges(&site, "tooling: {pkg.installed: [hold: true]}");
     assert_eq!(host.sh("apt-mark showhold"), "tool\n");
     apply(&site, "tooling: pkg.latest").is("ok", "tool is already up-to-date");
@@ -94,6 +99,8 @@ rpmbuild --quiet -bb /tmp/spec --define '_rpmdir /srv/rpm/stable'
 createrepo_c /srv/rpm/stable"#,
     );
     let site = Site::new(&[&host]);
+    converges(&site, "tooling: pkg.latest");
+    host.sh("rpm -e tool");
     converges(&site, "tooling: pkg.installed");
     // Debian's rpm is older than the levels.
     host.write(

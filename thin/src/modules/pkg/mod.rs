@@ -121,6 +121,11 @@ pub trait Manager: Sync {
     /// The installed packages that provide a name besides their own.
     fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>>;
 
+    /// The packages of the repositories that provide a name, as far as the tool tells.
+    fn offered_providers(&self, _tool: &Tool, _name: &str) -> Result<BTreeSet<String>> {
+        Ok(BTreeSet::new())
+    }
+
     /// The package that a file belongs to.
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>>;
 

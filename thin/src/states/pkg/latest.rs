@@ -23,6 +23,23 @@ fn expected_changes(upgrades: &Upgrades, inventory: &Inventory) -> Dict {
     changes
 }
 
+/// A name that is neither installed nor offered becomes that of its one provider, if it has one.
+fn find_upgrades(requests: &mut [Request], packages: &Packages) -> Result<Upgrades> {
+    let mut upgrades = packages.newer_candidates(&Request::names(requests))?;
+    let inventory = packages.inventory()?;
+    for Request { name, .. } in requests {
+        if upgrades.contains_key(name) || !inventory.versions(name).is_empty() {
+            continue;
+        }
+        let mut providers = packages.manager.offered_providers(&packages.tool, name)?;
+        if let Some(provider) = providers.pop_first().filter(|_| providers.is_empty()) {
+            upgrades.extend(packages.newer_candidates(&[provider.as_str()])?);
+            *name = provider;
+        }
+    }
+    Ok(upgrades)
+}
+
 /// Makes sure that packages are installed at the newest version that the repositories have.
 #[derive(Arguments)]
 pub struct Latest {
@@ -53,11 +70,12 @@ impl State for Latest {
             return Ok(Check::satisfied(NOTHING_NAMED));
         }
         packages.resolve_virtual(&mut requests)?;
-        let mut names = Request::names(&requests);
-        names.sort_unstable();
         let upgrades = packages
             .refresh_if(self.refresh)
-            .and_then(|()| packages.newer_candidates(&names));
+            .and_then(|()| find_upgrades(&mut requests, &packages));
+        let mut names = Request::names(&requests);
+        names.sort_unstable();
+        names.dedup();
         let mut upgrades = upgrades.explain(
             || "An error was encountered while checking the newest available version of package(s)",
         )?;

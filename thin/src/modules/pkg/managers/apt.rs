@@ -264,6 +264,21 @@ impl Manager for Apt {
         Ok(providers.cloned().unwrap_or_default())
     }
 
+    fn offered_providers(&self, tool: &Tool, name: &str) -> Result<BTreeSet<String>> {
+        let line =
+            tool.line("apt-cache")
+                .args(["-oAPT::Cmd::Pattern-Only=true", "showpkg", "--", name]);
+        let output = line.tolerating(&[100]).read()?;
+        // The tool may take the name for a pattern, and show other packages.
+        let own = output.strip_prefix(&format!("Package: {name}\n"));
+        let rows = own.and_then(|own| own.split_once("\nReverse Provides:"));
+        let rows = rows.unwrap_or_default().1.lines();
+        Ok(rows
+            .filter_map(|row| row.split_whitespace().next())
+            .map(str::to_owned)
+            .collect())
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         let found = host
             .command("dpkg-query")

@@ -227,6 +227,17 @@ impl Manager for Dnf {
         rpm::providers(host, name)
     }
 
+    fn offered_providers(&self, tool: &Tool, name: &str) -> Result<BTreeSet<String>> {
+        if self.is_yum() {
+            return Ok(BTreeSet::new());
+        }
+        let line = self
+            .line(tool)
+            .args(["repoquery", "--queryformat=%{name}\n"]);
+        let output = line.args([format!("--whatprovides={name}")]).read()?;
+        Ok(output.split_whitespace().map(str::to_owned).collect())
+    }
+
     fn owner(&self, host: &Host, path: &str) -> Result<Option<String>> {
         rpm::owner(host, path)
     }

@@ -166,19 +166,14 @@ fn write_public(path: &Path, content: &[u8]) -> Result<()> {
 
 /// The files of a folder that have one of the extensions, sorted, with their lines.
 fn read_folder(folder: &str, extensions: &[&str]) -> Result<Vec<(PathBuf, Vec<String>)>> {
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .collect();
+    let entries = fs::walk(folder, Some(1))?.into_iter();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path).collect();
     paths.retain(|path| {
         path.is_file()
             && extensions
                 .iter()
                 .any(|it| path.extension() == Some(it.as_ref()))
     });
-    paths.sort();
     paths
         .into_iter()
         .map(|path| Ok((path.clone(), read_lines(&path)?)))
