@@ -96,3 +96,56 @@ fn a_user_unpacks_read_only_folders_below_one_that_is_not_theirs() {
         "new\nold\nnew\nnew\n555\n555\n"
     );
 }
+
+#[test]
+fn a_folder_with_a_size_an_early_time_and_damaged_archives() {
+    let (host, site) = debian(
+        r#"cd /opt && python3 - <<'END'
+import io, tarfile
+for name, form in {"gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT}.items():
+    with tarfile.open(f"{name}.tar", "w", format=form) as archive:
+        folder, file = tarfile.TarInfo("app"), tarfile.TarInfo("app/file")
+        folder.type, folder.size, file.size, file.mtime = tarfile.DIRTYPE, 4096, 2, -86400
+        archive.addfile(folder)
+        archive.addfile(file, io.BytesIO(b"a\n"))
+END
+cp gnu.tar wiped.tar && dd if=/dev/zero of=wiped.tar seek=1 count=1 conv=notrunc status=none
+mkdir big && seq 5000 > big/file && tar -cM -L 20 -f first.tar -f later.tar big </dev/null"#,
+    );
+    let state = |name| {
+        format!("{name}: {{archive.extracted: [name: /srv/{name}, source: /opt/{name}.tar]}}\n")
+    };
+
+    converge(&site, &["gnu", "pax"].map(state).concat());
+    let refused = Results::of(&site, &["wiped", "later"].map(state).concat(), &[]);
+
+    refused.failed_with("wiped", "only zeros");
+    refused.failed_with("later", "several volumes");
+    assert_eq!(
+        host.sh("stat -c '%s %Y' /srv/*/app/file"),
+        "2 -86400\n2 -86400\n"
+    );
+}
+
+#[test]
+fn the_hosts_tar_leaves_members_out_for_good_and_they_inherit_from_their_folder() {
+    let (host, site) = debian(
+        "mount -t tmpfs disk /srv && mkdir -p /opt/app/shared/sub /srv/app/shared && cd /opt
+        touch app/conf app/notes app/shared/file app/shared/sub/file && tar -cf app.tar app
+        setfacl -dm u:fred:r /srv/app/shared",
+    );
+    let sls = |name| {
+        format!("/srv: {{archive.extracted: [source: /opt/app.tar, options: --exclude={name}]}}")
+    };
+
+    converge(&site, &sls("notes"));
+    assert_eq!(
+        host.sh("cd /srv/app && ls && getfacl conf shared/file shared/sub/file | grep -c fred"),
+        "conf\nshared\n2\n"
+    );
+
+    host.sh("rm /srv/app/conf");
+    assert_eq!(converge(&site, &sls("notes")).changed(), ["/srv"]);
+    converge(&site, &sls("other"));
+    assert_eq!(host.sh("ls /srv/app"), "conf\nnotes\nshared\n");
+}

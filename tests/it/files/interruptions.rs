@@ -25,11 +25,15 @@ const RESET: &str = "
     rm -rf /var/spool/cron/crontabs/* /home/fred/.ssh /var/lib/rsalt/archives.v1
     cat /opt/hosts > /etc/hosts && cd /srv/a
     printf '[s]\\nk=1\\n#off\\n# BEGIN\\n# END\\n' > file
+    echo '127.0.0.8 old.test' >> /etc/hosts && echo '/dev/a /m ext4 defaults 0 0' > /etc/fstab
+    rm -f /etc/apt/sources.list.d/* && echo 'deb file:/old a b' > /etc/apt/sources.list.d/old.list
+    echo \"ssh-ed25519 $(cut -d' ' -f2 /opt/key.pub)\" | tee keys | sed 's/^/old.test /' > known
+    printf '# Lines below here are managed by Salt, do not edit\\nOLD=1\\n1 1 * * * old\\n' | crontab -
     mkdir -p app/bin && echo old | tee app/bin/run app/stray /srv/b/file >/dev/null";
 /// A line for each path, and one for the content of each file. What only a kill leaves is hidden.
 const SURVEY: &str = r#"
-    find /srv /home/fred /etc/hosts -name '.rsalt-*~' -prune -o -printf '%p\t%y %m %u:%g %l\n'
-    find /srv /home/fred /etc/hosts -name '.rsalt-*~' -prune -o -type f -exec cksum {} + | awk '{print $3 "/\t" $1}'
+    find /srv /home/fred /etc/hosts /etc/fstab /etc/apt/sources.list.d -name '.rsalt-*' -prune -o -printf '%p\t%y %m %u:%g %l\n'
+    find /srv /home/fred /etc/hosts /etc/fstab /etc/apt/sources.list.d -name '.rsalt-*' -prune -o -type f -exec cksum {} + | awk '{print $3 "/\t" $1}'
     printf 'crontab\t%s\n' $(crontab -l 2>/dev/null | cksum | tr ' ' -)"#;
 
 type Survey = BTreeMap<String, String>;
@@ -41,8 +45,8 @@ enum Unit {
     Path,
     /// So is this tree, as a whole.
     Tree(&'static str),
-    /// The old content moves aside first, so for a moment this tree is missing.
-    TreeOrNothing(&'static str),
+    /// So is this tree, whose replacement first waits in the place of its backup.
+    TreeAndBackup(&'static str, &'static str),
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -98,14 +102,18 @@ fn assert_whole([old, now, new]: [&Survey; 3], unit: Unit, context: &str) {
             .collect()
     };
     let mut settled = Survey::new();
-    if let Unit::Tree(tree) | Unit::TreeOrNothing(tree) = unit {
+    if let Unit::Tree(tree) | Unit::TreeAndBackup(tree, _) = unit {
         let now = part(now, tree);
-        let may_be_missing = matches!(unit, Unit::TreeOrNothing(_));
         assert!(
-            now == part(old, tree) || now == part(new, tree) || (may_be_missing && now.is_empty()),
+            now == part(old, tree) || now == part(new, tree),
             "{tree} is neither old nor new: {now:#?}\n{context}"
         );
         settled = part(old, tree);
+    }
+    if let Unit::TreeAndBackup(tree, backup) = unit
+        && now.get(backup) == new.get(tree)
+    {
+        settled.extend(part(now, backup));
     }
     for path in old
         .keys()
@@ -156,6 +164,7 @@ fn interrupt(states: &[(&str, Unit)]) {
 
             let (succeeded, said) = apply(&host, None);
             assert!(succeeded, "the next run failed: {context}\n{said}");
+            assert_eq!(host.sh("find /srv -name '*.moving'"), "", "{context}");
             assert_eq!(
                 survey(&host),
                 new,
@@ -196,7 +205,11 @@ fn whole_files_and_directories() {
         ),
         (
             "/srv/a/app: {file.symlink: [target: /opt/app, backupname: app.old]}",
-            Unit::TreeOrNothing("/srv/a/app"),
+            Unit::TreeAndBackup("/srv/a/app", "/srv/a/app.old"),
+        ),
+        (
+            "/srv/a/file: {file.directory: [backupname: /srv/a/file.old, user: fred]}",
+            Unit::TreeAndBackup("/srv/a/file", "/srv/a/file.old"),
         ),
         (
             "/srv/a/file: {file.copy: [source: /opt/app/data, force: true]}",
@@ -232,7 +245,11 @@ fn moves() {
         ),
         (
             "/srv/a/file: {file.rename: [source: /srv/a/app, force: true]}",
-            Unit::TreeOrNothing("/srv/a/file"),
+            Unit::Tree("/srv/a/file"),
+        ),
+        (
+            "/srv/a/app: {file.rename: [source: /srv/a/file, force: true]}",
+            source,
         ),
     ]);
 }
@@ -286,6 +303,26 @@ fn edits() {
         "KEY: {ssh_auth.present: [user: fred, enc: ssh-ed25519]}",
         "db.test: {ssh_known_hosts.present: [user: fred, enc: ssh-ed25519, key: KEY, hash_known_hosts: false]}",
         "db.test: {host.present: [ip: 127.0.0.9]}",
+    ];
+    interrupt(&states.map(|state| (state, Unit::Path)));
+}
+
+#[test]
+fn removals_and_system_tables() {
+    let states = [
+        "/srv/a/app: file.absent",
+        "/srv/a/app: {file.tidied: [matches: [run, stray], age: 0]}",
+        "/srv/a/file: {ini.sections_present: [sections: [t]]}",
+        "/srv/a/file: {ini.sections_absent: [sections: [s]]}",
+        "old: cron.absent",
+        "OLD: cron.env_absent",
+        "KEY: {ssh_auth.absent: [user: root, enc: ssh-ed25519, config: /srv/a/keys]}",
+        "old.test: {ssh_known_hosts.absent: [config: /srv/a/known]}",
+        "old.test: {host.absent: [ip: 127.0.0.8]}",
+        "/dev/b: {mount.fstab_present: [fs_file: /n, fs_vfstype: ext4, mount: false]}",
+        "/dev/a: {mount.fstab_absent: [fs_file: /m]}",
+        "deb file:/new a b: {pkgrepo.managed: [file: /etc/apt/sources.list.d/new.list, refresh: false]}",
+        "deb file:/old a b: pkgrepo.absent",
     ];
     interrupt(&states.map(|state| (state, Unit::Path)));
 }

@@ -241,3 +241,23 @@ fn a_mode_may_be_symbolic() {
         "copy 664\nmade 2770\nnew 755\nold 660\ntree 755\ntree/plain 644\ntree/run 755\ntree/sub 755\n"
     );
 }
+
+#[test]
+fn a_move_keeps_hard_links_holes_and_pipes_and_leaves_no_source() {
+    let (host, site) = super::debian(
+        "mkdir -p /srv/disk /srv/app/sub && mount -t tmpfs -o size=1m disk /srv/disk && cd /srv
+        echo a > app/one && ln app/one app/sub/two && truncate -s 8M app/image && mkfifo -m 640 app/pipe
+        echo b > first && ln first second",
+    );
+
+    super::converge(
+        &site,
+        "/srv/disk/app: {file.rename: [source: /srv/app]}
+/srv/second: {file.rename: [source: /srv/first, force: true]}",
+    );
+
+    assert_eq!(
+        host.sh("cd /srv && ls && cd disk/app && stat -c '%h %s %A' one image pipe"),
+        "disk\nsecond\n2 2 -rw-r--r--\n1 8388608 -rw-r--r--\n1 0 prw-r-----\n"
+    );
+}

@@ -14,6 +14,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::guard::check_removable;
 use super::path::{location, realpath};
+use super::replica::{Attributes, Replicator, pass_on_the_same};
 use super::staging::{hidden_name, make_private, swap_in};
 use super::{
     At, CHUNK, Entry, Mode, Perms, copy_attributes, lstat, make_dirs, move_path, open, remove, walk,
@@ -34,6 +35,7 @@ pub struct Batch {
     homes: BTreeSet<PathBuf>,
     /// They get their modes and times last, since a mode may forbid writing.
     folders: Vec<(PathBuf, Perms, Option<i64>)>,
+    replicator: Replicator,
 }
 
 impl Batch {
@@ -44,6 +46,7 @@ impl Batch {
             replaced: BTreeSet::new(),
             homes: BTreeSet::new(),
             folders: Vec::new(),
+            replicator: Replicator::default(),
         }
     }
 
@@ -222,10 +225,12 @@ impl Batch {
         Ok(scratch)
     }
 
-    /// Makes a file or a new tree of the scratch folder the draft for `path`.
-    pub fn adopt(&mut self, made: &Entry, path: &Path) -> io::Result<()> {
+    /// Makes a file or a new tree of the scratch folder the draft for `path`. With `inherits`, it
+    /// gets the label and ACL that it would have had if it had been made there.
+    pub fn adopt(&mut self, made: &Entry, path: &Path, inherits: bool) -> io::Result<()> {
         if !made.meta.is_dir() {
-            return move_path(&made.path, self.vacant_draft(path)?);
+            let draft = self.vacant_draft(path)?;
+            return self.bring(&made.path, &draft, inherits);
         }
         let mode = Mode::of(&made.meta);
         // Only root may move a folder that it cannot write to.
@@ -239,7 +244,16 @@ impl Batch {
         make_dirs(draft.parent().unwrap_or(&draft), Perms::KEEP)?;
         self.folders
             .push((path.to_owned(), Perms::KEEP.with_mode(Some(mode)), None));
-        move_path(&made.path, draft)
+        self.bring(&made.path, &draft, inherits)
+    }
+
+    fn bring(&mut self, made: &Path, draft: &Path, inherits: bool) -> io::Result<()> {
+        let [from, to] = [made, draft].map(|path| path.parent().unwrap_or(path));
+        if inherits && !pass_on_the_same(from, to) {
+            self.replicator.copy(made, draft, Attributes::Inherited)
+        } else {
+            move_path(made, draft)
+        }
     }
 
     /// Gives all drafts below `root` this owner, and tells whether one had another.
@@ -327,7 +341,7 @@ fn writable(mode: Mode) -> Mode {
     Mode::new(mode.bits() | 0o700)
 }
 
-fn fill(file: &File, content: &mut dyn Read, has_holes: bool) -> io::Result<()> {
+pub(super) fn fill(file: &File, content: &mut dyn Read, has_holes: bool) -> io::Result<()> {
     let mut output = BufWriter::with_capacity(CHUNK, file);
     if !has_holes {
         io::copy(content, &mut output)?;

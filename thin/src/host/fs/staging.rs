@@ -11,7 +11,8 @@ use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::guard::{check_move, check_removable, check_replacement, is_mount_point};
-use super::{At, Perms, copy_attributes, copy_tree, lstat, open, remove, same_content, walk};
+use super::replica::{Attributes, Replicator};
+use super::{At, Perms, copy_tree, lstat, open, remove, same_content, walk};
 
 /// The same for the same key, so that a later run finds what a killed one left.
 pub(super) fn hidden_name(key: &[u8]) -> String {
@@ -23,18 +24,18 @@ pub(super) fn make_private(folder: &Path) -> io::Result<()> {
 }
 
 /// A private folder beside a path, for its new or old content. It goes when this is dropped.
-struct Staging {
+pub(super) struct Staging {
     folder: PathBuf,
     is_kept: bool,
     _lock: File,
 }
 
 impl Staging {
-    fn folder_for(path: &Path) -> PathBuf {
+    pub fn folder_for(path: &Path) -> PathBuf {
         path.with_file_name(hidden_name(path.file_name().unwrap_or_default().as_bytes()))
     }
 
-    fn beside(path: &Path) -> io::Result<Self> {
+    pub fn beside(path: &Path) -> io::Result<Self> {
         let folder = Self::folder_for(path);
         loop {
             let is_new = match make_private(&folder) {
@@ -70,11 +71,11 @@ impl Staging {
         self.is_kept = true;
     }
 
-    fn new_content(&self) -> PathBuf {
+    pub fn new_content(&self) -> PathBuf {
         self.folder.join("new")
     }
 
-    fn old_content(&self) -> PathBuf {
+    pub fn old_content(&self) -> PathBuf {
         self.folder.join("old")
     }
 }
@@ -159,7 +160,7 @@ pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()>
     let (from, to) = (plain(from.as_ref()), plain(to.as_ref()));
     let action = format!("move {} to", from.display());
     check_move(from, to)?;
-    match std::fs::rename(from, to) {
+    match rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let is_folder = from.symlink_metadata().at("read", from)?.is_dir();
             match lstat(to)? {
@@ -177,31 +178,42 @@ pub fn move_path(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()>
 
 /// Moves `from` into the place of whatever is at `to`.
 pub fn move_over(from: &Path, to: &Path) -> io::Result<()> {
-    use ErrorKind::{
-        AlreadyExists, CrossesDevices, DirectoryNotEmpty, IsADirectory, NotADirectory,
-    };
     let (from, to) = (plain(from), plain(to));
     check_move(from, to)?;
-    let rename = || std::fs::rename(from, to).at(&format!("move {} to", from.display()), to);
-    let is_taken = |kind| {
-        matches!(
-            kind,
-            AlreadyExists | DirectoryNotEmpty | IsADirectory | NotADirectory
-        )
-    };
-    let moved = match rename() {
+    let attempt = || rename(from, to).at(&format!("move {} to", from.display()), to);
+    let moved = match attempt() {
         // No exchange: after a kill, the next run would move the old content back.
-        Err(error) if is_taken(error.kind()) => displacing(to, rename),
+        Err(error) if is_taken(error.kind()) => displacing(to, attempt),
         other => other,
     };
     match moved {
-        Err(error) if error.kind() == CrossesDevices => move_by_copy(from, to),
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => move_by_copy(from, to),
         other => other,
     }
 }
 
+/// Whether a rename failed because of what is at its target.
+pub(super) fn is_taken(kind: ErrorKind) -> bool {
+    use ErrorKind::{AlreadyExists, DirectoryNotEmpty, IsADirectory, NotADirectory};
+    matches!(
+        kind,
+        AlreadyExists | DirectoryNotEmpty | IsADirectory | NotADirectory
+    )
+}
+
+/// The system call alone does nothing if both are names of one file.
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::rename(from, to)?;
+    match (lstat(from)?, lstat(to)?) {
+        (Some(old), Some(new)) if !old.is_dir() && old.nlink() > 1 && old.ino() == new.ino() => {
+            std::fs::remove_file(from)
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Without a last slash, which would lead through a link.
-fn plain(path: &Path) -> &Path {
+pub(super) fn plain(path: &Path) -> &Path {
     path.components().as_path()
 }
 
@@ -233,22 +245,10 @@ fn retire(path: &Path, staging: &Staging) -> io::Result<()> {
     }
 }
 
-/// With owners, if this is root, and extended attributes.
+/// `to` is in a staging folder.
 fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
-    let is_root = rustix::process::geteuid().is_root();
-    copy_tree(from, to, &|meta| {
-        if is_root {
-            Perms::of(meta)
-        } else {
-            Perms::KEEP
-        }
-    })?;
-    for (original, copy) in pairs(from, to)? {
-        if !original.is_symlink() {
-            copy_attributes(&original, &copy)?;
-        }
-    }
-    Ok(())
+    Replicator::default().copy(from, to, Attributes::OfOriginal)?;
+    rustix::fs::syncfs(open(to.parent().unwrap_or(to))?).at("copy", from)
 }
 
 /// `from` and all below it, each with its counterpart at `to`.

@@ -156,10 +156,15 @@ pub fn copy_tree(from: &Path, to: &Path, owner: &dyn Fn(&Metadata) -> Perms) -> 
     } else {
         return Err(io::Error::other("it is a device, pipe or socket")).at("copy", from);
     }
+    copy_times(&meta, to)
+}
+
+pub(super) fn copy_times(meta: &Metadata, to: &Path) -> io::Result<()> {
     let time = |tv_sec, tv_nsec| rustix::fs::Timespec { tv_sec, tv_nsec };
     let times = rustix::fs::Timestamps {
         last_access: time(meta.atime(), meta.atime_nsec()),
         last_modification: time(meta.mtime(), meta.mtime_nsec()),
     };
-    rustix::fs::utimensat(CWD, to, &times, rustix::fs::AtFlags::empty()).at("set the times of", to)
+    rustix::fs::utimensat(CWD, to, &times, rustix::fs::AtFlags::SYMLINK_NOFOLLOW)
+        .at("set the times of", to)
 }

@@ -40,6 +40,9 @@ pub fn each(input: &mut dyn Read, visit: &mut Visit) -> Result<()> {
             .get("size")
             .map_or_else(|| header.entry_size(), number)
             .explain(damaged)?;
+        // Some programs give a folder or a link the size that it has on disk.
+        let has_no_data = matches!(header.entry_type().as_byte(), b'1'..=b'6');
+        let size = if has_no_data { 0 } else { size };
         let old_map = old_sparse_map(&header, input).explain(damaged)?;
         let mut stored = Exact(input.take(size));
         let map = match old_map {
@@ -84,6 +87,11 @@ fn next_header(input: &mut dyn Read) -> io::Result<Option<(Header, Extended)>> {
         let mut block = Vec::with_capacity(BLOCK as usize);
         input.take(BLOCK).read_to_end(&mut block)?;
         if block.iter().all(|&byte| byte == 0) && extended.0.is_empty() {
+            // The end is two such blocks. One alone is a header that was wiped.
+            input.take(BLOCK).read_to_end(&mut block)?;
+            if block.iter().any(|&byte| byte != 0) {
+                return Err(invalid("a header has only zeros"));
+            }
             return Ok(None);
         }
         if block.len() < BLOCK as usize {
@@ -103,6 +111,11 @@ fn next_header(input: &mut dyn Read) -> io::Result<Option<(Header, Extended)>> {
             return Err(invalid("a header has a wrong checksum"));
         }
         let kind = header.entry_type().as_byte();
+        if kind == b'M' {
+            return Err(invalid(
+                "it is a later part of an archive in several volumes",
+            ));
+        }
         if !b"xgLKV".contains(&kind) {
             return Ok(Some((header, extended)));
         }
@@ -292,6 +305,11 @@ impl Read for Expanded<'_> {
     }
 }
 
+/// A time may have a fraction, and may be before 1970.
+fn seconds(text: &[u8]) -> Option<i64> {
+    str::from_utf8(text).ok()?.split('.').next()?.parse().ok()
+}
+
 fn member(header: &Header, extended: &Extended, is_sparse: bool) -> Member {
     let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
     let (own_name, own_target) = (
@@ -311,13 +329,7 @@ fn member(header: &Header, extended: &Extended, is_sparse: bool) -> Member {
         _ if name.ends_with(b"/") => Kind::Folder,
         _ => Kind::File,
     };
-    // A time may have a fraction.
-    let whole = |key, own: io::Result<u64>| {
-        let digits = extended
-            .get(key)
-            .and_then(|text| text.split(|&byte| byte == b'.').next());
-        digits.map_or(own, number).ok()
-    };
+    let whole = |key, own: io::Result<u64>| extended.get(key).map_or(own, number).ok();
     let account = |name: Option<&[u8]>, id: Option<u64>| {
         let name = String::from_utf8_lossy(name.unwrap_or_default()).into_owned();
         (name, id.and_then(|id| id.try_into().ok()).unwrap_or(0))
@@ -329,7 +341,10 @@ fn member(header: &Header, extended: &Extended, is_sparse: bool) -> Member {
             .to_owned(),
         kind,
         mode: header.mode().ok().map(Mode::new),
-        mtime: whole("mtime", header.mtime()).and_then(|time| time.try_into().ok()),
+        mtime: match extended.get("mtime") {
+            Some(text) => seconds(text),
+            None => header.mtime().ok().map(u64::cast_signed),
+        },
         owner: Some([
             account(
                 extended.get("uname").or(header.username_bytes()),

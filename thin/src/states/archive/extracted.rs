@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::extraction::{Extraction, Job, Unpacker};
@@ -110,12 +111,16 @@ impl Extracted {
     }
 
     /// Whether a member is missing, and the names of those whose place holds another kind.
-    fn survey(&self, listing: &Listing) -> Result<(bool, Vec<String>)> {
+    fn survey(&self, listing: &Listing, run: &Run) -> Result<(bool, Vec<String>)> {
+        let excluded = match self.options.selection() {
+            Some(selection) => Record::of(run, &self.target())?.excluded(&selection),
+            None => HashSet::new(),
+        };
         let (mut is_incomplete, mut misfits) = (false, Vec::new());
         for (member, kind) in listing.0.iter().filter(|(_, kind)| *kind != Kind::Special) {
             let (is_folder, is_link) = (*kind == Kind::Folder, matches!(kind, Kind::Symlink(_)));
             match fs::lstat(self.name.path().join(member))? {
-                None => is_incomplete = true,
+                None => is_incomplete |= !excluded.contains(member),
                 Some(meta) if (meta.is_dir(), meta.is_symlink()) == (is_folder, is_link) => {}
                 Some(_) => misfits.push(path::show(member) + if is_folder { "/" } else { "" }),
             }
@@ -153,6 +158,17 @@ impl Extracted {
         })
     }
 
+    /// Else their absence would have each run unpack the archive again.
+    fn remember_excluded(&self, listing: &Listing, run: &Run) -> Result<()> {
+        let Some(selection) = self.options.selection() else {
+            return Ok(());
+        };
+        let names = listing.0.iter().map(|(name, _)| name.as_path());
+        let is_missing = |name: &&Path| self.name.path().join(name).symlink_metadata().is_err();
+        let missing: Vec<_> = names.filter(is_missing).collect();
+        Record::of(run, &self.target())?.write_excluded(&selection, &missing)
+    }
+
     fn check_archive(
         &self,
         origin: Origin,
@@ -179,7 +195,7 @@ impl Extracted {
             Some(path) => Owned::Tree(path.path().to_owned()),
             None => Owned::members(self.name.path(), &listing),
         };
-        let (is_incomplete, misfits) = self.survey(&listing)?;
+        let (is_incomplete, misfits) = self.survey(&listing, run)?;
         let reason = match has_changed {
             _ if is_incomplete => ", due to absence of one or more files/dirs",
             _ if self.is_unfinished(run) => ", since an earlier extraction did not finish",
@@ -276,6 +292,7 @@ impl Extracted {
         };
         extraction.run(&job, changes, run, || {
             plan.owned.hand_over(&plan.owner, changes)?;
+            self.remember_excluded(&extraction.listing, run)?;
             self.remember(&extraction.origin, run)
         })
     }

@@ -165,7 +165,7 @@ impl Extraction {
                     }
                     pending.push((entry.path, batch.resolve(&place)));
                 } else if !(exists && keeps_old) {
-                    batch.adopt(&entry, &place)?;
+                    batch.adopt(&entry, &place, !options.restores_attributes())?;
                 }
             }
         }

@@ -112,6 +112,22 @@ impl Options {
         }
     }
 
+    fn has_any(&self, starts: &[&str]) -> bool {
+        let has = |start: &&str| self.words.iter().any(|word| word.starts_with(start));
+        starts.iter().any(has)
+    }
+
+    /// Whether members get the labels or ACLs that the archive has for them.
+    pub fn restores_attributes(&self) -> bool {
+        self.has_any(&["--acls", "--selinux", "--xattrs"])
+    }
+
+    /// All the options, if they leave members out and give the others their own names.
+    pub fn selection(&self) -> Option<String> {
+        let renames = self.has_any(&["--transform", "--xform", "--one-top", "--dir", "-C"]);
+        (self.has_any(&["--exclude"]) && !renames).then(|| self.words.join(" "))
+    }
+
     /// Whether a file that exists is to stay.
     pub fn skips_existing(&self, format: Format) -> bool {
         match format {

@@ -1,11 +1,15 @@
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, At, Perms};
 use crate::prelude::*;
 
-/// What a state remembers of its archive: the hash of the last, and that one is not finished.
+/// What a state remembers of its archive: the hash of the last, the members that its options left
+/// out, and that one is not finished.
 pub struct Record(PathBuf);
 
 impl Record {
@@ -46,6 +50,23 @@ impl Record {
 
     pub fn finish(&self) -> Result<()> {
         Ok(fs::remove(self.mark()).map(drop)?)
+    }
+
+    /// The members that the last extraction left out, if it had this `selection`.
+    pub fn excluded(&self, selection: &str) -> HashSet<PathBuf> {
+        let stored = fs::read(self.0.with_extension("excluded")).unwrap_or_default();
+        let mut fields = stored.split(|&byte| byte == 0);
+        if fields.next() != Some(selection.as_bytes()) {
+            return HashSet::new();
+        }
+        fields.map(|name| OsStr::from_bytes(name).into()).collect()
+    }
+
+    pub fn write_excluded(&self, selection: &str, members: &[&Path]) -> Result<()> {
+        let mut fields = vec![selection.as_bytes()];
+        fields.extend(members.iter().map(|name| name.as_os_str().as_bytes()));
+        let path = self.0.with_extension("excluded");
+        Ok(fs::write(path, &fields.join(&0), Perms::KEEP)?)
     }
 
     pub fn read(&self) -> Option<Checksum> {

@@ -116,6 +116,11 @@ fn listing(changes: &Dict) -> String {
     comment
 }
 
+/// Such as a killed run may have left in the place of the backup.
+fn is_empty_folder(path: &Path) -> bool {
+    !path.is_symlink() && path.read_dir().is_ok_and(|mut it| it.next().is_none())
+}
+
 impl Directory {
     fn path(&self) -> &Path {
         self.name.path().components().as_path()
@@ -134,7 +139,9 @@ impl Directory {
             _ => return Ok(None),
         };
         match &self.backupname {
-            Some(backup) if !self.force && fs::lstat(backup)?.is_some() => {
+            Some(backup)
+                if !self.force && fs::lstat(backup)?.is_some() && !is_empty_folder(backup) =>
+            {
                 bail!(
                     "File exists where the backup target {} should go",
                     backup.display()
@@ -274,7 +281,11 @@ impl Directory {
             bail!("No directory to create {} in", name.display());
         }
         match (obstacle, &self.backupname) {
-            (Some(_), Some(backup)) => fs::move_over(name, backup)?,
+            (Some(_), Some(backup)) => {
+                if !fs::back_up_and_replace(name, backup, |new| fs::make_dirs(new, perms))? {
+                    fs::move_over(name, backup)?;
+                }
+            }
             (Some(kind), None) => {
                 fs::replace_with(name, |new| fs::make_dirs(new, perms))?;
                 changes.insert("forced", format!("{kind} was forcibly replaced"));

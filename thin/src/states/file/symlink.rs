@@ -89,15 +89,36 @@ impl Symlink {
             bail!("Backupname must be an absolute path or a file name: {backup}");
         }
         let backup = self.path().with_file_name(backup);
-        if !self.force && fs::lstat(&backup)?.is_some() {
+        // A killed run may have left the new link there.
+        let is_new_link = backup
+            .read_link()
+            .is_ok_and(|it| it == Path::new(&self.target));
+        if !self.force && !is_new_link && fs::lstat(&backup)?.is_some() {
             let (name, target, backup) = (&self.name, &self.target, backup.display());
             bail!(
                 "Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {backup}"
             );
         }
         fs::check_move(self.path(), &backup)?;
-        fs::check_link(self.path(), self.target.as_ref(), &backup)?;
+        if !is_new_link {
+            fs::check_link(self.path(), self.target.as_ref(), &backup)?;
+        }
         Ok(backup)
+    }
+
+    fn back_up(&self, backup: &Path, owner: &Owner) -> std::io::Result<()> {
+        let link = self.path();
+        let make =
+            |new: &Path| fs::symlink(&self.target, new).and_then(|()| owner.perms.apply(new));
+        if fs::back_up_and_replace(link, backup, make)? {
+            return Ok(());
+        }
+        let rename = || std::fs::rename(link, backup);
+        match fs::lstat(backup)? {
+            _ if !self.disallow_copy_and_unlink => fs::move_over(link, backup),
+            Some(_) => fs::displacing(backup, rename),
+            None => rename(),
+        }
     }
 }
 
@@ -210,13 +231,7 @@ impl State for Symlink {
             }
             Step::Link | Step::RemoveAndLink => {}
             Step::MoveAndLink(backup) => {
-                let rename = || std::fs::rename(link, backup);
-                let moved = match fs::lstat(backup)? {
-                    _ if !self.disallow_copy_and_unlink => fs::move_over(link, backup),
-                    Some(_) => fs::displacing(backup, rename),
-                    None => rename(),
-                };
-                moved.explain(|| {
+                self.back_up(backup, &owner).explain(|| {
                     format!("Unable to rename {name} to backup {}", backup.display())
                 })?;
             }
@@ -228,6 +243,7 @@ impl State for Symlink {
         fs::make_dirs(folder, owner.perms.with_mode(self.mode.map(|mode| mode.0)))?;
         let linked = match step {
             Step::RemoveAndLink => fs::replace_with(link, |new| fs::symlink(target, new)),
+            Step::MoveAndLink(_) if link.is_symlink() => Ok(()),
             _ => fs::symlink(target, link),
         };
         linked.explain(|| format!("Unable to create new symlink {name} -> {target}"))?;

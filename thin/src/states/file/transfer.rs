@@ -148,6 +148,8 @@ pub enum Moving {
     Whole,
     /// An earlier run was killed with the copy in place.
     Rest,
+    /// An earlier run was killed as it moved the source over a directory, or a directory over a file.
+    Transit,
 }
 
 impl State for Rename {
@@ -156,7 +158,9 @@ impl State for Rename {
     fn check(&self, _: &Run) -> Result<Check<Moving>> {
         let Self { name, source, .. } = self;
         let is_gone = fs::lstat(source)?.is_none();
-        let plan = if (is_gone || !self.force) && fs::is_half_moved(source.path(), name.path())? {
+        let plan = if fs::is_in_transit(name.path())? {
+            Moving::Transit
+        } else if (is_gone || !self.force) && fs::is_half_moved(source.path(), name.path())? {
             Moving::Rest
         } else if is_gone {
             return Ok(Check::satisfied(format!(
@@ -176,7 +180,13 @@ impl State for Rename {
         let Self { name, source, .. } = self;
         make_parent(name.path(), self.makedirs, Perms::KEEP)?;
         match plan {
-            Moving::Whole => fs::move_over(source.path(), name.path())?,
+            Moving::Whole => fs::move_at_once(source.path(), name.path())?,
+            Moving::Transit => {
+                fs::finish_transit(name.path())?;
+                if self.force && fs::lstat(source)?.is_some() {
+                    fs::move_at_once(source.path(), name.path())?;
+                }
+            }
             Moving::Rest => fs::finish_move(source.path(), name.path())?,
         }
         Ok(Report::new(
