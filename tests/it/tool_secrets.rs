@@ -83,6 +83,45 @@ fn git_gets_a_token_that_stands_for_the_user() {
 }
 
 #[test]
+fn git_gets_a_secret_setting_in_private() {
+    let host = Host::debian();
+    host.write(
+        "/usr/local/bin/git",
+        "#!/bin/sh\necho \"$@\" >> /tmp/seen; exec /usr/bin/git \"$@\"\n",
+    );
+    host.sh(
+        "chmod +x /usr/local/bin/git; install -m 666 /dev/null /tmp/seen; cd ~deploy
+         printf '[a]\\n\\ttoken = old\\n\\tb = c\\n' > linked; chmod 640 linked
+         chown deploy: linked; ln -s linked .gitconfig",
+    );
+    let site = Site::new(&[&host]);
+    let value = format!("{TOKEN} \"$x\" \\n; #");
+    let set = |value: &str| {
+        let value = format!("value={value}");
+        run(
+            &site,
+            &[
+                "web1",
+                "git.config_set",
+                "a.token",
+                &value,
+                "global=True",
+                "user=deploy",
+            ],
+        )
+    };
+    set(&value).ok();
+    assert_eq!(
+        host.sh("cd ~deploy; stat -c '%a %U' linked; /usr/bin/git config -f linked -l"),
+        format!("640 deploy\na.token={value}\na.b=c\n")
+    );
+    saw_no_token(&host.read("/tmp/seen"), "a.token", TOKEN);
+    host.sh("touch ~deploy/linked.lock");
+    set("another").is("failed", "Cannot set a.token");
+    host.sh("test -e ~deploy/linked.lock");
+}
+
+#[test]
 fn gitfs_gets_a_token_that_stands_for_the_user() {
     // The server sees this whole machine's processes, so the token is this test's alone.
     let token = format!("gitfs-{}", std::process::id());
@@ -132,7 +171,7 @@ fn pip_gets_the_logins_of_addresses() {
 echo charlie > list.txt
 python3 - <<'END'
 import zipfile
-for name in "alpha", "bravo", "charlie", "delta":
+for name in "alpha", "bravo", "charlie", "delta", "echo":
     for version in "1.1", "1.10":
         with zipfile.ZipFile(f"{name}-{version}-py3-none-any.whl", "w") as wheel:
             info = f"{name}-{version}.dist-info"
@@ -151,13 +190,15 @@ END"#);
         format!(
             "a: {{pip.installed: [pkgs: [alpha==1.10, 'bravo @ {url}/bravo-1.1-py3-none-any.whl'], {common}]}}
 b: {{pip.installed: [requirements: '{url}/list.txt', {common}]}}
-c: {{pip.installed: [name: 'git+{url}/delta/.git#egg=delta', {common}]}}"
+c: {{pip.installed: [name: 'git+{url}/delta/.git#egg=delta', {common}]}}
+d: {{pip.installed: [name: echo, bin_env: /srv/env, no_index: true, extra_args: [-q, -f: '{url}/']]}}"
         ),
     );
     run(&site, &["web1", "state.apply", "case"]).ok();
     assert_eq!(
         host.sh("cd /srv/env/lib/*/site-packages; echo *"),
-        "alpha-1.10.dist-info bravo-1.1.dist-info charlie-1.10.dist-info delta-1.1.dist-info\n"
+        "alpha-1.10.dist-info bravo-1.1.dist-info charlie-1.10.dist-info delta-1.1.dist-info \
+         echo-1.10.dist-info\n"
     );
     saw_no_token(&host.read("/srv/www/seen"), "--requirement", TOKEN);
 }

@@ -1,9 +1,21 @@
 //! Settings of a repository, or of a user.
 
 use indexmap::IndexMap;
+use rsalt_sls::secrets::in_argument;
 
 use super::{Git, Operator, operand};
 use crate::prelude::*;
+
+/// git takes a value only from its command line, but it hands its editor the file. This one has git
+/// set a stand-in in a copy, under git's own lock, and then puts the value in its place.
+const PRIVATE_EDITOR: &str = r#"f() {
+    file=$(readlink -f "$1") && copy=$file.lock && (set -C; umask 077; : >"$copy") || return
+    cp -p "$file" "$copy" &&
+        git config --file "$copy" "$RSALT_ACTION" "$RSALT_KEY" rsalt-stand-in &&
+        text=$(cat "$copy") &&
+        printf '%s\n' "${text%%rsalt-stand-in*}$RSALT_VALUE${text#*rsalt-stand-in}" >"$copy" &&
+        mv "$copy" "$file" || rm -f "$copy"
+}; f"#;
 
 pub struct Config {
     pub git: Git,
@@ -70,8 +82,30 @@ impl Config {
             } else {
                 "--add"
             };
-            self.git
-                .run(&["config", self.scope, action, operand(key)?, value])?;
+            if in_argument(key, &value.as_str().into()).is_empty() {
+                self.git
+                    .run(&["config", self.scope, action, operand(key)?, value])?;
+            } else {
+                self.set_privately(action, operand(key)?, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn set_privately(&self, action: &str, key: &str, value: &str) -> Result<()> {
+        let escaped = value
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n");
+        let output = (self.git.command().args(["config", self.scope, "--edit"]))
+            .env("GIT_EDITOR", PRIVATE_EDITOR)
+            .env("RSALT_ACTION", action)
+            .env("RSALT_KEY", key)
+            .env("RSALT_VALUE", format!("\"{escaped}\""))
+            .run()?;
+        // git ignores the failure of its editor.
+        if !self.values(key)?.iter().any(|it| it == value) {
+            bail!("Cannot set {key}: {}", output.complaint());
         }
         Ok(())
     }

@@ -63,12 +63,54 @@ pub struct Install {
     extra_args: Vec<Value>,
 }
 
+/// The options in `extra_args` whose address may hold a login, and the variable for each.
+const ADDRESS_OPTIONS: [(&str, &str); 6] = [
+    ("--index-url", "PIP_INDEX_URL"),
+    ("-i", "PIP_INDEX_URL"),
+    ("--extra-index-url", "PIP_EXTRA_INDEX_URL"),
+    ("--find-links", "PIP_FIND_LINKS"),
+    ("-f", "PIP_FIND_LINKS"),
+    ("--proxy", "PIP_PROXY"),
+];
+
 impl Install {
+    /// The words of `extra_args` that may be seen, and the addresses with a login, by variable.
+    fn extras(&self) -> (Vec<String>, Vec<(&'static str, String)>) {
+        let words = self
+            .extra_args
+            .iter()
+            .flat_map(|extra| match extra.as_dict() {
+                Some(pairs) => Vec::from_iter(pairs.iter().flat_map(|(key, value)| [key, value])),
+                None => vec![extra.clone()],
+            });
+        let variable_of = |option: &str| {
+            let known = ADDRESS_OPTIONS.iter().find(|(name, _)| *name == option);
+            known.map(|(_, variable)| *variable)
+        };
+        let (mut open, mut private) = (Vec::<String>::new(), Vec::new());
+        for word in words.map(|word| word.to_string()) {
+            let joined = word.split_once('=');
+            let joined = joined.and_then(|(option, address)| Some((variable_of(option)?, address)));
+            match (joined, open.last().and_then(|option| variable_of(option))) {
+                (Some((variable, address)), _) if has_login(address) => {
+                    private.push((variable, address.to_owned()));
+                }
+                (_, Some(variable)) if has_login(&word) => {
+                    open.pop();
+                    private.push((variable, word));
+                }
+                _ => open.push(word),
+            }
+        }
+        (open, private)
+    }
+
     /// Says where packages come from. Addresses may hold passwords, so they go in the environment.
     fn with_index(&self, mut command: Command) -> Command {
         let list = |words: &Words| Some(words.join(" ")).filter(|text| !text.is_empty());
         let (private_links, links): (Vec<_>, Vec<_>) =
             (self.find_links.iter().cloned()).partition(|place| has_login(place));
+        let (_, extras) = self.extras();
         for (name, value) in [
             ("PIP_FIND_LINKS", list(&Words(private_links))),
             ("PIP_INDEX_URL", self.index_url.clone()),
@@ -86,8 +128,14 @@ impl Install {
                 self.timeout.map(|seconds| seconds.to_string()),
             ),
         ] {
-            if let Some(value) = value {
-                command = command.env(name, value);
+            let extras = extras.iter().filter(|(variable, _)| *variable == name);
+            let values = Vec::from_iter(value.into_iter().chain(extras.map(|(_, it)| it.clone())));
+            match values.last() {
+                Some(last) if ["PIP_INDEX_URL", "PIP_PROXY"].contains(&name) => {
+                    command = command.env(name, last)
+                }
+                Some(_) => command = command.env(name, values.join(" ")),
+                None => {}
             }
         }
         command
@@ -174,16 +222,7 @@ impl Install {
         for file in self.requirements.iter() {
             command = command.args(["--requirement", &readable(pip, file, &mut copies, 0)?]);
         }
-        for extra in &self.extra_args {
-            command = match extra.as_dict() {
-                Some(pairs) => command.args(
-                    pairs
-                        .iter()
-                        .flat_map(|(key, value)| [key.to_string(), value.to_string()]),
-                ),
-                None => command.arg(extra.to_string()),
-            };
-        }
+        let command = command.args(self.extras().0);
         command.arg("--").args(packages).run()
     }
 }
