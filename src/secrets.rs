@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_sls::secrets::{Mask, PillarRules, Secrets, answers_with_secrets};
+use rsalt_sls::secrets::{Mask, PillarRules, Secrets, answers_with_secrets, texts_of};
 use rsalt_value::Value;
 use rsalt_wire::{Progress, SecretValues, StateLabel};
 
@@ -54,12 +54,7 @@ impl JobSecrets {
         let stored = secrets.without_host_ids(&secrets.of_arguments.when_stored);
         secrets.of_job.write().when_stored.extend(stored);
         for host in hosts {
-            let logins = [&host.passwd, &host.priv_passwd, &host.sudo_password];
-            let logins = logins
-                .into_iter()
-                .flatten()
-                .map(|it| Value::from(it.expose()));
-            secrets.add(&Vec::from_iter(logins));
+            secrets.add(&Vec::from_iter(passwords_of(host).map(Value::from)));
             for settings in [&host.minion_opts, &host.grains] {
                 secrets.add(&rules.secrets(&settings.into(), &[]));
             }
@@ -158,7 +153,7 @@ impl JobSecrets {
         let sets = known().map(|known| &known.everywhere);
         let mask = Mask::new(sets.chain(stored.map(|known| &known.when_stored)));
         if !mask.is_empty() {
-            apply(&mask.for_answer_of(&self.function));
+            apply(&mask.for_answer_of(&self.function).sparing(&self.host_ids));
         }
     }
 
@@ -182,6 +177,26 @@ impl JobSecrets {
         let is_id = |secret: &Value| secret.as_str().is_some_and(|it| self.host_ids.contains(it));
         secrets.iter().filter(move |secret| !is_id(secret))
     }
+}
+
+/// The hosts' passwords that the work's arguments repeat, as in `echo PASSWORD | sudo -S`.
+pub fn passwords_in(work: &Work, hosts: &[Host]) -> Vec<Value> {
+    let texts = texts_of(&work.public_arguments().into());
+    let texts = Vec::from_iter(texts.iter().map(Value::to_string));
+    let mut passwords = HashSet::<&str>::from_iter(hosts.iter().flat_map(passwords_of));
+    // Many a machine has its user's name for a password, and that is typed for other reasons.
+    passwords.retain(|it| !it.is_empty() && texts.iter().any(|text| text.contains(it)));
+    passwords.retain(|it| {
+        hosts
+            .iter()
+            .all(|host| host.id != *it && host.user.as_deref() != Some(it))
+    });
+    passwords.into_iter().map(Value::from).collect()
+}
+
+fn passwords_of(host: &Host) -> impl Iterator<Item = &str> {
+    let passwords = [&host.passwd, &host.priv_passwd, &host.sudo_password];
+    passwords.into_iter().flatten().map(|it| it.expose())
 }
 
 fn mask_label(mask: &Mask<'_>, state: &mut StateLabel) {

@@ -58,7 +58,12 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
         StatusLine::say(&format!("No host of job {jid} needs it again."));
         return Ok(least_code);
     }
-    let work = with_secrets(&site, &stored, request::arguments(&config, words))?;
+    let given = match words {
+        // A shell command is text, even where it starts as `NAME=value`.
+        [command] if stored.spec.call.is_raw() => Args::new().arg(command.as_str()),
+        _ => request::arguments(&config, words),
+    };
+    let work = with_secrets(&site, &stored, given)?;
     let chosen = site
         .controller
         .hosts_of(&stored, &plan.hosts, Lookup::Anywhere)?;

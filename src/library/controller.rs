@@ -14,7 +14,7 @@ use crate::fleet::Services;
 use crate::jobs::{Returner, Store, StoreError};
 use crate::model::{self, Config};
 use crate::persist::Keeper;
-use crate::secrets::JobSecrets;
+use crate::secrets::{JobSecrets, passwords_in};
 use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
 
@@ -130,11 +130,12 @@ impl Controller {
     }
 
     async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
-        let settled = settings::settled(&self.config, &job)?;
+        let mut settled = settings::settled(&self.config, &job)?;
         let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
+        settled.repeated_passwords = passwords_in(&settled.work, &hosts);
         let returner = Returner::wanted_by(&self.config)?;
         if returner.is_some() && !self.keeps_jobs() {
             return Err(Refusal::NoStore);

@@ -3,13 +3,19 @@
 pub use rsalt_sls::secrets::MASK;
 use rsalt_value::{Args, Dict, Value};
 
-use super::Work;
-use super::secret_arguments::{is_secret_named, is_secret_positional};
+use super::secret_arguments::{is_secret_named, masked_arguments};
+use super::{Job, Work};
 
 /// Marks the dict of named arguments at the end of Salt's list.
 const NAMED: &str = "__kwarg__";
 /// The function that stands for a shell command.
 pub const RAW: &str = "ssh._raw";
+
+impl Job {
+    pub fn public_arguments(&self) -> Vec<Value> {
+        self.work.arguments_without(&self.repeated_passwords)
+    }
+}
 
 impl Work {
     /// The function's name, as reports and events give it.
@@ -22,21 +28,16 @@ impl Work {
     }
 
     pub fn public_arguments(&self) -> Vec<Value> {
-        let (function, args) = match self {
-            Self::Call { function, args } => (function, args),
-            Self::Raw { command } => return vec![command.as_str().into()],
-            Self::Collect => return Vec::new(),
-        };
-        let masked = |value: &Value, is_secret: bool| match is_secret {
-            true => MASK.into(),
-            false => value.clone(),
-        };
-        let by_place = |(place, value)| masked(value, is_secret_positional(function, args, place));
-        let mut arguments = Vec::from_iter(args.positional.iter().enumerate().map(by_place));
+        self.arguments_without(&[])
+    }
+
+    fn arguments_without(&self, passwords: &[Value]) -> Vec<Value> {
+        let args = masked_arguments(self, passwords);
+        let mut arguments = args.positional;
         if !args.named.is_empty() {
             let keywords = Dict::from_iter([(NAMED, true)]);
-            for (name, value) in &args.named {
-                keywords.insert(name, masked(value, is_secret_named(name, value)));
+            for (name, value) in args.named {
+                keywords.insert(name, value);
             }
             arguments.push(keywords.into());
         }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rsalt_value::Args;
+use rsalt_value::{Args, Value};
 use rsalt_wire::Jid;
 
 #[derive(Clone)]
@@ -14,6 +14,8 @@ pub struct Job {
     /// For a retry, the first job of those that it tries again.
     pub family: Option<Jid>,
     pub work: Work,
+    /// The hosts' passwords that stand in the work's arguments.
+    pub repeated_passwords: Vec<Value>,
     /// The target expression and its kind (`glob`, `list`, …), for the records.
     pub target: String,
     pub target_type: String,
@@ -85,6 +87,7 @@ impl Job {
             jid: fresh_jid(),
             family: None,
             work,
+            repeated_passwords: Vec::new(),
             target: "*".to_owned(),
             target_type: "glob".to_owned(),
             user: operator(),

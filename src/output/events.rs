@@ -72,7 +72,7 @@ fn new_job(job: &Job, hosts: &[String]) -> Dict {
         "tgt" => job.target.as_str(),
         "user" => job.user.as_str(),
         "fun" => job.work.function(),
-        "arg" => job.work.public_arguments(),
+        "arg" => job.public_arguments(),
         "minions" => hosts,
     }
 }
@@ -82,7 +82,7 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
     let data = dict! {
         "id" => result.host.as_str(),
         "fun" => job.work.function(),
-        "fun_args" => job.work.public_arguments(),
+        "fun_args" => job.public_arguments(),
         "return" => Answer::of(&job.work, &result.ending).value,
         "success" => outcome == Outcome::Ok,
         "outcome" => outcome.as_str(),

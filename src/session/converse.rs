@@ -143,7 +143,8 @@ impl Listener<'_> {
             .map_err(silent)??;
         let host = || self.host.id.clone();
         // Progress is stored, so past a limit it is dropped. The reply holds all that matters.
-        let mut progress_len = 0;
+        // Secrets have a limit of their own, since that reply is masked by them.
+        let (mut progress_len, mut secrets_len) = (0, 0);
         for _ in 0..MAX_MESSAGES {
             match rsalt_wire::decode(&frame).map_err(garbage)? {
                 FromHost::Started { pid, recorded } => {
@@ -168,8 +169,12 @@ impl Listener<'_> {
                     let _ = self.questions.send((id, question, permit));
                 }
                 FromHost::Progress { number, progress } => {
-                    progress_len += frame.len() + QUESTION_OVERHEAD / 8;
-                    if progress_len <= MAX_FRAME_LEN && self.trail.is_news(number) {
+                    let total = match progress {
+                        rsalt_wire::Progress::Secrets(_) => &mut secrets_len,
+                        _ => &mut progress_len,
+                    };
+                    *total += frame.len() + QUESTION_OVERHEAD / 8;
+                    if *total <= MAX_FRAME_LEN && self.trail.is_news(number) {
                         self.events
                             .emit(Event::Progress {
                                 host: host(),

@@ -43,6 +43,9 @@ impl Diagnostic {
     #[must_use]
     pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
         self.location = location.into().map(Box::new);
+        if let Some(location) = &self.location {
+            location.conceal(&mut self.message);
+        }
         self
     }
 

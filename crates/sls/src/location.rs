@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::snippet::Hide;
+use crate::secrets::MASK;
+use crate::snippet::{Hide, chance_tag};
 
 /// The most characters of a line that a snippet shows.
 const WIDTH: usize = 160;
@@ -21,6 +22,8 @@ pub struct Location {
     text: String,
     /// The characters of `text` to underline.
     marked: std::ops::Range<usize>,
+    /// A hidden part of the line that Jinja took for a tag.
+    hidden_tag: Option<String>,
 }
 
 impl Location {
@@ -65,15 +68,35 @@ impl Location {
             .strip_suffix('\n')
             .and_then(|text| text.rsplit_once('\n'));
         let before = before.map(|line| show(line, above.map_or("", |(above, _)| above)));
+        let text = show(&source[start..end], &source[..start]);
+        let is_hidden = |tag: &&str| {
+            hide != Hide::Nothing && text.contains('*') && !text.contains(tag.trim_end())
+        };
         Self {
+            hidden_tag: chance_tag(&source[start..end])
+                .filter(is_hidden)
+                .map(str::to_owned),
             file: file.to_owned(),
             line: source[..start].matches('\n').count() + 1,
             column: column + 1,
             rendered: false,
             before: before.filter(|line| !line.is_empty()),
-            text: show(&source[start..end], &source[..start]),
+            text,
             marked: column - skipped..(column - skipped + marked).min(WIDTH),
         }
+    }
+
+    /// Takes out of a message the quoted words that the snippet hides.
+    pub(crate) fn conceal(&self, message: &mut String) {
+        let Some(tag) = &self.hidden_tag else {
+            return;
+        };
+        let parts = message.split('\'').enumerate().map(|(place, part)| {
+            let is_hidden =
+                place % 2 == 1 && part.contains(char::is_alphanumeric) && tag.contains(part);
+            if is_hidden { MASK } else { part }
+        });
+        *message = Vec::from_iter(parts).join("'");
     }
 
     pub(crate) fn line_text(&self) -> &str {

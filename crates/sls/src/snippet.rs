@@ -95,6 +95,21 @@ fn without_values(line: &str) -> String {
     starred_from(line, key_end(line).unwrap_or(indentation))
 }
 
+/// Whether the `{{` or `{%` at this place is rather part of a generated password.
+fn is_chance_tag(line: &str, place: usize) -> bool {
+    let (before, inner) = (&line[..place], &line[place + 2..]);
+    let starts_value = before.is_empty() || before.ends_with([' ', '"', '\'', '}']);
+    let is_closed = || inner.contains("}}") || inner.contains("%}");
+    !(inner.is_empty() || inner.starts_with([' ', '-']) || (starts_value && is_closed()))
+}
+
+/// The line from its first such tag on. Jinja's errors quote words of it.
+pub(crate) fn chance_tag(line: &str) -> Option<&str> {
+    let tags = line.match_indices("{{").chain(line.match_indices("{%"));
+    let places = tags.map(|(at, _)| at).filter(|at| is_chance_tag(line, *at));
+    places.min().map(|at| &line[at..])
+}
+
 fn starred_from(line: &str, kept: usize) -> String {
     let (head, mut rest) = line.split_at(kept);
     let last = |marks: [&str; 2]| marks.iter().filter_map(|mark| head.rfind(mark)).max();
@@ -103,8 +118,10 @@ fn starred_from(line: &str, kept: usize) -> String {
         (last(["{{", "{%"]) > last(["}}", "%}"]), None, false);
     while let Some(c) = rest.chars().next() {
         let delimiters = if in_tag { ["}}", "%}"] } else { ["{{", "{%"] };
-        if let (None, Some(delimiter)) = (quote, delimiters.iter().find(|d| rest.starts_with(**d)))
-        {
+        let is_meant = |d: &&&str| {
+            rest.starts_with(**d) && (in_tag || !is_chance_tag(line, line.len() - rest.len()))
+        };
+        if let (None, Some(delimiter)) = (quote, delimiters.iter().find(is_meant)) {
             in_tag = !in_tag;
             masked.push_str(delimiter);
             rest = &rest[2..];
@@ -133,6 +150,9 @@ mod tests {
             ("  password: hunter2", "  password: *******"),
             ("  - hunter2", "  - *******"),
             ("db:", "db:"),
+            ("a: {{b}}", "a: {{b}}"),
+            ("a: x{{b}}", "a: ******"),
+            ("a: {%b", "a: ***"),
             ("a: x{{ f('s3\\'t', 12) }}y", "a: *{{ f('*****', **) }}*"),
             ("{% set key = \"é}}\" %}", "{% set key = \"***\" %}"),
             ("pass word: x", "**** ***** *"),

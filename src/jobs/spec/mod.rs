@@ -50,7 +50,7 @@ pub enum Missing<'a> {
 impl JobSpec {
     pub fn new(job: &Job, inventory: Option<&Dict>, overrides: Dict, inputs: Inputs) -> Self {
         Self {
-            call: CallSpec::of(&job.work),
+            call: CallSpec::of(job),
             target: job.target.clone(),
             target_type: job.target_type.clone(),
             inventory: inventory.map(Inventory::of),
@@ -66,10 +66,11 @@ impl JobSpec {
 }
 
 impl CallSpec {
-    pub fn of(work: &Work) -> Self {
+    pub fn of(job: &Job) -> Self {
+        let work = &job.work;
         let real = arguments_of(work);
         // The named ones follow the positional ones, as one dict.
-        let mut shown = work.public_arguments().into_iter();
+        let mut shown = job.public_arguments().into_iter();
         let positional = (real.positional.into_iter())
             .map(|value| Argument::new(value, shown.next()))
             .collect();

@@ -1,5 +1,6 @@
 //! No secret is printed or stored, and what states write is never masked.
 
+mod habits;
 mod planted;
 mod sops;
 

@@ -3,6 +3,7 @@
 //! The live reply goes out as it is, and the controller masks it. One that comes later to collect
 //! the job knows no secret, so each is put in the job's log, and the stored reply is masked here.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -15,6 +16,7 @@ use super::peer::Peer;
 pub struct HostSecrets {
     peer: Arc<Peer>,
     rules: PillarRules,
+    own_id: HashSet<String>,
     values: Mutex<Vec<Value>>,
     pillars: Mutex<Vec<Dict>>,
 }
@@ -24,6 +26,7 @@ impl HostSecrets {
         Arc::new(Self {
             peer: Arc::clone(peer),
             rules: PillarRules::of(&request.opts),
+            own_id: [request.place.id.clone()].into(),
             values: Mutex::default(),
             pillars: Mutex::default(),
         })
@@ -59,9 +62,19 @@ impl HostSecrets {
     pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
         let mut secrets = Secrets::default();
         secrets.extend(self.values.lock().iter());
-        let mask = Mask::new([&secrets]).for_answer_of(function);
+        let mask = Mask::new([&secrets])
+            .for_answer_of(function)
+            .sparing(&self.own_id);
+        let value = mask.value(&reply.value);
+        // Another host's states would write the stars into their files.
+        if function == "mine.answer" && value.repr() != reply.value.repr() {
+            return super::failure(
+                "the link was lost, and an answer with a secret is not kept. Run the job again"
+                    .to_owned(),
+            );
+        }
         Reply {
-            value: mask.value(&reply.value),
+            value,
             warnings: reply.warnings.iter().map(|it| mask.text(it)).collect(),
             ..reply.clone()
         }

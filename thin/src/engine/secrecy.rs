@@ -14,12 +14,9 @@ const TEXT_ARGUMENTS: &str = "after before content contents match pattern regex 
 pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
     let mut secrets = Vec::new();
     for task in tasks.iter() {
-        // A requisite is a list of names, and one may well be `secrets`.
-        let is_data = |(name, value): &(Value, Value)| match value {
-            Value::List(_) => name.as_str() == Some("env"),
-            _ => !name.as_str().is_some_and(|name| name.starts_with("__")),
-        };
-        let arguments = Dict::from_iter(task.chunk.low.iter().filter(is_data));
+        let arguments = task.chunk.arguments();
+        // These are keyed by package, and one is called `passwd`.
+        arguments.remove("pkgs");
         secrets.extend(in_argument("", &arguments.into()));
         // Other states' comments name the ID of one that failed.
         if task.flag("no_log") && has_command_for_id(task) {

@@ -8,6 +8,14 @@ use super::forms::{is_armor, is_constant};
 use super::is_secret_name;
 use super::set::prefixes;
 
+/// What stands before each line of the diff in the comment of a dry `file.keyvalue`.
+const PREDICTED_INDENT: &str = "\r\t\t";
+
+/// Whether a comment or a command's output holds a diff.
+pub(super) fn is_in(text: &str) -> bool {
+    text.contains("\n@@ -") || text.contains("\nPredicted diff:\n")
+}
+
 /// A line less its sign and its indentation.
 struct Line<'a> {
     start: usize,
@@ -46,7 +54,14 @@ pub(super) fn former_secrets(diff: &str, secrets: &[Range<usize>]) -> Vec<Range<
             .filter(|line| !is_armor(line.text.as_bytes()))
         {
             let (text, setting) = (line.text.as_bytes(), line.setting());
-            let place = match (prefixes(&frames, text).next(), setting) {
+            // A bare quote starts many lines, so it says less than a key does.
+            let is_worded = |text: &[u8]| text.iter().any(u8::is_ascii_alphanumeric);
+            let is_open = setting.is_some_and(|(key, _)| {
+                is_worded(key.as_bytes()) && open_keys.contains(key) && !secret_keys.contains(key)
+            });
+            let frame = prefixes(&frames, text).next();
+            let frame = frame.filter(|(start, _)| is_worded(&text[..*start]) || !is_open);
+            let place = match (frame, setting) {
                 (Some((start, after)), _) => {
                     let secret = text[start..].strip_suffix(*after);
                     start..secret.map_or(text.len(), |secret| start + secret.len())
@@ -70,8 +85,9 @@ fn changes<'a>(diff: &'a str, secrets: &[Range<usize>]) -> Vec<Change<'a>> {
     // The header's `---` and `+++` are no lines of the file.
     let mut next = diff.find("\n@@ -").unwrap_or(0);
     for text in diff[next..].split_inclusive('\n') {
-        let start = next + 1;
         next += text.len();
+        let text = text.strip_prefix(PREDICTED_INDENT).unwrap_or(text);
+        let start = next - text.len() + 1;
         let last = changes.len() - 1;
         if let Some(text) = text.strip_prefix('+') {
             changes[last].added.push(Line::new(start, text));

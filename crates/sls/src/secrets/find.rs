@@ -5,17 +5,19 @@ use std::collections::HashSet;
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 use super::forms::{Reach, reach_of};
+use super::names::among;
+use super::shapes::{self, by_shape};
 use super::{Mask, Secrets, is_secret_name};
 use crate::Diagnostic;
 use crate::pattern::glob;
 
 /// The texts of `pillar=` are masked in what is stored from this length on.
 const LONG_TEXT: usize = 8;
-/// As a URL's user, a word this long is a token.
-const TOKEN_LENGTH: usize = 20;
-/// Under a key such as `ssl_key`, these start a file's name or a public key.
-const OPEN_STARTS: &str = "/etc/ /home/ /opt/ /root/ /run/ /srv/ /tmp/ /usr/ /var/ ~/ salt:// \
-    sdb:// ssh-rsa ssh-ed25519 ecdsa-sha2-";
+/// Under a key that looks secret, these still only describe the secret.
+const DESCRIBING_KEYS: &str = "driver mode namespace port type version";
+/// These do too, beside one of those or a secret's key. Alone they may name whose password it is.
+const ACCOUNT_KEYS: &str =
+    "database email group host hostname login name owner path region url user username";
 
 /// The settings `mask_pillar` and `unmask_pillar`.
 #[derive(Default)]
@@ -50,16 +52,19 @@ impl PillarRules {
     pub fn secrets(&self, data: &Value, decrypted: &[Value]) -> Vec<Value> {
         let (mut secrets, mut plain) = (Vec::new(), Secrets::default());
         plain.extend(decrypted);
-        self.visit(data, &mut |leaf, verdict| match verdict {
-            Verdict::Unmasked => {}
-            Verdict::Masked => secrets.push(leaf.clone()),
-            Verdict::LooksSecret if !is_open(leaf) => secrets.push(leaf.clone()),
-            _ if plain.has(leaf) => secrets.push(leaf.clone()),
-            Verdict::LooksSecret | Verdict::Unknown => {
-                let text = leaf.as_str().unwrap_or_default();
-                secrets.extend(by_shape(text));
-                secrets.extend(Mask::new([&plain]).secrets_in(text).map(Value::from));
+        self.visit(data, &mut |leaf, verdict| {
+            let text = leaf.as_str().unwrap_or_default();
+            match verdict {
+                Verdict::Unmasked => return,
+                Verdict::Masked => secrets.push(leaf.clone()),
+                Verdict::LooksSecret if !is_open(leaf) => secrets.push(leaf.clone()),
+                _ if plain.has(leaf) => secrets.push(leaf.clone()),
+                Verdict::LooksSecret | Verdict::Unknown => {
+                    secrets.extend(Mask::new([&plain]).secrets_in(text).map(Value::from));
+                }
             }
+            // The password of a secret address may turn up by itself.
+            secrets.extend(by_shape(text));
         });
         secrets
     }
@@ -120,13 +125,15 @@ impl PillarRules {
             }
             match &value {
                 Value::Dict(dict) => {
-                    for (key, item) in dict.loaded_entries() {
+                    let entries = dict.loaded_entries();
+                    let siblings = Siblings::of(&entries, verdict);
+                    for (key, item) in entries {
                         let key = key.to_string();
                         let path = match is_named && depth > 0 {
                             true => format!("{path}:{key}"),
                             false => key.clone(),
                         };
-                        let verdict = self.judge(&key, &path, verdict);
+                        let verdict = self.judge(&key, &path, verdict, siblings);
                         pending.push((item, path, verdict, depth + 1));
                     }
                 }
@@ -142,13 +149,17 @@ impl PillarRules {
         }
     }
 
-    fn judge(&self, key: &str, path: &str, above: Verdict) -> Verdict {
+    fn judge(&self, key: &str, path: &str, above: Verdict, siblings: Siblings) -> Verdict {
         let names = |patterns: &[String]| patterns.iter().any(|it| glob(it, key) || glob(it, path));
         match above {
             _ if names(&self.unmasked) => Verdict::Unmasked,
             _ if names(&self.masked) => Verdict::Masked,
             // As in debconf's `{type: password, value: …}`, and an sdb profile named `secrets`.
-            Verdict::LooksSecret if ["type", "driver"].contains(&key) => Verdict::Unknown,
+            Verdict::LooksSecret if among(DESCRIBING_KEYS, key) => Verdict::Unknown,
+            Verdict::LooksSecret if siblings.is_record && among(ACCOUNT_KEYS, key) => {
+                Verdict::Unknown
+            }
+            Verdict::Unknown if siblings.names_a_secret && key == "value" => Verdict::LooksSecret,
             Verdict::Unknown | Verdict::Unmasked if is_secret_name(key) => Verdict::LooksSecret,
             above => above,
         }
@@ -195,22 +206,28 @@ fn is_quoted(text: &str, message: &str) -> bool {
 }
 
 fn is_open(value: &Value) -> bool {
-    let starts_openly = |text: &str| OPEN_STARTS.split(' ').any(|start| text.starts_with(start));
-    value.as_str().is_some_and(starts_openly)
+    value.as_str().is_some_and(shapes::is_open)
 }
 
-/// A private key, or the password or token of each URL in the text.
-fn by_shape(text: &str) -> Vec<Value> {
-    if rsalt_tree::secrets::holds_private_key(text) {
-        return vec![text.into()];
-    }
-    let secret = |rest: &str| {
-        let authority = rest.split(|c: char| c == '/' || c.is_whitespace()).next()?;
-        let (login, _) = authority.rsplit_once('@')?;
-        match login.split_once(':') {
-            Some((_, password)) => Some(password.into()),
-            None => (login.len() >= TOKEN_LENGTH).then(|| login.into()),
+/// What the keys of one mapping say of each other.
+#[derive(Clone, Copy)]
+struct Siblings {
+    /// As `{user: ada, password: …}`.
+    is_record: bool,
+    /// As `{name: DB_PASSWORD, value: …}`.
+    names_a_secret: bool,
+}
+
+impl Siblings {
+    fn of(entries: &[(Value, Value)], above: Verdict) -> Self {
+        let get = |name| entries.iter().find(|(key, _)| key.as_str() == Some(name));
+        let mut keys = entries.iter().filter_map(|(key, _)| key.as_str());
+        let name = get("value").and_then(|_| get("key").or_else(|| get("name")));
+        let name = name.and_then(|(_, name)| name.as_str());
+        Self {
+            is_record: above == Verdict::LooksSecret
+                && keys.any(|key| among(DESCRIBING_KEYS, key) || is_secret_name(key)),
+            names_a_secret: name.is_some_and(|it| !it.starts_with('/') && is_secret_name(it)),
         }
-    };
-    text.split("://").skip(1).filter_map(secret).collect()
+    }
 }

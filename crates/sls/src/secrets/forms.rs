@@ -68,7 +68,7 @@ pub(super) fn reach_of(text: &str) -> Reach {
     }
 }
 
-/// One line as it is, and as JSON, Python, a shell, YAML and a URL escape it.
+/// One line as it is, and as JSON, Python, a shell, YAML, XML, a pattern and a URL escape it.
 fn written(line: &str) -> Vec<(Vec<u8>, Reach)> {
     if line.len() < SHORTEST || !line.contains(char::is_alphanumeric) {
         return Vec::new();
@@ -82,13 +82,36 @@ fn written(line: &str) -> Vec<(Vec<u8>, Reach)> {
         ];
         let unquoted = |text: &String| Some(text.get(1..text.len() - 1)?.to_owned());
         forms.extend(quoted.iter().flatten().filter_map(unquoted));
+        let for_html =
+            |json: &String| replaced(json, "<>&'", [r"\u003c", r"\u003e", r"\u0026", r"\u0027"]);
+        forms.extend(forms.get(1).map(for_html));
+        for [single, double] in [["&#39;", "&#34;"], ["&apos;", "&quot;"], ["'", "\""]] {
+            forms.push(replaced(
+                line,
+                "<>&'\"",
+                ["&lt;", "&gt;", "&amp;", single, double],
+            ));
+        }
+        forms.push(crate::pattern::escape(line));
         forms.extend([r#"'"'"'"#, r"'\''", "''"].map(|quote| line.replace('\'', quote)));
         for in_url in ["", "/"].map(|kept| percent_encoded(line, kept)) {
             forms.extend([in_url.replace("%20", "+"), in_url]);
         }
     }
+    forms.sort();
+    forms.dedup();
     let reach = reach_of(line);
     Vec::from_iter(forms.into_iter().map(|form| (form.into_bytes(), reach)))
+}
+
+/// With each of `signs` written as the escape in its place.
+fn replaced<const N: usize>(text: &str, signs: &str, escapes: [&str; N]) -> String {
+    let written = |letter| {
+        signs
+            .find(letter)
+            .map_or_else(|| String::from(letter), |at| escapes[at].into())
+    };
+    text.chars().map(written).collect()
 }
 
 fn percent_encoded(text: &str, kept: &str) -> String {

@@ -1,10 +1,11 @@
 //! Takes secrets out of texts and of results, and leaves their shape alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
+use super::forms::{Reach, reach_of};
 use super::{MASK, Secrets, diff};
 
 /// What we put in a result ourselves, and what programs compute with.
@@ -14,11 +15,13 @@ const REPLACED: [(&str, &str); 2] = [("old", "new"), ("before", "after")];
 const TAG_SEPARATOR: &str = "_|-";
 /// Base64 is wrapped at 60, 64 or 76 characters.
 const WRAPPED_LINE: usize = 60;
+const LONGEST_HOST_ID: usize = 255;
 
 /// The secrets that one reader must not see.
 pub struct Mask<'a> {
     sets: Vec<&'a Secrets>,
     masks_short_values: bool,
+    host_ids: Option<&'a HashSet<String>>,
 }
 
 impl<'a> Mask<'a> {
@@ -26,6 +29,7 @@ impl<'a> Mask<'a> {
         Self {
             sets: sets.into_iter().filter(|set| !set.is_empty()).collect(),
             masks_short_values: false,
+            host_ids: None,
         }
     }
 
@@ -34,6 +38,15 @@ impl<'a> Mask<'a> {
     pub fn for_answer_of(self, function: &str) -> Self {
         Self {
             masks_short_values: super::answers_with_secrets(function),
+            ..self
+        }
+    }
+
+    /// The secret `prod` leaves the host `prod-web1` alone.
+    #[must_use]
+    pub fn sparing(self, host_ids: &'a HashSet<String>) -> Self {
+        Self {
+            host_ids: Some(host_ids),
             ..self
         }
     }
@@ -57,7 +70,7 @@ impl<'a> Mask<'a> {
 
     /// The parts of `text` that are secret.
     pub(super) fn secrets_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> + use<'t> {
-        let places = self.places(text.as_bytes()).into_iter();
+        let places = self.places(text.as_bytes(), false).into_iter();
         places.map(move |place| &text[whole_letters(text, place)])
     }
 
@@ -79,7 +92,7 @@ impl<'a> Mask<'a> {
             Value::Int(number) => {
                 (number.unsigned_abs() >= 1000 && self.has(value)).then(|| MASK.into())
             }
-            Value::Bytes(bytes) => starred(bytes, self.places(bytes)).map(Value::bytes),
+            Value::Bytes(bytes) => starred(bytes, self.places(bytes, false)).map(Value::bytes),
             _ => self.changed_text(value.as_str()?, false).map(Value::from),
         }
     }
@@ -135,6 +148,8 @@ impl<'a> Mask<'a> {
             .split_once(TAG_SEPARATOR)
             .and_then(|(module, rest)| Some((module, rest.rsplit_once(TAG_SEPARATOR)?)));
         let is_field = key.len() <= 20 && key.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        let is_field = is_field
+            && !(reach_of(key) == Reach::Anywhere && !key.contains('_') && self.has(&key.into()));
         match tag {
             Some((module, (names, function))) => {
                 let names = self.changed_text(names, false)?;
@@ -149,8 +164,9 @@ impl<'a> Mask<'a> {
         if self.is_empty() {
             return None;
         }
-        let mut places = self.places(text.as_bytes());
-        if is_diff || text.contains("\n@@ -") {
+        let is_diff = is_diff || diff::is_in(text);
+        let mut places = self.places(text.as_bytes(), is_diff);
+        if is_diff {
             places.extend(diff::former_secrets(text, &places));
         }
         let places = places.into_iter().map(|place| whole_letters(text, place));
@@ -164,7 +180,7 @@ impl<'a> Mask<'a> {
     }
 
     /// In order, and apart.
-    fn places(&self, text: &[u8]) -> Vec<Range<usize>> {
+    fn places(&self, text: &[u8], is_diff: bool) -> Vec<Range<usize>> {
         let mut places = Vec::new();
         if self.is_empty() {
             return places;
@@ -172,7 +188,8 @@ impl<'a> Mask<'a> {
         for set in &self.sets {
             set.find(text, &mut places);
         }
-        for lines in wrapped_base64(text) {
+        places.retain(|place| !self.is_in_host_id(text, place));
+        for lines in wrapped_base64(text, is_diff) {
             let (mut joined, mut ends, mut found) = (Vec::new(), Vec::new(), Vec::new());
             for line in &lines {
                 joined.extend_from_slice(&text[line.clone()]);
@@ -189,10 +206,22 @@ impl<'a> Mask<'a> {
         }
         merged(places)
     }
+
+    fn is_in_host_id(&self, text: &[u8], place: &Range<usize>) -> bool {
+        let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+        self.host_ids.is_some_and(|ids| {
+            let before = text[..place.start].iter().rev().take(LONGEST_HOST_ID);
+            let after = text[place.end..].iter().take(LONGEST_HOST_ID);
+            let start = place.start - before.take_while(is_in_word).count();
+            let end = place.end + after.take_while(is_in_word).count();
+            str::from_utf8(&text[start..end])
+                .is_ok_and(|word| ids.contains(word.trim_end_matches('.')))
+        })
+    }
 }
 
 /// The lines of each block of base64, without their indentation and a diff's signs.
-fn wrapped_base64(text: &[u8]) -> Vec<Vec<Range<usize>>> {
+fn wrapped_base64(text: &[u8], is_diff: bool) -> Vec<Vec<Range<usize>>> {
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let (mut blocks, mut block) = (Vec::new(), Vec::<Range<usize>>::new());
     let (mut next, mut width) = (0, 0);
@@ -201,8 +230,7 @@ fn wrapped_base64(text: &[u8]) -> Vec<Vec<Range<usize>>> {
         next += line.len() + 1;
         let line = line.trim_ascii_end();
         let run = line.iter().rev().take_while(is_base64).count();
-        // Groups have four letters, so one more is the `+` of a diff.
-        let run = run - usize::from(run % 4 == 1 && line[line.len() - run] == b'+');
+        let run = run - usize::from(is_diff && run == line.len() && line.starts_with(b"+"));
         if run >= WRAPPED_LINE || (run > 0 && width >= WRAPPED_LINE) {
             block.push(end - run..end);
         }

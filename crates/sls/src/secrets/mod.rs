@@ -7,6 +7,7 @@ mod forms;
 mod mask;
 mod names;
 mod set;
+mod shapes;
 #[cfg(test)]
 mod tests;
 

@@ -29,9 +29,11 @@ fn sorted(values: Vec<Value>) -> String {
 fn names_are_judged_by_whole_words() {
     let secret = "password db_password PGPASSWORD rolepassword passwd connection_pass mysql.pass \
         apiKey api_key private_key AWS_SECRET_ACCESS_KEY token secret_id password_hash password2 \
-        secret_key_base credentials passphrase";
+        secret_key_base credentials passphrase JWTSecret APIToken clientsecret authtoken rootpass \
+        api_key_prod db_pass_old pass_phrase Authorization";
     let harmless = "private_ip proxy_pass public_key key keys bypass passenger tokenizer keyboard \
-        password_file token_ttl PasswordAuthentication access_key_id secretary pass_num gpg_key";
+        password_file token_ttl PasswordAuthentication access_key_id secretary pass_num gpg_key \
+        ServerTokens max_tokens api_key_file authorization_url ProxyPass";
     for name in secret.split(' ') {
         assert!(is_secret_name(name), "{name}");
     }
@@ -67,6 +69,10 @@ fn escaped_forms_are_masked() {
         r#"it's \"é\"/a\\b c"#,
         r#"it\'s "é"/a\\b c"#,
         r#"it'"'"'s "é"/a\b c"#,
+        r#"it\u0027s \"\u00e9\"/a\\b c"#,
+        r"it&#39;s &#34;é&#34;/a\b c",
+        r"it&apos;s &quot;é&quot;/a\b c",
+        r#"it's\ "é"/a\\b\ c"#,
         "it%27s%20%22%C3%A9%22/a%5Cb%20c",
         "it%27s+%22%C3%A9%22%2Fa%5Cb+c",
     ] {
@@ -83,6 +89,7 @@ fn base64_is_masked_at_any_offset_and_across_lines() {
         assert!(masked(&[secret], &encoded).contains('#'), "{offset}");
         let lines = encoded.as_bytes().chunks(76).map(String::from_utf8_lossy);
         let wrapped: String = lines.map(|line| format!("+{line}\n")).collect();
+        let wrapped = format!("--- \n+++ \n@@ -0 +1 @@\n{wrapped}");
         assert!(masked(&[secret], &wrapped).contains('#'), "{offset}");
     }
 }
@@ -102,6 +109,10 @@ fn a_rotated_secret_is_masked_on_the_removed_line() {
         (
             "-workers = 2\n-db = \"OLD\";\n+workers = 4\n+db = \"n3w-one\";\n port = 1\n",
             "-workers = 2\n-db = \"#\";\n+workers = 4\n+db = \"#\";\n port = 1\n",
+        ),
+        (
+            "-\"OLD\",\n+\"n3w-one\",\n ]\n-\"port\": 1\n+\"port\": 2\n",
+            "-\"#\",\n+\"#\",\n ]\n-\"port\": 1\n+\"port\": 2\n",
         ),
         ("-O=LD\n+n3w-one\n", "-#\n+#\n"),
         ("-db = O+LD+db = n3w-one", "-db = #+db = #"),
@@ -157,6 +168,69 @@ fn a_pillars_secrets_go_by_key_shape_origin_and_setting() {
     let decrypted = ["plain-E", "plain-F", "of-another-host"].map(Value::from);
     let found = PillarRules::of(&settings).secrets(&pillar, &decrypted);
     assert_eq!(sorted(found), "A B C D plain-E");
+}
+
+#[test]
+fn a_text_gives_its_secrets_away_by_their_shape() {
+    for (pillar, expected) in [
+        ("env: [DB_PASSWORD=one-A, PORT=5432]", "one-A"),
+        (
+            "env: [{name: API_TOKEN, value: one-A}, {name: A, value: open}]",
+            "one-A",
+        ),
+        ("a: 'Server=db;Password=one-A;Port=1'", "one-A"),
+        ("a: 'https://x/?token=one-A&b=open'", "one-A"),
+        ("a: run --secret='one é' -H 'Bearer two-2'", "one é two-2"),
+        ("a: 'pg://ada:one%40A@db'", "one%40A one@A"),
+        ("token: 'pg://ada:one-A@db'", "one-A pg://ada:one-A@db"),
+        (
+            "a: run --password=$WORD token=`cat x` --password-file=name",
+            "",
+        ),
+        ("a: connect(password=args.password, token=read())", ""),
+        (
+            "a: sed s/password=.*//; mount -o credentials=/data/share",
+            "",
+        ),
+    ] {
+        let found = PillarRules::default().secrets(&yaml(pillar), &[]);
+        assert_eq!(sorted(found), expected, "{pillar}");
+    }
+}
+
+#[test]
+fn what_only_describes_a_secret_is_none() {
+    let pillar = yaml(
+        "{credentials: {username: deploy, host: db1.lan, port: 5432, password: A},
+          passwords: {user: B, owner: C}, nsswitch: {passwd: [files, systemd]},
+          /etc/passwd: {user: root, mode: '0644'}, ssl_key: /data/certs/web, tls_key: web.key,
+          api_key: /Ab/Cd, sealed-secrets: {namespace: kube-system, version: 2.14.0}}",
+    );
+    let found = PillarRules::default().secrets(&pillar, &[]);
+    assert_eq!(sorted(found), "/Ab/Cd A B C");
+}
+
+#[test]
+fn a_host_id_stays_and_a_key_that_is_a_secret_does_not() {
+    let (secrets, ids) = (
+        set(&["prod", "correcthorsebattery"]),
+        ["prod-web1".to_owned()].into(),
+    );
+    let answer = dict! {"prod-web1" => "prod is on prod-web1.", "correcthorsebattery" => 1};
+    let shown = Mask::new([&secrets]).sparing(&ids).value(&answer.into());
+    assert_eq!(
+        shown.to_string().replace(MASK, "#"),
+        "{'prod-web1': '# is on prod-web1.', '#': 1}"
+    );
+}
+
+#[test]
+fn a_predicted_diff_masks_the_rotated_secret() {
+    let comment = |old, new| format!("x\nPredicted diff:\n\r\t\t- db={old}\n\r\t\t+ db={new}\n");
+    assert_eq!(
+        masked(&["n3w-one"], &comment("OLD", "n3w-one")),
+        comment("#", "#")
+    );
 }
 
 #[test]
