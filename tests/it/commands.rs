@@ -157,3 +157,15 @@ fn the_manual_is_there_for_native_and_pure_functions_and_for_states() {
         json!(["module.run", "module.wait", "module.watch"])
     );
 }
+
+#[test]
+fn a_command_under_setsid_is_waited_for() {
+    for host in [Host::debian(), Host::busybox()] {
+        let site = Site::new(&[&host]);
+        let command = "exec setsid sh -c 'sleep 0.3; echo done; exit 3'";
+        let ran = site.rsalt(&["*", "cmd.run_all", command, "--out=json"]);
+        let result = ran.exits(20).json()[host.name()].take();
+        assert_eq!(result["retcode"], 3, "{result}");
+        assert_eq!(result["stdout"], "done");
+    }
+}

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
+use rustix::process::{Pid, WaitOptions, setpgid, waitpid};
 
 use super::{Command, environment};
 use crate::error::{Error, Result, bail};
@@ -118,7 +119,7 @@ impl Setup {
             if self.own_session {
                 checked(libc::setsid())?;
             } else if self.own_group {
-                checked(libc::setpgid(0, 0))?;
+                join_new_group()?;
             }
             if let Some(umask) = self.umask {
                 libc::umask(umask);
@@ -141,6 +142,27 @@ impl Setup {
         close_others_on_exec();
         Ok(())
     }
+}
+
+/// Moves this process to a new group that it does not lead. Started by a group's leader, `setsid`
+/// would fork and report success at once, whatever became of its program.
+fn join_new_group() -> io::Result<()> {
+    extern "C" fn end_at_once(_: *mut libc::c_void) -> libc::c_int {
+        0
+    }
+    let mut stack = [0_u128; 512];
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the child touches only `stack`, and this process waits until it has ended.
+    let leader = unsafe {
+        let top = stack.as_mut_ptr_range().end.cast();
+        libc::clone(end_at_once, top, flags, std::ptr::null_mut())
+    };
+    let leader = Pid::from_raw(leader.max(0)).ok_or_else(io::Error::last_os_error)?;
+    // Until it is reaped, the child that has ended can still found a group.
+    setpgid(Some(leader), Some(leader))?;
+    setpgid(None, Some(leader))?;
+    waitpid(Some(leader), WaitOptions::empty())?;
+    Ok(())
 }
 
 /// Our own descriptors close on exec already. This covers those that we inherited.
