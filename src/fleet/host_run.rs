@@ -53,11 +53,13 @@ struct Miss {
 impl<'a> HostRun<'a> {
     pub(super) fn new(shared: &'a Shared, host: Host) -> Self {
         let trail = Trail::default();
+        let mut desk = Desk::new(Arc::clone(&shared.server), host);
         if let Work::Collect = shared.job.work {
             trail.enter(Stage::Sent);
+            desk = desk.collecting(shared.job.collected.as_ref());
         }
         Self {
-            desk: Arc::new(Desk::new(Arc::clone(&shared.server), host)),
+            desk: Arc::new(desk),
             reboot: Reboot::awaited_by(&shared.job.work),
             attempts: AtomicU32::new(0),
             pre_flight_done: AtomicBool::new(false),

@@ -31,6 +31,16 @@ pub fn settled(config: &Config, job: &Job) -> Result<model::Job, Refusal> {
             Entry::New(from) => from.retry.as_ref().map(|retry| retry.family.clone()),
             Entry::Collect(_) => None,
         },
+        collected: match &job.entry {
+            Entry::New(_) => None,
+            Entry::Collect(stored) => {
+                let whole = stored
+                    .spec
+                    .call
+                    .with_secrets(rsalt_value::Args::new(), |_| Err(()));
+                whole.ok().map(|(work, _)| work)
+            }
+        },
         user: job.user.clone().unwrap_or(usual.user),
         target: job.target.expression.clone(),
         target_type: job.target.kind.as_str().to_owned(),

@@ -16,6 +16,8 @@ pub struct Job {
     pub work: Work,
     /// The hosts' passwords that stand in the work's arguments.
     pub repeated_passwords: Vec<Value>,
+    /// What a collection gathers the results of, unless an argument of it was not stored.
+    pub collected: Option<Work>,
     /// The target expression and its kind (`glob`, `list`, …), for the records.
     pub target: String,
     pub target_type: String,
@@ -88,6 +90,7 @@ impl Job {
             family: None,
             work,
             repeated_passwords: Vec::new(),
+            collected: None,
             target: "*".to_owned(),
             target_type: "glob".to_owned(),
             user: operator(),

@@ -15,13 +15,15 @@ use super::push::Pushes;
 use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
 use super::{ServeError, Server, grains_cache, opts};
-use crate::model::{Host, Job};
+use crate::model::{Host, Job, Work};
 
 pub struct Desk {
     server: Arc<Server>,
     host: Host,
-    /// The function and its arguments. Unknown to a controller that only collects the job.
+    /// The function and its arguments. A controller that only collects the job does not know them
+    /// if one is secret.
     job: OnceLock<(String, Args)>,
+    is_collecting: bool,
     scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
     warnings: Mutex<BTreeSet<String>>,
@@ -39,10 +41,23 @@ impl Desk {
             server,
             host,
             job: OnceLock::new(),
+            is_collecting: false,
             scope: Mutex::default(),
             fetched: Mutex::default(),
             warnings: Mutex::default(),
             pushes: Mutex::default(),
+        }
+    }
+
+    /// For a job that another controller began.
+    #[must_use]
+    pub fn collecting(self, work: Option<&Work>) -> Self {
+        if let Some(Work::Call { function, args }) = work {
+            self.job.get_or_init(|| (function.clone(), args.clone()));
+        }
+        Self {
+            is_collecting: true,
+            ..self
         }
     }
 
@@ -135,10 +150,7 @@ impl Desk {
             }
             Question::WiderManifest(claims) => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(|desk| {
-                    Ok(manifest(&*desk.scope.lock().widen(desk.served(), claims)?))
-                })
-                .await?
+                self.off_thread(|desk| desk.widen(claims)).await?
             }
             Question::Decrypt(armored) => {
                 self.off_thread(move |desk| desk.decrypt(&armored)).await?
@@ -187,11 +199,21 @@ impl Desk {
             server: &self.server,
             host: &self.host,
             job: self.job.get(),
+            is_collecting: self.is_collecting,
         }
     }
 
     fn view(&self) -> Result<Arc<View>, ServeError> {
         self.scope.lock().view(self.served())
+    }
+
+    fn widen(&self, claims: Claims) -> Result<Answer, ServeError> {
+        let missing = self.scope.lock().missing_pillar(self.served());
+        if let Some(query) = missing {
+            let grains = claims.changed_grains.as_ref().unwrap_or(&claims.grains);
+            self.pillar(grains, claims.deferred.clone(), query);
+        }
+        Ok(manifest(&*self.scope.lock().widen(self.served(), claims)?))
     }
 
     /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So

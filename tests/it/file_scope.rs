@@ -17,13 +17,13 @@ use crate::outcome::run;
 const MARK: &str = "unused";
 const REFUSED: &str = "--extra-filerefs";
 
-fn write_all(site: &Site, files: &[(&str, &str)]) {
+pub fn write_all(site: &Site, files: &[(&str, &str)]) {
     for (path, text) in files {
         site.write(&format!("salt/{path}"), text);
     }
 }
 
-fn assert_host_has_nothing_unused(host: &Host) {
+pub fn assert_host_has_nothing_unused(host: &Host) {
     let found = host.run(&format!("grep -rla {MARK} /var/lib/rsalt/files-*"));
     assert_eq!(found.stdout, "");
 }

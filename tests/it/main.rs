@@ -15,6 +15,7 @@ mod families;
 mod faults;
 mod file_cache;
 mod file_scope;
+mod file_scope_ahead;
 mod files;
 mod fleet;
 mod host_facts;

@@ -27,6 +27,7 @@ impl Loader for HashMap<String, String> {
 }
 
 type Callback<T> = Arc<dyn Fn(Value, Args) -> Result<T> + Send + Sync>;
+pub(crate) type Misses = Arc<dyn Fn() -> usize + Send + Sync>;
 type Finalize = Arc<dyn Fn(Value) -> Result<Value> + Send + Sync>;
 
 /// What templates are rendered with. A clone is cheap, and shares `globals` until they are replaced.
@@ -40,6 +41,7 @@ pub struct Environment {
     pub globals: Dict,
     pub(crate) loader: Option<Arc<dyn Loader>>,
     pub(crate) finalize: Option<Finalize>,
+    pub(crate) misses: Option<Misses>,
     pub(crate) filters: Arc<HashMap<String, Callback<Value>>>,
     pub(crate) tests: Arc<HashMap<String, Callback<bool>>>,
 }
@@ -59,6 +61,14 @@ impl Environment {
         finalize: impl Fn(Value) -> Result<Value> + Send + Sync + 'static,
     ) {
         self.finalize = Some(Arc::new(finalize));
+    }
+
+    /// For a caller that lacks some values, and wants to know which templates are loaded whatever
+    /// they are. `misses` counts the times that one was wanted. The statement that wanted it is
+    /// skipped, as are those that read what it sets, and the render fails only at its end. One that
+    /// may change data in place ends it at once.
+    pub fn look_ahead(&mut self, misses: impl Fn() -> usize + Send + Sync + 'static) {
+        self.misses = Some(Arc::new(misses));
     }
 
     /// Adds a filter, or replaces a built-in one. Its input may be [undefined](crate::is_undefined).

@@ -57,6 +57,16 @@ pub trait Functions: Send + Sync {
         run(args)
     }
 
+    /// Whether a template is to go on past a call that has no answer yet, to find its files.
+    fn looks_ahead(&self) -> bool {
+        false
+    }
+
+    /// How many times templates have wanted an answer or a grain in vain.
+    fn misses(&self, _context: &Context) -> usize {
+        0
+    }
+
     /// Every name that [`Functions::call`] knows.
     fn names(&self) -> Vec<String>;
 

@@ -21,6 +21,7 @@ mod read_once;
 mod render;
 pub mod secrets;
 pub mod signatures;
+pub mod slots;
 mod snippet;
 mod source;
 pub mod top;

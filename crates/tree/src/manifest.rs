@@ -88,6 +88,20 @@ impl Manifest {
                 .any(|end| answered.contains(&Lookup::new(LookupKind::Folder, env, &path[..end])))
     }
 
+    /// A file whose content is here, and is missing or different in `other`.
+    pub fn first_file_unlike(&self, other: &Self) -> Option<&str> {
+        self.environments.iter().find_map(|env| {
+            let differs = |(path, entry): &(&String, &Entry)| {
+                let theirs = other.entry(&env.name, path).map(|it| it.content.key());
+                entry.content.key().is_some() && theirs != Some(entry.content.key())
+            };
+            env.files
+                .iter()
+                .find(differs)
+                .map(|(path, _)| path.as_str())
+        })
+    }
+
     pub fn entry(&self, env: &str, path: &str) -> Option<&Entry> {
         self.environment(env)?.files.get(path)
     }

@@ -94,6 +94,9 @@ impl Replay {
         for address in found {
             self.follow_source(context, &address, &usage);
         }
+        if function.starts_with("cmd.") {
+            self.follow_command(context, named.get("cmd"), &usage);
+        }
     }
 
     fn follow_states(&self, outer: &Context, function: &str, args: &Args) {
@@ -124,7 +127,7 @@ impl Replay {
     }
 
     /// `None` until the host has asked for the run's pillar.
-    fn state_context(
+    pub fn state_context(
         &self,
         outer: &Context,
         function: &str,
@@ -209,7 +212,7 @@ fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk
 }
 
 /// The arguments, with those given by position under their names, or else their places.
-fn by_name(function: &str, args: &Args) -> Dict {
+pub fn by_name(function: &str, args: &Args) -> Dict {
     let signature = signatures::functions().get(function).into_iter();
     let mut names =
         signature.flat_map(|signature| signature.required.iter().chain(&signature.optional));

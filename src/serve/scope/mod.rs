@@ -45,6 +45,8 @@ pub struct FileScope {
     view: Option<Arc<View>>,
     /// What `grant` is remembered by.
     inputs: Option<Digest>,
+    /// What the host claimed when it asked for the job's pillar.
+    first_claims: Claims,
     compiles: usize,
     /// The faults of the last compile, with hints that know the whole tree.
     faults: Vec<String>,
@@ -56,6 +58,8 @@ pub struct Served<'a> {
     pub server: &'a Server,
     pub host: &'a Host,
     pub job: Option<&'a (String, Args)>,
+    /// Whether another controller began the job.
+    pub is_collecting: bool,
 }
 
 impl FileScope {
@@ -63,12 +67,12 @@ impl FileScope {
     pub fn view(&mut self, served: Served) -> Result<Arc<View>, ServeError> {
         match &self.view {
             Some(view) => Ok(Arc::clone(view)),
-            None => self.widen(served, Claims::default()),
+            None => self.widen(served, self.first_claims.clone()),
         }
     }
 
     pub fn widen(&mut self, served: Served, claims: Claims) -> Result<Arc<View>, ServeError> {
-        let Served { server, host, job } = served;
+        let Served { server, host, .. } = served;
         let whole = server.files.view(&host.id)?;
         if is_whole_tree(&server.config)? {
             return Ok(Arc::clone(self.view.insert(whole)));
@@ -79,10 +83,15 @@ impl FileScope {
                 "this host has asked {MAX_COMPILES} times for more files; name them with --extra-filerefs"
             )));
         }
-        let Some((function, args)) = job else {
-            let last = memory::recall(&server.config, &host.id, None, &whole);
-            let view = last.map_or_else(|| self.grant.view(&whole), |(_, view)| Ok(view))?;
-            return Ok(Arc::clone(self.view.insert(Arc::new(view))));
+        if served.is_collecting
+            && self.view.is_none()
+            && let Some((last, _)) = memory::recall(&server.config, &host.id, None, &whole)
+        {
+            self.grant.merge(last);
+        }
+        let Some((function, args)) = served.job else {
+            let view = Arc::new(self.grant.view(&whole)?);
+            return Ok(Arc::clone(self.view.insert(view)));
         };
         let replay = Replay::new(
             served,
@@ -110,16 +119,19 @@ impl FileScope {
         pillar: &Dict,
         claims: Claims,
     ) -> Result<Option<Digest>, ServeError> {
-        let Served { server, host, job } = served;
+        let Served { server, host, .. } = served;
         let key = pillar_key(query);
         if self.pillars.len() < MAX_PILLARS || self.pillars.contains_key(&key) {
             self.pillars.insert(key.clone(), pillar.clone());
         }
-        let Some((function, args)) = job else {
+        let Some((function, args)) = served.job.filter(|_| !served.is_collecting) else {
             return Ok(None);
         };
         let is_jobs_own =
             key == pillar_key(&calls::pillar_query(function, args).unwrap_or_default());
+        if is_jobs_own {
+            self.first_claims = claims.clone();
+        }
         // A job that has not looked at the tree, such as `pillar.items`, is spared its reading.
         if self.view.is_none() || !is_jobs_own || is_whole_tree(&server.config)? {
             return Ok(None);
@@ -155,6 +167,13 @@ impl FileScope {
             view = self.grant.view(&whole)?;
         }
         Ok(Some(self.view.insert(Arc::new(view)).digest))
+    }
+
+    /// The job's own pillar, if the host was sent it by another controller and not by this one.
+    pub fn missing_pillar(&self, served: Served) -> Option<PillarQuery> {
+        let (function, args) = served.job.filter(|_| served.is_collecting)?;
+        let query = calls::pillar_query(function, args).unwrap_or_default();
+        (!self.pillars.contains_key(&pillar_key(&query))).then_some(query)
     }
 
     /// A host cannot suggest a name that it was never told, so its faults get our hints.

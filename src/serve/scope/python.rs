@@ -6,8 +6,9 @@ use rsalt_tree::{Lookup, LookupKind, imports, modules, secrets};
 use rsalt_value::{Args, Dict, Value, dict, json};
 use rsalt_wire::CallId;
 
+use super::calls::{by_name, in_env};
 use super::replay::Replay;
-use super::sources::addresses;
+use super::sources::{Usage, addresses};
 
 /// Code with none of these words takes no folder.
 const FOLDER_WORDS: [&str; 3] = ["recurse", "get_dir", "cache_dir"];
@@ -135,12 +136,22 @@ impl Replay {
             let Some(file) = Lookup::of_address(address, env) else {
                 continue;
             };
-            // One that ends in a slash is the start of a computed name.
-            if takes_folders && !address.ends_with('/') {
+            // One that ends in a slash may be the start of a computed name.
+            if takes_folders && (!address.ends_with('/') || is_whole_source(code, address)) {
                 self.grant(file.with_kind(LookupKind::Folder));
             }
-            if code.contains("template") || code.contains("render") {
-                self.follow_imports(&file.env, &file.path, &self.text(&file).unwrap_or_default());
+            let text = self.text(&file).unwrap_or_default();
+            let is_new = |role: &str| {
+                let visit = CallId::new(&format!("{role} {file}"), &Args::new());
+                self.notes.lock().followed.insert(visit)
+            };
+            if (code.contains("template") || code.contains("render")) && is_new("template") {
+                self.follow_imports(&file.env, &file.path, &text);
+                self.notes.lock().python_templates.push(file.clone());
+            }
+            // One file of pyobjects imports the next.
+            if file.path.ends_with(".sls") && text.starts_with("#!py") && is_new("code") {
+                self.follow_python(context, &file.env, &text);
             }
             self.grant(file);
         }
@@ -166,6 +177,24 @@ impl Replay {
         }
     }
 
+    /// Finds the imports whose names are computed, as those of `map.jinja` are. They come last, so
+    /// that their calls do not take the answers of the SLS files.
+    pub fn follow_python_templates(&self, context: &Context, function: &str, args: &Args) {
+        if self.notes.lock().python_templates.is_empty() {
+            return;
+        }
+        let named = by_name(function, args);
+        let Some(context) = self.state_context(context, function, args, &named) else {
+            return;
+        };
+        self.notes.lock().is_running = true;
+        let next = || self.notes.lock().python_templates.pop();
+        while let Some(file) = next() {
+            let context = in_env(&context, Some(file.env.clone()));
+            self.follow_file(&context, &file, &Usage::for_python(), Dict::new());
+        }
+    }
+
     /// What a template names to import, for one whose variables only Python knows.
     fn follow_imports(&self, env: &str, path: &str, template: &str) {
         for path in imports::guess(path, template) {
@@ -183,9 +212,23 @@ impl Replay {
     }
 }
 
+/// Whether the code gives this address as a `source`, with nothing added to it.
+fn is_whole_source(code: &str, address: &str) -> bool {
+    code.match_indices(address).any(|(start, _)| {
+        let before = code[..start].trim_end_matches(['"', '\'', ' ', ':', '=']);
+        let after = code[start + address.len()..].trim_start_matches(['"', '\'', ' ']);
+        before.ends_with("source") && after.starts_with([',', ')', '}', '\n'])
+    })
+}
+
 pub fn literal_addresses(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices("salt://").filter_map(|(start, _)| {
+    text.match_indices("salt://").flat_map(|(start, _)| {
         let ends = |letter: char| letter.is_whitespace() || "\"'`,()[]{}<>".contains(letter);
-        text[start..].split(ends).next()
+        let word = text[start..].split(ends).next();
+        // In quotes, a name may have blanks.
+        let quote = text[..start].chars().next_back();
+        let quote = quote.filter(|letter| "\"'".contains(*letter));
+        let quoted = quote.and_then(|quote| text[start..].split([quote, '\n']).next());
+        word.into_iter().chain(quoted.filter(|_| quoted != word))
     })
 }

@@ -61,6 +61,8 @@ pub struct Notes {
     pub depth: usize,
     /// Whether Python has declared states, which are unknown here.
     pub has_python_states: bool,
+    /// The files that Python may render as templates.
+    pub python_templates: Vec<Lookup>,
     pub faults: Vec<String>,
 }
 
@@ -133,6 +135,7 @@ impl Replay {
                 .iter()
                 .for_each(|addresses| self.grant_extras(addresses));
             self.follow_job(&context, function, args);
+            self.follow_python_templates(&context, function, args);
         };
         let ended = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
@@ -156,15 +159,19 @@ impl Replay {
     /// A context in which a costly grain that the host has not sent is noticed when it is read.
     fn with_unread_grains(&self, context: &Context) -> Context {
         let grains = context.grains.loaded();
+        self.watch_unread(&grains);
+        Context {
+            grains,
+            ..context.clone()
+        }
+    }
+
+    fn watch_unread(&self, grains: &Dict) {
         let is_guessing = Arc::clone(&self.is_guessing);
         grains.defer(self.claims.deferred.iter().take(MAX_DEFERRED), move || {
             is_guessing.store(true, Relaxed);
             Dict::new()
         });
-        Context {
-            grains,
-            ..context.clone()
-        }
     }
 
     /// Brings the grains to where the host's are by now.
@@ -183,8 +190,9 @@ impl Replay {
     }
 
     /// Renders so that a grain which this template lacks does not hide the files of the next.
+    /// A host asks for its pillar before it renders; without one, the wrong branches are taken.
     pub fn apart(&self, context: &Context, render: impl FnOnce(&Context)) {
-        if !self.is_guessing.load(Relaxed) {
+        if !self.is_guessing.load(Relaxed) && !self.pillars.is_empty() {
             render(&self.with_unread_grains(context));
             self.is_guessing.store(false, Relaxed);
         }
@@ -349,6 +357,19 @@ impl Functions for Replay {
         _run: &dyn Fn(Args) -> Result<Value, CallError>,
     ) -> Result<Value, CallError> {
         self.answer(&CallId::new(name, &args))
+    }
+
+    fn looks_ahead(&self) -> bool {
+        !self.is_guessing.load(Relaxed)
+    }
+
+    /// The template drops what it made of a grain that it lacks, so what follows counts again.
+    fn misses(&self, context: &Context) -> usize {
+        if self.is_guessing.swap(false, Relaxed) {
+            self.watch_unread(&context.grains);
+            self.stop();
+        }
+        self.stops.load(Relaxed)
     }
 
     fn names(&self) -> Vec<String> {

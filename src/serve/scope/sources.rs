@@ -1,5 +1,6 @@
 //! The files that compiled states use: their `salt://` sources, and what those import.
 
+use rsalt_sls::slots::{self, Slot};
 use rsalt_sls::{Chunk, Context, Files, Source, render_by_engine, render_template, signatures};
 use rsalt_tree::{ANY_ENV, Lookup, LookupKind};
 use rsalt_value::{Args, Dict, Value, dict};
@@ -47,10 +48,18 @@ impl Usage {
         }
     }
 
+    /// For a file that Python may render, with variables that only it knows.
+    pub fn for_python() -> Self {
+        Self::of("cp.get_template", &Dict::new(), true)
+    }
+
     fn variables(&self, own: Dict) -> Dict {
         let variables =
             Dict::from_iter(["user", "group", "mode", "attrs"].map(|name| (name, Value::None)));
         variables.update(&self.variables);
+        // A state has made four digits of it by then.
+        let mode = text(&variables, "mode").filter(|mode| mode.parse::<u16>().is_ok());
+        variables.extend(mode.map(|mode| ("mode", format!("{mode:0>4}"))));
         variables.update(&own);
         for layer in ["defaults", "context"] {
             variables.update(&self.variables.get_dict(layer).unwrap_or_default());
@@ -69,11 +78,16 @@ impl Replay {
     }
 
     fn follow_chunk(&self, context: &Context, chunk: &Chunk, accumulated: &Dict) {
+        let chunk = &self.with_slots_filled(context, chunk);
         let (function, arguments) = (chunk.function(), chunk.low.shallow_copy());
         let is_sites = self.follow_site_module(context, "states", &function);
         let is_native = !is_sites && signatures::states().contains_key(function.as_str());
         arguments.remove("__id__");
-        let usage = Usage::of(&function, &arguments, is_native);
+        let mut usage = Usage::of(&function, &arguments, is_native);
+        // A site's state often hands its source to `file.managed`, as a template.
+        if is_sites && usage.engine.is_none() && arguments.get("template").is_none() {
+            usage.engine = Some("jinja".to_owned());
+        }
         usage.variables.extend(
             accumulated
                 .get(&chunk.name.to_string())
@@ -106,9 +120,51 @@ impl Replay {
                 self.follow_contents(context, &arguments, &usage)
             });
         }
+        if chunk.state == "cmd" {
+            self.follow_command(context, arguments.get("name"), &usage);
+        }
         for (function, args) in calls_of(chunk) {
             self.apart(context, |context| {
                 self.follow_call(context, &function, &args)
+            });
+        }
+    }
+
+    /// A slot that the host has yet to compute stays as it is written.
+    fn with_slots_filled(&self, context: &Context, chunk: &Chunk) -> Chunk {
+        let mut filled = chunk.clone();
+        filled.low = chunk.low.shallow_copy();
+        for (key, value) in chunk.low.iter() {
+            let evaluate = |written: &Value| {
+                let mut value = None;
+                if let Some(slot) = Slot::of(written) {
+                    self.apart(context, |context| {
+                        let call = || context.call(slot.function, slot.args.clone()).ok();
+                        value = self.unless_stopped(call).flatten().map(|it| slot.value(it));
+                    });
+                }
+                value.ok_or(())
+            };
+            match slots::fill(&value, &evaluate) {
+                Ok(value) => drop(filled.low.insert(key, value)),
+                // A template would take the slot's text for its value.
+                Err(()) if matches!(key.as_str(), Some("context" | "defaults")) => {
+                    let known = value.as_dict().cloned().unwrap_or_default();
+                    let known = known.iter().filter(|(_, value)| !slots::is_slot(value));
+                    filled.low.insert(key, Dict::from_iter(known));
+                }
+                Err(()) => {}
+            }
+        }
+        filled
+    }
+
+    /// With `template`, a command line is one too.
+    pub fn follow_command(&self, context: &Context, line: Option<Value>, usage: &Usage) {
+        let line = line.unwrap_or_default().to_string();
+        if usage.engine.as_deref() == Some("jinja") && may_reach_files(&line) {
+            self.apart(context, |context| {
+                self.render_text(context, &line, &Dict::new());
             });
         }
     }
@@ -183,7 +239,7 @@ impl Replay {
         false
     }
 
-    fn follow_file(&self, context: &Context, file: &Lookup, usage: &Usage, own: Dict) {
+    pub fn follow_file(&self, context: &Context, file: &Lookup, usage: &Usage, own: Dict) {
         if usage.are_requirements {
             self.follow_requirements(file);
         }
@@ -256,11 +312,11 @@ fn may_reach_files(template: &str) -> bool {
 pub fn addresses(value: &Value) -> Vec<String> {
     fn collect(value: &Value, depth: usize, found: &mut Vec<String>) {
         let inner = match (value.as_str(), value.as_dict()) {
-            (Some(text), _) if text.starts_with("__slot__:") => {
+            (Some(text), _) if text.starts_with(slots::PREFIX) => {
                 return found.extend(literal_addresses(text).map(str::to_owned));
             }
             (Some(text), _) => {
-                return found.extend(Lookup::of_address(text, "").map(|_| text.to_owned()));
+                return found.extend(parted(text).map(str::to_owned));
             }
             // A source may be the key of its hash.
             (_, Some(dict)) => dict.iter().flat_map(|(key, value)| [key, value]).collect(),
@@ -273,6 +329,15 @@ pub fn addresses(value: &Value) -> Vec<String> {
     let mut found = Vec::new();
     collect(value, 0, &mut found);
     found
+}
+
+/// The address that a text is, or those that it lists with commas.
+fn parted(text: &str) -> impl Iterator<Item = &str> {
+    let is_address = |text: &&str| Lookup::of_address(text, "").is_some();
+    let parts = Vec::from_iter(text.split(',').map(str::trim));
+    let is_list = parts.iter().skip(1).any(is_address);
+    let all = if is_list { parts } else { vec![text] };
+    all.into_iter().filter(is_address)
 }
 
 /// For each managed file, the texts of `file.accumulated` by their name.

@@ -42,7 +42,13 @@ pub(super) fn freeze(
     let mut tries = 0;
     loop {
         tries += 1;
-        let listings = list()?;
+        let mut listings = list()?;
+        // Where `cachedir` is within a root, each job would keep the copies of all before it.
+        for (_, listing) in &mut listings {
+            listing
+                .files
+                .retain(|_, found| !Index::owns(&found.location));
+        }
         let wanted = wanted(config, &listings);
         let (records, lease) = match unchanged(&index, &wanted) {
             Some(known) => (known.records, known.lease),
@@ -261,6 +267,19 @@ mod tests {
         drop(first);
         version("ten");
         assert_eq!(copies(&config), ["ten"]);
+    }
+
+    #[test]
+    fn a_cache_within_the_tree_is_not_copied_into_itself() {
+        let (top, config) = site(1);
+        let mut config = Config::clone(&config);
+        config.cachedir = top.path().join("srv/salt/cache");
+        let config = Arc::new(config);
+        for content in ["one", "two", "six"] {
+            fs::write(top.path().join("srv/salt/a"), content).unwrap();
+            assert_eq!(text(&Snapshot::new(&config), "a"), content);
+            assert_eq!(copies(&config), [content]);
+        }
     }
 
     #[test]

@@ -57,6 +57,12 @@ impl Index {
         }
     }
 
+    /// Whether this is a file of such a folder, by whatever path it was reached.
+    pub fn owns(file: &Path) -> bool {
+        let mut folders = file.ancestors().skip(1).take(2);
+        folders.any(|folder| folder.ends_with(FOLDER) && folder.join("lists").is_dir())
+    }
+
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
     }

@@ -86,6 +86,12 @@ impl Remote {
         let Answer::Manifest { digest, manifest } = self.peer.ask(question)? else {
             return Err(wrong_answer());
         };
+        // A controller that only collects the job may have another version of the tree.
+        if let KnownManifest::Read(_, earlier) = known
+            && let Some(path) = earlier.first_file_unlike(&manifest)
+        {
+            return Err(changed(path));
+        }
         // A manifest that is not kept only costs the next run a round trip.
         let _ = self.peer.cache().store_manifest(digest, &manifest);
         let manifest = Arc::new(manifest);

@@ -13,10 +13,16 @@ impl Run<'_> {
     pub(super) fn evaluate(&mut self, here: Here<'_>, expression: &Expr) -> Result<Value> {
         let result = match &*expression.kind {
             ExprKind::Const(value) => return Ok(value.clone()),
-            ExprKind::Var(var) => return Ok(self.variable(here, *var, expression.at)),
+            ExprKind::Var(var) if self.ahead.is_none() => {
+                return Ok(self.variable(here, *var, expression.at));
+            }
             _ => limits::check_room().and_then(|()| self.operation(here, expression)),
         };
-        self.placed(here, expression.at, result)
+        let result = self.placed(here, expression.at, result);
+        match self.ahead {
+            Some(_) => self.if_known(result),
+            None => result,
+        }
     }
 
     pub(super) fn condition(&mut self, here: Here<'_>, test: &Expr) -> Result<bool> {
@@ -33,7 +39,8 @@ impl Run<'_> {
     // Each arm is one call, which keeps this frame small for deep recursion.
     fn operation(&mut self, here: Here<'_>, expression: &Expr) -> Result<Value> {
         match &*expression.kind {
-            ExprKind::Const(_) | ExprKind::Var(_) => self.evaluate(here, expression),
+            ExprKind::Const(value) => Ok(value.clone()),
+            ExprKind::Var(var) => Ok(self.variable(here, *var, expression.at)),
             ExprKind::List(items) => self.evaluate_all(here, items).map(Value::from),
             ExprKind::Tuple(items) => self.evaluate_all(here, items).and_then(tuple),
             ExprKind::Dict(entries) => self.dict(here, entries),

@@ -4,6 +4,7 @@ mod calls;
 mod context;
 mod expression;
 mod inheritance;
+mod look_ahead;
 mod loops;
 mod references;
 mod statement;
@@ -16,6 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rsalt_value::{Dict, Value};
 
 use self::context::Context;
+use self::look_ahead::LookAhead;
 pub(crate) use self::loops::LoopState;
 use crate::error::bail;
 use crate::scope::{Initial, ScopeId, Slot, VarId};
@@ -43,6 +45,7 @@ pub(crate) fn render(
         last_call: None,
         depth: 0,
         steps: 0,
+        ahead: environment.misses.as_ref().map(LookAhead::new),
     };
     let visible = environment.globals.shallow_copy();
     visible.update(variables);
@@ -51,6 +54,7 @@ pub(crate) fn render(
     outer_misuse.unwrap_or_else(note_misuse);
     result
         .and(misuse)
+        .and_then(|()| run.require_whole(0))
         .map(|()| run.output)
         .map_err(|error| error.at(template.source.locate(0)))
 }
@@ -71,6 +75,7 @@ pub(crate) struct Run<'e> {
     last_call: Option<(Arc<str>, Rendered)>,
     depth: usize,
     steps: usize,
+    ahead: Option<LookAhead>,
 }
 
 /// The variables of one running template, block or macro.
@@ -235,9 +240,11 @@ impl Run<'_> {
     /// Runs `body` and returns what it printed.
     fn capture<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Rendered, T)> {
         let outer = std::mem::take(&mut self.output);
+        let skipped = self.skipped();
         let result = body(self);
         let printed = std::mem::replace(&mut self.output, outer);
-        result.map(|result| (printed, result))
+        let result = result?;
+        self.require_whole(skipped).map(|()| (printed, result))
     }
 
     /// Gives an operation's error its place. A misused undefined value explains more than the

@@ -21,7 +21,11 @@ impl Run<'_> {
         limits::check_room()?;
         for statement in statements {
             let flow = self.statement(here, statement);
-            match self.placed(here, statement.at, flow)? {
+            let mut flow = self.placed(here, statement.at, flow);
+            if self.ahead.is_some() {
+                flow = self.or_skip(here, statement, flow);
+            }
+            match flow? {
                 Flow::Next => {}
                 flow => return Ok(flow),
             }

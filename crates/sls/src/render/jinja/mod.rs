@@ -81,6 +81,10 @@ pub(super) fn render(
     environment.strict_undefined = !context.flag("allow_undefined", false);
     environment.globals.update(&variables);
     environment.set_loader(loader::Shared(loader.clone()));
+    if context.functions.looks_ahead() {
+        let context = context.clone();
+        environment.look_ahead(move || context.functions.misses(&context));
+    }
 
     let body = [&source.text[..header.start], &source.text[header.end..]].concat();
     let template = context
