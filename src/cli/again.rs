@@ -10,6 +10,7 @@ use super::{flags, request, run};
 use crate::config::as_texts;
 use crate::jobs::{Missing, Provenance, StoredJob};
 use crate::library::again::{self, Lookup, RetryPlan};
+use crate::library::unrecorded_test;
 use crate::model::{Config, Outcome, Work};
 use crate::output::{StatusLine, hosts, some_of};
 
@@ -58,12 +59,14 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
         StatusLine::say(&format!("No host of job {jid} needs it again."));
         return Ok(least_code);
     }
-    let given = match words {
+    request::check_test(words)?;
+    let mut given = match words {
         // A shell command is text, even where it starts as `NAME=value`.
         [command] if stored.spec.call.is_raw() => Args::new().arg(command.as_str()),
         _ => request::arguments(&config, words),
     };
-    let work = with_secrets(&site, &stored, given)?;
+    let test = unrecorded_test::for_retry(&store, &stored, &config, &mut given)?;
+    let work = unrecorded_test::add(with_secrets(&site, &stored, given)?, test);
     let chosen = site
         .controller
         .hosts_of(&stored, &plan.hosts, Lookup::Anywhere)?;

@@ -74,6 +74,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
              If the shell expanded your target, put it in quotes"
         )));
     }
+    check_test(rest)?;
     let mut args = arguments(config, rest);
     args::keep_versions(function, rest, &mut args);
     if config.is_on("drift")
@@ -90,6 +91,10 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
         function: function.clone(),
         args,
     })
+}
+
+pub fn check_test(words: &[String]) -> Result<(), Failure> {
+    args::check_test(words).map_err(|error| Failure::Usage(error.to_string()))
 }
 
 pub fn arguments(config: &Config, words: &[String]) -> Args {

@@ -365,7 +365,7 @@ impl<'a> HostRun<'a> {
             Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running && !has_begun() => {
                 return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
             }
-            Err(Gone::NeverStarted) => (Cause::RecordLost, "the job started, but the host has lost its record of it".to_owned()),
+            Err(Gone::NeverStarted) => (Cause::RecordLost, "the job started, but the host has lost its record of it. If the job ran as another user or with another state_dir, put the roster right and run jobs.collect again".to_owned()),
             Err(Gone::Collected) => (Cause::AlreadyRan, "this jid has run on the host before, and its result was collected".to_owned()),
             Err(Gone::Rebooted) => (Cause::Rebooted, "the host rebooted while the job ran; its work may be half done".to_owned()),
             Err(Gone::Signalled(signal)) => (Cause::Killed, format!("the job was stopped with signal {signal}; its work may be half done")),

@@ -11,7 +11,9 @@ mod store;
 pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
-pub use spec::{Inputs, Inventory, JobSpec, Missing, changes_nothing, kept_overrides};
+pub use spec::{
+    Inputs, Inventory, JobSpec, Missing, changes_nothing, is_state_run, kept_overrides,
+};
 pub use store::{
     Filter, Provenance, Receipt, Retry, Store, StoreError, StoredEvent, StoredHost, StoredJob,
 };

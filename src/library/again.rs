@@ -62,10 +62,18 @@ impl Controller {
     /// The job that gathers the results that are not known. It has no hosts if there are none to
     /// gather, and then only marks the stored job as ended.
     pub(crate) fn collection(&self, stored: &StoredJob, lookup: Lookup) -> Result<Job, Refusal> {
-        let ids = uncollected(self.store()?, stored)?;
+        self.collection_from(stored, &uncollected(self.store()?, stored)?, lookup)
+    }
+
+    pub(crate) fn collection_from(
+        &self,
+        stored: &StoredJob,
+        ids: &[String],
+        lookup: Lookup,
+    ) -> Result<Job, Refusal> {
         let hosts = match ids.is_empty() {
             true => Vec::new(),
-            false => self.hosts_of(stored, &ids, lookup)?,
+            false => self.hosts_of(stored, ids, lookup)?,
         };
         Ok(Job {
             jid: Some(stored.jid.clone()),
@@ -81,6 +89,13 @@ pub fn uncollected(store: &Store, job: &StoredJob) -> Result<Vec<String>, StoreE
     let hosts = store.hosts(&job.jid)?.into_iter();
     let open = hosts.filter(|host| host.is_open() && !job.spec.call.is_raw());
     Ok(open.map(|host| host.id).collect())
+}
+
+/// The hosts that knew nothing of the job. The login may have been another user's than the job's.
+pub fn without_record(store: &Store, job: &StoredJob) -> Result<Vec<String>, StoreError> {
+    let hosts = store.hosts(&job.jid)?.into_iter();
+    let lost = hosts.filter(|host| host.cause.as_deref() == Some(Cause::RecordLost.as_str()));
+    Ok(lost.map(|host| host.id).collect())
 }
 
 /// A job for `work`, with the target, inventory and inputs of a stored one.

@@ -15,6 +15,7 @@ mod masked_ledger;
 mod record;
 mod run;
 pub(crate) mod settings;
+pub(crate) mod unrecorded_test;
 
 pub use builder::ControllerBuilder;
 pub use controller::Controller;

@@ -237,6 +237,28 @@ fn a_host_that_lost_its_record_stays_no_return_and_is_left_out() {
 }
 
 #[test]
+fn a_collection_as_the_wrong_user_does_not_lose_the_result() {
+    let host = Host::debian();
+    host.sh("install -d -o fred ~fred/.ssh; install -o fred ~/.ssh/authorized_keys ~fred/.ssh");
+    let mut site = site_of(&host, &["web1"]);
+    orphan(&site, &host, &["*", "cmd.run", GATED], "");
+    host.sh("touch /tmp/go");
+    site.add("web1", &host, json!({"user": "fred"}));
+    for _ in 0..2 {
+        let collected = runner(&site, &["jobs.collect", "1", "--out=events"]).exits(20);
+        endings(&collected.stdout)["web1"].is("no-return/record-lost", "another user");
+    }
+
+    site.add("web1", &host, json!({}));
+    runner(&site, &["jobs.collect", "1"]).ok();
+    assert_eq!(
+        ask(&site, &["jobs.lookup_jid", "1"]),
+        json!({"web1": "done"})
+    );
+    assert_eq!(host.read("/tmp/runs"), "run\n");
+}
+
+#[test]
 fn a_collection_uses_the_typed_sudo_password_or_the_rosters() {
     for (in_roster, typed) in [(None, PASSWORD), (Some(PASSWORD), "")] {
         let host = Host::debian();

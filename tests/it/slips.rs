@@ -82,6 +82,20 @@ fn what_was_meant_as_a_dry_run_changes_nothing() {
 }
 
 #[test]
+fn test_is_refused_with_two_values() {
+    let site = idle_site();
+    for twice in [
+        "test=True test=False",
+        "Test=False test=True",
+        "test=True test=",
+    ] {
+        let ran = run(&site, &format!("web1 state.apply {twice}"));
+        assert!(ran.code != 0 && ran.stderr.contains("given twice"), "{ran}");
+    }
+    run(&site, "web1 state.apply test=True test=true").exits(20);
+}
+
+#[test]
 fn a_python_function_has_a_dry_run_only_if_it_names_test() {
     let host = Host::debian();
     let site = site(&host);

@@ -15,6 +15,21 @@ pub fn parse(words: &[String]) -> Args {
         })
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("`test` is given twice, with different values. Give it once")]
+pub struct TestTwice;
+
+/// Of two values the last would count, which could make a dry run real.
+pub fn check_test(words: &[String]) -> Result<(), TestTwice> {
+    let named = words.iter().filter_map(|word| split_named(word));
+    let tests = named.filter(|(name, _)| name.eq_ignore_ascii_case("test"));
+    let mut values = tests.map(|(_, text)| value(text));
+    match values.next() {
+        Some(first) if values.any(|other| other != first) => Err(TestTwice),
+        _ => Ok(()),
+    }
+}
+
 /// Reads the positional `words` again if they may be versions, as in `pkg.version_cmp 1.10 1.9`.
 pub fn keep_versions(function: &str, words: &[String], args: &mut Args) {
     if versions::are_taken_by(function) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rsalt_value::{Dict, Value, dict};
+use rsalt_value::{Args, Dict, Value, dict};
 
 use crate::api::Server;
 use crate::api::access::User;
@@ -11,7 +11,7 @@ use crate::api::order::{self, only, typed};
 use crate::config::as_texts;
 use crate::jobs::{Inventory, Missing, Provenance, StoredHost, StoredJob, kept_overrides};
 use crate::library::again::{self, RetryPlan};
-use crate::library::{Job, settings};
+use crate::library::{Job, settings, unrecorded_test};
 use crate::model::Outcome;
 
 const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
@@ -30,7 +30,15 @@ impl Server {
             names.map(|name| Outcome::named(&name).ok()).collect()
         })?;
         supply_secrets(&mut stored.spec.inventory, order::inventory(&fields)?)?;
-        let job = self.same_again(&stored, &fields)?;
+        let (mut given, member) = (order::arguments(&fields)?, stored.clone());
+        let (given, test) = self
+            .blocking(move |server| {
+                let config = &server.controller.config;
+                let test = unrecorded_test::for_retry(&server.store, &member, config, &mut given)?;
+                Ok((given, test))
+            })
+            .await?;
+        let job = self.same_again(&stored, given, test)?;
         let (asker, member) = (user.clone(), stored.clone());
         for mut unsettled in self
             .blocking(move |server| server.unsettled_family(&asker, &member))
@@ -80,16 +88,14 @@ impl Server {
     }
 
     /// The job with its secrets filled in, if this server reaches hosts as the job did.
-    fn same_again(&self, stored: &StoredJob, fields: &Dict) -> Result<Job> {
+    fn same_again(&self, stored: &StoredJob, given: Args, test: Option<bool>) -> Result<Job> {
         let spec = &stored.spec;
-        let (work, spare) = spec
-            .call
-            .with_secrets(order::arguments(fields)?, |secret| {
-                Err(match secret {
-                    Missing::Place(place) => missing(&format!("argument {place}")),
-                    Missing::Name(name) => missing(&format!("`{name}`")),
-                })
-            })?;
+        let (work, spare) = spec.call.with_secrets(given, |secret| {
+            Err(match secret {
+                Missing::Place(place) => missing(&format!("argument {place}")),
+                Missing::Name(name) => missing(&format!("`{name}`")),
+            })
+        })?;
         if !spare.is_empty() {
             return Err(Problem::invalid("a retry takes no new argument"));
         }
@@ -104,7 +110,7 @@ impl Server {
             return Err(foreign("config_dir"));
         }
         let ours = kept_overrides(config, &self.controller.overrides);
-        let mut job = again::job_of(stored, work);
+        let mut job = again::job_of(stored, unrecorded_test::add(work, test));
         for (name, value) in &spec.overrides {
             let name = name.to_string();
             match settings::PACE.into_iter().find(|pace| *pace == name) {

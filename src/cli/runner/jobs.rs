@@ -35,11 +35,14 @@ pub fn collect(mut call: Call) -> Ended {
     let store = call.site.open_store()?;
     let job = store.job(&jid)?;
     let mut site = call.site.as_for(&job)?;
-    let uncollected = again::uncollected(&store, &job)?;
+    let mut uncollected = again::uncollected(&store, &job)?;
+    uncollected.extend(again::without_record(&store, &job)?);
     if !uncollected.is_empty() {
         site.meet_the_operator_for(&job, &uncollected)?;
     }
-    let collection = site.controller.collection(&job, Lookup::Anywhere)?;
+    let collection = site
+        .controller
+        .collection_from(&job, &uncollected, Lookup::Anywhere)?;
     if !collection.chosen().is_empty() {
         if let code @ exit::INTERRUPTED = run::run(site.controller, collection, call.screen)? {
             return Ok(code);

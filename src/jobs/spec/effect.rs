@@ -16,12 +16,16 @@ const STATE_RUNS: [&str; 8] = [
     "state.top",
 ];
 
+pub fn is_state_run(function: &str) -> bool {
+    STATE_RUNS.contains(&function)
+}
+
 /// Whether it is a function that only reads, or a dry run.
 pub fn changes_nothing(work: &Work, config: &Config) -> bool {
     let Work::Call { function, args } = work else {
         return false;
     };
-    if !STATE_RUNS.contains(&function.as_str()) {
+    if !is_state_run(function) {
         return function == "state.test" || READ_ONLY.lines().any(|name| name == function);
     }
     let mut named = args.named.iter();

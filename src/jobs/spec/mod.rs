@@ -12,7 +12,7 @@ use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
 pub use argument::{Argument, Inventory};
-pub use effect::changes_nothing;
+pub use effect::{changes_nothing, is_state_run};
 pub use settings::{Inputs, kept_overrides};
 
 use crate::model::{Job, RAW, Work};

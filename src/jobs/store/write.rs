@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::{Result, Retry, Store, StoreError, StoredJob, prune};
 use crate::jobs::JobSpec;
-use crate::model::HostResult;
+use crate::model::{Cause, HostResult};
 
 pub const OWED_RETURN: i64 = 1;
 pub const OWED_EVENT: i64 = 2;
@@ -79,10 +79,14 @@ impl Store {
     ) -> Result<()> {
         let change = move |db: &Connection| {
             // With no such row this fails, and so the host keeps its result.
-            let is_open: bool = db
-                .prepare_cached("SELECT open FROM hosts WHERE jid = ? AND id = ?")?
-                .query_row([event.jid.as_str(), &result.host], |row| row.get(0))?;
-            if !is_open {
+            let (is_open, cause): (bool, Option<String>) = db
+                .prepare_cached("SELECT open, cause FROM hosts WHERE jid = ? AND id = ?")?
+                .query_row([event.jid.as_str(), &result.host], |row| {
+                    Ok((row.get(0)?, row.get(1)?))
+                })?;
+            let is_found_again = cause.as_deref() == Some(Cause::RecordLost.as_str())
+                && result.ending.fault().is_none();
+            if !is_open && !is_found_again {
                 return Ok(());
             }
             let number = insert_event(db, &event)?;

@@ -176,6 +176,37 @@ fn a_family_that_format_1_stored_is_retried_where_it_left_off() {
 }
 
 #[test]
+fn a_dry_run_that_format_1_stored_is_not_retried_for_real() {
+    let host = Host::busybox();
+    let site_with = |result: &str| {
+        let mut site = Site::new(&[]);
+        site.add("c", &host, json!({}));
+        site.append("master", "keep_jobs_seconds: 0\n")
+            .write("salt/app.sls", "echo run >>/tmp/runs: cmd.run");
+        let sql = text("format-1/family.sql").replace(r#""result": true"#, result);
+        crate::store::open(&site).execute_batch(&sql).unwrap();
+        site
+    };
+    let retry = ["--retry-failed", "first", "pillar={x: z}"];
+    let for_real = [&retry[..], &["test=False"]].concat();
+
+    let dry = site_with(r#""result": null"#);
+    let refused = dry.rsalt(&for_real);
+    assert!(refused.stderr.contains("was a dry run"), "{refused}");
+    assert_eq!(run(&dry, &retry).0["fun_args"][1]["test"], true);
+
+    let unknown = site_with(r#""result": false"#);
+    let refused = unknown.rsalt(&retry);
+    assert!(
+        refused.stderr.contains("test=True or test=False"),
+        "{refused}"
+    );
+    host.run("test ! -e /tmp/runs").ok();
+    unknown.rsalt(&for_real).ok();
+    assert_eq!(host.read("/tmp/runs"), "run\n");
+}
+
+#[test]
 fn the_library_keeps_its_items() {
     fn is_shareable<T: Send + Sync + 'static>() {}
     is_shareable::<(Controller, ControllerBuilder, Job, Run, Canceller, Error)>();

@@ -84,3 +84,32 @@ fn a_home_that_could_not_be_purged_is_no_success() {
     assert_eq!(results.0["guest"]["result"], true);
     host.sh("test -d /opt");
 }
+
+#[test]
+fn a_home_that_useradd_left_partial_fails_and_is_finished_by_the_next_run() {
+    let (host, site) = debian(
+        "mkdir /etc/skel/deep && seq 100000 >/etc/skel/deep/big && echo last >/etc/skel/deep/last
+        ln -s deep /etc/skel/link && echo 'HOME_MODE 0750' >>/etc/login.defs
+        mkdir /small && mount -t tmpfs -o size=64k disk /small",
+    );
+    let sls = "ann: {user.present: [home: /small/ann]}";
+    for _ in 0..2 {
+        Results::of(&site, sls, &[]).failed_with("ann", "/small/ann");
+    }
+    host.sh("mount -o remount,size=8m /small && echo mine >/small/ann/.bashrc");
+    assert_eq!(converge(&site, sls).changed(), ["ann"]);
+    host.sh("diff -r -x .bashrc /etc/skel /small/ann && grep -qx mine /small/ann/.bashrc");
+    assert_eq!(host.sh("find /small/ann ! -user ann ! -name .bashrc"), "");
+
+    // As a kill leaves it just after the folder was made.
+    host.sh(r#"path=$(command -v useradd) && mv $path /opt/useradd
+        printf '#!/bin/sh\n/opt/useradd bob; mkdir /home/bob; kill -9 $$\n' >$path
+        chmod +x $path"#);
+    Results::of(&site, "bob: user.present", &[]).failed_with("bob", "Failed to create");
+    converge(&site, "bob: user.present");
+    host.sh("diff -r /etc/skel /home/bob");
+    assert_eq!(
+        host.sh("find /home/bob ! -user bob; stat -c %a /home/bob"),
+        "750\n"
+    );
+}

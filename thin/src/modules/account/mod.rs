@@ -5,6 +5,7 @@ mod bare;
 mod crypt;
 mod database;
 pub mod group;
+pub mod new_home;
 pub mod shadow;
 pub mod user;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::database::{self, PASSWD};
-use super::{Options, bare, directory_in_use, group, has_shadow_utils};
+use super::{Options, bare, directory_in_use, group, has_shadow_utils, new_home};
 use crate::host::accounts::{self, Accounts, User};
 use crate::host::fs;
 use crate::prelude::*;
@@ -197,7 +197,7 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
         bare::add_user(host, &name, &account, primary, &gecos.unwrap_or_default())?;
         return chgroups(host, name, groups, true);
     }
-    Options::default()
+    let options = Options::default()
         .value(
             "-s",
             account.shell.as_ref().filter(|shell| !shell.is_empty()),
@@ -208,12 +208,17 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
         .flag("-N", account.usergroup == Some(false))
         .value("-g", primary)
         .value("-G", (!groups.is_empty()).then(|| groups.join(",")))
-        .value("-d", account.home)
+        .value("-d", account.home.as_ref())
         .value("-c", gecos)
         .flag(if account.createhome { "-m" } else { "-M" }, true)
         .flag("-l", account.nologinit)
-        .flag("-r", account.system)
-        .run(host, "useradd", &name)?;
+        .flag("-r", account.system);
+    let useradd = || options.run(host, "useradd", &name);
+    if account.createhome {
+        new_home::make(host, &name, account.home.as_deref(), useradd)?;
+    } else {
+        useradd()?;
+    }
     Ok(true)
 }
 

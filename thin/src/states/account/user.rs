@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 
 use crate::host::accounts::{self, User};
 use crate::host::fs::{self, Mode, Perms};
-use crate::modules::account::hash_like;
 use crate::modules::account::shadow::{self, Age, Days, Entry};
 use crate::modules::account::user::{self, Account, GECOS_KEYS};
+use crate::modules::account::{hash_like, new_home};
 use crate::prelude::*;
 
 const REDACTED: &str = "XXX-REDACTED-XXX";
@@ -62,6 +62,7 @@ pub enum Change {
     Groups(Vec<String>),
     Home(String),
     MakeHome(PathBuf),
+    FinishHome(PathBuf),
     Shell(String),
     Password(String),
     EmptyPassword,
@@ -78,6 +79,7 @@ impl Change {
             Self::Groups(groups) => ("groups", groups.clone().into()),
             Self::Home(home) => ("home", home.into()),
             Self::MakeHome(home) => ("homeDoesNotExist", home.into()),
+            Self::FinishHome(home) => ("home_unfinished", home.into()),
             Self::Shell(shell) => ("shell", shell.into()),
             Self::Password(_) => ("passwd", REDACTED.into()),
             Self::EmptyPassword => ("empty_password", true.into()),
@@ -186,8 +188,11 @@ impl Present {
     fn changes(&self, user: &User, groups: &[String], host: &Host) -> Result<Vec<Change>> {
         let account = &self.account;
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let mut changes =
-            Vec::from_iter(account.uid.filter(|&uid| uid != user.uid).map(Change::Uid));
+        let mut changes = Vec::new();
+        if account.createhome && new_home::is_unfinished(host, user) {
+            changes.push(Change::FinishHome(user.home.clone()));
+        }
+        changes.extend(account.uid.filter(|&uid| uid != user.uid).map(Change::Uid));
         let own_group =
             account.usergroup == Some(true) && accounts::group(host, &self.name)?.is_some();
         let mut primary = user.gid;
@@ -263,6 +268,10 @@ impl Present {
             }
             Change::Home(home) => user::chhome(host, name, home.clone(), self.persist_home),
             Change::MakeHome(home) => self.make_home(home, host),
+            Change::FinishHome(_) => match accounts::user(host, &name)? {
+                Some(user) => new_home::finish(host, &user).map(|()| true),
+                None => Ok(false),
+            },
             Change::Shell(shell) => user::chshell(host, name, shell.clone()),
             Change::Password(hash) => shadow::set_password(host, name, hash.clone()),
             Change::EmptyPassword => shadow::del_password(host, name),
