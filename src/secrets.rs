@@ -7,11 +7,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_sls::secrets::{Mask, PillarRules, Secrets, answers_with_secrets, texts_of};
+use rsalt_sls::secrets::{
+    Mask, PillarRules, STORED_MASKED, Secrets, answers_with_secrets, texts_of,
+};
 use rsalt_value::Value;
 use rsalt_wire::{Progress, SecretValues, StateLabel};
 
 use crate::model::{Config, Ending, Event, Host, HostResult, Work, secrets_in_arguments};
+use crate::ssh::Prompter;
 
 /// The most that one host may add to what is masked in its own results.
 const MAX_BYTES_FROM_A_HOST: usize = 4 << 20;
@@ -59,7 +62,16 @@ impl JobSecrets {
                 secrets.add(&rules.secrets(&settings.into(), &[]));
             }
         }
+        secrets.add(&hidden_in_roster(hosts));
         secrets
+    }
+
+    /// A prompter whose hidden answers become secrets of the job.
+    pub fn listening_to(self: &Arc<Self>, prompter: Arc<dyn Prompter>) -> Arc<dyn Prompter> {
+        Arc::new(Listening {
+            prompter,
+            secrets: Arc::clone(self),
+        })
     }
 
     /// All that a host is told of before it asks for its pillar.
@@ -124,6 +136,14 @@ impl JobSecrets {
 
     fn result(&self, mut result: Arc<HostResult>, reader: Reader) -> Arc<HostResult> {
         let host = result.host.clone();
+        // Stars are news only to one who asked for the secrets.
+        let is_noted = |it: &String| it == STORED_MASKED;
+        if !(reader == Reader::Operator && self.are_shown)
+            && matches!(&result.ending, Ending::Replied(reply) if reply.warnings.iter().any(is_noted))
+            && let Ending::Replied(reply) = &mut Arc::make_mut(&mut result).ending
+        {
+            reply.warnings.retain(|it| !is_noted(it));
+        }
         self.with_mask(&host, reader, |mask| {
             match &mut Arc::make_mut(&mut result).ending {
                 Ending::Replied(reply) => reply.value = mask.value(&reply.value),
@@ -177,6 +197,42 @@ impl JobSecrets {
         let is_id = |secret: &Value| secret.as_str().is_some_and(|it| self.host_ids.contains(it));
         secrets.iter().filter(move |secret| !is_id(secret))
     }
+}
+
+struct Listening {
+    prompter: Arc<dyn Prompter>,
+    secrets: Arc<JobSecrets>,
+}
+
+impl Prompter for Listening {
+    fn secret(&self, prompt: &str) -> Option<String> {
+        let answer = self.prompter.secret(prompt)?;
+        self.secrets.add(&[Value::from(answer.as_str())]);
+        Some(answer)
+    }
+
+    fn confirm(&self, question: &str) -> bool {
+        self.prompter.confirm(question)
+    }
+}
+
+/// What the roster decrypted or looked up, less the addresses and users that reports must name.
+fn hidden_in_roster(hosts: &[Host]) -> Vec<Value> {
+    let (mut hidden, mut rosters) = (HashSet::<&str>::new(), HashSet::new());
+    for host in hosts {
+        hidden.extend(host.looked_up.iter().map(|it| it.expose()));
+        if rosters.insert(host.decrypted.as_ptr()) {
+            hidden.extend(host.decrypted.iter().map(|it| it.expose()));
+        }
+    }
+    for host in hosts {
+        let port = host.port.map(|port| port.to_string());
+        let names = [&host.user, &host.sudo_user, &port].into_iter().flatten();
+        for open in names.chain([&host.host]) {
+            hidden.remove(open.as_str());
+        }
+    }
+    hidden.into_iter().map(Value::from).collect()
 }
 
 /// The hosts' passwords that the work's arguments repeat, as in `echo PASSWORD | sudo -S`.

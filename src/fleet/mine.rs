@@ -8,8 +8,9 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rsalt_sls::Context;
 use rsalt_sls::functions::matching;
+use rsalt_sls::secrets::PillarRules;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::MineQuery;
+use rsalt_wire::{MineQuery, Progress};
 use tokio::sync::OnceCell;
 
 use super::Services;
@@ -21,7 +22,9 @@ const MAX_QUERIES: usize = 256;
 /// The host's side: it runs a function only if its own `mine_functions` name it.
 pub(super) const ANSWER: &str = "mine.answer";
 
-type Gathered = Arc<OnceCell<Result<Value, String>>>;
+/// Each host's data, and the secrets in it.
+type Mined = Result<(Value, Vec<Value>), String>;
+type Gathered = Arc<OnceCell<Mined>>;
 
 pub(super) struct Gatherer {
     config: Arc<Config>,
@@ -44,7 +47,7 @@ impl Gatherer {
         }
     }
 
-    async fn gather(&self, query: &MineQuery) -> Result<Value, String> {
+    async fn gather(&self, query: &MineQuery) -> Mined {
         if self.template.work.function() == ANSWER {
             return Err("a mine function cannot itself call mine.get".to_owned());
         }
@@ -61,10 +64,21 @@ impl Gatherer {
         };
         let mut running = super::run(Arc::clone(&self.config), job, hosts, self.services.clone());
 
-        let mut data = HashMap::new();
+        let mut data = HashMap::<String, Value>::new();
+        let mut told = HashMap::<String, Vec<Value>>::new();
         while let Some(event) = running.next().await {
-            let Event::HostDone(result) = event else {
-                continue;
+            let result = match event {
+                Event::HostDone(result) => result,
+                Event::Progress {
+                    host,
+                    progress: Progress::Secrets(secrets),
+                } => {
+                    told.entry(host.to_string())
+                        .or_default()
+                        .extend(secrets.everywhere);
+                    continue;
+                }
+                _ => continue,
             };
             // Going on without a host would, say, drop it from a load balancer in silence.
             let why = match &result.ending {
@@ -92,7 +106,15 @@ impl Gatherer {
                 query.target, query.function
             ));
         }
-        Ok(Dict::from_iter(order.into_iter().filter_map(|id| data.remove_entry(&id))).into())
+        // The asking host is told only of what the data holds. Each answer is searched for its own
+        // host's secrets alone, so that no host can have guesses at another's confirmed.
+        let rules = PillarRules::of(&self.config.master);
+        let secrets = told
+            .iter()
+            .filter_map(|(id, own)| Some(rules.secrets(data.get(id)?, own)));
+        let secrets = Vec::from_iter(secrets.flatten());
+        let data = Dict::from_iter(order.into_iter().filter_map(|id| data.remove_entry(&id)));
+        Ok((data.into(), secrets))
     }
 
     fn targets(&self, query: &MineQuery) -> Result<Vec<Host>, String> {
@@ -119,7 +141,7 @@ impl Gatherer {
 }
 
 impl Mine for Gatherer {
-    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>> {
+    fn get(&self, query: MineQuery) -> BoxFuture<'_, Mined> {
         let mut gathered = self.gathered.lock();
         if gathered.len() >= MAX_QUERIES && !gathered.contains_key(&query) {
             return std::future::ready(Err(format!(

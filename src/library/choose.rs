@@ -131,12 +131,14 @@ impl Controller {
 
     async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Answers {
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
-        let connector = Connector::new(Arc::clone(&self.config), self.prompter.clone());
+        let secrets = Arc::new(JobSecrets::new(&self.config, &job.work, &hosts));
+        let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
+        let connector = Connector::new(Arc::clone(&self.config), prompter);
         let connector = Arc::new(connector.with_targets(targets));
         let services = Services {
             connector: Arc::clone(&connector),
             ledger: None,
-            secrets: Arc::new(JobSecrets::new(&self.config, &job.work, &hosts)),
+            secrets,
             keeper: self.keeper.clone(),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),

@@ -146,9 +146,10 @@ impl Controller {
             returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));
         let inventory = job.inventory;
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
-        let connector = Connector::new(Arc::clone(&self.config), self.prompter.clone());
         let controller = self.clone();
         let secrets = Arc::new(JobSecrets::new(&self.config, &settled.work, &hosts));
+        let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
+        let connector = Connector::new(Arc::clone(&self.config), prompter);
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
             ledger: recorder.map(|recorder| MaskedLedger::around(recorder, &secrets)),

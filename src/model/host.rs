@@ -87,6 +87,10 @@ pub struct Host {
     /// `ssh_minion_opts`, overlaid with the roster's `minion_opts`.
     pub minion_opts: Dict,
     pub mine_functions: Dict,
+    /// What its `sdb://` values gave.
+    pub looked_up: Vec<Secret>,
+    /// What was decrypted or looked up to render its roster. The roster's hosts share it.
+    pub decrypted: Arc<[Secret]>,
 
     /// Why it ends as not connected with no try, if the target only named it.
     pub ruled_out: Option<Fault>,
@@ -132,6 +136,8 @@ impl Host {
             grains: Dict::default(),
             minion_opts: Dict::default(),
             mine_functions: Dict::default(),
+            looked_up: Vec::new(),
+            decrypted: Arc::default(),
             ruled_out: None,
         }
     }

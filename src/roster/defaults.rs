@@ -9,7 +9,7 @@ use super::Result;
 use super::entry::{Entry, Origin, Setting};
 use super::keys::{Draft, KEYS};
 use crate::config::{as_seconds, resolve_secret};
-use crate::model::{Config, Host, HostKeyPolicy, Identity};
+use crate::model::{Config, Host, HostKeyPolicy, Identity, Secret};
 
 /// The roster keys that a flag or the master config can give to every host, as `ssh_KEY`.
 const SHARED_KEYS: [&str; 16] = [
@@ -166,6 +166,7 @@ impl<'a> Defaults<'a> {
         if let Some(text) =
             stored.map_err(|cause| setting.fault(format!("`{key}` of {whose}: {cause}")))?
         {
+            draft.host.looked_up.push(Secret::new(&text));
             value = text.into();
         }
         draft

@@ -17,6 +17,7 @@ mod tests;
 mod unknown_names;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rsalt_sls::{Context, Diagnostic};
@@ -27,7 +28,7 @@ pub use self::given::given;
 pub use self::target::{Facts, Target, TargetKind, UNKNOWN_GRAINS};
 pub use self::unknown_names::with_unknown;
 use crate::config::{as_texts, paths};
-use crate::model::{Config, Host};
+use crate::model::{Config, Host, Secret};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -48,11 +49,25 @@ pub struct Roster<'a> {
     config: &'a Config,
     /// What Jinja in a roster sees.
     context: Context,
+    /// Takes what the context's functions have decrypted or looked up.
+    take_secrets: Arc<dyn Fn() -> Vec<Secret> + Send + Sync>,
 }
 
 impl<'a> Roster<'a> {
     pub fn new(config: &'a Config, context: Context) -> Self {
-        Self { config, context }
+        Self {
+            config,
+            context,
+            take_secrets: Arc::new(Vec::new),
+        }
+    }
+
+    #[must_use]
+    pub fn with_secrets(self, take: impl Fn() -> Vec<Secret> + Send + Sync + 'static) -> Self {
+        Self {
+            take_secrets: Arc::new(take),
+            ..self
+        }
     }
 
     /// The flat roster or the Ansible inventory.
@@ -121,6 +136,16 @@ impl<'a> Roster<'a> {
         self.uses("scan")
     }
 
+    fn hosts(&self, target: Option<&Target>, is_wanted: Wanted<'_>) -> Result<Vec<Host>> {
+        let hosts = self.read_hosts(target, is_wanted);
+        let decrypted = Arc::<[Secret]>::from((self.take_secrets)());
+        let mut hosts = hosts?;
+        for host in &mut hosts {
+            host.decrypted = Arc::clone(&decrypted);
+        }
+        Ok(hosts)
+    }
+
     fn backends(&self) -> Vec<String> {
         let names = self.config.get("roster").and_then(|names| as_texts(&names));
         let names = names.unwrap_or_else(|| vec!["flat".to_owned()]);
@@ -135,7 +160,7 @@ impl<'a> Roster<'a> {
         self.backends().iter().any(|name| name == backend)
     }
 
-    fn hosts(&self, target: Option<&Target>, wanted: Wanted) -> Result<Vec<Host>> {
+    fn read_hosts(&self, target: Option<&Target>, wanted: Wanted) -> Result<Vec<Host>> {
         let mut defaults = Defaults::new(self.config)?;
         let mut hosts = IndexMap::new();
         for backend in self.backends() {

@@ -155,13 +155,11 @@ impl Desk {
             Question::Decrypt(armored) => {
                 self.off_thread(move |desk| desk.decrypt(&armored)).await?
             }
-            Question::Mine(query) => Answer::Value(
-                self.server
-                    .mine
-                    .get(query)
-                    .await
-                    .map_err(ServeError::Failed)?,
-            ),
+            Question::Mine(query) => {
+                let mined = self.server.mine.get(query).await;
+                let (data, secrets) = mined.map_err(ServeError::Failed)?;
+                Answer::Mine(data, secrets)
+            }
             Question::Pillar {
                 grains,
                 deferred,

@@ -53,7 +53,7 @@ pub enum ServeError {
 
 /// Gathers other hosts' mine data.
 pub trait Mine: Send + Sync {
-    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Value, String>>;
+    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<(Value, Vec<Value>), String>>;
 }
 
 /// What all hosts of a job are served from.

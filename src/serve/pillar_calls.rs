@@ -1,4 +1,4 @@
-//! The calls of one host's pillar, watched for the secrets that they bring.
+//! The calls of one host's pillar or of a roster, watched for the secrets that they bring.
 
 use std::sync::Arc;
 

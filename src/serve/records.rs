@@ -2,43 +2,60 @@
 
 use std::sync::Arc;
 
+use rsalt_sls::secrets::{Mask, Secrets};
 use rsalt_sls::{Context, pillar};
 use rsalt_value::Dict;
 
 use super::local_call::LocalCalls;
+use super::pillar_calls::PillarCalls;
 use super::{Snapshot, gpg_of, grains_cache, opts};
-use crate::model::{Config, Host};
+use crate::model::{Config, Host, Secret};
 use crate::roster::{Facts, Roster};
 
 pub struct Records {
     config: Arc<Config>,
     /// A roster's Jinja imports from `salt://`, and its functions run on the controller.
     context: Context,
+    calls: Arc<LocalCalls>,
     snapshot: Arc<Snapshot>,
 }
 
 impl Records {
     pub fn new(config: Arc<Config>) -> Self {
         let snapshot = Snapshot::new(&config);
+        let calls = Arc::new(LocalCalls::new(
+            Arc::clone(&config),
+            gpg_of(&config),
+            &snapshot,
+        ));
         let context = Context {
             opts: config.master.clone(),
             files: snapshot.for_templates(),
-            functions: Arc::new(LocalCalls::new(
-                Arc::clone(&config),
-                gpg_of(&config),
-                &snapshot,
-            )),
+            functions: calls.clone(),
             ..Context::default()
         };
         Self {
             config,
             context,
+            calls,
             snapshot,
         }
     }
 
     pub fn roster(&self) -> Roster<'_> {
-        Roster::new(&self.config, self.context.clone())
+        let calls = Arc::new(PillarCalls::new(Arc::clone(&self.calls)));
+        let context = Context {
+            functions: calls.clone(),
+            ..self.context.clone()
+        };
+        Roster::new(&self.config, context).with_secrets(move || {
+            let (decrypted, mut secrets) = (calls.take_decrypted(), Secrets::default());
+            for (level, message) in calls.take_messages() {
+                secrets.extend(&decrypted);
+                log::log!(level, "roster: {}", Mask::new([&secrets]).text(&message));
+            }
+            Vec::from_iter(decrypted.iter().map(|it| Secret::new(it.to_string())))
+        })
     }
 }
 

@@ -205,10 +205,15 @@ impl Default for Context {
 impl Context {
     /// Calls a pure function, or else one of [`Context::functions`].
     pub fn call(&self, name: &str, args: Args) -> Result<Value, CallError> {
-        match functions::find(name).filter(|_| !self.functions.replaces(name)) {
+        let answer = match functions::find(name).filter(|_| !self.functions.replaces(name)) {
             Some(function) => function.call(self, args),
             None => self.functions.call(self, name, args),
+        }?;
+        // A fault is of little use without the grain that it quotes.
+        if !["grains.get", "grains.item", "grains.items"].contains(&name) {
+            crate::pillar::seen::note(&answer);
         }
+        Ok(answer)
     }
 
     pub fn has_function(&self, name: &str) -> bool {

@@ -132,6 +132,10 @@ impl Diagnostics {
         self.listed.iter()
     }
 
+    pub(crate) fn iter_mut(&mut self) -> std::slice::IterMut<'_, Diagnostic> {
+        self.listed.iter_mut()
+    }
+
     /// One [`Diagnostic::detail`] for each fault: what Salt returns as a list of errors.
     pub fn messages(&self) -> Vec<String> {
         self.clone()

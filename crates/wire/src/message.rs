@@ -242,6 +242,8 @@ pub enum Answer {
     /// The pillar reads these deferred grains: ask again with them.
     NeedGrains(Vec<String>),
     Value(Value),
+    /// Other hosts' data, with the secrets in it.
+    Mine(Value, Vec<Value>),
 }
 
 /// What a pillar needs done on the controller itself, by `salt-call --for-controller`.

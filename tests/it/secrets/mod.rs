@@ -1,6 +1,7 @@
 //! No secret is printed or stored, and what states write is never masked.
 
 mod habits;
+mod indirect;
 mod planted;
 mod sops;
 

@@ -11,8 +11,12 @@ use super::{script, sh};
 /// Runs `echo` on every host from a terminal, and returns all that it showed. `reply` is typed
 /// each time `prompt` appears.
 fn converse(site: &Site, options: &str, prompt: &str, reply: &str) -> String {
+    converse_over(site, "echo I-am-in", options, prompt, reply)
+}
+
+fn converse_over(site: &Site, command: &str, options: &str, prompt: &str, reply: &str) -> String {
     let rsalt = format!(
-        "{} -c . {options} '*' -r 'echo I-am-in'",
+        "{} -c . {options} '*' -r '{command}'",
         program("rsalt-ssh").display()
     );
     let mut terminal = script(
@@ -84,4 +88,18 @@ fn a_passphrase_or_a_password_is_asked_for_once_and_not_shown() {
         let screen = converse(&site, options, prompt, PASSWORD);
         assert_counts(&screen, &[(prompt, 1), ("I-am-in", 3), (PASSWORD, 0)]);
     }
+}
+
+#[test]
+fn what_is_typed_at_a_hosts_prompt_is_masked_in_answers() {
+    let host = Host::debian();
+    let mut site = Site::new(&[]);
+    sh(
+        &site,
+        &format!("cp $KEY k; ssh-keygen -qp -a 1 -N {PASSWORD} -f k"),
+    );
+    site.add("a", &host, json!({"priv": site.path("k")}));
+    host.write("/tmp/said", format!("said {PASSWORD}"));
+    let screen = converse_over(&site, "cat /tmp/said", "", "/k': ", PASSWORD);
+    assert_counts(&screen, &[("said **********", 1), (PASSWORD, 0)]);
 }

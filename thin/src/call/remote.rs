@@ -334,7 +334,13 @@ impl Link for Remote {
     }
 
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
-        self.ask_value(Question::Mine(query.clone()))
+        match self.peer.ask(Question::Mine(query.clone()))? {
+            Answer::Mine(data, secrets) => {
+                self.mask(secrets);
+                Ok(data)
+            }
+            _ => Err(wrong_answer()),
+        }
     }
 
     fn push(&self, file: &Path, upload_path: &str) -> Result<(), LinkError> {

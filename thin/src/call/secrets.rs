@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::secrets::{Mask, PillarRules, Secrets};
+use rsalt_sls::secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Progress, Reply, Request, SecretValues};
 
@@ -66,16 +66,19 @@ impl HostSecrets {
             .for_answer_of(function)
             .sparing(&self.own_id);
         let value = mask.value(&reply.value);
+        let has_stars = !mask.is_empty() && value.repr() != reply.value.repr();
         // Another host's states would write the stars into their files.
-        if function == "mine.answer" && value.repr() != reply.value.repr() {
+        if function == "mine.answer" && has_stars {
             return super::failure(
                 "the link was lost, and an answer with a secret is not kept. Run the job again"
                     .to_owned(),
             );
         }
+        let mut warnings = Vec::from_iter(reply.warnings.iter().map(|it| mask.text(it)));
+        warnings.extend(has_stars.then(|| STORED_MASKED.to_owned()));
         Reply {
             value,
-            warnings: reply.warnings.iter().map(|it| mask.text(it)).collect(),
+            warnings,
             ..reply.clone()
         }
     }

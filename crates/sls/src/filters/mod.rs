@@ -97,7 +97,12 @@ fn apply(
         require_defined(&input)?;
     }
     args.positional.insert(0, input.clone());
-    filter.call(context, args).map_err(|error| {
+    let output = filter.call(context, args).inspect(|output| {
+        if filter.name.starts_with("load_") {
+            crate::pillar::seen::note(output);
+        }
+    });
+    output.map_err(|error| {
         let in_file = (filter.name == "load_yaml")
             .then(|| yaml_fault(&input))
             .flatten();

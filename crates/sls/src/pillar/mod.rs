@@ -2,6 +2,7 @@
 
 mod external;
 mod include;
+pub(crate) mod seen;
 mod top;
 
 use std::sync::Arc;
@@ -28,8 +29,16 @@ pub struct Query {
 /// The pillar of the context's host, from the files of `pillar_roots` and from `ext_pillar`. The
 /// context's own pillar plays no part.
 ///
-/// The snippets in errors hide what may be secret.
+/// Errors hide what may be secret.
 pub fn compile(
+    context: &Context,
+    roots: Arc<dyn Files>,
+    query: &Query,
+) -> Result<Dict, Diagnostics> {
+    seen::masking_faults(context, || compile_unmasked(context, roots, query))
+}
+
+fn compile_unmasked(
     context: &Context,
     roots: Arc<dyn Files>,
     query: &Query,
@@ -56,6 +65,13 @@ pub fn compile(
         if errors.is_empty() {
             external::merge_into(&found, context, &merger, &mut errors);
         }
+    }
+    // Only with `ext_pillar` does one source see the data of another.
+    if context
+        .option("ext_pillar")
+        .is_some_and(|it| it.is_truthy())
+    {
+        seen::note(&Value::from(found.clone()));
     }
     if context.flag("pillar_opts", false) {
         found.insert("master", context.opts.deep_copy());

@@ -119,7 +119,7 @@ fn within(secrets: &[Range<usize>], line: Range<usize>) -> &[Range<usize>] {
     &rest[..rest.partition_point(|secret| secret.start < line.end)]
 }
 
-fn is_switch(value: &[u8]) -> bool {
+pub(super) fn is_switch(value: &[u8]) -> bool {
     is_constant(value) || matches!(value, b"yes" | b"no" | b"on" | b"off" | b"0" | b"1")
 }
 

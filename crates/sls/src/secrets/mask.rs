@@ -105,6 +105,11 @@ impl<'a> Mask<'a> {
                 (Some(field), _) if OWN_FIELDS.contains(&field) && value.identity().is_none() => {
                     None
                 }
+                (Some("new" | "after"), Some(text))
+                    if self.sets.iter().any(|set| set.has_short(text.as_bytes())) =>
+                {
+                    Some(Value::from(MASK))
+                }
                 (Some("diff"), Some(text)) => self.changed_text(text, true).map(Value::from),
                 _ => self.changed(value, depth + 1),
             };
@@ -167,7 +172,16 @@ impl<'a> Mask<'a> {
         let is_diff = is_diff || diff::is_in(text);
         let mut places = self.places(text.as_bytes(), is_diff);
         if is_diff {
+            // A short secret is not masked, but the one that it replaces is.
+            let mut with_short = places.clone();
+            for set in &self.sets {
+                set.find_short(text.as_bytes(), &mut with_short);
+            }
+            let has_short = with_short.len() > places.len();
             places.extend(diff::former_secrets(text, &places));
+            if has_short {
+                places.extend(diff::former_secrets(text, &merged(with_short)));
+            }
         }
         let places = places.into_iter().map(|place| whole_letters(text, place));
         let places = merged(places.collect());

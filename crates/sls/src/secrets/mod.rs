@@ -18,3 +18,7 @@ pub use set::Secrets;
 
 /// What stands in for a secret.
 pub const MASK: &str = "**********";
+
+/// The warning in a host's stored reply, if that has stars for secrets.
+pub const STORED_MASKED: &str = "the job ended while its link was lost, so this is the host's stored \
+    answer, in which secrets are masked";

@@ -8,6 +8,7 @@ use std::ops::{Bound, Range};
 
 use rsalt_value::Value;
 
+use super::diff::is_switch;
 use super::forms::{Reach, SHORTEST, forms, is_constant};
 
 /// A longer form is kept in pieces. That bounds each comparison, and finds a secret that was cut
@@ -21,6 +22,8 @@ pub struct Secrets {
     pieces: BTreeMap<Box<[u8]>, Reach>,
     /// A bit for the hash of each piece's first bytes.
     starts: Vec<u64>,
+    /// Those too short to be masked in a text.
+    short: HashSet<Box<[u8]>>,
     bytes: usize,
 }
 
@@ -35,6 +38,10 @@ impl Secrets {
             return;
         }
         self.bytes += secret.len();
+        let trimmed = secret.trim_ascii();
+        if trimmed.len() < SHORTEST && !is_switch(trimmed) {
+            self.short.insert(trimmed.into());
+        }
         self.starts.resize(1 << (FILTER_BITS - 6), 0);
         for (form, reach) in forms(&secret) {
             // The last piece overlaps the one before, so that none is too short to be distinct.
@@ -60,6 +67,24 @@ impl Secrets {
     /// The length of all secrets together.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    pub(super) fn has_short(&self, text: &[u8]) -> bool {
+        self.short.contains(text)
+    }
+
+    /// Adds the places where a secret that is too short to be masked is a whole word.
+    pub(super) fn find_short(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+        if self.short.is_empty() {
+            return;
+        }
+        for length in 1..SHORTEST {
+            for (start, window) in text.windows(length).enumerate() {
+                if stands_alone(text, start..start + length) && self.has_short(window) {
+                    found.push(start..start + length);
+                }
+            }
+        }
     }
 
     /// Adds the places where a secret stands. They may overlap.

@@ -1,0 +1,40 @@
+//! The data that a pillar's templates read. A pillar that fails has no result to tell its secrets
+//! by, so its faults are masked by this.
+
+use std::cell::RefCell;
+
+use rsalt_value::{Dict, Value};
+
+use crate::secrets::PillarRules;
+use crate::{Context, Diagnostics};
+
+thread_local! {
+    /// `None` unless this thread is compiling a pillar.
+    static SEEN: RefCell<Option<Vec<Value>>> = const { RefCell::new(None) };
+}
+
+pub(crate) fn note(data: &Value) {
+    SEEN.with_borrow_mut(|seen| {
+        if let Some(seen) = seen {
+            seen.push(data.clone());
+        }
+    });
+}
+
+/// Takes what `compile` noted out of its faults.
+pub(super) fn masking_faults(
+    context: &Context,
+    compile: impl FnOnce() -> Result<Dict, Diagnostics>,
+) -> Result<Dict, Diagnostics> {
+    let outer = SEEN.replace(Some(Vec::new()));
+    let compiled = compile();
+    let seen = SEEN.replace(outer).unwrap_or_default();
+    compiled.map_err(|mut faults| {
+        let (rules, data) = (PillarRules::of(&context.opts), Dict::new());
+        data.insert("", Value::from(seen));
+        for fault in faults.iter_mut() {
+            rules.mask_fault(fault, &data);
+        }
+        faults
+    })
+}
