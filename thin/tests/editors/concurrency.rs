@@ -18,7 +18,8 @@ fn has_each_once(text: &str) {
 
 #[test]
 fn parallel_states_keep_each_others_edits_by_any_path() {
-    let editors: [(&str, fn(&str) -> Value); 7] = [
+    type Editor = fn(&str) -> Value;
+    let editors: [(&str, Editor); 7] = [
         ("file.append", |key| json!({"text": key})),
         ("file.prepend", |key| json!({"text": key})),
         (
