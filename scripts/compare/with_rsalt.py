@@ -20,7 +20,7 @@ cat /root/key.pub >> /root/.ssh/authorized_keys
 
 def call(host: str, *words: str) -> tuple[bool, Any]:
     options = ["-c", str(layout.CONFIG), "-i", "--out", "json", "--static"]
-    command = ["/opt/rsalt/rsalt-ssh", *options, host, *words]
+    command = ["/opt/rsalt/rsalt-ssh", *options, "--show-secrets", host, *words]
     ran = subprocess.run(
         command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False
     )
