@@ -186,7 +186,9 @@ pub fn meant_by(key: &str, value: &Value) -> Option<String> {
     if lower != key && (is_typed(&lower) || lower.starts_with("ssh_")) {
         return Some(lower);
     }
-    let is_near = |name: &&str| strsim::osa_distance(&lower, name) <= 1;
+    let is_near = |name: &&str| {
+        name.len().abs_diff(lower.chars().count()) <= 1 && strsim::osa_distance(&lower, name) <= 1
+    };
     // A short word may be the site's own, unless it holds a switch and means nothing else.
     let is_word = ["best", "dest", "rest", "text"].contains(&key);
     let test = as_flag(value).filter(|_| !is_word).map(|_| "test");
