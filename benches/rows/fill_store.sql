@@ -1,10 +1,16 @@
 -- Fills a job store to the measures in the table `size`. No two results are the same.
 BEGIN;
 
+-- The one real job lends its description to all.
+CREATE TEMP TABLE sample AS SELECT spec FROM jobs;
+DELETE FROM events;
+DELETE FROM hosts;
+DELETE FROM jobs;
+
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < jobs)
-INSERT INTO jobs (jid, function, arguments, target, target_type, user, started, ended, retry_of, origin)
-SELECT printf('20260101000000%06d', n), 'test.echo', '[]', '*', 'glob', 'root', now, now, NULL, '{}'
-FROM count, size;
+INSERT INTO jobs (jid, spec, family, turn, user, started, ended)
+SELECT printf('20260101000000%06d', n), spec, printf('20260101000000%06d', n), 0, 'root', now, now
+FROM count, size, sample;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < hosts)
 INSERT INTO hosts (jid, id, place, outcome, open, attempts, started, duration, result)

@@ -12,7 +12,7 @@ from ..controller import Controller, controller
 from ..figures import Figure, at_most, duration, under
 from ..hosts import fleet
 from ..measure import Ran, check, in_turn, run
-from ..settings import BENCHES, REPOSITORY, Settings
+from ..settings import BENCHES, Settings
 
 STORE = "cache/jobs.sqlite"
 HOSTS_IN_A_JOB = 100
@@ -43,7 +43,8 @@ def recording(settings: Settings) -> Iterator[Figure]:
 def lookup(settings: Settings) -> Iterator[Figure]:
     """jobs.lookup_jid among a million stored results"""
     jobs = settings.size(10_000)
-    with controller(settings) as control:
+    with fleet(settings) as hosts, controller(settings, hosts) as control:
+        control.ping()
         jid = fill(control.folder / STORE, jobs)
         (found,) = in_turn(settings.times(11), [partial(look_up, control, jid)])
     work = f"`jobs.lookup_jid` among {jobs * HOSTS_IN_A_JOB:,} results"
@@ -52,15 +53,13 @@ def lookup(settings: Settings) -> Iterator[Figure]:
 
 def fill(path: Path, jobs: int) -> str:
     """Returns the jid of the job in the middle."""
-    path.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as store:
         store.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000")
-        store.executescript((REPOSITORY / "src/jobs/store/schema.sql").read_text())
         store.execute("CREATE TEMP TABLE size (jobs, hosts, now)")
         size = (jobs, HOSTS_IN_A_JOB, time.time_ns() // 1000)
         store.execute("INSERT INTO size VALUES (?, ?, ?)", size)
         store.executescript((BENCHES / "rows/fill_store.sql").read_text())
-        store.executescript("PRAGMA user_version = 1; PRAGMA journal_mode = WAL")
+        store.executescript("PRAGMA journal_mode = WAL")
         (results,) = store.execute("SELECT count(*) FROM events").fetchone()
         check(results == jobs * HOSTS_IN_A_JOB, "a full store", results)
         middle = store.execute("SELECT jid FROM jobs LIMIT 1 OFFSET ?", [jobs // 2])
