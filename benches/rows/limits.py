@@ -95,5 +95,5 @@ def refusals(settings: Settings) -> Iterator[Figure]:
             said = ran.stdout[:5000] + ran.stdout[-5000:] + ran.stderr
             check(ran.returncode > 0 and word in said, f"a refusal: {name}", said)
     slowest = max(times, key=lambda name: times[name])
-    work = f"The slowest of {len(times)} refusals ({slowest.lower()})"
+    work = f"The slowest of {len(times)} refusals ({slowest})"
     yield under(work, times[slowest], SECONDS, duration)
