@@ -2,7 +2,8 @@
 //!
 //! Cargo cannot yet make one package depend on another's binary, so this runs a second cargo.
 //! `RSALT_THIN_BUILD_DIR` moves that build out of this package's output folder, and
-//! `RSALT_THIN_BINARY` names a ready `salt-call` to embed in its place.
+//! `RSALT_THIN_BINARY` names a ready `salt-call` to embed in its place. With `RSALT_THIN_PATH`,
+//! nothing is embedded: see `scripts/cargo`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -17,16 +18,18 @@ mod pack;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
-    for input in ["thin", "crates", "Cargo.toml", "src/bundle/pack.rs"] {
-        println!("cargo::rerun-if-changed={input}");
-    }
     println!("cargo::rerun-if-env-changed=RSALT_THIN_BINARY");
+    println!("cargo::rerun-if-env-changed=RSALT_THIN_PATH");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
     let release = env::var("PROFILE")? == "release";
 
     let binary = match env::var_os("RSALT_THIN_BINARY") {
-        Some(ready) => Some(PathBuf::from(ready)),
+        Some(ready) => {
+            println!("cargo::rerun-if-changed={}", ready.display());
+            Some(PathBuf::from(ready))
+        }
+        None if env::var_os("RSALT_THIN_PATH").is_some() => None,
         // clippy makes no program to embed it in.
         None if env::var_os("CLIPPY_ARGS").is_some() => None,
         None if env::var("CARGO_CFG_TARGET_OS")? == "linux" => Some(build(&out, release)?),
@@ -45,6 +48,9 @@ fn main() -> Result<()> {
 }
 
 fn build(out: &Path, release: bool) -> Result<PathBuf> {
+    for input in ["thin", "crates", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
     let target = env::var("TARGET")?;
     let (profile, profile_dir) = if release {
         ("thin", "thin")
@@ -55,8 +61,8 @@ fn build(out: &Path, release: bool) -> Result<PathBuf> {
     let build_dir = env::var_os("RSALT_THIN_BUILD_DIR").map_or(target_dir.clone(), PathBuf::from);
 
     let status = Command::new(env::var("CARGO")?)
-        .args(["build", "--package", "rsalt-thin", "--profile", profile])
-        .args(["--target", &target])
+        .args(["build", "--locked", "--package", "rsalt-thin"])
+        .args(["--profile", profile, "--target", &target])
         .env("CARGO_TARGET_DIR", &target_dir)
         // A build folder shared with the outer cargo would wait for that cargo's lock.
         .env("CARGO_BUILD_BUILD_DIR", build_dir)

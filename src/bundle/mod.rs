@@ -1,6 +1,7 @@
 //! The thins that this controller can send: its own, embedded when it was built, and those for
 //! other CPUs, found as `salt-call-<cpu>` in the package or in the cache folder.
 
+mod development;
 mod pack;
 
 use std::collections::HashMap;
@@ -50,6 +51,9 @@ pub struct Thins {
 impl Thin {
     /// The thin for the controller's own CPU, unless the controller is not built for Linux.
     pub fn embedded() -> Option<Self> {
+        if let Some(program) = option_env!("RSALT_THIN_PATH") {
+            return development::thin(Path::new(program));
+        }
         Some(Self {
             arch: env!("RSALT_THIN_ARCH").to_owned(),
             digest: env!("RSALT_THIN_DIGEST").to_owned(),
@@ -68,12 +72,15 @@ impl Thin {
     }
 
     fn read(arch: String, path: &Path) -> io::Result<Self> {
-        let archive = pack::pack(&fs::read(path)?, 6)?;
-        Ok(Self {
+        Ok(Self::new(arch, pack::pack(&fs::read(path)?, 6)?))
+    }
+
+    fn new(arch: String, archive: Vec<u8>) -> Self {
+        Self {
             arch,
             digest: Digest::of(&archive).to_string(),
             archive: archive.into(),
-        })
+        }
     }
 }
 

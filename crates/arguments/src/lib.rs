@@ -1,0 +1,1 @@
+//! Binds the arguments of a call to a signature, as Salt does.

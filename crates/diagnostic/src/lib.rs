@@ -1,0 +1,1 @@
+//! Errors that point at a line of a file.

@@ -1,0 +1,1 @@
+//! Runs compiled states in order, with their requisites, over an executor.

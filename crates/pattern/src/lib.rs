@@ -1,0 +1,1 @@
+//! Patterns with Python's syntax: fnmatch, glob and re.

@@ -1,0 +1,1 @@
+//! The result of a state, and the dict that Salt makes of it.

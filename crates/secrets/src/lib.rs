@@ -1,0 +1,1 @@
+//! Finds secret values, and masks them in text and data.
