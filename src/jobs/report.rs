@@ -1,11 +1,12 @@
 //! Stored jobs in the shapes that Salt's `jobs` runner gives, and as a report by outcome.
 
 use jiff::Timestamp;
+use rsalt_result::RunResult;
 use rsalt_value::{Dict, List, Value, dict};
 
 use super::store::Result;
 use super::{Store, StoredHost, StoredJob};
-use crate::model::{Outcome, states};
+use crate::model::Outcome;
 
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
@@ -122,23 +123,15 @@ fn brief(text: &str) -> String {
 
 fn why_not_ok(data: &Dict) -> String {
     let answer = data.get("return").unwrap_or_default();
-    let failed = Vec::from_iter(
-        states(&answer)
-            .into_iter()
-            .filter(|(_, state)| state.get("result") == Some(false.into())),
-    );
-    let text = |state: &Dict, name| state.get(name).unwrap_or_default().to_string();
+    let states = RunResult::read(&answer).states;
+    let failed = Vec::from_iter(states.values().filter(|state| state.failed()));
     // A state that failed only because another did is not the cause.
-    let own = failed
-        .iter()
-        .filter(|(_, state)| !text(state, "comment").starts_with("One or more requisite failed"));
-    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|(_, state)| {
+    let own = (failed.iter()).filter(|it| !it.comment.starts_with("One or more requisite failed"));
+    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|state| {
         // A command's comment says only that it was run.
-        let stderr = state
-            .get_dict("changes")
-            .and_then(|it| it.get_str("stderr"));
-        let said = format!("{}\n{}", text(state, "comment"), stderr.unwrap_or_default());
-        format!("{}: {}", text(state, "__id__"), brief(&said))
+        let stderr = state.changes.as_dict().and_then(|it| it.get_str("stderr"));
+        let said = format!("{}\n{}", state.comment, stderr.unwrap_or_default());
+        format!("{}: {}", Value::from(state.id.as_ref()), brief(&said))
     }));
     if failed.len() > lines.len() {
         lines.push(format!("and {} more failed", failed.len() - lines.len()));

@@ -173,7 +173,7 @@ impl Event {
                 Progress::StateFinished { state, report } => Self::StateDone {
                     host,
                     state: State::of(state),
-                    outcome: StateOutcome::of(&report),
+                    outcome: rsalt_result::StateResult::read(&report).outcome(),
                     report: to_json(&report),
                 },
                 _ => return Vec::new(),

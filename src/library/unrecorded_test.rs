@@ -1,6 +1,7 @@
 //! Whether a state run from format 1 was a dry run. That format did not record the `test` setting.
 
-use rsalt_value::{Args, Value};
+use rsalt_result::RunResult;
+use rsalt_value::Args;
 
 use super::Refusal;
 use crate::config::as_flag;
@@ -53,14 +54,11 @@ fn was_dry(store: &Store, job: &StoredJob) -> Result<Option<bool>, StoreError> {
     let family = store.family(job.family())?;
     for member in family.iter().filter(|member| member.spec.inputs.is_none()) {
         for host in store.hosts(&member.jid)? {
-            let states = store.result(&host)?.and_then(|it| it.get_dict("return"));
-            for state in states.unwrap_or_default().values() {
-                match state.get("result") {
-                    Some(Value::None) => return Ok(Some(true)),
-                    Some(result) if result.is_truthy() => {
-                        has_changed |= state.get("changes").is_some_and(|it| it.is_truthy());
-                    }
-                    _ => {}
+            let answer = store.result(&host)?.and_then(|it| it.get("return"));
+            for state in RunResult::read(&answer.unwrap_or_default()).states.values() {
+                match state.result {
+                    None => return Ok(Some(true)),
+                    Some(succeeded) => has_changed |= succeeded && state.changed(),
                 }
             }
         }

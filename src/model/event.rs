@@ -158,7 +158,7 @@ impl Ending {
 
     pub fn state_counts(&self) -> StateCounts {
         match self {
-            Self::Replied(reply) => StateCounts::of(&reply.value),
+            Self::Replied(reply) => rsalt_result::RunResult::read(&reply.value).counts(),
             Self::NoReturn(_) | Self::NotConnected(_) => StateCounts::default(),
         }
     }

@@ -6,12 +6,11 @@ mod event;
 mod host;
 mod job;
 mod secret_arguments;
-mod states;
 
 pub use arguments::{MASK, RAW, masked_inventory};
 pub use config::*;
 pub use event::*;
 pub use host::*;
 pub use job::*;
+pub use rsalt_result::{StateCounts, StateOutcome};
 pub use secret_arguments::secrets_in_arguments;
-pub use states::*;

@@ -1,9 +1,10 @@
 //! What stands under a host's name, in the shapes that salt-ssh gives.
 
 use rsalt_output::{Format, as_json_data};
+use rsalt_result::RunResult;
 use rsalt_value::{Dict, Value, dict, json, lines};
 
-use crate::model::{Ending, Fault, Work, states};
+use crate::model::{Ending, Fault, Work};
 
 pub(super) struct Answer {
     pub value: Value,
@@ -68,8 +69,8 @@ pub fn answer_of(work: &Work, ending: &Ending) -> Value {
 
 /// Whether a state run changed something, or found something to change.
 pub(super) fn would_change(answer: &Value) -> bool {
-    states(answer).iter().any(|(_, state)| {
-        state.get("result") == Some(Value::None)
-            || state.get("changes").is_some_and(|it| it.is_truthy())
-    })
+    let states = RunResult::read(answer).states;
+    states
+        .values()
+        .any(|it| it.result.is_none() || it.changed())
 }

@@ -1,10 +1,11 @@
 //! A job's events under Salt's tags, with Salt's fields.
 
+use rsalt_result::StateResult;
 use rsalt_value::{Dict, dict};
 use rsalt_wire::{Progress, StateLabel};
 
 use super::answer::Answer;
-use crate::model::{Ending, Event, HostResult, Job, Outcome, StateOutcome};
+use crate::model::{Ending, Event, HostResult, Job, Outcome};
 
 /// `{"tag": …, "data": …}`, for the events that Salt has a tag for.
 pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
@@ -18,7 +19,7 @@ pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
             let data = dict! {"ret" => report.clone(), "len" => state.total};
             (
                 format!("prog/{host}/{}", state.number),
-                dict! {"id" => host.as_str(), "outcome" => StateOutcome::of(report).as_str(), "state" => label(state), "data" => data},
+                dict! {"id" => host.as_str(), "outcome" => StateResult::read(report).outcome().as_str(), "state" => label(state), "data" => data},
             )
         }
         Event::HostDone(result) => (format!("ret/{}", result.host), host_return(job, result)),
@@ -86,7 +87,7 @@ fn host_return(job: &Job, result: &HostResult) -> Dict {
         "return" => Answer::of(&job.work, &result.ending).value,
         "success" => outcome == Outcome::Ok,
         "outcome" => outcome.as_str(),
-        "states" => result.ending.state_counts().to_value(),
+        "states" => result.ending.state_counts(),
         "attempts" => result.attempts,
         "started" => result.started.to_string(),
         "seconds" => result.duration.as_secs_f64(),

@@ -7,7 +7,6 @@ use rsalt_output::{Format, Style, render};
 use rsalt_value::{Value, dict};
 
 use super::answer::Answer;
-use crate::model::states;
 
 #[derive(Default)]
 pub(super) struct Groups(IndexMap<String, (Answer, Vec<(usize, String)>)>);
@@ -15,15 +14,7 @@ pub(super) struct Groups(IndexMap<String, (Answer, Vec<(usize, String)>)>);
 impl Groups {
     /// `place` is the host's place in the roster.
     pub fn add(&mut self, place: usize, host: &str, mut answer: Answer) {
-        // No two hosts agree on these, even when they did the same.
-        answer.value = answer.value.deep_copy();
-        for (_, state) in states(&answer.value) {
-            state.remove("start_time");
-            state.remove("duration");
-            if let Some(changes) = state.get_dict("changes") {
-                changes.remove("pid");
-            }
-        }
+        answer.value = rsalt_result::without_times(&answer.value);
         let group = self
             .0
             .entry(answer.value.repr())

@@ -1,1 +1,9 @@
-//! The result of a state, and the dict that Salt makes of it.
+//! The result of a state and of a run. Only this crate makes and reads Salt's dicts of them.
+
+mod key;
+mod run;
+mod state;
+
+pub use key::StateKey;
+pub use run::{RunResult, StateCounts, without_times};
+pub use state::{StateOutcome, StateResult};

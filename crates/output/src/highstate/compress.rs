@@ -10,13 +10,10 @@ pub(super) const CHANGES_KEY: &str = "compressed changes";
 pub(super) fn by_id(states: Vec<State>) -> Vec<State> {
     let mut groups: IndexMap<_, Vec<State>> = IndexMap::new();
     for state in states {
-        let sls = state
-            .entry
-            .get("__sls__")
-            .unwrap_or(Value::None)
-            .to_string();
-        let key = (sls, state.id.clone(), state.module.clone(), state.result);
-        groups.entry(key).or_default().push(state);
+        let State { key, ended, .. } = &state;
+        let sls = Value::from(ended.sls.as_ref()).to_string();
+        let group = (sls, key.id.clone(), key.module.clone(), ended.result);
+        groups.entry(group).or_default().push(state);
     }
     groups
         .into_iter()
@@ -26,37 +23,24 @@ pub(super) fn by_id(states: Vec<State>) -> Vec<State> {
 
 fn merge(sls: &str, group: Vec<State>) -> Option<State> {
     let count = group.len();
-    let changed = group.iter().filter(|state| state.changes.is_truthy());
-    let changes: Dict = changed
-        .map(|state| (state.name.as_str(), state.changes.clone()))
-        .collect();
-    let number = group.iter().map(|state| state.number).min()?;
-    let start_time = group
-        .iter()
-        .filter_map(|state| state.start_time.clone())
-        .min();
-    let duration = (group.iter().map(State::milliseconds).sum::<f64>() * 1000.0).round() / 1000.0;
-    let first = group.into_iter().next()?;
-    if count == 1 {
-        return Some(first);
+    let changed = group.iter().filter(|it| it.ended.changed());
+    let changes = Dict::from_iter(changed.map(|it| (&it.key.name, &it.ended.changes)));
+    let results = || group.iter().map(|state| &state.ended);
+    let run_number = results().map(|it| it.run_number).min()?;
+    let start_time = results().filter_map(|it| it.start_time.clone()).min();
+    let duration: f64 = results().map(|it| it.milliseconds()).sum();
+    let State {
+        mut key, mut ended, ..
+    } = group.into_iter().next()?;
+    if count > 1 {
+        let result = Value::from(ended.result);
+        key.name = format!("state_compressed_{sls}_{}_{result}", key.id);
+        key.id = format!("{} ({count})", key.id);
+        if changes.len() != usize::from(ended.changed()) {
+            ended.changes = dict! {CHANGES_KEY => changes}.into();
+        }
+        ended.duration = Some(((duration * 1000.0).round() / 1000.0).into());
+        (ended.run_number, ended.start_time) = (run_number, start_time);
     }
-    let only_first_changed = changes.len() == usize::from(first.changes.is_truthy());
-    Some(State {
-        name: format!(
-            "state_compressed_{sls}_{}_{}",
-            first.id,
-            Value::from(first.result)
-        ),
-        id: format!("{} ({count})", first.id),
-        changes: if only_first_changed {
-            first.changes
-        } else {
-            dict! {CHANGES_KEY => changes}.into()
-        },
-        duration: Some(duration.into()),
-        number,
-        start_time,
-        count,
-        ..first
-    })
+    Some(State { key, ended, count })
 }

@@ -4,6 +4,7 @@ mod compress;
 mod state;
 mod totals;
 
+use rsalt_result::RunResult;
 use rsalt_value::{Dict, Value, lines};
 
 use self::state::State;
@@ -68,11 +69,12 @@ fn run_report(
     style: &Style,
     body: &mut Vec<String>,
 ) -> Option<(Color, bool)> {
-    let mut states = run.iter().map(State::read).collect::<Option<Vec<_>>>()?;
+    let (states, count) = (RunResult::read_whole(run)?.states.into_iter(), 1);
+    let mut states = Vec::from_iter(states.map(|(key, ended)| State { key, ended, count }));
     if style.flag("state_compress_ids", false) {
         states = compress::by_id(states);
     }
-    states.sort_by_key(|state| state.number);
+    states.sort_by_key(|state| state.ended.run_number);
     let hide_clean = style.flag("state_output_diff", false) || !style.flag("state_verbose", true);
     let mode = style
         .setting("state_output")
@@ -82,27 +84,27 @@ fn run_report(
     let mut host_color = Color::Green;
     let mut totals = Totals::default();
     for mut state in states {
-        let changes = changes(&state.changes, style)?;
+        let changes = changes(&state.ended.changes, style)?;
         totals.count(&state, changes.changed);
-        let is_clean = state.result == Some(true) && !changes.changed;
+        let is_clean = state.ended.result == Some(true) && !changes.changed;
         if is_clean && hide_clean {
             continue;
         }
-        let color = match state.result {
+        let color = match state.ended.result {
             Some(true) if is_clean => Color::Green,
             Some(true) => Color::Cyan,
             Some(false) => Color::Red,
             None => Color::LightYellow,
         };
-        if state.result != Some(true) {
+        if state.ended.result != Some(true) {
             host_color = color;
         }
         if mode.ends_with("_id") {
-            state.name.clone_from(&state.id);
+            state.key.name.clone_from(&state.key.id);
         }
         let is_terse = match mode.trim_end_matches("_id") {
             "terse" => true,
-            "mixed" => state.result != Some(false),
+            "mixed" => state.ended.result != Some(false),
             "changes" => is_clean,
             "filter" if is_listed(&state, "state_output_terse", style) => true,
             "filter" if is_listed(&state, "state_output_exclude", style) => continue,
@@ -111,7 +113,7 @@ fn run_report(
         if is_terse {
             body.push(state.terse(color, style));
         } else {
-            totals.warnings += usize::from(state.warnings.is_some());
+            totals.warnings += usize::from(state.ended.warnings().is_some());
             state.full(color, &changes.text, style, body);
         }
     }
@@ -121,7 +123,7 @@ fn run_report(
 
 /// Whether a setting, a list or text with commas, names this state's result.
 fn is_listed(state: &State, setting: &str, style: &Style) -> bool {
-    let result = Value::from(state.result).to_string();
+    let result = Value::from(state.ended.result).to_string();
     let names = style
         .setting(setting)
         .map(|names| names.to_vec().unwrap_or(vec![names]));

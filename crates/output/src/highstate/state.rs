@@ -1,6 +1,7 @@
 //! One state's entry in a report.
 
-use rsalt_value::{Dict, Value};
+use rsalt_result::{StateKey, StateResult};
+use rsalt_value::Value;
 
 use crate::Style;
 use crate::color::Color;
@@ -10,79 +11,19 @@ use crate::text::wrap;
 const MARGIN: &str = "\n              ";
 
 pub(super) struct State {
-    pub module: String,
-    pub id: String,
-    pub name: String,
-    pub function: String,
-    pub number: i64,
-    /// `None` for a change that a dry run left undone.
-    pub result: Option<bool>,
-    pub changes: Value,
-    pub start_time: Option<String>,
-    pub duration: Option<Value>,
-    pub warnings: Option<String>,
+    pub key: StateKey,
+    pub ended: StateResult,
     /// How many states this entry stands for.
     pub count: usize,
-    pub entry: Dict,
 }
 
 impl State {
-    pub fn read((tag, entry): (Value, Value)) -> Option<Self> {
-        let entry = entry.as_dict()?.clone();
-        let (rest, function) = tag.as_str()?.rsplit_once("_|-")?;
-        let (module, rest) = rest.split_once("_|-")?;
-        let (id, name) = rest.split_once("_|-")?;
-        let as_lines = |warnings: Value| {
-            let warnings = warnings.to_vec().unwrap_or(vec![warnings]);
-            warnings
-                .iter()
-                .map(Value::to_string)
-                .collect::<Vec<_>>()
-                .join("\n")
-        };
-        Some(Self {
-            module: module.to_owned(),
-            id: id.to_owned(),
-            name: name.to_owned(),
-            function: function.to_owned(),
-            number: entry
-                .get("__run_num__")
-                .and_then(|number| number.as_i64())
-                .unwrap_or(0),
-            result: entry
-                .get("result")
-                .map(|result| (!result.is_none()).then(|| result.is_truthy()))?,
-            changes: entry.get("changes")?,
-            start_time: entry.get("start_time").map(|time| time.to_string()),
-            duration: entry.get("duration"),
-            warnings: entry.get("warnings").map(as_lines),
-            count: 1,
-            entry,
-        })
-    }
-
-    pub fn milliseconds(&self) -> f64 {
-        let text = self
-            .duration
-            .as_ref()
-            .map(Value::to_string)
-            .unwrap_or_default();
-        text.trim_end_matches(" ms").parse().unwrap_or(0.0)
-    }
-
     /// The start time and the duration, where they are known and wanted.
     fn timing(&self, style: &Style) -> Option<(&str, String)> {
-        let started = self
-            .start_time
-            .as_deref()
-            .filter(|_| style.flag("state_output_profile", true))?;
-        Some((
-            started,
-            self.duration
-                .as_ref()
-                .map(Value::to_string)
-                .unwrap_or_default(),
-        ))
+        let started = self.ended.start_time.as_deref();
+        let started = started.filter(|_| style.flag("state_output_profile", true))?;
+        let duration = self.ended.duration.as_ref().map(Value::to_string);
+        Some((started, duration.unwrap_or_default()))
     }
 
     pub fn full(&self, color: Color, changes: &str, style: &Style, body: &mut Vec<String>) {
@@ -93,12 +34,13 @@ impl State {
                 style.paint(color, &format!("{label:>8}: {text}"))
             ));
         };
-        field("ID", &self.id);
-        field("Function", &format!("{}.{}", self.module, self.function));
-        if self.name != self.id {
-            field("Name", &self.name);
+        let key = &self.key;
+        field("ID", &key.id);
+        field("Function", &format!("{}.{}", key.module, key.function));
+        if key.name != key.id {
+            field("Name", &key.name);
         }
-        field("Result", &Value::from(self.result).to_string());
+        field("Result", &Value::from(self.ended.result).to_string());
         field("Comment", &self.comment());
         if let Some((started, duration)) = self.timing(style) {
             field("Started", started);
@@ -112,7 +54,7 @@ impl State {
             );
         }
         body.push(style.tint(color, &format!("     Changes:   {changes}")));
-        if let Some(warnings) = &self.warnings {
+        if let Some(warnings) = &self.ended.warnings() {
             let text = wrap(warnings, 80 - (MARGIN.len() - 1)).join(MARGIN);
             let text = format!(" Warnings: {}", text.trim_start());
             body.push(format!("   {}", style.paint(Color::LightRed, &text)));
@@ -120,13 +62,8 @@ impl State {
     }
 
     fn comment(&self) -> String {
-        let comment = self
-            .entry
-            .get("comment")
-            .map(|text| text.to_string())
-            .unwrap_or_default();
-        let mut comment = comment.trim().replace('\n', MARGIN);
-        match self.entry.get("data") {
+        let mut comment = self.ended.comment.trim().replace('\n', MARGIN);
+        match self.ended.extra.get("data") {
             None => {}
             Some(Value::List(items)) => comment.extend(items.iter().map(|item| format!(" {item}"))),
             Some(Value::Dict(data)) => {
@@ -141,20 +78,15 @@ impl State {
     }
 
     pub fn terse(&self, color: Color, style: &Style) -> String {
-        let Self {
-            module,
-            function,
-            name,
-            ..
-        } = self;
-        let verdict = match self.result {
-            Some(true) if self.changes.is_truthy() => "Changed",
+        let (module, function, name) = (&self.key.module, &self.key.function, &self.key.name);
+        let verdict = match self.ended.result {
+            Some(true) if self.ended.changed() => "Changed",
             Some(true) => "Clean",
             Some(false) => "Failed",
             None => "Differs",
         };
         let warn = |warnings| style.paint(Color::LightRed, &format!("Warnings:\n{warnings}"));
-        let warnings = self.warnings.as_ref().map(warn);
+        let warnings = self.ended.warnings().map(warn);
         let timing = self.timing(style);
         if style.flag("state_tabular", false) {
             let timing = timing

@@ -20,19 +20,23 @@ pub(super) struct Totals {
 
 impl Totals {
     pub fn count(&mut self, state: &State, changed: bool) {
-        *match state.result {
+        *match state.ended.result {
             Some(true) => &mut self.succeeded,
             Some(false) => &mut self.failed,
             None => &mut self.pending,
         } += state.count;
         if changed {
-            let merged = state.changes.get(CHANGES_KEY).filter(|_| state.count > 1);
+            let merged = state
+                .ended
+                .changes
+                .get(CHANGES_KEY)
+                .filter(|_| state.count > 1);
             self.changed += merged.and_then(|changes| changes.length()).unwrap_or(1);
         }
-        if state.entry.contains_key("__parallel__") {
-            self.longest_parallel_ms = self.longest_parallel_ms.max(state.milliseconds());
+        if state.ended.is_parallel() {
+            self.longest_parallel_ms = self.longest_parallel_ms.max(state.ended.milliseconds());
         } else {
-            self.serial_ms += state.milliseconds();
+            self.serial_ms += state.ended.milliseconds();
         }
     }
 
