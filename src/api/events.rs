@@ -82,7 +82,7 @@ pub async fn follow(
 impl Reader {
     async fn next(mut self) -> Option<(String, Self)> {
         let since = Instant::now();
-        while self.server.gate.still_admits(&self.user) {
+        while self.server.authenticator.still_admits(&self.user) {
             if self.is_caught_up {
                 let readers = MAX_STREAMS - self.server.streams.available_permits();
                 sleep(GATHER + GATHER_FOR_EACH_READER * readers as u32).await;

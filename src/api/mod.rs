@@ -33,7 +33,7 @@ pub struct Server {
     store: Store,
     /// `netapi_enable_clients`.
     clients: Vec<String>,
-    gate: access::Gate,
+    authenticator: access::Authenticator,
     running: jobs::Running,
     streams: Arc<Semaphore>,
 }
@@ -45,7 +45,7 @@ impl Server {
             controller,
             store,
             clients: settings.clients,
-            gate: settings.gate,
+            authenticator: settings.authenticator,
             running: jobs::Running::default(),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
         });

@@ -62,7 +62,7 @@ async fn log_in(
     body: Body,
 ) -> Result<Response> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
-    let reply = Data::returning(vec![server.gate.admit(&user, &token)]);
+    let reply = Data::returning(vec![server.authenticator.admit(&user, &token)]);
     let secure = if peer.has_tls { "; Secure" } else { "" };
     let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}");
     Ok(([("x-auth-token", token), ("set-cookie", cookie)], reply).into_response())
@@ -75,13 +75,13 @@ async fn give_token(
     body: Body,
 ) -> Result<Data> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
-    let entry = server.gate.admit(&user, &token);
+    let entry = server.authenticator.admit(&user, &token);
     entry.insert("name", &user.name);
     Ok(Data(vec![entry].into()))
 }
 
 async fn log_out(State(server): Shared, user: User) -> Data {
-    server.gate.log_out(&user);
+    server.authenticator.log_out(&user);
     Data::returning("Your token has been cleared")
 }
 
@@ -116,7 +116,7 @@ async fn run(
     let mut users = Vec::new();
     for command in &commands {
         users.push(match command.get_str("token") {
-            Some(token) => server.gate.by_token(&token)?,
+            Some(token) => server.authenticator.by_token(&token)?,
             None => server.log_in(command, peer).await?.0,
         });
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rsalt_sls::Diagnostic;
 use rsalt_value::{Dict, Value};
 
-use super::access::Gate;
+use super::access::Authenticator;
 use super::lowstate::CLIENTS;
 use crate::config::{as_flag, as_seconds, as_texts, paths};
 use crate::model::Config;
@@ -28,7 +28,7 @@ pub struct Settings {
     pub(super) address: SocketAddr,
     pub(super) tls: Option<TlsFiles>,
     pub(super) clients: Vec<String>,
-    pub(super) gate: Gate,
+    pub(super) authenticator: Authenticator,
 }
 
 pub(super) struct TlsFiles {
@@ -74,7 +74,7 @@ impl Settings {
             address: SocketAddr::new(host, port.unwrap_or(DEFAULT_PORT)),
             tls,
             clients: clients(config)?,
-            gate: Gate::new(config, token_life, is_behind_proxy)?,
+            authenticator: Authenticator::new(config, token_life, is_behind_proxy)?,
         })
     }
 }

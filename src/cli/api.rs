@@ -13,7 +13,7 @@ use crate::api::{self, Listener, Settings};
 use crate::config;
 use crate::library::Controller;
 use crate::output::StatusLine;
-use crate::persist::Keeper;
+use crate::persist::HolderTasks;
 
 pub fn main() -> ExitCode {
     super::enter(execute)
@@ -40,7 +40,7 @@ fn execute() -> Result<u8, Failure> {
     // Requests have threads of their own, so that they do not queue behind key exchanges.
     let (requests, jobs) = (runtime(usize::MAX)?, runtime(usize::MAX)?);
     controller.runtime = Some(jobs.handle().clone());
-    controller.keeper = Some(Keeper::default());
+    controller.holders = Some(HolderTasks::default());
     let served = requests.block_on(async {
         let listener = Listener::bind(&settings).await?;
         let server = api::Server::start(controller, store, settings).await;

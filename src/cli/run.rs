@@ -17,7 +17,7 @@ use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
 use crate::output::{Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint};
-use crate::persist::{Keeper, Persist};
+use crate::persist::{HolderTasks, Persist};
 
 const REDRAW: Duration = Duration::from_millis(250);
 /// How long after Ctrl-C the hosts that were only connecting take to drop out.
@@ -48,11 +48,11 @@ fn and_hold_connections(
         Side::Command(code) => return Ok(code),
         Side::Background(release) => release,
     };
-    let keeper = controller.keeper.insert(Keeper::default()).clone();
+    let holders = controller.holders.insert(HolderTasks::default()).clone();
     let runtime = runtime(order.chosen().len())?;
     let code = show(&runtime, controller, order, screen).unwrap_or_else(Failure::report);
     if release.detach(code).is_ok() && code != exit::INTERRUPTED {
-        runtime.block_on(keeper.finished());
+        runtime.block_on(holders.finished());
     }
     runtime.shutdown_background();
     Ok(code)

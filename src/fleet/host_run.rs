@@ -11,22 +11,22 @@ use rsalt_wire::{Gone, Reply, ToHost};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::parting::{Line, Parting};
+use super::open_link::{Line, OpenLink};
 use super::reboot::Reboot;
 use super::{Shared, mine};
 use crate::model::{Cause, Ending, Event, Fault, Host, HostResult, Work};
 use crate::persist::{Borrowed, Loan};
-use crate::serve::Desk;
-use crate::session::{self, Boot, Emit, Install, Setback, Stage, Trail, Wire};
-use crate::ssh::{Connection, Lane};
+use crate::serve::HostServer;
+use crate::session::{self, AttemptError, Boot, Emit, Install, Stage, StageTracker, Wire};
+use crate::ssh::{Connection, Priority};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
 pub(super) struct HostRun<'a> {
     shared: &'a Shared,
-    desk: Arc<Desk>,
-    trail: Trail,
+    server: Arc<HostServer>,
+    tracker: StageTracker,
     attempts: AtomicU32,
     pre_flight_done: AtomicBool,
     /// The job was killed, and one of its commands was not.
@@ -41,30 +41,30 @@ pub(super) enum Afterwards {
     MayBeAtWork,
 }
 
-type Answered = (Result<Reply, Gone>, Parting);
+type Answered = (Result<Reply, Gone>, OpenLink);
 
 /// A try that failed.
 struct Miss {
-    setback: Setback,
+    error: AttemptError,
     /// Whether it got as far as the job.
     in_touch: bool,
 }
 
 impl<'a> HostRun<'a> {
     pub(super) fn new(shared: &'a Shared, host: Host) -> Self {
-        let trail = Trail::default();
-        let mut desk = Desk::new(Arc::clone(&shared.server), host);
+        let tracker = StageTracker::default();
+        let mut server = HostServer::new(Arc::clone(&shared.server), host);
         if let Work::Collect = shared.job.work {
-            trail.enter(Stage::Sent);
-            desk = desk.collecting(shared.job.collected.as_ref());
+            tracker.enter(Stage::Sent);
+            server = server.collecting(shared.job.collected.as_ref());
         }
         Self {
-            desk: Arc::new(desk),
+            server: Arc::new(server),
             reboot: Reboot::awaited_by(&shared.job.work),
             attempts: AtomicU32::new(0),
             pre_flight_done: AtomicBool::new(false),
             has_orphan: AtomicBool::new(false),
-            trail,
+            tracker,
             shared,
         }
     }
@@ -79,7 +79,7 @@ impl<'a> HostRun<'a> {
         let control = &self.shared.control;
         let stopped_in_time = async {
             control.stop_starting.cancelled().await;
-            if self.trail.stage() != Stage::Unsent {
+            if self.tracker.stage() != Stage::Unsent {
                 control.abandon.cancelled().await;
             }
         };
@@ -94,7 +94,7 @@ impl<'a> HostRun<'a> {
                 .await;
             self.try_until_ended(&mut slot).await
         };
-        let (mut ending, mut parting) = tokio::select! {
+        let (mut ending, mut link) = tokio::select! {
             biased;
             () = stopped_in_time => (self.stopped(), None),
             ended = AssertUnwindSafe(work).catch_unwind() => ended.unwrap_or_else(|_| {
@@ -106,8 +106,8 @@ impl<'a> HostRun<'a> {
             .as_ref()
             .filter(|_| Reboot::may_be_under_way(&ending))
         {
-            if let Some(parting) = parting.take() {
-                parting.finish(true, self.shared, self.host()).await;
+            if let Some(link) = link.take() {
+                link.finish(true, self.shared, self.host()).await;
             }
             let back = reboot.wait(&self.shared.connector, self.host());
             ending = control
@@ -124,28 +124,26 @@ impl<'a> HostRun<'a> {
             attempts: self.attempts.load(Ordering::Relaxed),
             started,
             duration: clock.elapsed(),
-            fetched: self.desk.fetched(),
+            fetched: self.server.fetched(),
         });
         count(&result);
         let kept = match &self.shared.ledger {
             Some(ledger) => {
-                let will_forget = parting
-                    .as_ref()
-                    .is_some_and(|parting| parting.wire.is_some());
+                let will_forget = link.as_ref().is_some_and(|link| link.wire.is_some());
                 ledger.keep(Arc::clone(&result), will_forget).await
             }
             None => true,
         };
         self.shared.emit(Event::HostDone(result)).await;
-        if let Some(parting) = parting {
-            parting.finish(kept, self.shared, self.host()).await;
+        if let Some(link) = link {
+            link.finish(kept, self.shared, self.host()).await;
         }
         afterwards
     }
 
     fn afterwards(&self, ending: &Ending) -> Afterwards {
-        let starts_nothing =
-            self.trail.stage() == Stage::Harmless || matches!(self.shared.job.work, Work::Collect);
+        let starts_nothing = self.tracker.stage() == Stage::Harmless
+            || matches!(self.shared.job.work, Work::Collect);
         let is_unfinished = ending.is_open() || self.has_orphan.load(Ordering::Relaxed);
         match is_unfinished && !starts_nothing {
             true => Afterwards::MayBeAtWork,
@@ -154,20 +152,20 @@ impl<'a> HostRun<'a> {
     }
 
     fn host(&self) -> &Host {
-        self.desk.host()
+        self.server.host()
     }
 
-    fn lane(&self) -> Lane {
+    fn priority(&self) -> Priority {
         match self.shared.job.work.function() {
-            mine::ANSWER => Lane::Reserve,
-            _ => Lane::Main,
+            mine::ANSWER => Priority::Reserve,
+            _ => Priority::Main,
         }
     }
 
     async fn try_until_ended(
         &self,
         slot: &mut Option<OwnedSemaphorePermit>,
-    ) -> (Ending, Option<Parting>) {
+    ) -> (Ending, Option<OpenLink>) {
         if let Some(fault) = &self.host().ruled_out {
             return (Ending::NotConnected(fault.clone()), None);
         }
@@ -178,10 +176,10 @@ impl<'a> HostRun<'a> {
             self.attempts.fetch_add(1, Ordering::Relaxed);
             let began = Instant::now();
             let miss = match self.try_once().await {
-                Ok((answer, parting)) => return (self.ending(answer), Some(parting)),
+                Ok((answer, link)) => return (self.ending(answer), Some(link)),
                 Err(miss) => miss,
             };
-            let stage = self.trail.stage();
+            let stage = self.tracker.stage();
             // A link that held for a while starts the count anew; one that drops at once does not.
             let held = stage == Stage::Running && began.elapsed() > LONGEST_BACKOFF;
             if miss.in_touch && (held || last_in_touch.is_none()) {
@@ -193,10 +191,10 @@ impl<'a> HostRun<'a> {
                 (Stage::Sent | Stage::Running, Some(then)) => then.elapsed() < job.reattach_timeout,
                 _ => misses < job.retries,
             };
-            if !(miss.setback.transient && may_try_again) {
-                return (self.unanswered(miss.setback.fault), None);
+            if !(miss.error.transient && may_try_again) {
+                return (self.unanswered(miss.error.fault), None);
             }
-            let (host, cause) = (self.host().id.clone(), miss.setback.fault.message);
+            let (host, cause) = (self.host().id.clone(), miss.error.fault.message);
             self.shared.emit(Event::HostRetrying { host, cause }).await;
             // A host that may be at work keeps its slot. Others make way while they wait.
             if stage == Stage::Unsent {
@@ -217,7 +215,7 @@ impl<'a> HostRun<'a> {
             terms = Box::pin(connector.terms(host)).await.ok().flatten();
             if let Some(login) = terms.as_ref().and_then(|terms| connector.digest(terms)) {
                 let for_call = !matches!(self.shared.job.work, Work::Raw { .. });
-                match persist.borrow(host, login, for_call, self.lane()).await {
+                match persist.borrow(host, login, for_call, self.priority()).await {
                     Borrowed::Yes(loan) => {
                         if let Some(tried) = Box::pin(self.try_borrowed(loan)).await {
                             return tried;
@@ -228,22 +226,22 @@ impl<'a> HostRun<'a> {
                 }
             }
         }
-        let connecting = Box::pin(connector.connect(host, self.lane()));
+        let connecting = Box::pin(connector.connect(host, self.priority()));
         let connection = connecting.await.map_err(Miss::early)?;
         let login = terms.and_then(|terms| connector.digest(&terms));
         if let Work::Raw { command } = &self.shared.job.work {
             self.announce_raw().await;
-            let reply = session::run_raw(&connection, host, command, &self.trail).await;
+            let reply = session::run_raw(&connection, host, command, &self.tracker).await;
             let line = Line::Own(connection, login);
             return Ok((
                 Ok(reply.map_err(Miss::early)?),
-                Parting { line, wire: None },
+                OpenLink { line, wire: None },
             ));
         }
         if let Some(reboot) = self
             .reboot
             .as_ref()
-            .filter(|_| self.trail.stage() == Stage::Unsent)
+            .filter(|_| self.tracker.stage() == Stage::Unsent)
         {
             reboot.note_boot(&connection).await.map_err(Miss::early)?;
         }
@@ -256,22 +254,25 @@ impl<'a> HostRun<'a> {
     /// `None` if the held connection turned out to be of no use, and nothing has run.
     async fn try_borrowed(&self, loan: Loan) -> Option<Result<Answered, Miss>> {
         let Work::Raw { command } = &self.shared.job.work else {
-            let (wire, _seat) = loan.into_wire();
+            let (wire, _permit) = loan.into_wire();
             let opening = self.opening().await;
-            return Some(self.converse(wire, opening, Line::Borrowed { _seat }).await);
+            return Some(
+                self.converse(wire, opening, Line::Borrowed { _permit })
+                    .await,
+            );
         };
-        self.trail.enter(Stage::Sent);
-        let Some((channel, _seat)) = loan.exec(&session::after_hook(self.host(), command)).await
+        self.tracker.enter(Stage::Sent);
+        let Some((channel, _permit)) = loan.exec(&session::after_hook(self.host(), command)).await
         else {
-            self.trail.enter(Stage::Unsent);
+            self.tracker.enter(Stage::Unsent);
             return None;
         };
         self.announce_raw().await;
-        let line = Line::Borrowed { _seat };
-        let reply = session::raw_reply(channel, &self.trail)
+        let line = Line::Borrowed { _permit };
+        let reply = session::raw_reply(channel, &self.tracker)
             .await
             .map_err(Miss::early);
-        Some(reply.map(|reply| (Ok(reply), Parting { line, wire: None })))
+        Some(reply.map(|reply| (Ok(reply), OpenLink { line, wire: None })))
     }
 
     async fn announce_raw(&self) {
@@ -285,16 +286,17 @@ impl<'a> HostRun<'a> {
         opening: ToHost,
         line: Line,
     ) -> Result<Answered, Miss> {
-        let answer = session::converse(&mut wire, opening, &self.trail, &self.desk, self.shared);
-        let answer = answer.await.map_err(|setback| Miss {
-            setback,
+        let answer =
+            session::converse(&mut wire, opening, &self.tracker, &self.server, self.shared);
+        let answer = answer.await.map_err(|error| Miss {
+            error,
             in_touch: true,
         })?;
-        let wire = (answer.is_ok() && self.trail.stage() != Stage::Harmless).then_some(wire);
-        Ok((answer, Parting { line, wire }))
+        let wire = (answer.is_ok() && self.tracker.stage() != Stage::Harmless).then_some(wire);
+        Ok((answer, OpenLink { line, wire }))
     }
 
-    async fn boot(&self, connection: &Connection) -> Result<Wire, Setback> {
+    async fn boot(&self, connection: &Connection) -> Result<Wire, AttemptError> {
         let (job, host) = (&self.shared.job, self.host());
         let boot = |install| {
             Boot {
@@ -306,7 +308,7 @@ impl<'a> HostRun<'a> {
             }
             .start(connection)
         };
-        let is_first = self.trail.stage() == Stage::Unsent;
+        let is_first = self.tracker.stage() == Stage::Unsent;
         if let Some(script) = &host.ssh_pre_flight
             && is_first
             && !self.pre_flight_done.load(Ordering::Relaxed)
@@ -319,7 +321,7 @@ impl<'a> HostRun<'a> {
                         drop(wire);
                         return boot(Install::Always).await;
                     }
-                    Err(setback) if setback.transient => return Err(setback),
+                    Err(error) if error.transient => return Err(error),
                     Err(_) => {}
                 }
             }
@@ -339,8 +341,8 @@ impl<'a> HostRun<'a> {
         let job = &self.shared.job;
         let wipe = job.thin.random_dir || (job.thin.wipe && !self.host().disable_wipe);
         match &job.work {
-            Work::Call { function, args } if self.trail.stage() != Stage::Running => {
-                let mut request = self.desk.request(job, function, args, wipe).await;
+            Work::Call { function, args } if self.tracker.stage() != Stage::Running => {
+                let mut request = self.server.request(job, function, args, wipe).await;
                 if self.reboot.is_some() {
                     Reboot::strip_own_arguments(&mut request);
                 }
@@ -348,7 +350,7 @@ impl<'a> HostRun<'a> {
             }
             _ => ToHost::Attach {
                 jid: job.jid.clone(),
-                place: self.desk.place(),
+                place: self.server.place(),
                 wipe,
             },
         }
@@ -359,10 +361,10 @@ impl<'a> HostRun<'a> {
         let has_begun = || ledger.is_some_and(|ledger| ledger.has_begun(&self.host().id));
         let (cause, message) = match answer {
             Ok(mut reply) => {
-                self.desk.receive(self.shared.job.work.function(), &mut reply);
+                self.server.receive(self.shared.job.work.function(), &mut reply);
                 return Ending::Replied(reply);
             }
-            Err(Gone::NeverStarted) if self.trail.stage() != Stage::Running && !has_begun() => {
+            Err(Gone::NeverStarted) if self.tracker.stage() != Stage::Running && !has_begun() => {
                 return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
             }
             Err(Gone::NeverStarted) => (Cause::RecordLost, "the job started, but the host has lost its record of it. If the job ran as another user or with another state_dir, put the roster right and run jobs.collect again".to_owned()),
@@ -385,7 +387,7 @@ impl<'a> HostRun<'a> {
     }
 
     fn stopped(&self) -> Ending {
-        self.unanswered(match self.trail.stage() {
+        self.unanswered(match self.tracker.stage() {
             Stage::Unsent => Fault::new(
                 Cause::Untouched,
                 "the job was stopped before this host's turn",
@@ -396,7 +398,7 @@ impl<'a> HostRun<'a> {
 
     fn unanswered(&self, mut fault: Fault) -> Ending {
         let job = &self.shared.job;
-        fault.message += &match (self.trail.stage(), &job.work) {
+        fault.message += &match (self.tracker.stage(), &job.work) {
             (Stage::Unsent, _) => return Ending::NotConnected(fault),
             (Stage::Harmless, _) => {
                 "\nThe job changes nothing, so it is safe to run again.".to_owned()
@@ -414,9 +416,9 @@ impl<'a> HostRun<'a> {
 }
 
 impl Miss {
-    fn early(setback: impl Into<Setback>) -> Self {
+    fn early(error: impl Into<AttemptError>) -> Self {
         Self {
-            setback: setback.into(),
+            error: error.into(),
             in_touch: false,
         }
     }

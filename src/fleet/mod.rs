@@ -3,7 +3,7 @@
 mod capacity;
 mod host_run;
 mod mine;
-mod parting;
+mod open_link;
 mod reboot;
 mod schedule;
 
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job};
-use crate::persist::{Keeper, Persist};
+use crate::persist::{HolderTasks, Persist};
 use crate::secrets::JobSecrets;
 use crate::serve::{Server, Snapshot};
 use crate::session::{Emit, PreFlightScripts, USUAL_FOLDER};
@@ -28,17 +28,17 @@ const EVENT_BACKLOG: usize = 256;
 #[derive(Clone)]
 pub struct Services {
     pub connector: Arc<Connector>,
-    pub ledger: Option<Arc<dyn Ledger>>,
+    pub ledger: Option<Arc<dyn JobRecord>>,
     pub snapshot: Arc<Snapshot>,
     pub secrets: Arc<JobSecrets>,
     /// Where connections are held, in a process that outlasts the job.
-    pub keeper: Option<Keeper>,
+    pub holders: Option<HolderTasks>,
     /// The whole roster, read only if a template calls `mine.get`.
     pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
 }
 
 /// Where results are made safe before their hosts may forget them.
-pub trait Ledger: Send + Sync {
+pub trait JobRecord: Send + Sync {
     /// Returns whether the result is stored. If it is not, the host keeps it.
     /// `is_only_copy` says that the host is about to forget it.
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool>;
@@ -66,7 +66,7 @@ pub struct Control {
 struct Shared {
     job: Job,
     connector: Arc<Connector>,
-    ledger: Option<Arc<dyn Ledger>>,
+    ledger: Option<Arc<dyn JobRecord>>,
     server: Arc<Server>,
     thins: Arc<Thins>,
     persist: Option<Persist>,
@@ -90,7 +90,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
     let thins = Arc::new(Thins::new(&config.cachedir));
     // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
     let is_plain = !(job.thin.wipe || job.thin.random_dir || job.thin.reinstall || job.pre_flight);
-    let persist = || Persist::new(&config, Arc::clone(&thins), services.keeper);
+    let persist = || Persist::new(&config, Arc::clone(&thins), services.holders);
     let mut shared = Shared {
         persist: is_plain.then(persist).flatten(),
         folder: match job.thin.random_dir {

@@ -8,8 +8,8 @@ use rsalt_wire::{Reply, Request};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::model::{Cause, Ending, Fault, Host, Outcome, Work};
-use crate::session::{Setback, capture};
-use crate::ssh::{Connection, Connector, Lane};
+use crate::session::{AttemptError, capture};
+use crate::ssh::{Connection, Connector, Priority};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 const POLL_EVERY: Duration = Duration::from_secs(1);
@@ -61,10 +61,10 @@ impl Reboot {
         matches!(ending.outcome(), Outcome::Ok | Outcome::NoReturn) && !abandoned
     }
 
-    pub(super) async fn note_boot(&self, connection: &Connection) -> Result<(), Setback> {
+    pub(super) async fn note_boot(&self, connection: &Connection) -> Result<(), AttemptError> {
         self.patience
             .clone()
-            .map_err(|why| Setback::lasting(Cause::Config, why))?;
+            .map_err(|why| AttemptError::permanent(Cause::Config, why))?;
         *self.old_boot_id.lock() = boot_id(connection).await?;
         Ok(())
     }
@@ -77,7 +77,7 @@ impl Reboot {
         while began.elapsed() < patience {
             sleep(POLL_EVERY).await;
             let poll = async {
-                let connection = Box::pin(connector.connect(host, Lane::Main)).await?;
+                let connection = Box::pin(connector.connect(host, Priority::Main)).await?;
                 let id = boot_id(&connection).await;
                 connection.close().await;
                 id
@@ -94,7 +94,7 @@ impl Reboot {
                     });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),
-                Ok(Err(setback)) => last_seen = setback.fault.message,
+                Ok(Err(error)) => last_seen = error.fault.message,
                 Err(_) => last_seen = "it does not answer".to_owned(),
             }
         }
@@ -106,7 +106,7 @@ impl Reboot {
     }
 }
 
-async fn boot_id(connection: &Connection) -> Result<String, Setback> {
+async fn boot_id(connection: &Connection) -> Result<String, AttemptError> {
     let channel = connection
         .exec("cat /proc/sys/kernel/random/boot_id", false)
         .await?;
@@ -124,7 +124,7 @@ async fn boot_id(connection: &Connection) -> Result<String, Setback> {
         .find(is_id)
         .map(str::to_owned);
     id.ok_or_else(|| {
-        Setback::lasting(
+        AttemptError::permanent(
             Cause::Protocol,
             "the host has no boot id to wait on; leave out wait=True",
         )

@@ -12,7 +12,7 @@ use rsalt_value::Value;
 use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
 use super::{Returner, Store, StoredJob, changes_nothing};
 use crate::config::{as_seconds, as_texts};
-use crate::fleet::Ledger;
+use crate::fleet::JobRecord;
 use crate::model::{Config, Event, HostResult, Job};
 use crate::output::{detail, tagged};
 
@@ -152,7 +152,7 @@ fn keep_for(config: &Config) -> Option<Duration> {
     Some(keep.unwrap_or(DEFAULT_KEEP)).filter(|keep| !keep.is_zero())
 }
 
-impl Ledger for Recorder {
+impl JobRecord for Recorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         async move {
             // MySQL gets one row for a host, so not one that a collection may yet replace.

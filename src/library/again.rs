@@ -3,7 +3,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Controller, Entry, Job, Refusal};
+use super::{Admission, Controller, Job, Refusal};
 use crate::jobs::{Retry, Store, StoreError, StoredHost, StoredJob};
 use crate::model::{Cause, Host, Outcome, Work};
 use crate::roster::{Target, TargetKind};
@@ -78,7 +78,7 @@ impl Controller {
         Ok(Job {
             jid: Some(stored.jid.clone()),
             user: Some(stored.user.clone()),
-            entry: Entry::Collect(Box::new(stored.clone())),
+            entry: Admission::Collect(Box::new(stored.clone())),
             ..job_of(stored, Work::Collect).on(hosts)
         })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rsalt_value::{Args, Dict};
 use tokio::runtime::{Builder, Handle};
 
-use super::{Controller, Entry, Job, Refusal, settings};
+use super::{Admission, Controller, Job, Refusal, settings};
 use crate::fleet::{self, Services};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, Rollout, Work};
 use crate::roster::{Facts, Target, with_unknown};
@@ -139,7 +139,7 @@ impl Controller {
             connector: Arc::clone(&connector),
             ledger: None,
             secrets,
-            keeper: self.keeper.clone(),
+            holders: self.holders.clone(),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),
         };
@@ -166,8 +166,8 @@ impl Controller {
 impl Job {
     pub(super) fn retry_of(&self) -> Option<&rsalt_wire::Jid> {
         match &self.entry {
-            Entry::New(provenance) => provenance.retry.as_ref().map(|retry| &retry.of),
-            Entry::Collect(_) => None,
+            Admission::New(provenance) => provenance.retry.as_ref().map(|retry| &retry.of),
+            Admission::Collect(_) => None,
         }
     }
 }

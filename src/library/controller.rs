@@ -13,7 +13,7 @@ use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_t
 use crate::fleet::Services;
 use crate::jobs::{Returner, Store, StoreError};
 use crate::model::{self, Config};
-use crate::persist::Keeper;
+use crate::persist::HolderTasks;
 use crate::secrets::{JobSecrets, passwords_in};
 use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
@@ -35,7 +35,7 @@ pub struct Controller {
     /// Where jobs run, if not on the runtime that starts them.
     pub(crate) runtime: Option<Handle>,
     /// Set by a process that stays to hold connections. Without it, jobs only borrow them.
-    pub(crate) keeper: Option<Keeper>,
+    pub(crate) holders: Option<HolderTasks>,
 }
 
 impl Controller {
@@ -82,7 +82,7 @@ impl Controller {
             opens_store: false,
             prompter: None,
             runtime: None,
-            keeper: None,
+            holders: None,
         }
     }
 
@@ -154,7 +154,7 @@ impl Controller {
             connector: Arc::new(connector.with_targets(targets.clone())),
             ledger: recorder.map(|recorder| MaskedLedger::around(recorder, &secrets)),
             secrets,
-            keeper: self.keeper.clone(),
+            holders: self.holders.clone(),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),

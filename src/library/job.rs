@@ -75,7 +75,7 @@ pub struct Job {
     pub(crate) jid: Option<Jid>,
     /// `None` is whoever runs this process.
     pub(crate) user: Option<String>,
-    pub(crate) entry: Entry,
+    pub(crate) entry: Admission,
     /// The hosts that stand in for the roster, in its shape.
     pub(crate) inventory: Option<Dict>,
     /// Those of the stored job that this one repeats or collects. `None` takes the controller's.
@@ -92,7 +92,7 @@ pub(crate) enum Hosts {
 
 /// How a job enters the store.
 #[derive(Clone)]
-pub(crate) enum Entry {
+pub(crate) enum Admission {
     New(Provenance),
     /// It starts nothing, and gathers what a stored job's hosts hold.
     Collect(Box<StoredJob>),
@@ -160,7 +160,7 @@ impl Job {
             settings: IndexMap::new(),
             jid: None,
             user: None,
-            entry: Entry::New(Provenance::default()),
+            entry: Admission::New(Provenance::default()),
             inventory: None,
             inputs: None,
         }
@@ -177,7 +177,7 @@ impl Job {
     }
 
     pub(crate) fn coming_from(mut self, provenance: Provenance) -> Self {
-        self.entry = Entry::New(provenance);
+        self.entry = Admission::New(provenance);
         self
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::fleet::Ledger;
+use crate::fleet::JobRecord;
 use crate::jobs::Recorder;
 use crate::model::{Event, HostResult};
 use crate::secrets::JobSecrets;
@@ -16,13 +16,13 @@ pub(super) struct MaskedLedger {
 }
 
 impl MaskedLedger {
-    pub fn around(recorder: Recorder, secrets: &Arc<JobSecrets>) -> Arc<dyn Ledger> {
+    pub fn around(recorder: Recorder, secrets: &Arc<JobSecrets>) -> Arc<dyn JobRecord> {
         let secrets = Arc::clone(secrets);
         Arc::new(Self { recorder, secrets })
     }
 }
 
-impl Ledger for MaskedLedger {
+impl JobRecord for MaskedLedger {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         let result = self.secrets.result_for_store(result);
         self.recorder.keep(result, is_only_copy)

@@ -24,7 +24,7 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, HostSummary, State, Summary};
 pub use host::Host;
 use host::inventory;
-use job::{Entry, Hosts};
+use job::{Admission, Hosts};
 pub use job::{Job, Target};
 pub use run::{Canceller, Run};
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Controller, Entry, Job, Refusal, off_thread, settings};
-use crate::fleet::Ledger;
+use super::{Admission, Controller, Job, Refusal, off_thread, settings};
+use crate::fleet::JobRecord;
 use crate::jobs::{
     Inputs, JobSpec, Provenance, Recorder, Store, StoreError, StoredJob, changes_nothing,
     kept_overrides,
@@ -20,8 +20,8 @@ impl Controller {
         hosts: &[Host],
     ) -> Result<Option<Recorder>, Refusal> {
         let provenance = match &job.entry {
-            Entry::New(provenance) => provenance,
-            Entry::Collect(stored) => {
+            Admission::New(provenance) => provenance,
+            Admission::Collect(stored) => {
                 return Ok(Some(Recorder::resume(self.store()?, &self.config, stored)?));
             }
         };

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Entry, Job, Refusal};
+use super::{Admission, Job, Refusal};
 use crate::config::{as_flag, as_seconds};
 use crate::model::{self, Config, Rollout, Share, ThinPolicy, Work};
 
@@ -28,12 +28,12 @@ pub fn settled(config: &Config, job: &Job) -> Result<model::Job, Refusal> {
     Ok(model::Job {
         jid: job.jid.clone().unwrap_or(usual.jid),
         family: match &job.entry {
-            Entry::New(from) => from.retry.as_ref().map(|retry| retry.family.clone()),
-            Entry::Collect(_) => None,
+            Admission::New(from) => from.retry.as_ref().map(|retry| retry.family.clone()),
+            Admission::Collect(_) => None,
         },
         collected: match &job.entry {
-            Entry::New(_) => None,
-            Entry::Collect(stored) => {
+            Admission::New(_) => None,
+            Admission::Collect(stored) => {
                 let whole = stored
                     .spec
                     .call

@@ -9,8 +9,8 @@ use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
 use super::PATIENCE;
-use super::door::{Desk, Visit};
-use super::message::{Ask, Verdict, receive, send};
+use super::listener::{BorrowQueue, Borrower};
+use super::message::{LoanAnswer, LoanRequest, receive, send};
 use crate::bundle::Thins;
 use crate::model::Host;
 use crate::session::{Boot, Install, USUAL_FOLDER, Wire};
@@ -33,30 +33,30 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub async fn serve(self, mut desk: Desk, mut idle: Duration, mut for_call: bool) {
+    pub async fn serve(self, mut queue: BorrowQueue, mut idle: Duration, mut for_call: bool) {
         for _ in 0..MAX_LOANS {
             let left = self.max_age.saturating_sub(self.age());
-            let visit = tokio::select! {
+            let borrower = tokio::select! {
                 biased;
-                () = desk.stop.cancelled() => None,
+                () = queue.stop.cancelled() => None,
                 () = sleep(idle.min(left)) => None,
                 () = self.connection.lost() => None,
-                visit = self.wait(&mut desk.visits, for_call) => visit,
+                borrower = self.wait(&mut queue.borrowers, for_call) => borrower,
             };
-            let Some(((ask, mut stream), ready)) = visit else {
+            let Some(((ask, mut stream), ready)) = borrower else {
                 break;
             };
             match self.lend(&ask, &mut stream, ready).await {
-                Ok(channel) => relay(channel, stream, &mut desk).await,
+                Ok(channel) => relay(channel, stream, &mut queue).await,
                 Err(why) => {
-                    drop(desk);
-                    let _ = send(&mut stream, &Verdict::Declined(why)).await;
+                    drop(queue);
+                    let _ = send(&mut stream, &LoanAnswer::Declined(why)).await;
                     return self.connection.close().await;
                 }
             }
             (idle, for_call) = (ask.idle, ask.for_call);
         }
-        drop(desk);
+        drop(queue);
         self.connection.close().await;
     }
 
@@ -64,9 +64,9 @@ impl Holder {
     /// after the job, so that it finds the host as the job left it.
     async fn wait(
         &self,
-        visits: &mut tokio::sync::mpsc::Receiver<Visit>,
+        borrowers: &mut tokio::sync::mpsc::Receiver<Borrower>,
         for_call: bool,
-    ) -> Option<(Visit, Option<Wire>)> {
+    ) -> Option<(Borrower, Option<Wire>)> {
         self.connection.close_channels().await;
         // A hook runs when a call is made, and not ahead of one.
         let mut ready = match for_call && self.host.ssh_pre_hook.is_none() {
@@ -77,16 +77,16 @@ impl Holder {
             tokio::select! {
                 biased;
                 () = wire.ended() => ready = None,
-                visit = visits.recv() => return Some((visit?, ready)),
+                borrower = borrowers.recv() => return Some((borrower?, ready)),
             }
         }
-        Some((visits.recv().await?, ready))
+        Some((borrowers.recv().await?, ready))
     }
 
     /// An error says why the connection cannot be used again. Nothing has run then.
     async fn lend(
         &self,
-        ask: &Ask,
+        ask: &LoanRequest,
         stream: &mut UnixStream,
         ready: Option<Wire>,
     ) -> Result<Channel, String> {
@@ -108,14 +108,14 @@ impl Holder {
         } else {
             drop(ready);
             self.connection.close_channels().await;
-            let _ = send(stream, &Verdict::Granted).await;
+            let _ = send(stream, &LoanAnswer::Granted).await;
             let Ok(Ok(command)) = timeout(PATIENCE, receive::<String>(stream)).await else {
                 return Err("no command came".into());
             };
             let started = self.connection.exec(&command, self.host.tty).await;
             started.map_err(|error| error.message)?
         };
-        let _ = send(stream, &Verdict::Granted).await;
+        let _ = send(stream, &LoanAnswer::Granted).await;
         Ok(channel)
     }
 
@@ -129,7 +129,7 @@ impl Holder {
             folder: USUAL_FOLDER,
         };
         let started = Box::pin(boot.start(&self.connection)).await;
-        started.map_err(|setback| setback.fault.message)
+        started.map_err(|error| error.fault.message)
     }
 
     fn age(&self) -> Duration {
@@ -138,10 +138,10 @@ impl Holder {
 }
 
 /// A loan is never cut short, by a stop or by age.
-async fn relay(channel: Channel, borrower: UnixStream, desk: &mut Desk) {
+async fn relay(channel: Channel, borrower: UnixStream, queue: &mut BorrowQueue) {
     let turn_away = async {
-        while let Some((_, mut other)) = desk.visits.recv().await {
-            let _ = send(&mut other, &Verdict::Busy).await;
+        while let Some((_, mut other)) = queue.borrowers.recv().await {
+            let _ = send(&mut other, &LoanAnswer::Busy).await;
         }
         pending().await
     };

@@ -11,15 +11,15 @@ use tokio::net::UnixStream;
 
 #[derive(Serialize, Deserialize)]
 pub enum Call {
-    /// Answered by a [`Verdict`]. A borrower that is not `for_call` then sends a command line,
+    /// Answered by a [`LoanAnswer`]. A borrower that is not `for_call` then sends a command line,
     /// and gets a second verdict on starting it.
-    Borrow(Ask),
+    Borrow(LoanRequest),
     /// Answered by roster ids. A holder may be of an older release, so this one never changes.
     List { stop: bool },
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Ask {
+pub struct LoanRequest {
     pub name: String,
     pub fingerprint: Digest,
     /// Whether it wants `salt-call`, rather than to run a raw command.
@@ -29,7 +29,7 @@ pub struct Ask {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Verdict {
+pub enum LoanAnswer {
     Granted,
     Busy,
     /// Nothing has run, and the connection is closed.

@@ -5,9 +5,9 @@
 //! settings itself, and keeps the results, so nothing is stale and a holder that dies is no more
 //! than a lost link.
 
-mod door;
 mod folder;
 mod holder;
+mod listener;
 mod message;
 
 use std::io;
@@ -19,15 +19,15 @@ use tokio::net::UnixStream;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use self::door::Door;
 use self::folder::Folder;
 use self::holder::Holder;
-use self::message::{Ask, Call, Verdict, receive, send};
+use self::listener::LoanListener;
+use self::message::{Call, LoanAnswer, LoanRequest, receive, send};
 use crate::bundle::{Thin, Thins, VERSION};
 use crate::config::parse_duration;
 use crate::model::{Config, Host};
 use crate::session::Wire;
-use crate::ssh::{Channel, Connection, Lane, Load, Seat};
+use crate::ssh::{Channel, Connection, DescriptorPermit, Load, Priority};
 
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(3600);
 /// How long a holder gets to answer, before we log in ourselves.
@@ -35,7 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Where a process that outlasts its jobs holds their connections.
 #[derive(Clone, Default)]
-pub struct Keeper(TaskTracker);
+pub struct HolderTasks(TaskTracker);
 
 /// One job's use of held connections.
 pub struct Persist {
@@ -46,14 +46,14 @@ pub struct Persist {
     /// No login of this job, not even a bastion's, is older.
     began: SystemTime,
     thins: Arc<Thins>,
-    keeper: Option<Keeper>,
-    door: OnceLock<Option<Arc<Door>>>,
+    holders: Option<HolderTasks>,
+    listener: OnceLock<Option<Arc<LoanListener>>>,
 }
 
 /// A held connection that has just answered, for one command.
 pub struct Loan {
     stream: UnixStream,
-    seat: Seat,
+    permit: DescriptorPermit,
 }
 
 pub enum Borrowed {
@@ -63,7 +63,7 @@ pub enum Borrowed {
     No,
 }
 
-impl Keeper {
+impl HolderTasks {
     /// Returns once nothing is held.
     pub async fn finished(&self) {
         self.0.close();
@@ -76,8 +76,8 @@ impl Persist {
         time(config, "ssh_persist").is_some_and(|idle| !idle.is_zero())
     }
 
-    /// With no `keeper`, the job only borrows.
-    pub fn new(config: &Config, thins: Arc<Thins>, keeper: Option<Keeper>) -> Option<Self> {
+    /// With no `holders`, the job only borrows.
+    pub fn new(config: &Config, thins: Arc<Thins>, holders: Option<HolderTasks>) -> Option<Self> {
         let idle = time(config, "ssh_persist").filter(|idle| !idle.is_zero())?;
         let folder = Folder::open(config)
             .inspect_err(|error| log::warn!("connections are not held: {error}"))
@@ -89,16 +89,22 @@ impl Persist {
             max_age: time(config, "ssh_persist_max_age").unwrap_or(DEFAULT_MAX_AGE),
             began: SystemTime::now(),
             thins,
-            keeper,
-            door: OnceLock::new(),
+            holders,
+            listener: OnceLock::new(),
         })
     }
 
     /// Whatever comes of it, nothing has run on the host.
-    pub async fn borrow(&self, host: &Host, login: Digest, for_call: bool, lane: Lane) -> Borrowed {
-        let seat = Seat::take(lane, Load::SocketPair).await;
+    pub async fn borrow(
+        &self,
+        host: &Host,
+        login: Digest,
+        for_call: bool,
+        priority: Priority,
+    ) -> Borrowed {
+        let permit = DescriptorPermit::take(priority, Load::SocketPair).await;
         let name = self.name(host);
-        let ask = Call::Borrow(Ask {
+        let ask = Call::Borrow(LoanRequest {
             name: name.clone(),
             fingerprint: fingerprint(host, login),
             for_call,
@@ -111,12 +117,12 @@ impl Persist {
             io::Result::Ok((receive(&mut stream).await?, stream))
         };
         match timeout(PATIENCE, asking).await {
-            Ok(Ok((Verdict::Granted, stream))) => {
+            Ok(Ok((LoanAnswer::Granted, stream))) => {
                 log::debug!("{}: using a held connection", host.id);
-                Borrowed::Yes(Loan { stream, seat })
+                Borrowed::Yes(Loan { stream, permit })
             }
-            Ok(Ok((Verdict::Busy, _))) => Borrowed::Busy,
-            Ok(Ok((Verdict::Declined(why), _))) => {
+            Ok(Ok((LoanAnswer::Busy, _))) => Borrowed::Busy,
+            Ok(Ok((LoanAnswer::Declined(why), _))) => {
                 log::debug!("{}: its held connection is given up: {why}", host.id);
                 Borrowed::No
             }
@@ -126,19 +132,19 @@ impl Persist {
 
     /// Holds the connection if it can, and otherwise closes it.
     pub async fn hold(&self, connection: Connection, host: &Host, login: Digest, for_call: bool) {
-        let (Some(Keeper(tasks)), Some(leave)) = (&self.keeper, connection.leave_to_linger())
+        let (Some(HolderTasks(tasks)), Some(leave)) = (&self.holders, connection.leave_to_linger())
         else {
             return connection.close().await;
         };
         let open = || {
-            Door::open(self.folder.clone(), tasks)
+            LoanListener::open(self.folder.clone(), tasks)
                 .inspect_err(|error| log::warn!("connections are not held: {error}"))
                 .ok()
         };
-        let Some(door) = self.door.get_or_init(open) else {
+        let Some(listener) = self.listener.get_or_init(open) else {
             return connection.close().await;
         };
-        let desk = door.enter(self.name(host), &host.id);
+        let queue = listener.enter(self.name(host), &host.id);
         let holder = Holder {
             connection,
             host: host.clone(),
@@ -149,7 +155,7 @@ impl Persist {
         };
         let idle = self.idle;
         tasks.spawn(async move {
-            holder.serve(desk, idle, for_call).await;
+            holder.serve(queue, idle, for_call).await;
             drop(leave);
         });
     }
@@ -163,16 +169,16 @@ impl Persist {
 
 impl Loan {
     /// For a loan that was made for a call.
-    pub fn into_wire(self) -> (Wire, Seat) {
-        (Wire::greeted(Channel::relayed(self.stream)), self.seat)
+    pub fn into_wire(self) -> (Wire, DescriptorPermit) {
+        (Wire::greeted(Channel::relayed(self.stream)), self.permit)
     }
 
     /// `None` if nothing has run. Where that is not known, the channel reads as a lost link.
-    pub async fn exec(mut self, command: &str) -> Option<(Channel, Seat)> {
+    pub async fn exec(mut self, command: &str) -> Option<(Channel, DescriptorPermit)> {
         let _ = send(&mut self.stream, &command).await;
         match receive(&mut self.stream).await {
-            Ok(Verdict::Declined(_)) => None,
-            _ => Some((Channel::relayed(self.stream), self.seat)),
+            Ok(LoanAnswer::Declined(_)) => None,
+            _ => Some((Channel::relayed(self.stream), self.permit)),
         }
     }
 }

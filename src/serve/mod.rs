@@ -4,11 +4,11 @@
 pub mod access;
 mod backends;
 pub mod bridge;
-mod desk;
 pub mod files;
 pub mod git;
 pub mod gpg;
 pub mod grains_cache;
+mod host_server;
 pub mod local_call;
 mod missing_pillar;
 pub mod opts;
@@ -29,7 +29,7 @@ use futures_util::future::BoxFuture;
 use rsalt_value::Value;
 use rsalt_wire::MineQuery;
 
-pub use desk::{Desk, Response};
+pub use host_server::{HostServer, Response};
 pub use private_dir::make_private_dir;
 pub use records::Records;
 pub use snapshot::{FrozenFile, Snapshot};

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rsalt_wire::GREETING;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Setback;
+use super::AttemptError;
 use super::command::{BECOME, SHIM, after_hook, sh, without_expansions};
 use super::escalation::Escalator;
 use super::inbox::Inbox;
@@ -83,7 +83,7 @@ enum Round {
 }
 
 impl Boot<'_> {
-    pub async fn start(mut self, connection: &Connection) -> Result<Wire, Setback> {
+    pub async fn start(mut self, connection: &Connection) -> Result<Wire, AttemptError> {
         let mut thin = Thin::embedded();
         let mut skip = 0;
         let mut unfit = Vec::new();
@@ -99,14 +99,16 @@ impl Boot<'_> {
             if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
                 let found = self.thins.for_cpu(cpu, system).await;
                 thin =
-                    Some(found.map_err(|error| Setback::lasting(Cause::Thin, error.to_string()))?);
+                    Some(found.map_err(|error| {
+                        AttemptError::permanent(Cause::Thin, error.to_string())
+                    })?);
             } else if let Some(tool) = heard.lacks {
                 let message = format!(
                     "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)"
                 );
-                return Err(Setback::lasting(Cause::Thin, message));
+                return Err(AttemptError::permanent(Cause::Thin, message));
             } else if self.install == Install::Never {
-                return Err(Setback::lasting(Cause::Thin, "the host has no thin"));
+                return Err(AttemptError::permanent(Cause::Thin, "the host has no thin"));
             } else if let Some(candidate) = heard.sent_to {
                 skip = candidate;
                 let failed =
@@ -126,7 +128,7 @@ impl Boot<'_> {
         let message = format!(
             "no folder on the host can hold the thin; set thin_dir in the roster to one that can, or install the rsalt-ssh {VERSION} package there{reasons}"
         );
-        Err(Setback::lasting(Cause::Thin, message))
+        Err(AttemptError::permanent(Cause::Thin, message))
     }
 
     async fn round(
@@ -134,7 +136,7 @@ impl Boot<'_> {
         connection: &Connection,
         thin: Option<&Thin>,
         skip: usize,
-    ) -> Result<Round, Setback> {
+    ) -> Result<Round, AttemptError> {
         let mark = format!("rsalt{:016x}", rand::random::<u64>());
         // It is dropped once the shim has started, and no password leaves after that.
         let mut escalator = Escalator::new(self.host, self.passwords)
@@ -168,7 +170,7 @@ impl Boot<'_> {
             let escalator = escalator.as_mut().filter(|_| heard.escalating);
             if !open {
                 return match (&inbox.exit, escalator) {
-                    (None, _) => Err(Setback::link_lost()),
+                    (None, _) => Err(AttemptError::link_lost()),
                     (Some(_), Some(escalator)) => Err(escalator.failure(&inbox)),
                     (Some(_), None) => Ok(Round::Ended(heard, Box::new(inbox))),
                 };
@@ -200,7 +202,7 @@ impl Boot<'_> {
         escalator: Option<&Escalator>,
         thin: Option<&Thin>,
         skip: usize,
-    ) -> Result<String, Setback> {
+    ) -> Result<String, AttemptError> {
         let mode = match self.install {
             Install::Never => "warm",
             Install::IfMissing => "auto",
@@ -243,7 +245,7 @@ impl Boot<'_> {
         writer: &mut Writer,
         inbox: &mut Inbox,
         archive: &Bytes,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, AttemptError> {
         let send = async {
             let _turn = self.thins.turn_to_upload().await;
             for piece in archive.chunks(UPLOAD_PIECE) {
@@ -271,26 +273,26 @@ impl Boot<'_> {
         self.host.timeout.unwrap_or(Host::DEFAULT_TIMEOUT)
     }
 
-    fn hangs(&self, inbox: &Inbox) -> Setback {
+    fn hangs(&self, inbox: &Inbox) -> AttemptError {
         let (seconds, words) = (self.patience().as_secs_f64(), inbox.last_words());
         let message = format!(
             "timed out: the login worked, but salt-call did not start in {seconds} seconds; \
              look for a login script that waits, or raise the timeout{words}"
         );
-        Setback::lasting(Cause::Timeout, message)
+        AttemptError::permanent(Cause::Timeout, message)
     }
 }
 
-fn never_started(inbox: &Inbox) -> Setback {
+fn never_started(inbox: &Inbox) -> AttemptError {
     inbox.expiry().map_or_else(
         || {
             let words = inbox.last_words();
             let message = format!(
                 "the login shell ended without running /bin/sh; raw mode (-r) may still work{words}"
             );
-            Setback::lasting(Cause::Protocol, message)
+            AttemptError::permanent(Cause::Protocol, message)
         },
-        Setback::from,
+        AttemptError::from,
     )
 }
 
@@ -321,7 +323,7 @@ impl Heard {
     }
 }
 
-fn limit_noise(inbox: &Inbox) -> Result<(), Setback> {
+fn limit_noise(inbox: &Inbox) -> Result<(), AttemptError> {
     if inbox.unframed <= MAX_NOISE {
         return Ok(());
     }
@@ -329,5 +331,5 @@ fn limit_noise(inbox: &Inbox) -> Result<(), Setback> {
         "the host printed over 1 MiB without starting salt-call; check its login scripts{}",
         inbox.last_words()
     );
-    Err(Setback::lasting(Cause::Protocol, message))
+    Err(AttemptError::permanent(Cause::Protocol, message))
 }

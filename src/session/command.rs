@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::Setback;
+use super::AttemptError;
 use crate::model::{Cause, Host};
 
 pub static SHIM: LazyLock<String> = LazyLock::new(|| one_line(include_str!("../../shim/shim.sh")));
@@ -13,7 +13,7 @@ pub static BECOME: LazyLock<String> =
 pub fn sh<'a>(
     script: &'a str,
     arguments: impl IntoIterator<Item = &'a str>,
-) -> Result<String, Setback> {
+) -> Result<String, AttemptError> {
     let words = ["-c", script, "sh"].into_iter().chain(arguments);
     words
         .map(quote)
@@ -27,7 +27,7 @@ pub fn sh<'a>(
 pub fn without_expansions<'a>(
     script: &'a str,
     arguments: impl IntoIterator<Item = &'a str>,
-) -> Result<String, Setback> {
+) -> Result<String, AttemptError> {
     let words = arguments.into_iter().map(quote);
     let words = words.collect::<Result<Vec<_>, _>>()?.join(" ");
     let mut format = String::new();
@@ -48,7 +48,7 @@ pub fn after_hook(host: &Host, command: &str) -> String {
     }
 }
 
-fn quote(word: &str) -> Result<String, Setback> {
+fn quote(word: &str) -> Result<String, AttemptError> {
     let mut quoted = String::from("'");
     for character in word.chars() {
         match character {
@@ -57,7 +57,7 @@ fn quote(word: &str) -> Result<String, Setback> {
             _ if character.is_control() => {
                 let message =
                     format!("the roster value {word:?} holds a control character; remove it");
-                return Err(Setback::lasting(Cause::Config, message));
+                return Err(AttemptError::permanent(Cause::Config, message));
             }
             _ => quoted.push(character),
         }

@@ -11,9 +11,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 
 use super::inbox::Inbox;
-use super::{Setback, Wire};
+use super::{AttemptError, Wire};
 use crate::model::{Cause, Event, Host};
-use crate::serve::{Desk, Response};
+use crate::serve::{HostServer, Response};
 use crate::ssh::Writer;
 
 /// The most messages that one connection may bring.
@@ -21,11 +21,11 @@ const MAX_MESSAGES: u64 = 1_000_000;
 /// What a waiting question costs at the least, against a budget of one full frame.
 const QUESTION_OVERHEAD: usize = 4096;
 /// How long the host gets to act on an acknowledgement.
-const PARTING: Duration = Duration::from_secs(5);
+const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How far a job has come on a host. It lasts across connections.
 #[derive(Default)]
-pub struct Trail(Mutex<(Stage, u64)>);
+pub struct StageTracker(Mutex<(Stage, u64)>);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
@@ -39,7 +39,7 @@ pub enum Stage {
     Running,
 }
 
-impl Trail {
+impl StageTracker {
     pub fn stage(&self) -> Stage {
         self.0.lock().0
     }
@@ -69,31 +69,31 @@ type Asked = (u64, Question, OwnedSemaphorePermit);
 pub async fn converse(
     wire: &mut Wire,
     opening: ToHost,
-    trail: &Trail,
-    desk: &Arc<Desk>,
+    tracker: &StageTracker,
+    server: &Arc<HostServer>,
     events: &dyn Emit,
-) -> Result<Result<Reply, Gone>, Setback> {
+) -> Result<Result<Reply, Gone>, AttemptError> {
     let opening = rsalt_wire::encode(&opening).map_err(|error| {
-        Setback::lasting(
+        AttemptError::permanent(
             Cause::Config,
             format!("the job's arguments cannot be sent: {error}"),
         )
     })?;
-    let before = trail.stage();
+    let before = tracker.stage();
     if before == Stage::Unsent {
-        trail.enter(Stage::Sent);
+        tracker.enter(Stage::Sent);
     }
     let (questions, asked) = mpsc::unbounded_channel();
     let speak = async {
         // A failed write shows as the end of the reading side, which may still hold the reply.
         if wire.writer.write_all(opening.into()).await.is_ok() {
-            let _ = answer_all(&mut wire.writer, asked, desk).await;
+            let _ = answer_all(&mut wire.writer, asked, server).await;
         }
         pending().await
     };
     let listener = Listener {
-        host: desk.host(),
-        trail,
+        host: server.host(),
+        tracker,
         before,
         events,
         questions,
@@ -115,13 +115,13 @@ impl Wire {
                 }
             }
         };
-        let _ = timeout(PARTING, part).await;
+        let _ = timeout(ACKNOWLEDGE_TIMEOUT, part).await;
     }
 }
 
 struct Listener<'a> {
     host: &'a Host,
-    trail: &'a Trail,
+    tracker: &'a StageTracker,
     /// The stage before this connection.
     before: Stage,
     events: &'a dyn Emit,
@@ -129,11 +129,11 @@ struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    async fn listen(self, inbox: &mut Inbox) -> Result<Result<Reply, Gone>, Setback> {
+    async fn listen(self, inbox: &mut Inbox) -> Result<Result<Reply, Gone>, AttemptError> {
         let backlog = Arc::new(Semaphore::new(MAX_FRAME_LEN + QUESTION_OVERHEAD));
         let patience = self.host.timeout.unwrap_or(Host::DEFAULT_TIMEOUT);
         let silent = |_| {
-            Setback::lasting(
+            AttemptError::permanent(
                 Cause::Timeout,
                 "timed out: salt-call started, but did not answer the request",
             )
@@ -154,13 +154,13 @@ impl Listener<'_> {
                     } else {
                         Stage::Harmless
                     };
-                    if self.trail.enter(stage) == Stage::Sent {
+                    if self.tracker.enter(stage) == Stage::Sent {
                         self.events.emit(Event::HostRunning { host: host() }).await;
                     }
                 }
                 FromHost::Refused(why) => {
-                    self.trail.enter(self.before);
-                    return Err(Setback::lasting(Cause::Thin, why));
+                    self.tracker.enter(self.before);
+                    return Err(AttemptError::permanent(Cause::Thin, why));
                 }
                 FromHost::Ask { id, question } => {
                     let cost = (frame.len() + QUESTION_OVERHEAD) as u32;
@@ -174,7 +174,7 @@ impl Listener<'_> {
                         _ => &mut progress_len,
                     };
                     *total += frame.len() + QUESTION_OVERHEAD / 8;
-                    if *total <= MAX_FRAME_LEN && self.trail.is_news(number) {
+                    if *total <= MAX_FRAME_LEN && self.tracker.is_news(number) {
                         self.events
                             .emit(Event::Progress {
                                 host: host(),
@@ -194,7 +194,7 @@ impl Listener<'_> {
     }
 }
 
-async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, Setback> {
+async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, AttemptError> {
     loop {
         if let Some(frame) = inbox.take_frame().map_err(garbage)? {
             return Ok(frame);
@@ -204,8 +204,10 @@ async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, Setback> {
         }
         if !inbox.fill().await {
             return Err(match inbox.exit {
-                Some(_) => Setback::passing(Cause::LinkLost, "salt-call ended with no reply"),
-                None => Setback::link_lost(),
+                Some(_) => {
+                    AttemptError::transient(Cause::LinkLost, "salt-call ended with no reply")
+                }
+                None => AttemptError::link_lost(),
             });
         }
     }
@@ -214,10 +216,10 @@ async fn next_frame(inbox: &mut Inbox) -> Result<bytes::Bytes, Setback> {
 async fn answer_all(
     writer: &mut Writer,
     mut asked: mpsc::UnboundedReceiver<Asked>,
-    desk: &Arc<Desk>,
+    server: &Arc<HostServer>,
 ) -> std::io::Result<()> {
     while let Some((id, question, _place_in_backlog)) = asked.recv().await {
-        let answer = match desk.respond(question).await {
+        let answer = match server.respond(question).await {
             Ok(Response::Answer(answer)) => Ok(answer),
             Ok(Response::Files(mut files)) => {
                 while let Some(frames) = files.next_frames().await {
@@ -255,6 +257,6 @@ async fn send(writer: &mut Writer, message: &ToHost) -> std::io::Result<()> {
         .await
 }
 
-fn garbage(cause: impl std::fmt::Display) -> Setback {
-    Setback::lasting(Cause::Protocol, format!("the host sent garbage: {cause}"))
+fn garbage(cause: impl std::fmt::Display) -> AttemptError {
+    AttemptError::permanent(Cause::Protocol, format!("the host sent garbage: {cause}"))
 }

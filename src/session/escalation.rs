@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 
-use super::Setback;
+use super::AttemptError;
 use super::inbox::Inbox;
 use crate::model::{Cause, Escalation, Host, Secret};
 use crate::ssh::{PasswordGuard, Trial, Writer};
@@ -68,7 +68,7 @@ impl<'a> Escalator<'a> {
         mark: &str,
         inbox: &mut Inbox,
         writer: &mut Writer,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, AttemptError> {
         if !self.is_prompt(mark, &inbox.buffer) && !self.is_prompt(mark, &inbox.stray) {
             return Ok(false);
         }
@@ -86,7 +86,7 @@ impl<'a> Escalator<'a> {
         writer
             .write_all(line)
             .await
-            .map_err(|_| Setback::link_lost())?;
+            .map_err(|_| AttemptError::link_lost())?;
         Ok(true)
     }
 
@@ -97,7 +97,7 @@ impl<'a> Escalator<'a> {
     }
 
     /// Why the program asked again, or ended without starting the shim.
-    pub fn failure(&mut self, inbox: &Inbox) -> Setback {
+    pub fn failure(&mut self, inbox: &Inbox) -> AttemptError {
         if let Some(expired) = inbox.expiry() {
             return expired.into();
         }
@@ -169,11 +169,11 @@ impl<'a> Escalator<'a> {
         }
     }
 
-    fn wants_password(&self) -> Setback {
+    fn wants_password(&self) -> AttemptError {
         self.fault("wants a password and none is set; put sudo_password in the roster, or pass --ask-sudo-pass")
     }
 
-    fn fault(&self, what: &str) -> Setback {
-        Setback::lasting(Cause::Sudo, format!("{} {what}", self.program()))
+    fn fault(&self, what: &str) -> AttemptError {
+        AttemptError::permanent(Cause::Sudo, format!("{} {what}", self.program()))
     }
 }

@@ -13,7 +13,7 @@ mod raw;
 
 pub use boot::{Boot, Install, USUAL_FOLDER, Wire};
 pub use command::after_hook;
-pub use converse::{Emit, Stage, Trail, converse};
+pub use converse::{Emit, Stage, StageTracker, converse};
 pub use pre_flight::{PreFlightScripts, pre_flight};
 pub use raw::{capture, raw_reply, run_raw};
 
@@ -22,21 +22,21 @@ use crate::ssh::{self, ConnectError};
 
 /// Why a try ended without a reply.
 #[derive(Debug)]
-pub struct Setback {
+pub struct AttemptError {
     pub fault: Fault,
     /// Whether another try could go better.
     pub transient: bool,
 }
 
-impl Setback {
-    pub fn lasting(cause: Cause, message: impl Into<String>) -> Self {
+impl AttemptError {
+    pub fn permanent(cause: Cause, message: impl Into<String>) -> Self {
         Self {
             fault: Fault::new(cause, message),
             transient: false,
         }
     }
 
-    pub fn passing(cause: Cause, message: impl Into<String>) -> Self {
+    pub fn transient(cause: Cause, message: impl Into<String>) -> Self {
         Self {
             fault: Fault::new(cause, message),
             transient: true,
@@ -44,11 +44,11 @@ impl Setback {
     }
 
     fn link_lost() -> Self {
-        Self::passing(Cause::LinkLost, "the connection was lost")
+        Self::transient(Cause::LinkLost, "the connection was lost")
     }
 }
 
-impl From<ConnectError> for Setback {
+impl From<ConnectError> for AttemptError {
     fn from(error: ConnectError) -> Self {
         let cause = match error.cause {
             ssh::Cause::Config => Cause::Config,

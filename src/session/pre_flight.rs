@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::command::sh;
-use super::{Setback, capture};
+use super::{AttemptError, capture};
 use crate::model::{Cause, Host};
 use crate::ssh::Connection;
 
@@ -36,9 +36,9 @@ pub async fn pre_flight(
     host: &Host,
     script: &Path,
     scripts: &PreFlightScripts,
-) -> Result<(), Setback> {
+) -> Result<(), AttemptError> {
     let failed = |cause: String| {
-        Setback::lasting(
+        AttemptError::permanent(
             Cause::PreFlight,
             format!("the pre-flight script {} {cause}", script.display()),
         )
@@ -56,7 +56,7 @@ pub async fn pre_flight(
     let channel = connection.exec(&sh(RUNNER, arguments)?, false).await?;
     let ran = capture(channel, text)
         .await
-        .map_err(|setback| failed(format!("did not finish: {}", setback.fault)))?;
+        .map_err(|error| failed(format!("did not finish: {}", error.fault)))?;
     match ran.retcode {
         0 => Ok(()),
         code => Err(failed(

@@ -7,7 +7,7 @@ use rsalt_value::dict;
 use rsalt_wire::Reply;
 
 use super::command::after_hook;
-use super::{Setback, Stage, Trail};
+use super::{AttemptError, Stage, StageTracker};
 use crate::model::{Cause, Host};
 use crate::ssh::{Channel, ConnectError, Connection, Exit, Output};
 
@@ -27,21 +27,21 @@ pub async fn run_raw(
     connection: &Connection,
     host: &Host,
     command: &str,
-    trail: &Trail,
-) -> Result<Reply, Setback> {
+    tracker: &StageTracker,
+) -> Result<Reply, AttemptError> {
     let line = after_hook(host, command);
-    trail.enter(Stage::Sent);
+    tracker.enter(Stage::Sent);
     let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
-        trail.enter(Stage::Unsent);
+        tracker.enter(Stage::Unsent);
     })?;
-    raw_reply(channel, trail).await
+    raw_reply(channel, tracker).await
 }
 
 /// The result of a raw command that has started.
-pub async fn raw_reply(channel: Channel, trail: &Trail) -> Result<Reply, Setback> {
+pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply, AttemptError> {
     let captured = capture(channel, Bytes::new()).await;
-    if matches!(&captured, Err(setback) if setback.fault.cause == Cause::AccountExpired) {
-        trail.enter(Stage::Unsent);
+    if matches!(&captured, Err(error) if error.fault.cause == Cause::AccountExpired) {
+        tracker.enter(Stage::Unsent);
     }
     let Captured {
         stdout,
@@ -58,7 +58,7 @@ pub async fn raw_reply(channel: Channel, trail: &Trail) -> Result<Reply, Setback
 }
 
 /// Feeds `input` to a command, and gathers its output until it ends.
-pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback> {
+pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, AttemptError> {
     let (mut writer, mut reader) = channel.split();
     let feed = async {
         // A command may well end without reading.
@@ -82,7 +82,7 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback
             }
             if stdout.len() + stderr.len() > MAX_OUTPUT {
                 let message = "the command printed over 64 MiB, so its connection was closed; send the output to a file on the host";
-                return Err(Setback::lasting(Cause::Protocol, message));
+                return Err(AttemptError::permanent(Cause::Protocol, message));
             }
         };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -99,15 +99,15 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Setback
 }
 
 /// No exit status came. What the command printed is all that is known of it.
-fn cut_short(stdout: &[u8], stderr: &[u8]) -> Setback {
-    let mut setback = Setback::link_lost();
+fn cut_short(stdout: &[u8], stderr: &[u8]) -> AttemptError {
+    let mut error = AttemptError::link_lost();
     for (name, bytes) in [("stdout", stdout), ("stderr", stderr)] {
         if !bytes.is_empty() {
             let text = String::from_utf8_lossy(bytes);
-            setback.fault.message += &format!("\nIts {name} until then:\n{}", text.trim_end());
+            error.fault.message += &format!("\nIts {name} until then:\n{}", text.trim_end());
         }
     }
-    setback
+    error
 }
 
 /// On a terminal, sshd runs `passwd` in place of the command, and that would wait for ever.

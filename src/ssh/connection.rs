@@ -1,14 +1,14 @@
 //! A host that we are logged in to.
 
 use super::channel::{Channel, Reader, Stream, Writer};
+use super::descriptors::DescriptorPermit;
 use super::error::Result;
-use super::room::Seat;
 use super::{embedded, openssh};
 
 /// Dropping it cuts the link, and with it each of its channels.
 pub struct Connection {
     pub(super) via: Via,
-    pub(super) seat: Seat,
+    pub(super) permit: DescriptorPermit,
 }
 
 pub(super) enum Via {
@@ -39,10 +39,10 @@ impl Connection {
     }
 
     /// Keep what it returns while the connection outlasts its job. `None` if it must not.
-    pub fn leave_to_linger(&self) -> Option<Seat> {
+    pub fn leave_to_linger(&self) -> Option<DescriptorPermit> {
         self.embedded()
             .filter(|connection| connection.is_trusted())?;
-        self.seat.linger()
+        self.permit.linger()
     }
 
     /// Whether `-i` let a changed host key pass.

@@ -7,6 +7,7 @@ mod channel;
 mod client;
 mod connection;
 mod connector;
+mod descriptors;
 mod embedded;
 mod error;
 #[cfg(fuzzing)]
@@ -18,13 +19,12 @@ mod openssh;
 mod options;
 mod prompt;
 mod relayed;
-mod room;
 mod trust;
 
 pub use channel::{Channel, Exit, Output, Reader, Writer};
 pub use connection::Connection;
 pub use connector::Connector;
+pub use descriptors::{DescriptorPermit, Load, Priority, raise_descriptor_limit};
 pub use error::{Cause, ConnectError};
 pub use login::password_guard::{PasswordGuard, Trial};
 pub use prompt::{Prompter, Terminal};
-pub use room::{Lane, Load, Seat, raise_descriptor_limit};

@@ -8,7 +8,7 @@ use rsalt_sls::{Chunk, Context, Diagnostic, Files, Severity, TemplateCache, comp
 use rsalt_value::{Dict, Value};
 
 use super::offline::{NO_HOST, Offline};
-use super::{Report, Request, sources, states};
+use super::{CheckOptions, Report, sources, states};
 use crate::model::{Config, Host};
 use crate::roster::UNKNOWN_GRAINS;
 use crate::serve::Snapshot;
@@ -20,7 +20,7 @@ use crate::serve::{grains_cache, opts};
 
 pub struct Checker<'a> {
     config: &'a Config,
-    request: &'a Request,
+    request: &'a CheckOptions,
     files: FileServer,
     snapshot: Arc<Snapshot>,
     pillar_roots: Arc<dyn Files>,
@@ -30,7 +30,11 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(config: &'a Arc<Config>, snapshot: &Arc<Snapshot>, request: &'a Request) -> Self {
+    pub fn new(
+        config: &'a Arc<Config>,
+        snapshot: &Arc<Snapshot>,
+        request: &'a CheckOptions,
+    ) -> Self {
         let no_keys = Arc::new(Gpg::new(Default::default()));
         Self {
             config,
@@ -158,7 +162,7 @@ impl<'a> Checker<'a> {
             pillar::trusted_grains(&context, roots(), &is_fixed)
                 .unwrap_or_else(|fault| vec![fault]),
         );
-        let Request {
+        let CheckOptions {
             saltenv,
             pillarenv,
             pillar: overrides,

@@ -34,7 +34,7 @@ const ARGUMENTS: [&str; 7] = [
 
 /// What to check.
 #[derive(Default)]
-pub struct Request {
+pub struct CheckOptions {
     /// A glob of roster ids. A plain id need not be in the roster.
     pub target: String,
     /// The SLS files to compile. With none, the top file decides.
@@ -48,7 +48,7 @@ pub struct Request {
     pub answers: Dict,
 }
 
-impl Request {
+impl CheckOptions {
     /// From a command line: `tree.check [tgt] [mods] [grains=…] [pillar=…] [saltenv=…] …`.
     pub fn from_args(args: &Args) -> Result<Self, Diagnostic> {
         if let Some(stray) = args
@@ -120,7 +120,7 @@ fn data(name: &str, given: &Value) -> Result<Dict, Diagnostic> {
 }
 
 /// Faults in the trees go in the report. An error means that nothing could be checked.
-pub fn check(config: &Arc<Config>, request: &Request) -> Result<Report, Diagnostic> {
+pub fn check(config: &Arc<Config>, request: &CheckOptions) -> Result<Report, Diagnostic> {
     let snapshot = Snapshot::new(config);
     let checker = Checker::new(config, &snapshot, request);
     let mut report = Report::default();

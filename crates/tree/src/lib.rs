@@ -12,6 +12,6 @@ pub mod secrets;
 
 pub use digest::Digest;
 pub use lookup::{Lookup, LookupKind};
-pub use manifest::{Content, Entry, Environment, Manifest};
+pub use manifest::{Content, Environment, FileEntry, Manifest};
 pub use roots::{ANY_ENV, expand_roots};
 pub use scan::{Found, Listing, MAX_FILES, ScanError, Symlinks, scan, stamp};

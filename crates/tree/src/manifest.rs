@@ -20,7 +20,7 @@ pub struct Manifest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
     pub name: String,
-    pub files: BTreeMap<String, Entry>,
+    pub files: BTreeMap<String, FileEntry>,
     /// All folders, the empty ones included.
     pub dirs: BTreeSet<String>,
     /// The paths that are symbolic links, with their targets as written.
@@ -28,7 +28,7 @@ pub struct Environment {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct FileEntry {
     pub size: u64,
     /// Permission bits.
     pub mode: u32,
@@ -46,7 +46,7 @@ pub enum Content {
     Withheld,
 }
 
-impl Entry {
+impl FileEntry {
     pub fn new(metadata: &Metadata, content: Content) -> Self {
         Self {
             size: metadata.size(),
@@ -91,7 +91,7 @@ impl Manifest {
     /// A file whose content is here, and is missing or different in `other`.
     pub fn first_file_unlike(&self, other: &Self) -> Option<&str> {
         self.environments.iter().find_map(|env| {
-            let differs = |(path, entry): &(&String, &Entry)| {
+            let differs = |(path, entry): &(&String, &FileEntry)| {
                 let theirs = other.entry(&env.name, path).map(|it| it.content.key());
                 entry.content.key().is_some() && theirs != Some(entry.content.key())
             };
@@ -102,7 +102,7 @@ impl Manifest {
         })
     }
 
-    pub fn entry(&self, env: &str, path: &str) -> Option<&Entry> {
+    pub fn entry(&self, env: &str, path: &str) -> Option<&FileEntry> {
         self.environment(env)?.files.get(path)
     }
 }
@@ -112,7 +112,7 @@ impl Environment {
     pub fn files_under<'a>(
         &'a self,
         dir: &str,
-    ) -> impl Iterator<Item = (&'a String, &'a Entry)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a String, &'a FileEntry)> + use<'a> {
         let prefix = match dir.trim_matches('/') {
             "" => String::new(),
             dir => format!("{dir}/"),

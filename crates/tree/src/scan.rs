@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Content, Digest, Entry, Environment};
+use crate::{Content, Digest, Environment, FileEntry};
 
 /// The most files that one environment may hold.
 pub const MAX_FILES: usize = 200_000;
@@ -53,8 +53,8 @@ impl Found {
         stamp(&self.metadata)
     }
 
-    pub fn entry(&self, content: Content) -> Entry {
-        Entry::new(&self.metadata, content)
+    pub fn entry(&self, content: Content) -> FileEntry {
+        FileEntry::new(&self.metadata, content)
     }
 }
 
@@ -81,7 +81,7 @@ impl<F> Listing<F> {
     pub fn environment(
         &self,
         name: &str,
-        mut entry: impl FnMut(&str, &F) -> Option<Entry>,
+        mut entry: impl FnMut(&str, &F) -> Option<FileEntry>,
     ) -> Environment {
         let files = self.files.iter();
         let files = files.filter_map(|(path, file)| Some((path.clone(), entry(path, file)?)));

@@ -37,7 +37,7 @@ pub const COOKIE: &str = "session_id";
 const MAX_TOKENS_PER_USER: usize = 1000;
 const HASHES_AT_ONCE: usize = 2;
 
-pub struct Gate {
+pub struct Authenticator {
     passwords: Htpasswd,
     /// Each user's rules, under a glob of names.
     rules: Vec<(String, Value)>,
@@ -63,7 +63,7 @@ pub struct Login {
     expiry: SystemTime,
 }
 
-impl Gate {
+impl Authenticator {
     pub fn new(
         config: &Config,
         token_life: Duration,
@@ -152,13 +152,13 @@ impl Gate {
 }
 
 impl Server {
-    /// Checks `username`, `password` and `eauth`. The token is of use only after [`Gate::admit`].
+    /// Checks `username`, `password` and `eauth`. The token is of use only after [`Authenticator::admit`].
     pub(super) async fn log_in(
         self: &Arc<Self>,
         given: &Dict,
         peer: Peer,
     ) -> Result<(User, String)> {
-        let gate = &self.gate;
+        let authenticator = &self.authenticator;
         let refusal = || {
             let message = "Could not authenticate using provided credentials";
             Problem(StatusCode::UNAUTHORIZED, message.into())
@@ -168,18 +168,23 @@ impl Server {
         else {
             return Err(refusal());
         };
-        let address = (!gate.is_behind_proxy).then_some(peer.address);
+        let address = (!authenticator.is_behind_proxy).then_some(peer.address);
         // In a task, so that a client that hangs up is counted all the same.
         let (server, asked) = (Arc::clone(self), name.clone());
         let checked = tokio::spawn(async move {
-            let _turn = server.gate.hashing.acquire().await;
-            if !server.gate.throttle.lock().allows(&asked, address) {
+            let _turn = server.authenticator.hashing.acquire().await;
+            if !server.authenticator.throttle.lock().allows(&asked, address) {
                 return Err(Problem::too_many("too many failed logins; wait a minute"));
             }
             let (checker, name) = (Arc::clone(&server), asked.clone());
-            let hash = off_thread(move || checker.gate.passwords.check(&name, &password)).await;
+            let hash =
+                off_thread(move || checker.authenticator.passwords.check(&name, &password)).await;
             if hash.is_none() {
-                server.gate.throttle.lock().count_failure(&asked, address);
+                server
+                    .authenticator
+                    .throttle
+                    .lock()
+                    .count_failure(&asked, address);
                 log::warn!("a login from {} failed", peer.address);
             }
             Ok(hash)
@@ -189,9 +194,12 @@ impl Server {
         let asked_life = typed(given, "token_expire", "a number of seconds", as_seconds)?;
         let (token, start) = (hex::encode(rand::random::<[u8; 20]>()), SystemTime::now());
         let login = Login {
-            rules: gate.rules_of(&name).ok_or_else(refusal)?,
+            rules: authenticator.rules_of(&name).ok_or_else(refusal)?,
             token: Digest::of(token.as_bytes()),
-            expiry: start + asked_life.map_or(gate.token_life, |life| life.min(gate.token_life)),
+            expiry: start
+                + asked_life.map_or(authenticator.token_life, |life| {
+                    life.min(authenticator.token_life)
+                }),
             name,
             hash,
             start,
@@ -242,7 +250,7 @@ impl FromRequestParts<Arc<Server>> for User {
         };
         let token = header("x-auth-token").or_else(in_cookie).map(str::to_owned);
         server
-            .gate
+            .authenticator
             .by_token(&token.or_else(in_query).unwrap_or_default())
     }
 }

@@ -109,7 +109,7 @@ fn check_tree(
     let config = &site.controller.config;
     let report = tree_check::check(
         config,
-        &tree_check::Request::from_args(arguments.as_args())?,
+        &tree_check::CheckOptions::from_args(arguments.as_args())?,
     )?;
     match screen.has_format() {
         true => screen.print(report.to_value())?,

@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
 use rsalt_sls::{pattern, sls_name};
-use rsalt_tree::{Content, Digest, Entry, Environment, Lookup, LookupKind, Manifest};
+use rsalt_tree::{Content, Digest, Environment, FileEntry, Lookup, LookupKind, Manifest};
 use serde::{Deserialize, Serialize};
 
 use crate::serve::ServeError;
 use crate::serve::files::{Source, View};
 
-const NAME_ONLY: Entry = Entry {
+const NAME_ONLY: FileEntry = FileEntry {
     size: 0,
     mode: 0,
     content: Content::Withheld,
@@ -92,7 +92,7 @@ fn answer(lookup: &Lookup, from: &Environment, into: &mut Environment) {
         .range::<str, _>(onwards)
         .take_while(|(name, _)| name.starts_with(&below));
     let links = links.map(|(name, target)| (name.clone(), target.clone()));
-    let mut add = |name: &String, entry: &Entry| {
+    let mut add = |name: &String, entry: &FileEntry| {
         let known = into.files.entry(name.clone()).or_insert(NAME_ONLY);
         if entry.content != Content::Withheld {
             known.clone_from(entry);

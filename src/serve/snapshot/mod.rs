@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use rsalt_sls::{CallError, Files, Folders, ReadOnce, pillar};
-use rsalt_tree::{Content, Digest, Entry, Listing, expand_roots};
+use rsalt_tree::{Content, Digest, FileEntry, Listing, expand_roots};
 
 use super::git::Git;
 use super::missing_pillar::MissingPillar;
@@ -151,8 +151,8 @@ impl Files for Snapshot {
 }
 
 impl FrozenFile {
-    pub fn entry(&self, content: Content) -> Entry {
-        Entry::new(&self.metadata, content)
+    pub fn entry(&self, content: Content) -> FileEntry {
+        FileEntry::new(&self.metadata, content)
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {

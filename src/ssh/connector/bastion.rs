@@ -15,7 +15,7 @@ const LONGEST_CHAIN: usize = 8;
 
 /// Hosts share a bastion if they would reach it and log in to it in the same way.
 #[derive(PartialEq, Eq, Hash)]
-struct Way {
+struct BastionKey {
     jumps: Vec<Jump>,
     key: Option<PathBuf>,
     host_keys: std::mem::Discriminant<HostKeyPolicy>,
@@ -30,14 +30,16 @@ enum State {
 }
 
 #[derive(Default)]
-pub struct Bastions(parking_lot::Mutex<indexmap::IndexMap<Way, Arc<tokio::sync::Mutex<State>>>>);
+pub struct Bastions(
+    parking_lot::Mutex<indexmap::IndexMap<BastionKey, Arc<tokio::sync::Mutex<State>>>>,
+);
 
 impl Bastions {
     /// One host logs in while the others wait, and they share the outcome. A lasting failure is
     /// kept, so that a bastion does not see one bad login for each host.
     async fn get(
         &self,
-        way: Way,
+        way: BastionKey,
         log_in: impl Future<Output = Result<Session>>,
     ) -> Result<Arc<Session>> {
         let asked = Instant::now();
@@ -137,7 +139,7 @@ impl Connector {
                 ask_password: self.operator.is_present(),
             };
             jumps.push(jump.clone());
-            let way = Way {
+            let way = BastionKey {
                 jumps: jumps.clone(),
                 key,
                 host_keys: std::mem::discriminant(&host.host_keys),

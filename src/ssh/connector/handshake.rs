@@ -15,7 +15,7 @@ use crate::ssh::error::{Cause, ConnectError, Result};
 use crate::ssh::link::{self, Turn};
 use crate::ssh::login::{Credentials, Login, Progress};
 use crate::ssh::options::{Route, Strictness};
-use crate::ssh::trust::{self, Stranger};
+use crate::ssh::trust::{self, UnknownHost};
 
 const SURVEYED_AT_ONCE: usize = 64;
 /// A host slower than this gets a question of its own.
@@ -39,7 +39,7 @@ impl Connector {
                 Some(key) if approved.as_ref() != Some(&key) => {
                     // A question may stay open for long, and would keep one of sshd's few places.
                     drop((session, turn));
-                    let stranger = Stranger {
+                    let stranger = UnknownHost {
                         settings: settings.clone(),
                         key: key.clone(),
                     };
@@ -128,7 +128,7 @@ impl Connector {
 
     /// The first unknown target has us look at all the others, so that one question covers them.
     /// A bastion is asked about alone, as the look may need it.
-    fn approve<'a>(&'a self, stranger: Stranger, to: &'a Destination) -> BoxFuture<'a, bool> {
+    fn approve<'a>(&'a self, stranger: UnknownHost, to: &'a Destination) -> BoxFuture<'a, bool> {
         async move {
             if !self.operator.is_present() || !to.settings.may_prompt {
                 return false;
@@ -160,7 +160,7 @@ impl Connector {
         .boxed()
     }
 
-    async fn unknown_key_of(&self, host: &Host) -> Option<Stranger> {
+    async fn unknown_key_of(&self, host: &Host) -> Option<UnknownHost> {
         if host.transport != Transport::Embedded {
             return None;
         }
@@ -177,7 +177,7 @@ impl Connector {
             .await
             .ok()?
             .ok()?;
-        Some(Stranger {
+        Some(UnknownHost {
             settings,
             key: session.unknown_key?,
         })

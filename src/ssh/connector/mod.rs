@@ -11,12 +11,12 @@ use futures_util::FutureExt;
 
 use super::client::Session;
 use super::connection::Via;
+use super::descriptors::{DescriptorPermit, Load, Priority};
 use super::error::{ConnectError, Result};
 use super::link::Pacing;
 use super::login::{Credentials, Keyring};
 use super::options::{ConfigFiles, Directive, Local, RemoteForward, Route, Settings, from_roster};
 use super::prompt::{Operator, Prompter};
-use super::room::{Lane, Load, Seat};
 use super::trust::{Questions, Trust};
 use super::{Connection, embedded, key_deploy, openssh};
 use crate::model::{Config, Host, Identity, Transport};
@@ -74,15 +74,15 @@ impl Connector {
     }
 
     /// Each step that waits on the network has the host's timeout; a question has none.
-    pub async fn connect(&self, host: &Host, lane: Lane) -> Result<Connection> {
+    pub async fn connect(&self, host: &Host, priority: Priority) -> Result<Connection> {
         let connection = async {
             let key = self.own_key(host).await;
-            let (connection, accepted_key) = self.open(host, key.as_deref(), lane).await?;
+            let (connection, accepted_key) = self.open(host, key.as_deref(), priority).await?;
             match key.filter(|key| self.deploys_key() && Some(key) != accepted_key.as_ref()) {
                 None => Ok(connection),
                 Some(key) => {
                     self.deploy(connection, host, &key).await?;
-                    Ok(self.open(host, Some(&key), lane).await?.0)
+                    Ok(self.open(host, Some(&key), priority).await?.0)
                 }
             }
         };
@@ -149,10 +149,10 @@ impl Connector {
         &self,
         host: &Host,
         key: Option<&Path>,
-        lane: Lane,
+        priority: Priority,
     ) -> Result<(Connection, Option<PathBuf>)> {
         if host.transport == Transport::OpenSsh {
-            let seat = Seat::take(lane, Load::Indirect).await;
+            let permit = DescriptorPermit::take(priority, Load::Indirect).await;
             let mut options = self.given_options(host);
             // Where nothing names a user, ssh takes the local one, and we take root.
             if let Ok(files) = self.config_files()
@@ -160,7 +160,7 @@ impl Connector {
             {
                 options.push(Directive::new("User", Host::DEFAULT_USER));
             }
-            let request = openssh::Request {
+            let request = openssh::LoginRequest {
                 host,
                 key,
                 options,
@@ -170,14 +170,14 @@ impl Connector {
                 may_prompt: self.operator.is_present(),
             };
             let via = Via::OpenSsh(request.connect().await?);
-            return Ok((Connection { via, seat }, None));
+            return Ok((Connection { via, permit }, None));
         }
         let mut destination = self.target(host).await?;
         let load = match destination.settings.route {
             Route::Direct => Load::Socket,
             _ => Load::Indirect,
         };
-        let seat = Seat::take(lane, load).await;
+        let permit = DescriptorPermit::take(priority, load).await;
         self.pass_bastions(&mut destination).await?;
         let credentials = Credentials {
             keys: self.keys(key, &destination.settings),
@@ -187,7 +187,7 @@ impl Connector {
         };
         let (session, accepted_key) = self.log_in(&destination, &credentials).await?;
         let via = Via::Embedded(embedded::Connection::new(session).await?);
-        Ok((Connection { via, seat }, accepted_key))
+        Ok((Connection { via, permit }, accepted_key))
     }
 
     /// As with `ssh`, the usual keys in `~/.ssh` count only where none is named.

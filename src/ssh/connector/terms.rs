@@ -12,7 +12,7 @@ use crate::model::{Host, Identity, Secret, Transport};
 use crate::ssh::error::Result;
 use crate::ssh::options::Settings;
 
-pub struct Terms {
+pub struct LoginInputs {
     /// The bastions and the target.
     way: Vec<Arc<Settings>>,
     credentials: Digest,
@@ -21,7 +21,7 @@ pub struct Terms {
 impl Connector {
     /// `None` where a connection should not outlast its job: it would leave the host a way into
     /// our agent or our network, or the system's `ssh` makes it.
-    pub async fn terms(&self, host: &Host) -> Result<Option<Terms>> {
+    pub async fn terms(&self, host: &Host) -> Result<Option<LoginInputs>> {
         if host.transport != Transport::Embedded {
             return Ok(None);
         }
@@ -51,11 +51,11 @@ impl Connector {
             }
         }
         let credentials = Digest::of(text.as_bytes());
-        Ok(Some(Terms { way, credentials }))
+        Ok(Some(LoginInputs { way, credentials }))
     }
 
     /// With the host keys that are trusted now, to which a login may have added.
-    pub fn digest(&self, terms: &Terms) -> Option<Digest> {
+    pub fn digest(&self, terms: &LoginInputs) -> Option<Digest> {
         let mut text = terms.credentials.to_string();
         for settings in &terms.way {
             let trusted = self.trust.record(settings).ok()?.summary();

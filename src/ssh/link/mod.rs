@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 pub use pacing::{Pacing, Turn};
-pub use proxy_command::{Complaints, spawn as spawn_proxy};
+pub use proxy_command::{StderrTail, spawn as spawn_proxy};
 pub use tcp::{dial, resolution_error};
 pub use tunnel::open as open_tunnel;
 

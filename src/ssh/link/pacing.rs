@@ -20,9 +20,9 @@ const CROWDED_RETRIES: u64 = 8;
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Pacing(Mutex<HashMap<String, Arc<Gate>>>);
+pub struct Pacing(Mutex<HashMap<String, Arc<Limiter>>>);
 
-struct Gate {
+struct Limiter {
     places: Semaphore,
     load: Mutex<Load>,
 }
@@ -38,7 +38,7 @@ struct Load {
 
 /// The right to be logging in at a server.
 pub struct Turn {
-    gate: Arc<Gate>,
+    limiter: Arc<Limiter>,
     dropped: bool,
 }
 
@@ -48,21 +48,21 @@ impl Pacing {
     where
         F: Future<Output = Result<T>>,
     {
-        let gate = self
+        let limiter = self
             .0
             .lock()
             .entry(server.into())
-            .or_insert_with(Gate::new)
+            .or_insert_with(Limiter::new)
             .clone();
         let mut retries = 0;
         loop {
-            let mut turn = gate.enter().await;
+            let mut turn = limiter.enter().await;
             let error = match attempt().await {
                 Ok(done) => return Ok((done, turn)),
                 Err(error) => error,
             };
             turn.dropped = error.cause == Cause::Dropped && error.is_transient();
-            if !(turn.dropped && gate.load.lock().was_crowded && retries < CROWDED_RETRIES) {
+            if !(turn.dropped && limiter.load.lock().was_crowded && retries < CROWDED_RETRIES) {
                 return Err(error);
             }
             drop(turn);
@@ -74,7 +74,7 @@ impl Pacing {
     }
 }
 
-impl Gate {
+impl Limiter {
     fn new() -> Arc<Self> {
         let load = Load {
             limit: FIRST_LIMIT,
@@ -100,7 +100,7 @@ impl Gate {
                 load.was_crowded |= load.under_way > 1;
                 load.last_moved = Instant::now();
                 return Turn {
-                    gate: self.clone(),
+                    limiter: self.clone(),
                     dropped: false,
                 };
             }
@@ -115,7 +115,7 @@ impl Gate {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        let mut load = self.gate.load.lock();
+        let mut load = self.limiter.load.lock();
         load.under_way -= 1;
         let freed = if self.dropped {
             load.logins_since_drop = Some(0);
@@ -128,6 +128,6 @@ impl Drop for Turn {
             )
         };
         load.limit = load.limit + freed - 1;
-        self.gate.places.add_permits(freed);
+        self.limiter.places.add_permits(freed);
     }
 }

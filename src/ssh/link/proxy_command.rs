@@ -17,12 +17,12 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 const MOST_KEPT: usize = 4096;
 
 /// The end of what a command has written to stderr.
-pub struct Complaints {
+pub struct StderrTail {
     text: Arc<parking_lot::Mutex<Vec<u8>>>,
     collector: JoinHandle<()>,
 }
 
-impl Complaints {
+impl StderrTail {
     pub fn collect(stderr: Option<ChildStderr>) -> Self {
         let text = Arc::<parking_lot::Mutex<Vec<u8>>>::default();
         let kept = text.clone();
@@ -64,7 +64,7 @@ impl Complaints {
 }
 
 /// The command is ended soon after `done` is cancelled.
-pub fn spawn(command: &str, done: CancellationToken) -> Result<(Stream, Complaints)> {
+pub fn spawn(command: &str, done: CancellationToken) -> Result<(Stream, StderrTail)> {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(format!("exec {command}"));
     shell
@@ -78,7 +78,7 @@ pub fn spawn(command: &str, done: CancellationToken) -> Result<(Stream, Complain
         .map_err(|error| cannot_run(error.to_string()))?;
     let pipes = child.stdout.take().zip(child.stdin.take());
     let (stdout, stdin) = pipes.ok_or_else(|| cannot_run("it has no pipes".into()))?;
-    let complaints = Complaints::collect(child.stderr.take());
+    let complaints = StderrTail::collect(child.stderr.take());
     tokio::spawn(async move {
         done.cancelled().await;
         if tokio::time::timeout(LAST_WORDS, child.wait())

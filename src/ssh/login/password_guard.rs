@@ -12,20 +12,20 @@ use crate::model::Secret;
 pub const MOST_REFUSALS: usize = 3;
 
 #[derive(Default)]
-struct Standing {
+struct PasswordStatus {
     proven: bool,
     refusals: usize,
     under_way: usize,
 }
 
-type SharedStanding = Arc<watch::Sender<Standing>>;
+type SharedStatus = Arc<watch::Sender<PasswordStatus>>;
 
 /// Each password's standing, by user.
 #[derive(Default)]
-pub struct PasswordGuard(Mutex<HashMap<(String, Secret), SharedStanding>>);
+pub struct PasswordGuard(Mutex<HashMap<(String, Secret), SharedStatus>>);
 
 /// Leave to send a password to one host. Dropped with no verdict, it counts for nothing.
-pub struct Trial(SharedStanding);
+pub struct Trial(SharedStatus);
 
 impl PasswordGuard {
     /// Waits while the first trials are under way. `None` if they all failed.

@@ -16,7 +16,7 @@ use super::diagnosis::diagnose;
 use super::{Connection, Invocation, cannot_run};
 use crate::model::Host;
 use crate::ssh::error::{Cause, ConnectError, Result, printable};
-use crate::ssh::link::{Complaints, Pacing};
+use crate::ssh::link::{Pacing, StderrTail};
 use crate::ssh::login::{PasswordGuard, password_withheld};
 use crate::ssh::options::Directive;
 
@@ -31,7 +31,7 @@ case $1 in
 esac
 "#;
 
-pub struct Request<'a> {
+pub struct LoginRequest<'a> {
     pub host: &'a Host,
     pub key: Option<&'a Path>,
     pub options: Vec<Directive>,
@@ -59,7 +59,7 @@ impl Effective {
     }
 }
 
-impl Request<'_> {
+impl LoginRequest<'_> {
     pub async fn connect(self) -> Result<Connection> {
         let mut ssh = self.invocation()?;
         let effective = effective_options(&ssh).await?;
@@ -247,7 +247,7 @@ impl Request<'_> {
             .kill_on_drop(true)
             .spawn()
             .map_err(cannot_run)?;
-        let complaints = Complaints::collect(child.stderr.take());
+        let complaints = StderrTail::collect(child.stderr.take());
         let Ok(status) = tokio::time::timeout(limit.unwrap_or(Duration::MAX), child.wait()).await
         else {
             return Err(ConnectError::new(

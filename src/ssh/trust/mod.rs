@@ -17,7 +17,7 @@ use super::error::{Cause, ConnectError, Result};
 use super::options::{Settings, Strictness, matches_wildcard};
 use crate::model::Host;
 use known_hosts::{Entry, KnownHosts, Role};
-pub use question::{Questions, Stranger};
+pub use question::{Questions, UnknownHost};
 
 /// Every known_hosts file that the job has needed.
 #[derive(Default)]

@@ -12,12 +12,12 @@ use crate::ssh::prompt::Operator;
 
 /// A host that showed a key which is not on file.
 #[derive(Clone)]
-pub struct Stranger {
+pub struct UnknownHost {
     pub settings: Arc<Settings>,
     pub key: KeyData,
 }
 
-impl Stranger {
+impl UnknownHost {
     fn line(&self) -> String {
         format!(
             "  {} {}\n",
@@ -34,7 +34,7 @@ pub struct Questions(tokio::sync::Mutex<HashMap<String, bool>>);
 impl Questions {
     /// Asks about those that have no answer yet, and saves their keys if told to.
     /// True if all of them are accepted.
-    pub async fn ask(&self, strangers: &[Stranger], operator: &Operator, trust: &Trust) -> bool {
+    pub async fn ask(&self, strangers: &[UnknownHost], operator: &Operator, trust: &Trust) -> bool {
         let mut answers = self.0.lock().await;
         let lines: IndexMap<_, _> = strangers
             .iter()
@@ -59,7 +59,7 @@ impl Questions {
                 .await;
             answers.extend(open.into_iter().map(|line| (line.into(), accepted)));
         }
-        let is_accepted = |stranger: &&Stranger| answers.get(&stranger.line()) == Some(&true);
+        let is_accepted = |stranger: &&UnknownHost| answers.get(&stranger.line()) == Some(&true);
         let accepted = strangers.iter().filter(is_accepted);
         accepted
             .inspect(|stranger| trust.remember(&stranger.settings, &stranger.key))

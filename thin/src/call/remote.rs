@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_sls::secrets::in_decrypted;
-use rsalt_tree::{Content, Digest, Entry, Lookup, LookupKind, Manifest, imports, modules};
+use rsalt_tree::{Content, Digest, FileEntry, Lookup, LookupKind, Manifest, imports, modules};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
 
@@ -29,7 +29,7 @@ const READ_AHEAD: u64 = 16 << 20;
 const PUSH_PIECE: u64 = 1 << 20;
 
 /// Files by their environment and path.
-type Wanted<'a> = BTreeMap<(&'a str, &'a str), &'a Entry>;
+type Wanted<'a> = BTreeMap<(&'a str, &'a str), &'a FileEntry>;
 
 enum KnownManifest {
     /// Not read yet. The controller may have told its digest.
@@ -105,7 +105,7 @@ impl Remote {
         self.ask_manifest(&mut self.manifest.lock(), question)
     }
 
-    fn download<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<(), LinkError> {
+    fn download<'a>(&self, entries: impl Iterator<Item = &'a FileEntry>) -> Result<(), LinkError> {
         let missing = entries.filter(|entry| self.peer.cache().find(entry).is_none());
         let sizes = missing.filter_map(|entry| Some((entry.content.key()?, entry.size)));
         let sizes = BTreeMap::from_iter(sizes);
@@ -121,7 +121,7 @@ impl Remote {
 
     /// The small files that these would import, if they are templates.
     fn imported_by<'a>(&self, files: &Wanted<'a>, manifest: &'a Manifest) -> Wanted<'a> {
-        let is_small = |entry: &Entry| entry.size <= MAX_TEMPLATE_SIZE;
+        let is_small = |entry: &FileEntry| entry.size <= MAX_TEMPLATE_SIZE;
         let mut imported = Wanted::new();
         for (&(name, path), entry) in files.iter().filter(|(_, entry)| is_small(entry)) {
             let text = self.peer.cache().peek(entry).unwrap_or_default();
@@ -244,7 +244,7 @@ impl Link for Remote {
         let mut seen = BTreeSet::new();
         while !wanted.is_empty() {
             self.download(wanted.values().copied())?;
-            let is_lost = |entry: &Entry| {
+            let is_lost = |entry: &FileEntry| {
                 entry.content.key().is_some() && self.peer.cache().find(entry).is_none()
             };
             if let Some(((_, path), _)) = wanted.iter().find(|(_, entry)| is_lost(entry)) {
@@ -385,7 +385,7 @@ impl Link for Remote {
     }
 }
 
-fn is_template(path: &str, entry: &Entry) -> bool {
+fn is_template(path: &str, entry: &FileEntry) -> bool {
     entry.size <= MAX_TEMPLATE_SIZE && TEMPLATE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use rsalt_tree::{Digest, Entry, Manifest};
+use rsalt_tree::{Digest, FileEntry, Manifest};
 use tempfile::NamedTempFile;
 
 use crate::host::state_dir;
@@ -49,7 +49,7 @@ impl FileCache {
 
     /// The cached file, if it is there and has its digest. So a crash cannot spoil a copy unseen,
     /// and none is synced.
-    pub fn find(&self, entry: &Entry) -> Option<PathBuf> {
+    pub fn find(&self, entry: &FileEntry) -> Option<PathBuf> {
         let key = entry.content.key()?;
         let path = self.path(key)?;
         let file = File::open(&path).ok()?;
@@ -74,7 +74,7 @@ impl FileCache {
     }
 
     /// A cached file's text, unchecked.
-    pub fn peek(&self, entry: &Entry) -> Option<String> {
+    pub fn peek(&self, entry: &FileEntry) -> Option<String> {
         fs::read_to_string(self.path(entry.content.key()?)?).ok()
     }
 

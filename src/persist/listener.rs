@@ -14,53 +14,55 @@ use tokio_util::task::TaskTracker;
 
 use super::PATIENCE;
 use super::folder::{Folder, from_us};
-use super::message::{Ask, Call, Verdict, receive, send};
+use super::message::{Call, LoanAnswer, LoanRequest, receive, send};
 
 const AFTER_A_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-pub type Visit = (Ask, UnixStream);
+pub type Borrower = (LoanRequest, UnixStream);
 
 /// It is open for as long as its job or one of its connections lasts.
-pub struct Door {
+pub struct LoanListener {
     folder: Folder,
     socket: String,
     /// By name: the roster id, and the way to its holder.
-    held: Mutex<HashMap<String, (String, mpsc::Sender<Visit>)>>,
+    held: Mutex<HashMap<String, (String, mpsc::Sender<Borrower>)>>,
     stop: CancellationToken,
     _accepting: DropGuard,
 }
 
 /// Where one connection's borrowers arrive.
-pub struct Desk {
-    pub visits: mpsc::Receiver<Visit>,
+pub struct BorrowQueue {
+    pub borrowers: mpsc::Receiver<Borrower>,
     pub stop: CancellationToken,
-    door: Arc<Door>,
+    listener: Arc<LoanListener>,
     name: String,
 }
 
-impl Door {
+impl LoanListener {
     pub fn open(folder: Folder, tasks: &TaskTracker) -> io::Result<Arc<Self>> {
-        let (listener, socket) = folder.listen()?;
+        let (bound, socket) = folder.listen()?;
         let closed = CancellationToken::new();
-        let door = Arc::new(Self {
+        let listener = Arc::new(Self {
             folder,
             socket,
             held: Mutex::default(),
             stop: CancellationToken::new(),
             _accepting: closed.clone().drop_guard(),
         });
-        tasks.spawn(closed.run_until_cancelled_owned(accept(listener, Arc::downgrade(&door))));
-        Ok(door)
+        tasks.spawn(closed.run_until_cancelled_owned(accept(bound, Arc::downgrade(&listener))));
+        Ok(listener)
     }
 
-    pub fn enter(self: &Arc<Self>, name: String, id: &str) -> Desk {
-        let (way, visits) = mpsc::channel(1);
-        self.held.lock().insert(name.clone(), (id.to_owned(), way));
+    pub fn enter(self: &Arc<Self>, name: String, id: &str) -> BorrowQueue {
+        let (sender, borrowers) = mpsc::channel(1);
+        self.held
+            .lock()
+            .insert(name.clone(), (id.to_owned(), sender));
         self.folder.link(&name, &self.socket);
-        Desk {
-            visits,
+        BorrowQueue {
+            borrowers,
             stop: self.stop.clone(),
-            door: Arc::clone(self),
+            listener: Arc::clone(self),
             name,
         }
     }
@@ -69,10 +71,14 @@ impl Door {
         let mut stream = from_us(stream)?;
         match timeout(PATIENCE, receive(&mut stream)).await?? {
             Call::Borrow(ask) => {
-                let way = self.held.lock().get(&ask.name).map(|(_, way)| way.clone());
-                match way.ok_or(io::ErrorKind::NotFound)?.try_reserve() {
+                let sender = self
+                    .held
+                    .lock()
+                    .get(&ask.name)
+                    .map(|(_, sender)| sender.clone());
+                match sender.ok_or(io::ErrorKind::NotFound)?.try_reserve() {
                     Ok(place) => place.send((ask, stream)),
-                    Err(_) => send(&mut stream, &Verdict::Busy).await?,
+                    Err(_) => send(&mut stream, &LoanAnswer::Busy).await?,
                 }
                 Ok(())
             }
@@ -89,24 +95,26 @@ impl Door {
     }
 }
 
-async fn accept(listener: UnixListener, door: Weak<Door>) {
+async fn accept(bound: UnixListener, listener: Weak<LoanListener>) {
     loop {
-        match (listener.accept().await, door.upgrade()) {
-            (Ok((stream, _)), Some(door)) => drop(tokio::spawn(door.answer(stream))),
+        match (bound.accept().await, listener.upgrade()) {
+            (Ok((stream, _)), Some(listener)) => drop(tokio::spawn(listener.answer(stream))),
             _ => tokio::time::sleep(AFTER_A_FAILED_ACCEPT).await,
         }
     }
 }
 
-impl Drop for Door {
+impl Drop for LoanListener {
     fn drop(&mut self) {
         self.folder.remove(&self.socket);
     }
 }
 
-impl Drop for Desk {
+impl Drop for BorrowQueue {
     fn drop(&mut self) {
-        self.door.held.lock().remove(&self.name);
-        self.door.folder.unlink(&self.name, &self.door.socket);
+        self.listener.held.lock().remove(&self.name);
+        self.listener
+            .folder
+            .unlink(&self.name, &self.listener.socket);
     }
 }

@@ -18,22 +18,22 @@ const PROCESS_DESCRIPTORS: usize = 8;
 const MOST_INDIRECT: usize = 512;
 const MOST_RESERVED: usize = 256;
 
-static ROOM: LazyLock<Room> = LazyLock::new(|| Room::for_limit(raised_limit()));
+static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::for_limit(raised_limit()));
 
-struct Room {
-    main: Row,
-    reserve: Row,
+struct Budget {
+    main: Pool,
+    reserve: Pool,
     /// Counts the connections that outlast their jobs, so that they never fill `main`.
-    lingering: Row,
+    lingering: Pool,
 }
 
-struct Row {
+struct Pool {
     size: usize,
     free: Semaphore,
 }
 
 #[derive(Clone, Copy)]
-pub enum Lane {
+pub enum Priority {
     Main,
     /// For a job that connected hosts are waiting on, and so must not queue behind them.
     Reserve,
@@ -49,50 +49,50 @@ pub enum Load {
 }
 
 /// Held for as long as a connection is open.
-pub struct Seat(Option<SemaphorePermit<'static>>);
+pub struct DescriptorPermit(Option<SemaphorePermit<'static>>);
 
-impl Seat {
-    pub async fn take(lane: Lane, load: Load) -> Self {
-        let row = match lane {
-            Lane::Main => &ROOM.main,
-            Lane::Reserve => &ROOM.reserve,
+impl DescriptorPermit {
+    pub async fn take(priority: Priority, load: Load) -> Self {
+        let pool = match priority {
+            Priority::Main => &BUDGET.main,
+            Priority::Reserve => &BUDGET.reserve,
         };
         let weight = match load {
             Load::Socket => 1,
             Load::SocketPair => 2,
-            Load::Indirect => PROCESS_DESCRIPTORS.max(row.size.div_ceil(MOST_INDIRECT)),
+            Load::Indirect => PROCESS_DESCRIPTORS.max(pool.size.div_ceil(MOST_INDIRECT)),
         };
-        let weight = weight.min(row.size.div_ceil(2));
-        Self(row.free.acquire_many(weight as u32).await.ok())
+        let weight = weight.min(pool.size.div_ceil(2));
+        Self(pool.free.acquire_many(weight as u32).await.ok())
     }
 
-    /// Leave to keep this seat past its job. `None` if too many do already.
+    /// Leave to keep this permit past its job. `None` if too many do already.
     pub fn linger(&self) -> Option<Self> {
         let weight = self.0.as_ref()?.num_permits();
-        let permit = ROOM.lingering.free.try_acquire_many(weight as u32);
+        let permit = BUDGET.lingering.free.try_acquire_many(weight as u32);
         permit.ok().map(|permit| Self(Some(permit)))
     }
 }
 
 /// For a process that needs many descriptors before it dials any host.
 pub fn raise_descriptor_limit() {
-    LazyLock::force(&ROOM);
+    LazyLock::force(&BUDGET);
 }
 
-impl Room {
+impl Budget {
     fn for_limit(limit: u64) -> Self {
         let usable = limit.saturating_sub(OWN_DESCRIPTORS);
         let size = (usable - (usable / 2).min(MOST_PASSING_DESCRIPTORS)) as usize;
         let reserve = (size / 8).clamp(1, MOST_RESERVED);
         let main = size.saturating_sub(reserve).max(1);
-        let row = |size| Row {
+        let pool = |size| Pool {
             size,
             free: Semaphore::new(size),
         };
         Self {
-            main: row(main),
-            reserve: row(reserve),
-            lingering: row(main / 2),
+            main: pool(main),
+            reserve: pool(reserve),
+            lingering: pool(main / 2),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One host's counter: what it is sent, and what it is answered.
+//! Serves one host: what it is sent, and what it is answered.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,7 @@ use super::transfer::Transfer;
 use super::{ServeError, Server, grains_cache, opts};
 use crate::model::{Host, Job, Work};
 
-pub struct Desk {
+pub struct HostServer {
     server: Arc<Server>,
     host: Host,
     /// The function and its arguments. A controller that only collects the job does not know them
@@ -35,7 +35,7 @@ pub enum Response {
     Files(Transfer),
 }
 
-impl Desk {
+impl HostServer {
     pub fn new(server: Arc<Server>, host: Host) -> Self {
         Self {
             server,
@@ -103,12 +103,12 @@ impl Desk {
         self.job.get_or_init(|| (function.to_owned(), args.clone()));
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
-            true => self.off_thread(|desk| Ok(desk.view()?.digest)).await.ok(),
+            true => self.off_thread(|this| Ok(this.view()?.digest)).await.ok(),
             false => None,
         };
         if self.server.python.if_read().is_none() {
             let _ = self
-                .off_thread(|desk| Ok(desk.server.python.read().bundle.is_some()))
+                .off_thread(|this| Ok(this.server.python.read().bundle.is_some()))
                 .await;
         }
         let python = self.server.python.read();
@@ -140,20 +140,20 @@ impl Desk {
         let answer = match question {
             Question::Files(keys) => {
                 return self
-                    .off_thread(|desk| desk.files(keys))
+                    .off_thread(|this| this.files(keys))
                     .await
                     .map(Response::Files);
             }
             Question::Manifest => {
                 log::debug!("{}: asks for its manifest", self.host.id);
-                self.off_thread(|desk| Ok(manifest(&*desk.view()?))).await?
+                self.off_thread(|this| Ok(manifest(&*this.view()?))).await?
             }
             Question::WiderManifest(claims) => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(|desk| desk.widen(claims)).await?
+                self.off_thread(|this| this.widen(claims)).await?
             }
             Question::Decrypt(armored) => {
-                self.off_thread(move |desk| desk.decrypt(&armored)).await?
+                self.off_thread(move |this| this.decrypt(&armored)).await?
             }
             Question::Mine(query) => {
                 let mined = self.server.mine.get(query).await;
@@ -166,7 +166,7 @@ impl Desk {
                 query,
             } => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(move |desk| Ok(desk.pillar(&grains, deferred, query)))
+                self.off_thread(move |this| Ok(this.pillar(&grains, deferred, query)))
                     .await?
             }
             Question::Push {
@@ -175,10 +175,10 @@ impl Desk {
                 bytes,
                 last,
             } => {
-                let store = move |desk: &Self| {
-                    desk.pushes.lock().take(
-                        &desk.server.config,
-                        &desk.host.id,
+                let store = move |this: &Self| {
+                    this.pushes.lock().take(
+                        &this.server.config,
+                        &this.host.id,
                         &path,
                         offset,
                         &bytes,
@@ -295,8 +295,8 @@ impl Desk {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T, ServeError> + Send + 'static,
     ) -> Result<T, ServeError> {
-        let desk = Arc::clone(self);
-        let done = tokio::task::spawn_blocking(move || work(&desk)).await;
+        let this = Arc::clone(self);
+        let done = tokio::task::spawn_blocking(move || work(&this)).await;
         done.unwrap_or_else(|_| {
             Err(ServeError::Failed(
                 "an internal error on the controller".to_owned(),

@@ -5,9 +5,9 @@ use rsalt_tree::Digest;
 use super::Shared;
 use crate::model::{Host, Work};
 use crate::session::Wire;
-use crate::ssh::{Connection, Seat};
+use crate::ssh::{Connection, DescriptorPermit};
 
-pub(super) struct Parting {
+pub(super) struct OpenLink {
     pub line: Line,
     /// Present if the host keeps the reply until it hears from us.
     pub wire: Option<Wire>,
@@ -17,11 +17,11 @@ pub(super) enum Line {
     /// With the digest of its login's terms, if it is to be held.
     Own(Connection, Option<Digest>),
     Borrowed {
-        _seat: Seat,
+        _permit: DescriptorPermit,
     },
 }
 
-impl Parting {
+impl OpenLink {
     pub(super) async fn finish(self, acknowledge: bool, shared: &Shared, host: &Host) {
         if let Some(wire) = self.wire.filter(|_| acknowledge) {
             wire.acknowledge().await;
