@@ -1,6 +1,7 @@
 //! The one error type of functions and states. Its text is what the operator reads.
 
 use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rsalt_value::Dict;
 
@@ -76,6 +77,18 @@ impl<T, E: Into<Error>> Explain<T> for Result<T, E> {
             error
         })
     }
+}
+
+/// Turns a panic into an error, so that a bug of ours spoils one result and no more.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let literal = panic.downcast_ref::<&str>().copied();
+        let cause = literal.or(panic.downcast_ref::<String>().map(String::as_str));
+        let cause = cause.unwrap_or("no cause was given");
+        Err(Error::new(format!(
+            "salt-call has a bug, please report it: {cause}"
+        )))
+    })
 }
 
 /// Returns an [`Error`] with a formatted message.

@@ -2,6 +2,7 @@
 
 pub mod bridge;
 pub mod call;
+pub mod catalog;
 pub mod engine;
 pub mod error;
 pub mod host;

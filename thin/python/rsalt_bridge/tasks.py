@@ -18,7 +18,7 @@ def takes_all(function: Function) -> bool:
 
 
 def describe(runtime: Runtime, request: dict[str, Any]) -> Any:
-    function = runtime.find(request["kind"], request["name"])
+    function = runtime.find("modules", request["name"])
     return {
         "parameters": list(inspect.signature(function).parameters),
         "takes_all": takes_all(function),

@@ -2,12 +2,15 @@
 
 use super::bundle;
 use crate::prelude::*;
-use crate::registry::{self, named};
+use crate::registry::{guarded, named};
 
 pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
     let arg = |index: usize| args.get(index).cloned().unwrap_or_default();
     let text = |index| arg(index).to_string();
-    let as_module = || host.clone().with_shell_by_default(false);
+    let native = |name: &str, args| {
+        let as_module = host.clone().with_shell_by_default(false);
+        host.dispatch().call_native(&as_module, name, args)
+    };
     Ok(match question {
         "bundle" => bundle::unpacked(host)?
             .map(|it| it.display().to_string())
@@ -22,11 +25,11 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
             if let Some(listing) = known_listing(host, &text(0), &call)? {
                 return Ok(listing);
             }
-            registry::guarded(|| as_module().call_native(&text(0), call))?.value
+            guarded(|| native(&text(0), call))?.value
         }
         "state" => {
             let call = named(&Dict::from_value(arg(2))?).arg(arg(0)).arg(arg(1));
-            let report = as_module().call_native("state.single", call)?.value;
+            let report = native("state.single", call)?.value;
             let entry = report.as_dict().and_then(|report| report.values().pop());
             entry.ok_or_else(|| Error::new(report.to_string()))?
         }

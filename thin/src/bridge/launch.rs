@@ -4,10 +4,9 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use super::bundle;
 use super::process::Python;
-use super::{bundle, need};
 use crate::prelude::*;
-use crate::registry;
 
 macro_rules! sources {
     ($($path:literal),*) => {
@@ -57,10 +56,10 @@ pub fn start(host: &Host) -> Result<Python> {
     lay_out(host, &folder.path().join("lib"), &site).explain(no_room)?;
     fs::create_dir_all(&cache).explain(no_room)?;
 
-    let natives = registry::function_names();
-    let always_native = natives.iter().filter(|name| {
-        need::is_ours_alone(name) && call.modules.defining("modules", name).is_none()
-    });
+    let natives = host.dispatch().function_names();
+    let always_native = natives
+        .iter()
+        .filter(|name| host.needs().is_always_native(name));
     let stems = Dict::new();
     for module in &call.modules.0 {
         for family in &module.families {
@@ -75,7 +74,7 @@ pub fn start(host: &Host) -> Result<Python> {
         "cache" => cache.display().to_string(),
         "always_native" => List::from_iter(always_native),
         "natives" => natives.clone(),
-        "native_states" => List::from_iter(registry::states().map(|(name, _)| name)),
+        "native_states" => host.dispatch().state_names(),
         "stems" => stems,
         "no_salt" => format!(
             "{place} has no Salt. Run `rsalt-run bridge.bundle` once on the controller, or \

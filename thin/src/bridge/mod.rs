@@ -9,27 +9,20 @@ mod need;
 mod process;
 pub mod state;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
 pub use self::bundle::remove as remove_cache;
-pub use self::need::{Cause, Need, has_watch};
+pub use self::need::{Cause, Natives, Need, Needs};
 use self::process::Python;
 use crate::error::ErrorKind;
-use crate::modules::cmd::Umask;
 use crate::prelude::*;
+use crate::registry::Umask;
 
 /// The co-processes that wait for work. There is one, unless parallel states or nested calls
 /// have needed more.
 static IDLE: Mutex<Vec<Python>> = Mutex::new(Vec::new());
-
-#[derive(Default)]
-struct Memory {
-    /// Why Python did not start. It is not tried again until something has been installed.
-    failure: Mutex<Option<String>>,
-    reloads: AtomicU64,
-}
 
 pub enum Outcome<T> {
     Done(T),
@@ -44,9 +37,9 @@ pub fn stop() {
 
 /// Makes the bridge look for modules afresh, as after a package was installed.
 pub fn reload(host: &Host) {
-    let memory = host.shared::<Memory>();
-    memory.reloads.fetch_add(1, Ordering::Relaxed);
-    *memory.failure.lock() = None;
+    let job = host.job();
+    job.bridge_reloads.fetch_add(1, Ordering::Relaxed);
+    *job.bridge_failure.lock() = None;
 }
 
 /// Starts the bridge, or says why it cannot meet this need and what to do.
@@ -61,13 +54,13 @@ fn take(host: &Host, need: &Need) -> Result<Python> {
     if host.option("bridge").is_some_and(|on| !on.is_truthy()) {
         return Err(refuse("--no-bridge or `bridge: False` forbids that"));
     }
-    let memory = host.shared::<Memory>();
-    if let Some(why) = &*memory.failure.lock() {
+    let job = host.job();
+    if let Some(why) = &*job.bridge_failure.lock() {
         return Err(refuse(why));
     }
     let idle = IDLE.lock().pop();
     let python = idle.map_or_else(|| launch::start(host), Ok);
-    let python = python.map_err(|error| refuse(memory.failure.lock().insert(error.message)))?;
+    let python = python.map_err(|error| refuse(job.bridge_failure.lock().insert(error.message)))?;
     match python.no_salt.clone().filter(|_| need.takes_salt()) {
         Some(why) => {
             IDLE.lock().push(python);
@@ -110,7 +103,7 @@ fn ask(host: &Host, need: &Need, task: &str, request: Dict) -> Result<Outcome<Va
         "grains" => grains,
         "pillar" => pillar,
         "environ" => environ,
-        "reloads" => host.shared::<Memory>().reloads.load(Ordering::Relaxed),
+        "reloads" => host.job().bridge_reloads.load(Ordering::Relaxed),
     };
     large.extend(request.remove("lowstate").map(|all| ("lowstate", all)));
     let secrecy = request.remove("secret").or(host.state_argument("no_log"));
@@ -143,7 +136,7 @@ fn ask(host: &Host, need: &Need, task: &str, request: Dict) -> Result<Outcome<Va
     }
 }
 
-/// A function or state as Python has it.
+/// A function as Python has it.
 #[derive(serde::Deserialize)]
 pub struct Description {
     pub parameters: Vec<String>,
@@ -152,9 +145,8 @@ pub struct Description {
     pub doc: String,
 }
 
-/// `kind` is `modules` or `states`.
-pub fn describe(host: &Host, kind: &str, need: &Need) -> Result<Outcome<Description>> {
-    let request = dict! {"kind" => kind, "name" => &need.subject};
+pub fn describe(host: &Host, need: &Need) -> Result<Outcome<Description>> {
+    let request = dict! {"name" => &need.subject};
     Ok(match ask(host, need, "describe", request)? {
         Outcome::Done(found) => Outcome::Done(rsalt_value::from_value(found)?),
         Outcome::Missing(reason) => Outcome::Missing(reason),
@@ -185,7 +177,7 @@ pub fn call(host: &Host, need: &Need, args: Args) -> Result<Outcome<Return>> {
 /// `name` of the renderer, engine, pillar or driver.
 pub fn perform(host: &Host, task: &str, request: Dict) -> Result<Value> {
     let name = request.get_str("name").unwrap_or_default();
-    let need = Need::of_task(&host.link().call().modules, task, &name);
+    let need = host.needs().of_task(task, &name);
     match ask(host, &need, task, request) {
         Ok(Outcome::Done(value)) => Ok(value),
         Ok(Outcome::Missing(reason)) if need.is_guess() => {
@@ -199,10 +191,9 @@ pub fn perform(host: &Host, task: &str, request: Dict) -> Result<Value> {
     }
 }
 
-/// What the site's `_grains` add to the host's own.
 pub fn site_grains(host: &Host, core: &Dict) -> Result<Dict> {
     let call = host.link().call();
-    let Some(need) = Need::of_grains(&call.modules).filter(|_| !call.on_controller) else {
+    let Some(need) = host.needs().of_grains().filter(|_| !call.on_controller) else {
         return Ok(Dict::new());
     };
     let request = dict! {"grains" => core, "pillar" => Dict::new()};

@@ -7,7 +7,7 @@ use rsalt_sls::signatures;
 use rsalt_tree::modules::{SiteModule, SiteModules};
 
 use crate::prelude::*;
-use crate::registry::{self, Signature};
+use crate::registry::Signature;
 
 /// Salt's versions of these would pass by our lock, our stores or the controller.
 const OURS_ALONE: [&str; 12] = [
@@ -92,22 +92,6 @@ impl From<&SiteModule> for Cause {
     }
 }
 
-pub fn is_ours_alone(function: &str) -> bool {
-    OURS_ALONE.iter().any(|start| function.starts_with(start))
-        && !function.starts_with("saltutil.sync_")
-}
-
-/// Whether a family of states may react to `watch`. For the others it means `require`.
-pub fn has_watch(site: &SiteModules, family: &str) -> bool {
-    let hook = format!("{family}.mod_watch");
-    let is_known =
-        salt_has_family("states", family) || site.of_family("states", family).count() > 0;
-    signatures::has_watch(family)
-        || salt_has("states", &hook)
-        || site.defining("states", &hook).is_some()
-        || !is_known
-}
-
 impl Need {
     pub fn new(subject: impl Into<String>, cause: Cause) -> Self {
         let subject = subject.into();
@@ -127,75 +111,125 @@ impl Need {
     pub fn is_guess(&self) -> bool {
         matches!(self.cause, Cause::Unknown)
     }
+}
 
-    pub fn of_function<'a>(
-        site: &SiteModules,
+/// What `salt-call` has in its own code. Without signatures, calls are judged by name alone.
+pub trait Natives {
+    fn has_function(&self, name: &str) -> bool;
+    fn function(&self, name: &str) -> Option<&'static Signature>;
+    fn state(&self, family: &str, function: &str) -> Option<&'static Signature>;
+}
+
+/// Tells what needs Python, given a site's own modules.
+#[derive(Clone, Copy)]
+pub struct Needs<'a> {
+    site: &'a SiteModules,
+    natives: &'a dyn Natives,
+}
+
+impl<'a> Needs<'a> {
+    pub fn new(site: &'a SiteModules, natives: &'a dyn Natives) -> Self {
+        Self { site, natives }
+    }
+
+    /// Whether one of the site's modules has this function.
+    pub fn is_replaced(self, function: &str) -> bool {
+        self.site.defining("modules", function).is_some()
+    }
+
+    /// Whether Python too must call our version of a function.
+    pub fn is_always_native(self, function: &str) -> bool {
+        OURS_ALONE.iter().any(|start| function.starts_with(start))
+            && !function.starts_with("saltutil.sync_")
+            && !self.is_replaced(function)
+    }
+
+    /// Whether a family of states may react to `watch`. For the others it means `require`.
+    pub fn has_watch(self, family: &str) -> bool {
+        let hook = format!("{family}.mod_watch");
+        let is_known =
+            salt_has_family("states", family) || self.site.of_family("states", family).count() > 0;
+        signatures::has_watch(family)
+            || salt_has("states", &hook)
+            || self.site.defining("states", &hook).is_some()
+            || !is_known
+    }
+
+    pub fn of_function<'v>(
+        self,
         name: &str,
-        named: impl IntoIterator<Item = (&'a String, &'a Value)>,
-    ) -> Option<Self> {
-        if let Some(module) = site.defining("modules", name) {
-            return Some(Self::new(name, module.into()));
-        }
-        if is_ours_alone(name) {
-            return None;
-        }
-        let cause = match registry::find(name) {
-            Some(native) => {
+        named: impl IntoIterator<Item = (&'v String, &'v Value)>,
+    ) -> Option<Need> {
+        let site = self.site.defining("modules", name);
+        let cause = match (site, self.natives.function(name)) {
+            (Some(module), _) => module.into(),
+            _ if self.is_always_native(name) => return None,
+            (None, Some(native)) => {
                 let mut named = named.into_iter();
-                let found = named.find(|(key, value)| native.signature.refuses(key, value))?;
+                let found = named.find(|(key, value)| native.refuses(key, value))?;
                 Cause::Argument(found.0.clone())
             }
-            None if registry::exists(name) => return None,
-            None => not_native(site, "modules", name)?,
+            _ if self.natives.has_function(name) => return None,
+            _ => self.not_native("modules", name)?,
         };
-        Some(Self::new(name, cause))
+        Some(Need::new(name, cause))
     }
 
-    pub fn of_state(site: &SiteModules, name: &str, arguments: &Dict) -> Option<Self> {
+    pub fn of_state(self, name: &str, arguments: &Dict) -> Option<Need> {
         let (family, function) = name.split_once('.')?;
-        let cause = match (
-            site.defining("states", name),
-            registry::find_state(family, function),
-        ) {
+        let site = self.site.defining("states", name);
+        let cause = match (site, self.natives.state(family, function)) {
             (Some(module), _) => module.into(),
-            (None, Some(native)) => foreign_argument(native.signature, arguments)
+            (None, Some(native)) => foreign_argument(native, arguments)
                 .map(Cause::Argument)
-                .or_else(|| replaced_beneath(site, family).map(Cause::WorksWith))?,
-            (None, None) => not_native(site, "states", name)?,
+                .or_else(|| self.replaced_beneath(family).map(Cause::WorksWith))?,
+            (None, None) => self.not_native("states", name)?,
         };
-        Some(Self::new(name, cause))
+        Some(Need::new(name, cause))
     }
 
-    pub fn of_task(site: &SiteModules, task: &str, name: &str) -> Self {
+    pub fn of_task(self, task: &str, name: &str) -> Need {
         let (title, kind, is_salts) = match task {
             "render" => ("The renderer", "renderers", RENDERERS.contains(&name)),
             "template" => ("The template engine", "", TEMPLATE_ENGINES.contains(&name)),
             "sdb" => ("The sdb driver", "sdb", true),
             _ => ("The external pillar", "pillar", true),
         };
-        let cause = match site.of_family(kind, name).next() {
+        let cause = match self.site.of_family(kind, name).next() {
             Some(module) => module.into(),
             None if name == "py" => Cause::Script,
             None if is_salts => Cause::Salt,
             None => Cause::Unknown,
         };
-        Self::new(format!("{title} {name}"), cause)
+        Need::new(format!("{title} {name}"), cause)
     }
 
-    pub fn of_grains(site: &SiteModules) -> Option<Self> {
-        let hardest = site.of_kind("grains").max_by_key(|it| it.needs_salt)?;
-        Some(Self::new("A custom grain", hardest.into()))
+    pub fn of_grains(self) -> Option<Need> {
+        let hardest = self.site.of_kind("grains").max_by_key(|it| it.needs_salt)?;
+        Some(Need::new("A custom grain", hardest.into()))
     }
-}
 
-fn not_native(site: &SiteModules, kind: &str, name: &str) -> Option<Cause> {
-    let (family, _) = name.split_once('.')?;
-    Some(match site.of_family(kind, family).next() {
-        _ if salt_has(kind, name) => Cause::Salt,
-        // It may make functions as it loads.
-        Some(module) => module.into(),
-        None => Cause::Unknown,
-    })
+    fn not_native(self, kind: &str, name: &str) -> Option<Cause> {
+        let (family, _) = name.split_once('.')?;
+        Some(match self.site.of_family(kind, family).next() {
+            _ if salt_has(kind, name) => Cause::Salt,
+            // It may make functions as it loads.
+            Some(module) => module.into(),
+            None => Cause::Unknown,
+        })
+    }
+
+    /// A site's module that replaces a function which Salt's version of a state would call.
+    fn replaced_beneath(self, family: &str) -> Option<String> {
+        let others = BUILT_ON.iter().filter(|row| row.0 == family);
+        let families = others.map(|row| row.1).chain([family]);
+        families.filter(|it| *it != "test").find_map(|family| {
+            let is_native = |name: &String| self.natives.has_function(&format!("{family}.{name}"));
+            let mut modules = self.site.of_family("modules", family);
+            let replacing = modules.find(|module| module.functions.iter().any(is_native));
+            replacing.map(SiteModule::path)
+        })
+    }
 }
 
 fn foreign_argument(signature: &'static Signature, arguments: &Dict) -> Option<String> {
@@ -213,20 +247,5 @@ fn foreign_argument(signature: &'static Signature, arguments: &Dict) -> Option<S
             _ => signature.refuses(key, &value),
         };
         is_foreign.then(|| key.to_owned())
-    })
-}
-
-/// A site's module that replaces a function which Salt's version of a state would call.
-fn replaced_beneath(site: &SiteModules, family: &str) -> Option<String> {
-    let others = BUILT_ON
-        .iter()
-        .filter(|row| row.0 == family)
-        .map(|row| row.1);
-    let mut families = others.chain([family]).filter(|family| *family != "test");
-    families.find_map(|family| {
-        let is_native = |function: &String| registry::exists(&format!("{family}.{function}"));
-        let mut modules = site.of_family("modules", family);
-        let replacing = modules.find(|module| module.functions.iter().any(is_native));
-        replacing.map(SiteModule::path)
     })
 }

@@ -9,10 +9,11 @@ use rsalt_wire::{FrameError, LocalCall, LocalResult, LocalWork, read_frame};
 
 use super::local::Local;
 use super::{stdio, with_deep_stack};
-use crate::error::ErrorKind;
+use crate::bridge;
+use crate::catalog::Catalog;
+use crate::error::{ErrorKind, guarded};
 use crate::host::Host;
 use crate::host::link::Call;
-use crate::{bridge, registry};
 
 /// Functions run what these name, and a host must not choose a program on the controller.
 const PROGRAM_GRAINS: [&str; 6] = [
@@ -50,7 +51,7 @@ fn answer(asked: LocalCall) -> LocalResult {
         ..Call::local(asked.id, opts, asked.grains, asked.state_dir.into())
     };
     let link = Local::new(call, "pillar.items").with_modules(asked.module_files);
-    let host = Host::new(Arc::new(link.with_bundle(asked.bundle)));
+    let host = Host::new(Arc::new(link.with_bundle(asked.bundle)), &Catalog);
     let work = || match asked.work {
         LocalWork::Call {
             function,
@@ -63,7 +64,7 @@ fn answer(asked: LocalCall) -> LocalResult {
         LocalWork::Has(function) => Ok(host.has_function(&function).into()),
         LocalWork::Bridge { task, request } => bridge::perform(&host, &task, request),
     };
-    match registry::guarded(work) {
+    match guarded(work) {
         Ok(value) => LocalResult::Value(value),
         Err(error) if error.kind == ErrorKind::Unknown => LocalResult::Unknown,
         Err(error) => LocalResult::Failed(error.message),

@@ -14,11 +14,12 @@ use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHo
 use super::job::Job;
 use super::stdio::{self, Blocking};
 use super::{wipe, worker};
-use crate::bridge::Need;
+use crate::bridge::Needs;
+use crate::catalog::{self, Catalog};
 use crate::host::job_record::{Past, Record};
 use crate::host::leftovers::{self, Orphan};
 use crate::host::state_dir;
-use crate::registry::{self, Effect};
+use crate::registry::Effect;
 
 pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let thin = env::current_exe().ok();
@@ -47,8 +48,9 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
 /// Python code may do anything, so it is never run twice.
 fn changes_nothing(request: &Request) -> bool {
     let named = request.named.iter().map(|(name, value)| (name, value));
-    registry::effect(&request.function) == Effect::ReadOnly
-        && Need::of_function(&request.modules, &request.function, named).is_none()
+    let needs = Needs::new(&request.modules, &Catalog);
+    catalog::effect(&request.function) == Effect::ReadOnly
+        && needs.of_function(&request.function, named).is_none()
 }
 
 /// The same for a job and its retries, which may be given their secrets anew.

@@ -10,6 +10,7 @@ use rsalt_tree::{Content, Digest, Listing, Manifest, Symlinks};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
+use crate::catalog::Catalog;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::host::{Host, state_lock};
@@ -136,7 +137,7 @@ impl Link for Local {
             ..self.call.clone()
         };
         let link = Self::new(call, &self.job.function).with_modules(self.module_files.clone());
-        let mut context = Host::new(Arc::new(link))
+        let mut context = Host::new(Arc::new(link), &Catalog)
             .context()
             .map_err(LinkError::failed)?;
         context.grains = grains.clone();

@@ -22,9 +22,9 @@ use std::sync::Arc;
 use rsalt_value::Args;
 use rsalt_wire::Reply;
 
+use crate::catalog::{self, Catalog};
 use crate::error::Error;
 use crate::host::{Host, Link, leftovers};
-use crate::registry;
 
 /// Templates and nested data recurse, and a login's stack limit can be small.
 const STACK_SIZE: usize = 64 << 20;
@@ -52,8 +52,8 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
     let state_dir = link.call().state_dir.clone();
     let caches = wipe::CacheUse::begin(&state_dir);
     let outcome = with_deep_stack(|| {
-        let host = Host::new(link);
-        host.watching_grains(|| registry::call(&host, function, args))
+        let host = Host::new(link, &Catalog);
+        host.watching_grains(|| catalog::call(&host, function, args))
     });
     crate::bridge::stop();
     leftovers::end();

@@ -1,25 +1,24 @@
 //! The states of a run that need the Python bridge.
 
 use rsalt_sls::Diagnostic;
-use rsalt_tree::modules::SiteModules;
 
 use super::execute::Execution;
 use super::slots;
 use super::task::{Step, Tasks};
-use crate::bridge::{self, Cause, Need, Outcome};
+use crate::bridge::{self, Cause, Need, Needs, Outcome};
 use crate::prelude::*;
 use crate::registry::{Mode, Pass, named};
 
 /// Gives each task its need, and starts the bridge if there is any. An error lists what it
 /// cannot do, and then no state may run.
 pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec<String>> {
-    let site = &host.link().call().modules;
+    let site = host.needs();
     let mut faults = Vec::from_iter(host.grain_failure());
     let mut refused = std::collections::HashSet::new();
     for step in steps {
         let task = &mut tasks[step.task()];
         let (function, arguments) = (task.chunk.function(), task.chunk.arguments());
-        let own = Need::of_state(site, &function, &arguments);
+        let own = site.of_state(&function, &arguments);
         // A name that nothing knows fails in its turn, as in Salt.
         task.need = own.filter(|need| !need.is_guess() || bridge::prepare(host, need).is_ok());
         let others = calls(site, &function, &arguments);
@@ -59,10 +58,10 @@ pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec
 }
 
 /// What a state's arguments need: `module.run`, conditions, slots and templates.
-pub fn calls(site: &SiteModules, state: &str, arguments: &Dict) -> Vec<Need> {
+pub fn calls(site: Needs, state: &str, arguments: &Dict) -> Vec<Need> {
     let mut needs = Vec::new();
     let mut note = |function: &str, args: Args| {
-        needs.extend(Need::of_function(site, function, &args.named));
+        needs.extend(site.of_function(function, &args.named));
     };
     for (key, value) in arguments {
         let key = key.to_string();
@@ -90,7 +89,7 @@ pub fn calls(site: &SiteModules, state: &str, arguments: &Dict) -> Vec<Need> {
         .get_str("template")
         .filter(|it| is_templated && it != "jinja")
     {
-        needs.push(Need::of_task(site, "template", &engine));
+        needs.push(site.of_task("template", &engine));
     }
     needs.retain(|need| !need.is_guess());
     needs

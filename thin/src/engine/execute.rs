@@ -1,8 +1,5 @@
 //! Runs one state, with its conditions, its reaction to `watch` and its retries.
 
-use std::collections::HashSet;
-
-use parking_lot::Mutex;
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 use rsalt_sls::{Diagnostic, pattern};
 
@@ -11,9 +8,8 @@ use super::retry::Retry;
 use super::task::{Task, Tasks};
 use super::{conditions, slots};
 use crate::bridge::Outcome;
-use crate::modules::cmd::Umask;
 use crate::prelude::*;
-use crate::registry::{self, Given, Mode, Pass, Signature, closest};
+use crate::registry::{self, Given, Mode, Pass, Signature, Umask, closest};
 
 pub struct Execution<'a> {
     pub host: Host,
@@ -218,16 +214,12 @@ impl Execution<'_> {
     }
 
     fn warn_of_strays(&self, warnings: Vec<(String, String)>) {
-        /// A loop in a template repeats a slip many times, and finding its line is slow.
-        #[derive(Default)]
-        struct Seen(Mutex<HashSet<(String, String)>>);
-
         let chunk = self.task.chunk;
         for (argument, warning) in warnings {
             if self
                 .host
-                .shared::<Seen>()
-                .0
+                .job()
+                .stray_warnings
                 .lock()
                 .insert((chunk.sls.clone(), warning.clone()))
             {
@@ -253,7 +245,7 @@ impl Execution<'_> {
         if let Some(location) = chunk.location() {
             comment += &format!("It is named at {}:{}\n", location.file, location.line);
         }
-        if let Some(known) = closest(function, registry::states().map(|(name, _)| name)) {
+        if let Some(known) = closest(function, crate::states::all().map(|(name, _)| name)) {
             comment += &format!("Did you mean '{known}'?\n");
         }
         Error::new(comment)

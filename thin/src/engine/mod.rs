@@ -24,7 +24,7 @@ use rsalt_sls::compile::Chunk;
 use rsalt_value::Dict;
 
 use crate::host::Host;
-use crate::registry::{Mode, Promises, find_state};
+use crate::registry::Mode;
 use task::Tasks;
 
 /// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
@@ -35,7 +35,7 @@ pub fn run(
     only: Option<&str>,
     mode: Mode,
 ) -> Result<Dict, Vec<String>> {
-    let mut tasks = Tasks::new(chunks, find_state);
+    let mut tasks = Tasks::new(chunks, crate::states::find);
     let steps = tasks.steps(only);
     bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
@@ -45,7 +45,7 @@ pub fn run(
         crate::bridge::state::forget_accumulated(host);
     }
     if mode == Mode::Dry {
-        host.shared::<Promises>().clear();
+        host.job().promises.lock().clear();
     }
     Ok(report)
 }

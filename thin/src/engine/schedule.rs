@@ -17,7 +17,7 @@ use super::secrecy;
 use super::settle::{self, Starter};
 use super::task::{Step, Tasks};
 use crate::host::Host;
-use crate::registry::{Arg, Mode, Promises, Report, guarded};
+use crate::registry::{Arg, Mode, Report, guarded};
 
 /// Room for a template at the nesting limit. Only what is used takes memory.
 const THREAD_STACK: usize = 64 << 20;
@@ -363,7 +363,9 @@ impl<'run> Scheduler<'_, 'run> {
         match self.mode {
             Mode::Dry => self
                 .host
-                .shared::<Promises>()
+                .job()
+                .promises
+                .lock()
                 .extend(std::mem::take(&mut entry.promises)),
             Mode::Real => {
                 self.stopped |= entry.failed() && failhard.is_some_and(|it| it.is_truthy())

@@ -9,7 +9,7 @@ use rsalt_wire::{Progress, StateLabel};
 use super::entry::Entry;
 use super::secrecy;
 use super::task::Task;
-use crate::host::services::starts::{Health, Starts};
+use crate::host::services::starts::Health;
 use crate::prelude::*;
 
 const SETTING: &str = "service_settle_time";
@@ -31,7 +31,7 @@ impl<'run> Starter<'run> {
         number: usize,
         entry: &Entry,
     ) -> Option<Self> {
-        let has_started = host.shared::<Starts>().any_by(&task.chunk.low);
+        let has_started = host.job().starts.any_by(&task.chunk.low);
         has_started.then(|| Self {
             task,
             label: label.clone(),
@@ -64,7 +64,7 @@ pub fn look_again(host: &Host, mut starters: Vec<Starter>) -> Vec<(usize, Dict)>
     let mut watched = Vec::new();
     // Of a state and its reaction to `listen`, the later one made the start that counts.
     for (index, starter) in starters.iter().enumerate().rev() {
-        let starts = host.shared::<Starts>().take_by(&starter.task.chunk.low);
+        let starts = host.job().starts.take_by(&starter.task.chunk.low);
         if !starter.entry.failed() {
             watched.extend(starts.into_iter().map(|start| (index, start)));
         }

@@ -13,7 +13,7 @@ use super::schedule;
 use super::task::Tasks;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::prelude::*;
-use crate::registry::{self, Mode};
+use crate::registry::Mode;
 
 /// A controller with no files, which writes down what it is asked and told.
 struct Recorder {
@@ -106,12 +106,15 @@ fn host_with(pillar: Result<Dict, LinkError>) -> (Host, Arc<Recorder>) {
         pillar,
         log: Mutex::default(),
     });
-    (Host::new(recorder.clone()), recorder)
+    (
+        Host::new(recorder.clone(), &crate::catalog::Catalog),
+        recorder,
+    )
 }
 
 fn apply(sls: &str, args: Args) -> (Return, Vec<String>) {
     let (host, recorder) = host_with(Ok(Dict::new()));
-    let result = registry::call(
+    let result = crate::catalog::call(
         &host,
         "state.high",
         args.arg(rsalt_yaml::load(sls).unwrap()),
@@ -171,7 +174,7 @@ fn a_failed_pillar_stops_the_run_before_any_state() {
     let (host, recorder) = host_with(Err(LinkError::Pillar(vec![
         "Rendering SLS 'db' failed".into(),
     ])));
-    let result = registry::call(&host, "state.single", Args::new().arg("test.nop").arg("a"));
+    let result = crate::catalog::call(&host, "state.single", Args::new().arg("test.nop").arg("a"));
     assert_eq!(result.retcode, 5);
     let messages = [
         "Pillar failed to render with the following messages:",
@@ -277,7 +280,7 @@ fn a_call_that_cannot_be_made_says_why() {
             "Did you mean 'test'?",
         ),
     ] {
-        let result = registry::call(&host, function, args);
+        let result = crate::catalog::call(&host, function, args);
         assert!(
             result.value.to_string().contains(message),
             "{}",
@@ -349,7 +352,7 @@ fn a_panic_fails_only_its_state() {
     let high = High::from_value(&context, &rsalt_yaml::load(sls).unwrap()).unwrap();
     let chunks = high.lower(&context, &has_watch).unwrap();
     let tasks = Tasks::new(&chunks, |family, name| {
-        registry::find_state(family, name).or(Some(&BUGGY))
+        crate::states::find(family, name).or(Some(&BUGGY))
     });
     let report = schedule::run(&host, &tasks, &tasks.steps(None), Mode::Real).into();
     assert_eq!(column(&report, "result"), ["False", "False", "True"]);

@@ -2,9 +2,9 @@
 
 use super::task::own_arguments;
 use super::{bridged, slots};
-use crate::bridge::Need;
 use crate::prelude::*;
-use crate::registry::{self, Given, closest};
+use crate::registry::{Given, closest};
+use crate::states;
 
 pub static FUNCTIONS: Family<Function> = Family::new("sys", &[CHECK_STATES]);
 
@@ -26,8 +26,10 @@ pub fn check_states(host: &Host, states: Vec<Dict>) -> Result<Vec<Dict>> {
     for (index, state) in states.iter().enumerate() {
         let function = state.get_str("function").unwrap_or_default();
         let arguments = state.get_dict("arguments").unwrap_or_default();
-        let site = &host.link().call().modules;
-        let own = Need::of_state(site, &function, &arguments).filter(|need| !need.is_guess());
+        let site = host.needs();
+        let own = site
+            .of_state(&function, &arguments)
+            .filter(|need| !need.is_guess());
         for need in own
             .iter()
             .chain(&bridged::calls(site, &function, &arguments))
@@ -52,9 +54,9 @@ pub fn check_states(host: &Host, states: Vec<Dict>) -> Result<Vec<Dict>> {
 fn faults(callee: &str, arguments: &Dict) -> Vec<Fault> {
     let function = callee
         .split_once('.')
-        .and_then(|(family, name)| registry::find_state(family, name));
+        .and_then(|(family, name)| states::find(family, name));
     let Some(function) = function else {
-        let near = closest(callee, registry::states().map(|(name, _)| name));
+        let near = closest(callee, states::all().map(|(name, _)| name));
         let hint = near
             .map(|name| format!(" Did you mean '{name}'?"))
             .unwrap_or_default();

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use parking_lot::Mutex;
 use rsalt_value::{Dict, Value, dict, json};
 use rsalt_wire::ChangedGrains;
 
@@ -25,12 +24,9 @@ struct Store {
     removed: BTreeSet<String>,
 }
 
-#[derive(Default)]
-struct SiteFailure(Mutex<Option<String>>);
-
 impl Host {
     pub fn grains(&self) -> Dict {
-        let known = self.common.grains.lock();
+        let known = self.machine.grains.lock();
         if let Some(grains) = &*known.borrow() {
             return grains.clone();
         }
@@ -43,7 +39,7 @@ impl Host {
     /// Why the site's `_grains` could not be read.
     pub fn grain_failure(&self) -> Option<String> {
         self.grains();
-        self.shared::<SiteFailure>().0.lock().clone()
+        self.machine.grain_failure.lock().clone()
     }
 
     pub fn grain_text(&self, name: &str) -> Option<String> {
@@ -53,7 +49,7 @@ impl Host {
 
     /// The next use of the grains reads them afresh.
     pub fn forget_grains(&self) {
-        self.common.grains.lock().take();
+        self.machine.grains.lock().take();
     }
 
     /// Does a job's work, and reads the grains again if what they come from has changed.
@@ -90,9 +86,9 @@ impl Host {
     fn add_layers(&self, all: &Dict) {
         let call = self.link().call();
         let warn = |error: Error| self.warn(format!("Some grains are missing. {error}"));
-        let from_site = crate::bridge::site_grains(self, all);
+        let from_site = self.dispatch().site_grains(self, all);
         let failure = from_site.as_ref().err();
-        *self.shared::<SiteFailure>().0.lock() = failure.map(|it| format!("No state ran: {it}"));
+        *self.machine.grain_failure.lock() = failure.map(|it| format!("No state ran: {it}"));
         let from_site = from_site.map_err(warn).unwrap_or_default();
         if !from_site.is_empty() {
             // One of them may have read a pillar that was rendered without them.

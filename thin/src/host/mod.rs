@@ -1,16 +1,19 @@
 //! The machine that `salt-call` runs on: its facts, files and processes.
 
 pub mod accounts;
+mod accumulators;
+mod dispatch;
 pub mod edit_lock;
-mod facts;
 pub mod fs;
 mod grain_layers;
 pub mod grains;
 pub mod http;
+mod job;
 pub mod job_record;
 pub mod leftovers;
 pub mod link;
 mod logind;
+mod machine;
 pub mod net;
 mod private_file;
 pub mod probe;
@@ -21,29 +24,31 @@ pub mod state_dir;
 pub mod state_lock;
 pub mod usage;
 pub mod user_file;
+pub mod word_index;
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, ReentrantMutex};
-use rsalt_value::{Dict, Value};
+use parking_lot::Mutex;
+use rsalt_sls::Context;
+use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::PillarQuery;
 
-pub use facts::Fact;
+pub use dispatch::{Dispatch, Return};
+pub use job::{Job, Promise};
 pub use link::{Link, LinkError};
+pub use machine::{Fact, Machine};
+
+use crate::bridge::Needs;
+use crate::error::Result;
 
 /// One job's view of its host. A clone is cheap, and shares all that was learnt.
 #[derive(Clone)]
 pub struct Host {
-    common: Arc<Common>,
-    scope: Scope,
-}
-
-struct Common {
     link: Arc<dyn Link>,
-    /// A site's grain may call a function that reads the grains so far.
-    grains: ReentrantMutex<RefCell<Option<Dict>>>,
-    memory: facts::Memory,
+    dispatch: &'static dyn Dispatch,
+    machine: Arc<Machine>,
+    job: Arc<Job>,
+    scope: Scope,
 }
 
 /// What a state run, or one state, may set for the calls beneath it.
@@ -75,7 +80,7 @@ impl Pillar {
 
 impl Host {
     /// Reads nothing yet: grains and pillar are read when they are first used.
-    pub fn new(link: Arc<dyn Link>) -> Self {
+    pub fn new(link: Arc<dyn Link>, dispatch: &'static dyn Dispatch) -> Self {
         let opts = link.call().opts.shallow_copy();
         opts.insert("id", link.call().id.as_str());
         let scope = Scope {
@@ -87,12 +92,13 @@ impl Host {
             needs_whole_output: false,
             state: Dict::new(),
         };
-        let common = Arc::new(Common {
+        Self {
             link,
-            grains: ReentrantMutex::default(),
-            memory: facts::Memory::default(),
-        });
-        Self { common, scope }
+            dispatch,
+            machine: Arc::default(),
+            job: Arc::default(),
+            scope,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -100,7 +106,42 @@ impl Host {
     }
 
     pub fn link(&self) -> &dyn Link {
-        &*self.common.link
+        &*self.link
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    pub fn dispatch(&self) -> &'static dyn Dispatch {
+        self.dispatch
+    }
+
+    /// Tells what takes the Python bridge here.
+    pub fn needs(&self) -> Needs<'_> {
+        Needs::new(&self.link.call().modules, self.dispatch)
+    }
+
+    /// Calls an execution function by name.
+    pub fn call(&self, name: &str, args: Args) -> Result<Value> {
+        Ok(self.call_with_retcode(name, args)?.value)
+    }
+
+    pub fn call_with_retcode(&self, name: &str, args: Args) -> Result<Return> {
+        self.dispatch.call(self, name, args)
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        self.dispatch.can_call(self, name)
+    }
+
+    /// What a template needs to be rendered here.
+    pub fn context(&self) -> Result<Context> {
+        Ok(self.dispatch.template_context(self, self.pillar()?))
     }
 
     pub fn opts(&self) -> &Dict {
@@ -136,11 +177,8 @@ impl Host {
 
     /// Tells the operator something, beside the result. The same words are said only once.
     pub fn warn(&self, message: impl Into<String>) {
-        #[derive(Default)]
-        struct Said(Mutex<std::collections::HashSet<String>>);
-
         let message = message.into();
-        if self.shared::<Said>().0.lock().insert(message.clone()) {
+        if self.job.warnings.lock().insert(message.clone()) {
             self.link().warn(message);
         }
     }

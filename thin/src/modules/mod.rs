@@ -31,7 +31,6 @@ pub mod service;
 mod settings;
 pub mod ssh;
 pub mod status;
-pub mod sys;
 pub mod sysctl;
 pub mod system;
 pub mod test;
@@ -41,12 +40,10 @@ use crate::registry::{Family, Function};
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<Function>] = &[
-    &crate::engine::functions::FUNCTIONS,
     &account::group::FUNCTIONS,
     &account::shadow::FUNCTIONS,
     &account::user::FUNCTIONS,
     &archive::FUNCTIONS,
-    &crate::engine::verify::FUNCTIONS,
     &cmd::FUNCTIONS,
     &file::CHANGES,
     &file::EDITS,
@@ -82,6 +79,5 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &pip::FUNCTIONS,
     &postgres::FUNCTIONS,
     &sdb::FUNCTIONS,
-    &sys::FUNCTIONS,
     &test::FUNCTIONS,
 ];

@@ -217,7 +217,8 @@ pub fn provider(host: &Host, module: String) -> Result<String> {
     let family = host.grain_text("os_family").unwrap_or_default();
     let prefix = format!("{module}.");
     let exists = || {
-        crate::registry::function_names()
+        host.dispatch()
+            .function_names()
             .iter()
             .any(|name| name.starts_with(&prefix))
     };

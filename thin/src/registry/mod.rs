@@ -1,4 +1,4 @@
-//! How functions and states are defined, found and called. One definition gives the typed
+//! How functions and states are defined. One definition gives the typed
 //! arguments, the dispatch, `sys.doc`, the reference and "did you mean".
 //!
 //! ```text
@@ -39,34 +39,25 @@
 
 mod arg;
 mod bind;
-mod dispatch;
-mod dry_run;
-pub mod manual;
-mod pure;
-#[cfg(test)]
-mod reference;
 mod signature;
 mod state;
 mod suggest;
-
-use rsalt_value::Value;
+mod test_argument;
+mod umask;
 
 pub use arg::{Arg, Words, expected};
 pub use bind::{Arguments, Given, named};
-pub use dispatch::{
-    call, effect, exists, find, find_state, function_names, functions, guarded, not_available,
-    states,
-};
-pub use dry_run::{misspelt_test, resembles_test};
 pub use rsalt_thin_macros::{Arguments, function};
 pub use signature::{Entry, Param, Signature};
-pub use state::{
-    Check, Declared, Mode, Pass, Promise, Promises, Report, Run, State, StateFunction, state,
-};
+pub use state::{Check, Declared, Mode, Pass, Report, Run, State, StateFunction, state};
 pub use suggest::closest;
+pub use test_argument::{TEST_SYNONYMS, misspelt_test, resembles_test};
+pub use umask::Umask;
 
 use crate::error::Result;
+pub use crate::error::guarded;
 use crate::host::Host;
+pub use crate::host::{Promise, Return};
 
 /// A table of definitions whose names start with `name.`.
 pub struct Family<T: 'static> {
@@ -77,6 +68,17 @@ pub struct Family<T: 'static> {
 impl<T> Family<T> {
     pub const fn new(name: &'static str, members: &'static [T]) -> Self {
         Self { name, members }
+    }
+
+    /// The members of several tables, each with its family's name.
+    pub fn members_of(
+        families: &'static [&Self],
+    ) -> impl Iterator<Item = (&'static str, &'static T)> {
+        let members = |family: &&'static Self| {
+            let name = family.name;
+            family.members.iter().map(move |member| (name, member))
+        };
+        families.iter().flat_map(members)
     }
 }
 
@@ -102,28 +104,5 @@ impl Function {
     /// The same function under another name.
     pub const fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Return {
-    pub value: Value,
-    pub retcode: i32,
-    pub outputter: Option<&'static str>,
-}
-
-impl Return {
-    pub fn new(value: impl Into<Value>, retcode: i32) -> Self {
-        Self {
-            value: value.into(),
-            retcode,
-            outputter: None,
-        }
-    }
-}
-
-impl<T: Into<Value>> From<T> for Return {
-    fn from(value: T) -> Self {
-        Self::new(value, 0)
     }
 }

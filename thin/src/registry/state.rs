@@ -1,15 +1,11 @@
 //! What a state is. It checks, which changes nothing, and applies what the check planned. It
 //! cannot tell a dry run from a real one: only the engine knows.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
-
-use parking_lot::Mutex;
 use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
 use crate::error::{Error, Result};
-use crate::host::{Host, edit_lock};
+use crate::host::{Host, Promise, edit_lock};
 
 /// The engine handles requisites, `unless`, `retry` and the other common arguments. A state that
 /// declares one of them, such as `check_cmd`, gets its value too, and `check_cmd` is then the
@@ -161,29 +157,6 @@ impl From<Error> for Report {
     }
 }
 
-/// Something that a state of a dry run would have created.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Promise {
-    File(PathBuf),
-    Directory(PathBuf),
-    User(String),
-    Group(String),
-    Package(String),
-}
-
-#[derive(Default)]
-pub struct Promises(Mutex<HashSet<Promise>>);
-
-impl Promises {
-    pub fn extend(&self, promises: Vec<Promise>) {
-        self.0.lock().extend(promises);
-    }
-
-    pub fn clear(&self) {
-        self.0.lock().clear();
-    }
-}
-
 /// A state as its SLS file declares it.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
@@ -199,7 +172,7 @@ pub struct Declared {
 }
 
 /// The host, and a state's place in the run. Data that states pass to each other lives in
-/// [`Host::shared`].
+/// [`Host::job`].
 pub struct Run<'a> {
     pub host: &'a Host,
     pub this: &'a Declared,
@@ -214,12 +187,12 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Whether an earlier state would have created this. Never so in a real run, where it has.
     pub fn promised(&self, promise: &Promise) -> bool {
-        self.shared::<Promises>().0.lock().contains(promise)
+        self.job().promises.lock().contains(promise)
     }
 
     /// As [`Run::promised`], for any promise that passes the test.
     pub fn promised_any(&self, test: impl Fn(&Promise) -> bool) -> bool {
-        self.shared::<Promises>().0.lock().iter().any(test)
+        self.job().promises.lock().iter().any(test)
     }
 }
 

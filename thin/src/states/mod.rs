@@ -78,3 +78,14 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &postgres::USER,
     &test::STATES,
 ];
+
+/// Every state, with its full name.
+pub fn all() -> impl Iterator<Item = (String, &'static StateFunction)> {
+    Family::members_of(FAMILIES).map(|(family, it)| (format!("{family}.{}", it.name), it))
+}
+
+pub fn find(family: &str, function: &str) -> Option<&'static StateFunction> {
+    let mut all = Family::members_of(FAMILIES);
+    all.find(|(name, it)| *name == family && it.name == function)
+        .map(|(_, it)| it)
+}

@@ -1,7 +1,7 @@
 //! Calls execution functions from a state run.
 
 use super::wait::Wait;
-use crate::bridge::{self, Need, Outcome};
+use crate::bridge::{self, Outcome};
 use crate::prelude::*;
 use crate::registry::{self, Entry, named};
 
@@ -97,7 +97,7 @@ impl Call {
                 .kwargs
                 .keys()
                 .iter()
-                .any(|key| registry::exists(&key.to_string()));
+                .any(|key| run.dispatch().has_function(&key.to_string()));
             let hint = if hint {
                 ". Indent a function's arguments under its name"
             } else {
@@ -122,9 +122,11 @@ impl Call {
                 args.named.insert(key.to_owned(), value);
             }
         }
-        let need = Need::of_function(&run.link().call().modules, &self.name, &args.named);
-        let native = registry::find(&self.name).filter(|_| need.is_none());
-        let signature = native.map(|function| function.signature);
+        let need = run.needs().of_function(&self.name, &args.named);
+        let signature = run
+            .dispatch()
+            .function(&self.name)
+            .filter(|_| need.is_none());
         let entries = signature.map(registry::Signature::flat).unwrap_or_default();
         let rest = entries
             .iter()
@@ -163,7 +165,7 @@ impl Call {
                 );
             }
         }
-        let described = need.map(|need| bridge::describe(run, "modules", &need));
+        let described = need.map(|need| bridge::describe(run, &need));
         let described = described.transpose()?;
         // Salt passes on only what the function names.
         args.named.retain(|key, _| {

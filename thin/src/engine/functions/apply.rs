@@ -4,7 +4,7 @@ use rsalt_sls::compile::High;
 use rsalt_sls::top;
 
 use super::request::{Refusal, Request, named_sls};
-use crate::bridge::{self, Need};
+use crate::bridge;
 use crate::prelude::*;
 use crate::registry::{self, named};
 
@@ -158,7 +158,7 @@ fn run_one(
     let Some((family, member)) = function.split_once('.') else {
         return Ok(Return::new("Invalid function passed", 1));
     };
-    let native = registry::find_state(family, member);
+    let native = crate::states::find(family, member);
     let is_slip = |key: &String| {
         registry::resembles_test(key) && !native.is_some_and(|state| state.signature.knows(key))
     };
@@ -168,9 +168,9 @@ fn run_one(
         Some(key) => return Err(registry::misspelt_test(key)),
         None => {}
     }
-    let need = Need::of_state(&host.link().call().modules, function, arguments);
+    let need = host.needs().of_state(function, arguments);
     if need.is_some_and(|need| need.is_guess() && bridge::prepare(host, &need).is_err()) {
-        let hint = registry::closest(function, registry::states().map(|(name, _)| name));
+        let hint = registry::closest(function, crate::states::all().map(|(name, _)| name));
         let hint = hint
             .map(|name| format!(". Did you mean '{name}'?"))
             .unwrap_or_default();

@@ -1,6 +1,6 @@
 //! What the `state.*` functions share: their arguments, and the way that they refuse.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use rsalt_sls::compile::{self, Chunk};
 use rsalt_sls::top::Matches;
@@ -28,7 +28,7 @@ const SYNONYMS_OF_MODS: [&str; 3] = ["sls", "state", "states"];
 
 #[derive(Arguments)]
 #[args(
-    ignores(extra_filerefs, sync_mods, state_events, cache_name),
+    ignores(sync_mods, state_events, cache_name),
     unsupported(mock, force, localconfig, pillar_enc, whitelist, cache)
 )]
 pub struct Request {
@@ -45,6 +45,9 @@ pub struct Request {
     queue: Option<bool>,
     /// Run even while another state run is going on.
     concurrent: bool,
+    /// More `salt://` files and folders that the job may read.
+    #[arg(name = "extra_filerefs")]
+    _read_by_the_controller: Option<Value>,
     #[arg(extra)]
     kwargs: Dict,
 }
@@ -114,14 +117,10 @@ impl Request {
         only: Option<&str>,
         compile: &dyn Fn(&Context) -> Compiled<Vec<Chunk>>,
     ) -> Result<Return> {
-        /// The runs of this job that are going on. The outermost holds the lock for all of them.
-        #[derive(Default)]
-        struct Runs(AtomicUsize);
-
         self.refuse_slips()?;
         let host = self.scope(host)?;
-        let runs = host.shared::<Runs>();
-        let outer_runs = runs.0.fetch_add(1, Ordering::Relaxed);
+        let runs = &host.job().state_runs;
+        let outer_runs = runs.fetch_add(1, Ordering::Relaxed);
         let attempt = || {
             if outer_runs >= NESTING_LIMIT {
                 return Err(Refusal::new(format!(
@@ -147,7 +146,7 @@ impl Request {
             })
         };
         let report = attempt();
-        runs.0.fetch_sub(1, Ordering::Relaxed);
+        runs.fetch_sub(1, Ordering::Relaxed);
         Ok(report.map_or_else(Return::from, |report| {
             let failed =
                 |entry: &Value| entry.get("result").and_then(|it| it.as_bool()) == Some(false);

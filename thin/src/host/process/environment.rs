@@ -36,7 +36,7 @@ const LOCALE_VARIABLES: [&str; 13] = [
 ];
 
 /// The job's environment. It is a copy, since the real one cannot be changed beside threads.
-struct Environment(Mutex<Variables>);
+pub struct Environment(Mutex<Variables>);
 
 impl Default for Environment {
     fn default() -> Self {
@@ -46,23 +46,17 @@ impl Default for Environment {
 
 impl Host {
     pub fn environ(&self) -> Variables {
-        self.shared::<Environment>().0.lock().clone()
+        self.job.environment.0.lock().clone()
     }
 
     pub fn env_var(&self, name: &str) -> Option<String> {
-        let value = self
-            .shared::<Environment>()
-            .0
-            .lock()
-            .get(OsStr::new(name))
-            .cloned();
+        let value = self.job.environment.0.lock().get(OsStr::new(name)).cloned();
         value.map(|value| value.to_string_lossy().into_owned())
     }
 
     /// Sets or removes a variable for every later command of this job.
     pub fn set_env_var(&self, name: &str, value: Option<&str>) {
-        let environment = self.shared::<Environment>();
-        let mut variables = environment.0.lock();
+        let mut variables = self.job.environment.0.lock();
         match value {
             Some(value) => variables.insert(name.into(), value.into()),
             None => variables.remove(OsStr::new(name)),

@@ -8,7 +8,7 @@ mod capture;
 mod environment;
 mod launch;
 
-pub(super) use environment::search;
+pub(super) use environment::{Environment, search};
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;

@@ -198,7 +198,7 @@ impl<'a> Service<'a> {
             self.unmask_if_asked()?;
         }
         self.catch_up()?;
-        let (starts, asked) = (self.host.shared::<starts::Starts>(), SystemTime::now());
+        let (starts, asked) = (&self.host.job().starts, SystemTime::now());
         starts.forget(self.name);
         self.init
             .act(self, verb)

@@ -4,7 +4,7 @@ mod options;
 mod script;
 mod words;
 
-pub use options::{Finished, Line, Options, Umask};
+pub use options::{Finished, Line, Options};
 pub use script::{Script, missing_script};
 pub use words::split_words;
 

@@ -8,7 +8,7 @@ use rsalt_sls::{Source, render_by_engine};
 use super::split_words;
 use crate::host::process::Command;
 use crate::prelude::*;
-use crate::registry::expected;
+use crate::registry::{Umask, expected};
 
 /// A command as one text, or already split into a program and its arguments.
 #[derive(Clone)]
@@ -25,20 +25,6 @@ impl Arg for Line {
             Value::Bool(flag) => Ok(Self::Text(flag.to_string())),
             value => String::from_value(value).map(Self::Text),
         }
-    }
-}
-
-/// Octal digits, whether YAML gave them as text or as a number.
-#[derive(Clone, Copy)]
-pub struct Umask(pub u32);
-
-impl Arg for Umask {
-    fn from_value(value: Value) -> Result<Self> {
-        let bits = u32::from_str_radix(&value.to_string(), 8)
-            .ok()
-            .filter(|bits| *bits <= 0o7777);
-        bits.map(Self)
-            .ok_or_else(|| Error::new(format!("Invalid umask: {value}")))
     }
 }
 

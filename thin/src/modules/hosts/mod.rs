@@ -1,10 +1,8 @@
 //! `/etc/hosts`. Lines that an edit is not about stay as they are.
 
-mod index;
-
 use std::sync::Arc;
 
-use self::index::Index;
+use crate::host::word_index::WordIndex;
 use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 
@@ -71,7 +69,7 @@ pub fn check_pair(address: &str, name: &str) -> Result<()> {
 
 pub struct Hosts {
     file: Edit,
-    index: Arc<Index>,
+    index: Arc<WordIndex>,
 }
 
 impl Hosts {
@@ -81,7 +79,7 @@ impl Hosts {
             .map_or("/etc/hosts".into(), |path| path.to_string());
         Ok(Self {
             file: Edit::open_or_empty(path, None)?,
-            index: host.shared(),
+            index: host.machine().hosts_file.clone(),
         })
     }
 

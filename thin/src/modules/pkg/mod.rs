@@ -16,7 +16,7 @@ mod version;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 pub use functions::FUNCTIONS;
 pub use inventory::{Inventory, Versions, differences};
@@ -132,10 +132,6 @@ pub trait Manager: Sync {
     fn files(&self, host: &Host, name: &str) -> Result<Vec<String>>;
 }
 
-/// Whether this job has fetched the repositories' lists since they were last reconfigured.
-#[derive(Default)]
-struct Refreshed(AtomicBool);
-
 /// The host's package manager, with the options of one call.
 pub struct Packages<'a> {
     pub manager: &'static dyn Manager,
@@ -209,8 +205,8 @@ impl<'a> Packages<'a> {
         let outcome = self.manager.refresh(&self.tool)?;
         self.tool
             .host
-            .shared::<Refreshed>()
-            .0
+            .job()
+            .has_package_lists
             .store(true, Ordering::Relaxed);
         Ok(outcome)
     }
@@ -220,8 +216,8 @@ impl<'a> Packages<'a> {
         let done = self
             .tool
             .host
-            .shared::<Refreshed>()
-            .0
+            .job()
+            .has_package_lists
             .load(Ordering::Relaxed);
         if wanted.unwrap_or(!done) {
             self.refresh()?;
@@ -233,8 +229,8 @@ impl<'a> Packages<'a> {
     pub fn lists_are_stale(&self) {
         self.tool
             .host
-            .shared::<Refreshed>()
-            .0
+            .job()
+            .has_package_lists
             .store(false, Ordering::Relaxed);
     }
 

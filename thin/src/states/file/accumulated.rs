@@ -1,6 +1,3 @@
-use indexmap::IndexMap;
-use parking_lot::Mutex;
-
 use crate::prelude::*;
 
 /// Collects text for a `file.managed` template, as `accumulator`, or for a `file.blockreplace`.
@@ -13,43 +10,6 @@ pub struct Accumulated {
     /// A text, or a list of them.
     #[arg(required)]
     text: Vec<Value>,
-}
-
-#[derive(Default)]
-struct Accumulator {
-    items: Vec<Value>,
-    /// The IDs of the states that wait for it.
-    users: Vec<String>,
-}
-
-/// By file, then by name.
-#[derive(Default)]
-pub struct Accumulators(Mutex<IndexMap<String, IndexMap<String, Accumulator>>>);
-
-impl Accumulators {
-    pub fn of_file(&self, file: &str) -> Option<Dict> {
-        Some(
-            self.0
-                .lock()
-                .get(file)?
-                .iter()
-                .map(|(name, found)| (name, found.items.clone()))
-                .collect(),
-        )
-    }
-
-    /// The lines for the block of state `id`: those collected for it, or else all of the file's.
-    pub fn for_block(&self, file: &str, id: &str) -> Vec<String> {
-        let all = self.0.lock();
-        let of_file = || all.get(file).into_iter().flat_map(IndexMap::values);
-        let is_own = |found: &Accumulator| found.users.iter().any(|user| user == id);
-        let has_own = of_file().any(is_own);
-        let chosen = of_file().filter(|found| !has_own || is_own(found));
-        chosen
-            .flat_map(|found| &found.items)
-            .map(Value::to_string)
-            .collect()
-    }
 }
 
 impl State for Accumulated {
@@ -76,8 +36,7 @@ impl State for Accumulated {
                 run.this.id
             );
         }
-        let all = run.shared::<Accumulators>();
-        let mut all = all.0.lock();
+        let mut all = run.job().accumulators.0.lock();
         let accumulator = all
             .entry(filename.clone())
             .or_default()

@@ -2,7 +2,6 @@
 
 use rsalt_sls::pattern;
 
-use super::accumulated::Accumulators;
 use super::extend::Snippets;
 use super::missing_file;
 use crate::host::edit_lock;
@@ -148,7 +147,7 @@ impl State for BlockReplace {
         }
         let mut parts =
             Vec::from_iter(Some(block.content.clone()).filter(|content| !content.is_empty()));
-        parts.extend(run.shared::<Accumulators>().for_block(name, &run.this.id));
+        parts.extend(run.job().accumulators.for_block(name, &run.this.id));
         let content = parts.join("\n") + &self.snippets.read(run)?.concat();
         let edit = block
             .edit(name, &content, self.append_newline)

@@ -1,4 +1,3 @@
-use super::accumulated::Accumulators;
 use super::contents::Contents;
 use super::target::{Content, Target, Update};
 use crate::host::fs::{self, Mode};
@@ -81,7 +80,7 @@ impl Managed {
             "attrs" => self.target.attrs,
         };
         variables.update(&self.extra);
-        if let Some(accumulated) = run.shared::<Accumulators>().of_file(&self.target.name) {
+        if let Some(accumulated) = run.job().accumulators.of_file(&self.target.name) {
             variables.insert("accumulator", accumulated);
         }
         Ok(Content::Rendered(

@@ -1,12 +1,15 @@
-//! What a run has learnt of its host, and what its states keep for each other.
+//! What a job has learnt of its machine. All of it can be read again.
 
 use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
+use rsalt_value::Dict;
 
 use super::Host;
+use super::word_index::WordIndex;
 use crate::error::Result;
 
 /// Something that is costly to read, such as the list of installed packages.
@@ -14,17 +17,19 @@ pub trait Fact: Any + Send + Sync + Sized {
     fn read(host: &Host) -> Result<Self>;
 }
 
-type ByType = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
-
 #[derive(Default)]
-pub(super) struct Memory {
+pub struct Machine {
+    /// A site's grain may call a function that reads the grains so far.
+    pub(super) grains: ReentrantMutex<RefCell<Option<Dict>>>,
+    /// Why the site's `_grains` could not be read.
+    pub(super) grain_failure: Mutex<Option<String>>,
     facts: Mutex<Facts>,
-    shared: Mutex<ByType>,
+    pub hosts_file: Arc<WordIndex>,
 }
 
 #[derive(Default)]
 struct Facts {
-    known: ByType,
+    known: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     /// Counts the times that facts were dropped, so that a read which a parallel state's change
     /// overtook is not kept.
     generation: u64,
@@ -33,7 +38,7 @@ struct Facts {
 impl Host {
     /// Read once, and again after any state has applied a plan or a changing function has run.
     pub fn fact<T: Fact>(&self) -> Result<Arc<T>> {
-        let facts = &self.common.memory.facts;
+        let facts = &self.machine.facts;
         let (known, generation) = {
             let facts = facts.lock();
             (
@@ -54,13 +59,13 @@ impl Host {
 
     /// For code that changes the host and reads the outcome in the same call.
     pub fn forget<T: Fact>(&self) {
-        let mut facts = self.common.memory.facts.lock();
+        let mut facts = self.machine.facts.lock();
         facts.known.remove(&TypeId::of::<T>());
         facts.generation += 1;
     }
 
     pub fn forget_facts(&self) {
-        let mut facts = self.common.memory.facts.lock();
+        let mut facts = self.machine.facts.lock();
         facts.known.clear();
         facts.generation += 1;
     }
@@ -75,18 +80,5 @@ impl Host {
         }
         let _forget = Forget(self);
         work()
-    }
-
-    /// The job's one value of this type, which is never dropped. Give it a lock to change it.
-    pub fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut shared = self.common.memory.shared.lock();
-        let known = shared.get(&TypeId::of::<T>()).cloned();
-        known
-            .and_then(|known| known.downcast().ok())
-            .unwrap_or_else(|| {
-                let fresh = Arc::new(T::default());
-                shared.insert(TypeId::of::<T>(), fresh.clone());
-                fresh
-            })
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, TemplateCache, functions, pillar};
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, functions, pillar};
 use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{CallId, PillarQuery};
@@ -30,30 +30,34 @@ const TOOLS: [(&str, &[&str]); 3] = [
     ("postgres", &["psql"]),
 ];
 
-pub fn names() -> impl Iterator<Item = String> {
-    functions::names().map(str::to_owned)
-}
-
-pub fn exists(name: &str) -> bool {
-    functions::find(name).is_some()
-}
-
-pub fn call(host: &Host, name: &str, args: Args) -> Option<Result<Value>> {
+pub fn call_pure(host: &Host, name: &str, args: Args) -> Option<Result<Value>> {
     let function = functions::find(name)?;
     let context = if PILLAR_READERS.iter().any(|family| name.starts_with(family)) {
         host.context()
     } else {
-        Ok(host.context_with(Dict::new()))
+        Ok(context(host, Dict::new()))
     };
     Some(context.and_then(|context| Ok(function.call(&context, args)?)))
 }
 
-impl Host {
-    /// What a template needs to be rendered here.
-    pub fn context(&self) -> Result<Context> {
-        Ok(self.context_with(self.pillar()?))
+pub fn context(host: &Host, pillar: Dict) -> Context {
+    let scope = Arc::new(TemplateScope(host.clone().with_shell_by_default(true)));
+    Context {
+        id: host.id().to_owned(),
+        grains: host.grains(),
+        pillar,
+        opts: host.opts().clone(),
+        saltenv: host.saltenv().to_owned(),
+        files: scope.clone(),
+        functions: scope,
+        templates: host.job().templates.clone(),
     }
+}
 
+/// The files and functions that a template reaches.
+struct TemplateScope(Host);
+
+impl TemplateScope {
     /// Runs a template's call, and notes its result for the controller.
     fn noting(
         &self,
@@ -61,23 +65,10 @@ impl Host {
         run: impl FnOnce() -> Result<Value, CallError>,
     ) -> Result<Value, CallError> {
         let result = run();
-        self.link()
+        self.0
+            .link()
             .note_answer(call, result.as_ref().map_err(CallError::to_string));
         result
-    }
-
-    fn context_with(&self, pillar: Dict) -> Context {
-        let host = Arc::new(self.clone().with_shell_by_default(true));
-        Context {
-            id: self.id().to_owned(),
-            grains: self.grains(),
-            pillar,
-            opts: self.opts().clone(),
-            saltenv: self.saltenv().to_owned(),
-            files: host.clone(),
-            functions: host,
-            templates: TemplateCache::clone(&self.shared()),
-        }
     }
 }
 
@@ -87,9 +78,9 @@ impl From<Error> for CallError {
     }
 }
 
-impl Files for Host {
+impl Files for TemplateScope {
     fn envs(&self) -> Result<Vec<String>, CallError> {
-        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        let manifest = self.0.link().manifest().map_err(CallError::failed)?;
         Ok(manifest
             .environments
             .iter()
@@ -98,7 +89,7 @@ impl Files for Host {
     }
 
     fn list(&self, env: &str) -> Result<Vec<String>, CallError> {
-        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        let manifest = self.0.link().manifest().map_err(CallError::failed)?;
         let files = manifest
             .environment(env)
             .map(|env| env.files.keys().cloned().collect());
@@ -106,28 +97,29 @@ impl Files for Host {
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
-        let file = self.link().fetch(env, path).map_err(CallError::failed)?;
+        let file = self.0.link().fetch(env, path).map_err(CallError::failed)?;
         let content = file.map(std::fs::read).transpose();
         Ok(content.explain(|| format!("Cannot read salt://{path}"))?)
     }
 
     fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
-        let manifest = self.link().manifest().map_err(CallError::failed)?;
+        let manifest = self.0.link().manifest().map_err(CallError::failed)?;
         let folders = manifest.environment(env).map(|env| env.dirs.clone());
         Ok(folders.unwrap_or_default())
     }
 
     fn look_up(&self, lookup: Lookup) -> Result<(), CallError> {
-        self.link()
+        self.0
+            .link()
             .look_up(&lookup)
             .map(drop)
             .map_err(CallError::failed)
     }
 }
 
-impl Functions for Host {
+impl Functions for TemplateScope {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
-        let host = self.clone().with_saltenv(Some(&context.saltenv));
+        let host = self.0.clone().with_saltenv(Some(&context.saltenv));
         self.noting(CallId::new(name, &args), || {
             host.with_whole_output(true)
                 .call(name, args)
@@ -156,27 +148,25 @@ impl Functions for Host {
     fn has(&self, name: &str) -> bool {
         let family = name.split('.').next().unwrap_or(name);
         let tools = TOOLS.iter().find(|row| row.0 == family).map(|row| row.1);
-        let has_tool = tools.is_none_or(|tools| tools.iter().any(|it| self.which(it).is_some()));
-        let has = (has_tool || self.replaces(name)) && self.has_function(name);
-        self.link().note_answer(CallId::has(name), Ok(&has.into()));
+        let has_tool = tools.is_none_or(|tools| tools.iter().any(|it| self.0.which(it).is_some()));
+        let has = (has_tool || self.replaces(name)) && self.0.has_function(name);
+        self.0
+            .link()
+            .note_answer(CallId::has(name), Ok(&has.into()));
         has
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.link()
-            .call()
-            .modules
-            .defining("modules", name)
-            .is_some()
+        self.0.needs().is_replaced(name)
     }
 
     fn has_watch(&self, family: &str) -> bool {
-        bridge::has_watch(&self.link().call().modules, family)
+        self.0.needs().has_watch(family)
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
         let name = request.get_str("name").unwrap_or_default();
-        let host = self.clone().with_saltenv(Some(&context.saltenv));
+        let host = self.0.clone().with_saltenv(Some(&context.saltenv));
         self.noting(CallId::bridge(task, &request), || {
             bridge::perform(&host, task, request).map_err(|error| match error.kind {
                 ErrorKind::Unknown => CallError::Unknown(name),
@@ -186,7 +176,7 @@ impl Functions for Host {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        self.link().decrypt(armored).map_err(CallError::failed)
+        self.0.link().decrypt(armored).map_err(CallError::failed)
     }
 
     fn pillar(&self, query: pillar::Query) -> Result<Dict, CallError> {
@@ -195,11 +185,11 @@ impl Functions for Host {
             pillarenv: query.pillarenv,
             overrides: query.overrides,
         };
-        (self.clone().with_pillar(query).pillar()).map_err(CallError::failed)
+        (self.0.clone().with_pillar(query).pillar()).map_err(CallError::failed)
     }
 
     fn log(&self, _context: &Context, level: LogLevel, message: &str) {
-        self.warn(format!(
+        self.0.warn(format!(
             "log.{}: {message}",
             match level {
                 LogLevel::Warn => "warning".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Param, Signature};
+use crate::registry::{Param, Signature};
 
 pub struct Page {
     pub name: String,
@@ -96,7 +96,7 @@ pub fn functions() -> Vec<Page> {
 
 /// Sorted by name.
 pub fn states() -> Vec<Page> {
-    sorted(super::states().map(|(name, state)| Page::new(name, state.signature)))
+    sorted(crate::states::all().map(|(name, state)| Page::new(name, state.signature)))
 }
 
 /// Of two pages with one name, the later is kept.

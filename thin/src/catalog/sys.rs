@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use rsalt_sls::pattern;
 
-use crate::bridge::{self, Need, Outcome};
+use super::manual::{self, Page};
+use crate::bridge::{self, Outcome};
 use crate::prelude::*;
-use crate::registry::manual::{self, Page};
 
 pub static FUNCTIONS: Family<Function> = Family::new(
     "sys",
@@ -78,12 +78,11 @@ fn literal(shown: &str) -> Value {
 #[function(read_only)]
 pub fn doc(host: &Host, #[arg(rest)] args: Vec<String>) -> Result<Dict> {
     let found = docs(manual::functions(), &args)?;
-    let site = &host.link().call().modules;
     let needs = args
         .iter()
-        .filter_map(|name| Need::of_function(site, name, []));
+        .filter_map(|name| host.needs().of_function(name, []));
     for need in needs.filter(|need| !need.is_guess() && !need.subject.contains('*')) {
-        if let Outcome::Done(described) = bridge::describe(host, "modules", &need)? {
+        if let Outcome::Done(described) = bridge::describe(host, &need)? {
             found.insert(need.subject, described.doc);
         }
     }

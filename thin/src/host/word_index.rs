@@ -7,7 +7,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub struct Index(Mutex<Indexed>);
+pub struct WordIndex(Mutex<Indexed>);
 
 #[derive(Default)]
 struct Indexed {
@@ -16,7 +16,7 @@ struct Indexed {
     lines_by_word: HashMap<String, Vec<Range<usize>>>,
 }
 
-impl Index {
+impl WordIndex {
     pub fn lines_with(&self, word: &str, text: &str) -> Vec<Range<usize>> {
         let mut indexed = self.0.lock();
         if indexed.text != text {

@@ -2,30 +2,14 @@
 
 use rsalt_value::{Args, Value};
 
-use super::{Arg, Effect, closest, find};
+use super::find;
 use crate::bridge::{self, Need, Outcome};
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::registry::{Arg, Effect, TEST_SYNONYMS, misspelt_test, resembles_test};
 
-/// One letter from `test`, and arguments in their own right.
-const OTHER_WORDS: [&str; 3] = ["dest", "rest", "text"];
-/// What other tools call a dry run.
-const SYNONYMS: [&str; 4] = ["dry_run", "dry-run", "dryrun", "check_mode"];
 /// Salt's functions in these families find `test` among their `**kwargs`.
 const READ_KWARGS: [&str; 3] = ["beacons.", "chroot.", "schedule."];
-
-/// Whether an argument that nothing takes was meant as `test`.
-pub fn resembles_test(name: &str) -> bool {
-    let name = name.to_lowercase();
-    SYNONYMS.contains(&name.as_str())
-        || (!OTHER_WORDS.contains(&name.as_str()) && closest(&name, ["test"]).is_some())
-}
-
-pub fn misspelt_test(name: &str) -> Error {
-    Error::invalid(format!(
-        "There is no argument '{name}'. Did you mean 'test'?"
-    ))
-}
 
 /// Checks a call's `test`, and drops a false one that the function would not take.
 pub(super) fn check(host: &Host, name: &str, need: Option<&Need>, args: &mut Args) -> Result<()> {
@@ -33,7 +17,7 @@ pub(super) fn check(host: &Host, name: &str, need: Option<&Need>, args: &mut Arg
     if keys.is_empty() {
         return Ok(());
     }
-    let described = match need.map(|need| (need, bridge::describe(host, "modules", need))) {
+    let described = match need.map(|need| (need, bridge::describe(host, need))) {
         Some((_, Ok(Outcome::Done(described)))) => Some(described),
         Some((need, Err(error))) if !need.is_guess() => return Err(error),
         _ => None,
@@ -52,7 +36,8 @@ pub(super) fn check(host: &Host, name: &str, need: Option<&Need>, args: &mut Arg
         };
         if !key.eq_ignore_ascii_case("test") {
             // Python code may well look for `dry_run` among its `**kwargs`.
-            let may_be_read = described.is_some() && takes_any && SYNONYMS.contains(&key.as_str());
+            let may_be_read =
+                described.is_some() && takes_any && TEST_SYNONYMS.contains(&key.as_str());
             if !is_taken && !may_be_read {
                 return Err(misspelt_test(&key));
             }

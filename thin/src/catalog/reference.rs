@@ -115,7 +115,7 @@ fn the_generated_files_are_current() {
 #[test]
 fn every_definition_is_documented_and_named_once() {
     let functions = super::functions().map(|(name, it)| (format!("function {name}"), it.signature));
-    let states = super::states().map(|(name, it)| (format!("state {name}"), it.signature));
+    let states = crate::states::all().map(|(name, it)| (format!("state {name}"), it.signature));
     let mut names = HashSet::new();
     let mut faults = Vec::new();
     for (name, signature) in functions.chain(states) {

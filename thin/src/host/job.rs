@@ -1,0 +1,42 @@
+//! What all the calls and states of one job share.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
+use rsalt_sls::TemplateCache;
+
+use super::accumulators::Accumulators;
+use super::process::Environment;
+use super::services::starts::Starts;
+
+#[derive(Default)]
+pub struct Job {
+    pub(super) environment: Environment,
+    /// Those that were said.
+    pub(super) warnings: Mutex<HashSet<String>>,
+    /// Those of stray arguments, by SLS. A loop repeats a slip, and finding its line is slow.
+    pub stray_warnings: Mutex<HashSet<(String, String)>>,
+    pub templates: TemplateCache,
+    /// The state runs that are going on. The outermost holds the lock for all of them.
+    pub state_runs: AtomicUsize,
+    pub promises: Mutex<HashSet<Promise>>,
+    pub accumulators: Accumulators,
+    pub starts: Starts,
+    /// Whether the repositories' lists were fetched since they were last reconfigured.
+    pub has_package_lists: AtomicBool,
+    /// Why Python did not start. It is not tried again until something has been installed.
+    pub bridge_failure: Mutex<Option<String>>,
+    pub bridge_reloads: AtomicU64,
+}
+
+/// Something that a state of a dry run would have created.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Promise {
+    File(PathBuf),
+    Directory(PathBuf),
+    User(String),
+    Group(String),
+    Package(String),
+}
