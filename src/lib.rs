@@ -58,7 +58,6 @@ mod library;
 mod model;
 mod output;
 mod persist;
-mod resolver;
 mod roster;
 mod secrets;
 mod serve;

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use log::{Level, LevelFilter, Metadata, Record};
+use log::{Level, LevelFilter, Record};
 use rsalt_output::harmless;
 
 use super::exit::Failure;
@@ -17,10 +17,8 @@ use crate::output::StatusLine;
 
 const DEFAULT_FILE: &str = "/var/log/salt/ssh";
 
-static LOGGER: Logger = Logger(OnceLock::new());
-
 /// Until the config is read, warnings go to stderr.
-struct Logger(OnceLock<Outlets>);
+static OUTLETS: OnceLock<Outlets> = OnceLock::new();
 
 struct Outlets {
     console: LevelFilter,
@@ -31,7 +29,9 @@ struct Outlets {
 }
 
 pub fn start() {
-    if log::set_logger(&LOGGER).is_ok() {
+    // Only our own crates: the SSH library logs whole packets, passwords included.
+    let ours = fern::Dispatch::new().filter(|line| line.target().starts_with("rsalt"));
+    if ours.chain(fern::Output::call(write)).apply().is_ok() {
         log::set_max_level(LevelFilter::Warn);
     }
 }
@@ -50,7 +50,7 @@ pub fn configure(config: &Config) -> Result<(), Failure> {
         None => Some(paths::under(&config.root_dir, DEFAULT_FILE.as_ref()))
             .filter(|path| paths::can_write(path)),
     };
-    LOGGER.0.get_or_init(|| Outlets {
+    OUTLETS.get_or_init(|| Outlets {
         console,
         file_level,
         path,
@@ -83,44 +83,32 @@ fn level(config: &Config, setting: &str) -> Result<LevelFilter, Failure> {
     )
 }
 
-impl log::Log for Logger {
-    /// Only our own crates: the SSH library logs whole packets, passwords included.
-    fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.target().starts_with("rsalt")
+fn write(record: &Record) {
+    let (level, outlets) = (record.level(), OUTLETS.get());
+    let name = if level == Level::Warn {
+        "WARNING"
+    } else {
+        level.as_str()
+    };
+    if outlets.is_none_or(|outlets| level <= outlets.console) {
+        StatusLine::say(&format!("[{name:<8}] {}", record.args()));
     }
-
-    fn log(&self, record: &Record) {
-        if !self.enabled(record.metadata()) {
-            return;
-        }
-        let (level, outlets) = (record.level(), self.0.get());
-        let name = if level == Level::Warn {
-            "WARNING"
-        } else {
-            level.as_str()
-        };
-        if outlets.is_none_or(|outlets| level <= outlets.console) {
-            StatusLine::say(&format!("[{name:<8}] {}", record.args()));
-        }
-        if let Some(mut file) = outlets
-            .filter(|outlets| level <= outlets.file_level)
-            .and_then(Outlets::file)
-        {
-            let time = jiff::Zoned::now()
-                .strftime("%Y-%m-%d %H:%M:%S,%3f")
-                .to_string();
-            let place = format!("{:<17}:{:<4}", record.target(), record.line().unwrap_or(0));
-            let line = format!(
-                "{time} [{place}][{name:<8}][{}] {}\n",
-                std::process::id(),
-                record.args()
-            );
-            // A full disk must not stop a job for the sake of its log.
-            let _ = file.write_all(harmless(&line).as_bytes());
-        }
+    if let Some(mut file) = outlets
+        .filter(|outlets| level <= outlets.file_level)
+        .and_then(Outlets::file)
+    {
+        let time = jiff::Zoned::now()
+            .strftime("%Y-%m-%d %H:%M:%S,%3f")
+            .to_string();
+        let place = format!("{:<17}:{:<4}", record.target(), record.line().unwrap_or(0));
+        let line = format!(
+            "{time} [{place}][{name:<8}][{}] {}\n",
+            std::process::id(),
+            record.args()
+        );
+        // A full disk must not stop a job for the sake of its log.
+        let _ = file.write_all(harmless(&line).as_bytes());
     }
-
-    fn flush(&self) {}
 }
 
 impl Outlets {

@@ -33,7 +33,9 @@ pub fn main() -> ExitCode {
 
 /// What each program does before and after its own work.
 fn enter(execute: fn() -> Result<u8, Failure>) -> ExitCode {
-    crate::resolver::avoid_nss_modules();
+    if cfg!(target_feature = "crt-static") {
+        rsalt_net::avoid_nss_modules();
+    }
     logging::start();
     ExitCode::from(execute().unwrap_or_else(Failure::report))
 }

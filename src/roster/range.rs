@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rsalt_sls::Diagnostic;
 
 use super::Result;
@@ -49,11 +50,7 @@ fn ask(server: &str, expression: &str) -> io::Result<String> {
         .ok_or(io::ErrorKind::NotFound)?;
     let mut stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
     stream.set_read_timeout(Some(TIMEOUT))?;
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    let query: String = expression.bytes().map(escape).collect();
+    let query = utf8_percent_encode(expression, NON_ALPHANUMERIC);
     stream.write_all(
         format!("GET /range/list?{query} HTTP/1.0\r\nHost: {server}\r\n\r\n").as_bytes(),
     )?;

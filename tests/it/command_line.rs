@@ -1,6 +1,6 @@
 //! What the command does beyond salt-ssh, and how it behaves on terminals and in pipes.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -28,7 +28,7 @@ fn run(site: &Site, line: &str) -> Ran {
 
 /// All that a terminal shows for a command line. Each time the screen ends in a cue, `react` runs
 /// and gives the keys to type.
-fn on_terminal(site: &Site, line: &str, cue: &str, mut react: impl FnMut() -> String) -> String {
+fn on_terminal(site: &Site, line: &str, cue: &str, react: impl FnMut() -> String) -> String {
     let line = format!("{} -c . {line}", program("rsalt-ssh").display());
     let mut script = Command::new("timeout");
     script
@@ -38,21 +38,7 @@ fn on_terminal(site: &Site, line: &str, cue: &str, mut react: impl FnMut() -> St
         .env_clear()
         .env("PATH", "/usr/bin:/bin")
         .env("HOME", site.folder());
-    let mut child = script
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut keyboard = child.stdin.take().unwrap();
-    let mut screen = Vec::new();
-    for byte in BufReader::new(child.stdout.take().unwrap()).bytes() {
-        screen.push(byte.unwrap());
-        if screen.ends_with(cue.as_bytes()) {
-            keyboard.write_all(react().as_bytes()).unwrap();
-        }
-    }
-    child.wait().unwrap();
-    String::from_utf8(screen).unwrap()
+    Ran::typing(&mut script, cue, react).stdout
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! A host gets the files that its job compiles to, and learns nothing of the others.
 
-use std::process::Command;
-
-use rsalt_testkit::{Host, Ran, Site};
+use rsalt_testkit::{Gpg, Host, Site};
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, dict};
 use rsalt_wire::{
@@ -333,19 +331,8 @@ fn ask_as_mock(
 fn a_host_gets_no_more_by_asking() {
     let host = Host::debian();
     let mut site = Site::new(&[]);
-    let gpg = |args: &str, input: &str| {
-        let mut command = Command::new("gpg");
-        command
-            .arg("--homedir")
-            .arg(site.path("gpgkeys"))
-            .arg("--batch")
-            .args(args.split(' '));
-        Ran::with_input(&mut command, input.as_bytes()).ok().stdout
-    };
-    site.write("gpgkeys/gpg.conf", "");
-    gpg("--passphrase= --quick-generate-key site future-default", "");
-    let [own, others] =
-        ["own-word", "unused-word"].map(|plain| gpg("--armor --encrypt --recipient site", plain));
+    let gpg = Gpg::of(&site);
+    let [own, others] = ["own-word", "unused-word"].map(|plain| gpg.encrypt(plain));
     site.write("local", "{% include 'certs/web2.pem' %}");
     let sls = format!(
         "#!jinja|yaml|gpg
@@ -405,12 +392,6 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
         Question::Decrypt(others),
     ];
     let (heard, answers) = ask_as_mock(&mut site, &host, "app", questions);
-    Ran::of(
-        Command::new("gpgconf")
-            .arg("--homedir")
-            .arg(site.path("gpgkeys"))
-            .args(["--kill", "all"]),
-    );
 
     let granted = Vec::from_iter(answers.iter().map(Result::is_ok));
     assert_eq!(granted, [true, true, true, true, false, true, false, false]);

@@ -1,6 +1,6 @@
 //! A retry repeats its job exactly, once, and finishes what the job left undone.
 
-use std::io::{BufReader, Read, Write};
+use std::io::Write;
 use std::process::{Command, Stdio};
 
 use rsalt_testkit::{Host, PASSWORD, Ran, Site, program};
@@ -194,21 +194,13 @@ fn a_retry_that_waited_at_a_prompt_gives_way() {
         .env("HOME", site.folder())
         .env("SHELL", "/bin/sh")
         .env_remove("SSH_AUTH_SOCK");
-    let mut waiting = terminal
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut screen = Vec::new();
-    for byte in BufReader::new(waiting.stdout.take().unwrap()).bytes() {
-        screen.push(byte.unwrap());
-        if screen.ends_with(b"stdin=: ") {
-            site.rsalt(&["--retry-failed", "1", "stdin=word"]).ok();
-            writeln!(waiting.stdin.as_mut().unwrap(), "word").unwrap();
-        }
-    }
-    let screen = String::from_utf8(screen).unwrap();
-    assert_eq!(waiting.wait().unwrap().code(), Some(1), "{screen}");
+    let react = || {
+        site.rsalt(&["--retry-failed", "1", "stdin=word"]).ok();
+        "word\n".to_owned()
+    };
+    let screen = Ran::typing(&mut terminal, "stdin=: ", react)
+        .exits(1)
+        .stdout;
     assert!(
         screen.contains("another retry of job 1 came first"),
         "{screen}"

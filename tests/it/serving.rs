@@ -1,9 +1,8 @@
 //! What a host can and cannot get from the controller.
 
 use std::os::unix::fs::symlink;
-use std::process::Command;
 
-use rsalt_testkit::{Host, Ran, Site};
+use rsalt_testkit::{Gpg, Host, Site};
 use serde_json::json;
 
 use crate::outcome::run;
@@ -123,19 +122,8 @@ fn a_broken_pillar_stops_the_run_and_shows_the_host_none_of_itself() {
 fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
     let host = Host::debian();
     let site = Site::new(&[&host]);
-    let gpg = |args: &str, input: &str| {
-        let mut command = Command::new("gpg");
-        command
-            .arg("--homedir")
-            .arg(site.path("gpgkeys"))
-            .arg("--batch")
-            .args(args.split(' '));
-        Ran::with_input(&mut command, input.as_bytes()).ok().stdout
-    };
-    site.write("gpgkeys/gpg.conf", "");
-    gpg("--passphrase= --quick-generate-key site future-default", "");
-    let sealed =
-        |plain: &str| gpg("--armor --encrypt --recipient site", plain).replace('\n', "\n      ");
+    let gpg = Gpg::of(&site);
+    let sealed = |plain: &str| gpg.encrypt(plain).replace('\n', "\n      ");
     site.pillar(&format!(
         "#!yaml|gpg\nword: |\n      {}",
         sealed("in-pillar")
@@ -156,12 +144,6 @@ fn pgp_messages_are_decrypted_only_from_a_hosts_own_files() {
     let state = run(&site, &["*", "state.show_sls", "a"]);
     let shown = run(&site, &["*", "state.show_sls", "a", "--show-secrets"]);
     let stolen = run(&site, &["*", "slsutil.renderer", "/tmp/stolen.sls"]);
-    Ran::of(
-        Command::new("gpgconf")
-            .arg("--homedir")
-            .arg(site.path("gpgkeys"))
-            .args(["--kill", "all"]),
-    );
 
     assert_eq!(pillar.ok(), "in-pillar");
     state.is("ok", r#""name":"**********""#);

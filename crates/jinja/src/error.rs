@@ -61,7 +61,6 @@ struct Details {
     hint: Option<String>,
     location: Option<Location>,
     trace: Vec<Step>,
-    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     /// An undefined variable, and the offset at which it was read.
     variable: Option<(Arc<str>, usize)>,
 }
@@ -72,13 +71,6 @@ impl Error {
         Self::of_kind(ErrorKind::Runtime, message)
     }
 
-    /// A runtime error that keeps `cause`, for [`Error::cause`] to find after rendering.
-    pub fn caused_by(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        let mut error = Self::new(&cause);
-        error.0.cause = Some(Arc::new(cause));
-        error
-    }
-
     pub(crate) fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
         Self(Box::new(Details {
@@ -87,7 +79,6 @@ impl Error {
             hint: None,
             location: None,
             trace: Vec::new(),
-            cause: None,
             variable: None,
         }))
     }
@@ -125,10 +116,6 @@ impl Error {
     /// The includes, imports and calls that led to the error, innermost first.
     pub fn trace(&self) -> &[Step] {
         &self.0.trace
-    }
-
-    pub fn cause<T: std::error::Error + 'static>(&self) -> Option<&T> {
-        self.0.cause.as_deref()?.downcast_ref()
     }
 
     pub(crate) fn variable(&self) -> Option<(Arc<str>, usize)> {

@@ -132,8 +132,7 @@ impl SiteModules {
 
 fn text_of(file: &Path) -> String {
     let bytes = fs::read(file).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    text.trim_start_matches('\u{feff}').to_owned()
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
 impl SiteModule {

@@ -1,57 +1,34 @@
+//! Files as editors save them: UTF-8, or what a byte order mark says, with any line ends.
+
+use encoding_rs::UTF_8;
+
 use crate::{Error, Position, Result};
 
-/// The text of a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
-/// Every line ends in `\n`.
+/// The text of a file. Every line ends in `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-            return Err(Error::new(
-                "the file is UTF-32; save it as UTF-8",
-                Position::default(),
-            ));
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest)?,
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => utf8(bytes)?,
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if !is_malformed {
+        return plain(&text);
+    }
+    let cause = match bytes.utf8_chunks().find_map(|it| it.invalid().first()) {
+        Some(byte) if encoding == UTF_8 => format!("byte 0x{byte:02x} is not UTF-8"),
+        _ => format!("this is not {}", encoding.name()),
     };
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
+    let before = text.split(char::REPLACEMENT_CHARACTER).next();
+    let position = Position::after(before.unwrap_or_default());
+    Err(Error::new(cause + "; save the file as UTF-8", position))
 }
 
-fn utf8(bytes: &[u8]) -> Result<String> {
-    std::str::from_utf8(bytes)
-        .map(str::to_owned)
-        .map_err(|error| {
-            let (good, bad) = bytes.split_at(error.valid_up_to());
-            Error::new(
-                format!("byte 0x{:02x} is not UTF-8; save the file as UTF-8", bad[0]),
-                Position::after(&String::from_utf8_lossy(good)),
-            )
-        })
+/// As [`decode`], but a stray byte, as in a comment, does not spoil the rest.
+pub fn decode_lossy(bytes: &[u8]) -> Result<String> {
+    plain(&UTF_8.decode(bytes).0)
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let broken = |text: &str| {
-        Error::new(
-            "the file is broken UTF-16; save it as UTF-8",
-            Position::after(text),
-        )
-    };
-    let (units, rest) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(units.len());
-    for decoded in char::decode_utf16(units.iter().copied().map(unit)) {
-        let character = decoded.map_err(|_| broken(&text))?;
-        text.push(character);
+fn plain(text: &str) -> Result<String> {
+    if text.chars().take(2).any(|letter| letter == '\0') {
+        let cause =
+            "the file is binary, UTF-32, or UTF-16 with no byte order mark; save it as UTF-8";
+        return Err(Error::new(cause, Position::after("")));
     }
-    if rest.is_empty() {
-        Ok(text)
-    } else {
-        Err(broken(&text))
-    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

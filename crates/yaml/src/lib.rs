@@ -18,7 +18,7 @@ mod scalar;
 mod surrogates;
 mod timestamp;
 
-pub use decode::decode;
+pub use decode::{decode, decode_lossy};
 pub use dump::{DumpError, DumpOptions, KeyOrder, Style, double_quote, dump, float_text};
 pub use error::{Error, Result};
 pub use load::{parse, parse_standard};

@@ -144,11 +144,13 @@ fn decodes_files_as_editors_save_them() {
         "\u{feff}a: é\r\n".into(),
         utf16("\u{feff}a: é\r\n", u16::to_le_bytes),
         utf16("\u{feff}a: é\n", u16::to_be_bytes),
-        utf16("a: é\r", u16::to_le_bytes),
+        utf16("\u{feff}a: é\r", u16::to_le_bytes),
     ];
     for bytes in saved {
         assert_eq!(decode(&bytes).unwrap(), "a: é\n");
     }
+    let unmarked = decode(&utf16("a: é\r", u16::to_le_bytes)).unwrap_err();
+    assert!(unmarked.message.contains("UTF-16 with no byte order mark"));
     let latin1 = decode(b"a: 1\nb: \xe9\n").unwrap_err().to_string();
     assert_eq!(
         latin1,

@@ -21,6 +21,5 @@ pub use tokens::Local;
 
 /// Reads a text file however it was saved. A stray byte in a comment does not spoil the rest.
 pub fn read_text(path: &Path) -> std::io::Result<String> {
-    let bytes = std::fs::read(path)?;
-    Ok(rsalt_yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
+    rsalt_yaml::decode_lossy(&std::fs::read(path)?).map_err(std::io::Error::other)
 }

@@ -7,24 +7,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use hmac::{Hmac, KeyInit, Mac};
+use encoding_rs::{Encoding, UTF_8};
+use rsalt_net::known_hosts::{HashedName, Role, fields, hashed};
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{PublicKey, parse_public_key_base64};
-use sha1::Sha1;
 
 use crate::ssh::options::matches_list;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Host,
-    Authority,
-    Revoked,
-}
-
 /// A line that speaks of the host that was looked up.
-pub struct Entry {
+pub struct KnownKey {
     pub role: Role,
     pub key: KeyData,
     pub file: Arc<Path>,
@@ -42,7 +33,7 @@ pub struct KnownHosts {
     path: Arc<Path>,
     by_name: HashMap<String, Vec<Line>>,
     by_pattern: Vec<(String, Line)>,
-    by_hash: Vec<(Hmac<Sha1>, Vec<u8>, Line)>,
+    by_hash: Vec<(HashedName, Line)>,
     bytes_read: u64,
     lines_read: usize,
     is_utf16: bool,
@@ -63,47 +54,40 @@ impl KnownHosts {
             lacks_newline: false,
         };
         match std::fs::read(path) {
-            Ok(bytes) => hosts.absorb(&bytes),
+            Ok(bytes) => hosts.absorb(&bytes)?,
             Err(_) if !path.exists() => {}
             Err(error) => return Err(error),
         }
         Ok(hosts)
     }
 
-    fn absorb(&mut self, bytes: &[u8]) {
-        let Some(&last) = bytes.last() else { return };
+    fn absorb(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(&last) = bytes.last() else {
+            return Ok(());
+        };
+        let text = rsalt_yaml::decode_lossy(bytes).map_err(io::Error::other)?;
         self.bytes_read += bytes.len() as u64;
-        self.is_utf16 |= bytes.iter().take(4).any(|&byte| byte == 0);
-        let text = rsalt_yaml::decode(bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+        self.is_utf16 |= Encoding::for_bom(bytes).is_some_and(|(it, _)| it != UTF_8);
         self.lines_read -= usize::from(self.lacks_newline);
         self.lacks_newline = last != b'\n';
         for line in text.lines() {
             self.lines_read += 1;
             self.index(line);
         }
+        Ok(())
     }
 
     /// Like OpenSSH, passes over a line that it cannot read.
     fn index(&mut self, text: &str) -> Option<()> {
-        let mut fields = text.split_whitespace();
-        let (role, names) = match fields.next()? {
-            "@cert-authority" => (Role::Authority, fields.next()?),
-            "@revoked" => (Role::Revoked, fields.next()?),
-            other if other.starts_with(['#', '@']) => return None,
-            names => (Role::Host, names),
-        };
-        let key: Arc<str> = fields.nth(1)?.into();
+        let (role, [names, _, key]) = fields(text)?;
+        let key: Arc<str> = key.into();
         let line = || Line {
             role,
             key: key.clone(),
             number: self.lines_read,
         };
-        if let Some(hashed) = names.strip_prefix("|1|") {
-            let (salt, hash) = hashed.split_once('|')?;
-            let hasher = Hmac::new_from_slice(&BASE64_STANDARD.decode(salt).ok()?).ok()?;
-            self.by_hash
-                .push((hasher, BASE64_STANDARD.decode(hash).ok()?, line()));
+        if let Some(hashed) = HashedName::parse(names) {
+            self.by_hash.push((hashed, line()));
         } else if names.contains(['*', '?', '!']) {
             self.by_pattern.push((names.to_lowercase(), line()));
         } else {
@@ -117,21 +101,19 @@ impl KnownHosts {
         Some(())
     }
 
-    pub fn lookup(&self, name: &str) -> Vec<Entry> {
+    pub fn lookup(&self, name: &str) -> Vec<KnownKey> {
         let named = self.by_name.get(name).into_iter().flatten();
         let matched = self
             .by_pattern
             .iter()
             .filter(|(patterns, _)| matches_list(patterns.split(','), name));
-        let hashed = self.by_hash.iter().filter(|(hasher, hash, _)| {
-            hasher.clone().chain_update(name).verify_slice(hash).is_ok()
-        });
+        let hashed = self.by_hash.iter().filter(|(hashed, _)| hashed.is(name));
         let lines = named
             .chain(matched.map(|(_, line)| line))
-            .chain(hashed.map(|(_, _, line)| line));
+            .chain(hashed.map(|(_, line)| line));
         let entry = |line: &Line| {
             let key = parse_public_key_base64(&line.key).ok()?.key_data().clone();
-            Some(Entry {
+            Some(KnownKey {
                 role: line.role,
                 key,
                 file: self.path.clone(),
@@ -188,7 +170,7 @@ impl KnownHosts {
         let mut added = Vec::new();
         file.seek(SeekFrom::Start(self.bytes_read))?;
         file.read_to_end(&mut added)?;
-        self.absorb(&added);
+        self.absorb(&added)?;
         if self
             .lookup(name)
             .iter()
@@ -197,24 +179,11 @@ impl KnownHosts {
             return Ok(());
         }
         let name = if hash_name {
-            hashed(name)?
+            hashed(name, rand::random())
         } else {
             name.into()
         };
         let separator = if self.lacks_newline { "\n" } else { "" };
         file.write_all(format!("{separator}{name} {public}\n").as_bytes())
     }
-}
-
-fn hashed(name: &str) -> io::Result<String> {
-    let salt: [u8; 20] = rand::random();
-    let hash = Hmac::<Sha1>::new_from_slice(&salt)
-        .map_err(io::Error::other)?
-        .chain_update(name)
-        .finalize();
-    Ok(format!(
-        "|1|{}|{}",
-        BASE64_STANDARD.encode(salt),
-        BASE64_STANDARD.encode(hash.into_bytes())
-    ))
 }

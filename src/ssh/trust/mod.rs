@@ -16,8 +16,9 @@ use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
 use super::error::{Cause, ConnectError, Result};
 use super::options::{Settings, Strictness, matches_wildcard};
 use crate::model::Host;
-use known_hosts::{Entry, KnownHosts, Role};
+use known_hosts::{KnownHosts, KnownKey};
 pub use question::{Questions, UnknownHost};
+use rsalt_net::known_hosts::Role;
 
 /// Every known_hosts file that the job has needed.
 #[derive(Default)]
@@ -26,9 +27,9 @@ pub struct Trust(Mutex<HashMap<PathBuf, Arc<RwLock<KnownHosts>>>>);
 /// What the files say of one host.
 pub struct Record {
     name: String,
-    entries: Vec<Entry>,
+    entries: Vec<KnownKey>,
     /// For a host on another port that has no line of its own: OpenSSH accepts a match here.
-    entries_without_port: Vec<Entry>,
+    entries_without_port: Vec<KnownKey>,
 }
 
 #[derive(Debug)]
@@ -55,7 +56,7 @@ impl Trust {
     }
 
     pub fn record(&self, settings: &Settings) -> Result<Record> {
-        let lookup = |name: &str| -> Result<Vec<Entry>> {
+        let lookup = |name: &str| -> Result<Vec<KnownKey>> {
             let mut entries = Vec::new();
             for path in settings
                 .user_known_hosts
@@ -100,7 +101,7 @@ impl Trust {
 }
 
 impl Record {
-    fn with_role(&self, role: Role) -> impl Iterator<Item = &Entry> {
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &KnownKey> {
         self.entries
             .iter()
             .chain(&self.entries_without_port)
@@ -110,7 +111,7 @@ impl Record {
     /// The keys and their roles, wherever they stand.
     pub fn summary(&self) -> BTreeSet<String> {
         let entries = self.entries.iter().chain(&self.entries_without_port);
-        let line = |entry: &Entry| format!("{} {}", entry.role as u8, describe(&entry.key));
+        let line = |entry: &KnownKey| format!("{} {}", entry.role as u8, describe(&entry.key));
         entries.map(line).collect()
     }
 
@@ -202,7 +203,7 @@ impl Record {
         }
     }
 
-    fn changed(&self, entry: &Entry, key: &KeyData, flaw: &str) -> ConnectError {
+    fn changed(&self, entry: &KnownKey, key: &KeyData, flaw: &str) -> ConnectError {
         let Self { name, .. } = self;
         let message = format!(
             "Host key verification failed: the key of {name} has changed. It is {}, but {} has {}.{flaw}",
@@ -296,7 +297,7 @@ fn is_loopback(hostname: &str) -> bool {
             .is_ok_and(|address| address.is_loopback())
 }
 
-fn place(entry: &Entry) -> String {
+fn place(entry: &KnownKey) -> String {
     format!("{}:{}", entry.file.display(), entry.line)
 }
 

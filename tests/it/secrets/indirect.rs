@@ -43,7 +43,7 @@ fn what_the_roster_decrypts_or_looks_up_is_masked() {
     let host = Host::debian();
     let mut site = Site::new(&[]);
     let gpg = Gpg::of(&site);
-    let encrypted: String = serde_json::from_str(&gpg.encrypt("a-Secret")).unwrap();
+    let encrypted = gpg.encrypt("a-Secret");
     let settings = json!({"grains": {"zone": encrypted}, "ssh_pre_hook": "sdb://own/hook"});
     site.add("web1", &host, settings);
     let roster = std::fs::read_to_string(site.path("roster")).unwrap();

@@ -7,9 +7,8 @@ mod sops;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use rsalt_testkit::{Host, Ran, Site, program};
+use rsalt_testkit::{Gpg, Host, Ran, Site, program};
 use serde_json::json;
 
 use crate::outcome::{run, start};
@@ -43,43 +42,6 @@ fn assert_not_stored(site: &Site, secret: &str) {
     assert!(!stored.contains(secret), "{secret} is stored");
 }
 
-/// The site's PGP key. Its agent ends with it.
-struct Gpg(std::path::PathBuf);
-
-impl Gpg {
-    fn of(site: &Site) -> Self {
-        site.write("gpgkeys/gpg.conf", "");
-        let gpg = Self(site.path("gpgkeys"));
-        gpg.run("--passphrase= --quick-generate-key site future-default", "");
-        gpg
-    }
-
-    /// As a YAML scalar.
-    fn encrypt(&self, plain: &str) -> String {
-        json!(self.run("--armor --encrypt --recipient site", plain)).to_string()
-    }
-
-    fn run(&self, args: &str, input: &str) -> String {
-        let mut command = Command::new("gpg");
-        command.arg("--homedir").arg(&self.0).arg("--batch");
-        Ran::with_input(command.args(args.split(' ')), input.as_bytes())
-            .ok()
-            .stdout
-    }
-}
-
-impl Drop for Gpg {
-    fn drop(&mut self) {
-        let mut command = Command::new("gpgconf");
-        Ran::of(
-            command
-                .arg("--homedir")
-                .arg(&self.0)
-                .args(["--kill", "all"]),
-        );
-    }
-}
-
 #[test]
 fn a_diff_shows_what_changed_and_no_secret_old_or_new() {
     let host = Host::debian();
@@ -96,7 +58,7 @@ fn a_diff_shows_what_changed_and_no_secret_old_or_new() {
     let diff = |workers: u8, secret: &str, flags: &[&str]| {
         site.pillar(&format!(
             "#!yaml|gpg\nworkers: {workers}\ndb: {}",
-            gpg.encrypt(secret)
+            gpg.scalar(secret)
         ));
         let ended = run(&site, &[flags, &["*", "state.apply", "a"]].concat());
         assert_eq!(

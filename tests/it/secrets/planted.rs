@@ -69,7 +69,7 @@ impl Planter {
         site.write("pillar/by_key.sls", format!("#!yaml\n{by_key}"))
             .write(
                 "pillar/gpg.sls",
-                format!("#!yaml|gpg\ngpg: {}", gpg.encrypt(&self.secret())),
+                format!("#!yaml|gpg\ngpg: {}", gpg.scalar(&self.secret())),
             )
             .write(
                 "pillar/sops.sls",

@@ -1,9 +1,6 @@
 //! Questions on the operator's terminal.
 
-use std::io::{BufReader, Read, Write};
-use std::process::Stdio;
-
-use rsalt_testkit::{Host, PASSWORD, Site, program};
+use rsalt_testkit::{Host, PASSWORD, Ran, Site, program};
 use serde_json::json;
 
 use super::{script, sh};
@@ -24,21 +21,7 @@ fn converse_over(site: &Site, command: &str, options: &str, prompt: &str, reply:
         &format!("exec timeout 60 script -qc \"{rsalt}\" /dev/null"),
     );
     terminal.env_remove("SSH_AUTH_SOCK").env("SHELL", "/bin/sh");
-    let mut child = terminal
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut keyboard = child.stdin.take().unwrap();
-    let mut screen = Vec::new();
-    for byte in BufReader::new(child.stdout.take().unwrap()).bytes() {
-        screen.push(byte.unwrap());
-        if screen.ends_with(prompt.as_bytes()) {
-            writeln!(keyboard, "{reply}").unwrap();
-        }
-    }
-    child.wait().unwrap();
-    String::from_utf8(screen).unwrap()
+    Ran::typing(&mut terminal, prompt, || format!("{reply}\n")).stdout
 }
 
 #[track_caller]

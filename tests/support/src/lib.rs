@@ -3,6 +3,7 @@
 //! This is test code: whatever cannot be set up panics with the cause. `docs/testing.md` is
 //! the manual.
 
+mod gpg;
 mod host;
 mod paths;
 mod ran;
@@ -10,6 +11,7 @@ mod salt;
 mod site;
 pub mod twin;
 
+pub use gpg::Gpg;
 pub use host::{Host, HostBuilder, Kind, PASSWORD};
 pub use paths::{client_key, program, repository, test_home};
 pub use ran::Ran;

@@ -1,7 +1,7 @@
 //! What a finished command left behind.
 
 use std::fmt;
-use std::io::Write;
+use std::io::{BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -28,6 +28,24 @@ impl Ran {
         match piped(command).spawn() {
             Ok(child) => Self::finish(child, input),
             Err(error) => panic!("cannot start {:?}: {error}", command.get_program()),
+        }
+    }
+
+    /// Runs a command such as `script`. Each time its stdout ends in `cue`, `react` gives the keys
+    /// to type.
+    pub fn typing(command: &mut Command, cue: &str, mut react: impl FnMut() -> String) -> Self {
+        let mut child = piped(command).spawn().expect("start the command");
+        let mut keyboard = child.stdin.take().expect("a pipe");
+        let mut screen = Vec::new();
+        for byte in BufReader::new(child.stdout.take().expect("a pipe")).bytes() {
+            screen.push(byte.expect("read the screen"));
+            if screen.ends_with(cue.as_bytes()) {
+                keyboard.write_all(react().as_bytes()).expect("type");
+            }
+        }
+        Self {
+            stdout: String::from_utf8(screen).expect("the screen is UTF-8"),
+            ..Self::finish(child, b"")
         }
     }
 

@@ -266,7 +266,7 @@ pub fn hash_file(host: &Host, path: String, #[arg(flatten)] saltenv: Saltenv) ->
     let Some(origin) = find(host, &path)? else {
         return Ok("".into());
     };
-    Ok(dict! {"hsum" => Algorithm::Sha256.of_file(&*origin.fetch(host)?)?, "hash_type" => "sha256"}.into())
+    Ok(dict! {"hsum" => Algorithm::SHA256.of_file(&*origin.fetch(host)?)?, "hash_type" => "sha256"}.into())
 }
 
 /// Returns the symbolic links of the tree, with their targets.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::modules::git::without_login;
-use crate::modules::pip::requirement::{Requirement, Version, normalize};
+use crate::modules::pip::requirement::{Requirement, normalize, public_version};
 use crate::modules::pip::{Environment, Install, Pip};
 use crate::prelude::*;
 
@@ -84,7 +84,7 @@ impl Installed {
             || self
                 .options
                 .newest(pip, project, requirement)?
-                .is_some_and(|newest| Some(newest) <= Version::parse(version)))
+                .is_some_and(|newest| Some(newest) <= public_version(version)))
     }
 
     /// Joins what is said of the requirements files and of the editable packages, if there are any.

@@ -1,5 +1,6 @@
 //! Filters for HTML and URLs.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rsalt_value::json::{self, DumpOptions};
 use rsalt_value::{Args, Value};
 
@@ -127,18 +128,18 @@ fn to_json(value: &Value, args: Args) -> Result<Value> {
 }
 
 fn url_quote(value: &Value, in_query: bool) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'-')
+        .remove(b'~');
     let bytes = value
         .as_bytes()
         .map_or_else(|| value.to_string().into_bytes(), <[u8]>::to_vec);
-    let quote = |byte: u8| match byte {
-        b'/' if !in_query => "/".to_owned(),
-        b' ' if in_query => "+".to_owned(),
-        _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    };
-    bytes.into_iter().map(quote).collect()
+    let (code, plain) = if in_query { ("%20", "+") } else { ("%2F", "/") };
+    percent_encode(&bytes, RESERVED)
+        .to_string()
+        .replace(code, plain)
 }
 
 fn url_encode(value: &Value) -> Result<String> {

@@ -61,17 +61,17 @@ fn starts_binary(path: &str, length: usize) -> Option<bool> {
     let mut start = Vec::new();
     let file = Path::new(path).is_file().then(|| File::open(path))?.ok()?;
     file.take(length as u64).read_to_end(&mut start).ok()?;
-    let is_utf8 = std::str::from_utf8(&start)
-        .err()
-        .and_then(|error| error.error_len())
-        .is_none();
+    Some(looks_binary(&start))
+}
+
+/// Salt's rule for the start of a file: a NUL, or over 30% of bytes that are not text.
+pub fn looks_binary(start: &[u8]) -> bool {
+    let is_utf8 = (str::from_utf8(start).err()).is_none_or(|error| error.error_len().is_none());
     let is_text = |byte: u8| {
         matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || is_utf8 && byte >= 0x80
     };
-    Some(
-        start.contains(&0)
-            || start.iter().filter(|&&byte| !is_text(byte)).count() * 10 > start.len() * 3,
-    )
+    start.contains(&0)
+        || start.iter().filter(|&&byte| !is_text(byte)).count() * 10 > start.len() * 3
 }
 
 /// Links to directories are listed, not followed.

@@ -92,25 +92,23 @@ fn convert(call: &Call<'_>, show: fn(Network) -> Result<Value>) -> Result<Value>
 }
 
 fn size(network: Network) -> Result<Value> {
-    let size = i128::try_from(network.host_mask())
-        .ok()
-        .and_then(|last| last.checked_add(1));
-    size.map(Value::Int)
+    network
+        .size()
+        .map(Value::Int)
         .ok_or_else(|| format!("{network} is too large to count").into())
 }
 
 fn hosts(network: Network) -> Result<Value> {
-    let offsets = match network.host_mask() {
-        last if last > MAX_ITEMS as u128 => {
-            return Err(format!("{network} has more than {MAX_ITEMS} hosts").into());
-        }
-        last @ (0 | 1) => 0..=last,
-        // Only IPv4 has a broadcast address.
-        last => 1..=last - u128::from(network.version() == 4),
-    };
-    Ok(offsets
-        .map(|offset| network.nth(offset).to_string())
-        .collect())
+    if network
+        .size()
+        .is_none_or(|size| size - 1 > MAX_ITEMS as i128)
+    {
+        return Err(format!("{network} has more than {MAX_ITEMS} hosts").into());
+    }
+    // Python leaves out the first address of an IPv6 network too.
+    let first = usize::from(network.version() == 6 && network.prefix < 127);
+    let hosts = network.range().hosts().skip(first);
+    Ok(hosts.map(|host| host.to_string()).collect())
 }
 
 fn wrap(call: &Call<'_>) -> Result<Value> {

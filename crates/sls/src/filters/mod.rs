@@ -15,6 +15,8 @@ mod tests;
 mod text;
 mod xml;
 
+pub use host::looks_binary;
+
 use std::sync::Arc;
 
 use rsalt_jinja::{Environment, Error, Rendered, is_undefined, require_defined};

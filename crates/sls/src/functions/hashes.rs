@@ -5,7 +5,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::BASE64_STANDARD;
 use hmac::{KeyInit, Mac, SimpleHmac};
 use rsalt_value::{Result, Value};
-use sha2::Digest;
+use sha2::digest::DynDigest;
 
 use super::{Call, Function, function};
 
@@ -29,6 +29,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("hashutil.github_signature", SIGNED, "Whether a signature such as `sha256=…` is right.", github_signature),
 ];
 
+pub const ALGORITHMS: [&str; 6] = ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"];
+
 /// Evaluates an expression with `$hash` standing for the algorithm's type.
 macro_rules! with_algorithm {
     ($name:expr, $hash:ident => $body:expr) => {
@@ -43,8 +45,12 @@ macro_rules! with_algorithm {
     };
 }
 
+pub fn hasher(algorithm: &str) -> Result<Box<dyn DynDigest>> {
+    with_algorithm!(algorithm, Hash => Box::<Hash>::default())
+}
+
 pub(crate) fn digest(algorithm: &str, data: &[u8]) -> Result<Vec<u8>> {
-    with_algorithm!(algorithm, Hash => Hash::digest(data).to_vec())
+    with_algorithm!(algorithm, Hash => <Hash as sha2::Digest>::digest(data).to_vec())
 }
 
 fn sign(call: &Call<'_>, algorithm: &str) -> Result<Vec<u8>> {

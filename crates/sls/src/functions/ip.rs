@@ -1,8 +1,9 @@
 //! IP addresses and networks, with the rules of Python's `ipaddress`.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr};
 
+use ipnet::{IpNet, ipv4_mask_to_prefix};
 use rsalt_value::{Result, Value, dict};
 
 use super::{Call, Function, function};
@@ -26,22 +27,7 @@ const RESERVED: &str =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Network {
     pub address: IpAddr,
-    pub prefix: u32,
-}
-
-fn bits(address: IpAddr) -> u128 {
-    match address {
-        IpAddr::V4(address) => address.to_bits().into(),
-        IpAddr::V6(address) => address.to_bits(),
-    }
-}
-
-fn width(address: IpAddr) -> u32 {
-    if address.is_ipv4() {
-        Ipv4Addr::BITS
-    } else {
-        Ipv6Addr::BITS
-    }
+    pub prefix: u8,
 }
 
 /// An address, without the `%eth0` that an IPv6 address may end in.
@@ -63,26 +49,19 @@ impl Network {
             .map_or((text, None), |(a, b)| (a, Some(b)));
         let address = parse_address(address)?;
         let prefix = match mask {
-            None => Some(width(address)),
+            None => Some(IpNet::from(address).prefix_len()),
             Some(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => digits.parse().ok(),
             Some(mask) => {
-                mask.parse()
-                    .ok()
-                    .filter(|_| address.is_ipv4())
-                    .and_then(|mask: Ipv4Addr| {
-                        let as_netmask = [mask.to_bits(), !mask.to_bits()].into_iter();
-                        as_netmask
-                            .filter(|mask| mask.leading_ones() == mask.count_ones())
-                            .map(u32::count_ones)
-                            .next()
-                    })
+                (mask.parse().ok().filter(|_| address.is_ipv4())).and_then(|mask: Ipv4Addr| {
+                    ipv4_mask_to_prefix(mask)
+                        .or(ipv4_mask_to_prefix(!mask))
+                        .ok()
+                })
             }
         };
-        let prefix = prefix.filter(|prefix| *prefix <= width(address));
-        Ok(Self {
-            address,
-            prefix: prefix.ok_or_else(|| format!("'{text}' has no valid netmask"))?,
-        })
+        let prefix = prefix.filter(|prefix| IpNet::new(address, *prefix).is_ok());
+        let prefix = prefix.ok_or_else(|| format!("'{text}' has no valid netmask"))?;
+        Ok(Self { address, prefix })
     }
 
     /// As [`Network::parse`], but host bits are an error.
@@ -102,40 +81,28 @@ impl Network {
         if self.address.is_ipv4() { 4 } else { 6 }
     }
 
-    /// The number of addresses, less one.
-    pub fn host_mask(self) -> u128 {
-        u128::MAX
-            .checked_shr(u128::BITS - width(self.address) + self.prefix)
-            .unwrap_or(0)
+    pub fn range(self) -> IpNet {
+        IpNet::new(self.address, self.prefix).unwrap_or(self.address.into())
     }
 
-    fn with_bits(self, bits: u128) -> IpAddr {
-        match self.address {
-            IpAddr::V4(_) => Ipv4Addr::from_bits(bits as u32).into(),
-            IpAddr::V6(_) => Ipv6Addr::from_bits(bits).into(),
-        }
-    }
-
-    /// The address at this offset into the network.
-    pub fn nth(self, offset: u128) -> IpAddr {
-        self.with_bits(bits(self.address) & !self.host_mask() | offset)
+    /// The number of addresses, if an integer holds it.
+    pub fn size(self) -> Option<i128> {
+        let range = self.range();
+        2_i128.checked_pow((range.max_prefix_len() - range.prefix_len()).into())
     }
 
     pub fn netmask(self) -> IpAddr {
-        self.with_bits(!self.host_mask())
+        self.range().netmask()
     }
 
     #[must_use]
     pub fn truncated(self) -> Self {
-        Self {
-            address: self.nth(0),
-            ..self
-        }
+        let address = self.range().network();
+        Self { address, ..self }
     }
 
     pub fn contains(self, address: IpAddr) -> bool {
-        address.is_ipv4() == self.address.is_ipv4()
-            && (bits(address) ^ bits(self.address)) & !self.host_mask() == 0
+        self.range().contains(&address)
     }
 
     /// Whether the address is `private`, `public`, `loopback` and so on.
@@ -182,11 +149,11 @@ fn calc_net(call: &Call<'_>) -> Result<Value> {
 }
 
 fn convert_cidr(call: &Call<'_>) -> Result<Value> {
-    let network = Network::parse(&call.text("cidr")?)?;
+    let network = Network::parse(&call.text("cidr")?)?.range();
     let parts = dict! {
-        "network" => network.nth(0).to_string(),
+        "network" => network.network().to_string(),
         "netmask" => network.netmask().to_string(),
-        "broadcast" => network.nth(network.host_mask()).to_string(),
+        "broadcast" => network.broadcast().to_string(),
     };
     Ok(parts.into())
 }

@@ -12,14 +12,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("file.join", "*args", "Joins paths. An absolute one drops those before it.", join),
 ];
 
-pub(super) fn dirname(path: &str) -> &str {
+pub fn dirname(path: &str) -> &str {
     let head = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     Some(head.trim_end_matches('/'))
         .filter(|trimmed| !trimmed.is_empty())
         .unwrap_or(head)
 }
 
-pub(crate) fn normpath(path: &str) -> String {
+pub fn normpath(path: &str) -> String {
     let root = match path.len() - path.trim_start_matches('/').len() {
         0 => "",
         // POSIX gives exactly two slashes a meaning of their own.
@@ -42,7 +42,7 @@ pub(crate) fn normpath(path: &str) -> String {
     }
 }
 
-pub(crate) fn joined(base: &str, part: &str) -> String {
+pub fn joined(base: &str, part: &str) -> String {
     match base {
         _ if base.is_empty() || part.starts_with('/') => part.to_owned(),
         _ if base.ends_with('/') => format!("{base}{part}"),

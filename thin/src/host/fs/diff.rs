@@ -227,7 +227,7 @@ mod tests {
             all += &unified(&old, &new);
         }
         assert_eq!(
-            Algorithm::Md5.of(&mut all.as_bytes()).unwrap(),
+            Algorithm::MD5.of(&mut all.as_bytes()).unwrap(),
             "731bba68f845fe146bc628dfd4386717"
         );
     }

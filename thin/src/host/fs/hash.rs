@@ -4,45 +4,28 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::str::FromStr;
 
-use sha2::digest::DynDigest;
+use rsalt_sls::functions::hashes::{ALGORITHMS, hasher};
 
 use super::{At, CHUNK, open};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Algorithm {
-    Md5,
-    Sha1,
-    Sha224,
-    Sha256,
-    Sha384,
-    Sha512,
-}
-
-/// Each algorithm with its name and the number of its hex digits.
-const ALGORITHMS: [(Algorithm, &str, usize); 6] = [
-    (Algorithm::Md5, "md5", 32),
-    (Algorithm::Sha1, "sha1", 40),
-    (Algorithm::Sha224, "sha224", 56),
-    (Algorithm::Sha256, "sha256", 64),
-    (Algorithm::Sha384, "sha384", 96),
-    (Algorithm::Sha512, "sha512", 128),
-];
+pub struct Algorithm(&'static str);
 
 impl Algorithm {
+    pub const MD5: Self = Self("md5");
+    pub const SHA256: Self = Self("sha256");
+
     pub fn name(self) -> &'static str {
-        ALGORITHMS[self as usize].1
+        self.0
+    }
+
+    fn hex_digits(self) -> usize {
+        hasher(self.0).map_or(0, |hasher| 2 * hasher.output_size())
     }
 
     /// The digest of a stream, in lower-case hex.
     pub fn of(self, content: &mut dyn Read) -> io::Result<String> {
-        let mut hasher: Box<dyn DynDigest> = match self {
-            Self::Md5 => Box::<md5::Md5>::default(),
-            Self::Sha1 => Box::<sha1::Sha1>::default(),
-            Self::Sha224 => Box::<sha2::Sha224>::default(),
-            Self::Sha256 => Box::<sha2::Sha256>::default(),
-            Self::Sha384 => Box::<sha2::Sha384>::default(),
-            Self::Sha512 => Box::<sha2::Sha512>::default(),
-        };
+        let mut hasher = hasher(self.0).map_err(io::Error::other)?;
         let mut content = BufReader::with_capacity(CHUNK, content);
         loop {
             let chunk = content.fill_buf()?;
@@ -65,10 +48,10 @@ impl FromStr for Algorithm {
 
     fn from_str(name: &str) -> io::Result<Self> {
         let known = ALGORITHMS
-            .iter()
-            .find(|entry| entry.1.eq_ignore_ascii_case(name));
-        known.map(|entry| entry.0).ok_or_else(|| {
-            let names = ALGORITHMS.map(|entry| entry.1).join(", ");
+            .into_iter()
+            .find(|it| it.eq_ignore_ascii_case(name));
+        known.map(Self).ok_or_else(|| {
+            let names = ALGORITHMS.join(", ");
             io::Error::other(format!(
                 "Invalid hash type '{name}'. Supported hash types are: {names}."
             ))
@@ -85,10 +68,10 @@ pub struct Checksum {
 
 impl Checksum {
     fn from_hex(hex: &str) -> Option<Self> {
-        let &(algorithm, ..) = ALGORITHMS.iter().find(|entry| entry.2 == hex.len())?;
         let is_hex = hex.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hex.then(|| Self {
-            algorithm,
+        let fits = |it: &Algorithm| is_hex && it.hex_digits() == hex.len();
+        Some(Self {
+            algorithm: ALGORITHMS.into_iter().map(Algorithm).find(fits)?,
             hex: hex.to_lowercase(),
         })
     }
@@ -132,7 +115,7 @@ impl FromStr for Checksum {
             .transpose()?;
         let Some(sum) = Self::from_hex(hex.trim()) else {
             let lengths = ALGORITHMS
-                .map(|(_, name, length)| format!("{name} ({length})"))
+                .map(|name| format!("{name} ({})", Algorithm(name).hex_digits()))
                 .join(", ");
             return Err(io::Error::other(format!(
                 "Source hash {text} format is invalid. Give a hash, <hash_type>=<hash>, or the \

@@ -2,51 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
+pub use rsalt_sls::functions::paths::{dirname, joined as join, normpath};
+
 /// The kernel's own limit, past which a chain of links counts as a loop.
 const MAX_LINKS: u32 = 40;
 
 pub fn basename(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-pub fn dirname(path: &str) -> &str {
-    let head = &path[..path.len() - basename(path).len()];
-    match head.trim_end_matches('/') {
-        "" => head,
-        trimmed => trimmed,
-    }
-}
-
-pub fn join(base: &str, name: &str) -> String {
-    if name.starts_with('/') {
-        name.to_owned()
-    } else if base.is_empty() || base.ends_with('/') {
-        format!("{base}{name}")
-    } else {
-        format!("{base}/{name}")
-    }
-}
-
-/// Drops `.`, `..` and repeated slashes, without looking at the disk.
-pub fn normpath(path: &str) -> String {
-    let root = match path.len() - path.trim_start_matches('/').len() {
-        0 => "",
-        2 => "//",
-        _ => "/",
-    };
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." if parts.last().is_some_and(|&last| last != "..") => drop(parts.pop()),
-            ".." if !root.is_empty() => {}
-            _ => parts.push(part),
-        }
-    }
-    if root.is_empty() && parts.is_empty() {
-        return ".".to_owned();
-    }
-    format!("{root}{}", parts.join("/"))
 }
 
 /// Resolves every link in `path`. Parts that do not exist stay as they are.

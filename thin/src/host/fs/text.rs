@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
+
 /// Bytes that are not UTF-8 are carried as these private-use characters.
 const STRAY_BASE: u32 = 0x10_FF00;
-const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Encoding {
@@ -182,33 +183,22 @@ impl Text {
     }
 
     fn decode(bytes: Vec<u8>, named: Option<Format>) -> Option<Self> {
-        let marks = [
-            (UTF8_MARK, Encoding::Utf8),
-            (b"\xff\xfe", Encoding::Utf16Le),
-            (b"\xfe\xff", Encoding::Utf16Be),
-        ];
-        let marked = marks
-            .iter()
-            .find_map(|(mark, e)| Some((bytes.strip_prefix(*mark)?, *e)));
-        let (body, mut encoding) =
-            marked.unwrap_or((&bytes[..], named.unwrap_or_default().encoding));
+        let marked = encoding_rs::Encoding::for_bom(&bytes);
+        let mut encoding = match marked {
+            Some((marked, _)) if marked == UTF_16LE => Encoding::Utf16Le,
+            Some((marked, _)) if marked == UTF_16BE => Encoding::Utf16Be,
+            Some(_) => Encoding::Utf8,
+            None => named.unwrap_or_default().encoding,
+        };
+        let body = &bytes[marked.map_or(0, |(_, length)| length)..];
+        let whole = |of: &'static encoding_rs::Encoding| {
+            of.decode_without_bom_handling_and_without_replacement(body)
+        };
         let mark = marked.is_some();
         let text = match encoding {
             Encoding::Latin1 => latin1(body),
-            Encoding::Utf16Le | Encoding::Utf16Be => {
-                let (pairs, []) = body.as_chunks::<2>() else {
-                    return None;
-                };
-                let little = encoding == Encoding::Utf16Le;
-                let unit = if little {
-                    u16::from_le_bytes
-                } else {
-                    u16::from_be_bytes
-                };
-                char::decode_utf16(pairs.iter().copied().map(unit))
-                    .collect::<Result<_, _>>()
-                    .ok()?
-            }
+            Encoding::Utf16Le => whole(UTF_16LE)?.into_owned(),
+            Encoding::Utf16Be => whole(UTF_16BE)?.into_owned(),
             _ if named.is_none() && is_binary(body) => return None,
             _ if !mark && str::from_utf8(body).is_ok() => String::from_utf8(bytes).ok()?,
             _ => {
@@ -251,21 +241,12 @@ impl Text {
 }
 
 pub fn latin1(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
+    encoding_rs::mem::decode_latin1(bytes).into_owned()
 }
 
-/// Judges by the first 512 bytes, as Salt does: a NUL, or over 30% that are not text.
+/// Judges by the first 512 bytes, as Salt does.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    let head = &bytes[..bytes.len().min(512)];
-    let utf8 = str::from_utf8(head)
-        .err()
-        .is_none_or(|error| error.error_len().is_none());
-    let is_text = |byte: u8| match byte {
-        b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => true,
-        0x80.. => utf8,
-        _ => false,
-    };
-    head.contains(&0) || head.iter().filter(|&&byte| !is_text(byte)).count() * 10 > head.len() * 3
+    rsalt_sls::filters::looks_binary(&bytes[..bytes.len().min(512)])
 }
 
 /// The lines of `text`, each with its end.

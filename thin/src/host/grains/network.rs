@@ -139,7 +139,11 @@ fn sort_entry(text: &str) -> Option<String> {
     if let IpAddr::V4(address) = network.address
         && !text.contains('/')
     {
-        network.prefix = 8 * (address.to_bits().leading_ones().min(2) + 1);
+        network.prefix = 8 * (address.to_bits().leading_ones().min(2) as u8 + 1);
     }
-    Some(format!("{}/{}", network.nth(0), network.netmask()))
+    Some(format!(
+        "{}/{}",
+        network.truncated().address,
+        network.netmask()
+    ))
 }

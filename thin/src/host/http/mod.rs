@@ -91,7 +91,7 @@ impl Request<'_> {
 
     fn send(&self, method: &str) -> io::Result<Response<ureq::Body>> {
         use ureq::Error::{BadUri, ConnectionFailed, HostNotFound, Http, Io, StatusCode, Timeout};
-        resolve_without_nss_modules();
+        rsalt_net::avoid_nss_modules();
         self.follow_redirects(method).map_err(|error| {
             let is_down = match &error {
                 StatusCode(code) => *code >= 500,
@@ -217,22 +217,5 @@ impl Request<'_> {
                 });
         ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default())
             .run(request.body(())?)
-    }
-}
-
-/// Limits name lookups to `/etc/hosts` and DNS, which are built into the C library. A static
-/// program that loaded the host's NSS modules would crash on another version of glibc.
-pub fn resolve_without_nss_modules() {
-    #[cfg(target_env = "gnu")]
-    {
-        use std::ffi::{c_char, c_int};
-        unsafe extern "C" {
-            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
-        }
-        static CONFIGURED: std::sync::Once = std::sync::Once::new();
-        // SAFETY: both arguments are static C strings, and `Once` keeps out a second caller.
-        CONFIGURED.call_once(|| unsafe {
-            __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
-        });
     }
 }

@@ -1,7 +1,6 @@
 //! Which proxy a request goes through: that of Salt's settings, else that which curl would take.
 
-use std::net::IpAddr;
-
+use rsalt_sls::functions::ip::Network;
 use rsalt_value::Dict;
 use ureq::http::Uri;
 use ureq::{Proxy, ProxyProtocol};
@@ -70,7 +69,7 @@ fn is_exempt(host: &str, list: &str) -> bool {
     let mut entries = list.split([',', ' ']).filter(|entry| !entry.is_empty());
     entries.any(|entry| match host.parse() {
         _ if entry == "*" => true,
-        Ok(address) => is_in_network(address, entry) == Some(true),
+        Ok(address) => Network::parse(entry).is_ok_and(|network| network.contains(address)),
         Err(_) => {
             let domain = entry
                 .trim_start_matches('*')
@@ -80,16 +79,6 @@ fn is_exempt(host: &str, list: &str) -> bool {
             rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         }
     })
-}
-
-fn is_in_network(address: IpAddr, network: &str) -> Option<bool> {
-    let (base, length) = network.split_once('/').unwrap_or((network, "128"));
-    let (difference, width) = match (address, base.parse().ok()?) {
-        (IpAddr::V4(a), IpAddr::V4(b)) => ((a.to_bits() ^ b.to_bits()).leading_zeros(), 32),
-        (IpAddr::V6(a), IpAddr::V6(b)) => ((a.to_bits() ^ b.to_bits()).leading_zeros(), 128),
-        _ => return None,
-    };
-    Some(difference >= length.parse::<u32>().ok()?.min(width))
 }
 
 #[cfg(test)]

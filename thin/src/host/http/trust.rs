@@ -1,6 +1,5 @@
 //! Which servers to believe: those that the host's own store of certificates vouches for.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -13,13 +12,6 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-const CA_BUNDLES: [&str; 5] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 /// The identifier of a subject's common name, in DER.
 const COMMON_NAME: [u8; 5] = [6, 3, 0x55, 4, 3];
 
@@ -41,10 +33,10 @@ pub(super) fn client_config(verify: bool) -> Result<Arc<ClientConfig>, Error> {
 }
 
 fn trusted_certificates() -> Vec<CertificateDer<'static>> {
-    let chosen = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
-    let mut bundles = chosen.into_iter().chain(CA_BUNDLES.map(PathBuf::from));
-    let pem = bundles
-        .find_map(|path| std::fs::read(path).ok())
+    let bundle = openssl_probe::probe().cert_file;
+    let pem = bundle
+        .map(std::fs::read)
+        .and_then(Result::ok)
         .unwrap_or_default();
     CertificateDer::pem_slice_iter(&pem).flatten().collect()
 }

@@ -2,6 +2,7 @@
 
 pub mod names;
 mod netlink;
+pub mod sockets;
 
 use std::collections::HashMap;
 use std::io;
@@ -131,10 +132,7 @@ fn address(record: &Record) -> Option<(u32, Address)> {
         .address(libc::IFA_LOCAL)
         .or(record.address(libc::IFA_ADDRESS))?;
     let address = Address {
-        network: Network {
-            address,
-            prefix: prefix.into(),
-        },
+        network: Network { address, prefix },
         broadcast: record.address(libc::IFA_BROADCAST),
         label: record.text(libc::IFA_LABEL),
         scope: match scope {
@@ -195,7 +193,7 @@ fn route(record: &Record, links: &IndexMap<u32, Interface>) -> Option<Route> {
     Some(Route {
         destination: Network {
             address: record.address(libc::RTA_DST).unwrap_or(anywhere),
-            prefix: record.header[1].into(),
+            prefix: record.header[1],
         },
         gateway: first_hop
             .as_ref()

@@ -7,7 +7,6 @@ use std::net::IpAddr;
 use dns_lookup::AddrInfoHints;
 use indexmap::IndexSet;
 
-use crate::host::http::resolve_without_nss_modules;
 use crate::host::probe;
 
 #[derive(Default)]
@@ -25,7 +24,7 @@ pub fn hostname() -> String {
 
 /// The addresses of a name, of one IP version or of both. Empty if it has none.
 pub fn resolve(name: &str, version: Option<u8>) -> Answer {
-    resolve_without_nss_modules();
+    rsalt_net::avoid_nss_modules();
     let family = version.map_or(libc::AF_UNSPEC, |version| {
         if version == 4 {
             libc::AF_INET
@@ -74,7 +73,7 @@ fn ask_other_sources(database: &str, key: &str) -> Option<String> {
 }
 
 fn reverse(address: IpAddr) -> Option<String> {
-    resolve_without_nss_modules();
+    rsalt_net::avoid_nss_modules();
     let named = dns_lookup::getnameinfo(&(address, 0).into(), libc::NI_NAMEREQD).ok();
     named.map(|(name, _service)| name).or_else(|| {
         Some(

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use crate::host::net;
+
 /// How much of a service's log a failure shows.
 pub const LOG_LINES: usize = 15;
 
@@ -76,28 +78,15 @@ fn ends_like_a_time(text: &str) -> bool {
 /// A sentence for each of the ports that a process listens on.
 fn holders(ports: &BTreeSet<u16>) -> Vec<String> {
     let mut sockets = BTreeMap::new();
-    // The state of a socket that listens, or for UDP, of one that is bound.
-    for (table, protocol, state) in [
-        ("tcp", "TCP", "0A"),
-        ("tcp6", "TCP", "0A"),
-        ("udp", "UDP", "07"),
-        ("udp6", "UDP", "07"),
-    ] {
-        for row in fs::read_to_string(format!("/proc/net/{table}"))
-            .unwrap_or_default()
-            .lines()
-        {
-            if let [_, local, _, its_state, _, _, _, _, _, inode, ..] =
-                row.split_whitespace().collect::<Vec<_>>()[..]
-                && its_state == state
-                && let Some(Ok(port)) = local
-                    .rsplit(':')
-                    .next()
-                    .map(|hex| u16::from_str_radix(hex, 16))
-                && ports.contains(&port)
-            {
-                sockets.insert(format!("socket:[{inode}]"), (port, protocol));
-            }
+    for socket in net::sockets::sockets(&["tcp", "tcp6", "udp", "udp6"]) {
+        let (port, protocol) = match (&socket.protocol[..3], socket.state) {
+            ("tcp", "LISTEN") => (socket.local.port(), "TCP"),
+            // One that is only bound.
+            ("udp", "CLOSE") => (socket.local.port(), "UDP"),
+            _ => continue,
+        };
+        if ports.contains(&port) {
+            sockets.insert(format!("socket:[{}]", socket.inode), (port, protocol));
         }
     }
     // Workers inherit their parent's socket. The lowest PID is most often the parent.

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::diagnosis::LOG_LINES;
 use super::{Activity, Boot, Init, Service, Status, Verb};
+use crate::host::probe;
 use crate::host::process::Command;
 use crate::prelude::*;
 
@@ -23,15 +24,6 @@ pub enum Scripts {
     SysV,
 }
 
-fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
-    names.sort();
-    names
-}
-
 fn exists(name: &str) -> bool {
     fs::metadata(Path::new(SCRIPTS).join(name))
         .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
@@ -39,7 +31,7 @@ fn exists(name: &str) -> bool {
 
 /// The OpenRC runlevels that start a service.
 fn runlevels_of(name: &str) -> Vec<String> {
-    let mut levels = names_in(RUNLEVELS);
+    let mut levels = probe::names(RUNLEVELS);
     levels.retain(|level| Path::new(RUNLEVELS).join(level).join(name).is_symlink());
     levels
 }
@@ -48,7 +40,7 @@ fn has_start_link(name: &str) -> bool {
     let starts = |link: &String| link.starts_with('S') && link.get(3..) == Some(name);
     "S2345"
         .chars()
-        .any(|level| names_in(format!("/etc/rc{level}.d")).iter().any(starts))
+        .any(|level| probe::names(format!("/etc/rc{level}.d")).iter().any(starts))
 }
 
 impl Scripts {
@@ -149,7 +141,7 @@ impl Init for Scripts {
     }
 
     fn all(&self, _host: &Host) -> Result<Vec<String>> {
-        Ok(names_in(SCRIPTS)
+        Ok(probe::names(SCRIPTS)
             .into_iter()
             .filter(|name| exists(name))
             .collect())
@@ -158,7 +150,7 @@ impl Init for Scripts {
     /// There is no one log, so this reads the files that are named after the service.
     fn log(&self, _host: &Host, name: &str, since: SystemTime) -> Vec<String> {
         let folder = Path::new("/var/log").join(name);
-        let mut files: Vec<PathBuf> = names_in(&folder)
+        let mut files: Vec<PathBuf> = probe::names(&folder)
             .iter()
             .map(|file| folder.join(file))
             .collect();

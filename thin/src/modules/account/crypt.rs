@@ -1,10 +1,7 @@
 //! Password hashes in the `$5$` and `$6$` forms of `crypt`.
 
-use std::io::Read;
-
 use sha_crypt::{Params, sha256_crypt, sha512_crypt};
 
-use crate::host::fs;
 use crate::prelude::*;
 
 const DIGITS: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -13,7 +10,7 @@ const SALT_LENGTH: usize = 16;
 pub fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Result<String> {
     let salt = match salt {
         Some(salt) => salt.chars().take(SALT_LENGTH).collect(),
-        None => random_salt()?,
+        None => random_salt(),
     };
     let (secret, params) = (password.as_bytes(), Params::new(5000)?);
     Ok(match algorithm {
@@ -47,13 +44,9 @@ pub fn hash_like(password: &str, current: &str) -> Result<String> {
     }
 }
 
-fn random_salt() -> Result<String> {
-    let mut random = [0; SALT_LENGTH];
-    fs::open("/dev/urandom")?.read_exact(&mut random)?;
-    Ok(random
-        .iter()
-        .map(|byte| char::from(DIGITS[usize::from(byte % 64)]))
-        .collect())
+fn random_salt() -> String {
+    let digit = |_| char::from(DIGITS[rand::random_range(0..DIGITS.len())]);
+    (0..SALT_LENGTH).map(digit).collect()
 }
 
 /// The format takes one byte from each third of the digest, and rotates each next triple further.

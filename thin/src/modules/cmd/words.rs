@@ -1,3 +1,5 @@
+//! Python's `shlex.split`. The `shlex` crate drops `#words`, and the backslash of `"\$"`.
+
 use crate::prelude::*;
 
 /// Splits a line at blanks, with a shell's quotes and backslashes but none of its expansions.

@@ -146,7 +146,7 @@ fn field(host: &Host, entry: &Entry, field: &str) -> Result<Value> {
         "mtime" => meta.mtime().into(),
         "user" => user_name(host, meta.uid())?,
         "group" => group_name(host, meta.gid())?,
-        "md5" if meta.is_file() => Algorithm::Md5.of_file(&entry.path)?.into(),
+        "md5" if meta.is_file() => Algorithm::MD5.of_file(&entry.path)?.into(),
         "md5" => "".into(),
         _ => return Err(Error::invalid(format!("file.find cannot print '{field}'"))),
     })

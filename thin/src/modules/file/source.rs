@@ -246,7 +246,7 @@ impl Origin {
     fn download(&self, host: &Host) -> Result<Fetched> {
         let folder = host.link().persistent_dir()?.join("downloads");
         fs::make_dirs(&folder, Perms::KEEP)?;
-        let path = folder.join(Algorithm::Sha256.of(&mut self.url.as_bytes())?);
+        let path = folder.join(Algorithm::SHA256.of(&mut self.url.as_bytes())?);
         let notes = ["etag", "modified"].map(|ending| path.with_extension(ending));
         let mut fetched = Fetched {
             path,

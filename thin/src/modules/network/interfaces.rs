@@ -174,7 +174,7 @@ fn networks(addresses: Vec<Network>, verbose: bool) -> Value {
         dict! {
             "address" => network.address.to_string(),
             "netmask" => network.netmask().to_string(),
-            "num_addresses" => i128::try_from(network.host_mask()).unwrap_or(i128::MAX).saturating_add(1),
+            "num_addresses" => network.size().unwrap_or(i128::MAX),
             "prefixlen" => network.prefix,
         }
     };

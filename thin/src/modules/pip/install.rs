@@ -3,7 +3,7 @@
 use tempfile::NamedTempFile;
 
 use super::Pip;
-use super::requirement::{Requirement, Version};
+use super::requirement::{Requirement, public_version};
 use crate::host::process::{Command, Output};
 use crate::host::{fs, http};
 use crate::modules::file::source::Origin;
@@ -160,7 +160,7 @@ impl Install {
         pip: &Pip,
         project: &str,
         requirement: &Requirement,
-    ) -> Result<Option<Version>> {
+    ) -> Result<Option<pep440_rs::Version>> {
         let said = self
             .with_index(pip.command(&["index", "versions", "--no-cache-dir", project]))
             .run()?
@@ -171,7 +171,7 @@ impl Install {
             .flat_map(|list| list.split(", "));
         Ok(versions
             .filter(|version| requirement.allows(version))
-            .filter_map(Version::parse)
+            .filter_map(public_version)
             .max())
     }
 

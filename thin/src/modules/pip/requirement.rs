@@ -1,6 +1,6 @@
 //! Python's requirements and versions (PEP 508 and PEP 440).
 
-use std::cmp::Ordering;
+use pep440_rs::{Version, VersionSpecifier};
 
 use crate::prelude::*;
 
@@ -10,83 +10,13 @@ pub fn normalize(name: &str) -> String {
     parts.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
-/// The fields are in the order in which they are compared.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    epoch: u64,
-    /// Without its trailing zeros.
-    release: Vec<u64>,
-    stage: (Stage, u64),
-    post: Option<u64>,
-    /// `u64::MAX` if it is no development release.
-    dev: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    Development,
-    Alpha,
-    Beta,
-    Candidate,
-    Final,
-}
-
-impl Version {
-    /// A local part, after `+`, is dropped.
-    pub fn parse(text: &str) -> Option<Self> {
-        let text = text.split('+').next()?.trim().to_lowercase();
-        let text = text.trim_start_matches('v');
-        let (epoch, text) = text.split_once('!').unwrap_or(("0", text));
-        let (release, mut rest) =
-            split_while(text, |letter| letter.is_ascii_digit() || letter == '.');
-        let mut release = numbers(release.trim_end_matches('.'))?;
-        while release.pop_if(|last| *last == 0).is_some() {}
-        let mut version = Self {
-            epoch: epoch.parse().ok()?,
-            release,
-            stage: (Stage::Final, 0),
-            post: None,
-            dev: u64::MAX,
-        };
-        while !rest.is_empty() {
-            let (word, tail) = split_while(rest.trim_start_matches(['.', '-', '_']), |letter| {
-                letter.is_ascii_alphabetic()
-            });
-            let (digits, tail) = split_while(tail.trim_start_matches(['.', '-', '_']), |letter| {
-                letter.is_ascii_digit()
-            });
-            let number = digits.parse().unwrap_or(0);
-            match word {
-                "a" | "alpha" => version.stage = (Stage::Alpha, number),
-                "b" | "beta" => version.stage = (Stage::Beta, number),
-                "c" | "rc" | "pre" | "preview" => version.stage = (Stage::Candidate, number),
-                "post" | "rev" | "r" => version.post = Some(number),
-                "" if !digits.is_empty() => version.post = Some(number),
-                "dev" => version.dev = number,
-                _ => return None,
-            }
-            rest = tail;
-        }
-        if version.dev != u64::MAX && version.stage.0 == Stage::Final && version.post.is_none() {
-            version.stage.0 = Stage::Development;
-        }
-        Some(version)
-    }
-
-    fn starts_with(&self, prefix: &[u64]) -> bool {
-        prefix
-            .iter()
-            .enumerate()
-            .all(|(index, number)| self.release.get(index).unwrap_or(&0) == number)
-    }
+/// A local part, after `+`, is dropped.
+pub fn public_version(text: &str) -> Option<Version> {
+    text.parse().ok().map(Version::without_local)
 }
 
 fn split_while(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|letter| !test(letter)).unwrap_or(text.len()))
-}
-
-fn numbers(text: &str) -> Option<Vec<u64>> {
-    text.split('.').map(|part| part.parse().ok()).collect()
 }
 
 pub struct Requirement {
@@ -162,43 +92,19 @@ impl Requirement {
     }
 }
 
-fn holds(text: &str, operator: &str, bound_text: &str) -> Option<bool> {
-    if operator == "===" || (operator == "==" && bound_text.contains('+')) {
-        return Some(text.eq_ignore_ascii_case(bound_text));
+fn holds(text: &str, operator: &str, bound: &str) -> Option<bool> {
+    if operator == "===" {
+        return Some(text.eq_ignore_ascii_case(bound));
     }
-    let version = Version::parse(text)?;
-    if let Some(prefix) = bound_text.strip_suffix(".*") {
-        return Some(version.starts_with(&numbers(prefix)?) == (operator == "=="));
-    }
-    let bound = Version::parse(bound_text)?;
-    let (order, same_release) = (version.cmp(&bound), version.release == bound.release);
+    let clause: VersionSpecifier = format!("{operator}{bound}").parse().ok()?;
+    let (version, bound) = (text.parse::<Version>().ok()?, clause.version());
+    // Unlike pip, the crate takes 1 for `==1.2.*`, and neither 1a1 for `<1b1` nor 1.post1 for `>1a1`.
+    let mut release = version.release().to_vec();
+    release.resize(release.len().max(bound.release().len()), 0);
     Some(match operator {
-        "==" => order.is_eq(),
-        "!=" => order.is_ne(),
-        "<=" => order.is_le(),
-        ">=" => order.is_ge(),
-        // A release's own pre-releases are not below it, nor its post-releases above it.
-        "<" => {
-            order.is_lt()
-                && !(same_release && bound.stage.0 == Stage::Final && bound.post.is_none())
-        }
-        ">" => {
-            order.is_gt()
-                && !(same_release
-                    && version.stage == bound.stage
-                    && version.post.is_some()
-                    && bound.post.is_none())
-        }
-        _ => {
-            let written = numbers(
-                split_while(bound_text, |letter| {
-                    letter.is_ascii_digit() || letter == '.'
-                })
-                .0
-                .trim_end_matches('.'),
-            )?;
-            order != Ordering::Less && version.starts_with(written.split_last()?.1)
-        }
+        "<" if bound.any_prerelease() || bound.is_post() => version < *bound,
+        ">" if bound.is_dev() || version.pre() != bound.pre() => version.without_local() > *bound,
+        _ => clause.contains(&version.with_release(release)),
     })
 }
 
@@ -212,13 +118,13 @@ mod tests {
             "0.9 1.0.dev1 1.0a1.dev2 1.0a1 1.0b2 1.0rc1 1.0 1.0.post1.dev1 1.0-2 1.0.1 1.10 1!0.1";
         let versions: Vec<_> = rising
             .split(' ')
-            .map(|text| Version::parse(text).unwrap())
+            .map(|text| public_version(text).unwrap())
             .collect();
         assert!(
             versions.is_sorted_by(|low, high| low < high),
             "{versions:?}"
         );
-        assert_eq!(Version::parse("v1.0.0+local"), Version::parse("1"));
+        assert_eq!(public_version("v1.0.0+local"), public_version("1"));
     }
 
     #[test]
@@ -232,6 +138,10 @@ mod tests {
             ),
             ("a~=1.4.0", "a", "1.4.9", "1.5"),
             ("a==1.*", "a", "1", "10.0"),
+            ("a==1.2.*", "a", "1.2.1", "1"),
+            ("a<1b1", "a", "1a1", "1b1"),
+            ("a>1a1", "a", "1.post1", "1a1.post1"),
+            ("a==1+x", "a", "1.0+x", "1+y"),
             ("a!=1.1,>1", "a", "1.2", "1.0.post1"),
             ("/srv/a_b-2.0-py3-none-any.whl", "a-b", "2.0", "1.0"),
         ] {

@@ -1,18 +1,17 @@
 //! Passwords are hashed here, so that the server and its log never see them.
 
-use std::io::Read;
+use std::num::NonZeroU32;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use hmac::{Hmac, KeyInit, Mac};
 use md5::Md5;
+use ring::{hmac, pbkdf2};
 use sha2::{Digest, Sha256};
 
-use crate::host::fs;
 use crate::prelude::*;
 
 const SCRAM: &str = "SCRAM-SHA-256$";
-const ROUNDS: u32 = 4096;
+const ROUNDS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
 /// A role can store any number of rounds in its own verifier.
 const MAX_ROUNDS: u32 = 1_000_000;
 
@@ -42,11 +41,7 @@ impl Encryption {
             _ if is_hashed(password) => Ok(password.to_owned()),
             Self::ByServer => Ok(password.to_owned()),
             Self::Md5 => Ok(md5(role, password)),
-            Self::Scram => {
-                let mut salt = [0; 16];
-                fs::open("/dev/urandom")?.read_exact(&mut salt)?;
-                scram(password, &salt, ROUNDS)
-            }
+            Self::Scram => Ok(scram(password, &rand::random::<[u8; 16]>(), ROUNDS)),
         }
     }
 }
@@ -60,7 +55,11 @@ pub fn matches(role: &str, password: &str, stored: &str, wanted: Option<Encrypti
             .0
             .split_once(':')?;
         let rounds = rounds.parse().ok().filter(|rounds| *rounds <= MAX_ROUNDS)?;
-        scram(password, &BASE64.decode(salt).ok()?, rounds).ok()
+        Some(scram(
+            password,
+            &BASE64.decode(salt).ok()?,
+            NonZeroU32::new(rounds)?,
+        ))
     };
     stored == password
         || (wanted != Some(Encryption::Scram) && stored == md5(role, password))
@@ -80,27 +79,24 @@ fn md5(role: &str, password: &str) -> String {
 }
 
 /// The verifier of RFC 5803.
-fn scram(password: &str, salt: &[u8], rounds: u32) -> Result<String> {
-    let sign = |key: &Hmac<Sha256>, message: &[u8]| {
-        key.clone().chain_update(message).finalize().into_bytes()
-    };
+fn scram(password: &str, salt: &[u8], rounds: NonZeroU32) -> String {
     // As the server does, it takes a password that SASLprep refuses as it is.
     let password = stringprep::saslprep(password).unwrap_or(password.into());
-    let key = Hmac::new_from_slice(password.as_bytes())?;
-    let mut block = sign(&key, &[salt, &1u32.to_be_bytes()].concat());
-    let mut salted = block;
-    for _ in 1..rounds {
-        block = sign(&key, &block);
-        salted
-            .iter_mut()
-            .zip(block)
-            .for_each(|(sum, byte)| *sum ^= byte);
+    let (mut salted, method) = ([0; 32], pbkdf2::PBKDF2_HMAC_SHA256);
+    pbkdf2::derive(method, rounds, salt, password.as_bytes(), &mut salted);
+    let key = hmac::Key::new(hmac::HMAC_SHA256, &salted);
+    let stored = BASE64.encode(Sha256::digest(hmac::sign(&key, b"Client Key")));
+    let server = BASE64.encode(hmac::sign(&key, b"Server Key"));
+    format!("{SCRAM}{rounds}:{}${stored}:{server}", BASE64.encode(salt))
+}
+
+#[cfg(test)]
+mod tests {
+    /// The verifier is Python's, from `hashlib.pbkdf2_hmac`.
+    #[test]
+    fn a_verifier_matches_its_password_alone() {
+        let stored = "SCRAM-SHA-256$16:c2FsdA==$tTvrAc0MKQ38x71LwOWRAYlYcGIQEQVxmVwTQbJoQxc=:K37cD9ELu/dWvq/08icCbwyjFIPK6U/i1FepwCsJmQ8=";
+        assert!(super::matches("a", "pencil", stored, None));
+        assert!(!super::matches("a", "pen", stored, None));
     }
-    let key = Hmac::new_from_slice(&salted)?;
-    let stored = BASE64.encode(Sha256::digest(sign(&key, b"Client Key")));
-    let server = BASE64.encode(sign(&key, b"Server Key"));
-    Ok(format!(
-        "{SCRAM}{rounds}:{}${stored}:{server}",
-        BASE64.encode(salt)
-    ))
 }

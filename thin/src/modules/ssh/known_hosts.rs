@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use rsalt_net::known_hosts::{HashedName, Role, fields, hashed};
 use sha2::Digest as _;
 
 use super::{Digest, decode, key_type};
@@ -20,40 +20,18 @@ pub struct Entry {
     pub key: String,
 }
 
-fn hashed(name: &str, salt: &[u8]) -> Option<String> {
-    let mac = Hmac::<sha1::Sha1>::new_from_slice(salt)
-        .ok()?
-        .chain_update(name);
-    Some(format!(
-        "|1|{}|{}",
-        BASE64_STANDARD.encode(salt),
-        BASE64_STANDARD.encode(mac.finalize().into_bytes())
-    ))
-}
-
 impl Entry {
     /// Lines for authorities and revoked keys are left out, and so never changed.
     fn parse(line: &str) -> Option<Self> {
-        let mut words = line.split_whitespace().map(str::to_owned);
-        let entry = Self {
-            names: words.next()?,
-            kind: words.next()?,
-            key: words.next()?,
-        };
-        (!entry.names.starts_with(['#', '@']) && decode(&entry.key).is_some()).then_some(entry)
+        let (role, fields) = fields(line)?;
+        let [names, kind, key] = fields.map(str::to_owned);
+        (role == Role::Host && decode(&key).is_some()).then_some(Self { names, kind, key })
     }
 
     fn is_for(&self, name: &str) -> bool {
-        match self
-            .names
-            .strip_prefix("|1|")
-            .and_then(|rest| decode(rest.split('|').next()?))
-        {
-            Some(salt) => hashed(name, &salt).as_ref() == Some(&self.names),
-            None => self
-                .names
-                .split(',')
-                .any(|own| own.eq_ignore_ascii_case(name)),
+        match HashedName::parse(&self.names) {
+            Some(hashed) => hashed.is(name),
+            None => (self.names.split(',')).any(|own| own.eq_ignore_ascii_case(name)),
         }
     }
 
@@ -146,14 +124,9 @@ impl Place<'_> {
     }
 
     fn entry(&self, kind: String, key: String, hash: bool) -> Entry {
-        let hashed = hash
-            .then(|| hashed(&self.name(), &rand::random::<[u8; 20]>()))
-            .flatten();
-        Entry {
-            names: hashed.unwrap_or_else(|| self.name()),
-            kind,
-            key,
-        }
+        let hashed = hash.then(|| hashed(&self.name(), rand::random()));
+        let names = hashed.unwrap_or_else(|| self.name());
+        Entry { names, kind, key }
     }
 
     fn check_name(&self) -> Result<()> {

@@ -14,7 +14,7 @@ pub struct Record(PathBuf);
 
 impl Record {
     pub fn of(run: &Run, target: &str) -> Result<Self> {
-        let key = Algorithm::Sha256.of(&mut format!("{}\n{target}", run.this.id).as_bytes())?;
+        let key = Algorithm::SHA256.of(&mut format!("{}\n{target}", run.this.id).as_bytes())?;
         Ok(Self(
             run.link().persistent_dir()?.join("archives.v1").join(key),
         ))

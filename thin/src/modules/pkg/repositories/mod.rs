@@ -186,12 +186,8 @@ fn read_lines(path: &Path) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let bytes = fs::read(path)?;
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::to_owned)
-        .collect())
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.lines().map(str::to_owned).collect())
 }
 
 fn join_lines(lines: &[String]) -> String {
