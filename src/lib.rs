@@ -45,7 +45,13 @@
 //! ```
 
 #![warn(missing_docs)]
+// Parts of the store and the library serve only the HTTP server or the returner.
+#![cfg_attr(
+    not(all(feature = "api", feature = "mysql")),
+    allow(dead_code, unused_imports)
+)]
 
+#[cfg(feature = "api")]
 mod api;
 mod bundle;
 /// The entry points of the programs. They are no part of the library's promise.

@@ -7,9 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_sls::secrets::{
-    Mask, PillarRules, STORED_MASKED, Secrets, answers_with_secrets, texts_of,
-};
+use rsalt_sls::secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, texts_of};
 use rsalt_value::Value;
 use rsalt_wire::{Progress, SecretValues, StateLabel};
 
@@ -44,10 +42,10 @@ enum Reader {
 
 impl JobSecrets {
     pub fn new(config: &Config, work: &Work, hosts: &[Host]) -> Self {
-        let rules = PillarRules::of(&config.master);
+        let rules = config.pillar_rules();
         let secrets = Self {
             function: work.function().to_owned(),
-            are_shown: config.is_on("show_secrets") || answers_with_secrets(work.function()),
+            are_shown: config.settings.show_secrets || answers_with_secrets(work.function()),
             host_ids: hosts.iter().map(|host| host.id.clone()).collect(),
             of_arguments: secrets_in_arguments(work, &rules),
             of_job: RwLock::default(),

@@ -232,7 +232,7 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Job(fault) => Self::invalid(fault.summary()),
-            Refusal::Setting { .. } | Refusal::NoHosts => Self::invalid(refusal),
+            Refusal::Setting(_) | Refusal::NoHosts => Self::invalid(refusal),
             Refusal::Store(error) => error.into(),
             // The fault may quote the roster.
             Refusal::Config(fault) => {

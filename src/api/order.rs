@@ -12,8 +12,8 @@ use sha2::Sha256;
 use super::exchange::{Problem, Result, Room, to_json};
 use crate::config::{as_flag, as_seconds, as_texts};
 use crate::jobs::Receipt;
-use crate::library::{Job, settings};
-use crate::model::Work;
+use crate::library::Job;
+use crate::model::{Pace, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Those that say who asks, and not what for.
@@ -24,12 +24,8 @@ const FIELDS: [&str; 18] = [
     "timeout", "batch", "batch_wait", "max_failures", "failhard", "full_return", "idempotency_key",
     "http_response",
 ];
-const PACE: [(&str, &str); 4] = [
-    ("batch", settings::BATCH),
-    ("batch_wait", settings::BATCH_WAIT),
-    ("max_failures", settings::MAX_FAILURES),
-    ("failhard", settings::FAILHARD),
-];
+/// In the order of [`Pace::NAMES`].
+const PACE: [&str; 4] = ["batch", "batch_wait", "max_failures", "failhard"];
 #[rustfmt::skip]
 const HOST_KEYS: [&str; 11] = [
     "host", "port", "user", "passwd", "sudo", "sudo_user", "sudo_password", "tty", "timeout",
@@ -64,10 +60,12 @@ impl Order {
         };
         let mut job = Job::of(target(&fields)?, work);
         flag(&fields, "failhard")?;
-        for (field, setting) in PACE {
-            job.settings
-                .extend(fields.get(field).map(|value| (setting, value.to_string())));
-        }
+        let pace = Pace::NAMES.into_iter().zip(PACE);
+        job.pace = Pace::of(
+            &pace
+                .filter_map(|(name, field)| Some((name, fields.get(field)?)))
+                .collect(),
+        );
         let timeout = typed(&fields, "timeout", "a number of seconds", as_seconds)?;
         Ok(Self {
             job,

@@ -9,10 +9,10 @@ use super::access::User;
 use super::exchange::{Problem, Result};
 use super::order::{self, CREDENTIALS};
 use crate::jobs::Provenance;
-use crate::jobs::arguments::Arguments;
-use crate::jobs::queries::{QUERIES, Question};
+use crate::jobs::queries::Question;
 use crate::library::Refusal;
-use crate::library::manage::{self, Ping};
+use crate::library::manage::{self, Listed, Ping};
+use crate::library::runners::{Action, Runner};
 
 /// Any other field of a command is a named argument.
 const OWN_FIELDS: [&str; 7] = [
@@ -24,7 +24,6 @@ const OWN_FIELDS: [&str; 7] = [
     "timeout",
     "http_response",
 ];
-const MANAGE: [&str; 3] = ["manage.up", "manage.down", "manage.status"];
 
 impl Server {
     pub(super) async fn use_runner(
@@ -45,13 +44,13 @@ impl Server {
         let jid = words.filter_map(|word| Some(word.as_str()?.strip_prefix("jid=")?.to_owned()));
         args.named
             .extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
-        let value = match MANAGE.contains(&function.as_str()) {
-            true => {
+        let value = match Runner::named(&function).map(|it| (it, it.action)) {
+            Some((runner, Action::Ping(listed))) => {
                 args.named
                     .extend(command.get("timeout").map(|it| ("timeout".to_owned(), it)));
-                self.ping(user, &function, args).await?
+                self.ping(user, runner, listed, args).await?
             }
-            false => self.query(user, &function, args).await?,
+            _ => self.query(user, &function, args).await?,
         };
         if !is_full {
             return Ok(value);
@@ -68,11 +67,12 @@ impl Server {
         function: &str,
         args: Args,
     ) -> Result<Value> {
-        let query = QUERIES.iter().find(|query| query.name == function);
-        let query =
-            query.ok_or_else(|| Problem::invalid(format!("'{function}' is not available.")))?;
-        let (answer, user) = (query.answer, user.clone());
-        let arguments = Arguments::bind_values(function, query.parameters, args)?;
+        let Some((runner, Action::Query(answer))) =
+            Runner::named(function).map(|it| (it, it.action))
+        else {
+            return Err(Problem::invalid(format!("'{function}' is not available.")));
+        };
+        let (arguments, user) = (runner.bind(args)?, user.clone());
         self.blocking(move |server| {
             let question = Question {
                 store: &server.store,
@@ -84,12 +84,19 @@ impl Server {
         .await
     }
 
-    async fn ping(self: &Arc<Self>, user: &User, function: &str, args: Args) -> Result<Value> {
+    async fn ping(
+        self: &Arc<Self>,
+        user: &User,
+        runner: &Runner,
+        listed: Listed,
+        args: Args,
+    ) -> Result<Value> {
+        let function = runner.name;
         if !user.rules.may_use_runner(function) {
             let name = &user.name;
             return Err(Problem::forbidden(format!("{name} may not run {function}")));
         }
-        let ping = Ping::of(&Arguments::bind_values(function, manage::PARAMETERS, args)?)?;
+        let ping = Ping::of(&runner.bind(args)?)?;
         let user = user.clone();
         let job = self.blocking(move |server| {
             let hosts = server.targeted(&user, &ping.target, None, &|_| true)?;
@@ -105,7 +112,7 @@ impl Server {
         let is_up = |result: Dict| result.get_str("outcome").as_deref() == Some("ok");
         let results = self.results(started.jid).await?.into_iter();
         Ok(manage::answer(
-            function,
+            listed,
             results.map(|(id, it)| (id, is_up(it))),
         ))
     }

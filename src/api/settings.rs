@@ -9,7 +9,7 @@ use rsalt_value::{Dict, Value};
 
 use super::access::Authenticator;
 use super::lowstate::CLIENTS;
-use crate::config::{as_flag, as_seconds, as_texts, paths};
+use crate::config::{as_flag, as_texts, paths};
 use crate::model::Config;
 
 const DEFAULT_PORT: u16 = 8000;
@@ -39,7 +39,7 @@ pub(super) struct TlsFiles {
 
 impl Settings {
     pub fn of(config: &Config) -> Result<Self, Diagnostic> {
-        let section = config.master.get_dict("rest_cherrypy").ok_or_else(|| {
+        let section = config.settings.rest_cherrypy.clone().ok_or_else(|| {
             Diagnostic::error("the master config has no `rest_cherrypy` section")
                 .hint("add `rest_cherrypy: {port: 8000}`; see docs/api.md")
         })?;
@@ -65,11 +65,12 @@ impl Settings {
                  proxy on a network that you trust does the TLS",
             ));
         }
-        let token_life = match config.get("token_expire") {
-            Some(seconds) => as_seconds(&seconds)
-                .ok_or_else(|| Diagnostic::error("`token_expire` must be a number of seconds"))?,
-            None => DEFAULT_TOKEN_LIFE,
-        };
+        let token_life = config
+            .settings
+            .token_expire
+            .clone()
+            .unwrap_or(Ok(DEFAULT_TOKEN_LIFE))
+            .map_err(|_| Diagnostic::error("`token_expire` must be a number of seconds"))?;
         Ok(Self {
             address: SocketAddr::new(host, port.unwrap_or(DEFAULT_PORT)),
             tls,
@@ -99,8 +100,14 @@ fn tls_files(section: &Dict) -> Result<Option<TlsFiles>, Diagnostic> {
 }
 
 fn clients(config: &Config) -> Result<Vec<String>, Diagnostic> {
-    let listed = as_texts(&config.get("netapi_enable_clients").unwrap_or_default())
-        .ok_or_else(|| Diagnostic::error("`netapi_enable_clients` must be a list"))?;
+    let listed = as_texts(
+        &config
+            .settings
+            .netapi_enable_clients
+            .clone()
+            .unwrap_or_default(),
+    )
+    .ok_or_else(|| Diagnostic::error("`netapi_enable_clients` must be a list"))?;
     let (known, unknown): (Vec<_>, Vec<_>) = listed
         .into_iter()
         .partition(|name| CLIENTS.contains(&name.as_str()));

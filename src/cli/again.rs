@@ -27,13 +27,13 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
             "job {jid} was given its hosts by a program, with secrets that were not stored. Retry it from there"
         )));
     }
-    if config.is_on("drift") && !stored.spec.overrides.contains_key("drift") {
+    if config.settings.drift && !stored.spec.overrides.contains_key("drift") {
         return Err(Failure::Usage(format!(
             "--retry-failed repeats job {jid} as it was, so it cannot make it a --drift check"
         )));
     }
     let early = RetryPlan::of(&store, &stored, wanted.as_deref())?;
-    if config.is_on("preview_target") {
+    if config.settings.preview_target {
         return preview(early, screen);
     }
     site.meet_the_operator_for(&stored, &[early.hosts, early.unknown].concat())?;
@@ -79,7 +79,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
             retry: Some(plan.retry),
             ..Provenance::default()
         });
-    job.jid = super::parsed(&config, "jid")?;
+    job.jid = config.settings.jid.clone().transpose()?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
 }
 
@@ -104,8 +104,10 @@ fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {
             .collect()
     };
     config
-        .get("retry_outcomes")
-        .and_then(|value| as_texts(&value))
+        .settings
+        .retry_outcomes
+        .as_ref()
+        .and_then(as_texts)
         .map(parse)
         .transpose()
 }

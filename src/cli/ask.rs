@@ -10,25 +10,25 @@ use crate::model::Config;
 use crate::output::StatusLine;
 use crate::ssh::{Prompter, Terminal};
 
-/// The flag that asks, the setting that takes the answer, and the prompt.
-const PASSWORDS: [(&str, &str, &str); 2] = [
-    ("ssh_askpass", "ssh_passwd", "Password: "),
-    ("ssh_ask_sudo_pass", "ssh_sudo_password", "Sudo password: "),
-];
-
-/// Asks for the passwords that flags call for. With no terminal each is a line of stdin, as in Salt.
-pub fn passwords(config: &Config) -> Result<(), Failure> {
-    for (flag, setting, prompt) in PASSWORDS.into_iter().filter(|row| config.is_on(row.0)) {
-        let answer = match Terminal::open() {
-            Some(terminal) => terminal.secret(prompt),
-            None => std::io::stdin().lines().next().and_then(Result::ok),
-        };
-        let unanswered = || Failure::Usage(format!("{} got no password", flags::spelling(flag)));
-        config
-            .master
-            .insert(setting, answer.ok_or_else(unanswered)?);
+/// The settings, with the passwords that flags call for. With no terminal each is a line of stdin,
+/// as in Salt.
+pub fn passwords(mut config: Config) -> Result<Config, Failure> {
+    if config.settings.ssh_askpass {
+        config = config.with("ssh_passwd", password("ssh_askpass", "Password: ")?);
     }
-    Ok(())
+    if config.settings.ssh_ask_sudo_pass {
+        let answer = password("ssh_ask_sudo_pass", "Sudo password: ")?;
+        config = config.with("ssh_sudo_password", answer);
+    }
+    Ok(config)
+}
+
+fn password(flag: &str, prompt: &str) -> Result<String, Failure> {
+    let answer = match Terminal::open() {
+        Some(terminal) => terminal.secret(prompt),
+        None => std::io::stdin().lines().next().and_then(Result::ok),
+    };
+    answer.ok_or_else(|| Failure::Usage(format!("{} got no password", flags::spelling(flag))))
 }
 
 /// Whom to ask while a job runs, if anyone is there.

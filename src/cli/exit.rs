@@ -7,7 +7,7 @@ use crate::jobs::arguments::BadArgument;
 use crate::jobs::queries::QueryError;
 use crate::jobs::{ReturnerError, StoreError};
 use crate::library::{Error, Refusal};
-use crate::model::Ending;
+use crate::model::{BadSetting, Ending};
 use crate::output::StatusLine;
 
 pub const OK: u8 = 0;
@@ -53,12 +53,16 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Config(fault) | Refusal::Job(fault) => fault.into(),
-            Refusal::Setting { name, text, cause } => {
-                Self::Usage(format!("{} {text}: {cause}", flags::spelling(name)))
-            }
+            Refusal::Setting(bad) => bad.into(),
             Refusal::NoHosts => Self::NoMatch,
             other => Diagnostic::error(other).into(),
         }
+    }
+}
+
+impl From<BadSetting> for Failure {
+    fn from(BadSetting { name, text, cause }: BadSetting) -> Self {
+        Self::Usage(format!("{} {text}: {cause}", flags::spelling(name)))
     }
 }
 

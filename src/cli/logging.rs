@@ -38,10 +38,10 @@ pub fn start() {
 
 pub fn configure(config: &Config) -> Result<(), Failure> {
     let (console, file_level) = (
-        level(config, "log_level")?,
-        level(config, "log_level_logfile")?,
+        level(&config.settings.log_level, "log_level")?,
+        level(&config.settings.log_level_logfile, "log_level_logfile")?,
     );
-    let path = match config.text("ssh_log_file") {
+    let path = match &config.settings.ssh_log_file {
         Some(address) if address.contains("://") => {
             log::warn!("The log is not sent to {address}: `ssh_log_file` must be a file");
             None
@@ -60,10 +60,10 @@ pub fn configure(config: &Config) -> Result<(), Failure> {
     Ok(())
 }
 
-fn level(config: &Config, setting: &str) -> Result<LevelFilter, Failure> {
+fn level(name: &Option<String>, setting: &str) -> Result<LevelFilter, Failure> {
     Ok(
-        match config
-            .text(setting)
+        match name
+            .as_ref()
             .map(|name| name.to_ascii_lowercase())
             .as_deref()
         {

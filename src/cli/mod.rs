@@ -1,6 +1,7 @@
 //! The `rsalt-ssh` command: a command line in, a job run and shown, an exit code out.
 
 mod again;
+#[cfg(feature = "api")]
 pub mod api;
 mod ask;
 mod background;
@@ -25,7 +26,6 @@ use self::exit::Failure;
 use self::parser::Program;
 use self::screen::Screen;
 use self::site::Site;
-use crate::model::Config;
 
 pub fn main() -> ExitCode {
     enter(execute)
@@ -56,25 +56,25 @@ fn execute() -> Result<u8, Failure> {
         Arc::clone(&site.controller.config),
         site.controller.records(),
     );
-    if config.is_on("raw_shell") && !line.flags.contains_key("raw_shell") {
+    if config.settings.raw_shell && !line.flags.contains_key("raw_shell") {
         raw::check(&line)?;
     }
     logging::configure(&config)?;
-    match parsed(&config, "retry_jid")? {
-        Some(jid) if !config.is_on("list_hosts") => return again::retry(site, &jid, &words),
-        None if config.get("retry_outcomes").is_some() => {
+    match config.settings.retry_jid.clone().transpose()? {
+        Some(jid) if !config.settings.list_hosts => return again::retry(site, &jid, &words),
+        None if config.settings.retry_outcomes.is_some() => {
             return Err(Failure::Usage("--outcomes goes with --retry-failed".into()));
         }
         _ => {}
     }
     let screen = Screen::new(&config)?;
-    if config.is_on("list_hosts") {
+    if config.settings.list_hosts {
         let roster = records.roster();
         let addresses = Dict::from_iter(roster.all()?.into_iter().map(|host| (host.id, host.host)));
         return screen.print(dict! {roster.name() => addresses}.into());
     }
     let (target, words) = request::target(&config, &words)?;
-    if config.is_on("preview_target") {
+    if config.settings.preview_target {
         let hosts = found(records.roster().preview(&target, &records)?)?;
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
@@ -91,16 +91,4 @@ fn found<T>(hosts: Vec<T>) -> Result<Vec<T>, Failure> {
     } else {
         Ok(hosts)
     }
-}
-
-/// A setting that only text can hold, such as one from a flag.
-fn parsed<T: std::str::FromStr<Err: std::fmt::Display>>(
-    config: &Config,
-    name: &str,
-) -> Result<Option<T>, Failure> {
-    let parse = |text: String| {
-        text.parse()
-            .map_err(|cause| Failure::Usage(format!("{} {text}: {cause}", flags::spelling(name))))
-    };
-    config.text(name).map(parse).transpose()
 }

@@ -8,7 +8,7 @@ use rsalt_value::{Dict, Value};
 
 use super::exit::Failure;
 use super::flags::{self, Flag, SECTIONS, TARGET, Takes};
-use crate::config;
+use crate::model::Settings;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const WORDS: &str = "words";
@@ -119,7 +119,7 @@ pub fn parse(
             let invalid = |kind| Failure::Usage(format!("--{} must be {kind}", flag.name()));
             settings.insert(
                 flag.setting,
-                config::check(flag.setting, value).map_err(invalid)?,
+                Settings::check(flag.setting, value).map_err(invalid)?,
             );
         }
     }
@@ -252,7 +252,7 @@ mod tests {
             let is_typed_only = ["man", "version", "versions_report"].contains(&flag.setting);
             if matches!(flag.takes, On | Off) && !is_typed_only {
                 assert!(
-                    crate::config::check(flag.setting, "ture".into()).is_err(),
+                    super::Settings::check(flag.setting, "ture".into()).is_err(),
                     "{}",
                     flag.setting
                 );

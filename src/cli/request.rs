@@ -4,11 +4,10 @@ use rsalt_sls::args;
 use rsalt_value::Args;
 
 use super::exit::Failure;
-use super::{flags, parsed};
 use crate::config::as_texts;
 use crate::library::{Job, settings};
 use crate::model::{Config, Work};
-use crate::roster::{Target, TargetKind};
+use crate::roster::Target;
 
 /// The functions that take `test=True`.
 const STATE_RUNS: [&str; 7] = [
@@ -27,14 +26,8 @@ pub fn target<'a>(config: &Config, words: &'a [String]) -> Result<(Target, &'a [
         .split_first()
         .filter(|(first, _)| !first.is_empty())
         .ok_or_else(too_few)?;
-    let kind = config
-        .text(flags::TARGET)
-        .and_then(|name| TargetKind::named(&name));
-    let mut target = Target::new(kind.unwrap_or(TargetKind::Glob), expression);
-    target.delimiter = config
-        .text("delimiter")
-        .filter(|text| !text.is_empty())
-        .unwrap_or(target.delimiter);
+    let mut target = Target::new(config.settings.selected_target_option, expression);
+    target.delimiter = (config.settings.delimiter.clone()).unwrap_or(target.delimiter);
     Ok((target, rest))
 }
 
@@ -45,7 +38,7 @@ pub fn job(config: &Config, target: Target, words: &[String]) -> Result<Job, Fai
 /// A bad flag is refused here, before a question is asked or a file is written.
 pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failure> {
     let job = Job {
-        jid: parsed(config, "jid")?,
+        jid: config.settings.jid.clone().transpose()?,
         ..Job::of(target, work)
     };
     settings::settled(config, &job)?;
@@ -54,11 +47,11 @@ pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failur
 
 fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     let (function, rest) = words.split_first().ok_or_else(too_few)?;
-    let is_raw = config.is_on("raw_shell");
+    let is_raw = config.settings.raw_shell;
     let is_state_run = function
         .strip_prefix("state.")
         .is_some_and(|name| STATE_RUNS.contains(&name));
-    if config.is_on("drift") && (is_raw || !is_state_run) {
+    if config.settings.drift && (is_raw || !is_state_run) {
         return Err(Failure::Usage(
             "--drift needs a state run, such as state.apply".into(),
         ));
@@ -77,7 +70,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     check_test(rest)?;
     let mut args = arguments(config, rest);
     args::keep_versions(function, rest, &mut args);
-    if config.is_on("drift")
+    if config.settings.drift
         && args
             .named
             .insert("test".into(), true.into())
@@ -99,7 +92,9 @@ pub fn check_test(words: &[String]) -> Result<(), Failure> {
 
 pub fn arguments(config: &Config, words: &[String]) -> Args {
     let listed = config
-        .get("no_parse")
+        .settings
+        .no_parse
+        .clone()
         .or_else(|| Some(std::env::var("SALT_NO_PARSE").ok()?.into()));
     let listed = listed
         .and_then(|names| as_texts(&names))

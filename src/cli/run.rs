@@ -25,7 +25,7 @@ const SETTLE: Duration = Duration::from_millis(100);
 pub const NAMES_SHOWN: usize = 20;
 
 pub fn run(controller: Controller, order: library::Job, screen: Screen) -> Result<u8, Failure> {
-    if controller.config.is_on("ssh_async") {
+    if controller.config.settings.ssh_async {
         return in_the_background(controller, order);
     }
     // An open store has a thread, so it is too late to fork, and the job only borrows.
@@ -100,7 +100,7 @@ fn show(
     }
     tell_of_the_unfinished(&job, &tally);
     written.map_err(screen::lost)?;
-    let has_drifted = config.is_on("drift") && !tally.changed().is_empty();
+    let has_drifted = config.settings.drift && !tally.changed().is_empty();
     if has_drifted {
         StatusLine::say(&format!("Drift on {}", listed(&tally.changed())));
     }
@@ -157,7 +157,7 @@ fn cannot_start(error: io::Error) -> Failure {
 
 fn announcement(config: &Config, job: &Job) -> String {
     let title = format!("Executing job with jid {}", job.jid);
-    match (config.is_on("verbose"), config.is_on("show_jid")) {
+    match (config.settings.verbose, config.settings.show_jid) {
         (true, _) => format!("{title}\n{}\n\n", "-".repeat(title.len())),
         (false, true) => format!("jid: {}", job.jid),
         (false, false) => String::new(),

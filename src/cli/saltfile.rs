@@ -8,6 +8,7 @@ use rsalt_yaml::Node;
 
 use super::flags::{self, Takes};
 use crate::config::{self, as_flag, file, paths};
+use crate::model::Settings;
 
 /// A later section adds to the earlier. `rsalt-run` reads them too, to find the same hosts.
 const SECTIONS: [&str; 2] = ["salt-ssh", "rsalt-ssh"];
@@ -52,7 +53,7 @@ fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
         let is_flag = |flag: &flags::Flag| flag.setting == name || flag.name() == plain;
         if let Some(rank) = SECTIONS.iter().position(|section| *section == plain) {
             found.push((rank, node));
-        } else if config::is_typed(name) || flags::all().any(is_flag) {
+        } else if Settings::is_checked(name) || flags::all().any(is_flag) {
             let fault = Diagnostic::error(format!("`{name}` belongs to no command"));
             return Err(fault
                 .at(document.location(key))
@@ -85,7 +86,7 @@ fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static st
         Takes::On => Some(is_on?.into()),
         Takes::Off => Some((!is_on?).into()),
         Takes::Choice(word) => is_on?.then(|| word.into()),
-        Takes::One(_) | Takes::Many(_) => Some(config::check(flag.setting, value)?),
+        Takes::One(_) | Takes::Many(_) => Some(Settings::check(flag.setting, value)?),
     };
     Ok(value.map(|value| (flag.setting, value)))
 }

@@ -9,9 +9,8 @@ use rsalt_value::{Dict, Value};
 use rustix::fs::{FileType, fstat};
 
 use super::exit::{self, Failure};
-use super::parsed;
 use crate::config::{file, paths};
-use crate::model::{Config, Job};
+use crate::model::{BadSetting, Config, Job};
 use crate::output::{Layout, Printer, Sink, Spool};
 
 const STATE_OUTPUTS: [&str; 5] = ["full", "terse", "mixed", "changes", "filter"];
@@ -30,14 +29,19 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(config: &Config) -> Result<Self, Failure> {
-        let layout = match config.text("output").as_deref() {
+        let output = config.settings.output.as_deref();
+        let parse = |name: &str| {
+            name.parse::<Format>()
+                .map_err(|cause| BadSetting::new("output", name, cause))
+        };
+        let layout = match output {
             Some("grouped") => Layout::Grouped,
             Some("events") => Layout::Events,
-            _ if config.is_on("static") => Layout::Static(parsed(config, "output")?),
-            _ => Layout::Streamed(parsed(config, "output")?),
+            _ if config.settings.r#static => Layout::Static(output.map(parse).transpose()?),
+            _ => Layout::Streamed(output.map(parse).transpose()?),
         };
-        let file = config.text("output_file").map(paths::absolute);
-        let is_watched = is_capable(io::stderr()) && !config.is_on("no_progress");
+        let file = config.settings.output_file.as_ref().map(paths::absolute);
+        let is_watched = is_capable(io::stderr()) && !config.settings.no_progress;
         // A pager or `tee` shares the terminal, and would tear the line.
         let is_piped = fstat(io::stdout())
             .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
@@ -45,10 +49,10 @@ impl Screen {
             layout,
             style: style(config, file.is_none() && is_capable(io::stdout()))?,
             summary_style: style(config, is_capable(io::stderr()))?,
-            appends: config.is_on("output_file_append"),
+            appends: config.settings.output_file_append,
             file,
             shows_progress: is_watched && !is_piped,
-            summary_from: match (config.is_on("cli_summary"), is_watched) {
+            summary_from: match (config.settings.cli_summary, is_watched) {
                 (true, _) => 1,
                 (false, true) => 2,
                 (false, false) => usize::MAX,
@@ -123,29 +127,32 @@ fn is_capable(stream: impl IsTerminal) -> bool {
 }
 
 fn style(config: &Config, is_terminal: bool) -> Result<Style, Failure> {
-    let mode = config.text("state_output").map(|mode| mode.to_lowercase());
+    let mode = config
+        .settings
+        .state_output
+        .as_ref()
+        .map(|mode| mode.to_lowercase());
     if mode.is_some_and(|mode| !STATE_OUTPUTS.contains(&mode.trim_end_matches("_id"))) {
         return Err(Failure::Usage(format!(
             "--state-output takes {}",
             STATE_OUTPUTS.join(", ")
         )));
     }
-    let mut style = Style::new(config.master.clone());
-    if config
-        .text("output_indent")
-        .is_some_and(|word| word != "pretty")
-    {
-        style = style.with("output_indent", parsed::<i64>(config, "output_indent")?);
+    let mut style = Style::new(config.opts());
+    match config.settings.output_indent.clone() {
+        Some(Err(bad)) if bad.text == "pretty" => {}
+        Some(indent) => style = style.with("output_indent", indent?),
+        None => {}
     }
     let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let is_wanted = config
-        .get("color")
-        .map_or(is_terminal && !is_refused, |color| color.is_truthy());
-    if !config.is_on("force_color") && (config.is_on("no_color") || !is_wanted) {
+    let is_wanted = config.settings.color.unwrap_or(is_terminal && !is_refused);
+    if !config.settings.force_color && (config.settings.no_color || !is_wanted) {
         return Ok(style);
     }
     let theme = config
-        .text("color_theme")
+        .settings
+        .color_theme
+        .as_ref()
         .map(|path| file::yaml(&paths::absolute(path)))
         .transpose()?;
     let codes = theme

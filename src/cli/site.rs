@@ -73,19 +73,20 @@ impl Site {
         ids: &[String],
     ) -> Result<(), Failure> {
         type Lacks = fn(&Host) -> bool;
-        const QUESTIONS: [(&str, Lacks); 2] = [
-            ("ssh_askpass", |host| host.passwd.is_none()),
-            ("ssh_ask_sudo_pass", |host| {
+        let settings = &self.controller.config.settings;
+        let questions: [(&str, bool, Lacks); 2] = [
+            ("ssh_askpass", settings.ssh_askpass, |host| {
+                host.passwd.is_none()
+            }),
+            ("ssh_ask_sudo_pass", settings.ssh_ask_sudo_pass, |host| {
                 host.escalation.is_some() && host.sudo_password.is_none()
             }),
         ];
-        let config = &self.controller.config;
-        for (flag, lacks) in QUESTIONS {
-            if config.is_on(flag) && !self.flags.contains_key(flag) {
+        for (flag, is_on, lacks) in questions {
+            if is_on && !self.flags.contains_key(flag) {
                 let hosts = self.controller.look_up(job, ids, Lookup::Anywhere)?;
-                config
-                    .master
-                    .insert(flag, hosts.values().flatten().any(lacks));
+                let is_needed = hosts.values().flatten().any(lacks);
+                self.controller.config = Arc::new(self.controller.config.with(flag, is_needed));
             }
         }
         self.meet_the_operator()
@@ -94,7 +95,8 @@ impl Site {
     /// Asks for the passwords that the flags call for, and lets jobs ask for more.
     pub fn meet_the_operator(&mut self) -> Result<(), Failure> {
         self.controller.prompter = ask::prompter();
-        ask::passwords(&self.controller.config)
+        self.controller.config = Arc::new(ask::passwords((*self.controller.config).clone())?);
+        Ok(())
     }
 
     pub fn open_store(&mut self) -> Result<crate::jobs::Store, Failure> {

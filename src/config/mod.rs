@@ -1,28 +1,23 @@
 //! Reads the master config, and what it includes, into a [`Config`].
 
+mod check;
 pub mod file;
-mod kind;
 mod layers;
 pub mod paths;
 mod sdb;
-mod settings;
 pub mod ssh_include;
-mod units;
 
 use std::path::{Path, PathBuf};
 
 use rsalt_sls::Diagnostic;
 use rsalt_value::{Dict, Value};
 
-pub use self::kind::{
-    as_flag, as_port, as_seconds, as_texts, check, checked_minion_opts, checked_settings,
-    is_verbatim,
-};
+pub use self::check::{checked_settings, is_verbatim, meant_by};
 pub use self::layers::lay_over;
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;
-pub use self::settings::{is_typed, meant_by};
-pub use self::units::{parse_duration, scaled};
+pub use crate::model::read::{as_flag, as_port, as_seconds, as_texts, checked_minion_opts};
+pub use crate::model::units::{parse_duration, scaled};
 use crate::model::{Config, Roots};
 
 const DEFAULT_DIR: &str = "/etc/salt";
@@ -69,7 +64,7 @@ pub fn load(dir: Option<&Path>, overrides: &Dict) -> Result<Config, Diagnostic> 
     }
     lay_over(&master, overrides);
     master.insert("config_dir", config_dir.to_string_lossy().as_ref());
-    Ok(typed(config_dir, master))
+    Ok(with_folders(config_dir, &master))
 }
 
 fn read(path: &Path) -> Result<Dict, Diagnostic> {
@@ -118,100 +113,56 @@ fn merge(into: &Dict, from: &Dict) {
     }
 }
 
-fn typed(config_dir: PathBuf, master: Dict) -> Config {
-    let mut config = Config {
-        config_dir,
-        master,
-        ..Config::under("/".as_ref())
+fn with_folders(config_dir: PathBuf, master: &Dict) -> Config {
+    let usual = Config::under("/".as_ref());
+    let mut config = usual.replacing(&[], master);
+    // Templates and hosts get one mapping, however the groups were written.
+    if let Some(groups) = config.settings.nodegroups.clone() {
+        config = config.with("nodegroups", groups);
+    }
+    let settings = &config.settings;
+    let root_dir = settings.root_dir.as_ref().map_or(usual.root_dir, absolute);
+    // Where Salt's default is closed to this user, a folder in their home.
+    let own_folder = |chosen: &Option<PathBuf>, usual: &Path, variable: &str, in_home: &str| {
+        let chosen = chosen.as_ref().map(paths::expand_home);
+        let folder = under(&root_dir, chosen.as_deref().unwrap_or(usual));
+        let has_key = || std::fs::File::open(folder.join("ssh/salt-ssh.rsa")).is_ok();
+        let is_chosen = chosen.is_some() || settings.root_dir.is_some();
+        if is_chosen || paths::can_write(&folder) || has_key() {
+            return folder;
+        }
+        let base = std::env::var_os(variable).map(PathBuf::from);
+        let base = base.filter(|base| base.is_absolute());
+        base.unwrap_or_else(|| home().join(in_home)).join("rsalt")
     };
-    config.root_dir = config
-        .text("root_dir")
-        .map_or(config.root_dir.clone(), absolute);
     config.cachedir = own_folder(
-        &config,
-        "cachedir",
-        &config.cachedir,
+        &settings.cachedir,
+        &usual.cachedir,
         "XDG_CACHE_HOME",
         ".cache",
     );
     config.pki_dir = own_folder(
-        &config,
-        "pki_dir",
-        &config.pki_dir,
+        &settings.pki_dir,
+        &usual.pki_dir,
         "XDG_DATA_HOME",
         ".local/share",
     );
     let home_key = home().join(".ssh/id_rsa");
-    config.default_key = match config.is_on("ssh_use_home_key") && home_key.is_file() {
+    config.default_key = match settings.ssh_use_home_key && home_key.is_file() {
         true => home_key,
         false => config.pki_dir.join("ssh/salt-ssh.rsa"),
     };
-    config.file_roots = roots(&config, "file_roots").unwrap_or(config.file_roots);
-    config.pillar_roots = roots(&config, "pillar_roots").unwrap_or(config.pillar_roots);
-    let texts = |config: &Config, name| {
-        config
-            .get(name)
-            .and_then(|it| as_texts(&it))
-            .unwrap_or_default()
-    };
-    config.file_ignore_regex = texts(&config, "file_ignore_regex");
-    config.file_ignore_glob = texts(&config, "file_ignore_glob");
-    config.ssh_config_file = config.text("ssh_config_file").map(absolute);
-    config.max_procs = config
-        .text("ssh_max_procs")
-        .and_then(|text| text.parse().ok());
-    // A mapping, or a list of mappings with one key each.
-    if let Some(groups) = config.get("nodegroups") {
-        let parts = groups.to_vec().unwrap_or(vec![groups]);
-        config.nodegroups = parts.iter().filter_map(Value::as_dict).flatten().collect();
-        config
-            .master
-            .insert("nodegroups", config.nodegroups.clone());
-    }
+    config.file_roots = (settings.file_roots.clone()).map_or(usual.file_roots, absolute_roots);
+    config.pillar_roots =
+        (settings.pillar_roots.clone()).map_or(usual.pillar_roots, absolute_roots);
+    config.ssh_config_file = settings.ssh_config_file.as_ref().map(absolute);
+    (config.config_dir, config.root_dir) = (config_dir, root_dir);
     config
 }
 
-/// A folder that we write to. Where Salt's default is closed to this user, one in their home.
-fn own_folder(
-    config: &Config,
-    setting: &str,
-    usual: &Path,
-    variable: &str,
-    in_home: &str,
-) -> PathBuf {
-    let chosen = config.text(setting).map(paths::expand_home);
-    let folder = under(&config.root_dir, chosen.as_deref().unwrap_or(usual));
-    let has_key = || std::fs::File::open(folder.join("ssh/salt-ssh.rsa")).is_ok();
-    if chosen.is_some()
-        || config.get("root_dir").is_some()
-        || paths::can_write(&folder)
-        || has_key()
-    {
-        return folder;
+fn absolute_roots(mut roots: Roots) -> Roots {
+    for folder in roots.values_mut().flatten() {
+        *folder = absolute(&folder);
     }
-    let base = std::env::var_os(variable)
-        .map(PathBuf::from)
-        .filter(|base| base.is_absolute());
-    base.unwrap_or_else(|| home().join(in_home)).join("rsalt")
-}
-
-fn roots(config: &Config, setting: &str) -> Option<Roots> {
-    let environment = |(name, folders): (Value, Value)| {
-        (
-            name.to_string(),
-            as_texts(&folders)
-                .into_iter()
-                .flatten()
-                .map(absolute)
-                .collect(),
-        )
-    };
-    Some(
-        config
-            .get(setting)?
-            .as_dict()?
-            .iter()
-            .map(environment)
-            .collect(),
-    )
+    roots
 }

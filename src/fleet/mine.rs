@@ -8,7 +8,6 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rsalt_sls::Context;
 use rsalt_sls::functions::matching;
-use rsalt_sls::secrets::PillarRules;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{MineQuery, Progress};
 use tokio::sync::OnceCell;
@@ -108,7 +107,7 @@ impl Gatherer {
         }
         // The asking host is told only of what the data holds. Each answer is searched for its own
         // host's secrets alone, so that no host can have guesses at another's confirmed.
-        let rules = PillarRules::of(&self.config.master);
+        let rules = self.config.pillar_rules();
         let secrets = told
             .iter()
             .filter_map(|(id, own)| Some(rules.secrets(data.get(id)?, own)));

@@ -84,7 +84,7 @@ struct Shared {
 pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) -> Running {
     let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
     let control = Control::default();
-    let slots = (job.max_procs.or(config.max_procs))
+    let slots = (job.max_procs.or(config.settings.ssh_max_procs))
         .map_or_else(|| capacity::for_job(hosts.len(), &job.rollout), usize::from);
     let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
     let thins = Arc::new(Thins::new(&config.cachedir));

@@ -28,16 +28,8 @@ impl Arguments {
     }
 
     /// `parameters` has the names that the function takes, in order, with spaces between.
-    pub fn bind(function: &str, parameters: &str, words: &[String]) -> Result<Self, BadArgument> {
-        Self::bind_values(
-            function,
-            parameters,
-            words.iter().map(Value::from).collect::<Vec<_>>().into(),
-        )
-    }
-
-    /// The same for arguments that have types. Positional text is read as a word.
-    pub fn bind_values(function: &str, parameters: &str, given: Args) -> Result<Self, BadArgument> {
+    /// Positional text is read as a word.
+    pub fn bind(function: &str, parameters: &str, given: Args) -> Result<Self, BadArgument> {
         let mut in_order = parameters.split_whitespace();
         let mut bound = Args::new();
         let mut set = |name: Option<&str>, value: Value, shown: &dyn Display| match name {

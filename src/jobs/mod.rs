@@ -1,16 +1,18 @@
 //! What is kept of jobs: the SQLite store, and the returners that it feeds.
 
 pub mod arguments;
+#[cfg(feature = "mysql")]
 mod mysql;
 pub mod queries;
 mod recorder;
 mod report;
+mod returner;
 mod spec;
 mod store;
 
-pub use mysql::{Returner, ReturnerError};
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
+pub use returner::{Returner, ReturnerError};
 pub use spec::{
     Inputs, Inventory, JobSpec, Missing, changes_nothing, is_state_run, kept_overrides,
 };

@@ -18,13 +18,7 @@ pub enum QueryError {
 
 type Result<T, E = QueryError> = std::result::Result<T, E>;
 
-pub struct Query {
-    pub name: &'static str,
-    /// In order, with spaces between.
-    pub parameters: &'static str,
-    pub answer: fn(&Question) -> Result<Answer>,
-    pub about: &'static str,
-}
+pub type Query = fn(&Question) -> Result<Answer>;
 
 pub struct Question<'a> {
     pub store: &'a Store,
@@ -37,33 +31,6 @@ pub struct Answer {
     pub value: Value,
     /// The outputter that suits it.
     pub format: Option<Format>,
-}
-
-#[rustfmt::skip]
-pub const QUERIES: [Query; 9] = [
-    query("jobs.report", "jid", by_outcome, "A job's hosts by outcome, each with its cause"),
-    query("jobs.active", "", active, "The jobs that are running"),
-    query("jobs.list_jobs", "search_function search_target start_time end_time", list_jobs, "List jobs"),
-    query("jobs.list_jobs_filter", "count", list_jobs_filter, "List the newest jobs"),
-    query("jobs.lookup_jid", "jid returned missing", lookup_jid, "What each host returned"),
-    query("jobs.list_job", "jid", list_job, "A job and its results"),
-    query("jobs.print_job", "jid", print_job, "The same, under its jid"),
-    query("jobs.last_run", "function target", last_run, "The newest job and its results"),
-    query("jobs.exit_success", "jid", exit_success, "Whether each host ended ok"),
-];
-
-const fn query(
-    name: &'static str,
-    parameters: &'static str,
-    answer: fn(&Question) -> Result<Answer>,
-    about: &'static str,
-) -> Query {
-    Query {
-        name,
-        parameters,
-        answer,
-        about,
-    }
 }
 
 impl Question<'_> {
@@ -91,11 +58,11 @@ fn plain(value: impl Into<Value>) -> Result<Answer> {
     })
 }
 
-fn by_outcome(asked: &Question) -> Result<Answer> {
+pub fn by_outcome(asked: &Question) -> Result<Answer> {
     plain(report(asked.store, &asked.job()?)?)
 }
 
-fn active(Question { store, may_see, .. }: &Question) -> Result<Answer> {
+pub fn active(Question { store, may_see, .. }: &Question) -> Result<Answer> {
     let active = Dict::new();
     for job in store.unended_jobs()? {
         if !store.is_claimed(&job.jid) || !may_see(&job) {
@@ -115,7 +82,7 @@ fn active(Question { store, may_see, .. }: &Question) -> Result<Answer> {
     plain(active)
 }
 
-fn list_jobs(asked @ Question { arguments, .. }: &Question) -> Result<Answer> {
+pub fn list_jobs(asked @ Question { arguments, .. }: &Question) -> Result<Answer> {
     let jobs = asked.jobs(Filter {
         functions: arguments.texts("search_function"),
         targets: arguments.texts("search_target"),
@@ -127,7 +94,7 @@ fn list_jobs(asked @ Question { arguments, .. }: &Question) -> Result<Answer> {
     plain(Dict::from_iter(entries))
 }
 
-fn list_jobs_filter(asked: &Question) -> Result<Answer> {
+pub fn list_jobs_filter(asked: &Question) -> Result<Answer> {
     let count = asked.arguments.number("count")?;
     let count = count.and_then(|count| usize::try_from(count).ok());
     let count = count.ok_or_else(|| BadArgument("give the number of jobs to list".into()))?;
@@ -143,7 +110,7 @@ fn list_jobs_filter(asked: &Question) -> Result<Answer> {
     plain(Value::from_iter(jobs.iter().map(entry)))
 }
 
-fn lookup_jid(asked: &Question) -> Result<Answer> {
+pub fn lookup_jid(asked: &Question) -> Result<Answer> {
     let job = asked.job()?;
     let returned = asked.arguments.flag("returned", true)?;
     let missing = asked.arguments.flag("missing", false)?;
@@ -160,15 +127,15 @@ fn lookup_jid(asked: &Question) -> Result<Answer> {
     Ok(Answer { value, format })
 }
 
-fn list_job(asked: &Question) -> Result<Answer> {
+pub fn list_job(asked: &Question) -> Result<Answer> {
     plain(with_results(asked.store, &asked.job()?)?)
 }
 
-fn print_job(asked: &Question) -> Result<Answer> {
+pub fn print_job(asked: &Question) -> Result<Answer> {
     asked.under_its_jid(&asked.job()?)
 }
 
-fn last_run(asked: &Question) -> Result<Answer> {
+pub fn last_run(asked: &Question) -> Result<Answer> {
     let mut last = asked.jobs(Filter {
         functions: asked.arguments.texts("function"),
         targets: asked.arguments.texts("target"),
@@ -179,7 +146,7 @@ fn last_run(asked: &Question) -> Result<Answer> {
         .map_or_else(|| plain(false), |job| asked.under_its_jid(&job))
 }
 
-fn exit_success(asked: &Question) -> Result<Answer> {
+pub fn exit_success(asked: &Question) -> Result<Answer> {
     let hosts = asked.store.hosts(&asked.job()?.jid)?.into_iter();
     let verdicts = hosts.map(|host| (host.id, host.outcome == Some(Outcome::Ok)));
     plain(Dict::from_iter(verdicts))

@@ -7,17 +7,16 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rsalt_sls::pattern::glob;
-use rsalt_value::Value;
 
 use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
 use super::{Returner, Store, StoredJob, changes_nothing};
-use crate::config::{as_seconds, as_texts};
+use crate::config::as_seconds;
 use crate::fleet::JobRecord;
 use crate::model::{Config, Event, HostResult, Job};
 use crate::output::{detail, tagged};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 3600);
-const HOUR: u32 = 3600;
+const HOUR: f64 = 3600.0;
 
 /// While it lives, the store shows the job as having a controller.
 pub struct Recorder {
@@ -127,29 +126,19 @@ impl Recorder {
     }
 
     fn passes_event_filters(&self, tag: &str) -> bool {
-        let listed = |setting| {
-            let globs = self
-                .config
-                .get(setting)
-                .filter(Value::is_truthy)
-                .and_then(|globs| as_texts(&globs))?;
-            Some(globs.iter().any(|pattern| glob(pattern, tag)))
-        };
-        listed("event_return_whitelist").unwrap_or(true)
-            && !listed("event_return_blacklist").unwrap_or(false)
+        let settings = &self.config.settings;
+        let fits = |globs: &[String]| globs.iter().any(|pattern| glob(pattern, tag));
+        (settings.event_return_whitelist.is_empty() || fits(&settings.event_return_whitelist))
+            && !fits(&settings.event_return_blacklist)
     }
 }
 
 /// `None` keeps jobs for ever.
 fn keep_for(config: &Config) -> Option<Duration> {
-    let setting = |name| {
-        config
-            .get(name)
-            .map(|value| as_seconds(&value).unwrap_or_default())
-    };
-    let keep =
-        setting("keep_jobs_seconds").or_else(|| Some(setting("keep_jobs")?.saturating_mul(HOUR)));
-    Some(keep.unwrap_or(DEFAULT_KEEP)).filter(|keep| !keep.is_zero())
+    let in_hours = config.settings.keep_jobs.map(|hours| hours * HOUR);
+    let seconds = config.settings.keep_jobs_seconds.or(in_hours);
+    let keep = seconds.map_or(Some(DEFAULT_KEEP), |seconds| as_seconds(&seconds.into()));
+    keep.filter(|keep| !keep.is_zero())
 }
 
 impl JobRecord for Recorder {

@@ -78,7 +78,7 @@ impl Controller {
         Ok(Job {
             jid: Some(stored.jid.clone()),
             user: Some(stored.user.clone()),
-            entry: Admission::Collect(Box::new(stored.clone())),
+            admission: Admission::Collect(Box::new(stored.clone())),
             ..job_of(stored, Work::Collect).on(hosts)
         })
     }

@@ -1,3 +1,5 @@
+//! Makes a controller from a config folder and settings.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use rsalt_value::Dict;
 
 use super::{Controller, Error, Refusal, from_json, off_thread};
 use crate::config;
+use crate::model::Settings;
 
 /// Says where a [`Controller`] takes its settings from.
 #[derive(Clone, Default)]
@@ -42,7 +45,7 @@ impl ControllerBuilder {
         for (name, value) in self.settings {
             let wrong =
                 |kind| Refusal::Config(Diagnostic::error(format!("`{name}` must be {kind}")));
-            let value = config::check(&name, from_json(value)).map_err(wrong)?;
+            let value = Settings::check(&name, from_json(value)).map_err(wrong)?;
             if let Some(meant) = config::meant_by(&name, &value) {
                 let fault = format!("`{name}` is not a setting: did you mean `{meant}`?");
                 return Err(Refusal::Config(Diagnostic::error(fault)));

@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Handle};
 use super::{Admission, Controller, Job, Refusal, settings};
 use crate::fleet::{self, Services};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, Rollout, Work};
-use crate::roster::{Facts, Target, with_unknown};
+use crate::roster::{Facts, Selector, Target, with_unknown};
 use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
 use crate::ssh::Connector;
@@ -35,8 +35,7 @@ impl Controller {
         if roster.is_scan() {
             return Ok(found);
         }
-        let unknown = target.unknown_names(&self.config, &found);
-        Ok(with_unknown(&unknown.map_err(Refusal::Job)?, found))
+        Ok(with_unknown(&target.unlisted(&found), found))
     }
 
     /// Those of these hosts that a target means. Those that it may mean, and that could not be
@@ -48,10 +47,15 @@ impl Controller {
         may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>, Refusal> {
         let records = self.records();
-        let unknown = target.unknown_names(&self.config, &hosts);
-        let unknown = unknown.map_err(Refusal::Job)?;
-        let undecided = target.undecided(&self.config, &hosts, &records);
-        let mut undecided = undecided.map_err(Refusal::Job)?;
+        if target.goes_by_id() {
+            let found = target
+                .among(&self.config, hosts, &records)
+                .map_err(Refusal::Job)?;
+            return Ok(with_unknown(&target.unlisted(&found), found));
+        }
+        let selector = Selector::new(target, &self.config, &hosts).map_err(Refusal::Job)?;
+        let unknown = selector.unknown_names(&hosts).map_err(Refusal::Job)?;
+        let mut undecided = selector.undecided(&hosts, &records).map_err(Refusal::Job)?;
         undecided.retain(may_ask);
         let answers = self.ask_for_grains(undecided)?;
         let mut silent = Vec::new();
@@ -67,7 +71,7 @@ impl Controller {
             });
             false
         });
-        let found = target.among(&self.config, hosts, &Informed { records, answers });
+        let found = selector.matching(hosts, &Informed { records, answers });
         let mut found = with_unknown(&unknown, found.map_err(Refusal::Job)?);
         found.extend(silent);
         Ok(found)
@@ -165,7 +169,7 @@ impl Controller {
 
 impl Job {
     pub(super) fn retry_of(&self) -> Option<&rsalt_wire::Jid> {
-        match &self.entry {
+        match &self.admission {
             Admission::New(provenance) => provenance.retry.as_ref().map(|retry| &retry.of),
             Admission::Collect(_) => None,
         }

@@ -95,7 +95,7 @@ impl Controller {
     }
 
     pub(super) fn keeps_jobs(&self) -> bool {
-        self.config.get("job_cache").is_none_or(|on| on.is_truthy())
+        self.config.settings.job_cache
     }
 
     pub(crate) fn store(&self) -> Result<&Store, Refusal> {

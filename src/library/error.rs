@@ -1,6 +1,7 @@
 use rsalt_sls::Diagnostic;
 
 use crate::jobs::{ReturnerError, StoreError};
+use crate::model::BadSetting;
 
 /// Why a controller could not be opened, or a job could not start. No host was touched.
 ///
@@ -28,7 +29,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
             Refusal::Config(_) | Refusal::Returner(_) => ErrorKind::Config,
-            Refusal::Job(_) | Refusal::Setting { .. } => ErrorKind::InvalidJob,
+            Refusal::Job(_) | Refusal::Setting(_) => ErrorKind::InvalidJob,
             Refusal::NoHosts => ErrorKind::NoHosts,
             Refusal::Store(_) | Refusal::NoStore => ErrorKind::Store,
         }
@@ -41,12 +42,8 @@ pub(crate) enum Refusal {
     Config(Diagnostic),
     #[error("{}", .0.detail())]
     Job(Diagnostic),
-    #[error("{name} {text}: {cause}")]
-    Setting {
-        name: &'static str,
-        text: String,
-        cause: String,
-    },
+    #[error(transparent)]
+    Setting(#[from] BadSetting),
     #[error("the target matches no host")]
     NoHosts,
     #[error(transparent)]

@@ -1,14 +1,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use rsalt_value::{Args, Dict};
 use rsalt_wire::Jid;
 use serde_json::Value;
 
-use super::{Host, from_json, settings};
+use super::{Host, from_json};
 use crate::jobs::{Inputs, Provenance, StoredJob};
-use crate::model::{self, Work};
+use crate::model::{self, Pace, Share, Work};
 use crate::roster::{self, TargetKind};
 
 /// Which hosts a job is for. A `&str` or a `String` converts to a glob.
@@ -69,13 +68,14 @@ pub struct Job {
     pub(crate) target: roster::Target,
     pub(crate) work: Work,
     pub(crate) hosts: Hosts,
-    /// Over the master config's, and under the same names.
-    pub(crate) settings: IndexMap<&'static str, String>,
+    /// These two are over the master config's.
+    pub(crate) pace: Pace,
+    pub(crate) retries: Option<u32>,
     /// `None` takes a new one.
     pub(crate) jid: Option<Jid>,
     /// `None` is whoever runs this process.
     pub(crate) user: Option<String>,
-    pub(crate) entry: Admission,
+    pub(crate) admission: Admission,
     /// The hosts that stand in for the roster, in its shape.
     pub(crate) inventory: Option<Dict>,
     /// Those of the stored job that this one repeats or collects. `None` takes the controller's.
@@ -133,23 +133,27 @@ impl Job {
     }
 
     /// Runs on this many hosts at a time.
-    pub fn batch(self, hosts: usize) -> Self {
-        self.set(settings::BATCH, hosts)
+    pub fn batch(mut self, hosts: usize) -> Self {
+        self.pace.set_batch(Share::count(hosts));
+        self
     }
 
     /// Runs on this share of the hosts at a time, and on one at least.
-    pub fn batch_percent(self, percent: f64) -> Self {
-        self.set(settings::BATCH, format!("{percent}%"))
+    pub fn batch_percent(mut self, percent: f64) -> Self {
+        self.pace.set_batch(Share::percent(percent));
+        self
     }
 
     /// Waits this long before a finished host's place in the batch is filled.
-    pub fn batch_wait(self, wait: Duration) -> Self {
-        self.set(settings::BATCH_WAIT, wait.as_secs_f64())
+    pub fn batch_wait(mut self, wait: Duration) -> Self {
+        self.pace.set_batch_wait(wait);
+        self
     }
 
     /// Starts no more hosts once this many have not ended ok.
-    pub fn max_failures(self, hosts: usize) -> Self {
-        self.set(settings::MAX_FAILURES, hosts)
+    pub fn max_failures(mut self, hosts: usize) -> Self {
+        self.pace.set_max_failures(Share::count(hosts));
+        self
     }
 
     pub(crate) fn of(target: roster::Target, work: Work) -> Self {
@@ -157,18 +161,14 @@ impl Job {
             target,
             work,
             hosts: Hosts::Roster,
-            settings: IndexMap::new(),
+            pace: Pace::default(),
+            retries: None,
             jid: None,
             user: None,
-            entry: Admission::New(Provenance::default()),
+            admission: Admission::New(Provenance::default()),
             inventory: None,
             inputs: None,
         }
-    }
-
-    pub(crate) fn set(mut self, setting: &'static str, value: impl ToString) -> Self {
-        self.settings.insert(setting, value.to_string());
-        self
     }
 
     pub(crate) fn on(mut self, chosen: Vec<model::Host>) -> Self {
@@ -177,7 +177,7 @@ impl Job {
     }
 
     pub(crate) fn coming_from(mut self, provenance: Provenance) -> Self {
-        self.entry = Admission::New(provenance);
+        self.admission = Admission::New(provenance);
         self
     }
 

@@ -4,12 +4,18 @@ use std::time::Duration;
 
 use rsalt_value::{Args, Value, dict};
 
-use super::{Job, settings};
+use super::Job;
 use crate::jobs::arguments::{Arguments, BadArgument};
 use crate::model::{Host, Work};
 use crate::roster::{Target, TargetKind};
 
-pub const PARAMETERS: &str = "tgt tgt_type timeout";
+/// Which hosts the answer lists.
+#[derive(Clone, Copy)]
+pub enum Listed {
+    Up,
+    Down,
+    Both,
+}
 
 pub struct Ping {
     pub target: Target,
@@ -36,23 +42,24 @@ impl Ping {
             function: "test.ping".to_owned(),
             args: Args::new(),
         };
-        Job::of(self.target, work)
-            .set(settings::RETRIES, 0)
-            .on(hosts)
+        Job {
+            retries: Some(0),
+            ..Job::of(self.target, work).on(hosts)
+        }
     }
 }
 
 /// What `manage.up`, `manage.down` or `manage.status` gives, from whether each id answered.
-pub fn answer(function: &str, hosts: impl IntoIterator<Item = (String, bool)>) -> Value {
+pub fn answer(listed: Listed, hosts: impl IntoIterator<Item = (String, bool)>) -> Value {
     let (mut up, mut down) = (Vec::new(), Vec::new());
     for (id, is_up) in hosts {
         if is_up { &mut up } else { &mut down }.push(id);
     }
     up.sort();
     down.sort();
-    match function {
-        "manage.up" => up.into(),
-        "manage.down" => down.into(),
-        _ => dict! {"up" => up, "down" => down}.into(),
+    match listed {
+        Listed::Up => up.into(),
+        Listed::Down => down.into(),
+        Listed::Both => dict! {"up" => up, "down" => down}.into(),
     }
 }

@@ -14,6 +14,7 @@ pub(crate) mod manage;
 mod masked_ledger;
 mod record;
 mod run;
+pub(crate) mod runners;
 pub(crate) mod settings;
 pub(crate) mod unrecorded_test;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Admission, Controller, Job, Refusal, off_thread, settings};
+use super::{Admission, Controller, Job, Refusal, off_thread};
 use crate::fleet::JobRecord;
 use crate::jobs::{
     Inputs, JobSpec, Provenance, Recorder, Store, StoreError, StoredJob, changes_nothing,
@@ -19,7 +19,7 @@ impl Controller {
         settled: &model::Job,
         hosts: &[Host],
     ) -> Result<Option<Recorder>, Refusal> {
-        let provenance = match &job.entry {
+        let provenance = match &job.admission {
             Admission::New(provenance) => provenance,
             Admission::Collect(stored) => {
                 return Ok(Some(Recorder::resume(self.store()?, &self.config, stored)?));
@@ -68,10 +68,7 @@ impl Controller {
 
     fn spec_of(&self, job: &Job, settled: &model::Job) -> JobSpec {
         let overrides = kept_overrides(&self.config, &self.overrides);
-        for name in settings::PACE {
-            let own = job.settings.get(name).map(Into::into);
-            overrides.extend(own.or_else(|| self.config.get(name)).map(|it| (name, it)));
-        }
+        overrides.update(&job.pace.over(&self.config.settings.pace).to_dict());
         let inputs = job.inputs.clone();
         let inputs = inputs.unwrap_or_else(|| Inputs::of(&self.config));
         JobSpec::new(settled, job.inventory.as_ref(), overrides, inputs)
@@ -80,13 +77,13 @@ impl Controller {
     /// Without the store, the results of these would reach nobody, or the next retry would not
     /// know of them.
     fn is_seen_only_in_store(&self, from: &Provenance) -> bool {
-        from.retry.is_some() || from.owner.is_some() || self.config.is_on("ssh_async")
+        from.retry.is_some() || from.owner.is_some() || self.config.settings.ssh_async
     }
 
     /// A shell command is how an operator mends things, so nothing may stand in its way.
     fn may_run_unrecorded(&self, work: &Work) -> bool {
         matches!(work, Work::Raw { .. })
             || changes_nothing(work, &self.config)
-            || self.config.is_on("ssh_unrecorded")
+            || self.config.settings.ssh_unrecorded
     }
 }

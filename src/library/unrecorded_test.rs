@@ -21,7 +21,7 @@ pub fn for_retry(
     if job.spec.inputs.is_some() || !is_state_run(&call.function) || has_own {
         return Ok(None);
     }
-    let is_set = config.get("test").and_then(|test| as_flag(&test)) == Some(true);
+    let is_set = config.settings.test;
     let said = given.named.get("test").and_then(as_flag);
     if said.is_some() {
         given.named.shift_remove("test");

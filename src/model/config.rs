@@ -1,10 +1,12 @@
-//! The controller's settings, typed. `roster::load_config` reads them from files.
+//! The controller's folders and settings. `config::load` reads them from files.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use rsalt_sls::secrets::PillarRules;
 use rsalt_value::{Dict, Value};
+
+use super::Settings;
 
 /// Environments and their folders, in the order written. A folder may hold a glob or `__env__`.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;
@@ -19,18 +21,13 @@ pub struct Config {
     pub pki_dir: PathBuf,
     pub file_roots: Roots,
     pub pillar_roots: Roots,
-    pub file_ignore_regex: Vec<String>,
-    pub file_ignore_glob: Vec<String>,
-    /// Compound expressions by name, each a string or a list of words.
-    pub nodegroups: Dict,
-    /// `ssh_max_procs`: how many hosts to work on at once.
-    pub max_procs: Option<NonZeroUsize>,
     /// The key for hosts that name none: `pki_dir/ssh/salt-ssh.rsa`.
     pub default_key: PathBuf,
     /// `ssh_config_file`, where it replaces `~/.ssh/config`.
     pub ssh_config_file: Option<PathBuf>,
-    /// Every setting as written, with flags laid over it. It may hold secrets.
-    pub master: Dict,
+    pub settings: Settings,
+    /// What `settings` was read from.
+    written: Dict,
 }
 
 impl Config {
@@ -49,27 +46,44 @@ impl Config {
             pki_dir,
             file_roots: roots("salt"),
             pillar_roots: roots("pillar"),
-            file_ignore_regex: Vec::new(),
-            file_ignore_glob: Vec::new(),
-            nodegroups: Dict::default(),
-            max_procs: None,
             ssh_config_file: None,
-            master: Dict::default(),
+            settings: Settings::of(&Dict::new()),
+            written: Dict::new(),
         }
     }
 
-    /// A setting that has no field. One that is null counts as not set.
-    pub fn get(&self, key: &str) -> Option<Value> {
-        self.master
-            .get(key)
-            .filter(|value| !matches!(value, Value::None))
+    /// With `changes` in place of these settings. The folders stay as they are.
+    pub fn replacing(&self, names: &[&str], changes: &Dict) -> Self {
+        let written = self.written.shallow_copy();
+        for name in names {
+            written.remove(name);
+        }
+        written.update(changes);
+        Self {
+            settings: Settings::of(&written),
+            written,
+            ..self.clone()
+        }
     }
 
-    pub fn text(&self, key: &str) -> Option<String> {
-        self.get(key).map(|value| value.to_string())
+    pub fn with(&self, name: &str, value: impl Into<Value>) -> Self {
+        self.replacing(&[], &Dict::from_iter([(name, value.into())]))
     }
 
-    pub fn is_on(&self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| value.is_truthy())
+    /// Salt's `opts`, for templates and outputters on the controller. It may hold secrets.
+    pub fn opts(&self) -> Dict {
+        self.written.clone()
+    }
+
+    /// Those of these settings that are set, for a host's `opts` or a job's record.
+    pub fn export(&self, names: &[&str]) -> Dict {
+        let set = names
+            .iter()
+            .filter_map(|&name| Some((name, self.written.get(name)?)));
+        set.filter(|(_, value)| !value.is_none()).collect()
+    }
+
+    pub fn pillar_rules(&self) -> PillarRules {
+        PillarRules::of(&self.written)
     }
 }

@@ -70,7 +70,7 @@ pub enum Share {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a number of hosts: write a count such as 5, or a share such as 10%")]
-pub struct InvalidShare(String);
+pub struct InvalidShare(pub String);
 
 #[derive(Clone, Copy, Default)]
 pub struct ThinPolicy {
@@ -105,6 +105,16 @@ impl Job {
 }
 
 impl Share {
+    pub fn count(hosts: usize) -> Result<Self, InvalidShare> {
+        let count = NonZeroUsize::new(hosts).map(Self::Count);
+        count.ok_or_else(|| InvalidShare(hosts.to_string()))
+    }
+
+    pub fn percent(percent: f64) -> Result<Self, InvalidShare> {
+        let share = (percent > 0.0 && percent <= 100.0).then_some(Self::Percent(percent));
+        share.ok_or_else(|| InvalidShare(format!("{percent}%")))
+    }
+
     /// At least one host, and otherwise rounded down, as Salt does.
     pub fn of(self, hosts: usize) -> usize {
         match self {
@@ -114,14 +124,21 @@ impl Share {
     }
 }
 
+impl std::fmt::Display for Share {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Count(count) => write!(f, "{count}"),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
 impl FromStr for Share {
     type Err = InvalidShare;
 
     fn from_str(text: &str) -> Result<Self, InvalidShare> {
         let share = match text.strip_suffix('%') {
-            Some(number) => (number.parse().ok())
-                .filter(|percent| *percent > 0.0 && *percent <= 100.0)
-                .map(Self::Percent),
+            Some(number) => (number.parse().ok()).and_then(|it| Self::percent(it).ok()),
             None => text.parse().ok().map(Self::Count),
         };
         share.ok_or_else(|| InvalidShare(text.to_owned()))

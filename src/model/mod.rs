@@ -6,6 +6,8 @@ mod event;
 mod host;
 mod job;
 mod secret_arguments;
+mod settings;
+mod target_kind;
 
 pub use arguments::{MASK, RAW, masked_inventory};
 pub use config::*;
@@ -14,3 +16,5 @@ pub use host::*;
 pub use job::*;
 pub use rsalt_result::{StateCounts, StateOutcome};
 pub use secret_arguments::secrets_in_arguments;
+pub use settings::{BadSetting, Pace, ServedFiles, Settings, read, units};
+pub use target_kind::TargetKind;

@@ -24,12 +24,10 @@ use self::holder::Holder;
 use self::listener::LoanListener;
 use self::message::{Call, LoanAnswer, LoanRequest, receive, send};
 use crate::bundle::{Thin, Thins, VERSION};
-use crate::config::parse_duration;
 use crate::model::{Config, Host};
 use crate::session::Wire;
 use crate::ssh::{Channel, Connection, DescriptorPermit, Load, Priority};
 
-const DEFAULT_MAX_AGE: Duration = Duration::from_secs(3600);
 /// How long a holder gets to answer, before we log in ourselves.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -73,12 +71,12 @@ impl HolderTasks {
 
 impl Persist {
     pub fn is_wanted(config: &Config) -> bool {
-        time(config, "ssh_persist").is_some_and(|idle| !idle.is_zero())
+        !config.settings.ssh_persist.is_zero()
     }
 
     /// With no `holders`, the job only borrows.
     pub fn new(config: &Config, thins: Arc<Thins>, holders: Option<HolderTasks>) -> Option<Self> {
-        let idle = time(config, "ssh_persist").filter(|idle| !idle.is_zero())?;
+        let idle = Some(config.settings.ssh_persist).filter(|idle| !idle.is_zero())?;
         let folder = Folder::open(config)
             .inspect_err(|error| log::warn!("connections are not held: {error}"))
             .ok()?;
@@ -86,7 +84,7 @@ impl Persist {
             folder,
             site: config.config_dir.display().to_string(),
             idle,
-            max_age: time(config, "ssh_persist_max_age").unwrap_or(DEFAULT_MAX_AGE),
+            max_age: config.settings.ssh_persist_max_age,
             began: SystemTime::now(),
             thins,
             holders,
@@ -222,8 +220,4 @@ fn fingerprint(host: &Host, login: Digest) -> Digest {
     let shim = (host.tty, &host.thin_dir, &host.ssh_pre_hook);
     let build = (VERSION, Thin::embedded().map(|thin| thin.digest));
     Digest::of(format!("{:?}", (login, sudo, shim, build)).as_bytes())
-}
-
-fn time(config: &Config, setting: &str) -> Option<Duration> {
-    parse_duration(&config.text(setting)?)
 }

@@ -6,30 +6,10 @@ use std::sync::Arc;
 use rsalt_sls::{Diagnostic, closest};
 
 use super::Result;
-use super::entry::{Entry, Origin, Setting};
-use super::keys::{Draft, KEYS};
-use crate::config::{as_seconds, resolve_secret};
+use super::entry::{Origin, RosterEntry, RosterKey};
+use super::keys::{HostBuilder, KEYS};
+use crate::config::resolve_secret;
 use crate::model::{Config, Host, HostKeyPolicy, Identity, Secret};
-
-/// The roster keys that a flag or the master config can give to every host, as `ssh_KEY`.
-const SHARED_KEYS: [&str; 16] = [
-    "user",
-    "port",
-    "passwd",
-    "priv",
-    "priv_passwd",
-    "identities_only",
-    "timeout",
-    "keepalive",
-    "keepalive_interval",
-    "keepalive_count_max",
-    "remote_port_forwards",
-    "transport",
-    "become",
-    "sudo",
-    "sudo_user",
-    "sudo_password",
-];
 
 /// What other tools call some keys.
 const SLIPS: [(&str, &str); 7] = [
@@ -44,7 +24,7 @@ const SLIPS: [(&str, &str); 7] = [
 
 pub(super) struct Defaults<'a> {
     config: &'a Config,
-    base: Draft,
+    base: HostBuilder,
     /// The unknown keys that have had their warning.
     unknown: HashSet<Arc<str>>,
     /// Whether `sdb://` in a value is looked up.
@@ -54,18 +34,12 @@ pub(super) struct Defaults<'a> {
 impl<'a> Defaults<'a> {
     pub fn new(config: &'a Config) -> Result<Self> {
         let mut host = Host::new("");
-        if config.is_on("no_host_keys") {
+        if config.settings.no_host_keys {
             host.host_keys = HostKeyPolicy::Off;
-        } else if config.is_on("ignore_host_keys") {
+        } else if config.settings.ignore_host_keys {
             host.host_keys = HostKeyPolicy::Ignore;
         }
-        let mut base = Draft::new(
-            host,
-            config
-                .master
-                .get_dict("ssh_minion_opts")
-                .unwrap_or_default(),
-        );
+        let mut base = HostBuilder::new(host, config.settings.ssh_minion_opts.clone());
         let mut defaults = Self {
             config,
             base: base.clone(),
@@ -74,21 +48,12 @@ impl<'a> Defaults<'a> {
         };
 
         let origin = Origin::named("a flag, the Saltfile or the master config");
-        let shared = |key: &str| {
-            Some(Setting::new(
-                key,
-                config.get(&format!("ssh_{key}"))?,
-                &origin,
-            ))
-        };
-        let options = config
-            .get("ssh_options")
-            .map(|it| Setting::new("ssh_options", it, &origin));
-        for setting in SHARED_KEYS.into_iter().filter_map(shared).chain(options) {
+        for (key, value) in &config.settings.host_defaults {
+            let setting = RosterKey::new(&key.to_string(), value, &origin);
             defaults.apply(&mut base, "all hosts", &setting)?;
         }
         // Salt adds its general `timeout` to `ssh_timeout`.
-        if let Some(extra) = config.get("timeout").and_then(|extra| as_seconds(&extra)) {
+        if let Some(extra) = config.settings.timeout {
             base.host.timeout = Some(
                 base.host
                     .timeout
@@ -97,15 +62,11 @@ impl<'a> Defaults<'a> {
             );
         }
         let origin = Origin::named("the master config");
-        for (key, value) in config
-            .master
-            .get_dict("roster_defaults")
-            .unwrap_or_default()
-        {
+        for (key, value) in &config.settings.roster_defaults {
             defaults.apply(
                 &mut base,
                 "`roster_defaults`",
-                &Setting::new(&key.to_string(), value, &origin),
+                &RosterKey::new(&key.to_string(), value, &origin),
             )?;
         }
         Ok(Self { base, ..defaults })
@@ -126,8 +87,8 @@ impl<'a> Defaults<'a> {
         Ok(defaults)
     }
 
-    pub fn host(&mut self, entry: &Entry) -> Result<Host> {
-        let Entry { id, settings } = entry;
+    pub fn host(&mut self, entry: &RosterEntry) -> Result<Host> {
+        let RosterEntry { id, settings } = entry;
         if id.is_empty() || id.contains(char::is_control) {
             return Err(Diagnostic::error(format!(
                 "{id:?} cannot be the name of a host"
@@ -150,7 +111,7 @@ impl<'a> Defaults<'a> {
         Ok(draft.finish())
     }
 
-    fn apply(&mut self, draft: &mut Draft, whose: &str, setting: &Setting) -> Result<()> {
+    fn apply(&mut self, draft: &mut HostBuilder, whose: &str, setting: &RosterKey) -> Result<()> {
         let Some(key) = KEYS
             .into_iter()
             .find(|key| key.eq_ignore_ascii_case(&setting.key))
@@ -175,7 +136,7 @@ impl<'a> Defaults<'a> {
     }
 
     /// Rosters carry keys for other tools, so only a near miss is worth a warning.
-    fn warn_of_slip(&mut self, whose: &str, setting: &Setting) {
+    fn warn_of_slip(&mut self, whose: &str, setting: &RosterKey) {
         if !self.unknown.insert(Arc::clone(&setting.key)) {
             return;
         }

@@ -9,7 +9,7 @@ use rsalt_sls::Diagnostic;
 use rsalt_value::{Dict, dict};
 
 use super::defaults::Defaults;
-use super::entry::{Entry, Origin, Setting};
+use super::entry::{Origin, RosterEntry, RosterKey};
 use super::{Result, Roster, Target, TargetKind};
 use crate::model::Host;
 
@@ -32,7 +32,7 @@ impl<'a> Address<'a> {
     pub fn select(&self, roster: &Roster) -> Result<Vec<Host>> {
         let has_no_roster = roster.backends() == ["flat"]
             && !roster.file().exists()
-            && (roster.named_file().is_none() || roster.config.is_on("ssh_update_roster"));
+            && (roster.named_file().is_none() || roster.config.settings.ssh_update_roster);
         let is_named = |id: &str| id == self.whole || id == self.name;
         let mut listed = if has_no_roster {
             Vec::new()
@@ -53,16 +53,16 @@ impl<'a> Address<'a> {
             return Ok(Vec::new());
         }
         let origin = Origin::named("the target");
-        let user = self.user.map(|user| Setting::new("user", user, &origin));
+        let user = self.user.map(|user| RosterKey::new("user", user, &origin));
         let settings = user
             .into_iter()
-            .chain([Setting::new("host", self.name, &origin)])
+            .chain([RosterKey::new("host", self.name, &origin)])
             .collect();
-        let host = Defaults::new(roster.config)?.host(&Entry {
+        let host = Defaults::new(roster.config)?.host(&RosterEntry {
             id: self.name.to_owned(),
             settings,
         })?;
-        if roster.config.is_on("ssh_update_roster") && !roster.config.is_on("preview_target") {
+        if roster.config.settings.ssh_update_roster && !roster.config.settings.preview_target {
             add_to_roster(roster, &host)?;
         }
         Ok(vec![host])
@@ -88,7 +88,11 @@ impl Target {
 fn add_to_roster(roster: &Roster, host: &Host) -> Result<()> {
     let path = roster.file();
     let outcome = match roster.uses("flat") {
-        true => append(&path, host, roster.config.text("ssh_passwd")),
+        true => append(
+            &path,
+            host,
+            (roster.config.settings.host_defaults.get("passwd")).map(|it| it.to_string()),
+        ),
         false => Err("only the flat roster can be added to".into()),
     };
     let name = path.display();

@@ -9,14 +9,14 @@ use rsalt_yaml::{Node, Position};
 
 use crate::config::is_verbatim;
 
-pub(super) struct Entry {
+pub(super) struct RosterEntry {
     pub id: String,
     /// A later one replaces an earlier one.
-    pub settings: Vec<Setting>,
+    pub settings: Vec<RosterKey>,
 }
 
 #[derive(Clone)]
-pub(super) struct Setting {
+pub(super) struct RosterKey {
     pub key: Arc<str>,
     pub node: Node,
     pub origin: Rc<Origin>,
@@ -56,7 +56,7 @@ impl Origin {
     }
 }
 
-impl Setting {
+impl RosterKey {
     pub fn new(key: &str, value: impl Into<Value>, origin: &Rc<Origin>) -> Self {
         Self::at(0, key, value, origin)
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rsalt_sls::{Context, Diagnostic};
 use rsalt_yaml::Node;
 
-use super::entry::{Entry, Origin, Setting};
+use super::entry::{Origin, RosterEntry, RosterKey};
 use super::{Result, Wanted};
 use crate::config::{file, paths};
 use crate::model::Config;
@@ -21,7 +21,7 @@ const NOT_HOSTS: [&str; 6] = [
     "sudo_password",
 ];
 
-pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec<Entry>> {
+pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec<RosterEntry>> {
     if !path.exists() {
         return Err(Diagnostic::error(format!("Roster file \"{}\" not found", path.display()))
             .hint("name one with --roster-file, or its folder with -c; `user@address` needs no roster"));
@@ -46,7 +46,7 @@ pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec
             continue;
         }
         let settings = match (node.as_mapping(), node.text()) {
-            (Some(pairs), _) => Setting::all(pairs, &origin),
+            (Some(pairs), _) => RosterKey::all(pairs, &origin),
             _ if node.is_null() => {
                 log::warn!(
                     "{}",
@@ -56,7 +56,7 @@ pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec
                 );
                 continue;
             }
-            (_, Some(_)) => vec![Setting {
+            (_, Some(_)) => vec![RosterKey {
                 key: "host".into(),
                 node: node.clone(),
                 origin: Rc::clone(&origin),
@@ -69,7 +69,7 @@ pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec
                 return Err(fault.hint("leave out the `-` before each key"));
             }
         };
-        entries.push(Entry {
+        entries.push(RosterEntry {
             id: id.to_owned(),
             settings,
         });
@@ -77,9 +77,15 @@ pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec
     Ok(entries)
 }
 
-pub(super) fn folder(config: &Config, context: &Context, wanted: Wanted) -> Result<Vec<Entry>> {
+pub(super) fn folder(
+    config: &Config,
+    context: &Context,
+    wanted: Wanted,
+) -> Result<Vec<RosterEntry>> {
     let folder = config
-        .text("roster_dir")
+        .settings
+        .roster_dir
+        .as_ref()
         .map_or_else(|| config.config_dir.join("roster.d"), paths::absolute);
     let names = paths::names(&folder).map_err(|error| {
         Diagnostic::error(format!(
@@ -87,9 +93,7 @@ pub(super) fn folder(config: &Config, context: &Context, wanted: Wanted) -> Resu
             folder.display()
         ))
     })?;
-    let domain = config
-        .text("roster_domain")
-        .filter(|domain| !domain.is_empty());
+    let domain = &config.settings.roster_domain;
     let is_host = |name: &String| !name.starts_with('.') && !name.ends_with('~') && wanted(name);
     let entry = |id: String| {
         let (root, origin) = read(&folder.join(&id), context)?;
@@ -98,12 +102,12 @@ pub(super) fn folder(config: &Config, context: &Context, wanted: Wanted) -> Resu
             pairs.ok_or_else(|| origin.fault(&root, "expected lines such as `user: root`"))?;
         let address = domain
             .as_ref()
-            .map(|domain| Setting::new("host", format!("{id}.{domain}"), &origin));
-        Ok(Entry {
+            .map(|domain| RosterKey::new("host", format!("{id}.{domain}"), &origin));
+        Ok(RosterEntry {
             id,
             settings: address
                 .into_iter()
-                .chain(Setting::all(pairs, &origin))
+                .chain(RosterKey::all(pairs, &origin))
                 .collect(),
         })
     };

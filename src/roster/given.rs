@@ -5,7 +5,7 @@ use rsalt_value::Dict;
 
 use super::Result;
 use super::defaults::Defaults;
-use super::entry::{Entry, Origin, Setting};
+use super::entry::{Origin, RosterEntry, RosterKey};
 use super::keys::KEYS;
 use crate::model::{Config, Host};
 
@@ -21,9 +21,9 @@ pub fn given(config: &Config, inventory: &Dict) -> Result<Vec<Host>> {
                 let fault = format!("`{key}` of host `{id}` is not a roster key");
                 return Err(Diagnostic::error(fault).suggest(&key, KEYS));
             }
-            settings.push(Setting::new(&key, value, &origin));
+            settings.push(RosterKey::new(&key, value, &origin));
         }
-        defaults.host(&Entry { id, settings })
+        defaults.host(&RosterEntry { id, settings })
     };
     inventory
         .iter()

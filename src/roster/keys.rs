@@ -44,7 +44,7 @@ pub(super) const KEYS: [&str; 34] = [
 
 /// A host while its keys are applied.
 #[derive(Clone)]
-pub(super) struct Draft {
+pub(super) struct HostBuilder {
     pub host: Host,
     sudo: Option<bool>,
     method: Option<Escalation>,
@@ -55,7 +55,7 @@ pub(super) struct Draft {
 /// What a value should have been.
 type Expected = &'static str;
 
-impl Draft {
+impl HostBuilder {
     pub fn new(host: Host, shared_opts: Dict) -> Self {
         Self {
             host,

@@ -4,12 +4,13 @@ mod ansible;
 mod defaults;
 mod direct;
 mod entry;
+mod facts;
 mod flat;
 mod given;
 mod keys;
-mod needs;
 mod range;
 mod scan;
+mod selector;
 mod ssh_files;
 mod target;
 #[cfg(test)]
@@ -23,11 +24,14 @@ use indexmap::IndexMap;
 use rsalt_sls::{Context, Diagnostic};
 
 use self::defaults::Defaults;
-use self::entry::Entry;
+use self::entry::RosterEntry;
+pub use self::facts::{Facts, UNKNOWN_GRAINS};
 pub use self::given::given;
-pub use self::target::{Facts, Target, TargetKind, UNKNOWN_GRAINS};
+pub use self::selector::Selector;
+pub use self::target::Target;
 pub use self::unknown_names::with_unknown;
-use crate::config::{as_texts, paths};
+use crate::config::paths;
+pub use crate::model::TargetKind;
 use crate::model::{Config, Host, Secret};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -79,18 +83,17 @@ impl<'a> Roster<'a> {
     /// What `-H` calls it.
     pub fn name(&self) -> String {
         match self.uses("flat") || self.uses("ansible") {
-            true => self
-                .config
-                .text("roster_file")
-                .unwrap_or(self.file().display().to_string()),
+            true => (self.config.settings.roster_file.clone())
+                .unwrap_or_else(|| self.file())
+                .display()
+                .to_string(),
             false => self.backends().join(","),
         }
     }
 
     fn named_file(&self) -> Option<PathBuf> {
-        self.config
-            .text("roster_file")
-            .filter(|path| !path.is_empty())
+        (self.config.settings.roster_file.as_ref())
+            .filter(|path| !path.as_os_str().is_empty())
             .map(paths::absolute)
     }
 
@@ -104,7 +107,7 @@ impl<'a> Roster<'a> {
             return direct.select(self);
         }
         let Some(is_named) = target.by_id(self.config)? else {
-            return target.by_facts(self.config, self.hosts(Some(target), &|_| true)?, facts);
+            return target.among(self.config, self.hosts(Some(target), &|_| true)?, facts);
         };
         let hosts = self.hosts(Some(target), &*is_named)?;
         if !self.is_scan() {
@@ -119,8 +122,9 @@ impl<'a> Roster<'a> {
             return self.select(target, facts);
         }
         let hosts = self.all()?;
-        target.unknown_names(self.config, &hosts)?;
-        let undecided = target.undecided(self.config, &hosts, facts)?;
+        let selector = Selector::new(target, self.config, &hosts)?;
+        selector.unknown_names(&hosts)?;
+        let undecided = selector.undecided(&hosts, facts)?;
         if let Some(Host { id, .. }) = undecided.first() {
             log::warn!(
                 "The grains are not cached for {} of the roster's hosts, such as {id}. A job would \
@@ -128,7 +132,7 @@ impl<'a> Roster<'a> {
                 undecided.len()
             );
         }
-        target.by_facts(self.config, hosts, facts)
+        selector.matching(hosts, facts)
     }
 
     /// Whether its hosts are those that answer, so that no name can be missing from it.
@@ -146,14 +150,8 @@ impl<'a> Roster<'a> {
         Ok(hosts)
     }
 
-    fn backends(&self) -> Vec<String> {
-        let names = self.config.get("roster").and_then(|names| as_texts(&names));
-        let names = names.unwrap_or_else(|| vec!["flat".to_owned()]);
-        names
-            .iter()
-            .flat_map(|names| names.split(','))
-            .map(|name| name.trim().to_owned())
-            .collect()
+    fn backends(&self) -> &[String] {
+        &self.config.settings.roster
     }
 
     fn uses(&self, backend: &str) -> bool {
@@ -164,7 +162,7 @@ impl<'a> Roster<'a> {
         let mut defaults = Defaults::new(self.config)?;
         let mut hosts = IndexMap::new();
         for backend in self.backends() {
-            for entry in self.entries(&backend, target, wanted)? {
+            for entry in self.entries(backend, target, wanted)? {
                 hosts.insert(entry.id.clone(), defaults.host(&entry)?);
             }
         }
@@ -176,7 +174,7 @@ impl<'a> Roster<'a> {
         backend: &str,
         target: Option<&Target>,
         wanted: Wanted,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<RosterEntry>> {
         match backend {
             "flat" => flat::file(&self.file(), &self.context, wanted),
             "dir" => flat::folder(self.config, &self.context, wanted),

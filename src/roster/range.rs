@@ -14,7 +14,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER: u64 = 16 << 20;
 
 pub(super) fn expand(config: &Config, expression: &str) -> Result<Vec<String>> {
-    let server = config.text("range_server");
+    let server = config.settings.range_server.clone();
     let server = server.ok_or_else(|| {
         Diagnostic::error("-R needs `range_server: HOST:PORT` in the master config")
     })?;

@@ -5,22 +5,21 @@ use std::time::Duration;
 
 use rsalt_sls::Diagnostic;
 
-use super::entry::{Entry, Origin, Setting};
+use super::entry::{Origin, RosterEntry, RosterKey};
 use super::{Result, Target};
-use crate::config::{as_port, as_seconds, as_texts};
+use crate::config::{as_port, as_texts};
 use crate::model::Config;
 
 const MAX_HOST_BITS: u32 = 16;
 const MAX_AT_ONCE: usize = 64;
 const DEFAULT_TIMEOUT: Duration = Duration::from_millis(10);
 
-pub(super) fn run(config: &Config, target: &Target) -> Result<Vec<Entry>> {
+pub(super) fn run(config: &Config, target: &Target) -> Result<Vec<RosterEntry>> {
     let ports = ports(config)
         .ok_or_else(|| Diagnostic::error("--scan-ports takes ports with commas between"))?;
     let timeout = config
-        .get("ssh_scan_timeout")
-        .and_then(|seconds| as_seconds(&seconds));
-    let timeout = timeout
+        .settings
+        .ssh_scan_timeout
         .filter(|timeout| !timeout.is_zero())
         .unwrap_or(DEFAULT_TIMEOUT);
     let addresses = target
@@ -51,16 +50,16 @@ pub(super) fn run(config: &Config, target: &Target) -> Result<Vec<Entry>> {
     let entry = |socket: SocketAddr| {
         let id = socket.ip().to_string();
         let settings = vec![
-            Setting::new("host", id.as_str(), &origin),
-            Setting::new("port", socket.port(), &origin),
+            RosterKey::new("host", id.as_str(), &origin),
+            RosterKey::new("port", socket.port(), &origin),
         ];
-        Entry { id, settings }
+        RosterEntry { id, settings }
     };
     Ok(open.into_iter().map(entry).collect())
 }
 
 fn ports(config: &Config) -> Option<Vec<u16>> {
-    let texts = as_texts(&config.get("ssh_scan_ports").unwrap_or(22.into()))?;
+    let texts = as_texts(&config.settings.ssh_scan_ports.clone().unwrap_or(22.into()))?;
     texts
         .iter()
         .flat_map(|text| text.split(','))

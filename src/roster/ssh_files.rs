@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rsalt_sls::{Diagnostic, pattern};
 use rsalt_value::Value;
 
-use super::entry::{Entry, Origin, Setting, significant_lines};
+use super::entry::{Origin, RosterEntry, RosterKey, significant_lines};
 use super::{Result, Wanted};
 use crate::config::{file, paths, ssh_include};
 use crate::model::Config;
@@ -17,12 +17,12 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 /// A `Host` line's patterns, and the roster keys that the lines under it give.
 struct Block {
     patterns: Vec<String>,
-    settings: Vec<Setting>,
+    settings: Vec<RosterKey>,
 }
 
 /// Each name on a `Host` line is a host. Where the file gives it a user or a port, the entry takes
 /// back the defaults, and leaves the values to the connection, which reads the whole file.
-pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
+pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<RosterEntry>> {
     let path = config
         .ssh_config_file
         .clone()
@@ -36,10 +36,11 @@ pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
         .iter()
         .flat_map(|block| &block.patterns)
         .filter(|name| is_name(name) && wanted(name));
-    let mut hosts: IndexMap<&String, Vec<Setting>> = names.map(|name| (name, Vec::new())).collect();
+    let mut hosts: IndexMap<&String, Vec<RosterKey>> =
+        names.map(|name| (name, Vec::new())).collect();
     // In this file the first value wins, and in an entry the last.
     for Block { patterns, settings } in blocks.iter().rev() {
-        let add = |found: &mut Vec<Setting>| found.extend(settings.iter().rev().cloned());
+        let add = |found: &mut Vec<RosterKey>| found.extend(settings.iter().rev().cloned());
         if patterns.iter().all(|pattern| is_name(pattern)) {
             patterns
                 .iter()
@@ -53,7 +54,7 @@ pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
     }
     Ok(hosts
         .into_iter()
-        .map(|(id, settings)| Entry {
+        .map(|(id, settings)| RosterEntry {
             id: id.clone(),
             settings,
         })
@@ -109,7 +110,7 @@ fn read_blocks(path: &Path, blocks: &mut Vec<Block>, depth: usize) -> Result<()>
                 }
             }
             key @ ("user" | "port") => {
-                let setting = Setting::at(offset, key, Value::None, &origin);
+                let setting = RosterKey::at(offset, key, Value::None, &origin);
                 blocks
                     .last_mut()
                     .into_iter()
@@ -135,12 +136,8 @@ fn applies(patterns: &[String], name: &str) -> bool {
 }
 
 /// Each name in known_hosts is a host. Hashed names cannot be read, and patterns are not names.
-pub(super) fn known_hosts(config: &Config, wanted: Wanted) -> Result<Vec<Entry>> {
-    let path = paths::absolute(
-        config
-            .text("ssh_known_hosts_file")
-            .unwrap_or("~/.ssh/known_hosts".into()),
-    );
+pub(super) fn known_hosts(config: &Config, wanted: Wanted) -> Result<Vec<RosterEntry>> {
+    let path = paths::absolute(&config.settings.ssh_known_hosts_file);
     let text = file::text(&path)?;
     let origin = Rc::new(Origin::Text {
         name: path.display().to_string(),
@@ -170,8 +167,8 @@ pub(super) fn known_hosts(config: &Config, wanted: Wanted) -> Result<Vec<Entry>>
                 None => (name.to_owned(), vec![("host", name)]),
             };
             if wanted(&id) {
-                let setting = |(key, value)| Setting::at(offset, key, value, &origin);
-                entries.push(Entry {
+                let setting = |(key, value)| RosterKey::at(offset, key, value, &origin);
+                entries.push(RosterEntry {
                     id,
                     settings: keys.into_iter().map(setting).collect(),
                 });

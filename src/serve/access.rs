@@ -38,7 +38,7 @@ impl Rules {
         let malformed = || {
             ServeError::Config("file_access in the master config must map each path pattern to a glob of host ids, or to a list of them".to_owned())
         };
-        let Some(setting) = config.get("file_access") else {
+        let Some(setting) = config.settings.file_access.clone() else {
             return Ok(Self(Vec::new()));
         };
         let text = |value: &Value| value.as_str().map(str::to_owned);

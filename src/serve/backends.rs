@@ -7,7 +7,6 @@ use rsalt_tree::{ANY_ENV, Listing, Symlinks, expand_roots};
 
 use super::ServeError;
 use super::git::{Git, Gitfs};
-use crate::config::as_texts;
 use crate::model::Config;
 
 enum Backend {
@@ -15,18 +14,13 @@ enum Backend {
     Git(Gitfs),
 }
 
-fn names(config: &Config) -> Vec<String> {
-    let names = config.get("fileserver_backend");
-    (names.as_ref().and_then(as_texts)).unwrap_or_else(|| vec!["roots".to_owned()])
-}
-
 pub fn is_roots_alone(config: &Config) -> bool {
-    names(config) == ["roots"]
+    config.settings.fileserver_backend == ["roots"]
 }
 
 fn backends(config: &Config, git: &Git) -> Result<Vec<Backend>, ServeError> {
     let mut backends = Vec::new();
-    for name in names(config) {
+    for name in &config.settings.fileserver_backend {
         match name.as_str() {
             "roots" => backends.push(Backend::Roots(expand_roots(&config.file_roots))),
             "git" | "gitfs" => backends.push(Backend::Git(Gitfs::fetch(git)?)),
@@ -73,7 +67,7 @@ impl Backend {
 
 /// Each environment, less what the configuration hides. The first backend with a file wins.
 pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeError> {
-    let regexes = config.file_ignore_regex.iter().map(|text| {
+    let regexes = config.settings.file_ignore_regex.iter().map(|text| {
         pattern::regex(text)
             .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
     });
@@ -84,14 +78,15 @@ pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>,
             .iter()
             .any(|regex| regex.is_match(path).unwrap_or(true))
             || config
+                .settings
                 .file_ignore_glob
                 .iter()
                 .any(|glob| pattern::glob(glob, path))
     };
-    let symlinks = match config.get("fileserver_followsymlinks") {
-        _ if config.is_on("fileserver_ignoresymlinks") => Symlinks::Ignore,
-        Some(follow) if !follow.is_truthy() => Symlinks::FilesOnly,
-        _ => Symlinks::Follow,
+    let symlinks = match config.settings.fileserver_followsymlinks {
+        _ if config.settings.fileserver_ignoresymlinks => Symlinks::Ignore,
+        false => Symlinks::FilesOnly,
+        true => Symlinks::Follow,
     };
     let backends = backends(config, git)?;
     let envs = indexmap::IndexSet::<_>::from_iter(backends.iter().flat_map(Backend::envs));

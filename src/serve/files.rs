@@ -10,7 +10,7 @@ use rsalt_sls::{CallError, Files};
 use rsalt_tree::{Content, Digest, Listing, Manifest, secrets};
 
 use super::access::{Access, Grants, Rules};
-use super::{FrozenFile, ServeError, Snapshot, scope};
+use super::{FrozenFile, ServeError, Snapshot};
 use crate::model::Config;
 
 /// Larger files are not searched for keys.
@@ -154,7 +154,7 @@ impl Tree {
             .flat_map(|(_, listing)| listing.files.values());
         // The branches of a repository share most of their files.
         let mut facts = HashMap::new();
-        let is_whole_tree = scope::is_whole_tree(config)?;
+        let is_whole_tree = config.settings.file_scope == crate::model::ServedFiles::All;
         for found in files {
             let of = || {
                 if is_whole_tree {

@@ -166,7 +166,7 @@ impl Functions for LocalCalls {
     fn has(&self, name: &str) -> bool {
         let ask = || {
             let context = Context {
-                opts: self.config.master.deep_copy(),
+                opts: self.config.opts().deep_copy(),
                 ..Context::default()
             };
             self.run(&context, name, LocalWork::Has(name.to_owned()))

@@ -15,7 +15,7 @@ pub struct MissingPillar(Roots);
 impl MissingPillar {
     pub fn of(config: &Config) -> Self {
         let mut missing = config.pillar_roots.clone();
-        let is_configured = config.get("pillar_roots").is_some();
+        let is_configured = config.settings.pillar_roots.is_some();
         missing.retain(|env, folders| {
             is_configured && !folders.is_empty() && !any_exists(env, folders)
         });
@@ -30,14 +30,14 @@ impl MissingPillar {
         pillarenv: Option<&str>,
     ) -> Result<(), Diagnostic> {
         let roots = &config.pillar_roots;
-        let has_other_sources = config.is_on("ext_pillar") || roots.contains_key(ANY_ENV);
+        let has_other_sources = config.settings.ext_pillar || roots.contains_key(ANY_ENV);
         if let Some(env) = pillarenv.filter(|env| !roots.contains_key(*env) && !has_other_sources) {
             let fault = Diagnostic::error(format!("pillar_roots has no environment `{env}`"));
             return Err(fault.suggest(env, roots.keys()));
         }
-        let configured = config.text("pillarenv");
+        let configured = &config.settings.pillarenv;
         let only = pillarenv
-            .or(saltenv.filter(|_| config.is_on("pillarenv_from_saltenv")))
+            .or(saltenv.filter(|_| config.settings.pillarenv_from_saltenv))
             .or(configured.as_deref());
         let is_read = |env: &str| {
             only.is_none_or(|only| only == env || (env == ANY_ENV && !roots.contains_key(only)))

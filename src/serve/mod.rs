@@ -98,7 +98,9 @@ impl Server {
 
 fn gpg_of(config: &Config) -> Arc<gpg::Gpg> {
     let keydir = config
-        .text("gpg_keydir")
-        .map_or_else(|| config.config_dir.join("gpgkeys"), PathBuf::from);
+        .settings
+        .gpg_keydir
+        .clone()
+        .unwrap_or_else(|| config.config_dir.join("gpgkeys"));
     Arc::new(gpg::Gpg::new(keydir))
 }

@@ -47,24 +47,16 @@ const SHARED: &[&str] = &[
 
 /// For templates that are rendered on the host.
 pub fn for_host(config: &Config, host: &Host) -> Dict {
-    let opts = Dict::from_iter(
-        SHARED
-            .iter()
-            .filter_map(|&name| Some((name, config.get(name)?))),
-    );
+    let opts = config.export(SHARED);
     opts.update(&host.minion_opts);
-    let mine_functions = config
-        .master
-        .get_dict("mine_functions")
-        .unwrap_or_default()
-        .shallow_copy();
+    let mine_functions = config.settings.mine_functions.shallow_copy();
     mine_functions.update(&host.mine_functions);
     if !mine_functions.is_empty() {
         opts.insert("mine_functions", mine_functions);
     }
     let opts = complete(&opts, config, host);
     // The host must refuse a highstate that would lack these, but their settings may be secret.
-    opts.extend(config.is_on("master_tops").then_some(("master_tops", true)));
+    opts.extend(config.settings.master_tops.then_some(("master_tops", true)));
     // By this pair, formulas know that salt-ssh renders them.
     opts.insert("__cli", "salt-call");
     opts.insert("__master_opts__", dict! { "__cli" => "salt-ssh" });
@@ -73,7 +65,7 @@ pub fn for_host(config: &Config, host: &Host) -> Dict {
 
 /// For pillar, which is rendered on the controller and sees all of its settings.
 pub fn for_pillar(config: &Config, host: &Host) -> Dict {
-    let opts = complete(&config.master, config, host);
+    let opts = complete(&config.opts(), config, host);
     opts.insert("pillar_roots", roots(&config.pillar_roots));
     opts
 }

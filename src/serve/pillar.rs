@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::secrets::{PillarRules, Secrets, texts_of};
+use rsalt_sls::secrets::{Secrets, texts_of};
 use rsalt_sls::{Context, Diagnostics, TemplateCache, pillar};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, PillarQuery};
@@ -120,7 +120,7 @@ impl PillarServer {
 
     /// Returns the secrets that are in the pillar, which are all that its host may be told of.
     fn note_secrets(&self, pillar: &Value, decrypted: Vec<Value>, from_host: &Value) -> Vec<Value> {
-        let rules = PillarRules::of(&self.config.master);
+        let rules = self.config.pillar_rules();
         let secrets = rules.secrets(pillar, &decrypted);
         if secrets.is_empty() && decrypted.is_empty() {
             return secrets;

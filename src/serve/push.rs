@@ -8,7 +8,6 @@ use tempfile::NamedTempFile;
 use super::{ServeError, grains_cache, make_private_dir};
 use crate::model::Config;
 
-const DEFAULT_MAX_MIB: u64 = 100;
 const MAX_FILES: usize = 10_000;
 const MAX_DEPTH: usize = 64;
 
@@ -38,13 +37,10 @@ impl Pushes {
     ) -> Result<(), ServeError> {
         let refuse = |why: String| Err(ServeError::Refused(why));
         let begun = self.current.take();
-        if !config.is_on("file_recv") {
+        if !config.settings.file_recv {
             return refuse("cp.push is off; set file_recv: True in the master config".to_owned());
         }
-        let max_mib = config
-            .get("file_recv_max_size")
-            .and_then(|size| u64::try_from(size.as_i64()?).ok());
-        let max_mib = max_mib.unwrap_or(DEFAULT_MAX_MIB);
+        let max_mib = config.settings.file_recv_max_size;
         self.bytes += bytes.len() as u64;
         self.files += usize::from(offset == 0);
         if self.bytes > max_mib.saturating_mul(1 << 20) || self.files > MAX_FILES {

@@ -29,7 +29,7 @@ impl Records {
             &snapshot,
         ));
         let context = Context {
-            opts: config.master.clone(),
+            opts: config.opts(),
             files: snapshot.for_templates(),
             functions: calls.clone(),
             ..Context::default()

@@ -24,7 +24,11 @@ pub struct Sops {
 impl Sops {
     pub fn new(config: &Config) -> Self {
         Self {
-            age_key_file: config.text("sops_age_key_file").map(paths::absolute),
+            age_key_file: config
+                .settings
+                .sops_age_key_file
+                .as_ref()
+                .map(paths::absolute),
             answers: Mutex::default(),
         }
     }

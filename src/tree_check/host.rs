@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rsalt_sls::secrets::PillarRules;
 use rsalt_sls::top::Matches;
 use rsalt_sls::{Chunk, Context, Diagnostic, Files, Severity, TemplateCache, compile, pillar, top};
 use rsalt_value::{Dict, Value};
@@ -85,7 +84,7 @@ impl<'a> Checker<'a> {
                 faults.extend(states::check(&self.runtime, &chunks, report));
                 faults.extend(sources::check(&context, &served, &chunks));
                 count = chunks.len();
-                let rules = PillarRules::of(&self.config.master);
+                let rules = self.config.pillar_rules();
                 (faults.iter_mut()).for_each(|fault| rules.mask_fault(fault, &context.pillar));
             }
             let was_stopped = faults.iter().any(|fault| fault.message.contains(NO_HOST));

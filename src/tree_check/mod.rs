@@ -132,13 +132,13 @@ pub fn check(config: &Arc<Config>, request: &CheckOptions) -> Result<Report, Dia
             .bridged
             .insert(format!("The grains of {}", module.stem), module.path());
     }
-    if config.get("bridge").is_some_and(|on| !on.is_truthy()) {
+    if !config.settings.bridge {
         for (subject, cause) in report.bridged.clone() {
             let fault = format!("{subject} needs the Python bridge ({cause}), which is forbidden");
             report.add(Diagnostic::error(fault), None);
         }
     }
-    if crate::serve::scope::is_whole_tree(config).map_err(Diagnostic::error)? {
+    if config.settings.file_scope == crate::model::ServedFiles::All {
         for warning in private_keys(config, &snapshot)? {
             report.add(warning, None);
         }

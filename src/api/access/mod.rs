@@ -72,7 +72,7 @@ impl Authenticator {
         let fault = |message: String| {
             Diagnostic::error(format!("`external_auth`: {message}")).hint("see docs/api.md")
         };
-        let all = config.master.get_dict("external_auth").unwrap_or_default();
+        let all = config.settings.external_auth.clone().unwrap_or_default();
         for other in all.keys().iter().filter(|it| it.as_str() != Some(EAUTH)) {
             log::warn!("`external_auth: {other}` lets nobody in: rsalt-api has only `{EAUTH}`");
         }

@@ -11,8 +11,8 @@ use crate::api::order::{self, only, typed};
 use crate::config::as_texts;
 use crate::jobs::{Inventory, Missing, Provenance, StoredHost, StoredJob, kept_overrides};
 use crate::library::again::{self, RetryPlan};
-use crate::library::{Job, settings, unrecorded_test};
-use crate::model::Outcome;
+use crate::library::{Job, unrecorded_test};
+use crate::model::{Outcome, Pace};
 
 const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
 
@@ -111,12 +111,14 @@ impl Server {
         }
         let ours = kept_overrides(config, &self.controller.overrides);
         let mut job = again::job_of(stored, unrecorded_test::add(work, test));
+        job.pace = Pace::of(&spec.overrides);
         for (name, value) in &spec.overrides {
             let name = name.to_string();
-            match settings::PACE.into_iter().find(|pace| *pace == name) {
-                Some(pace) => job = job.set(pace, value),
-                None if ours.get(&name).or_else(|| config.get(&name)).as_ref() == Some(&value) => {}
-                None => return Err(foreign(&name)),
+            let own = ours
+                .get(&name)
+                .or_else(|| config.export(&[&name]).get(&name));
+            if !Pace::NAMES.contains(&name.as_str()) && own.as_ref() != Some(&value) {
+                return Err(foreign(&name));
             }
         }
         Ok(job)

@@ -5,16 +5,16 @@ use rsalt_value::dict;
 
 use super::Call;
 use crate::cli::exit::Failure;
-use crate::config::as_texts;
 use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
 
 pub fn bundle(call: Call) -> Result<u8, Failure> {
     let config = &call.site.controller.config;
     let salt = config
-        .text("bridge_salt_version")
+        .settings
+        .bridge_salt_version
+        .clone()
         .unwrap_or_else(|| DEFAULT_SALT.to_owned());
-    let extensions = config.get("bridge_extensions");
-    let extensions = extensions.as_ref().and_then(as_texts).unwrap_or_default();
+    let extensions = config.settings.bridge_extensions.clone();
     let bundle = Bundle::make(config, &salt, &extensions).map_err(Diagnostic::error)?;
     let made = dict! {
         "salt" => salt,

@@ -15,14 +15,14 @@ use crate::output::StatusLine;
 
 type Ended = Result<u8, Failure>;
 
-pub fn ask(mut call: Call, query: &Query) -> Ended {
-    let answer = (query.answer)(&Question {
+pub fn ask(mut call: Call, name: &str, query: Query) -> Ended {
+    let answer = query(&Question {
         store: &call.site.open_store()?,
         arguments: &call.arguments,
         may_see: &|_| true,
     })?;
     match answer.value.as_dict() {
-        Some(report) if query.name == "jobs.report" && !call.screen.has_format() => {
+        Some(report) if name == "jobs.report" && !call.screen.has_format() => {
             print_text(harmless(&jobs::report_as_text(report)).to_string())
         }
         _ => call.screen.print_as(answer.format, answer.value),

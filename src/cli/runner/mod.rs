@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use rsalt_output::harmless;
 use rsalt_sls::closest;
-use rsalt_value::Dict;
+use rsalt_value::Value;
 
 use super::exit::{self, Failure};
 use super::logging;
@@ -18,46 +18,24 @@ use super::parser::{self, CommandLine, Program};
 use super::screen::{self, Screen};
 use super::site::Site;
 use crate::jobs::arguments::Arguments;
-use crate::jobs::queries::QUERIES;
-use crate::library::manage::PARAMETERS as PING;
+use crate::library::runners::{Action, RUNNERS, Runner};
 use crate::tree_check;
 
 /// One call of a function.
 struct Call {
-    function: String,
     site: Site,
     screen: Screen,
     arguments: Arguments,
 }
-
-type Function = fn(Call) -> Result<u8, Failure>;
-
-/// The name, the arguments in order, and what it does. [`QUERIES`] has the rest.
-#[rustfmt::skip]
-const FUNCTIONS: &[(&str, &str, Function, &str)] = &[
-    ("bridge.bundle", "", bridge::bundle, "Pack Salt for the hosts that need it and lack it"),
-    ("jobs.collect", "jid", jobs::collect, "Gather the results that hosts still hold"),
-    ("jobs.flush", "", jobs::flush, "Send MySQL the results that wait for it"),
-    ("manage.status", PING, manage::ping, "Which hosts answer, and which do not"),
-    ("manage.up", PING, manage::ping, "The hosts that answer"),
-    ("manage.down", PING, manage::ping, "The hosts that do not"),
-    ("persist.list", "", persist::list, "The hosts whose connections are held"),
-    ("persist.stop", "", persist::stop, "Close those connections"),
-    ("state.event", "tagmatch count quiet pretty", event::follow, "Follow the events of all jobs"),
-    (TREE_CHECK, "", check_tree, "Compile the state tree with no host"),
-];
-const TREE_CHECK: &str = "tree.check";
 
 pub fn main() -> ExitCode {
     super::enter(execute)
 }
 
 fn execute() -> Result<u8, Failure> {
-    let queries = QUERIES.iter().map(|it| (it.name, it.about));
-    let all = Vec::from_iter(queries.chain(FUNCTIONS.iter().map(|row| (row.0, row.3))));
-    let lines = all
+    let lines = RUNNERS
         .iter()
-        .map(|(name, about)| format!("\n  {name:<23}{about}"));
+        .map(|it| format!("\n  {:<23}{}", it.name, it.about));
     let program = Program::runner(format!("Functions:{}", String::from_iter(lines)));
     let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
@@ -66,35 +44,37 @@ fn execute() -> Result<u8, Failure> {
     let (name, words) = words
         .split_first()
         .ok_or_else(|| Failure::Usage("name a function, such as jobs.list_jobs".into()))?;
-    if let Some(query) = QUERIES.iter().find(|query| query.name == name) {
-        let arguments = Arguments::bind(name, query.parameters, words)?;
-        return jobs::ask(Call::new(name, flags, arguments)?, query);
-    }
-    let Some((_, parameters, function, _)) = FUNCTIONS.iter().find(|row| row.0 == name) else {
-        let hint = closest(name, all.iter().map(|row| row.0))
+    let Some(runner) = Runner::named(name) else {
+        let hint = closest(name, RUNNERS.iter().map(|it| it.name))
             .map(|known| format!(" Did you mean '{known}'?"));
         return Err(Failure::Usage(format!(
             "'{name}' is not available.{}",
             hint.unwrap_or_default()
         )));
     };
-    let arguments = match name.as_str() {
-        TREE_CHECK => Arguments::unchecked(words),
-        _ => Arguments::bind(name, parameters, words)?,
+    let arguments = match runner.action {
+        // It checks its own, and tells of a wrong one as it does of a fault in the tree.
+        Action::CheckTree => Arguments::unchecked(words),
+        _ => runner.bind(Vec::from_iter(words.iter().map(Value::from)).into())?,
     };
-    function(Call::new(name, flags, arguments)?)
-}
-
-impl Call {
-    fn new(function: &str, flags: Dict, arguments: Arguments) -> Result<Self, Failure> {
-        let site = Site::load(flags)?;
-        logging::configure(&site.controller.config)?;
-        Ok(Self {
-            function: function.to_owned(),
-            screen: Screen::new(&site.controller.config)?,
-            site,
-            arguments,
-        })
+    let site = Site::load(flags)?;
+    logging::configure(&site.controller.config)?;
+    let screen = Screen::new(&site.controller.config)?;
+    let call = Call {
+        site,
+        screen,
+        arguments,
+    };
+    match runner.action {
+        Action::Query(query) => jobs::ask(call, runner.name, query),
+        Action::Ping(listed) => manage::ping(call, listed),
+        Action::Bundle => bridge::bundle(call),
+        Action::Collect => jobs::collect(call),
+        Action::Flush => jobs::flush(call),
+        Action::ListHeld => persist::print_held(call, false),
+        Action::CloseHeld => persist::print_held(call, true),
+        Action::FollowEvents => event::follow(call),
+        Action::CheckTree => check_tree(call),
     }
 }
 

@@ -6,15 +6,7 @@ use super::Call;
 use crate::cli::exit::Failure;
 use crate::cli::run::runtime;
 
-pub fn list(call: Call) -> Result<u8, Failure> {
-    print_held(call, false)
-}
-
-pub fn stop(call: Call) -> Result<u8, Failure> {
-    print_held(call, true)
-}
-
-fn print_held(call: Call, stop: bool) -> Result<u8, Failure> {
+pub fn print_held(call: Call, stop: bool) -> Result<u8, Failure> {
     let held = crate::persist::held(&call.site.controller.config, stop);
     let ids = runtime(1)?.block_on(held).map_err(Diagnostic::error)?;
     call.screen.print(ids.into())

@@ -12,11 +12,10 @@ use mysql_async::{ClientIdentity, Conn, Opts, OptsBuilder, SslOpts, TxOpts};
 use tokio::time::timeout;
 
 use self::rows::Tables;
-use super::{Store, StoreError};
-use crate::config::{as_port, as_texts, resolve_secret};
+use super::{ReturnerError, Store};
+use crate::config::{as_port, resolve_secret};
 use crate::model::Config;
 
-const NAME: &str = "mysql";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For one statement, and for another controller to finish its page.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -24,69 +23,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const GATHER: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(15);
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReturnerError {
-    #[error("{0}")]
-    Config(String),
-    #[error("MySQL: {0}")]
-    Database(#[from] mysql_async::Error),
-    #[error("MySQL took all that it could, and refused {tag}: {cause}")]
-    Refused {
-        tag: String,
-        cause: mysql_async::Error,
-    },
-    #[error("MySQL did not answer in time")]
-    Timeout(#[from] tokio::time::error::Elapsed),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
 pub struct Returner {
     options: Opts,
     master_id: String,
 }
 
 impl Returner {
-    pub(super) fn takes_returns(config: &Config) -> bool {
-        ["return", "master_job_cache", "ext_job_cache"]
-            .into_iter()
-            .any(|setting| names(config, setting).iter().any(|name| name == NAME))
-    }
-
-    pub(super) fn takes_events(config: &Config) -> bool {
-        names(config, "event_return")
-            .iter()
-            .any(|name| name == NAME)
-    }
-
-    /// The returner, if the settings ask for one.
-    pub fn wanted_by(config: &Config) -> Result<Option<Self>, ReturnerError> {
-        for setting in [
-            "return",
-            "master_job_cache",
-            "ext_job_cache",
-            "event_return",
-        ] {
-            if let Some(other) = names(config, setting)
-                .iter()
-                .find(|name| ![NAME, "local_cache"].contains(&name.as_str()))
-            {
-                return Err(ReturnerError::Config(format!(
-                    "{setting} names the returner `{other}`, and only `{NAME}` exists"
-                )));
-            }
-        }
-        (Self::takes_returns(config) || Self::takes_events(config))
-            .then(|| Self::new(config))
-            .transpose()
-    }
-
     pub fn new(config: &Config) -> Result<Self, ReturnerError> {
-        let value = |name: &str| {
-            config
-                .get(&format!("{NAME}.{name}"))
-                .or_else(|| config.get(NAME)?.get(name))
-        };
+        let value = |name: &str| config.settings.mysql.get(name);
         let text = |name: &str| {
             value(name)
                 .map(|value| value.to_string())
@@ -137,7 +81,7 @@ impl Returner {
         };
         Ok(Self {
             options: options.into(),
-            master_id: config.text("id").unwrap_or_else(machine),
+            master_id: config.settings.id.clone().unwrap_or_else(machine),
         })
     }
 
@@ -193,16 +137,4 @@ impl Returner {
             store.mark_delivered(delivered).await?;
         }
     }
-}
-
-fn names(config: &Config, setting: &str) -> Vec<String> {
-    let texts = config
-        .get(setting)
-        .and_then(|value| as_texts(&value))
-        .unwrap_or_default();
-    let names = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
-    names
-        .filter(|name| !name.is_empty())
-        .map(str::to_owned)
-        .collect()
 }

@@ -30,7 +30,7 @@ pub fn changes_nothing(work: &Work, config: &Config) -> bool {
     }
     let mut named = args.named.iter();
     let own = named.find(|(name, _)| name.eq_ignore_ascii_case("test"));
-    let test = own.map(|(_, value)| value.clone());
-    let test = test.or_else(|| config.get("test"));
-    test.is_some_and(|test| as_flag(&test) == Some(true))
+    own.map_or(config.settings.test, |(_, test)| {
+        as_flag(test) == Some(true)
+    })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rsalt_value::Dict;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{as_texts, paths};
+use crate::config::paths;
 use crate::model::{Config, Roots};
 
 /// What a job does. A retry has the job's values, and lacks those that the job lacked.
@@ -118,39 +118,26 @@ impl Inputs {
             let roots = roots.iter();
             roots.map(|(env, it)| (env.clone(), all(it))).collect()
         };
-        let options = FROZEN.map(|name| Some((name, config.get(name)?)));
         Self {
             config_dir: storable(&config.config_dir),
             saltfile: config
-                .text("saltfile")
-                .filter(|path| !path.is_empty())
+                .settings
+                .saltfile
+                .as_ref()
                 .map(|path| storable(&paths::absolute(path))),
             working_dir: std::env::current_dir().ok().map(|it| storable(&it)),
             file_roots: roots(&config.file_roots),
             pillar_roots: roots(&config.pillar_roots),
-            options: options.into_iter().flatten().collect(),
+            options: config.export(&FROZEN),
         }
     }
 
     /// Today's settings, with these in place of their own.
     pub fn over(&self, today: &Config) -> Config {
-        let master = today.master.shallow_copy();
-        for name in FROZEN {
-            master.remove(name);
-        }
-        master.update(&self.options);
-        let texts = |name| {
-            let texts = self.options.get(name).and_then(|it| as_texts(&it));
-            texts.unwrap_or_default()
-        };
-        Config {
-            file_roots: self.file_roots.clone(),
-            pillar_roots: self.pillar_roots.clone(),
-            file_ignore_glob: texts("file_ignore_glob"),
-            file_ignore_regex: texts("file_ignore_regex"),
-            master,
-            ..today.clone()
-        }
+        let mut config = today.replacing(&FROZEN, &self.options);
+        config.file_roots.clone_from(&self.file_roots);
+        config.pillar_roots.clone_from(&self.pillar_roots);
+        config
     }
 }
 
@@ -158,10 +145,13 @@ impl Inputs {
 pub fn kept_overrides(config: &Config, overrides: &Dict) -> Dict {
     let kept = KEPT.map(|name| Some((name, overrides.get(name)?)));
     let kept = Dict::from_iter(kept.into_iter().flatten());
+    let written = config.export(&PATHS);
     for name in PATHS {
         let is_own =
             |path: &String| overrides.contains_key(name) || paths::expand_home(path).is_relative();
-        let path = config.text(name).filter(|path| path != "agent-forwarding");
+        let path = written
+            .get_str(name)
+            .filter(|path| path != "agent-forwarding");
         let path = path.filter(is_own).map(paths::absolute);
         kept.extend(path.map(|path| (name, path.display().to_string())));
     }

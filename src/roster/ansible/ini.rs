@@ -10,7 +10,7 @@ use rsalt_value::{Value, json};
 use super::inventory::Inventory;
 use super::names;
 use crate::roster::Result;
-use crate::roster::entry::{Origin, Setting, significant_lines};
+use crate::roster::entry::{Origin, RosterKey, significant_lines};
 
 pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Result<()> {
     let origin = Rc::new(Origin::Text {
@@ -31,7 +31,7 @@ pub(super) fn read(path: &Path, text: String, inventory: &mut Inventory) -> Resu
                 true => without_comment(name, value),
                 false => value,
             };
-            Ok(Setting::at(offset, name, typed(name, value), &origin))
+            Ok(RosterKey::at(offset, name, typed(name, value), &origin))
         };
         let bare = line.split('#').next().unwrap_or_default().trim_end();
         if let Some(section) = bare

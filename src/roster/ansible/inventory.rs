@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::{IndexMap, IndexSet};
 
 use super::variables;
-use crate::roster::entry::{Entry, Setting};
+use crate::roster::entry::{RosterEntry, RosterKey};
 use crate::roster::{Result, Wanted};
 
 /// Groups nest no deeper than this, which also ends a loop among them.
@@ -22,7 +22,7 @@ pub(super) struct Inventory {
 #[derive(Default)]
 pub(super) struct Member {
     pub parents: IndexSet<String>,
-    pub variables: Vec<Setting>,
+    pub variables: Vec<RosterKey>,
 }
 
 impl Inventory {
@@ -43,7 +43,7 @@ impl Inventory {
     }
 
     /// `folder` may hold `group_vars` and `host_vars`.
-    pub fn entries(mut self, folder: &Path, wanted: Wanted) -> Result<Vec<Entry>> {
+    pub fn entries(mut self, folder: &Path, wanted: Wanted) -> Result<Vec<RosterEntry>> {
         self.group("all");
         self.group("ungrouped");
         let depths = self.depths();

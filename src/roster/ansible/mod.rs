@@ -13,7 +13,7 @@ use std::path::Path;
 use rsalt_sls::Diagnostic;
 
 use self::inventory::Inventory;
-use super::entry::{Entry, significant_lines};
+use super::entry::{RosterEntry, significant_lines};
 use super::{Result, Wanted};
 use crate::config::{file, paths};
 
@@ -22,7 +22,7 @@ const NOT_INVENTORIES: [&str; 10] = [
     "~", ".orig", ".bak", ".cfg", ".retry", ".swp", ".md", ".txt", ".rst", ".pyc",
 ];
 
-pub(super) fn read(path: &Path, wanted: Wanted) -> Result<Vec<Entry>> {
+pub(super) fn read(path: &Path, wanted: Wanted) -> Result<Vec<RosterEntry>> {
     let mut inventory = Inventory::default();
     let folder = if path.is_dir() {
         let unreadable =

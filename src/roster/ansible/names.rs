@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::inventory::Inventory;
-use crate::roster::entry::{Origin, Setting};
+use crate::roster::entry::{Origin, RosterKey};
 
 const MAX_NAMES: usize = 1 << 20;
 const BAD_RANGE: &str =
@@ -14,7 +14,7 @@ pub(super) fn add(
     inventory: &mut Inventory,
     group: &str,
     pattern: &str,
-    variables: &[Setting],
+    variables: &[RosterKey],
     (origin, offset): (&Rc<Origin>, usize),
 ) -> Result<(), &'static str> {
     let (pattern, port) = split_port(pattern);
@@ -22,7 +22,7 @@ pub(super) fn add(
         let host = inventory.host(&name);
         host.parents.insert(group.to_owned());
         host.variables
-            .extend(port.map(|port| Setting::at(offset, "ansible_port", port, origin)));
+            .extend(port.map(|port| RosterKey::at(offset, "ansible_port", port, origin)));
         host.variables.extend_from_slice(variables);
     }
     Ok(())

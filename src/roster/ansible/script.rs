@@ -9,17 +9,17 @@ use rsalt_value::{Dict, Value, json};
 use super::inventory::Inventory;
 use crate::config::as_texts;
 use crate::roster::Result;
-use crate::roster::entry::{Origin, Setting};
+use crate::roster::entry::{Origin, RosterKey};
 
 pub(super) fn run(program: &Path, inventory: &mut Inventory) -> Result<()> {
     let origin = Origin::named(format!("the output of {}", program.display()));
-    let variables = |found: Option<Value>| -> Vec<Setting> {
+    let variables = |found: Option<Value>| -> Vec<RosterKey> {
         let pairs = found
             .and_then(|found| found.as_dict().cloned())
             .unwrap_or_default();
         pairs
             .iter()
-            .map(|(name, value)| Setting::new(&name.to_string(), value, &origin))
+            .map(|(name, value)| RosterKey::new(&name.to_string(), value, &origin))
             .collect()
     };
     let groups = ask(program, &["--list"])?;

@@ -8,7 +8,7 @@ use rsalt_value::Dict;
 
 use crate::config::{file, paths};
 use crate::roster::Result;
-use crate::roster::entry::{Entry, Origin, Setting};
+use crate::roster::entry::{Origin, RosterEntry, RosterKey};
 
 /// Each name follows `ansible_`. Of two that give one key, the later wins.
 const ROSTER_KEYS: [(&str, &str); 20] = [
@@ -46,8 +46,8 @@ const SSH_FLAGS: [(&str, &str); 4] = [
 pub(super) fn entry<'a>(
     id: &str,
     groups: &[&str],
-    all: impl Iterator<Item = &'a Setting>,
-) -> Result<Entry> {
+    all: impl Iterator<Item = &'a RosterKey>,
+) -> Result<RosterEntry> {
     let (mut ansible, others) = (IndexMap::new(), Dict::new());
     for variable in all {
         match variable.key.to_ascii_lowercase().strip_prefix("ansible_") {
@@ -56,9 +56,9 @@ pub(super) fn entry<'a>(
         }
     }
     let origin = Origin::named("the inventory");
-    let mut settings = vec![Setting::new("groups", groups, &origin)];
+    let mut settings = vec![RosterKey::new("groups", groups, &origin)];
     if !others.is_empty() {
-        settings.push(Setting::new("minion_opts", others, &origin));
+        settings.push(RosterKey::new("minion_opts", others, &origin));
     }
     let literal = |name: &str| match ansible.get(name) {
         Some(variable) if variable.node.text().is_some_and(|text| text.contains("{{")) => {
@@ -69,7 +69,7 @@ pub(super) fn entry<'a>(
         found => Ok(found.copied()),
     };
     for (name, key) in ROSTER_KEYS {
-        settings.extend(literal(name)?.map(|variable| Setting {
+        settings.extend(literal(name)?.map(|variable| RosterKey {
             key: key.into(),
             ..variable.clone()
         }));
@@ -77,7 +77,7 @@ pub(super) fn entry<'a>(
     // A method alone does not ask for sudo. Salt reads a sudo password as asking for it.
     let is_set = |name: &str| ansible.contains_key(name);
     if !is_set("become") && !is_set("sudo") && (is_set("become_method") || is_set("sudo_pass")) {
-        settings.push(Setting::new("sudo", is_set("sudo_pass"), &origin));
+        settings.push(RosterKey::new("sudo", is_set("sudo_pass"), &origin));
     }
     let arguments = [literal("ssh_common_args")?, literal("ssh_extra_args")?];
     let options = arguments
@@ -87,15 +87,15 @@ pub(super) fn entry<'a>(
         .collect::<Result<Vec<_>>>()?
         .concat();
     if !options.is_empty() {
-        settings.push(Setting::new("ssh_options", options, &origin));
+        settings.push(RosterKey::new("ssh_options", options, &origin));
     }
-    Ok(Entry {
+    Ok(RosterEntry {
         id: id.to_owned(),
         settings,
     })
 }
 
-fn ssh_options(variable: &Setting) -> Result<Vec<String>> {
+fn ssh_options(variable: &RosterKey) -> Result<Vec<String>> {
     let fault = || {
         variable.fault(format!(
             "`{}` may hold only -o, -J, -i and -p, each with its value",
@@ -124,7 +124,7 @@ fn ssh_options(variable: &Setting) -> Result<Vec<String>> {
 }
 
 /// The variables in `group_vars` or `host_vars` for one name: in a file, or a folder of files.
-pub(super) fn in_files(folder: &Path, name: &str) -> Result<Vec<Setting>> {
+pub(super) fn in_files(folder: &Path, name: &str) -> Result<Vec<RosterKey>> {
     let candidates = ["", ".yml", ".yaml", ".json"].map(|end| folder.join(format!("{name}{end}")));
     let files = match candidates
         .into_iter()

@@ -9,7 +9,7 @@ use super::inventory::Inventory;
 use super::names;
 use crate::config::file;
 use crate::roster::Result;
-use crate::roster::entry::{Origin, Setting};
+use crate::roster::entry::{Origin, RosterKey};
 
 pub(super) fn read(path: &Path, inventory: &mut Inventory) -> Result<()> {
     let document = file::yaml(path)?;
@@ -26,19 +26,19 @@ pub(super) fn read(path: &Path, inventory: &mut Inventory) -> Result<()> {
 }
 
 /// The entries of a mapping, which may be left empty.
-pub(super) fn variables(node: &Node, origin: &Rc<Origin>) -> Result<Vec<Setting>> {
+pub(super) fn variables(node: &Node, origin: &Rc<Origin>) -> Result<Vec<RosterKey>> {
     let pairs = node.as_mapping().or(node.is_null().then_some(&[]));
     let pairs = pairs
         .ok_or_else(|| origin.fault(node, "expected a mapping, with a `:` after each name"))?;
-    Ok(Setting::all(pairs, origin))
+    Ok(RosterKey::all(pairs, origin))
 }
 
 fn group(
-    Setting {
+    RosterKey {
         key: name,
         node,
         origin,
-    }: &Setting,
+    }: &RosterKey,
     inventory: &mut Inventory,
 ) -> Result<()> {
     inventory.group(name);
@@ -56,7 +56,7 @@ fn group(
             }
             "hosts" => {
                 let hosts = match part.node.text().filter(|_| !part.node.is_null()) {
-                    Some(only) => vec![Setting::new(only, rsalt_value::Value::None, origin)],
+                    Some(only) => vec![RosterKey::new(only, rsalt_value::Value::None, origin)],
                     None => variables(&part.node, origin)?,
                 };
                 for host in hosts {

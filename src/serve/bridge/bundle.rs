@@ -108,8 +108,8 @@ fn install(
     salt: &str,
     extensions: &[String],
 ) -> Result<(), ServeError> {
-    let python = config.text("bridge_controller_python");
-    let python = python.as_deref().unwrap_or("python3");
+    let python = config.settings.bridge_controller_python.as_deref();
+    let python = python.unwrap_or("python3");
     let failed =
         |why: String| ServeError::Failed(format!("`{python} -m pip install` failed: {why}"));
     let output = Command::new(python)

@@ -11,7 +11,6 @@ use rsalt_tree::modules::{self, SiteModules};
 
 use self::bundle::Bundle;
 use super::{ServeError, Snapshot, backends};
-use crate::config::as_texts;
 use crate::model::Config;
 
 /// Each file stands under a path such as `modules/ufw.py`.
@@ -50,9 +49,12 @@ impl SitePython {
                 log::warn!("the state tree's Python modules cannot be listed: {error}");
                 Vec::new()
             });
-            let folders = ["extension_modules", "module_dirs"].into_iter();
-            let folders = folders.filter_map(|setting| as_texts(&self.config.get(setting)?));
-            let folders = Vec::from_iter(folders.flatten().map(PathBuf::from));
+            let settings = &self.config.settings;
+            let folders = settings
+                .extension_modules
+                .iter()
+                .chain(&settings.module_dirs);
+            let folders = Vec::from_iter(folders.map(PathBuf::from));
             let own = modules::files(&modules::folders(&folders, ""));
             Found {
                 modules: SiteModules::read(&in_tree),

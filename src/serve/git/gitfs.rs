@@ -26,7 +26,9 @@ impl Gitfs {
     pub fn fetch(git: &Git) -> Result<Self, ServeError> {
         let config = &git.config;
         let items = config
-            .get("gitfs_remotes")
+            .settings
+            .gitfs
+            .get("remotes")
             .unwrap_or(Vec::<Value>::new().into());
         let items = items
             .to_vec()
@@ -35,7 +37,7 @@ impl Gitfs {
         let remotes = items.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
         let repositories = git.fetch_all(&remotes)?;
         let serve = |(remote, repository): (Remote, _)| {
-            let by_env = by_env([config.get("gitfs_saltenv"), remote.get("saltenv")]);
+            let by_env = by_env([config.settings.gitfs.get("saltenv"), remote.get("saltenv")]);
             let by_env = by_env.ok_or_else(|| {
                 remote.fault(
                     "`saltenv` must list environments, each with a `ref`, `root` or `mountpoint` as text",

@@ -38,7 +38,7 @@ pub fn pillar(git: &Git, context: &Context, args: &Args) -> Result<Dict, Diagnos
         return Err(Diagnostic::error("it takes a list of remotes, each as `- BRANCH URL`").into());
     }
     let checkouts = checkouts(git, context, &args.positional).map_err(Diagnostic::error)?;
-    let shares = (git.config.get("git_pillar_includes")).is_none_or(|on| on.is_truthy());
+    let shares = git.config.settings.git_pillar_includes;
     let mut trees = Vec::new();
     for own in checkouts.iter().filter(|checkout| !checkout.is_mounted) {
         let others = checkouts
@@ -109,7 +109,7 @@ struct Choice {
 impl Choice {
     fn new(git: &Git, remote: &Remote, asked: &str) -> Self {
         let branch = (remote.branch.clone())
-            .or_else(|| git.config.text("git_pillar_branch"))
+            .or_else(|| Some(git.config.settings.git_pillar.get("branch")?.to_string()))
             .unwrap_or_else(|| "master".to_owned());
         let (name, env, is_required) = match (branch == ANY_ENV, remote.text("all_saltenvs")) {
             (true, Some(name)) => (name, Some(asked.to_owned()), true),

@@ -91,10 +91,13 @@ impl Remote {
             _ => (None, name),
         };
         let (url, login) = without_login(url);
+        let global = match role {
+            Role::Files => &config.settings.gitfs,
+            Role::Pillar => &config.settings.git_pillar,
+        };
         let options = Dict::new();
         for name in role.options().into_iter().filter(|name| *name != "saltenv") {
-            let global = config.get(&format!("{}_{name}", role.prefix()));
-            options.extend(global.map(|value| (name, value)));
+            options.extend(global.get(name).map(|value| (name, value)));
         }
         options.update(&own);
         options.update(&login);

@@ -17,11 +17,9 @@ use tempfile::NamedTempFile;
 
 use super::command::GitCommand;
 use super::remote::Remote;
-use crate::config::as_seconds;
 use crate::model::Config;
 use crate::serve::{ServeError, make_private_dir};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const LINK_MODE: u32 = 0o120_000;
 
 pub struct Repository {
@@ -50,10 +48,9 @@ impl Blob {
 
 impl Repository {
     pub fn fetch(config: &Config, remote: &Remote) -> Result<Self, ServeError> {
-        let timeout = config.get("git_timeout").as_ref().and_then(as_seconds);
         let mut repository = Self {
             folder: config.cachedir.join(super::FOLDER).join(remote.key()),
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: config.settings.git_timeout,
             branches: BTreeMap::new(),
             tags: BTreeMap::new(),
         };
@@ -63,7 +60,7 @@ impl Repository {
         if let Err(cause) = repository.update(remote) {
             let fault = format!("cannot fetch the {remote}: {cause}");
             match repository.last_fetch() {
-                Some(time) if config.is_on("git_allow_stale") => {
+                Some(time) if config.settings.git_allow_stale => {
                     log::warn!("{fault}. Using the copy of {time}");
                 }
                 Some(time) => {

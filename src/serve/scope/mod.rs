@@ -19,22 +19,11 @@ use self::grant::Grant;
 use self::replay::Replay;
 use super::files::View;
 use super::{ServeError, Server, opts};
-use crate::model::{Config, Host};
+use crate::model::{Host, ServedFiles};
 
 /// An honest host needs one for each name that only it can compute.
 const MAX_COMPILES: usize = 1000;
 const MAX_PILLARS: usize = 64;
-
-/// Whether `file_scope` gives each host the whole tree, as a minion has it.
-pub fn is_whole_tree(config: &Config) -> Result<bool, ServeError> {
-    match config.text("file_scope").as_deref() {
-        None | Some("job") => Ok(false),
-        Some("all") => Ok(true),
-        Some(other) => Err(ServeError::Config(format!(
-            "file_scope in the master config is `{other}`; it must be `job` or `all`"
-        ))),
-    }
-}
 
 #[derive(Default)]
 pub struct FileScope {
@@ -74,7 +63,7 @@ impl FileScope {
     pub fn widen(&mut self, served: Served, claims: Claims) -> Result<Arc<View>, ServeError> {
         let Served { server, host, .. } = served;
         let whole = server.files.view(&host.id)?;
-        if is_whole_tree(&server.config)? {
+        if server.config.settings.file_scope == ServedFiles::All {
             return Ok(Arc::clone(self.view.insert(whole)));
         }
         self.compiles += 1;
@@ -133,7 +122,10 @@ impl FileScope {
             self.first_claims = claims.clone();
         }
         // A job that has not looked at the tree, such as `pillar.items`, is spared its reading.
-        if self.view.is_none() || !is_jobs_own || is_whole_tree(&server.config)? {
+        if self.view.is_none()
+            || !is_jobs_own
+            || server.config.settings.file_scope == ServedFiles::All
+        {
             return Ok(None);
         }
         let grains = claims.grains.shallow_copy();
@@ -141,7 +133,7 @@ impl FileScope {
         grains.remove("pid");
         let settings = (
             opts::for_host(&server.config, host),
-            server.config.get("extra_filerefs"),
+            &server.config.settings.extra_filerefs,
         );
         let inputs = (
             env!("CARGO_PKG_VERSION"),

@@ -80,7 +80,7 @@ impl Replay {
         }
         let arguments = args.positional.iter().chain(args.named.values());
         let env = args.named.get("saltenv").map(Value::to_string);
-        let env = env.or_else(|| served.server.config.text("saltenv"));
+        let env = env.or_else(|| served.server.config.settings.saltenv.clone());
         Arc::new(Self {
             whole,
             job_env: env.unwrap_or_else(|| "base".to_owned()),
@@ -123,11 +123,13 @@ impl Replay {
             functions: self.clone(),
             templates: server.templates.clone(),
         };
-        let extras = [
-            server.config.get("extra_filerefs"),
-            args.named.get("extra_filerefs").cloned(),
-        ];
-        let extras = Vec::from_iter(extras.iter().flatten().filter_map(as_texts).flatten());
+        let mut extras = server.config.settings.extra_filerefs.clone();
+        extras.extend(
+            args.named
+                .get("extra_filerefs")
+                .and_then(as_texts)
+                .unwrap_or_default(),
+        );
         let work = || {
             let context = self.with_unread_grains(&context);
             self.grant_site_modules(&context);

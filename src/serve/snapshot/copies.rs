@@ -14,7 +14,6 @@ use super::{FrozenFile, Tree};
 use crate::model::Config;
 use crate::serve::ServeError;
 
-const DEFAULT_MAX_MIB: u64 = 2048;
 /// What copies of large files leave free, since the job store shares their disk.
 const KEEP_FREE: u64 = 256 << 20;
 const LARGE: u64 = 1 << 20;
@@ -74,9 +73,7 @@ fn wanted<'a>(config: &Config, listings: &'a Listings) -> Vec<Wanted<'a>> {
     let by_stamp = HashMap::<_, _>::from_iter(files.map(|found| (found.stamp(), found)));
     let mut files = Vec::from_iter(by_stamp);
     files.sort_unstable_by_key(|(stamp, found)| (found.metadata.len(), *stamp));
-    let most = config.text("snapshot_max_size");
-    let most = most.and_then(|mib| mib.parse().ok());
-    let mut room = most.unwrap_or(DEFAULT_MAX_MIB).saturating_mul(1 << 20);
+    let mut room = config.settings.snapshot_max_size.saturating_mul(1 << 20);
     let git_cache = config.cachedir.join(crate::serve::git::FOLDER);
     let want = |(stamp, found): (Digest, &'a Found)| {
         // What was taken out of git is a private copy already.
@@ -229,8 +226,7 @@ mod tests {
     fn site(max_mib: i64) -> (TempDir, Arc<Config>) {
         let top = tempfile::tempdir().unwrap();
         fs::create_dir_all(top.path().join("srv/salt")).unwrap();
-        let config = Config::under(top.path());
-        config.master.insert("snapshot_max_size", max_mib);
+        let config = Config::under(top.path()).with("snapshot_max_size", max_mib);
         (top, Arc::new(config))
     }
 

@@ -110,7 +110,7 @@ impl Snapshot {
             let disk = Arc::new(ReadOnce::default());
             let folders = expand_roots(&self.config.pillar_roots);
             let roots = Folders::frozen(folders.clone(), &disk);
-            pillar::read_ahead(&self.config.master, &folders, &disk);
+            pillar::read_ahead(&self.config.opts(), &folders, &disk);
             Pillar {
                 missing: MissingPillar::of(&self.config),
                 roots: Arc::new(roots),

@@ -96,7 +96,7 @@ impl Connector {
     }
 
     fn deploys_key(&self) -> bool {
-        self.config.is_on("ssh_key_deploy")
+        self.config.settings.ssh_key_deploy
     }
 
     async fn deploy(&self, connection: Connection, host: &Host, key: &Path) -> Result<()> {
@@ -208,7 +208,14 @@ impl Connector {
     }
 
     fn given_options(&self, host: &Host) -> Vec<Directive> {
-        let mut given = from_roster(host, self.config.text("known_hosts_file").as_deref());
+        let mut given = from_roster(
+            host,
+            self.config
+                .settings
+                .known_hosts_file
+                .as_deref()
+                .and_then(Path::to_str),
+        );
         if host.identity == Identity::AgentForwarding {
             given.push(Directive::new("ForwardAgent", "yes"));
         }

@@ -1,12 +1,10 @@
 //! Reads a compound target, such as `web* and not G@os:Debian`.
 
-use std::collections::HashSet;
+use indexmap::IndexSet;
+use rsalt_value::{MAX_DEPTH, Value};
 
-use rsalt_value::{Dict, MAX_DEPTH, Value};
-
-use super::matching::{Matcher, Node};
+use super::matching::{Groups, Matcher, Node, is_name};
 use crate::CallError;
-use crate::catalog::is_pattern;
 
 type Result<T> = std::result::Result<T, CallError>;
 
@@ -15,11 +13,14 @@ const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
 /// The most words in a compound expression, once node groups are filled in.
 const MAX_WORDS: usize = 100_000;
 
-pub(super) fn parse(groups: &Dict, expression: &str) -> Result<Node> {
+pub(super) fn parse(groups: &Groups, expression: &str) -> Result<Node> {
     let read = || {
         let mut words = Vec::new();
         expand(groups, split(expression), &mut Vec::new(), &mut words)?;
-        let mut parser = Parser { words: &words };
+        let mut parser = Parser {
+            words: &words,
+            groups,
+        };
         let node = parser.any(0)?;
         match parser.words.first() {
             None => Ok(node),
@@ -31,20 +32,24 @@ pub(super) fn parse(groups: &Dict, expression: &str) -> Result<Node> {
     read().map_err(|cause| CallError::Failed(format!("invalid target `{expression}`: {cause}")))
 }
 
-/// Copies words, replacing each `N@group` with its definition in brackets.
+/// Copies words, and after each `N@group` its definition in brackets.
 fn expand(
-    groups: &Dict,
+    groups: &Groups,
     words: Vec<String>,
     open: &mut Vec<String>,
     out: &mut Vec<String>,
 ) -> Result<()> {
     for word in words {
-        let Some(name) = word.strip_prefix("N@") else {
+        let Some(name) = word
+            .strip_prefix("N@")
+            .filter(|it| !groups.of_hosts.contains(*it))
+        else {
             out.push(word);
             continue;
         };
         let refuse = |why: &str| CallError::Failed(format!("node group `{name}` {why}"));
         let definition = groups
+            .defined
             .get(name)
             .ok_or_else(|| refuse("is not in `nodegroups`"))?;
         if open.iter().any(|outer| outer == name) {
@@ -54,7 +59,7 @@ fn expand(
             return Err(refuse("is too large"));
         }
         open.push(name.to_owned());
-        out.push("(".to_owned());
+        out.extend([word.clone(), "(".to_owned()]);
         expand(groups, group_words(&definition), open, out)?;
         out.push(")".to_owned());
         open.pop();
@@ -120,6 +125,7 @@ fn group_words(definition: &Value) -> Vec<String> {
 
 struct Parser<'a> {
     words: &'a [String],
+    groups: &'a Groups,
 }
 
 impl Parser<'_> {
@@ -133,11 +139,11 @@ impl Parser<'_> {
 
     fn any(&mut self, depth: usize) -> Result<Node> {
         // However many hosts are named, one look-up finds a host among them.
-        let (mut ids, mut others) = (HashSet::new(), Vec::new());
+        let (mut ids, mut others) = (IndexSet::new(), Vec::new());
         loop {
             match self.all(depth)? {
                 Node::Ids(more) => ids.extend(more),
-                Node::Glob(id) if !is_pattern(&id) => drop(ids.insert(id)),
+                Node::Glob(id) if is_name(&id) => drop(ids.insert(id)),
                 other => others.push(other),
             }
             if !self.take("or") {
@@ -147,7 +153,7 @@ impl Parser<'_> {
         if others.is_empty() {
             return Ok(Node::Ids(ids));
         }
-        others.push(Node::Ids(ids));
+        others.insert(0, Node::Ids(ids));
         Ok(Node::Any(others))
     }
 
@@ -174,7 +180,13 @@ impl Parser<'_> {
                 let unclosed = || CallError::failed("expected `)`, with a space on each side");
                 self.take(")").then_some(inner).ok_or_else(unclosed)
             }
-            Some(word) if !OPERATORS.contains(&word) => term(word),
+            Some(word) if !OPERATORS.contains(&word) => match word.strip_prefix("N@") {
+                Some(name) if self.groups.of_hosts.contains(name) => {
+                    Ok(Node::Member(name.to_owned()))
+                }
+                Some(_) => Ok(Node::Group(self.operand(depth)?.into())),
+                None => term(word),
+            },
             Some(word) => Err(CallError::Failed(format!(
                 "expected a target before `{word}`"
             ))),

@@ -1,7 +1,8 @@
-//! Whether a target expression matches the host of a context.
+//! A target, for the roster, top files and `match.*`: what it asks, and whether it means a host.
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 use super::compound;
@@ -14,16 +15,65 @@ type Result<T> = std::result::Result<T, CallError>;
 /// `kind` is a top file's `match:`, such as `glob`, `grain` or `compound`. Node groups come from
 /// the setting `nodegroups`. A malformed expression is an error.
 pub fn matches(context: &Context, kind: &str, expression: &str) -> Result<bool> {
-    Matcher::new(&context.opts, kind, expression, ":")?.matches(context, &context.id)
+    Matcher::new(&Groups::of(&context.opts), kind, expression, ":")?.matches(context.into())
 }
 
 /// A target that is read once, and can be tried on many hosts.
 pub struct Matcher(Node);
 
+/// What `N@name` can stand for.
+pub struct Groups {
+    /// Expressions by name, each a string or a list of words.
+    pub defined: Dict,
+    /// Those that hosts say they are in. They win over the others.
+    pub of_hosts: HashSet<String>,
+}
+
+/// A host that a target is tried on.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub id: &'a str,
+    pub groups: &'a [String],
+    pub grains: &'a Dict,
+    pub pillar: &'a Dict,
+}
+
+/// One thing that a target asks of a host.
+#[derive(Clone, Copy)]
+pub struct Term<'a> {
+    pub subject: Subject<'a>,
+    pub is_negated: bool,
+    /// Whether it comes from a group's definition.
+    pub is_in_group: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject<'a> {
+    /// An id that is spelt out.
+    Name(&'a str),
+    IdPattern,
+    Group(&'a str),
+    /// By its topmost key.
+    Grain(&'a str),
+    Pillar,
+    Address,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Truth {
+    No,
+    Maybe,
+    Yes,
+}
+
 pub(super) enum Node {
     Glob(String),
     Regex(pattern::Regex),
-    Ids(HashSet<String>),
+    Ids(IndexSet<String>),
+    /// One of [`Groups::of_hosts`].
+    Member(String),
+    /// The definition of one of [`Groups::defined`].
+    Group(Box<Node>),
     Network(Network),
     Data {
         is_pillar: bool,
@@ -36,20 +86,56 @@ pub(super) enum Node {
     Any(Vec<Node>),
 }
 
+impl Groups {
+    pub fn of(opts: &Dict) -> Self {
+        Self {
+            defined: opts.get_dict("nodegroups").unwrap_or_default(),
+            of_hosts: HashSet::new(),
+        }
+    }
+}
+
+impl<'a> From<&'a Context> for Candidate<'a> {
+    fn from(context: &'a Context) -> Self {
+        Self {
+            id: &context.id,
+            groups: &[],
+            grains: &context.grains,
+            pillar: &context.pillar,
+        }
+    }
+}
+
 impl Matcher {
-    pub fn new(opts: &Dict, kind: &str, expression: &str, delimiter: &str) -> Result<Self> {
-        let groups = || opts.get_dict("nodegroups").unwrap_or_default();
+    pub fn new(groups: &Groups, kind: &str, expression: &str, delimiter: &str) -> Result<Self> {
         Ok(Self(match kind {
-            "compound" => compound::parse(&groups(), expression)?,
-            "nodegroup" if !groups().contains_key(expression) => Node::Any(Vec::new()),
-            "nodegroup" => compound::parse(&groups(), &format!("N@{expression}"))?,
+            "compound" => compound::parse(groups, expression)?,
+            "nodegroup" if groups.of_hosts.contains(expression) => {
+                Node::Member(expression.to_owned())
+            }
+            "nodegroup" if !groups.defined.contains_key(expression) => Node::Any(Vec::new()),
+            "nodegroup" => compound::parse(groups, &format!("N@{expression}"))?,
             _ => Self::single(kind, expression, delimiter)?,
         }))
     }
 
-    /// Whether a host of this id, with the context's grains and pillar, is meant.
-    pub fn matches(&self, context: &Context, id: &str) -> Result<bool> {
-        self.0.matches(context, id)
+    pub fn matches(&self, host: Candidate<'_>) -> Result<bool> {
+        self.may_match(host, &|_| false)
+    }
+
+    /// Whether it could match, whatever the truth of the grains, pillar or address that are open.
+    pub fn may_match(
+        &self,
+        host: Candidate<'_>,
+        is_open: &dyn Fn(Subject<'_>) -> bool,
+    ) -> Result<bool> {
+        Ok(self.0.truth(host, is_open)? != Truth::No)
+    }
+
+    pub fn terms(&self) -> Vec<Term<'_>> {
+        let mut terms = Vec::new();
+        self.0.gather(false, false, &mut terms);
+        terms
     }
 
     pub(super) fn single(kind: &str, expression: &str, delimiter: &str) -> Result<Node> {
@@ -77,23 +163,71 @@ impl Matcher {
     }
 }
 
+/// Whether a word of a compound expression is no pattern, and no slip for one.
+pub(super) fn is_name(word: &str) -> bool {
+    !word.contains(['@', '*', '?', '[', '(', ')', '{', '\\'])
+}
+
 impl Node {
-    fn matches(&self, context: &Context, id: &str) -> Result<bool> {
-        // Every part is tried, so that a target reads the same grains whatever their values.
-        let count = |nodes: &[Self]| {
-            let each = nodes
-                .iter()
-                .map(|node| node.matches(context, id).map(usize::from));
-            each.sum::<Result<usize>>()
+    fn gather<'a>(&'a self, is_negated: bool, is_in_group: bool, terms: &mut Vec<Term<'a>>) {
+        let term = |subject| Term {
+            subject,
+            is_negated,
+            is_in_group,
         };
-        Ok(match self {
+        let names = |list: &'a String| {
+            list.split(',')
+                .filter(|name| !name.is_empty())
+                .map(Subject::Name)
+        };
+        match self {
+            Self::Glob(word) if is_name(word) => terms.extend(names(word).map(term)),
+            Self::Ids(ids) => terms.extend(ids.iter().flat_map(names).map(term)),
+            Self::Member(group) => terms.push(term(Subject::Group(group))),
+            Self::Group(inner) => inner.gather(is_negated, true, terms),
+            Self::Not(inner) => inner.gather(!is_negated, is_in_group, terms),
+            Self::All(nodes) | Self::Any(nodes) => {
+                for node in nodes {
+                    node.gather(is_negated, is_in_group, terms);
+                }
+            }
+            _ => terms.push(term(self.fact().unwrap_or(Subject::IdPattern))),
+        }
+    }
+
+    /// What it asks that only the host can tell.
+    fn fact(&self) -> Option<Subject<'_>> {
+        match self {
+            Self::Network(_) => Some(Subject::Address),
+            Self::Data {
+                is_pillar: true, ..
+            } => Some(Subject::Pillar),
+            Self::Data {
+                expression,
+                delimiter,
+                ..
+            } => expression.split(delimiter).next().map(Subject::Grain),
+            _ => None,
+        }
+    }
+
+    fn truth(&self, host: Candidate<'_>, is_open: &dyn Fn(Subject<'_>) -> bool) -> Result<Truth> {
+        // Every part is tried, so that a target reads the same grains whatever their values.
+        let join =
+            |nodes: &[Self], start: Truth, pick: fn(Truth, Truth) -> Truth| -> Result<Truth> {
+                (nodes.iter())
+                    .try_fold(start, |all, node| Ok(pick(all, node.truth(host, is_open)?)))
+            };
+        let id = host.id;
+        let is_true = match self {
+            _ if self.fact().is_some_and(is_open) => return Ok(Truth::Maybe),
+            Self::Member(group) => host.groups.contains(group),
+
             Self::Glob(glob) => pattern::glob(glob, id),
             Self::Regex(regex) => regex.matches_start(id).map_err(CallError::failed)?,
             Self::Ids(ids) => ids.contains(id),
             Self::Network(network) => {
-                let addresses = context
-                    .grains
-                    .get_list(&format!("ipv{}", network.version()));
+                let addresses = host.grains.get_list(&format!("ipv{}", network.version()));
                 let inside = |address: Value| {
                     (address.to_string().parse()).is_ok_and(|ip| network.contains(ip))
                 };
@@ -105,17 +239,18 @@ impl Node {
                 expression,
                 delimiter,
             } => {
-                let data = if *is_pillar {
-                    &context.pillar
-                } else {
-                    &context.grains
-                };
+                let data = if *is_pillar { host.pillar } else { host.grains };
                 test.in_data(data, expression, delimiter, 0)
             }
-            Self::Not(inner) => !inner.matches(context, id)?,
-            Self::All(nodes) => count(nodes)? == nodes.len(),
-            Self::Any(nodes) => count(nodes)? > 0,
-        })
+            Self::Group(inner) => return inner.truth(host, is_open),
+            Self::Not(inner) => match inner.truth(host, is_open)? {
+                Truth::Maybe => return Ok(Truth::Maybe),
+                truth => truth == Truth::No,
+            },
+            Self::All(nodes) => return join(nodes, Truth::Yes, Truth::min),
+            Self::Any(nodes) => return join(nodes, Truth::No, Truth::max),
+        };
+        Ok(if is_true { Truth::Yes } else { Truth::No })
     }
 }
 

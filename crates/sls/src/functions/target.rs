@@ -2,7 +2,7 @@
 
 use rsalt_value::{Error, Result, Value};
 
-use super::matching::Matcher;
+use super::matching::{Candidate, Groups, Matcher};
 use super::traverse::merged_with_argument;
 use super::{Call, Function, function, items_of};
 
@@ -42,9 +42,19 @@ fn test(call: &Call<'_>, id: &str, kind: &str, target: &Value, delimiter: &str) 
         }
         None => target.to_string(),
     };
-    Matcher::new(&call.context.opts, kind, &expression, delimiter)
-        .and_then(|matcher| matcher.matches(call.context, id))
-        .map_err(Error::new)
+    Matcher::new(
+        &Groups::of(&call.context.opts),
+        kind,
+        &expression,
+        delimiter,
+    )
+    .and_then(|matcher| {
+        matcher.matches(Candidate {
+            id,
+            ..Candidate::from(call.context)
+        })
+    })
+    .map_err(Error::new)
 }
 
 fn test_id(call: &Call<'_>, kind: &str, target: &Value) -> Result<bool> {

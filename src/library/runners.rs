@@ -1,0 +1,81 @@
+//! Every runner function, for `rsalt-run` and the API. One row gives its name, its parameters, what
+//! it does and its line in the manual.
+
+use rsalt_value::Args;
+
+use super::manage::Listed;
+use crate::jobs::arguments::{Arguments, BadArgument};
+use crate::jobs::queries::{self, Query};
+
+pub struct Runner {
+    pub name: &'static str,
+    /// In order, with spaces between.
+    parameters: &'static str,
+    pub action: Action,
+    pub about: &'static str,
+}
+
+/// The API offers the first two. The rest are the operator's alone.
+#[derive(Clone, Copy)]
+pub enum Action {
+    /// Only reads the store.
+    Query(Query),
+    Ping(Listed),
+    Bundle,
+    Collect,
+    Flush,
+    ListHeld,
+    CloseHeld,
+    FollowEvents,
+    CheckTree,
+}
+
+const PING: &str = "tgt tgt_type timeout";
+
+#[rustfmt::skip]
+pub const RUNNERS: &[Runner] = &[
+    runner("jobs.report", "jid", Action::Query(queries::by_outcome), "A job's hosts by outcome, each with its cause"),
+    runner("jobs.active", "", Action::Query(queries::active), "The jobs that are running"),
+    runner("jobs.list_jobs", "search_function search_target start_time end_time", Action::Query(queries::list_jobs), "List jobs"),
+    runner("jobs.list_jobs_filter", "count", Action::Query(queries::list_jobs_filter), "List the newest jobs"),
+    runner("jobs.lookup_jid", "jid returned missing", Action::Query(queries::lookup_jid), "What each host returned"),
+    runner("jobs.list_job", "jid", Action::Query(queries::list_job), "A job and its results"),
+    runner("jobs.print_job", "jid", Action::Query(queries::print_job), "The same, under its jid"),
+    runner("jobs.last_run", "function target", Action::Query(queries::last_run), "The newest job and its results"),
+    runner("jobs.exit_success", "jid", Action::Query(queries::exit_success), "Whether each host ended ok"),
+    runner("bridge.bundle", "", Action::Bundle, "Pack Salt for the hosts that need it and lack it"),
+    runner("jobs.collect", "jid", Action::Collect, "Gather the results that hosts still hold"),
+    runner("jobs.flush", "", Action::Flush, "Send MySQL the results that wait for it"),
+    runner("manage.status", PING, Action::Ping(Listed::Both), "Which hosts answer, and which do not"),
+    runner("manage.up", PING, Action::Ping(Listed::Up), "The hosts that answer"),
+    runner("manage.down", PING, Action::Ping(Listed::Down), "The hosts that do not"),
+    runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),
+    runner("persist.stop", "", Action::CloseHeld, "Close those connections"),
+    runner("state.event", "tagmatch count quiet pretty", Action::FollowEvents, "Follow the events of all jobs"),
+    runner("tree.check", "", Action::CheckTree, "Compile the state tree with no host"),
+];
+
+const fn runner(
+    name: &'static str,
+    parameters: &'static str,
+    action: Action,
+    about: &'static str,
+) -> Runner {
+    Runner {
+        name,
+        parameters,
+        action,
+        about,
+    }
+}
+
+impl Runner {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        RUNNERS.iter().find(|runner| runner.name == name)
+    }
+
+    /// Positional text is read as a word of a command line.
+    pub fn bind(&self, given: Args) -> Result<Arguments, BadArgument> {
+        Arguments::bind(self.name, self.parameters, given)
+    }
+}
