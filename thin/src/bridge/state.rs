@@ -1,5 +1,6 @@
 //! Runs one state in Python. The engine has seen to its requisites and conditions.
 
+use rsalt_result::StateResult;
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 
 use super::{Need, Outcome, ask};
@@ -59,34 +60,14 @@ pub fn forget_accumulated(host: &Host) {
     }
 }
 
-fn report(result: Value) -> Result<Report> {
-    let Value::Dict(result) = result else {
-        bail!("Malformed state return. Data must be a dictionary type.");
-    };
-    let lacking = ["name", "result", "changes", "comment"].into_iter();
-    let lacking = Vec::from_iter(lacking.filter(|key| !result.contains_key(key)));
-    if !lacking.is_empty() {
-        bail!(
-            "The following keys were not present in the state return: {}.",
-            lacking.join(", ")
-        );
-    }
-    let take = |key| result.remove(key).unwrap_or_default();
-    let Value::Dict(changes) = take("changes") else {
-        bail!("'Changes' should be a dictionary.");
-    };
-    let comment = take("comment");
-    let lines = comment.to_vec().unwrap_or_else(|| vec![comment]);
-    let comment = Vec::from_iter(lines.iter().map(Value::to_string)).join("\n");
-    let verdict = take("result");
-    // A state may return the entry of another, whose place in the run is not its own.
-    for key in ["__id__", "__sls__", "__run_num__", "start_time", "duration"] {
-        result.remove(key);
-    }
+fn report(returned: Value) -> Result<Report> {
+    let state = StateResult::read_returned(&returned).map_err(Error::new)?;
+    state.extra.insert("name", state.name);
+    let changes = state.changes.as_dict().cloned().unwrap_or_default();
     Ok(Report {
-        result: (!verdict.is_none()).then(|| verdict.is_truthy()),
-        skip_watch: result.get("skip_watch").is_some_and(|it| it.is_truthy()),
-        extra: result,
-        ..Report::new(comment, changes)
+        result: state.result,
+        skip_watch: state.skips_watch,
+        extra: state.extra,
+        ..Report::new(state.comment, changes)
     })
 }

@@ -1,10 +1,11 @@
 //! The states of a run that need the Python bridge.
 
+use rsalt_engine::Step;
 use rsalt_sls::Diagnostic;
 
 use super::execute::Execution;
 use super::slots;
-use super::task::{Step, Tasks};
+use super::task::{Task, Tasks};
 use crate::bridge::{self, Cause, Need, Needs, Outcome};
 use crate::prelude::*;
 use crate::registry::{Mode, Pass, named};
@@ -16,7 +17,7 @@ pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec
     let mut faults = Vec::from_iter(host.grain_failure());
     let mut refused = std::collections::HashSet::new();
     for step in steps {
-        let task = &mut tasks[step.task()];
+        let task = &mut tasks[step.state()];
         let (function, arguments) = (task.chunk.function(), task.chunk.arguments());
         let own = site.of_state(&function, &arguments);
         // A name that nothing knows fails in its turn, as in Salt.
@@ -54,6 +55,14 @@ pub fn prepare(host: &Host, tasks: &mut Tasks, steps: &[Step]) -> Result<(), Vec
         Ok(())
     } else {
         Err(faults)
+    }
+}
+
+/// Has Python look for its modules again, if the state asks for that or may have installed one.
+pub fn reload_after(host: &Host, task: &Task, has_changed: bool) {
+    let has_installed = has_changed && ["pkg", "pip"].contains(&task.chunk.state.as_str());
+    if has_installed || task.flag("reload_modules") || task.flag("force_reload_modules") {
+        bridge::reload(host);
     }
 }
 

@@ -1,15 +1,67 @@
-//! Runs one state, with its conditions, its reaction to `watch` and its retries.
+//! Makes one attempt at a state on this host: its bans, its conditions, and then its function.
 
-use rsalt_sls::signatures::COMMON_ARGUMENTS;
-use rsalt_sls::{Diagnostic, pattern};
+use rsalt_engine::{Attempt, Executor, Retry, Step};
+use rsalt_result::StateResult;
 
-use super::entry::Entry;
-use super::retry::Retry;
 use super::task::{Task, Tasks};
-use super::{conditions, slots};
+use super::{bans, complaints, conditions, retry, slots};
 use crate::bridge::Outcome;
 use crate::prelude::*;
-use crate::registry::{self, Given, Mode, Pass, Signature, Umask, closest};
+use crate::registry::{self, Given, Mode, Pass, Umask};
+
+pub struct HostExecutor<'a> {
+    pub host: &'a Host,
+    pub tasks: &'a Tasks<'a>,
+}
+
+impl Executor for HostExecutor<'_> {
+    fn attempt(&self, attempt: Attempt) -> Option<StateResult> {
+        let task = Some(&self.tasks[attempt.step.state()]).filter(|task| task.exists())?;
+        let mut host = task.scope(self.host);
+        if let Step::Rehearse(_) = attempt.step {
+            host = host.with_option("test", true);
+        }
+        if attempt.is_retry {
+            host.forget_facts();
+        }
+        let execution = Execution {
+            host,
+            tasks: self.tasks,
+            task,
+            mode: attempt.mode,
+            triggers: attempt.triggers,
+        };
+        let report = registry::guarded(|| execution.run(attempt.pass));
+        let report = report.unwrap_or_else(|error| Some(error.into()))?;
+        *task.promises.lock() = report.promises;
+        let mut result = StateResult {
+            changes: report.changes.into(),
+            skips_watch: report.skip_watch,
+            name: (report.name.map(Value::from)).or(report.extra.remove("name")),
+            extra: report.extra,
+            ..StateResult::new(report.result, report.comment)
+        };
+        report.warnings.into_iter().for_each(|it| result.warn(it));
+        Some(result)
+    }
+
+    fn not_found(&self, state: usize, function: &str) -> String {
+        let reason = format!("'{function}' is not available.");
+        complaints::missing(self.tasks[state].chunk, function, &reason).message
+    }
+
+    fn retry(&self, state: usize) -> Result<Option<Retry>, String> {
+        match &self.tasks[state] {
+            task if task.exists() => retry::of(&task.chunk.low).map_err(|error| error.message),
+            _ => Ok(None),
+        }
+    }
+
+    /// A umask belongs to the whole process.
+    fn runs_alone(&self, state: usize) -> bool {
+        self.tasks[state].process_umask().is_some()
+    }
+}
 
 pub struct Execution<'a> {
     pub host: Host,
@@ -17,79 +69,15 @@ pub struct Execution<'a> {
     pub task: &'a Task<'a>,
     pub mode: Mode,
     /// The watched states that changed.
-    pub triggers: Vec<usize>,
+    pub triggers: &'a [usize],
 }
 
 impl Execution<'_> {
-    /// The state itself, and then its reaction if a watched state changed and it did not.
-    pub fn run(&self) -> Entry {
-        Entry::timed(|| {
-            let Some(entry) = self.pass(Pass::Main) else {
-                return self.not_found(&self.task.chunk.function());
-            };
-            if self.triggers.is_empty() || entry.changed() || entry.skip_watch {
-                return entry;
-            }
-            match self.pass(Pass::Watch) {
-                Some(reaction) => Entry {
-                    calls: entry.calls + reaction.calls,
-                    ..reaction
-                },
-                None => entry,
-            }
-        })
-    }
-
-    /// The reaction alone, for `listen`.
-    pub fn react(&self) -> Entry {
-        let missing = || self.not_found(&format!("{}.mod_watch", self.task.chunk.state));
-        Entry::timed(|| self.pass(Pass::Watch).unwrap_or_else(missing))
-    }
-
-    /// `None` if there is no such state, or it has no such pass.
-    fn pass(&self, pass: Pass) -> Option<Entry> {
-        if self.task.function.is_none() && self.task.need.is_none() {
-            return None;
-        }
-        let attempt = || match registry::guarded(|| self.attempt(pass)) {
-            Ok(entry) => entry,
-            Err(error) => Some(Report::from(error).into()),
-        };
-        let retry = match Retry::of(&self.task.chunk.low) {
-            Ok(Some(retry)) => retry,
-            Ok(None) => return attempt(),
-            Err(error) => return Some(Report::from(error).into()),
-        };
-        let mut entry = attempt()?;
-        if self.mode == Mode::Dry {
-            entry.comment = format!("{}  {}", entry.comment, retry.describe());
-            return Some(entry);
-        }
-        let (mut attempts, mut history) = (1, String::new());
-        while let Some(pause) = retry.pause(entry.result, attempts) {
-            history += &format!(
-                "Attempt {attempts}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
-                Value::from(entry.result),
-                entry.comment,
-            );
-            std::thread::sleep(pause);
-            self.host.forget_facts();
-            entry = attempt()?;
-            attempts += 1;
-        }
-        if attempts > 1 {
-            entry.comment = format!("{history}{}", entry.comment);
-        }
-        Some(Entry {
-            calls: attempts,
-            ..entry
-        })
-    }
-
-    fn attempt(&self, pass: Pass) -> Result<Option<Entry>> {
+    /// `None` if the state has no such pass.
+    fn run(&self, pass: Pass) -> Result<Option<Report>> {
         let (host, low) = (&self.host, &self.task.chunk.low);
-        if let Some(entry) = self.ruled_out()? {
-            return Ok(Some(entry));
+        if let Some(report) = bans::ruled_out(host, self.task.chunk)? {
+            return Ok(Some(report));
         }
         // After a main pass that changed nothing, the conditions are known to hold.
         let is_first = pass == Pass::Main || self.triggers.is_empty();
@@ -98,31 +86,31 @@ impl Execution<'_> {
         } else {
             None
         };
-        let mut entry = match objections {
+        let mut report = match objections {
             Some(comments) => {
                 let mut report = Report::new(comments.join("\n"), Dict::new());
                 report.skip_watch = true;
                 report.extra.insert("skip_watch", true);
-                Entry::from(report)
+                report
             }
             None => match self.converge(pass) {
-                Ok(Some(report)) => report.into(),
+                Ok(Some(report)) => report,
                 Ok(None) => return Ok(None),
-                Err(error) => Report::from(error).into(),
+                Err(error) => error.into(),
             },
         };
         let own = self.task.function.map(|function| function.signature);
         if !own.is_some_and(|signature| signature.takes("check_cmd")) {
             let verdict = conditions::check_cmd(host, low);
             if let Some(passed) =
-                verdict.map_err(|error| error.with_changes(entry.changes.clone()))?
+                verdict.map_err(|error| error.with_changes(report.changes.clone()))?
             {
                 let word = if passed { "succeeded" } else { "failed" };
-                entry.result = Some(passed);
-                entry.comment = format!("check_cmd determined the state {word}");
+                report.result = Some(passed);
+                report.comment = format!("check_cmd determined the state {word}");
             }
         }
-        Ok(Some(entry))
+        Ok(Some(report))
     }
 
     fn converge(&self, pass: Pass) -> Result<Option<Report>> {
@@ -133,7 +121,7 @@ impl Execution<'_> {
                 (Outcome::Missing(_), Some(_)) => {}
                 (Outcome::Missing(_), None) if pass == Pass::Watch => return Ok(None),
                 (Outcome::Missing(reason), None) => {
-                    return Err(self.missing(&need.subject, &reason));
+                    return Err(complaints::missing(self.task.chunk, &need.subject, &reason));
                 }
             }
         }
@@ -162,139 +150,31 @@ impl Execution<'_> {
             .get("name")
             .filter(|_| name_is_slot)
             .map(Value::to_string);
-        let slips = misspelt_keywords(&callee, function.signature, &args);
+        let slips = complaints::misspelt_keywords(&callee, function.signature, &args);
         let mut given = Given::bind(&callee, function.signature, args)?;
         given
             .warnings
             .retain(|(key, _)| slips.iter().all(|(slip, _)| slip != key));
-        self.warn_of_strays([slips, std::mem::take(&mut given.warnings)].concat());
+        let strays = [slips, std::mem::take(&mut given.warnings)].concat();
+        complaints::warn_of_strays(&self.host, task.chunk, strays);
 
         let _umask = task.process_umask().map(ProcessUmask::set).transpose()?;
-        let run = self.tasks.view(&self.host, task, &self.triggers);
+        let run = self.tasks.view(&self.host, task, self.triggers);
         let report = (function.converge)(&mut given, &run, pass, self.mode)?;
         Ok(report.map(|report| Report {
             name: report.name.or(name),
             ..report
         }))
     }
-
-    /// The host's own bans: the `state_runs_disabled` grain and `global_state_conditions`.
-    fn ruled_out(&self) -> Result<Option<Entry>> {
-        let function = self.task.chunk.function();
-        let disabled = self
-            .host
-            .grains()
-            .get("state_runs_disabled")
-            .unwrap_or(Value::None);
-        let disabled = Vec::<String>::from_value(disabled).explain(|| "state_runs_disabled")?;
-        if let Some(ban) = disabled.iter().find(|ban| pattern::glob(ban, &function)) {
-            bail!(
-                "The state function \"{function}\" is currently disabled by \"{ban}\", to \
-                 re-enable, run state.enable {ban}."
-            );
-        }
-        let setting = "global_state_conditions";
-        let rules = self
-            .host
-            .option(setting)
-            .or(self.host.pillar()?.get(setting));
-        let mut allowed = None;
-        for (subject, targets) in
-            Dict::from_value(rules.unwrap_or(Value::None)).explain(|| setting)?
-        {
-            if ["*", &function, &self.task.chunk.state].contains(&subject.to_string().as_str()) {
-                for target in Vec::<String>::from_value(targets).explain(|| setting)? {
-                    let matches = self.host.call("match.compound", Args::new().arg(target))?;
-                    *allowed.get_or_insert(false) |= matches.is_truthy();
-                }
-            }
-        }
-        let comment = "Failed to meet global state conditions. State not called.";
-        Ok((allowed == Some(false)).then(|| Report::pending(comment, Dict::new()).into()))
-    }
-
-    fn warn_of_strays(&self, warnings: Vec<(String, String)>) {
-        let chunk = self.task.chunk;
-        for (argument, warning) in warnings {
-            if self
-                .host
-                .job()
-                .stray_warnings
-                .lock()
-                .insert((chunk.sls.clone(), warning.clone()))
-            {
-                self.host.warn(
-                    Diagnostic::warning(warning)
-                        .at(chunk.arg_location(&argument))
-                        .summary(),
-                );
-            }
-        }
-    }
-
-    fn not_found(&self, function: &str) -> Entry {
-        Report::from(self.missing(function, &format!("'{function}' is not available."))).into()
-    }
-
-    fn missing(&self, function: &str, reason: &str) -> Error {
-        let chunk = self.task.chunk;
-        let mut comment = match chunk.sls.as_str() {
-            "" => format!("Specified state '{function}' was not found\n"),
-            sls => format!("State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n"),
-        };
-        if let Some(location) = chunk.location() {
-            comment += &format!("It is named at {}:{}\n", location.file, location.line);
-        }
-        if let Some(known) = closest(function, crate::states::all().map(|(name, _)| name)) {
-            comment += &format!("Did you mean '{known}'?\n");
-        }
-        Error::new(comment)
-    }
-}
-
-/// A warning for each argument that looks like one of the engine's, such as `requires`.
-fn misspelt_keywords(
-    callee: &str,
-    signature: &'static Signature,
-    args: &Args,
-) -> Vec<(String, String)> {
-    const ORDERING: [&str; 18] = [
-        "listen",
-        "listen_in",
-        "onchanges",
-        "onchanges_any",
-        "onchanges_in",
-        "onfail",
-        "onfail_all",
-        "onfail_any",
-        "onfail_in",
-        "order",
-        "prereq",
-        "prereq_in",
-        "require",
-        "require_any",
-        "require_in",
-        "watch",
-        "watch_any",
-        "watch_in",
-    ];
-    let warning = |key: &String| {
-        let meant = closest(key, ORDERING.into_iter().chain(COMMON_ARGUMENTS))?;
-        Some((
-            key.clone(),
-            format!("{callee} has no argument '{key}'. Did you mean '{meant}'?"),
-        ))
-    };
-    args.named
-        .keys()
-        .filter(|key| !signature.knows(key))
-        .filter_map(warning)
-        .collect()
 }
 
 impl Task<'_> {
+    fn exists(&self) -> bool {
+        self.function.is_some() || self.need.is_some()
+    }
+
     /// The `umask` to set for the whole process, because the state does not take it itself.
-    pub fn process_umask(&self) -> Option<Value> {
+    fn process_umask(&self) -> Option<Value> {
         let umask = self
             .chunk
             .low

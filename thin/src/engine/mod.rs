@@ -1,17 +1,15 @@
-//! Runs compiled states: decides from the requisites which of them run, and is the only code that
-//! knows whether a run is dry.
+//! Runs compiled states on this host, as the executor and the observer of `rsalt-engine`.
 
+mod bans;
 mod bridged;
+mod complaints;
 mod conditions;
-mod entry;
 mod execute;
 pub mod functions;
-mod listen;
 mod owed;
 mod prefetch;
-mod requisites;
+mod report;
 mod retry;
-mod schedule;
 mod secrecy;
 mod settle;
 mod slots;
@@ -20,27 +18,31 @@ mod task;
 mod tests;
 pub mod verify;
 
+use rsalt_engine::{Options, Step};
+use rsalt_result::RunResult;
 use rsalt_sls::compile::Chunk;
-use rsalt_value::Dict;
 
 use crate::host::Host;
+use crate::registry::Arg;
 use crate::registry::Mode;
+use execute::HostExecutor;
+use report::Reporter;
 use task::Tasks;
 
-/// Runs the states, or with `only` that ID and what it depends on. Returns Salt's report: an
-/// entry for each state that was reached, in order. An error says why none could run.
+/// Runs the states, or with `only` that ID and what it depends on. An error says why none
+/// could run.
 pub fn run(
     host: &Host,
     chunks: &[Chunk],
     only: Option<&str>,
     mode: Mode,
-) -> Result<Dict, Vec<String>> {
+) -> Result<RunResult, Vec<String>> {
     let mut tasks = Tasks::new(chunks, crate::states::find);
-    let steps = tasks.steps(only);
+    let steps = rsalt_engine::steps(chunks, only);
     bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
     secrecy::mask_arguments(host, &tasks);
-    let report = schedule::run(host, &tasks, &steps, mode);
+    let report = take_steps(host, &tasks, &steps, mode);
     if tasks.iter().any(|task| task.need.is_some()) {
         crate::bridge::state::forget_accumulated(host);
     }
@@ -48,4 +50,20 @@ pub fn run(
         host.job().promises.lock().clear();
     }
     Ok(report)
+}
+
+fn take_steps(host: &Host, tasks: &Tasks, steps: &[Step], mode: Mode) -> RunResult {
+    let limit = host.option("state_max_parallel").map(usize::from_value);
+    let options = Options {
+        mode,
+        failhard: host.option("failhard").is_some_and(|it| it.is_truthy()),
+        max_parallel: limit.and_then(Result::ok).unwrap_or(0),
+    };
+    let (executor, mut reporter) = (
+        HostExecutor { host, tasks },
+        Reporter::new(host, tasks, mode),
+    );
+    let mut run = rsalt_engine::run(tasks.chunks, steps, options, &executor, &mut reporter);
+    settle::look_again(host, reporter.starters, &mut run);
+    run
 }

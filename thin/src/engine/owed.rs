@@ -11,11 +11,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use rsalt_engine::Step;
+use rsalt_result::StateResult;
 use rsalt_sls::compile::{Requisite, RequisiteKind};
 use rsalt_tree::Digest;
 
-use super::entry::Entry;
-use super::task::{Step, Tasks};
+use super::task::Tasks;
 use crate::host::Host;
 use crate::registry::Mode;
 
@@ -33,6 +34,8 @@ pub struct OwedReactions<'run> {
     answered: HashMap<String, HashSet<String>>,
     /// The states that have begun, and have not been seen to end.
     unended: HashSet<String>,
+    /// The tasks that have failed in this try.
+    failed: HashSet<usize>,
 }
 
 impl<'run> OwedReactions<'run> {
@@ -66,6 +69,7 @@ impl<'run> OwedReactions<'run> {
             shared_ids: ids.filter(|id| !seen.insert(*id)).collect(),
             answered: HashMap::new(),
             unended: HashSet::new(),
+            failed: HashSet::new(),
         };
         earlier.lines().for_each(|line| owed.take_in(line));
         // A state that a kill cut short may have made its change, as a package tool that ran on.
@@ -88,17 +92,16 @@ impl<'run> OwedReactions<'run> {
             && (self.answered.get(&self.key(trigger))).is_some_and(is_unanswered)
     }
 
-    /// Notes how a step ended. `has_failed` says the same of the tasks before it.
-    pub fn note_end(&mut self, step: Step, entry: &Entry, has_failed: impl Fn(usize) -> bool) {
+    pub fn note_end(&mut self, step: Step, result: &StateResult) {
         if self.path.is_none() {
             return;
         }
         let mut lines = Vec::new();
-        if entry.ran && !entry.failed() {
-            for requisite in &self.tasks[step.task()].chunk.requisites {
+        if !result.was_held_back && !result.failed() {
+            for requisite in &self.tasks[step.state()].chunk.requisites {
                 let was_heard = match step {
                     Step::Listen(_) => is_listen(requisite),
-                    _ => is_reaction(requisite) && !has_failed(requisite.target),
+                    _ => is_reaction(requisite) && !self.failed.contains(&requisite.target),
                 };
                 if was_heard && self.is_due(step, requisite.target) {
                     let trigger = self.key(requisite.target);
@@ -106,19 +109,22 @@ impl<'run> OwedReactions<'run> {
                 }
             }
         }
+        if matches!(step, Step::Run(_)) && result.failed() {
+            self.failed.insert(step.state());
+        }
         let must_last = !lines.is_empty();
         match self.trigger(step) {
-            Some(state) if entry.changed() => lines.push(format!("changed {state}")),
+            Some(state) if result.changed() => lines.push(format!("changed {state}")),
             Some(state) => lines.push(format!("same {state}")),
             None => {}
         }
-        self.write(&lines, must_last || entry.changed());
+        self.write(&lines, must_last || result.changed());
     }
 
     /// The step's key, if it is to be noted as one that others react to.
     fn trigger(&self, step: Step) -> Option<String> {
         let is_trigger = matches!(step, Step::Run(task) if self.triggers.contains(&task));
-        (is_trigger && self.path.is_some()).then(|| self.key(step.task()))
+        (is_trigger && self.path.is_some()).then(|| self.key(step.state()))
     }
 
     /// Only what `must_last` is synced, so that a run which changes nothing waits for no disk.

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use rsalt_engine::Step;
 use rsalt_tree::Lookup;
 use rsalt_value::Value;
 
-use super::task::{Step, Task, Tasks};
+use super::task::{Task, Tasks};
 use crate::host::Host;
 use crate::registry::{Given, guarded};
 
@@ -16,7 +17,7 @@ const DEPTH: usize = 2;
 pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String> {
     let mut sources = BTreeSet::new();
     for step in steps {
-        let task = &tasks[step.task()];
+        let task = &tasks[step.state()];
         let mut urls = Vec::new();
         for value in task.chunk.arguments().values() {
             collect(&value, DEPTH, &mut urls);

@@ -1,7 +1,8 @@
 //! What a state keeps out of the report: by `no_log`, by `show_changes`, and in its errors.
 
+use rsalt_result::{StateKey, StateResult};
 use rsalt_sls::secrets::{MASK, PillarRules, in_argument, texts_of};
-use rsalt_value::{Dict, Value};
+use rsalt_value::Value;
 use rsalt_wire::StateLabel;
 
 use super::task::{Task, Tasks};
@@ -35,33 +36,30 @@ pub fn hide_in_label(task: &Task, label: &mut StateLabel) {
     }
 }
 
-pub fn hide_in_entry(task: &Task, entry: &Dict) {
+pub fn hide_in_result(task: &Task, label: &StateLabel, result: &mut StateResult) {
     if task.flag("no_log") {
-        redact(entry, &["name", "comment", "changes", "warnings"]);
+        result.id = Some(label.id.clone());
+        result.name = result.name.as_ref().map(redacted);
+        result.comment = redacted(&Value::from(&result.comment)).to_string();
+        result.changes = redacted(&result.changes);
+        let warnings = result.extra.get("warnings");
+        (result.extra).extend(warnings.map(|it| ("warnings", redacted(&it))));
     }
 }
 
-/// Has what a failure quotes masked, and returns the entry's key in the report.
-pub fn hide_in_report(
-    host: &Host,
-    task: &Task,
-    label: &StateLabel,
-    entry: &Dict,
-    tag: String,
-) -> String {
-    if task.flag("no_log") {
-        if label.id == task.declared.name {
-            return tag;
-        }
-        let function = tag.rsplit("_|-").next().unwrap_or_default();
+pub fn hide_in_key(task: &Task, label: &StateLabel, mut key: StateKey) -> StateKey {
+    if task.flag("no_log") && label.id != task.declared.name {
         // The number keeps the keys apart.
-        let name = format!("{MASK}({})", label.number);
-        return [task.chunk.state.as_str(), &label.id, &name, function].join("_|-");
+        (key.id, key.name) = (label.id.clone(), format!("{MASK}({})", label.number));
     }
-    let comment = entry.get_str("comment").unwrap_or_default();
-    let has_failed = entry.get("result") == Some(false.into());
+    key
+}
+
+/// Has what a failure quotes masked.
+pub fn mask_quoted(host: &Host, task: &Task, result: &StateResult) {
+    let (comment, has_failed) = (&result.comment, result.failed() && !task.flag("no_log"));
     if has_failed && (hides_changes(task) || comment.contains("Jinja")) {
-        host.link().mask_pillar_in(&comment);
+        host.link().mask_pillar_in(comment);
     }
     if has_failed && hides_changes(task) {
         let given = TEXT_ARGUMENTS
@@ -69,16 +67,15 @@ pub fn hide_in_report(
             .filter_map(|it| task.chunk.low.get(it));
         let texts = Value::from_iter(given.flat_map(|value| texts_of(&value)));
         host.link()
-            .mask(PillarRules::default().quoted_in(&comment, &texts));
+            .mask(PillarRules::default().quoted_in(comment, &texts));
     }
-    tag
 }
 
-/// The entry as it may appear in an event, which others can subscribe to and store.
-pub fn for_event(entry: &Dict, task: &Task) -> Dict {
-    let shown = entry.shallow_copy();
+/// The result as it may appear in an event, which others can subscribe to and store.
+pub fn for_event(task: &Task, result: &StateResult) -> StateResult {
+    let mut shown = result.clone();
     if hides_changes(task) {
-        redact(&shown, &["changes"]);
+        shown.changes = redacted(&shown.changes);
     }
     shown
 }
@@ -91,14 +88,6 @@ fn hides_changes(task: &Task) -> bool {
 /// An ID of one word is a label, by which people and scripts find the state.
 fn has_command_for_id(task: &Task) -> bool {
     task.chunk.id == task.declared.name && task.chunk.id.contains(char::is_whitespace)
-}
-
-fn redact(entry: &Dict, keys: &[&str]) {
-    for key in keys {
-        if let Some(value) = entry.get(key) {
-            entry.insert(*key, redacted(&value));
-        }
-    }
 }
 
 fn redacted(value: &Value) -> Value {

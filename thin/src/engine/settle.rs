@@ -4,11 +4,11 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rsalt_wire::{Progress, StateLabel};
+use rsalt_result::{RunResult, StateResult};
+use rsalt_wire::StateLabel;
 
-use super::entry::Entry;
-use super::secrecy;
 use super::task::Task;
+use super::{report, secrecy};
 use crate::host::services::starts::Health;
 use crate::prelude::*;
 
@@ -16,65 +16,58 @@ const SETTING: &str = "service_settle_time";
 const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(1);
 
 /// A finished state that started a service.
-pub struct Starter<'run> {
+pub struct ServiceStarter<'run> {
     task: &'run Task<'run>,
     label: StateLabel,
-    number: usize,
-    entry: Entry,
+    result: StateResult,
 }
 
-impl<'run> Starter<'run> {
+impl<'run> ServiceStarter<'run> {
     pub fn of(
         host: &Host,
         task: &'run Task<'run>,
         label: &StateLabel,
-        number: usize,
-        entry: &Entry,
+        result: &StateResult,
     ) -> Option<Self> {
         let has_started = host.job().starts.any_by(&task.chunk.low);
         has_started.then(|| Self {
             task,
             label: label.clone(),
-            number,
-            entry: entry.clone(),
+            result: result.clone(),
         })
     }
 
-    /// Says whether the entry has changed.
+    /// Says whether the result has changed.
     fn amend(&mut self, health: Result<Health>) -> bool {
-        let entry = &mut self.entry;
+        let result = &mut self.result;
         match health {
             Ok(Health::Fine | Health::OnProbation(_)) => return false,
-            Ok(Health::Odd(warning)) => {
-                let warnings = entry.extra.get_list("warnings").unwrap_or_default();
-                warnings.push(warning);
-                entry.extra.insert("warnings", warnings);
-            }
+            Ok(Health::Odd(warning)) => result.warn(warning),
             Ok(Health::Dead(error)) | Err(error) => {
-                entry.result = Some(false);
-                entry.comment = format!("{}\n\n{error}", entry.comment);
+                result.result = Some(false);
+                result.comment = format!("{}\n\n{error}", result.comment);
             }
         }
         true
     }
 }
 
-/// The new entry, by its `__run_num__`, of each state whose service has not fared well.
-pub fn look_again(host: &Host, mut starters: Vec<Starter>) -> Vec<(usize, Dict)> {
+/// Amends the result of each state whose service has not fared well.
+pub fn look_again(host: &Host, mut starters: Vec<ServiceStarter>, run: &mut RunResult) {
     let mut watched = Vec::new();
     // Of a state and its reaction to `listen`, the later one made the start that counts.
     for (index, starter) in starters.iter().enumerate().rev() {
         let starts = host.job().starts.take_by(&starter.task.chunk.low);
-        if !starter.entry.failed() {
+        if !starter.result.failed() {
             watched.extend(starts.into_iter().map(|start| (index, start)));
         }
     }
     let Some(latest) = watched.iter().map(|(_, start)| start.since).max() else {
-        return Vec::new();
+        return;
     };
     let settle = settle_time(host);
     if settle.is_zero() {
-        return Vec::new();
+        return;
     }
     sleep(settle.saturating_sub(latest.elapsed()));
 
@@ -89,10 +82,15 @@ pub fn look_again(host: &Host, mut starters: Vec<Starter>) -> Vec<(usize, Dict)>
         sleep(until.saturating_duration_since(Instant::now()));
         amended[index] |= starters[index].amend(start.recovery(host));
     }
-    let starters = starters.into_iter().zip(amended);
-    starters
-        .filter_map(|(starter, amended)| amended.then(|| report_again(host, starter)))
-        .collect()
+    for (mut starter, _) in starters.into_iter().zip(amended).filter(|it| it.1) {
+        let (task, result) = (starter.task, &mut starter.result);
+        secrecy::hide_in_result(task, &starter.label, result);
+        report::send(host, task, starter.label, result);
+        let mut all = run.states.values_mut();
+        if let Some(old) = all.find(|it| it.run_number == result.run_number) {
+            *old = starter.result;
+        }
+    }
 }
 
 fn settle_time(host: &Host) -> Duration {
@@ -104,19 +102,4 @@ fn settle_time(host: &Host) -> Duration {
         }
         None => DEFAULT_SETTLE_TIME,
     }
-}
-
-fn report_again(host: &Host, starter: Starter) -> (usize, Dict) {
-    let Starter {
-        task,
-        label,
-        number,
-        entry,
-    } = starter;
-    let reported = entry.to_dict(task, &label.id, number);
-    host.link().progress(Progress::StateFinished {
-        state: label,
-        report: secrecy::for_event(&reported, task).into(),
-    });
-    (number, reported)
 }

@@ -1,14 +1,15 @@
-//! The states of a run, and the steps that it takes through them.
+//! The states of a run, each with what runs it on this host.
 
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
 use rsalt_sls::compile::{Chunk, RequisiteKind};
 use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
 use rsalt_value::{Args, Dict, List};
 
 use crate::bridge::Need;
 use crate::host::Host;
-use crate::registry::{self, Declared, Run, Signature, StateFunction};
+use crate::registry::{self, Declared, Promise, Run, Signature, StateFunction};
 
 pub struct Task<'a> {
     pub chunk: &'a Chunk,
@@ -19,28 +20,14 @@ pub struct Task<'a> {
     pub need: Option<Need>,
     requires: Vec<usize>,
     pub dependents: Vec<usize>,
+    /// Those of its last attempt, which count once it has ended.
+    pub promises: Mutex<Vec<Promise>>,
 }
 
 pub struct Tasks<'a> {
+    pub chunks: &'a [Chunk],
     all: Vec<Task<'a>>,
     lowstate: OnceLock<List>,
-}
-
-/// Each holds the index of a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// A dry run of the target of a `prereq`.
-    Rehearse(usize),
-    Run(usize),
-    /// The reaction to `listen`, after all other steps.
-    Listen(usize),
-}
-
-impl Step {
-    pub fn task(self) -> usize {
-        let (Self::Rehearse(task) | Self::Run(task) | Self::Listen(task)) = self;
-        task
-    }
 }
 
 impl<'a> Tasks<'a> {
@@ -58,6 +45,7 @@ impl<'a> Tasks<'a> {
             }
         }
         Self {
+            chunks,
             all: tasks,
             lowstate: OnceLock::new(),
         }
@@ -66,53 +54,6 @@ impl<'a> Tasks<'a> {
     pub fn lowstate(&self) -> &List {
         self.lowstate
             .get_or_init(|| self.iter().map(|task| &task.chunk.low).collect())
-    }
-
-    pub fn steps(&self, only: Option<&str>) -> Vec<Step> {
-        let mut placed = Vec::new();
-        for (index, task) in self.iter().enumerate() {
-            placed.push(((index, usize::MAX), Step::Run(index)));
-            if let Some(before) = task.chunk.dry_run_before {
-                placed.push(((before, task.chunk.dry_run_rank), Step::Rehearse(index)));
-            }
-        }
-        placed.sort_by_key(|(place, _)| *place);
-        let mut steps: Vec<_> = placed.into_iter().map(|(_, step)| step).collect();
-        if let Some(id) = only {
-            let (runs, rehearsals) = self.needed_by(id);
-            steps.retain(|step| match step {
-                Step::Rehearse(task) => rehearsals[*task],
-                step => runs[step.task()],
-            });
-        }
-        steps
-    }
-
-    /// Which tasks must run, and which must be rehearsed, for the states of one ID.
-    fn needed_by(&self, id: &str) -> (Vec<bool>, Vec<bool>) {
-        let (mut runs, mut rehearsals) = (vec![false; self.len()], vec![false; self.len()]);
-        let chosen = (0..self.len()).filter(|index| self[*index].chunk.id == id);
-        let mut queue: Vec<_> = chosen.map(Step::Run).collect();
-        while let Some(step) = queue.pop() {
-            let is_rehearsal = matches!(step, Step::Rehearse(_));
-            let seen = if is_rehearsal {
-                &mut rehearsals
-            } else {
-                &mut runs
-            };
-            if std::mem::replace(&mut seen[step.task()], true) {
-                continue;
-            }
-            for requisite in &self[step.task()].chunk.requisites {
-                match requisite.kind {
-                    RequisiteKind::Listen => {}
-                    RequisiteKind::Prerequired if is_rehearsal => {}
-                    RequisiteKind::Prereq => queue.push(Step::Rehearse(requisite.target)),
-                    _ => queue.push(Step::Run(requisite.target)),
-                }
-            }
-        }
-        (runs, rehearsals)
     }
 
     /// What a state gets to see of the run.
@@ -162,6 +103,7 @@ impl<'a> Task<'a> {
             need: None,
             requires: requires.map(|requisite| requisite.target).collect(),
             dependents: Vec::new(),
+            promises: Mutex::default(),
         }
     }
 

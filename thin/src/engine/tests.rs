@@ -1,4 +1,4 @@
-//! What the twin-host cases cannot show: events, round trips, scale and bugs of our own.
+//! What the twin-host cases cannot show: events, round trips and bugs of our own.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +9,6 @@ use rsalt_sls::signatures::has_watch;
 use rsalt_tree::Manifest;
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
-use super::schedule;
 use super::task::Tasks;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::prelude::*;
@@ -290,41 +289,6 @@ fn a_call_that_cannot_be_made_says_why() {
     }
 }
 
-#[test]
-fn a_long_chain_needs_no_deep_stack() {
-    let link = |n: usize| format!("s{n}: {{test.nop: [require: [s{}]]}}\n", n + 1);
-    let sls = (0..5000).map(link).collect::<String>() + "s5000: {test: [fail_without_changes]}";
-    let (result, _) = apply(&sls, Args::new());
-    let ids = column(&result.value, "__id__");
-    assert_eq!(
-        (ids.len(), ids[0].as_str(), ids[5000].as_str()),
-        (5001, "s5000", "s0")
-    );
-    assert!(
-        column(&result.value, "result")
-            .iter()
-            .all(|result| result == "False")
-    );
-}
-
-#[test]
-fn parallel_states_wait_for_their_requisites() {
-    let (result, _) = apply(
-        "
-        a: {module.run: [test.sleep: [0.05], parallel: true, order: 1]}
-        b: {test.nop: [onchanges: [a], parallel: true, order: 2]}
-        c: {test.nop: [onfail: [b], parallel: true, order: 3]}
-        d: {test.nop: [require: [c], order: 4]}",
-        Args::new(),
-    );
-    assert_eq!(column(&result.value, "__id__"), ["a", "b", "c", "d"]);
-    let skipped = "State was not run because onfail req did not change";
-    assert_eq!(
-        column(&result.value, "comment"),
-        ["test.sleep: True", "Success!", skipped, "Success!"]
-    );
-}
-
 /// Panics when it is applied.
 #[derive(Arguments)]
 struct Buggy {
@@ -354,7 +318,10 @@ fn a_panic_fails_only_its_state() {
     let tasks = Tasks::new(&chunks, |family, name| {
         crate::states::find(family, name).or(Some(&BUGGY))
     });
-    let report = schedule::run(&host, &tasks, &tasks.steps(None), Mode::Real).into();
+    let steps = rsalt_engine::steps(&chunks, None);
+    let report = super::take_steps(&host, &tasks, &steps, Mode::Real)
+        .to_dict()
+        .into();
     assert_eq!(column(&report, "result"), ["False", "False", "True"]);
     assert_eq!(
         column(&report, "comment")[0],

@@ -1,6 +1,7 @@
 //! What a state is. It checks, which changes nothing, and applies what the check planned. It
 //! cannot tell a dry run from a real one: only the engine knows.
 
+pub use rsalt_engine::{Mode, Pass};
 use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
@@ -202,19 +203,6 @@ impl std::ops::Deref for Run<'_> {
     fn deref(&self) -> &Host {
         self.host
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Dry,
-    Real,
-}
-
-/// Which of a state's checks to run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pass {
-    Main,
-    Watch,
 }
 
 /// A row of a family's table.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rsalt_result::StateKey;
 use rsalt_value::{Dict, Value};
 
 use super::high::list_of;
@@ -99,11 +100,13 @@ impl RequisiteKind {
 
 impl Chunk {
     /// The key of this state in the result of a run.
-    pub fn tag(&self) -> String {
-        format!(
-            "{}_|-{}_|-{}_|-{}",
-            self.state, self.id, self.name, self.fun
-        )
+    pub fn key(&self) -> StateKey {
+        StateKey {
+            module: self.state.clone(),
+            id: self.id.clone(),
+            name: self.name.to_string(),
+            function: self.fun.clone(),
+        }
     }
 
     /// Such as `pkg.installed`.
@@ -153,7 +156,7 @@ impl Chunk {
 impl fmt::Debug for Chunk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Chunk")
-            .field(&self.tag())
+            .field(&self.key().to_string())
             .field(&self.requisites)
             .finish()
     }

@@ -142,7 +142,7 @@ impl Rank {
         Self {
             urgency,
             order,
-            names: (label, chunk.tag(), step),
+            names: (label, chunk.key().to_string(), step),
             step,
         }
     }

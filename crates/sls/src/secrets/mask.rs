@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use rsalt_result::StateKey;
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 use super::forms::{Reach, reach_of};
@@ -12,7 +13,6 @@ use super::{MASK, Secrets, diff};
 const OWN_FIELDS: [&str; 5] = ["__run_num__", "__sls__", "start_time", "pid", "retcode"];
 /// Where `changes` tell of one value that replaced another.
 const REPLACED: [(&str, &str); 2] = [("old", "new"), ("before", "after")];
-const TAG_SEPARATOR: &str = "_|-";
 /// Base64 is wrapped at 60, 64 or 76 characters.
 const WRAPPED_LINE: usize = 60;
 const LONGEST_HOST_ID: usize = 255;
@@ -149,16 +149,12 @@ impl<'a> Mask<'a> {
 
     /// A field's name stays, and so do the module and the function in a state's key.
     fn changed_key(&self, key: &str) -> Option<String> {
-        let tag = key
-            .split_once(TAG_SEPARATOR)
-            .and_then(|(module, rest)| Some((module, rest.rsplit_once(TAG_SEPARATOR)?)));
         let is_field = key.len() <= 20 && key.chars().all(|c| c.is_ascii_lowercase() || c == '_');
         let is_field = is_field
             && !(reach_of(key) == Reach::Anywhere && !key.contains('_') && self.has(&key.into()));
-        match tag {
-            Some((module, (names, function))) => {
-                let names = self.changed_text(names, false)?;
-                Some([module, &names, function].join(TAG_SEPARATOR))
+        match StateKey::around_names(key) {
+            Some([before, names, after]) => {
+                Some([before, &self.changed_text(names, false)?, after].concat())
             }
             None if is_field => None,
             None => self.changed_text(key, false),

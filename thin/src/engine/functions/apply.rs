@@ -3,21 +3,25 @@
 use rsalt_sls::compile::High;
 use rsalt_sls::top;
 
-use super::request::{Refusal, Request, named_sls};
+use super::options::{Refusal, RunOptions, named_sls};
 use crate::bridge;
 use crate::prelude::*;
 use crate::registry::{self, named};
 
 /// Applies SLS files, or with none named, all that the top file gives this host.
 #[function(changing, outputter = "highstate")]
-pub fn apply(host: &Host, mods: Option<Words>, #[arg(flatten)] request: Request) -> Result<Return> {
+pub fn apply(
+    host: &Host,
+    mods: Option<Words>,
+    #[arg(flatten)] options: RunOptions,
+) -> Result<Return> {
     match mods {
-        None => highstate(host, request),
+        None => highstate(host, options),
         // An unset shell variable must not turn one SLS into all of them.
         Some(mods) if mods.is_empty() => Err(Error::invalid(
             "The list of SLS names is empty. To apply the top file, leave it out",
         )),
-        Some(mods) => sls(host, mods, request),
+        Some(mods) => sls(host, mods, options),
     }
 }
 
@@ -26,10 +30,10 @@ pub fn apply(host: &Host, mods: Option<Words>, #[arg(flatten)] request: Request)
 pub fn test(
     host: &Host,
     mods: Option<Words>,
-    #[arg(flatten)] mut request: Request,
+    #[arg(flatten)] mut options: RunOptions,
 ) -> Result<Return> {
-    request.test = Some(true);
-    apply(host, mods, request)
+    options.test = Some(true);
+    apply(host, mods, options)
 }
 
 /// Applies SLS files.
@@ -37,26 +41,26 @@ pub fn test(
 pub fn sls(
     host: &Host,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
-    request.run(host, None, &|context| {
-        request.chunks(context, &named_sls(context, &mods))
+    options.run(host, None, &|context| {
+        options.chunks(context, &named_sls(context, &mods))
     })
 }
 
 /// Applies all that the top file gives this host.
 #[function(changing, outputter = "highstate")]
-pub fn highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.run(host, None, &|context| {
-        request.chunks(context, &top::matches(context)?)
+pub fn highstate(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.run(host, None, &|context| {
+        options.chunks(context, &top::matches(context)?)
     })
 }
 
 /// As `state.highstate`, with another top file.
 #[function(changing, outputter = "highstate")]
-pub fn top(host: &Host, topfn: String, #[arg(flatten)] request: Request) -> Result<Return> {
+pub fn top(host: &Host, topfn: String, #[arg(flatten)] options: RunOptions) -> Result<Return> {
     let address = format!("salt://{}", topfn.trim_start_matches("salt://"));
-    highstate(&host.clone().with_option("state_top", address), request)
+    highstate(&host.clone().with_option("state_top", address), options)
 }
 
 /// Applies one ID of the SLS files, and the states that it depends on.
@@ -65,10 +69,10 @@ pub fn sls_id(
     host: &Host,
     #[arg(name = "id_")] id: String,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
-    request.run(host, Some(&id), &|context| {
-        let chunks = request.chunks(context, &named_sls(context, &mods))?;
+    options.run(host, Some(&id), &|context| {
+        let chunks = options.chunks(context, &named_sls(context, &mods))?;
         if chunks.iter().any(|chunk| chunk.id == id) {
             return Ok(chunks);
         }
@@ -85,8 +89,8 @@ pub fn sls_id(
 
 /// Applies high data: a dictionary in the form of an SLS file.
 #[function(changing, outputter = "highstate")]
-pub fn high(host: &Host, data: Value, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.run(host, None, &|context| {
+pub fn high(host: &Host, data: Value, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.run(host, None, &|context| {
         let has_watch = |family: &str| context.functions.has_watch(family);
         Ok(High::from_value(context, &data)?.lower(context, &has_watch)?)
     })
@@ -115,7 +119,13 @@ pub fn single(
     ] {
         settings.extend(kwargs.remove(key).map(|value| (key, value)));
     }
-    run_one(host, &fun, &name, &kwargs, Request::bind(named(&settings))?)
+    run_one(
+        host,
+        &fun,
+        &name,
+        &kwargs,
+        RunOptions::bind(named(&settings))?,
+    )
 }
 
 /// Applies one low chunk: a dictionary with `state`, `fun`, `name` and the state's arguments.
@@ -123,7 +133,7 @@ pub fn single(
 pub fn low(
     host: &Host,
     #[arg(required)] data: Dict,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
     let arguments = data.shallow_copy();
     let needed = |key| {
@@ -144,7 +154,7 @@ pub fn low(
         &function,
         &needed("__id__").unwrap_or(name),
         &arguments,
-        request,
+        options,
     )
 }
 
@@ -153,7 +163,7 @@ fn run_one(
     function: &str,
     id: &str,
     arguments: &Dict,
-    request: Request,
+    options: RunOptions,
 ) -> Result<Return> {
     let Some((family, member)) = function.split_once('.') else {
         return Ok(Return::new("Invalid function passed", 1));
@@ -183,5 +193,5 @@ fn run_one(
         .map(|(key, value)| dict! {key => value})
         .collect();
     body.push(member);
-    high(host, dict! {id => dict! {family => body}}.into(), request)
+    high(host, dict! {id => dict! {family => body}}.into(), options)
 }

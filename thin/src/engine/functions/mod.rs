@@ -1,7 +1,7 @@
 //! The `state.*` functions.
 
 mod apply;
-mod request;
+mod options;
 mod show;
 mod switch;
 

@@ -3,38 +3,38 @@
 use indexmap::IndexSet;
 use rsalt_sls::{compile, top};
 
-use super::request::{Request, named_sls};
+use super::options::{RunOptions, named_sls};
 use crate::prelude::*;
 
 /// Returns the SLS files that the top file gives this host, by environment.
 #[function(read_only)]
-pub fn show_top(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.show(host, &|context| Ok(top::matches(context)?.into()))
+pub fn show_top(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.show(host, &|context| Ok(top::matches(context)?.into()))
 }
 
 /// Returns the high data of all that the top file gives this host.
 #[function(read_only)]
-pub fn show_highstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.show(host, &|context| {
+pub fn show_highstate(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.show(host, &|context| {
         Ok(compile::written(context, &top::matches(context)?)?)
     })
 }
 
 /// Returns the low chunks of all that the top file gives this host, in run order.
 #[function(read_only)]
-pub fn show_lowstate(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.show(host, &|context| {
+pub fn show_lowstate(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.show(host, &|context| {
         Ok(compile::lowstate(
-            &request.chunks(context, &top::matches(context)?)?,
+            &options.chunks(context, &top::matches(context)?)?,
         ))
     })
 }
 
 /// Returns the SLS files that have states in this host's highstate, in run order.
 #[function(read_only)]
-pub fn show_states(host: &Host, #[arg(flatten)] request: Request) -> Result<Return> {
-    request.show(host, &|context| {
-        let chunks = request.chunks(context, &top::matches(context)?)?;
+pub fn show_states(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Return> {
+    options.show(host, &|context| {
+        let chunks = options.chunks(context, &top::matches(context)?)?;
         let names: IndexSet<_> = chunks.iter().map(|chunk| &chunk.sls).collect();
         Ok(names.into_iter().collect())
     })
@@ -45,10 +45,10 @@ pub fn show_states(host: &Host, #[arg(flatten)] request: Request) -> Result<Retu
 pub fn show_sls(
     host: &Host,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
-    request.show(host, &|context| {
-        Ok(compile::high(context, &named_sls(context, &mods), &request.excluded())?.to_value())
+    options.show(host, &|context| {
+        Ok(compile::high(context, &named_sls(context, &mods), &options.excluded())?.to_value())
     })
 }
 
@@ -57,11 +57,11 @@ pub fn show_sls(
 pub fn show_low_sls(
     host: &Host,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
-    request.show(host, &|context| {
+    options.show(host, &|context| {
         Ok(compile::lowstate(
-            &request.chunks(context, &named_sls(context, &mods))?,
+            &options.chunks(context, &named_sls(context, &mods))?,
         ))
     })
 }
@@ -71,9 +71,9 @@ pub fn show_low_sls(
 pub fn sls_exists(
     host: &Host,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<bool> {
-    Ok(show_sls(host, mods, request)?.retcode == 0)
+    Ok(show_sls(host, mods, options)?.retcode == 0)
 }
 
 /// Says whether these SLS files declare all of these IDs.
@@ -82,10 +82,10 @@ pub fn id_exists(
     host: &Host,
     #[arg(required)] ids: Words,
     #[arg(required)] mods: Words,
-    #[arg(flatten)] request: Request,
+    #[arg(flatten)] options: RunOptions,
 ) -> Result<Return> {
-    request.show(host, &|context| {
-        let chunks = request.chunks(context, &named_sls(context, &mods))?;
+    options.show(host, &|context| {
+        let chunks = options.chunks(context, &named_sls(context, &mods))?;
         Ok(ids
             .iter()
             .all(|id| chunks.iter().any(|chunk| chunk.id == *id))

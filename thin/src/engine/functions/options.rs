@@ -31,7 +31,7 @@ const SYNONYMS_OF_MODS: [&str; 3] = ["sls", "state", "states"];
     ignores(sync_mods, state_events, cache_name),
     unsupported(mock, force, localconfig, pillar_enc, whitelist, cache)
 )]
-pub struct Request {
+pub struct RunOptions {
     saltenv: Option<String>,
     /// Report what would change, and change nothing.
     #[arg(alias = "Test", alias = "TEST")]
@@ -103,7 +103,7 @@ impl From<Refusal> for Return {
 
 pub type Compiled<T> = Result<T, Refusal>;
 
-impl Request {
+impl RunOptions {
     /// Renders with `look`, and returns what it finds.
     pub fn show(&self, host: &Host, look: &dyn Fn(&Context) -> Compiled<Value>) -> Result<Return> {
         let shown = context(&self.scope(host)?).and_then(|context| look(&context));
@@ -147,12 +147,10 @@ impl Request {
         };
         let report = attempt();
         runs.fetch_sub(1, Ordering::Relaxed);
-        Ok(report.map_or_else(Return::from, |report| {
-            let failed =
-                |entry: &Value| entry.get("result").and_then(|it| it.as_bool()) == Some(false);
+        Ok(report.map_or_else(Return::from, |run| {
             // To Salt, a run of no states is a failure too.
-            let is_failure = report.is_empty() || report.values().iter().any(failed);
-            Return::new(report, if is_failure { STATE_FAILURE } else { 0 })
+            let is_failure = run.states.is_empty() || run.counts().failed > 0;
+            Return::new(run.to_dict(), if is_failure { STATE_FAILURE } else { 0 })
         }))
     }
 

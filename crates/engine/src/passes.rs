@@ -1,0 +1,85 @@
+//! Takes one step: the state, its reaction to `watch`, and the retries of each.
+
+use std::time::{Duration, Instant};
+
+use rsalt_result::StateResult;
+use rsalt_sls::compile::Chunk;
+use rsalt_value::Value;
+
+use crate::{Attempt, Executor, Mode, Pass, Step};
+
+/// With how many calls it took. Salt numbers each attempt and reaction, and reports the last number.
+pub type Counted = (StateResult, i64);
+
+pub struct Passes<'run> {
+    pub executor: &'run dyn Executor,
+    pub chunk: &'run Chunk,
+    pub step: Step,
+    pub mode: Mode,
+    pub triggers: Vec<usize>,
+}
+
+impl Passes<'_> {
+    pub fn run(&self) -> Counted {
+        let (started, clock) = (jiff::Zoned::now(), Instant::now());
+        let (ended, function) = match self.step {
+            Step::Listen(_) => (self.pass(Pass::Watch), "mod_watch"),
+            _ => (self.main_then_reaction(), &*self.chunk.fun),
+        };
+        let (mut result, calls) = ended.unwrap_or_else(|| {
+            let function = format!("{}.{function}", self.chunk.state);
+            let comment = self.executor.not_found(self.step.state(), &function);
+            (StateResult::failure(comment), 1)
+        });
+        set_times(&mut result, &started, clock.elapsed());
+        (result, calls)
+    }
+
+    /// It reacts if a watched state changed and it did not.
+    fn main_then_reaction(&self) -> Option<Counted> {
+        let (own, calls) = self.pass(Pass::Main)?;
+        let reacts = !self.triggers.is_empty() && !own.changed() && !own.skips_watch;
+        let reaction = reacts.then(|| self.pass(Pass::Watch)).flatten();
+        Some(reaction.map_or((own, calls), |(result, more)| (result, calls + more)))
+    }
+
+    fn pass(&self, pass: Pass) -> Option<Counted> {
+        let attempt = |is_retry| {
+            self.executor.attempt(Attempt {
+                step: self.step,
+                pass,
+                mode: self.mode,
+                triggers: &self.triggers,
+                is_retry,
+            })
+        };
+        let retry = match self.executor.retry(self.step.state()) {
+            Ok(Some(retry)) => retry,
+            Ok(None) => return Some((attempt(false)?, 1)),
+            Err(fault) => return Some((StateResult::failure(fault), 1)),
+        };
+        let mut last = attempt(false)?;
+        if self.mode == Mode::Dry {
+            last.comment = format!("{}  {}", last.comment, retry.describe());
+            return Some((last, 1));
+        }
+        let (mut attempts, mut history) = (1, String::new());
+        while let Some(pause) = retry.pause(last.result, attempts) {
+            history += &format!(
+                "Attempt {attempts}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
+                Value::from(last.result),
+                last.comment,
+            );
+            std::thread::sleep(pause);
+            last = attempt(true)?;
+            attempts += 1;
+        }
+        last.comment.insert_str(0, &history);
+        Some((last, attempts as i64))
+    }
+}
+
+pub fn set_times(result: &mut StateResult, started: &jiff::Zoned, took: Duration) {
+    result.start_time = Some(started.strftime("%H:%M:%S.%6f").to_string());
+    result.duration = Some((took.as_micros() as f64 / 1000.0).into());
+}
