@@ -1,4 +1,4 @@
-//! A tour on two pretend hosts: `cargo run --release --example demo`.
+//! A tour on two pretend hosts: `scripts/demo`.
 //!
 //! The hosts are SSH servers on loopback, inside this program. Each is a folder in one temporary
 //! folder, and nothing is written outside it. All else is the code that real hosts get.

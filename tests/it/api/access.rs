@@ -34,6 +34,17 @@ fn nothing_but_health_and_the_empty_page_is_open() {
 }
 
 #[test]
+fn every_released_route_still_answers() {
+    let site = Site::new(&[]);
+    let api = Api::of(&site);
+    api.get("", "/no/route").is(404);
+    for route in crate::compatibility::names_of("routes") {
+        let reply = api.get("", &route.replace(['{', '}'], ""));
+        assert!([200, 401, 405].contains(&reply.0), "{route}: {reply:?}");
+    }
+}
+
+#[test]
 fn a_login_ends_by_logout_by_age_and_with_its_password() {
     let site = Site::new(&[]);
     let api = Api::of(&site);

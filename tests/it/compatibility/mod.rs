@@ -21,6 +21,15 @@ fn text(name: &str) -> String {
     String::from_utf8(sample(name)).unwrap()
 }
 
+/// What `names.txt` gives for a program, for `routes` or for `native`.
+pub fn names_of(owner: &str) -> Vec<String> {
+    let (text, label) = (text("names.txt"), format!("{owner}: "));
+    let lines = text.lines().filter_map(|line| line.strip_prefix(&label));
+    let names = Vec::from_iter(lines.flat_map(|line| line.split(' ')).map(str::to_owned));
+    assert!(!names.is_empty(), "names.txt has no {owner}");
+    names
+}
+
 fn runner(site: &Site, args: &[&str]) -> Ran {
     Ran::of(
         site.command_for(program("rsalt-run"))
@@ -56,24 +65,26 @@ fn assert_kept(old: &Value, new: &Value, exact: bool, place: &str) {
 }
 
 #[test]
-fn every_flag_function_and_route_is_still_there() {
+fn every_flag_and_runner_is_still_there() {
     let site = Site::new(&[]);
-    let file = |path: &str| fs::read_to_string(repository().join(path)).unwrap();
-    for line in text("names.txt").lines() {
-        let (owner, names) = line.split_once(": ").unwrap();
-        let listing = match owner {
-            "routes" => file("src/api/web/openapi.yaml"),
-            "native" => file("docs/functions.md"),
-            _ => {
-                Ran::of(site.command_for(program(owner)).arg("--help"))
-                    .ok()
-                    .stdout
-            }
-        };
-        let words = Vec::from_iter(listing.split([' ', ',', ':', '\n', '`', '*', '(', '[', ']']));
-        for name in names.split(' ') {
-            assert!(words.contains(&name), "{owner} has lost {name}");
+    for owner in ["rsalt-ssh", "rsalt-run", "rsalt-api"] {
+        let help = Ran::of(site.command_for(program(owner)).arg("--help")).ok();
+        let words = Vec::from_iter(help.stdout.split([' ', ',', ':', '\n', '(', '[', ']']));
+        for name in names_of(owner) {
+            assert!(words.contains(&&*name), "{owner} has lost {name}");
         }
+    }
+}
+
+#[test]
+fn every_native_function_is_still_there() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    let lists = ["sys.list_functions", "sys.list_state_functions"];
+    let lists = lists.map(|list| run(&site, &["web1", list]).ok().clone());
+    let native = Vec::from_iter(lists.iter().flat_map(|list| list.as_array().unwrap()));
+    for name in names_of("native") {
+        assert!(native.contains(&&json!(name)), "{name} is lost");
     }
 }
 

@@ -1,35 +1,39 @@
-//! Runs and records twin-host cases.
+//! Records twin-host cases, and shows our side of them.
 
 use std::env;
 use std::process::ExitCode;
 
-use rsalt_testkit::twin::{CaseName, for_each};
+use rsalt_testkit::twin::CaseName;
 
 const USAGE: &str = "\
-Usage: twin run|record|show [FILTER]...
+Usage: twin record|show [FILTER]
 
-Takes the cases in tests/cases whose name contains a FILTER.
-  run     compare target/debug/rsalt-ssh (or the one in $RSALT_BIN_DIR) with Salt's recorded answers
+Takes the cases in tests/cases whose name contains FILTER.
   record  ask salt-ssh, for each case whose answers are missing or older than the case
-  show    print what rsalt-ssh answers";
+  show    print what target/debug/rsalt-ssh (or the one in $RSALT_BIN_DIR) answers";
 
 fn main() -> ExitCode {
-    let args: Vec<String> = env::args().skip(1).collect();
-    let (action, at_once): (fn(&CaseName) -> _, _) = match args.first().map(String::as_str) {
-        Some("run") => (CaseName::run, 3),
-        Some("record") => (CaseName::record, 2),
-        Some("show") => (CaseName::show, 1),
+    let action = match env::args().nth(1).as_deref() {
+        Some("record") => CaseName::record,
+        Some("show") => CaseName::show,
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
         }
     };
-    let cases = CaseName::matching(&args[1..]);
+    let filter = env::args().nth(2).unwrap_or_default();
+    let mut cases = CaseName::all();
+    cases.retain(|case| case.to_string().contains(&filter));
     if cases.is_empty() {
         eprintln!("twin: no case matches");
         return ExitCode::from(2);
     }
-    let failed = for_each(&cases, at_once, action);
-    eprintln!("{} of {} cases failed", failed.len(), cases.len());
-    ExitCode::from(u8::from(!failed.is_empty()))
+    for case in cases {
+        eprintln!("{case}");
+        if let Err(fault) = action(&case) {
+            eprintln!("{fault}");
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
 }

@@ -1,10 +1,12 @@
 //! Comparing our answers with Salt's.
 
 use fancy_regex::Regex;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::play::Answers;
+
+const ABSENT: &str = "(absent)";
 
 /// A place where we mean to differ from Salt.
 #[derive(Debug, Deserialize)]
@@ -17,13 +19,9 @@ pub struct Difference {
     /// Such as `comment`, `changes/diff`, `exit`, `return` or `probe`.
     field: String,
     because: String,
-    /// What we answer instead. Without it, the field is not compared at all.
-    #[serde(default, deserialize_with = "even_null")]
-    ours: Option<Value>,
-}
-
-fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(value).map(Some)
+    /// What we answer instead: `(absent)` where we have no such field.
+    #[serde(deserialize_with = "Value::deserialize")]
+    ours: Value,
 }
 
 /// A field of one step's answer, or of one state in it.
@@ -99,10 +97,8 @@ impl Comparison<'_> {
             .position(|known| known.covers(place))
         {
             self.used[index] = true;
-            if let Some(stated) = &self.differences[index].ours {
-                self.expect(place, "case", Some(stated), ours);
-            }
-            return;
+            let stated = Some(&self.differences[index].ours).filter(|ours| *ours != ABSENT);
+            return self.expect(place, "case", stated, ours);
         }
         let (Some(Value::Object(salt)), Some(Value::Object(ours))) = (salt, ours) else {
             return self.expect(place, "salt", salt, ours);
@@ -191,7 +187,7 @@ fn lines_only_in(lines: &[Value], other: &[Value]) -> Value {
 
 fn shown(value: Option<Value>) -> String {
     const LONGEST: usize = 1500;
-    let text = value.map_or_else(|| "(absent)".to_owned(), |value| value.to_string());
+    let text = value.map_or_else(|| ABSENT.to_owned(), |value| value.to_string());
     match text.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
@@ -239,7 +235,7 @@ mod tests {
 
     #[test]
     fn a_difference_that_names_nothing_fails() {
-        let stray = json!([{"step": "dry", "field": "comment", "because": "why"}]);
+        let stray = json!([{"step": "dry", "field": "comment", "because": "why", "ours": ""}]);
         assert_eq!(
             faults("took 1s", &[], stray),
             ["this difference names no field: why"]

@@ -5,12 +5,9 @@ mod case;
 mod compare;
 mod play;
 
-use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::thread;
+use std::{fmt, fs};
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -31,9 +28,14 @@ struct Recording {
 /// A case, by its path below `tests/cases` without `.yaml`: `file.absent/link_to_directory`.
 pub struct CaseName(String);
 
+impl fmt::Display for CaseName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl CaseName {
-    /// The cases whose name contains any of `filters`, or all if there are none.
-    pub fn matching(filters: &[impl AsRef<str>]) -> Vec<Self> {
+    pub fn all() -> Vec<Self> {
         let folder = cases_folder();
         case::files_under(&folder)
             .iter()
@@ -42,9 +44,6 @@ impl CaseName {
                     .ok()?
                     .to_str()?
                     .strip_suffix(".yaml")
-            })
-            .filter(|name| {
-                filters.is_empty() || filters.iter().any(|part| name.contains(part.as_ref()))
             })
             .map(|name| Self(name.to_owned()))
             .collect()
@@ -135,36 +134,4 @@ fn outline(value: &Value, depth: usize) -> String {
 
 fn cases_folder() -> PathBuf {
     paths::repository().join("tests/cases")
-}
-
-/// Does `action` for each case, `at_once` at a time, and prints each outcome. Returns the names
-/// of those that failed.
-pub fn for_each(
-    cases: &[CaseName],
-    at_once: usize,
-    action: fn(&CaseName) -> Result<(), String>,
-) -> Vec<String> {
-    let queue = Mutex::new(cases.iter());
-    let failed = Mutex::new(Vec::new());
-    let next = || queue.lock().next();
-    thread::scope(|scope| {
-        for _ in 0..at_once {
-            scope.spawn(|| {
-                while let Some(case) = next() {
-                    let outcome =
-                        catch_unwind(AssertUnwindSafe(|| action(case))).unwrap_or_else(|_| {
-                            Err("it could not be set up: see the panic above".to_owned())
-                        });
-                    match outcome {
-                        Ok(()) => println!("ok      {}", case.0),
-                        Err(faults) => {
-                            println!("FAILED  {}\n{faults}\n", case.0);
-                            failed.lock().push(case.0.clone());
-                        }
-                    }
-                }
-            });
-        }
-    });
-    failed.into_inner()
 }
