@@ -59,9 +59,17 @@ calls:
   - timezone.get_zone
 probe: grep -r . /srv | sort
 differences:
-  - {step: dry, state: /srv/watcher, field: comment, because: &watch salt-ssh overlooks the mod_watch of a custom state, ours: Waved}
-  - {step: dry, state: /srv/watcher, field: changes/waved, because: *watch, ours: true}
-  - {step: dry, state: /srv/watcher, field: __run_num__, because: *watch}
-  - {step: first, state: /srv/watcher, field: comment, because: *watch, ours: Waved}
-  - {step: first, state: /srv/watcher, field: changes/waved, because: *watch, ours: true}
-  - {step: first, state: /srv/watcher, field: __run_num__, because: *watch}
+  - {step: dry, state: /srv/watcher, field: comment, because: salt-ssh overlooks the mod_watch of a custom state, ours: Waved}
+  - {step: dry, state: /srv/watcher, field: changes/waved, because: salt-ssh overlooks the mod_watch of a custom state, ours: true}
+  - step: dry
+    state: /srv/watcher
+    field: __run_num__
+    because: salt-ssh overlooks the mod_watch of a custom state
+    ours: 5
+  - {step: first, state: /srv/watcher, field: comment, because: salt-ssh overlooks the mod_watch of a custom state, ours: Waved}
+  - {step: first, state: /srv/watcher, field: changes/waved, because: salt-ssh overlooks the mod_watch of a custom state, ours: true}
+  - step: first
+    state: /srv/watcher
+    field: __run_num__
+    because: salt-ssh overlooks the mod_watch of a custom state
+    ours: 5

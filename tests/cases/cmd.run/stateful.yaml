@@ -23,23 +23,29 @@ differences:
     state: pairs
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo working; echo \"changed=yes comment='Did it' size=3\"\" would have been executed"
   - step: dry
     state: unchanged
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo changed=no comment=Fine\" would have been executed"
   - step: dry
     state: json
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo '{\"changed\": true, \"comment\": \"Did it\", \"items\": [1]}'\" would have been executed"
   - step: dry
     state: json-list
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo '[1]'\" would have been executed"
   - step: dry
     state: silent
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo complaint >&2\" would have been executed"
   - step: dry
     state: prose
     field: comment
     because: Salt's is empty
+    ours: "Command \"echo just words\" would have been executed"

@@ -38,5 +38,18 @@ probe: for user in root deploy fred; do crontab -u $user -l 2>&1 || true; done
 calls: [cron.list_tab root]
 mask: ['"[^"]*":\d+: bad']
 differences:
-  - {state: 'salt://tab', field: changes, because: Salt reports on its temporary copy of the crontab}
+  - step: second
+    state: salt://tab
+    field: changes
+    because: Salt reports on its temporary copy of the crontab
+    ours: {}
+  - step: drifted
+    state: salt://tab
+    field: changes
+    because: Salt reports on its temporary copy of the crontab
+    ours: {"diff": "--- \n+++ \n@@ -1 +1 @@\n-1 1 * * * other\n+0 3 * * * nightly\n"}
+  - state: salt://tab
+    field: changes
+    because: Salt reports on its temporary copy of the crontab
+    ours: {"diff": "--- \n+++ \n@@ -0,0 +1 @@\n+0 3 * * * nightly\n"}
   - {step: dry, state: 'salt://tab', field: comment, because: Salt reports on its temporary copy of the crontab, ours: Crontab for user fred is set to be updated}

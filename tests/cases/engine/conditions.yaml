@@ -58,13 +58,20 @@ sls: |
     test.succeed_with_changes:
       - check_cmd: ['true', 'false']
 differences:
+  - step: first
+    state: settings-left-out
+    field: changes
+    because: Salt runs the test as the user even so
+    ours: {"pid": "<pid>", "retcode": 0, "stdout": "ran", "stderr": ""}
   - state: settings-left-out
     field: changes
     because: Salt runs the test as the user even so
+    ours: {"cmd": "echo ran"}
   - step: dry
     state: settings-left-out
     field: result
     because: Salt runs the test as the user even so
+    ours: null
   - step: dry
     state: settings-left-out
     field: comment

@@ -48,11 +48,14 @@ differences:
     state: /srv/no/parent
     field: changes
     because: Salt reports a directory that it did not make
+    ours: {}
   - step: second
     state: /srv/no/parent
     field: changes
     because: Salt reports a directory that it did not make
+    ours: {}
   - step: drifted
     state: /srv/no/parent
     field: changes
     because: Salt reports a directory that it did not make
+    ours: {}

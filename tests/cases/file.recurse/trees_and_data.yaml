@@ -47,11 +47,14 @@ differences:
     state: /srv/site
     field: comment
     because: Salt lists the paths in a random order
+    ours: "#### /srv/site ####\nThe following files will be changed:\n/srv/site: directory - new\n\n\n#### /srv/site/conf ####\nThe following files will be changed:\n/srv/site/conf: directory - new\n\n\n#### /srv/site/conf/app.ini ####\nThe file /srv/site/conf/app.ini is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.\n\n#### /srv/site/index ####\nThe file /srv/site/index is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."
   - step: dry
     state: /srv/merged
     field: comment
     because: Salt lists the paths in a random order
+    ours: "#### /srv/merged ####\nThe following files will be changed:\n/srv/merged: directory - new\n\n\n#### /srv/merged/extra ####\nThe file /srv/merged/extra is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.\n\n#### /srv/merged/only ####\nThe file /srv/merged/only is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."
   - step: dry
     state: /srv/cleaned
     field: comment
     because: Salt lists the paths in a random order
+    ours: "#### /srv/cleaned/extra ####\nThe file /srv/cleaned/extra is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.\n\n#### /srv/cleaned/only ####\nThe file /srv/cleaned/only is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.\n\n#### removed ####\n/srv/cleaned/stray"

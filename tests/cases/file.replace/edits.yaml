@@ -65,6 +65,8 @@ differences:
   - state: no-markers
     field: comment
     because: Salt points to a log that says no more
+    ours: "Encountered error managing block: Cannot edit marked block. Markers were not found in file."
   - state: /srv/open
     field: comment
     because: Salt points to a log that says no more
+    ours: "Encountered error managing block: Unterminated marked block. End of file reached before marker_end."

@@ -32,11 +32,19 @@ probe: |
     echo "$repo $(stat -c %U $repo) $(git -C $repo log -1 --format=%s) $(git -C $repo status -sb)"
   done 2>/dev/null
 differences:
-  - {step: dry, state: switched, field: comment, because: Salt says twice that the tracking branch would be set}
+  - step: dry
+    state: switched
+    field: comment
+    because: Salt says twice that the tracking branch would be set
+    ours: "New branch 'next' would be checked out, with origin/next (04f15dd) as a starting point. Tracking branch would be set to origin/next."
   - step: second
     state: mirror
     field: comment
-    because: &fetch Salt tells of a fetch that brought nothing
+    because: Salt tells of a fetch that brought nothing
     ours: Repository /srv/mirror is up-to-date
-  - {step: second, state: shallow, field: comment, because: *fetch, ours: Repository /home/deploy/app is up-to-date}
-  - {step: second, state: shallow, field: changes, because: Salt fetches a tag that the shallow clone left out}
+  - {step: second, state: shallow, field: comment, because: Salt tells of a fetch that brought nothing, ours: Repository /home/deploy/app is up-to-date}
+  - step: second
+    state: shallow
+    field: changes
+    because: Salt fetches a tag that the shallow clone left out
+    ours: {}

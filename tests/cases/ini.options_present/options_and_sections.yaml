@@ -21,6 +21,12 @@ probe: |
   find . -mindepth 1 -printf "%p %y %m %u:%g %l\n" | sort
   find . -type f | sort | xargs -r grep -a "" /dev/null | cat -v
 differences:
+  - step: dry
+    state: /srv/no/folder
+    field: comment
+    because: Salt gives a Python traceback
+    ours: "Changed key b in section a.\n"
   - state: /srv/no/folder
     field: comment
     because: Salt gives a Python traceback
+    ours: "Could not write /srv/no/folder: No such file or directory"

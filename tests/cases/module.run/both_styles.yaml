@@ -92,11 +92,14 @@ differences:
     state: new
     field: comment
     because: Salt writes `FunctionTrue` for `Functions`
+    ours: Functions test.echo, test.arg, test.ping to be executed.
   - step: dry
     state: new-twice
     field: comment
     because: Salt writes `FunctionTrue` for `Functions`
+    ours: Functions test.echo, test.echo to be executed.
   - step: dry
     state: new-false
     field: comment
     because: Salt writes `FunctionTrue` for `Functions`
+    ours: Functions test.false, test.true to be executed.

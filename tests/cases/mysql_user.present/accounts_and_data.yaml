@@ -53,4 +53,12 @@ probe: |
   cat /srv/out 2>/dev/null; true
 mask: ["'query time': \\{[^}]*\\}"]
 differences:
-  - {state: seed, field: comment, because: the client runs the file and counts no rows}
+  - step: dry
+    state: seed
+    field: comment
+    because: the client runs the file and counts no rows
+    ours: Query would execute, not storing result
+  - state: seed
+    field: comment
+    because: the client runs the file and counts no rows
+    ours: "{<masked>}"

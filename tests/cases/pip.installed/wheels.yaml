@@ -32,7 +32,15 @@ sls: |
 drift: /srv/env/bin/python -m pip -q uninstall -y alpha; touch /srv/drifted
 probe: ls /srv/env/lib/*/site-packages
 differences:
-  - {step: second, state: listed, field: changes, because: &always Salt takes a line of pip's chatter for a change}
-  - {step: second, state: listed, field: comment, because: *always, ours: Requirements were already installed.}
-  - {step: drifted, state: listed, field: changes, because: *always}
-  - {step: drifted, state: listed, field: comment, because: *always, ours: Requirements were already installed.}
+  - step: second
+    state: listed
+    field: changes
+    because: Salt takes a line of pip's chatter for a change
+    ours: {}
+  - {step: second, state: listed, field: comment, because: Salt takes a line of pip's chatter for a change, ours: Requirements were already installed.}
+  - step: drifted
+    state: listed
+    field: changes
+    because: Salt takes a line of pip's chatter for a change
+    ours: {}
+  - {step: drifted, state: listed, field: comment, because: Salt takes a line of pip's chatter for a change, ours: Requirements were already installed.}

@@ -24,5 +24,13 @@ differences:
   - {step: dry, state: list, field: changes/epochal/new, ours: '1:1.0-1', because: "Salt's dry run does not look up the version"}
   - {step: dry, state: downgrade, field: changes/delta/new, ours: '1.0-1', because: "Salt's dry run does not look up the version"}
   - {step: dry, state: echo, field: changes/echo/new, ours: '2.0-1', because: "Salt's dry run does not look up the version"}
-  - {step: first, state: no-such-package, field: comment, because: every package manager's errors have one layout}
-  - {step: second, state: no-such-package, field: comment, because: as above}
+  - step: first
+    state: no-such-package
+    field: comment
+    because: every package manager's errors have one layout
+    ours: "Problem encountered installing package(s). Additional info follows:\n\nerrors:\n    - Error: Unable to find a match: no-such-package"
+  - step: second
+    state: no-such-package
+    field: comment
+    because: as above
+    ours: "Problem encountered installing package(s). Additional info follows:\n\nerrors:\n    - Error: Unable to find a match: no-such-package"

@@ -24,10 +24,26 @@ differences:
   - {step: dry, state: list, field: changes/epochal/new, ours: '1:1.0-1', because: "Salt's dry run does not look up the version"}
   - {step: dry, state: downgrade, field: changes/delta/new, ours: '1.0-1', because: "Salt's dry run does not look up the version"}
   - {step: dry, state: echo, field: changes/echo/new, ours: '2.0-1', because: "Salt's dry run does not look up the version"}
-  - {step: first, state: no-such-package, field: comment, because: every package manager's errors have one layout}
-  - {step: second, state: no-such-package, field: comment, because: as above}
+  - step: first
+    state: no-such-package
+    field: comment
+    because: every package manager's errors have one layout
+    ours: "Problem encountered installing package(s). Additional info follows:\n\nerrors:\n    - Package 'no-such-package' not found."
+  - step: second
+    state: no-such-package
+    field: comment
+    because: as above
+    ours: "Problem encountered installing package(s). Additional info follows:\n\nerrors:\n    - Package 'no-such-package' not found."
   - {step: dry, state: held, field: result, ours: null, because: Salt locks the package in a dry run}
   - {step: dry, state: held, field: changes, ours: {}, because: as above}
-  - {step: dry, state: held, field: comment, because: as above}
+  - step: dry
+    state: held
+    field: comment
+    because: as above
+    ours: "All specified packages are already installed.\nPackage india is set to be held."
   - {step: first, state: held, field: changes, ours: {india: {old: '', new: hold}}, because: as above}
-  - {step: first, state: held, field: comment, because: as above}
+  - step: first
+    state: held
+    field: comment
+    because: as above
+    ours: "All specified packages are already installed.\nPackage india is now being held."

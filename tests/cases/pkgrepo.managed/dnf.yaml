@@ -26,5 +26,9 @@ differences:
   - {step: dry, state: hotel, field: changes/hotel/new, ours: 'installed', because: "its repository is not there yet, and Salt shows a version from another"}
   - {step: dry, state: nowhere, field: result, ours: false, because: a dry run foresees the failure}
   - {step: dry, state: nowhere, field: changes, ours: {}, because: as above}
-  - {step: dry, state: nowhere, field: comment, because: as above}
+  - step: dry
+    state: nowhere
+    field: comment
+    because: as above
+    ours: "Failed to configure repo 'nowhere': The repo does not exist and needs to be created, but none of baseurl, mirrorlist, metalink was given"
   - {step: dry, field: exit, ours: 20, because: as above}

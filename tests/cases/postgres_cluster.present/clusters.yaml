@@ -16,6 +16,12 @@ sls: |
 drift: rm -rf /srv/pg/data
 probe: pg_lsclusters; cat /srv/pg/data/PG_VERSION; grep ^local /srv/pg/data/pg_hba.conf; true
 differences:
+  - step: dry
+    state: /root/denied
+    field: comment
+    because: Salt leaves out initdb's reason
+    ours: Postgres data directory /root/denied is set to be initialized
   - state: /root/denied
     field: comment
     because: Salt leaves out initdb's reason
+    ours: "Postgres data directory /root/denied initialization failed: /usr/bin/initdb failed with status 1: initdb: error: could not access directory \"/root/denied\": Permission denied"

@@ -72,9 +72,36 @@ probe: |
   PGPASSWORD="top secret" psql -h 127.0.0.1 -U app -Atc 'SELECT user' postgres 2>/dev/null || echo refused
 mask: ['hstore\|1\.\d']
 differences:
-  - {state: hstore, field: result, because: &fails Salt fails to upgrade an extension}
-  - {state: hstore, field: comment, because: *fails}
-  - {step: first, state: hstore, field: changes/hstore, because: *fails, ours: Upgraded}
+  - step: dry
+    state: hstore
+    field: result
+    because: Salt fails to upgrade an extension
+    ours: null
+  - state: hstore
+    field: result
+    because: Salt fails to upgrade an extension
+    ours: true
+  - step: dry
+    state: hstore
+    field: comment
+    because: Salt fails to upgrade an extension
+    ours: Extension hstore is set to be upgraded
+  - step: first
+    state: hstore
+    field: comment
+    because: Salt fails to upgrade an extension
+    ours: The extension hstore has been upgraded
+  - state: hstore
+    field: comment
+    because: Salt fails to upgrade an extension
+    ours: Extension hstore is already present
+  - {step: first, state: hstore, field: changes/hstore, because: Salt fails to upgrade an extension, ours: Upgraded}
+  - step: dry
+    state: orphan
+    field: comment
+    because: Salt leaves out the server's reason
+    ours: Database orphan is set to be created
   - state: orphan
     field: comment
     because: Salt leaves out the server's reason
+    ours: "Failed to create database orphan: /usr/bin/psql failed with status 3: ERROR:  role \"nobody\" does not exist"

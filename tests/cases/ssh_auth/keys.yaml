@@ -28,6 +28,13 @@ probe: |
 calls: [ssh.auth_keys fred]
 differences:
   - {step: dry, state: invalid, field: result, because: Salt's dry run does not look at the key, ours: false}
-  - {step: dry, state: invalid, field: comment, because: Salt's dry run does not look at the key}
-  - {step: dry, field: exit, because: Salt's dry run does not look at the key}
+  - step: dry
+    state: invalid
+    field: comment
+    because: Salt's dry run does not look at the key
+    ours: Invalid public ssh key, most likely has spaces or invalid syntax
+  - step: dry
+    field: exit
+    because: Salt's dry run does not look at the key
+    ours: 20
   - {state: exactly, field: name, because: Salt leaves the name empty, ours: exactly}

@@ -13,7 +13,9 @@ sls: |
 steps: [first]
 probe: cat /srv/roots/* /home/ann/dotfiles/* | cut -d' ' -f1,3
 differences:
-  - {field: exit, because: Salt writes through any link}
+  - field: exit
+    because: Salt writes through any link
+    ours: 20
   - {state: bob, field: result, because: Salt writes through any link, ours: false}
   - {state: bob, field: changes, because: Salt writes through any link, ours: {}}
   - state: bob
@@ -22,5 +24,8 @@ differences:
     ours: "Could not read /home/bob/.ssh/authorized_keys: a user's link leads to a place that the user does not own"
   - {state: cat, field: result, because: Salt writes through any link, ours: false}
   - {state: cat, field: changes, because: Salt writes through any link, ours: {}}
-  - {state: cat, field: comment, because: Salt writes through any link}
+  - state: cat
+    field: comment
+    because: Salt writes through any link
+    ours: "Could not read /home/cat/.ssh/authorized_keys: a user's link leads to a place that the user does not own"
   - {field: probe, because: Salt writes through any link, ours: ['# only', ssh-ed25519 ann]}

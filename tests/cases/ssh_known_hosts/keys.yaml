@@ -18,4 +18,8 @@ probe: |
   ssh-keygen -F hashed.test -f /home/fred/.ssh/known_hosts 2>/dev/null | sed 's/^|1|[^ ]*/hashed/'
 differences:
   - {step: first, state: old.test, field: comment, because: Salt quotes ssh-keygen and its backup, ours: /etc/ssh/ssh_known_hosts updated.}
-  - {step: first, state: port.test, field: changes/new, because: Salt adds the port to this one form of entry}
+  - step: first
+    state: port.test
+    field: changes/new
+    because: Salt adds the port to this one form of entry
+    ours: [{"hostname": "port.test", "enc": "ssh-ed25519", "key": "AAAAC3NzaC1lZDI1NTE5AAAAIGNjY2NjY2NjY2NjY2NjY2NjY2NjY2NjY2NjY2NjY2Nj"}]

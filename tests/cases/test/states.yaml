@@ -20,3 +20,4 @@ differences:
   - state: pillar-good
     field: comment
     because: Salt masks the pillar's numbers before it checks their type
+    ours: "Those keys passed the check:\n- name (None)\n- port (<class 'int'>)\n- flags (<class 'list'>)\n"

@@ -50,9 +50,21 @@ probe: |
   stat -c '%n %U %a' /home/* /srv/* 2>/dev/null || true
 mask: ['fred:\$y\$[^:]*']
 differences:
+  - step: dry
+    state: twin
+    field: comment
+    because: we add the tool's reason
+    ours: User twin set to be added
   - state: twin
     field: comment
     because: we add the tool's reason
+    ours: "Failed to create new user twin: useradd: UID 5000 is not unique"
+  - step: dry
+    state: fred
+    field: comment
+    because: we add the tool's reason
+    ours: Group fred is set for removal
   - state: fred
     field: comment
     because: we add the tool's reason
+    ours: "Failed to remove group fred: groupdel: cannot remove the primary group of user 'fred'"
