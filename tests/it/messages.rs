@@ -22,7 +22,7 @@ fn transcript(site: &Site, commands: &[&str]) -> String {
 fn slips_on_the_command_line() {
     let mut site = Site::new(&[]);
     site.add_entry("down", json!({"host": "127.0.0.1", "port": 1}));
-    insta::assert_snapshot!(transcript(
+    let printed = transcript(
         &site,
         &[
             "rsalt-ssh dwon test.ping",
@@ -36,14 +36,15 @@ fn slips_on_the_command_line() {
             "rsalt-run jobs.lokup_jid",
             "rsalt-run jobs.report",
             "rsalt-run jobs.report a b c",
-        ]
-    ));
+        ],
+    );
+    insta::assert_snapshot!(printed);
 }
 
 #[test]
 fn slips_in_a_call() {
-    let host = Host::busybox();
-    insta::assert_snapshot!(transcript(
+    let host = Host::debian();
+    let printed = transcript(
         &Site::new(&[&host]),
         &[
             "rsalt-ssh web1 test.pnig",
@@ -55,13 +56,14 @@ fn slips_in_a_call() {
             "rsalt-ssh web1 cmd.run 'exit 3'",
             "rsalt-ssh web1 state.apply nothing",
             "rsalt-ssh web1 state.apply app tset=True",
-        ]
-    ));
+        ],
+    );
+    insta::assert_snapshot!(printed);
 }
 
 #[test]
 fn slips_in_a_tree() {
-    let host = Host::busybox();
+    let host = Host::debian();
     let site = Site::new(&[&host]);
     let files = [
         ("yaml", "a:\n  test.nop:\n   - name: b\n  - comment: c\n"),
@@ -88,5 +90,6 @@ fn slips_in_a_tree() {
         site.write(&format!("salt/{name}.sls"), text);
         format!("rsalt-ssh web1 state.apply {name}")
     });
-    insta::assert_snapshot!(transcript(&site, &commands.each_ref().map(String::as_str)));
+    let printed = transcript(&site, &commands.each_ref().map(String::as_str));
+    insta::assert_snapshot!(printed);
 }

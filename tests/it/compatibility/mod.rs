@@ -78,7 +78,7 @@ fn every_flag_and_runner_is_still_there() {
 
 #[test]
 fn every_native_function_is_still_there() {
-    let host = Host::busybox();
+    let host = Host::debian();
     let site = Site::new(&[&host]);
     let lists = ["sys.list_functions", "sys.list_state_functions"];
     let lists = lists.map(|list| run(&site, &["web1", list]).ok().clone());
