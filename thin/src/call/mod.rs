@@ -2,12 +2,12 @@
 
 mod by_hand;
 mod cache;
+mod channel;
 mod claims;
 mod for_controller;
-mod front;
-mod job;
 mod local;
-mod peer;
+mod prepared_job;
+mod relay;
 mod remote;
 mod secrets;
 mod shorten;
@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
             .map(|word| word.to_string_lossy().into_owned()),
     );
     let ended = match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {
-        ["--wire", mark, start_dir] => front::serve(mark, Path::new(start_dir))
+        ["--wire", mark, start_dir] => relay::serve(mark, Path::new(start_dir))
             .map(|()| 0)
             .map_err(Error::from),
         ["--for-controller"] => for_controller::serve().map(|()| 0).map_err(Error::from),

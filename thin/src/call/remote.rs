@@ -12,8 +12,8 @@ use rsalt_tree::{Content, Digest, FileEntry, Lookup, LookupKind, Manifest, impor
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
 
+use super::channel::ControllerChannel;
 use super::claims::ClaimLog;
-use super::peer::Peer;
 use super::secrets::HostSecrets;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
@@ -40,7 +40,7 @@ enum KnownManifest {
 pub struct Remote {
     call: Call,
     job: JobInfo,
-    peer: Arc<Peer>,
+    channel: Arc<ControllerChannel>,
     secrets: Arc<HostSecrets>,
     manifest: Mutex<KnownManifest>,
     claims: ClaimLog,
@@ -51,7 +51,7 @@ impl Remote {
     pub fn new(
         call: Call,
         job: JobInfo,
-        peer: Arc<Peer>,
+        channel: Arc<ControllerChannel>,
         secrets: Arc<HostSecrets>,
         expected_manifest: Option<Digest>,
     ) -> Self {
@@ -59,7 +59,7 @@ impl Remote {
         Self {
             call,
             job,
-            peer,
+            channel,
             secrets,
             manifest: Mutex::new(KnownManifest::Expected(expected_manifest)),
             claims,
@@ -74,7 +74,7 @@ impl Remote {
     /// Bounds the cache, once the job is over.
     pub fn trim_cache(&self) {
         if let KnownManifest::Read(digest, manifest) = &*self.manifest.lock() {
-            self.peer.cache().trim(*digest, manifest);
+            self.channel.cache().trim(*digest, manifest);
         }
     }
 
@@ -83,7 +83,7 @@ impl Remote {
         known: &mut KnownManifest,
         question: Question,
     ) -> Result<Arc<Manifest>, LinkError> {
-        let Answer::Manifest { digest, manifest } = self.peer.ask(question)? else {
+        let Answer::Manifest { digest, manifest } = self.channel.ask(question)? else {
             return Err(wrong_answer());
         };
         // A controller that only collects the job may have another version of the tree.
@@ -93,7 +93,7 @@ impl Remote {
             return Err(changed(path));
         }
         // A manifest that is not kept only costs the next run a round trip.
-        let _ = self.peer.cache().store_manifest(digest, &manifest);
+        let _ = self.channel.cache().store_manifest(digest, &manifest);
         let manifest = Arc::new(manifest);
         *known = KnownManifest::Read(digest, Arc::clone(&manifest));
         Ok(manifest)
@@ -106,14 +106,14 @@ impl Remote {
     }
 
     fn download<'a>(&self, entries: impl Iterator<Item = &'a FileEntry>) -> Result<(), LinkError> {
-        let missing = entries.filter(|entry| self.peer.cache().find(entry).is_none());
+        let missing = entries.filter(|entry| self.channel.cache().find(entry).is_none());
         let sizes = missing.filter_map(|entry| Some((entry.content.key()?, entry.size)));
         let sizes = BTreeMap::from_iter(sizes);
         if !sizes.is_empty() {
-            self.peer
+            self.channel
                 .cache()
                 .make_room(sizes.values().sum(), &*self.manifest()?);
-            self.peer
+            self.channel
                 .ask(Question::Files(sizes.into_keys().collect()))?;
         }
         Ok(())
@@ -124,7 +124,7 @@ impl Remote {
         let is_small = |entry: &FileEntry| entry.size <= MAX_TEMPLATE_SIZE;
         let mut imported = Wanted::new();
         for (&(name, path), entry) in files.iter().filter(|(_, entry)| is_small(entry)) {
-            let text = self.peer.cache().peek(entry).unwrap_or_default();
+            let text = self.channel.cache().peek(entry).unwrap_or_default();
             let known = |path: &String| manifest.environment(name)?.files.get_key_value(path);
             let guessed = imports::guess(path, &text);
             let found = guessed.iter().filter_map(known);
@@ -135,7 +135,7 @@ impl Remote {
     }
 
     fn ask_value(&self, question: Question) -> Result<Value, LinkError> {
-        match self.peer.ask(question)? {
+        match self.channel.ask(question)? {
             Answer::Value(value) => Ok(value),
             _ => Err(wrong_answer()),
         }
@@ -154,7 +154,7 @@ impl Link for Remote {
             KnownManifest::Expected(digest) => *digest,
         };
         let cached =
-            expected.and_then(|digest| Some((digest, self.peer.cache().manifest(digest)?)));
+            expected.and_then(|digest| Some((digest, self.channel.cache().manifest(digest)?)));
         let Some((digest, manifest)) = cached else {
             return self.ask_manifest(&mut known, Question::Manifest);
         };
@@ -195,7 +195,7 @@ impl Link for Remote {
                  hosts that file_access in the master config names for it"
             )));
         }
-        if let Some(cached) = self.peer.cache().find(entry) {
+        if let Some(cached) = self.channel.cache().find(entry) {
             return Ok(Some(cached));
         }
         let files = manifest
@@ -215,7 +215,7 @@ impl Link for Remote {
             budget > 0
         });
         self.download([entry].into_iter().chain(ahead))?;
-        let fetched = self.peer.cache().find(entry);
+        let fetched = self.channel.cache().find(entry);
         fetched.ok_or_else(|| changed(path)).map(Some)
     }
 
@@ -245,7 +245,7 @@ impl Link for Remote {
         while !wanted.is_empty() {
             self.download(wanted.values().copied())?;
             let is_lost = |entry: &FileEntry| {
-                entry.content.key().is_some() && self.peer.cache().find(entry).is_none()
+                entry.content.key().is_some() && self.channel.cache().find(entry).is_none()
             };
             if let Some(((_, path), _)) = wanted.iter().find(|(_, entry)| is_lost(entry)) {
                 return Err(changed(path));
@@ -274,14 +274,14 @@ impl Link for Remote {
         }
         self.download(wanted.values().copied())?;
         let cached =
-            |(name, entry): (&str, _)| Some((name.to_owned(), self.peer.cache().find(entry)?));
+            |(name, entry): (&str, _)| Some((name.to_owned(), self.channel.cache().find(entry)?));
         Ok(wanted.into_iter().filter_map(cached).collect())
     }
 
     fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
         let digest = self.call.bundle.ok_or_else(wrong_answer)?;
-        self.peer.ask(Question::Files(vec![digest]))?;
-        self.peer.cache().take(digest).map_err(LinkError::failed)
+        self.channel.ask(Question::Files(vec![digest]))?;
+        self.channel.cache().take(digest).map_err(LinkError::failed)
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
@@ -293,7 +293,7 @@ impl Link for Remote {
                 deferred: deferred.clone(),
                 query: query.clone(),
             };
-            match self.peer.ask(question)? {
+            match self.channel.ask(question)? {
                 Answer::Pillar(pillar, secrets) => {
                     self.secrets.add_pillar(&pillar, secrets);
                     return Ok(pillar);
@@ -334,7 +334,7 @@ impl Link for Remote {
     }
 
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
-        match self.peer.ask(Question::Mine(query.clone()))? {
+        match self.channel.ask(Question::Mine(query.clone()))? {
             Answer::Mine(data, secrets) => {
                 self.mask(secrets);
                 Ok(data)
@@ -355,7 +355,7 @@ impl Link for Remote {
                 .read_to_end(&mut bytes)
                 .map_err(unreadable)? as u64;
             let last = len < PUSH_PIECE;
-            self.peer.ask(Question::Push {
+            self.channel.ask(Question::Push {
                 path: upload_path.to_owned(),
                 offset,
                 bytes,
@@ -372,7 +372,7 @@ impl Link for Remote {
         if !matches!(progress, Progress::Waiting(_)) {
             self.claims.note_progress();
         }
-        self.peer.progress(progress);
+        self.channel.progress(progress);
     }
 
     fn warn(&self, message: String) {

@@ -11,10 +11,10 @@ use rsalt_sls::secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Progress, Reply, Request, SecretValues};
 
-use super::peer::Peer;
+use super::channel::ControllerChannel;
 
 pub struct HostSecrets {
-    peer: Arc<Peer>,
+    channel: Arc<ControllerChannel>,
     rules: PillarRules,
     own_id: HashSet<String>,
     values: Mutex<Vec<Value>>,
@@ -22,9 +22,9 @@ pub struct HostSecrets {
 }
 
 impl HostSecrets {
-    pub fn new(request: &Request, peer: &Arc<Peer>) -> Arc<Self> {
+    pub fn new(request: &Request, channel: &Arc<ControllerChannel>) -> Arc<Self> {
         Arc::new(Self {
-            peer: Arc::clone(peer),
+            channel: Arc::clone(channel),
             rules: PillarRules::of(&request.opts),
             own_id: [request.place.id.clone()].into(),
             values: Mutex::default(),
@@ -42,7 +42,7 @@ impl HostSecrets {
         );
         if !all.is_empty() {
             self.values.lock().extend(all);
-            self.peer.progress(Progress::Secrets(secrets));
+            self.channel.progress(Progress::Secrets(secrets));
         }
     }
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use rsalt_wire::{FrameError, FromHost, Reply};
 
-use super::job::Job;
-use super::peer::Peer;
-use crate::host::job_record::{self, Record};
+use super::channel::ControllerChannel;
+use super::prepared_job::PreparedJob;
+use crate::host::job_record::{self, JobRecord};
 
 /// A reply that is acknowledged this soon never needs to reach the disk.
 const PROMPT_ACK: Duration = Duration::from_millis(500);
@@ -19,37 +19,37 @@ const SLOW_ACK: Duration = Duration::from_secs(600);
 /// How long a reply that no disk would take is held in memory.
 const HOLD_UNSTORED: Duration = Duration::from_secs(24 * 3600);
 
-pub enum Side {
-    Front,
+pub enum ForkSide {
+    Relay,
     Worker,
 }
 
 /// Call this before any thread starts.
-pub fn fork() -> io::Result<Side> {
+pub fn fork() -> io::Result<ForkSide> {
     // SAFETY: the process has one thread, so the child inherits no lock that another holds.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
-        0 => Ok(Side::Worker),
-        _ => Ok(Side::Front),
+        0 => Ok(ForkSide::Worker),
+        _ => Ok(ForkSide::Relay),
     }
 }
 
-pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameError> {
+pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(), FrameError> {
     let ready = rustix::process::setsid()
         .map_err(io::Error::from)
-        .and_then(|_| job.peer.attach(front.try_clone()?, front))
-        .and_then(|()| accept_controllers(record.listen()?, Arc::clone(&job.peer)))
+        .and_then(|_| job.channel.attach(relay.try_clone()?, relay))
+        .and_then(|()| accept_controllers(record.listen()?, Arc::clone(&job.channel)))
         .and_then(|()| record.mark_started(&job.info));
     if let Err(error) = ready {
         let _ = record.remove_socket();
         let place = job.state_dir.display();
-        job.peer.say(&FromHost::Refused(format!(
+        job.channel.say(&FromHost::Refused(format!(
             "cannot record the job in {place}: {error}"
         )))?;
-        job.peer.wait_delivered();
+        job.channel.wait_delivered();
         return Ok(());
     }
-    job.peer.say(&FromHost::Started {
+    job.channel.say(&FromHost::Started {
         pid: std::process::id(),
         recorded: true,
     })?;
@@ -64,25 +64,25 @@ pub fn work(job: Job, record: &Record, front: UnixStream) -> Result<(), FrameErr
 }
 
 /// Whether a controller acknowledged the reply.
-fn hand_over(job: &Job, record: &Record, reply: Reply) -> Result<bool, FrameError> {
-    let peer = &job.peer;
+fn hand_over(job: &PreparedJob, record: &JobRecord, reply: Reply) -> Result<bool, FrameError> {
+    let channel = &job.channel;
     let stored = record.store_reply(&job.masked(&reply));
-    peer.say(&FromHost::Reply(reply))?;
-    if peer.wait_acknowledged(PROMPT_ACK, true) {
+    channel.say(&FromHost::Reply(reply))?;
+    if channel.wait_acknowledged(PROMPT_ACK, true) {
         return Ok(true);
     }
     Ok(match stored.and_then(|()| record.sync_reply()) {
-        Ok(()) => peer.wait_acknowledged(SLOW_ACK, true),
-        Err(_) => peer.wait_acknowledged(HOLD_UNSTORED, false),
+        Ok(()) => channel.wait_acknowledged(SLOW_ACK, true),
+        Err(_) => channel.wait_acknowledged(HOLD_UNSTORED, false),
     })
 }
 
-fn accept_controllers(listener: UnixListener, peer: Arc<Peer>) -> io::Result<()> {
+fn accept_controllers(listener: UnixListener, channel: Arc<ControllerChannel>) -> io::Result<()> {
     let accept = move || {
         for stream in listener.incoming() {
             // The controller sees the link close, and tries again.
             if stream
-                .and_then(|stream| peer.attach(stream.try_clone()?, stream))
+                .and_then(|stream| channel.attach(stream.try_clone()?, stream))
                 .is_err()
             {
                 thread::sleep(Duration::from_millis(100));

@@ -59,13 +59,13 @@ impl JobInfo {
 }
 
 /// What a record says of a job that no worker holds.
-pub enum Past {
+pub enum PastRun {
     NotStarted,
     Replied(Reply),
     Gone(Gone),
 }
 
-pub struct Record {
+pub struct JobRecord {
     dir: PathBuf,
     /// Open, so that socket paths can go through it and stay under their length limit.
     dir_handle: File,
@@ -73,7 +73,7 @@ pub struct Record {
     file: File,
 }
 
-impl Record {
+impl JobRecord {
     pub fn open(jobs_dir: &Path, jid: &Jid, id: &str) -> io::Result<Self> {
         let key = format!("{jid}@{:.12}", Digest::of(id.as_bytes()).to_string());
         Self::open_key(jobs_dir, key)
@@ -103,24 +103,24 @@ impl Record {
         self.file.unlock()
     }
 
-    pub fn past(&self) -> io::Result<Past> {
+    pub fn past(&self) -> io::Result<PastRun> {
         let text = self.text()?;
         // With no whole first line, the write failed, and the work waits for that write.
         let Some((first, marks)) = text.split_once('\n') else {
-            return Ok(Past::NotStarted);
+            return Ok(PastRun::NotStarted);
         };
         if first == VOID {
-            return Ok(Past::Gone(Gone::NeverStarted));
+            return Ok(PastRun::Gone(Gone::NeverStarted));
         }
         if let Some(reply) = self.stored_reply() {
-            return Ok(Past::Replied(reply));
+            return Ok(PastRun::Replied(reply));
         }
         let info = serde_json::from_str::<JobInfo>(first).ok();
         let signal = marks
             .lines()
             .rev()
             .find_map(|line| line.strip_prefix(SIGNALLED)?.parse().ok());
-        Ok(Past::Gone(match (info, signal) {
+        Ok(PastRun::Gone(match (info, signal) {
             _ if marks.lines().any(|line| line == COLLECTED) => Gone::Collected,
             (_, Some(signal)) => Gone::Signalled(signal),
             (Some(info), _) if info.boot_id != procfs::boot_id() => Gone::Rebooted,
@@ -148,7 +148,7 @@ impl Record {
         remove_if_there(&self.path("reply"))
     }
 
-    /// Stores the reply whole or not at all. [`Record::sync_reply`] makes it survive a crash.
+    /// Stores the reply whole or not at all. [`JobRecord::sync_reply`] makes it survive a crash.
     pub fn store_reply(&self, reply: &Reply) -> io::Result<()> {
         let mut file = tempfile::Builder::new()
             .prefix(".reply")
@@ -220,7 +220,7 @@ impl Record {
 }
 
 /// The jobs whose work is going on now.
-pub fn running(jobs_dir: &Path) -> Vec<(JobInfo, Record)> {
+pub fn running(jobs_dir: &Path) -> Vec<(JobInfo, JobRecord)> {
     let boot_id = procfs::boot_id();
     let live = |entry: fs::DirEntry| {
         let key = entry
@@ -228,7 +228,7 @@ pub fn running(jobs_dir: &Path) -> Vec<(JobInfo, Record)> {
             .to_str()?
             .strip_suffix(".sock")?
             .to_owned();
-        let record = Record::open_key(jobs_dir, key).ok()?;
+        let record = JobRecord::open_key(jobs_dir, key).ok()?;
         let info: JobInfo = serde_json::from_str(record.text().ok()?.lines().next()?).ok()?;
         let at_work = info.boot_id == boot_id && info.process.is_alive();
         (at_work && !record.path("reply").exists()).then_some((info, record))

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::host::job_record::{self, JobInfo, Record};
+use crate::host::job_record::{self, JobInfo, JobRecord};
 use crate::host::procfs::Process;
 use crate::host::{leftovers, state_dir};
 use crate::prelude::*;
@@ -92,7 +92,7 @@ pub fn refresh_grains(host: &Host, #[arg(default = true)] refresh_pillar: bool) 
     Ok(true)
 }
 
-fn others(host: &Host) -> impl Iterator<Item = (JobInfo, Record)> {
+fn others(host: &Host) -> impl Iterator<Item = (JobInfo, JobRecord)> {
     let dir = &host.link().call().state_dir;
     let jobs = state_dir::is_private(dir).then(|| job_record::running(&dir.join("jobs")));
     jobs.into_iter()
@@ -101,7 +101,7 @@ fn others(host: &Host) -> impl Iterator<Item = (JobInfo, Record)> {
 }
 
 /// Where one machine stands in the roster twice, each entry finds its own job first.
-fn find(host: &Host, jid: &Value) -> Option<(JobInfo, Record)> {
+fn find(host: &Host, jid: &Value) -> Option<(JobInfo, JobRecord)> {
     let jid = jid.to_string();
     others(host)
         .filter(|(job, _)| job.jid.as_str() == jid)

@@ -1,6 +1,9 @@
 //! The `umask` of a state or a command.
 
-use crate::prelude::*;
+use rsalt_value::Value;
+
+use super::Arg;
+use crate::error::{Error, Result};
 
 /// Octal digits, whether YAML gave them as text or as a number.
 #[derive(Clone, Copy)]

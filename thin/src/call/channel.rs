@@ -17,14 +17,14 @@ use crate::host::link::LinkError;
 /// How long a question waits while no controller is attached.
 const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
 
-pub struct Peer {
-    shared: Mutex<Shared>,
+pub struct ControllerChannel {
+    state: Mutex<ChannelState>,
     changed: Condvar,
     cache: FileCache,
 }
 
 #[derive(Default)]
-struct Shared {
+struct ChannelState {
     /// Frames in order. A question leaves once it is answered; its place is its id.
     log: Vec<Option<Arc<[u8]>>>,
     answers: HashMap<u64, Result<Answer, String>>,
@@ -37,10 +37,10 @@ struct Shared {
     forsaken: bool,
 }
 
-impl Peer {
+impl ControllerChannel {
     pub fn new(cache: FileCache) -> Arc<Self> {
         Arc::new(Self {
-            shared: Mutex::default(),
+            state: Mutex::default(),
             changed: Condvar::new(),
             cache,
         })
@@ -60,107 +60,108 @@ impl Peer {
         let (writer, reader) = (Arc::clone(self), Arc::clone(self));
         thread::Builder::new()
             .spawn(move || writer.send_log(output, || is_open.strong_count() > 0))?;
-        self.update(|shared| {
-            shared.attached += 1;
-            shared.forsaken = false;
+        self.update(|state| {
+            state.attached += 1;
+            state.forsaken = false;
         });
         let spawned = thread::Builder::new().spawn(move || {
             reader.receive(input);
             drop(open);
-            reader.update(|shared| shared.attached -= 1);
+            reader.update(|state| state.attached -= 1);
         });
         spawned
             .map(drop)
-            .inspect_err(|_| self.update(|shared| shared.attached -= 1))
+            .inspect_err(|_| self.update(|state| state.attached -= 1))
     }
 
     pub fn say(&self, message: &FromHost) -> Result<(), FrameError> {
         let frame = rsalt_wire::encode(message)?;
-        self.update(|shared| shared.log.push(Some(frame.into())));
+        self.update(|state| state.log.push(Some(frame.into())));
         Ok(())
     }
 
     pub fn progress(&self, progress: Progress) {
-        self.update(|shared| {
-            let number = shared.progress_count;
+        self.update(|state| {
+            let number = state.progress_count;
             // One too large to send is left out; the reply has the same report.
             if let Ok(frame) = rsalt_wire::encode(&FromHost::Progress { number, progress }) {
-                shared.log.push(Some(frame.into()));
-                shared.progress_count += 1;
+                state.log.push(Some(frame.into()));
+                state.progress_count += 1;
             }
         });
     }
 
     pub fn ask(&self, question: Question) -> Result<Answer, LinkError> {
-        let mut shared = self.shared.lock();
-        let place = shared.log.len();
+        let mut state = self.state.lock();
+        let place = state.log.len();
         let id = place as u64;
         let frame = rsalt_wire::encode(&FromHost::Ask { id, question });
         let frame = frame.map_err(|error| LinkError::Failed(error.to_string()))?;
-        shared.log.push(Some(frame.into()));
+        state.log.push(Some(frame.into()));
         self.changed.notify_all();
 
         let mut give_up_at = None;
         loop {
-            if let Some(answer) = shared.answers.remove(&id) {
+            if let Some(answer) = state.answers.remove(&id) {
                 return answer.map_err(LinkError::Failed);
             }
-            if shared.attached > 0 {
+            if state.attached > 0 {
                 give_up_at = None;
-                self.changed.wait(&mut shared);
+                self.changed.wait(&mut state);
                 continue;
             }
             let deadline = *give_up_at.get_or_insert_with(|| Instant::now() + DETACHED_PATIENCE);
-            if shared.forsaken || Instant::now() >= deadline {
-                shared.forsaken = true;
-                shared.log[place] = None;
+            if state.forsaken || Instant::now() >= deadline {
+                state.forsaken = true;
+                state.log[place] = None;
                 return Err(LinkError::Failed(format!(
                     "this needs the controller, whose link was lost and did not come back in {} minutes",
                     DETACHED_PATIENCE.as_secs() / 60
                 )));
             }
-            self.changed.wait_until(&mut shared, deadline);
+            self.changed.wait_until(&mut state, deadline);
         }
     }
 
     /// Waits until a controller has been sent everything, or none is left.
     pub fn wait_delivered(&self) {
         let pending =
-            |shared: &mut Shared| shared.attached > 0 && shared.delivered < shared.log.len();
-        self.changed.wait_while(&mut self.shared.lock(), pending);
+            |state: &mut ChannelState| state.attached > 0 && state.delivered < state.log.len();
+        self.changed.wait_while(&mut self.state.lock(), pending);
     }
 
     pub fn wait_detached(&self) {
         self.changed
-            .wait_while(&mut self.shared.lock(), |shared| shared.attached > 0);
+            .wait_while(&mut self.state.lock(), |state| state.attached > 0);
     }
 
     /// Whether the reply is acknowledged within `limit`. With `while_attached`, the wait also
     /// ends when the last controller leaves.
     pub fn wait_acknowledged(&self, limit: Duration, while_attached: bool) -> bool {
-        let mut shared = self.shared.lock();
-        let waiting =
-            |shared: &mut Shared| !shared.acknowledged && (shared.attached > 0 || !while_attached);
-        self.changed.wait_while_for(&mut shared, waiting, limit);
-        shared.acknowledged
+        let mut state = self.state.lock();
+        let waiting = |state: &mut ChannelState| {
+            !state.acknowledged && (state.attached > 0 || !while_attached)
+        };
+        self.changed.wait_while_for(&mut state, waiting, limit);
+        state.acknowledged
     }
 
-    fn update(&self, change: impl FnOnce(&mut Shared)) {
-        change(&mut self.shared.lock());
+    fn update(&self, change: impl FnOnce(&mut ChannelState)) {
+        change(&mut self.state.lock());
         self.changed.notify_all();
     }
 
     fn send_log(&self, mut output: impl Write, is_open: impl Fn() -> bool) {
         let mut sent = 0;
         loop {
-            let mut shared = self.shared.lock();
-            shared.delivered = shared.delivered.max(sent);
+            let mut state = self.state.lock();
+            state.delivered = state.delivered.max(sent);
             self.changed.notify_all();
             self.changed
-                .wait_while(&mut shared, |shared| shared.log.len() == sent && is_open());
-            let frames = Vec::from_iter(shared.log[sent..].iter().flatten().cloned());
-            sent = shared.log.len();
-            drop(shared);
+                .wait_while(&mut state, |state| state.log.len() == sent && is_open());
+            let frames = Vec::from_iter(state.log[sent..].iter().flatten().cloned());
+            sent = state.log.len();
+            drop(state);
             if !is_open() || output.write_all(&frames.concat()).is_err() {
                 return;
             }
@@ -175,15 +176,15 @@ impl Peer {
                 ToHost::Data { key, bytes, last } => download.take(&self.cache, key, &bytes, last),
                 ToHost::Answer { question, answer } => {
                     let answer = download.finish().and(answer);
-                    self.update(|shared| {
+                    self.update(|state| {
                         let place = usize::try_from(question).ok();
-                        let open = place.and_then(|place| shared.log.get_mut(place)?.take());
+                        let open = place.and_then(|place| state.log.get_mut(place)?.take());
                         if open.is_some() {
-                            shared.answers.insert(question, answer);
+                            state.answers.insert(question, answer);
                         }
                     });
                 }
-                ToHost::Ack => self.update(|shared| shared.acknowledged = true),
+                ToHost::Ack => self.update(|state| state.acknowledged = true),
                 ToHost::Run(_) | ToHost::Attach { .. } => return,
             }
         }

@@ -9,7 +9,7 @@ use rsalt_value::{Args, Value};
 use rsalt_wire::{Reply, Request};
 
 use super::cache::FileCache;
-use super::peer::Peer;
+use super::channel::ControllerChannel;
 use super::remote::Remote;
 use super::secrets::HostSecrets;
 use super::{execute, shorten, wipe};
@@ -17,16 +17,16 @@ use crate::host::job_record::JobInfo;
 use crate::host::link::Call;
 use crate::host::state_dir;
 
-pub struct Job {
+pub struct PreparedJob {
     pub info: JobInfo,
-    pub peer: Arc<Peer>,
+    pub channel: Arc<ControllerChannel>,
     pub state_dir: PathBuf,
     secrets: Arc<HostSecrets>,
     request: Request,
     thin: Option<PathBuf>,
 }
 
-impl Job {
+impl PreparedJob {
     /// Call this before any thread starts: it sets the process's `PATH` and umask.
     pub fn new(request: Request, thin: Option<PathBuf>) -> Self {
         if let Some(wanted) = &request.path {
@@ -42,7 +42,7 @@ impl Job {
             rustix::process::umask(rustix::fs::Mode::from_raw_mode(mask & 0o777));
         }
         let state_dir = state_dir::locate(request.place.state_dir.as_deref());
-        let peer = Peer::new(FileCache::new(&state_dir));
+        let channel = ControllerChannel::new(FileCache::new(&state_dir));
         Self {
             info: JobInfo::of_this_process(
                 &request.jid,
@@ -50,8 +50,8 @@ impl Job {
                 &request.function,
                 &request.started_by,
             ),
-            secrets: HostSecrets::new(&request, &peer),
-            peer,
+            secrets: HostSecrets::new(&request, &channel),
+            channel,
             state_dir,
             request,
             thin,
@@ -76,7 +76,7 @@ impl Job {
         let link = Arc::new(Remote::new(
             call,
             self.info.clone(),
-            Arc::clone(&self.peer),
+            Arc::clone(&self.channel),
             Arc::clone(&self.secrets),
             request.manifest,
         ));
@@ -84,7 +84,7 @@ impl Job {
             positional: request.positional,
             named: request.named.into_iter().collect(),
         };
-        self.peer.cache().remove_unscoped();
+        self.channel.cache().remove_unscoped();
         let mut reply = execute(link.clone(), &request.function, args);
         link.trim_cache();
         // A state run that ends with no report could not be rendered or compiled.

@@ -11,12 +11,12 @@ use std::{env, thread};
 use rsalt_tree::Digest;
 use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHost, read_frame};
 
-use super::job::Job;
+use super::prepared_job::PreparedJob;
 use super::stdio::{self, Blocking};
 use super::{wipe, worker};
 use crate::bridge::Needs;
 use crate::catalog::{self, Catalog};
-use crate::host::job_record::{Past, Record};
+use crate::host::job_record::{JobRecord, PastRun};
 use crate::host::leftovers::{self, Orphan};
 use crate::host::state_dir;
 use crate::registry::Effect;
@@ -27,18 +27,18 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let (input, mut output) = stdio::take()?;
     output.write_all(format!("{mark}: {GREETING}\n").as_bytes())?;
 
-    let mut front = Front {
+    let mut relay = Relay {
         input,
         output,
         thin,
     };
-    match read_frame(&mut front.input)? {
-        ToHost::Run(request) if changes_nothing(&request) => front.run_here(*request),
+    match read_frame(&mut relay.input)? {
+        ToHost::Run(request) if changes_nothing(&request) => relay.run_here(*request),
         ToHost::Run(request) => {
             let (jid, place) = (request.jid.clone(), request.place.clone());
-            front.follow(&jid, &place, request.wipe, Some(*request))
+            relay.follow(&jid, &place, request.wipe, Some(*request))
         }
-        ToHost::Attach { jid, place, wipe } => front.follow(&jid, &place, wipe, None),
+        ToHost::Attach { jid, place, wipe } => relay.follow(&jid, &place, wipe, None),
         _ => Err(FrameError::Malformed(
             "the first message names no job".to_owned(),
         )),
@@ -72,38 +72,38 @@ fn overlap_refusal(Orphan { jid, process, .. }: &Orphan, id: &str) -> FromHost {
     ))
 }
 
-struct Front {
+struct Relay {
     input: Blocking,
     output: Blocking,
     thin: Option<PathBuf>,
 }
 
 /// How things stand once the job's record has been looked at.
-enum Standing {
-    Owned(Record, Past),
+enum RecordState {
+    Owned(JobRecord, PastRun),
     Running(UnixStream),
 }
 
-impl Front {
+impl Relay {
     fn run_here(self, request: Request) -> Result<(), FrameError> {
-        let job = Job::new(request, self.thin);
+        let job = PreparedJob::new(request, self.thin);
         leftovers::begin(&job.state_dir, &job.info.jid, None);
-        job.peer.say(&FromHost::Started {
+        job.channel.say(&FromHost::Started {
             pid: std::process::id(),
             recorded: false,
         })?;
-        job.peer.attach(self.input, self.output)?;
+        job.channel.attach(self.input, self.output)?;
         // Nobody can collect this job, so it ends with its link.
-        let peer = job.peer.clone();
+        let channel = job.channel.clone();
         thread::Builder::new().spawn(move || {
-            peer.wait_detached();
+            channel.wait_detached();
             leftovers::end();
             std::process::exit(1);
         })?;
         let reply = job.run();
         job.wipe_if_asked();
-        job.peer.say(&FromHost::Reply(reply))?;
-        job.peer.wait_delivered();
+        job.channel.say(&FromHost::Reply(reply))?;
+        job.channel.wait_delivered();
         Ok(())
     }
 
@@ -116,8 +116,8 @@ impl Front {
     ) -> Result<(), FrameError> {
         let state_dir = state_dir::locate(place.state_dir.as_deref());
         let (record, past) = match look_up(&state_dir, jid, &place.id) {
-            Ok(Standing::Running(worker)) => return Ok(self.relay(worker)?),
-            Ok(Standing::Owned(record, past)) => (record, past),
+            Ok(RecordState::Running(worker)) => return Ok(self.relay(worker)?),
+            Ok(RecordState::Owned(record, past)) => (record, past),
             Err(error) => {
                 return self.say(&FromHost::Refused(format!(
                     "cannot record the job: {error}"
@@ -126,20 +126,20 @@ impl Front {
         };
         let orphans = leftovers::sweep(&state_dir);
         match (past, request) {
-            (Past::NotStarted, Some(request)) => {
+            (PastRun::NotStarted, Some(request)) => {
                 let work = Some(work_digest(&request));
                 if let Some(orphan) = orphans.iter().find(|orphan| orphan.work == work) {
                     return self.say(&overlap_refusal(orphan, &place.id));
                 }
                 let (ours, theirs) = UnixStream::pair()?;
                 match worker::fork() {
-                    Ok(worker::Side::Worker) => {
+                    Ok(worker::ForkSide::Worker) => {
                         let thin = self.thin.take();
                         drop((self, ours));
                         leftovers::begin(&state_dir, jid, work);
-                        worker::work(Job::new(request, thin), &record, theirs)
+                        worker::work(PreparedJob::new(request, thin), &record, theirs)
                     }
-                    Ok(worker::Side::Front) => {
+                    Ok(worker::ForkSide::Relay) => {
                         drop((record, theirs));
                         Ok(self.relay(ours)?)
                     }
@@ -148,12 +148,12 @@ impl Front {
                     ))),
                 }
             }
-            (Past::NotStarted, None) => {
+            (PastRun::NotStarted, None) => {
                 // A full disk stops a late request just as well.
                 let _ = record.mark_void();
                 self.say(&FromHost::Gone(Gone::NeverStarted))
             }
-            (Past::Gone(gone), _) => {
+            (PastRun::Gone(gone), _) => {
                 let _ = record.remove_socket();
                 let orphan = orphans.iter().find(|orphan| orphan.jid == *jid);
                 self.say(&FromHost::Gone(match (gone, orphan) {
@@ -161,7 +161,7 @@ impl Front {
                     _ => gone,
                 }))
             }
-            (Past::Replied(reply), _) => {
+            (PastRun::Replied(reply), _) => {
                 // This link may die in silence, and must not keep the next one from the reply.
                 record.release()?;
                 self.say(&FromHost::Reply(reply))?;
@@ -191,18 +191,18 @@ impl Front {
     }
 }
 
-fn look_up(state_dir: &Path, jid: &Jid, id: &str) -> io::Result<Standing> {
+fn look_up(state_dir: &Path, jid: &Jid, id: &str) -> io::Result<RecordState> {
     let jobs_dir = state_dir::ensure_child(state_dir, "jobs").map_err(io::Error::other)?;
-    let record = Record::open(&jobs_dir, jid, id)?;
+    let record = JobRecord::open(&jobs_dir, jid, id)?;
     loop {
         if record.try_own()? {
             let past = record.past()?;
-            return Ok(Standing::Owned(record, past));
+            return Ok(RecordState::Owned(record, past));
         }
         if let Ok(worker) = record.connect() {
-            return Ok(Standing::Running(worker));
+            return Ok(RecordState::Running(worker));
         }
-        // The owner is a worker that is just starting or ending, or another front.
+        // The owner is a worker that is just starting or ending, or another relay.
         thread::sleep(Duration::from_millis(5));
     }
 }
