@@ -73,8 +73,8 @@ pub fn expand(settings: TokenStream, item: Item) -> Result<TokenStream> {
     let mut outputter = quote!(None);
     let parser = syn::meta::parser(|meta| {
         match key(&meta)?.as_str() {
-            "read_only" => effect = Some(quote!(ReadOnly)),
-            "changing" => effect = Some(quote!(Changing)),
+            "read_only" => effect = Some((quote!(ReadOnly), quote!(Reads))),
+            "changing" => effect = Some((quote!(Changing), quote!(Changes))),
             "name" => name = text(&meta)?,
             "outputter" => {
                 let chosen = text(&meta)?;
@@ -85,9 +85,10 @@ pub fn expand(settings: TokenStream, item: Item) -> Result<TokenStream> {
         Ok(())
     });
     parser.parse2(settings)?;
-    let effect = effect.ok_or_else(|| Error::new(ident.span(), "say `read_only` or `changing`"))?;
+    let (effect, body) =
+        effect.ok_or_else(|| Error::new(ident.span(), "say `read_only` or `changing`"))?;
 
-    // A leading reference is the host; every other input is an argument.
+    // A leading reference is the host or its changer; every other input is an argument.
     let takes_host = inputs
         .first()
         .is_some_and(|first| matches!(first.ty, Type::Reference(_)));
@@ -115,10 +116,10 @@ pub fn expand(settings: TokenStream, item: Item) -> Result<TokenStream> {
             signature: &#signature,
             effect: crate::registry::Effect::#effect,
             outputter: #outputter,
-            run: |host, given| match self::#ident(#host #(#values),*) {
+            body: crate::registry::Body::#body(|host, given| match self::#ident(#host #(#values),*) {
                 Ok(value) => Ok(crate::registry::Return::from(value)),
                 Err(error) => Err(error),
-            },
+            }),
         };
     })
 }

@@ -87,11 +87,7 @@ impl Dispatch for Catalog {
             for (_, warning) in given.warnings.drain(..) {
                 host.warn(warning);
             }
-            let mut run = || (function.run)(host, &mut given);
-            match function.effect {
-                Effect::ReadOnly => run(),
-                Effect::Changing => host.changing(run),
-            }
+            function.call(host, &mut given)
         })?;
         result.outputter = result.outputter.or(function.outputter);
         Ok(result)

@@ -160,7 +160,7 @@ impl Execution<'_> {
 
         let _umask = task.process_umask().map(ProcessUmask::set).transpose()?;
         let run = self.tasks.view(&self.host, task, self.triggers);
-        let report = (function.converge)(&mut given, &run, pass, self.mode)?;
+        let report = super::converge::converge(function, &mut given, &run, pass, self.mode)?;
         Ok(report.map(|report| Report {
             name: report.name.or(name),
             ..report

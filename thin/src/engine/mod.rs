@@ -4,6 +4,7 @@ mod bans;
 mod bridged;
 mod complaints;
 mod conditions;
+mod converge;
 mod execute;
 pub mod functions;
 mod owed;

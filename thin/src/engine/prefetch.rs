@@ -73,11 +73,7 @@ fn is_wanted(host: &Host, tasks: &Tasks, task: &Task, url: &str) -> bool {
     let ask = || {
         let args = task.arguments(function.signature);
         let mut given = Given::bind(function.name, function.signature, args)?;
-        Ok((function.prefetches)(
-            &mut given,
-            url,
-            &tasks.view(host, task, &[]),
-        ))
+        Ok((function.bind)(&mut given)?.will_read(url, &tasks.view(host, task, &[])))
     };
     guarded(ask).unwrap_or(true)
 }

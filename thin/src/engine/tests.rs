@@ -302,7 +302,7 @@ impl State for Buggy {
         Ok(Check::needs((), "", Dict::new()))
     }
 
-    fn apply(&self, (): (), _run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), _: &Changer) -> Result<Report> {
         panic!("{} broke", self.name)
     }
 }

@@ -92,7 +92,7 @@ fn faults(callee: &str, arguments: &Dict) -> Vec<Fault> {
     };
     let mut faults: Vec<_> = given.warnings.drain(..).map(stray).collect();
     if !has_slots {
-        faults.extend((function.validate)(&mut given).err().map(failure));
+        faults.extend((function.bind)(&mut given).err().map(failure));
     }
     faults
 }

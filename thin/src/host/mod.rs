@@ -2,6 +2,8 @@
 
 pub mod accounts;
 mod accumulators;
+mod change;
+mod changer;
 mod dispatch;
 pub mod edit_lock;
 pub mod fs;
@@ -19,6 +21,7 @@ mod private_file;
 pub mod probe;
 pub mod process;
 pub mod procfs;
+pub mod scratch;
 pub mod services;
 pub mod state_dir;
 pub mod state_lock;
@@ -33,6 +36,8 @@ use rsalt_sls::Context;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::PillarQuery;
 
+pub use change::Change;
+pub use changer::{Changer, Replacement};
 pub use dispatch::{Dispatch, Return};
 pub use job::{Job, Promise};
 pub use link::{Link, LinkError};

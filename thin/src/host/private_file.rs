@@ -4,14 +4,13 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
-use super::{Host, accounts, leftovers};
+use super::{Host, accounts, scratch};
 use crate::error::{Error, Explain, Result};
 
 impl Host {
     /// A temporary file that only `reader`, or else the current state's user, can read.
     pub fn private_file(&self, content: &[u8], reader: Option<&str>) -> Result<NamedTempFile> {
-        let mut file = NamedTempFile::new().explain(|| "Cannot make a temporary file")?;
-        leftovers::note_temporary(file.path());
+        let mut file = scratch::file().explain(|| "Cannot make a temporary file")?;
         file.write_all(content)
             .explain(|| "Cannot write a temporary file")?;
         if let Some(name) = reader.or(self.runas()) {

@@ -9,7 +9,8 @@
 //! pub static FUNCTIONS: Family<Function> = Family::new("text", &[LENGTH, LENGTH.named("len")]);
 //! ```
 //!
-//! `host` may be left out. The result is anything that converts into a `Value`, or a [`Return`]
+//! A `changing` function takes `host: &Changer`, and either kind may leave it out.
+//! The result is anything that converts into a `Value`, or a [`Return`]
 //! to set the exit code. A state is a struct with `#[derive(Arguments)]` that implements
 //! [`State`], listed as `state::<Absent>("absent")`. A family's table is one line of
 //! `modules::FAMILIES` or `states::FAMILIES`; several tables may share a family name.
@@ -49,14 +50,16 @@ pub use arg::{Arg, Words, expected};
 pub use bind::{Arguments, Given, named};
 pub use rsalt_thin_macros::{Arguments, function};
 pub use signature::{Entry, Param, Signature};
-pub use state::{Check, Declared, Mode, Pass, Report, Run, State, StateFunction, state};
+pub use state::{
+    Check, Declared, Mode, Pass, PlannedStep, Report, Run, State, StateFunction, state,
+};
 pub use suggest::closest;
 pub use test_argument::{TEST_SYNONYMS, misspelt_test, resembles_test};
 pub use umask::Umask;
 
 use crate::error::Result;
 pub use crate::error::guarded;
-use crate::host::Host;
+use crate::host::{Changer, Host};
 pub use crate::host::{Promise, Return};
 
 /// A table of definitions whose names start with `name.`.
@@ -97,10 +100,23 @@ pub struct Function {
     pub signature: &'static Signature,
     pub effect: Effect,
     pub outputter: Option<&'static str>,
-    pub run: fn(&Host, &mut Given) -> Result<Return>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Reads(fn(&Host, &mut Given) -> Result<Return>),
+    Changes(fn(&Changer, &mut Given) -> Result<Return>),
 }
 
 impl Function {
+    pub fn call(&self, host: &Host, given: &mut Given) -> Result<Return> {
+        match self.body {
+            Body::Reads(body) => body(host, given),
+            Body::Changes(body) => Changer::grant(host, |changer| body(changer, given)),
+        }
+    }
+
     /// The same function under another name.
     pub const fn named(self, name: &'static str) -> Self {
         Self { name, ..self }

@@ -6,19 +6,19 @@ use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
 use crate::error::{Error, Result};
-use crate::host::{Host, Promise, edit_lock};
+use crate::host::{Changer, Host, Promise};
 
 /// The engine handles requisites, `unless`, `retry` and the other common arguments. A state that
 /// declares one of them, such as `check_cmd`, gets its value too, and `check_cmd` is then the
 /// state's to run.
-pub trait State: Arguments {
+pub trait State: Arguments + 'static {
     type Plan;
 
-    /// Compares the host with what is wanted. It must not change the host.
+    /// Compares the host with what is wanted. Its view cannot change the host.
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>>;
 
     /// Carries the plan out. After a partial change, fail with [`Error::with_changes`].
-    fn apply(&self, plan: Self::Plan, run: &Run) -> Result<Report>;
+    fn apply(&self, plan: Self::Plan, host: &Changer) -> Result<Report>;
 
     /// The check that runs when a watched state changed and this one did not, and for `listen`.
     /// `None` if the state has no reaction.
@@ -185,7 +185,18 @@ pub struct Run<'a> {
     pub triggers: Vec<&'a Declared>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// For a state that has no requisites.
+    pub fn alone(host: &'a Host, this: &'a Declared) -> Self {
+        Self {
+            host,
+            this,
+            requires: Vec::new(),
+            dependents: Vec::new(),
+            triggers: Vec::new(),
+        }
+    }
+
     /// Whether an earlier state would have created this. Never so in a real run, where it has.
     pub fn promised(&self, promise: &Promise) -> bool {
         self.job().promises.lock().contains(promise)
@@ -210,55 +221,55 @@ impl std::ops::Deref for Run<'_> {
 pub struct StateFunction {
     pub name: &'static str,
     pub signature: &'static Signature,
-    /// `None` if the state has no check for this pass.
-    pub converge: fn(&mut Given, &Run, Pass, Mode) -> Result<Option<Report>>,
     /// Converts the arguments, and does nothing with them.
-    pub validate: fn(&mut Given) -> Result<()>,
-    pub prefetches: fn(&mut Given, &str, &Run) -> bool,
+    pub bind: fn(&mut Given) -> Result<Box<dyn BoundState>>,
 }
 
 pub const fn state<S: State>(name: &'static str) -> StateFunction {
     StateFunction {
         name,
         signature: S::SIGNATURE,
-        converge: converge::<S>,
-        validate: |given| S::take(given).map(drop),
-        prefetches: |given, url, run| S::take(given).map_or(true, |it| it.prefetches(url, run)),
+        bind: |given| Ok(Box::new(S::take(given)?)),
     }
 }
 
-fn converge<S: State>(
-    given: &mut Given,
-    run: &Run,
-    pass: Pass,
-    mode: Mode,
-) -> Result<Option<Report>> {
-    let state = S::take(given)?;
-    edit_lock::scope(run, mode == Mode::Real, || {
-        check_and_apply(&state, run, pass, mode)
-    })
+/// A state with its arguments, as the engine holds it.
+pub trait BoundState {
+    /// `None` if the state has no check for this pass.
+    fn plan(&self, run: &Run, pass: Pass) -> Result<Option<Check<PlannedStep<'_>>>>;
+
+    fn will_read(&self, url: &str, run: &Run) -> bool;
 }
 
-fn check_and_apply<S: State>(
-    state: &S,
-    run: &Run,
-    pass: Pass,
-    mode: Mode,
-) -> Result<Option<Report>> {
-    let check = match pass {
-        Pass::Main => Some(state.check(run)?),
-        Pass::Watch => state.on_watch(run)?,
-    };
-    let report = check.map(|check| match (check, mode) {
-        (Check::Done(mut report), Mode::Dry) => {
-            report.comment = report.dry_comment.take().unwrap_or(report.comment);
-            Ok(report)
-        }
-        (Check::Done(report), Mode::Real) => Ok(report),
-        (Check::Blocked { preview, .. }, Mode::Dry) => Ok(preview),
-        (Check::Blocked { error, .. }, Mode::Real) => Err(error),
-        (Check::Needs { plan, preview }, Mode::Dry) => state.rehearse(plan, preview, run),
-        (Check::Needs { plan, .. }, Mode::Real) => run.changing(|| state.apply(plan, run)),
-    });
-    report.transpose()
+impl<S: State> BoundState for S {
+    fn plan(&self, run: &Run, pass: Pass) -> Result<Option<Check<PlannedStep<'_>>>> {
+        let check = match pass {
+            Pass::Main => Some(self.check(run)?),
+            Pass::Watch => self.on_watch(run)?,
+        };
+        Ok(check.map(|check| check.map(|plan| Box::new((self, plan)) as PlannedStep)))
+    }
+
+    fn will_read(&self, url: &str, run: &Run) -> bool {
+        self.prefetches(url, run)
+    }
+}
+
+/// A plan of any state. What it predicts is the preview beside it, in [`Check::Needs`].
+pub type PlannedStep<'a> = Box<dyn Planned + 'a>;
+
+pub trait Planned {
+    fn apply(self: Box<Self>, host: &Changer) -> Result<Report>;
+
+    fn rehearse(self: Box<Self>, preview: Report, run: &Run) -> Result<Report>;
+}
+
+impl<S: State> Planned for (&S, S::Plan) {
+    fn apply(self: Box<Self>, host: &Changer) -> Result<Report> {
+        self.0.apply(self.1, host)
+    }
+
+    fn rehearse(self: Box<Self>, preview: Report, run: &Run) -> Result<Report> {
+        self.0.rehearse(self.1, preview, run)
+    }
 }

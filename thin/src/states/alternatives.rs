@@ -47,7 +47,7 @@ impl State for Install {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let Self {
             name,
             link,
@@ -96,7 +96,7 @@ impl State for Remove {
         }))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let Self { name, path } = self;
         alternatives::remove(run, name.clone(), path.clone())?;
         let chosen = current(name);
@@ -132,7 +132,7 @@ impl State for Auto {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         Ok(Report::new(
             "",
             dict! { "result" => alternatives::auto(run, self.name.clone())? },
@@ -173,7 +173,7 @@ impl State for Set {
         }
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let Self { name, path } = self;
         alternatives::set(run, name.clone(), path.clone())
             .explain(|| format!("Alternative for {name} not updated"))?;

@@ -61,7 +61,7 @@ macro_rules! switch {
                 Ok(self.switch().check())
             }
 
-            fn apply(&self, (): (), run: &Run) -> Result<Report> {
+            fn apply(&self, (): (), run: &Changer) -> Result<Report> {
                 self.switch().apply(run)
             }
         }

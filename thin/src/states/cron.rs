@@ -73,7 +73,7 @@ impl Entry<'_> {
         }
     }
 
-    fn apply(&self, run: &Run, edit: impl FnOnce(&mut Table) -> Outcome) -> Result<Report> {
+    fn apply(&self, run: &Changer, edit: impl FnOnce(&mut Table) -> Outcome) -> Result<Report> {
         let Self { kind, name, user } = *self;
         let outcome = cron::change(run, user, edit).map_err(|cause| {
             Error::new(format!(
@@ -176,7 +176,7 @@ impl State for Present {
             .map(|()| job))
     }
 
-    fn apply(&self, job: Job, run: &Run) -> Result<Report> {
+    fn apply(&self, job: Job, run: &Changer) -> Result<Report> {
         job_entry(&self.name, &self.user).apply(run, |table| table.set_job(&job))
     }
 }
@@ -214,7 +214,7 @@ impl State for Absent {
         job_entry(&self.name, &self.user).check(run, |table| self.edit(table))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         job_entry(&self.name, &self.user).apply(run, |table| self.edit(table))
     }
 }
@@ -240,7 +240,7 @@ impl State for EnvPresent {
         Ok(check.map(|()| value))
     }
 
-    fn apply(&self, value: String, run: &Run) -> Result<Report> {
+    fn apply(&self, value: String, run: &Changer) -> Result<Report> {
         variable_entry(&self.name, &self.user)
             .apply(run, |table| table.set_variable(&self.name, &value))
     }
@@ -263,7 +263,7 @@ impl State for EnvAbsent {
             .check(run, |table| table.remove_variable(self.name.trim()))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         variable_entry(&self.name, &self.user)
             .apply(run, |table| table.remove_variable(self.name.trim()))
     }
@@ -333,7 +333,7 @@ impl State for File {
         Ok(Check::needs((new, diff), comment, changes))
     }
 
-    fn apply(&self, (text, diff): Self::Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, (text, diff): Self::Plan, run: &Changer) -> Result<Report> {
         let user = &self.user;
         cron::install(run, user, text)
             .explain(|| format!("Unable to update user {user} crontab"))?;

@@ -102,7 +102,7 @@ impl State for Set {
         ))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         debconf::store(
             run,
             plan.wrong
@@ -133,7 +133,7 @@ impl State for SetFile {
         ))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         if self.template.is_given() {
             let text =
                 self.template

@@ -42,7 +42,7 @@ impl State for Setenv {
         Ok(Check::Needs { plan, preview })
     }
 
-    fn apply(&self, plan: Dict, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Dict, run: &Changer) -> Result<Report> {
         let changes = environ::setenv(run, plan, self.false_unsets, self.clear_all)?;
         Ok(Report::new("Environ values were set", changes))
     }

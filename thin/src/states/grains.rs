@@ -65,7 +65,7 @@ impl<T: GrainState> Arguments for Kept<T> {
     }
 }
 
-impl<T: GrainState> State for Kept<T> {
+impl<T: GrainState + 'static> State for Kept<T> {
     type Plan = Plan;
 
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
@@ -88,7 +88,7 @@ impl<T: GrainState> State for Kept<T> {
         Ok(check)
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let stored = plan.edit.store(run)?;
         let changes = match plan.changes {
             Changes::These(changes) => changes,

@@ -120,7 +120,7 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, (hosts, report): Self::Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, (hosts, report): Self::Plan, _: &Changer) -> Result<Report> {
         hosts.save().map(|()| report)
     }
 }
@@ -162,7 +162,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         Hosts::change(run, |hosts| {
             let comment = self.comment(hosts, |pair| format!("Removed host {pair}"));
             self.ip
@@ -206,7 +206,7 @@ impl State for Only {
         Ok(Check::needs((old, new), comment, Dict::new()))
     }
 
-    fn apply(&self, (old, new): Self::Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, (old, new): Self::Plan, run: &Changer) -> Result<Report> {
         let address = &self.name;
         Hosts::change(run, |hosts| hosts.put(address, &new, true))?;
         let comment = format!(r#"successfully changed {address} from "{old}" to "{new}""#);

@@ -174,7 +174,7 @@ impl State for OptionsPresent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         save(plan)
     }
 }
@@ -233,7 +233,7 @@ impl State for OptionsAbsent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         save(plan)
     }
 }
@@ -269,7 +269,7 @@ impl State for SectionsPresent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         save(plan)
     }
 }
@@ -304,7 +304,7 @@ impl State for SectionsAbsent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         save(plan)
     }
 }

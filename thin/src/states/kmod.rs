@@ -93,7 +93,7 @@ impl State for Present {
         Ok(Check::needs((missing, there), comment, Dict::new()))
     }
 
-    fn apply(&self, (missing, there): Self::Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, (missing, there): Self::Plan, run: &Changer) -> Result<Report> {
         let available = kmod::available()?;
         let (known, unknown): (Vec<_>, Vec<_>) = missing
             .into_iter()
@@ -144,7 +144,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, modules: Vec<String>, run: &Run) -> Result<Report> {
+    fn apply(&self, modules: Vec<String>, run: &Changer) -> Result<Report> {
         Ok(act(
             modules,
             Vec::new(),

@@ -31,7 +31,7 @@ impl State for System {
         })
     }
 
-    fn apply(&self, (): (), _run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), _run: &Changer) -> Result<Report> {
         let name = &self.name;
         locale::set_locale(name.clone()).explain(|| "Failed to set system locale")?;
         Ok(Report::new(
@@ -65,7 +65,7 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let name = &self.name;
         if !locale::gen_locale(run, name.clone())
             .explain(|| format!("Failed to generate locale {name}"))?

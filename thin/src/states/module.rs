@@ -72,7 +72,7 @@ impl State for Call {
         self.check(run).map(Some)
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let name = &self.name;
         match plan {
             Plan::Listed(calls) => Ok(self.listed_report(call_all(run, calls))),
@@ -213,7 +213,7 @@ fn listed_args(given: Value) -> Args {
 }
 
 /// A state run that could not start answers with a list of its errors, which is no success.
-fn call(run: &Run, function: &str, args: Args) -> Result<Value> {
+fn call(run: &Changer, function: &str, args: Args) -> Result<Value> {
     let Return { value, retcode, .. } = run.call_with_retcode(function, args)?;
     match value.as_list() {
         Some(errors) if function.starts_with("state.") && retcode != 0 => {
@@ -224,7 +224,7 @@ fn call(run: &Run, function: &str, args: Args) -> Result<Value> {
     }
 }
 
-fn call_all(run: &Run, calls: Vec<(String, Args)>) -> Report {
+fn call_all(run: &Changer, calls: Vec<(String, Args)>) -> Report {
     let (mut failures, mut successes, changes) = (Vec::new(), Vec::new(), Dict::new());
     for (key, args) in calls {
         let said = |value: &Value, default: &str| match value {

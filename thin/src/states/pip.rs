@@ -273,7 +273,7 @@ impl State for Installed {
         Ok(check)
     }
 
-    fn apply(&self, plan: Installation, _run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Installation, _run: &Changer) -> Result<Report> {
         Ok(Report {
             name: self.title(),
             ..self.install(plan).unwrap_or_else(Report::from)
@@ -306,7 +306,7 @@ impl State for Removed {
         })
     }
 
-    fn apply(&self, pip: Pip, _run: &Run) -> Result<Report> {
+    fn apply(&self, pip: Pip, _run: &Changer) -> Result<Report> {
         let output = pip.uninstall(std::slice::from_ref(&self.name), &self.requirements)?;
         // pip succeeds even when it leaves a package of another environment alone.
         if !output.succeeded() || pip.installed(None)?.contains_key(&normalize(&self.name)) {
@@ -351,7 +351,7 @@ impl State for Uptodate {
         )
     }
 
-    fn apply(&self, (pip, outdated): Self::Plan, _run: &Run) -> Result<Report> {
+    fn apply(&self, (pip, outdated): Self::Plan, _run: &Changer) -> Result<Report> {
         let outcome = pip.upgrade(outdated.into_keys())?;
         match outcome
             .get_str("comment")

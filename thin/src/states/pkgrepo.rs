@@ -69,7 +69,7 @@ impl State for Managed {
         })
     }
 
-    fn apply(&self, edit: Edit, run: &Run) -> Result<Report> {
+    fn apply(&self, edit: Edit, run: &Changer) -> Result<Report> {
         edit.apply(run).explain(|| self.failing())?;
         Ok(Report::new(
             format!("Configured package repo '{}'", self.identity.name),
@@ -106,7 +106,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, edit: Edit, run: &Run) -> Result<Report> {
+    fn apply(&self, edit: Edit, run: &Changer) -> Result<Report> {
         edit.apply(run)?;
         let mut report = Report::new(
             format!("Removed repo {}", self.identity.on(run)),

@@ -30,7 +30,7 @@ struct Keys {
 }
 
 impl Keys {
-    fn named(&self, run: &Run, name: &str) -> Result<Vec<Key>> {
+    fn named(&self, run: &Host, name: &str) -> Result<Vec<Key>> {
         let Some(source) = self.source.get() else {
             return Ok(vec![self.details.key(name)?]);
         };
@@ -61,11 +61,11 @@ impl Keys {
         }
     }
 
-    fn open(&self, run: &Run) -> Result<Option<KeyFile>> {
+    fn open(&self, run: &Host) -> Result<Option<KeyFile>> {
         KeyFile::open(run, &self.user, &self.config)
     }
 
-    fn change<T>(&self, run: &Run, edit: impl FnOnce(&mut KeyFile) -> T) -> Result<T> {
+    fn change<T>(&self, run: &Changer, edit: impl FnOnce(&mut KeyFile) -> T) -> Result<T> {
         KeyFile::change(run, &self.user, &self.config, edit)
     }
 
@@ -152,7 +152,7 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, keys: Vec<Key>, run: &Run) -> Result<Report> {
+    fn apply(&self, keys: Vec<Key>, run: &Changer) -> Result<Report> {
         let status = self
             .keys
             .change(run, |file| keys.iter().map(|key| file.set(key)).max())?
@@ -200,7 +200,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, keys: Vec<Key>, run: &Run) -> Result<Report> {
+    fn apply(&self, keys: Vec<Key>, run: &Changer) -> Result<Report> {
         self.keys.change(run, |file| {
             for key in &keys {
                 file.remove(&key.blob);
@@ -267,7 +267,7 @@ impl State for Manage {
         })
     }
 
-    fn apply(&self, keys: Vec<Key>, run: &Run) -> Result<Report> {
+    fn apply(&self, keys: Vec<Key>, run: &Changer) -> Result<Report> {
         self.keys.change(run, |file| {
             let (changes, mut lines) = (Dict::new(), Vec::new());
             for blob in strangers(file, &keys) {

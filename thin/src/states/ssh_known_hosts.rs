@@ -54,7 +54,7 @@ impl State for Present {
         ))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let place = self.wanted.place(self.user.as_deref(), &self.name);
         let (name, config) = (&self.name, place.config());
         let (changes, new) = self.wanted.store(run, &place)?;
@@ -109,7 +109,7 @@ impl State for Absent {
         Ok(Check::needs(old, comment, Dict::new()))
     }
 
-    fn apply(&self, old: Vec<Entry>, run: &Run) -> Result<Report> {
+    fn apply(&self, old: Vec<Entry>, run: &Changer) -> Result<Report> {
         let old = describe(&old, Some(Digest::from_value(Value::None)?));
         Ok(Report::new(
             self.place().replace(run, None, &[])?,

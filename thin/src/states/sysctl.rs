@@ -40,7 +40,7 @@ impl State for Present {
         Ok(Check::needs(value, comment, Dict::new()))
     }
 
-    fn apply(&self, value: String, _run: &Run) -> Result<Report> {
+    fn apply(&self, value: String, _run: &Changer) -> Result<Report> {
         let name = &self.name;
         sysctl::persist(name.clone(), value.clone(), self.config.clone())
             .explain(|| format!("Failed to set {name} to {value}"))?;

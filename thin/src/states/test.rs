@@ -22,7 +22,7 @@ trait Pretence: Arguments {
     fn reports(&self, run: &Run) -> Result<(Report, Report)>;
 }
 
-impl<T: Pretence> State for T {
+impl<T: Pretence + 'static> State for T {
     type Plan = Report;
 
     fn check(&self, run: &Run) -> Result<Check<Report>> {
@@ -30,7 +30,7 @@ impl<T: Pretence> State for T {
         Ok(Check::Needs { plan, preview })
     }
 
-    fn apply(&self, plan: Report, _run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Report, _run: &Changer) -> Result<Report> {
         Ok(plan)
     }
 

@@ -43,7 +43,7 @@ impl State for System {
         Ok(Check::needs(plan, comment, Dict::new()))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let (changes, mut done) = (Dict::new(), Vec::new());
         if plan.zone {
             timezone::set_zone(run, self.name.clone()).explain(|| "Failed to set timezone")?;

@@ -30,7 +30,7 @@ impl<S: State> State for Wait<S> {
         self.0.check(run).map(Some)
     }
 
-    fn apply(&self, plan: S::Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: S::Plan, run: &Changer) -> Result<Report> {
         self.0.apply(plan, run)
     }
 

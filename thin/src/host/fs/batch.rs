@@ -27,6 +27,7 @@ const SPARE: &str = "old";
 const HOLE: usize = 4096;
 
 /// The paths that its methods take are those of [`Batch::resolve`].
+#[derive(Debug)]
 pub struct Batch {
     hidden_name: String,
     /// They count as absent, and go when the batch is committed.
@@ -291,7 +292,7 @@ impl Batch {
     }
 
     /// Puts every draft in its place. After a failure, some may be there and others not.
-    pub fn commit(mut self) -> io::Result<()> {
+    pub fn commit(&self) -> io::Result<()> {
         let mut unreplaced = self.replaced.clone();
         for home in &self.homes {
             let hidden = home.join(&self.hidden_name);
@@ -316,10 +317,10 @@ impl Batch {
         Ok(())
     }
 
-    fn clear(&mut self) {
-        for home in std::mem::take(&mut self.homes) {
+    fn clear(&self) {
+        for home in &self.homes {
             // What stays goes with the next batch of this key.
-            let _ = self.sweep(&home);
+            let _ = self.sweep(home);
         }
     }
 }

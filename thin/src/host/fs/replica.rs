@@ -22,7 +22,7 @@ pub(super) enum Attributes {
 }
 
 /// Keeps modes, times, holes and hard links, and owners if this is root.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Replicator {
     /// The first copy of each inode that has several names.
     copies: HashMap<(u64, u64), PathBuf>,

@@ -15,7 +15,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Host;
+use super::{Change, Changer, Host};
 use crate::error::{Error, Result};
 
 /// Of each stream, this many bytes are kept.
@@ -24,6 +24,9 @@ const DEFAULT_OUTPUT_LIMIT: usize = 16 << 20;
 #[must_use]
 pub struct Command {
     host: Host,
+    /// `None` for a query.
+    changer: Option<Changer>,
+    inverse: Option<Vec<OsString>>,
     program: OsString,
     args: Vec<OsString>,
     cwd: Option<PathBuf>,
@@ -77,10 +80,12 @@ impl Output {
 }
 
 impl Host {
-    /// A program, by path or from `PATH`. It runs as the `runas` of the current state, if any.
+    /// A query: a program, by path or from `PATH`. It runs as the `runas` of the current state.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         Command {
             host: self.clone(),
+            changer: None,
+            inverse: None,
             program: program.as_ref().to_owned(),
             args: Vec::new(),
             cwd: None,
@@ -112,6 +117,32 @@ impl Host {
 }
 
 impl Command {
+    /// Marks the command as one that changes the host.
+    pub fn changing(mut self, changer: &Changer) -> Self {
+        self.changer = Some(changer.scoped(|host| host));
+        self
+    }
+
+    /// The program and arguments that take this change back.
+    pub fn undone_by<S: AsRef<OsStr>>(mut self, words: impl IntoIterator<Item = S>) -> Self {
+        self.inverse = Some(words.into_iter().map(|it| it.as_ref().into()).collect());
+        self
+    }
+
+    fn start<T>(mut self, launch: fn(Self) -> Result<T>) -> Result<T> {
+        let Some(changer) = self.changer.take() else {
+            return launch(self);
+        };
+        let (program, args, inverse) =
+            (self.program.clone(), self.args.clone(), self.inverse.take());
+        let change = Change::Run {
+            program: &program,
+            args: &args,
+            inverse: inverse.as_deref(),
+        };
+        changer.make(change, || launch(self))
+    }
+
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.args.push(arg.as_ref().to_owned());
         self
@@ -222,7 +253,7 @@ impl Command {
     }
 
     pub fn run_bytes(self) -> Result<Output<Vec<u8>>> {
-        capture::run(self)
+        self.start(capture::run)
     }
 
     /// The whole stdout of a command that must succeed. The error names the program and quotes
@@ -244,7 +275,7 @@ impl Command {
 
     /// Starts the command in a session of its own, and returns its pid at once.
     pub fn spawn(self) -> Result<u32> {
-        capture::detach(self)
+        self.start(capture::detach)
     }
 }
 

@@ -131,7 +131,7 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let name = &self.name;
         if let Plan::Update(drift) = plan {
             let comment = super::pending("group", &drift.describe());
@@ -192,7 +192,7 @@ impl State for Absent {
         )
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let name = &self.name;
         group::delete(run, name.clone()).explain(|| format!("Failed to remove group {name}"))?;
         Ok(Report::new(

@@ -430,7 +430,7 @@ impl State for Present {
         Ok(check.promising(Promise::User(name.clone())))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         match plan {
             Plan::Add { groups } => self.add(groups, run),
             Plan::Update(changes) => self.update(&changes, run),

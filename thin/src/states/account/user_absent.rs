@@ -32,7 +32,7 @@ impl State for Absent {
         )
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let name = &self.name;
         let groups = user::list_groups(run, name.clone())?;
         user::delete(run, name.clone(), self.purge, self.force)

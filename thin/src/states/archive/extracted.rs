@@ -113,7 +113,7 @@ impl Extracted {
     /// Whether a member is missing, and the names of those whose place holds another kind.
     fn survey(&self, listing: &Listing, run: &Run) -> Result<(bool, Vec<String>)> {
         let excluded = match self.options.selection() {
-            Some(selection) => Record::of(run, &self.target())?.excluded(&selection),
+            Some(selection) => Record::of(run, &run.this.id, &self.target())?.excluded(&selection),
             None => HashSet::new(),
         };
         let (mut is_incomplete, mut misfits) = (false, Vec::new());
@@ -142,7 +142,7 @@ impl Extracted {
         let Some(checksum) = origin.checksum.as_ref().filter(|_| self.keeps_record()) else {
             return Ok(None);
         };
-        Ok(Record::of(run, &self.target())?
+        Ok(Record::of(run, &run.this.id, &self.target())?
             .read()
             .map(|last| last != *checksum))
     }
@@ -151,22 +151,22 @@ impl Extracted {
         self.source_hash_update || self.skip_files_list_verify
     }
 
-    fn remember(&self, origin: &Origin, run: &Run) -> Result<()> {
+    fn remember(&self, origin: &Origin, id: &str, run: &Host) -> Result<()> {
         let checksum = origin.checksum.as_ref().filter(|_| self.keeps_record());
         checksum.map_or(Ok(()), |checksum| {
-            Record::of(run, &self.target())?.write(checksum)
+            Record::of(run, id, &self.target())?.write(checksum)
         })
     }
 
     /// Else their absence would have each run unpack the archive again.
-    fn remember_excluded(&self, listing: &Listing, run: &Run) -> Result<()> {
+    fn remember_excluded(&self, listing: &Listing, id: &str, run: &Host) -> Result<()> {
         let Some(selection) = self.options.selection() else {
             return Ok(());
         };
         let names = listing.0.iter().map(|(name, _)| name.as_path());
         let is_missing = |name: &&Path| self.name.path().join(name).symlink_metadata().is_err();
         let missing: Vec<_> = names.filter(is_missing).collect();
-        Record::of(run, &self.target())?.write_excluded(&selection, &missing)
+        Record::of(run, id, &self.target())?.write_excluded(&selection, &missing)
     }
 
     fn check_archive(
@@ -204,7 +204,7 @@ impl Extracted {
             _ => {
                 if has_changed.is_none() {
                     // Files that something else unpacked count as this archive's from now on.
-                    self.remember(&origin, run)?;
+                    self.remember(&origin, &run.this.id, run)?;
                 }
                 if owned.lacking(&owner)?.is_empty() {
                     return Ok(Check::satisfied(PRESENT));
@@ -246,6 +246,7 @@ impl Extracted {
         };
         let promises: Vec<_> = listing.0.iter().map(promise).collect();
         let extraction = Extraction {
+            state_id: run.this.id.clone(),
             origin,
             file,
             archive,
@@ -270,7 +271,7 @@ impl Extracted {
         extraction: &Extraction,
         plan: &Plan,
         changes: &Dict,
-        run: &Run,
+        run: &Changer,
     ) -> Result<Vec<String>> {
         let format = extraction.archive.format;
         let unpacker = match self.options.built_in(format) {
@@ -292,12 +293,12 @@ impl Extracted {
         };
         extraction.run(&job, changes, run, || {
             plan.owned.hand_over(&plan.owner, changes)?;
-            self.remember_excluded(&extraction.listing, run)?;
-            self.remember(&extraction.origin, run)
+            self.remember_excluded(&extraction.listing, &extraction.state_id, run)?;
+            self.remember(&extraction.origin, &extraction.state_id, run)
         })
     }
 
-    fn carry_out(&self, plan: &Plan, changes: &Dict, run: &Run) -> Result<String> {
+    fn carry_out(&self, plan: &Plan, changes: &Dict, run: &Changer) -> Result<String> {
         let Some((extraction, reason)) = &plan.extraction else {
             plan.owned.hand_over(&plan.owner, changes)?;
             return Ok(PRESENT.to_owned());
@@ -318,7 +319,7 @@ impl Extracted {
     }
 
     fn is_unfinished(&self, run: &Run) -> bool {
-        Record::of(run, &self.target()).is_ok_and(|record| record.is_unfinished())
+        Record::of(run, &run.this.id, &self.target()).is_ok_and(|record| record.is_unfinished())
     }
 
     /// The path of `if_missing`, if it shows that the work is done.
@@ -359,7 +360,7 @@ impl State for Extracted {
         Ok(owner.gate(self.check_archive(origin, owner.clone(), has_changed, run)?))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let changes = Dict::new();
         match self.carry_out(&plan, &changes, run) {
             Ok(comment) => Ok(Report::new(comment, changes)),

@@ -13,6 +13,7 @@ use crate::modules::file::source::{Fetched, Origin};
 use crate::prelude::*;
 
 pub struct Extraction {
+    pub state_id: String,
     pub origin: Origin,
     pub file: Fetched,
     pub archive: Archive,
@@ -42,13 +43,13 @@ impl Extraction {
         &self,
         job: &Job,
         changes: &Dict,
-        run: &Run,
+        run: &Changer,
         last: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<String>> {
-        let record = Record::of(run, &job.target)?;
+        let record = Record::of(run, &self.state_id, &job.target)?;
         let was_unfinished = record.is_unfinished();
         let _lock = record.begin()?;
-        let (mut batch, planned) = (Batch::new(&record.key()), Dict::new());
+        let (mut batch, planned) = (run.batch(&record.key()), Dict::new());
         if was_unfinished {
             self.sweep(Path::new(&job.target), &batch)?;
         }
@@ -58,7 +59,7 @@ impl Extraction {
         }
         let staged = staged?;
         changes.update(&planned);
-        batch.commit()?;
+        run.commit(batch)?;
         let names = match (staged, &job.unpacker) {
             (None, Unpacker::Tool(options)) => {
                 options.run_tool(run, self.archive.format, &self.file, Path::new(&job.target))?
@@ -88,7 +89,7 @@ impl Extraction {
         job: &Job,
         batch: &mut Batch,
         changes: &Dict,
-        run: &Run,
+        run: &Changer,
     ) -> Result<Option<Vec<String>>> {
         let target = &job.target;
         let root = if job.clean_parent && batch.discard(Path::new(target))? {
@@ -138,7 +139,7 @@ impl Extraction {
         options: &Options,
         root: &Path,
         batch: &mut Batch,
-        run: &Run,
+        run: &Changer,
     ) -> Result<Vec<String>> {
         let near = match &self.listing.top_level().0[..] {
             [(only, Kind::Folder)] => batch.resolve(&root.join(only)),

@@ -13,8 +13,8 @@ use crate::prelude::*;
 pub struct Record(PathBuf);
 
 impl Record {
-    pub fn of(run: &Run, target: &str) -> Result<Self> {
-        let key = Algorithm::SHA256.of(&mut format!("{}\n{target}", run.this.id).as_bytes())?;
+    pub fn of(run: &Host, state_id: &str, target: &str) -> Result<Self> {
+        let key = Algorithm::SHA256.of(&mut format!("{state_id}\n{target}").as_bytes())?;
         Ok(Self(
             run.link().persistent_dir()?.join("archives.v1").join(key),
         ))

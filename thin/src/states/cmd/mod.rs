@@ -34,9 +34,9 @@ pub struct Command {
 }
 
 impl Command {
-    fn execute(&self, line: &str, run: &Run) -> Result<Report> {
+    fn execute(&self, line: &str, run: &Host) -> Result<Report> {
         require_cwd(&self.options)?;
-        let host = run.host.clone().with_shell_by_default(true);
+        let host = run.clone().with_shell_by_default(true);
         let mut finished =
             self.options
                 .run(&host, &Line::Text(line.to_owned()), self.redirect_stderr)?;
@@ -67,7 +67,7 @@ impl State for Command {
         self.check(run).map(Some)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         self.execute(&self.name, run)
     }
 

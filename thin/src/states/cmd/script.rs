@@ -16,7 +16,7 @@ pub struct Script {
 }
 
 impl Script {
-    fn execute(&self, name: &str, run: &Run) -> Result<Report> {
+    fn execute(&self, name: &str, run: &Host) -> Result<Report> {
         require_cwd(&self.script.options)?;
         let (first_word, rest) = name.split_once(' ').unwrap_or((name, ""));
         let source = self.source.as_deref().unwrap_or(first_word);
@@ -55,7 +55,7 @@ impl State for Script {
         self.check(run).map(Some)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         self.execute(&self.name, run)
     }
 

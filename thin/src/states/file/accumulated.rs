@@ -55,7 +55,7 @@ impl State for Accumulated {
         Ok(Check::satisfied(comment))
     }
 
-    fn apply(&self, plan: Self::Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Self::Plan, _: &Changer) -> Result<Report> {
         match plan {}
     }
 }

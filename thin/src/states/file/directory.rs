@@ -370,7 +370,7 @@ impl State for Directory {
         )))
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         match plan {
             Plan::Make { perms, obstacle } => self.make(perms, obstacle),
             Plan::Correct {

@@ -62,7 +62,7 @@ impl State for Replace {
         ))
     }
 
-    fn apply(&self, (edit, changes): Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, (edit, changes): Plan, _: &Changer) -> Result<Report> {
         edit.save(self.replacement.backup.get())?;
         Ok(Report::new(CHANGED, changes))
     }
@@ -112,7 +112,7 @@ impl State for Line {
             .promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, ((edit, changes), owner): Self::Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, ((edit, changes), owner): Self::Plan, _: &Changer) -> Result<Report> {
         if self.name.path().exists() {
             owner.perms.apply(path::realpath(&self.name))?;
             self.change.save(&edit)?;
@@ -155,7 +155,7 @@ impl State for BlockReplace {
         Ok(check_edit(edit, block.show_changes, PENDING))
     }
 
-    fn apply(&self, (edit, changes): Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, (edit, changes): Plan, _: &Changer) -> Result<Report> {
         edit.save(self.block.backup.get())?;
         Ok(Report::new(CHANGED, changes))
     }
@@ -230,7 +230,7 @@ impl State for Comment {
         }
     }
 
-    fn apply(&self, edit: Edit, _: &Run) -> Result<Report> {
+    fn apply(&self, edit: Edit, _: &Changer) -> Result<Report> {
         edit.save(self.commenting.backup.get())?;
         Ok(Report::new(
             "Commented lines successfully",
@@ -266,7 +266,7 @@ impl State for Uncomment {
         }
     }
 
-    fn apply(&self, edit: Edit, _: &Run) -> Result<Report> {
+    fn apply(&self, edit: Edit, _: &Changer) -> Result<Report> {
         edit.save(self.commenting.backup.get())?;
         Ok(Report::new(
             "Uncommented lines successfully",

@@ -178,7 +178,7 @@ impl State for Append {
         ))
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         self.addition.apply(plan, Edit::save_by_appending)
     }
 }
@@ -221,7 +221,7 @@ impl State for Prepend {
             .check(edit, format!("Prepended {} lines", added.len()), diff))
     }
 
-    fn apply(&self, plan: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
         self.addition.apply(plan, |edit| edit.save(None))
     }
 }

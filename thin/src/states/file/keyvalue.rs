@@ -288,7 +288,7 @@ impl State for KeyValue {
             .promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, (edit, report): Self::Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, (edit, report): Self::Plan, _: &Changer) -> Result<Report> {
         edit.save(None)?;
         Ok(report)
     }

@@ -205,7 +205,7 @@ impl State for Managed {
         Ok(owner.gate(check))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         match plan {
             Plan::Write(update) => self.target.apply(update, run),
             Plan::Permissions(update) => Ok(Report {

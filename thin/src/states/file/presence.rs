@@ -37,7 +37,7 @@ impl State for Absent {
         ))
     }
 
-    fn apply(&self, kind: &'static str, _: &Run) -> Result<Report> {
+    fn apply(&self, kind: &'static str, _: &Changer) -> Result<Report> {
         let name = &self.name;
         fs::remove(name)?;
         Ok(Report::new(
@@ -75,7 +75,7 @@ impl State for Exists {
         Err(error)
     }
 
-    fn apply(&self, plan: Infallible, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Infallible, _: &Changer) -> Result<Report> {
         match plan {}
     }
 }
@@ -97,7 +97,7 @@ impl State for Missing {
         Ok(Check::satisfied(format!("Path {name} is missing")))
     }
 
-    fn apply(&self, plan: Infallible, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Infallible, _: &Changer) -> Result<Report> {
         match plan {}
     }
 }
@@ -146,7 +146,7 @@ impl State for Touch {
         ))
     }
 
-    fn apply(&self, existing: Self::Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, existing: Self::Plan, _: &Changer) -> Result<Report> {
         let name = &self.name;
         let folder = std::path::Path::new(path::dirname(name));
         if !folder.is_dir() && !self.makedirs {

@@ -5,11 +5,12 @@ use super::clean;
 use super::directory::Directory;
 use super::managed::Managed;
 use super::symlink::Symlink;
-use crate::host::fs::{self, path};
+use crate::host::fs::path;
 use crate::modules::file::args::{AbsPath, NewFolderMode, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::modules::file::source::{Origin, Place, require_true_name};
 use crate::prelude::*;
+use crate::registry::Declared;
 
 /// Copies a directory of the state tree to the host. Other arguments, such as `template`,
 /// `context`, `replace` and `backup`, go to `file.managed` for each file.
@@ -162,6 +163,7 @@ impl Selection {
 }
 
 pub struct Plan {
+    this: Declared,
     owner: Owner,
     /// They are checked again in their turn, since each may clear the way for the next.
     pending: Vec<(PathBuf, Item)>,
@@ -193,13 +195,13 @@ impl Summary {
     }
 }
 
-/// What a state would do, or with `apply` what it did; `None` if there is nothing to do.
-fn step<S: State>(args: Args, apply: bool, run: &Run) -> Option<Report> {
-    let report = S::bind(args).and_then(|state| match state.check(run)? {
-        Check::Done(_) => Ok(None),
-        Check::Needs { plan, .. } if apply => state.apply(plan, run).map(Some),
-        Check::Blocked { error, .. } if apply => Err(error),
-        Check::Needs { preview, .. } | Check::Blocked { preview, .. } => Ok(Some(preview)),
+/// What a state would do, or with a changer what it did; `None` if there is nothing to do.
+fn step<S: State>(args: Args, changer: Option<&Changer>, run: &Run) -> Option<Report> {
+    let report = S::bind(args).and_then(|state| match (state.check(run)?, changer) {
+        (Check::Done(_), _) => Ok(None),
+        (Check::Needs { plan, .. }, Some(host)) => state.apply(plan, host).map(Some),
+        (Check::Blocked { error, .. }, Some(_)) => Err(error),
+        (Check::Needs { preview, .. } | Check::Blocked { preview, .. }, None) => Ok(Some(preview)),
     });
     report.unwrap_or_else(|error| Some(error.into()))
 }
@@ -209,7 +211,13 @@ impl Recurse {
         self.name.path().components().as_path()
     }
 
-    fn visit(&self, path: &Path, item: &Item, apply: bool, run: &Run) -> Option<Report> {
+    fn visit(
+        &self,
+        path: &Path,
+        item: &Item,
+        changer: Option<&Changer>,
+        run: &Run,
+    ) -> Option<Report> {
         let Ownership { user, group } = self.ownership.clone();
         let args = Args::new()
             .kwarg("name", path)
@@ -218,7 +226,7 @@ impl Recurse {
             .kwarg("makedirs", true);
         match item {
             Item::Folder => {
-                step::<Directory>(args.kwarg("dir_mode", self.dir_mode.clone()), apply, run)
+                step::<Directory>(args.kwarg("dir_mode", self.dir_mode.clone()), changer, run)
             }
             Item::File { url } => {
                 let args = args
@@ -227,13 +235,13 @@ impl Recurse {
                 let args = self.for_each_file.iter().fold(args, |args, (key, value)| {
                     args.kwarg(key.to_string(), value)
                 });
-                step::<Managed>(args, apply, run)
+                step::<Managed>(args, changer, run)
             }
             Item::Link { target } => {
                 let args = args
                     .kwarg("target", target)
                     .kwarg("force", self.force_symlinks);
-                step::<Symlink>(args.kwarg("mode", self.sym_mode.clone()), apply, run)
+                step::<Symlink>(args.kwarg("mode", self.sym_mode.clone()), changer, run)
             }
         }
     }
@@ -281,7 +289,7 @@ impl State for Recurse {
             .partition(|(_, item)| matches!(item, Item::Folder));
         for (path, item) in folders.into_iter().chain(others) {
             let report = match &item {
-                _ if !self.is_in_the_way(&path, &item) => self.visit(&path, &item, false, run),
+                _ if !self.is_in_the_way(&path, &item) => self.visit(&path, &item, None, run),
                 Item::Folder => Some(Report::pending(
                     format!("Replacing {} with a directory", path.display()),
                     Dict::new(),
@@ -317,6 +325,7 @@ impl State for Recurse {
         let owner = self.ownership.resolve(run, dir_mode.map(|mode| mode.0))?;
         Ok(owner.gate(Check::Needs {
             plan: Plan {
+                this: run.this.clone(),
                 owner: owner.clone(),
                 pending,
                 strays,
@@ -325,18 +334,22 @@ impl State for Recurse {
         }))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        let run = &Run::alone(host, &plan.this);
         let mut summary = Summary::default();
-        fs::make_dirs(self.root(), plan.owner.perms)?;
+        host.make_dirs(self.root(), plan.owner.perms)?;
         for (path, item) in &plan.pending {
             let report = if self.is_in_the_way(path, item) {
-                let replaced = fs::displacing(path, || match self.visit(path, item, true, run) {
-                    Some(report) if report.result == Some(false) => Err(Error::new(report.comment)),
-                    report => Ok(report),
-                });
+                let replaced =
+                    host.displacing(path, || match self.visit(path, item, Some(host), run) {
+                        Some(report) if report.result == Some(false) => {
+                            Err(Error::new(report.comment))
+                        }
+                        report => Ok(report),
+                    });
                 replaced.unwrap_or_else(|error| Some(error.into()))
             } else {
-                self.visit(path, item, true, run)
+                self.visit(path, item, Some(host), run)
             };
             if let Some(report) = report {
                 summary.add(path, report);

@@ -140,7 +140,7 @@ impl State for Serialize {
             .promising(Promise::File(name.path().to_owned())))
     }
 
-    fn apply(&self, update: Update, run: &Run) -> Result<Report> {
+    fn apply(&self, update: Update, run: &Changer) -> Result<Report> {
         self.target.apply(update, run)
     }
 }

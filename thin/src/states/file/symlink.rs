@@ -218,7 +218,7 @@ impl State for Symlink {
             .promising(Promise::File(self.path().into())))
     }
 
-    fn apply(&self, Plan { owner, step }: Plan, _: &Run) -> Result<Report> {
+    fn apply(&self, Plan { owner, step }: Plan, _: &Changer) -> Result<Report> {
         let (name, target, link) = (&self.name, &self.target, self.path());
         match &step {
             Step::Chown => {

@@ -179,7 +179,7 @@ impl Target {
         Ok(diff::of_streams(old, &mut new.open()?, ("", ""))?)
     }
 
-    pub fn apply(&self, update: Update, run: &Run) -> Result<Report> {
+    pub fn apply(&self, update: Update, run: &Changer) -> Result<Report> {
         let Update {
             path,
             owner,

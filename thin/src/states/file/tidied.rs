@@ -161,7 +161,7 @@ impl State for Tidied {
         ))
     }
 
-    fn apply(&self, due: Vec<PathBuf>, _: &Run) -> Result<Report> {
+    fn apply(&self, due: Vec<PathBuf>, _: &Changer) -> Result<Report> {
         let removed = List::new();
         let changes = dict! { "removed" => &removed };
         for path in &due {

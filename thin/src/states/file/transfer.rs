@@ -105,7 +105,7 @@ impl State for Copy {
             owner,
             mode,
         }: Copying,
-        _: &Run,
+        _: &Changer,
     ) -> Result<Report> {
         let (source, perms) = (&self.source, owner.perms);
         let mut comment = format!("Copied \"{source}\" to \"{}\"", self.name);
@@ -176,7 +176,7 @@ impl State for Rename {
         Ok(Check::needs(plan, comment, Dict::new()).promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, plan: Moving, _: &Run) -> Result<Report> {
+    fn apply(&self, plan: Moving, _: &Changer) -> Result<Report> {
         let Self { name, source, .. } = self;
         make_parent(name.path(), self.makedirs, Perms::KEEP)?;
         match plan {

@@ -90,7 +90,7 @@ impl State for Set {
         })
     }
 
-    fn apply(&self, old: Vec<String>, run: &Run) -> Result<Report> {
+    fn apply(&self, old: Vec<String>, run: &Changer) -> Result<Report> {
         let new = wanted_values(&self.value, &self.multivar)?;
         self.scope
             .open(run)?
@@ -161,7 +161,7 @@ impl State for Unset {
         ))
     }
 
-    fn apply(&self, found: Matches, run: &Run) -> Result<Report> {
+    fn apply(&self, found: Matches, run: &Changer) -> Result<Report> {
         let (config, changes) = (self.scope.open(run)?, Dict::new());
         for (key, values) in found {
             let unset = config

@@ -72,7 +72,7 @@ impl Detached {
         })
     }
 
-    fn carry_out(&self, plan: Plan, run: &Run, progress: &mut Progress) -> Result<()> {
+    fn carry_out(&self, plan: Plan, run: &Changer, progress: &mut Progress) -> Result<()> {
         let (checkout, name) = (&self.checkout, &self.remote);
         let (git, remote, target) = (checkout.git(run), checkout.remote(run)?, &checkout.target);
         let old = if plan.clone {
@@ -190,7 +190,7 @@ impl State for Detached {
         Ok(Check::needs(plan, comment, changes))
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         Progress::track(|progress| self.carry_out(plan, run, progress)).map(Progress::report)
     }
 }

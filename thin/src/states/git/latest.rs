@@ -328,7 +328,7 @@ impl State for Latest {
         Ok(check.map(|work| Plan { remote, work }))
     }
 
-    fn apply(&self, Plan { remote, work }: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, Plan { remote, work }: Plan, run: &Changer) -> Result<Report> {
         let (git, is_new) = (self.checkout.git(run), matches!(work, Work::Clone { .. }));
         let old = if is_new { None } else { git.commit("HEAD")? };
         let progress = Progress::track(|progress| match work {

@@ -70,7 +70,7 @@ impl State for Present {
             .promising(Promise::Directory(name.into())))
     }
 
-    fn apply(&self, clear: bool, run: &Run) -> Result<Report> {
+    fn apply(&self, clear: bool, run: &Changer) -> Result<Report> {
         let git = self.operator.git(run);
         git.is_ready()?;
         if clear {
@@ -170,7 +170,7 @@ impl State for Cloned {
         Ok(Check::needs(Step::Switch { old, new }, comment, changes))
     }
 
-    fn apply(&self, step: Step, run: &Run) -> Result<Report> {
+    fn apply(&self, step: Step, run: &Changer) -> Result<Report> {
         let checkout = &self.checkout;
         let Step::Switch { old, new } = step else {
             let options: Vec<_> = self

@@ -96,7 +96,7 @@ impl State for Unmounted {
         })
     }
 
-    fn apply(&self, is_mounted: bool, run: &Run) -> Result<Report> {
+    fn apply(&self, is_mounted: bool, run: &Changer) -> Result<Report> {
         let (changes, ending) = (Dict::new(), self.nothing_to_purge()?);
         if is_mounted {
             mount::umount(run, self.name.clone(), None, self.user.clone(), false)?;
@@ -163,7 +163,7 @@ impl State for Swap {
         Ok(Check::needs((), comment, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let name = &self.name;
         let started = mount::swapon(run, name.clone(), None)
             .explain(|| format!("Swap {name} failed to activate"))?;

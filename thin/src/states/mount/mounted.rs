@@ -169,7 +169,13 @@ impl Mounted {
         Ok((Step::Remount(differing), comment))
     }
 
-    fn carry_out(&self, step: Step, run: &Run, entry: &Entry, changes: &Dict) -> Result<String> {
+    fn carry_out(
+        &self,
+        step: Step,
+        run: &Changer,
+        entry: &Entry,
+        changes: &Dict,
+    ) -> Result<String> {
         let name = &entry.name;
         // Mounts, or remounts what is there.
         let attach = || {
@@ -278,7 +284,7 @@ impl State for Mounted {
         Ok(Check::needs(step, format!("{comment}. {due}"), Dict::new()))
     }
 
-    fn apply(&self, step: Step, run: &Run) -> Result<Report> {
+    fn apply(&self, step: Step, run: &Changer) -> Result<Report> {
         // A mount may hang, and the fstab is read again after it.
         crate::host::edit_lock::release_all();
         let (wanted, changes) = (self.wanted()?, Dict::new());

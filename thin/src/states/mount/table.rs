@@ -5,7 +5,7 @@ use crate::modules::mount::fstab::{self, Entry, Outcome, Wanted};
 use crate::prelude::*;
 
 /// A device as `mount_by` wants it written.
-fn spelled(run: &Run, device: &str, mount_by: Option<&str>) -> Result<String> {
+fn spelled(run: &Host, device: &str, mount_by: Option<&str>) -> Result<String> {
     let tag = match mount_by {
         Some("device") => return mount::resolve(run, device),
         Some(tag) if !device.starts_with(&format!("{}=", tag.to_uppercase())) => tag.to_uppercase(),
@@ -60,7 +60,7 @@ pub struct Present {
 }
 
 impl Present {
-    fn wanted(&self, run: &Run) -> Result<Wanted<'_>> {
+    fn wanted(&self, run: &Host) -> Result<Wanted<'_>> {
         let device = spelled(run, &self.name, self.mount_by.as_deref())?;
         let entry = Entry::new(
             &device,
@@ -104,7 +104,7 @@ impl State for Present {
         Ok(Check::needs((), comment, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let wanted = self.wanted(run)?;
         let outcome = wanted.store()?;
         let Entry {
@@ -176,7 +176,7 @@ impl State for Absent {
         )
     }
 
-    fn apply(&self, device: String, _run: &Run) -> Result<Report> {
+    fn apply(&self, device: String, _run: &Changer) -> Result<Report> {
         let (point, config) = (fstab::place(&self.fs_file), &self.config);
         fstab::rm_fstab(point.clone(), Some(device), config.clone())?;
         Ok(Report::new(

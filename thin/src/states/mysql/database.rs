@@ -69,7 +69,7 @@ impl State for Present {
         Ok(Check::needs((change, Some(current)), comment, Dict::new()))
     }
 
-    fn apply(&self, (change, before): Self::Plan, _run: &Run) -> Result<Report> {
+    fn apply(&self, (change, before): Self::Plan, _run: &Changer) -> Result<Report> {
         let client = change.client.clone();
         let report = change.apply()?;
         if let Some(before) = before {
@@ -114,7 +114,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
         change.apply()
     }
 }

@@ -53,7 +53,7 @@ impl State for Present {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
         change.apply()
     }
 }
@@ -100,7 +100,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
         change.apply()
     }
 }

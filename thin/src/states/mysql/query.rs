@@ -150,7 +150,7 @@ impl State for Query {
         self.setting.check(run)
     }
 
-    fn apply(&self, client: Client, run: &Run) -> Result<Report> {
+    fn apply(&self, client: Client, run: &Changer) -> Result<Report> {
         self.setting
             .store(run, &Outcome::of_query(&client, &self.query)?)
     }
@@ -172,7 +172,7 @@ impl State for File {
         self.setting.check(run)
     }
 
-    fn apply(&self, client: Client, run: &Run) -> Result<Report> {
+    fn apply(&self, client: Client, run: &Changer) -> Result<Report> {
         self.setting
             .store(run, &Outcome::of_file(run, &client, &self.query_file)?)
     }

@@ -91,7 +91,7 @@ impl State for Present {
         change.pending(format!("Password for user {account} is set to be {past}"))
     }
 
-    fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
         change.apply()
     }
 }
@@ -134,7 +134,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
         change.apply()
     }
 }

@@ -52,7 +52,7 @@ impl Plan {
         }
     }
 
-    fn apply(&self, run: &Run) -> Result<Report> {
+    fn apply(&self, run: &Changer) -> Result<Report> {
         let options = Options::defaults()?;
         let packages = Packages::of(run, &options)?;
         let (changes, mut lines) = (Dict::new(), Vec::new());
@@ -102,7 +102,7 @@ impl State for Held {
         Ok(Plan { hold, release }.into_check())
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         plan.apply(run)
     }
 }
@@ -136,7 +136,7 @@ impl State for Unheld {
         .into_check())
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         plan.apply(run)
     }
 }

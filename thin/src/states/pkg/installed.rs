@@ -216,7 +216,7 @@ impl State for Installed {
         Ok(preview)
     }
 
-    fn apply(&self, mut plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, mut plan: Plan, run: &Changer) -> Result<Report> {
         let packages = Packages::of(run, &self.options)?;
         if !plan.installs() {
             let holds = self.set_holds(&plan.all_names(), &packages)?;

@@ -132,7 +132,7 @@ impl State for Latest {
             upgrades,
             up_to_date,
         }: Plan,
-        run: &Run,
+        run: &Changer,
     ) -> Result<Report> {
         let packages = Packages::of(run, &self.options)?;
         let requests: Vec<_> = upgrades.keys().map(Request::named).collect();
@@ -212,7 +212,7 @@ impl State for UpToDate {
         ))
     }
 
-    fn apply(&self, upgrades: Upgrades, run: &Run) -> Result<Report> {
+    fn apply(&self, upgrades: Upgrades, run: &Changer) -> Result<Report> {
         let changes = Packages::of(run, &self.options)?.upgrade(&self.pkgs)?;
         let missed = upgrades
             .keys()

@@ -58,7 +58,7 @@ impl Removal {
         Ok(Check::needs(targets, comment, changes))
     }
 
-    fn apply(&self, purge: bool, targets: &[String], run: &Run) -> Result<Report> {
+    fn apply(&self, purge: bool, targets: &[String], run: &Changer) -> Result<Report> {
         let packages = Packages::of(run, &self.options)?;
         let requests = self.which.resolve(Some(&self.name), &packages)?;
         let changes = packages.remove(&requests, purge)?;
@@ -102,7 +102,7 @@ impl State for Removed {
         self.removal.check(false, run)
     }
 
-    fn apply(&self, targets: Vec<String>, run: &Run) -> Result<Report> {
+    fn apply(&self, targets: Vec<String>, run: &Changer) -> Result<Report> {
         self.removal.apply(false, &targets, run)
     }
 }
@@ -121,7 +121,7 @@ impl State for Purged {
         self.removal.check(true, run)
     }
 
-    fn apply(&self, targets: Vec<String>, run: &Run) -> Result<Report> {
+    fn apply(&self, targets: Vec<String>, run: &Changer) -> Result<Report> {
         self.removal.apply(true, &targets, run)
     }
 }

@@ -26,7 +26,7 @@ impl State for Initialized {
         })
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         let name = self.directory.name.as_str();
         self.directory
             .initialize(run)
@@ -65,7 +65,7 @@ impl State for Present {
         Ok(Check::satisfied(format!("Cluster {id} is already present")))
     }
 
-    fn apply(&self, id: String, run: &Run) -> Result<Report> {
+    fn apply(&self, id: String, run: &Changer) -> Result<Report> {
         self.cluster
             .create(run)
             .explain(|| format!("Failed to create cluster {id}"))?;
@@ -98,7 +98,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, id: String, run: &Run) -> Result<Report> {
+    fn apply(&self, id: String, run: &Changer) -> Result<Report> {
         cluster::cluster_remove(run, self.version.clone(), self.name.clone(), true)?;
         Ok(Report::new(
             format!("Cluster {id} has been removed"),

@@ -80,7 +80,7 @@ macro_rules! sql_states {
                 self.plan(run)
             }
 
-            fn apply(&self, change: Change, _run: &Run) -> Result<Report> {
+            fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
                 change.apply()
             }
         }

@@ -32,7 +32,7 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, client: Client, _run: &Run) -> Result<Report> {
+    fn apply(&self, client: Client, _run: &Changer) -> Result<Report> {
         let (name, what) = (&self.grant.name, self.grant.subject());
         (self.grant.carry_out(&client, Direction::Grant))
             .explain(|| format!("Failed to grant privilege(s): {what} to {name}"))?;
@@ -71,7 +71,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, client: Client, _run: &Run) -> Result<Report> {
+    fn apply(&self, client: Client, _run: &Changer) -> Result<Report> {
         let (name, what) = (&self.grant.name, self.grant.subject());
         (self.grant.carry_out(&client, Direction::Revoke))
             .explain(|| format!("Failed to revoke privilege(s): {what} from {name}"))?;

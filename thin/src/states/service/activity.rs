@@ -221,7 +221,7 @@ impl State for Running {
             .check_settled(&service, untidy, comment.clone(), comment + &note)
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let is_noted = matches!(plan, Plan::Switch | Plan::Tidy { .. });
         let note = match self.unmasking(run)? {
             Some((mask, Check::Needs { .. })) => Some(mask.apply(false, run)?.comment),
@@ -292,7 +292,7 @@ impl State for Dead {
             .check_settled(&service, status.stale, comment.clone(), comment)
     }
 
-    fn apply(&self, plan: Plan, run: &Run) -> Result<Report> {
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         self.target.apply(plan, false, &self.target.service(run)?)
     }
 

@@ -86,7 +86,7 @@ impl State for Enabled {
         check(&Service::new(run, &self.name, &self.handling)?, true)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         settle(
             &Service::new(run, &self.name, &self.handling)?,
             true,
@@ -110,7 +110,7 @@ impl State for Disabled {
         check(&Service::new(run, &self.name, &self.handling)?, false)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         settle(
             &Service::new(run, &self.name, &self.handling)?,
             false,

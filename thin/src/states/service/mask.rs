@@ -63,7 +63,7 @@ impl State for Masked {
         self.mask.check(true, run)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         self.mask.apply(true, run)
     }
 }
@@ -83,7 +83,7 @@ impl State for Unmasked {
         self.mask.check(false, run)
     }
 
-    fn apply(&self, (): (), run: &Run) -> Result<Report> {
+    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
         self.mask.apply(false, run)
     }
 }

@@ -142,6 +142,29 @@ impl Edit {
     }
 
     /// Writes the new text, if it differs. The old file is first copied to its name plus `backup`.
+    pub fn write(&self, host: &Changer, backup: Option<&str>) -> Result<()> {
+        if !self.is_change() {
+            return Ok(());
+        }
+        let content = self.file.format.encode(&self.new_as_stored())?;
+        if let Some(suffix) = backup
+            && let Some(meta) = fs::stat(&self.path)?
+        {
+            let mut copy = path::realpath(&self.path).into_os_string();
+            copy.push(suffix);
+            let perms = Perms::of(&meta);
+            let is_root = rustix::process::geteuid().is_root();
+            let perms = if is_root {
+                perms
+            } else {
+                Perms::KEEP.with_mode(perms.mode)
+            };
+            host.replace(copy.as_ref(), &mut fs::open(&self.path)?, perms)?;
+        }
+        Ok(host.write(&self.path, &content, Perms::KEEP)?)
+    }
+
+    /// Writes the new text, if it differs. The old file is first copied to its name plus `backup`.
     pub fn save(&self, backup: Option<&str>) -> Result<()> {
         if !self.is_change() {
             return Ok(());

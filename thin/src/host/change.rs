@@ -1,0 +1,37 @@
+//! One mutation of the host, as a value: enough to know beforehand what it will replace.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::fs::Batch;
+
+/// Paths are those that are acted on: where a method follows a last link, it has been followed.
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    /// A file is made, or gets new content.
+    Write(&'a Path),
+    Append(&'a Path),
+    /// A symbolic or hard link takes this name.
+    Link(&'a Path),
+    /// A folder is made, with its missing parents.
+    MakeDirs(&'a Path),
+    /// Mode, owner, times or flags.
+    Attributes(&'a Path),
+    /// Anything at or below the path may be made or replaced.
+    Tree(&'a Path),
+    Remove(&'a Path),
+    Move {
+        from: &'a Path,
+        to: &'a Path,
+    },
+    /// The drafts of a batch take their places.
+    Commit(&'a Batch),
+    Run {
+        program: &'a OsStr,
+        args: &'a [OsString],
+        /// The program and arguments that take it back, if there are any.
+        inverse: Option<&'a [OsString]>,
+    },
+    /// A signal to the process with this id.
+    Signal(i32),
+}
