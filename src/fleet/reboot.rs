@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rsalt_value::dict;
-use rsalt_wire::{Reply, Request};
+use rsalt_wire::{JobRequest, Reply};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::model::{Cause, Ending, Fault, Host, Outcome, Work};
@@ -47,7 +47,7 @@ impl Reboot {
         })
     }
 
-    pub(super) fn strip_own_arguments(request: &mut Request) {
+    pub(super) fn strip_own_arguments(request: &mut JobRequest) {
         request
             .named
             .retain(|(name, _)| name != "wait" && name != "wait_timeout");

@@ -8,7 +8,7 @@ use rsalt_sls::Diagnostic;
 use rsalt_sls::secrets::in_decrypted;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict};
-use rsalt_wire::{Answer, Claims, PillarQuery, Place, Question, Reply, Request};
+use rsalt_wire::{Answer, Claims, JobRequest, PillarQuery, Question, RecordPlace, Reply};
 
 use super::files::View;
 use super::push::Pushes;
@@ -65,8 +65,8 @@ impl HostServer {
         &self.host
     }
 
-    pub fn place(&self) -> Place {
-        Place {
+    pub fn place(&self) -> RecordPlace {
+        RecordPlace {
             id: self.host.id.clone(),
             state_dir: self.host.state_dir.clone(),
         }
@@ -99,7 +99,7 @@ impl HostServer {
         function: &str,
         args: &Args,
         wipe: bool,
-    ) -> Request {
+    ) -> JobRequest {
         self.job.get_or_init(|| (function.to_owned(), args.clone()));
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
@@ -116,7 +116,7 @@ impl HostServer {
             .nodename()
             .to_string_lossy()
             .into_owned();
-        Request {
+        JobRequest {
             jid: job.jid.clone(),
             family: job.family.clone().unwrap_or_else(|| job.jid.clone()),
             place: self.place(),

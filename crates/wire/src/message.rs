@@ -12,9 +12,13 @@ use crate::{Claims, Jid};
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
     /// Start the job, or attach to it if this jid has started before. Safe to repeat.
-    Run(Box<Request>),
+    Run(Box<JobRequest>),
     /// Follow or collect a job, and never start it.
-    Attach { jid: Jid, place: Place, wipe: bool },
+    Attach {
+        jid: Jid,
+        place: RecordPlace,
+        wipe: bool,
+    },
     /// A piece of a file that [`Question::Files`] asked for. Pieces come in order, and
     /// that question's answer comes before any other.
     Data {
@@ -58,7 +62,7 @@ pub enum FromHost {
 
 /// Where a job's records are on a host.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct RecordPlace {
     /// The roster id. One machine can stand in a roster twice, and each entry runs the job.
     pub id: String,
     /// Replaces the default persistent folder.
@@ -66,11 +70,11 @@ pub struct Place {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct JobRequest {
     pub jid: Jid,
     /// The first job of those that this one tries again, or else `jid`.
     pub family: Jid,
-    pub place: Place,
+    pub place: RecordPlace,
     pub function: String,
     pub positional: Vec<Value>,
     pub named: Vec<(String, Value)>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rsalt_sls::secrets::texts_of;
 use rsalt_value::{Args, Value};
-use rsalt_wire::{Reply, Request};
+use rsalt_wire::{JobRequest, Reply};
 
 use super::cache::FileCache;
 use super::channel::ControllerChannel;
@@ -22,13 +22,13 @@ pub struct PreparedJob {
     pub channel: Arc<ControllerChannel>,
     pub state_dir: PathBuf,
     secrets: Arc<HostSecrets>,
-    request: Request,
+    request: JobRequest,
     thin: Option<PathBuf>,
 }
 
 impl PreparedJob {
     /// Call this before any thread starts: it sets the process's `PATH` and umask.
-    pub fn new(request: Request, thin: Option<PathBuf>) -> Self {
+    pub fn new(request: JobRequest, thin: Option<PathBuf>) -> Self {
         if let Some(wanted) = &request.path {
             let current = env::var("PATH").unwrap_or_default();
             let path = wanted

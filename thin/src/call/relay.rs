@@ -9,7 +9,9 @@ use std::time::Duration;
 use std::{env, thread};
 
 use rsalt_tree::Digest;
-use rsalt_wire::{FrameError, FromHost, GREETING, Gone, Jid, Place, Request, ToHost, read_frame};
+use rsalt_wire::{
+    FrameError, FromHost, GREETING, Gone, Jid, JobRequest, RecordPlace, ToHost, read_frame,
+};
 
 use super::prepared_job::PreparedJob;
 use super::stdio::{self, Blocking};
@@ -46,7 +48,7 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
 }
 
 /// Python code may do anything, so it is never run twice.
-fn changes_nothing(request: &Request) -> bool {
+fn changes_nothing(request: &JobRequest) -> bool {
     let named = request.named.iter().map(|(name, value)| (name, value));
     let needs = Needs::new(&request.modules, &Catalog);
     catalog::effect(&request.function) == Effect::ReadOnly
@@ -54,7 +56,7 @@ fn changes_nothing(request: &Request) -> bool {
 }
 
 /// The same for a job and its retries, which may be given their secrets anew.
-fn work_digest(request: &Request) -> Digest {
+fn work_digest(request: &JobRequest) -> Digest {
     let named = request.named.iter();
     let named = named.filter(|(name, _)| !["pillar", "queue"].contains(&name.as_str()));
     let mut named = Vec::from_iter(named.map(|(name, value)| format!("{name}={}", value.repr())));
@@ -85,7 +87,7 @@ enum RecordState {
 }
 
 impl Relay {
-    fn run_here(self, request: Request) -> Result<(), FrameError> {
+    fn run_here(self, request: JobRequest) -> Result<(), FrameError> {
         let job = PreparedJob::new(request, self.thin);
         leftovers::begin(&job.state_dir, &job.info.jid, None);
         job.channel.say(&FromHost::Started {
@@ -110,9 +112,9 @@ impl Relay {
     fn follow(
         mut self,
         jid: &Jid,
-        place: &Place,
+        place: &RecordPlace,
         wipe: bool,
-        request: Option<Request>,
+        request: Option<JobRequest>,
     ) -> Result<(), FrameError> {
         let state_dir = state_dir::locate(place.state_dir.as_deref());
         let (record, past) = match look_up(&state_dir, jid, &place.id) {

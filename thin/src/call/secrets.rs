@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rsalt_sls::secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{Progress, Reply, Request, SecretValues};
+use rsalt_wire::{JobRequest, Progress, Reply, SecretValues};
 
 use super::channel::ControllerChannel;
 
@@ -22,7 +22,7 @@ pub struct HostSecrets {
 }
 
 impl HostSecrets {
-    pub fn new(request: &Request, channel: &Arc<ControllerChannel>) -> Arc<Self> {
+    pub fn new(request: &JobRequest, channel: &Arc<ControllerChannel>) -> Arc<Self> {
         Arc::new(Self {
             channel: Arc::clone(channel),
             rules: PillarRules::of(&request.opts),
