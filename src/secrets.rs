@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_sls::secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, texts_of};
+use rsalt_secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, texts_of};
 use rsalt_value::Value;
 use rsalt_wire::{Progress, SecretValues, StateLabel};
 

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value};
 
 use super::access::Authenticator;

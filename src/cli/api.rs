@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use super::exit::{self, Failure};
 use super::parser::{self, CommandLine, Program};

@@ -1,6 +1,6 @@
 //! Exit codes, and the ways in which a command ends without running a job.
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use super::flags;
 use crate::jobs::arguments::BadArgument;

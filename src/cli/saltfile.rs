@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use rsalt_sls::{Diagnostic, Document};
+use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::Document;
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 

@@ -1,6 +1,7 @@
 //! Checks the names and values of settings where they are written.
 
-use rsalt_sls::{Diagnostic, Document};
+use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::Document;
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 

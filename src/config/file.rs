@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use rsalt_sls::{Context, Diagnostic, Document, Source, render_node};
+use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::{Context, Document, Source, render_node};
 use rsalt_value::{Dict, dict};
 
 /// A file's text, however it was saved: UTF-8 or UTF-16, with any line ends.

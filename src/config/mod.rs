@@ -9,7 +9,7 @@ pub mod ssh_include;
 
 use std::path::{Path, PathBuf};
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value};
 
 pub use self::check::{checked_settings, is_verbatim, meant_by};
@@ -76,7 +76,7 @@ fn read(path: &Path) -> Result<Dict, Diagnostic> {
 fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Dict, Diagnostic> {
     let merged = Dict::new();
     for pattern in as_texts(patterns).unwrap_or_default() {
-        for path in paths::glob(&folder.join(paths::expand_home(pattern))) {
+        for path in rsalt_pattern::files(&folder.join(paths::expand_home(pattern))) {
             if depth == MAX_INCLUDE_DEPTH {
                 return Err(Diagnostic::error(format!(
                     "{} includes itself",

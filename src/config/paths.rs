@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-pub use rsalt_sls::pattern::{files as glob, names_in as names};
 use rustix::fs::{Access, access};
 
 pub fn home() -> PathBuf {

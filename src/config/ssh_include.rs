@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::paths;
-
 /// The classes of glob(3), which Salt's globs lack.
 const CLASSES: [(&str, &str); 6] = [
     ("[:alnum:]", "a-zA-Z0-9"),
@@ -26,7 +24,7 @@ pub fn files(pattern: &str, base: &Path, home: &Path) -> Vec<PathBuf> {
             escaped => plain.push(escaped.unwrap_or(letter)),
         }
     }
-    paths::glob(&base.join(expand_home(&plain, home)))
+    rsalt_pattern::files(&base.join(expand_home(&plain, home)))
 }
 
 /// With `~` or `~user` replaced.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 
 use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
 use super::{Returner, Store, StoredJob, changes_nothing};

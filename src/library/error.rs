@@ -1,4 +1,4 @@
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use crate::jobs::{ReturnerError, StoreError};
 use crate::model::BadSetting;

@@ -1,6 +1,6 @@
 //! A job's arguments as events and the job store give them: in Salt's form, with no secrets.
 
-pub use rsalt_sls::secrets::MASK;
+use rsalt_secrets::MASK;
 use rsalt_value::{Args, Dict, Value};
 
 use super::secret_arguments::{is_secret_named, masked_arguments};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use rsalt_sls::secrets::PillarRules;
+use rsalt_secrets::PillarRules;
 use rsalt_value::{Dict, Value};
 
 use super::Settings;

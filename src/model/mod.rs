@@ -9,7 +9,7 @@ mod secret_arguments;
 mod settings;
 mod target_kind;
 
-pub use arguments::{MASK, RAW, masked_inventory};
+pub use arguments::{RAW, masked_inventory};
 pub use config::*;
 pub use event::*;
 pub use host::*;

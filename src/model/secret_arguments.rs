@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use rsalt_sls::secrets::{
+use rsalt_diagnostic::closest;
+use rsalt_secrets::{
     MASK, Mask, PillarRules, Secrets, in_argument, is_secret_name, long_texts, texts_of,
 };
-use rsalt_sls::{closest, functions, signatures};
+use rsalt_sls::{functions, signatures};
 use rsalt_value::{Args, Value};
 use rsalt_wire::SecretValues;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rsalt_sls::{Diagnostic, closest};
+use rsalt_diagnostic::{Diagnostic, closest};
 
 use super::Result;
 use super::entry::{Origin, RosterEntry, RosterKey};

@@ -5,7 +5,7 @@ use std::net::ToSocketAddrs;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, dict};
 
 use super::defaults::Defaults;

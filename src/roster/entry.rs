@@ -3,7 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rsalt_sls::{Diagnostic, Document, Location};
+use rsalt_diagnostic::{Diagnostic, Location};
+use rsalt_sls::Document;
 use rsalt_value::Value;
 use rsalt_yaml::{Node, Position};
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use rsalt_sls::{Context, Diagnostic};
+use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::Context;
 use rsalt_yaml::Node;
 
 use super::entry::{Origin, RosterEntry, RosterKey};
@@ -87,7 +88,7 @@ pub(super) fn folder(
         .roster_dir
         .as_ref()
         .map_or_else(|| config.config_dir.join("roster.d"), paths::absolute);
-    let names = paths::names(&folder).map_err(|error| {
+    let names = rsalt_pattern::names_in(&folder).map_err(|error| {
         Diagnostic::error(format!(
             "cannot read the roster folder {}: {error}",
             folder.display()

@@ -1,6 +1,6 @@
 //! Hosts that a program gives in place of a roster.
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::Dict;
 
 use super::Result;

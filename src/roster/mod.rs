@@ -21,7 +21,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rsalt_sls::{Context, Diagnostic};
+use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::Context;
 
 use self::defaults::Defaults;
 use self::entry::RosterEntry;

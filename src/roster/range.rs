@@ -5,7 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use super::Result;
 use crate::model::Config;

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use super::entry::{Origin, RosterEntry, RosterKey};
 use super::{Result, Target};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_sls::functions::matching::{Candidate, Groups, Matcher, Subject};
 use rsalt_value::{Dict, Value};
 

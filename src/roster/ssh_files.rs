@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rsalt_sls::{Diagnostic, pattern};
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::Value;
 
 use super::entry::{Origin, RosterEntry, RosterKey, significant_lines};
@@ -130,9 +130,12 @@ fn applies(patterns: &[String], name: &str) -> bool {
     let refuses = |pattern: &String| {
         pattern
             .strip_prefix('!')
-            .is_some_and(|it| pattern::glob(it, name))
+            .is_some_and(|it| rsalt_pattern::glob(it, name))
     };
-    patterns.iter().any(|pattern| pattern::glob(pattern, name)) && !patterns.iter().any(refuses)
+    patterns
+        .iter()
+        .any(|pattern| rsalt_pattern::glob(pattern, name))
+        && !patterns.iter().any(refuses)
 }
 
 /// Each name in known_hosts is a host. Hashed names cannot be read, and patterns are not names.

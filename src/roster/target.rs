@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use rsalt_sls::Diagnostic;
-use rsalt_sls::pattern;
+use rsalt_diagnostic::Diagnostic;
 
 use super::{Facts, Result, Selector, range};
 use crate::model::{Config, Host, TargetKind};
@@ -70,9 +69,9 @@ impl Target {
     pub(super) fn by_id(&self, config: &Config) -> Result<Option<IdTest<'_>>> {
         let among = |ids: HashSet<String>| Box::new(move |id: &str| ids.contains(id)) as IdTest;
         Ok(Some(match self.kind {
-            TargetKind::Glob => Box::new(|id| pattern::glob(&self.expression, id)),
+            TargetKind::Glob => Box::new(|id| rsalt_pattern::glob(&self.expression, id)),
             TargetKind::Pcre => {
-                let regex = pattern::regex(&self.expression).map_err(Diagnostic::error)?;
+                let regex = rsalt_pattern::regex(&self.expression).map_err(Diagnostic::error)?;
                 Box::new(move |id| regex.matches_start(id) == Ok(true))
             }
             TargetKind::List => among(self.words().map(str::to_owned).collect()),

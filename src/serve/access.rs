@@ -9,7 +9,7 @@
 //! A path that fits a pattern is served only to the ids that fit one of its globs. Grains play no
 //! part, since a host can claim any.
 
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 use rsalt_value::Value;
 
 use super::ServeError;

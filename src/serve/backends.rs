@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use rsalt_sls::pattern;
 use rsalt_tree::{ANY_ENV, Listing, Symlinks, expand_roots};
 
 use super::ServeError;
@@ -68,7 +67,7 @@ impl Backend {
 /// Each environment, less what the configuration hides. The first backend with a file wins.
 pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>, ServeError> {
     let regexes = config.settings.file_ignore_regex.iter().map(|text| {
-        pattern::regex(text)
+        rsalt_pattern::regex(text)
             .map_err(|error| ServeError::Config(format!("file_ignore_regex {text:?}: {error}")))
     });
     let regexes = regexes.collect::<Result<Vec<_>, _>>()?;
@@ -81,7 +80,7 @@ pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>,
                 .settings
                 .file_ignore_glob
                 .iter()
-                .any(|glob| pattern::glob(glob, path))
+                .any(|glob| rsalt_pattern::glob(glob, path))
     };
     let symlinks = match config.settings.fileserver_followsymlinks {
         _ if config.settings.fileserver_ignoresymlinks => Symlinks::Ignore,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_sls::Diagnostic;
-use rsalt_sls::secrets::in_decrypted;
+use rsalt_diagnostic::Diagnostic;
+use rsalt_secrets::in_decrypted;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict};
 use rsalt_wire::{Answer, Claims, JobRequest, PillarQuery, Question, RecordPlace, Reply};

@@ -9,10 +9,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{
-    CallError, Context, Diagnostic, Diagnostics, Functions, ReadOnce, functions, signatures,
-};
+use rsalt_sls::{CallError, Context, Functions, ReadOnce, functions, signatures};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 

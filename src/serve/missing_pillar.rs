@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_tree::expand_roots;
 
 use crate::model::{Config, Roots};

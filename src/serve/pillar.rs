@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::secrets::{Secrets, texts_of};
-use rsalt_sls::{Context, Diagnostics, TemplateCache, pillar};
+use rsalt_diagnostic::Diagnostics;
+use rsalt_secrets::{Secrets, texts_of};
+use rsalt_sls::{Context, TemplateCache, pillar};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_diagnostic::Diagnostics;
+use rsalt_secrets::{in_decrypted, texts_of};
 use rsalt_sls::pillar::External;
-use rsalt_sls::secrets::{in_decrypted, texts_of};
-use rsalt_sls::{CallError, Context, Diagnostics, Functions, LogLevel, ReadOnce, SOPS_VALUE};
+use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE};
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rsalt_sls::secrets::{Mask, Secrets};
+use rsalt_secrets::{Mask, Secrets};
 use rsalt_sls::{Context, pillar};
 use rsalt_value::Dict;
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use rsalt_diagnostic::{Diagnostic, Severity};
 use rsalt_sls::top::Matches;
-use rsalt_sls::{Chunk, Context, Diagnostic, Files, Severity, TemplateCache, compile, pillar, top};
+use rsalt_sls::{Chunk, Context, Files, TemplateCache, compile, pillar, top};
 use rsalt_value::{Dict, Value};
 
 use super::offline::{NO_HOST, Offline};
@@ -85,7 +86,7 @@ impl<'a> Checker<'a> {
                 faults.extend(sources::check(&context, &served, &chunks));
                 count = chunks.len();
                 let rules = self.config.pillar_rules();
-                (faults.iter_mut()).for_each(|fault| rules.mask_fault(fault, &context.pillar));
+                (faults.iter_mut()).for_each(|fault| fault.mask_pillar(&rules, &context.pillar));
             }
             let was_stopped = faults.iter().any(|fault| fault.message.contains(NO_HOST));
             for fault in faults

@@ -10,7 +10,8 @@ mod states;
 use std::fs;
 use std::sync::Arc;
 
-use rsalt_sls::{Context, Diagnostic, closest, pattern};
+use rsalt_diagnostic::{Diagnostic, closest};
+use rsalt_sls::Context;
 use rsalt_tree::secrets;
 use rsalt_value::{Args, Dict, Value};
 
@@ -167,7 +168,7 @@ fn hosts(
     let near = closest(target, all.iter().map(|host| host.id.clone()));
     let hosts: Vec<_> = all
         .into_iter()
-        .filter(|host| pattern::glob(target, &host.id))
+        .filter(|host| rsalt_pattern::glob(target, &host.id))
         .collect();
     match (hosts.is_empty(), is_plain) {
         (false, _) => Ok(hosts),

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::{RENDERERS, salt_has};
 use rsalt_sls::pillar::{External, Query};
-use rsalt_sls::{CallError, Context, Diagnostic, Diagnostics, Functions, LogLevel, signatures};
+use rsalt_sls::{CallError, Context, Functions, LogLevel, signatures};
 use rsalt_value::{Args, Dict, List, Value};
 
 use super::Report;

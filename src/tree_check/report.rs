@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use indexmap::IndexMap;
-use rsalt_sls::{Diagnostic, Severity};
+use rsalt_diagnostic::{Diagnostic, Severity};
 use rsalt_value::{Dict, Value, dict};
 
 /// `Display` is the text for a terminal.

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Source, render_template};
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
+use rsalt_sls::{Chunk, Context, Source, render_template};
 use rsalt_value::{Value, dict};
 
 use crate::serve::files::{View, withheld};

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::salt_has;
-use rsalt_sls::{Chunk, Context, Diagnostic, Diagnostics, Functions, signatures};
+use rsalt_sls::{Chunk, Context, Functions, signatures};
 use rsalt_value::{Args, Value, dict};
 
 use super::Report;

@@ -156,24 +156,12 @@ impl Error {
         wrong: &str,
         candidates: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        let allowed = (wrong.len() / 3).clamp(1, 3);
-        let closest = (candidates.into_iter())
-            .filter(|name| {
-                name.as_ref() != wrong && name.as_ref().len().abs_diff(wrong.len()) <= allowed
-            })
-            .filter(|_| (2..100).contains(&wrong.len()))
-            .map(|name| {
-                (
-                    strsim::osa_distance(&wrong.to_lowercase(), &name.as_ref().to_lowercase()),
-                    name.as_ref().to_owned(),
-                )
-            })
-            .min();
-        match closest {
-            Some((distance, name)) if distance <= allowed => {
-                self.with_hint(format!("did you mean `{name}`?"))
-            }
-            _ => self,
+        let mut others = Vec::from_iter(candidates);
+        others.retain(|name| name.as_ref() != wrong);
+        others.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
+        match rsalt_diagnostic::closest(wrong, others) {
+            Some(name) => self.with_hint(format!("did you mean `{}`?", name.as_ref())),
+            None => self,
         }
     }
 }

@@ -1,1 +1,24 @@
-//! Finds secret values, and masks them in text and data.
+//! Secrets, masked by value: which values are secret, and how they are taken out of what is shown
+//! or stored. The controller and the thin share all of it.
+
+mod diff;
+mod find;
+mod forms;
+mod mask;
+mod names;
+mod set;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+pub use find::{PillarRules, in_argument, in_decrypted, long_texts, texts_of};
+pub use mask::Mask;
+pub use names::{answers_with_secrets, is_secret_name};
+pub use set::Secrets;
+
+/// What stands in for a secret.
+pub const MASK: &str = "**********";
+
+/// The warning in a host's stored reply, if that has stars for secrets.
+pub const STORED_MASKED: &str = "the job ended while its link was lost, so this is the host's stored \
+    answer, in which secrets are masked";

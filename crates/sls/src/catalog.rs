@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_tree::{Lookup, LookupKind};
 
-use crate::{CallError, Diagnostic, Files, Source, pattern};
+use crate::{CallError, Files, Source};
 
 /// The dotted names of the SLS files in an environment, sorted.
 pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError> {
@@ -114,7 +115,7 @@ impl Catalog {
         Ok(if is_pattern(name) {
             names
                 .iter()
-                .filter(|known| pattern::glob(name, known))
+                .filter(|known| rsalt_pattern::glob(name, known))
                 .cloned()
                 .collect()
         } else {
@@ -163,7 +164,7 @@ impl Catalog {
         }
         for other in self.envs().into_iter().filter(|other| other != env) {
             let names = self.names(&other).unwrap_or_default();
-            if names.iter().any(|name| pattern::glob(sls, name)) {
+            if names.iter().any(|name| rsalt_pattern::glob(sls, name)) {
                 return missing.hint(format!("`{sls}` is in the environment `{other}`"));
             }
         }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use log::Level as LogLevel;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
 
 use crate::catalog::{Tree, TreeKind};
 use crate::pillar::{External, Query};
-use crate::{Diagnostic, Diagnostics, ReadOnce, TemplateCache, functions};
+use crate::{ReadOnce, TemplateCache, functions};
 
 /// A tree of files by environment: `file_roots` or `pillar_roots`.
 pub trait Files: Send + Sync {

@@ -11,6 +11,3 @@ pub const MAX_RENDER_DEPTH: usize = 8;
 
 /// The most pairs of states that requisites may link, after wildcards and `sls:` are expanded.
 pub const MAX_REQUISITE_LINKS: usize = 5_000_000;
-
-/// The most faults that one run describes. The rest are counted.
-pub const MAX_DIAGNOSTICS: usize = 100;

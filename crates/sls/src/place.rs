@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
+use rsalt_diagnostic::Location;
 use rsalt_value::Value;
 use rsalt_yaml::Node;
 
-use crate::{Document, Location};
+use crate::Document;
 
 #[derive(Clone, Default)]
 pub(crate) enum Place {

@@ -11,7 +11,6 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use crate::limits::MAX_SOURCE_BYTES;
-use crate::pattern;
 
 /// How much is read before anyone asks for it.
 const AHEAD_BYTES: usize = 64 << 20;
@@ -70,7 +69,7 @@ impl ReadOnce {
 
     /// The paths that a shell pattern matches, sorted.
     pub(crate) fn matching(&self, pattern: &Path) -> Vec<PathBuf> {
-        pattern::paths(pattern, &|folder| match self.node(folder) {
+        rsalt_pattern::paths(pattern, &|folder| match self.node(folder) {
             Ok(Node::Folder(folder)) => folder.names.clone(),
             _ => Vec::new(),
         })
@@ -136,7 +135,7 @@ fn read(path: &Path, since: Option<jiff::Timestamp>) -> io::Result<Node> {
     }
     if metadata.is_dir() {
         return Ok(Node::Folder(Arc::new(Folder {
-            names: pattern::names_in(path)?,
+            names: rsalt_pattern::names_in(path)?,
             is_link: path.is_symlink(),
             identity: (metadata.dev(), metadata.ino()),
         })));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::catalog::{Tree, TreeKind};
 use crate::folders::AnyFolder;
 use crate::limits::MAX_SOURCE_BYTES;
-use crate::snippet::Hide;
-use crate::{Context, Diagnostic, Location, ReadOnce};
+use crate::{Context, ReadOnce};
+use rsalt_diagnostic::{Diagnostic, Hide, Location};
 
 /// The text of a template or an SLS file, and where it is from.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use md5::{Digest, Md5};
 use parking_lot::Mutex;
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use sha_crypt::{PasswordVerifier, ShaCrypt};
 use subtle::ConstantTimeEq;
 

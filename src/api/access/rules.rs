@@ -1,6 +1,6 @@
 //! What `external_auth` lets a user do.
 
-use rsalt_sls::pattern::{self, Regex};
+use rsalt_pattern::Regex;
 use rsalt_value::{Args, Dict, List, Value};
 
 use crate::model::Work;
@@ -90,7 +90,7 @@ impl Rules {
             }
             "wheel" | "wheels" => return Ok(()),
             "runner" | "runners" => String::new(),
-            _ => format!(r"{}\.", pattern::escape(module)),
+            _ => format!(r"{}\.", rsalt_pattern::escape(module)),
         };
         for function in items(functions) {
             let text = function.as_str();
@@ -170,8 +170,8 @@ fn items(value: &Value) -> Vec<Value> {
 
 /// Salt matches only the start, so that its `cmd.run: {args: [uptime]}` lets `uptime; rm` pass.
 fn whole(rule: &str) -> Result<Regex, String> {
-    pattern::regex(rule)
-        .and_then(|_| pattern::regex(&format!(r"(?:{rule})\Z")))
+    rsalt_pattern::regex(rule)
+        .and_then(|_| rsalt_pattern::regex(&format!(r"(?:{rule})\Z")))
         .map_err(|error| format!("`{rule}` is not a regular expression: {error}"))
 }
 

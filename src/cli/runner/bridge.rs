@@ -1,6 +1,6 @@
 //! `bridge.bundle`: the Salt that hosts are sent when they need it.
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::dict;
 
 use super::Call;

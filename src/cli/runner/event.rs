@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use rsalt_output::{Format, Style, harmless, render};
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 use rsalt_value::{Dict, json};
 
 use super::Call;

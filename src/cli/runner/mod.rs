@@ -8,8 +8,8 @@ mod persist;
 
 use std::process::ExitCode;
 
+use rsalt_diagnostic::closest;
 use rsalt_output::harmless;
-use rsalt_sls::closest;
 use rsalt_value::Value;
 
 use super::exit::{self, Failure};

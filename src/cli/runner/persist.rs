@@ -1,6 +1,6 @@
 //! `persist.*`: the connections that `--persist` has left open.
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use super::Call;
 use crate::cli::exit::Failure;

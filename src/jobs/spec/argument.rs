@@ -1,10 +1,11 @@
 //! Values that are either stored whole, or known to be left out.
 
 use indexmap::IndexMap;
+use rsalt_secrets::MASK;
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{MASK, masked_inventory};
+use crate::model::masked_inventory;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Argument {

@@ -1,7 +1,7 @@
 //! Every question to the store. These block.
 
 use jiff::Timestamp;
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 use rsalt_value::{Dict, Value, json};
 use rsalt_wire::Jid;
 use rusqlite::types::Type;

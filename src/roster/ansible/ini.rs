@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Value, json};
 
 use super::inventory::Inventory;

@@ -10,12 +10,12 @@ mod yaml;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
 
 use self::inventory::Inventory;
 use super::entry::{RosterEntry, significant_lines};
 use super::{Result, Wanted};
-use crate::config::{file, paths};
+use crate::config::file;
 
 /// What Ansible passes over in a folder of inventories.
 const NOT_INVENTORIES: [&str; 10] = [
@@ -27,7 +27,7 @@ pub(super) fn read(path: &Path, wanted: Wanted) -> Result<Vec<RosterEntry>> {
     let folder = if path.is_dir() {
         let unreadable =
             |error| Diagnostic::error(format!("cannot read {}: {error}", path.display()));
-        for name in paths::names(path).map_err(unreadable)? {
+        for name in rsalt_pattern::names_in(path).map_err(unreadable)? {
             let is_skipped =
                 name.starts_with('.') || NOT_INVENTORIES.iter().any(|end| name.ends_with(end));
             if !is_skipped && path.join(&name).is_file() {

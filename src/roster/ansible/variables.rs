@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rsalt_value::Dict;
 
-use crate::config::{file, paths};
+use crate::config::file;
 use crate::roster::Result;
 use crate::roster::entry::{Origin, RosterEntry, RosterKey};
 
@@ -130,7 +130,7 @@ pub(super) fn in_files(folder: &Path, name: &str) -> Result<Vec<RosterKey>> {
         .into_iter()
         .find(|path| !name.contains('/') && path.exists())
     {
-        Some(path) if path.is_dir() => paths::glob(&path.join("*")),
+        Some(path) if path.is_dir() => rsalt_pattern::files(&path.join("*")),
         path => path.into_iter().collect(),
     };
     let mut variables = Vec::new();

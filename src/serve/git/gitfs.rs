@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rsalt_sls::pattern;
 use rsalt_tree::{ANY_ENV, Listing};
 use rsalt_value::{Dict, Value};
 
@@ -93,8 +92,8 @@ impl Served {
 
     fn exposes(&self, env: &str) -> bool {
         let fits = |text: &String| {
-            let whole = pattern::regex(&format!(r"(?:{text})\Z"));
-            pattern::glob(text, env) || whole.and_then(|it| it.matches_start(env)) == Ok(true)
+            let whole = rsalt_pattern::regex(&format!(r"(?:{text})\Z"));
+            rsalt_pattern::glob(text, env) || whole.and_then(|it| it.matches_start(env)) == Ok(true)
         };
         let list = |name| self.remote.list(name).unwrap_or_default();
         let allowed = list("saltenv_whitelist");

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::{Context, Diagnostic, Diagnostics, Files, Folders, pillar};
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
+use rsalt_sls::{Context, Files, Folders, pillar};
 use rsalt_tree::{ANY_ENV, Digest, Listing};
 use rsalt_value::{Args, Dict, Value, dict};
 

@@ -1,7 +1,7 @@
 //! An item of `gitfs_remotes` or of the `git` pillar, with its options.
 
 use percent_encoding::percent_decode_str;
-use rsalt_sls::closest;
+use rsalt_diagnostic::closest;
 use rsalt_tree::Digest;
 use rsalt_value::{Dict, Value};
 

@@ -1,7 +1,8 @@
 //! The files that a call uses, be it the job's own, a template's or a state's.
 
+use rsalt_diagnostic::Diagnostics;
 use rsalt_sls::top::{self, Matches};
-use rsalt_sls::{Chunk, Context, Diagnostics, Functions, High, compile, functions, signatures};
+use rsalt_sls::{Chunk, Context, Functions, High, compile, functions, signatures};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{CallId, PillarQuery};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
-use rsalt_sls::{pattern, sls_name};
+use rsalt_sls::sls_name;
 use rsalt_tree::{Content, Digest, Environment, FileEntry, Lookup, LookupKind, Manifest};
 use serde::{Deserialize, Serialize};
 
@@ -120,7 +120,8 @@ fn answer(lookup: &Lookup, from: &Environment, into: &mut Environment) {
         LookupKind::FolderNames => into.dirs.extend(dirs.cloned()),
         LookupKind::Links => into.symlinks.extend(links),
         LookupKind::SlsNames => {
-            let fits = |name: &&String| sls_name(name).is_some_and(|sls| pattern::glob(path, &sls));
+            let fits =
+                |name: &&String| sls_name(name).is_some_and(|sls| rsalt_pattern::glob(path, &sls));
             from.files
                 .keys()
                 .filter(fits)

@@ -85,7 +85,7 @@ impl Snapshot {
         &self,
         saltenv: Option<&str>,
         pillarenv: Option<&str>,
-    ) -> Result<(), rsalt_sls::Diagnostic> {
+    ) -> Result<(), rsalt_diagnostic::Diagnostic> {
         self.pillar()
             .missing
             .check(&self.config, saltenv, pillarenv)

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rsalt_sls::secrets::texts_of;
+use rsalt_secrets::texts_of;
 use rsalt_value::{Args, Value};
 use rsalt_wire::{JobRequest, Reply};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::secrets::in_decrypted;
+use rsalt_secrets::in_decrypted;
 use rsalt_tree::{Content, Digest, FileEntry, Lookup, LookupKind, Manifest, imports, modules};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_sls::secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
+use rsalt_secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{JobRequest, Progress, Reply, SecretValues};
 

@@ -1,5 +1,6 @@
 //! Calls a function by name: ours, or else through the bridge.
 
+use rsalt_diagnostic::closest_name;
 use rsalt_sls::Context;
 use rsalt_value::{Args, Dict};
 
@@ -7,7 +8,7 @@ use super::{dry_run, exists, find, function_names, templates};
 use crate::bridge::{self, Natives, Need, Outcome};
 use crate::error::{Error, ErrorKind, Result, guarded};
 use crate::host::{Dispatch, Host, Return, edit_lock};
-use crate::registry::{Effect, Given, Signature, closest};
+use crate::registry::{Effect, Given, Signature};
 use crate::states;
 
 /// `salt-call`'s exit code for a function that it does not have.
@@ -111,7 +112,8 @@ impl Dispatch for Catalog {
 }
 
 fn not_available(name: &str) -> Error {
-    let hint = closest(name, function_names()).map(|known| format!(" Did you mean '{known}'?"));
+    let hint =
+        closest_name(name, function_names()).map(|known| format!(" Did you mean '{known}'?"));
     let message = format!("'{name}' is not available.{}", hint.unwrap_or_default());
     Error::of_kind(ErrorKind::Unknown, message)
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rsalt_sls::pattern;
-
 use super::manual::{self, Page};
 use crate::bridge::{self, Outcome};
 use crate::prelude::*;
@@ -27,8 +25,8 @@ pub static FUNCTIONS: Family<Function> = Family::new(
 fn select(pages: Vec<Page>, wanted: &[String]) -> impl Iterator<Item = Page> {
     let is_chosen = |page: &Page, word: &String| {
         page.family() == word.trim_end_matches('.')
-            || pattern::glob(word, &page.name)
-            || pattern::glob(word, page.family())
+            || rsalt_pattern::glob(word, &page.name)
+            || rsalt_pattern::glob(word, page.family())
     };
     pages
         .into_iter()

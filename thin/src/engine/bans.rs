@@ -1,7 +1,6 @@
 //! The host's own bans: the `state_runs_disabled` grain and `global_state_conditions`.
 
 use rsalt_sls::compile::Chunk;
-use rsalt_sls::pattern;
 
 use crate::prelude::*;
 
@@ -12,7 +11,10 @@ pub fn ruled_out(host: &Host, chunk: &Chunk) -> Result<Option<Report>> {
         .get("state_runs_disabled")
         .unwrap_or(Value::None);
     let disabled = Vec::<String>::from_value(disabled).explain(|| "state_runs_disabled")?;
-    if let Some(ban) = disabled.iter().find(|ban| pattern::glob(ban, &function)) {
+    if let Some(ban) = disabled
+        .iter()
+        .find(|ban| rsalt_pattern::glob(ban, &function))
+    {
         bail!(
             "The state function \"{function}\" is currently disabled by \"{ban}\", to \
              re-enable, run state.enable {ban}."

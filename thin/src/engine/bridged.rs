@@ -1,7 +1,7 @@
 //! The states of a run that need the Python bridge.
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_engine::Step;
-use rsalt_sls::Diagnostic;
 
 use super::execute::Execution;
 use super::slots;

@@ -1,11 +1,12 @@
 //! What is said of a state that names an unknown function or argument.
 
-use rsalt_sls::Diagnostic;
+use rsalt_diagnostic::Diagnostic;
+use rsalt_diagnostic::closest_name;
 use rsalt_sls::compile::Chunk;
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 
 use crate::prelude::*;
-use crate::registry::{Signature, closest};
+use crate::registry::Signature;
 
 const ORDERING: &str = "listen listen_in onchanges onchanges_any onchanges_in onfail onfail_all \
     onfail_any onfail_in order prereq prereq_in require require_any require_in watch watch_any \
@@ -19,7 +20,7 @@ pub fn missing(chunk: &Chunk, function: &str, reason: &str) -> Error {
     if let Some(location) = chunk.location() {
         comment += &format!("It is named at {}:{}\n", location.file, location.line);
     }
-    if let Some(known) = closest(function, crate::states::all().map(|(name, _)| name)) {
+    if let Some(known) = closest_name(function, crate::states::all().map(|(name, _)| name)) {
         comment += &format!("Did you mean '{known}'?\n");
     }
     Error::new(comment)
@@ -49,7 +50,7 @@ pub fn misspelt_keywords(
     args: &Args,
 ) -> Vec<(String, String)> {
     let warning = |key: &String| {
-        let meant = closest(key, ORDERING.split(' ').chain(COMMON_ARGUMENTS))?;
+        let meant = closest_name(key, ORDERING.split(' ').chain(COMMON_ARGUMENTS))?;
         Some((
             key.clone(),
             format!("{callee} has no argument '{key}'. Did you mean '{meant}'?"),

@@ -1,7 +1,7 @@
 //! What a state keeps out of the report: by `no_log`, by `show_changes`, and in its errors.
 
 use rsalt_result::{StateKey, StateResult};
-use rsalt_sls::secrets::{MASK, PillarRules, in_argument, texts_of};
+use rsalt_secrets::{MASK, PillarRules, in_argument, texts_of};
 use rsalt_value::Value;
 use rsalt_wire::StateLabel;
 

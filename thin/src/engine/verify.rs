@@ -1,9 +1,11 @@
 //! Checks the names and arguments of states, for `tree.check`. It runs none of them.
 
+use rsalt_diagnostic::closest_name;
+
 use super::task::own_arguments;
 use super::{bridged, slots};
 use crate::prelude::*;
-use crate::registry::{Given, closest};
+use crate::registry::Given;
 use crate::states;
 
 pub static FUNCTIONS: Family<Function> = Family::new("sys", &[CHECK_STATES]);
@@ -56,7 +58,7 @@ fn faults(callee: &str, arguments: &Dict) -> Vec<Fault> {
         .split_once('.')
         .and_then(|(family, name)| states::find(family, name));
     let Some(function) = function else {
-        let near = closest(callee, states::all().map(|(name, _)| name));
+        let near = closest_name(callee, states::all().map(|(name, _)| name));
         let hint = near
             .map(|name| format!(" Did you mean '{name}'?"))
             .unwrap_or_default();

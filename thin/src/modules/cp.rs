@@ -3,7 +3,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rsalt_sls::pattern;
 use rsalt_tree::{Lookup, LookupKind};
 
 use super::file::args::OptionalText;
@@ -340,7 +339,11 @@ pub fn push_dir(
     }
     for entry in fs::walk(&root, None)? {
         let name = entry.path.file_name().unwrap_or_default().to_string_lossy();
-        if entry.path.is_file() && glob.as_ref().is_none_or(|glob| pattern::glob(glob, &name)) {
+        if entry.path.is_file()
+            && glob
+                .as_ref()
+                .is_none_or(|glob| rsalt_pattern::glob(glob, &name))
+        {
             let stored = upload_path
                 .as_ref()
                 .unwrap_or(&root)

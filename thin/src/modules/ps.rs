@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use rsalt_sls::pattern;
-
 use crate::host::probe::fields;
 use crate::host::usage::{Task, mounts, read};
 use crate::prelude::*;
@@ -60,10 +58,10 @@ pub fn pgrep(
     full: bool,
     pattern_is_regex: bool,
 ) -> Result<Option<Vec<u32>>> {
-    let wanted = pattern::regex(&if pattern_is_regex {
+    let wanted = rsalt_pattern::regex(&if pattern_is_regex {
         pattern
     } else {
-        pattern::escape(&pattern)
+        rsalt_pattern::escape(&pattern)
     })?;
     let mut found = Vec::new();
     for task in Task::all()
@@ -121,7 +119,7 @@ pub fn pkill(
 /// The lines of `ps aux` that match a regular expression.
 #[function(read_only)]
 pub fn psaux(host: &Host, name: String) -> Result<List> {
-    let (wanted, found) = (pattern::regex(&name)?, List::new());
+    let (wanted, found) = (rsalt_pattern::regex(&name)?, List::new());
     for line in host.command("ps").arg("aux").read()?.lines() {
         found.extend(wanted.is_match(line)?.then_some(line));
     }

@@ -38,7 +38,7 @@ pub fn running(host: &Host) -> Result<List> {
 /// Lists the running jobs whose function fits a glob.
 #[function(read_only)]
 pub fn is_running(host: &Host, fun: String) -> Result<List> {
-    let fitting = others(host).filter(|(job, _)| rsalt_sls::pattern::glob(&fun, &job.function));
+    let fitting = others(host).filter(|(job, _)| rsalt_pattern::glob(&fun, &job.function));
     Ok(fitting
         .map(|(job, _)| Value::from(describe(&job)))
         .collect())

@@ -1,6 +1,6 @@
 //! Values that are kept outside the tree, such as in Vault.
 
-use rsalt_sls::secrets::texts_of;
+use rsalt_secrets::texts_of;
 
 use crate::bridge;
 use crate::prelude::*;

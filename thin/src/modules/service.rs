@@ -1,6 +1,6 @@
 //! Services, under systemd, OpenRC or SysV init scripts.
 
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 
 use crate::host::services::{self, Boot, Handling, Service, Verb, systemd};
 use crate::prelude::*;

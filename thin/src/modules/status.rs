@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rsalt_sls::pattern;
-
 use crate::host::probe::{self, fields};
 use crate::host::usage::{Task, mounts, read};
 use crate::prelude::*;
@@ -123,7 +121,7 @@ pub fn diskstats() -> Result<Dict> {
 #[function(read_only)]
 pub fn diskusage(#[arg(rest)] args: Vec<String>) -> Result<Dict> {
     let is_wanted =
-        |kind: &str| args.is_empty() || args.iter().any(|wanted| pattern::glob(wanted, kind));
+        |kind: &str| args.is_empty() || args.iter().any(|wanted| rsalt_pattern::glob(wanted, kind));
     let mounted = mounts()?
         .into_iter()
         .filter(|mount| is_wanted(&mount.kind))
@@ -208,7 +206,7 @@ pub fn procs(host: &Host) -> Result<Dict> {
 /// The IDs of the processes whose command matches a regular expression, one a line.
 #[function(read_only)]
 pub fn pid(sig: String) -> Result<String> {
-    let (wanted, mut found) = (pattern::regex(&sig)?, Vec::new());
+    let (wanted, mut found) = (rsalt_pattern::regex(&sig)?, Vec::new());
     for task in Task::all() {
         if task.pid != std::process::id() && wanted.is_match(&task.command())? {
             found.push(task.pid.to_string());

@@ -1,8 +1,9 @@
 //! Matches the values of one call to a signature.
 
+use rsalt_diagnostic::closest_name;
 use rsalt_value::{Args, Dict, Value};
 
-use super::{Arg, Entry, Signature, closest};
+use super::{Arg, Entry, Signature};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A struct of arguments. Derive it.
@@ -118,7 +119,7 @@ impl Given {
                 let message = format!("The argument '{key}' of {callee} is not supported");
                 return Err(Error::new(message));
             }
-            let hint = closest(&key, signature.params().map(|param| param.name))
+            let hint = closest_name(&key, signature.params().map(|param| param.name))
                 .map(|name| format!(". Did you mean '{name}'?"));
             if signature.takes_extra() {
                 if let Some(hint) = hint {

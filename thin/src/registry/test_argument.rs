@@ -1,6 +1,7 @@
 //! Slips of the pen for `test`.
 
-use super::closest;
+use rsalt_diagnostic::closest_name;
+
 use crate::error::Error;
 
 /// One letter from `test`, and arguments in their own right.
@@ -12,7 +13,7 @@ pub const TEST_SYNONYMS: [&str; 4] = ["dry_run", "dry-run", "dryrun", "check_mod
 pub fn resembles_test(name: &str) -> bool {
     let name = name.to_lowercase();
     TEST_SYNONYMS.contains(&name.as_str())
-        || (!OTHER_WORDS.contains(&name.as_str()) && closest(&name, ["test"]).is_some())
+        || (!OTHER_WORDS.contains(&name.as_str()) && closest_name(&name, ["test"]).is_some())
 }
 
 pub fn misspelt_test(name: &str) -> Error {

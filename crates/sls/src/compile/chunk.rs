@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use rsalt_diagnostic::Location;
 use rsalt_result::StateKey;
 use rsalt_value::{Dict, Value};
 
 use super::high::list_of;
-use crate::Location;
 use crate::place::Place;
 
 /// One call of a state function, such as `pkg.installed` for one name.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
 use super::RequisiteKind;
 use super::high::{Declaration, Item, Origin, Reference, State, first_entry};
 use crate::place::Place;
-use crate::{Diagnostic, Diagnostics};
 
 pub(super) struct Reader<'a> {
     pub origin: &'a Arc<Origin>,

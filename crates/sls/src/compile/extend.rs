@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use indexmap::map::Entry;
+use rsalt_diagnostic::{Diagnostic, Diagnostics, closest};
 
 use super::high::{Declaration, High, Item, State};
-use crate::{Diagnostic, Diagnostics, closest};
 
 pub(super) fn apply(
     high: &mut High,

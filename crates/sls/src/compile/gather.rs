@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::map::Entry;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
 use super::declare::{Reader, check_functions};
@@ -13,7 +14,7 @@ use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
 use crate::place::Place;
 use crate::top::Matches;
-use crate::{Context, Diagnostic, Diagnostics, Source, pattern, render};
+use crate::{Context, Source, render};
 
 /// The `order` of the first state that has none of its own.
 const FIRST_ORDER: i64 = 10_000;
@@ -405,7 +406,11 @@ impl Gathered {
             .filter(|name| crate::catalog::is_pattern(name))
             .collect();
         high.ids.retain(|id, Declaration { origin, .. }| {
-            let by_pattern = || patterns.iter().any(|name| pattern::glob(name, &origin.sls));
+            let by_pattern = || {
+                patterns
+                    .iter()
+                    .any(|name| rsalt_pattern::glob(name, &origin.sls))
+            };
             !(ids.contains(id) || files.contains(&origin.sls) || by_pattern())
         });
         high

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::Diagnostics;
 use rsalt_value::{Dict, Value};
 
-use crate::Diagnostics;
 use crate::place::Place;
 
 /// Every declared state, by ID.
@@ -78,7 +78,7 @@ impl Reference {
         }
     }
 
-    pub fn name_location(&self) -> Option<crate::Location> {
+    pub fn name_location(&self) -> Option<rsalt_diagnostic::Location> {
         match self.written.as_dict().and_then(first_entry) {
             Some((kind, _)) => self.place.key(kind).value_location(),
             None => self.place.location(),

@@ -5,13 +5,14 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::Value;
 
 use super::extend::{Finder, explain, merge};
 use super::high::{Declaration, High, Item, Reference, State, first_entry, pair};
 use super::is_disabled;
+use crate::Context;
 use crate::place::Place;
-use crate::{Context, Diagnostic, Diagnostics};
 
 const INVERTED: [&str; 7] = [
     "require_in",

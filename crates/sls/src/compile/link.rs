@@ -1,6 +1,7 @@
 //! Resolves the names in requisites to chunks, and builds the graph that orders them.
 
 use indexmap::{IndexMap, IndexSet};
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::Value;
 
 use super::RequisiteKind::{self, *};
@@ -9,9 +10,9 @@ use super::high::{High, Reference};
 use super::lower::Draft;
 use super::names::NameIndex;
 use super::{MissingListen, Requisite, is_disabled};
+use crate::Context;
 use crate::catalog::is_pattern;
 use crate::limits::MAX_REQUISITE_LINKS;
-use crate::{Context, Diagnostic, Diagnostics};
 
 /// The kinds that order a run. Salt links them in this order, which breaks some ties.
 const ORDERING: [RequisiteKind; 10] = [

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
 use super::high::{Declaration, High, Item, Reference, State, first_entry, list_of};
 use super::{Chunk, RequisiteKind, link, order};
+use crate::Context;
 use crate::place::Place;
-use crate::{Context, Diagnostic, Diagnostics};
 
 /// A chunk whose requisites are still names.
 #[derive(Clone)]

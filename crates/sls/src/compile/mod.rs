@@ -11,13 +11,14 @@ mod lower;
 mod names;
 mod order;
 
+use rsalt_diagnostic::Diagnostics;
 use rsalt_value::Value;
 
 pub use self::chunk::{Chunk, MissingListen, Requisite, RequisiteKind, lowstate};
 use self::gather::Gathered;
 pub use self::high::High;
+use crate::Context;
 use crate::top::Matches;
-use crate::{Context, Diagnostics};
 
 /// Renders the matched SLS files and all that they include. `extend`, `exclude`, `use` and the
 /// `_in` requisites are carried out, as in salt-ssh's `state.show_sls`.

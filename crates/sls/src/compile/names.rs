@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 
 use super::lower::Draft;
 use crate::catalog::is_pattern;
-use crate::pattern;
 
 /// With no more patterns than this, it is quicker to try each on every name.
 const FEW_PATTERNS: usize = 8;
@@ -73,7 +72,7 @@ impl Names {
     fn matching(&mut self, glob: &str) -> Vec<usize> {
         let mut places = self.candidates(glob);
         let name = |place: usize| self.chunks.get_index(place).map_or("", |(name, _)| name);
-        places.retain(|place| pattern::glob(glob, name(*place)));
+        places.retain(|place| rsalt_pattern::glob(glob, name(*place)));
         // A name such as `/etc/a[1]` does not match itself as a pattern.
         places.extend(self.chunks.get_index_of(glob));
         places.sort_unstable();
@@ -143,7 +142,7 @@ mod tests {
         ];
         for (number, shape) in (0..45).flat_map(|n| shapes.map(|shape| (n, shape))) {
             let glob = shape.replace('N', &number.to_string());
-            let fits = |at: &usize| names[*at] == glob || pattern::glob(&glob, &names[*at]);
+            let fits = |at: &usize| names[*at] == glob || rsalt_pattern::glob(&glob, &names[*at]);
             let mut found = index.find("file", &glob).to_vec();
             found.sort_unstable();
             assert_eq!(

@@ -5,12 +5,12 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use indexmap::IndexSet;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::Value;
 
 use super::link::Graph;
 use super::lower::Draft;
 use super::{Chunk, RequisiteKind};
-use crate::{Diagnostic, Diagnostics};
 
 /// How far behind all others `order: last` stands.
 const LAST: i128 = 1_000_000;

@@ -1,9 +1,9 @@
 //! Filters on text.
 
+use rsalt_pattern::{Flags, Match, Regex};
 use rsalt_value::{Result, Value};
 
 use crate::functions::{Call, Function, function, paths};
-use crate::pattern::{self, Flags, Match, Regex};
 
 pub(super) const SEARCH: &str = "txt, rgx, ignorecase=False, multiline=False";
 
@@ -13,7 +13,7 @@ pub(super) const FILTERS: &[Function] = &[
         |call| Ok(regex(call)?.sub(&call.text("val")?, &call.text("txt")?, 0)?.into())),
     function("regex_search", SEARCH, "The groups of the first match.", |call| Ok(groups(regex(call)?.search(&call.text("txt")?)?))),
     function("regex_match", SEARCH, "The groups of a match at the start.", |call| Ok(groups(regex(call)?.match_start(&call.text("txt")?)?))),
-    function("regex_escape", "value", "Text as a regular expression that matches it.", |call| Ok(pattern::escape(&call.text("value")?).into())),
+    function("regex_escape", "value", "Text as a regular expression that matches it.", |call| Ok(rsalt_pattern::escape(&call.text("value")?).into())),
     function("quote", "txt", "Text as one word of a shell command.", quote),
     function("path_join", "*args, use_posixpath=False", "Joins paths, even absolute ones.", join_paths),
     function("skip", "data", "Nothing, whatever the input.", |_| Ok("".into())),
@@ -155,8 +155,8 @@ fn human_to_bytes(call: &Call<'_>) -> Result<Value> {
 fn passes_lists(call: &Call<'_>) -> Result<Value> {
     let text = call.text("value")?;
     let matches = |wanted: String| {
-        pattern::glob(&wanted, &text)
-            || pattern::regex(&format!(r"\A{wanted}\Z"))
+        rsalt_pattern::glob(&wanted, &text)
+            || rsalt_pattern::regex(&format!(r"\A{wanted}\Z"))
                 .and_then(|regex| regex.matches_start(&text))
                 == Ok(true)
     };

@@ -4,7 +4,6 @@ use rsalt_value::{Args, Dict, Result, Value, dict};
 
 use super::traverse::{lookup, typed_key};
 use super::{Call, Function, function, merge};
-use crate::pattern;
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -115,7 +114,7 @@ fn option(call: &Call<'_>) -> Result<Value> {
     let wanted = call.text("value")?;
     let entries = sources.iter().rev().flatten();
     let found: Dict = entries
-        .filter(|(key, _)| pattern::glob(&wanted, &key.to_string()))
+        .filter(|(key, _)| rsalt_pattern::glob(&wanted, &key.to_string()))
         .collect();
     Ok(default
         .filter(|_| found.is_empty())

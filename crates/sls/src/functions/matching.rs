@@ -8,7 +8,7 @@ use rsalt_value::{Dict, MAX_DEPTH, Value};
 use super::compound;
 use super::ip::Network;
 use super::traverse::traverse;
-use crate::{CallError, Context, pattern};
+use crate::{CallError, Context};
 
 type Result<T> = std::result::Result<T, CallError>;
 
@@ -68,7 +68,7 @@ enum Truth {
 
 pub(super) enum Node {
     Glob(String),
-    Regex(pattern::Regex),
+    Regex(rsalt_pattern::Regex),
     Ids(IndexSet<String>),
     /// One of [`Groups::of_hosts`].
     Member(String),
@@ -147,7 +147,7 @@ impl Matcher {
         };
         Ok(match kind {
             "glob" => Node::Glob(expression.to_owned()),
-            "pcre" => Node::Regex(pattern::regex(expression).map_err(CallError::failed)?),
+            "pcre" => Node::Regex(rsalt_pattern::regex(expression).map_err(CallError::failed)?),
             "list" => Node::Ids(expression.split(',').map(str::to_owned).collect()),
             "grain" | "pillar" => data(Test::Glob),
             "grain_pcre" | "pillar_pcre" => data(Test::Regex),
@@ -223,7 +223,7 @@ impl Node {
             _ if self.fact().is_some_and(is_open) => return Ok(Truth::Maybe),
             Self::Member(group) => host.groups.contains(group),
 
-            Self::Glob(glob) => pattern::glob(glob, id),
+            Self::Glob(glob) => rsalt_pattern::glob(glob, id),
             Self::Regex(regex) => regex.matches_start(id).map_err(CallError::failed)?,
             Self::Ids(ids) => ids.contains(id),
             Self::Network(network) => {
@@ -266,10 +266,11 @@ impl Test {
     fn on_value(self, value: &Value, wanted: &str) -> bool {
         let (text, wanted) = (value.to_string().to_lowercase(), wanted.to_lowercase());
         match self {
-            Self::Glob => pattern::glob(&wanted, &text),
+            Self::Glob => rsalt_pattern::glob(&wanted, &text),
             // Each way to cut the expression is tried, and some cuts are no regular expression.
             Self::Regex => {
-                pattern::regex(&wanted).and_then(|regex| regex.matches_start(&text)) == Ok(true)
+                rsalt_pattern::regex(&wanted).and_then(|regex| regex.matches_start(&text))
+                    == Ok(true)
             }
             Self::Exact => text == wanted,
         }

@@ -3,7 +3,7 @@
 use rsalt_value::{Dict, List, Result, Value};
 
 use super::{Call, merge};
-use crate::{args, pattern};
+use crate::args;
 
 /// The value at a path of keys and list indexes.
 pub fn traverse(data: &Value, key: &str, delimiter: &str) -> Option<Value> {
@@ -76,7 +76,7 @@ pub(super) fn filter_by(call: &Call<'_>, data: &Dict, selector: &str) -> Result<
         let wanted = wanted.to_string();
         let entry = table
             .iter()
-            .find(|(key, _)| pattern::glob(&key.to_string(), &wanted));
+            .find(|(key, _)| rsalt_pattern::glob(&key.to_string(), &wanted));
         entry.map(|(_, value)| value).filter(present)
     };
     let found = wanted

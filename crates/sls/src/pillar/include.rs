@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value, dict};
 
 use super::Merger;
@@ -9,7 +10,7 @@ use super::top::Assignment;
 use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
 use crate::place::Place;
-use crate::{Context, Diagnostic, Diagnostics, Source, render};
+use crate::{Context, Source, render};
 
 pub(super) struct Includes<'a> {
     context: &'a Context,

@@ -7,6 +7,7 @@ mod top;
 
 use std::sync::Arc;
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
 pub use self::external::{External, read_ahead};
@@ -14,7 +15,7 @@ use self::include::Includes;
 pub use self::top::trusted_grains;
 use crate::catalog::{Catalog, Tree, TreeKind};
 use crate::functions::merge;
-use crate::{CallError, Context, Diagnostic, Diagnostics, Files, render};
+use crate::{CallError, Context, Files, render};
 
 /// What a call may say about its pillar.
 #[derive(Clone, Debug, Default)]

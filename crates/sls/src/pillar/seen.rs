@@ -3,10 +3,11 @@
 
 use std::cell::RefCell;
 
+use rsalt_diagnostic::Diagnostics;
+use rsalt_secrets::PillarRules;
 use rsalt_value::{Dict, Value};
 
-use crate::secrets::PillarRules;
-use crate::{Context, Diagnostics};
+use crate::Context;
 
 thread_local! {
     /// `None` unless this thread is compiling a pillar.
@@ -33,7 +34,7 @@ pub(super) fn masking_faults(
         let (rules, data) = (PillarRules::of(&context.opts), Dict::new());
         data.insert("", Value::from(seen));
         for fault in faults.iter_mut() {
-            rules.mask_fault(fault, &data);
+            fault.mask_pillar(&rules, &data);
         }
         faults
     })

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::{Diagnostic, Diagnostics, Hide};
 
 use crate::catalog::Catalog;
 use crate::place::Place;
-use crate::snippet::Hide;
 use crate::top::file::{self, Rule, Sections};
 use crate::top::unspaced_options;
-use crate::{Context, Diagnostic, Diagnostics, Files};
+use crate::{Context, Files};
 
 /// An SLS name, or a wildcard, that the top file gives to the host.
 pub(super) struct Assignment {

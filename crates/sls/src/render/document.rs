@@ -1,11 +1,11 @@
 //! Rendered data that can be traced back to the lines a user wrote.
 
+use rsalt_diagnostic::{Hide, Location};
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 
 use super::jinja::Output;
-use crate::snippet::Hide;
-use crate::{Location, Source};
+use crate::Source;
 
 /// A rendered file.
 pub struct Document {

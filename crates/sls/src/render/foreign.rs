@@ -1,9 +1,10 @@
 //! Renderers and template engines that are Python code.
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value, dict};
 
 use super::RENDERERS;
-use crate::{CallError, Context, Diagnostic, Source};
+use crate::{CallError, Context, Source};
 
 /// One step of a `#!` line. It reads `data` if the step before gave any, and else `text`.
 pub fn render(

@@ -1,10 +1,11 @@
 //! The `gpg` renderer: replaces PGP messages by their plain text.
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::Value;
 use rsalt_yaml::{Kind, Node};
 
 use super::document::Text;
-use crate::{CallError, Context, Diagnostic};
+use crate::{CallError, Context};
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";

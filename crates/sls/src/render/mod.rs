@@ -10,6 +10,7 @@ pub(crate) mod sops;
 use std::cell::Cell;
 use std::sync::Arc;
 
+use rsalt_diagnostic::{Diagnostic, Hide};
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::{Node, Position};
 
@@ -21,8 +22,7 @@ pub(crate) use self::jinja::{normalize, salt_variable};
 pub(crate) use self::ordered::OrderedPillar;
 use crate::limits::MAX_RENDER_DEPTH;
 use crate::place::Place;
-use crate::snippet::Hide;
-use crate::{Context, Diagnostic, Source};
+use crate::{Context, Source};
 
 const DEFAULT_PIPE: &str = "jinja|yaml";
 

@@ -1,8 +1,9 @@
 //! Files that sops encrypted. They are known by their content, as sops leaves no `#!` line.
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::Value;
 
-use crate::{Context, Diagnostic};
+use crate::Context;
 
 /// How each encrypted value starts.
 pub const ENCRYPTED: &str = "ENC[AES256_GCM,";

@@ -1,13 +1,13 @@
 //! The form that the top files of states and of pillar share.
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::{Diagnostic, Diagnostics, Hide};
 use rsalt_value::{Dict, Value};
 
 use crate::catalog::Catalog;
 use crate::functions::matching;
 use crate::place::Place;
-use crate::snippet::Hide;
-use crate::{Context, Diagnostic, Diagnostics, Source, render};
+use crate::{Context, Source, render};
 
 /// Rules by environment, and then by target.
 pub(crate) type Sections = IndexMap<String, IndexMap<String, Rule>>;

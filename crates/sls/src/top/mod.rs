@@ -5,13 +5,14 @@ mod slips;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::Value;
 
 use self::file::{Rule, Sections};
 pub use self::slips::slips;
 pub(crate) use self::slips::unspaced_options;
 use crate::catalog::Catalog;
-use crate::{Context, Diagnostic, Diagnostics, render};
+use crate::{Context, render};
 
 /// SLS names, which may hold wildcards, by environment.
 pub type Matches = IndexMap<String, Vec<String>>;

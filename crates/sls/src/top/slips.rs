@@ -1,8 +1,10 @@
 //! What a top file allows, and cannot have been meant.
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
+
 use super::file::{self, Rule};
+use crate::Context;
 use crate::catalog::Catalog;
-use crate::{Context, Diagnostic, Diagnostics};
 
 const OPTIONS: [&str; 3] = ["match", "order", "ignore_missing"];
 

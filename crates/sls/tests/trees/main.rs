@@ -6,8 +6,9 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use rsalt_diagnostic::Diagnostics;
 use rsalt_sls::compile::{self, RequisiteKind};
-use rsalt_sls::{Diagnostics, Source, limits, render_template, top};
+use rsalt_sls::{Source, limits, render_template, top};
 use rsalt_value::{Dict, Value, dict, json};
 
 use self::site::{Site, cipher};

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rsalt_diagnostic::Diagnostics;
 use rsalt_sls::top::Matches;
-use rsalt_sls::{CallError, Chunk, Context, Diagnostics, Files, Functions, compile, pillar};
+use rsalt_sls::{CallError, Chunk, Context, Files, Functions, compile, pillar};
 use rsalt_value::{Args, Dict, Value, dict};
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE----- for tests: ";

@@ -76,7 +76,7 @@ pub fn sls_id(
         if chunks.iter().any(|chunk| chunk.id == id) {
             return Ok(chunks);
         }
-        let hint = registry::closest(&id, chunks.iter().map(|chunk| &chunk.id));
+        let hint = rsalt_diagnostic::closest_name(&id, chunks.iter().map(|chunk| &chunk.id));
         Err(Refusal::new(format!(
             "No matches for ID '{id}' found in SLS '{}' within saltenv '{}'{}",
             mods.join(","),
@@ -180,7 +180,8 @@ fn run_one(
     }
     let need = host.needs().of_state(function, arguments);
     if need.is_some_and(|need| need.is_guess() && bridge::prepare(host, &need).is_err()) {
-        let hint = registry::closest(function, crate::states::all().map(|(name, _)| name));
+        let hint =
+            rsalt_diagnostic::closest_name(function, crate::states::all().map(|(name, _)| name));
         let hint = hint
             .map(|name| format!(". Did you mean '{name}'?"))
             .unwrap_or_default();

@@ -2,16 +2,18 @@
 
 use std::sync::atomic::Ordering;
 
+use rsalt_diagnostic::Diagnostics;
+use rsalt_diagnostic::closest_name;
+use rsalt_sls::Context;
 use rsalt_sls::compile::{self, Chunk};
 use rsalt_sls::top::Matches;
-use rsalt_sls::{Context, Diagnostics};
 use rsalt_wire::PillarQuery;
 
 use crate::engine;
 use crate::host::LinkError;
 use crate::host::link::LockRequest;
 use crate::prelude::*;
-use crate::registry::{Mode, closest, misspelt_test, resembles_test};
+use crate::registry::{Mode, misspelt_test, resembles_test};
 
 // Salt's exit codes.
 const COMPILER_ERROR: i32 = 1;
@@ -157,7 +159,7 @@ impl RunOptions {
     fn refuse_slips(&self) -> Result<()> {
         for stray in self.kwargs.keys().iter().map(Value::to_string) {
             let synonym = SYNONYMS_OF_MODS.contains(&stray.as_str()).then_some("mods");
-            let advice = match synonym.or_else(|| closest(&stray, SELECTORS)) {
+            let advice = match synonym.or_else(|| closest_name(&stray, SELECTORS)) {
                 Some("mods") => "To name SLS files, write: state.apply NAME,NAME".to_owned(),
                 Some(meant) => format!("Did you mean '{meant}'?"),
                 None => continue,

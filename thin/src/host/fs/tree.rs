@@ -64,7 +64,7 @@ pub fn glob(pattern: &str) -> Vec<String> {
                 .map(|entry| show(entry.file_name()));
             names
                 .filter(|name| part.starts_with('.') || !name.starts_with('.'))
-                .filter(|name| rsalt_sls::pattern::glob(part, name))
+                .filter(|name| rsalt_pattern::glob(part, name))
                 .map(|name| join(folder, &name))
                 .collect()
         };

@@ -8,8 +8,6 @@ pub mod systemd;
 use std::path::Path;
 use std::time::SystemTime;
 
-use rsalt_sls::pattern;
-
 use crate::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -240,7 +238,7 @@ impl<'a> Service<'a> {
 
 /// Our own process is left out: its command line may hold the very pattern.
 fn some_process_matches(signature: &str) -> Result<bool> {
-    let signature = pattern::regex(signature).explain(|| "Invalid value for 'sig'")?;
+    let signature = rsalt_pattern::regex(signature).explain(|| "Invalid value for 'sig'")?;
     for pid in diagnosis::pids().filter(|pid| *pid != std::process::id()) {
         if signature.is_match(&diagnosis::command_line(pid))? {
             return Ok(true);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 
-use rsalt_sls::pattern::{self, Regex};
+use rsalt_pattern::Regex;
 
 use crate::host::fs::{Mode, WantedMode};
 use crate::prelude::*;
@@ -161,7 +161,7 @@ impl Arg for PathPatterns {
         };
         for text in given {
             match text.strip_prefix("E@") {
-                Some(regex) => patterns.regexes.push(pattern::regex(regex)?),
+                Some(regex) => patterns.regexes.push(rsalt_pattern::regex(regex)?),
                 None => patterns.globs.push(text),
             }
         }
@@ -180,6 +180,9 @@ impl PathPatterns {
                 return Ok(true);
             }
         }
-        Ok(self.globs.iter().any(|glob| pattern::glob(glob, path)))
+        Ok(self
+            .globs
+            .iter()
+            .any(|glob| rsalt_pattern::glob(glob, path)))
     }
 }

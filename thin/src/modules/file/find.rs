@@ -2,8 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use rsalt_sls::pattern;
-
 use super::args::AnyPath;
 use super::ownership::{gid_of, group_name, uid_of, user_name};
 use super::query::kind;
@@ -54,16 +52,16 @@ impl Criteria {
     fn tests(&self, host: &Host) -> Result<Vec<Test<'_>>> {
         let mut tests: Vec<Test> = Vec::new();
         if let Some(glob) = &self.name {
-            tests.push(Box::new(|_, name| Ok(pattern::glob(glob, name))));
+            tests.push(Box::new(|_, name| Ok(rsalt_pattern::glob(glob, name))));
         }
         if let Some(glob) = self.iname.as_deref().map(str::to_lowercase) {
             tests.push(Box::new(move |_, name| {
-                Ok(pattern::glob(&glob, &name.to_lowercase()))
+                Ok(rsalt_pattern::glob(&glob, &name.to_lowercase()))
             }));
         }
         let any_case = self.iregex.as_ref().map(|regex| format!("(?i){regex}"));
         for regex in self.regex.iter().chain(&any_case) {
-            let regex = pattern::regex(regex)?;
+            let regex = rsalt_pattern::regex(regex)?;
             tests.push(Box::new(move |_, name| Ok(regex.matches_start(name)?)));
         }
         if let Some(letters) = &self.types {
@@ -123,7 +121,7 @@ impl Criteria {
             }));
         }
         if let Some(regex) = &self.grep {
-            let regex = pattern::regex(&format!("(?m){regex}"))?;
+            let regex = rsalt_pattern::regex(&format!("(?m){regex}"))?;
             tests.push(Box::new(move |entry, _| {
                 Ok(entry.meta.is_file()
                     && regex.is_match(&String::from_utf8_lossy(&fs::read(&entry.path)?))?)

@@ -1,7 +1,7 @@
 //! Settings of a repository, or of a user.
 
 use indexmap::IndexMap;
-use rsalt_sls::secrets::in_argument;
+use rsalt_secrets::in_argument;
 
 use super::{Git, Operator, operand};
 use crate::prelude::*;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rsalt_pattern::glob;
 use rsalt_sls::functions::ip::Network;
-use rsalt_sls::pattern::glob;
 
 use crate::host::net::{self, Address, Interface};
 use crate::prelude::*;

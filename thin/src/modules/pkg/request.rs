@@ -35,7 +35,7 @@ impl Request {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.name == name || (self.name.contains('*') && rsalt_sls::pattern::glob(&self.name, name))
+        self.name == name || (self.name.contains('*') && rsalt_pattern::glob(&self.name, name))
     }
 
     pub fn wants_latest(&self) -> bool {

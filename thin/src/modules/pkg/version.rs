@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 
 /// The rules by which a family of distributions orders versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,5 @@
 //! The states over the editing functions of `file.*`.
 
-use rsalt_sls::pattern;
-
 use super::extend::Snippets;
 use super::missing_file;
 use crate::host::edit_lock;
@@ -179,7 +177,7 @@ fn follows(lead: &str, regex: &str, edit: &Edit) -> Result<bool> {
             .then_some(flags.len() + 3)
     });
     let (flags, rest) = regex.split_at(flags_end.unwrap_or(0));
-    Ok(pattern::regex(&format!(
+    Ok(rsalt_pattern::regex(&format!(
         "(?m){flags}{lead}(?:{})",
         rest.trim_start_matches('^')
     ))?
@@ -209,7 +207,7 @@ impl State for Comment {
         }
         let edit = commenting.edit(name, true)?;
         let regex = &commenting.regex;
-        let mark = format!(r"{}[ \t]*", pattern::escape(&commenting.mark));
+        let mark = format!(r"{}[ \t]*", rsalt_pattern::escape(&commenting.mark));
         if edit.is_change() {
             Ok(check_commenting(name, edit))
         } else if follows(r"^[ \t]+", regex, &edit)? && !follows(&mark, regex, &edit)? {

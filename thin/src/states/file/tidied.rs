@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
-use rsalt_sls::pattern::{self, Regex};
+use rsalt_pattern::Regex;
 
 use crate::host::fs::{self, At, path};
 use crate::modules::file::args::AbsPath;
@@ -116,7 +116,7 @@ impl State for Tidied {
         let compile = |texts: &[String]| {
             texts
                 .iter()
-                .map(|text| Ok(pattern::regex(text)?))
+                .map(|text| Ok(rsalt_pattern::regex(text)?))
                 .collect::<Result<Vec<_>>>()
         };
         let (matches, exclude) = (

@@ -140,7 +140,7 @@ impl Latest {
     }
 
     pub(super) fn follows_tag(&self, full_name: &str) -> bool {
-        let matches = |tag| rsalt_sls::pattern::glob(&self.refspec_tag, tag);
+        let matches = |tag| rsalt_pattern::glob(&self.refspec_tag, tag);
         self.fetch_tags
             && self.depth.is_none()
             && full_name.strip_prefix("refs/tags/").is_some_and(matches)
@@ -284,7 +284,7 @@ fn is_followed(git: &Git, remote: &str, tracking: &str) -> Result<bool> {
     let refspecs = refspecs.unwrap_or_default();
     let mut destinations = refspecs.lines().filter_map(|it| it.split_once(':'));
     let name = format!("refs/remotes/{tracking}");
-    Ok(destinations.any(|(_, pattern)| rsalt_sls::pattern::glob(pattern, &name)))
+    Ok(destinations.any(|(_, pattern)| rsalt_pattern::glob(pattern, &name)))
 }
 
 impl State for Latest {

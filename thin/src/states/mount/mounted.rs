@@ -1,7 +1,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rsalt_sls::pattern::regex;
+use rsalt_pattern::regex;
 
 use super::{noted, options::Leeway};
 use crate::host::fs::{self, Perms};

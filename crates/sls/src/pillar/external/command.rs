@@ -1,9 +1,10 @@
 //! `cmd_json` and `cmd_yaml`: pillar that a command prints.
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Args, Dict, Value};
 
 use super::bind;
-use crate::{Context, Diagnostic, Source, render};
+use crate::{Context, Source, render};
 
 const TIMEOUT_SECONDS: i64 = 300;
 

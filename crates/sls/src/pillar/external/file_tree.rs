@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Args, Dict, Value};
 
 use super::{bind, check_relative};
 use crate::functions::{matching, merge};
 use crate::read_once::{Folder, Node};
-use crate::{Context, Diagnostic, ReadOnce, Source, pattern, render_with};
+use crate::{Context, ReadOnce, Source, render_with};
 
 const PARAMETERS: [&str; 8] = [
     "root_dir",
@@ -186,7 +187,7 @@ impl Reader {
         let dotted = format!("./{relative}");
         let fits = |glob: Value| {
             let glob = glob.to_string();
-            pattern::glob(
+            rsalt_pattern::glob(
                 &glob,
                 if relative.contains('/') {
                     relative

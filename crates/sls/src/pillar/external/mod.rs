@@ -6,10 +6,11 @@ mod stack;
 
 use std::path::PathBuf;
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Args, Dict, Value};
 
 use super::Merger;
-use crate::{Context, Diagnostic, Diagnostics, ReadOnce};
+use crate::{Context, ReadOnce};
 
 /// One item of `ext_pillar`.
 pub struct External {

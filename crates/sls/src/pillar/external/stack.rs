@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Args, Dict, Error, List, Value, dict};
 
 use super::check_relative;
 use crate::functions::merge::without;
 use crate::functions::traverse::{lookup, traverse};
-use crate::{Context, Diagnostic, ReadOnce, Source, render};
+use crate::{Context, ReadOnce, Source, render};
 
 /// The key that says how its mapping or list is to be merged.
 const MARK: &str = "__";

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_jinja::{Environment, Error, Loader, Result, Syntax, Template};
 
 use crate::catalog::Tree;
-use crate::{Context, Diagnostic, Source};
+use crate::{Context, Source};
 
 /// Parsed templates. A clone shares them, also between threads.
 #[derive(Clone, Default)]

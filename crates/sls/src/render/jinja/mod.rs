@@ -9,6 +9,7 @@ mod settings;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rsalt_diagnostic::{Diagnostic, Location};
 use rsalt_jinja::{Environment, ErrorKind, Rendered};
 use rsalt_value::{Dict, Value};
 
@@ -16,7 +17,7 @@ pub use self::loader::TemplateCache;
 use self::loader::TreeLoader;
 pub(crate) use self::loader::normalize;
 use self::salt::Salt;
-use crate::{Context, Diagnostic, Location, Source, filters};
+use crate::{Context, Source, filters};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {

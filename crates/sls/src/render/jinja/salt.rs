@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rsalt_diagnostic::Diagnostic;
 use rsalt_jinja::require_defined;
 use rsalt_value::{Args, Error, Object, Result, Value};
 
-use crate::{Context, Diagnostic, functions};
+use crate::{Context, functions};
 
 /// All functions, or those of one module.
 #[derive(Clone)]

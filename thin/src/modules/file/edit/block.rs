@@ -1,7 +1,5 @@
 //! Keeps the text between two marker lines.
 
-use rsalt_sls::pattern;
-
 use super::{Edit, one_line, terminated};
 use crate::host::fs::text::lines;
 use crate::modules::file::args::{AnyPath, OptionalText};
@@ -125,7 +123,7 @@ impl Block {
         }
         let after = self.insert_after_match.get();
         if let Some(regex) = self.insert_before_match.get().or(after) {
-            let (regex, mut offset) = (pattern::regex(regex)?, 0);
+            let (regex, mut offset) = (rsalt_pattern::regex(regex)?, 0);
             for line in lines(text) {
                 if regex.is_match(line)? {
                     return Ok(offset + after.map_or(0, |_| line.len()));

@@ -1,6 +1,6 @@
 //! Comments lines out, and back in.
 
-use rsalt_sls::pattern::{self, Regex};
+use rsalt_pattern::Regex;
 
 use super::{Edit, one_line};
 use crate::host::fs::diff;
@@ -27,7 +27,7 @@ impl Commenting {
             bail!("char must be what starts a comment, such as '#'");
         }
         let edit = Edit::open(path, None)?;
-        let regex = pattern::regex(&self.regex)?;
+        let regex = rsalt_pattern::regex(&self.regex)?;
         let mut new = String::new();
         for line in lines(edit.old()) {
             if !comment {

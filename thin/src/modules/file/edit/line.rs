@@ -1,7 +1,5 @@
 //! Inserts, replaces or deletes one line.
 
-use rsalt_sls::pattern;
-
 use super::Edit;
 use crate::modules::file::args::AnyPath;
 use crate::prelude::*;
@@ -37,7 +35,7 @@ fn locate(lines: &[String], probe: Option<&str>) -> Result<Vec<usize>> {
     let Some(probe) = probe.filter(|probe| !probe.is_empty()) else {
         return Ok(Vec::new());
     };
-    let regex = pattern::regex(probe);
+    let regex = rsalt_pattern::regex(probe);
     let mut found = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let line = format!("{line}\n");

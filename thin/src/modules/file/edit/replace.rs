@@ -1,6 +1,6 @@
 //! Search and replace by regular expression.
 
-use rsalt_sls::pattern::{self, Flags, Regex};
+use rsalt_pattern::{Flags, Regex};
 
 use super::Edit;
 use crate::host::fs;
@@ -91,7 +91,7 @@ impl Replacement {
         }
         let line = match &self.not_found_content {
             Some(line) => line.clone(),
-            None => pattern::regex("^")?.sub(&template, "", 1).map_err(|_| {
+            None => rsalt_pattern::regex("^")?.sub(&template, "", 1).map_err(|_| {
                 Error::new(
                     "Nothing matches, and repl cannot be added since it refers to a group. Give \
                      the line to add as not_found_content",
@@ -102,7 +102,7 @@ impl Replacement {
         let edit = Edit::open(path, self.encoding.as_deref())?;
         // With a `repl` that the pattern does not match, the line would be added on every run.
         let present = RegexFlags(self.flags.0 | MULTILINE)
-            .compile(&format!(r"^{}\r?$", pattern::escape(&line)))?;
+            .compile(&format!(r"^{}\r?$", rsalt_pattern::escape(&line)))?;
         if !edit.old().is_empty() && present.is_match(edit.old())? {
             return Ok(edit);
         }
@@ -179,7 +179,7 @@ pub fn contains_regex(
     regex: String,
     #[arg(default = "")] lchar: String,
 ) -> Result<bool> {
-    let regex = pattern::regex(&regex)?;
+    let regex = rsalt_pattern::regex(&regex)?;
     for line in text_or_nothing(&path).unwrap_or_default().lines() {
         if regex.is_match(line.trim_start_matches(|c| lchar.contains(c)))? {
             return Ok(true);

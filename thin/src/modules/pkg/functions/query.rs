@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rsalt_sls::pattern::glob;
+use rsalt_pattern::glob;
 
 use crate::modules::pkg::{Inventory, Kind, Options, Packages, valid_name};
 use crate::prelude::*;

@@ -2,8 +2,13 @@
 
 use std::fmt;
 
-use crate::Location;
-use crate::limits::MAX_DIAGNOSTICS;
+use rsalt_secrets::{Mask, PillarRules, Secrets};
+use rsalt_value::Dict;
+
+use crate::{Location, closest};
+
+/// The most faults that one run describes. The rest are counted.
+const MAX_DIAGNOSTICS: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
@@ -71,9 +76,21 @@ impl Diagnostic {
     }
 
     #[must_use]
-    pub(crate) fn prefixed(mut self, prefix: &str) -> Self {
+    pub fn prefixed(mut self, prefix: &str) -> Self {
         self.message.insert_str(0, prefix);
         self
+    }
+
+    /// Takes out the pillar's secrets, and all else that is quoted of the pillar.
+    pub fn mask_pillar(&mut self, rules: &PillarRules, pillar: &Dict) {
+        let (pillar, mut secrets) = (pillar.into(), Secrets::default());
+        secrets.extend(&rules.secrets(&pillar, &[]));
+        secrets.extend(&rules.quoted_in(&self.detail(), &pillar));
+        let mask = Mask::new([&secrets]);
+        let texts = [&mut self.message].into_iter().chain(&mut self.notes);
+        for text in texts.chain(&mut self.hint) {
+            *text = mask.text(text);
+        }
     }
 
     /// The message and its position, with no text from any file.
@@ -132,7 +149,7 @@ impl Diagnostics {
         self.listed.iter()
     }
 
-    pub(crate) fn iter_mut(&mut self) -> std::slice::IterMut<'_, Diagnostic> {
+    pub fn iter_mut(&mut self) -> std::slice::IterMut<'_, Diagnostic> {
         self.listed.iter_mut()
     }
 
@@ -161,7 +178,7 @@ impl Diagnostics {
         }
     }
 
-    pub(crate) fn or_ok<T>(self, value: T) -> Result<T, Self> {
+    pub fn or_ok<T>(self, value: T) -> Result<T, Self> {
         if self.is_empty() {
             Ok(value)
         } else {
@@ -207,24 +224,3 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
-
-/// The candidate within a typing slip or two of `wrong`.
-pub fn closest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
-    const LONGEST: usize = 200;
-    let wrong = wrong.to_lowercase();
-    let allowed = (wrong.len() / 3).clamp(1, 3);
-    known
-        .into_iter()
-        .filter(|name| {
-            wrong.len() <= LONGEST && name.as_ref().len().abs_diff(wrong.len()) <= allowed
-        })
-        .map(|name| {
-            (
-                strsim::osa_distance(&wrong, &name.as_ref().to_lowercase()),
-                name,
-            )
-        })
-        .filter(|(distance, _)| *distance <= allowed && *distance < wrong.len())
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, name)| name)
-}

@@ -92,7 +92,7 @@ fn written(line: &str) -> Vec<(Vec<u8>, Reach)> {
                 ["&lt;", "&gt;", "&amp;", single, double],
             ));
         }
-        forms.push(crate::pattern::escape(line));
+        forms.push(rsalt_pattern::escape(line));
         forms.extend([r#"'"'"'"#, r"'\''", "''"].map(|quote| line.replace('\'', quote)));
         for in_url in ["", "/"].map(|kept| percent_encoded(line, kept)) {
             forms.extend([in_url.replace("%20", "+"), in_url]);

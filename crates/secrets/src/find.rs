@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
+use rsalt_pattern::glob;
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 use super::forms::{Reach, reach_of};
 use super::names::among;
 use super::shapes::{self, by_shape};
 use super::{Mask, Secrets, is_secret_name};
-use crate::Diagnostic;
-use crate::pattern::glob;
 
 /// The texts of `pillar=` are masked in what is stored from this length on.
 const LONG_TEXT: usize = 8;
@@ -85,18 +84,6 @@ impl PillarRules {
                 && !is_open(leaf)
                 && text.is_some_and(|text| is_quoted(text, message))
         })
-    }
-
-    /// Takes out of a fault the pillar's secrets, and all else that it quotes of the pillar.
-    pub fn mask_fault(&self, fault: &mut Diagnostic, pillar: &Dict) {
-        let (pillar, mut secrets) = (pillar.into(), Secrets::default());
-        secrets.extend(&self.secrets(&pillar, &[]));
-        secrets.extend(&self.quoted_in(&fault.detail(), &pillar));
-        let mask = Mask::new([&secrets]);
-        let texts = [&mut fault.message].into_iter().chain(&mut fault.notes);
-        for text in texts.chain(&mut fault.hint) {
-            *text = mask.text(text);
-        }
     }
 
     fn leaves(&self, data: &Value, is_wanted: impl Fn(&Value, Verdict) -> bool) -> Vec<Value> {

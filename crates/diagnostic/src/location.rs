@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::secrets::MASK;
+use rsalt_secrets::MASK;
+
 use crate::snippet::{Hide, chance_tag};
 
 /// The most characters of a line that a snippet shows.
@@ -33,13 +34,7 @@ impl Location {
         Self::hiding(file, source, offset, length, Hide::ByKey)
     }
 
-    pub(crate) fn hiding(
-        file: &str,
-        source: &str,
-        offset: usize,
-        length: usize,
-        hide: Hide<'_>,
-    ) -> Self {
+    pub fn hiding(file: &str, source: &str, offset: usize, length: usize, hide: Hide<'_>) -> Self {
         let offset = source.floor_char_boundary(offset);
         let start = source[..offset]
             .rfind('\n')
@@ -99,7 +94,7 @@ impl Location {
         *message = Vec::from_iter(parts).join("'");
     }
 
-    pub(crate) fn line_text(&self) -> &str {
+    pub fn line_text(&self) -> &str {
         &self.text
     }
 

@@ -1,11 +1,12 @@
 //! What the snippet of an error may show of a line. One `*` stands for each hidden character, so
 //! that the marks below the line still fit.
 
+use rsalt_secrets::{in_argument, is_secret_name};
+
 use crate::closest;
-use crate::secrets::{in_argument, is_secret_name};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hide<'a> {
+pub enum Hide<'a> {
     Nothing,
     /// The values that their key, or the lack of one, leaves in doubt.
     ByKey,
