@@ -42,7 +42,6 @@ mod arg;
 mod bind;
 mod signature;
 mod state;
-mod suggest;
 mod test_argument;
 mod umask;
 
@@ -53,7 +52,6 @@ pub use signature::{Entry, Param, Signature};
 pub use state::{
     Check, Declared, Mode, Pass, PlannedStep, Report, Run, State, StateFunction, state,
 };
-pub use suggest::closest;
 pub use test_argument::{TEST_SYNONYMS, misspelt_test, resembles_test};
 pub use umask::Umask;
 
