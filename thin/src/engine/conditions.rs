@@ -84,7 +84,7 @@ fn succeeds(host: &Host, options: &Options, line: &str) -> Result<bool> {
     // The options hold the state's `runas`, unless `cmd_opts_exclude` names it.
     let host = &host.clone().with_runas(None);
     Ok(options
-        .run(host, &Line::Text(line.to_owned()), true)?
+        .run_for(host, None, &Line::Text(line.to_owned()), true)?
         .succeeded())
 }
 

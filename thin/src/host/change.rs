@@ -8,7 +8,7 @@ use super::fs::Batch;
 /// Paths are those that are acted on: where a method follows a last link, it has been followed.
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
-    /// A file is made, or gets new content.
+    /// A file is made, with any folders that it lacks, or gets new content.
     Write(&'a Path),
     Append(&'a Path),
     /// A symbolic or hard link takes this name.

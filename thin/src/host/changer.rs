@@ -2,9 +2,11 @@
 //! is about to do as a [`Change`], which passes through [`Changer::make`].
 
 use std::ffi::OsStr;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, IFlags, Timespec, Timestamps, UTIME_NOW};
 
 use super::fs::path::realpath;
 use super::fs::text::Format;
@@ -122,6 +124,49 @@ impl Changer {
     /// Points `path` at `target`, with no moment in which an earlier link or file is missing.
     pub fn symlink(&self, target: impl AsRef<Path>, path: impl AsRef<Path>) -> io::Result<()> {
         self.make(Change::Link(path.as_ref()), || fs::symlink(target, &path))
+    }
+
+    pub fn hard_link(&self, original: &Path, path: &Path) -> io::Result<()> {
+        self.make(Change::Link(path), || {
+            std::fs::hard_link(original, path).at("create", path)
+        })
+    }
+
+    /// Cuts or extends a file.
+    pub fn truncate(&self, path: &Path, length: u64) -> io::Result<()> {
+        let act = || File::options().write(true).open(path)?.set_len(length);
+        self.make(Change::Write(&realpath(path)), act)
+            .at("truncate", path)
+    }
+
+    /// Makes a file if there is none, and sets its times, in seconds since 1970 or else to now.
+    pub fn touch(&self, path: &Path, atime: Option<i64>, mtime: Option<i64>) -> io::Result<()> {
+        let real = &realpath(path);
+        if !path.exists() {
+            let create = || File::options().append(true).create(true).open(path);
+            self.make(Change::Write(real), create).at("create", path)?;
+        }
+        let time = |seconds: Option<i64>| Timespec {
+            tv_sec: seconds.unwrap_or(0),
+            tv_nsec: if seconds.is_some() { 0 } else { UTIME_NOW },
+        };
+        let times = Timestamps {
+            last_access: time(atime),
+            last_modification: time(mtime),
+        };
+        self.make(Change::Attributes(real), || {
+            rustix::fs::utimensat(CWD, path, &times, AtFlags::empty()).at("set the times of", path)
+        })
+    }
+
+    /// Sets those of `chattr`'s flags that are in `mask`.
+    pub fn set_flags(&self, path: &Path, flags: u32, mask: u32) -> io::Result<()> {
+        let file = fs::open(path)?;
+        let old = rustix::fs::ioctl_getflags(&file).at("read the attributes of", path)?;
+        let new = IFlags::from_bits_retain(old.bits() & !mask | flags);
+        self.make(Change::Attributes(path), || {
+            rustix::fs::ioctl_setflags(&file, new).at("set the attributes of", path)
+        })
     }
 
     /// Makes `folder` and its missing parents. Those that it makes get `perms`.

@@ -8,7 +8,7 @@ use std::path::Path;
 use rsalt_value::{Dict, Value, dict, json};
 use rsalt_wire::ChangedGrains;
 
-use super::{Host, edit_lock, grains};
+use super::{Change, Changer, Host, edit_lock, grains};
 use crate::error::{Error, Explain, Result, bail};
 
 const STATIC_FILE: &str = "/etc/salt/grains";
@@ -124,7 +124,9 @@ impl Host {
         }
         all
     }
+}
 
+impl Changer {
     /// Stores grains for later jobs, and shows them to this one. `None` removes a grain.
     pub fn store_grains(&self, changes: &[(String, Option<Value>)]) -> Result<()> {
         let dir = self.link().persistent_dir()?;
@@ -151,10 +153,13 @@ impl Host {
         }
         let stored = dict! {"version" => STORE_VERSION, "grains" => store.grains, "removed" => store.removed};
         let text = json::dump(&stored.into())?;
-        let mut file = tempfile::NamedTempFile::new_in(&dir).explain(saving)?;
-        file.write_all(text.as_bytes()).explain(saving)?;
-        file.as_file().sync_all().explain(saving)?;
-        file.persist(&path).explain(saving)?;
+        let store = || -> Result<_> {
+            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().sync_all()?;
+            Ok(file.persist(&path)?)
+        };
+        self.make(Change::Write(&path), store).explain(saving)?;
         apply(&self.grains());
 
         let roster = &self.link().call().grains;

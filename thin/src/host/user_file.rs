@@ -17,7 +17,7 @@ use rustix::io::Errno;
 
 use super::accounts::User;
 use super::fs::At;
-use super::{Host, edit_lock};
+use super::{Change, Changer, edit_lock};
 use crate::error::Result;
 
 const MAX_LINKS: usize = 40;
@@ -159,8 +159,9 @@ impl UserFile {
     }
 
     /// Replaces the file in one step. A new one is private to its owner, or else readable by all.
-    pub fn save(&self, host: &Host) -> Result<()> {
-        self.write().at("write", &self.path)?;
+    pub fn save(&self, host: &Changer) -> Result<()> {
+        host.make(Change::Write(&self.path), || self.write())
+            .at("write", &self.path)?;
         if !self.exists() && host.which("restorecon").is_some() {
             // Under SELinux, sshd cannot read a new folder that has the home's label.
             let made = self.path.ancestors().take(self.rest.len());

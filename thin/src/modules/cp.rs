@@ -67,7 +67,12 @@ fn render_address(host: &Host, engine: &Option<String>, text: String) -> Result<
 }
 
 /// Where a copy goes: into `dest` if that is a folder. `None` if its folder is missing.
-fn destination(origin: &Origin, dest: &str, makedirs: bool) -> Result<Option<PathBuf>> {
+fn destination(
+    host: &Changer,
+    origin: &Origin,
+    dest: &str,
+    makedirs: bool,
+) -> Result<Option<PathBuf>> {
     let mut path = PathBuf::from(dest);
     if !path.is_absolute() {
         return Err(Error::invalid(format!(
@@ -79,23 +84,23 @@ fn destination(origin: &Origin, dest: &str, makedirs: bool) -> Result<Option<Pat
     }
     let folder = path.parent().unwrap_or(Path::new("/"));
     if makedirs {
-        fs::make_dirs(folder, Perms::KEEP)?;
+        host.make_dirs(folder, Perms::KEEP)?;
     }
     Ok(folder.is_dir().then_some(path))
 }
 
-fn copy(host: &Host, origin: &Origin, dest: &str, makedirs: bool) -> Result<Value> {
-    let Some(path) = destination(origin, dest, makedirs)? else {
+fn copy(host: &Changer, origin: &Origin, dest: &str, makedirs: bool) -> Result<Value> {
+    let Some(path) = destination(host, origin, dest, makedirs)? else {
         return Ok(false.into());
     };
-    fs::copy(&*origin.fetch(host)?, &path, Perms::KEEP)?;
+    host.copy(&*origin.fetch(host)?, &path, Perms::KEEP)?;
     Ok(path.into())
 }
 
 /// Copies a file to the host, and returns its path there.
 #[function(changing, kwargs, ignores(gzip))]
 pub fn get_file(
-    host: &Host,
+    host: &Changer,
     path: String,
     dest: String,
     #[arg(flatten)] saltenv: Saltenv,
@@ -103,7 +108,7 @@ pub fn get_file(
     /// `jinja` renders `path` and `dest`, not the content.
     template: Option<String>,
 ) -> Result<Value> {
-    let host = &saltenv.of(host);
+    let host = &host.scoped(|host| saltenv.of(&host));
     match find(host, &render_address(host, &template, path)?)? {
         Some(origin) => copy(
             host,
@@ -119,31 +124,46 @@ pub fn get_file(
 /// `dest=None` the content.
 #[function(changing)]
 pub fn get_url(
-    host: &Host,
+    host: &Changer,
     path: String,
     #[arg(default = "")] dest: Option<String>,
     #[arg(flatten)] saltenv: Saltenv,
     makedirs: bool,
     source_hash: Option<String>,
 ) -> Result<Value> {
-    let host = &saltenv.of(host);
-    let Some(mut origin) = find(host, &path)? else {
+    let host = &host.scoped(|host| saltenv.of(&host));
+    with_origin(host, &path, source_hash, |origin| match dest.as_deref() {
+        None => content(host, origin),
+        Some("") => Ok((*origin.fetch(host)?).into()),
+        Some(dest) => copy(host, origin, dest, makedirs),
+    })
+}
+
+/// False if there is no such source.
+fn with_origin(
+    host: &Host,
+    url: &str,
+    source_hash: Option<String>,
+    work: impl FnOnce(&Origin) -> Result<Value>,
+) -> Result<Value> {
+    let Some(mut origin) = find(host, url)? else {
         return Ok(false.into());
     };
     origin.checksum = source_hash
         .map(|hash| origin.read_checksum(host, &hash, &[]))
         .transpose()?;
-    match dest.as_deref() {
-        None => Ok(String::from_utf8_lossy(&fs::read(&*origin.fetch(host)?)?).into()),
-        Some("") => Ok((*origin.fetch(host)?).into()),
-        Some(dest) => copy(host, &origin, dest, makedirs),
-    }
+    work(&origin)
+}
+
+fn content(host: &Host, origin: &Origin) -> Result<Value> {
+    Ok(String::from_utf8_lossy(&fs::read(&*origin.fetch(host)?)?).into())
 }
 
 /// Returns the content of a file.
 #[function(read_only)]
 pub fn get_file_str(host: &Host, path: String, #[arg(flatten)] saltenv: Saltenv) -> Result<Value> {
-    get_url(host, path, None, saltenv, false, None)
+    let host = &saltenv.of(host);
+    with_origin(host, &path, None, |origin| content(host, origin))
 }
 
 /// Fetches a file into the host's cache, and returns its path there.
@@ -154,7 +174,10 @@ pub fn cache_file(
     #[arg(flatten)] saltenv: Saltenv,
     source_hash: Option<String>,
 ) -> Result<Value> {
-    get_url(host, path, Some(String::new()), saltenv, false, source_hash)
+    let host = &saltenv.of(host);
+    with_origin(host, &path, source_hash, |origin| {
+        Ok((*origin.fetch(host)?).into())
+    })
 }
 
 /// As `cp.cache_file`, for several.
@@ -174,7 +197,7 @@ pub fn cache_files(
 /// Renders a template to a file on the host. Other arguments become its variables.
 #[function(changing)]
 pub fn get_template(
-    host: &Host,
+    host: &Changer,
     path: String,
     dest: String,
     #[arg(default = "jinja", name = "template")] engine: String,
@@ -183,15 +206,15 @@ pub fn get_template(
     #[arg(flatten)] variables: Variables,
     #[arg(extra)] kwargs: Dict,
 ) -> Result<Value> {
-    let host = &saltenv.of(host);
+    let host = &host.scoped(|host| saltenv.of(&host));
     let Some(origin) = find(host, &path)? else {
         return Ok("".into());
     };
     let text = template(Some(engine), variables).render_file(host, &origin, &kwargs)?;
-    let Some(path) = destination(&origin, &dest, makedirs)? else {
+    let Some(path) = destination(host, &origin, &dest, makedirs)? else {
         return Ok("".into());
     };
-    fs::write(&path, text.as_bytes(), Perms::KEEP)?;
+    host.write(&path, text.as_bytes(), Perms::KEEP)?;
     Ok(path.into())
 }
 
@@ -224,14 +247,14 @@ fn fetch_folder(host: &Host, url: &str) -> Result<Vec<(String, PathBuf)>> {
 /// Copies a folder of the tree into `dest`, and returns the paths of its files there.
 #[function(changing, kwargs, ignores(gzip))]
 pub fn get_dir(
-    host: &Host,
+    host: &Changer,
     path: String,
     dest: String,
     #[arg(flatten)] saltenv: Saltenv,
     /// `jinja` renders `path` and `dest`, not the content.
     template: Option<String>,
 ) -> Result<Vec<PathBuf>> {
-    let host = &saltenv.of(host);
+    let host = &host.scoped(|host| saltenv.of(&host));
     let dest = PathBuf::from(render_address(host, &template, dest)?);
     if !dest.is_absolute() {
         return Err(Error::invalid(format!(
@@ -242,8 +265,8 @@ pub fn get_dir(
     let mut written = Vec::new();
     for (name, cached) in fetch_folder(host, &render_address(host, &template, path)?)? {
         let path = dest.join(name);
-        fs::make_dirs(path.parent().unwrap_or(&dest), Perms::KEEP)?;
-        fs::copy(cached, &path, Perms::KEEP)?;
+        host.make_dirs(path.parent().unwrap_or(&dest), Perms::KEEP)?;
+        host.copy(cached, &path, Perms::KEEP)?;
         written.push(path);
     }
     Ok(written)
@@ -289,7 +312,7 @@ pub fn list_master_symlinks(
 /// Copies a file to this host's folder on the controller, which must have `file_recv` on.
 #[function(changing)]
 pub fn push(
-    host: &Host,
+    host: &Changer,
     path: PathBuf,
     /// Store a link under its own name, not its target's.
     keep_symlinks: bool,
@@ -310,7 +333,7 @@ pub fn push(
         upload_path.as_deref().unwrap_or(&path.to_string_lossy()),
     )?;
     if remove_source {
-        fs::remove(&path)?;
+        host.remove(&path)?;
     }
     Ok(true)
 }
@@ -318,7 +341,7 @@ pub fn push(
 /// As `cp.push`, for every file below a folder.
 #[function(changing)]
 pub fn push_dir(
-    host: &Host,
+    host: &Changer,
     path: PathBuf,
     /// Only the files whose name matches this.
     glob: Option<String>,

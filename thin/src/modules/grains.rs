@@ -24,7 +24,7 @@ pub struct Edit {
 
 impl Edit {
     /// Returns the grain's name and its new value.
-    pub fn store(self, host: &Host) -> Result<Dict> {
+    pub fn store(self, host: &Changer) -> Result<Dict> {
         let shown = dict! {&self.name => self.value.clone()};
         host.store_grains(&[(self.name, self.value)])?;
         Ok(shown)
@@ -121,7 +121,7 @@ fn unless_deleted(value: Value, destructive: bool) -> Option<Value> {
 /// Sets a grain. It is seen at once, and kept across reboots.
 #[function(changing, ignores(refresh_pillar))]
 pub fn setval(
-    host: &Host,
+    host: &Changer,
     key: String,
     val: Value,
     /// A value of None removes the grain.
@@ -132,7 +132,7 @@ pub fn setval(
 
 /// As `grains.setval`, for each item of a dictionary.
 #[function(changing, ignores(refresh_pillar))]
-pub fn setvals(host: &Host, #[arg(required)] grains: Dict, destructive: bool) -> Result<Dict> {
+pub fn setvals(host: &Changer, #[arg(required)] grains: Dict, destructive: bool) -> Result<Dict> {
     let changes = grains
         .iter()
         .map(|(name, value)| (name.to_string(), unless_deleted(value, destructive)));
@@ -143,7 +143,7 @@ pub fn setvals(host: &Host, #[arg(required)] grains: Dict, destructive: bool) ->
 /// Sets a grain or a part of one, such as `web:port`.
 #[function(changing)]
 pub fn set(
-    host: &Host,
+    host: &Changer,
     key: String,
     #[arg(default = "")] val: Option<Value>,
     /// Allow a list or dictionary to replace a value, or be replaced.
@@ -166,20 +166,20 @@ pub fn set(
 
 /// Sets a grain to None, or with `destructive` removes it.
 #[function(changing)]
-pub fn delval(host: &Host, key: String, destructive: bool, force: bool) -> Result<Dict> {
+pub fn delval(host: &Changer, key: String, destructive: bool, force: bool) -> Result<Dict> {
     set(host, key, None, force, destructive, ":".to_owned())
 }
 
 /// Removes a grain.
 #[function(changing)]
-pub fn delkey(host: &Host, key: String, force: bool) -> Result<Dict> {
+pub fn delkey(host: &Changer, key: String, force: bool) -> Result<Dict> {
     delval(host, key, true, force)
 }
 
 /// Adds a value, or each of a list, to a grain that is a list.
 #[function(changing)]
 pub fn append(
-    host: &Host,
+    host: &Changer,
     key: String,
     val: Value,
     /// Make a list of a grain that is not one.
@@ -212,7 +212,7 @@ pub fn append(
 /// Removes a value from a grain that is a list.
 #[function(changing)]
 pub fn remove(
-    host: &Host,
+    host: &Changer,
     key: String,
     val: Value,
     #[arg(default = ":")] delimiter: String,

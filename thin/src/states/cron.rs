@@ -20,10 +20,21 @@ pub static STATES: Family<StateFunction> = Family::new(
 );
 
 /// One entry of one user's crontab.
-struct Entry<'a> {
+struct CronEntry<'a> {
     kind: &'static str,
     name: &'a str,
     user: &'a str,
+}
+
+/// A check may read the spool, which no change builds on. So the plan is the edit, and not its result.
+pub enum TableEdit {
+    SetJob(Job),
+    RemoveJob {
+        identifier: Option<String>,
+        special: Option<String>,
+    },
+    SetVariable(String),
+    RemoveVariable,
 }
 
 /// The crontab's text, or else why there can be none yet. An earlier state may see to that.
@@ -39,11 +50,30 @@ fn current(run: &Run, user: &str) -> Result<Result<String>> {
     })
 }
 
-impl Entry<'_> {
-    fn check(&self, run: &Run, edit: impl FnOnce(&mut Table) -> Outcome) -> Result<Check<()>> {
+impl CronEntry<'_> {
+    fn edit(&self, table: &mut Table, edit: &TableEdit) -> Outcome {
+        match edit {
+            TableEdit::SetJob(job) => table.set_job(job),
+            TableEdit::RemoveJob {
+                identifier,
+                special,
+            } => table.remove_jobs(|job| {
+                let at = |time| job.times.contains(time);
+                special.as_ref().map_or(!job.is_special(), at)
+                    && job.is(self.name, identifier.as_deref())
+            }),
+            TableEdit::SetVariable(value) => table.set_variable(self.name, value),
+            TableEdit::RemoveVariable => table.remove_variable(self.name),
+        }
+    }
+
+    fn check(&self, run: &Run, edit: TableEdit) -> Result<Check<TableEdit>> {
         let Self { kind, name, .. } = self;
         let text = current(run, self.user)?;
-        let outcome = edit(&mut Table::parse(text.as_deref().unwrap_or_default()));
+        let outcome = self.edit(
+            &mut Table::parse(text.as_deref().unwrap_or_default()),
+            &edit,
+        );
         let verb = match outcome {
             Outcome::Present => return Ok(Check::satisfied(self.comment(outcome))),
             Outcome::Absent => {
@@ -56,7 +86,7 @@ impl Entry<'_> {
         };
         let comment = format!("{kind} {name} is set to be {verb}");
         Ok(match text {
-            Ok(_) => Check::needs((), comment, Dict::new()),
+            Ok(_) => Check::needs(edit, comment, Dict::new()),
             Err(error) => Check::blocked(error, comment, Dict::new()),
         })
     }
@@ -73,13 +103,14 @@ impl Entry<'_> {
         }
     }
 
-    fn apply(&self, run: &Changer, edit: impl FnOnce(&mut Table) -> Outcome) -> Result<Report> {
+    fn apply(&self, run: &Changer, edit: TableEdit) -> Result<Report> {
         let Self { kind, name, user } = *self;
-        let outcome = cron::change(run, user, edit).map_err(|cause| {
-            Error::new(format!(
-                "{kind} {name} for user {user} failed to commit with error \n{cause}"
-            ))
-        })?;
+        let outcome =
+            cron::change(run, user, |table| self.edit(table, &edit)).map_err(|cause| {
+                Error::new(format!(
+                    "{kind} {name} for user {user} failed to commit with error \n{cause}"
+                ))
+            })?;
         let changes = if outcome.is_change() {
             dict! { user => name }
         } else {
@@ -89,16 +120,16 @@ impl Entry<'_> {
     }
 }
 
-fn job_entry<'a>(name: &'a str, user: &'a str) -> Entry<'a> {
-    Entry {
+fn job_entry<'a>(name: &'a str, user: &'a str) -> CronEntry<'a> {
+    CronEntry {
         kind: "Cron",
         name: name.trim(),
         user,
     }
 }
 
-fn variable_entry<'a>(name: &'a str, user: &'a str) -> Entry<'a> {
-    Entry {
+fn variable_entry<'a>(name: &'a str, user: &'a str) -> CronEntry<'a> {
+    CronEntry {
         kind: "Cron env",
         name: name.trim(),
         user,
@@ -167,17 +198,14 @@ impl Present {
 }
 
 impl State for Present {
-    type Plan = Job;
+    type Plan = TableEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<Job>> {
-        let job = self.job()?;
-        Ok(job_entry(&self.name, &self.user)
-            .check(run, |table| table.set_job(&job))?
-            .map(|()| job))
+    fn check(&self, run: &Run) -> Result<Check<TableEdit>> {
+        job_entry(&self.name, &self.user).check(run, TableEdit::SetJob(self.job()?))
     }
 
-    fn apply(&self, job: Job, run: &Changer) -> Result<Report> {
-        job_entry(&self.name, &self.user).apply(run, |table| table.set_job(&job))
+    fn apply(&self, edit: TableEdit, host: &Changer) -> Result<Report> {
+        job_entry(&self.name, &self.user).apply(host, edit)
     }
 }
 
@@ -194,28 +222,19 @@ pub struct Absent {
     special: Option<String>,
 }
 
-impl Absent {
-    fn edit(&self, table: &mut Table) -> Outcome {
-        let identifier = identifier(&self.identifier, &self.name);
-        table.remove_jobs(|job| {
-            let fits = self
-                .special
-                .as_ref()
-                .map_or(!job.is_special(), |time| job.times.contains(time));
-            fits && job.is(self.name.trim(), identifier.as_deref())
-        })
-    }
-}
-
 impl State for Absent {
-    type Plan = ();
+    type Plan = TableEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
-        job_entry(&self.name, &self.user).check(run, |table| self.edit(table))
+    fn check(&self, run: &Run) -> Result<Check<TableEdit>> {
+        let edit = TableEdit::RemoveJob {
+            identifier: identifier(&self.identifier, &self.name),
+            special: self.special.clone(),
+        };
+        job_entry(&self.name, &self.user).check(run, edit)
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        job_entry(&self.name, &self.user).apply(run, |table| self.edit(table))
+    fn apply(&self, edit: TableEdit, host: &Changer) -> Result<Report> {
+        job_entry(&self.name, &self.user).apply(host, edit)
     }
 }
 
@@ -230,19 +249,16 @@ pub struct EnvPresent {
 }
 
 impl State for EnvPresent {
-    type Plan = String;
+    type Plan = TableEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<String>> {
+    fn check(&self, run: &Run) -> Result<Check<TableEdit>> {
         let value = self.value.clone().unwrap_or_default();
         cron::check_variable(&self.name, &value)?;
-        let check = variable_entry(&self.name, &self.user)
-            .check(run, |table| table.set_variable(&self.name, &value))?;
-        Ok(check.map(|()| value))
+        variable_entry(&self.name, &self.user).check(run, TableEdit::SetVariable(value))
     }
 
-    fn apply(&self, value: String, run: &Changer) -> Result<Report> {
-        variable_entry(&self.name, &self.user)
-            .apply(run, |table| table.set_variable(&self.name, &value))
+    fn apply(&self, edit: TableEdit, host: &Changer) -> Result<Report> {
+        variable_entry(&self.name, &self.user).apply(host, edit)
     }
 }
 
@@ -256,16 +272,14 @@ pub struct EnvAbsent {
 }
 
 impl State for EnvAbsent {
-    type Plan = ();
+    type Plan = TableEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
-        variable_entry(&self.name, &self.user)
-            .check(run, |table| table.remove_variable(self.name.trim()))
+    fn check(&self, run: &Run) -> Result<Check<TableEdit>> {
+        variable_entry(&self.name, &self.user).check(run, TableEdit::RemoveVariable)
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        variable_entry(&self.name, &self.user)
-            .apply(run, |table| table.remove_variable(self.name.trim()))
+    fn apply(&self, edit: TableEdit, host: &Changer) -> Result<Report> {
+        variable_entry(&self.name, &self.user).apply(host, edit)
     }
 }
 

@@ -120,8 +120,8 @@ impl State for Present {
         })
     }
 
-    fn apply(&self, (hosts, report): Self::Plan, _: &Changer) -> Result<Report> {
-        hosts.save().map(|()| report)
+    fn apply(&self, (hosts, report): Self::Plan, host: &Changer) -> Result<Report> {
+        hosts.write(host).map(|()| report)
     }
 }
 
@@ -149,27 +149,24 @@ impl Absent {
 }
 
 impl State for Absent {
-    type Plan = ();
+    type Plan = (Hosts, Report);
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
-        let hosts = Hosts::open(run)?;
-        let comment = self.comment(&hosts, |pair| format!("Host {pair} needs to be removed"));
-        let is_listed = self.ip.iter().any(|address| hosts.has(address, &self.name));
-        Ok(if is_listed {
-            Check::needs((), comment, Dict::new())
-        } else {
-            Check::satisfied(comment)
-        })
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
+        let mut hosts = Hosts::open(run)?;
+        let pending = self.comment(&hosts, |pair| format!("Host {pair} needs to be removed"));
+        if !self.ip.iter().any(|address| hosts.has(address, &self.name)) {
+            return Ok(Check::satisfied(pending));
+        }
+        let done = self.comment(&hosts, |pair| format!("Removed host {pair}"));
+        for address in &self.ip {
+            hosts.remove(address, &self.name);
+        }
+        let report = Report::new(done, dict! { "host" => &self.name });
+        Ok(Check::needs((hosts, report), pending, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        Hosts::change(run, |hosts| {
-            let comment = self.comment(hosts, |pair| format!("Removed host {pair}"));
-            self.ip
-                .iter()
-                .for_each(|address| hosts.remove(address, &self.name));
-            Report::new(comment, dict! { "host" => &self.name })
-        })
+    fn apply(&self, (hosts, report): Self::Plan, host: &Changer) -> Result<Report> {
+        hosts.write(host).map(|()| report)
     }
 }
 
@@ -184,12 +181,12 @@ pub struct Only {
 }
 
 impl State for Only {
-    /// The old names, and the new.
-    type Plan = (String, String);
+    type Plan = (Hosts, Report);
 
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let address = &self.name;
-        let old = Hosts::open(run)?.names(address).join(" ");
+        let mut hosts = Hosts::open(run)?;
+        let old = hosts.names(address).join(" ");
         let new = self
             .hostnames
             .join(" ")
@@ -203,16 +200,15 @@ impl State for Only {
             )));
         }
         let comment = format!(r#"Would change {address} from "{old}" to "{new}""#);
-        Ok(Check::needs((old, new), comment, Dict::new()))
+        hosts.put(address, &new, true);
+        let report = Report::new(
+            format!(r#"successfully changed {address} from "{old}" to "{new}""#),
+            dict! { address => dict! { "old" => old, "new" => new } },
+        );
+        Ok(Check::needs((hosts, report), comment, Dict::new()))
     }
 
-    fn apply(&self, (old, new): Self::Plan, run: &Changer) -> Result<Report> {
-        let address = &self.name;
-        Hosts::change(run, |hosts| hosts.put(address, &new, true))?;
-        let comment = format!(r#"successfully changed {address} from "{old}" to "{new}""#);
-        Ok(Report::new(
-            comment,
-            dict! { address => dict! { "old" => old, "new" => new } },
-        ))
+    fn apply(&self, (hosts, report): Self::Plan, host: &Changer) -> Result<Report> {
+        hosts.write(host).map(|()| report)
     }
 }

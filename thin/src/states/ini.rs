@@ -49,8 +49,8 @@ impl Account {
     }
 }
 
-fn save((edit, changes): Plan) -> Result<Report> {
-    edit.save(None)?;
+fn save((edit, changes): Plan, host: &Changer) -> Result<Report> {
+    edit.write(host, None)?;
     Ok(Report::new("Changes take effect", changes))
 }
 
@@ -174,8 +174,8 @@ impl State for OptionsPresent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        save(plan)
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        save(plan, host)
     }
 }
 
@@ -233,8 +233,8 @@ impl State for OptionsAbsent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        save(plan)
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        save(plan, host)
     }
 }
 
@@ -269,8 +269,8 @@ impl State for SectionsPresent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        save(plan)
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        save(plan, host)
     }
 }
 
@@ -304,7 +304,7 @@ impl State for SectionsAbsent {
         account.check(document)
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        save(plan)
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        save(plan, host)
     }
 }

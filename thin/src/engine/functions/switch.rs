@@ -12,7 +12,7 @@ pub fn list_disabled(host: &Host) -> Result<Vec<String>> {
 
 /// Makes state functions fail on this host, by name or pattern, such as `pkg.*`.
 #[function(changing)]
-pub fn disable(host: &Host, #[arg(required)] states: Words) -> Result<Dict> {
+pub fn disable(host: &Changer, #[arg(required)] states: Words) -> Result<Dict> {
     edit(host, &states, |disabled, state| {
         if disabled.contains(state) {
             return "already disabled";
@@ -24,7 +24,7 @@ pub fn disable(host: &Host, #[arg(required)] states: Words) -> Result<Dict> {
 
 /// Undoes `state.disable`.
 #[function(changing)]
-pub fn enable(host: &Host, #[arg(required)] states: Words) -> Result<Dict> {
+pub fn enable(host: &Changer, #[arg(required)] states: Words) -> Result<Dict> {
     edit(host, &states, |disabled, state| {
         if !disabled.contains(state) {
             return "already enabled";
@@ -35,7 +35,7 @@ pub fn enable(host: &Host, #[arg(required)] states: Words) -> Result<Dict> {
 }
 
 fn edit(
-    host: &Host,
+    host: &Changer,
     states: &[String],
     change: fn(&mut Vec<String>, &String) -> &'static str,
 ) -> Result<Dict> {

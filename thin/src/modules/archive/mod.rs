@@ -79,7 +79,7 @@ pub fn list(
 /// Unpacks a zip archive, and returns the names in it.
 #[function(changing, unsupported(options, template, runas))]
 pub fn unzip(
-    host: &Host,
+    host: &Changer,
     zip_file: AnyPath,
     dest: AnyPath,
     excludes: Words,
@@ -95,12 +95,12 @@ pub fn unzip(
         mark_folders: true,
         ..Unpacking::default()
     };
-    let mut batch = fs::Batch::new(&rand::random::<u64>().to_string());
+    let mut batch = host.batch(&rand::random::<u64>().to_string());
     let root = path::realpath(dest);
     batch.make_dirs(&root, fs::Perms::KEEP)?;
     let names = unpacking.stage(host, &archive, &root, &mut batch)?;
     batch.sync()?;
-    batch.commit()?;
+    host.commit(batch)?;
     Ok(trim_output.with_note(names))
 }
 
@@ -111,7 +111,7 @@ pub fn printed_lines(command: Command) -> Result<Vec<String>> {
 /// Runs the host's `tar` with these options, such as `czf`, and returns the lines that it prints.
 #[function(changing, unsupported(template))]
 pub fn tar(
-    host: &Host,
+    host: &Changer,
     options: String,
     tarfile: String,
     sources: Words,
@@ -148,7 +148,7 @@ pub fn tar(
 /// Compresses a file with the host's `gzip`.
 #[function(changing, unsupported(template))]
 pub fn gzip(
-    host: &Host,
+    host: &Changer,
     sourcefile: String,
     runas: Option<String>,
     options: Option<String>,
@@ -164,7 +164,7 @@ pub fn gzip(
 /// Expands a file with the host's `gunzip`.
 #[function(changing, unsupported(template))]
 pub fn gunzip(
-    host: &Host,
+    host: &Changer,
     gzipfile: String,
     runas: Option<String>,
     options: Option<String>,

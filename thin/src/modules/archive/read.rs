@@ -123,7 +123,7 @@ impl Archive {
             .unwrap_or_default()
             .split_first()
         {
-            file = tempfile::tempfile_in(host.link().persistent_dir()?)?;
+            file = crate::host::scratch::unnamed_in(&host.link().persistent_dir()?)?;
             host.command(program)
                 .as_self()
                 .args(arguments)

@@ -34,7 +34,7 @@ pub static FUNCTIONS: Family<Function> = Family::new(
 /// Runs a command and returns what it printed, stdout and stderr together.
 #[function(changing, kwargs)]
 pub fn run(
-    host: &Host,
+    host: &Changer,
     cmd: Line,
     #[arg(flatten)] options: Options,
     #[arg(default = true)] redirect_stderr: bool,
@@ -50,9 +50,9 @@ pub fn run(
 
 /// As `cmd.run`, and always through a shell.
 #[function(changing, kwargs)]
-pub fn shell(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
+pub fn shell(host: &Changer, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
     run(
-        &host.clone().with_shell_by_default(true),
+        &host.scoped(|host| host.with_shell_by_default(true)),
         cmd,
         options,
         true,
@@ -62,14 +62,14 @@ pub fn shell(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result
 
 /// Runs a command and returns its stdout.
 #[function(changing, kwargs)]
-pub fn run_stdout(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
+pub fn run_stdout(host: &Changer, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
     let finished = options.run(host, &cmd, false)?;
     Ok(Return::new(finished.stdout, finished.exit_code))
 }
 
 /// Runs a command and returns its stderr.
 #[function(changing, kwargs)]
-pub fn run_stderr(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
+pub fn run_stderr(host: &Changer, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
     let finished = options.run(host, &cmd, false)?;
     Ok(Return::new(finished.stderr, finished.exit_code))
 }
@@ -77,7 +77,7 @@ pub fn run_stderr(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> R
 /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
 #[function(changing, kwargs)]
 pub fn run_all(
-    host: &Host,
+    host: &Changer,
     cmd: Line,
     #[arg(flatten)] options: Options,
     redirect_stderr: bool,
@@ -87,14 +87,18 @@ pub fn run_all(
 
 /// Runs a command and returns its exit status.
 #[function(changing, kwargs)]
-pub fn retcode(host: &Host, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
-    let finished = options.run(&host.clone().with_whole_output(false), &cmd, true)?;
+pub fn retcode(host: &Changer, cmd: Line, #[arg(flatten)] options: Options) -> Result<Return> {
+    let finished = options.run(
+        &host.scoped(|host| host.with_whole_output(false)),
+        &cmd,
+        true,
+    )?;
     Ok(Return::new(finished.retcode, finished.exit_code))
 }
 
 /// Starts a command in the background and returns its `pid`.
 #[function(changing, kwargs)]
-pub fn run_bg(host: &Host, cmd: Line, #[arg(flatten)] mut options: Options) -> Result<Dict> {
+pub fn run_bg(host: &Changer, cmd: Line, #[arg(flatten)] mut options: Options) -> Result<Dict> {
     options.bg = true;
     Ok(dict! {"pid" => options.run(host, &cmd, false)?.pid})
 }

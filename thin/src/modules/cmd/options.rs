@@ -128,18 +128,30 @@ impl Finished {
 }
 
 impl Options {
-    pub fn run(&self, host: &Host, line: &Line, merge_stderr: bool) -> Result<Finished> {
+    pub fn run(&self, host: &Changer, line: &Line, merge_stderr: bool) -> Result<Finished> {
+        self.run_for(host, Some(host), line, merge_stderr)
+    }
+
+    /// With no changer, the user vouches that the command only asks, as that of `onlyif` does.
+    pub fn run_for(
+        &self,
+        host: &Host,
+        changer: Option<&Changer>,
+        line: &Line,
+        merge_stderr: bool,
+    ) -> Result<Finished> {
         if let (Some(engine), Line::Text(text)) = (&self.template, line) {
             let (options, line) = self.rendered(host, engine, text)?;
-            return options.run(host, &line, merge_stderr);
+            return options.run_for(host, changer, &line, merge_stderr);
         }
         let decode = self.decoder()?;
         let good_codes = self.success_retcodes.iter().map(|code| code.parse());
         let good_codes: Vec<i32> = (good_codes.collect::<Result<_, _>>())
             .map_err(|_| Error::invalid("success_retcodes must be a list of integers"))?;
-        let command = self
-            .configure(self.command(host, line)?)
-            .merge_stderr(merge_stderr);
+        let command = changer
+            .into_iter()
+            .fold(self.command(host, line)?, Command::changing);
+        let command = self.configure(command).merge_stderr(merge_stderr);
         let mut finished = Finished {
             pid: 0,
             retcode: None,

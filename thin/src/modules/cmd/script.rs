@@ -1,13 +1,12 @@
 //! Runs code from a temporary file.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use tempfile::TempPath;
 
 use super::{Finished, Line, Options, split_words};
-use crate::host::{accounts, fs, leftovers};
+use crate::host::{accounts, fs, leftovers, scratch};
 use crate::modules::file::args::OptionalText;
 use crate::modules::file::source::{Origin, Place};
 use crate::modules::file::template::{Template, Variables};
@@ -31,7 +30,13 @@ pub struct Script {
 
 impl Script {
     /// `None` if there is no such source.
-    pub fn run(&self, host: &Host, source: &str, args: Option<&Line>) -> Result<Option<Finished>> {
+    pub fn run(
+        &self,
+        host: &Host,
+        changer: Option<&Changer>,
+        source: &str,
+        args: Option<&Line>,
+    ) -> Result<Option<Finished>> {
         let host = &host.clone().with_saltenv(self.options.saltenv.as_deref());
         let origin = Origin::new(host, source)?;
         if origin.place != Place::Web && !origin.exists(host)? {
@@ -67,7 +72,7 @@ impl Script {
             None => Vec::new(),
         };
         let interpreter = self.interpreter(host, &file)?;
-        run_file(host, &self.options, interpreter, file, args).map(Some)
+        run_file(host, changer, &self.options, interpreter, file, args).map(Some)
     }
 
     /// The words that come before the script's path. Starting its interpreter ourselves lets a
@@ -105,15 +110,15 @@ pub fn missing_script() -> Dict {
 
 /// Fetches a script and runs it. Returns what `cmd.run_all` does.
 #[function(changing)]
-pub fn script(host: &Host, source: String, #[arg(flatten)] script: Script) -> Result<Return> {
-    let finished = script.run(host, &source, script.args.as_ref())?;
+pub fn script(host: &Changer, source: String, #[arg(flatten)] script: Script) -> Result<Return> {
+    let finished = script.run(host, Some(host), &source, script.args.as_ref())?;
     Ok(finished.map_or_else(|| Return::new(missing_script(), 1), Finished::into_return))
 }
 
 /// As `cmd.script` with `template=jinja`, and returns the exit status.
 #[function(changing)]
 pub fn script_retcode(
-    host: &Host,
+    host: &Changer,
     source: String,
     #[arg(flatten)] mut script: Script,
 ) -> Result<Return> {
@@ -128,7 +133,7 @@ pub fn script_retcode(
 /// Runs a piece of code with an interpreter, and returns its stdout.
 #[function(changing, kwargs)]
 pub fn exec_code(
-    host: &Host,
+    host: &Changer,
     lang: String,
     code: String,
     #[arg(flatten)] options: Options,
@@ -141,18 +146,19 @@ pub fn exec_code(
 /// As `cmd.exec_code`, and returns what `cmd.run_all` does.
 #[function(changing, kwargs)]
 pub fn exec_code_all(
-    host: &Host,
+    host: &Changer,
     lang: String,
     code: String,
     #[arg(flatten)] options: Options,
     args: Vec<String>,
 ) -> Result<Return> {
     let file = stage(host, &options, &mut code.as_bytes(), "")?;
-    Ok(run_file(host, &options, vec![lang], file, args)?.into_return())
+    Ok(run_file(host, Some(host), &options, vec![lang], file, args)?.into_return())
 }
 
 fn run_file(
     host: &Host,
+    changer: Option<&Changer>,
     options: &Options,
     interpreter: Vec<String>,
     mut file: TempPath,
@@ -161,7 +167,7 @@ fn run_file(
     // A script in the background may not have opened its file yet when we return.
     file.disable_cleanup(options.bg);
     let words = [interpreter, vec![file.to_string_lossy().into_owned()], args].concat();
-    options.run(host, &Line::Words(words), false)
+    options.run_for(host, changer, &Line::Words(words), false)
 }
 
 /// A file that only the command's user can read and run. As in Salt it is in `cwd`, if that is
@@ -173,23 +179,16 @@ fn stage(host: &Host, options: &Options, content: &mut dyn Read, suffix: &str) -
         .filter(|cwd| cwd.is_absolute())
         .unwrap_or_else(std::env::temp_dir);
     let writing = || format!("Cannot write the script to {}", dir.display());
-    let mut file = tempfile::Builder::new()
-        .prefix("__salt.tmp.")
-        .suffix(suffix)
-        .tempfile_in(&dir)
-        .explain(writing)?;
+    let mut file = scratch::draft_in(&dir, suffix).explain(writing)?;
     if !options.bg {
         leftovers::note_temporary(file.path());
     }
     std::io::copy(content, &mut file).explain(writing)?;
-    file.as_file()
-        .set_permissions(PermissionsExt::from_mode(0o500))
-        .explain(writing)?;
-    if let Some(name) = options.runas.as_deref().or(host.runas()) {
-        let Some(user) = accounts::user(host, name)? else {
-            bail!("User '{name}' is not available");
-        };
-        std::os::unix::fs::fchown(file.as_file(), Some(user.uid), None).explain(writing)?;
-    }
+    let uid = |name| match accounts::user(host, name)? {
+        Some(user) => Ok(user.uid),
+        None => Err(Error::new(format!("User '{name}' is not available"))),
+    };
+    let uid = options.runas.as_deref().or(host.runas()).map(uid);
+    scratch::make_runnable(file.as_file(), uid.transpose()?).explain(writing)?;
     Ok(file.into_temp_path())
 }

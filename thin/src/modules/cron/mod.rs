@@ -98,9 +98,9 @@ fn claim(user: &str) -> Result<PathBuf> {
     Ok(file)
 }
 
-pub fn install(host: &Host, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
+pub fn install(host: &Changer, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
     let file = claim(user)?;
-    let command = crontab(host, user)?.arg("-").stdin(text);
+    let command = crontab(host, user)?.arg("-").stdin(text).changing(host);
     let installed = edit_lock::replacing(&file, || Ok(command.run())).at("write", &file)??;
     if !installed.succeeded() {
         bail!("{}", installed.complaint());
@@ -109,7 +109,7 @@ pub fn install(host: &Host, user: &str, text: impl Into<Vec<u8>>) -> Result<()> 
 }
 
 pub fn change(
-    host: &Host,
+    host: &Changer,
     user: &str,
     edit: impl FnOnce(&mut Table) -> Outcome,
 ) -> Result<Outcome> {
@@ -229,7 +229,7 @@ pub struct Times {
 /// Adds or updates a job. Returns `new`, `updated` or `present`.
 #[function(changing)]
 pub fn set_job(
-    host: &Host,
+    host: &Changer,
     user: String,
     #[arg(flatten)] times: Times,
     cmd: String,
@@ -251,7 +251,7 @@ pub fn set_job(
 /// As `cron.set_job`, for a time such as `@reboot`.
 #[function(changing)]
 pub fn set_special(
-    host: &Host,
+    host: &Changer,
     user: String,
     special: String,
     cmd: String,
@@ -280,7 +280,7 @@ fn is_named(job: &Job, command: &str, identifier: Option<&str>) -> bool {
 /// Removes a job. Returns `removed` or `absent`.
 #[function(changing)]
 pub fn rm_job(
-    host: &Host,
+    host: &Changer,
     user: String,
     cmd: String,
     #[arg(flatten)] at: TimeFilter,
@@ -303,7 +303,7 @@ pub fn rm_job(
 /// Removes a job that has a time such as `@reboot`.
 #[function(changing)]
 pub fn rm_special(
-    host: &Host,
+    host: &Changer,
     user: String,
     cmd: String,
     special: Option<String>,
@@ -320,7 +320,7 @@ pub fn rm_special(
 /// Sets a variable in a crontab.
 #[function(changing)]
 pub fn set_env(
-    host: &Host,
+    host: &Changer,
     user: String,
     name: String,
     value: Option<String>,
@@ -332,12 +332,12 @@ pub fn set_env(
 
 /// Removes a variable from a crontab.
 #[function(changing)]
-pub fn rm_env(host: &Host, user: String, name: String) -> Result<&'static str> {
+pub fn rm_env(host: &Changer, user: String, name: String) -> Result<&'static str> {
     Ok(change(host, &user, |table| table.remove_variable(&name))?.word())
 }
 
 /// Makes a file on the host the user's crontab.
 #[function(changing)]
-pub fn write_cron_file(host: &Host, user: String, path: String) -> Result<bool> {
+pub fn write_cron_file(host: &Changer, user: String, path: String) -> Result<bool> {
     install(host, &user, fs::read(path)?).map(|()| true)
 }

@@ -7,6 +7,7 @@ use jiff::civil::DateTime;
 
 use super::args::AbsPath;
 use crate::host::fs::{self, Perms, path};
+use crate::host::scratch;
 use crate::prelude::*;
 
 /// Follows the file's name, as in Salt.
@@ -26,8 +27,8 @@ pub fn keep(host: &Host, file: &Path) -> Result<()> {
         return Ok(());
     };
     let copy = stem(host, file)? + &Zoned::now().strftime(STAMP).to_string();
-    fs::make_dirs(path::dirname(&copy), Perms::KEEP)?;
-    Ok(fs::copy(file, copy, Perms::of(&meta))?)
+    scratch::make_dirs(path::dirname(&copy), Perms::KEEP)?;
+    Ok(scratch::copy(file, copy, Perms::of(&meta))?)
 }
 
 /// Newest first.
@@ -68,18 +69,18 @@ pub fn list_backups(host: &Host, path: AbsPath, limit: Option<usize>) -> Result<
 
 /// Puts back a copy from `file.list_backups`, after keeping one of the file as it is.
 #[function(changing)]
-pub fn restore_backup(host: &Host, path: AbsPath, backup_id: usize) -> Result<Dict> {
+pub fn restore_backup(host: &Changer, path: AbsPath, backup_id: usize) -> Result<Dict> {
     let copy = numbered(host, &path, backup_id)?;
     keep(host, path.path())?;
-    fs::copy(&copy, &path, Perms::of(&copy.metadata()?))?;
+    host.copy(&copy, &path, Perms::of(&copy.metadata()?))?;
     let comment = format!("Successfully restored {} to {path}", copy.display());
     Ok(dict! { "result" => true, "comment" => comment })
 }
 
 /// Removes a copy from `file.list_backups`.
 #[function(changing)]
-pub fn delete_backup(host: &Host, path: AbsPath, backup_id: usize) -> Result<Dict> {
+pub fn delete_backup(host: &Changer, path: AbsPath, backup_id: usize) -> Result<Dict> {
     let copy = numbered(host, &path, backup_id)?;
-    fs::remove(&copy)?;
+    host.remove(&copy)?;
     Ok(dict! { "result" => true, "comment" => format!("Successfully removed {}", copy.display()) })
 }

@@ -1,13 +1,9 @@
 //! The `file.*` functions that make, move and remove files, or change their owner and mode.
 
-use std::fs::OpenOptions;
-
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
-
 use super::args::{AbsPath, AnyPath, NewFolderMode};
 use super::backup;
 use super::ownership::Ownership;
-use crate::host::fs::{self, At, Mode, Perms, WantedMode, path};
+use crate::host::fs::{self, Mode, Perms, WantedMode, path};
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -40,22 +36,22 @@ pub static FUNCTIONS: Family<Function> = Family::new(
 
 /// Changes the owner and group of a file, or of what a link leads to.
 #[function(changing)]
-pub fn chown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
-    Ok(ownership
-        .resolve(host, None)?
-        .known()?
-        .apply(path::realpath(path))?)
+pub fn chown(host: &Changer, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
+    Ok(host.set_perms(
+        path::realpath(path),
+        ownership.resolve(host, None)?.known()?,
+    )?)
 }
 
 /// Changes the owner and group of a file, or of a link itself.
 #[function(changing)]
-pub fn lchown(host: &Host, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
-    Ok(ownership.resolve(host, None)?.known()?.apply(path)?)
+pub fn lchown(host: &Changer, path: AnyPath, #[arg(flatten)] ownership: Ownership) -> Result<()> {
+    Ok(host.set_perms(path, ownership.resolve(host, None)?.known()?)?)
 }
 
 /// Changes the group of a file.
 #[function(changing)]
-pub fn chgrp(host: &Host, path: AnyPath, group: Value) -> Result<()> {
+pub fn chgrp(host: &Changer, path: AnyPath, group: Value) -> Result<()> {
     chown(
         host,
         path,
@@ -68,26 +64,24 @@ pub fn chgrp(host: &Host, path: AnyPath, group: Value) -> Result<()> {
 
 /// Changes the mode of a file, and returns it.
 #[function(changing)]
-pub fn set_mode(path: AnyPath, mode: WantedMode) -> Result<Mode> {
+pub fn set_mode(host: &Changer, path: AnyPath, mode: WantedMode) -> Result<Mode> {
     if !path.path().exists() {
         bail!("{path}: File not found");
     }
     let mode = mode.for_file(&path)?;
-    Perms::KEEP
-        .with_mode(Some(mode))
-        .apply(path::realpath(path))?;
+    host.set_perms(path::realpath(path), Perms::KEEP.with_mode(Some(mode)))?;
     Ok(mode)
 }
 
 /// Makes a directory and its missing parents.
 #[function(changing)]
 pub fn mkdir(
-    host: &Host,
+    host: &Changer,
     dir_path: AnyPath,
     #[arg(flatten)] ownership: Ownership,
     mode: Option<NewFolderMode>,
 ) -> Result<bool> {
-    fs::make_dirs(
+    host.make_dirs(
         dir_path,
         ownership.resolve(host, mode.map(|mode| mode.0))?.known()?,
     )?;
@@ -97,7 +91,7 @@ pub fn mkdir(
 /// As `file.mkdir`, with the mode `0755` by default.
 #[function(changing)]
 pub fn makedirs_perms(
-    host: &Host,
+    host: &Changer,
     name: AnyPath,
     #[arg(flatten)] ownership: Ownership,
     #[arg(default = "0755")] mode: Option<NewFolderMode>,
@@ -108,7 +102,7 @@ pub fn makedirs_perms(
 /// Makes the directory that would hold `path`.
 #[function(changing)]
 pub fn makedirs(
-    host: &Host,
+    host: &Changer,
     path: AnyPath,
     #[arg(flatten)] ownership: Ownership,
     mode: Option<NewFolderMode>,
@@ -119,44 +113,51 @@ pub fn makedirs(
         Some(_) => Some(format!(
             "The path '{folder}' already exists and is not a directory"
         )),
-        None => fs::make_dirs(
-            folder,
-            ownership.resolve(host, mode.map(|mode| mode.0))?.known()?,
-        )
-        .map(|()| None)?,
+        None => host
+            .make_dirs(
+                folder,
+                ownership.resolve(host, mode.map(|mode| mode.0))?.known()?,
+            )
+            .map(|()| None)?,
     })
 }
 
 /// Removes a file, a link or a whole directory. False if there was nothing.
 #[function(changing, kwargs, ignores(force))]
-pub fn remove(path: AbsPath) -> Result<bool> {
-    Ok(fs::remove(path)?)
+pub fn remove(host: &Changer, path: AbsPath) -> Result<bool> {
+    Ok(host.remove(path)?)
 }
 
 /// Removes an empty directory. False if it is not empty.
 #[function(changing, unsupported(recurse, verbose, older_than))]
-pub fn rmdir(path: AbsPath) -> Result<bool> {
+pub fn rmdir(host: &Changer, path: AbsPath) -> Result<bool> {
     if !path.path().is_dir() {
         return Err(Error::invalid(format!(
             "A valid directory was not specified: {path}"
         )));
     }
-    Ok(std::fs::remove_dir(path).is_ok())
+    Ok(host.remove_empty_dir(path).is_ok())
 }
 
 /// Renames a file or directory within one file system.
 #[function(changing)]
-pub fn rename(src: AbsPath, dst: AnyPath) -> Result<bool> {
+pub fn rename(host: &Changer, src: AbsPath, dst: AnyPath) -> Result<bool> {
     fs::check_move(src.path(), dst.path())?;
-    std::fs::rename(&src, &dst).explain(|| format!("Could not rename '{src}' to '{dst}'"))?;
+    host.rename(src.path(), dst.path())
+        .explain(|| format!("Could not rename '{src}' to '{dst}'"))?;
     Ok(true)
 }
 
 /// Moves a file or directory; into `dst` if that is a directory.
 #[function(changing, name = "move")]
-pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> Result<Value> {
+pub fn move_path(
+    host: &Changer,
+    src: AbsPath,
+    dst: AbsPath,
+    disallow_copy_and_unlink: bool,
+) -> Result<Value> {
     if disallow_copy_and_unlink {
-        return Ok(rename(src, AnyPath::from_value((&dst).into())?)?.into());
+        return Ok(rename(host, src, AnyPath::from_value((&dst).into())?)?.into());
     }
     let inside = dst
         .path()
@@ -168,13 +169,14 @@ pub fn move_path(src: AbsPath, dst: AbsPath, disallow_copy_and_unlink: bool) -> 
             taken.display()
         );
     }
-    fs::move_path(&src, inside.as_deref().unwrap_or(dst.path()))?;
+    host.move_path(&src, inside.as_deref().unwrap_or(dst.path()))?;
     Ok(dict! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") }.into())
 }
 
 /// Copies a file with its owner and mode; a directory needs `recurse`.
 #[function(changing)]
 pub fn copy(
+    host: &Changer,
     src: AbsPath,
     dst: AnyPath,
     #[arg(default = false)] recurse: Value,
@@ -197,29 +199,35 @@ pub fn copy(
         ));
     }
     if !meta.is_dir() {
-        fs::copy(src, dst, perms)?;
+        host.copy(src, dst, perms)?;
         return Ok(true);
     }
     let source = path::realpath(src);
     if remove_existing {
-        fs::replace_tree(&source, dst.path(), Perms::KEEP, perms)?;
+        host.replace_tree(&source, dst.path(), Perms::KEEP, perms)?;
     } else {
-        fs::copy_tree(&source, dst.path(), &|_| Perms::KEEP)?;
-        perms.apply(dst)?;
+        host.copy_tree(&source, dst.path(), &|_| Perms::KEEP)?;
+        host.set_perms(dst, perms)?;
     }
     Ok(true)
 }
 
 /// Makes `path` a hard link to `src`.
 #[function(changing)]
-pub fn link(src: AbsPath, path: AnyPath) -> Result<bool> {
-    std::fs::hard_link(src, &path).at("create", &path)?;
+pub fn link(host: &Changer, src: AbsPath, path: AnyPath) -> Result<bool> {
+    host.hard_link(src.path(), path.path())?;
     Ok(true)
 }
 
 /// Makes `path` a symbolic link to `src`. `force` or `atomic` replaces a file or another link.
 #[function(changing, ignores(follow_symlinks))]
-pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<bool> {
+pub fn symlink(
+    host: &Changer,
+    src: String,
+    path: AbsPath,
+    force: bool,
+    atomic: bool,
+) -> Result<bool> {
     let replaces = force || atomic;
     match path.path().read_link() {
         Ok(target) if path::normpath(&path::show(&target)) == path::normpath(&src) => {
@@ -231,7 +239,7 @@ pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<
         }
         _ => {
             fs::check_link(path.path(), src.as_ref(), path.path())?;
-            fs::symlink(src, path)?;
+            host.symlink(src, path)?;
         }
     }
     Ok(true)
@@ -239,34 +247,20 @@ pub fn symlink(src: String, path: AbsPath, force: bool, atomic: bool) -> Result<
 
 /// Makes a file if there is none, and sets its times, in seconds since 1970; by default, to now.
 #[function(changing)]
-pub fn touch(name: AnyPath, atime: Option<i64>, mtime: Option<i64>) -> Result<bool> {
-    if !name.path().exists() {
-        OpenOptions::new()
-            .append(true)
-            .create(true)
-            .open(&name)
-            .at("create", &name)?;
-    }
-    let time = |seconds: Option<i64>| Timespec {
-        tv_sec: seconds.unwrap_or(0),
-        tv_nsec: if seconds.is_some() { 0 } else { UTIME_NOW },
-    };
-    let times = Timestamps {
-        last_access: time(atime),
-        last_modification: time(mtime),
-    };
-    rustix::fs::utimensat(CWD, name.path(), &times, AtFlags::empty())
-        .at("set the times of", &name)?;
+pub fn touch(
+    host: &Changer,
+    name: AnyPath,
+    atime: Option<i64>,
+    mtime: Option<i64>,
+) -> Result<bool> {
+    host.touch(name.path(), atime, mtime)?;
     Ok(true)
 }
 
 /// Cuts or extends a file to a length in bytes.
 #[function(changing)]
-pub fn truncate(path: AnyPath, length: u64) -> Result<()> {
-    let file = OpenOptions::new().write(true).open(&path);
-    Ok(file
-        .and_then(|file| file.set_len(length))
-        .at("truncate", &path)?)
+pub fn truncate(host: &Changer, path: AnyPath, length: u64) -> Result<()> {
+    Ok(host.truncate(path.path(), length)?)
 }
 
 /// The lines for `file.write` and its kin.
@@ -294,26 +288,26 @@ impl Lines {
 
 /// Replaces the content of a file with these lines.
 #[function(changing)]
-pub fn write(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+pub fn write(host: &Changer, path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
     let (count, text) = lines.text();
-    fs::write(&path, text.as_bytes(), Perms::KEEP)?;
+    host.write(&path, text.as_bytes(), Perms::KEEP)?;
     Ok(format!("Wrote {count} lines to \"{path}\""))
 }
 
 /// Adds lines at the start of a file.
 #[function(changing)]
-pub fn prepend(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+pub fn prepend(host: &Changer, path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
     let (count, text) = lines.text();
     let edit = super::edit::Edit::open_or_empty(&path, None)?;
     let new = text + edit.old();
-    edit.with(new).save(None)?;
+    edit.with(new).write(host, None)?;
     Ok(format!("Prepended {count} lines to \"{path}\""))
 }
 
 /// Adds lines at the end of a file, which stays the same file for programs that have it open.
 #[function(changing)]
-pub fn append(path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
+pub fn append(host: &Changer, path: AnyPath, #[arg(flatten)] lines: Lines) -> Result<String> {
     let (count, text) = lines.text();
-    fs::append(&path, &text, fs::text::Format::of_file(&path)?)?;
+    host.append(&path, &text, fs::text::Format::of_file(&path)?)?;
     Ok(format!("Wrote {count} lines to \"{path}\""))
 }

@@ -9,6 +9,7 @@ use super::args::{OptionalText, expand_home};
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, Mode, Perms, path};
 use crate::host::http::{self, Request, Version};
+use crate::host::scratch;
 use crate::prelude::*;
 
 pub const NONE_FOUND: &str = "none of the specified sources were found";
@@ -83,7 +84,7 @@ impl Drop for Fetched {
     fn drop(&mut self) {
         if self.discard {
             // A download that stays behind costs only space.
-            let _ = std::fs::remove_file(&self.path);
+            let _ = scratch::remove(&self.path);
         }
     }
 }
@@ -245,7 +246,7 @@ impl Origin {
 
     fn download(&self, host: &Host) -> Result<Fetched> {
         let folder = host.link().persistent_dir()?.join("downloads");
-        fs::make_dirs(&folder, Perms::KEEP)?;
+        scratch::make_dirs(&folder, Perms::KEEP)?;
         let path = folder.join(Algorithm::SHA256.of(&mut self.url.as_bytes())?);
         let notes = ["etag", "modified"].map(|ending| path.with_extension(ending));
         let mut fetched = Fetched {
@@ -270,14 +271,14 @@ impl Origin {
             Ok(Some(mut download)) => {
                 let private = Perms::KEEP.with_mode(Some(Mode::PRIVATE));
                 for note in &notes {
-                    fs::remove(note)?;
+                    scratch::remove(note)?;
                 }
-                fs::replace(&fetched, &mut download.body, private)
+                scratch::fill(&fetched, &mut download.body, private)
                     .explain(|| format!("Failed to cache {self}"))?;
                 let Version { etag, modified } = download.version;
                 for (note, text) in notes.iter().zip([etag, modified]) {
                     if let Some(text) = text.filter(|_| self.keep) {
-                        fs::write(note, text.as_bytes(), private)?;
+                        scratch::write(note, text.as_bytes(), private)?;
                     }
                 }
             }

@@ -20,13 +20,13 @@ pub static FUNCTIONS: Family<Function> = Family::new(
     ],
 );
 
-pub struct Entry {
+pub struct HostsLine {
     pub address: String,
     pub names: Vec<String>,
     pub comment: Option<String>,
 }
 
-impl Entry {
+impl HostsLine {
     fn parse(line: &str) -> Option<Self> {
         let (data, comment) = line.split_once('#').unwrap_or((line, ""));
         let mut words = data.split_whitespace().map(str::to_owned);
@@ -83,21 +83,21 @@ impl Hosts {
         })
     }
 
-    pub fn save(&self) -> Result<()> {
-        self.file.save_by_appending()
+    pub fn write(&self, host: &Changer) -> Result<()> {
+        self.file.write_by_appending(host)
     }
 
-    pub fn change<T>(host: &Host, edit: impl FnOnce(&mut Self) -> T) -> Result<T> {
+    fn change<T>(host: &Changer, edit: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let mut hosts = Self::open(host)?;
         let outcome = edit(&mut hosts);
-        hosts.save().map(|()| outcome)
+        hosts.write(host).map(|()| outcome)
     }
 
     /// The entries that have this address or name.
-    pub fn entries_with(&self, word: &str) -> impl Iterator<Item = Entry> + use<'_> {
+    pub fn entries_with(&self, word: &str) -> impl Iterator<Item = HostsLine> + use<'_> {
         let text = self.file.new_text();
         let lines = self.index.lines_with(word, text).into_iter();
-        lines.filter_map(|line| Entry::parse(&text[line]))
+        lines.filter_map(|line| HostsLine::parse(&text[line]))
     }
 
     pub fn names(&self, address: &str) -> Vec<String> {
@@ -114,11 +114,11 @@ impl Hosts {
     }
 
     /// Edits each line of an address, with its number among them. Tells whether any changed.
-    fn edit(&mut self, address: &str, edit: impl Fn(usize, &mut Entry)) -> bool {
+    fn edit(&mut self, address: &str, edit: impl Fn(usize, &mut HostsLine)) -> bool {
         let text = self.file.new_text();
         let lines = self.index.lines_with(address, text).into_iter();
         let entries = lines
-            .filter_map(|line| Some((Entry::parse(&text[line.clone()])?, line)))
+            .filter_map(|line| Some((HostsLine::parse(&text[line.clone()])?, line)))
             .filter(|(entry, _)| entry.address == address);
         let mut changed = Vec::new();
         for (number, (mut entry, line)) in entries.enumerate() {
@@ -156,7 +156,7 @@ impl Hosts {
             if !text.is_empty() && !text.ends_with('\n') {
                 text.push('\n');
             }
-            let entry = Entry {
+            let entry = HostsLine {
                 address: address.into(),
                 names,
                 comment: None,
@@ -187,7 +187,7 @@ pub fn list_hosts(host: &Host) -> Result<Dict> {
     let (hosts, listed, mut comments) = (Hosts::open(host)?, Dict::new(), 0..);
     let mut names = std::collections::HashMap::<String, List>::new();
     for line in hosts.file.old().lines().map(str::trim) {
-        if let Some(entry) = Entry::parse(line) {
+        if let Some(entry) = HostsLine::parse(line) {
             let aliases = names.entry(entry.address.clone()).or_default();
             entry.names.into_iter().for_each(|name| aliases.push(name));
             let described = listed
@@ -230,14 +230,19 @@ pub fn has_pair(host: &Host, ip: String, #[arg(required)] alias: Vec<String>) ->
 
 /// Adds a name to an address.
 #[function(changing)]
-pub fn add_host(host: &Host, ip: String, alias: String) -> Result<bool> {
+pub fn add_host(host: &Changer, ip: String, alias: String) -> Result<bool> {
     check_pair(&ip, &alias)?;
     Hosts::change(host, |hosts| hosts.put(&ip, &alias, false)).map(|()| true)
 }
 
 /// Replaces the names of an address.
 #[function(changing)]
-pub fn set_host(host: &Host, ip: String, alias: String, comment: Option<String>) -> Result<bool> {
+pub fn set_host(
+    host: &Changer,
+    ip: String,
+    alias: String,
+    comment: Option<String>,
+) -> Result<bool> {
     check_pair(&ip, &alias)?;
     Hosts::change(host, |hosts| {
         hosts.put(&ip, &alias, true);
@@ -250,13 +255,13 @@ pub fn set_host(host: &Host, ip: String, alias: String, comment: Option<String>)
 
 /// Takes a name from an address.
 #[function(changing)]
-pub fn rm_host(host: &Host, ip: String, alias: String) -> Result<bool> {
+pub fn rm_host(host: &Changer, ip: String, alias: String) -> Result<bool> {
     Hosts::change(host, |hosts| hosts.remove(&ip, &alias)).map(|()| true)
 }
 
 /// Sets the comment of an address. False if it is not listed.
 #[function(changing)]
-pub fn set_comment(host: &Host, ip: String, comment: String) -> Result<bool> {
+pub fn set_comment(host: &Changer, ip: String, comment: String) -> Result<bool> {
     Hosts::change(host, |hosts| {
         hosts.set_comment(&ip, &comment) || !hosts.names(&ip).is_empty()
     })

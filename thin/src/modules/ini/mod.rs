@@ -60,6 +60,7 @@ pub fn get_option(
 /// Sets options, given as `{section: {option: value}}`, and returns the changes.
 #[function(changing)]
 pub fn set_option(
+    host: &Changer,
     file_name: AnyPath,
     sections: Dict,
     #[arg(flatten)] dialect: Dialect,
@@ -77,13 +78,14 @@ pub fn set_option(
         };
         changes.extend(change.map(|change| (name, change)));
     }
-    document.into_edit()?.save(None)?;
+    document.into_edit()?.write(host, None)?;
     Ok(changes)
 }
 
 /// Removes an option, and returns the value that it had.
 #[function(changing)]
 pub fn remove_option(
+    host: &Changer,
     file_name: AnyPath,
     section: Option<String>,
     option: String,
@@ -91,19 +93,20 @@ pub fn remove_option(
 ) -> Result<Option<Value>> {
     let mut document = Document::open(&file_name, &dialect)?;
     let value = document.remove(&section.unwrap_or_default(), &option);
-    document.into_edit()?.save(None)?;
+    document.into_edit()?.write(host, None)?;
     Ok(value)
 }
 
 /// Removes a section, and returns the options that it had.
 #[function(changing)]
 pub fn remove_section(
+    host: &Changer,
     file_name: AnyPath,
     section: String,
     #[arg(flatten)] dialect: Dialect,
 ) -> Result<Option<Dict>> {
     let mut document = Document::open(&file_name, &dialect)?;
     let options = document.remove_section(&section);
-    document.into_edit()?.save(None)?;
+    document.into_edit()?.write(host, None)?;
     Ok(options)
 }

@@ -231,7 +231,7 @@ pub fn mx(host: &Host, domain: String, resolve: bool, nameserver: Option<String>
 /// A zone's serial number, `YYYYMMDDnn`. It is kept in a grain.
 #[function(changing)]
 pub fn serial(
-    host: &Host,
+    host: &Changer,
     #[arg(default = "")] zone: String,
     /// Move on to the next number, and store it.
     update: bool,

@@ -167,7 +167,7 @@ impl KeyFile {
 
     /// Opens the file, edits it, and writes it once if that changed it.
     pub fn change<T>(
-        host: &Host,
+        host: &Changer,
         user: &str,
         config: &str,
         edit: impl FnOnce(&mut Self) -> T,
@@ -298,7 +298,7 @@ pub fn check_key(
 /// Authorizes a key. Returns `new`, `replace` or `no change`.
 #[function(changing, ignores(cache_keys, fingerprint_hash_type))]
 pub fn set_auth_key(
-    host: &Host,
+    host: &Changer,
     user: String,
     key: String,
     #[arg(flatten)] details: Details,
@@ -318,7 +318,7 @@ pub fn set_auth_key(
 /// Removes an authorized key.
 #[function(changing, ignores(fingerprint_hash_type))]
 pub fn rm_auth_key(
-    host: &Host,
+    host: &Changer,
     user: String,
     key: String,
     #[arg(default = ".ssh/authorized_keys")] config: String,

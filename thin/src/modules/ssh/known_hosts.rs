@@ -110,7 +110,7 @@ impl Place<'_> {
     }
 
     /// Puts `new` in place of the host's keys of this type, or of all types.
-    pub fn replace(&self, host: &Host, kind: Option<&str>, new: &[Entry]) -> Result<String> {
+    pub fn replace(&self, host: &Changer, kind: Option<&str>, new: &[Entry]) -> Result<String> {
         let (mut file, name) = (self.open(host)?.claimed()?, self.name());
         let is_old =
             |entry: Entry| entry.is_for(&name) && kind.is_none_or(|kind| kind == entry.kind);
@@ -218,7 +218,7 @@ impl Wanted {
     }
 
     /// Stores the key, asking the host for it unless it is given. Returns `old` and `new`.
-    pub fn store(&self, host: &Host, place: &Place) -> Result<(Dict, Vec<Entry>)> {
+    pub fn store(&self, host: &Changer, place: &Place) -> Result<(Dict, Vec<Entry>)> {
         place.check_name()?;
         let old = place.entries(host)?;
         let kind = self.enc.as_deref().map(key_type).transpose()?;
@@ -293,7 +293,7 @@ pub fn recv_known_host_entries(
 /// Stores a host's key, unless it is there.
 #[function(changing)]
 pub fn set_known_host(
-    host: &Host,
+    host: &Changer,
     user: Option<String>,
     hostname: String,
     #[arg(flatten)] wanted: Wanted,
@@ -313,7 +313,7 @@ pub fn set_known_host(
 /// Removes a host's keys.
 #[function(changing)]
 pub fn rm_known_host(
-    host: &Host,
+    host: &Changer,
     user: Option<String>,
     hostname: String,
     config: Option<String>,

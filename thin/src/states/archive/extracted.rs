@@ -292,7 +292,7 @@ impl Extracted {
             hands_over: matches!(plan.owned, Owned::Members { .. }),
         };
         extraction.run(&job, changes, run, || {
-            plan.owned.hand_over(&plan.owner, changes)?;
+            plan.owned.hand_over(run, &plan.owner, changes)?;
             self.remember_excluded(&extraction.listing, &extraction.state_id, run)?;
             self.remember(&extraction.origin, &extraction.state_id, run)
         })
@@ -300,7 +300,7 @@ impl Extracted {
 
     fn carry_out(&self, plan: &Plan, changes: &Dict, run: &Changer) -> Result<String> {
         let Some((extraction, reason)) = &plan.extraction else {
-            plan.owned.hand_over(&plan.owner, changes)?;
+            plan.owned.hand_over(run, &plan.owner, changes)?;
             return Ok(PRESENT.to_owned());
         };
         let mut names = self.extract(extraction, plan, changes, run)?;

@@ -139,7 +139,7 @@ impl Options {
     /// Unpacks with the host's tool, and returns the lines that it prints.
     pub fn run_tool(
         &self,
-        host: &Host,
+        host: &Changer,
         format: Format,
         file: &Path,
         target: &Path,

@@ -54,9 +54,9 @@ impl Owned {
         Ok(lacking)
     }
 
-    pub fn hand_over(&self, owner: &Owner, changes: &Dict) -> Result<()> {
+    pub fn hand_over(&self, host: &Changer, owner: &Owner, changes: &Dict) -> Result<()> {
         for path in self.lacking(owner)? {
-            owner.perms.apply(path)?;
+            host.set_perms(path, owner.perms)?;
             changes.insert("updated ownership", true);
         }
         Ok(())

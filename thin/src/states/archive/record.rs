@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, At, Perms};
+use crate::host::scratch;
 use crate::prelude::*;
 
 /// What a state remembers of its archive: the hash of the last, the members that its options left
@@ -36,9 +37,9 @@ impl Record {
     /// Marks the work as unfinished. The file keeps a second run of the state waiting.
     pub fn begin(&self) -> Result<File> {
         let (folder, mark) = (self.0.parent().unwrap_or(&self.0), self.mark());
-        fs::make_dirs(folder, Perms::KEEP)?;
+        scratch::make_dirs(folder, Perms::KEEP)?;
         loop {
-            let file = File::create(&mark).at("write", &mark)?;
+            let file = scratch::create(&mark).at("write", &mark)?;
             file.lock().at("lock", &mark)?;
             // The run that held the lock has removed its mark.
             if self.is_unfinished() {
@@ -49,7 +50,7 @@ impl Record {
     }
 
     pub fn finish(&self) -> Result<()> {
-        Ok(fs::remove(self.mark()).map(drop)?)
+        Ok(scratch::remove(self.mark()).map(drop)?)
     }
 
     /// The members that the last extraction left out, if it had this `selection`.
@@ -66,7 +67,7 @@ impl Record {
         let mut fields = vec![selection.as_bytes()];
         fields.extend(members.iter().map(|name| name.as_os_str().as_bytes()));
         let path = self.0.with_extension("excluded");
-        Ok(fs::write(path, &fields.join(&0), Perms::KEEP)?)
+        Ok(scratch::write(path, &fields.join(&0), Perms::KEEP)?)
     }
 
     pub fn read(&self) -> Option<Checksum> {
@@ -74,7 +75,11 @@ impl Record {
     }
 
     pub fn write(&self, checksum: &Checksum) -> Result<()> {
-        fs::make_dirs(self.0.parent().unwrap_or(&self.0), Perms::KEEP)?;
-        Ok(fs::write(&self.0, checksum.hex.as_bytes(), Perms::KEEP)?)
+        scratch::make_dirs(self.0.parent().unwrap_or(&self.0), Perms::KEEP)?;
+        Ok(scratch::write(
+            &self.0,
+            checksum.hex.as_bytes(),
+            Perms::KEEP,
+        )?)
     }
 }

@@ -34,12 +34,15 @@ pub struct Command {
 }
 
 impl Command {
-    fn execute(&self, line: &str, run: &Host) -> Result<Report> {
+    fn execute(&self, line: &str, run: &Host, changer: Option<&Changer>) -> Result<Report> {
         require_cwd(&self.options)?;
         let host = run.clone().with_shell_by_default(true);
-        let mut finished =
-            self.options
-                .run(&host, &Line::Text(line.to_owned()), self.redirect_stderr)?;
+        let mut finished = self.options.run_for(
+            &host,
+            changer,
+            &Line::Text(line.to_owned()),
+            self.redirect_stderr,
+        )?;
         if finished.timed_out && self.ignore_timeout {
             finished.retcode = Some(0);
         }
@@ -68,12 +71,12 @@ impl State for Command {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        self.execute(&self.name, run)
+        self.execute(&self.name, run, Some(run))
     }
 
     fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
         self.stateful
-            .rehearse(preview, |line| self.execute(line, run))
+            .rehearse(preview, |line| self.execute(line, run, None))
     }
 }
 

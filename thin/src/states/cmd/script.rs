@@ -16,7 +16,7 @@ pub struct Script {
 }
 
 impl Script {
-    fn execute(&self, name: &str, run: &Host) -> Result<Report> {
+    fn execute(&self, name: &str, run: &Host, changer: Option<&Changer>) -> Result<Report> {
         require_cwd(&self.script.options)?;
         let (first_word, rest) = name.split_once(' ').unwrap_or((name, ""));
         let source = self.source.as_deref().unwrap_or(first_word);
@@ -25,7 +25,7 @@ impl Script {
             .args
             .clone()
             .unwrap_or_else(|| Line::Text(rest.to_owned()));
-        let Some(finished) = self.script.run(run, source, Some(&args))? else {
+        let Some(finished) = self.script.run(run, changer, source, Some(&args))? else {
             let comment = format!(
                 "Unable to cache script {source} from saltenv '{}'",
                 run.saltenv()
@@ -56,11 +56,11 @@ impl State for Script {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        self.execute(&self.name, run)
+        self.execute(&self.name, run, Some(run))
     }
 
     fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
         self.stateful
-            .rehearse(preview, |name| self.execute(name, run))
+            .rehearse(preview, |name| self.execute(name, run, None))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rustix::fs::{IFlags, ioctl_getflags, ioctl_setflags};
+use rustix::fs::ioctl_getflags;
 
 use crate::host::fs::{self, At};
 use crate::prelude::*;
@@ -72,15 +72,7 @@ impl Attributes {
         ))
     }
 
-    pub fn set(self, path: &Path) -> Result<()> {
-        let file = fs::open(path)?;
-        let others = ioctl_getflags(&file)
-            .at("read the attributes of", path)?
-            .bits()
-            & !Self::ALL;
-        Ok(
-            ioctl_setflags(&file, IFlags::from_bits_retain(others | self.0))
-                .at("set the attributes of", path)?,
-        )
+    pub fn set(self, host: &Changer, path: &Path) -> Result<()> {
+        Ok(host.set_flags(path, self.0, Self::ALL)?)
     }
 }

@@ -63,10 +63,10 @@ pub fn strays(
 }
 
 /// Removes the strays, and returns those that did not go with their folder.
-pub fn remove(strays: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn remove(host: &Changer, strays: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut removed = Vec::new();
     for stray in strays {
-        if fs::remove(stray)? {
+        if host.remove(stray)? {
             removed.push(stray.clone());
         }
     }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::clean;
+use crate::host::Replacement;
 use crate::host::fs::{self, Perms, WantedMode, path};
 use crate::modules::file::args::{AbsPath, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
@@ -275,29 +276,35 @@ impl Directory {
         Ok(fixes)
     }
 
-    fn make(&self, perms: Perms, obstacle: Option<&str>) -> Result<Report> {
+    fn make(&self, host: &Changer, perms: Perms, obstacle: Option<&str>) -> Result<Report> {
         let (name, changes) = (self.path(), Dict::new());
         if !self.makedirs && !name.parent().is_some_and(Path::is_dir) {
             bail!("No directory to create {} in", name.display());
         }
         match (obstacle, &self.backupname) {
             (Some(_), Some(backup)) => {
-                if !fs::back_up_and_replace(name, backup, |new| fs::make_dirs(new, perms))? {
-                    fs::move_over(name, backup)?;
+                if !host.back_up_and_replace(name, backup, Replacement::Folder(perms))? {
+                    host.move_over(name, backup)?;
                 }
             }
             (Some(kind), None) => {
-                fs::replace_with(name, |new| fs::make_dirs(new, perms))?;
+                host.replace_with(name, Replacement::Folder(perms))?;
                 changes.insert("forced", format!("{kind} was forcibly replaced"));
             }
             (None, _) => {}
         }
-        fs::make_dirs(name, perms)?;
+        host.make_dirs(name, perms)?;
         changes.insert(name, dict! { "directory" => "new" });
         Ok(Report::new("", changes))
     }
 
-    fn correct(&self, fixes: &[Fix], strays: &[PathBuf], found: Dict) -> Result<Report> {
+    fn correct(
+        &self,
+        host: &Changer,
+        fixes: &[Fix],
+        strays: &[PathBuf],
+        found: Dict,
+    ) -> Result<Report> {
         let name = self.path().display();
         let changes = if self.recurse.has("silent") {
             dict! { "recursion" => "Changes silenced" }
@@ -307,14 +314,14 @@ impl Directory {
         // The directory itself comes first, so that it is closed before what it holds is opened.
         let (own, below): (Vec<_>, Vec<_>) = fixes.iter().partition(|fix| fix.shown == self.path());
         for fix in own.into_iter().chain(below) {
-            match fix.perms.apply(&fix.path) {
+            match host.set_perms(&fix.path, fix.perms) {
                 Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                     return Err(Error::from(error).with_changes(changes));
                 }
                 _ => changes.update(&fix.changes),
             }
         }
-        let removed = clean::remove(strays)?;
+        let removed = clean::remove(host, strays)?;
         let comment = if !removed.is_empty() {
             changes.insert("removed", removed);
             format!("Files cleaned from directory {name}")
@@ -370,14 +377,14 @@ impl State for Directory {
         )))
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
         match plan {
-            Plan::Make { perms, obstacle } => self.make(perms, obstacle),
+            Plan::Make { perms, obstacle } => self.make(host, perms, obstacle),
             Plan::Correct {
                 fixes,
                 strays,
                 found,
-            } => self.correct(&fixes, &strays, found),
+            } => self.correct(host, &fixes, &strays, found),
         }
     }
 }

@@ -60,8 +60,8 @@ impl State for Replace {
         ))
     }
 
-    fn apply(&self, (edit, changes): Plan, _: &Changer) -> Result<Report> {
-        edit.save(self.replacement.backup.get())?;
+    fn apply(&self, (edit, changes): Plan, host: &Changer) -> Result<Report> {
+        edit.write(host, self.replacement.backup.get())?;
         Ok(Report::new(CHANGED, changes))
     }
 }
@@ -110,12 +110,12 @@ impl State for Line {
             .promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, ((edit, changes), owner): Self::Plan, _: &Changer) -> Result<Report> {
+    fn apply(&self, ((edit, changes), owner): Self::Plan, host: &Changer) -> Result<Report> {
         if self.name.path().exists() {
-            owner.perms.apply(path::realpath(&self.name))?;
-            self.change.save(&edit)?;
+            host.set_perms(path::realpath(&self.name), owner.perms)?;
+            self.change.write(host, &edit)?;
         } else {
-            fs::write(&self.name, edit.new_text().as_bytes(), owner.perms)?;
+            host.write(&self.name, edit.new_text().as_bytes(), owner.perms)?;
         }
         Ok(Report::new(CHANGED, changes))
     }
@@ -153,8 +153,8 @@ impl State for BlockReplace {
         Ok(check_edit(edit, block.show_changes, PENDING))
     }
 
-    fn apply(&self, (edit, changes): Plan, _: &Changer) -> Result<Report> {
-        edit.save(self.block.backup.get())?;
+    fn apply(&self, (edit, changes): Plan, host: &Changer) -> Result<Report> {
+        edit.write(host, self.block.backup.get())?;
         Ok(Report::new(CHANGED, changes))
     }
 }
@@ -228,8 +228,8 @@ impl State for Comment {
         }
     }
 
-    fn apply(&self, edit: Edit, _: &Changer) -> Result<Report> {
-        edit.save(self.commenting.backup.get())?;
+    fn apply(&self, edit: Edit, host: &Changer) -> Result<Report> {
+        edit.write(host, self.commenting.backup.get())?;
         Ok(Report::new(
             "Commented lines successfully",
             dict! { "diff" => edit.diff() },
@@ -264,8 +264,8 @@ impl State for Uncomment {
         }
     }
 
-    fn apply(&self, edit: Edit, _: &Changer) -> Result<Report> {
-        edit.save(self.commenting.backup.get())?;
+    fn apply(&self, edit: Edit, host: &Changer) -> Result<Report> {
+        edit.write(host, self.commenting.backup.get())?;
         Ok(Report::new(
             "Uncommented lines successfully",
             dict! { "diff" => edit.diff() },

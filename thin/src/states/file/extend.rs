@@ -124,16 +124,21 @@ impl Addition {
         .promising(Promise::File(name.path().into()))
     }
 
-    fn apply(&self, plan: Plan, save: fn(&Edit) -> Result<()>) -> Result<Report> {
+    fn apply(
+        &self,
+        plan: Plan,
+        host: &Changer,
+        write: fn(&Edit, &Changer) -> Result<()>,
+    ) -> Result<Report> {
         let name = &self.name;
         let folder = std::path::Path::new(path::dirname(name));
         if !folder.is_dir() && !self.makedirs {
             bail!("{name}: file not found");
         }
-        fs::make_dirs(folder, Perms::KEEP)?;
-        save(&plan.edit)?;
+        host.make_dirs(folder, Perms::KEEP)?;
+        write(&plan.edit, host)?;
         if !name.path().exists() {
-            fs::write(name, b"", Perms::KEEP)?;
+            host.write(name, b"", Perms::KEEP)?;
         }
         Ok(Report::new(plan.comment, plan.changes))
     }
@@ -178,8 +183,8 @@ impl State for Append {
         ))
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        self.addition.apply(plan, Edit::save_by_appending)
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        self.addition.apply(plan, host, Edit::write_by_appending)
     }
 }
 
@@ -221,7 +226,8 @@ impl State for Prepend {
             .check(edit, format!("Prepended {} lines", added.len()), diff))
     }
 
-    fn apply(&self, plan: Plan, _: &Changer) -> Result<Report> {
-        self.addition.apply(plan, |edit| edit.save(None))
+    fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
+        self.addition
+            .apply(plan, host, |edit, host| edit.write(host, None))
     }
 }

@@ -288,8 +288,8 @@ impl State for KeyValue {
             .promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, (edit, report): Self::Plan, _: &Changer) -> Result<Report> {
-        edit.save(None)?;
+    fn apply(&self, (edit, report): Self::Plan, host: &Changer) -> Result<Report> {
+        edit.write(host, None)?;
         Ok(report)
     }
 }

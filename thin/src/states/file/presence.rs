@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 
 use crate::host::fs::{self, Perms, path};
 use crate::modules::file::args::{AbsPath, AnyPath};
-use crate::modules::file::touch;
 use crate::prelude::*;
 
 /// Makes sure that nothing is at a path. A directory goes with all that it holds.
@@ -37,9 +36,9 @@ impl State for Absent {
         ))
     }
 
-    fn apply(&self, kind: &'static str, _: &Changer) -> Result<Report> {
+    fn apply(&self, kind: &'static str, host: &Changer) -> Result<Report> {
         let name = &self.name;
-        fs::remove(name)?;
+        host.remove(name)?;
         Ok(Report::new(
             format!("Removed {} {name}", kind.to_lowercase()),
             dict! { "removed" => name },
@@ -146,14 +145,14 @@ impl State for Touch {
         ))
     }
 
-    fn apply(&self, existing: Self::Plan, _: &Changer) -> Result<Report> {
+    fn apply(&self, existing: Self::Plan, host: &Changer) -> Result<Report> {
         let name = &self.name;
         let folder = std::path::Path::new(path::dirname(name));
         if !folder.is_dir() && !self.makedirs {
             bail!("Directory not present to touch file {name}");
         }
-        fs::make_dirs(folder, Perms::KEEP)?;
-        touch(AnyPath::from_value(name.into())?, self.atime, self.mtime)?;
+        host.make_dirs(folder, Perms::KEEP)?;
+        host.touch(name.path(), self.atime, self.mtime)?;
         Ok(match existing {
             None => Report::new(
                 format!("Created empty file {name}"),

@@ -361,8 +361,8 @@ impl State for Recurse {
         } else {
             &plan.strays[..]
         };
-        let removed =
-            clean::remove(strays).map_err(|error| error.with_changes(summary.changes.clone()))?;
+        let removed = clean::remove(host, strays)
+            .map_err(|error| error.with_changes(summary.changes.clone()))?;
         if !removed.is_empty() {
             summary.changes.insert("removed", removed);
         }

@@ -1,7 +1,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::host::fs::{self, path};
+use crate::host::Replacement;
+use crate::host::fs::{self, Perms, path};
 use crate::modules::file::args::{AbsPath, NewFolderMode};
 use crate::modules::file::ownership::{Owner, Ownership, group_name, user_name};
 use crate::prelude::*;
@@ -106,17 +107,20 @@ impl Symlink {
         Ok(backup)
     }
 
-    fn back_up(&self, backup: &Path, owner: &Owner) -> std::io::Result<()> {
+    fn back_up(&self, host: &Changer, backup: &Path, owner: &Owner) -> std::io::Result<()> {
         let link = self.path();
-        let make =
-            |new: &Path| fs::symlink(&self.target, new).and_then(|()| owner.perms.apply(new));
-        if fs::back_up_and_replace(link, backup, make)? {
+        let target = self.target.as_ref();
+        let new = Replacement::Link {
+            target,
+            owner: owner.perms,
+        };
+        if host.back_up_and_replace(link, backup, new)? {
             return Ok(());
         }
-        let rename = || std::fs::rename(link, backup);
+        let rename = || host.rename(link, backup);
         match fs::lstat(backup)? {
-            _ if !self.disallow_copy_and_unlink => fs::move_over(link, backup),
-            Some(_) => fs::displacing(backup, rename),
+            _ if !self.disallow_copy_and_unlink => host.move_over(link, backup),
+            Some(_) => host.displacing(backup, rename),
             None => rename(),
         }
     }
@@ -218,11 +222,11 @@ impl State for Symlink {
             .promising(Promise::File(self.path().into())))
     }
 
-    fn apply(&self, Plan { owner, step }: Plan, _: &Changer) -> Result<Report> {
+    fn apply(&self, Plan { owner, step }: Plan, host: &Changer) -> Result<Report> {
         let (name, target, link) = (&self.name, &self.target, self.path());
         match &step {
             Step::Chown => {
-                owner.perms.apply(link)?;
+                host.set_perms(link, owner.perms)?;
                 let new = pair(&owner.given);
                 return Ok(Report::new(
                     format!("Set ownership of symlink {name} to {new}"),
@@ -231,7 +235,7 @@ impl State for Symlink {
             }
             Step::Link | Step::RemoveAndLink => {}
             Step::MoveAndLink(backup) => {
-                self.back_up(backup, &owner).explain(|| {
+                self.back_up(host, backup, &owner).explain(|| {
                     format!("Unable to rename {name} to backup {}", backup.display())
                 })?;
             }
@@ -240,17 +244,18 @@ impl State for Symlink {
         if !folder.is_dir() && !self.makedirs {
             bail!("Directory {} for symlink is not present", folder.display());
         }
-        fs::make_dirs(folder, owner.perms.with_mode(self.mode.map(|mode| mode.0)))?;
+        host.make_dirs(folder, owner.perms.with_mode(self.mode.map(|mode| mode.0)))?;
         let linked = match step {
-            Step::RemoveAndLink => fs::replace_with(link, |new| fs::symlink(target, new)),
+            Step::RemoveAndLink => {
+                let (target, owner) = (target.as_ref(), Perms::KEEP);
+                host.replace_with(link, Replacement::Link { target, owner })
+            }
             Step::MoveAndLink(_) if link.is_symlink() => Ok(()),
-            _ => fs::symlink(target, link),
+            _ => host.symlink(target, link),
         };
         linked.explain(|| format!("Unable to create new symlink {name} -> {target}"))?;
         let changes = dict! { "new" => name };
-        owner
-            .perms
-            .apply(link)
+        host.set_perms(link, owner.perms)
             .map_err(|error| Error::from(error).with_changes(changes.clone()))?;
         Ok(Report::new(
             format!("Created new symlink {name} -> {target}"),

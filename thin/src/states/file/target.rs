@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::attributes::Attributes;
 use crate::host::fs::text::Format;
 use crate::host::fs::{self, At, Mode, Perms, diff, path};
+use crate::host::{leftovers, scratch};
 use crate::modules::cmd::split_words;
 use crate::modules::file::args::{AbsPath, NewFolderMode, OptionalText};
 use crate::modules::file::backup;
@@ -206,11 +207,11 @@ impl Target {
             .transpose()?;
         if old_attributes.is_some() {
             // An immutable file takes no change.
-            Attributes::default().set(path)?;
+            Attributes::default().set(run, path)?;
         }
         let written = self.write(&update, run);
         if let Some(wanted) = self.attrs.filter(|_| written.is_ok()).or(old_attributes) {
-            wanted.set(path)?;
+            wanted.set(run, path)?;
         }
         written?;
 
@@ -234,14 +235,14 @@ impl Target {
         ))
     }
 
-    fn write(&self, update: &Update, host: &Host) -> Result<()> {
+    fn write(&self, update: &Update, host: &Changer) -> Result<()> {
         let (path, perms) = (&update.path, update.owner.perms);
         if update.is_new {
             let mode = self
                 .dir_mode
                 .map(|mode| mode.0)
                 .or(perms.mode.map(Mode::for_folder));
-            fs::make_dirs(path.parent().unwrap_or(path), perms.with_mode(mode))?;
+            host.make_dirs(path.parent().unwrap_or(path), perms.with_mode(mode))?;
         }
         match &update.content {
             Some(content) => {
@@ -252,11 +253,11 @@ impl Target {
                 ) {
                     backup::keep(host, path)?;
                 }
-                fs::replace(path, &mut content.open()?, perms)
+                host.replace(path, &mut content.open()?, perms)
                     .explain(|| "Failed to commit change")?;
             }
-            None if update.is_new => fs::replace(path, &mut io::empty(), perms)?,
-            None => perms.apply(path)?,
+            None if update.is_new => host.replace(path, &mut io::empty(), perms)?,
+            None => host.set_perms(path, perms)?,
         }
         if update.is_new {
             label_for_selinux(host, path)
@@ -299,19 +300,16 @@ impl Target {
                 .get()
                 .map_or_else(std::env::temp_dir, PathBuf::from);
             let suffix = self.tmp_ext.get().unwrap_or_default();
-            let draft = tempfile::Builder::new()
-                .prefix("__salt.tmp.")
-                .suffix(suffix)
-                .tempfile_in(&folder);
+            let draft = scratch::draft_in(&folder, suffix);
             let (mut file, draft) = draft.at("write to", &folder)?.into_parts();
-            crate::host::leftovers::note_temporary(&draft);
+            leftovers::note_temporary(&draft);
             io::copy(&mut content.open()?, &mut file).at("write", &draft)?;
             drop(file);
             // The directory of the real file may be all that keeps it secret.
             let private = perms
                 .mode
                 .map(|mode| Mode::new(mode.bits() & 0o700 | 0o400));
-            perms.with_mode(private).apply(&draft)?;
+            scratch::set_perms(&draft, perms.with_mode(private))?;
 
             let words = split_words(command)?;
             let Some((program, arguments)) = words.split_first() else {
@@ -346,7 +344,7 @@ impl Target {
 }
 
 /// A new file has its directory's label, where the policy may want another for its name.
-fn label_for_selinux(host: &Host, path: &Path) -> Result<()> {
+fn label_for_selinux(host: &Changer, path: &Path) -> Result<()> {
     let enforcing = std::fs::read("/sys/fs/selinux/enforce").is_ok_and(|state| state == b"1");
     if enforcing && let Some(restorecon) = host.which("restorecon") {
         host.command(restorecon).as_self().arg(path).run()?;

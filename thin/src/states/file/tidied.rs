@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use rsalt_pattern::Regex;
 
-use crate::host::fs::{self, At, path};
+use crate::host::fs::{self, path};
 use crate::modules::file::args::AbsPath;
 use crate::prelude::*;
 
@@ -161,15 +161,15 @@ impl State for Tidied {
         ))
     }
 
-    fn apply(&self, due: Vec<PathBuf>, _: &Changer) -> Result<Report> {
+    fn apply(&self, due: Vec<PathBuf>, host: &Changer) -> Result<Report> {
         let removed = List::new();
         let changes = dict! { "removed" => &removed };
         for path in &due {
             let is_folder = path.is_dir() && !path.is_symlink();
             let outcome = if is_folder {
-                std::fs::remove_dir(path).at("remove", path)
+                host.remove_empty_dir(path)
             } else {
-                fs::remove(path).map(drop)
+                host.remove(path).map(drop)
             };
             outcome.map_err(|error| Error::from(error).with_changes(changes.clone()))?;
             removed.push(path);

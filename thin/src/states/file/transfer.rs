@@ -14,12 +14,12 @@ fn not_overwritten<Plan>(name: &Path) -> Check<Plan> {
     ))
 }
 
-fn make_parent(name: &Path, makedirs: bool, perms: Perms) -> Result<()> {
+fn make_parent(host: &Changer, name: &Path, makedirs: bool, perms: Perms) -> Result<()> {
     let folder = name.parent().unwrap_or(name);
     if !folder.is_dir() && !makedirs {
         bail!("The target directory {} is not present", folder.display());
     }
-    Ok(fs::make_dirs(folder, perms)?)
+    Ok(host.make_dirs(folder, perms)?)
 }
 
 /// Copies a file or directory of the host, unless the target exists.
@@ -105,11 +105,12 @@ impl State for Copy {
             owner,
             mode,
         }: Copying,
-        _: &Changer,
+        host: &Changer,
     ) -> Result<Report> {
         let (source, perms) = (&self.source, owner.perms);
         let mut comment = format!("Copied \"{source}\" to \"{}\"", self.name);
         make_parent(
+            host,
             &target,
             self.makedirs,
             perms.with_mode(
@@ -119,14 +120,14 @@ impl State for Copy {
             ),
         )?;
         if source.path().is_dir() || target.is_dir() {
-            fs::replace_tree(&path::realpath(source), &target, perms, perms)?;
+            host.replace_tree(&path::realpath(source), &target, perms, perms)?;
         } else {
             if target.is_file()
                 && fs::same_content(&mut fs::open(source)?, &mut fs::open(&target)?)?
             {
                 comment += " - files are identical but force flag is set";
             }
-            fs::replace(&target, &mut fs::open(source)?, perms)?;
+            host.replace(&target, &mut fs::open(source)?, perms)?;
         }
         let changes = dict! { &target => source };
         changes.update(&owner.changes_from(ownership::of_new_file(&target)?.with_mode(Some(mode))));
@@ -176,18 +177,18 @@ impl State for Rename {
         Ok(Check::needs(plan, comment, Dict::new()).promising(Promise::File(name.path().into())))
     }
 
-    fn apply(&self, plan: Moving, _: &Changer) -> Result<Report> {
+    fn apply(&self, plan: Moving, host: &Changer) -> Result<Report> {
         let Self { name, source, .. } = self;
-        make_parent(name.path(), self.makedirs, Perms::KEEP)?;
+        make_parent(host, name.path(), self.makedirs, Perms::KEEP)?;
         match plan {
-            Moving::Whole => fs::move_at_once(source.path(), name.path())?,
+            Moving::Whole => host.move_at_once(source.path(), name.path())?,
             Moving::Transit => {
-                fs::finish_transit(name.path())?;
+                host.finish_transit(name.path())?;
                 if self.force && fs::lstat(source)?.is_some() {
-                    fs::move_at_once(source.path(), name.path())?;
+                    host.move_at_once(source.path(), name.path())?;
                 }
             }
-            Moving::Rest => fs::finish_move(source.path(), name.path())?,
+            Moving::Rest => host.finish_move(source.path(), name.path())?,
         }
         Ok(Report::new(
             format!("Moved \"{source}\" to \"{name}\""),

@@ -165,6 +165,7 @@ fn is_inside_a_word(edge: Option<char>, mut beyond: impl Iterator<Item = char>) 
 /// Replaces the text between two marker lines of a file, and returns the diff.
 #[function(changing)]
 pub fn blockreplace(
+    host: &Changer,
     path: AnyPath,
     #[arg(flatten)] block: Block,
     dry_run: bool,
@@ -172,7 +173,7 @@ pub fn blockreplace(
 ) -> Result<Value> {
     let edit = block.edit(&path, &block.content, append_newline)?;
     if !dry_run {
-        edit.save(block.backup.get())?;
+        edit.write(host, block.backup.get())?;
     }
     Ok(edit.outcome(block.show_changes))
 }

@@ -64,12 +64,13 @@ impl Commenting {
 /// those lines, or False if there are none.
 #[function(changing)]
 pub fn comment_line(
+    host: &Changer,
     path: AnyPath,
     #[arg(flatten)] commenting: Commenting,
     #[arg(default = true)] cmnt: bool,
 ) -> Result<Value> {
     let edit = commenting.edit(&path, cmnt)?;
-    edit.save(commenting.backup.get())?;
+    edit.write(host, commenting.backup.get())?;
     let pairs = lines(edit.old()).into_iter().zip(lines(edit.new_text()));
     let (old, new): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
     Ok(if edit.is_change() {
@@ -81,12 +82,20 @@ pub fn comment_line(
 
 /// Comments out the matching lines.
 #[function(changing)]
-pub fn comment(path: AnyPath, #[arg(flatten)] commenting: Commenting) -> Result<Value> {
-    comment_line(path, commenting, true)
+pub fn comment(
+    host: &Changer,
+    path: AnyPath,
+    #[arg(flatten)] commenting: Commenting,
+) -> Result<Value> {
+    comment_line(host, path, commenting, true)
 }
 
 /// Takes the comment character off the matching lines.
 #[function(changing)]
-pub fn uncomment(path: AnyPath, #[arg(flatten)] commenting: Commenting) -> Result<Value> {
-    comment_line(path, commenting, false)
+pub fn uncomment(
+    host: &Changer,
+    path: AnyPath,
+    #[arg(flatten)] commenting: Commenting,
+) -> Result<Value> {
+    comment_line(host, path, commenting, false)
 }

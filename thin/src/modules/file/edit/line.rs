@@ -227,19 +227,19 @@ impl LineEdit {
         Ok(())
     }
 
-    pub fn save(&self, edit: &Edit) -> Result<()> {
+    pub fn write(&self, host: &Changer, edit: &Edit) -> Result<()> {
         let suffix = self.backup.then(|| {
             jiff::Zoned::now()
                 .strftime(".%Y-%m-%d-%H-%M-%S")
                 .to_string()
         });
-        edit.save(suffix.as_deref())
+        edit.write(host, suffix.as_deref())
     }
 }
 
 /// Inserts, replaces or deletes a line of a file. Returns the diff, or False if there is none.
 #[function(changing)]
-pub fn line(path: AnyPath, #[arg(flatten)] change: LineEdit) -> Result<Value> {
+pub fn line(host: &Changer, path: AnyPath, #[arg(flatten)] change: LineEdit) -> Result<Value> {
     if !path.path().is_file() {
         if change.quiet {
             return Ok(false.into());
@@ -247,6 +247,6 @@ pub fn line(path: AnyPath, #[arg(flatten)] change: LineEdit) -> Result<Value> {
         bail!("File \"{path}\" does not exists or is not a file.");
     }
     let edit = change.edit(Edit::open(path, None)?)?;
-    change.save(&edit)?;
+    change.write(host, &edit)?;
     Ok(edit.outcome(change.show_changes && edit.is_change()))
 }

@@ -187,8 +187,8 @@ impl Edit {
         Ok(fs::write(&self.path, &content, Perms::KEEP)?)
     }
 
-    /// As [`Edit::save`], but lines that only follow the old ones are added in place.
-    pub fn save_by_appending(&self) -> Result<()> {
+    /// As [`Edit::write`], but lines that only follow the old ones are added in place.
+    pub fn write_by_appending(&self, host: &Changer) -> Result<()> {
         let old = self.old();
         let added = self.new_text().strip_prefix(old).and_then(|added| {
             if old.is_empty() || old.ends_with('\n') {
@@ -200,9 +200,9 @@ impl Edit {
         let is_safer = |added: &&str| added.len() <= SMALL_ADDITION || fs::is_in_use(&self.path);
         match added.filter(is_safer) {
             Some(added) if self.is_change() && self.path.exists() => {
-                Ok(fs::append(&self.path, added, self.file.format)?)
+                Ok(host.append(&self.path, added, self.file.format)?)
             }
-            _ => self.save(None),
+            _ => self.write(host, None),
         }
     }
 }

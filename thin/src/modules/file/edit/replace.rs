@@ -118,6 +118,7 @@ impl Replacement {
 /// Replaces the matches of a regular expression in a file, and returns the diff.
 #[function(changing, ignores(preserve_inode))]
 pub fn replace(
+    host: &Changer,
     path: AnyPath,
     #[arg(flatten)] replacement: Replacement,
     dry_run: bool,
@@ -137,7 +138,7 @@ pub fn replace(
     }
     let edit = replacement.edit(&path)?;
     if !dry_run {
-        edit.save(replacement.backup.get())?;
+        edit.write(host, replacement.backup.get())?;
     }
     Ok(edit.outcome(replacement.show_changes))
 }
