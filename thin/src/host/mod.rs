@@ -4,6 +4,7 @@ pub mod accounts;
 mod accumulators;
 mod change;
 mod changer;
+mod changing;
 mod dispatch;
 pub mod edit_lock;
 pub mod fs;
@@ -38,6 +39,7 @@ use rsalt_wire::PillarQuery;
 
 pub use change::Change;
 pub use changer::{Changer, Replacement};
+pub use changing::Changing;
 pub use dispatch::{Dispatch, Return};
 pub use job::{Job, Promise};
 pub use link::{Link, LinkError};

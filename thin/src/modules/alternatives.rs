@@ -26,23 +26,29 @@ const DATABASES: [&str; 3] = [
 ];
 
 /// A name's record: the mode, the link, the followers, an empty line, and then the choices.
-#[derive(Default)]
-pub struct Group(String);
+pub struct LinkGroup {
+    record: String,
+    /// The path that is chosen.
+    pub current: Option<String>,
+}
 
-impl Group {
+impl LinkGroup {
     pub fn read(name: &str) -> Self {
         let mut records = DATABASES
             .iter()
             .filter_map(|folder| std::fs::read_to_string(format!("{folder}/{name}")).ok());
-        Self(records.next().unwrap_or_default())
+        Self {
+            record: records.next().unwrap_or_default(),
+            current: current(name),
+        }
     }
 
     pub fn is_automatic(&self) -> bool {
-        self.0.starts_with("auto\n")
+        self.record.starts_with("auto\n")
     }
 
     pub fn offers(&self, path: &str) -> bool {
-        let (head, choices) = self.0.split_once("\n\n").unwrap_or_default();
+        let (head, choices) = self.record.split_once("\n\n").unwrap_or_default();
         // Each choice has its path, its priority, and a line for each follower.
         let followers = head.lines().count().saturating_sub(2) / 2;
         choices
@@ -58,34 +64,30 @@ pub fn current(name: &str) -> Option<String> {
         .map(show)
 }
 
-fn tool(host: &Host, args: &[&str]) -> Result<String> {
-    let program = if host.which("update-alternatives").is_some() {
-        "update-alternatives"
-    } else {
-        "alternatives"
-    };
-    Ok(host
-        .command(program)
-        .args(args)
-        .read()?
-        .trim_end()
-        .to_owned())
+fn program(host: &Host) -> &'static str {
+    match host.which("update-alternatives") {
+        Some(_) => "update-alternatives",
+        None => "alternatives",
+    }
+}
+
+fn change(host: &Changer, args: &[&str]) -> Result<String> {
+    let said = host.command(program(host)).args(args).read()?;
+    Ok(said.trim_end().to_owned())
 }
 
 /// What the tool says of a name.
 #[function(read_only)]
 pub fn display(host: &Host, name: String) -> Result<String> {
-    tool(host, &["--display", &name])
+    let command = host.command(program(host)).args(["--display", &name]);
+    Ok(command.read()?.trim_end().to_owned())
 }
 
 /// A name's link, or False.
 #[function(read_only)]
 pub fn show_link(name: String) -> Result<Value> {
-    Ok(Group::read(&name)
-        .0
-        .lines()
-        .nth(1)
-        .map_or(false.into(), Value::from))
+    let record = LinkGroup::read(&name).record;
+    Ok(record.lines().nth(1).map_or(false.into(), Value::from))
 }
 
 /// The chosen path, or False.
@@ -97,7 +99,7 @@ pub fn show_current(name: String) -> Result<Value> {
 /// Whether a path is among the choices.
 #[function(read_only)]
 pub fn check_exists(name: String, path: String) -> Result<bool> {
-    Ok(Group::read(&name).offers(&path))
+    Ok(LinkGroup::read(&name).offers(&path))
 }
 
 /// Whether a path is the chosen one.
@@ -109,32 +111,30 @@ pub fn check_installed(name: String, path: String) -> Result<bool> {
 /// Adds a choice.
 #[function(changing)]
 pub fn install(
-    host: &Host,
+    host: &Changer,
     name: String,
     link: String,
     path: String,
     priority: i64,
 ) -> Result<String> {
-    tool(
-        host,
-        &["--install", &link, &name, &path, &priority.to_string()],
-    )
+    let priority = priority.to_string();
+    change(host, &["--install", &link, &name, &path, &priority])
 }
 
 /// Removes a choice.
 #[function(changing)]
-pub fn remove(host: &Host, name: String, path: String) -> Result<String> {
-    tool(host, &["--remove", &name, &path])
+pub fn remove(host: &Changer, name: String, path: String) -> Result<String> {
+    change(host, &["--remove", &name, &path])
 }
 
 /// Lets the highest priority decide.
 #[function(changing)]
-pub fn auto(host: &Host, name: String) -> Result<String> {
-    tool(host, &["--auto", &name])
+pub fn auto(host: &Changer, name: String) -> Result<String> {
+    change(host, &["--auto", &name])
 }
 
 /// Chooses a path.
 #[function(changing)]
-pub fn set(host: &Host, name: String, path: String) -> Result<String> {
-    tool(host, &["--set", &name, &path])
+pub fn set(host: &Changer, name: String, path: String) -> Result<String> {
+    change(host, &["--set", &name, &path])
 }

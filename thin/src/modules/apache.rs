@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::host::process::Command;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -23,13 +24,13 @@ pub static FUNCTIONS: Family<Function> = Family::new(
 );
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum Component {
     Module,
     Site,
     Conf,
 }
 
-impl Part {
+impl Component {
     /// As in the names of the tools.
     pub fn label(self) -> &'static str {
         match self {
@@ -60,7 +61,7 @@ impl Part {
     }
 
     /// The inner error is the tool's refusal.
-    pub fn switch(self, host: &Host, name: &str, on: bool) -> Result<Result<(), String>> {
+    pub fn switch(self, host: &Changer, name: &str, on: bool) -> Result<Result<(), String>> {
         let tool = format!(
             "a2{}{}",
             if on { "en" } else { "dis" },
@@ -76,7 +77,7 @@ impl Part {
         })
     }
 
-    fn report(self, host: &Host, name: &str, on: bool) -> Result<Dict> {
+    fn report(self, host: &Changer, name: &str, on: bool) -> Result<Dict> {
         let label = self.label();
         let (verb, done) = if on {
             ("Enable", "enabled")
@@ -93,72 +94,69 @@ impl Part {
 
 /// Enables a module.
 #[function(changing)]
-pub fn a2enmod(host: &Host, #[arg(name = "mod")] module: String) -> Result<Dict> {
-    Part::Module.report(host, &module, true)
+pub fn a2enmod(host: &Changer, #[arg(name = "mod")] module: String) -> Result<Dict> {
+    Component::Module.report(host, &module, true)
 }
 
 /// Disables a module.
 #[function(changing)]
-pub fn a2dismod(host: &Host, #[arg(name = "mod")] module: String) -> Result<Dict> {
-    Part::Module.report(host, &module, false)
+pub fn a2dismod(host: &Changer, #[arg(name = "mod")] module: String) -> Result<Dict> {
+    Component::Module.report(host, &module, false)
 }
 
 /// Says whether a module is enabled.
 #[function(read_only)]
 pub fn check_mod_enabled(#[arg(name = "mod")] module: String) -> Result<bool> {
-    Ok(Part::Module.is_enabled(&module))
+    Ok(Component::Module.is_enabled(&module))
 }
 
 /// Enables a site.
 #[function(changing)]
-pub fn a2ensite(host: &Host, site: String) -> Result<Dict> {
-    Part::Site.report(host, &site, true)
+pub fn a2ensite(host: &Changer, site: String) -> Result<Dict> {
+    Component::Site.report(host, &site, true)
 }
 
 /// Disables a site.
 #[function(changing)]
-pub fn a2dissite(host: &Host, site: String) -> Result<Dict> {
-    Part::Site.report(host, &site, false)
+pub fn a2dissite(host: &Changer, site: String) -> Result<Dict> {
+    Component::Site.report(host, &site, false)
 }
 
 /// Says whether a site is enabled.
 #[function(read_only)]
 pub fn check_site_enabled(site: String) -> Result<bool> {
-    Ok(Part::Site.is_enabled(&site))
+    Ok(Component::Site.is_enabled(&site))
 }
 
 /// Enables a configuration snippet.
 #[function(changing)]
-pub fn a2enconf(host: &Host, conf: String) -> Result<Dict> {
-    Part::Conf.report(host, &conf, true)
+pub fn a2enconf(host: &Changer, conf: String) -> Result<Dict> {
+    Component::Conf.report(host, &conf, true)
 }
 
 /// Disables a configuration snippet.
 #[function(changing)]
-pub fn a2disconf(host: &Host, conf: String) -> Result<Dict> {
-    Part::Conf.report(host, &conf, false)
+pub fn a2disconf(host: &Changer, conf: String) -> Result<Dict> {
+    Component::Conf.report(host, &conf, false)
 }
 
 /// Says whether a configuration snippet is enabled.
 #[function(read_only)]
 pub fn check_conf_enabled(conf: String) -> Result<bool> {
-    Ok(Part::Conf.is_enabled(&conf))
+    Ok(Component::Conf.is_enabled(&conf))
 }
 
-fn control(host: &Host, argument: &str) -> Result<String> {
+fn control(host: &Host, argument: &str) -> Command {
     let program = host
         .which("apache2ctl")
         .unwrap_or_else(|| "apachectl".into());
-    host.command(program)
-        .arg(argument)
-        .merge_stderr(true)
-        .read()
+    host.command(program).arg(argument).merge_stderr(true)
 }
 
 /// Gives the server's version, such as `Apache/2.4.57 (Debian)`.
 #[function(read_only)]
 pub fn version(host: &Host) -> Result<Option<String>> {
-    let said = control(host, "-v")?;
+    let said = control(host, "-v").read()?;
     Ok(said
         .lines()
         .find_map(|line| line.strip_prefix("Server version: "))
@@ -168,7 +166,7 @@ pub fn version(host: &Host) -> Result<Option<String>> {
 /// Lists the loaded modules, as `static` and `shared`.
 #[function(read_only)]
 pub fn modules(host: &Host) -> Result<Dict> {
-    let said = control(host, "-M")?;
+    let said = control(host, "-M").read()?;
     let marked = |mark: &str| -> Value {
         said.lines()
             .filter_map(|line| line.trim().strip_suffix(mark))
@@ -179,7 +177,7 @@ pub fn modules(host: &Host) -> Result<Dict> {
 
 /// Sends `start`, `stop`, `restart`, `graceful`, `graceful-stop` or `configtest` to the server.
 #[function(changing)]
-pub fn signal(host: &Host, signal: String) -> Result<String> {
+pub fn signal(host: &Changer, signal: String) -> Result<String> {
     const SIGNALS: [&str; 6] = [
         "start",
         "stop",
@@ -191,5 +189,6 @@ pub fn signal(host: &Host, signal: String) -> Result<String> {
     if !SIGNALS.contains(&signal.as_str()) {
         bail!("'signal' must be one of {}", SIGNALS.join(", "));
     }
-    Ok(control(host, &signal)?.trim().to_owned())
+    let said = control(host, &signal).changing(host).read()?;
+    Ok(said.trim().to_owned())
 }

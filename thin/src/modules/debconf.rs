@@ -70,7 +70,7 @@ impl Fact for Answers {
 }
 
 /// Answers may be passwords, so they go over stdin.
-pub fn store(host: &Host, lines: impl Into<Vec<u8>>) -> Result<()> {
+pub fn store(host: &Changer, lines: impl Into<Vec<u8>>) -> Result<()> {
     host.command("debconf-set-selections")
         .stdin(lines)
         .read()
@@ -103,7 +103,7 @@ pub fn show(host: &Host, name: String) -> Result<Option<Value>> {
 /// Sets one answer. Further words belong to the value.
 #[function(changing)]
 pub fn set(
-    host: &Host,
+    host: &Changer,
     package: String,
     question: String,
     #[arg(name = "type")] kind: String,
@@ -111,28 +111,21 @@ pub fn set(
     #[arg(rest)] extra: Vec<String>,
 ) -> Result<bool> {
     let value = [vec![value], extra].concat().join(" ");
-    store(
-        host,
-        Answer {
-            package,
-            question,
-            kind,
-            value,
-        }
-        .line()?,
-    )?;
+    let answer = Answer {
+        package,
+        question,
+        kind,
+        value,
+    };
+    store(host, answer.line()?)?;
     Ok(true)
 }
 
 /// Sets the answers in a file, which has the format of `debconf-set-selections`.
 #[function(changing, kwargs)]
-pub fn set_file(host: &Host, path: String, saltenv: Option<String>) -> Result<bool> {
-    let host = &host.clone().with_saltenv(saltenv.as_deref());
-    store(
-        host,
-        fs::text::Text::read(&*Origin::new(host, &path)?.fetch(host)?, None)?
-            .text
-            .replace("\r\n", "\n"),
-    )?;
+pub fn set_file(host: &Changer, path: String, saltenv: Option<String>) -> Result<bool> {
+    let host = &host.scoped(|host| host.with_saltenv(saltenv.as_deref()));
+    let file = fs::text::Text::read(&*Origin::new(host, &path)?.fetch(host)?, None)?;
+    store(host, file.text.replace("\r\n", "\n"))?;
     Ok(true)
 }

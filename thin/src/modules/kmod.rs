@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, Perms};
-use crate::modules::file::edit::{Edit, terminated};
+use crate::modules::config_line::set_line;
+use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -136,7 +137,7 @@ pub fn is_loaded(host: &Host, #[arg(name = "mod")] module: String) -> Result<boo
 /// Loads a module, and returns the names of all that came with it.
 #[function(changing)]
 pub fn load(
-    host: &Host,
+    host: &Changer,
     #[arg(name = "mod")] module: String,
     persist: bool,
 ) -> Result<Vec<String>> {
@@ -147,19 +148,9 @@ pub fn load(
         .filter(|name| !before.contains(name))
         .collect();
     if persist && !mod_list(host, true)?.contains(&name) {
-        fs::make_dirs(fs::path::dirname(config(host)), Perms::KEEP)?;
-        let file = Edit::open_or_empty(config(host), None)?;
+        host.make_dirs(fs::path::dirname(config(host)), Perms::KEEP)?;
         let is_off = |line: &str| line.strip_prefix('#').map(str::trim) == Some(&module);
-        let mut lines: Vec<&str> = file
-            .old()
-            .lines()
-            .map(|line| if is_off(line) { &module } else { line })
-            .collect();
-        if !lines.contains(&module.as_str()) {
-            lines.push(&module);
-        }
-        let text = terminated(&lines.join("\n"));
-        file.with(text).save(None)?;
+        set_line(host, config(host), &module, is_off)?;
         new.insert(name);
     }
     Ok(Vec::from_iter(new))
@@ -169,7 +160,7 @@ pub fn load(
 /// boot is made a comment, or else removed.
 #[function(changing)]
 pub fn remove(
-    host: &Host,
+    host: &Changer,
     #[arg(name = "mod")] module: String,
     persist: bool,
     #[arg(default = true)] comment: bool,
@@ -193,7 +184,7 @@ pub fn remove(
             }
         });
         let text = lines.collect();
-        file.with(text).save(None)?;
+        file.with(text).write(host, None)?;
         gone.insert(name);
     }
     Ok(Vec::from_iter(gone))

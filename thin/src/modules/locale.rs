@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::modules::file::edit::{Edit, terminated};
+use crate::modules::config_line::set_line;
+use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -49,21 +50,6 @@ fn check_name(locale: &str) -> Result<()> {
     Ok(())
 }
 
-/// Puts `wanted` in place of each line that matches, or else at the end.
-fn set_line(path: &str, wanted: &str, matches: impl Fn(&str) -> bool) -> Result<()> {
-    let file = Edit::open_or_empty(path, None)?;
-    let mut lines: Vec<&str> = file
-        .old()
-        .lines()
-        .map(|line| if matches(line) { wanted } else { line })
-        .collect();
-    if !lines.contains(&wanted) {
-        lines.push(wanted);
-    }
-    let text = terminated(&lines.join("\n"));
-    file.with(text).save(None)
-}
-
 fn config() -> &'static str {
     if Path::new("/etc/debian_version").exists() {
         "/etc/default/locale"
@@ -106,9 +92,9 @@ pub fn get_locale() -> Result<String> {
 
 /// Sets the system's `LANG`.
 #[function(changing)]
-pub fn set_locale(locale: String) -> Result<bool> {
+pub fn set_locale(host: &Changer, locale: String) -> Result<bool> {
     check_name(&locale)?;
-    set_line(config(), &format!("LANG=\"{locale}\""), |line| {
+    set_line(host, config(), &format!("LANG=\"{locale}\""), |line| {
         line.trim().starts_with("LANG=")
     })
     .map(|()| true)
@@ -116,7 +102,7 @@ pub fn set_locale(locale: String) -> Result<bool> {
 
 /// Generates a locale.
 #[function(changing, unsupported(verbose))]
-pub fn gen_locale(host: &Host, locale: String) -> Result<bool> {
+pub fn gen_locale(host: &Changer, locale: String) -> Result<bool> {
     check_name(&locale)?;
     let wanted = normalized(&locale);
     let supported = Edit::open_or_empty("/usr/share/i18n/SUPPORTED", None)?;
@@ -129,7 +115,7 @@ pub fn gen_locale(host: &Host, locale: String) -> Result<bool> {
         else {
             bail!("It is not in /usr/share/i18n/SUPPORTED");
         };
-        set_line(GENERATED, entry, |line| {
+        set_line(host, GENERATED, entry, |line| {
             line.trim_start_matches(['#', ' ']).trim_end() == entry
         })?;
         host.command("locale-gen").read()?;

@@ -5,6 +5,7 @@ pub mod alternatives;
 pub mod apache;
 pub mod archive;
 pub mod cmd;
+mod config_line;
 pub mod cp;
 pub mod cron;
 pub mod debconf;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::host::Change;
 use crate::host::probe::fields;
 use crate::host::usage::{Task, mounts, read};
 use crate::prelude::*;
@@ -82,25 +83,27 @@ pub fn pgrep(
 
 /// Sends a signal to one process. False if there is no such process.
 #[function(changing)]
-pub fn kill_pid(pid: u32, #[arg(default = 15)] signal: i32) -> Result<bool> {
+pub fn kill_pid(host: &Changer, pid: u32, #[arg(default = 15)] signal: i32) -> Result<bool> {
     // Zero and negative numbers would mean whole groups of processes.
     let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 0) else {
         bail!("{pid} is not a process ID")
     };
-    // SAFETY: `kill` takes only numbers. rustix has no safe form for an arbitrary signal number.
-    if unsafe { libc::kill(pid, signal) } == 0 {
-        return Ok(true);
-    }
-    match std::io::Error::last_os_error() {
-        gone if gone.raw_os_error() == Some(libc::ESRCH) => Ok(false),
-        refusal => bail!("Cannot send signal {signal} to process {pid}: {refusal}"),
-    }
+    host.make(Change::Signal(pid), || {
+        // SAFETY: `kill` takes only numbers. rustix has no safe form for an arbitrary signal.
+        if unsafe { libc::kill(pid, signal) } == 0 {
+            return Ok(true);
+        }
+        match std::io::Error::last_os_error() {
+            gone if gone.raw_os_error() == Some(libc::ESRCH) => Ok(false),
+            refusal => bail!("Cannot send signal {signal} to process {pid}: {refusal}"),
+        }
+    })
 }
 
 /// Sends a signal to the processes that `ps.pgrep` finds.
 #[function(changing)]
 pub fn pkill(
-    host: &Host,
+    host: &Changer,
     pattern: String,
     user: Option<String>,
     #[arg(default = 15)] signal: i32,
@@ -111,7 +114,7 @@ pub fn pkill(
     }
     let killed = List::new();
     for pid in pgrep(host, pattern, user, full, false)?.unwrap_or_default() {
-        killed.extend(kill_pid(pid, signal)?.then_some(pid));
+        killed.extend(kill_pid(host, pid, signal)?.then_some(pid));
     }
     Ok((!killed.is_empty()).then(|| dict! { "killed" => killed }))
 }

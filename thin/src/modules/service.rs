@@ -12,54 +12,57 @@ pub static FUNCTIONS: Family<Function> = Family::new("service", &[
     STOP, SYSTEMCTL_RELOAD, UNMASK,
 ]);
 
-fn act(host: &Host, name: &str, handling: &Handling, verb: Verb) -> Result<bool> {
-    Service::new(host, name, handling)?.act(verb).map(|()| true)
+fn act(host: &Changer, name: &str, handling: &Handling, verb: Verb) -> Result<bool> {
+    let service = host.using(Service::new(host, name, handling)?);
+    service.act(verb).map(|()| true)
 }
 
 /// Starts a service.
 #[function(changing)]
-pub fn start(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+pub fn start(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
     act(host, &name, &handling, Verb::Start)
 }
 
 /// Stops a service.
 #[function(changing)]
-pub fn stop(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+pub fn stop(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
     act(host, &name, &handling, Verb::Stop)
 }
 
 /// Restarts a service.
 #[function(changing)]
-pub fn restart(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+pub fn restart(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
     act(host, &name, &handling, Verb::Restart)
 }
 
 /// Tells a service to read its configuration again.
 #[function(changing)]
-pub fn reload(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+pub fn reload(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
     act(host, &name, &handling, Verb::Reload)
 }
 
 /// Reloads a service, or restarts one that cannot reload.
 #[function(changing)]
-pub fn force_reload(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+pub fn force_reload(
+    host: &Changer,
+    name: String,
+    #[arg(flatten)] handling: Handling,
+) -> Result<bool> {
     act(host, &name, &handling, Verb::ForceReload)
 }
 
 /// Makes a service start at boot.
 #[function(changing, kwargs)]
-pub fn enable(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
-    Service::new(host, &name, &handling)?
-        .set_boot(true)
-        .map(|()| true)
+pub fn enable(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+    let service = host.using(Service::new(host, &name, &handling)?);
+    service.set_boot(true).map(|()| true)
 }
 
 /// Stops a service from starting at boot.
 #[function(changing, kwargs)]
-pub fn disable(host: &Host, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
-    Service::new(host, &name, &handling)?
-        .set_boot(false)
-        .map(|()| true)
+pub fn disable(host: &Changer, name: String, #[arg(flatten)] handling: Handling) -> Result<bool> {
+    let service = host.using(Service::new(host, &name, &handling)?);
+    service.set_boot(false).map(|()| true)
 }
 
 /// Whether a service is running. A pattern gives a dictionary.
@@ -150,13 +153,13 @@ pub fn get_static(host: &Host) -> Result<Vec<String>> {
 
 /// systemd: forbids a service to start; with `runtime`, until the next boot.
 #[function(changing)]
-pub fn mask(host: &Host, name: String, runtime: bool) -> Result<bool> {
+pub fn mask(host: &Changer, name: String, runtime: bool) -> Result<bool> {
     systemd::set_masked(host, &name, runtime, true).map(|()| true)
 }
 
 /// systemd: lifts a mask.
 #[function(changing)]
-pub fn unmask(host: &Host, name: String, runtime: bool) -> Result<bool> {
+pub fn unmask(host: &Changer, name: String, runtime: bool) -> Result<bool> {
     systemd::set_masked(host, &name, runtime, false).map(|()| true)
 }
 
@@ -168,7 +171,7 @@ pub fn masked(name: String, runtime: bool) -> Result<bool> {
 
 /// systemd: reads the unit files again.
 #[function(changing)]
-pub fn systemctl_reload(host: &Host) -> Result<bool> {
+pub fn systemctl_reload(host: &Changer) -> Result<bool> {
     systemd::reload_units(host).map(|()| true)
 }
 

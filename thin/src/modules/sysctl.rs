@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::fs::{self, At, Perms};
+use crate::host::fs::{self, Perms};
 use crate::host::services::systemd;
 use crate::modules::file::edit::{Edit, one_line, terminated};
 use crate::prelude::*;
@@ -107,7 +107,7 @@ pub fn show(#[arg(default = false)] config_file: Value) -> Result<Dict> {
 
 /// Changes a setting until the next boot.
 #[function(changing)]
-pub fn assign(name: String, value: String) -> Result<Dict> {
+pub fn assign(host: &Changer, name: String, value: String) -> Result<Dict> {
     let path = path(&name)?;
     if !path.is_file() {
         bail!("sysctl {name} does not exist");
@@ -115,20 +115,25 @@ pub fn assign(name: String, value: String) -> Result<Dict> {
     if value.contains('\n') {
         bail!("The value of {name} must be one line");
     }
-    std::fs::write(&path, format!("{value}\n")).at("write", &path)?;
+    host.write_in_place(&path, format!("{value}\n").as_bytes())?;
     Ok(dict! { name => value })
 }
 
 /// Changes a setting, now and for later boots. Returns `Updated` or `Already set`.
 #[function(changing)]
-pub fn persist(name: String, value: String, config: Option<String>) -> Result<&'static str> {
+pub fn persist(
+    host: &Changer,
+    name: String,
+    value: String,
+    config: Option<String>,
+) -> Result<&'static str> {
     one_line("The name", &name)?;
     let value = one_line("The value", &value)?.to_owned();
     let config = config.unwrap_or(default_config()?.into());
     // The kernel goes first, so that a value which it refuses is not kept for the next boot.
     let is_live = get(name.clone()).is_ok_and(|current| same(&current, &value));
     if !is_live {
-        assign(name.clone(), value.clone())?;
+        assign(host, name.clone(), value.clone())?;
     }
     let file = Edit::open_or_empty(&config, None)?;
     let wanted = format!("{name} = {value}\n");
@@ -141,14 +146,14 @@ pub fn persist(name: String, value: String, config: Option<String>) -> Result<&'
         });
     let mut text: String = lines.collect();
     if !Path::new(&config).exists() {
-        fs::make_dirs(fs::path::dirname(&config), Perms::KEEP)?;
+        host.make_dirs(fs::path::dirname(&config), Perms::KEEP)?;
         text += "#\n# Kernel sysctl configuration\n#\n";
     }
     if !text.lines().filter_map(setting).any(|(own, _)| own == name) {
         text = terminated(&text) + &wanted;
     }
     let file = file.with(text);
-    file.save(None)?;
+    file.write(host, None)?;
     Ok(if is_live && !file.is_change() {
         "Already set"
     } else {

@@ -61,7 +61,7 @@ pub fn zone_compare(timezone: String) -> Result<bool> {
 
 /// Sets the zone.
 #[function(changing)]
-pub fn set_zone(host: &Host, timezone: String) -> Result<bool> {
+pub fn set_zone(host: &Changer, timezone: String) -> Result<bool> {
     let zone = zone_file(&timezone)?;
     if systemd::is_booted() && host.which("timedatectl").is_some() {
         // This tells running services. Where it cannot, the link below still sets the zone.
@@ -69,9 +69,9 @@ pub fn set_zone(host: &Host, timezone: String) -> Result<bool> {
             .args(["set-timezone", &timezone])
             .run()?;
     }
-    fs::symlink(zone, LOCALTIME)?;
+    host.symlink(zone, LOCALTIME)?;
     if recorded_name().is_some() {
-        fs::write(NAME_FILE, format!("{timezone}\n").as_bytes(), Perms::KEEP)?;
+        host.write(NAME_FILE, format!("{timezone}\n").as_bytes(), Perms::KEEP)?;
     }
     Ok(true)
 }
@@ -97,7 +97,7 @@ pub fn get_hwclock() -> Result<&'static str> {
 
 /// Says what the hardware clock keeps: `UTC` or `localtime`.
 #[function(changing)]
-pub fn set_hwclock(host: &Host, clock: String) -> Result<bool> {
+pub fn set_hwclock(host: &Changer, clock: String) -> Result<bool> {
     let (word, is_local) = match clock.to_lowercase().as_str() {
         "utc" => ("UTC", "false"),
         "localtime" => ("LOCAL", "true"),
@@ -117,5 +117,5 @@ pub fn set_hwclock(host: &Host, clock: String) -> Result<bool> {
         lines.next().unwrap_or("0.0 0 0.0"),
         lines.next().unwrap_or("0")
     );
-    file.with(text).save(None).map(|()| true)
+    file.with(text).write(host, None).map(|()| true)
 }

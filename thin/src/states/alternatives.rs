@@ -1,6 +1,6 @@
 //! The links of `update-alternatives`.
 
-use crate::modules::alternatives::{self, Group, current};
+use crate::modules::alternatives::{self, LinkGroup, current};
 use crate::prelude::*;
 
 pub static STATES: Family<StateFunction> = Family::new(
@@ -25,36 +25,23 @@ pub struct Install {
 }
 
 impl State for Install {
-    type Plan = ();
+    type Plan = LinkGroup;
 
-    fn check(&self, _run: &Run) -> Result<Check<()>> {
-        let Self {
-            name,
-            path,
-            priority,
-            ..
-        } = self;
-        Ok(if Group::read(name).offers(path) {
-            Check::satisfied(format!(
-                "Alternative {path} for {name} is already registered"
-            ))
-        } else {
-            Check::needs(
-                (),
-                format!("Alternative will be set for {name} to {path} with priority {priority}"),
-                Dict::new(),
-            )
-        })
+    fn check(&self, _run: &Run) -> Result<Check<LinkGroup>> {
+        let (name, path, priority) = (&self.name, &self.path, self.priority);
+        let before = LinkGroup::read(name);
+        if before.offers(path) {
+            let comment = format!("Alternative {path} for {name} is already registered");
+            return Ok(Check::satisfied(comment));
+        }
+        let comment =
+            format!("Alternative will be set for {name} to {path} with priority {priority}");
+        Ok(Check::needs(before, comment, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        let Self {
-            name,
-            link,
-            path,
-            priority,
-        } = self;
-        alternatives::install(run, name.clone(), link.clone(), path.clone(), *priority)
+    fn apply(&self, _before: LinkGroup, run: &Changer) -> Result<Report> {
+        let (name, link, path, priority) = (&self.name, &self.link, &self.path, self.priority);
+        alternatives::install(run, name.clone(), link.clone(), path.clone(), priority)
             .explain(|| format!("Alternative for {name} not installed"))?;
         let comment = if current(name).as_ref() == Some(path) {
             format!("Alternative for {name} set to path {path} with priority {priority}")
@@ -65,7 +52,7 @@ impl State for Install {
         };
         Ok(Report::new(
             comment,
-            dict! { "name" => name, "link" => link, "path" => path, "priority" => *priority },
+            dict! { "name" => name, "link" => link, "path" => path, "priority" => priority },
         ))
     }
 }
@@ -79,24 +66,22 @@ pub struct Remove {
 }
 
 impl State for Remove {
-    type Plan = ();
+    type Plan = LinkGroup;
 
-    fn check(&self, _run: &Run) -> Result<Check<()>> {
+    fn check(&self, _run: &Run) -> Result<Check<LinkGroup>> {
         let Self { name, path } = self;
-        if Group::read(name).offers(path) {
-            return Ok(Check::needs(
-                (),
-                format!("Alternative for {name} will be removed"),
-                Dict::new(),
-            ));
+        let before = LinkGroup::read(name);
+        if before.offers(path) {
+            let comment = format!("Alternative for {name} will be removed");
+            return Ok(Check::needs(before, comment, Dict::new()));
         }
-        Ok(Check::satisfied(match current(name) {
+        Ok(Check::satisfied(match before.current {
             Some(chosen) => format!("Alternative for {name} is set to it's default path {chosen}"),
             None => format!("Alternative for {name} doesn't exist"),
         }))
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
+    fn apply(&self, _before: LinkGroup, run: &Changer) -> Result<Report> {
         let Self { name, path } = self;
         alternatives::remove(run, name.clone(), path.clone())?;
         let chosen = current(name);
@@ -121,22 +106,21 @@ pub struct Auto {
 }
 
 impl State for Auto {
-    type Plan = ();
+    type Plan = LinkGroup;
 
-    fn check(&self, _run: &Run) -> Result<Check<()>> {
-        let name = &self.name;
-        Ok(if Group::read(name).is_automatic() {
+    fn check(&self, _run: &Run) -> Result<Check<LinkGroup>> {
+        let (name, before) = (&self.name, LinkGroup::read(&self.name));
+        Ok(if before.is_automatic() {
             Check::satisfied(format!("{name} already in auto mode"))
         } else {
-            Check::needs((), format!("{name} will be put in auto mode"), Dict::new())
+            let comment = format!("{name} will be put in auto mode");
+            Check::needs(before, comment, Dict::new())
         })
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        Ok(Report::new(
-            "",
-            dict! { "result" => alternatives::auto(run, self.name.clone())? },
-        ))
+    fn apply(&self, _before: LinkGroup, run: &Changer) -> Result<Report> {
+        let said = alternatives::auto(run, self.name.clone())?;
+        Ok(Report::new("", dict! { "result" => said }))
     }
 }
 
@@ -149,9 +133,9 @@ pub struct Set {
 }
 
 impl State for Set {
-    type Plan = ();
+    type Plan = LinkGroup;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
+    fn check(&self, run: &Run) -> Result<Check<LinkGroup>> {
         let Self { name, path } = self;
         let comment = format!("Alternative for {name} will be set to path {path}");
         let missing = Error::new(format!("Alternative {path} for {name} doesn't exist"));
@@ -160,12 +144,13 @@ impl State for Set {
                 .requires
                 .iter()
                 .any(|state| state.family == "alternatives");
-        if current(name).as_ref() == Some(path) {
+        let before = LinkGroup::read(name);
+        if before.current.as_ref() == Some(path) {
             Ok(Check::satisfied(format!(
                 "Alternative for {name} already set to {path}"
             )))
-        } else if Group::read(name).offers(path) {
-            Ok(Check::needs((), comment, Dict::new()))
+        } else if before.offers(path) {
+            Ok(Check::needs(before, comment, Dict::new()))
         } else if may_come {
             Ok(Check::blocked(missing, comment, Dict::new()))
         } else {
@@ -173,7 +158,7 @@ impl State for Set {
         }
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
+    fn apply(&self, _before: LinkGroup, run: &Changer) -> Result<Report> {
         let Self { name, path } = self;
         alternatives::set(run, name.clone(), path.clone())
             .explain(|| format!("Alternative for {name} not updated"))?;

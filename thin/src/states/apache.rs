@@ -1,10 +1,10 @@
 //! States for the modules, sites and configuration snippets of Debian's Apache.
 
-use crate::modules::apache::Part;
+use crate::modules::apache::Component;
 use crate::prelude::*;
 
 struct Switch<'a> {
-    part: Part,
+    part: Component,
     noun: &'static str,
     name: &'a str,
     on: bool,
@@ -31,7 +31,7 @@ impl Switch<'_> {
         )
     }
 
-    fn apply(&self, host: &Host) -> Result<Report> {
+    fn apply(&self, host: &Changer) -> Result<Report> {
         let (Self { noun, name, .. }, verb) = (self, self.verb());
         match self.part.switch(host, name, self.on)? {
             Ok(()) => Ok(Report::new("", self.changes())),
@@ -50,7 +50,7 @@ macro_rules! switch {
 
         impl $state {
             fn switch(&self) -> Switch<'_> {
-                Switch { part: Part::$part, noun: $noun, name: &self.name, on: $on }
+                Switch { part: Component::$part, noun: $noun, name: &self.name, on: $on }
             }
         }
 

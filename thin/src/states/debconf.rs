@@ -103,13 +103,8 @@ impl State for Set {
     }
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        debconf::store(
-            run,
-            plan.wrong
-                .iter()
-                .map(Answer::line)
-                .collect::<Result<String>>()?,
-        )?;
+        let lines: Result<String> = plan.wrong.iter().map(Answer::line).collect();
+        debconf::store(run, lines?)?;
         Ok(Report::new(plan.comment, changes(&plan.wrong, "")))
     }
 }

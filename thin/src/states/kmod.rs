@@ -63,11 +63,16 @@ pub struct Present {
     mods: Option<Vec<String>>,
 }
 
-impl State for Present {
-    /// The modules to load, and what there is to say of the others.
-    type Plan = (Vec<String>, Option<String>);
+pub struct Loading {
+    missing: Vec<String>,
+    /// The sentence about the modules that need nothing.
+    there: Option<String>,
+}
 
-    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
+impl State for Present {
+    type Plan = Loading;
+
+    fn check(&self, run: &Run) -> Result<Check<Loading>> {
         let (loaded, at_boot, built_in) = (
             kmod::mod_list(run, false)?,
             kmod::mod_list(run, true)?,
@@ -84,16 +89,15 @@ impl State for Present {
         let Some(pending) = sentence(&missing, "set to be loaded") else {
             return Ok(Check::satisfied(there.unwrap_or_default()));
         };
-        let comment = there
-            .iter()
-            .cloned()
-            .chain([pending])
-            .collect::<Vec<_>>()
-            .join("\n");
-        Ok(Check::needs((missing, there), comment, Dict::new()))
+        let comment = Vec::from_iter(there.clone().into_iter().chain([pending])).join("\n");
+        Ok(Check::needs(
+            Loading { missing, there },
+            comment,
+            Dict::new(),
+        ))
     }
 
-    fn apply(&self, (missing, there): Self::Plan, run: &Changer) -> Result<Report> {
+    fn apply(&self, Loading { missing, there }: Loading, run: &Changer) -> Result<Report> {
         let available = kmod::available()?;
         let (known, unknown): (Vec<_>, Vec<_>) = missing
             .into_iter()

@@ -16,24 +16,22 @@ pub struct System {
 }
 
 impl State for System {
-    type Plan = ();
+    /// The locale until now.
+    type Plan = String;
 
-    fn check(&self, _run: &Run) -> Result<Check<()>> {
-        let name = &self.name;
-        Ok(if locale::get_locale()? == *name {
+    fn check(&self, _run: &Run) -> Result<Check<String>> {
+        let (name, before) = (&self.name, locale::get_locale()?);
+        Ok(if before == *name {
             Check::satisfied(format!("System locale {name} already set"))
         } else {
-            Check::needs(
-                (),
-                format!("System locale {name} needs to be set"),
-                Dict::new(),
-            )
+            let comment = format!("System locale {name} needs to be set");
+            Check::needs(before, comment, Dict::new())
         })
     }
 
-    fn apply(&self, (): (), _run: &Changer) -> Result<Report> {
+    fn apply(&self, _before: String, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        locale::set_locale(name.clone()).explain(|| "Failed to set system locale")?;
+        locale::set_locale(run, name.clone()).explain(|| "Failed to set system locale")?;
         Ok(Report::new(
             format!("Set system locale {name}"),
             dict! { "locale" => name },

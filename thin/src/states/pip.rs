@@ -32,6 +32,10 @@ fn shown(text: &str) -> String {
     )
 }
 
+fn all_shown(texts: &[impl AsRef<str>], separator: &str) -> String {
+    Vec::from_iter(texts.iter().map(|text| shown(text.as_ref()))).join(separator)
+}
+
 /// Makes sure that Python packages are installed.
 #[derive(Arguments)]
 pub struct Installed {
@@ -93,15 +97,7 @@ impl Installed {
         files: impl Fn(String) -> String,
         editable: impl Fn(String) -> String,
     ) -> String {
-        let listed = |words: &Words| {
-            (!words.is_empty()).then(|| {
-                words
-                    .iter()
-                    .map(|word| shown(word))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            })
-        };
+        let listed = |words: &Words| (!words.is_empty()).then(|| all_shown(&words.0, ", "));
         let parts = listed(&self.options.requirements)
             .map(files)
             .into_iter()
@@ -167,29 +163,15 @@ impl Installed {
         ))
     }
 
-    fn install(
-        &self,
-        Installation {
-            pip,
-            before,
-            missing,
-            settled,
-        }: Installation,
-    ) -> Result<Report> {
-        let texts: Vec<_> = missing
-            .iter()
-            .map(|requirement| requirement.text.as_str())
-            .collect();
-        let output = self.options.run(&pip, &texts)?;
+    fn install(&self, plan: Installation, host: &Changer) -> Result<Report> {
+        let (pip, before, missing, settled) = (plan.pip, plan.before, plan.missing, plan.settled);
+        let texts: Vec<_> = missing.iter().map(|it| it.text.as_str()).collect();
+        let output = self.options.run(host, &pip, &texts)?;
         if !output.succeeded() {
             let what = match self.is_by_name() {
                 true => format!(
                     "{settled}Failed to install packages: {}.",
-                    texts
-                        .iter()
-                        .map(|text| shown(text))
-                        .collect::<Vec<_>>()
-                        .join(", ")
+                    all_shown(&texts, ", ")
                 ),
                 false => self.of_sources(
                     |files| format!("Unable to process requirements file \"{files}\""),
@@ -247,13 +229,7 @@ impl Installed {
     }
 
     fn title(&self) -> Option<String> {
-        Some(
-            self.packages()
-                .iter()
-                .map(|text| shown(text))
-                .collect::<Vec<_>>()
-                .join(";"),
-        )
+        Some(all_shown(self.packages(), ";"))
     }
 }
 
@@ -273,10 +249,10 @@ impl State for Installed {
         Ok(check)
     }
 
-    fn apply(&self, plan: Installation, _run: &Changer) -> Result<Report> {
+    fn apply(&self, plan: Installation, run: &Changer) -> Result<Report> {
         Ok(Report {
             name: self.title(),
-            ..self.install(plan).unwrap_or_else(Report::from)
+            ..self.install(plan, run).unwrap_or_else(Report::from)
         })
     }
 }
@@ -293,21 +269,22 @@ pub struct Removed {
 }
 
 impl State for Removed {
-    type Plan = Pip;
+    /// With the version that is installed.
+    type Plan = (Pip, String);
 
-    fn check(&self, run: &Run) -> Result<Check<Pip>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let pending = format!("Package {} is set to be removed", self.name);
         Ok(match survey(run, &self.environment, None) {
             Err(error) => Check::unreachable(error, pending),
-            Ok((pip, versions)) if versions.contains_key(&normalize(&self.name)) => {
-                Check::needs(pip, pending, Dict::new())
-            }
-            Ok(_) => Check::satisfied("Package is not installed."),
+            Ok((pip, mut versions)) => match versions.remove(&normalize(&self.name)) {
+                Some(version) => Check::needs((pip, version), pending, Dict::new()),
+                None => Check::satisfied("Package is not installed."),
+            },
         })
     }
 
-    fn apply(&self, pip: Pip, _run: &Changer) -> Result<Report> {
-        let output = pip.uninstall(std::slice::from_ref(&self.name), &self.requirements)?;
+    fn apply(&self, (pip, _version): Self::Plan, run: &Changer) -> Result<Report> {
+        let output = pip.uninstall(run, std::slice::from_ref(&self.name), &self.requirements)?;
         // pip succeeds even when it leaves a package of another environment alone.
         if !output.succeeded() || pip.installed(None)?.contains_key(&normalize(&self.name)) {
             bail!(
@@ -336,23 +313,18 @@ impl State for Uptodate {
 
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         const PENDING: &str = "System update will be performed";
-        Ok(
-            match self
-                .environment
-                .open(run)
-                .and_then(|pip| Ok((pip.outdated()?, pip)))
-            {
-                Err(error) => Check::unreachable(error, PENDING),
-                Ok((outdated, _)) if outdated.is_empty() => {
-                    Check::satisfied("System is already up-to-date.")
-                }
-                Ok((outdated, pip)) => Check::needs((pip, outdated), PENDING, Dict::new()),
-            },
-        )
+        let pip = self.environment.open(run);
+        Ok(match pip.and_then(|pip| Ok((pip.outdated()?, pip))) {
+            Err(error) => Check::unreachable(error, PENDING),
+            Ok((outdated, _)) if outdated.is_empty() => {
+                Check::satisfied("System is already up-to-date.")
+            }
+            Ok((outdated, pip)) => Check::needs((pip, outdated), PENDING, Dict::new()),
+        })
     }
 
-    fn apply(&self, (pip, outdated): Self::Plan, _run: &Changer) -> Result<Report> {
-        let outcome = pip.upgrade(outdated.into_keys())?;
+    fn apply(&self, (pip, outdated): Self::Plan, run: &Changer) -> Result<Report> {
+        let outcome = pip.upgrade(run, outdated.into_keys())?;
         match outcome
             .get_str("comment")
             .filter(|complaints| !complaints.is_empty())

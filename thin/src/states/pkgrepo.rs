@@ -1,6 +1,6 @@
 //! States of the repositories that packages come from, on apt, dnf, yum and zypper.
 
-use crate::modules::pkg::repositories::{self, Definition, Edit, remove_apt_key};
+use crate::modules::pkg::repositories::{self, Definition, RepoEdit, remove_apt_key};
 use crate::prelude::*;
 
 pub static STATES: Family<StateFunction> = Family::new(
@@ -51,9 +51,9 @@ impl Managed {
 }
 
 impl State for Managed {
-    type Plan = Edit;
+    type Plan = RepoEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<Edit>> {
+    fn check(&self, run: &Run) -> Result<Check<RepoEdit>> {
         let name = &self.identity.name;
         let edit = repositories::of(run)?.plan(&self.identity.on(run), &self.definition);
         Ok(match edit.explain(|| self.failing())? {
@@ -69,7 +69,7 @@ impl State for Managed {
         })
     }
 
-    fn apply(&self, edit: Edit, run: &Changer) -> Result<Report> {
+    fn apply(&self, edit: RepoEdit, run: &Changer) -> Result<Report> {
         edit.apply(run).explain(|| self.failing())?;
         Ok(Report::new(
             format!("Configured package repo '{}'", self.identity.name),
@@ -92,9 +92,9 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = Edit;
+    type Plan = RepoEdit;
 
-    fn check(&self, run: &Run) -> Result<Check<Edit>> {
+    fn check(&self, run: &Run) -> Result<Check<RepoEdit>> {
         let name = self.identity.on(run);
         Ok(match repositories::of(run)?.plan_removal(&name)? {
             None => Check::satisfied(format!("Package repo {name} is absent")),
@@ -106,7 +106,7 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, edit: Edit, run: &Changer) -> Result<Report> {
+    fn apply(&self, edit: RepoEdit, run: &Changer) -> Result<Report> {
         edit.apply(run)?;
         let mut report = Report::new(
             format!("Removed repo {}", self.identity.on(run)),

@@ -15,18 +15,25 @@ pub struct Present {
     config: Option<String>,
 }
 
-impl State for Present {
-    type Plan = String;
+pub struct Plan {
+    value: String,
+    /// The kernel's value until now, if it has the setting.
+    live: Option<String>,
+}
 
-    fn check(&self, _run: &Run) -> Result<Check<String>> {
+impl State for Present {
+    type Plan = Plan;
+
+    fn check(&self, _run: &Run) -> Result<Check<Plan>> {
         let (name, value) = (&self.name, String::from_value(self.value.clone())?);
-        let kept = sysctl::configured(
-            self.config.as_deref().unwrap_or(sysctl::default_config()?),
-            name,
-        )?;
-        let is_live = sysctl::get(name.clone()).is_ok_and(|current| same(&current, &value));
+        let config = self.config.as_deref().unwrap_or(sysctl::default_config()?);
+        let kept = sysctl::configured(config, name)?;
+        let live = sysctl::get(name.clone()).ok();
+        let plan = Plan { value, live };
+        let value = &plan.value;
+        let is_live = plan.live.as_ref().is_some_and(|live| same(live, value));
         let comment = match (is_live, kept.is_empty()) {
-            (true, false) if kept.iter().all(|kept| same(kept, &value)) => {
+            (true, false) if kept.iter().all(|kept| same(kept, value)) => {
                 return Ok(Check::satisfied(format!(
                     "Sysctl value {name} = {value} is already set"
                 )));
@@ -37,12 +44,12 @@ impl State for Present {
             (false, true) => format!("Sysctl option {name} set to be changed to {value}"),
             (_, false) => format!("Sysctl option {name} would be changed to {value}"),
         };
-        Ok(Check::needs(value, comment, Dict::new()))
+        Ok(Check::needs(plan, comment, Dict::new()))
     }
 
-    fn apply(&self, value: String, _run: &Changer) -> Result<Report> {
+    fn apply(&self, Plan { value, .. }: Plan, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        sysctl::persist(name.clone(), value.clone(), self.config.clone())
+        sysctl::persist(run, name.clone(), value.clone(), self.config.clone())
             .explain(|| format!("Failed to set {name} to {value}"))?;
         Ok(Report::new(
             format!("Updated sysctl value {name} = {value}"),

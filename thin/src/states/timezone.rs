@@ -16,7 +16,8 @@ pub struct System {
 }
 
 pub struct Plan {
-    zone: bool,
+    /// The zone that is replaced, if it is wrong. It is empty if it has no name.
+    old_zone: Option<String>,
     clock: bool,
 }
 
@@ -25,11 +26,12 @@ impl State for System {
 
     fn check(&self, _run: &Run) -> Result<Check<Plan>> {
         let name = &self.name;
+        let is_wrong = !timezone::zone_compare(name.clone())?;
         let plan = Plan {
-            zone: !timezone::zone_compare(name.clone())?,
+            old_zone: is_wrong.then(|| timezone::get_zone().unwrap_or_default()),
             clock: self.utc && timezone::get_hwclock()? != "UTC",
         };
-        let comment = match (plan.zone, plan.clock) {
+        let comment = match (is_wrong, plan.clock) {
             (false, false) if self.utc => {
                 return Ok(Check::satisfied(format!(
                     "Timezone {name} already set, UTC already set to {name}"
@@ -45,7 +47,7 @@ impl State for System {
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let (changes, mut done) = (Dict::new(), Vec::new());
-        if plan.zone {
+        if plan.old_zone.is_some() {
             timezone::set_zone(run, self.name.clone()).explain(|| "Failed to set timezone")?;
             changes.insert("timezone", &self.name);
             done.push(format!("Set timezone {}", self.name));

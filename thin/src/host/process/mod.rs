@@ -70,6 +70,14 @@ impl<Text> Output<Text> {
 }
 
 impl Output {
+    /// The stdout of a command that succeeded. Otherwise its complaint is the whole error.
+    pub fn or_complaint(self) -> Result<String> {
+        match self.succeeded() {
+            true => Ok(self.stdout),
+            false => Err(Error::new(self.complaint())),
+        }
+    }
+
     /// What the command said went wrong: its stderr, or else its stdout.
     pub fn complaint(&self) -> &str {
         match self.stderr.trim() {

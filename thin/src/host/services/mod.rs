@@ -62,9 +62,9 @@ pub trait Init: Sync {
 
     fn boot(&self, host: &Host, name: &str) -> Result<Boot>;
 
-    fn act(&self, service: &Service, verb: Verb) -> Result<()>;
+    fn act(&self, service: &Changing<Service>, verb: Verb) -> Result<()>;
 
-    fn set_boot(&self, service: &Service, enabled: bool) -> Result<()>;
+    fn set_boot(&self, service: &Changing<Service>, enabled: bool) -> Result<()>;
 
     /// Every service, by name.
     fn all(&self, host: &Host) -> Result<Vec<String>>;
@@ -182,10 +182,20 @@ impl<'a> Service<'a> {
         self.init.boot(self.host, self.name)
     }
 
+    /// `problem`, and what the host can tell of its cause.
+    pub fn diagnosed(&self, problem: &str, since: SystemTime) -> Error {
+        let log = self.init.log(self.host, self.name, since);
+        Error::new(diagnosis::explain(problem, &log, || {
+            self.init.command_line(self.host, self.name)
+        }))
+    }
+}
+
+impl Changing<'_, Service<'_>> {
     /// Makes the init system read the service's definition again, if that has changed.
     pub fn catch_up(&self) -> Result<()> {
         if systemd::is_booted() && self.status()?.stale {
-            systemd::reload_units(self.host)?;
+            systemd::reload_units(self.changer)?;
         }
         Ok(())
     }
@@ -215,21 +225,13 @@ impl<'a> Service<'a> {
         self.init.set_boot(self, enabled)
     }
 
-    /// `problem`, and what the host can tell of its cause.
-    pub fn diagnosed(&self, problem: &str, since: SystemTime) -> Error {
-        let log = self.init.log(self.host, self.name, since);
-        Error::new(diagnosis::explain(problem, &log, || {
-            self.init.command_line(self.host, self.name)
-        }))
-    }
-
     fn unmask_if_asked(&self) -> Result<()> {
         for (asked, runtime) in [
             (self.handling.unmask, false),
             (self.handling.unmask_runtime, true),
         ] {
             if asked && systemd::is_masked(self.name, runtime) {
-                systemd::set_masked(self.host, self.name, runtime, false)?;
+                systemd::set_masked(self.changer, self.name, runtime, false)?;
             }
         }
         Ok(())

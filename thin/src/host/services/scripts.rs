@@ -88,15 +88,16 @@ impl Init for Scripts {
         })
     }
 
-    fn act(&self, service: &Service, verb: Verb) -> Result<()> {
-        let Service { host, name, .. } = *service;
+    fn act(&self, service: &Changing<Service>, verb: Verb) -> Result<()> {
+        let (host, name) = (service.changer, service.name);
         let word = match verb {
             // OpenRC takes a crashed service for started, and has no forced reload.
             Verb::Start if self.status(host, name)?.activity == Activity::InBetween => "restart",
             Verb::ForceReload if *self == Self::OpenRc => "reload",
             verb => verb.word(),
         };
-        let output = self.script(host, name, word).merge_stderr(true).run()?;
+        let script = self.script(host, name, word).changing(host);
+        let output = script.merge_stderr(true).run()?;
         if !output.succeeded() {
             bail!(
                 "{}",
@@ -106,13 +107,8 @@ impl Init for Scripts {
         Ok(())
     }
 
-    fn set_boot(&self, service: &Service, enabled: bool) -> Result<()> {
-        let Service {
-            host,
-            name,
-            handling,
-            ..
-        } = *service;
+    fn set_boot(&self, service: &Changing<Service>, enabled: bool) -> Result<()> {
+        let (host, name, handling) = (service.changer, service.name, service.handling);
         let run = |program, args: &[&str]| host.command(program).args(args).read().map(drop);
         match self {
             Self::OpenRc => {

@@ -67,7 +67,7 @@ impl Starts {
             answered: SystemTime::now(),
             since: Instant::now(),
             restarts: match systemd::is_booted() {
-                true => systemd::life(host, name)?.restarts,
+                true => systemd::unit_state(host, name)?.restarts,
                 false => 0,
             },
         };
@@ -101,20 +101,20 @@ impl Start {
                 false => self.dead(host, "has died")?,
             });
         }
-        let life = systemd::life(host, name)?;
-        let crashes = life.restarts.saturating_sub(self.restarts);
-        if life.awaits_restart {
+        let unit = systemd::unit_state(host, name)?;
+        let crashes = unit.restarts.saturating_sub(self.restarts);
+        if unit.awaits_restart {
             return self.dead(host, "keeps crashing");
         }
-        if crashes > 0 && !life.is_down {
+        if crashes > 0 && !unit.is_down {
             // It has recovered if it now outlives its earlier tries.
             let usual_life = self.since.elapsed() / crashes;
-            self.restarts = life.restarts;
+            self.restarts = unit.restarts;
             let probation = usual_life.min(LONGEST_PROBATION).max(settle);
             return Ok(Health::OnProbation(Instant::now() + probation));
         }
-        let may_end = life.ends_by_design || !self.must_stay;
-        if !life.is_down || (may_end && !life.has_failed) {
+        let may_end = unit.ends_by_design || !self.must_stay;
+        if !unit.is_down || (may_end && !unit.has_failed) {
             return Ok(Health::Fine);
         }
         if crashes == 0 && systemd::was_told_to_stop(host, name, self.answered) {
@@ -126,8 +126,8 @@ impl Start {
 
     /// The look that ends a probation.
     pub fn recovery(&self, host: &Host) -> Result<Health> {
-        let life = systemd::life(host, &self.name)?;
-        if life.is_down || life.awaits_restart || life.restarts > self.restarts {
+        let unit = systemd::unit_state(host, &self.name)?;
+        if unit.is_down || unit.awaits_restart || unit.restarts > self.restarts {
             return self.dead(host, "keeps crashing");
         }
         Ok(Health::Odd(format!(

@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::diagnosis::LOG_LINES;
 use super::{Activity, Boot, Init, Service, Status, Verb};
+use crate::host::process::Command;
 use crate::prelude::*;
 
 const UNIT_TYPES: [&str; 11] = [
@@ -48,22 +49,21 @@ fn short_name(unit: &str) -> String {
     unit.strip_suffix(".service").unwrap_or(unit).to_owned()
 }
 
-fn systemctl(host: &Host, args: &[&str]) -> Result<String> {
-    let output = host
-        .command("systemctl")
-        .args(["--no-pager", "--no-ask-password"])
-        .args(args)
-        .run()?;
-    if !output.succeeded() {
-        bail!("{}", output.complaint());
-    }
-    Ok(output.stdout)
+fn systemctl(host: &Host, args: &[&str]) -> Command {
+    let command = host.command("systemctl");
+    command.args(["--no-pager", "--no-ask-password"]).args(args)
 }
 
-pub fn reload_units(host: &Host) -> Result<()> {
-    systemctl(host, &["daemon-reload"])
+fn change(host: &Changer, args: &[&str]) -> Result<()> {
+    systemctl(host, args)
+        .changing(host)
+        .run()?
+        .or_complaint()
         .map(drop)
-        .explain(|| "Problem performing systemctl daemon-reload")
+}
+
+pub fn reload_units(host: &Changer) -> Result<()> {
+    change(host, &["daemon-reload"]).explain(|| "Problem performing systemctl daemon-reload")
 }
 
 /// The named properties of a unit, or all of them.
@@ -74,7 +74,7 @@ pub fn properties(host: &Host, name: &str, which: &[&str]) -> Result<Vec<(String
     } else {
         vec!["show", &filter, "--", &unit]
     };
-    let shown = systemctl(host, &args)?;
+    let shown = systemctl(host, &args).run()?.or_complaint()?;
     Ok(shown
         .lines()
         .filter_map(|line| line.split_once('='))
@@ -103,7 +103,7 @@ pub fn is_finished_oneshot(host: &Host, name: &str) -> bool {
 }
 
 /// How a unit has fared since it was started.
-pub(super) struct Life {
+pub(super) struct UnitState {
     /// By `Restart=`, since the last start that someone asked for.
     pub restarts: u32,
     pub awaits_restart: bool,
@@ -113,7 +113,7 @@ pub(super) struct Life {
     pub ends_by_design: bool,
 }
 
-pub(super) fn life(host: &Host, name: &str) -> Result<Life> {
+pub(super) fn unit_state(host: &Host, name: &str) -> Result<UnitState> {
     let which = [
         "ActiveState",
         "SubState",
@@ -123,7 +123,7 @@ pub(super) fn life(host: &Host, name: &str) -> Result<Life> {
     ];
     let shown = BTreeMap::from_iter(properties(host, name, &which)?);
     let get = |key: &str| shown.get(key).map_or("", String::as_str);
-    Ok(Life {
+    Ok(UnitState {
         restarts: get("NRestarts").parse().unwrap_or(0),
         awaits_restart: get("SubState").contains("auto-restart"),
         is_down: matches!(get("ActiveState"), "failed" | "inactive"),
@@ -168,16 +168,14 @@ pub fn is_masked(name: &str, runtime: bool) -> bool {
         .is_ok_and(|target| target == Path::new("/dev/null"))
 }
 
-pub fn set_masked(host: &Host, name: &str, runtime: bool, masked: bool) -> Result<()> {
+pub fn set_masked(host: &Changer, name: &str, runtime: bool, masked: bool) -> Result<()> {
     let (verb, unit) = (if masked { "mask" } else { "unmask" }, unit(name));
     let args = if runtime {
         vec![verb, "--runtime", "--", &unit]
     } else {
         vec![verb, "--", &unit]
     };
-    systemctl(host, &args)
-        .map(drop)
-        .explain(|| format!("Failed to {verb} service '{name}'"))
+    change(host, &args).explain(|| format!("Failed to {verb} service '{name}'"))
 }
 
 /// Whether a unit file, a template or an init script defines it.
@@ -199,7 +197,8 @@ fn is_on_disk(name: &str) -> bool {
 
 /// The first column of the rows of a listing that pass the test.
 fn listed(host: &Host, verb: &str, test: impl Fn(&[&str]) -> bool) -> Result<Vec<String>> {
-    let listing = systemctl(host, &[verb, "--full", "--no-legend", "--plain"])?;
+    let listing = systemctl(host, &[verb, "--full", "--no-legend", "--plain"]);
+    let listing = listing.run()?.or_complaint()?;
     let rows = listing
         .lines()
         .map(|line| line.split_whitespace().collect::<Vec<_>>())
@@ -265,20 +264,17 @@ impl Init for Systemd {
         })
     }
 
-    fn act(&self, service: &Service, verb: Verb) -> Result<()> {
+    fn act(&self, service: &Changing<Service>, verb: Verb) -> Result<()> {
         let unit = unit(service.name);
         let mut args = vec![verb.word(), "--", &unit];
         args.splice(..0, service.handling.no_block.then_some("--no-block"));
-        systemctl(service.host, &args).map(drop)
+        change(service.changer, &args)
     }
 
-    fn set_boot(&self, service: &Service, enabled: bool) -> Result<()> {
+    fn set_boot(&self, service: &Changing<Service>, enabled: bool) -> Result<()> {
         let verb = if enabled { "enable" } else { "disable" };
-        systemctl(
-            service.host,
-            &[verb, "--", &real_unit(service.host, service.name)],
-        )
-        .map(drop)
+        let unit = real_unit(service.host, service.name);
+        change(service.changer, &[verb, "--", &unit])
     }
 
     fn all(&self, host: &Host) -> Result<Vec<String>> {

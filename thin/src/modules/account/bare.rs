@@ -53,7 +53,7 @@ fn free_id(host: &Host, system: bool) -> Result<u32> {
 }
 
 pub fn add_group(
-    host: &Host,
+    host: &Changer,
     name: &str,
     gid: Option<u32>,
     system: bool,
@@ -68,7 +68,7 @@ pub fn add_group(
     database::add(host, GROUP, name, &["x", &gid.to_string(), ""])
 }
 
-pub fn delete_group(host: &Host, name: &str) -> Result<()> {
+pub fn delete_group(host: &Changer, name: &str) -> Result<()> {
     let Some(group) = accounts::group(host, name)? else {
         bail!("Group '{name}' does not exist")
     };
@@ -85,7 +85,7 @@ pub fn delete_group(host: &Host, name: &str) -> Result<()> {
 
 /// Without a `primary` group, the user gets one of the same name.
 pub fn add_user(
-    host: &Host,
+    host: &Changer,
     name: &str,
     account: &Account,
     primary: Option<&str>,
@@ -152,7 +152,7 @@ pub fn add_user(
     };
     let is_new_home = account.createhome && fs::lstat(&home)?.is_none();
     if is_new_home {
-        make_home(Path::new(&home), owner)?;
+        make_home(host, Path::new(&home), owner)?;
     }
     // Last, since this makes the user exist: until then, the next run starts over.
     let password = if has_shadow { "x" } else { "!" };
@@ -161,29 +161,21 @@ pub fn add_user(
     let added = database::add(host, PASSWD, name, &fields);
     if added.is_err() && is_new_home {
         // Its uid may be another's by the next run.
-        fs::remove(&home)?;
+        host.remove(&home)?;
     }
     added
 }
 
 /// It appears whole, or not at all.
-fn make_home(home: &Path, owner: Perms) -> Result<()> {
-    fs::make_dirs(home.parent().unwrap_or(home), Perms::KEEP)?;
+fn make_home(host: &Changer, home: &Path, owner: Perms) -> Result<()> {
+    host.make_dirs(home.parent().unwrap_or(home), Perms::KEEP)?;
     if Path::new(SKELETON).is_dir() {
-        return Ok(fs::replace_tree(
-            &path::realpath(SKELETON),
-            home,
-            owner,
-            Perms::KEEP,
-        )?);
+        return Ok(host.replace_tree(&path::realpath(SKELETON), home, owner, Perms::KEEP)?);
     }
-    Ok(fs::make_dirs(
-        home,
-        owner.with_mode(Some(Mode::new(0o755))),
-    )?)
+    Ok(host.make_dirs(home, owner.with_mode(Some(Mode::new(0o755))))?)
 }
 
-pub fn delete_user(host: &Host, name: &str, remove_home: bool) -> Result<()> {
+pub fn delete_user(host: &Changer, name: &str, remove_home: bool) -> Result<()> {
     let user = existing(host, name)?;
     let before = host.fact::<Accounts>()?;
     for group in &before.groups {
@@ -199,7 +191,7 @@ pub fn delete_user(host: &Host, name: &str, remove_home: bool) -> Result<()> {
     // A system account's home may be a directory such as /var, which is not its to take along.
     let is_own = fs::lstat(&user.home)?.is_some_and(|meta| Perms::of(&meta).uid == Some(user.uid));
     if remove_home && is_own && others().all(|other| !other.home.starts_with(&user.home)) {
-        fs::remove(&user.home)?;
+        host.remove(&user.home)?;
     }
     // Last, so that the next run finishes what was cut short.
     database::remove(host, PASSWD, name)

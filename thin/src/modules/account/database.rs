@@ -24,7 +24,7 @@ static EDITING: Mutex<()> = Mutex::new(());
 type Records = Vec<Vec<u8>>;
 
 fn rewrite(
-    host: &Host,
+    host: &Changer,
     file: &str,
     change: &mut dyn FnMut(&mut Records) -> Result<()>,
 ) -> Result<()> {
@@ -37,7 +37,7 @@ fn rewrite(
         .collect();
     change(&mut records)?;
     records.push(Vec::new());
-    fs::write(file, &records.join(&b'\n'), Perms::KEEP)?;
+    host.write(file, &records.join(&b'\n'), Perms::KEEP)?;
     host.forget::<Accounts>();
     Ok(())
 }
@@ -47,7 +47,7 @@ fn is_of(record: &[u8], name: &str) -> bool {
 }
 
 /// Sets field `index`, counted from 0, in the record of `name`.
-pub fn set_field(host: &Host, file: &str, name: &str, index: usize, value: &str) -> Result<()> {
+pub fn set_field(host: &Changer, file: &str, name: &str, index: usize, value: &str) -> Result<()> {
     check_field(value)?;
     rewrite(host, file, &mut |records| {
         let Some(record) = records.iter_mut().find(|record| is_of(record, name)) else {
@@ -62,7 +62,7 @@ pub fn set_field(host: &Host, file: &str, name: &str, index: usize, value: &str)
 }
 
 /// Adds the record of `name`, with these further fields.
-pub fn add(host: &Host, file: &str, name: &str, fields: &[&str]) -> Result<()> {
+pub fn add(host: &Changer, file: &str, name: &str, fields: &[&str]) -> Result<()> {
     fields.iter().try_for_each(|field| check_field(field))?;
     rewrite(host, file, &mut |records| {
         if records.iter().any(|record| is_of(record, name)) {
@@ -74,7 +74,7 @@ pub fn add(host: &Host, file: &str, name: &str, fields: &[&str]) -> Result<()> {
 }
 
 /// Removes the record of `name`, if the file exists and has one.
-pub fn remove(host: &Host, file: &str, name: &str) -> Result<()> {
+pub fn remove(host: &Changer, file: &str, name: &str) -> Result<()> {
     if fs::stat(file)?.is_none() {
         return Ok(());
     }

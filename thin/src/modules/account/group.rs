@@ -35,7 +35,7 @@ pub fn getent(host: &Host) -> Result<Vec<Dict>> {
 /// Adds a group.
 #[function(changing, unsupported(root, local))]
 pub fn add(
-    host: &Host,
+    host: &Changer,
     name: String,
     gid: Option<u32>,
     system: bool,
@@ -54,7 +54,7 @@ pub fn add(
 
 /// Removes a group.
 #[function(changing, unsupported(root, local))]
-pub fn delete(host: &Host, name: String) -> Result<bool> {
+pub fn delete(host: &Changer, name: String) -> Result<bool> {
     if has_shadow_utils(host) {
         Options::default().run(host, "groupdel", &name)?;
     } else {
@@ -65,7 +65,7 @@ pub fn delete(host: &Host, name: String) -> Result<bool> {
 
 /// Changes a group's gid. Files keep the old one.
 #[function(changing, unsupported(root))]
-pub fn chgid(host: &Host, name: String, gid: u32, non_unique: bool) -> Result<bool> {
+pub fn chgid(host: &Changer, name: String, gid: u32, non_unique: bool) -> Result<bool> {
     let old = existing(host, &name)?.gid;
     if old == gid {
         return Ok(true);
@@ -89,7 +89,7 @@ pub fn chgid(host: &Host, name: String, gid: u32, non_unique: bool) -> Result<bo
 
 /// Makes these users the group's only members.
 #[function(changing, unsupported(root))]
-pub fn members(host: &Host, name: String, #[arg(required)] members_list: Words) -> Result<bool> {
+pub fn members(host: &Changer, name: String, #[arg(required)] members_list: Words) -> Result<bool> {
     let list = members_list.join(",");
     if has_shadow_utils(host) {
         Options::default()
@@ -106,17 +106,17 @@ pub fn members(host: &Host, name: String, #[arg(required)] members_list: Words) 
 
 /// Adds a user to a group.
 #[function(changing, unsupported(root))]
-pub fn adduser(host: &Host, name: String, username: String) -> Result<bool> {
+pub fn adduser(host: &Changer, name: String, username: String) -> Result<bool> {
     set_member(host, &name, username, true)
 }
 
 /// Takes a user out of a group.
 #[function(changing, unsupported(root))]
-pub fn deluser(host: &Host, name: String, username: String) -> Result<bool> {
+pub fn deluser(host: &Changer, name: String, username: String) -> Result<bool> {
     set_member(host, &name, username, false)
 }
 
-pub(super) fn set_member(host: &Host, name: &str, user: String, wanted: bool) -> Result<bool> {
+pub(super) fn set_member(host: &Changer, name: &str, user: String, wanted: bool) -> Result<bool> {
     let mut list = existing(host, name)?.members;
     if list.contains(&user) == wanted {
         return Ok(true);

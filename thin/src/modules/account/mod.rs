@@ -19,29 +19,6 @@ fn has_shadow_utils(host: &Host) -> bool {
     host.which("useradd").is_some()
 }
 
-/// Runs a tool that changes accounts. `name` goes last.
-fn tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<()> {
-    let output = try_tool(host, program, options, name)?;
-    if !output.succeeded() {
-        bail!("{}", output.complaint());
-    }
-    Ok(())
-}
-
-fn try_tool(host: &Host, program: &str, options: &[String], name: &str) -> Result<Output> {
-    if name.is_empty() || name.starts_with('-') {
-        bail!("'{name}' is not a valid name for a user or group");
-    }
-    let output = host
-        .command(program)
-        .as_self()
-        .args(options)
-        .arg(name)
-        .run();
-    host.forget::<Accounts>();
-    output
-}
-
 /// The options of a tool.
 #[derive(Default)]
 struct Options(Vec<String>);
@@ -59,8 +36,18 @@ impl Options {
         self
     }
 
-    fn run(self, host: &Host, program: &str, name: &str) -> Result<()> {
-        tool(host, program, &self.0, name)
+    /// Runs a tool of shadow-utils for the user or group `name`, and fails with its complaint.
+    fn run(self, host: &Changer, program: &str, name: &str) -> Result<()> {
+        self.attempt(host, program, name)?.or_complaint().map(drop)
+    }
+
+    fn attempt(self, host: &Changer, program: &str, name: &str) -> Result<Output> {
+        if name.is_empty() || name.starts_with('-') {
+            bail!("'{name}' is not a valid name for a user or group");
+        }
+        let output = host.command(program).as_self().args(self.0).arg(name).run();
+        host.forget::<Accounts>();
+        output
     }
 }
 

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::host::accounts::{self, User};
 use crate::host::fs::{self, At, Perms};
-use crate::host::state_dir;
+use crate::host::{Change, scratch, state_dir};
 use crate::prelude::*;
 
 const DEFAULTS: &str = "/etc/default/useradd";
@@ -43,7 +43,7 @@ pub fn is_unfinished(host: &Host, user: &User) -> bool {
 
 /// Runs `add`, which makes the user and the home. A home that was there before is left alone.
 pub(super) fn make(
-    host: &Host,
+    host: &Changer,
     name: &str,
     home: Option<&str>,
     add: impl FnOnce() -> Result<()>,
@@ -53,28 +53,29 @@ pub(super) fn make(
     let note = note(host, name, &home);
     if fs::lstat(&home)?.is_none() && accounts::user(host, name)?.is_none() {
         state_dir::ensure(&host.link().call().state_dir).map_err(io::Error::other)?;
-        File::create(&note).at("write", &note)?;
+        scratch::write(&note, b"", Perms::KEEP)?;
     }
     let added = add();
     match accounts::user(host, name)? {
         Some(user) if added.is_ok() && is_unfinished(host, &user) => finish(host, &user)?,
-        None if !home.exists() => drop(std::fs::remove_file(&note)),
+        None if !home.exists() => drop(scratch::remove(&note)),
         _ => {}
     }
     added
 }
 
 /// Adds what the home lacks of the skeleton. What has been put there since stays.
-pub fn finish(host: &Host, user: &User) -> Result<()> {
+pub fn finish(host: &Changer, user: &User) -> Result<()> {
     let octal = |key| u32::from_str_radix(&setting(LOGIN_DEFS, key)?, 8).ok();
     let mode = octal("HOME_MODE").unwrap_or_else(|| 0o777 & !octal("UMASK").unwrap_or(0o022));
     let skeleton = setting(DEFAULTS, "SKEL").unwrap_or_else(|| "/etc/skel".to_owned());
     let home = user.home.as_path();
     let open_to_all = Perms::KEEP.with_mode(Some(fs::Mode::new(0o755)));
-    fs::make_dirs(home.parent().unwrap_or(home), open_to_all)?;
-    fill_folder(Path::new(&skeleton), CWD, home, mode, user).at("finish the home", home)?;
-    let note = note(host, &user.name, home);
-    Ok(std::fs::remove_file(&note).at("remove", &note)?)
+    host.make_dirs(home.parent().unwrap_or(home), open_to_all)?;
+    let fill = || fill_folder(Path::new(&skeleton), CWD, home, mode, user);
+    host.make(Change::Tree(home), || fill().at("finish the home", home))?;
+    scratch::remove(note(host, &user.name, home))?;
+    Ok(())
 }
 
 /// All goes through open folders and follows no link, since the user may already write here.

@@ -62,13 +62,13 @@ pub(super) fn today() -> Days {
 
 /// A line of `/etc/shadow`.
 #[derive(Clone, Default)]
-pub struct Entry {
+pub struct ShadowEntry {
     name: String,
     pub hash: String,
     days: [i64; 6],
 }
 
-impl Entry {
+impl ShadowEntry {
     fn all() -> Vec<Self> {
         // Only root may read the file; others are told that nobody has an entry, as by Salt.
         let content = fs::read(SHADOW).unwrap_or_default();
@@ -101,7 +101,7 @@ impl Entry {
 /// A user's password hash and ageing. Every field is empty if there is no such user.
 #[function(read_only, unsupported(root))]
 pub fn info(name: String) -> Result<Dict> {
-    let entry = Entry::find(&name).unwrap_or_default();
+    let entry = ShadowEntry::find(&name).unwrap_or_default();
     let info = dict! { "name" => &entry.name, "passwd" => &entry.hash };
     let show = |days| {
         if entry.name.is_empty() {
@@ -117,7 +117,10 @@ pub fn info(name: String) -> Result<Dict> {
 /// The names in `/etc/shadow`, sorted.
 #[function(read_only, unsupported(root))]
 pub fn list_users() -> Result<Vec<String>> {
-    let mut names: Vec<_> = Entry::all().into_iter().map(|entry| entry.name).collect();
+    let mut names: Vec<_> = ShadowEntry::all()
+        .into_iter()
+        .map(|entry| entry.name)
+        .collect();
     names.sort();
     Ok(names)
 }
@@ -140,7 +143,7 @@ pub fn gen_password(
 
 /// Sets a user's password hash. It never appears on a command line.
 #[function(changing, ignores(use_usermod), unsupported(root))]
-pub fn set_password(host: &Host, name: String, password: String) -> Result<bool> {
+pub fn set_password(host: &Changer, name: String, password: String) -> Result<bool> {
     database::check_field(&name)?;
     database::check_field(&password)?;
     if crate::host::accounts::user(host, &name)?.is_none() {
@@ -156,11 +159,11 @@ pub fn set_password(host: &Host, name: String, password: String) -> Result<bool>
         database::set_field(host, SHADOW, &name, 1, &password)?;
         set_age(host, &name, Age::LastChange, today())?;
     }
-    Ok(Entry::find(&name).is_some_and(|entry| entry.hash == password))
+    Ok(ShadowEntry::find(&name).is_some_and(|entry| entry.hash == password))
 }
 
-fn change_hash(host: &Host, name: &str, change: fn(&str) -> Option<String>) -> Result<bool> {
-    let Some(entry) = Entry::find(name) else {
+fn change_hash(host: &Changer, name: &str, change: fn(&str) -> Option<String>) -> Result<bool> {
+    let Some(entry) = ShadowEntry::find(name) else {
         return Ok(false);
     };
     let Some(hash) = change(&entry.hash) else {
@@ -174,13 +177,13 @@ fn change_hash(host: &Host, name: &str, change: fn(&str) -> Option<String>) -> R
 
 /// Empties a user's password.
 #[function(changing, unsupported(root))]
-pub fn del_password(host: &Host, name: String) -> Result<bool> {
+pub fn del_password(host: &Changer, name: String) -> Result<bool> {
     change_hash(host, &name, |_| Some(String::new()))
 }
 
 /// Disables a user's password, and keeps it for `shadow.unlock_password`.
 #[function(changing, unsupported(root))]
-pub fn lock_password(host: &Host, name: String) -> Result<bool> {
+pub fn lock_password(host: &Changer, name: String) -> Result<bool> {
     change_hash(host, &name, |hash| {
         Some(format!("!{}", hash.strip_prefix('!').unwrap_or(hash)))
     })
@@ -188,15 +191,15 @@ pub fn lock_password(host: &Host, name: String) -> Result<bool> {
 
 /// Enables a locked password. It refuses if the account would be left without one.
 #[function(changing, unsupported(root))]
-pub fn unlock_password(host: &Host, name: String) -> Result<bool> {
+pub fn unlock_password(host: &Changer, name: String) -> Result<bool> {
     change_hash(host, &name, |hash| {
         let unlocked = hash.trim_start_matches('!');
         (hash.is_empty() || !unlocked.is_empty()).then(|| unlocked.to_owned())
     })
 }
 
-pub fn set_age(host: &Host, name: &str, age: Age, days: Days) -> Result<bool> {
-    match Entry::find(name) {
+pub fn set_age(host: &Changer, name: &str, age: Age, days: Days) -> Result<bool> {
+    match ShadowEntry::find(name) {
         None => return Ok(false),
         Some(entry) if entry.days(age) == days => {}
         Some(_) if super::has_shadow_utils(host) => {
@@ -218,36 +221,36 @@ pub fn set_age(host: &Host, name: &str, age: Age, days: Days) -> Result<bool> {
 
 /// Sets the day on which the password was last changed.
 #[function(changing, unsupported(root))]
-pub fn set_date(host: &Host, name: String, date: Days) -> Result<bool> {
+pub fn set_date(host: &Changer, name: String, date: Days) -> Result<bool> {
     set_age(host, &name, Age::LastChange, date)
 }
 
 /// Sets the day on which the account expires.
 #[function(changing, unsupported(root))]
-pub fn set_expire(host: &Host, name: String, expire: Days) -> Result<bool> {
+pub fn set_expire(host: &Changer, name: String, expire: Days) -> Result<bool> {
     set_age(host, &name, Age::Expire, expire)
 }
 
 /// Sets how many days an expired password still works.
 #[function(changing, unsupported(root))]
-pub fn set_inactdays(host: &Host, name: String, inactdays: Days) -> Result<bool> {
+pub fn set_inactdays(host: &Changer, name: String, inactdays: Days) -> Result<bool> {
     set_age(host, &name, Age::Inactive, inactdays)
 }
 
 /// Sets how many days a password lasts.
 #[function(changing, unsupported(root))]
-pub fn set_maxdays(host: &Host, name: String, maxdays: Days) -> Result<bool> {
+pub fn set_maxdays(host: &Changer, name: String, maxdays: Days) -> Result<bool> {
     set_age(host, &name, Age::Max, maxdays)
 }
 
 /// Sets how many days must pass between changes of password.
 #[function(changing, unsupported(root))]
-pub fn set_mindays(host: &Host, name: String, mindays: Days) -> Result<bool> {
+pub fn set_mindays(host: &Changer, name: String, mindays: Days) -> Result<bool> {
     set_age(host, &name, Age::Min, mindays)
 }
 
 /// Sets for how many days a user is warned that the password will expire.
 #[function(changing, unsupported(root))]
-pub fn set_warndays(host: &Host, name: String, warndays: Days) -> Result<bool> {
+pub fn set_warndays(host: &Changer, name: String, warndays: Days) -> Result<bool> {
     set_age(host, &name, Age::Warn, warndays)
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::database::{self, PASSWD};
 use super::{Options, bare, directory_in_use, group, has_shadow_utils, new_home};
 use crate::host::accounts::{self, Accounts, User};
-use crate::host::fs;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -180,7 +179,7 @@ pub fn primary_group(host: &Host, name: String) -> Result<String> {
 
 /// Adds a user.
 #[function(changing, ignores(loginclass), unsupported(root, local))]
-pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Result<bool> {
+pub fn add(host: &Changer, name: String, #[arg(flatten)] account: Account) -> Result<bool> {
     let groups = account.groups.clone().unwrap_or_default();
     let wants_own_group = account.usergroup == Some(true) || groups.contains(&name);
     let primary = match &account.gid {
@@ -224,10 +223,10 @@ pub fn add(host: &Host, name: String, #[arg(flatten)] account: Account) -> Resul
 
 /// Removes a user. `remove` takes the home too, and `force` acts even if the user is logged in.
 #[function(changing, unsupported(root, local))]
-pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bool> {
+pub fn delete(host: &Changer, name: String, remove: bool, force: bool) -> Result<bool> {
     if has_shadow_utils(host) {
         let options = Options::default().flag("-r", remove).flag("-f", force);
-        let output = super::try_tool(host, "userdel", &options.0, &name)?;
+        let output = options.attempt(host, "userdel", &name)?;
         // The mail spool is named whenever there is none, so that alone excuses nothing.
         let is_excused = output.code == USERDEL_LEFT_FILES
             && output.stderr.contains("/mail/")
@@ -245,7 +244,7 @@ pub fn delete(host: &Host, name: String, remove: bool, force: bool) -> Result<bo
 }
 
 /// Changes field `index` of `/etc/passwd`, for which `usermod` has `flag`.
-fn modify(host: &Host, name: &str, flag: &str, index: usize, value: &str) -> Result<bool> {
+fn modify(host: &Changer, name: &str, flag: &str, index: usize, value: &str) -> Result<bool> {
     existing(host, name)?;
     if has_shadow_utils(host) {
         Options::default()
@@ -259,7 +258,7 @@ fn modify(host: &Host, name: &str, flag: &str, index: usize, value: &str) -> Res
 
 /// Changes a user's uid.
 #[function(changing, unsupported(root))]
-pub fn chuid(host: &Host, name: String, uid: u32) -> Result<bool> {
+pub fn chuid(host: &Changer, name: String, uid: u32) -> Result<bool> {
     match accounts::user_by_id(host, uid)? {
         Some(holder) if holder.name != name => {
             bail!("The uid {uid} is already taken by user {}", holder.name)
@@ -270,7 +269,7 @@ pub fn chuid(host: &Host, name: String, uid: u32) -> Result<bool> {
 
 /// Changes a user's primary group.
 #[function(changing, unsupported(root))]
-pub fn chgid(host: &Host, name: String, gid: String) -> Result<bool> {
+pub fn chgid(host: &Changer, name: String, gid: String) -> Result<bool> {
     let Some(number) = gid_of(host, &gid)? else {
         bail!("Group '{gid}' does not exist")
     };
@@ -279,13 +278,13 @@ pub fn chgid(host: &Host, name: String, gid: String) -> Result<bool> {
 
 /// Changes a user's login shell.
 #[function(changing, unsupported(root))]
-pub fn chshell(host: &Host, name: String, shell: String) -> Result<bool> {
+pub fn chshell(host: &Changer, name: String, shell: String) -> Result<bool> {
     modify(host, &name, "-s", 6, &shell)
 }
 
 /// Changes a user's home. `persist` moves the old one there.
 #[function(changing, unsupported(root))]
-pub fn chhome(host: &Host, name: String, home: String, persist: bool) -> Result<bool> {
+pub fn chhome(host: &Changer, name: String, home: String, persist: bool) -> Result<bool> {
     let old = existing(host, &name)?.home;
     if old.as_os_str() == home.as_str() {
         return Ok(true);
@@ -298,7 +297,7 @@ pub fn chhome(host: &Host, name: String, home: String, persist: bool) -> Result<
         return Ok(true);
     }
     if persist && old.is_dir() {
-        fs::move_path(old, &home)?;
+        host.move_path(old, &home)?;
     }
     modify(host, &name, "-d", 5, &home)
 }
@@ -306,7 +305,7 @@ pub fn chhome(host: &Host, name: String, home: String, persist: bool) -> Result<
 /// Sets a user's groups, or with `append` adds to them.
 #[function(changing, unsupported(root))]
 pub fn chgroups(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(required)] groups: Words,
     append: bool,
@@ -332,7 +331,7 @@ pub fn chgroups(
     Ok(true)
 }
 
-pub fn set_gecos(host: &Host, name: &str, wanted: [Option<&str>; 5]) -> Result<bool> {
+pub fn set_gecos(host: &Changer, name: &str, wanted: [Option<&str>; 5]) -> Result<bool> {
     modify(
         host,
         name,
@@ -344,37 +343,37 @@ pub fn set_gecos(host: &Host, name: &str, wanted: [Option<&str>; 5]) -> Result<b
 
 /// Changes a user's full name.
 #[function(changing, unsupported(root))]
-pub fn chfullname(host: &Host, name: String, fullname: String) -> Result<bool> {
+pub fn chfullname(host: &Changer, name: String, fullname: String) -> Result<bool> {
     set_gecos(host, &name, [Some(&fullname), None, None, None, None])
 }
 
 /// Changes a user's room number.
 #[function(changing, unsupported(root))]
-pub fn chroomnumber(host: &Host, name: String, roomnumber: String) -> Result<bool> {
+pub fn chroomnumber(host: &Changer, name: String, roomnumber: String) -> Result<bool> {
     set_gecos(host, &name, [None, Some(&roomnumber), None, None, None])
 }
 
 /// Changes a user's work phone.
 #[function(changing, unsupported(root))]
-pub fn chworkphone(host: &Host, name: String, workphone: String) -> Result<bool> {
+pub fn chworkphone(host: &Changer, name: String, workphone: String) -> Result<bool> {
     set_gecos(host, &name, [None, None, Some(&workphone), None, None])
 }
 
 /// Changes a user's home phone.
 #[function(changing, unsupported(root))]
-pub fn chhomephone(host: &Host, name: String, homephone: String) -> Result<bool> {
+pub fn chhomephone(host: &Changer, name: String, homephone: String) -> Result<bool> {
     set_gecos(host, &name, [None, None, None, Some(&homephone), None])
 }
 
 /// Changes the last part of a user's comment field.
 #[function(changing, unsupported(root))]
-pub fn chother(host: &Host, name: String, other: String) -> Result<bool> {
+pub fn chother(host: &Changer, name: String, other: String) -> Result<bool> {
     set_gecos(host, &name, [None, None, None, None, Some(&other)])
 }
 
 /// Changes a user's login name. It needs `usermod`.
 #[function(changing, unsupported(root))]
-pub fn rename(host: &Host, name: String, new_name: String) -> Result<bool> {
+pub fn rename(host: &Changer, name: String, new_name: String) -> Result<bool> {
     if accounts::user(host, &new_name)?.is_some() {
         bail!("User '{new_name}' already exists");
     }

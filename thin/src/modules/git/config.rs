@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rsalt_secrets::in_argument;
 
-use super::{Git, Operator, operand};
+use super::{Git, RunAs, operand};
 use crate::prelude::*;
 
 /// git takes a value only from its command line, but it hands its editor the file. This one has git
@@ -23,14 +23,14 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(host: &Host, operator: &Operator, repo: Option<&str>, global: bool) -> Result<Self> {
+    pub fn new(host: &Host, run_as: &RunAs, repo: Option<&str>, global: bool) -> Result<Self> {
         match repo {
             _ if global => Ok(Self {
-                git: operator.git(host),
+                git: run_as.git(host),
                 scope: "--global",
             }),
             Some(repo) => Ok(Self {
-                git: operator.git_in(host, repo),
+                git: run_as.git_in(host, repo),
                 scope: "--local",
             }),
             None => bail!("Non-global config options require the 'repo' argument to be set"),
@@ -75,7 +75,8 @@ impl Config {
         Ok(found)
     }
 
-    pub fn set(&self, key: &str, values: &[String], add: bool) -> Result<()> {
+    pub fn set(&self, host: &Changer, key: &str, values: &[String], add: bool) -> Result<()> {
+        let git = host.using(self.git.clone());
         for (index, value) in values.iter().enumerate() {
             let action = if index == 0 && !add {
                 "--replace-all"
@@ -83,21 +84,21 @@ impl Config {
                 "--add"
             };
             if in_argument(key, &value.as_str().into()).is_empty() {
-                self.git
-                    .run(&["config", self.scope, action, operand(key)?, value])?;
+                git.run(&["config", self.scope, action, operand(key)?, value])?;
             } else {
-                self.set_privately(action, operand(key)?, value)?;
+                self.set_privately(host, action, operand(key)?, value)?;
             }
         }
         Ok(())
     }
 
-    fn set_privately(&self, action: &str, key: &str, value: &str) -> Result<()> {
+    fn set_privately(&self, host: &Changer, action: &str, key: &str, value: &str) -> Result<()> {
         let escaped = value
             .replace('\\', r"\\")
             .replace('"', "\\\"")
             .replace('\n', r"\n");
         let output = (self.git.command().args(["config", self.scope, "--edit"]))
+            .changing(host)
             .env("GIT_EDITOR", PRIVATE_EDITOR)
             .env("RSALT_ACTION", action)
             .env("RSALT_KEY", key)
@@ -110,16 +111,10 @@ impl Config {
         Ok(())
     }
 
-    pub fn unset(&self, key: &str, values: Option<&str>) -> Result<()> {
-        self.git
-            .run(
-                &[
-                    &["config", self.scope, "--unset-all", operand(key)?],
-                    values.as_slice(),
-                ]
-                .concat(),
-            )
-            .map(drop)
+    pub fn unset(&self, host: &Changer, key: &str, values: Option<&str>) -> Result<()> {
+        let mut args = vec!["config", self.scope, "--unset-all", operand(key)?];
+        args.extend(values);
+        host.using(self.git.clone()).run(&args).map(drop)
     }
 }
 
@@ -139,11 +134,11 @@ pub fn config_get(
     host: &Host,
     key: String,
     cwd: Option<String>,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     global: bool,
     all: bool,
 ) -> Result<Value> {
-    let mut values = Config::new(host, &operator, cwd.as_deref(), global)?.values(&key)?;
+    let mut values = Config::new(host, &run_as, cwd.as_deref(), global)?.values(&key)?;
     Ok(if all && !values.is_empty() {
         values.into()
     } else {
@@ -155,16 +150,16 @@ pub fn config_get(
 #[function(changing)]
 #[allow(clippy::too_many_arguments)]
 pub fn config_set(
-    host: &Host,
+    host: &Changer,
     key: String,
     value: Option<String>,
     multivar: Words,
     cwd: Option<String>,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     global: bool,
     add: bool,
 ) -> Result<Vec<String>> {
-    let config = Config::new(host, &operator, cwd.as_deref(), global)?;
-    config.set(&key, &wanted_values(&value, &multivar)?, add)?;
+    let config = Config::new(host, &run_as, cwd.as_deref(), global)?;
+    config.set(host, &key, &wanted_values(&value, &multivar)?, add)?;
     config.values(&key)
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Access, Git, Operator, Remote, config, operand};
+use super::{Access, Git, Remote, RunAs, config, operand};
 use crate::host::http;
 use crate::modules::cmd::split_words;
 use crate::prelude::*;
@@ -72,16 +72,16 @@ pub fn version(host: &Host, versioninfo: bool) -> Result<Value> {
 /// Clones a repository to `cwd`, or to the folder `name` in it.
 #[function(changing)]
 pub fn clone(
-    host: &Host,
+    host: &Changer,
     cwd: String,
     url: String,
     name: Option<String>,
     #[arg(flatten)] options: Options,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     #[arg(flatten)] access: Access,
 ) -> Result<bool> {
     let target = name.map_or(cwd.clone(), |name| format!("{cwd}/{name}"));
-    let git = operator.git(host);
+    let git = host.using(run_as.git(host));
     access
         .to(&git, &url)?
         .clone_to(&git, &target, &borrowed(&options.words()?))
@@ -92,16 +92,16 @@ pub fn clone(
 #[function(changing)]
 #[allow(clippy::too_many_arguments)]
 pub fn fetch(
-    host: &Host,
+    host: &Changer,
     cwd: String,
     remote: Option<String>,
     force: bool,
     refspecs: Words,
     #[arg(flatten)] options: Options,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     #[arg(flatten)] access: Access,
 ) -> Result<Dict> {
-    let (git, words) = (operator.git_in(host, cwd), options.words()?);
+    let (git, words) = (host.using(run_as.git_in(host, cwd)), options.words()?);
     let mut args = borrowed(&words);
     args.extend(
         force
@@ -144,13 +144,13 @@ pub fn fetch(
 /// Fetches and merges, and gives git's output.
 #[function(changing)]
 pub fn pull(
-    host: &Host,
+    host: &Changer,
     cwd: String,
     #[arg(flatten)] options: Options,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     #[arg(flatten)] access: Access,
 ) -> Result<String> {
-    let git = operator.git_in(host, cwd);
+    let git = host.using(run_as.git_in(host, cwd));
     stored_remote(&git, &access, None)?
         .run(&git, &[vec!["pull"], borrowed(&options.words()?)].concat())
 }
@@ -158,15 +158,15 @@ pub fn pull(
 /// Checks out a revision, and gives git's output.
 #[function(changing)]
 pub fn checkout(
-    host: &Host,
+    host: &Changer,
     cwd: String,
     rev: Option<String>,
     force: bool,
     #[arg(flatten)] options: Options,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
 ) -> Result<String> {
-    let command = operator
-        .git_in(host, cwd)
+    let git = host.using(run_as.git_in(host, cwd));
+    let command = git
         .command()
         .arg("checkout")
         .args(force.then_some("--force"));
@@ -181,13 +181,12 @@ pub fn checkout(
 /// Runs `git reset`, and gives its output.
 #[function(changing)]
 pub fn reset(
-    host: &Host,
+    host: &Changer,
     cwd: String,
     #[arg(flatten)] options: Options,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
 ) -> Result<String> {
-    operator
-        .git_in(host, cwd)
+    host.using(run_as.git_in(host, cwd))
         .run(&[vec!["reset"], borrowed(&options.words()?)].concat())
 }
 
@@ -198,9 +197,9 @@ pub fn revision(
     cwd: String,
     #[arg(default = "HEAD")] rev: String,
     short: bool,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
 ) -> Result<String> {
-    operator.git_in(host, cwd).run(&[
+    run_as.git_in(host, cwd).read(&[
         "rev-parse",
         if short { "--short" } else { "--verify" },
         operand(&rev)?,
@@ -213,23 +212,19 @@ pub fn describe(
     host: &Host,
     cwd: String,
     #[arg(default = "HEAD")] rev: String,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
 ) -> Result<String> {
-    operator
+    run_as
         .git_in(host, cwd)
-        .run(&["describe", "--always", operand(&rev)?])
+        .read(&["describe", "--always", operand(&rev)?])
 }
 
 /// Gives the branch that is checked out, or `HEAD`.
 #[function(read_only)]
-pub fn current_branch(
-    host: &Host,
-    cwd: String,
-    #[arg(flatten)] operator: Operator,
-) -> Result<String> {
-    operator
+pub fn current_branch(host: &Host, cwd: String, #[arg(flatten)] run_as: RunAs) -> Result<String> {
+    run_as
         .git_in(host, cwd)
-        .run(&["rev-parse", "--abbrev-ref", "HEAD"])
+        .read(&["rev-parse", "--abbrev-ref", "HEAD"])
 }
 
 /// Lists the local branches, or those of the remotes.
@@ -238,9 +233,9 @@ pub fn list_branches(
     host: &Host,
     cwd: String,
     remote: bool,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
 ) -> Result<Vec<String>> {
-    operator.git_in(host, cwd).names(if remote {
+    run_as.git_in(host, cwd).names(if remote {
         "refs/remotes/"
     } else {
         "refs/heads/"
@@ -249,12 +244,8 @@ pub fn list_branches(
 
 /// Lists the tags.
 #[function(read_only)]
-pub fn list_tags(
-    host: &Host,
-    cwd: String,
-    #[arg(flatten)] operator: Operator,
-) -> Result<Vec<String>> {
-    operator.git_in(host, cwd).names("refs/tags/")
+pub fn list_tags(host: &Host, cwd: String, #[arg(flatten)] run_as: RunAs) -> Result<Vec<String>> {
+    run_as.git_in(host, cwd).names("refs/tags/")
 }
 
 /// Gives the `fetch` and `push` address of each remote.
@@ -262,13 +253,13 @@ pub fn list_tags(
 pub fn remotes(
     host: &Host,
     cwd: String,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     #[arg(default = true)] redact_auth: bool,
 ) -> Result<Dict> {
     let mut remotes = IndexMap::<_, Dict>::new();
-    for line in operator
+    for line in run_as
         .git_in(host, cwd)
-        .run(&["remote", "--verbose"])?
+        .read(&["remote", "--verbose"])?
         .lines()
     {
         if let Some((name, rest)) = line.split_once('\t')
@@ -295,11 +286,11 @@ pub fn remote_refs(
     url: String,
     heads: bool,
     tags: bool,
-    #[arg(flatten)] operator: Operator,
+    #[arg(flatten)] run_as: RunAs,
     #[arg(flatten)] access: Access,
     filter: Option<String>,
 ) -> Result<Dict> {
-    let git = operator.git(host);
+    let git = run_as.git(host);
     let options: Vec<_> = heads
         .then_some("--heads")
         .into_iter()
@@ -314,10 +305,10 @@ pub fn remote_refs(
 
 /// Lists the files that are `modified`, `new`, `deleted` or `untracked`.
 #[function(read_only)]
-pub fn status(host: &Host, cwd: String, #[arg(flatten)] operator: Operator) -> Result<Dict> {
-    let said = operator
+pub fn status(host: &Host, cwd: String, #[arg(flatten)] run_as: RunAs) -> Result<Dict> {
+    let said = run_as
         .git_in(host, cwd)
-        .run(&["status", "-z", "--porcelain"])?;
+        .read(&["status", "-z", "--porcelain"])?;
     let (mut files, mut entries) = (IndexMap::<_, Vec<_>>::new(), said.split_terminator('\0'));
     while let Some((code, name)) = entries.next().and_then(|entry| entry.split_at_checked(3)) {
         if code.contains(['R', 'C']) {

@@ -17,12 +17,12 @@ use crate::prelude::*;
 
 #[derive(Arguments)]
 #[args(ignores(password, ignore_retcode), unsupported(output_encoding))]
-pub struct Operator {
+pub struct RunAs {
     /// Who runs `git`.
     pub user: Option<String>,
 }
 
-impl Operator {
+impl RunAs {
     pub fn git(&self, host: &Host) -> Git {
         Git {
             host: host.clone(),
@@ -39,6 +39,7 @@ impl Operator {
     }
 }
 
+#[derive(Clone)]
 pub struct Git {
     host: Host,
     user: Option<String>,
@@ -70,7 +71,7 @@ impl Git {
         }
     }
 
-    pub fn run(&self, args: &[&str]) -> Result<String> {
+    pub fn read(&self, args: &[&str]) -> Result<String> {
         finish(self.command().args(args))
     }
 
@@ -100,7 +101,7 @@ impl Git {
 
     /// The names below a prefix such as `refs/tags/`.
     pub fn names(&self, prefix: &str) -> Result<Vec<String>> {
-        let listed = self.run(&["for-each-ref", "--format=%(refname)", prefix])?;
+        let listed = self.read(&["for-each-ref", "--format=%(refname)", prefix])?;
         Ok(listed
             .lines()
             .filter_map(|line| line.strip_prefix(prefix))
@@ -122,7 +123,7 @@ impl Git {
 
     /// Whether tracked files have uncommitted changes.
     pub fn is_dirty(&self) -> Result<bool> {
-        let status = self.run(&[
+        let status = self.read(&[
             "status",
             "--porcelain",
             "--untracked-files=no",
@@ -133,21 +134,28 @@ impl Git {
 
     /// Whether a submodule is missing, or at another commit than the recorded one.
     pub fn has_stale_submodules(&self) -> Result<bool> {
-        let status = self.run(&["submodule", "status", "--recursive"])?;
+        let status = self.read(&["submodule", "status", "--recursive"])?;
         Ok(status.lines().any(|line| line.starts_with(['-', '+'])))
+    }
+}
+
+impl Changing<'_, Git> {
+    pub fn command(&self) -> Command {
+        Git::command(self).changing(self.changer)
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<String> {
+        finish(self.command().args(args))
     }
 }
 
 /// The output of a command that must succeed. The error is git's own text.
 fn finish(command: Command) -> Result<String> {
     let output = command.run()?;
-    if !output.succeeded() {
-        bail!("{}", output.complaint());
-    }
-    if output.truncated {
+    if output.succeeded() && output.truncated {
         bail!("git printed too much");
     }
-    Ok(output.stdout.trim_end().to_owned())
+    Ok(output.or_complaint()?.trim_end().to_owned())
 }
 
 /// Refuses a name that git would take for an option.

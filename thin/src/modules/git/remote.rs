@@ -117,7 +117,7 @@ impl Access {
 }
 
 impl Remote {
-    pub fn command(&self, git: &Git) -> Command {
+    fn command(&self, git: &Git) -> Command {
         let mut command = git.command();
         if let Some(ssh) = &self.ssh {
             command = command.env("GIT_SSH_COMMAND", ssh);
@@ -159,8 +159,8 @@ impl Remote {
         (!settings.is_empty()).then(|| settings.join(" "))
     }
 
-    pub fn run(&self, git: &Git, args: &[&str]) -> Result<String> {
-        finish(self.command(git).args(args))
+    pub fn run(&self, git: &Changing<Git>, args: &[&str]) -> Result<String> {
+        finish(self.command(git).changing(git.changer).args(args))
     }
 
     /// Whether a stored address leads here. One that Salt stored holds the login.
@@ -188,19 +188,15 @@ impl Remote {
             .collect())
     }
 
-    pub fn clone_to(&self, git: &Git, target: &str, options: &[&str]) -> Result<()> {
-        finish(
-            self.command(git)
-                .arg("clone")
-                .args(options)
-                .args(["--", &self.url, target]),
-        )
-        .map(drop)
+    pub fn clone_to(&self, git: &Changing<Git>, target: &str, options: &[&str]) -> Result<()> {
+        let args = [&["clone"], options, &["--", &self.url, target]].concat();
+        self.run(git, &args).map(drop)
     }
 
     /// Gives git's line for each ref that was updated.
-    pub fn fetch(&self, git: &Git, args: &[&str]) -> Result<Vec<String>> {
-        let said = finish(self.command(git).arg("fetch").args(args).merge_stderr(true))?;
+    pub fn fetch(&self, git: &Changing<Git>, args: &[&str]) -> Result<Vec<String>> {
+        let command = self.command(git).changing(git.changer);
+        let said = finish(command.arg("fetch").args(args).merge_stderr(true))?;
         let updates = said
             .lines()
             .filter(|line| line.contains(" -> ") && !line.ends_with("FETCH_HEAD"));
@@ -208,7 +204,7 @@ impl Remote {
     }
 
     /// Makes this the address of the remote `name`.
-    pub fn store(&self, git: &Git, name: &str) -> Result<()> {
+    pub fn store(&self, git: &Changing<Git>, name: &str) -> Result<()> {
         let verb = if git.url(name)?.is_some() {
             "set-url"
         } else {
@@ -218,7 +214,7 @@ impl Remote {
             .map(drop)
     }
 
-    pub fn update_submodules(&self, git: &Git) -> Result<()> {
+    pub fn update_submodules(&self, git: &Changing<Git>) -> Result<()> {
         self.run(git, &["submodule", "update", "--init", "--recursive"])
             .map(drop)
             .explain(|| "Failed to update submodules")

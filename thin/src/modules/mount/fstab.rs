@@ -10,7 +10,7 @@ use crate::prelude::*;
 const KNOWN_BY_PLACE: &str = "none tmpfs sysfs proc fusectl debugfs securityfs devtmpfs cgroup nfs nfs4 glusterfs btrfs ceph";
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct FstabEntry {
     pub device: String,
     pub name: String,
     pub fstype: String,
@@ -29,7 +29,7 @@ pub fn place(name: &str) -> String {
     }
 }
 
-impl Entry {
+impl FstabEntry {
     pub fn new(
         device: &str,
         name: &str,
@@ -126,7 +126,7 @@ impl Outcome {
 
 /// An entry that a file must have.
 pub struct Wanted<'a> {
-    pub entry: Entry,
+    pub entry: FstabEntry,
     pub config: &'a str,
     /// The fields by which a line is known to be this entry.
     pub match_on: &'a [String],
@@ -134,8 +134,20 @@ pub struct Wanted<'a> {
     pub keep: bool,
 }
 
+/// The fstab as it is, and as it is to be.
+pub struct FstabEdit {
+    pub outcome: Outcome,
+    file: Edit,
+}
+
+impl FstabEdit {
+    pub fn save(&self, host: &Changer) -> Result<Outcome> {
+        self.file.write(host, None).map(|()| self.outcome)
+    }
+}
+
 impl Wanted<'_> {
-    fn edit(&self) -> Result<(Outcome, Edit)> {
+    pub fn edit(&self) -> Result<FstabEdit> {
         let entry = &self.entry;
         if self.match_on.is_empty() || !entry.agrees_on(entry, self.match_on) {
             bail!("match_on takes auto, or some of device, name, fstype, opts, dump and pass_num");
@@ -143,7 +155,7 @@ impl Wanted<'_> {
         let file = Edit::open_or_empty(self.config, None)?;
         let (mut outcome, mut text) = (Outcome::New, String::new());
         for line in file.old().split_inclusive('\n') {
-            match Entry::parse(line).filter(|old| entry.agrees_on(old, self.match_on)) {
+            match FstabEntry::parse(line).filter(|old| entry.agrees_on(old, self.match_on)) {
                 Some(old)
                     if !self.keep
                         && !entry.agrees_on(
@@ -163,24 +175,16 @@ impl Wanted<'_> {
         if outcome == Outcome::New {
             text = terminated(&text) + &entry.line();
         }
-        Ok((outcome, file.with(text)))
-    }
-
-    pub fn compare(&self) -> Result<Outcome> {
-        Ok(self.edit()?.0)
-    }
-
-    pub fn store(&self) -> Result<Outcome> {
-        let (outcome, file) = self.edit()?;
-        file.save(None).map(|()| outcome)
+        let file = file.with(text);
+        Ok(FstabEdit { outcome, file })
     }
 }
 
-pub fn entries(config: &str) -> Result<Vec<Entry>> {
+pub fn entries(config: &str) -> Result<Vec<FstabEntry>> {
     Ok(Edit::open_or_empty(config, None)?
         .old()
         .lines()
-        .filter_map(Entry::parse)
+        .filter_map(FstabEntry::parse)
         .collect())
 }
 
@@ -188,7 +192,7 @@ pub fn entries(config: &str) -> Result<Vec<Entry>> {
 #[function(read_only)]
 pub fn fstab(#[arg(default = "/etc/fstab")] config: String) -> Result<Dict> {
     let listed = Dict::new();
-    for Entry {
+    for FstabEntry {
         device,
         mut name,
         fstype,
@@ -221,13 +225,14 @@ pub struct Line {
 /// Adds or updates an entry. Returns `new`, `change` or `present`.
 #[function(changing, kwargs)]
 pub fn set_fstab(
+    host: &Changer,
     #[arg(flatten)] line: Line,
     #[arg(default = "/etc/fstab")] config: String,
     test: bool,
     #[arg(default = "auto")] match_on: Vec<String>,
     not_change: bool,
 ) -> Result<&'static str> {
-    let entry = Entry::new(
+    let entry = FstabEntry::new(
         &line.device,
         &line.name,
         &line.fstype,
@@ -241,23 +246,20 @@ pub fn set_fstab(
         match_on: &match_on,
         keep: not_change,
     };
-    Ok(if test {
-        wanted.compare()?
-    } else {
-        wanted.store()?
-    }
-    .word())
+    let edit = wanted.edit()?;
+    Ok(if test { edit.outcome } else { edit.save(host)? }.word())
 }
 
 /// Removes the entries of a mount point, or only those with this device.
 #[function(changing)]
 pub fn rm_fstab(
+    host: &Changer,
     name: String,
     device: Option<String>,
     #[arg(default = "/etc/fstab")] config: String,
 ) -> Result<bool> {
     let file = Edit::open(&config, None)?;
-    let matches = |entry: Entry| {
+    let matches = |entry: FstabEntry| {
         entry.name == place(&name)
             && device
                 .iter()
@@ -266,7 +268,7 @@ pub fn rm_fstab(
     let text = file
         .old()
         .split_inclusive('\n')
-        .filter(|line| !Entry::parse(line).is_some_and(matches))
+        .filter(|line| !FstabEntry::parse(line).is_some_and(matches))
         .collect();
-    file.with(text).save(None).map(|()| true)
+    file.with(text).write(host, None).map(|()| true)
 }

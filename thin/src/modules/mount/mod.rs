@@ -111,11 +111,7 @@ pub fn resolve(host: &Host, device: &str) -> Result<String> {
 }
 
 fn run(command: crate::host::process::Command) -> Result<bool> {
-    let output = command.run()?;
-    if !output.succeeded() {
-        bail!("{}", output.complaint());
-    }
-    Ok(true)
+    command.run()?.or_complaint().map(|_| true)
 }
 
 /// The mounts, by mount point.
@@ -154,7 +150,7 @@ pub fn is_mounted(name: String) -> Result<bool> {
 /// Mounts a device, or else what the fstab has for the path.
 #[function(changing, unsupported(util))]
 pub fn mount(
-    host: &Host,
+    host: &Changer,
     name: String,
     device: Option<String>,
     mkmnt: bool,
@@ -163,9 +159,9 @@ pub fn mount(
     user: Option<String>,
 ) -> Result<bool> {
     if mkmnt {
-        fs::make_dirs(&name, Perms::KEEP)?;
+        host.make_dirs(&name, Perms::KEEP)?;
     }
-    let request = secrets::Request {
+    let request = secrets::MountCall {
         name: &name,
         device: device.as_deref(),
         fstype: fstype.as_deref().filter(|fstype| !fstype.is_empty()),
@@ -181,7 +177,7 @@ pub fn mount(
 /// Gives a mount other options, or mounts it.
 #[function(changing)]
 pub fn remount(
-    host: &Host,
+    host: &Changer,
     name: String,
     device: String,
     mkmnt: bool,
@@ -199,7 +195,7 @@ pub fn remount(
 /// Unmounts a path, or a device.
 #[function(changing, unsupported(util))]
 pub fn umount(
-    host: &Host,
+    host: &Changer,
     name: String,
     device: Option<String>,
     user: Option<String>,
@@ -237,7 +233,7 @@ pub fn swaps() -> Result<Dict> {
 
 /// Starts swapping to a device or file. Returns its `stats`, and whether it is `new`.
 #[function(changing)]
-pub fn swapon(host: &Host, name: String, priority: Option<i32>) -> Result<Dict> {
+pub fn swapon(host: &Changer, name: String, priority: Option<i32>) -> Result<Dict> {
     let device = resolve(host, &name)?;
     if !device.starts_with('/') {
         bail!("'{name}' is not a device or an absolute path");
@@ -254,7 +250,7 @@ pub fn swapon(host: &Host, name: String, priority: Option<i32>) -> Result<Dict> 
 
 /// Stops swapping to a device or file. None if it was not in use.
 #[function(changing)]
-pub fn swapoff(host: &Host, name: String) -> Result<Option<bool>> {
+pub fn swapoff(host: &Changer, name: String) -> Result<Option<bool>> {
     let device = resolve(host, &name)?;
     swaps()?
         .get(&device)

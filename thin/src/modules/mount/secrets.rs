@@ -5,13 +5,13 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::fstab::{self, Entry};
+use super::fstab::{self, FstabEntry};
 use crate::host::process::Command;
 use crate::prelude::*;
 
 const SECRET_KEYS: [&str; 6] = ["password", "pass", "password2", "pass2", "passwd", "secret"];
 
-pub struct Request<'a> {
+pub struct MountCall<'a> {
     pub name: &'a str,
     pub device: Option<&'a str>,
     pub fstype: Option<&'a str>,
@@ -37,8 +37,8 @@ fn has_helper(host: &Host, fstype: &str) -> bool {
     Path::new("/sbin").join(&helper).exists() || host.which(helper).is_some()
 }
 
-impl Request<'_> {
-    pub fn prepare(&self, host: &Host) -> Result<Prepared> {
+impl MountCall<'_> {
+    pub fn prepare(&self, host: &Changer) -> Result<Prepared> {
         let mut command = host.command("mount").runas(self.user);
         if !self.opts.iter().any(|option| is_secret(option)) {
             let (command, files) = (self.in_the_open(command, self.opts), Vec::new());
@@ -70,7 +70,7 @@ impl Request<'_> {
             }
         }
         if !opts.iter().any(|option| is_secret(option)) {
-            let request = Request {
+            let request = MountCall {
                 device: Some(&entry.device),
                 fstype: Some(&entry.fstype),
                 ..*self
@@ -99,7 +99,7 @@ impl Request<'_> {
     }
 
     /// With no device, the options are added to those that the fstab has for the path.
-    fn entry(&self) -> Result<Entry> {
+    fn entry(&self) -> Result<FstabEntry> {
         let (device, fstype, mut opts) = match self.device {
             Some(share) if share.starts_with("//") => (share.into(), "cifs".into(), Vec::new()),
             Some(device) => (device.into(), "auto".into(), Vec::new()),
@@ -112,7 +112,7 @@ impl Request<'_> {
             }
         };
         opts.extend_from_slice(self.opts);
-        Ok(Entry {
+        Ok(FstabEntry {
             device,
             name: self.name.to_owned(),
             fstype: self.fstype.map_or(fstype, str::to_owned),

@@ -128,14 +128,15 @@ impl Credentials {
                 Ok(caching_sha2::verify(&stored_bytes, password) == Some(true))
             }
             // Other plugins salt their hashes in their own ways, so only a login can tell.
-            (None, Some(password)) => match client
-                .clone()
-                .logged_in_as(account.user, password)
-                .execute("DO 0")
-            {
-                Err(error) if [1045, 1698].iter().any(|code| has_code(&error, *code)) => Ok(false),
-                other => other,
-            },
+            (None, Some(password)) => {
+                let client = client.clone().logged_in_as(account.user, password);
+                match client.rows("DO 0") {
+                    Err(error) if [1045, 1698].iter().any(|code| has_code(&error, *code)) => {
+                        Ok(false)
+                    }
+                    other => other.map(|_| true),
+                }
+            }
         }
     }
 
@@ -221,35 +222,38 @@ pub fn user_exists(
 /// Creates an account. False if it exists.
 #[function(changing)]
 pub fn user_create(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] named: Named,
     #[arg(flatten)] credentials: Credentials,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let (client, account) = (connection.open(host)?, named.account());
     Ok(account.find(&client)?.is_none()
-        && client.execute(&credentials.statement(&client, "CREATE", &account)?)?)
+        && client.execute(host, &credentials.statement(&client, "CREATE", &account)?)?)
 }
 
 /// Changes how an account logs in.
 #[function(changing)]
 pub fn user_chpass(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] named: Named,
     #[arg(flatten)] credentials: Credentials,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let client = connection.open(host)?;
-    client.execute(&credentials.statement(&client, "ALTER", &named.account())?)
+    client.execute(
+        host,
+        &credentials.statement(&client, "ALTER", &named.account())?,
+    )
 }
 
 /// Removes an account. False if there is none.
 #[function(changing)]
 pub fn user_remove(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] named: Named,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let (client, account) = (connection.open(host)?, named.account());
-    Ok(account.find(&client)?.is_some() && client.execute(&account.removal())?)
+    Ok(account.find(&client)?.is_some() && client.execute(host, &account.removal())?)
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::host::process::Command;
 use crate::modules::settings;
 use crate::prelude::*;
 
@@ -118,7 +119,11 @@ impl Client {
     }
 
     /// Runs the user's own SQL up to the first error, and gives the rows of each result.
-    pub fn script(&self, sql: impl Into<Vec<u8>>) -> Result<Vec<Vec<Row>>> {
+    pub fn script(&self, host: &Changer, sql: impl Into<Vec<u8>>) -> Result<Vec<Vec<Row>>> {
+        self.send(sql.into(), |command| command.changing(host))
+    }
+
+    fn send(&self, sql: Vec<u8>, mark: impl Fn(Command) -> Command) -> Result<Vec<Vec<Row>>> {
         let Some(program) = self
             .host
             .which("mariadb")
@@ -129,7 +134,7 @@ impl Client {
         let options = self
             .host
             .private_file(self.option_file()?.as_bytes(), None)?;
-        let output = (self.host.command(program))
+        let output = mark(self.host.command(program))
             .arg(format!("--defaults-file={}", options.path().display()))
             // Even then the client reads `~/.mylogin.cnf`, whose login would win over ours.
             .env("MYSQL_TEST_LOGIN_FILE", "/dev/null/none")
@@ -162,10 +167,8 @@ impl Client {
 
     /// Runs SQL that was built with [`literal`], and gives the rows of its last result.
     pub fn rows(&self, sql: &str) -> Result<Vec<Row>> {
-        let sql = format!(
-            "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');\n{sql};\n"
-        );
-        Ok(self.script(sql)?.pop().unwrap_or_default())
+        let mut results = self.send(with_escapes(sql), |query| query)?;
+        Ok(results.pop().unwrap_or_default())
     }
 
     /// The first field of each row.
@@ -178,9 +181,15 @@ impl Client {
     }
 
     /// For functions, which say that they worked with `True`.
-    pub fn execute(&self, sql: &str) -> Result<bool> {
-        self.rows(sql).map(|_| true)
+    pub fn execute(&self, host: &Changer, sql: &str) -> Result<bool> {
+        self.script(host, with_escapes(sql)).map(|_| true)
     }
+}
+
+/// Makes the server read backslashes as [`literal`] writes them.
+fn with_escapes(sql: &str) -> Vec<u8> {
+    format!("SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');\n{sql};\n")
+        .into()
 }
 
 const MISSING: &str = "was not found";

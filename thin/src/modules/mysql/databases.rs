@@ -84,22 +84,23 @@ pub fn db_get(host: &Host, name: String, #[arg(flatten)] connection: Connection)
 /// Creates a database. False if it exists.
 #[function(changing)]
 pub fn db_create(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] encoding: Encoding,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let client = connection.open(host)?;
-    Ok(find(&client, &name)?.is_none() && client.execute(&encoding.statement("CREATE", &name))?)
+    Ok(find(&client, &name)?.is_none()
+        && client.execute(host, &encoding.statement("CREATE", &name))?)
 }
 
 /// Removes a database. False if there is none.
 #[function(changing)]
 pub fn db_remove(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let client = connection.open(host)?;
-    Ok(find(&client, &name)?.is_some() && client.execute(&removal(&name)?)?)
+    Ok(find(&client, &name)?.is_some() && client.execute(host, &removal(&name)?)?)
 }

@@ -329,24 +329,24 @@ pub fn grant_exists(
 /// Grants privileges.
 #[function(changing)]
 pub fn grant_add(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] grant: Grant,
     ssl_option: Option<Value>,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     connection
         .open(host)?
-        .execute(&grant.statement(&ssl_option.into())?)
+        .execute(host, &grant.statement(&ssl_option.into())?)
 }
 
 /// Revokes privileges. False if the account has none of them.
 #[function(changing)]
 pub fn grant_revoke(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] grant: Grant,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let client = connection.open(host)?;
     let sql = grant.revocation(&grant.held(&client)?)?;
-    Ok(!sql.is_empty() && client.execute(&sql)?)
+    Ok(!sql.is_empty() && client.execute(host, &sql)?)
 }

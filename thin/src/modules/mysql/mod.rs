@@ -47,9 +47,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn of_query(client: &Client, query: &str) -> Result<Self> {
+    pub fn of_query(host: &Changer, client: &Client, query: &str) -> Result<Self> {
         let started = Instant::now();
-        let mut results = client.script(format!("{query}\n;\nSELECT ROW_COUNT() AS count;\n"))?;
+        let mut results =
+            client.script(host, format!("{query}\n;\nSELECT ROW_COUNT() AS count;\n"))?;
         let count = results
             .pop()
             .and_then(|rows| rows.first()?.get_str("count")?.parse().ok());
@@ -60,10 +61,13 @@ impl Outcome {
         })
     }
 
-    pub fn of_file(host: &Host, client: &Client, address: &str) -> Result<Self> {
+    pub fn of_file(host: &Changer, client: &Client, address: &str) -> Result<Self> {
         let content = fs::read(&*Origin::new(host, address)?.fetch(host)?)?;
         let started = Instant::now();
-        let results = client.script(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content))?;
+        let results = client.script(
+            host,
+            content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content),
+        )?;
         let rows = (!results.is_empty()).then(|| results.concat());
         Ok(Self {
             seconds: started.elapsed().as_secs_f64(),
@@ -104,31 +108,25 @@ fn as_tuple(row: &Row) -> Value {
 /// Runs SQL, and gives its `columns` and `results`, or the number of `rows affected`.
 #[function(changing)]
 pub fn query(
-    host: &Host,
+    host: &Changer,
     database: String,
     query: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<Dict> {
-    Ok(
-        Outcome::of_query(&connection.open(host)?.in_database(&database), &query)?
-            .describe(as_tuple),
-    )
+    let client = connection.open(host)?.in_database(&database);
+    Ok(Outcome::of_query(host, &client, &query)?.describe(as_tuple))
 }
 
 /// Runs a file of SQL, up to its first error.
 #[function(changing)]
 pub fn file_query(
-    host: &Host,
+    host: &Changer,
     database: String,
     file_name: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<Dict> {
-    Ok(Outcome::of_file(
-        host,
-        &connection.open(host)?.in_database(&database),
-        &file_name,
-    )?
-    .describe(as_tuple))
+    let client = connection.open(host)?.in_database(&database);
+    Ok(Outcome::of_file(host, &client, &file_name)?.describe(as_tuple))
 }
 
 /// Gives the server's version.

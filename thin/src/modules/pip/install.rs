@@ -175,7 +175,7 @@ impl Install {
             .max())
     }
 
-    pub fn run(&self, pip: &Pip, packages: &[&str]) -> Result<Output> {
+    pub fn run(&self, host: &Changer, pip: &Pip, packages: &[&str]) -> Result<Output> {
         let switches = [
             ("--upgrade", self.upgrade),
             ("--force-reinstall", self.force_reinstall),
@@ -223,7 +223,7 @@ impl Install {
             command = command.args(["--requirement", &readable(pip, file, &mut copies, 0)?]);
         }
         let command = command.args(self.extras().0);
-        command.arg("--").args(packages).run()
+        command.arg("--").args(packages).changing(host).run()
     }
 }
 

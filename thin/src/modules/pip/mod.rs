@@ -158,10 +158,11 @@ impl Pip {
     }
 
     /// Upgrades each package by itself, so that one failure does not stop the rest.
-    pub fn upgrade(&self, names: impl IntoIterator<Item = String>) -> Result<Dict> {
+    pub fn upgrade(&self, host: &Changer, names: impl IntoIterator<Item = String>) -> Result<Dict> {
         let (old, mut complaints) = (self.installed(None)?, Vec::new());
         for name in names {
-            let output = self.command(&["install", "--upgrade", "--", &name]).run()?;
+            let command = self.command(&["install", "--upgrade", "--", &name]);
+            let output = command.changing(host).run()?;
             if !output.succeeded() {
                 complaints.push(output.complaint().to_owned());
             }
@@ -182,15 +183,18 @@ impl Pip {
         )
     }
 
-    pub fn uninstall(&self, packages: &[String], requirements: &[String]) -> Result<Output> {
+    pub fn uninstall(
+        &self,
+        host: &Changer,
+        packages: &[String],
+        files: &[String],
+    ) -> Result<Output> {
         let (mut command, mut copies) = (self.command(&["uninstall", "--yes"]), Vec::new());
-        for file in requirements {
-            command = command.args([
-                "--requirement",
-                &install::readable(self, file, &mut copies, 0)?,
-            ]);
+        for file in files {
+            let path = install::readable(self, file, &mut copies, 0)?;
+            command = command.args(["--requirement", &path]);
         }
-        command.arg("--").args(packages).run()
+        command.arg("--").args(packages).changing(host).run()
     }
 }
 
@@ -202,7 +206,7 @@ fn outcome(output: Output) -> Return {
 /// Installs packages. In a text, `,` parts the packages, and `;` the bounds of one.
 #[function(changing)]
 pub fn install(
-    host: &Host,
+    host: &Changer,
     pkgs: Words,
     #[arg(flatten)] options: Install,
     #[arg(flatten)] environment: Environment,
@@ -218,25 +222,23 @@ pub fn install(
             }
         })
         .collect();
+    let packages: Vec<_> = packages.iter().map(String::as_str).collect();
     options
-        .run(
-            &environment.open(host)?,
-            &packages.iter().map(String::as_str).collect::<Vec<_>>(),
-        )
+        .run(host, &environment.open(host)?, &packages)
         .map(outcome)
 }
 
 /// Removes packages.
 #[function(changing, unsupported(log, proxy, timeout, extra_args))]
 pub fn uninstall(
-    host: &Host,
+    host: &Changer,
     pkgs: Words,
     requirements: Words,
     #[arg(flatten)] environment: Environment,
 ) -> Result<Return> {
     environment
         .open(host)?
-        .uninstall(&pkgs, &requirements)
+        .uninstall(host, &pkgs, &requirements)
         .map(outcome)
 }
 
@@ -275,9 +277,9 @@ pub fn list_upgrades(host: &Host, #[arg(flatten)] environment: Environment) -> R
 
 /// Upgrades every package that has a newer version.
 #[function(changing)]
-pub fn upgrade(host: &Host, #[arg(flatten)] environment: Environment) -> Result<Dict> {
+pub fn upgrade(host: &Changer, #[arg(flatten)] environment: Environment) -> Result<Dict> {
     let pip = environment.open(host)?;
-    pip.upgrade(pip.outdated()?.into_keys())
+    pip.upgrade(host, pip.outdated()?.into_keys())
 }
 
 /// Gives pip's version.

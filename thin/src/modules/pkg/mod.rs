@@ -16,13 +16,13 @@ mod version;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use functions::FUNCTIONS;
 pub use inventory::{Inventory, Versions, differences};
 pub use managers::apt;
 pub use options::Options;
-pub use request::{PackageFile, Request, Requests, valid_name};
+pub use request::{PackageArgs, PackageFile, PackageSpec, valid_name};
 pub use tool::Tool;
 pub use transaction::HoldOutcome;
 pub use version::{Constraint, Scheme};
@@ -30,13 +30,18 @@ pub use version::{Constraint, Scheme};
 use crate::prelude::*;
 
 /// What to hand to the tool for one package.
-pub struct Item {
+pub struct Package {
     pub name: String,
     /// An exact version, or else the newest.
     pub version: Option<String>,
 }
 
-impl Item {
+impl Package {
+    fn new(name: &str, version: Option<&str>) -> Self {
+        let (name, version) = (name.to_owned(), version.map(str::to_owned));
+        Self { name, version }
+    }
+
     fn joined_by(&self, separator: &str) -> String {
         match &self.version {
             Some(version) => format!("{}{separator}{version}", self.name),
@@ -73,8 +78,9 @@ pub trait Manager: Sync {
         name
     }
 
-    /// Fetches the repositories' lists, and returns what `pkg.refresh_db` does.
-    fn refresh(&self, tool: &Tool) -> Result<Value>;
+    /// Fetches the repositories' lists, and returns what `pkg.refresh_db` does. They are only the
+    /// tool's cache, so a check may do this.
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value>;
 
     /// The versions that the repositories have of these packages, or of all if none is named.
     fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions>;
@@ -94,9 +100,9 @@ pub trait Manager: Sync {
 
     fn upgrades(&self, tool: &Tool) -> Result<BTreeMap<String, String>>;
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()>;
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()>;
 
-    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()>;
+    fn install_files(&self, tool: &Changing<Tool>, action: Action, files: &[&Path]) -> Result<()>;
 
     /// How the tool needs a package file's name to end.
     fn file_suffix(&self) -> &'static str;
@@ -104,17 +110,17 @@ pub trait Manager: Sync {
     /// The version of the package in a file.
     fn version_of_file(&self, host: &Host, file: &Path) -> Result<String>;
 
-    /// An item has a version only where several are installed, and others are to stay.
-    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()>;
+    /// A package has a version only where several are installed, and others are to stay.
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], purge: bool) -> Result<()>;
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()>;
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()>;
 
     /// The packages that are held at their version; `None` if the tool has no holds.
     fn holds(&self, _tool: &Tool) -> Result<Option<BTreeSet<String>>> {
         Ok(None)
     }
 
-    fn set_hold(&self, _tool: &Tool, _name: &str, _held: bool) -> Result<()> {
+    fn set_hold(&self, _tool: &Changing<Tool>, _name: &str, _held: bool) -> Result<()> {
         bail!("This package manager cannot hold packages")
     }
 
@@ -162,7 +168,7 @@ impl<'a> Packages<'a> {
 
     /// Gives a virtual package, which no repository has by that name, the name of the installed
     /// package that provides it.
-    pub fn resolve_virtual(&self, requests: &mut [Request]) -> Result<()> {
+    pub fn resolve_virtual(&self, requests: &mut [PackageSpec]) -> Result<()> {
         let inventory = self.inventory()?;
         for request in requests {
             let name = request.name.as_str();
@@ -201,37 +207,28 @@ impl<'a> Packages<'a> {
             .find(|version| self.satisfies(std::slice::from_ref(version), constraint))
     }
 
-    pub fn refresh(&self) -> Result<Value> {
-        let outcome = self.manager.refresh(&self.tool)?;
-        self.tool
-            .host
-            .job()
-            .has_package_lists
-            .store(true, Ordering::Relaxed);
+    pub fn refresh_lists(&self) -> Result<Value> {
+        let outcome = self.manager.refresh_lists(&self.tool)?;
+        self.has_lists().store(true, Ordering::Relaxed);
         Ok(outcome)
     }
 
     /// A state's `refresh` argument: by default, once in a run.
-    pub fn refresh_if(&self, wanted: Option<bool>) -> Result<()> {
-        let done = self
-            .tool
-            .host
-            .job()
-            .has_package_lists
-            .load(Ordering::Relaxed);
+    pub fn refresh_lists_if(&self, wanted: Option<bool>) -> Result<()> {
+        let done = self.has_lists().load(Ordering::Relaxed);
         if wanted.unwrap_or(!done) {
-            self.refresh()?;
+            self.refresh_lists()?;
         }
         Ok(())
     }
 
     /// The next state that needs the repositories' lists fetches them again.
     pub fn lists_are_stale(&self) {
-        self.tool
-            .host
-            .job()
-            .has_package_lists
-            .store(false, Ordering::Relaxed);
+        self.has_lists().store(false, Ordering::Relaxed);
+    }
+
+    fn has_lists(&self) -> &AtomicBool {
+        &self.tool.host.job().has_package_lists
     }
 
     /// The repositories' versions of each package, newest first.

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{Constraint, Packages};
+use crate::host::{fs::Perms, scratch};
 use crate::modules::file::source::Origin;
 use crate::prelude::*;
 
 /// One package, from a repository or a file.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct PackageSpec {
     pub name: String,
     /// As written: `1.2-1`, `1.*`, `>=1.2,<2` or `latest`.
     pub version: Option<String>,
@@ -18,7 +19,7 @@ pub struct Request {
     pub source: Option<String>,
 }
 
-impl Request {
+impl PackageSpec {
     pub fn named(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -75,7 +76,7 @@ pub fn valid_name(name: &str) -> Result<&str> {
 }
 
 #[derive(Arguments)]
-pub struct Requests {
+pub struct PackageArgs {
     /// The version of the package `name`: exact, with `*`, a range such as `>=1.2,<2`, or `latest`.
     pub version: Option<String>,
     /// Several packages in place of `name`, each a name or `name: version`.
@@ -84,9 +85,9 @@ pub struct Requests {
     pub sources: Vec<Value>,
 }
 
-impl Requests {
+impl PackageArgs {
     /// An empty `pkgs` names nothing, although the state has a `name`.
-    pub fn resolve(&self, name: Option<&str>, packages: &Packages) -> Result<Vec<Request>> {
+    pub fn resolve(&self, name: Option<&str>, packages: &Packages) -> Result<Vec<PackageSpec>> {
         let mut requests = match (&self.pkgs, self.sources.is_empty()) {
             (Some(pkgs), false) if !pkgs.is_empty() => {
                 bail!("Only one of \"pkgs\" and \"sources\" is permitted.")
@@ -94,7 +95,7 @@ impl Requests {
             (_, false) => entries("sources", &self.sources)?
                 .into_iter()
                 .map(|(name, source)| match source {
-                    Some(_) => Ok(Request {
+                    Some(_) => Ok(PackageSpec {
                         name,
                         version: None,
                         source,
@@ -106,16 +107,16 @@ impl Requests {
                 .collect::<Result<Vec<_>>>()?,
             (Some(pkgs), true) => entries("pkgs", pkgs)?
                 .into_iter()
-                .map(|(name, version)| Request {
+                .map(|(name, version)| PackageSpec {
                     name,
                     version,
                     source: None,
                 })
                 .collect(),
             (None, true) => name
-                .map(|name| Request {
+                .map(|name| PackageSpec {
                     version: self.version.clone(),
-                    ..Request::named(name)
+                    ..PackageSpec::named(name)
                 })
                 .into_iter()
                 .collect(),
@@ -169,10 +170,10 @@ impl PackageFile {
         let (path, folder) = if cached.to_string_lossy().ends_with(suffix) {
             (std::path::absolute(&*cached)?, None)
         } else {
-            let folder = TempDir::new().explain(|| "Cannot make a temporary folder")?;
-            crate::host::leftovers::note_temporary(folder.path());
+            let folder = scratch::folder().explain(|| "Cannot make a temporary folder")?;
             let path = folder.path().join(format!("package{suffix}"));
-            std::fs::copy(&*cached, &path).explain(|| format!("Cannot copy {origin}"))?;
+            scratch::copy(&*cached, &path, Perms::KEEP)
+                .explain(|| format!("Cannot copy {origin}"))?;
             (path, Some(folder))
         };
         let version = packages.manager.version_of_file(host, &path);

@@ -29,31 +29,35 @@ const LOCK_IS_HELD: [&str; 6] = [
 /// How many lines of a failed package script's output are shown.
 const SCRIPT_LINES: usize = 20;
 
+#[derive(Clone, Copy)]
 pub struct Tool<'a> {
     pub host: &'a Host,
     pub options: &'a Options,
 }
 
 /// A command line that is still being put together.
-pub struct Line<'a> {
+pub struct ToolCommand<'a> {
     tool: &'a Tool<'a>,
     program: &'static str,
     args: Vec<std::ffi::OsString>,
     fine_codes: &'static [i32],
+    /// `None` for a query.
+    changer: Option<&'a Changer>,
 }
 
 impl Tool<'_> {
-    pub fn line(&self, program: &'static str) -> Line<'_> {
-        Line {
+    pub fn line(&self, program: &'static str) -> ToolCommand<'_> {
+        ToolCommand {
             tool: self,
             program,
             args: Vec::new(),
             fine_codes: &[],
+            changer: None,
         }
     }
 }
 
-impl Line<'_> {
+impl<'a> ToolCommand<'a> {
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
         self.args
             .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
@@ -80,8 +84,9 @@ impl Line<'_> {
         }
     }
 
-    /// Runs a command for its effect.
-    pub fn call(&self) -> Result<()> {
+    /// Runs it as a change to the host.
+    pub fn apply(mut self, changer: &'a Changer) -> Result<()> {
+        self.changer = Some(changer);
         self.read().map(drop)
     }
 
@@ -111,6 +116,9 @@ impl Line<'_> {
 
     fn run_once(&self) -> Result<Output> {
         let mut command = self.tool.host.command(self.program).args(&self.args);
+        if let Some(changer) = self.changer {
+            command = command.changing(changer);
+        }
         for (name, value) in self.tool.options.env.entries() {
             command = command.env(name.to_string(), value.to_string());
         }

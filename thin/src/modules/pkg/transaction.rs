@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Action, Inventory, Item, Kind, PackageFile, Packages, Request, differences};
+use super::{
+    Action, Inventory, Kind, Package, PackageFile, PackageSpec, Packages, Tool, differences,
+};
 use crate::prelude::*;
 
 /// What became of one package's hold.
@@ -26,10 +28,14 @@ impl HoldOutcome {
     }
 }
 
-impl Packages<'_> {
+impl Changing<'_, Packages<'_>> {
+    pub fn tool(&self) -> Changing<'_, Tool<'_>> {
+        self.changer.using(self.tool)
+    }
+
     /// Installs what is asked for, and returns the changes. With `reinstall`, a package that is
     /// at the right version already is installed again.
-    pub fn install(&self, requests: &[Request], reinstall: bool) -> Result<Dict> {
+    pub fn install(&self, requests: &[PackageSpec], reinstall: bool) -> Result<Dict> {
         let old = self.inventory()?;
         let mut again = Vec::new();
         let outcome = self.with_holds_lifted(requests, || {
@@ -51,7 +57,7 @@ impl Packages<'_> {
     }
 
     /// Returns the names of those that were reinstalled.
-    fn install_named(&self, requests: &[&Request], reinstall: bool) -> Result<Vec<String>> {
+    fn install_named(&self, requests: &[&PackageSpec], reinstall: bool) -> Result<Vec<String>> {
         let mut items = Vec::new();
         for item in self.choose_versions(requests)? {
             items.push((
@@ -61,12 +67,12 @@ impl Packages<'_> {
         }
         let mut again = Vec::new();
         for action in [Action::Install, Action::Downgrade, Action::Reinstall] {
-            let batch: Vec<Item> = items
+            let batch: Vec<Package> = items
                 .extract_if(.., |(its, _)| *its == action)
                 .map(|(_, item)| item)
                 .collect();
             if !batch.is_empty() {
-                self.manager.install(&self.tool, action, &batch)?;
+                self.manager.install(&self.tool(), action, &batch)?;
             }
             if action == Action::Reinstall {
                 again.extend(batch.into_iter().map(|item| item.name));
@@ -75,7 +81,7 @@ impl Packages<'_> {
         Ok(again)
     }
 
-    fn install_files(&self, requests: &[&Request], reinstall: bool) -> Result<Vec<String>> {
+    fn install_files(&self, requests: &[&PackageSpec], reinstall: bool) -> Result<Vec<String>> {
         let mut files = Vec::new();
         for request in requests {
             let file = PackageFile::fetch(request.source.as_deref().unwrap_or_default(), self)?;
@@ -92,7 +98,7 @@ impl Packages<'_> {
                 .map(|it| it.1.path())
                 .collect();
             if !batch.is_empty() {
-                self.manager.install_files(&self.tool, action, &batch)?;
+                self.manager.install_files(&self.tool(), action, &batch)?;
             }
         }
         Ok(files
@@ -103,7 +109,7 @@ impl Packages<'_> {
     }
 
     /// Turns each wanted version into the newest offered one that meets it.
-    fn choose_versions(&self, requests: &[&Request]) -> Result<Vec<Item>> {
+    fn choose_versions(&self, requests: &[&PackageSpec]) -> Result<Vec<Package>> {
         let pinned = requests
             .iter()
             .filter(|request| request.constraint().is_some());
@@ -113,22 +119,16 @@ impl Packages<'_> {
         } else {
             self.offered(&pinned)?
         };
-        let choose = |request: &&Request| {
-            let name = request.name.clone();
+        let choose = |request: &&PackageSpec| {
+            let name = &request.name;
             let Some(constraint) = request.constraint() else {
-                return Ok(Item {
-                    name,
-                    version: None,
-                });
+                return Ok(Package::new(name, None));
             };
-            let versions = offered.get(&name).map_or(&[][..], Vec::as_slice);
+            let versions = offered.get(name).map_or(&[][..], Vec::as_slice);
             let best = self.best_of(versions, &constraint);
             // The tool has the last word on an exact version.
             match best.map(String::as_str).or(constraint.exact()) {
-                Some(version) => Ok(Item {
-                    name,
-                    version: Some(version.to_owned()),
-                }),
+                Some(version) => Ok(Package::new(name, Some(version))),
                 None => {
                     let available = if versions.is_empty() {
                         "None".to_owned()
@@ -164,7 +164,7 @@ impl Packages<'_> {
 
     fn with_holds_lifted(
         &self,
-        requests: &[Request],
+        requests: &[PackageSpec],
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         if self.manager.kind() != Kind::Apt && !self.tool.options.update_holds {
@@ -178,20 +178,19 @@ impl Packages<'_> {
         let set = |held| {
             lifted
                 .iter()
-                .try_for_each(|it| self.manager.set_hold(&self.tool, &it.name, held))
+                .try_for_each(|it| self.manager.set_hold(&self.tool(), &it.name, held))
         };
         let outcome = set(false).and_then(|()| work());
         outcome.and(set(true))
     }
 
     /// Removes those of the packages that are there, and returns the changes.
-    pub fn remove(&self, requests: &[Request], purge: bool) -> Result<Dict> {
+    pub fn remove(&self, present: &[Package], purge: bool) -> Result<Dict> {
         let old = self.inventory()?;
-        let present = self.removable(requests, purge)?;
         if present.is_empty() {
             return Ok(Dict::new());
         }
-        let outcome = self.manager.remove(&self.tool, &present, purge);
+        let outcome = self.manager.remove(&self.tool(), present, purge);
         let new = self.reread()?;
         let mut changes = differences(&old.installed, &new.installed);
         for (name, change) in differences(&old.unfinished, &new.unfinished).entries() {
@@ -203,8 +202,54 @@ impl Packages<'_> {
         conclude("removing", outcome, changes)
     }
 
+    /// Does any other work with the tool, and returns the changes.
+    pub fn tracking(&self, verb: &str, work: impl FnOnce() -> Result<()>) -> Result<Dict> {
+        let old = self.inventory()?;
+        let outcome = work();
+        conclude(
+            verb,
+            outcome,
+            differences(&old.installed, &self.reread()?.installed),
+        )
+    }
+
+    /// Upgrades the named packages that have an upgrade, or all if none is named.
+    pub fn upgrade(&self, only: &[String]) -> Result<Dict> {
+        if only.is_empty() {
+            return self.tracking("upgrading", || self.manager.upgrade_all(&self.tool()));
+        }
+        let upgrades = self.manager.upgrades(&self.tool)?.into_keys();
+        let requests: Vec<_> = upgrades
+            .filter(|name| only.contains(name))
+            .map(PackageSpec::named)
+            .collect();
+        self.install(&requests, false)
+    }
+
+    pub fn set_holds(&self, names: &[&str], hold: bool) -> Result<Vec<HoldOutcome>> {
+        let held = self.holds()?.unwrap_or_default();
+        let mut outcomes = Vec::new();
+        for name in names {
+            let changes = held.contains(*name) != hold;
+            if changes {
+                let outcome = self.manager.set_hold(&self.tool(), name, hold);
+                outcome.explain(|| format!("Cannot change the hold on {name}"))?;
+                self.tool.host.forget::<Inventory>();
+            }
+            outcomes.push(self.hold_outcome(name, hold, changes));
+        }
+        Ok(outcomes)
+    }
+
+    fn reread(&self) -> Result<Arc<Inventory>> {
+        self.tool.host.forget::<Inventory>();
+        self.inventory()
+    }
+}
+
+impl Packages<'_> {
     /// What a removal, or a purge, would have to remove. A name may be a pattern.
-    pub fn removable(&self, requests: &[Request], purge: bool) -> Result<Vec<Item>> {
+    pub fn removable(&self, requests: &[PackageSpec], purge: bool) -> Result<Vec<Package>> {
         let inventory = self.inventory()?;
         let lists = [
             Some(&inventory.installed),
@@ -224,62 +269,17 @@ impl Packages<'_> {
             };
             let meant: Vec<&String> = versions.iter().filter(meant).collect();
             if meant.len() == versions.len() {
-                items.push(Item {
-                    name: name.clone(),
-                    version: None,
-                });
+                items.push(Package::new(name, None));
             } else {
-                items.extend(meant.into_iter().map(|it| Item {
-                    name: name.clone(),
-                    version: Some(it.clone()),
-                }));
+                items.extend(meant.into_iter().map(|it| Package::new(name, Some(it))));
             }
         }
         Ok(items)
     }
 
-    /// Does any other work with the tool, and returns the changes.
-    pub fn tracking(&self, verb: &str, work: impl FnOnce() -> Result<()>) -> Result<Dict> {
-        let old = self.inventory()?;
-        let outcome = work();
-        conclude(
-            verb,
-            outcome,
-            differences(&old.installed, &self.reread()?.installed),
-        )
-    }
-
-    /// Upgrades the named packages that have an upgrade, or all if none is named.
-    pub fn upgrade(&self, only: &[String]) -> Result<Dict> {
-        if only.is_empty() {
-            return self.tracking("upgrading", || self.manager.upgrade_all(&self.tool));
-        }
-        let upgrades = self.manager.upgrades(&self.tool)?.into_keys();
-        let requests: Vec<_> = upgrades
-            .filter(|name| only.contains(name))
-            .map(Request::named)
-            .collect();
-        self.install(&requests, false)
-    }
-
     /// `None` if the package manager has no holds.
     pub fn holds(&self) -> Result<Option<BTreeSet<String>>> {
         self.manager.holds(&self.tool)
-    }
-
-    pub fn set_holds(&self, names: &[&str], hold: bool) -> Result<Vec<HoldOutcome>> {
-        let held = self.holds()?.unwrap_or_default();
-        let mut outcomes = Vec::new();
-        for name in names {
-            let changes = held.contains(*name) != hold;
-            if changes {
-                let outcome = self.manager.set_hold(&self.tool, name, hold);
-                outcome.explain(|| format!("Cannot change the hold on {name}"))?;
-                self.tool.host.forget::<Inventory>();
-            }
-            outcomes.push(self.hold_outcome(name, hold, changes));
-        }
-        Ok(outcomes)
     }
 
     /// Salt words this differently for each package manager.
@@ -300,11 +300,6 @@ impl Packages<'_> {
             comment: format!("Package {name} {words}."),
             change: changed.then_some(if hold { (free, "hold") } else { ("hold", free) }),
         }
-    }
-
-    fn reread(&self) -> Result<Arc<Inventory>> {
-        self.tool.host.forget::<Inventory>();
-        self.inventory()
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::host::fs;
+use crate::host::process::Command;
 use crate::modules::settings;
 use crate::prelude::*;
 
@@ -89,8 +90,7 @@ impl Client {
         self
     }
 
-    /// Stops at the first statement that fails.
-    pub fn run(&self, sql: &str) -> Result<String> {
+    fn psql(&self, sql: &str) -> Result<Command> {
         // psql would drop the rest of the line, closing quote included.
         if sql.contains('\0') {
             bail!("PostgreSQL cannot take a NUL character");
@@ -126,32 +126,40 @@ impl Client {
         if let Some(password) = &to.password {
             command = command.env("PGPASSWORD", password);
         }
-        command.read()
+        Ok(command)
     }
 
-    /// For functions, which say that they worked with `True`.
-    pub fn execute(&self, sql: &str) -> Result<bool> {
-        self.run(sql).map(|_| true)
+    /// Runs statements, and stops at the first that fails.
+    pub fn execute(&self, host: &Changer, sql: &str) -> Result<bool> {
+        self.psql(sql)?.changing(host).read().map(|_| true)
     }
 
-    pub fn query(&self, query: &str, write: bool) -> Result<Vec<Row>> {
-        let mode = if write { "WRITE" } else { "ONLY" };
-        let sql =
-            format!("BEGIN READ {mode};\nCOPY ({query}\n) TO STDOUT WITH CSV HEADER;\nCOMMIT;\n");
-        let mut records = csv_records(&self.run(&sql)?).into_iter();
-        let header = records.next().unwrap_or_default();
-        Ok(records
-            .map(|fields| Row(header.iter().cloned().zip(fields).collect()))
-            .collect())
-    }
-
+    /// The rows of a query, in a transaction in which the server lets nothing change.
     pub fn rows(&self, query: &str) -> Result<Vec<Row>> {
-        self.query(query, false)
+        rows_of(self.copy(query, "ONLY")?)
+    }
+
+    /// The rows of a statement that may write.
+    pub fn write_rows(&self, host: &Changer, query: &str) -> Result<Vec<Row>> {
+        rows_of(self.copy(query, "WRITE")?.changing(host))
+    }
+
+    fn copy(&self, query: &str, mode: &str) -> Result<Command> {
+        self.psql(&format!(
+            "BEGIN READ {mode};\nCOPY ({query}\n) TO STDOUT WITH CSV HEADER;\nCOMMIT;\n"
+        ))
     }
 
     pub fn row(&self, query: &str) -> Result<Option<Row>> {
         Ok(self.rows(query)?.into_iter().next())
     }
+}
+
+fn rows_of(copy: Command) -> Result<Vec<Row>> {
+    let mut records = csv_records(&copy.read()?).into_iter();
+    let header = records.next().unwrap_or_default();
+    let row = |fields| Row(header.iter().cloned().zip(fields).collect());
+    Ok(records.map(row).collect())
 }
 
 pub struct Row(Vec<(String, String)>);

@@ -32,7 +32,7 @@ pub struct DataDirectory {
 }
 
 impl DataDirectory {
-    pub fn initialize(&self, host: &Host) -> Result<()> {
+    pub fn initialize(&self, host: &Changer) -> Result<()> {
         let runas = self.runas.as_deref().unwrap_or("postgres");
         let password = (self.password.as_ref())
             .map(|text| host.private_file(text.as_bytes(), Some(runas)))
@@ -71,7 +71,7 @@ pub fn datadir_exists(name: String) -> Result<bool> {
 
 /// Makes a data directory. False if it is one.
 #[function(changing)]
-pub fn datadir_init(host: &Host, #[arg(flatten)] directory: DataDirectory) -> Result<bool> {
+pub fn datadir_init(host: &Changer, #[arg(flatten)] directory: DataDirectory) -> Result<bool> {
     if datadir_exists(directory.name.clone())? {
         return Ok(false);
     }
@@ -93,7 +93,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn create(&self, host: &Host) -> Result<String> {
+    pub fn create(&self, host: &Changer) -> Result<String> {
         if self.version.starts_with('-') || self.name.starts_with('-') {
             bail!("A cluster's version and name cannot start with '-'");
         }
@@ -156,14 +156,14 @@ pub fn cluster_exists(
 
 /// Creates a cluster.
 #[function(changing)]
-pub fn cluster_create(host: &Host, #[arg(flatten)] cluster: Cluster) -> Result<Dict> {
+pub fn cluster_create(host: &Changer, #[arg(flatten)] cluster: Cluster) -> Result<Dict> {
     Ok(dict! {"retcode" => 0, "stdout" => cluster.create(host)?.trim_end()})
 }
 
 /// Removes a cluster and its data.
 #[function(changing)]
 pub fn cluster_remove(
-    host: &Host,
+    host: &Changer,
     version: String,
     #[arg(default = "main")] name: String,
     stop: bool,

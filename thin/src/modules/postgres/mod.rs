@@ -56,15 +56,17 @@ pub static FUNCTIONS: Family<Function> = Family::new(
 /// Runs a query that returns rows, and gives each as a dictionary of texts.
 #[function(changing)]
 pub fn psql_query(
-    host: &Host,
+    host: &Changer,
     query: String,
     #[arg(flatten)] connection: Connection,
     /// Lets the query change data.
     write: bool,
 ) -> Result<Vec<Dict>> {
-    let rows = connection
-        .open(host)?
-        .query(query.trim().trim_end_matches(';'), write)?;
+    let (client, query) = (connection.open(host)?, query.trim().trim_end_matches(';'));
+    let rows = match write {
+        true => client.write_rows(host, query)?,
+        false => client.rows(query)?,
+    };
     Ok(rows.iter().map(Row::to_dict).collect())
 }
 

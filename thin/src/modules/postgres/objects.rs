@@ -212,18 +212,20 @@ impl Login {
 /// Creates a database.
 #[function(changing)]
 pub fn db_create(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] connection: Connection,
     #[arg(flatten)] database: Database,
 ) -> Result<bool> {
-    connection.open(host)?.execute(&database.creation(&name))
+    connection
+        .open(host)?
+        .execute(host, &database.creation(&name))
 }
 
 /// Changes the tablespace or owner of a database.
 #[function(changing, unsupported(owner_recurse))]
 pub fn db_alter(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] connection: Connection,
     tablespace: Option<String>,
@@ -231,22 +233,23 @@ pub fn db_alter(
 ) -> Result<bool> {
     connection
         .open(host)?
-        .execute(&database_alteration(&name, &owner, &tablespace))
+        .execute(host, &database_alteration(&name, &owner, &tablespace))
 }
 
 /// Creates a tablespace.
 #[function(changing)]
 pub fn tablespace_create(
-    host: &Host,
+    host: &Changer,
     name: String,
     location: String,
     options: Dict,
     owner: Option<String>,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    connection
-        .open(host)?
-        .execute(&tablespace_creation(&name, &location, &owner, &options))
+    connection.open(host)?.execute(
+        host,
+        &tablespace_creation(&name, &location, &owner, &options),
+    )
 }
 
 /// Describes the schemas of a database.
@@ -271,7 +274,7 @@ pub fn schema_exists(
 /// Creates a schema. False if it exists.
 #[function(changing)]
 pub fn schema_create(
-    host: &Host,
+    host: &Changer,
     dbname: String,
     name: String,
     owner: Option<String>,
@@ -279,19 +282,19 @@ pub fn schema_create(
 ) -> Result<bool> {
     let client = login.open(host)?.in_database(&dbname);
     Ok(SCHEMAS.find(&client, &name)?.is_none()
-        && client.execute(&schema_creation(&name, &owner))?)
+        && client.execute(host, &schema_creation(&name, &owner))?)
 }
 
 /// Removes an empty schema. False if there is none.
 #[function(changing)]
 pub fn schema_remove(
-    host: &Host,
+    host: &Changer,
     dbname: String,
     name: String,
     #[arg(flatten)] login: Login,
 ) -> Result<bool> {
     let client = login.open(host)?.in_database(&dbname);
-    Ok(SCHEMAS.find(&client, &name)?.is_some() && client.execute(&SCHEMAS.removal(&name))?)
+    Ok(SCHEMAS.find(&client, &name)?.is_some() && client.execute(host, &SCHEMAS.removal(&name))?)
 }
 
 /// Says whether an extension is installed.
@@ -307,28 +310,31 @@ pub fn is_installed_extension(
 /// Installs, moves or upgrades an extension.
 #[function(changing)]
 pub fn create_extension(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] extension: Extension,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let client = connection.open(host)?;
-    client.execute(&extension.statement(&name, EXTENSIONS.find(&client, &name)?.as_ref()))
+    client.execute(
+        host,
+        &extension.statement(&name, EXTENSIONS.find(&client, &name)?.as_ref()),
+    )
 }
 
 /// Removes an extension, if it is installed.
 #[function(changing, ignores(if_exists, restrict))]
 pub fn drop_extension(
-    host: &Host,
+    host: &Changer,
     name: String,
     cascade: bool,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     let cascade = if cascade { " CASCADE" } else { "" };
-    connection.open(host)?.execute(&format!(
-        "DROP EXTENSION IF EXISTS {}{cascade}",
-        identifier(&name)
-    ))
+    connection.open(host)?.execute(
+        host,
+        &format!("DROP EXTENSION IF EXISTS {}{cascade}", identifier(&name)),
+    )
 }
 
 /// Describes every database.
@@ -350,11 +356,13 @@ pub fn db_exists(
 /// Removes a database.
 #[function(changing)]
 pub fn db_remove(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    connection.open(host)?.execute(&DATABASES.removal(&name))
+    connection
+        .open(host)?
+        .execute(host, &DATABASES.removal(&name))
 }
 
 /// Describes every tablespace.
@@ -376,9 +384,11 @@ pub fn tablespace_exists(
 /// Removes a tablespace.
 #[function(changing)]
 pub fn tablespace_remove(
-    host: &Host,
+    host: &Changer,
     name: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    connection.open(host)?.execute(&TABLESPACES.removal(&name))
+    connection
+        .open(host)?
+        .execute(host, &TABLESPACES.removal(&name))
 }

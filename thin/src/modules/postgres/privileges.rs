@@ -28,7 +28,7 @@ pub struct Grant {
 /// The statements that would give the role all of a grant, and take all of it away. Each is
 /// empty if there is nothing to do.
 #[derive(Default)]
-pub struct Standing {
+pub struct DueStatements {
     pub grant: String,
     pub revoke: String,
 }
@@ -37,15 +37,6 @@ pub struct Standing {
 pub enum Direction {
     Grant,
     Revoke,
-}
-
-impl Standing {
-    fn statements(self, direction: Direction) -> String {
-        match direction {
-            Direction::Grant => self.grant,
-            Direction::Revoke => self.revoke,
-        }
-    }
 }
 
 impl Grant {
@@ -152,7 +143,7 @@ impl Grant {
     }
 
     /// `None` if there is no such object.
-    pub fn standing(&self, client: &Client) -> Result<Option<Standing>> {
+    pub fn due_statements(&self, client: &Client) -> Result<Option<DueStatements>> {
         let (mut wanted, kind) = (self.wanted()?, self.kind());
         if kind == "group" {
             return self.membership(client).map(Some);
@@ -194,7 +185,7 @@ impl Grant {
         } else {
             ""
         };
-        let mut standing = Standing::default();
+        let mut due = DueStatements::default();
         for (object, held) in held {
             let has = |privilege: &str, grantable: bool| {
                 held.iter().any(|row| {
@@ -207,23 +198,23 @@ impl Grant {
                 .iter()
                 .all(|privilege| has(privilege, self.grant_option))
             {
-                standing.grant += &format!("GRANT {what} TO {role}{option};\n");
+                due.grant += &format!("GRANT {what} TO {role}{option};\n");
             }
             if wanted.iter().any(|privilege| has(privilege, false)) {
-                standing.revoke += &format!("REVOKE {what} FROM {role};\n");
+                due.revoke += &format!("REVOKE {what} FROM {role};\n");
             }
         }
-        Ok(Some(standing))
+        Ok(Some(due))
     }
 
-    fn membership(&self, client: &Client) -> Result<Standing> {
+    fn membership(&self, client: &Client) -> Result<DueStatements> {
         let rows = client.rows(&format!(
             "SELECT admin_option FROM pg_auth_members WHERE pg_get_userbyid(roleid) = {} AND pg_get_userbyid(member) = {}",
             literal(&self.object_name),
             literal(&self.name)
         ))?;
         let (group, role) = (identifier(&self.object_name), identifier(&self.name));
-        let mut standing = Standing::default();
+        let mut due = DueStatements::default();
         if !rows
             .iter()
             .any(|row| row.flag("admin_option") || !self.grant_option)
@@ -233,31 +224,32 @@ impl Grant {
             } else {
                 ""
             };
-            standing.grant = format!("GRANT {group} TO {role}{option}");
+            due.grant = format!("GRANT {group} TO {role}{option}");
         }
         if !rows.is_empty() {
-            standing.revoke = format!("REVOKE {group} FROM {role}");
+            due.revoke = format!("REVOKE {group} FROM {role}");
         }
-        Ok(standing)
+        Ok(due)
     }
 
     /// Grants or revokes, and says whether there was anything to do. The server only warns of a
     /// statement that it will not carry out, so this looks again afterwards.
-    pub fn carry_out(&self, client: &Client, direction: Direction) -> Result<bool> {
-        let due = || match (self.standing(client)?, direction) {
-            (None, Direction::Grant) => Err(self.no_such_object()),
-            (standing, _) => Ok(standing.unwrap_or_default().statements(direction)),
-        };
-        let sql = due()?;
+    pub fn carry_out(
+        &self,
+        host: &Changer,
+        client: &Client,
+        sql: &str,
+        way: Direction,
+    ) -> Result<bool> {
         if sql.is_empty() {
             return Ok(false);
         }
-        client.run(&format!("BEGIN; {sql}; COMMIT"))?;
-        let left = due()?;
+        client.execute(host, &format!("BEGIN; {sql}; COMMIT"))?;
+        let left = self.due(client, way)?;
         let Some(ignored) = left.lines().next() else {
             return Ok(true);
         };
-        let reason = match direction {
+        let reason = match way {
             Direction::Grant => "Connect as the owner, or as a role that has the grant option",
             Direction::Revoke => "Only the role that made a grant can revoke it",
         };
@@ -265,6 +257,15 @@ impl Grant {
             "The server ignored `{}`. {reason}",
             ignored.trim_end_matches(';')
         )
+    }
+
+    fn due(&self, client: &Client, way: Direction) -> Result<String> {
+        match (self.due_statements(client)?, way) {
+            (None, Direction::Grant) => Err(self.no_such_object()),
+            (None, Direction::Revoke) => Ok(String::new()),
+            (Some(due), Direction::Grant) => Ok(due.grant),
+            (Some(due), Direction::Revoke) => Ok(due.revoke),
+        }
     }
 
     pub fn no_such_object(&self) -> Error {
@@ -280,26 +281,28 @@ pub fn has_privileges(
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
     Ok(grant
-        .standing(&connection.open(host)?)?
-        .is_some_and(|standing| standing.grant.is_empty()))
+        .due_statements(&connection.open(host)?)?
+        .is_some_and(|due| due.grant.is_empty()))
 }
 
 /// Grants privileges. False if the role has them.
 #[function(changing)]
 pub fn privileges_grant(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] grant: Grant,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    grant.carry_out(&connection.open(host)?, Direction::Grant)
+    let (client, way) = (connection.open(host)?, Direction::Grant);
+    grant.carry_out(host, &client, &grant.due(&client, way)?, way)
 }
 
 /// Revokes privileges. False if the role has none of them.
 #[function(changing)]
 pub fn privileges_revoke(
-    host: &Host,
+    host: &Changer,
     #[arg(flatten)] grant: Grant,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    grant.carry_out(&connection.open(host)?, Direction::Revoke)
+    let (client, way) = (connection.open(host)?, Direction::Revoke);
+    grant.carry_out(host, &client, &grant.due(&client, way)?, way)
 }

@@ -237,38 +237,34 @@ pub struct Definition {
 }
 
 impl Definition {
-    fn create(&self, host: &Host, name: &str, login: bool) -> Result<bool> {
+    fn create(&self, host: &Changer, name: &str, login: bool) -> Result<bool> {
         let client = self.connection.open(host)?;
-        Ok(find(&client, name, false)?.is_none()
-            && client.execute(&self.attributes.create(
-                name,
-                self.rolepassword.as_ref(),
-                login,
-            )?)?)
+        if find(&client, name, false)?.is_some() {
+            return Ok(false);
+        }
+        let password = self.rolepassword.as_ref();
+        client.execute(host, &self.attributes.create(name, password, login)?)
     }
 
-    fn update(&self, host: &Host, name: &str) -> Result<bool> {
+    fn update(&self, host: &Changer, name: &str) -> Result<bool> {
         let client = self.connection.open(host)?;
         let Some(current) = find(&client, name, false)? else {
             return Ok(false);
         };
-        client.execute(&self.attributes.statement(
-            name,
-            self.rolepassword.as_ref(),
-            Some(&current),
-        )?)
+        let (password, current) = (self.rolepassword.as_ref(), Some(&current));
+        client.execute(host, &self.attributes.statement(name, password, current)?)
     }
 }
 
-fn remove(client: &Client, name: &str) -> Result<bool> {
+fn remove(host: &Changer, client: &Client, name: &str) -> Result<bool> {
     Ok(find(client, name, false)?.is_some()
-        && client.execute(&format!("DROP ROLE {}", identifier(name)))?)
+        && client.execute(host, &format!("DROP ROLE {}", identifier(name)))?)
 }
 
 /// Creates a user. False if it exists.
 #[function(changing)]
 pub fn user_create(
-    host: &Host,
+    host: &Changer,
     username: String,
     #[arg(flatten)] role: Definition,
 ) -> Result<bool> {
@@ -278,7 +274,7 @@ pub fn user_create(
 /// Changes a user. False if there is none.
 #[function(changing)]
 pub fn user_update(
-    host: &Host,
+    host: &Changer,
     username: String,
     #[arg(flatten)] role: Definition,
 ) -> Result<bool> {
@@ -288,17 +284,17 @@ pub fn user_update(
 /// Removes a user. False if there is none.
 #[function(changing)]
 pub fn user_remove(
-    host: &Host,
+    host: &Changer,
     username: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    remove(&connection.open(host)?, &username)
+    remove(host, &connection.open(host)?, &username)
 }
 
 /// Creates a group. False if it exists.
 #[function(changing)]
 pub fn group_create(
-    host: &Host,
+    host: &Changer,
     groupname: String,
     #[arg(flatten)] role: Definition,
 ) -> Result<bool> {
@@ -308,7 +304,7 @@ pub fn group_create(
 /// Changes a group. False if there is none.
 #[function(changing)]
 pub fn group_update(
-    host: &Host,
+    host: &Changer,
     groupname: String,
     #[arg(flatten)] role: Definition,
 ) -> Result<bool> {
@@ -318,9 +314,9 @@ pub fn group_update(
 /// Removes a group. False if there is none.
 #[function(changing)]
 pub fn group_remove(
-    host: &Host,
+    host: &Changer,
     groupname: String,
     #[arg(flatten)] connection: Connection,
 ) -> Result<bool> {
-    remove(&connection.open(host)?, &groupname)
+    remove(host, &connection.open(host)?, &groupname)
 }

@@ -24,17 +24,18 @@ pub struct Present {
 
 pub enum Plan {
     Add,
-    Update(Drift),
+    /// The group as it is, and what is wrong with it.
+    Update(Group, Corrections),
 }
 
-pub struct Drift {
+pub struct Corrections {
     gid: Option<u32>,
     members: Option<Vec<String>>,
     joining: Vec<String>,
     leaving: Vec<String>,
 }
 
-impl Drift {
+impl Corrections {
     fn describe(&self) -> Dict {
         let described = Dict::new();
         described.extend(self.gid.map(|gid| ("gid", gid)));
@@ -47,7 +48,7 @@ impl Drift {
 }
 
 impl Present {
-    fn drift(&self, group: &Group) -> Drift {
+    fn corrections(&self, group: &Group) -> Corrections {
         let among = |users: &Option<Words>, member: bool| -> Vec<String> {
             let users = users.iter().flat_map(|users| users.iter());
             users
@@ -58,7 +59,7 @@ impl Present {
         let differs = |wanted: &Vec<String>| {
             BTreeSet::from_iter(wanted) != BTreeSet::from_iter(&group.members)
         };
-        Drift {
+        Corrections {
             gid: self.gid.filter(|&gid| gid != group.gid),
             members: self
                 .members
@@ -70,18 +71,18 @@ impl Present {
         }
     }
 
-    fn correct(&self, drift: Drift, host: &Host) -> Result<()> {
-        let name = || self.name.clone();
-        if let Some(gid) = drift.gid {
+    fn correct(&self, group: &Group, corrections: Corrections, host: &Changer) -> Result<()> {
+        let name = || group.name.clone();
+        if let Some(gid) = corrections.gid {
             group::chgid(host, name(), gid, self.non_unique)?;
         }
-        if let Some(members) = drift.members {
+        if let Some(members) = corrections.members {
             group::members(host, name(), Words(members))?;
         }
-        for user in drift.joining {
+        for user in corrections.joining {
             group::adduser(host, name(), user)?;
         }
-        for user in drift.leaving {
+        for user in corrections.leaving {
             group::deluser(host, name(), user)?;
         }
         Ok(())
@@ -90,7 +91,7 @@ impl Present {
     /// The error for a correction that failed, with what is still wrong as its changes.
     fn failure(&self, what: &str, cause: Error, host: &Host) -> Error {
         let left = accounts::group(host, &self.name).ok().flatten();
-        let left = left.map(|group| self.drift(&group).describe());
+        let left = left.map(|group| self.corrections(&group).describe());
         Error::new(format!("{what}: {cause}")).with_changes(dict! { "Failed" => left })
     }
 }
@@ -111,20 +112,17 @@ impl State for Present {
             bail!("Error. Same user(s) can not be added and deleted simultaneously");
         }
         let Some(group) = accounts::group(run, name)? else {
-            let check = Check::needs(
-                Plan::Add,
-                format!("Group {name} set to be added"),
-                Dict::new(),
-            );
+            let comment = format!("Group {name} set to be added");
+            let check = Check::needs(Plan::Add, comment, Dict::new());
             return Ok(check.promising(Promise::Group(name.clone())));
         };
-        let drift = self.drift(&group);
-        let described = drift.describe();
+        let corrections = self.corrections(&group);
+        let described = corrections.describe();
         Ok(if described.is_empty() {
             Check::satisfied(format!("Group {name} is present and up to date"))
         } else {
             Check::needs(
-                Plan::Update(drift),
+                Plan::Update(group, corrections),
                 super::pending("group", &described),
                 Dict::new(),
             )
@@ -133,10 +131,10 @@ impl State for Present {
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        if let Plan::Update(drift) = plan {
-            let comment = super::pending("group", &drift.describe());
+        if let Plan::Update(before, corrections) = plan {
+            let comment = super::pending("group", &corrections.describe());
             let failed = format!("{comment}Some changes could not be applied");
-            self.correct(drift, run)
+            self.correct(&before, corrections, run)
                 .map_err(|cause| self.failure(&failed, cause, run))?;
             return Ok(Report::new(
                 comment,
@@ -156,7 +154,7 @@ impl State for Present {
         if let Some(group) = accounts::group(run, name)? {
             let failed =
                 format!("Group {name} has been created but, some changes could not be applied");
-            self.correct(self.drift(&group), run)
+            self.correct(&group, self.corrections(&group), run)
                 .map_err(|cause| self.failure(&failed, cause, run))?;
         }
         Ok(Report::new(
@@ -174,25 +172,22 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = ();
+    type Plan = Group;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
-        let name = &self.name;
-        let is_local = run
-            .fact::<Accounts>()?
-            .groups
-            .iter()
-            .any(|group| group.name == *name);
-        Ok(
-            if is_local || (directory_in_use() && accounts::group(run, name)?.is_some()) {
-                Check::needs((), format!("Group {name} is set for removal"), Dict::new())
-            } else {
-                Check::satisfied("Group not present")
-            },
-        )
+    fn check(&self, run: &Run) -> Result<Check<Group>> {
+        let (name, local) = (&self.name, run.fact::<Accounts>()?);
+        let found = match local.groups.iter().find(|group| group.name == *name) {
+            None if directory_in_use() => accounts::group(run, name)?,
+            found => found.cloned(),
+        };
+        let pending = format!("Group {name} is set for removal");
+        Ok(match found {
+            Some(group) => Check::needs(group, pending, Dict::new()),
+            None => Check::satisfied("Group not present"),
+        })
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
+    fn apply(&self, _before: Group, run: &Changer) -> Result<Report> {
         let name = &self.name;
         group::delete(run, name.clone()).explain(|| format!("Failed to remove group {name}"))?;
         Ok(Report::new(

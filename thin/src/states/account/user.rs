@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::host::accounts::{self, User};
-use crate::host::fs::{self, Mode, Perms};
-use crate::modules::account::shadow::{self, Age, Days, Entry};
+use crate::host::fs::{Mode, Perms};
+use crate::modules::account::shadow::{self, Age, Days, ShadowEntry};
 use crate::modules::account::user::{self, Account, GECOS_KEYS};
 use crate::modules::account::{hash_like, new_home};
 use crate::prelude::*;
@@ -52,11 +52,16 @@ pub struct Present {
 }
 
 pub enum Plan {
-    Add { groups: Vec<String> },
-    Update(Vec<Change>),
+    Add {
+        groups: Vec<String>,
+    },
+    Update {
+        before: Snapshot,
+        changes: Vec<Correction>,
+    },
 }
 
-pub enum Change {
+pub enum Correction {
     Uid(u32),
     Gid(String),
     Groups(Vec<String>),
@@ -71,7 +76,14 @@ pub enum Change {
     Gecos(usize, String),
 }
 
-impl Change {
+/// What `user.info` and `shadow.info` say of an account.
+type Snapshot = [Dict; 2];
+
+fn snapshot(host: &Host, name: &str) -> Result<Snapshot> {
+    Ok([user::info(host, name.into())?, shadow::info(name.into())?])
+}
+
+impl Correction {
     fn describe(&self) -> (&'static str, Value) {
         match self {
             Self::Uid(uid) => ("uid", (*uid).into()),
@@ -108,8 +120,8 @@ impl Present {
             .filter_map(|(key, age, days)| Some((key, age, days?)))
     }
 
-    fn password_changes(&self, is_new: bool) -> Result<Vec<Change>> {
-        let entry = Entry::find(&self.name).unwrap_or_default();
+    fn password_changes(&self, is_new: bool) -> Result<Vec<Correction>> {
+        let entry = ShadowEntry::find(&self.name).unwrap_or_default();
         let mut changes = Vec::new();
         let mut hash = entry.hash.clone();
         let given = self
@@ -117,7 +129,7 @@ impl Present {
             .as_ref()
             .filter(|password| !password.is_empty());
         if self.empty_password {
-            changes.extend((is_new || !hash.is_empty()).then_some(Change::EmptyPassword));
+            changes.extend((is_new || !hash.is_empty()).then_some(Correction::EmptyPassword));
             hash.clear();
         } else if let Some(password) = given
             && (self.enforce_password || is_new || matches!(&*hash, "!" | "!!"))
@@ -132,18 +144,18 @@ impl Present {
                 self.password_lock.is_some() && hash.strip_prefix('!') == Some(&wanted);
             if hash != wanted && !only_locked {
                 hash.clone_from(&wanted);
-                changes.push(Change::Password(wanted));
+                changes.push(Correction::Password(wanted));
             }
         }
         let sets_date = !changes.is_empty();
         let ages = self.ages().filter(|&(_, age, days)| {
             is_new || entry.days(age) != days || (sets_date && age == Age::LastChange)
         });
-        changes.extend(ages.map(|(key, age, days)| Change::Age(key, age, days)));
+        changes.extend(ages.map(|(key, age, days)| Correction::Age(key, age, days)));
         changes.extend(
             self.password_lock
                 .filter(|&lock| lock != hash.starts_with('!'))
-                .map(Change::Lock),
+                .map(Correction::Lock),
         );
         Ok(changes)
     }
@@ -155,7 +167,7 @@ impl Present {
         primary: u32,
         wanted: &[String],
         host: &Host,
-    ) -> Result<Option<Change>> {
+    ) -> Result<Option<Correction>> {
         let listed = self.account.groups.is_some() || !wanted.is_empty();
         if !listed && primary == user.gid {
             return Ok(None);
@@ -182,17 +194,22 @@ impl Present {
                 user::gid_of(host, &name)?.filter(|gid| ![primary, user.gid].contains(gid)),
             );
         }
-        Ok((wanted_gids != current_gids).then_some(Change::Groups(names)))
+        Ok((wanted_gids != current_gids).then_some(Correction::Groups(names)))
     }
 
-    fn changes(&self, user: &User, groups: &[String], host: &Host) -> Result<Vec<Change>> {
+    fn changes(&self, user: &User, groups: &[String], host: &Host) -> Result<Vec<Correction>> {
         let account = &self.account;
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         let mut changes = Vec::new();
         if account.createhome && new_home::is_unfinished(host, user) {
-            changes.push(Change::FinishHome(user.home.clone()));
+            changes.push(Correction::FinishHome(user.home.clone()));
         }
-        changes.extend(account.uid.filter(|&uid| uid != user.uid).map(Change::Uid));
+        changes.extend(
+            account
+                .uid
+                .filter(|&uid| uid != user.uid)
+                .map(Correction::Uid),
+        );
         let own_group =
             account.usergroup == Some(true) && accounts::group(host, &self.name)?.is_some();
         let mut primary = user.gid;
@@ -202,7 +219,7 @@ impl Present {
             given(&account.gid)
         } {
             let number = user::gid_of(host, &gid)?;
-            changes.extend((number != Some(user.gid)).then_some(Change::Gid(gid)));
+            changes.extend((number != Some(user.gid)).then_some(Correction::Gid(gid)));
             primary = number.unwrap_or(primary);
         }
         changes.extend(self.group_change(user, primary, groups, host)?);
@@ -210,14 +227,15 @@ impl Present {
         changes.extend(
             home.clone()
                 .filter(|home| user.home != Path::new(home))
-                .map(Change::Home),
+                .map(Correction::Home),
         );
         let home = home.map_or_else(|| user.home.clone(), PathBuf::from);
-        changes.extend((account.createhome && !home.is_dir()).then_some(Change::MakeHome(home)));
+        changes
+            .extend((account.createhome && !home.is_dir()).then_some(Correction::MakeHome(home)));
         changes.extend(
             given(&account.shell)
                 .filter(|shell| *shell != user.shell)
-                .map(Change::Shell),
+                .map(Correction::Shell),
         );
         changes.extend(self.password_changes(false)?);
         let parts = account
@@ -228,18 +246,18 @@ impl Present {
             changes.extend(
                 wanted
                     .filter(|&wanted| wanted != current)
-                    .map(|text| Change::Gecos(index, text.into())),
+                    .map(|text| Correction::Gecos(index, text.into())),
             );
         }
         Ok(changes)
     }
 
-    fn refuse_new_ids(&self, user: &User, changes: &[Change]) -> Result<()> {
+    fn refuse_new_ids(&self, user: &User, changes: &[Correction]) -> Result<()> {
         let refusals: Vec<_> = changes
             .iter()
             .filter_map(|change| match change {
-                Change::Uid(uid) if !self.allow_uid_change => Some(("uid", user.uid, uid.to_string())),
-                Change::Gid(gid) if !self.allow_gid_change => Some(("gid", user.gid, gid.clone())),
+                Correction::Uid(uid) if !self.allow_uid_change => Some(("uid", user.uid, uid.to_string())),
+                Correction::Gid(gid) if !self.allow_gid_change => Some(("gid", user.gid, gid.clone())),
                 _ => None,
             })
             .map(|(id, old, new)| {
@@ -258,27 +276,27 @@ impl Present {
         Ok(())
     }
 
-    fn make(&self, change: &Change, host: &Host) -> Result<()> {
+    fn make(&self, change: &Correction, host: &Changer) -> Result<()> {
         let name = self.name.clone();
         let done = match change {
-            Change::Uid(uid) => user::chuid(host, name, *uid),
-            Change::Gid(gid) => user::chgid(host, name, gid.clone()),
-            Change::Groups(groups) => {
+            Correction::Uid(uid) => user::chuid(host, name, *uid),
+            Correction::Gid(gid) => user::chgid(host, name, gid.clone()),
+            Correction::Groups(groups) => {
                 user::chgroups(host, name, Words(groups.clone()), !self.remove_groups)
             }
-            Change::Home(home) => user::chhome(host, name, home.clone(), self.persist_home),
-            Change::MakeHome(home) => self.make_home(home, host),
-            Change::FinishHome(_) => match accounts::user(host, &name)? {
+            Correction::Home(home) => user::chhome(host, name, home.clone(), self.persist_home),
+            Correction::MakeHome(home) => self.make_home(home, host),
+            Correction::FinishHome(_) => match accounts::user(host, &name)? {
                 Some(user) => new_home::finish(host, &user).map(|()| true),
                 None => Ok(false),
             },
-            Change::Shell(shell) => user::chshell(host, name, shell.clone()),
-            Change::Password(hash) => shadow::set_password(host, name, hash.clone()),
-            Change::EmptyPassword => shadow::del_password(host, name),
-            Change::Age(_, age, days) => shadow::set_age(host, &name, *age, *days),
-            Change::Lock(true) => shadow::lock_password(host, name),
-            Change::Lock(false) => shadow::unlock_password(host, name),
-            Change::Gecos(index, text) => user::set_gecos(
+            Correction::Shell(shell) => user::chshell(host, name, shell.clone()),
+            Correction::Password(hash) => shadow::set_password(host, name, hash.clone()),
+            Correction::EmptyPassword => shadow::del_password(host, name),
+            Correction::Age(_, age, days) => shadow::set_age(host, &name, *age, *days),
+            Correction::Lock(true) => shadow::lock_password(host, name),
+            Correction::Lock(false) => shadow::unlock_password(host, name),
+            Correction::Gecos(index, text) => user::set_gecos(
                 host,
                 &name,
                 std::array::from_fn(|part| (part == *index).then_some(&**text)),
@@ -295,24 +313,18 @@ impl Present {
         }
     }
 
-    fn make_home(&self, home: &Path, host: &Host) -> Result<bool> {
+    fn make_home(&self, home: &Path, host: &Changer) -> Result<bool> {
         let Some(user) = accounts::user(host, &self.name)? else {
             return Ok(false);
         };
-        let perms = Perms::KEEP.with_mode(Some(Mode::new(0o755)));
-        fs::make_dirs(home.parent().unwrap_or(home), perms)?;
-        fs::make_dirs(
-            home,
-            Perms {
-                uid: Some(user.uid),
-                gid: Some(user.gid),
-                ..perms
-            },
-        )?;
+        let mut perms = Perms::KEEP.with_mode(Some(Mode::new(0o755)));
+        host.make_dirs(home.parent().unwrap_or(home), perms)?;
+        (perms.uid, perms.gid) = (Some(user.uid), Some(user.gid));
+        host.make_dirs(home, perms)?;
         Ok(true)
     }
 
-    fn add(&self, groups: Vec<String>, host: &Host) -> Result<Report> {
+    fn add(&self, groups: Vec<String>, host: &Changer) -> Result<Report> {
         let name = &self.name;
         let account = Account {
             groups: Some(Words(groups)),
@@ -328,8 +340,8 @@ impl Present {
             self.make(&change, host)
                 .map_err(|error| error.with_changes(changes.clone()))?;
             let (key, value) = match change {
-                Change::Password(_) => ("password", REDACTED.into()),
-                Change::EmptyPassword => ("password", "".into()),
+                Correction::Password(_) => ("password", REDACTED.into()),
+                Correction::EmptyPassword => ("password", "".into()),
                 other => other.describe(),
             };
             changes.insert(key, value);
@@ -337,18 +349,15 @@ impl Present {
         Ok(Report::new(format!("New user {name} created"), changes))
     }
 
-    fn update(&self, changes: &[Change], host: &Host) -> Result<Report> {
+    fn update(&self, before: &Snapshot, changes: &[Correction], host: &Changer) -> Result<Report> {
         let name = &self.name;
-        let snapshot =
-            || Ok::<_, Error>([user::info(host, name.clone())?, shadow::info(name.clone())?]);
-        let before = snapshot()?;
         // A uid that cannot change must not keep a password from being locked.
         let failures = changes
             .iter()
             .filter_map(|change| self.make(change, host).err());
         let failures: Vec<_> = failures.map(|error| error.message).collect();
         let changed = Dict::new();
-        for (before, after) in before.iter().zip(snapshot()?) {
+        for (before, after) in before.iter().zip(snapshot(host, name)?) {
             changed.extend(
                 after
                     .iter()
@@ -362,7 +371,7 @@ impl Present {
             return Err(Error::new(failures.join("\n")).with_changes(changed));
         }
         if changed.is_empty() {
-            changed.extend(changes.iter().map(Change::describe));
+            changed.extend(changes.iter().map(Correction::describe));
         }
         Ok(Report::new(format!("Updated user {name}"), changed))
     }
@@ -400,25 +409,21 @@ impl State for Present {
         let (plan, comment) = match accounts::user(run, name)? {
             None => {
                 let pending = unless_none(format!(" (pending groups: {missing})"));
-                (
-                    Plan::Add { groups },
-                    format!("User {name} set to be added{pending}"),
-                )
+                let comment = format!("User {name} set to be added{pending}");
+                (Plan::Add { groups }, comment)
             }
             Some(user) => {
                 let changes = self.changes(&user, &groups, run)?;
                 self.refuse_new_ids(&user, &changes)?;
                 if changes.is_empty() && missing.is_empty() {
-                    return Ok(Check::satisfied(format!(
-                        "User {name} is present and up to date"
-                    )));
+                    let comment = format!("User {name} is present and up to date");
+                    return Ok(Check::satisfied(comment));
                 }
                 let comment =
-                    super::pending("user", &changes.iter().map(Change::describe).collect());
-                (
-                    Plan::Update(changes),
-                    comment + &unless_none(format!("groups (pending creation): {missing}\n")),
-                )
+                    super::pending("user", &changes.iter().map(Correction::describe).collect());
+                let pending = unless_none(format!("groups (pending creation): {missing}\n"));
+                let before = snapshot(run, name)?;
+                (Plan::Update { before, changes }, comment + &pending)
             }
         };
         let check = if missing.is_empty() {
@@ -433,7 +438,7 @@ impl State for Present {
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
         match plan {
             Plan::Add { groups } => self.add(groups, run),
-            Plan::Update(changes) => self.update(&changes, run),
+            Plan::Update { before, changes } => self.update(&before, &changes, run),
         }
     }
 }

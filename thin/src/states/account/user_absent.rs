@@ -1,4 +1,4 @@
-use crate::host::accounts::{self, Accounts};
+use crate::host::accounts::{self, Accounts, User};
 use crate::modules::account::{directory_in_use, user};
 use crate::prelude::*;
 
@@ -14,27 +14,23 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = ();
+    type Plan = User;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
-        let name = &self.name;
-        let is_local = run
-            .fact::<Accounts>()?
-            .users
-            .iter()
-            .any(|user| user.name == *name);
-        Ok(
-            if is_local || (directory_in_use() && accounts::user(run, name)?.is_some()) {
-                Check::needs((), format!("User {name} set for removal"), Dict::new())
-            } else {
-                Check::satisfied(format!("User {name} is not present"))
-            },
-        )
+    fn check(&self, run: &Run) -> Result<Check<User>> {
+        let (name, local) = (&self.name, run.fact::<Accounts>()?);
+        let found = match local.users.iter().find(|user| user.name == *name) {
+            None if directory_in_use() => accounts::user(run, name)?,
+            found => found.cloned(),
+        };
+        Ok(match found {
+            Some(user) => Check::needs(user, format!("User {name} set for removal"), Dict::new()),
+            None => Check::satisfied(format!("User {name} is not present")),
+        })
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
+    fn apply(&self, before: User, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        let groups = user::list_groups(run, name.clone())?;
+        let groups = user::groups_of(run, &before)?;
         user::delete(run, name.clone(), self.purge, self.force)
             .explain(|| format!("Failed to remove user {name}"))?;
         let changes = Dict::new();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::modules::git::Operator;
+use crate::modules::git::RunAs;
 use crate::modules::git::config::{Config, wanted_values};
 use crate::prelude::*;
 
@@ -14,12 +14,12 @@ struct Scope {
     /// Use the user's own settings, instead of a repository's.
     global: bool,
     #[arg(flatten)]
-    operator: Operator,
+    run_as: RunAs,
 }
 
 impl Scope {
     fn open(&self, host: &Host) -> Result<Config> {
-        Config::new(host, &self.operator, self.repo.as_deref(), self.global)
+        Config::new(host, &self.run_as, self.repo.as_deref(), self.global)
     }
 
     /// Fails for what an earlier state may yet provide.
@@ -94,7 +94,7 @@ impl State for Set {
         let new = wanted_values(&self.value, &self.multivar)?;
         self.scope
             .open(run)?
-            .set(&self.name, &new, false)
+            .set(run, &self.name, &new, false)
             .explain(|| format!("Failed to set '{}'", self.name))?;
         let (verb, changes) = transition(&old, &new);
         Ok(Report::new(
@@ -165,7 +165,7 @@ impl State for Unset {
         let (config, changes) = (self.scope.open(run)?, Dict::new());
         for (key, values) in found {
             let unset = config
-                .unset(&key, self.value_regex.as_deref())
+                .unset(run, &key, self.value_regex.as_deref())
                 .explain(|| format!("Failed to unset '{key}'"));
             unset.map_err(|error| error.with_changes(changes.clone()))?;
             changes.insert(key, values);

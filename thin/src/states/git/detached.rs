@@ -29,6 +29,8 @@ pub struct Detached {
 
 #[derive(Default)]
 pub struct Plan {
+    /// The commit that is checked out until now.
+    head: Option<String>,
     clear: bool,
     clone: bool,
     repoint: bool,
@@ -74,18 +76,14 @@ impl Detached {
 
     fn carry_out(&self, plan: Plan, run: &Changer, progress: &mut Progress) -> Result<()> {
         let (checkout, name) = (&self.checkout, &self.remote);
-        let (git, remote, target) = (checkout.git(run), checkout.remote(run)?, &checkout.target);
-        let old = if plan.clone {
-            None
-        } else {
-            git.commit("HEAD")?
-        };
+        let (git, remote) = (run.using(checkout.git(run)), checkout.remote(run)?);
+        let (target, old) = (&checkout.target, plan.head);
         if plan.clear {
             // Nothing is deleted for a repository that cannot be had.
             remote
-                .refs(&checkout.operator.git(run), &[], None)
+                .refs(&checkout.run_as.git(run), &[], None)
                 .explain(|| "Failed to check remote refs")?;
-            empty(target)?;
+            empty(run, target)?;
             progress.changes.insert("forced clone", true);
         }
         if plan.clone {
@@ -167,6 +165,7 @@ impl State for Detached {
         let (git, remote) = (checkout.git(run), checkout.remote(run)?);
         let (dirty, known, head) = (git.is_dirty()?, self.known(&git)?, git.commit("HEAD")?);
         let plan = Plan {
+            head: head.clone(),
             repoint: !git.url(name)?.is_some_and(|url| remote.is_at(&url)),
             fetch: self.needs_fetch(&git, &remote, &known)?,
             reset: self.hard_reset && dirty,

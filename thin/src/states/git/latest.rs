@@ -76,7 +76,8 @@ enum Work {
         wanted: Option<Revision>,
         clear: bool,
     },
-    FetchBare,
+    /// With the commit of HEAD until now.
+    FetchBare(Option<String>),
     Update(Box<Update>),
 }
 
@@ -111,7 +112,7 @@ impl Latest {
     }
 
     fn check_bare(&self, git: &Git, remote: &Remote, refs: &Refs) -> Result<Check<Work>> {
-        let listed = git.run(&["for-each-ref", "--format=%(objectname) %(refname)"])?;
+        let listed = git.read(&["for-each-ref", "--format=%(objectname) %(refname)"])?;
         let own: std::collections::HashSet<_> = listed.lines().collect();
         let is_held = |(name, object): (&String, &String)| {
             let tracking =
@@ -129,14 +130,9 @@ impl Latest {
         {
             return Ok(Check::satisfied(self.up_to_date()));
         }
-        Ok(Check::needs(
-            Work::FetchBare,
-            format!(
-                "Bare repository at {} would be fetched",
-                self.checkout.target
-            ),
-            Dict::new(),
-        ))
+        let (work, target) = (Work::FetchBare(git.commit("HEAD")?), &self.checkout.target);
+        let comment = format!("Bare repository at {target} would be fetched");
+        Ok(Check::needs(work, comment, Dict::new()))
     }
 
     pub(super) fn follows_tag(&self, full_name: &str) -> bool {
@@ -148,7 +144,7 @@ impl Latest {
 
     pub(super) fn point_at(
         &self,
-        git: &Git,
+        git: &Changing<Git>,
         remote: &Remote,
         progress: &mut Progress,
     ) -> Result<()> {
@@ -173,7 +169,7 @@ impl Latest {
     /// Says whether a ref was updated.
     pub(super) fn fetch(
         &self,
-        git: &Git,
+        git: &Changing<Git>,
         remote: &Remote,
         wanted: Option<&Revision>,
         needs_no_history: bool,
@@ -210,7 +206,7 @@ impl Latest {
 
     fn clone_anew(
         &self,
-        host: &Host,
+        host: &Changer,
         remote: &Remote,
         wanted: Option<Revision>,
         progress: &mut Progress,
@@ -235,7 +231,7 @@ impl Latest {
             self.checkout.target
         ));
         let Some(wanted) = wanted else { return Ok(()) };
-        let git = self.checkout.git(host);
+        let git = host.using(self.checkout.git(host));
         if let Some(branch) = &self.branch
             && !git.names("refs/heads/")?.contains(branch)
         {
@@ -260,7 +256,7 @@ impl Latest {
 /// Corrects the tracking branch of the branch that is checked out.
 pub(super) fn retrack(
     state: &Latest,
-    git: &Git,
+    git: &Changing<Git>,
     wanted: &Revision,
     progress: &mut Progress,
 ) -> Result<()> {
@@ -303,7 +299,7 @@ impl State for Latest {
         }
         let (git, remote) = (checkout.git(run), checkout.remote(run)?);
         let refs = remote
-            .refs(&checkout.operator.git(run), &[], None)
+            .refs(&checkout.run_as.git(run), &[], None)
             .explain(|| "Failed to check remote refs")?;
         let wanted = self.wanted(&refs)?;
         let check = if self.is_bare() && target.join("refs").is_dir() {
@@ -329,17 +325,21 @@ impl State for Latest {
     }
 
     fn apply(&self, Plan { remote, work }: Plan, run: &Changer) -> Result<Report> {
-        let (git, is_new) = (self.checkout.git(run), matches!(work, Work::Clone { .. }));
-        let old = if is_new { None } else { git.commit("HEAD")? };
+        let git = run.using(self.checkout.git(run));
+        let (old, is_new) = match &work {
+            Work::Clone { .. } => (None, true),
+            Work::FetchBare(head) => (head.clone(), false),
+            Work::Update(update) => (update.head.clone(), false),
+        };
         let progress = Progress::track(|progress| match work {
             Work::Clone { wanted, clear } => {
                 if clear {
-                    empty(&self.checkout.target)?;
+                    empty(run, &self.checkout.target)?;
                     progress.changes.insert("forced clone", true);
                 }
                 self.clone_anew(run, &remote, wanted, progress)
             }
-            Work::FetchBare => {
+            Work::FetchBare(_) => {
                 self.point_at(&git, &remote, progress)?;
                 let outcome = if self.fetch(&git, &remote, None, false)? {
                     ", resulting in updated refs"

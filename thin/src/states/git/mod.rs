@@ -10,7 +10,7 @@ mod update;
 use std::path::Path;
 
 use crate::host::fs;
-use crate::modules::git::{Access, Git, Operator, Remote, without_login};
+use crate::modules::git::{Access, Git, Remote, RunAs, without_login};
 use crate::prelude::*;
 
 pub static STATES: Family<StateFunction> = Family::new(
@@ -32,18 +32,18 @@ struct Checkout {
     name: String,
     target: String,
     #[arg(flatten)]
-    operator: Operator,
+    run_as: RunAs,
     #[arg(flatten)]
     access: Access,
 }
 
 impl Checkout {
     fn git(&self, host: &Host) -> Git {
-        self.operator.git_in(host, &self.target)
+        self.run_as.git_in(host, &self.target)
     }
 
     fn remote(&self, host: &Host) -> Result<Remote> {
-        self.access.to(&self.operator.git(host), &self.name)
+        self.access.to(&self.run_as.git(host), &self.name)
     }
 
     /// The address, fit to be shown.
@@ -80,7 +80,7 @@ impl Checkout {
             |key: &&String| !Path::new(key).exists() && run.promised(&Promise::File(key.into()));
         let ready = match self.access.identity.iter().find(is_awaited) {
             Some(key) => Err(Error::new(format!("identity '{key}' does not exist."))),
-            None => self.operator.git(run).is_ready(),
+            None => self.run_as.git(run).is_ready(),
         };
         Ok(ready.err().map(|error| {
             Check::blocked(error, self.would_clone(), self.as_new())
@@ -108,9 +108,9 @@ impl Checkout {
         Ok((comment, true))
     }
 
-    fn clone_with(&self, host: &Host, remote: &Remote, options: &[&str]) -> Result<()> {
+    fn clone_with(&self, host: &Changer, remote: &Remote, options: &[&str]) -> Result<()> {
         remote
-            .clone_to(&self.operator.git(host), &self.target, options)
+            .clone_to(&host.using(self.run_as.git(host)), &self.target, options)
             .explain(|| "Clone failed")
     }
 }
@@ -123,12 +123,12 @@ fn has_entries(folder: &str) -> Result<bool> {
             .is_some())
 }
 
-fn empty(folder: &str) -> Result<()> {
+fn empty(host: &Changer, folder: &str) -> Result<()> {
     if fs::path::realpath(folder).parent().is_none() {
         bail!("Refusing to empty {folder}: it is the root");
     }
     for entry in std::fs::read_dir(folder).explain(|| folder)? {
-        fs::remove(entry?.path())?;
+        host.remove(entry?.path())?;
     }
     Ok(())
 }

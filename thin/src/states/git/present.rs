@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Checkout, empty, has_entries, sentences};
-use crate::modules::git::{Operator, operand};
+use crate::modules::git::{RunAs, operand};
 use crate::prelude::*;
 
 /// Makes sure that a folder is a repository.
@@ -20,7 +20,7 @@ pub struct Present {
     /// As for `git init --shared`.
     shared: Option<String>,
     #[arg(flatten)]
-    operator: Operator,
+    run_as: RunAs,
 }
 
 impl Present {
@@ -71,10 +71,10 @@ impl State for Present {
     }
 
     fn apply(&self, clear: bool, run: &Changer) -> Result<Report> {
-        let git = self.operator.git(run);
+        let git = run.using(self.run_as.git(run));
         git.is_ready()?;
         if clear {
-            empty(&self.name)?;
+            empty(run, &self.name)?;
         }
         let shared = self.shared.as_ref().map(|shared| shared.to_lowercase());
         let options = [
@@ -157,7 +157,7 @@ impl State for Cloned {
         };
         let old = checkout
             .git(run)
-            .run(&["rev-parse", "--abbrev-ref", "HEAD"])?;
+            .read(&["rev-parse", "--abbrev-ref", "HEAD"])?;
         if old == operand(&new)? {
             return Ok(Check::satisfied(format!(
                 "{exists} and is checked out to branch '{new}'"
@@ -184,8 +184,7 @@ impl State for Cloned {
                 checkout.as_new(),
             ));
         };
-        checkout
-            .git(run)
+        run.using(checkout.git(run))
             .run(&["checkout", &new, "--"])
             .explain(|| format!("Failed to change branch to '{new}'"))?;
         Ok(Report::new(

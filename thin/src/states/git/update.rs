@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 pub struct Update {
     wanted: Revision,
-    head: Option<String>,
+    pub head: Option<String>,
     /// The commit of the branch that is to follow the remote. `None` if it has none yet.
     base: Option<String>,
     switch: Option<Switch>,
@@ -268,7 +268,7 @@ impl Update {
     pub(super) fn apply(
         &self,
         state: &Latest,
-        git: &Git,
+        git: &Changing<Git>,
         remote: &Remote,
         progress: &mut Progress,
     ) -> Result<()> {

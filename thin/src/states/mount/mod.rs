@@ -4,8 +4,8 @@ mod mounted;
 mod options;
 mod table;
 
-use crate::modules::mount;
-use crate::modules::mount::fstab::{self, Entry, Outcome, Wanted};
+use crate::modules::mount::fstab::{self, FstabEdit, FstabEntry, Outcome, Wanted};
+use crate::modules::mount::{self, Mount};
 use crate::prelude::*;
 
 pub static STATES: Family<StateFunction> = Family::new(
@@ -45,13 +45,14 @@ pub struct Unmounted {
 }
 
 impl Unmounted {
-    fn is_mounted(&self, run: &Run) -> Result<bool> {
-        Ok(match (mount::mounted_at(&self.name)?, &self.device) {
-            (Some(active), Some(device)) => {
-                mount::resolve(run, &active.device)? == mount::resolve(run, device)?
-            }
-            (active, _) => active.is_some(),
-        })
+    fn active(&self, run: &Run) -> Result<Option<Mount>> {
+        let active = mount::mounted_at(&self.name)?;
+        if let (Some(active), Some(device)) = (&active, &self.device)
+            && mount::resolve(run, &active.device)? != mount::resolve(run, device)?
+        {
+            return Ok(None);
+        }
+        Ok(active)
     }
 
     /// The end of the comment if the fstab needs no change.
@@ -71,40 +72,47 @@ impl Unmounted {
     }
 }
 
-impl State for Unmounted {
-    /// Whether it is mounted.
-    type Plan = bool;
+pub struct Unmounting {
+    active: Option<Mount>,
+    /// How the comment ends if the fstab stays as it is.
+    ending: Option<String>,
+}
 
-    fn check(&self, run: &Run) -> Result<Check<bool>> {
+impl State for Unmounted {
+    type Plan = Unmounting;
+
+    fn check(&self, run: &Run) -> Result<Check<Unmounting>> {
         let Self { name, config, .. } = self;
-        if self.is_mounted(run)? {
-            return Ok(Check::needs(
-                true,
-                format!("Mount point {name} is mounted but should not be"),
-                Dict::new(),
-            ));
-        }
-        Ok(match self.nothing_to_purge()? {
-            Some(ending) => Check::satisfied(format!("Target was already unmounted{ending}")),
-            None => Check::needs(
-                false,
-                format!(
-                    "Mount point {name} is unmounted but needs to be purged from {config} to be made persistent"
-                ),
-                Dict::new(),
+        let (active, ending) = (self.active(run)?, self.nothing_to_purge()?);
+        let comment = match (&active, &ending) {
+            (Some(_), _) => format!("Mount point {name} is mounted but should not be"),
+            (None, None) => format!(
+                "Mount point {name} is unmounted but needs to be purged from {config} to be made persistent"
             ),
-        })
+            (None, Some(ending)) => {
+                return Ok(Check::satisfied(format!(
+                    "Target was already unmounted{ending}"
+                )));
+            }
+        };
+        let plan = Unmounting { active, ending };
+        Ok(Check::needs(plan, comment, Dict::new()))
     }
 
-    fn apply(&self, is_mounted: bool, run: &Changer) -> Result<Report> {
-        let (changes, ending) = (Dict::new(), self.nothing_to_purge()?);
+    fn apply(&self, Unmounting { active, ending }: Unmounting, run: &Changer) -> Result<Report> {
+        let (changes, is_mounted) = (Dict::new(), active.is_some());
         if is_mounted {
             mount::umount(run, self.name.clone(), None, self.user.clone(), false)?;
             changes.insert("umount", true);
         }
         if ending.is_none() {
-            fstab::rm_fstab(self.name.clone(), self.device.clone(), self.config.clone())
-                .map_err(|error| error.with_changes(changes.clone()))?;
+            fstab::rm_fstab(
+                run,
+                self.name.clone(),
+                self.device.clone(),
+                self.config.clone(),
+            )
+            .map_err(|error| error.with_changes(changes.clone()))?;
             changes.insert("persist", "purged");
         }
         let how = if is_mounted {
@@ -132,55 +140,54 @@ pub struct Swap {
     config: String,
 }
 
+pub struct Activation {
+    is_active: bool,
+    /// `None` if the fstab stays as it is.
+    fstab: Option<FstabEdit>,
+}
+
 impl Swap {
-    fn in_fstab(&self, action: impl FnOnce(&Wanted) -> Result<Outcome>) -> Result<Outcome> {
-        if !self.persist {
-            return Ok(Outcome::Present);
-        }
-        let entry = Entry::new(&self.name, "none", "swap", &[], 0, 0)?;
-        action(&Wanted {
-            entry,
+    fn fstab_edit(&self) -> Result<FstabEdit> {
+        let wanted = Wanted {
+            entry: FstabEntry::new(&self.name, "none", "swap", &[], 0, 0)?,
             config: &self.config,
             match_on: &["device".into()],
             keep: true,
-        })
+        };
+        wanted.edit()
     }
 }
 
 impl State for Swap {
-    type Plan = ();
+    type Plan = Activation;
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
+    fn check(&self, run: &Run) -> Result<Check<Activation>> {
         let name = &self.name;
         let is_active = mount::swaps()?.get(&mount::resolve(run, name)?).is_some();
-        let comment = match (is_active, self.in_fstab(|wanted| wanted.compare())?) {
-            (true, Outcome::Present) => {
-                return Ok(Check::satisfied(format!("Swap {name} already active")));
-            }
+        let fstab = self.persist.then(|| self.fstab_edit()).transpose()?;
+        let fstab = fstab.filter(|edit| edit.outcome != Outcome::Present);
+        let comment = match (is_active, &fstab) {
+            (true, None) => return Ok(Check::satisfied(format!("Swap {name} already active"))),
             (true, _) => format!("Swap {name} is set to be added to the fstab and to be activated"),
             (false, _) => format!("Swap {name} is set to be activated"),
         };
-        Ok(Check::needs((), comment, Dict::new()))
+        let plan = Activation { is_active, fstab };
+        Ok(Check::needs(plan, comment, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
+    fn apply(&self, plan: Activation, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        let started = mount::swapon(run, name.clone(), None)
-            .explain(|| format!("Swap {name} failed to activate"))?;
-        let is_new = started.get("new").is_some_and(|new| new.is_truthy());
-        let changes = started
-            .get_dict("stats")
-            .filter(|_| is_new)
-            .unwrap_or_default();
-        let kept = self
-            .in_fstab(|wanted| wanted.store())
-            .map_err(|error| error.with_changes(changes.clone()))?;
-        let ending = noted(kept, &changes).unwrap_or_default();
-        let how = if is_new {
-            "activated"
+        let (how, changes) = if plan.is_active {
+            ("already active", Dict::new())
         } else {
-            "already active"
+            let started = mount::swapon(run, name.clone(), None)
+                .explain(|| format!("Swap {name} failed to activate"))?;
+            ("activated", started.get_dict("stats").unwrap_or_default())
         };
+        let kept = plan.fstab.map(|edit| edit.save(run)).transpose();
+        let kept = kept.map_err(|error| error.with_changes(changes.clone()))?;
+        let ending = kept.and_then(|kept| noted(kept, &changes));
+        let ending = ending.unwrap_or_default();
         Ok(Report::new(format!("Swap {name} {how}{ending}"), changes))
     }
 }

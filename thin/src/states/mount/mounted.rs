@@ -3,9 +3,9 @@ use std::path::Path;
 
 use rsalt_pattern::regex;
 
-use super::{noted, options::Leeway};
+use super::{noted, options::IgnoredOptions};
 use crate::host::fs::{self, Perms};
-use crate::modules::mount::fstab::{self, Entry, Outcome, Wanted};
+use crate::modules::mount::fstab::{self, FstabEntry, Outcome, Wanted};
 use crate::modules::mount::{self, Mount};
 use crate::prelude::*;
 
@@ -40,7 +40,7 @@ pub struct Mounted {
     /// Mounted devices that count as the right one.
     device_name_regex: Vec<String>,
     #[arg(flatten)]
-    leeway: Leeway,
+    ignored: IgnoredOptions,
 }
 
 pub enum Step {
@@ -57,7 +57,7 @@ pub enum Step {
 
 impl Mounted {
     fn wanted(&self) -> Result<Wanted<'_>> {
-        let entry = Entry::new(
+        let entry = FstabEntry::new(
             &self.device,
             &self.name,
             &self.fstype,
@@ -73,7 +73,7 @@ impl Mounted {
         })
     }
 
-    fn has_device(&self, run: &Run, entry: &Entry, active: &Mount) -> Result<bool> {
+    fn has_device(&self, run: &Run, entry: &FstabEntry, active: &Mount) -> Result<bool> {
         for pattern in &self.device_name_regex {
             if regex(pattern)?.matches_start(&active.device)? {
                 return Ok(true);
@@ -115,7 +115,7 @@ impl Mounted {
     }
 
     /// What must be done about the mount itself, and how a dry run says so.
-    fn step(&self, run: &Run, entry: &Entry) -> Result<(Step, String)> {
+    fn step(&self, run: &Run, entry: &FstabEntry) -> Result<(Step, String)> {
         let name = &entry.name;
         let leave = |comment: String| (Step::Leave(comment.clone()), comment);
         let Some(active) = mount::mounted_at(name)? else {
@@ -159,7 +159,7 @@ impl Mounted {
             .rfind(|old| old.name == *name)
             .map(|old| old.opts);
         let differing = self
-            .leeway
+            .ignored
             .differing(run, entry, &earlier.unwrap_or_default(), &active)?
             .join(",");
         if differing.is_empty() {
@@ -173,7 +173,7 @@ impl Mounted {
         &self,
         step: Step,
         run: &Changer,
-        entry: &Entry,
+        entry: &FstabEntry,
         changes: &Dict,
     ) -> Result<String> {
         let name = &entry.name;
@@ -201,7 +201,7 @@ impl Mounted {
                     .explain(|| format!("{name} failed to remount"));
             }
             Step::MakePoint => {
-                fs::make_dirs(name, Perms::KEEP)?;
+                run.make_dirs(name, Perms::KEEP)?;
                 return Ok(format!("{name} was created, not mounted"));
             }
             Step::Remount(options) => {
@@ -259,12 +259,12 @@ impl State for Mounted {
     fn check(&self, run: &Run) -> Result<Check<Step>> {
         let wanted = self.wanted()?;
         let name = &wanted.entry.name;
-        let kept = self.persist.then(|| wanted.compare()).transpose()?;
+        let kept = self.persist.then(|| wanted.edit()).transpose()?;
         let (step, comment) = self.step(run, &wanted.entry)?;
         let Step::Leave(real) = &step else {
             return Ok(Check::needs(step, comment, Dict::new()));
         };
-        let due = match (kept, self.mount) {
+        let due = match (kept.map(|edit| edit.outcome), self.mount) {
             (None, _) => return Ok(Check::satisfied(real).or_in_a_dry_run(comment)),
             (Some(Outcome::Present), _) => {
                 let both = |comment: &str| format!("{comment}. Entry already exists in the fstab.");
@@ -294,7 +294,8 @@ impl State for Mounted {
             .carry_out(step, run, &wanted.entry, &changes)
             .map_err(partly)?;
         if persist {
-            comment += noted(wanted.store().map_err(partly)?, &changes)
+            let stored = wanted.edit().and_then(|edit| edit.save(run));
+            comment += noted(stored.map_err(partly)?, &changes)
                 .unwrap_or(". Entry already exists in the fstab.");
         }
         Ok(Report::new(comment, changes))

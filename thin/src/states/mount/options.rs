@@ -2,7 +2,7 @@
 //! some not at all.
 
 use crate::host::accounts;
-use crate::modules::mount::{Mount, fstab::Entry};
+use crate::modules::mount::{Mount, fstab::FstabEntry};
 use crate::prelude::*;
 
 /// Options that are for the `mount` command or a helper, by the part before any `=`.
@@ -21,7 +21,7 @@ const OPPOSITES: [(&str, &str); 6] = [
 ];
 
 #[derive(Arguments)]
-pub struct Leeway {
+pub struct IgnoredOptions {
     /// More options that the kernel does not show.
     extra_mount_invisible_options: Words,
     /// The same, for options with a value.
@@ -71,7 +71,7 @@ fn normalized(host: &Host, option: &str) -> Result<Option<String>> {
     Ok(value.map(|value| format!("{key}={value}")))
 }
 
-impl Leeway {
+impl IgnoredOptions {
     fn is_unseen(&self, option: &str, fstype: &str) -> Result<bool> {
         let key = option.split('=').next().unwrap_or_default();
         let for_type = Words::from_value(
@@ -97,7 +97,7 @@ impl Leeway {
     pub fn differing(
         &self,
         host: &Host,
-        wanted: &Entry,
+        wanted: &FstabEntry,
         earlier: &[String],
         active: &Mount,
     ) -> Result<Vec<String>> {

@@ -1,7 +1,7 @@
 //! Single lines of the fstab.
 
 use crate::modules::mount;
-use crate::modules::mount::fstab::{self, Entry, Outcome, Wanted};
+use crate::modules::mount::fstab::{self, FstabEdit, FstabEntry, Outcome, Wanted};
 use crate::prelude::*;
 
 /// A device as `mount_by` wants it written.
@@ -62,7 +62,7 @@ pub struct Present {
 impl Present {
     fn wanted(&self, run: &Host) -> Result<Wanted<'_>> {
         let device = spelled(run, &self.name, self.mount_by.as_deref())?;
-        let entry = Entry::new(
+        let entry = FstabEntry::new(
             &device,
             &self.fs_file,
             &self.fs_vfstype,
@@ -84,12 +84,13 @@ impl Present {
 }
 
 impl State for Present {
-    type Plan = ();
+    type Plan = (FstabEntry, FstabEdit);
 
-    fn check(&self, run: &Run) -> Result<Check<()>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let wanted = self.wanted(run)?;
         let (point, config) = (&wanted.entry.name, &self.config);
-        let comment = match wanted.compare()? {
+        let edit = wanted.edit()?;
+        let comment = match edit.outcome {
             Outcome::Present => {
                 let check = Check::satisfied(format!("{point} entry was already in {config}."));
                 return Ok(check.or_in_a_dry_run(format!("{point} entry is already in {config}.")));
@@ -101,19 +102,11 @@ impl State for Present {
             Outcome::New => format!("{point} entry will be written in {config}."),
             Outcome::Change => format!("{point} entry will be updated in {config}."),
         };
-        Ok(Check::needs((), comment, Dict::new()))
+        Ok(Check::needs((wanted.entry, edit), comment, Dict::new()))
     }
 
-    fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        let wanted = self.wanted(run)?;
-        let outcome = wanted.store()?;
-        let Entry {
-            device,
-            name: point,
-            fstype,
-            opts,
-            ..
-        } = wanted.entry;
+    fn apply(&self, (entry, edit): Self::Plan, run: &Changer) -> Result<Report> {
+        let (outcome, point) = (edit.save(run)?, entry.name);
         let changes = dict! { "persist" => outcome.word() };
         let verb = if outcome == Outcome::New {
             "added"
@@ -122,17 +115,11 @@ impl State for Present {
         };
         let mut comment = format!("{point} entry {verb} in {}.", self.config);
         if outcome == Outcome::New && self.mounts() && mount::mounted_at(&point)?.is_none() {
-            mount::mount(
-                run,
-                point.clone(),
-                Some(device),
-                false,
-                Some(fstype),
-                Words(opts),
-                None,
-            )
-            .explain(|| format!("{comment}\nError while mounting"))
-            .map_err(|error| error.with_changes(changes.clone()))?;
+            let (device, fstype, opts) =
+                (Some(entry.device), Some(entry.fstype), Words(entry.opts));
+            mount::mount(run, point.clone(), device, false, fstype, opts, None)
+                .explain(|| format!("{comment}\nError while mounting"))
+                .map_err(|error| error.with_changes(changes.clone()))?;
             comment += &format!("\nMounted {} on {point}", self.name);
         }
         Ok(Report::new(comment, changes))
@@ -176,9 +163,9 @@ impl State for Absent {
         )
     }
 
-    fn apply(&self, device: String, _run: &Changer) -> Result<Report> {
+    fn apply(&self, device: String, run: &Changer) -> Result<Report> {
         let (point, config) = (fstab::place(&self.fs_file), &self.config);
-        fstab::rm_fstab(point.clone(), Some(device), config.clone())?;
+        fstab::rm_fstab(run, point.clone(), Some(device), config.clone())?;
         Ok(Report::new(
             format!("{point} entry removed from {config}."),
             dict! { "persist" => "removed" },

@@ -1,4 +1,4 @@
-use super::{Change, unanswered};
+use super::{SqlPlan, unanswered};
 use crate::modules::mysql::Connection;
 use crate::modules::mysql::databases::{self, Encoding};
 use crate::prelude::*;
@@ -15,7 +15,7 @@ pub struct Present {
 
 impl State for Present {
     /// The change, and the encoding before it if the database exists.
-    type Plan = (Change, Option<Dict>);
+    type Plan = (SqlPlan, Option<Dict>);
 
     fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let (name, client) = (self.name.as_str(), self.connection.open(run)?);
@@ -24,14 +24,14 @@ impl State for Present {
             Err(error) => return unanswered(error, pending),
             Ok(Some(current)) => current,
             Ok(None) => {
-                let change = Change {
+                let plan = SqlPlan {
                     client,
                     sql: self.encoding.statement("CREATE", name),
                     done: format!("The database {name} has been created"),
                     failed: format!("Failed to create database {name}"),
                     changes: dict! {name => "Present"},
                 };
-                return Ok(Check::needs((change, None), pending, Dict::new()));
+                return Ok(Check::needs((plan, None), pending, Dict::new()));
             }
         };
         // Newer servers show `utf8` as `utf8mb3`.
@@ -59,19 +59,19 @@ impl State for Present {
                 "Database {name} is already present"
             )));
         }
-        let change = Change {
+        let plan = SqlPlan {
             client,
             sql: self.encoding.statement("ALTER", name),
             done: comment.clone(),
             failed: format!("Failed to update database {name}"),
             changes: Dict::new(),
         };
-        Ok(Check::needs((change, Some(current)), comment, Dict::new()))
+        Ok(Check::needs((plan, Some(current)), comment, Dict::new()))
     }
 
-    fn apply(&self, (change, before): Self::Plan, _run: &Changer) -> Result<Report> {
-        let client = change.client.clone();
-        let report = change.apply()?;
+    fn apply(&self, (plan, before): Self::Plan, run: &Changer) -> Result<Report> {
+        let client = plan.client.clone();
+        let report = plan.apply(run)?;
         if let Some(before) = before {
             for (field, now) in databases::find(&client, &self.name)?.unwrap_or_default() {
                 let old = before.get_value(&field).filter(|old| *old != now);
@@ -93,9 +93,9 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = Change;
+    type Plan = SqlPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Change>> {
+    fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
         let (name, client) = (self.name.as_str(), self.connection.open(run)?);
         let pending = format!("Database {name} is present and needs to be removed");
         match databases::find(&client, name) {
@@ -103,7 +103,7 @@ impl State for Absent {
             Ok(None) => Ok(Check::satisfied(format!(
                 "Database {name} is not present, so it cannot be removed"
             ))),
-            Ok(Some(_)) => Change {
+            Ok(Some(_)) => SqlPlan {
                 client,
                 sql: databases::removal(name)?,
                 done: format!("Database {name} has been removed"),
@@ -114,7 +114,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-        change.apply()
+    fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+        plan.apply(run)
     }
 }

@@ -1,4 +1,4 @@
-use super::{Change, unanswered};
+use super::{SqlPlan, unanswered};
 use crate::modules::mysql::Connection;
 use crate::modules::mysql::grants::Grant;
 use crate::prelude::*;
@@ -18,15 +18,11 @@ pub struct Present {
 }
 
 impl State for Present {
-    type Plan = Change;
+    type Plan = SqlPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Change>> {
-        let (
-            Grant {
-                grant, database, ..
-            },
-            account,
-        ) = (&self.grant, self.grant.named.account());
+    fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
+        let (grant, database) = (&self.grant.grant, &self.grant.database);
+        let account = self.grant.named.account();
         let (client, granting) = (
             self.connection.open(run)?,
             self.grant.statement(&self.ssl_option.clone().into())?,
@@ -37,7 +33,7 @@ impl State for Present {
             Ok(held) if self.grant.is_within(&held)? => Ok(Check::satisfied(format!(
                 "Grant {grant} on {database} to {account} is already present"
             ))),
-            Ok(held) => Change {
+            Ok(held) => SqlPlan {
                 client,
                 // The first grant shows that the server takes it, before anything is revoked.
                 sql: if self.revoke_first {
@@ -53,8 +49,8 @@ impl State for Present {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-        change.apply()
+    fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+        plan.apply(run)
     }
 }
 
@@ -69,15 +65,11 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = Change;
+    type Plan = SqlPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Change>> {
-        let (
-            Grant {
-                grant, database, ..
-            },
-            account,
-        ) = (&self.grant, self.grant.named.account());
+    fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
+        let (grant, database) = (&self.grant.grant, &self.grant.database);
+        let account = self.grant.named.account();
         let client = self.connection.open(run)?;
         let pending = format!("MySQL grant {} is set to be revoked", self.name);
         match self
@@ -89,7 +81,7 @@ impl State for Absent {
             Ok(sql) if sql.is_empty() => Ok(Check::satisfied(format!(
                 "Grant {grant} on {database} to {account} is not present, so it cannot be revoked"
             ))),
-            Ok(sql) => Change {
+            Ok(sql) => SqlPlan {
                 client,
                 sql,
                 done: format!("Grant {grant} on {database} for {account} has been revoked"),
@@ -100,7 +92,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-        change.apply()
+    fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+        plan.apply(run)
     }
 }

@@ -40,7 +40,7 @@ pub static USER: States = Family::new(
 );
 
 /// SQL to run, and what to say afterwards.
-pub struct Change {
+pub struct SqlPlan {
     client: Client,
     sql: String,
     done: String,
@@ -48,13 +48,13 @@ pub struct Change {
     changes: Dict,
 }
 
-impl Change {
+impl SqlPlan {
     fn pending(self, comment: impl Into<String>) -> Result<Check<Self>> {
         Ok(Check::needs(self, comment, Dict::new()))
     }
 
-    fn apply(self) -> Result<Report> {
-        match self.client.execute(&self.sql) {
+    fn apply(self, host: &Changer) -> Result<Report> {
+        match self.client.execute(host, &self.sql) {
             Ok(_) => Ok(Report::new(self.done, self.changes)),
             Err(error) => bail!("{} ({error})", self.failed),
         }

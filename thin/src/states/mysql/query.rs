@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::unanswered;
-use crate::host::fs::{self, Perms};
+use crate::host::fs::Perms;
 use crate::modules::mysql::{Client, Connection, Outcome, databases};
 use crate::prelude::*;
 
@@ -87,7 +87,7 @@ impl Setting {
         }
     }
 
-    fn store(&self, host: &Host, outcome: &Outcome) -> Result<Report> {
+    fn store(&self, host: &Changer, outcome: &Outcome) -> Result<Report> {
         let result = outcome.describe(|row| row.into());
         let stored = match self.output()? {
             Output::Nowhere => Ok("Executed".to_owned()),
@@ -101,7 +101,7 @@ impl Setting {
                     .flat_map(Dict::iter)
                     .map(|(column, value)| format!("{column}:{value}\n"))
                     .collect();
-                fs::write(file, text.as_bytes(), Perms::KEEP)
+                host.write(file, text.as_bytes(), Perms::KEEP)
                     .map(|()| format!("Executed. Output into {file}"))
                     .map_err(Error::from)
             }
@@ -116,7 +116,7 @@ impl Setting {
         ))
     }
 
-    fn store_grain(&self, host: &Host, result: &Dict) -> Result<()> {
+    fn store_grain(&self, host: &Changer, result: &Dict) -> Result<()> {
         let grain = self.grain.as_deref().unwrap_or_default();
         let value = match &self.key {
             Some(key) => {
@@ -152,7 +152,7 @@ impl State for Query {
 
     fn apply(&self, client: Client, run: &Changer) -> Result<Report> {
         self.setting
-            .store(run, &Outcome::of_query(&client, &self.query)?)
+            .store(run, &Outcome::of_query(run, &client, &self.query)?)
     }
 }
 

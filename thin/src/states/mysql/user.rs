@@ -1,4 +1,4 @@
-use super::{Change, unanswered};
+use super::{SqlPlan, unanswered};
 use crate::modules::mysql::accounts::{Account, Credentials};
 use crate::modules::mysql::{Connection, has_code};
 use crate::prelude::*;
@@ -17,16 +17,11 @@ pub struct Present {
 }
 
 impl State for Present {
-    type Plan = Change;
+    type Plan = SqlPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Change>> {
-        let (wanted, account) = (
-            &self.credentials,
-            Account {
-                user: &self.name,
-                host: &self.host,
-            },
-        );
+    fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
+        let (wanted, user, host) = (&self.credentials, &self.name, &self.host);
+        let account = Account { user, host };
         wanted.validate()?;
         let open = if wanted.allow_passwordless {
             " with passwordless login"
@@ -56,14 +51,14 @@ impl State for Present {
             Err(error) => return unanswered(error, pending),
             Ok(Some(current)) => current,
             Ok(None) => {
-                let change = Change {
+                let plan = SqlPlan {
                     sql: wanted.statement(&client, "CREATE", &account)?,
                     client,
                     done: format!("The user {account} has been added{manner}"),
                     failed: format!("Failed to create user {account}"),
                     changes: dict! {&self.name => "Present"},
                 };
-                return change.pending(pending);
+                return plan.pending(pending);
             }
         };
         if wanted.hold(&client, &account, &current)? {
@@ -81,18 +76,18 @@ impl State for Present {
         } else {
             ("change", "changed")
         };
-        let change = Change {
+        let plan = SqlPlan {
             sql: wanted.statement(&client, "ALTER", &account)?,
             client,
             done: format!("Password for user {account} has been {past}"),
             failed: format!("Failed to {verb} password for user {account}"),
             changes: dict! {&self.name => "Updated"},
         };
-        change.pending(format!("Password for user {account} is set to be {past}"))
+        plan.pending(format!("Password for user {account} is set to be {past}"))
     }
 
-    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-        change.apply()
+    fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+        plan.apply(run)
     }
 }
 
@@ -107,23 +102,18 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = Change;
+    type Plan = SqlPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Change>> {
-        let (account, client) = (
-            Account {
-                user: &self.name,
-                host: &self.host,
-            },
-            self.connection.open(run)?,
-        );
+    fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
+        let (client, user, host) = (self.connection.open(run)?, &self.name, &self.host);
+        let account = Account { user, host };
         let pending = format!("User {account} is set to be removed");
         match account.find(&client) {
             Err(error) => unanswered(error, pending),
             Ok(None) => Ok(Check::satisfied(format!(
                 "User {account} is not present, so it cannot be removed"
             ))),
-            Ok(Some(_)) => Change {
+            Ok(Some(_)) => SqlPlan {
                 client,
                 sql: account.removal(),
                 done: format!("User {account} has been removed"),
@@ -134,7 +124,7 @@ impl State for Absent {
         }
     }
 
-    fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-        change.apply()
+    fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+        plan.apply(run)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::modules::pkg::{Kind, Options, Packages, Requests};
+use crate::modules::pkg::{Kind, Options, PackageArgs, Packages};
 use crate::prelude::*;
 
 pub struct Plan {
@@ -13,7 +13,7 @@ pub struct Plan {
 /// The packages that a state names, and those that are held.
 fn named_and_held(
     name: &str,
-    which: &Requests,
+    which: &PackageArgs,
     run: &Run,
 ) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
     let options = Options::defaults()?;
@@ -54,7 +54,7 @@ impl Plan {
 
     fn apply(&self, run: &Changer) -> Result<Report> {
         let options = Options::defaults()?;
-        let packages = Packages::of(run, &options)?;
+        let packages = run.using(Packages::of(run, &options)?);
         let (changes, mut lines) = (Dict::new(), Vec::new());
         for (names, hold) in [(&self.hold, true), (&self.release, false)] {
             for name in names {
@@ -80,7 +80,7 @@ impl Plan {
 pub struct Held {
     name: String,
     #[arg(flatten)]
-    which: Requests,
+    which: PackageArgs,
     /// Release every other package.
     replace: bool,
 }
@@ -112,7 +112,7 @@ impl State for Held {
 pub struct Unheld {
     name: String,
     #[arg(flatten)]
-    which: Requests,
+    which: PackageArgs,
     /// Release every package.
     all: bool,
 }

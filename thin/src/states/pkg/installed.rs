@@ -2,7 +2,7 @@
 
 use super::{NOTHING_NAMED, promising_all, version_change};
 use crate::modules::pkg::{
-    Constraint, HoldOutcome, Options, PackageFile, Packages, Request, Requests,
+    Constraint, HoldOutcome, Options, PackageArgs, PackageFile, PackageSpec, Packages,
 };
 use crate::prelude::*;
 
@@ -11,7 +11,7 @@ use crate::prelude::*;
 pub struct Installed {
     name: String,
     #[arg(flatten)]
-    which: Requests,
+    which: PackageArgs,
     /// Whether to fetch the repositories' lists first. By default, before the run's first install.
     refresh: Option<bool>,
     /// A version newer than the one asked for will do.
@@ -29,10 +29,10 @@ pub struct Installed {
 #[derive(Default)]
 pub struct Plan {
     /// Those that are missing, or at a wrong version.
-    targets: Vec<Request>,
+    targets: Vec<PackageSpec>,
     /// Those to install again.
-    again: Vec<Request>,
-    fine: Vec<Request>,
+    again: Vec<PackageSpec>,
+    fine: Vec<PackageSpec>,
     refreshed: bool,
 }
 
@@ -44,7 +44,7 @@ impl Plan {
     fn all_names(&self) -> Vec<&str> {
         [&self.targets, &self.again, &self.fine]
             .into_iter()
-            .flat_map(|some| Request::names(some))
+            .flat_map(|some| PackageSpec::names(some))
             .collect()
     }
 
@@ -60,7 +60,7 @@ impl Plan {
 }
 
 impl Installed {
-    fn is_met(&self, request: &Request, packages: &Packages) -> Result<bool> {
+    fn is_met(&self, request: &PackageSpec, packages: &Packages) -> Result<bool> {
         let inventory = packages.inventory()?;
         let installed = inventory.versions(&request.name);
         Ok(match (&request.source, request.constraint()) {
@@ -78,10 +78,10 @@ impl Installed {
     }
 
     /// Replaces the version `latest` with what it stands for.
-    fn resolve_latest(&self, requests: &mut [Request], packages: &Packages) -> Result<()> {
-        packages.refresh_if(self.refresh)?;
+    fn resolve_latest(&self, requests: &mut [PackageSpec], packages: &Packages) -> Result<()> {
+        packages.refresh_lists_if(self.refresh)?;
         let inventory = packages.inventory()?;
-        let mut newer = packages.newer_candidates(&Request::names(requests))?;
+        let mut newer = packages.newer_candidates(&PackageSpec::names(requests))?;
         for request in requests.iter_mut().filter(|request| request.wants_latest()) {
             request.version = newer
                 .remove(&request.name)
@@ -108,28 +108,28 @@ impl Installed {
         Ok(plan.all_names().into_iter().map(foresee).collect())
     }
 
-    fn set_holds(&self, names: &[&str], packages: &Packages) -> Result<Vec<HoldOutcome>> {
+    fn set_holds(&self, names: &[&str], packages: &Changing<Packages>) -> Result<Vec<HoldOutcome>> {
         match self.hold {
             Some(hold) if packages.holds()?.is_some() => packages.set_holds(names, hold),
             _ => Ok(Vec::new()),
         }
     }
 
-    fn install(&self, plan: &Plan, packages: &Packages) -> Result<Dict> {
+    fn install(&self, plan: &Plan, packages: &Changing<Packages>) -> Result<Dict> {
         let requests = [plan.targets.clone(), plan.again.clone()].concat();
         let from_repository = requests.iter().any(|request| request.source.is_none());
         if !plan.refreshed && (from_repository || self.refresh == Some(true)) {
-            let refreshed = packages.refresh_if(self.refresh);
+            let refreshed = packages.refresh_lists_if(self.refresh);
             refreshed.explain(|| "An error was encountered while installing package(s)")?;
         }
         if let Some(answers) = &self.debconf {
-            crate::modules::debconf::set_file(packages.tool.host, answers.clone(), None)?;
+            crate::modules::debconf::set_file(packages.changer, answers.clone(), None)?;
         }
         packages.install(&requests, self.reinstall)
     }
 
     /// The tool's success is not enough: it may install nothing, or another package.
-    fn arrived(&self, request: &Request, changes: &Dict, packages: &Packages) -> Result<bool> {
+    fn arrived(&self, request: &PackageSpec, changes: &Dict, packages: &Packages) -> Result<bool> {
         match request.source {
             Some(_) => Ok(changes.get(&request.name).is_some()),
             None => self.is_met(request, packages),
@@ -148,7 +148,7 @@ impl State for Installed {
         }
         packages.resolve_virtual(&mut requests)?;
         let mut plan = Plan {
-            refreshed: requests.iter().any(Request::wants_latest),
+            refreshed: requests.iter().any(PackageSpec::wants_latest),
             ..Plan::default()
         };
         if plan.refreshed {
@@ -182,7 +182,7 @@ impl State for Installed {
     /// Asking the tool for versions takes time, so only a dry run does.
     fn rehearse(&self, plan: Plan, preview: Report, run: &Run) -> Result<Report> {
         let packages = Packages::of(run, &self.options)?;
-        let named: Vec<Request> = plan
+        let named: Vec<PackageSpec> = plan
             .targets
             .into_iter()
             .filter(|it| it.source.is_none())
@@ -191,7 +191,7 @@ impl State for Installed {
             return Ok(preview);
         }
         // A repository that an earlier state adds is not there yet, so not knowing is no error.
-        let names = Request::names(&named);
+        let names = PackageSpec::names(&named);
         let candidates = packages
             .manager
             .candidates(&packages.tool, &names)
@@ -217,7 +217,7 @@ impl State for Installed {
     }
 
     fn apply(&self, mut plan: Plan, run: &Changer) -> Result<Report> {
-        let packages = Packages::of(run, &self.options)?;
+        let packages = run.using(Packages::of(run, &self.options)?);
         if !plan.installs() {
             let holds = self.set_holds(&plan.all_names(), &packages)?;
             let comment = comment_with_holds(&plan, &holds, |changed| changed.comment.clone());
@@ -244,10 +244,10 @@ impl State for Installed {
     }
 }
 
-fn labels(requests: &[Request]) -> String {
+fn labels(requests: &[PackageSpec]) -> String {
     requests
         .iter()
-        .map(Request::label)
+        .map(PackageSpec::label)
         .collect::<Vec<_>>()
         .join(", ")
 }
@@ -255,7 +255,7 @@ fn labels(requests: &[Request]) -> String {
 fn preview_install(plan: Plan) -> Check<Plan> {
     let mut lines = Vec::new();
     if !plan.targets.is_empty() {
-        let names = Request::names(&plan.targets).join(", ");
+        let names = PackageSpec::names(&plan.targets).join(", ");
         lines.push(format!(
             "The following packages would be installed/updated: {names}"
         ));
@@ -313,7 +313,12 @@ fn with_hold_changes(changes: Dict, holds: &[HoldOutcome]) -> Dict {
     changes
 }
 
-fn describe(plan: &Plan, arrived: &[Request], failed: &[Request], holds: &[HoldOutcome]) -> String {
+fn describe(
+    plan: &Plan,
+    arrived: &[PackageSpec],
+    failed: &[PackageSpec],
+    holds: &[HoldOutcome],
+) -> String {
     let counted = |count| match count {
         1 => "1 targeted package was".to_owned(),
         count => format!("{count} targeted packages were"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{NOTHING_NAMED, promising_all, version_change};
-use crate::modules::pkg::{Inventory, Options, Packages, Request, Requests};
+use crate::modules::pkg::{Inventory, Options, PackageArgs, PackageSpec, Packages};
 use crate::prelude::*;
 
 /// Beyond this many packages, a comment counts them instead of naming them.
@@ -13,21 +13,17 @@ const MOST_NAMED: usize = 10;
 type Upgrades = BTreeMap<String, String>;
 
 fn expected_changes(upgrades: &Upgrades, inventory: &Inventory) -> Dict {
-    let changes = Dict::new();
-    for (name, version) in upgrades {
-        changes.insert(
-            name.as_str(),
-            version_change(inventory.version_text(name), version),
-        );
-    }
-    changes
+    let change = |name, version| version_change(inventory.version_text(name), version);
+    (upgrades.iter())
+        .map(|(name, version)| (name, change(name, version)))
+        .collect()
 }
 
 /// A name that is neither installed nor offered becomes that of its one provider, if it has one.
-fn find_upgrades(requests: &mut [Request], packages: &Packages) -> Result<Upgrades> {
-    let mut upgrades = packages.newer_candidates(&Request::names(requests))?;
+fn find_upgrades(requests: &mut [PackageSpec], packages: &Packages) -> Result<Upgrades> {
+    let mut upgrades = packages.newer_candidates(&PackageSpec::names(requests))?;
     let inventory = packages.inventory()?;
-    for Request { name, .. } in requests {
+    for PackageSpec { name, .. } in requests {
         if upgrades.contains_key(name) || !inventory.versions(name).is_empty() {
             continue;
         }
@@ -45,7 +41,7 @@ fn find_upgrades(requests: &mut [Request], packages: &Packages) -> Result<Upgrad
 pub struct Latest {
     name: String,
     #[arg(flatten)]
-    which: Requests,
+    which: PackageArgs,
     /// Whether to fetch the repositories' lists first, even in a dry run. By default, once in a run.
     refresh: Option<bool>,
     #[arg(flatten)]
@@ -71,9 +67,9 @@ impl State for Latest {
         }
         packages.resolve_virtual(&mut requests)?;
         let upgrades = packages
-            .refresh_if(self.refresh)
+            .refresh_lists_if(self.refresh)
             .and_then(|()| find_upgrades(&mut requests, &packages));
-        let mut names = Request::names(&requests);
+        let mut names = PackageSpec::names(&requests);
         names.sort_unstable();
         names.dedup();
         let mut upgrades = upgrades.explain(
@@ -126,16 +122,10 @@ impl State for Latest {
         Ok(promising_all(Check::needs(plan, comment, changes), targets))
     }
 
-    fn apply(
-        &self,
-        Plan {
-            upgrades,
-            up_to_date,
-        }: Plan,
-        run: &Changer,
-    ) -> Result<Report> {
-        let packages = Packages::of(run, &self.options)?;
-        let requests: Vec<_> = upgrades.keys().map(Request::named).collect();
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
+        let (upgrades, up_to_date) = (plan.upgrades, plan.up_to_date);
+        let packages = run.using(Packages::of(run, &self.options)?);
+        let requests: Vec<_> = upgrades.keys().map(PackageSpec::named).collect();
         let changes = packages.install(&requests, false);
         let changes = changes.explain(|| "An error was encountered while installing package(s)")?;
         let inventory = packages.inventory()?;
@@ -198,7 +188,7 @@ impl State for UpToDate {
 
     fn check(&self, run: &Run) -> Result<Check<Upgrades>> {
         let packages = Packages::of(run, &self.options)?;
-        packages.refresh_if(Some(self.refresh))?;
+        packages.refresh_lists_if(Some(self.refresh))?;
         let mut upgrades = packages.manager.upgrades(&packages.tool)?;
         upgrades.retain(|name, _| self.pkgs.is_empty() || self.pkgs.contains(name));
         if upgrades.is_empty() {
@@ -213,7 +203,8 @@ impl State for UpToDate {
     }
 
     fn apply(&self, upgrades: Upgrades, run: &Changer) -> Result<Report> {
-        let changes = Packages::of(run, &self.options)?.upgrade(&self.pkgs)?;
+        let packages = run.using(Packages::of(run, &self.options)?);
+        let changes = packages.upgrade(&self.pkgs)?;
         let missed = upgrades
             .keys()
             .filter(|name| !self.pkgs.is_empty() && changes.get(name).is_none());

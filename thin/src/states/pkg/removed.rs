@@ -1,27 +1,29 @@
 //! `pkg.removed` and `pkg.purged`.
 
 use super::version_change;
-use crate::modules::pkg::{Options, Packages, Request, Requests};
+use crate::modules::pkg::{Options, Package, PackageArgs, PackageSpec, Packages};
 use crate::prelude::*;
 
 #[derive(Arguments)]
 struct Removal {
     name: String,
     #[arg(flatten)]
-    which: Requests,
+    which: PackageArgs,
     #[arg(flatten)]
     options: Options,
 }
 
-fn removable_names(requests: &[Request], purge: bool, packages: &Packages) -> Result<Vec<String>> {
-    let mut names: Vec<_> = packages
-        .removable(requests, purge)?
-        .into_iter()
-        .map(|item| item.name)
-        .collect();
+pub struct Plan {
+    requests: Vec<PackageSpec>,
+    /// What the host has of them.
+    present: Vec<Package>,
+}
+
+fn names_of(packages: &[Package]) -> Vec<String> {
+    let mut names: Vec<_> = packages.iter().map(|it| it.name.clone()).collect();
     names.sort();
     names.dedup();
-    Ok(names)
+    names
 }
 
 fn verb(purge: bool) -> &'static str {
@@ -29,10 +31,11 @@ fn verb(purge: bool) -> &'static str {
 }
 
 impl Removal {
-    fn check(&self, purge: bool, run: &Run) -> Result<Check<Vec<String>>> {
+    fn check(&self, purge: bool, run: &Run) -> Result<Check<Plan>> {
         let packages = Packages::of(run, &self.options)?;
         let requests = self.which.resolve(Some(&self.name), &packages)?;
-        let targets = removable_names(&requests, purge, &packages)?;
+        let present = packages.removable(&requests, purge)?;
+        let targets = names_of(&present);
         if targets.is_empty() {
             let inventory = packages.inventory()?;
             let other_version = requests
@@ -55,15 +58,15 @@ impl Removal {
             "The following packages will be {done}: {}.",
             targets.join(", ")
         );
-        Ok(Check::needs(targets, comment, changes))
+        Ok(Check::needs(Plan { requests, present }, comment, changes))
     }
 
-    fn apply(&self, purge: bool, targets: &[String], run: &Changer) -> Result<Report> {
-        let packages = Packages::of(run, &self.options)?;
-        let requests = self.which.resolve(Some(&self.name), &packages)?;
-        let changes = packages.remove(&requests, purge)?;
+    fn apply(&self, purge: bool, plan: Plan, run: &Changer) -> Result<Report> {
+        let packages = run.using(Packages::of(run, &self.options)?);
+        let (requests, targets) = (plan.requests, names_of(&plan.present));
+        let changes = packages.remove(&plan.present, purge)?;
         let verb = verb(purge);
-        let left = removable_names(&requests, purge, &packages)?;
+        let left = names_of(&packages.removable(&requests, purge)?);
         if !left.is_empty() {
             let comment = format!(
                 "The following packages failed to {verb}: {}.",
@@ -96,14 +99,14 @@ pub struct Removed {
 }
 
 impl State for Removed {
-    type Plan = Vec<String>;
+    type Plan = Plan;
 
-    fn check(&self, run: &Run) -> Result<Check<Vec<String>>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         self.removal.check(false, run)
     }
 
-    fn apply(&self, targets: Vec<String>, run: &Changer) -> Result<Report> {
-        self.removal.apply(false, &targets, run)
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
+        self.removal.apply(false, plan, run)
     }
 }
 
@@ -115,13 +118,13 @@ pub struct Purged {
 }
 
 impl State for Purged {
-    type Plan = Vec<String>;
+    type Plan = Plan;
 
-    fn check(&self, run: &Run) -> Result<Check<Vec<String>>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         self.removal.check(true, run)
     }
 
-    fn apply(&self, targets: Vec<String>, run: &Changer) -> Result<Report> {
-        self.removal.apply(true, &targets, run)
+    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
+        self.removal.apply(true, plan, run)
     }
 }

@@ -51,7 +51,7 @@ pub static TABLESPACE: States = Family::new(
 pub static USER: States = Family::new("postgres_user", &pair::<roles::User, removal::User>());
 
 /// SQL to run, and what to say afterwards.
-pub struct Change {
+pub struct SqlPlan {
     client: Client,
     sql: String,
     done: String,
@@ -59,29 +59,31 @@ pub struct Change {
     changes: Dict,
 }
 
-impl Change {
+impl SqlPlan {
     fn pending(self, comment: impl Into<String>) -> Check<Self> {
         Check::needs(self, comment, Dict::new())
     }
 
-    fn apply(self) -> Result<Report> {
-        self.client.run(&self.sql).explain(|| &self.failed)?;
+    fn apply(self, host: &Changer) -> Result<Report> {
+        self.client
+            .execute(host, &self.sql)
+            .explain(|| &self.failed)?;
         Ok(Report::new(self.done, self.changes))
     }
 }
 
-/// Makes a state of a struct whose method `plan` gives the [`Change`].
+/// Makes a state of a struct whose method `plan` gives the [`SqlPlan`].
 macro_rules! sql_states {
     ($($state:ty),*) => {$(
         impl State for $state {
-            type Plan = Change;
+            type Plan = SqlPlan;
 
-            fn check(&self, run: &Run) -> Result<Check<Change>> {
+            fn check(&self, run: &Run) -> Result<Check<SqlPlan>> {
                 self.plan(run)
             }
 
-            fn apply(&self, change: Change, _run: &Changer) -> Result<Report> {
-                change.apply()
+            fn apply(&self, plan: SqlPlan, run: &Changer) -> Result<Report> {
+                plan.apply(run)
             }
         }
     )*};

@@ -1,6 +1,6 @@
 //! The `present` states of databases and of what is in them.
 
-use super::{Change, sql_states};
+use super::{SqlPlan, sql_states};
 use crate::modules::postgres::identifier;
 use crate::modules::postgres::objects::{
     self, DATABASES, Database, EXTENSIONS, Extension, LANGUAGES, Login, SCHEMAS, TABLESPACES,
@@ -27,21 +27,21 @@ pub struct DatabasePresent {
 }
 
 impl DatabasePresent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let (name, wanted, client) = (self.name.as_str(), &self.database, self.login.open(host)?);
         let pending = format!("Database {name} is set to be created");
         let current = match DATABASES.find(&client, name) {
             Err(error) => return Ok(Check::unreachable(error, pending)),
             Ok(Some(current)) => current,
             Ok(None) => {
-                let change = Change {
+                let plan = SqlPlan {
                     client,
                     sql: wanted.creation(name),
                     done: format!("The database {name} has been created"),
                     failed: format!("Failed to create database {name}"),
                     changes: dict! {name => "Present"},
                 };
-                return Ok(change.pending(pending));
+                return Ok(plan.pending(pending));
             }
         };
         // The server takes `utf-8` for `UTF8`.
@@ -71,14 +71,14 @@ impl DatabasePresent {
                 "Database {name} is already present"
             )));
         }
-        let change = Change {
+        let plan = SqlPlan {
             client,
             sql: objects::database_alteration(name, &owner, &tablespace),
             done: format!("Parameters for database {name} have been changed"),
             failed: format!("Failed to change parameters for database {name}"),
             changes: dict! {name => "Parameters changed"},
         };
-        Ok(change.pending(format!(
+        Ok(plan.pending(format!(
             "Database {name} exists, but parameters need to be changed"
         )))
     }
@@ -97,14 +97,14 @@ pub struct TablespacePresent {
 }
 
 impl TablespacePresent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let (name, client) = (self.name.as_str(), self.login.open(host)?);
         let pending = format!("Tablespace {name} is set to be created");
         let current = match TABLESPACES.find(&client, name) {
             Err(error) => return Ok(Check::unreachable(error, pending)),
             Ok(Some(current)) => current,
             Ok(None) => {
-                let change = Change {
+                let plan = SqlPlan {
                     client,
                     sql: objects::tablespace_creation(
                         name,
@@ -116,7 +116,7 @@ impl TablespacePresent {
                     failed: format!("Failed to create tablespace {name}"),
                     changes: dict! {name => "Present"},
                 };
-                return Ok(change.pending(pending));
+                return Ok(plan.pending(pending));
             }
         };
         let location = current.text("Location");
@@ -161,14 +161,14 @@ impl TablespacePresent {
                 "Tablespace {name} is already present"
             )));
         }
-        let change = Change {
+        let plan = SqlPlan {
             client,
             sql,
             done: format!("Tablespace {name} {done} changed"),
             failed: format!("Failed to change tablespace {name}"),
             changes: dict! {name => changed},
         };
-        Ok(change.pending(format!("Tablespace {name} {pending} to be altered")))
+        Ok(plan.pending(format!("Tablespace {name} {pending} to be altered")))
     }
 }
 
@@ -184,7 +184,7 @@ pub struct SchemaPresent {
 }
 
 impl SchemaPresent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let Self { dbname, name, .. } = self;
         let client = self.login.open(host)?.in_database(dbname);
         let pending = format!("Schema {name} is set to be created in database {dbname}.");
@@ -193,7 +193,7 @@ impl SchemaPresent {
             Ok(Some(_)) => {
                 Check::satisfied(format!("Schema {name} already exists in database {dbname}"))
             }
-            Ok(None) => Change {
+            Ok(None) => SqlPlan {
                 client,
                 sql: objects::schema_creation(name, &self.owner),
                 done: format!("Schema {name} has been created in database {dbname}"),
@@ -216,7 +216,7 @@ pub struct ExtensionPresent {
 }
 
 impl ExtensionPresent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let (name, client) = (self.name.as_str(), self.login.open(host)?);
         let current = match EXTENSIONS.find(&client, name) {
             Err(error) => {
@@ -239,14 +239,14 @@ impl ExtensionPresent {
             ("install", "Installed")
         };
         let past = outcome.to_lowercase();
-        let change = Change {
+        let plan = SqlPlan {
             client,
             sql,
             done: format!("The extension {name} has been {past}"),
             failed: format!("Failed to {verb} extension {name}"),
             changes: dict! {name => outcome},
         };
-        Ok(change.pending(format!("Extension {name} is set to be {past}")))
+        Ok(plan.pending(format!("Extension {name} is set to be {past}")))
     }
 }
 
@@ -259,13 +259,13 @@ pub struct LanguagePresent {
 }
 
 impl LanguagePresent {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let (name, client) = (self.name.as_str(), self.login.open(host)?);
         let pending = format!("Language {name} is set to be installed");
         Ok(match LANGUAGES.find(&client, name) {
             Err(error) => Check::unreachable(error, pending),
             Ok(Some(_)) => Check::satisfied(format!("Language {name} is already installed")),
-            Ok(None) => Change {
+            Ok(None) => SqlPlan {
                 client,
                 sql: format!("CREATE LANGUAGE {}", identifier(name)),
                 done: format!("Language {name} has been installed"),

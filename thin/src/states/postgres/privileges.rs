@@ -15,26 +15,27 @@ pub struct Present {
 }
 
 impl State for Present {
-    type Plan = Client;
+    /// With the statements that are due.
+    type Plan = (Client, String);
 
-    fn check(&self, run: &Run) -> Result<Check<Client>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         self.grant.wanted()?;
         let (name, what) = (&self.grant.name, self.grant.subject());
         let client = self.login.open(run)?;
         let pending = format!("The privilege(s): {what} are set to be granted to {name}");
-        Ok(match self.grant.standing(&client) {
+        Ok(match self.grant.due_statements(&client) {
             Err(error) => Check::unreachable(error, pending),
             Ok(None) => Check::unreachable(self.grant.no_such_object(), pending),
-            Ok(Some(standing)) if standing.grant.is_empty() => {
+            Ok(Some(due)) if due.grant.is_empty() => {
                 Check::satisfied("The requested privilege(s) are already set")
             }
-            Ok(Some(_)) => Check::needs(client, pending, Dict::new()),
+            Ok(Some(due)) => Check::needs((client, due.grant), pending, Dict::new()),
         })
     }
 
-    fn apply(&self, client: Client, _run: &Changer) -> Result<Report> {
+    fn apply(&self, (client, sql): Self::Plan, run: &Changer) -> Result<Report> {
         let (name, what) = (&self.grant.name, self.grant.subject());
-        (self.grant.carry_out(&client, Direction::Grant))
+        (self.grant.carry_out(run, &client, &sql, Direction::Grant))
             .explain(|| format!("Failed to grant privilege(s): {what} to {name}"))?;
         Ok(Report::new(
             format!("The privilege(s): {what} have been granted to {name}"),
@@ -53,17 +54,18 @@ pub struct Absent {
 }
 
 impl State for Absent {
-    type Plan = Client;
+    /// With the statements that are due.
+    type Plan = (Client, String);
 
-    fn check(&self, run: &Run) -> Result<Check<Client>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         self.grant.wanted()?;
         let (name, what) = (&self.grant.name, self.grant.subject());
         let client = self.login.open(run)?;
         let pending = format!("The privilege(s): {what} are set to be revoked from {name}");
-        Ok(match self.grant.standing(&client) {
+        Ok(match self.grant.due_statements(&client) {
             Err(error) => Check::unreachable(error, pending),
-            Ok(Some(standing)) if !standing.revoke.is_empty() => {
-                Check::needs(client, pending, Dict::new())
+            Ok(Some(due)) if !due.revoke.is_empty() => {
+                Check::needs((client, due.revoke), pending, Dict::new())
             }
             Ok(_) => {
                 Check::satisfied("The requested privilege(s) are not set so cannot be revoked")
@@ -71,9 +73,9 @@ impl State for Absent {
         })
     }
 
-    fn apply(&self, client: Client, _run: &Changer) -> Result<Report> {
+    fn apply(&self, (client, sql): Self::Plan, run: &Changer) -> Result<Report> {
         let (name, what) = (&self.grant.name, self.grant.subject());
-        (self.grant.carry_out(&client, Direction::Revoke))
+        (self.grant.carry_out(run, &client, &sql, Direction::Revoke))
             .explain(|| format!("Failed to revoke privilege(s): {what} from {name}"))?;
         Ok(Report::new(
             format!("The privilege(s): {what} have been revoked from {name}"),

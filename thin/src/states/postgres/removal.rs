@@ -1,6 +1,6 @@
 //! The `absent` states of named objects.
 
-use super::{Change, sql_states};
+use super::{SqlPlan, sql_states};
 use crate::modules::postgres::Client;
 use crate::modules::postgres::objects::{self, Catalog, Login};
 use crate::prelude::*;
@@ -24,7 +24,7 @@ impl<'a> Removal<'a> {
         }
     }
 
-    fn plan(self, client: Client) -> Check<Change> {
+    fn plan(self, client: Client) -> Check<SqlPlan> {
         let Self { noun, name, .. } = self;
         let place = |word: &str| {
             self.database.map_or_else(String::new, |database| {
@@ -45,7 +45,7 @@ impl<'a> Removal<'a> {
                     place("in")
                 ))
             }
-            Ok(Some(_)) => Change {
+            Ok(Some(_)) => SqlPlan {
                 client,
                 sql: self.catalog.removal(name) + if self.cascade { " CASCADE" } else { "" },
                 done: format!("{noun} {name} has been removed{}", place("from")),
@@ -68,7 +68,7 @@ macro_rules! removals {
         }
 
         impl $state {
-            fn plan(&self, host: &Host) -> Result<Check<Change>> {
+            fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
                 let removal = Removal::of(objects::$catalog, stringify!($state), &self.name);
                 Ok(removal.plan(self.login.open(host)?))
             }
@@ -102,7 +102,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let removal = Removal {
             database: Some(&self.dbname),
             ..Removal::of(objects::SCHEMAS, "Schema", &self.name)
@@ -123,7 +123,7 @@ pub struct Extension {
 }
 
 impl Extension {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         let removal = Removal {
             cascade: self.cascade,
             ..Removal::of(objects::EXTENSIONS, "Extension", &self.name)

@@ -1,6 +1,6 @@
 //! Users and groups.
 
-use super::{Change, sql_states};
+use super::{SqlPlan, sql_states};
 use crate::modules::postgres::objects::Login;
 use crate::modules::postgres::roles::{self, Attributes, Password};
 use crate::modules::postgres::{Client, Row, literal, password};
@@ -23,13 +23,13 @@ pub struct Group {
 }
 
 impl User {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         self.role.plan(host, "User", true)
     }
 }
 
 impl Group {
-    fn plan(&self, host: &Host) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host) -> Result<Check<SqlPlan>> {
         self.role.plan(host, "Group", false)
     }
 }
@@ -50,7 +50,7 @@ struct Role {
 }
 
 impl Role {
-    fn plan(&self, host: &Host, noun: &str, can_log_in: bool) -> Result<Check<Change>> {
+    fn plan(&self, host: &Host, noun: &str, can_log_in: bool) -> Result<Check<SqlPlan>> {
         let (name, client) = (self.name.as_str(), self.login.open(host)?);
         let compares_password = self.password.is_some() && !self.refresh_password;
         let current = match roles::find(&client, name, compares_password) {
@@ -86,7 +86,7 @@ impl Role {
         };
         let done = format!("The {} {name} has been {verb}d", noun.to_lowercase());
         let failed = format!("Failed to {verb} {} {name}", noun.to_lowercase());
-        let change = Change {
+        let plan = SqlPlan {
             client,
             sql,
             done,
@@ -94,7 +94,7 @@ impl Role {
             changes,
         };
         Ok(Check::needs(
-            change,
+            plan,
             format!("{noun} {name} is set to be {verb}d"),
             preview,
         ))

@@ -68,27 +68,28 @@ impl Target {
         })
     }
 
-    fn wait(&self) {
-        std::thread::sleep(self.init_delay.unwrap_or_default());
-    }
-
-    fn apply(&self, plan: Plan, up: bool, service: &Service) -> Result<Report> {
+    fn apply(&self, plan: Plan, up: bool, host: &Changer) -> Result<Report> {
+        let service = &host.using(self.service(host)?);
         match plan {
             Plan::Switch => self.switch(up, service),
             Plan::Boot(enable) => boot::settle(service, enable, boot::AS_DESIRED),
             Plan::Tidy { comment } => service
                 .catch_up()
                 .map(|()| Report::new(comment, Dict::new())),
-            Plan::React(verb) => self.react(verb, service),
+            Plan::React(verb) => {
+                self.act(verb, service)?;
+                let comment = format!("Service {}", participle(verb));
+                Ok(Report::new(comment, dict! {self.name.as_str() => true}))
+            }
         }
     }
 
     /// Carries out a verb, and makes sure that it had its effect: a daemon may exit right after
     /// its start was reported as a success.
-    fn act(&self, verb: Verb, service: &Service) -> Result<()> {
+    fn act(&self, verb: Verb, service: &Changing<Service>) -> Result<()> {
         let (name, began) = (&self.name, SystemTime::now());
         service.act(verb)?;
-        self.wait();
+        std::thread::sleep(self.init_delay.unwrap_or_default());
         let up = verb != Verb::Stop;
         if !self.handling.no_block && service.is_running()? != up && !(up && service.has_run_once())
         {
@@ -101,7 +102,7 @@ impl Target {
         Ok(())
     }
 
-    fn switch(&self, up: bool, service: &Service) -> Result<Report> {
+    fn switch(&self, up: bool, service: &Changing<Service>) -> Result<Report> {
         let name = self.name.as_str();
         self.act(if up { Verb::Start } else { Verb::Stop }, service)?;
         let comment = if up {
@@ -123,14 +124,6 @@ impl Target {
         }
         Ok(report)
     }
-
-    fn react(&self, verb: Verb, service: &Service) -> Result<Report> {
-        self.act(verb, service)?;
-        Ok(Report::new(
-            format!("Service {}", participle(verb)),
-            dict! {self.name.as_str() => true},
-        ))
-    }
 }
 
 fn participle(verb: Verb) -> &'static str {
@@ -144,11 +137,8 @@ fn participle(verb: Verb) -> &'static str {
 }
 
 fn reaction(verb: Verb) -> Check<Plan> {
-    Check::needs(
-        Plan::React(verb),
-        format!("Service is set to be {}", participle(verb)),
-        Dict::new(),
-    )
+    let comment = format!("Service is set to be {}", participle(verb));
+    Check::needs(Plan::React(verb), comment, Dict::new())
 }
 
 /// Makes sure that a service is running, and restarts it when a watched state changes. If it will
@@ -164,19 +154,18 @@ pub struct Running {
     force: bool,
 }
 
+pub struct RunningPlan {
+    service: Plan,
+    /// What the check of the `unmask` argument found, if it is given.
+    unmasking: Option<Check<()>>,
+}
+
 impl Running {
-    /// The check of the `unmask` argument.
-    fn unmasking(&self, host: &Host) -> Result<Option<(Mask, Check<()>)>> {
-        let Target { name, handling, .. } = &self.target;
-        if !handling.unmask || !services::systemd::is_booted() {
-            return Ok(None);
+    fn mask(&self) -> Mask {
+        Mask {
+            name: self.target.name.clone(),
+            runtime: self.target.handling.unmask_runtime,
         }
-        let mask = Mask {
-            name: name.clone(),
-            runtime: handling.unmask_runtime,
-        };
-        let check = mask.check(false, host)?;
-        Ok(Some((mask, check)))
     }
 }
 
@@ -188,69 +177,63 @@ fn comment_of(check: &Check<()>) -> &str {
 }
 
 impl State for Running {
-    type Plan = Plan;
+    type Plan = RunningPlan;
 
-    fn check(&self, run: &Run) -> Result<Check<Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<RunningPlan>> {
         let (service, name) = (self.target.service(run)?, &self.target.name);
         if services::is_offline(run) {
             return Ok(Check::satisfied(OFFLINE));
         }
         let status = service.status()?;
         if !status.exists {
-            return Ok(Check::blocked(
-                Error::new(not_available(name)),
-                not_present_yet(name, "started"),
-                Dict::new(),
-            ));
+            let (error, comment) = (not_available(name), not_present_yet(name, "started"));
+            return Ok(Check::blocked(Error::new(error), comment, Dict::new()));
         }
-        let unmasking = self.unmasking(run)?.map(|(_, check)| check);
-        let note = unmasking
-            .as_ref()
-            .map(|check| format!("\n{}", comment_of(check)))
-            .unwrap_or_default();
-        if status.activity != Activity::Running {
-            return Ok(Check::needs(
-                Plan::Switch,
-                format!("Service {name} is set to start{note}"),
-                Dict::new(),
-            ));
-        }
-        let comment = format!("The service {name} is already running");
-        let untidy = status.stale || matches!(unmasking, Some(Check::Needs { .. }));
-        self.target
-            .check_settled(&service, untidy, comment.clone(), comment + &note)
+        let unmasks = service.handling.unmask && services::systemd::is_booted();
+        let unmasking = unmasks.then(|| self.mask().check(false, run)).transpose()?;
+        let note = unmasking.as_ref().map(comment_of);
+        let note = note.map(|note| format!("\n{note}")).unwrap_or_default();
+        let check = if status.activity == Activity::Running {
+            let comment = format!("The service {name} is already running");
+            let untidy = status.stale || matches!(unmasking, Some(Check::Needs { .. }));
+            self.target
+                .check_settled(&service, untidy, comment.clone(), comment + &note)?
+        } else {
+            let comment = format!("Service {name} is set to start{note}");
+            Check::needs(Plan::Switch, comment, Dict::new())
+        };
+        Ok(check.map(|service| RunningPlan { service, unmasking }))
     }
 
-    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        let is_noted = matches!(plan, Plan::Switch | Plan::Tidy { .. });
-        let note = match self.unmasking(run)? {
-            Some((mask, Check::Needs { .. })) => Some(mask.apply(false, run)?.comment),
-            Some((_, check)) => Some(comment_of(&check).to_owned()),
-            None => None,
+    fn apply(&self, plan: RunningPlan, run: &Changer) -> Result<Report> {
+        let is_noted = matches!(plan.service, Plan::Switch | Plan::Tidy { .. });
+        let note = match &plan.unmasking {
+            Some(Check::Needs { .. }) => Some(self.mask().apply(false, run)?.comment),
+            other => other.as_ref().map(|check| comment_of(check).to_owned()),
         };
-        let mut report = self.target.apply(plan, true, &self.target.service(run)?)?;
+        let mut report = self.target.apply(plan.service, true, run)?;
         if let Some(note) = note.filter(|_| is_noted) {
             report.comment += &format!("\n{note}");
         }
         Ok(report)
     }
 
-    fn on_watch(&self, run: &Run) -> Result<Option<Check<Plan>>> {
+    fn on_watch(&self, run: &Run) -> Result<Option<Check<RunningPlan>>> {
         if services::is_offline(run) {
             return Ok(Some(Check::satisfied(OFFLINE)));
         }
-        Ok(Some(reaction(
-            match (
-                self.target.service(run)?.is_running()?,
-                self.reload,
-                self.force,
-            ) {
-                (false, ..) => Verb::Start,
-                (true, false, _) => Verb::Restart,
-                (true, true, false) => Verb::Reload,
-                (true, true, true) => Verb::ForceReload,
-            },
-        )))
+        let is_running = self.target.service(run)?.is_running()?;
+        let check = reaction(match (is_running, self.reload, self.force) {
+            (false, ..) => Verb::Start,
+            (true, false, _) => Verb::Restart,
+            (true, true, false) => Verb::Reload,
+            (true, true, true) => Verb::ForceReload,
+        });
+        // Each of these verbs unmasks the service itself.
+        let unmasking = None;
+        Ok(Some(
+            check.map(|service| RunningPlan { service, unmasking }),
+        ))
     }
 }
 
@@ -271,14 +254,8 @@ impl State for Dead {
         }
         let status = service.status()?;
         if !status.exists {
-            let plan = Plan::Tidy {
-                comment: not_available(name),
-            };
-            return Ok(Check::needs(
-                plan,
-                not_present_yet(name, "stopped"),
-                Dict::new(),
-            ));
+            let (comment, preview) = (not_available(name), not_present_yet(name, "stopped"));
+            return Ok(Check::needs(Plan::Tidy { comment }, preview, Dict::new()));
         }
         if status.activity != Activity::Stopped {
             return Ok(Check::needs(
@@ -293,7 +270,7 @@ impl State for Dead {
     }
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        self.target.apply(plan, false, &self.target.service(run)?)
+        self.target.apply(plan, false, run)
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<Plan>>> {

@@ -12,12 +12,8 @@ fn word(enabled: bool) -> &'static str {
 }
 
 pub fn is_wrong(service: &Service, enabled: bool) -> Result<bool> {
-    Ok(service.boot()?
-        == if enabled {
-            Boot::Disabled
-        } else {
-            Boot::Enabled
-        })
+    let boot = service.boot()?;
+    Ok(boot != Boot::Fixed && (boot == Boot::Enabled) != enabled)
 }
 
 pub fn pending(name: &str, enabled: bool) -> String {
@@ -25,20 +21,25 @@ pub fn pending(name: &str, enabled: bool) -> String {
 }
 
 /// `condition` ends the comment: `running`, `dead` or [`AS_DESIRED`].
-pub fn settle(service: &Service, enabled: bool, condition: &str) -> Result<Report> {
-    let (name, word) = (service.name, word(enabled));
-    if !is_wrong(service, enabled)? {
-        return Ok(Report::new(
-            format!("Service {name} is already {word}, and is {condition}"),
+pub fn settle(service: &Changing<Service>, enabled: bool, condition: &str) -> Result<Report> {
+    match is_wrong(service, enabled)? {
+        true => set(service, enabled, condition),
+        false => Ok(Report::new(
+            already(service, enabled, condition),
             Dict::new(),
-        ));
+        )),
     }
-    let failing = || {
-        format!(
-            "Failed when setting service {name} to {}start at boot",
-            if enabled { "" } else { "not " }
-        )
-    };
+}
+
+fn already(service: &Service, enabled: bool, condition: &str) -> String {
+    let (name, word) = (service.name, word(enabled));
+    format!("Service {name} is already {word}, and is {condition}")
+}
+
+fn set(service: &Changing<Service>, enabled: bool, condition: &str) -> Result<Report> {
+    let (name, word) = (service.name, word(enabled));
+    let not = if enabled { "" } else { "not " };
+    let failing = || format!("Failed when setting service {name} to {not}start at boot");
     service.set_boot(enabled).explain(failing)?;
     if is_wrong(service, enabled)? {
         bail!(
@@ -64,10 +65,7 @@ fn check(service: &Service, enabled: bool) -> Result<Check<()>> {
         true if is_wrong(service, enabled)? => {
             Check::needs((), pending(name, enabled), Dict::new())
         }
-        true => Check::satisfied(format!(
-            "Service {name} is already {}, and is {AS_DESIRED}",
-            word(enabled)
-        )),
+        true => Check::satisfied(already(service, enabled, AS_DESIRED)),
     })
 }
 
@@ -87,11 +85,8 @@ impl State for Enabled {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        settle(
-            &Service::new(run, &self.name, &self.handling)?,
-            true,
-            AS_DESIRED,
-        )
+        let service = Service::new(run, &self.name, &self.handling)?;
+        set(&run.using(service), true, AS_DESIRED)
     }
 }
 
@@ -111,10 +106,7 @@ impl State for Disabled {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        settle(
-            &Service::new(run, &self.name, &self.handling)?,
-            false,
-            AS_DESIRED,
-        )
+        let service = Service::new(run, &self.name, &self.handling)?;
+        set(&run.using(service), false, AS_DESIRED)
     }
 }

@@ -39,7 +39,7 @@ impl Mask {
         })
     }
 
-    pub fn apply(&self, masked: bool, host: &Host) -> Result<Report> {
+    pub fn apply(&self, masked: bool, host: &Changer) -> Result<Report> {
         systemd::set_masked(host, &self.name, self.runtime, masked)?;
         Ok(Report::new(
             format!("Service {} was {}", self.name, self.word(masked)),

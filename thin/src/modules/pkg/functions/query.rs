@@ -7,20 +7,12 @@ use rsalt_pattern::glob;
 use crate::modules::pkg::{Inventory, Kind, Options, Packages, valid_name};
 use crate::prelude::*;
 
-fn dict_of<V: Into<Value>>(pairs: impl IntoIterator<Item = (String, V)>) -> Dict {
-    let dict = Dict::new();
-    for (key, value) in pairs {
-        dict.insert(key, value);
-    }
-    dict
-}
-
 /// Asked about one thing, Salt answers with the bare value.
 fn one_or_many(mut pairs: Vec<(String, Value)>) -> Value {
     match pairs.len() {
         0 => "".into(),
         1 => pairs.remove(0).1,
-        _ => dict_of(pairs).into(),
+        _ => Dict::from_iter(pairs).into(),
     }
 }
 
@@ -69,7 +61,7 @@ pub fn version(
     Ok(if is_one {
         one_or_many(pairs)
     } else {
-        dict_of(pairs).into()
+        Dict::from_iter(pairs).into()
     })
 }
 
@@ -87,7 +79,7 @@ pub fn list_pkgs(host: &Host, versions_as_list: bool, removed: bool) -> Result<D
     } else {
         &inventory.installed
     };
-    Ok(dict_of(list.iter().map(|(name, versions)| {
+    Ok(Dict::from_iter(list.iter().map(|(name, versions)| {
         (name.clone(), shown(versions, versions_as_list))
     })))
 }
@@ -106,7 +98,7 @@ pub fn latest_version(
         return Ok("".into());
     }
     let packages = Packages::of(host, &options)?;
-    packages.refresh_if(Some(refresh))?;
+    packages.refresh_lists_if(Some(refresh))?;
     let found = match show_installed {
         true => packages
             .manager
@@ -142,8 +134,8 @@ pub fn list_upgrades(
 ) -> Result<Dict> {
     options.dist_upgrade.get_or_insert(true);
     let packages = Packages::of(host, &options)?;
-    packages.refresh_if(Some(refresh))?;
-    Ok(dict_of(packages.manager.upgrades(&packages.tool)?))
+    packages.refresh_lists_if(Some(refresh))?;
+    Ok(Dict::from_iter(packages.manager.upgrades(&packages.tool)?))
 }
 
 /// The versions that the repositories have of some packages, or of all, newest first.
@@ -153,7 +145,7 @@ pub fn list_repo_pkgs(
     #[arg(rest)] names: Vec<String>,
     #[arg(flatten)] options: Options,
 ) -> Result<Dict> {
-    Ok(dict_of(
+    Ok(Dict::from_iter(
         Packages::of(host, &options)?.offered(&checked(&names)?)?,
     ))
 }
@@ -204,7 +196,7 @@ pub fn get_selections(host: &Host, pattern: Option<String>, state: Option<String
                 .push(name.clone());
         }
     }
-    Ok(dict_of(by_state))
+    Ok(Dict::from_iter(by_state))
 }
 
 /// The package that a file belongs to, or an empty text. Several paths give a dictionary.
@@ -254,5 +246,5 @@ pub fn file_list(host: &Host, #[arg(rest)] packages: Vec<String>) -> Result<Dict
 #[function(read_only, kwargs)]
 pub fn file_dict(host: &Host, #[arg(rest)] packages: Vec<String>) -> Result<Dict> {
     let (files, errors) = files_by_package(host, packages)?;
-    Ok(dict! {"errors" => errors, "packages" => dict_of(files)})
+    Ok(dict! {"errors" => errors, "packages" => Dict::from_iter(files)})
 }

@@ -18,7 +18,7 @@ pub fn get_repo(host: &Host, repo: String) -> Result<Dict> {
 /// Adds or changes a repository, with the arguments of `pkgrepo.managed`.
 #[function(changing, kwargs)]
 pub fn mod_repo(
-    host: &Host,
+    host: &Changer,
     repo: String,
     name: Option<String>,
     #[arg(flatten)] mut definition: Definition,
@@ -32,7 +32,7 @@ pub fn mod_repo(
 
 /// Removes a repository, and its file if nothing else is in it.
 #[function(changing, kwargs, unsupported(basedir, root))]
-pub fn del_repo(host: &Host, repo: String) -> Result<String> {
+pub fn del_repo(host: &Changer, repo: String) -> Result<String> {
     let Some(edit) = repositories::of(host)?.plan_removal(&repo)? else {
         bail!("Repo {repo} doesn't exist");
     };

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::tool::Line;
-use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::modules::pkg::tool::ToolCommand;
+use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
 use crate::prelude::*;
 
 const DATABASE: &str = "/lib/apk/db/installed";
 
 pub struct Apk;
 
-fn apk<'a>(tool: &'a Tool, verb: &str) -> Line<'a> {
+fn apk<'a>(tool: &'a Tool, verb: &str) -> ToolCommand<'a> {
     tool.line("apk")
         .args([verb, "--no-progress"])
         .flag(tool.options.skip_verify, "--allow-untrusted")
@@ -62,8 +62,8 @@ impl Manager for Apk {
         ))))
     }
 
-    fn refresh(&self, tool: &Tool) -> Result<Value> {
-        apk(tool, "update").call()?;
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
+        apk(tool, "update").read()?;
         Ok(true.into())
     }
 
@@ -90,7 +90,7 @@ impl Manager for Apk {
             .collect())
     }
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()> {
         if tool.options.downloadonly {
             bail!("The argument 'downloadonly' is not supported with apk");
         }
@@ -98,7 +98,7 @@ impl Manager for Apk {
             return apk(tool, "fix")
                 .args(["--reinstall"])
                 .args(items.iter().map(|item| &item.name))
-                .call();
+                .apply(tool.changer);
         }
         // `--upgrade` moves dependencies too, so it is kept for packages that are there already.
         let inventory = tool.host.fact::<Inventory>()?;
@@ -108,11 +108,11 @@ impl Manager for Apk {
         apk(tool, "add")
             .flag(upgrade, "--upgrade")
             .args(items.iter().map(|item| item.joined_by("=")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn install_files(&self, tool: &Tool, _action: Action, files: &[&Path]) -> Result<()> {
-        apk(tool, "add").args(files).call()
+    fn install_files(&self, tool: &Changing<Tool>, _action: Action, files: &[&Path]) -> Result<()> {
+        apk(tool, "add").args(files).apply(tool.changer)
     }
 
     fn file_suffix(&self) -> &'static str {
@@ -132,15 +132,15 @@ impl Manager for Apk {
         bail!("it has no .PKGINFO")
     }
 
-    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], purge: bool) -> Result<()> {
         apk(tool, "del")
             .flag(purge, "--purge")
             .args(items.iter().map(|item| &item.name))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
-        apk(tool, "upgrade").call()
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
+        apk(tool, "upgrade").apply(tool.changer)
     }
 
     fn providers(&self, _host: &Host, name: &str) -> Result<Vec<String>> {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::{dpkg, lines_of};
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::tool::Line;
-use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::modules::pkg::tool::ToolCommand;
+use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
 use crate::prelude::*;
 
 const LISTS: &str = "/var/lib/apt/lists";
@@ -21,7 +21,7 @@ fn release_option(tool: &Tool) -> Option<String> {
 }
 
 /// `apt-get`, set up to change packages without asking.
-fn changer<'a>(tool: &'a Tool) -> Line<'a> {
+fn unattended<'a>(tool: &'a Tool) -> ToolCommand<'a> {
     let options = tool.options;
     let configuration: &[&str] = match options.force_conf_new {
         true => &["-oDPkg::Options::=--force-confnew"],
@@ -48,8 +48,8 @@ fn changer<'a>(tool: &'a Tool) -> Line<'a> {
         )
 }
 
-fn installer<'a>(tool: &'a Tool, action: Action) -> Line<'a> {
-    changer(tool)
+fn installer<'a>(tool: &'a Tool, action: Action) -> ToolCommand<'a> {
+    unattended(tool)
         .flag(tool.options.only_upgrade, "--only-upgrade")
         .flag(action == Action::Downgrade, "--allow-downgrades")
         .flag(action == Action::Reinstall, "--reinstall")
@@ -84,11 +84,11 @@ pub fn unneeded(tool: &Tool) -> Result<Vec<String>> {
     Ok(names.into_iter().collect())
 }
 
-pub fn autoremove(tool: &Tool, purge: bool) -> Result<()> {
-    changer(tool)
+pub fn autoremove(tool: &Changing<Tool>, purge: bool) -> Result<()> {
+    unattended(tool)
         .flag(purge, "--purge")
         .args(["autoremove"])
-        .call()
+        .apply(tool.changer)
 }
 
 impl Manager for Apt {
@@ -114,7 +114,7 @@ impl Manager for Apt {
     }
 
     /// For each list: True if it was fetched, None if it was up to date, False if it failed.
-    fn refresh(&self, tool: &Tool) -> Result<Value> {
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
         let lists = Dict::new();
         let age = std::fs::metadata(LISTS)
             .and_then(|it| it.modified())
@@ -202,14 +202,14 @@ impl Manager for Apt {
             .collect())
     }
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()> {
         installer(tool, action)
             .args(items.iter().map(|item| item.joined_by("=")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
-        installer(tool, action).args(files).call()
+    fn install_files(&self, tool: &Changing<Tool>, action: Action, files: &[&Path]) -> Result<()> {
+        installer(tool, action).args(files).apply(tool.changer)
     }
 
     fn file_suffix(&self) -> &'static str {
@@ -227,17 +227,17 @@ impl Manager for Apt {
             .to_owned())
     }
 
-    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
-        changer(tool)
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], purge: bool) -> Result<()> {
+        unattended(tool)
             .args([if purge { "purge" } else { "remove" }, "--"])
             .args(items.iter().map(|item| &item.name))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
-        changer(tool)
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
+        unattended(tool)
             .args([upgrade_verb(tool.options.dist_upgrade.unwrap_or(false))])
-            .call()
+            .apply(tool.changer)
     }
 
     fn holds(&self, tool: &Tool) -> Result<Option<BTreeSet<String>>> {
@@ -249,10 +249,10 @@ impl Manager for Apt {
         Ok(Some(held.map(|(name, _)| name.clone()).collect()))
     }
 
-    fn set_hold(&self, tool: &Tool, name: &str, held: bool) -> Result<()> {
+    fn set_hold(&self, tool: &Changing<Tool>, name: &str, held: bool) -> Result<()> {
         tool.line("apt-mark")
             .args([if held { "hold" } else { "unhold" }, "--", name])
-            .call()
+            .apply(tool.changer)
     }
 
     fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::rpm;
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::tool::Line;
-use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::modules::pkg::tool::ToolCommand;
+use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
 use crate::prelude::*;
 
 /// The name of the program.
@@ -17,7 +17,7 @@ impl Dnf {
         self.0 == "yum"
     }
 
-    fn line<'a>(&self, tool: &'a Tool) -> Line<'a> {
+    fn line<'a>(&self, tool: &'a Tool) -> ToolCommand<'a> {
         let options = tool.options;
         let each = |flag: &str, values: &[String]| -> Vec<String> {
             values
@@ -47,7 +47,7 @@ impl Dnf {
             .flag(options.skip_verify, "--nogpgcheck")
     }
 
-    fn installer<'a>(&self, tool: &'a Tool, action: Action) -> Line<'a> {
+    fn installer<'a>(&self, tool: &'a Tool, action: Action) -> ToolCommand<'a> {
         let verb = match action {
             Action::Install => "install",
             Action::Downgrade => "downgrade",
@@ -60,7 +60,7 @@ impl Dnf {
             .flag(tool.options.downloadonly, "--downloadonly")
     }
 
-    fn list(&self, line: Line) -> Result<Versions> {
+    fn list(&self, line: ToolCommand) -> Result<Versions> {
         let output = line.run()?;
         if !output.succeeded()
             && !output
@@ -117,8 +117,8 @@ impl Manager for Dnf {
     }
 
     /// True if there are upgrades, and None if not.
-    fn refresh(&self, tool: &Tool) -> Result<Value> {
-        self.line(tool).args(["clean", "expire-cache"]).call()?;
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
+        self.line(tool).args(["clean", "expire-cache"]).read()?;
         let line = self.line(tool).args(["check-update"]);
         let output = line.run()?;
         match output.code {
@@ -153,8 +153,8 @@ impl Manager for Dnf {
             .collect())
     }
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
-        let spec = |item: &Item| match (&item.version, rpm::split_architecture(&item.name)) {
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()> {
+        let spec = |item: &Package| match (&item.version, rpm::split_architecture(&item.name)) {
             (Some(version), (name, Some(architecture))) => {
                 format!("{name}-{version}.{architecture}")
             }
@@ -162,11 +162,11 @@ impl Manager for Dnf {
         };
         self.installer(tool, action)
             .args(items.iter().map(spec))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
-        self.installer(tool, action).args(files).call()
+    fn install_files(&self, tool: &Changing<Tool>, action: Action, files: &[&Path]) -> Result<()> {
+        self.installer(tool, action).args(files).apply(tool.changer)
     }
 
     fn file_suffix(&self) -> &'static str {
@@ -177,14 +177,14 @@ impl Manager for Dnf {
         rpm::version_of_file(host, file)
     }
 
-    fn remove(&self, tool: &Tool, items: &[Item], _purge: bool) -> Result<()> {
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], _purge: bool) -> Result<()> {
         self.line(tool)
             .args(["remove"])
             .args(items.iter().map(|item| item.joined_by("-")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
         self.line(tool)
             .args([if tool.options.minimal {
                 "upgrade-minimal"
@@ -193,7 +193,7 @@ impl Manager for Dnf {
             }])
             .flag(tool.options.security, "--security")
             .flag(tool.options.downloadonly, "--downloadonly")
-            .call()
+            .apply(tool.changer)
     }
 
     fn holds(&self, tool: &Tool) -> Result<Option<BTreeSet<String>>> {
@@ -212,7 +212,7 @@ impl Manager for Dnf {
         ))
     }
 
-    fn set_hold(&self, tool: &Tool, name: &str, held: bool) -> Result<()> {
+    fn set_hold(&self, tool: &Changing<Tool>, name: &str, held: bool) -> Result<()> {
         let (verb, spec) = match (held, self.is_yum()) {
             (true, _) => ("add", name.to_owned()),
             (false, false) => ("delete", name.to_owned()),
@@ -220,7 +220,7 @@ impl Manager for Dnf {
         };
         tool.line(self.0)
             .args(["--quiet", "versionlock", verb, &spec])
-            .call()
+            .apply(tool.changer)
     }
 
     fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {

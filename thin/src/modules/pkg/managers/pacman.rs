@@ -5,19 +5,19 @@ use std::path::Path;
 
 use super::lines_of;
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::tool::Line;
-use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::modules::pkg::tool::ToolCommand;
+use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
 use crate::prelude::*;
 
 pub struct Pacman;
 
-fn changer<'a>(tool: &'a Tool, operation: &str) -> Line<'a> {
+fn unattended<'a>(tool: &'a Tool, operation: &str) -> ToolCommand<'a> {
     tool.line("pacman")
         .args([operation, "--noconfirm", "--noprogressbar"])
 }
 
-fn installer<'a>(tool: &'a Tool, operation: &str, action: Action) -> Line<'a> {
-    changer(tool, operation)
+fn installer<'a>(tool: &'a Tool, operation: &str, action: Action) -> ToolCommand<'a> {
+    unattended(tool, operation)
         .flag(action != Action::Reinstall, "--needed")
         .flag(tool.options.downloadonly, "--downloadonly")
 }
@@ -52,9 +52,13 @@ impl Manager for Pacman {
     }
 
     /// For each repository, whether it was fetched.
-    fn refresh(&self, tool: &Tool) -> Result<Value> {
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
         let repositories = Dict::new();
-        for line in changer(tool, "--sync").args(["--refresh"]).read()?.lines() {
+        for line in unattended(tool, "--sync")
+            .args(["--refresh"])
+            .read()?
+            .lines()
+        {
             if let Some((name, outcome)) = line
                 .trim()
                 .split_once(' ')
@@ -92,15 +96,17 @@ impl Manager for Pacman {
             .collect())
     }
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()> {
         let line = installer(tool, "--sync", action).flag(tool.options.sysupgrade, "--sysupgrade");
         line.args(["--"])
             .args(items.iter().map(|item| item.joined_by("=")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
-        installer(tool, "--upgrade", action).args(files).call()
+    fn install_files(&self, tool: &Changing<Tool>, action: Action, files: &[&Path]) -> Result<()> {
+        installer(tool, "--upgrade", action)
+            .args(files)
+            .apply(tool.changer)
     }
 
     fn file_suffix(&self) -> &'static str {
@@ -120,17 +126,18 @@ impl Manager for Pacman {
             .to_owned())
     }
 
-    fn remove(&self, tool: &Tool, items: &[Item], purge: bool) -> Result<()> {
-        let line = changer(tool, "--remove")
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], purge: bool) -> Result<()> {
+        let line = unattended(tool, "--remove")
             .flag(purge, "--recursive")
             .args(["--"]);
-        line.args(items.iter().map(|item| &item.name)).call()
+        line.args(items.iter().map(|item| &item.name))
+            .apply(tool.changer)
     }
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
         installer(tool, "--sync", Action::Install)
             .args(["--sysupgrade"])
-            .call()
+            .apply(tool.changer)
     }
 
     fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {

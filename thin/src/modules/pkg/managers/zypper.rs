@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::rpm;
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::tool::Line;
-use crate::modules::pkg::{Action, Inventory, Item, Kind, Manager, Scheme, Tool, Versions};
+use crate::modules::pkg::tool::ToolCommand;
+use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
 use crate::prelude::*;
 
 const LOCKS: &str = "/etc/zypp/locks";
@@ -18,7 +18,7 @@ const NOTHING_FOUND: i32 = 104;
 
 pub struct Zypper;
 
-fn zypper<'a>(tool: &'a Tool) -> Line<'a> {
+fn zypper<'a>(tool: &'a Tool) -> ToolCommand<'a> {
     tool.line("zypper")
         .args(["--non-interactive", "--no-refresh", "--quiet"])
         .flag(tool.options.skip_verify, "--no-gpg-checks")
@@ -33,15 +33,15 @@ fn from_repository(tool: &Tool, flag: &str) -> Vec<String> {
         .collect()
 }
 
-fn changer<'a>(tool: &'a Tool, verb: &str) -> Line<'a> {
+fn unattended<'a>(tool: &'a Tool, verb: &str) -> ToolCommand<'a> {
     zypper(tool)
         .args([verb, "--auto-agree-with-licenses"])
         .flag(tool.options.no_recommends, "--no-recommends")
         .flag(tool.options.downloadonly, "--download-only")
 }
 
-fn installer<'a>(tool: &'a Tool, action: Action) -> Line<'a> {
-    changer(tool, "install")
+fn installer<'a>(tool: &'a Tool, action: Action) -> ToolCommand<'a> {
+    unattended(tool, "install")
         .flag(action == Action::Downgrade, "--oldpackage")
         .flag(action == Action::Reinstall, "--force")
 }
@@ -85,7 +85,7 @@ impl Manager for Zypper {
     }
 
     /// For each repository, whether it was fetched.
-    fn refresh(&self, tool: &Tool) -> Result<Value> {
+    fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
         let output = tool
             .line("zypper")
             .args(["--non-interactive", "refresh", "--force"])
@@ -118,16 +118,16 @@ impl Manager for Zypper {
         Ok(table(&output, "Available Version").into_iter().collect())
     }
 
-    fn install(&self, tool: &Tool, action: Action, items: &[Item]) -> Result<()> {
+    fn install(&self, tool: &Changing<Tool>, action: Action, items: &[Package]) -> Result<()> {
         let line = installer(tool, action)
             .args(from_repository(tool, "--from"))
             .args(["--name"]);
         line.args(items.iter().map(|item| item.joined_by("=")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn install_files(&self, tool: &Tool, action: Action, files: &[&Path]) -> Result<()> {
-        installer(tool, action).args(files).call()
+    fn install_files(&self, tool: &Changing<Tool>, action: Action, files: &[&Path]) -> Result<()> {
+        installer(tool, action).args(files).apply(tool.changer)
     }
 
     fn file_suffix(&self) -> &'static str {
@@ -138,19 +138,21 @@ impl Manager for Zypper {
         rpm::version_of_file(host, file)
     }
 
-    fn remove(&self, tool: &Tool, items: &[Item], _purge: bool) -> Result<()> {
+    fn remove(&self, tool: &Changing<Tool>, items: &[Package], _purge: bool) -> Result<()> {
         zypper(tool)
             .args(["remove"])
             .args(items.iter().map(|item| item.joined_by("=")))
-            .call()
+            .apply(tool.changer)
     }
 
-    fn upgrade_all(&self, tool: &Tool) -> Result<()> {
+    fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
         let (verb, from) = match tool.options.dist_upgrade {
             Some(true) => ("dist-upgrade", "--from"),
             _ => ("update", "--repo"),
         };
-        changer(tool, verb).args(from_repository(tool, from)).call()
+        unattended(tool, verb)
+            .args(from_repository(tool, from))
+            .apply(tool.changer)
     }
 
     fn holds(&self, _tool: &Tool) -> Result<Option<BTreeSet<String>>> {
@@ -164,10 +166,10 @@ impl Manager for Zypper {
         Ok(Some(names.map(|name| name.trim().to_owned()).collect()))
     }
 
-    fn set_hold(&self, tool: &Tool, name: &str, held: bool) -> Result<()> {
+    fn set_hold(&self, tool: &Changing<Tool>, name: &str, held: bool) -> Result<()> {
         zypper(tool)
             .args([if held { "addlock" } else { "removelock" }, name])
-            .call()
+            .apply(tool.changer)
     }
 
     fn providers(&self, host: &Host, name: &str) -> Result<Vec<String>> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::apt_keys::Key;
 use super::apt_sources::{Format, Source};
-use super::{Definition, Edit, Repositories, join_lines, read_folder, read_lines};
+use super::{Definition, RepoEdit, Repositories, join_lines, read_folder, read_lines};
 use crate::modules::pkg::Inventory;
 use crate::prelude::*;
 
@@ -21,7 +21,7 @@ pub struct Sources<'a> {
 }
 
 /// One combination of type, address and suite, and where it is written.
-struct Entry<'a> {
+struct SourceEntry<'a> {
     path: &'a Path,
     lines: &'a [String],
     span: Range<usize>,
@@ -29,7 +29,7 @@ struct Entry<'a> {
     single: Source,
 }
 
-impl Entry<'_> {
+impl SourceEntry<'_> {
     fn to_dict(&self) -> Dict {
         let dict = describe(self.path, &self.single, &self.whole);
         if Format::of(self.path) == Format::Line {
@@ -162,7 +162,7 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn entries(&self) -> Vec<Entry<'_>> {
+    fn entries(&self) -> Vec<SourceEntry<'_>> {
         self.files
             .iter()
             .flat_map(|(path, lines)| entries_of(path, lines))
@@ -170,7 +170,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Of the entries that a name could mean, the one that is nearest to it.
-    fn find(&self, wanted: &Source, file: Option<&Path>) -> Option<Entry<'_>> {
+    fn find(&self, wanted: &Source, file: Option<&Path>) -> Option<SourceEntry<'_>> {
         let overlapping = self
             .entries()
             .into_iter()
@@ -182,7 +182,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Whether an entry of the same repository is for other architectures, and so stays.
-    fn is_apart(&self, entry: &Entry, wanted: &Source, file: Option<&Path>) -> bool {
+    fn is_apart(&self, entry: &SourceEntry, wanted: &Source, file: Option<&Path>) -> bool {
         let its = entry.single.architectures(&self.native);
         let ours = wanted.architectures(&self.native);
         let is_elsewhere = file.is_some_and(|file| file != entry.path);
@@ -191,7 +191,7 @@ impl<'a> Sources<'a> {
         its.is_disjoint(&ours) || (its != ours && is_elsewhere && has_same_key)
     }
 
-    fn find_ppa(&self, ppa: &str) -> Option<Entry<'_>> {
+    fn find_ppa(&self, ppa: &str) -> Option<SourceEntry<'_>> {
         let is_ours = |uri: &String| {
             uri.contains("://ppa.launchpad") && uri.contains(&format!(".net/{ppa}/"))
         };
@@ -201,7 +201,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Launchpad's addresses and keys are left to the distribution's own tool.
-    fn ppa_edit(&self, name: &str, flags: &[&str]) -> Result<Option<Edit>> {
+    fn ppa_edit(&self, name: &str, flags: &[&str]) -> Result<Option<RepoEdit>> {
         if self.host.which("add-apt-repository").is_none() {
             bail!("A PPA needs add-apt-repository: install software-properties-common first");
         }
@@ -210,13 +210,18 @@ impl<'a> Sources<'a> {
             .chain([&name])
             .map(|arg| arg.to_string())
             .collect();
-        Ok(Some(Edit {
+        Ok(Some(RepoEdit {
             command: Some(("add-apt-repository", args)),
-            ..Edit::adding(name)
+            ..RepoEdit::adding(name)
         }))
     }
 
-    fn plan_addition(&self, name: &str, wanted: Source, definition: &Definition) -> Result<Edit> {
+    fn plan_addition(
+        &self,
+        name: &str,
+        wanted: Source,
+        definition: &Definition,
+    ) -> Result<RepoEdit> {
         let path = definition.file.clone().unwrap_or_else(|| MAIN_FILE.into());
         let mut lines = if definition.clean_file {
             Vec::new()
@@ -229,15 +234,20 @@ impl<'a> Sources<'a> {
             lines.push(String::new());
         }
         lines.extend(Format::of(&path).write(&[wanted]));
-        Ok(Edit {
+        Ok(RepoEdit {
             files: vec![(path, Some(join_lines(&lines)))],
-            ..Edit::adding(name)
+            ..RepoEdit::adding(name)
         })
     }
 
-    fn plan_update(&self, entry: &Entry, wanted: &Source, definition: &Definition) -> Edit {
+    fn plan_update(
+        &self,
+        entry: &SourceEntry,
+        wanted: &Source,
+        definition: &Definition,
+    ) -> RepoEdit {
         let updated = entry.updated(wanted);
-        let mut edit = Edit::default();
+        let mut edit = RepoEdit::default();
         if !is_equivalent(&entry.single, &updated) {
             let (old, new) = (
                 entry.to_dict(),
@@ -285,10 +295,10 @@ impl<'a> Sources<'a> {
     }
 }
 
-fn entries_of<'a>(path: &'a Path, lines: &'a [String]) -> Vec<Entry<'a>> {
+fn entries_of<'a>(path: &'a Path, lines: &'a [String]) -> Vec<SourceEntry<'a>> {
     let mut entries = Vec::new();
     for (span, whole) in Format::of(path).parse(lines) {
-        let entry = |single| Entry {
+        let entry = |single| SourceEntry {
             path,
             lines,
             span: span.clone(),
@@ -317,10 +327,10 @@ impl Repositories for Sources<'_> {
             Some(ppa) => self.find_ppa(ppa),
             None => self.find(&parse_name(name)?, None),
         };
-        Ok(entry.as_ref().map(Entry::to_dict))
+        Ok(entry.as_ref().map(SourceEntry::to_dict))
     }
 
-    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<Edit>> {
+    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<RepoEdit>> {
         if let Some(ppa) = name.strip_prefix("ppa:") {
             return match (self.find_ppa(ppa).is_some(), definition.is_enabled()?) {
                 (false, true) => self.ppa_edit(name, &["--yes"]),
@@ -344,7 +354,7 @@ impl Repositories for Sources<'_> {
             edit.changes.insert("key", keyring.display().to_string());
         }
         let refresh = definition.refresh.unwrap_or(true);
-        Ok(Some(Edit {
+        Ok(Some(RepoEdit {
             expected: edit.changes.shallow_copy(),
             key,
             refresh,
@@ -352,16 +362,16 @@ impl Repositories for Sources<'_> {
         }))
     }
 
-    fn plan_removal(&self, name: &str) -> Result<Option<Edit>> {
+    fn plan_removal(&self, name: &str) -> Result<Option<RepoEdit>> {
         if let Some(ppa) = name.strip_prefix("ppa:") {
             return self
                 .find_ppa(ppa)
                 .map_or(Ok(None), |_| self.ppa_edit(name, &["--yes", "--remove"]));
         }
         let unwanted = parse_name(name)?;
-        let mut edit = Edit {
+        let mut edit = RepoEdit {
             refresh: true,
-            ..Edit::adding(name)
+            ..RepoEdit::adding(name)
         };
         for (path, original) in &self.files {
             let mut lines = original.clone();
@@ -385,7 +395,7 @@ fn remove_first(
     unwanted: &Source,
     native: &str,
 ) -> Option<Vec<String>> {
-    let is_meant = |entry: &Entry| {
+    let is_meant = |entry: &SourceEntry| {
         entry.single.overlaps(unwanted)
             && entry.single.architectures(native) == unwanted.architectures(native)
     };

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::apt_sources::Source;
 use super::{Definition, write_public};
-use crate::host::{fs, http};
+use crate::host::{fs, http, scratch};
 use crate::modules::file::source::Origin;
 use crate::prelude::*;
 
@@ -18,14 +18,14 @@ const TRUSTED: &str = "/etc/apt/trusted.gpg.d";
 
 const ARMOR_START: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 
-enum Supplier {
+enum KeyOrigin {
     Url(String),
     Text(String),
     Server { address: String, ids: Vec<String> },
 }
 
 pub struct Key {
-    supplier: Supplier,
+    origin: KeyOrigin,
     /// The source's `signed-by` file.
     keyring: Option<PathBuf>,
     /// With `aptkey`, a `signed-by` file that is there belongs to someone else.
@@ -35,7 +35,7 @@ pub struct Key {
 impl Key {
     pub fn of(definition: &Definition, source: &Source) -> Result<Option<Self>> {
         let from_server = !definition.keyid.is_empty() || definition.keyserver.is_some();
-        let supplier = match (&definition.key_url, &definition.key_text, from_server) {
+        let origin = match (&definition.key_url, &definition.key_text, from_server) {
             (None, None, false) => return Ok(None),
             (Some(_), Some(_), _) => {
                 bail!("You may not use both \"key_url\" and \"key_text\" argument.")
@@ -51,8 +51,8 @@ impl Key {
             {
                 bail!("Cannot have 'key_url' using http with 'allow_insecure_key' set to False")
             }
-            (Some(url), ..) => Supplier::Url(url.trim().to_owned()),
-            (_, Some(text), _) => Supplier::Text(text.clone()),
+            (Some(url), ..) => KeyOrigin::Url(url.trim().to_owned()),
+            (_, Some(text), _) => KeyOrigin::Text(text.clone()),
             (None, None, true) => match &definition.keyserver {
                 Some(address) if !definition.keyid.is_empty() => {
                     let ids = definition
@@ -60,7 +60,7 @@ impl Key {
                         .iter()
                         .map(|id| key_id(id))
                         .collect::<Result<_>>()?;
-                    Supplier::Server {
+                    KeyOrigin::Server {
                         address: address.clone(),
                         ids,
                     }
@@ -75,7 +75,7 @@ impl Key {
             bail!("With 'aptkey: False', the source needs the option signed-by=FILE");
         }
         Ok(Some(Self {
-            supplier,
+            origin,
             keyring: keyring.map(PathBuf::from),
             replaces_keyring: !definition.aptkey,
         }))
@@ -85,7 +85,7 @@ impl Key {
         self.keyring.as_deref().filter(|keyring| !keyring.exists())
     }
 
-    pub fn install(&self, host: &Host) -> Result<()> {
+    pub fn install(&self, host: &Changer) -> Result<()> {
         if self.keyring.is_some() && self.missing_keyring().is_none() && !self.replaces_keyring {
             return Ok(());
         }
@@ -93,26 +93,26 @@ impl Key {
         let Some(keyring) = &self.keyring else {
             return keys
                 .iter()
-                .try_for_each(|(name, packets)| write_public(&trusted_file(name), packets));
+                .try_for_each(|(name, packets)| write_public(host, &trusted_file(name), packets));
         };
         let packets: Vec<u8> = keys.into_iter().flat_map(|(_, packets)| packets).collect();
         match keyring.extension() == Some("asc".as_ref()) {
-            true => write_public(keyring, armor(&packets).as_bytes()),
-            false => write_public(keyring, &packets),
+            true => write_public(host, keyring, armor(&packets).as_bytes()),
+            false => write_public(host, keyring, &packets),
         }
     }
 
     /// Binary keys, each with a name for its file.
     fn fetch(&self, host: &Host) -> Result<Vec<(String, Vec<u8>)>> {
-        let packets = match &self.supplier {
-            Supplier::Server { address, ids } => {
+        let packets = match &self.origin {
+            KeyOrigin::Server { address, ids } => {
                 return ids
                     .iter()
                     .map(|id| Ok((id.clone(), receive(host, address, id)?)))
                     .collect();
             }
-            Supplier::Text(text) => dearmor(text.as_bytes()).explain(|| "key_text")?,
-            Supplier::Url(url) => {
+            KeyOrigin::Text(text) => dearmor(text.as_bytes()).explain(|| "key_text")?,
+            KeyOrigin::Url(url) => {
                 let origin = Origin::new(host, url)?;
                 dearmor(&fs::read(&*origin.fetch(host)?)?).explain(|| &origin)?
             }
@@ -140,8 +140,7 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
     if host.which("gpg").is_none() {
         bail!("Getting a key from a keyserver needs gpg: install gnupg first, or use key_url");
     }
-    let home = tempfile::tempdir().explain(|| "Cannot make a temporary folder")?;
-    crate::host::leftovers::note_temporary(home.path());
+    let home = scratch::folder().explain(|| "Cannot make a temporary folder")?;
     let gpg = || {
         host.command("gpg").env("GNUPGHOME", home.path()).args([
             "--batch",
@@ -154,7 +153,8 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
     }
     // The address may hold a login.
     let settings = format!("keyserver {server}\n");
-    std::fs::write(home.path().join("gpg.conf"), settings).explain(|| "Cannot set up gpg")?;
+    let config = home.path().join("gpg.conf");
+    scratch::write(config, settings.as_bytes(), fs::Perms::KEEP).explain(|| "Cannot set up gpg")?;
     let received = gpg().args(["--recv-keys", id]).read();
     let exported = received.and_then(|_| gpg().args(["--export", id]).run_bytes());
     // gpg leaves its helpers running.
@@ -172,9 +172,9 @@ fn receive(host: &Host, server: &str, id: &str) -> Result<Vec<u8>> {
 }
 
 /// Removes a key that a state, or `apt-key`, added by its ID.
-pub fn remove(host: &Host, id: &str) -> Result<()> {
+pub fn remove(host: &Changer, id: &str) -> Result<()> {
     let id = key_id(id)?;
-    if !fs::remove(trusted_file(&id))? && host.which("apt-key").is_some() {
+    if !host.remove(trusted_file(&id))? && host.which("apt-key").is_some() {
         host.command("apt-key").args(["del", &id]).read()?;
     }
     Ok(())

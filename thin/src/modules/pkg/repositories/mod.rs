@@ -74,10 +74,10 @@ pub trait Repositories {
     fn get(&self, name: &str) -> Result<Option<Dict>>;
 
     /// `None` if the repository is as defined.
-    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<Edit>>;
+    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<RepoEdit>>;
 
     /// `None` if there is no such repository.
-    fn plan_removal(&self, name: &str) -> Result<Option<Edit>>;
+    fn plan_removal(&self, name: &str) -> Result<Option<RepoEdit>>;
 }
 
 pub fn of(host: &Host) -> Result<Box<dyn Repositories + '_>> {
@@ -90,7 +90,7 @@ pub fn of(host: &Host) -> Result<Box<dyn Repositories + '_>> {
 
 /// A planned change to the repositories.
 #[derive(Default)]
-pub struct Edit {
+pub struct RepoEdit {
     /// What a dry run reports.
     pub expected: Dict,
     /// What a real run reports.
@@ -103,7 +103,7 @@ pub struct Edit {
     refresh: bool,
 }
 
-impl Edit {
+impl RepoEdit {
     fn adding(name: &str) -> Self {
         Self {
             expected: dict! {"repo" => name},
@@ -113,14 +113,14 @@ impl Edit {
     }
 
     /// The key comes first: a source without its key would break every later refresh.
-    pub fn apply(&self, host: &Host) -> Result<()> {
+    pub fn apply(&self, host: &Changer) -> Result<()> {
         if let Some(key) = &self.key {
             key.install(host)?;
         }
         for (path, text) in &self.files {
             match text {
-                Some(text) => write_public(path, text.as_bytes())?,
-                None => drop(fs::remove(path)?),
+                Some(text) => write_public(host, path, text.as_bytes())?,
+                None => drop(host.remove(path)?),
             }
         }
         edit_lock::release_all();
@@ -128,14 +128,14 @@ impl Edit {
             .map_err(|error| error.with_changes(self.changes.clone()))
     }
 
-    fn announce(&self, host: &Host) -> Result<()> {
+    fn announce(&self, host: &Changer) -> Result<()> {
         let options = Options::defaults()?;
         let packages = Packages::of(host, &options)?;
         packages.lists_are_stale();
         if let Some((program, args)) = &self.command {
-            packages.tool.line(program).args(args).call()?;
+            packages.tool.line(program).args(args).apply(host)?;
         }
-        packages.refresh_if(Some(self.refresh))
+        packages.refresh_lists_if(Some(self.refresh))
     }
 
     pub fn file_names(&self) -> String {
@@ -148,20 +148,12 @@ impl Edit {
 }
 
 /// apt reads keys as a user of its own, so a new file must be readable whatever the umask.
-fn write_public(path: &Path, content: &[u8]) -> Result<()> {
-    let with_mode = |bits| Perms::KEEP.with_mode(Some(Mode::new(bits)));
+fn write_public(host: &Changer, path: &Path, content: &[u8]) -> Result<()> {
     if let Some(folder) = path.parent() {
-        fs::make_dirs(folder, with_mode(0o755))?;
+        host.make_dirs(folder, Perms::KEEP.with_mode(Some(Mode::new(0o755))))?;
     }
-    Ok(fs::write(
-        path,
-        content,
-        if path.exists() {
-            Perms::KEEP
-        } else {
-            with_mode(0o644)
-        },
-    )?)
+    let new_mode = (!path.exists()).then(|| Mode::new(0o644));
+    Ok(host.write(path, content, Perms::KEEP.with_mode(new_mode))?)
 }
 
 /// The files of a folder that have one of the extensions, sorted, with their lines.

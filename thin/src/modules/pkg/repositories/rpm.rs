@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Definition, Edit, Repositories, join_lines, read_folder};
+use super::{Definition, RepoEdit, Repositories, join_lines, read_folder};
 use crate::modules::pkg::Kind;
 use crate::prelude::*;
 
@@ -231,7 +231,7 @@ impl RepoFiles {
         id: &str,
         section: &mut Section,
         definition: &Definition,
-        edit: &Edit,
+        edit: &RepoEdit,
     ) -> Result<bool> {
         let mut matters = false;
         for (key, value) in self.wanted(id, definition)? {
@@ -275,12 +275,12 @@ impl RepoFiles {
         Ok(matters)
     }
 
-    fn plan_addition(&self, id: &str, definition: &Definition) -> Result<Edit> {
+    fn plan_addition(&self, id: &str, definition: &Definition) -> Result<RepoEdit> {
         if id.is_empty() || id.starts_with(['.', '-']) || id.contains(['/', '[', ']', '\n']) {
             bail!("'{id}' cannot be the ID of a repository");
         }
         let mut section = Section(vec![format!("[{id}]")]);
-        self.update(id, &mut section, definition, &Edit::default())?;
+        self.update(id, &mut section, definition, &RepoEdit::default())?;
         if ADDRESSES.iter().all(|key| section.get(key).is_none()) {
             bail!(
                 "The repo does not exist and needs to be created, but none of {} was given",
@@ -289,9 +289,9 @@ impl RepoFiles {
         }
         let path = Path::new(self.folder).join(format!("{id}.repo"));
         let lines = [super::read_lines(&path)?, section.0].concat();
-        Ok(Edit {
+        Ok(RepoEdit {
             files: vec![(path, Some(join_lines(&lines)))],
-            ..Edit::adding(id)
+            ..RepoEdit::adding(id)
         })
     }
 }
@@ -318,7 +318,7 @@ impl Repositories for RepoFiles {
             .map(|(_, lines, span)| self.describe(&id, &Section(lines[span].to_vec()))))
     }
 
-    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<Edit>> {
+    fn plan(&self, name: &str, definition: &Definition) -> Result<Option<RepoEdit>> {
         let id = id_of(name);
         let mut edit = match (
             self.find(&id),
@@ -327,14 +327,14 @@ impl Repositories for RepoFiles {
             (None, None) => self.plan_addition(&id, definition)?,
             (None, Some(project)) => {
                 let args = ["--assumeyes", "copr", "enable", "--", project].map(str::to_owned);
-                Edit {
+                RepoEdit {
                     command: Some(("dnf", args.to_vec())),
-                    ..Edit::adding(name)
+                    ..RepoEdit::adding(name)
                 }
             }
             (Some((path, lines, span)), _) => {
                 let (mut edit, mut section) =
-                    (Edit::default(), Section(lines[span.clone()].to_vec()));
+                    (RepoEdit::default(), Section(lines[span.clone()].to_vec()));
                 if !self.update(&id, &mut section, definition, &edit)? {
                     return Ok(None);
                 }
@@ -362,14 +362,14 @@ impl Repositories for RepoFiles {
         Ok(Some(edit))
     }
 
-    fn plan_removal(&self, name: &str) -> Result<Option<Edit>> {
+    fn plan_removal(&self, name: &str) -> Result<Option<RepoEdit>> {
         Ok(self.find(&id_of(name)).map(|(path, lines, span)| {
             let mut lines = lines.to_vec();
             lines.drain(span);
             let text = (!sections(&lines).is_empty()).then(|| join_lines(&lines));
-            Edit {
+            RepoEdit {
                 files: vec![(path.to_owned(), text)],
-                ..Edit::adding(name)
+                ..RepoEdit::adding(name)
             }
         }))
     }
