@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, Functions, ReadOnce, functions, signatures};
+use rsalt_sls::{CallError, Context, signatures};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 
@@ -25,10 +25,10 @@ use crate::model::Config;
 
 pub struct LocalCalls {
     config: Arc<Config>,
-    gpg: Arc<Gpg>,
-    sops: Sops,
-    snapshot: Arc<Snapshot>,
-    python: Arc<SitePython>,
+    pub(super) gpg: Arc<Gpg>,
+    pub(super) sops: Sops,
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) python: Arc<SitePython>,
     program: OnceLock<Result<PathBuf, String>>,
     idle: Mutex<Vec<Helper>>,
 }
@@ -68,6 +68,67 @@ impl LocalCalls {
 
     pub fn python(&self) -> Arc<SitePython> {
         Arc::clone(&self.python)
+    }
+
+    pub fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        if name.starts_with("state.") {
+            return Err(CallError::failed(format_args!(
+                "a pillar cannot call {name}: it would run on the controller"
+            )));
+        }
+        if self.python.needs().of_function(name, []).is_some() || name == "sdb.get" {
+            require_all_grains(context)?;
+        }
+        let work = LocalWork::Call {
+            function: name.to_owned(),
+            positional: args.positional,
+            named: args.named.into_iter().collect(),
+        };
+        self.run(context, name, work)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        let ask = || {
+            let context = Context {
+                opts: self.config.opts().deep_copy(),
+                ..Context::default()
+            };
+            self.run(&context, name, LocalWork::Has(name.to_owned()))
+        };
+        signatures::functions().contains_key(name) || ask().is_ok_and(|has| has.is_truthy())
+    }
+
+    pub fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
+        require_all_grains(context)?;
+        let name = request.get_str("name").unwrap_or_default();
+        self.run(
+            context,
+            &name,
+            LocalWork::Bridge {
+                task: task.to_owned(),
+                request,
+            },
+        )
+    }
+
+    pub fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
+        if entry.name == "git" {
+            return git::pillar(self.snapshot.git(), context, &entry.args);
+        }
+        let request = dict! {
+            "name" => &entry.name,
+            "args" => entry.args.positional.clone(),
+            "kwargs" => Dict::from_iter(entry.args.named.clone()),
+            "pillar" => &context.pillar,
+        };
+        match self
+            .bridge(context, "ext_pillar", request)
+            .map_err(Diagnostic::error)?
+        {
+            Value::Dict(data) => Ok(data),
+            Value::None => Ok(Dict::new()),
+            _ => Err(Diagnostic::error("it did not return a dictionary").into()),
+        }
     }
 
     /// `name` is what the work is called in an error.
@@ -137,92 +198,4 @@ fn require_all_grains(context: &Context) -> Result<(), CallError> {
     }
     context.grains.shallow_copy().values();
     Err(CallError::failed("the host has not sent all its grains"))
-}
-
-impl Functions for LocalCalls {
-    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
-        if name.starts_with("state.") {
-            return Err(CallError::failed(format_args!(
-                "a pillar cannot call {name}: it would run on the controller"
-            )));
-        }
-        if self.replaces(name) || !signatures::functions().contains_key(name) || name == "sdb.get" {
-            require_all_grains(context)?;
-        }
-        let work = LocalWork::Call {
-            function: name.to_owned(),
-            positional: args.positional,
-            named: args.named.into_iter().collect(),
-        };
-        self.run(context, name, work)
-    }
-
-    fn names(&self) -> Vec<String> {
-        let names = signatures::functions().keys().copied();
-        names.chain(functions::names()).map(str::to_owned).collect()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        let ask = || {
-            let context = Context {
-                opts: self.config.opts().deep_copy(),
-                ..Context::default()
-            };
-            self.run(&context, name, LocalWork::Has(name.to_owned()))
-        };
-        signatures::functions().contains_key(name) || ask().is_ok_and(|has| has.is_truthy())
-    }
-
-    fn replaces(&self, name: &str) -> bool {
-        self.python
-            .read()
-            .modules
-            .defining("modules", name)
-            .is_some()
-    }
-
-    fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
-        require_all_grains(context)?;
-        let name = request.get_str("name").unwrap_or_default();
-        self.run(
-            context,
-            &name,
-            LocalWork::Bridge {
-                task: task.to_owned(),
-                request,
-            },
-        )
-    }
-
-    fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        self.gpg.decrypt(armored)
-    }
-
-    fn pillar_disk(&self) -> Arc<ReadOnce> {
-        self.snapshot.pillar_disk()
-    }
-
-    fn decrypt_sops(&self, text: &str, _encrypted: &Dict) -> Result<Value, CallError> {
-        self.sops.decrypt(text)
-    }
-
-    fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
-        if entry.name == "git" {
-            return git::pillar(self.snapshot.git(), context, &entry.args);
-        }
-        let request = dict! {
-            "name" => &entry.name,
-            "args" => entry.args.positional.clone(),
-            "kwargs" => Dict::from_iter(entry.args.named.clone()),
-            "pillar" => &context.pillar,
-        };
-        match self
-            .bridge(context, "ext_pillar", request)
-            .map_err(Diagnostic::error)?
-        {
-            Value::Dict(data) => Ok(data),
-            Value::None => Ok(Dict::new()),
-            _ => Err(Diagnostic::error("it did not return a dictionary").into()),
-        }
-    }
 }

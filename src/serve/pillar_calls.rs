@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostics;
 use rsalt_secrets::{in_decrypted, texts_of};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE};
+use rsalt_sls::{
+    CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, functions, signatures,
+};
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;
@@ -72,7 +74,8 @@ impl Functions for PillarCalls {
     }
 
     fn names(&self) -> Vec<String> {
-        self.calls.names()
+        let names = signatures::functions().keys().copied();
+        names.chain(functions::names()).map(str::to_owned).collect()
     }
 
     fn has(&self, name: &str) -> bool {
@@ -80,7 +83,7 @@ impl Functions for PillarCalls {
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.calls.replaces(name)
+        self.calls.python.needs().is_replaced(name)
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
@@ -88,19 +91,19 @@ impl Functions for PillarCalls {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {
-        let plain = self.calls.decrypt(armored)?;
+        let plain = self.calls.gpg.decrypt(armored)?;
         self.decrypted.lock().extend(in_decrypted(&plain));
         Ok(plain)
     }
 
     fn decrypt_sops(&self, text: &str, encrypted: &Dict) -> Result<Value, CallError> {
-        let plain = self.calls.decrypt_sops(text, encrypted)?;
+        let plain = self.calls.sops.decrypt(text)?;
         self.note_encrypted(&plain, &encrypted.into());
         Ok(plain)
     }
 
     fn pillar_disk(&self) -> Arc<ReadOnce> {
-        self.calls.pillar_disk()
+        self.calls.snapshot.pillar_disk()
     }
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rsalt_secrets::{Mask, Secrets};
 use rsalt_sls::{Context, pillar};
-use rsalt_value::Dict;
+use rsalt_value::{Dict, Value};
 
 use super::local_call::LocalCalls;
 use super::pillar_calls::PillarCalls;
@@ -31,7 +31,6 @@ impl Records {
         let context = Context {
             opts: config.opts(),
             files: snapshot.for_templates(),
-            functions: calls.clone(),
             ..Context::default()
         };
         Self {
@@ -49,14 +48,20 @@ impl Records {
             ..self.context.clone()
         };
         Roster::new(&self.config, context).with_secrets(move || {
-            let (decrypted, mut secrets) = (calls.take_decrypted(), Secrets::default());
-            for (level, message) in calls.take_messages() {
-                secrets.extend(&decrypted);
-                log::log!(level, "roster: {}", Mask::new([&secrets]).text(&message));
-            }
+            let decrypted = log_messages(&calls, "roster");
             Vec::from_iter(decrypted.iter().map(|it| Secret::new(it.to_string())))
         })
     }
+}
+
+/// Logs what templates have said, and returns the secrets that were masked in it.
+fn log_messages(calls: &PillarCalls, speaker: &str) -> Vec<Value> {
+    let (decrypted, mut secrets) = (calls.take_decrypted(), Secrets::default());
+    for (level, message) in calls.take_messages() {
+        secrets.extend(&decrypted);
+        log::log!(level, "{speaker}: {}", Mask::new([&secrets]).text(&message));
+    }
+    decrypted
 }
 
 impl Facts for Records {
@@ -68,14 +73,17 @@ impl Facts for Records {
         let found = self.snapshot.check_pillar_roots(None, None);
         found.map_err(|fault| fault.summary())?;
         let roots = self.snapshot.pillar_roots();
+        let calls = Arc::new(PillarCalls::new(Arc::clone(&self.calls)));
         let context = Context {
             id: host.id.clone(),
             grains: grains.clone(),
             opts: opts::for_pillar(&self.config, host),
             files: Arc::clone(&roots),
+            functions: calls.clone(),
             ..self.context.clone()
         };
-        pillar::compile(&context, roots, &pillar::Query::default())
-            .map_err(|faults| faults.messages().join("\n"))
+        let compiled = pillar::compile(&context, roots, &pillar::Query::default());
+        log_messages(&calls, &host.id);
+        compiled.map_err(|faults| faults.messages().join("\n"))
     }
 }

@@ -82,7 +82,8 @@ impl<'a> Checker<'a> {
             if let Some(pillar) = self.pillar(&context, host, &mut faults) {
                 context.pillar = pillar;
                 let chunks = self.states(&context, &mut faults);
-                faults.extend(states::check(&self.runtime, &chunks, report));
+                let call = |name: &str, args| self.runtime.call(&Context::default(), name, args);
+                faults.extend(states::check(call, &chunks, report));
                 faults.extend(sources::check(&context, &served, &chunks));
                 count = chunks.len();
                 let rules = self.config.pillar_rules();

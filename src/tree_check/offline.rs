@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
-use rsalt_sls::bridge::{RENDERERS, salt_has};
+use rsalt_sls::bridge::Need;
 use rsalt_sls::pillar::{External, Query};
 use rsalt_sls::{CallError, Context, Functions, LogLevel, signatures};
 use rsalt_value::{Args, Dict, List, Value};
@@ -18,7 +18,6 @@ use crate::serve::{Snapshot, git};
 pub const NO_HOST: &str = "only a host can answer this call";
 
 const GRAIN: &str = "the grain ";
-const SALTS: &str = "Salt's code";
 
 pub struct Offline {
     snapshot: Arc<Snapshot>,
@@ -80,12 +79,9 @@ impl Offline {
         }
     }
 
-    fn site_module(&self, kind: &str, name: &str) -> Option<String> {
-        let site = &self.python.read().modules;
-        let module = site
-            .defining(kind, name)
-            .or_else(|| site.of_family(kind, name).next());
-        module.map(|module| module.path())
+    fn note(&self, need: Need) {
+        let cause = need.cause.to_string();
+        self.used.lock().insert(need.subject, Some(cause));
     }
 
     fn answer(&self, name: &str) -> Result<Value, CallError> {
@@ -103,25 +99,21 @@ impl Offline {
 
 impl Functions for Offline {
     fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
-        let is_salts = !signatures::functions().contains_key(name) && salt_has("modules", name);
-        let cause = self
-            .site_module("modules", name)
-            .or(is_salts.then(|| SALTS.to_owned()));
-        self.used.lock().insert(name.to_owned(), cause);
+        let need = self.python.needs().of_function(name, []);
+        match need.filter(|need| !need.is_guess()) {
+            Some(need) => self.note(need),
+            None => drop(self.used.lock().insert(name.to_owned(), None)),
+        }
         self.answer(name)
     }
 
     fn bridge(&self, _context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
         let name = request.get_str("name").unwrap_or_default();
-        let cause = match self.site_module("renderers", &name) {
-            Some(path) => path,
-            None if name == "py" => "Python code".to_owned(),
-            None if RENDERERS.contains(&name.as_str()) => SALTS.to_owned(),
-            None => return Err(CallError::Unknown(name)),
-        };
-        self.used
-            .lock()
-            .insert(format!("The renderer {name}"), Some(cause));
+        let need = self.python.needs().of_task(task, &name);
+        if need.is_guess() {
+            return Err(CallError::Unknown(name));
+        }
+        self.note(need);
         let answer = self.answer(&format!("{task}.{name}"))?;
         Ok(if answer.is_truthy() {
             answer
@@ -138,10 +130,7 @@ impl Functions for Offline {
     }
 
     fn has(&self, name: &str) -> bool {
-        signatures::functions().contains_key(name)
-            || self.answers.contains_key(name)
-            || salt_has("modules", name)
-            || self.site_module("modules", name).is_some()
+        self.answers.contains_key(name) || self.python.needs().is_known(name)
     }
 
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
@@ -162,12 +151,7 @@ impl Functions for Offline {
         if entry.name == "git" {
             return git::pillar(self.snapshot.git(), context, &entry.args);
         }
-        let cause = self
-            .site_module("pillar", &entry.name)
-            .unwrap_or_else(|| SALTS.to_owned());
-        self.used
-            .lock()
-            .insert(format!("The external pillar {}", entry.name), Some(cause));
+        self.note(self.python.needs().of_task("ext_pillar", &entry.name));
         let answer = self.answer(&format!("ext_pillar.{}", entry.name));
         let answer = answer.map_err(Diagnostic::error)?;
         Ok(answer.as_dict().cloned().unwrap_or_default())

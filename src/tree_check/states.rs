@@ -4,18 +4,22 @@ use std::collections::HashSet;
 
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::salt_has;
-use rsalt_sls::{Chunk, Context, Functions, signatures};
+use rsalt_sls::{CallError, Chunk, signatures};
 use rsalt_value::{Args, Value, dict};
 
 use super::Report;
 
 /// The runtime that hosts get binds the arguments, as it would in a run. Where it cannot be
 /// started, as on macOS, its list of signatures still tells what is unknown or missing.
-pub fn check(runtime: &dyn Functions, chunks: &[Chunk], report: &mut Report) -> Vec<Diagnostic> {
+pub fn check(
+    call_runtime: impl FnOnce(&str, Args) -> Result<Value, CallError>,
+    chunks: &[Chunk],
+    report: &mut Report,
+) -> Vec<Diagnostic> {
     let call =
         |chunk: &Chunk| dict! { "function" => chunk.function(), "arguments" => chunk.arguments() };
     let args = Args::new().arg(chunks.iter().map(call).collect::<Value>());
-    match runtime.call(&Context::default(), "sys.check_states", args) {
+    match call_runtime("sys.check_states", args) {
         Ok(found) => {
             let found = found.to_vec().unwrap_or_default();
             note_needs(&found, chunks, report);
@@ -89,7 +93,7 @@ fn by_signature(chunks: &[Chunk]) -> Diagnostics {
 
 #[cfg(test)]
 mod tests {
-    use rsalt_sls::{High, Nothing};
+    use rsalt_sls::{Context, High};
 
     use super::*;
 
@@ -101,7 +105,8 @@ mod tests {
             .unwrap()
             .lower(&context, &|_| true)
             .unwrap();
-        let faults = check(&Nothing, &chunks, &mut Report::default());
+        let no_runtime = |name: &str, _| Err(CallError::Unknown(name.to_owned()));
+        let faults = check(no_runtime, &chunks, &mut Report::default());
         assert_eq!(
             faults[0].hint.as_deref(),
             Some("did you mean `file.absent`?")

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use rsalt_sls::bridge::{Natives, Needs};
+use rsalt_sls::{functions, signatures};
 use rsalt_tree::expand_roots;
 use rsalt_tree::modules::{self, SiteModules};
 
@@ -29,6 +31,19 @@ pub struct Found {
     pub controller_files: Files,
 }
 
+/// The controller knows `salt-call` by its names. Arguments are for `salt-call` to judge.
+struct NativeNames;
+
+impl Natives for NativeNames {
+    fn has_function(&self, name: &str) -> bool {
+        signatures::functions().contains_key(name) || functions::find(name).is_some()
+    }
+
+    fn has_state(&self, name: &str) -> bool {
+        signatures::states().contains_key(name)
+    }
+}
+
 impl SitePython {
     pub fn new(config: &Arc<Config>, snapshot: &Arc<Snapshot>) -> Arc<Self> {
         Arc::new(Self {
@@ -36,6 +51,11 @@ impl SitePython {
             snapshot: Arc::clone(snapshot),
             found: OnceLock::new(),
         })
+    }
+
+    /// Blocks as [`Self::read`] does.
+    pub fn needs(&self) -> Needs<'_> {
+        Needs::new(&self.read().modules, &NativeNames)
     }
 
     pub fn if_read(&self) -> Option<&Found> {

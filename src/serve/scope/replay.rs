@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_sls::bridge::salt_has;
 use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar, signatures};
 use rsalt_tree::{Lookup, LookupKind, secrets};
 use rsalt_value::{Args, Dict, Value};
@@ -393,20 +392,12 @@ impl Functions for Replay {
                 .result
                 .as_ref()
                 .is_ok_and(Value::is_truthy),
-            None => {
-                signatures::functions().contains_key(name)
-                    || self.replaces(name)
-                    || salt_has("modules", name)
-            }
+            None => self.python.needs().is_known(name),
         }
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.python
-            .read()
-            .modules
-            .defining("modules", name)
-            .is_some()
+        self.python.needs().is_replaced(name)
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {

@@ -5,16 +5,15 @@ mod bundle;
 mod callbacks;
 mod codec;
 mod launch;
-mod need;
 mod process;
 pub mod state;
 
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
+pub use rsalt_sls::bridge::{Cause, Need, Needs};
 
 pub use self::bundle::remove as remove_cache;
-pub use self::need::{Cause, Natives, Need, Needs};
 use self::process::Python;
 use crate::error::ErrorKind;
 use crate::prelude::*;

@@ -2,10 +2,11 @@
 
 use rsalt_diagnostic::closest_name;
 use rsalt_sls::Context;
-use rsalt_value::{Args, Dict};
+use rsalt_sls::bridge::Natives;
+use rsalt_value::{Args, Dict, Value};
 
 use super::{dry_run, exists, find, function_names, templates};
-use crate::bridge::{self, Natives, Need, Outcome};
+use crate::bridge::{self, Need, Outcome};
 use crate::error::{Error, ErrorKind, Result, guarded};
 use crate::host::{Dispatch, Host, Return, edit_lock};
 use crate::registry::{Effect, Given, Signature};
@@ -29,6 +30,8 @@ pub fn call(host: &Host, name: &str, args: Args) -> Return {
     }
 }
 
+const FOREIGN_SOURCES: [&str; 3] = ["ftp://", "s3://", "swift://"];
+
 pub struct Catalog;
 
 impl Natives for Catalog {
@@ -36,12 +39,34 @@ impl Natives for Catalog {
         exists(name)
     }
 
-    fn function(&self, name: &str) -> Option<&'static Signature> {
-        find(name).map(|function| function.signature)
+    fn has_state(&self, name: &str) -> bool {
+        let parts = name.split_once('.');
+        parts.is_some_and(|(family, function)| states::find(family, function).is_some())
     }
 
-    fn state(&self, family: &str, function: &str) -> Option<&'static Signature> {
-        states::find(family, function).map(|state| state.signature)
+    fn refuses(&self, function: &str, argument: &str, value: &Value) -> bool {
+        find(function).is_some_and(|function| function.signature.refuses(argument, value))
+    }
+
+    fn foreign_argument(&self, state: &str, arguments: &Dict) -> Option<String> {
+        let (family, function) = state.split_once('.')?;
+        let signature = states::find(family, function)?.signature;
+        let is_foreign_source = |source: &Value| {
+            let url = source.as_str().unwrap_or_default();
+            FOREIGN_SOURCES.iter().any(|scheme| url.starts_with(scheme))
+        };
+        arguments.iter().find_map(|(key, value)| {
+            let key = key.as_str()?;
+            let is_foreign = match key {
+                "provider" if !signature.knows(key) => value.is_truthy(),
+                "source" | "source_hash" if signature.takes(key) => {
+                    is_foreign_source(&value)
+                        || value.to_vec().iter().flatten().any(is_foreign_source)
+                }
+                _ => signature.refuses(key, &value),
+            };
+            is_foreign.then(|| key.to_owned())
+        })
     }
 }
 
@@ -92,6 +117,10 @@ impl Dispatch for Catalog {
         })?;
         result.outputter = result.outputter.or(function.outputter);
         Ok(result)
+    }
+
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        find(function).map(|function| function.signature)
     }
 
     fn function_names(&self) -> Vec<String> {

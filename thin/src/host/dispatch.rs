@@ -1,11 +1,12 @@
 //! How the lower layers call a function by name. The catalog, which knows them all, answers.
 
 use rsalt_sls::Context;
+use rsalt_sls::bridge::Natives;
 use rsalt_value::{Args, Dict, Value};
 
 use super::Host;
-use crate::bridge::Natives;
 use crate::error::Result;
+use crate::registry::Signature;
 
 pub trait Dispatch: Natives + Sync {
     /// Calls ours, or else Python's.
@@ -13,6 +14,8 @@ pub trait Dispatch: Natives + Sync {
 
     /// Never uses the bridge.
     fn call_native(&self, host: &Host, name: &str, args: Args) -> Result<Return>;
+
+    fn signature(&self, function: &str) -> Option<&'static Signature>;
 
     /// The native functions, sorted.
     fn function_names(&self) -> Vec<String>;

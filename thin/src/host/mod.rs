@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_sls::Context;
+use rsalt_sls::bridge::Needs;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::PillarQuery;
 
@@ -45,7 +46,6 @@ pub use job::{Job, Promise};
 pub use link::{Link, LinkError};
 pub use machine::{Fact, Machine};
 
-use crate::bridge::Needs;
 use crate::error::Result;
 
 /// One job's view of its host. A clone is cheap, and shares all that was learnt.

@@ -125,7 +125,7 @@ impl Call {
         let need = run.needs().of_function(&self.name, &args.named);
         let signature = run
             .dispatch()
-            .function(&self.name)
+            .signature(&self.name)
             .filter(|_| need.is_none());
         let entries = signature.map(registry::Signature::flat).unwrap_or_default();
         let rest = entries

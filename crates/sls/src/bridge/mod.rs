@@ -1,11 +1,15 @@
 //! What is known of Salt's Python code without running it. `salt_names.txt` is made by
 //! `scripts/salt-names`; a line is a kind, a family and its functions.
 
+mod need;
+
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use need::{Cause, Natives, Need, Needs};
+
 /// Those of Salt's renderers that are not native.
-pub const RENDERERS: [&str; 17] = [
+const RENDERERS: [&str; 17] = [
     "aws_kms",
     "cheetah",
     "dson",
@@ -26,7 +30,7 @@ pub const RENDERERS: [&str; 17] = [
 ];
 
 /// What `template:` may name beside `jinja`.
-pub const TEMPLATE_ENGINES: [&str; 5] = ["cheetah", "genshi", "mako", "py", "wempy"];
+const TEMPLATE_ENGINES: [&str; 5] = ["cheetah", "genshi", "mako", "py", "wempy"];
 
 static FAMILIES: LazyLock<HashMap<(&str, &str), &str>> = LazyLock::new(|| {
     let parse = |line: &'static str| {
@@ -45,6 +49,6 @@ pub fn salt_has(kind: &str, name: &str) -> bool {
     })
 }
 
-pub fn salt_has_family(kind: &str, family: &str) -> bool {
+fn salt_has_family(kind: &str, family: &str) -> bool {
     FAMILIES.contains_key(&(kind, family))
 }

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use rsalt_sls::bridge::{RENDERERS, TEMPLATE_ENGINES, salt_has, salt_has_family};
-use rsalt_sls::signatures;
 use rsalt_tree::modules::{SiteModule, SiteModules};
+use rsalt_value::{Dict, Value};
 
-use crate::prelude::*;
-use crate::registry::Signature;
+use super::{RENDERERS, TEMPLATE_ENGINES, salt_has, salt_has_family};
+use crate::signatures;
 
 /// Salt's versions of these would pass by our lock, our stores or the controller.
 const OURS_ALONE: [&str; 12] = [
@@ -33,8 +32,6 @@ const BUILT_ON: [(&str, &str); 5] = [
     ("ssh_known_hosts", "ssh"),
     ("user", "shadow"),
 ];
-
-const FOREIGN_SOURCES: [&str; 3] = ["ftp://", "s3://", "swift://"];
 
 #[derive(Clone, Debug)]
 pub struct Need {
@@ -113,11 +110,21 @@ impl Need {
     }
 }
 
-/// What `salt-call` has in its own code. Without signatures, calls are judged by name alone.
+/// What `salt-call` has in its own code.
 pub trait Natives {
     fn has_function(&self, name: &str) -> bool;
-    fn function(&self, name: &str) -> Option<&'static Signature>;
-    fn state(&self, family: &str, function: &str) -> Option<&'static Signature>;
+
+    fn has_state(&self, name: &str) -> bool;
+
+    /// Whether only Salt's version of a function honours an argument with this value.
+    fn refuses(&self, _function: &str, _argument: &str, _value: &Value) -> bool {
+        false
+    }
+
+    /// An argument that only Salt's version of a state honours.
+    fn foreign_argument(&self, _state: &str, _arguments: &Dict) -> Option<String> {
+        None
+    }
 }
 
 /// Tells what needs Python, given a site's own modules.
@@ -135,6 +142,13 @@ impl<'a> Needs<'a> {
     /// Whether one of the site's modules has this function.
     pub fn is_replaced(self, function: &str) -> bool {
         self.site.defining("modules", function).is_some()
+    }
+
+    /// Whether a host has a function, as far as can be told without asking its Python.
+    pub fn is_known(self, function: &str) -> bool {
+        self.natives.has_function(function)
+            || self.is_replaced(function)
+            || salt_has("modules", function)
     }
 
     /// Whether Python too must call our version of a function.
@@ -160,30 +174,29 @@ impl<'a> Needs<'a> {
         name: &str,
         named: impl IntoIterator<Item = (&'v String, &'v Value)>,
     ) -> Option<Need> {
-        let site = self.site.defining("modules", name);
-        let cause = match (site, self.natives.function(name)) {
-            (Some(module), _) => module.into(),
-            _ if self.is_always_native(name) => return None,
-            (None, Some(native)) => {
+        let cause = match self.site.defining("modules", name) {
+            Some(module) => module.into(),
+            None if self.is_always_native(name) => return None,
+            None if self.natives.has_function(name) => {
                 let mut named = named.into_iter();
-                let found = named.find(|(key, value)| native.refuses(key, value))?;
+                let found = named.find(|(key, value)| self.natives.refuses(name, key, value))?;
                 Cause::Argument(found.0.clone())
             }
-            _ if self.natives.has_function(name) => return None,
-            _ => self.not_native("modules", name)?,
+            None => self.not_native("modules", name)?,
         };
         Some(Need::new(name, cause))
     }
 
     pub fn of_state(self, name: &str, arguments: &Dict) -> Option<Need> {
-        let (family, function) = name.split_once('.')?;
-        let site = self.site.defining("states", name);
-        let cause = match (site, self.natives.state(family, function)) {
-            (Some(module), _) => module.into(),
-            (None, Some(native)) => foreign_argument(native, arguments)
-                .map(Cause::Argument)
-                .or_else(|| self.replaced_beneath(family).map(Cause::WorksWith))?,
-            (None, None) => self.not_native("states", name)?,
+        let (family, _) = name.split_once('.')?;
+        let cause = match self.site.defining("states", name) {
+            Some(module) => module.into(),
+            None if self.natives.has_state(name) => {
+                (self.natives.foreign_argument(name, arguments))
+                    .map(Cause::Argument)
+                    .or_else(|| self.replaced_beneath(family).map(Cause::WorksWith))?
+            }
+            None => self.not_native("states", name)?,
         };
         Some(Need::new(name, cause))
     }
@@ -230,22 +243,4 @@ impl<'a> Needs<'a> {
             replacing.map(SiteModule::path)
         })
     }
-}
-
-fn foreign_argument(signature: &'static Signature, arguments: &Dict) -> Option<String> {
-    let is_foreign_source = |source: &Value| {
-        let url = source.as_str().unwrap_or_default();
-        FOREIGN_SOURCES.iter().any(|scheme| url.starts_with(scheme))
-    };
-    arguments.iter().find_map(|(key, value)| {
-        let key = key.as_str()?;
-        let is_foreign = match key {
-            "provider" if !signature.knows(key) => value.is_truthy(),
-            "source" | "source_hash" if signature.takes(key) => {
-                is_foreign_source(&value) || value.to_vec().iter().flatten().any(is_foreign_source)
-            }
-            _ => signature.refuses(key, &value),
-        };
-        is_foreign.then(|| key.to_owned())
-    })
 }
