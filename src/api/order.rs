@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
-use rsalt_sls::args;
+use rsalt_arguments::words;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
 use sha2::Sha256;
@@ -126,8 +126,8 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
     };
     let (mut args, named, mut room) = (Args::new(), Dict::new(), Room::default());
     for value in given {
-        match (value.as_str().and_then(args::split_named), value.as_dict()) {
-            (Some((name, text)), _) => drop(named.insert(name, room.take(args::value(text))?)),
+        match (value.as_str().and_then(words::split_named), value.as_dict()) {
+            (Some((name, text)), _) => drop(named.insert(name, room.take(words::value(text))?)),
             (_, Some(dict)) if dict.contains_key("__kwarg__") => named.update(dict),
             _ => args.positional.push(value),
         }

@@ -126,7 +126,8 @@ fn with_secrets(site: &Site, job: &StoredJob, given: Args) -> Result<Work, Failu
                 "{what} may be secret, so it was not stored. Give it again: --retry-failed JID {example}"
             ))
         };
-        let typed = rsalt_sls::args::parse(&[format!("value={}", typed.ok_or_else(missing)?)]);
+        let typed =
+            rsalt_arguments::words::parse(&[format!("value={}", typed.ok_or_else(missing)?)]);
         Ok::<_, Failure>(typed.named.into_values().next().unwrap_or_default())
     };
     let (work, spare) = job.spec.call.with_secrets(given, ask)?;

@@ -1,6 +1,6 @@
 //! Settings and words in, a target and a job out.
 
-use rsalt_sls::args;
+use rsalt_arguments::words;
 use rsalt_value::Args;
 
 use super::exit::Failure;
@@ -69,7 +69,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     }
     check_test(rest)?;
     let mut args = arguments(config, rest);
-    args::keep_versions(function, rest, &mut args);
+    words::keep_versions(function, rest, &mut args);
     if config.settings.drift
         && args
             .named
@@ -87,7 +87,7 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
 }
 
 pub fn check_test(words: &[String]) -> Result<(), Failure> {
-    args::check_test(words).map_err(|error| Failure::Usage(error.to_string()))
+    words::check_test(words).map_err(|error| Failure::Usage(error.to_string()))
 }
 
 pub fn arguments(config: &Config, words: &[String]) -> Args {
@@ -107,9 +107,9 @@ pub fn arguments(config: &Config, words: &[String]) -> Args {
     };
     let kept = words
         .iter()
-        .filter_map(|word| args::split_named(word))
+        .filter_map(|word| words::split_named(word))
         .filter(|(name, _)| is_text(name));
-    kept.fold(args::parse(words), |args, (name, text)| {
+    kept.fold(words::parse(words), |args, (name, text)| {
         args.kwarg(name, text)
     })
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use rsalt_sls::args;
+use rsalt_arguments::{Bound, SignaturePart, words};
 use rsalt_value::{Args, Value};
 use rsalt_wire::Jid;
 
@@ -24,46 +24,60 @@ pub struct Arguments(Args);
 
 impl Arguments {
     pub fn unchecked(words: &[String]) -> Self {
-        Self(args::parse(words))
+        Self(words::parse(words))
     }
 
     /// `parameters` has the names that the function takes, in order, with spaces between.
     /// Positional text is read as a word.
-    pub fn bind(function: &str, parameters: &str, given: Args) -> Result<Self, BadArgument> {
-        let mut in_order = parameters.split_whitespace();
-        let mut bound = Args::new();
-        let mut set = |name: Option<&str>, value: Value, shown: &dyn Display| match name {
-            Some(name) if NO_EFFECT.contains(&name) => Ok(()),
-            Some(name) if parameters.split_whitespace().any(|known| known == name) => {
-                bound.named.insert(name.to_owned(), value);
-                Ok(())
-            }
-            _ if parameters.is_empty() => {
-                Err(BadArgument(format!("{function} takes no arguments")))
-            }
-            _ => Err(BadArgument(format!(
-                "{function} does not take `{shown}`; it takes {}",
-                parameters.replace(' ', ", ")
-            ))),
+    pub fn bind(
+        function: &str,
+        parameters: &'static str,
+        given: Args,
+    ) -> Result<Self, BadArgument> {
+        let refuse = |shown: &dyn Display| {
+            BadArgument(match parameters.replace(' ', ", ").as_str() {
+                "" => format!("{function} takes no arguments"),
+                all => format!("{function} does not take `{shown}`; it takes {all}"),
+            })
         };
-        for value in &given.positional {
-            let Some(word) = value.as_str() else {
-                set(in_order.next(), value.clone(), value)?;
-                continue;
-            };
-            let (name, text) = args::split_named(word).map_or_else(
-                || (in_order.next(), word),
-                |(name, text)| (Some(name), text),
-            );
-            match name.is_some_and(|name| VERBATIM.contains(&name)) {
-                true => set(name, text.into(), &word)?,
-                false => set(name, args::value(text), &word)?,
-            }
+        let bind = |args| {
+            Bound::new(
+                parameters.split_whitespace().map(SignaturePart::parse),
+                args,
+            )
+        };
+        let is_refused = |stray: &&(String, Value)| !NO_EFFECT.contains(&stray.0.as_str());
+        let typed = given
+            .positional
+            .into_iter()
+            .fold(Args::new(), |args, word| {
+                match word.as_str().and_then(words::split_named) {
+                    Some((name, text)) => args.kwarg(name, text),
+                    None => args.arg(word),
+                }
+            });
+        let typed = bind(typed);
+        if let Some(word) = typed.surplus.first() {
+            return Err(refuse(word));
         }
-        for (name, value) in given.named {
-            set(Some(&name), value, &name)?;
+        if let Some((name, text)) = typed.strays.iter().find(is_refused) {
+            return Err(refuse(&format!("{name}={text}")));
         }
-        Ok(Self(bound))
+        let named = bind(Args {
+            positional: Vec::new(),
+            ..given
+        });
+        if let Some((name, _)) = named.strays.iter().find(is_refused) {
+            return Err(refuse(name));
+        }
+        let read = typed.into_named().map(|(name, word)| match word.as_str() {
+            Some(text) if !VERBATIM.contains(&name) => (name, words::value(text)),
+            _ => (name, word),
+        });
+        let all = read.chain(named.into_named());
+        Ok(Self(all.fold(Args::new(), |args, (name, value)| {
+            args.kwarg(name, value)
+        })))
     }
 
     pub fn as_args(&self) -> &Args {

@@ -112,7 +112,7 @@ mod tests {
             let words = Vec::from_iter(line.split(' ').map(str::to_owned));
             let work = Work::Call {
                 function: words[0].clone(),
-                args: rsalt_sls::args::parse(&words[1..]),
+                args: rsalt_arguments::words::parse(&words[1..]),
             };
             let public = work.public_arguments();
             let text = Value::from(public.clone()).repr();

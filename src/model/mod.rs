@@ -7,6 +7,7 @@ mod host;
 mod job;
 mod secret_arguments;
 mod settings;
+pub(crate) mod signatures;
 mod target_kind;
 
 pub use arguments::{RAW, masked_inventory};

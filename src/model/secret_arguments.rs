@@ -6,11 +6,12 @@ use rsalt_diagnostic::closest;
 use rsalt_secrets::{
     MASK, Mask, PillarRules, Secrets, in_argument, is_secret_name, long_texts, texts_of,
 };
-use rsalt_sls::{functions, signatures};
+use rsalt_sls::pure;
 use rsalt_value::{Args, Value};
 use rsalt_wire::SecretValues;
 
 use super::Work;
+use super::signatures;
 
 /// These carry data of any kind. They are never stored, but the operator sees what comes of them.
 const CARRIERS: [&str; 5] = ["pillar", "env", "stdin", "contents", "context"];
@@ -127,7 +128,7 @@ fn name_at(function: &str, args: &Args, place: usize) -> &'static str {
         known.get(*closest(function, kin)?)
     };
     let signature = known.get(function);
-    let from_signature = match (signature, functions::find(function)) {
+    let from_signature = match (signature, pure::find(function)) {
         (Some(it), _) => it.required.iter().chain(&it.optional).nth(place).copied(),
         (None, Some(pure)) => pure.signature.split(", ").nth(place),
         // Of a function in Python only the name is known, as in `ldap.set_password NAME SECRET`.
@@ -167,7 +168,7 @@ mod tests {
             ("pillar.get db:password", vec![]),
         ] {
             let words = Vec::from_iter(line.split(' ').map(str::to_owned));
-            let args = rsalt_sls::args::parse(&words[1..]);
+            let args = rsalt_arguments::words::parse(&words[1..]);
             let work = Work::Call {
                 function: words[0].clone(),
                 args: args.clone(),

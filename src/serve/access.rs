@@ -10,6 +10,7 @@
 //! part, since a host can claim any.
 
 use rsalt_pattern::glob;
+use rsalt_tree::Address;
 use rsalt_value::Value;
 
 use super::ServeError;
@@ -46,8 +47,7 @@ impl Rules {
             let ids = ids
                 .as_list()
                 .map_or_else(|| vec![ids.clone()], |list| list.to_vec());
-            let paths = text(&paths)?
-                .trim_start_matches("salt://")
+            let paths = Address::without_scheme(&text(&paths)?)
                 .trim_matches('/')
                 .to_owned();
             Some(Rule {

@@ -216,7 +216,7 @@ impl Facts {
             .flatten();
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         Self {
-            holds_private_key: secrets::holds_private_key(&text),
+            holds_private_key: rsalt_secrets::holds_private_key(&text),
             pgp_messages: secrets::pgp_messages(&text)
                 .map(secrets::pgp_fingerprint)
                 .collect(),

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, signatures};
+use rsalt_sls::{CallError, Context};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{LocalCall, LocalResult, LocalWork};
 
@@ -21,7 +21,7 @@ use super::gpg::Gpg;
 use super::sops::Sops;
 use super::{Snapshot, make_private_dir};
 use crate::bundle::Thin;
-use crate::model::Config;
+use crate::model::{Config, signatures};
 
 pub struct LocalCalls {
     config: Arc<Config>,

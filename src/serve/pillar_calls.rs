@@ -6,12 +6,11 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostics;
 use rsalt_secrets::{in_decrypted, texts_of};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{
-    CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, functions, signatures,
-};
+use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, pure};
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;
+use crate::model::signatures;
 
 pub struct PillarCalls {
     calls: Arc<LocalCalls>,
@@ -75,7 +74,7 @@ impl Functions for PillarCalls {
 
     fn names(&self) -> Vec<String> {
         let names = signatures::functions().keys().copied();
-        names.chain(functions::names()).map(str::to_owned).collect()
+        names.chain(pure::names()).map(str::to_owned).collect()
     }
 
     fn has(&self, name: &str) -> bool {

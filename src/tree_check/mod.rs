@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use rsalt_diagnostic::{Diagnostic, closest};
 use rsalt_sls::Context;
-use rsalt_tree::secrets;
 use rsalt_value::{Args, Dict, Value};
 
 use self::host::Checker;
@@ -198,7 +197,7 @@ fn private_keys(config: &Config, snapshot: &Snapshot) -> Result<Vec<Diagnostic>,
         {
             let text = found.read().unwrap_or_default();
             if rules.access(&grants, path) == Access::Open
-                && secrets::holds_private_key(&String::from_utf8_lossy(&text))
+                && rsalt_secrets::holds_private_key(&String::from_utf8_lossy(&text))
             {
                 let message = format!(
                     "{} holds a private key, so no host is given it",

@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::Need;
 use rsalt_sls::pillar::{External, Query};
-use rsalt_sls::{CallError, Context, Functions, LogLevel, signatures};
+use rsalt_sls::{CallError, Context, Functions, LogLevel};
 use rsalt_value::{Args, Dict, List, Value};
 
 use super::Report;
+use crate::model::signatures;
 use crate::serve::bridge::SitePython;
 use crate::serve::{Snapshot, git};
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::{Chunk, Context, Source, render_template};
+use rsalt_tree::Address;
 use rsalt_value::{Value, dict};
 
 use crate::serve::files::{View, withheld};
@@ -63,22 +64,9 @@ pub fn check(context: &Context, served: &View, chunks: &[Chunk]) -> Diagnostics 
 /// The environment and path of each source, if there are some and all are `salt://` files.
 fn candidates(chunk: &Chunk) -> Option<Vec<(String, String)>> {
     let source = chunk.low.get("source")?;
-    let parse = |url: Value| {
-        let path = url
-            .as_str()?
-            .strip_prefix("salt://")?
-            .trim_start_matches('|');
-        let own = chunk
-            .low
-            .get_str("saltenv")
-            .unwrap_or_else(|| chunk.env.clone());
-        let (path, env) = path.split_once("?saltenv=").unwrap_or((path, &own));
-        let parts: Vec<_> = path
-            .split('/')
-            .filter(|part| !matches!(*part, "" | "."))
-            .collect();
-        Some((env.to_owned(), parts.join("/")))
-    };
+    let own = chunk.low.get_str("saltenv");
+    let own = own.as_deref().unwrap_or(&chunk.env);
+    let parse = |url: Value| Some(Address::parse(url.as_str()?)?.locate(own));
     let sources: Option<Vec<_>> = source
         .to_vec()
         .unwrap_or_else(|| vec![source])

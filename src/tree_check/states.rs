@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::salt_has;
-use rsalt_sls::{CallError, Chunk, signatures};
+use rsalt_sls::{CallError, Chunk};
 use rsalt_value::{Args, Value, dict};
 
 use super::Report;
+use crate::model::signatures;
 
 /// The runtime that hosts get binds the arguments, as it would in a run. Where it cannot be
 /// started, as on macOS, its list of signatures still tells what is unknown or missing.

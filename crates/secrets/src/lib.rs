@@ -6,6 +6,7 @@ mod find;
 mod forms;
 mod mask;
 mod names;
+mod private_key;
 mod set;
 mod shapes;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod tests;
 pub use find::{PillarRules, in_argument, in_decrypted, long_texts, texts_of};
 pub use mask::Mask;
 pub use names::{answers_with_secrets, is_secret_name};
+pub use private_key::holds_private_key;
 pub use set::Secrets;
 
 /// What stands in for a secret.

@@ -30,7 +30,7 @@ pub(super) fn is_open(text: &str) -> bool {
 
 /// A private key, the logins of URLs, bearer tokens, and the values of `password=` and its kin.
 pub(super) fn by_shape(text: &str) -> Vec<Value> {
-    if rsalt_tree::secrets::holds_private_key(text) {
+    if super::holds_private_key(text) {
         return vec![text.into()];
     }
     let mut secrets = Vec::new();

@@ -1,66 +1,13 @@
-//! The SLS names of a file tree.
+//! Finds the SLS files of a tree by name.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use rsalt_diagnostic::Diagnostic;
 use rsalt_tree::{Lookup, LookupKind};
 
-use crate::{CallError, Files, Source};
+use crate::Source;
+use crate::files::{Tree, TreeKind, is_pattern, sls_names};
 
-/// The dotted names of the SLS files in an environment, sorted.
-pub fn sls_names(files: &dyn Files, env: &str) -> Result<Vec<String>, CallError> {
-    let paths = files.list(env)?;
-    let mut names: Vec<_> = paths.iter().filter_map(|path| sls_name(path)).collect();
-    names.sort_unstable();
-    names.dedup();
-    Ok(names)
-}
-
-/// The dotted name of a file, if it is an SLS file.
-pub fn sls_name(path: &str) -> Option<String> {
-    let stem = path.strip_suffix("/init.sls");
-    Some(
-        stem.or_else(|| path.strip_suffix(".sls"))?
-            .replace('/', "."),
-    )
-}
-
-pub(crate) fn is_pattern(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// Which tree a file is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TreeKind {
-    States,
-    Pillar,
-    /// The files of an external pillar. The environment is the path of their folder.
-    Folder,
-}
-
-#[derive(Clone)]
-pub(crate) struct Tree {
-    pub kind: TreeKind,
-    pub files: Arc<dyn Files>,
-}
-
-impl Tree {
-    /// How messages name a file.
-    pub fn address(&self, env: &str, path: &str) -> String {
-        let scheme = match self.kind {
-            TreeKind::States => "salt",
-            TreeKind::Pillar => "pillar",
-            TreeKind::Folder => return format!("{env}/{path}"),
-        };
-        match env {
-            "base" => format!("{scheme}://{path}"),
-            _ => format!("{scheme}://{path}?saltenv={env}"),
-        }
-    }
-}
-
-/// Finds SLS files by name.
 pub(crate) struct Catalog {
     pub tree: Tree,
     envs: Vec<String>,

@@ -1,47 +1,13 @@
 //! What a template or a pure function may know of a host, and how it reaches the rest.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use log::Level as LogLevel;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
-use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
 
-use crate::catalog::{Tree, TreeKind};
-use crate::pillar::{External, Query};
-use crate::{ReadOnce, TemplateCache, functions};
-
-/// A tree of files by environment: `file_roots` or `pillar_roots`.
-pub trait Files: Send + Sync {
-    /// The environments, in the order of the configuration. May hold the catch-all `__env__`.
-    fn envs(&self) -> Result<Vec<String>, CallError>;
-
-    /// The relative path of every file in an environment; none if there is no such environment.
-    fn list(&self, env: &str) -> Result<Vec<String>, CallError>;
-
-    /// The content of a file, or `None` if there is no such file.
-    fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError>;
-
-    /// The relative path of every folder in an environment.
-    fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
-        let files = self.list(env)?;
-        let ancestors = files
-            .iter()
-            .flat_map(|file| file.match_indices('/').map(|(end, _)| &file[..end]));
-        Ok(ancestors.map(str::to_owned).collect())
-    }
-
-    /// Makes sure that the listings hold the answer to this. A host's start with next to nothing.
-    fn look_up(&self, _lookup: Lookup) -> Result<(), CallError> {
-        Ok(())
-    }
-
-    /// Whether the `..` in this name may be followed.
-    fn may_climb(&self, _name: &str) -> bool {
-        true
-    }
-}
+use crate::files::{Tree, TreeKind};
+use crate::{CallError, Files, ReadOnce, TemplateCache};
 
 /// The execution functions that need a host or a controller.
 pub trait Functions: Send + Sync {
@@ -129,19 +95,22 @@ pub trait Functions: Send + Sync {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum CallError {
-    /// There is no function of this name.
-    #[error("'{0}' is not available.")]
-    Unknown(String),
-    #[error("{0}")]
-    Failed(String),
+/// What a call may say about its pillar.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub saltenv: Option<String>,
+    /// Use this environment alone. It defaults to the setting of that name.
+    pub pillarenv: Option<String>,
+    /// Data to merge over the result, from `pillar=`.
+    pub overrides: Option<Dict>,
 }
 
-impl CallError {
-    pub fn failed(cause: impl ToString) -> Self {
-        Self::Failed(cause.to_string())
-    }
+/// One item of `ext_pillar`.
+pub struct External {
+    pub name: String,
+    /// A list in the setting gives positional arguments, a mapping named ones, and anything
+    /// else a single one.
+    pub args: Args,
 }
 
 /// No files and no functions, as for a roster.
@@ -204,23 +173,6 @@ impl Default for Context {
 }
 
 impl Context {
-    /// Calls a pure function, or else one of [`Context::functions`].
-    pub fn call(&self, name: &str, args: Args) -> Result<Value, CallError> {
-        let answer = match functions::find(name).filter(|_| !self.functions.replaces(name)) {
-            Some(function) => function.call(self, args),
-            None => self.functions.call(self, name, args),
-        }?;
-        // A fault is of little use without the grain that it quotes.
-        if !["grains.get", "grains.item", "grains.items"].contains(&name) {
-            crate::pillar::seen::note(&answer);
-        }
-        Ok(answer)
-    }
-
-    pub fn has_function(&self, name: &str) -> bool {
-        functions::find(name).is_some() || self.functions.has(name)
-    }
-
     pub(crate) fn tree(&self) -> Tree {
         Tree {
             kind: TreeKind::States,

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use rsalt_diagnostic::Location;
-use rsalt_value::Value;
+use rsalt_diagnostic::{Diagnostic, Location};
+use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 
-use crate::Document;
+use crate::{Context, Document, Source, render_node};
 
 #[derive(Clone, Default)]
 pub(crate) enum Place {
@@ -21,6 +21,16 @@ pub(crate) enum Place {
 pub(crate) enum Step {
     Key(Value),
     Index(usize),
+}
+
+/// A file's data, and the place that its faults are traced from.
+pub(crate) fn placed(
+    context: &Context,
+    source: &Source,
+    vars: &Dict,
+) -> Result<(Value, Place), Diagnostic> {
+    let document = render_node(context, source, vars)?;
+    Ok((document.value(), Place::Root(Arc::new(document))))
 }
 
 impl Place {

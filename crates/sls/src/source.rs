@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::catalog::{Tree, TreeKind};
+use rsalt_diagnostic::{Diagnostic, Hide, Location};
+
+use crate::files::{Tree, TreeKind};
 use crate::folders::AnyFolder;
 use crate::limits::MAX_SOURCE_BYTES;
 use crate::{Context, ReadOnce};
-use rsalt_diagnostic::{Diagnostic, Hide, Location};
 
 /// The text of a template or an SLS file, and where it is from.
 #[derive(Clone)]
@@ -120,5 +121,18 @@ impl Source {
 
     pub(crate) fn location(&self, offset: usize, length: usize) -> Location {
         Location::hiding(&self.name, &self.text, offset, length, self.hide)
+    }
+}
+
+/// What is wrong with YAML that may hold secrets. An unquoted password that starts like an alias,
+/// an anchor or a tag would be named in the error's own message.
+pub(crate) fn discreet_message<'a>(error: &'a rsalt_yaml::Error, text: &str) -> &'a str {
+    let after = text.get(error.position.offset..).unwrap_or_default();
+    match after.chars().next() {
+        Some('*' | '!') => "YAML reads this as an unknown alias or tag; quote it if it is text",
+        Some('&') if error.message.contains('\'') => {
+            "YAML reads this as an anchor; quote it if it is text"
+        }
+        _ => &error.message,
     }
 }

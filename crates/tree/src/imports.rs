@@ -1,5 +1,7 @@
 //! A guess at the files that a template will import, made without rendering it.
 
+use crate::address::{Address, join};
+
 const TAGS: [&str; 7] = [
     "from",
     "import",
@@ -23,20 +25,11 @@ pub fn guess(template_path: &str, text: &str) -> Vec<String> {
     let folders = Vec::from_iter(template_path.split('/'));
     let folders = &folders;
     names
-        .flat_map(|name| (0..folders.len()).filter_map(move |depth| join(&folders[..depth], name)))
+        .flat_map(|name| {
+            (0..folders.len())
+                .filter_map(move |depth| join(&folders[..depth], Address::without_scheme(name)))
+        })
         .collect()
-}
-
-fn join(folder: &[&str], name: &str) -> Option<String> {
-    let mut parts = folder.to_vec();
-    for part in name.trim_start_matches("salt://").split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            part => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 #[cfg(test)]

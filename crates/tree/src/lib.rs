@@ -1,6 +1,7 @@
 //! The listing of a state tree: which files exist in each environment, and what identifies
 //! their content. The controller sends it to hosts; `salt-call --local` makes its own.
 
+mod address;
 mod digest;
 pub mod imports;
 mod lookup;
@@ -10,6 +11,7 @@ mod roots;
 mod scan;
 pub mod secrets;
 
+pub use address::Address;
 pub use digest::Digest;
 pub use lookup::{Lookup, LookupKind};
 pub use manifest::{Content, Environment, FileEntry, Manifest};

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Address;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Lookup {
     pub env: String,
@@ -42,20 +44,7 @@ impl Lookup {
 
     /// The file of a `salt://` address. `env` holds if the address names none.
     pub fn of_address(address: &str, env: &str) -> Option<Self> {
-        let (scheme, rest) = address.split_once("://")?;
-        if !scheme.eq_ignore_ascii_case("salt") {
-            return None;
-        }
-        let (path, env) = rest.split_once("?saltenv=").unwrap_or((rest, env));
-        let mut parts = Vec::new();
-        for part in path.trim_start_matches(['|', '/']).split('/') {
-            match part {
-                "" | "." => {}
-                ".." => _ = parts.pop()?,
-                name => parts.push(name),
-            }
-        }
-        Some(Self::new(LookupKind::File, env, &parts.join("/")))
+        Address::parse(address)?.file(env)
     }
 
     /// Another question about the same path.
@@ -99,6 +88,10 @@ mod tests {
             file("dev", "a")
         );
         assert_eq!(Lookup::of_address("salt://a/../../b", "base"), None);
+        assert_eq!(
+            Lookup::of_address("salt://a?saltenv=", "qa"),
+            file("qa", "a")
+        );
         assert_eq!(Lookup::of_address("https://a", "base"), None);
     }
 

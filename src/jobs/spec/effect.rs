@@ -1,10 +1,8 @@
 //! Which jobs leave their hosts as they were.
 
 use crate::config::as_flag;
-use crate::model::{Config, Work};
+use crate::model::{Config, Work, signatures};
 
-/// Written by `scripts/reference`, from the thin's own table.
-const READ_ONLY: &str = include_str!("read_only.txt");
 const STATE_RUNS: [&str; 8] = [
     "state.apply",
     "state.high",
@@ -26,7 +24,8 @@ pub fn changes_nothing(work: &Work, config: &Config) -> bool {
         return false;
     };
     if !is_state_run(function) {
-        return function == "state.test" || READ_ONLY.lines().any(|name| name == function);
+        let native = signatures::functions().get(function.as_str());
+        return function == "state.test" || native.is_some_and(|it| it.is_read_only);
     }
     let mut named = args.named.iter();
     let own = named.find(|(name, _)| name.eq_ignore_ascii_case("test"));

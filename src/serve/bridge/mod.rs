@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use rsalt_sls::bridge::{Natives, Needs};
-use rsalt_sls::{functions, signatures};
+use rsalt_sls::pure;
 use rsalt_tree::expand_roots;
 use rsalt_tree::modules::{self, SiteModules};
 
 use self::bundle::Bundle;
 use super::{ServeError, Snapshot, backends};
-use crate::model::Config;
+use crate::model::{Config, signatures};
 
 /// Each file stands under a path such as `modules/ufw.py`.
 type Files = Vec<(String, PathBuf)>;
@@ -36,7 +36,7 @@ struct NativeNames;
 
 impl Natives for NativeNames {
     fn has_function(&self, name: &str) -> bool {
-        signatures::functions().contains_key(name) || functions::find(name).is_some()
+        signatures::functions().contains_key(name) || pure::find(name).is_some()
     }
 
     fn has_state(&self, name: &str) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 
-use rsalt_tree::{Found, Listing, MAX_FILES};
+use rsalt_tree::{Address, Found, Listing, MAX_FILES};
 
 use super::repository::{Blob, Repository};
 
@@ -22,7 +22,7 @@ impl Mount {
     pub fn new(root: Option<String>, mountpoint: Option<String>) -> Self {
         let clean = |path: Option<String>| {
             let path = path.unwrap_or_default();
-            let parts = path.trim_start_matches("salt://").split('/');
+            let parts = Address::without_scheme(&path).split('/');
             Vec::from_iter(parts.filter(|part| !matches!(*part, "" | "." | ".."))).join("/")
         };
         Self {

@@ -2,12 +2,14 @@
 
 use rsalt_diagnostic::Diagnostics;
 use rsalt_sls::top::{self, Matches};
-use rsalt_sls::{Chunk, Context, Functions, High, compile, functions, signatures};
+use rsalt_sls::{Chunk, Context, Functions, High, compile, functions, pure};
+use rsalt_tree::Address;
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{CallId, PillarQuery};
 
 use super::replay::Replay;
 use super::sources::{Usage, addresses};
+use crate::model::signatures;
 
 /// As on a host.
 const MAX_NESTING: usize = 16;
@@ -48,7 +50,7 @@ impl Replay {
     }
 
     pub fn follow_call(&self, context: &Context, function: &str, args: &Args) {
-        if let Some(pure) = functions::find(function).filter(|_| !self.replaces(function)) {
+        if let Some(pure) = pure::find(function).filter(|_| !self.replaces(function)) {
             // What counts is what it looks up.
             let _ = pure.call(context, args.clone());
             return;
@@ -158,10 +160,7 @@ impl Replay {
                 .map(|test| ("test", test)),
         );
         if let Some(top) = text(named, "topfn") {
-            opts.insert(
-                "state_top",
-                format!("salt://{}", top.trim_start_matches("salt://")),
-            );
+            opts.insert("state_top", Address::lenient(&top).to_string());
         }
         Some(Context { opts, ..context })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar, signatures};
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar};
 use rsalt_tree::{Lookup, LookupKind, secrets};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{CallId, Claims, PillarQuery};
@@ -14,6 +14,7 @@ use rsalt_wire::{CallId, Claims, PillarQuery};
 use super::grant::Grant;
 use super::{Served, pillar_key};
 use crate::config::as_texts;
+use crate::model::signatures;
 use crate::serve::bridge::SitePython;
 use crate::serve::files::View;
 use crate::serve::gpg::Gpg;

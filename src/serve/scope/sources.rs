@@ -1,13 +1,14 @@
 //! The files that compiled states use: their `salt://` sources, and what those import.
 
 use rsalt_sls::slots::{self, Slot};
-use rsalt_sls::{Chunk, Context, Files, Source, render_by_engine, render_template, signatures};
-use rsalt_tree::{ANY_ENV, Lookup, LookupKind};
+use rsalt_sls::{Chunk, Context, Files, Source, render_by_engine, render_template};
+use rsalt_tree::{ANY_ENV, Address, Lookup, LookupKind};
 use rsalt_value::{Args, Dict, Value, dict};
 
 use super::calls::{in_env, text};
 use super::python::literal_addresses;
 use super::replay::Replay;
+use crate::model::signatures;
 
 /// Their sources are templates unless they are told otherwise.
 const JINJA_BY_DEFAULT: [&str; 4] = [
@@ -278,7 +279,7 @@ impl Replay {
             .map(str::trim)
             .filter(|address| !address.is_empty())
         {
-            let address = format!("salt://{}", address.trim_start_matches("salt://"));
+            let address = Address::lenient(address);
             let envs = self
                 .whole
                 .manifest
@@ -289,7 +290,7 @@ impl Replay {
                 .filter(|env| *env != ANY_ENV)
                 .chain([self.job_env.as_str()])
             {
-                if let Some(file) = Lookup::of_address(&address, env) {
+                if let Some(file) = address.file(env) {
                     self.grant(file.with_kind(LookupKind::Folder));
                     self.grant(file.with_kind(LookupKind::Exists));
                     self.grant(file);

@@ -57,7 +57,7 @@ impl Options {
         quote! {
             crate::registry::Signature {
                 doc: #doc,
-                entries: &[#(#entries),*],
+                parts: &[#(#entries),*],
                 ignored: &[#(#ignored),*],
                 unsupported: &[#(#unsupported),*],
                 strict: #strict,
@@ -125,11 +125,11 @@ impl Param {
         } = self;
         let default = match &self.role {
             Role::Skip => return None,
-            Role::Rest => return Some(quote!(crate::registry::Entry::Rest(#name))),
-            Role::Extra => return Some(quote!(crate::registry::Entry::Extra(#name))),
+            Role::Rest => return Some(quote!(crate::registry::SignaturePart::Rest(#name))),
+            Role::Extra => return Some(quote!(crate::registry::SignaturePart::Extra(#name))),
             Role::Flatten => {
                 return Some(quote! {
-                    crate::registry::Entry::Group(<#ty as crate::registry::Arguments>::SIGNATURE)
+                    crate::registry::SignaturePart::Group(<#ty as crate::registry::Arguments>::SIGNATURE)
                 });
             }
             Role::Required => quote!(None),
@@ -144,7 +144,7 @@ impl Param {
             }
         };
         Some(quote! {
-            crate::registry::Entry::Param(crate::registry::Param {
+            crate::registry::SignaturePart::Param(crate::registry::Param {
                 name: #name,
                 aliases: &[#(#aliases),*],
                 doc: #doc,

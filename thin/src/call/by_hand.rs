@@ -73,9 +73,9 @@ pub fn run(words: &[String]) -> Result<u8> {
     let link = Local::new(call, function);
     let roots = Vec::from_iter(link.roots("file_roots")?.into_iter().flat_map(|env| env.1));
     let link = link.with_modules(modules::files(&modules::folders(&roots, "_")));
-    rsalt_sls::args::check_test(arguments).map_err(io::Error::other)?;
-    let mut args = rsalt_sls::args::parse(arguments);
-    rsalt_sls::args::keep_versions(function, arguments, &mut args);
+    rsalt_arguments::words::check_test(arguments).map_err(io::Error::other)?;
+    let mut args = rsalt_arguments::words::parse(arguments);
+    rsalt_arguments::words::keep_versions(function, arguments, &mut args);
     leftovers::sweep(&link.call().state_dir);
     leftovers::begin(&link.call().state_dir, &link.call().jid, None);
     let reply = execute(Arc::new(link), function, args);

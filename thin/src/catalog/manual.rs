@@ -20,7 +20,7 @@ impl Page {
             name,
             usage: signature.usage(),
             doc: signature.doc,
-            params: signature.params().copied().collect(),
+            params: signature.params().collect(),
             signature: Some(signature),
         }
     }
@@ -88,7 +88,7 @@ impl Page {
 
 /// Sorted by name.
 pub fn functions() -> Vec<Page> {
-    let pure = rsalt_sls::functions::all().map(Page::pure);
+    let pure = rsalt_sls::pure::all().map(Page::pure);
     sorted(
         pure.chain(super::functions().map(|(name, function)| Page::new(name, function.signature))),
     )

@@ -8,7 +8,7 @@ mod reference;
 mod sys;
 mod templates;
 
-use rsalt_sls::functions as pure;
+use rsalt_sls::pure;
 
 pub use dispatch::{Catalog, call};
 

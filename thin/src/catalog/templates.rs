@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, functions, pillar};
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar, pure};
 use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{CallId, PillarQuery};
@@ -31,7 +31,7 @@ const TOOLS: [(&str, &[&str]); 3] = [
 ];
 
 pub fn call_pure(host: &Host, name: &str, args: Args) -> Option<Result<Value>> {
-    let function = functions::find(name)?;
+    let function = pure::find(name)?;
     let context = if PILLAR_READERS.iter().any(|family| name.starts_with(family)) {
         host.context()
     } else {

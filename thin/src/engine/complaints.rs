@@ -1,7 +1,6 @@
 //! What is said of a state that names an unknown function or argument.
 
-use rsalt_diagnostic::Diagnostic;
-use rsalt_diagnostic::closest_name;
+use rsalt_diagnostic::{Diagnostic, closest_name};
 use rsalt_sls::compile::Chunk;
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 

@@ -134,7 +134,7 @@ impl Execution<'_> {
     fn converge_natively(&self, function: &StateFunction, pass: Pass) -> Result<Option<Report>> {
         let (task, callee) = (self.task, self.task.chunk.function());
         let args = task.arguments(function.signature);
-        let is_missing = |param: &&registry::Param| {
+        let is_missing = |param: &registry::Param| {
             let is_given = |name: &str| args.named.contains_key(name);
             param.default.is_none()
                 && !is_given(param.name)

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use rsalt_engine::Step;
-use rsalt_tree::Lookup;
+use rsalt_tree::{Address, Lookup};
 use rsalt_value::Value;
 
 use super::task::{Task, Tasks};
@@ -55,7 +55,7 @@ fn collect(value: &Value, depth: usize, urls: &mut Vec<String>) {
             urls.extend(
                 value
                     .as_str()
-                    .filter(|text| text.starts_with("salt://"))
+                    .filter(|text| Address::parse(text).is_some())
                     .map(str::to_owned),
             );
             return;

@@ -1,9 +1,10 @@
 //! Matches the values of one call to a signature.
 
+use rsalt_arguments::Bound;
 use rsalt_diagnostic::closest_name;
 use rsalt_value::{Args, Dict, Value};
 
-use super::{Arg, Entry, Signature};
+use super::{Arg, Signature};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A struct of arguments. Derive it.
@@ -21,8 +22,7 @@ pub trait Arguments: Sized {
 
 /// The values of one call, each under the name of its parameter.
 pub struct Given {
-    named: Vec<(&'static str, Value)>,
-    rest: Vec<Value>,
+    bound: Bound,
     extra: Dict,
     /// About stray arguments, each with the argument's name.
     pub warnings: Vec<(String, String)>,
@@ -30,73 +30,32 @@ pub struct Given {
 
 impl Given {
     pub fn bind(callee: &str, signature: &'static Signature, args: Args) -> Result<Self> {
+        let count = args.positional.len();
+        let mut bound = Bound::new(signature.flat(), args);
+        if !bound.surplus.is_empty() {
+            let most = count - bound.surplus.len();
+            return Err(Error::invalid(format!(
+                "{callee} takes at most {most} positional arguments ({count} given)"
+            )));
+        }
+        if let Some(name) = bound.repeated {
+            let message = format!("{callee} got multiple values for argument '{name}'");
+            return Err(Error::invalid(message));
+        }
+        let strays = std::mem::take(&mut bound.strays);
         let mut given = Self {
-            named: Vec::new(),
-            rest: Vec::new(),
+            bound,
             extra: Dict::new(),
             warnings: Vec::new(),
         };
-        given.bind_positional(callee, signature, args.positional)?;
-        let params: Vec<_> = signature.params().collect();
-        let mut strays = Vec::new();
-        for (key, value) in args.named {
-            if let Some(param) = params.iter().find(|param| param.name == key) {
-                if given.has(param.name) {
-                    let message = format!("{callee} got multiple values for argument '{key}'");
-                    return Err(Error::invalid(message));
-                }
-                given.named.push((param.name, value));
-            } else {
-                strays.push((key, value));
-            }
+        if !strays.is_empty() {
+            given.bind_strays(callee, signature, strays)?;
         }
-        let mut unknown = Vec::new();
-        for (key, value) in strays {
-            match params
-                .iter()
-                .find(|param| param.aliases.contains(&key.as_str()))
-            {
-                Some(param) if given.has(param.name) => {}
-                Some(param) => given.named.push((param.name, value)),
-                None => unknown.push((key, value)),
-            }
-        }
-        if !unknown.is_empty() {
-            given.bind_strays(callee, signature, unknown)?;
-        }
-        match params
-            .iter()
-            .find(|param| param.default.is_none() && !given.has(param.name))
-        {
-            Some(param) => Err(Error::invalid(format!(
-                "{callee} needs the argument '{}'",
-                param.name
+        match given.bound.missing() {
+            Some(name) => Err(Error::invalid(format!(
+                "{callee} needs the argument '{name}'"
             ))),
             None => Ok(given),
-        }
-    }
-
-    fn bind_positional(
-        &mut self,
-        callee: &str,
-        signature: &'static Signature,
-        values: Vec<Value>,
-    ) -> Result<()> {
-        let count = values.len();
-        let mut values = values.into_iter();
-        for entry in signature.flat() {
-            match entry {
-                Entry::Param(param) => self.named.extend(values.next().map(|v| (param.name, v))),
-                Entry::Rest(_) => self.rest.extend(&mut values),
-                Entry::Group(_) | Entry::Extra(_) => {}
-            }
-        }
-        match values.len() {
-            0 => Ok(()),
-            left => Err(Error::invalid(format!(
-                "{callee} takes at most {} positional arguments ({count} given)",
-                count - left
-            ))),
         }
     }
 
@@ -141,28 +100,19 @@ impl Given {
         Ok(())
     }
 
-    fn has(&self, name: &str) -> bool {
-        self.named.iter().any(|(known, _)| *known == name)
-    }
-
-    fn value(&self, name: &str) -> Option<Value> {
-        let found = self.named.iter().find(|(known, _)| *known == name);
-        found.map(|(_, value)| value.clone())
-    }
-
     pub fn take<T: Arg>(&mut self, name: &str) -> Result<T> {
-        convert(name, self.value(name).unwrap_or(Value::None))
+        convert(name, self.bound.get(name).cloned().unwrap_or(Value::None))
     }
 
     /// A null stands for the default, unless the type has a meaning for it.
     pub fn take_or<T: Arg>(&mut self, name: &str, default: Value) -> Result<T> {
-        let value = self.value(name);
+        let value = self.bound.get(name).cloned();
         let value = value.filter(|value| T::ABSENT.is_some() || !matches!(value, Value::None));
         convert(name, value.unwrap_or(default))
     }
 
     pub fn rest<T: Arg>(&mut self, name: &str) -> Result<T> {
-        convert(name, Value::from(std::mem::take(&mut self.rest)))
+        convert(name, Value::from(std::mem::take(&mut self.bound.rest)))
     }
 
     pub fn extra(&mut self) -> Dict {

@@ -40,15 +40,14 @@
 
 mod arg;
 mod bind;
-mod signature;
 mod state;
 mod test_argument;
 mod umask;
 
 pub use arg::{Arg, Words, expected};
 pub use bind::{Arguments, Given, named};
+pub use rsalt_arguments::{Param, Signature, SignaturePart};
 pub use rsalt_thin_macros::{Arguments, function};
-pub use signature::{Entry, Param, Signature};
 pub use state::{
     Check, Declared, Mode, Pass, PlannedStep, Report, Run, State, StateFunction, state,
 };

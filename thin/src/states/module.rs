@@ -3,7 +3,7 @@
 use super::wait::Wait;
 use crate::bridge::{self, Outcome};
 use crate::prelude::*;
-use crate::registry::{self, Entry, named};
+use crate::registry::{self, SignaturePart, named};
 
 pub static STATES: Family<StateFunction> = Family::new(
     "module",
@@ -130,15 +130,15 @@ impl Call {
         let entries = signature.map(registry::Signature::flat).unwrap_or_default();
         let rest = entries
             .iter()
-            .position(|entry| matches!(entry, Entry::Rest(_)));
+            .position(|entry| matches!(entry, SignaturePart::Rest(_)));
         let rest_name = match rest.map(|index| entries[index]) {
-            Some(Entry::Rest(name)) => Some(*name),
+            Some(SignaturePart::Rest(name)) => Some(name),
             _ => signature.is_none().then_some("args"),
         };
         if let Some(values) = rest_name.and_then(|name| args.named.shift_remove(name)) {
             // What stands before `*args` can only be given by position now.
             for entry in &entries[..rest.unwrap_or(0)] {
-                if let Entry::Param(param) = entry {
+                if let SignaturePart::Param(param) = entry {
                     args.positional
                         .push(args.named.shift_remove(param.name).unwrap_or(Value::None));
                 }
@@ -147,7 +147,7 @@ impl Call {
         }
         let kwargs = args.named.shift_remove("kwargs").unwrap_or(Value::None);
         if let Some(signature) = signature {
-            let is_missing = |param: &&registry::Param| {
+            let is_missing = |param: &registry::Param| {
                 param.default.is_none() && !args.named.contains_key(param.name)
             };
             let missing: Vec<_> = signature

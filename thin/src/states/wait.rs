@@ -1,14 +1,14 @@
 //! The `wait` form of a state, which does nothing until a watched state changes.
 
 use crate::prelude::*;
-use crate::registry::{Entry, Given, Signature};
+use crate::registry::{Given, Signature, SignaturePart};
 
 pub struct Wait<S>(S);
 
 impl<S: State> Arguments for Wait<S> {
     const SIGNATURE: &'static Signature = &Signature {
         doc: "Does nothing, unless a state that it watches or listens to has changed.",
-        entries: &[Entry::Group(S::SIGNATURE)],
+        parts: &[SignaturePart::Group(S::SIGNATURE)],
         ignored: &[],
         unsupported: &[],
         strict: S::SIGNATURE.strict,

@@ -12,7 +12,7 @@ use super::high::{Declaration, High, Item, Origin, first_entry, list_of, pair};
 use super::{extend, invert};
 use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
-use crate::place::Place;
+use crate::place::{Place, placed};
 use crate::top::Matches;
 use crate::{Context, Source, render};
 
@@ -122,12 +122,14 @@ impl Walk<'_> {
             ));
         };
         self.seen.insert((env.to_owned(), sls.to_owned()));
-        let (data, place) = render::placed(self.context, &source, &Dict::new())
+        let (data, place) = placed(self.context, &source, &Dict::new())
             .map_err(|fault| fault.prefixed(&format!("Rendering SLS '{env}:{sls}' failed: ")))?;
         if !data.is_truthy() {
             return Ok(());
         }
-        crate::versions::restore_in_states(&data, &place);
+        if let Place::Root(document) = &place {
+            rsalt_arguments::versions::restore_in_states(&data, &document.node);
+        }
         let data = data.as_dict().ok_or_else(|| {
             Diagnostic::error(format!("SLS {sls} does not render to a dictionary"))
                 .at(place.location())
@@ -403,7 +405,7 @@ impl Gathered {
 
         let patterns: Vec<_> = files
             .iter()
-            .filter(|name| crate::catalog::is_pattern(name))
+            .filter(|name| crate::files::is_pattern(name))
             .collect();
         high.ids.retain(|id, Declaration { origin, .. }| {
             let by_pattern = || {

@@ -11,7 +11,7 @@ use super::lower::Draft;
 use super::names::NameIndex;
 use super::{MissingListen, Requisite, is_disabled};
 use crate::Context;
-use crate::catalog::is_pattern;
+use crate::files::is_pattern;
 use crate::limits::MAX_REQUISITE_LINKS;
 
 /// The kinds that order a run. Salt links them in this order, which breaks some ties.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::lower::Draft;
-use crate::catalog::is_pattern;
+use crate::files::is_pattern;
 
 /// With no more patterns than this, it is quicker to try each on every name.
 const FEW_PATTERNS: usize = 8;

@@ -24,7 +24,7 @@ use rsalt_value::{Args, Value};
 
 use crate::Context;
 use crate::functions::{Function, IFELSE, function};
-use crate::render::discreet_message;
+use crate::source::discreet_message;
 
 #[rustfmt::skip]
 const TESTS: &[Function] = &[
@@ -101,7 +101,7 @@ fn apply(
     args.positional.insert(0, input.clone());
     let output = filter.call(context, args).inspect(|output| {
         if filter.name.starts_with("load_") {
-            crate::pillar::seen::note(output);
+            crate::seen::note(output);
         }
     });
     output.map_err(|error| {

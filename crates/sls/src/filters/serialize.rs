@@ -7,7 +7,8 @@ use rsalt_yaml::{DumpOptions, double_quote, float_text};
 use super::xml;
 use crate::functions::serializers::json_options;
 use crate::functions::{Call, Function, function};
-use crate::render::{discreet_message, sops};
+use crate::sops;
+use crate::source::discreet_message;
 
 #[rustfmt::skip]
 pub(super) const FILTERS: &[Function] = &[

@@ -1,8 +1,10 @@
-//! Binds arguments to a signature, as Python does.
+//! A pure function, and the arguments of a call to it.
 
+use rsalt_arguments::{Bound, Param, SignaturePart};
+use rsalt_tree::Address;
 use rsalt_value::{Args, Dict, Error, Result, Value};
 
-use crate::{CallError, Context};
+use crate::{CallError, Context, seen};
 
 /// A function or a filter.
 pub struct Function {
@@ -27,30 +29,23 @@ pub(crate) const fn function(
     }
 }
 
-struct Parameter {
-    name: &'static str,
-    default: Option<&'static str>,
-    /// `None` if it can only be given by name.
-    position: Option<usize>,
-}
-
 impl Function {
     pub fn call(&self, context: &Context, args: Args) -> Result<Value, CallError> {
-        if let Some(fault) = self.fault_in(&args) {
-            return Err(CallError::Failed(format!(
-                "{}({}) {fault}",
-                self.name, self.signature
-            )));
-        }
-        let run = |args| {
+        let bind = |args: Args| {
+            let (name, signature) = (self.name, self.signature);
+            let bound = self.bind(args);
+            bound.map_err(|fault| CallError::Failed(format!("{name}({signature}) {fault}")))
+        };
+        let run = |args: Args| -> Result<Value, CallError> {
             let call = Call {
                 function: self,
                 context,
-                args,
+                bound: bind(args)?,
             };
             (self.run)(&call).map_err(CallError::failed)
         };
         if self.is_observation(&args) {
+            bind(args.clone())?;
             return context.functions.observe(self.name, args, &run);
         }
         run(args)
@@ -66,73 +61,32 @@ impl Function {
             | "strftime" | "date_format" | "gen_mac" | "random_str" | "random_sample" | "random_shuffle"
             | "random.rand_int" | "random.sample" | "random.shuffle" | "random.get_str" => true,
             "slsutil.renderer" => args.get(0, "path").is_some_and(|path| {
-                path.is_truthy() && !path.as_str().is_some_and(|path| path.starts_with("salt://"))
+                path.is_truthy() && !path.as_str().is_some_and(|path| Address::parse(path).is_some())
             }),
             _ => false,
         }
     }
 
-    fn parameters(&self) -> impl Iterator<Item = Parameter> {
-        let mut positional = true;
-        self.signature
-            .split(", ")
-            .enumerate()
-            .filter_map(move |(index, text)| {
-                if text.is_empty() || text.starts_with('*') {
-                    positional = false;
-                    return None;
-                }
-                let (name, default) = text
-                    .split_once('=')
-                    .map_or((text, None), |(a, b)| (a, Some(b)));
-                Some(Parameter {
-                    name,
-                    default,
-                    position: positional.then_some(index),
-                })
-            })
-    }
-
-    fn positional_count(&self) -> usize {
-        self.parameters()
-            .filter(|parameter| parameter.position.is_some())
-            .count()
-    }
-
-    fn has_parameter(&self, name: &str) -> bool {
-        self.parameters().any(|parameter| parameter.name == name)
-    }
-
-    fn fault_in(&self, args: &Args) -> Option<String> {
-        let (given, most) = (args.positional.len(), self.positional_count());
-        if given > most && !self.signature.contains("*args") {
-            return Some(format!(
-                "takes at most {most} positional arguments, but got {given}"
-            ));
-        }
-        if !self.signature.contains("**")
-            && let Some(name) = args.named.keys().find(|name| !self.has_parameter(name))
-        {
-            return Some(format!("got an unexpected keyword argument '{name}'"));
-        }
-        self.parameters().find_map(
-            |Parameter {
-                 name,
-                 default,
-                 position,
-             }| {
-                match (
-                    position.is_some_and(|index| index < given),
-                    args.named.contains_key(name),
-                ) {
-                    (true, true) => Some(format!("got multiple values for argument '{name}'")),
-                    (false, false) if default.is_none() => {
-                        Some(format!("is missing the argument '{name}'"))
-                    }
-                    _ => None,
-                }
-            },
-        )
+    fn bind(&self, args: Args) -> Result<Bound, String> {
+        let given = args.positional.len();
+        let parts = self
+            .signature
+            .split_terminator(", ")
+            .map(SignaturePart::parse);
+        let bound = Bound::new(parts, args);
+        let stray = bound.strays.first();
+        Err(if !bound.surplus.is_empty() {
+            let most = given - bound.surplus.len();
+            format!("takes at most {most} positional arguments, but got {given}")
+        } else if let Some((name, _)) = stray.filter(|_| !self.signature.contains("**")) {
+            format!("got an unexpected keyword argument '{name}'")
+        } else if let Some(name) = bound.repeated {
+            format!("got multiple values for argument '{name}'")
+        } else if let Some(name) = bound.missing() {
+            format!("is missing the argument '{name}'")
+        } else {
+            return Ok(bound);
+        })
     }
 }
 
@@ -140,15 +94,12 @@ impl Function {
 pub(crate) struct Call<'a> {
     function: &'a Function,
     pub context: &'a Context,
-    args: Args,
+    bound: Bound,
 }
 
 impl Call<'_> {
-    fn parameter(&self, name: &str) -> Option<Parameter> {
-        let found = self
-            .function
-            .parameters()
-            .find(|parameter| parameter.name == name);
+    fn parameter(&self, name: &str) -> Option<&(Param, Option<Value>)> {
+        let found = self.bound.params.iter().find(|it| it.0.name == name);
         debug_assert!(
             found.is_some(),
             "{} has no parameter {name}",
@@ -159,14 +110,12 @@ impl Call<'_> {
 
     /// The argument, unless it was left to its default.
     pub fn given(&self, name: &str) -> Option<Value> {
-        self.args
-            .get(self.parameter(name)?.position.unwrap_or(usize::MAX), name)
-            .cloned()
+        self.parameter(name)?.1.clone()
     }
 
     pub fn get(&self, name: &str) -> Value {
         self.given(name)
-            .unwrap_or_else(|| match self.parameter(name).and_then(|p| p.default) {
+            .unwrap_or_else(|| match self.parameter(name).and_then(|it| it.0.default) {
                 None | Some("None") => Value::None,
                 Some(truth @ ("True" | "False")) => (truth == "True").into(),
                 Some(text) => text
@@ -249,27 +198,20 @@ impl Call<'_> {
 
     /// `*args`
     pub fn rest(&self) -> &[Value] {
-        self.args
-            .positional
-            .get(self.function.positional_count()..)
-            .unwrap_or_default()
+        &self.bound.rest
     }
 
     /// `**kwargs`
     pub fn extra(&self) -> Dict {
-        let extra = self
-            .args
-            .named
-            .iter()
-            .filter(|(name, _)| !self.function.has_parameter(name));
-        extra
+        (self.bound.strays.iter())
             .map(|(name, value)| (name.as_str(), value.clone()))
             .collect()
     }
 
-    /// Calls another function, which may need the host.
+    /// Calls a function that needs the host.
     pub fn delegate(&self, name: &str, args: Args) -> Result<Value> {
-        self.context.call(name, args).map_err(Error::new)
+        let answer = self.context.functions.call(self.context, name, args);
+        answer.inspect(seen::note).map_err(Error::new)
     }
 }
 

@@ -6,19 +6,22 @@ use super::traverse::{lookup, typed_key};
 use super::{Call, Function, function, merge};
 
 #[rustfmt::skip]
+const OPTION: Function = function("config.option",
+    "value, default=None, omit_opts=False, omit_grains=False, omit_pillar=False, omit_master=False, omit_all=False, wildcard=False",
+    "A top-level value from the settings, else the grains, else the pillar.", option);
+
+#[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[
     function("config.get",
         "key, default='', delimiter=':', merge=None, omit_opts=False, omit_pillar=False, omit_master=False, omit_grains=False",
         "A nested value from the settings, else the grains, else the pillar; or all of them merged.", get),
-    function("config.option",
-        "value, default=None, omit_opts=False, omit_grains=False, omit_pillar=False, omit_master=False, omit_all=False, wildcard=False",
-        "A top-level value from the settings, else the grains, else the pillar.", option),
+    OPTION,
     function("config.merge", "value, default='', omit_opts=False, omit_master=False, omit_pillar=False",
         "A top-level list or dict, joined from the settings and the pillar.", joined),
     function("config.items", "", "All settings.", |call| Ok(call.context.opts.clone().into())),
     function("config.dot_vals", "value", "The settings whose names start with this and a dot.", dot_vals),
     function("config.backup_mode", "backup=''", "The argument, or else the setting `backup_mode`.",
-        |call| if call.flag("backup") { Ok(call.get("backup")) } else { call.delegate("config.option", Args::new().arg("backup_mode")) }),
+        |call| if call.flag("backup") { Ok(call.get("backup")) } else { OPTION.call(call.context, Args::new().arg("backup_mode")).map_err(rsalt_value::Error::new) }),
     function("config.manage_mode", "mode", "A file mode as four digits.", manage_mode),
     function("config.valid_fileproto", "uri", "Whether files can be fetched from such an address.", valid_fileproto),
 ];

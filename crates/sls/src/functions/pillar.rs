@@ -5,7 +5,7 @@ use rsalt_value::{Dict, Error, MAX_DEPTH, Result, Value};
 use super::grains::pick;
 use super::traverse::{filter_by, lookup};
 use super::{Call, Function, function, merge};
-use crate::pillar::Query;
+use crate::context::Query;
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[

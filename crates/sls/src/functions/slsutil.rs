@@ -3,7 +3,6 @@
 use rsalt_value::{Dict, Error, Result, Value};
 
 use super::{Call, Function, function, merge, serializers};
-use crate::{Source, render_with};
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -11,8 +10,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("slsutil.merge", "obj_a, obj_b, strategy='smart', renderer='yaml', merge_lists=False", "Two dicts, merged into a new one.",
         |call| Ok(merged(call, &call.dict("obj_a")?, &call.dict("obj_b")?).into())),
     function("slsutil.merge_all", "lst, strategy='smart', renderer='yaml', merge_lists=False", "A list of dicts, merged into a new one.", merge_all),
-    function("slsutil.renderer", "path=None, string=None, default_renderer='jinja|yaml', saltenv=None, **kwargs",
-        "Renders a file or a string, as an SLS file would be.", render),
     function("slsutil.serialize", "serializer, obj, **kwargs", "Writes data as yaml, json or configparser.",
         |call| Ok(serializers::serialize(&call.text("serializer")?, &call.get("obj"), &call.extra())?.into())),
     function("slsutil.deserialize", "serializer, stream_or_string", "Reads yaml, json or configparser text.",
@@ -53,38 +50,6 @@ fn merge_all(call: &Call<'_>) -> Result<Value> {
         );
     }
     Ok(all.into())
-}
-
-fn render(call: &Call<'_>) -> Result<Value> {
-    let source = match (call.flag("path"), call.flag("string")) {
-        (false, false) => return Err("Must pass path or string.".into()),
-        (true, true) => return Err("Must not pass both path and string.".into()),
-        (false, true) => Source::text("<string>", &call.text("string")?),
-        (true, false) => fetch(call, &call.text("path")?)?,
-    };
-    render_with(
-        call.context,
-        &source,
-        &call.text("default_renderer")?,
-        &call.extra(),
-    )
-    .map_err(|fault| Error::new(fault.summary()))
-}
-
-fn fetch(call: &Call<'_>, address: &str) -> Result<Source> {
-    let Some(path) = address.strip_prefix("salt://") else {
-        let path = address.strip_prefix("file://").unwrap_or(address);
-        let text = std::fs::read(path)
-            .map_err(Error::new)
-            .and_then(|bytes| rsalt_yaml::decode(&bytes).map_err(Error::new));
-        return Ok(Source::text(
-            path,
-            &text.map_err(|error| format!("Could not read {path}: {error}"))?,
-        ));
-    };
-    let default_env = call.saltenv()?;
-    let (path, env) = path.split_once("?saltenv=").unwrap_or((path, &default_env));
-    Source::salt(call.context, env, path).map_err(Error::new)
 }
 
 /// The default wording is Salt's, since it is part of the managed file.

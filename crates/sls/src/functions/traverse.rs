@@ -1,9 +1,9 @@
 //! Keys such as `nginx:sites:0:name`.
 
+use rsalt_arguments::words;
 use rsalt_value::{Dict, List, Result, Value};
 
 use super::{Call, merge};
-use crate::args;
 
 /// The value at a path of keys and list indexes.
 pub fn traverse(data: &Value, key: &str, delimiter: &str) -> Option<Value> {
@@ -44,7 +44,7 @@ pub(super) fn typed_key(text: &str) -> Option<Value> {
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    (!is_name).then(|| args::value(text))
+    (!is_name).then(|| words::value(text))
 }
 
 /// A dict in the list that has the key wins over an index.

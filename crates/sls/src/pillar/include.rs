@@ -9,8 +9,8 @@ use super::Merger;
 use super::top::Assignment;
 use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
-use crate::place::Place;
-use crate::{Context, Source, render};
+use crate::place::{Place, placed};
+use crate::{Context, Source};
 
 pub(super) struct Includes<'a> {
     context: &'a Context,
@@ -104,7 +104,7 @@ impl<'a> Includes<'a> {
             None => source,
         };
         self.rendered.insert(sls.to_owned(), Dict::new());
-        let (data, place) = render::placed(self.context, &source, vars)
+        let (data, place) = placed(self.context, &source, vars)
             .map_err(|fault| fault.prefixed(&format!("Rendering SLS '{sls}' failed: ")))?;
         let own = match data {
             Value::Dict(own) => own,

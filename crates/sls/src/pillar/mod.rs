@@ -2,7 +2,6 @@
 
 mod external;
 mod include;
-pub(crate) mod seen;
 mod top;
 
 use std::sync::Arc;
@@ -10,22 +9,14 @@ use std::sync::Arc;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
-pub use self::external::{External, read_ahead};
+pub use self::external::read_ahead;
 use self::include::Includes;
 pub use self::top::trusted_grains;
-use crate::catalog::{Catalog, Tree, TreeKind};
+use crate::catalog::Catalog;
+pub use crate::context::{External, Query};
+use crate::files::{Tree, TreeKind};
 use crate::functions::merge;
-use crate::{CallError, Context, Files, render};
-
-/// What a call may say about its pillar.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    pub saltenv: Option<String>,
-    /// Use this environment alone. It defaults to the setting of that name.
-    pub pillarenv: Option<String>,
-    /// Data to merge over the result, from `pillar=`.
-    pub overrides: Option<Dict>,
-}
+use crate::{CallError, Context, Files, render, seen};
 
 /// The pillar of the context's host, from the files of `pillar_roots` and from `ext_pillar`. The
 /// context's own pillar plays no part.

@@ -5,10 +5,9 @@ mod foreign;
 mod gpg;
 mod jinja;
 mod ordered;
-pub(crate) mod sops;
+pub mod pure;
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use rsalt_diagnostic::{Diagnostic, Hide};
 use rsalt_value::{Dict, Value};
@@ -17,12 +16,11 @@ use rsalt_yaml::{Node, Position};
 pub use self::document::Document;
 use self::document::Text;
 pub(crate) use self::gpg::decrypt_value;
-pub use self::jinja::TemplateCache;
 pub(crate) use self::jinja::{normalize, salt_variable};
 pub(crate) use self::ordered::OrderedPillar;
 use crate::limits::MAX_RENDER_DEPTH;
-use crate::place::Place;
-use crate::{Context, Source};
+use crate::source::discreet_message;
+use crate::{Context, Source, sops};
 
 const DEFAULT_PIPE: &str = "jinja|yaml";
 
@@ -75,16 +73,6 @@ pub fn render_node(
     vars: &Dict,
 ) -> Result<Document, Diagnostic> {
     run(context, source, &configured_pipe(context), vars)
-}
-
-/// A file's data, and the place that its faults are traced from.
-pub(crate) fn placed(
-    context: &Context,
-    source: &Source,
-    vars: &Dict,
-) -> Result<(Value, Place), Diagnostic> {
-    let document = render_node(context, source, vars)?;
-    Ok((document.value(), Place::Root(Arc::new(document))))
 }
 
 /// YAML that is no template, whatever its first line says.
@@ -254,19 +242,6 @@ fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
         }
         fault
     })
-}
-
-/// What is wrong with YAML that may hold secrets. An unquoted password that starts like an alias,
-/// an anchor or a tag would be named in the error's own message.
-pub(crate) fn discreet_message<'a>(error: &'a rsalt_yaml::Error, text: &str) -> &'a str {
-    let after = text.get(error.position.offset..).unwrap_or_default();
-    match after.chars().next() {
-        Some('*' | '!') => "YAML reads this as an unknown alias or tag; quote it if it is text",
-        Some('&') if error.message.contains('\'') => {
-            "YAML reads this as an anchor; quote it if it is text"
-        }
-        _ => &error.message,
-    }
 }
 
 fn json(text: &Text, source: &Source) -> Result<Node, Diagnostic> {

@@ -2,12 +2,13 @@
 
 use indexmap::IndexMap;
 use rsalt_diagnostic::{Diagnostic, Diagnostics, Hide};
+use rsalt_tree::Address;
 use rsalt_value::{Dict, Value};
 
 use crate::catalog::Catalog;
 use crate::functions::matching;
-use crate::place::Place;
-use crate::{Context, Source, render};
+use crate::place::{Place, placed};
+use crate::{Context, Source};
 
 /// Rules by environment, and then by target.
 pub(crate) type Sections = IndexMap<String, IndexMap<String, Rule>>;
@@ -79,11 +80,8 @@ pub(crate) fn source(
     let name = context
         .text_option("state_top")
         .unwrap_or_else(|| "top.sls".to_owned());
-    Source::find(
-        &catalog.tree,
-        env,
-        name.trim_start_matches("salt://").trim_start_matches('/'),
-    )
+    let (env, path) = Address::lenient(&name).locate(env);
+    Source::find(&catalog.tree, &env, &path)
 }
 
 /// An environment's top file, followed by those that it includes.
@@ -105,7 +103,7 @@ pub(crate) fn read(
                 ..source
             });
             source
-                .map(|source| render::placed(context, &source, &Dict::new()))
+                .map(|source| placed(context, &source, &Dict::new()))
                 .transpose()
         });
         match rendered {

@@ -2,6 +2,7 @@
 
 use rsalt_sls::compile::High;
 use rsalt_sls::top;
+use rsalt_tree::Address;
 
 use super::options::{Refusal, RunOptions, named_sls};
 use crate::bridge;
@@ -59,7 +60,7 @@ pub fn highstate(host: &Host, #[arg(flatten)] options: RunOptions) -> Result<Ret
 /// As `state.highstate`, with another top file.
 #[function(changing, outputter = "highstate")]
 pub fn top(host: &Host, topfn: String, #[arg(flatten)] options: RunOptions) -> Result<Return> {
-    let address = format!("salt://{}", topfn.trim_start_matches("salt://"));
+    let address = Address::lenient(&topfn).to_string();
     highstate(&host.clone().with_option("state_top", address), options)
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use rsalt_diagnostic::Diagnostics;
-use rsalt_diagnostic::closest_name;
+use rsalt_diagnostic::{Diagnostics, closest_name};
 use rsalt_sls::Context;
 use rsalt_sls::compile::{self, Chunk};
 use rsalt_sls::top::Matches;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use rsalt_tree::{Lookup, LookupKind};
+use rsalt_tree::{Address, Lookup, LookupKind};
 
 use super::args::{OptionalText, expand_home};
 use crate::host::fs::hash::{Algorithm, Checksum};
@@ -150,14 +150,8 @@ impl Origin {
             None => Place::Local(expand_home(url).into()),
             Some((scheme, rest)) => match &*scheme {
                 "salt" => {
-                    let (path, env) = rest
-                        .split_once("?saltenv=")
-                        .unwrap_or((rest, host.saltenv()));
-                    let path = path::normpath(path.trim_start_matches(['|', '/']));
-                    Place::Tree {
-                        env: env.to_owned(),
-                        path: if path == "." { String::new() } else { path },
-                    }
+                    let (env, path) = Address::lenient(url).locate(host.saltenv());
+                    Place::Tree { env, path }
                 }
                 "file" => Place::Local(rest.into()),
                 "http" | "https" => Place::Web,

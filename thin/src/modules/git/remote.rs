@@ -1,6 +1,7 @@
 //! Talks to another repository. A login travels in the environment, and is not stored.
 
 use indexmap::IndexMap;
+use rsalt_tree::Address;
 use tempfile::NamedTempFile;
 
 use super::{Git, finish, operand};
@@ -92,7 +93,7 @@ impl Access {
         let mut ssh = "ssh -oBatchMode=yes -oStrictHostKeyChecking=accept-new".to_owned();
         let mut keys = Vec::new();
         for identity in &self.identity {
-            let path = if identity.starts_with("salt://") {
+            let path = if Address::parse(identity).is_some() {
                 let key = fs::read(&*Origin::new(&git.host, identity)?.fetch(&git.host)?)?;
                 let file = git.host.private_file(&key, git.user.as_deref())?;
                 let path = file.path().display().to_string();

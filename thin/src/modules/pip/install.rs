@@ -1,5 +1,6 @@
 //! The options of `pip install`.
 
+use rsalt_tree::Address;
 use tempfile::NamedTempFile;
 
 use super::Pip;
@@ -258,7 +259,7 @@ pub fn readable(
     if has_login(address) {
         return private_list(pip, &[format!("--requirement {address}")], copies);
     }
-    let Some(path) = address.strip_prefix("salt://") else {
+    let Some(Address { path, env }) = Address::parse(address) else {
         return Ok(address.to_owned());
     };
     if depth > MAX_NESTING {
@@ -266,7 +267,6 @@ pub fn readable(
     }
     let content =
         fs::text::Text::read(&*Origin::new(&pip.host, address)?.fetch(&pip.host)?, None)?.text;
-    let (path, query) = path.split_at(path.find('?').unwrap_or(path.len()));
     let mut text = String::new();
     for line in content.lines() {
         text += &match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -275,10 +275,8 @@ pub fn readable(
                 other,
                 ..,
             ] if !other.starts_with('/') && !other.contains("://") => {
-                let other = format!(
-                    "salt://{}{query}",
-                    fs::path::join(fs::path::dirname(path), other)
-                );
+                let path = fs::path::join(fs::path::dirname(&path), other);
+                let other = Address { path, env }.to_string();
                 format!("{option} {}\n", readable(pip, &other, copies, depth + 1)?)
             }
             _ => format!("{line}\n"),

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use rsalt_arguments::words;
 use rsalt_jinja::Environment;
 use rsalt_value::{Args, Dict, Error, List, Value, dict, json};
 
-use crate::{CallError, Context, Files, args, functions};
+use crate::{CallError, Context, Files, functions, pure};
 
 struct Tree(Dict);
 
@@ -45,7 +46,7 @@ fn environment() -> Environment {
         )
     };
     environment.globals.update(&dict! {
-        "salt" => functions::names().map(callable).collect::<Dict>(),
+        "salt" => pure::names().map(callable).collect::<Dict>(),
         "odict" => Value::function(|args: Args| {
             let dict = Dict::ordered();
             let pairs = args.positional[0].to_vec().unwrap().into_iter().map(|pair| pair.to_vec().unwrap());
@@ -53,7 +54,7 @@ fn environment() -> Environment {
             Ok(dict.into())
         }),
         "argument" => Value::function(|args: Args| {
-            let parsed = args::parse(&[args.positional[0].to_string()]);
+            let parsed = words::parse(&[args.positional[0].to_string()]);
             Ok(Value::tuple([Value::from(parsed.positional), parsed.named.into()]))
         }),
     });

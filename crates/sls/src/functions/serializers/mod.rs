@@ -5,7 +5,7 @@ mod ini;
 use rsalt_value::{Dict, Error, Result, Value, json};
 use rsalt_yaml::{DumpOptions, KeyOrder, Style};
 
-use crate::render::discreet_message;
+use crate::source::discreet_message;
 
 /// Writes data as `yaml`, `json` or `configparser`. The options are those of Python's dumpers.
 /// YAML and JSON end with no line break.

@@ -6,19 +6,13 @@ mod stack;
 
 use std::path::PathBuf;
 
+use rsalt_arguments::{Bound, SignaturePart};
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Args, Dict, Value};
 
 use super::Merger;
+use crate::context::External;
 use crate::{Context, ReadOnce};
-
-/// One item of `ext_pillar`.
-pub struct External {
-    pub name: String,
-    /// A list in the setting gives positional arguments, a mapping named ones, and anything
-    /// else a single one.
-    pub args: Args,
-}
 
 impl External {
     fn new((name, value): (Value, Value)) -> Self {
@@ -110,22 +104,20 @@ fn configured(context: &Context) -> Result<Vec<External>, Diagnostic> {
 }
 
 /// The arguments by name, given the parameters in their order.
-fn bind(args: &Args, parameters: &[&str]) -> Result<Dict, Diagnostic> {
-    if args.positional.len() > parameters.len() {
-        return Err(Diagnostic::error(format!(
-            "too many arguments; it takes {}",
-            parameters.join(", ")
-        )));
+fn bind(args: &Args, parameters: &[&'static str]) -> Result<Dict, Diagnostic> {
+    let bound = Bound::new(
+        parameters.iter().copied().map(SignaturePart::parse),
+        args.clone(),
+    );
+    if !bound.surplus.is_empty() {
+        let message = format!("too many arguments; it takes {}", parameters.join(", "));
+        return Err(Diagnostic::error(message));
     }
-    let bound = Dict::from_iter(parameters.iter().copied().zip(args.positional.clone()));
-    for (name, value) in &args.named {
-        if !parameters.contains(&name.as_str()) {
-            let fault = Diagnostic::error(format!("there is no argument `{name}`"));
-            return Err(fault.suggest(name, parameters));
-        }
-        bound.insert(name.as_str(), value.clone());
+    if let Some((name, _)) = bound.strays.first() {
+        let fault = Diagnostic::error(format!("there is no argument `{name}`"));
+        return Err(fault.suggest(name, parameters));
     }
-    Ok(bound)
+    Ok(bound.into_named().collect())
 }
 
 /// Refuses a name that would lead out of the folder that it is joined to.

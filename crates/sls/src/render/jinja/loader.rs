@@ -1,41 +1,13 @@
-//! Finds the templates that a template imports, and keeps them parsed.
+//! Finds the templates that a template imports.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostic;
-use rsalt_jinja::{Environment, Error, Loader, Result, Syntax, Template};
+use rsalt_jinja::{Environment, Error, Loader, Result, Template};
 
-use crate::catalog::Tree;
-use crate::{Context, Source};
-
-/// Parsed templates. A clone shares them, also between threads.
-#[derive(Clone, Default)]
-pub struct TemplateCache(Arc<Mutex<HashMap<(String, Syntax), Parsed>>>);
-
-struct Parsed {
-    text: String,
-    template: Arc<Template>,
-}
-
-impl TemplateCache {
-    pub(super) fn parse(&self, name: &str, text: &str, syntax: &Syntax) -> Result<Arc<Template>> {
-        let key = (name.to_owned(), syntax.clone());
-        if let Some(parsed) = self.0.lock().get(&key).filter(|parsed| parsed.text == text) {
-            return Ok(parsed.template.clone());
-        }
-        let template = Template::parse(name, text, syntax)?;
-        self.0.lock().insert(
-            key,
-            Parsed {
-                text: text.to_owned(),
-                template: template.clone(),
-            },
-        );
-        Ok(template)
-    }
-}
+use crate::files::Tree;
+use crate::{Context, Source, TemplateCache};
 
 pub(super) struct TreeLoader {
     tree: Tree,

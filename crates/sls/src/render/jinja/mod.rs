@@ -13,7 +13,6 @@ use rsalt_diagnostic::{Diagnostic, Location};
 use rsalt_jinja::{Environment, ErrorKind, Rendered};
 use rsalt_value::{Dict, Value};
 
-pub use self::loader::TemplateCache;
 use self::loader::TreeLoader;
 pub(crate) use self::loader::normalize;
 use self::salt::Salt;

@@ -7,7 +7,7 @@ use rsalt_diagnostic::Diagnostic;
 use rsalt_jinja::require_defined;
 use rsalt_value::{Args, Error, Object, Result, Value};
 
-use crate::{Context, functions};
+use crate::{Context, pure};
 
 /// All functions, or those of one module.
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Salt {
 
     fn names(&self) -> Vec<String> {
         let mut names = self.shared.context.functions.names();
-        names.extend(functions::names().map(str::to_owned));
+        names.extend(pure::names().map(str::to_owned));
         names.sort_unstable();
         names.dedup();
         names
@@ -85,7 +85,7 @@ impl Salt {
 
 fn call(context: &Context, name: &str, args: Args) -> Result<Value> {
     // As in Salt, a pure function may be handed an undefined default that it never uses.
-    if functions::find(name).is_none() {
+    if pure::find(name).is_none() {
         for value in args.positional.iter().chain(args.named.values()) {
             require_defined(value).map_err(|error| Error::new(error.message()))?;
         }

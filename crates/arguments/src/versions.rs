@@ -4,8 +4,6 @@
 use rsalt_value::{Dict, Value};
 use rsalt_yaml::Node;
 
-use crate::place::Place;
-
 /// The arguments that hold a version, or a list of names with versions.
 const ARGUMENTS: [&str; 5] = ["version", "pkgs", "ext_version", "rev", "branch"];
 
@@ -20,16 +18,10 @@ pub(crate) fn are_taken_by(function: &str) -> bool {
 }
 
 /// Puts the typed versions back into the states of a rendered file.
-pub(crate) fn restore_in_states(data: &Value, place: &Place) {
-    if let Place::Root(document) = place {
-        restore_in_declarations(data, &document.node);
-    }
-}
-
-fn restore_in_declarations(data: &Value, node: &Node) {
+pub fn restore_in_states(data: &Value, node: &Node) {
     for (id, body, node) in entries(data, node) {
         if id.as_str() == Some("extend") {
-            restore_in_declarations(&body, node);
+            restore_in_states(&body, node);
             continue;
         }
         let Some(states) = body.as_dict() else {

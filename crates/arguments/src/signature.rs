@@ -4,7 +4,7 @@ use rsalt_value::Value;
 
 pub struct Signature {
     pub doc: &'static str,
-    pub entries: &'static [Entry],
+    pub parts: &'static [SignaturePart],
     /// Accepted, and without effect here.
     pub ignored: &'static [&'static str],
     /// Honoured by Salt only, each with the truth of its default there.
@@ -13,7 +13,8 @@ pub struct Signature {
     pub strict: bool,
 }
 
-pub enum Entry {
+#[derive(Clone, Copy)]
+pub enum SignaturePart {
     Param(Param),
     Group(&'static Signature),
     /// `*args`
@@ -31,22 +32,41 @@ pub struct Param {
     pub default: Option<&'static str>,
 }
 
+impl SignaturePart {
+    /// From Python's notation: `key`, `default=''`, `*args` or `**kwargs`.
+    pub fn parse(text: &'static str) -> Self {
+        match (text.strip_prefix("**"), text.strip_prefix('*')) {
+            (Some(name), _) => Self::Extra(name),
+            (_, Some(name)) => Self::Rest(name),
+            _ => {
+                let halves = text.split_once('=');
+                Self::Param(Param {
+                    name: halves.map_or(text, |(name, _)| name),
+                    aliases: &[],
+                    doc: "",
+                    default: halves.map(|(_, default)| default),
+                })
+            }
+        }
+    }
+}
+
 impl Signature {
-    /// The entries in order, with groups opened.
-    pub fn flat(&'static self) -> Vec<&'static Entry> {
+    /// The parts in order, with groups opened.
+    pub fn flat(&'static self) -> Vec<SignaturePart> {
         let mut flat = Vec::new();
-        for entry in self.entries {
-            match entry {
-                Entry::Group(group) => flat.extend(group.flat()),
-                entry => flat.push(entry),
+        for part in self.parts {
+            match part {
+                SignaturePart::Group(group) => flat.extend(group.flat()),
+                part => flat.push(*part),
             }
         }
         flat
     }
 
-    pub fn params(&'static self) -> impl Iterator<Item = &'static Param> {
-        self.flat().into_iter().filter_map(|entry| match entry {
-            Entry::Param(param) => Some(param),
+    pub fn params(&'static self) -> impl Iterator<Item = Param> {
+        self.flat().into_iter().filter_map(|part| match part {
+            SignaturePart::Param(param) => Some(param),
             _ => None,
         })
     }
@@ -78,7 +98,7 @@ impl Signature {
     pub fn takes_extra(&'static self) -> bool {
         self.flat()
             .iter()
-            .any(|entry| matches!(entry, Entry::Extra(_)))
+            .any(|part| matches!(part, SignaturePart::Extra(_)))
     }
 
     pub fn all_ignored(&'static self) -> Vec<&'static str> {
@@ -92,22 +112,22 @@ impl Signature {
     }
 
     fn groups(&'static self) -> impl Iterator<Item = &'static Signature> {
-        self.entries.iter().filter_map(|entry| match entry {
-            Entry::Group(group) => Some(*group),
+        self.parts.iter().filter_map(|part| match part {
+            SignaturePart::Group(group) => Some(*group),
             _ => None,
         })
     }
 
     /// Such as `cmd, cwd=None, **kwargs`.
     pub fn usage(&'static self) -> String {
-        let shown = self.flat().into_iter().filter_map(|entry| match entry {
-            Entry::Param(param) => Some(match param.default {
+        let shown = self.flat().into_iter().filter_map(|part| match part {
+            SignaturePart::Param(param) => Some(match param.default {
                 Some(default) => format!("{}={default}", param.name),
                 None => param.name.to_owned(),
             }),
-            Entry::Rest(name) => Some(format!("*{name}")),
-            Entry::Extra(name) => Some(format!("**{name}")),
-            Entry::Group(_) => None,
+            SignaturePart::Rest(name) => Some(format!("*{name}")),
+            SignaturePart::Extra(name) => Some(format!("**{name}")),
+            SignaturePart::Group(_) => None,
         });
         shown.collect::<Vec<_>>().join(", ")
     }

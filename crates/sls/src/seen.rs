@@ -23,7 +23,7 @@ pub(crate) fn note(data: &Value) {
 }
 
 /// Takes what `compile` noted out of its faults.
-pub(super) fn masking_faults(
+pub(crate) fn masking_faults(
     context: &Context,
     compile: impl FnOnce() -> Result<Dict, Diagnostics>,
 ) -> Result<Dict, Diagnostics> {
