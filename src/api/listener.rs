@@ -22,7 +22,7 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use super::exchange::Peer;
 use super::settings::TlsFiles;
-use super::{MAX_CONNECTIONS, Server, Settings, routes};
+use super::{MAX_CONNECTIONS, Server, ServerSettings, routes};
 
 /// For the TLS handshake, and for each request's head.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -36,7 +36,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub async fn bind(settings: &Settings) -> Result<Self, Diagnostic> {
+    pub async fn bind(settings: &ServerSettings) -> Result<Self, Diagnostic> {
         let tls = settings.tls.as_ref().map(acceptor).transpose()?;
         let refused =
             |error| Diagnostic::error(format!("cannot listen on {}: {error}", settings.address));

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 pub use self::listener::Listener;
-pub use self::settings::Settings;
+pub use self::settings::ServerSettings;
 use crate::jobs::Store;
 use crate::library::Controller;
 
@@ -40,7 +40,11 @@ pub struct Server {
 
 impl Server {
     /// Also takes up the jobs that an earlier server left.
-    pub async fn start(controller: Controller, store: Store, settings: Settings) -> Arc<Self> {
+    pub async fn start(
+        controller: Controller,
+        store: Store,
+        settings: ServerSettings,
+    ) -> Arc<Self> {
         let server = Arc::new(Self {
             controller,
             store,

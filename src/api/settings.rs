@@ -24,7 +24,7 @@ const KNOWN: [&str; 7] = [
     "behind_proxy",
 ];
 
-pub struct Settings {
+pub struct ServerSettings {
     pub(super) address: SocketAddr,
     pub(super) tls: Option<TlsFiles>,
     pub(super) clients: Vec<String>,
@@ -37,7 +37,7 @@ pub(super) struct TlsFiles {
     pub key: PathBuf,
 }
 
-impl Settings {
+impl ServerSettings {
     pub fn of(config: &Config) -> Result<Self, Diagnostic> {
         let section = config.settings.rest_cherrypy.clone().ok_or_else(|| {
             Diagnostic::error("the master config has no `rest_cherrypy` section")
@@ -65,12 +65,10 @@ impl Settings {
                  proxy on a network that you trust does the TLS",
             ));
         }
-        let token_life = config
-            .settings
-            .token_expire
-            .clone()
-            .unwrap_or(Ok(DEFAULT_TOKEN_LIFE))
-            .map_err(|_| Diagnostic::error("`token_expire` must be a number of seconds"))?;
+        let token_life = config.settings.token_expire.clone().transpose();
+        let token_life = token_life
+            .map_err(|_| Diagnostic::error("`token_expire` must be a number of seconds"))?
+            .unwrap_or(DEFAULT_TOKEN_LIFE);
         Ok(Self {
             address: SocketAddr::new(host, port.unwrap_or(DEFAULT_PORT)),
             tls,
@@ -100,14 +98,9 @@ fn tls_files(section: &Dict) -> Result<Option<TlsFiles>, Diagnostic> {
 }
 
 fn clients(config: &Config) -> Result<Vec<String>, Diagnostic> {
-    let listed = as_texts(
-        &config
-            .settings
-            .netapi_enable_clients
-            .clone()
-            .unwrap_or_default(),
-    )
-    .ok_or_else(|| Diagnostic::error("`netapi_enable_clients` must be a list"))?;
+    let written = config.settings.netapi_enable_clients.clone();
+    let listed = as_texts(&written.unwrap_or_default())
+        .ok_or_else(|| Diagnostic::error("`netapi_enable_clients` must be a list"))?;
     let (known, unknown): (Vec<_>, Vec<_>) = listed
         .into_iter()
         .partition(|name| CLIENTS.contains(&name.as_str()));

@@ -7,7 +7,6 @@ use super::exit::{self, Failure};
 use super::screen::Screen;
 use super::site::Site;
 use super::{flags, request, run};
-use crate::config::as_texts;
 use crate::jobs::{Missing, Provenance, StoredJob};
 use crate::library::again::{self, Lookup, RetryPlan};
 use crate::library::unrecorded_test;
@@ -95,21 +94,11 @@ fn preview(plan: RetryPlan, screen: Screen) -> Result<u8, Failure> {
 }
 
 fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {
-    let parse = |texts: Vec<String>| {
-        let names = texts.iter().flat_map(|text| text.split(','));
-        let unknown =
-            |error| Failure::Usage(format!("{}: {error}", flags::spelling("retry_outcomes")));
-        names
-            .map(|name| Outcome::named(name.trim()).map_err(unknown))
-            .collect()
-    };
-    config
-        .settings
-        .retry_outcomes
-        .as_ref()
-        .and_then(as_texts)
-        .map(parse)
-        .transpose()
+    let flag = flags::spelling("retry_outcomes");
+    let parse =
+        |name: &String| Outcome::named(name).map_err(|it| Failure::Usage(format!("{flag}: {it}")));
+    let names = config.settings.retry_outcomes.as_ref();
+    names.map(|all| all.iter().map(parse).collect()).transpose()
 }
 
 /// Fills each secret argument from the command line, or else from the terminal.

@@ -9,7 +9,7 @@ use super::exit::{self, Failure};
 use super::parser::{self, CommandLine, Program};
 use super::run::runtime;
 use super::{logging, screen};
-use crate::api::{self, Listener, Settings};
+use crate::api::{self, Listener, ServerSettings};
 use crate::config;
 use crate::library::Controller;
 use crate::output::StatusLine;
@@ -31,7 +31,7 @@ fn execute() -> Result<u8, Failure> {
     let folder = flags.get_str("config_dir");
     let config = config::load(folder.as_deref().map(AsRef::as_ref), &flags)?;
     logging::configure(&config)?;
-    let settings = Settings::of(&config)?;
+    let settings = ServerSettings::of(&config)?;
     let mut controller = Controller::new(Arc::new(config));
     controller.open_store()?;
     let store = controller.store()?.clone();

@@ -10,9 +10,8 @@ use log::{Level, LevelFilter, Record};
 use rsalt_output::harmless;
 
 use super::exit::Failure;
-use super::flags;
 use crate::config::paths;
-use crate::model::Config;
+use crate::model::{BadSetting, Config};
 use crate::output::StatusLine;
 
 const DEFAULT_FILE: &str = "/var/log/salt/ssh";
@@ -37,10 +36,9 @@ pub fn start() {
 }
 
 pub fn configure(config: &Config) -> Result<(), Failure> {
-    let (console, file_level) = (
-        level(&config.settings.log_level, "log_level")?,
-        level(&config.settings.log_level_logfile, "log_level_logfile")?,
-    );
+    let level = |it: &Option<Result<_, BadSetting>>| it.clone().unwrap_or(Ok(LevelFilter::Warn));
+    let console = level(&config.settings.log_level)?;
+    let file_level = level(&config.settings.log_level_logfile)?;
     let path = match &config.settings.ssh_log_file {
         Some(address) if address.contains("://") => {
             log::warn!("The log is not sent to {address}: `ssh_log_file` must be a file");
@@ -58,29 +56,6 @@ pub fn configure(config: &Config) -> Result<(), Failure> {
     });
     log::set_max_level(console.max(file_level));
     Ok(())
-}
-
-fn level(name: &Option<String>, setting: &str) -> Result<LevelFilter, Failure> {
-    Ok(
-        match name
-            .as_ref()
-            .map(|name| name.to_ascii_lowercase())
-            .as_deref()
-        {
-            Some("quiet" | "critical") => LevelFilter::Off,
-            Some("error") => LevelFilter::Error,
-            None | Some("warning" | "warn") => LevelFilter::Warn,
-            Some("info" | "profile") => LevelFilter::Info,
-            Some("debug") => LevelFilter::Debug,
-            Some("trace" | "garbage" | "all") => LevelFilter::Trace,
-            Some(other) => {
-                let flag = flags::spelling(setting);
-                return Err(Failure::Usage(format!(
-                    "{flag} {other}: choose quiet, error, warning, info, debug or trace"
-                )));
-            }
-        },
-    )
 }
 
 fn write(record: &Record) {

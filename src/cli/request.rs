@@ -4,7 +4,7 @@ use rsalt_arguments::words;
 use rsalt_value::Args;
 
 use super::exit::Failure;
-use crate::config::as_texts;
+use crate::config::as_names;
 use crate::library::{Job, settings};
 use crate::model::{Config, Work};
 use crate::roster::Target;
@@ -91,20 +91,9 @@ pub fn check_test(words: &[String]) -> Result<(), Failure> {
 }
 
 pub fn arguments(config: &Config, words: &[String]) -> Args {
-    let listed = config
-        .settings
-        .no_parse
-        .clone()
-        .or_else(|| Some(std::env::var("SALT_NO_PARSE").ok()?.into()));
-    let listed = listed
-        .and_then(|names| as_texts(&names))
-        .unwrap_or_default();
-    let is_text = |name: &str| {
-        listed
-            .iter()
-            .flat_map(|names| names.split(','))
-            .any(|it| it.trim() == name)
-    };
+    let from_variable = || as_names(&std::env::var("SALT_NO_PARSE").ok()?.into());
+    let listed = config.settings.no_parse.clone().or_else(from_variable);
+    let is_text = |name: &str| listed.iter().flatten().any(|it| it == name);
     let kept = words
         .iter()
         .filter_map(|word| words::split_named(word))

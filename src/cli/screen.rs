@@ -127,11 +127,8 @@ fn is_capable(stream: impl IsTerminal) -> bool {
 }
 
 fn style(config: &Config, is_terminal: bool) -> Result<Style, Failure> {
-    let mode = config
-        .settings
-        .state_output
-        .as_ref()
-        .map(|mode| mode.to_lowercase());
+    let settings = &config.settings;
+    let mode = settings.state_output.as_deref().map(str::to_lowercase);
     if mode.is_some_and(|mode| !STATE_OUTPUTS.contains(&mode.trim_end_matches("_id"))) {
         return Err(Failure::Usage(format!(
             "--state-output takes {}",
@@ -145,16 +142,12 @@ fn style(config: &Config, is_terminal: bool) -> Result<Style, Failure> {
         None => {}
     }
     let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let is_wanted = config.settings.color.unwrap_or(is_terminal && !is_refused);
-    if !config.settings.force_color && (config.settings.no_color || !is_wanted) {
+    let is_wanted = settings.color.unwrap_or(is_terminal && !is_refused);
+    if !settings.force_color && (settings.no_color || !is_wanted) {
         return Ok(style);
     }
-    let theme = config
-        .settings
-        .color_theme
-        .as_ref()
-        .map(|path| file::yaml(&paths::absolute(path)))
-        .transpose()?;
+    let theme = settings.color_theme.as_ref().map(paths::absolute);
+    let theme = theme.map(|path| file::yaml(&path)).transpose()?;
     let codes = theme
         .iter()
         .flat_map(|theme| theme.node.as_mapping().unwrap_or_default());

@@ -9,7 +9,7 @@ use super::exit::Failure;
 use super::flags::{self, Takes};
 use super::{ask, saltfile};
 use crate::config::{self, paths};
-use crate::jobs::{Inputs, StoredJob};
+use crate::jobs::StoredJob;
 use crate::library::Controller;
 use crate::library::again::Lookup;
 use crate::model::Host;
@@ -30,20 +30,15 @@ impl Site {
     /// the Saltfile and from here on the working directory are the job's.
     pub fn as_for(&self, job: &StoredJob) -> Result<Self, Failure> {
         let inputs = job.spec.inputs.as_ref();
-        let settings = match inputs.filter(|_| !self.flags.contains_key("saltfile")) {
+        let recorded = inputs.filter(|_| !self.flags.contains_key("saltfile"));
+        let settings = match recorded.map(|inputs| &inputs.saltfile) {
             None => saltfile::read(self.flags.get_str("saltfile"))?,
-            Some(Inputs { saltfile: None, .. }) => Dict::new(),
-            Some(Inputs {
-                saltfile: Some(path),
-                ..
-            }) if !path.exists() => {
+            Some(None) => Dict::new(),
+            Some(Some(path)) if !path.exists() => {
                 log::warn!("the job's Saltfile {} is gone", path.display());
                 Dict::new()
             }
-            Some(Inputs {
-                saltfile: Some(path),
-                ..
-            }) => saltfile::read(Some(path.display().to_string()))?,
+            Some(Some(path)) => saltfile::read(Some(path.display().to_string()))?,
         };
         settings.update(&job.spec.overrides);
         // Only the default folder may be missing, and only while it is not named.
@@ -113,11 +108,9 @@ impl Site {
         let config_dir = settings.get_str("config_dir");
         let config = config::load(config_dir.as_deref().map(AsRef::as_ref), &settings)?;
         // The password is not stored, so whoever comes back to the job is asked.
-        settings.extend(
-            flags
-                .contains_key("ssh_passwd")
-                .then_some(("ssh_askpass", true)),
-        );
+        if flags.contains_key("ssh_passwd") {
+            settings.insert("ssh_askpass", true);
+        }
         let mut controller = Controller::new(Arc::new(config));
         controller.overrides = settings;
         Ok(Self { controller, flags })

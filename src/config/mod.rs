@@ -16,7 +16,9 @@ pub use self::check::{checked_settings, is_verbatim, meant_by};
 pub use self::layers::lay_over;
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;
-pub use crate::model::read::{as_flag, as_port, as_seconds, as_texts, checked_minion_opts};
+pub use crate::model::read::{
+    as_flag, as_names, as_port, as_seconds, as_texts, checked_minion_opts,
+};
 pub use crate::model::units::{parse_duration, scaled};
 use crate::model::{Config, Roots};
 

@@ -11,10 +11,7 @@ pub fn resolve_secret(config: &Config, text: &str) -> Result<Option<String>, Str
     let (name, key) = address
         .split_once('/')
         .ok_or("an sdb address is `sdb://PROFILE/KEY`")?;
-    let profile = config
-        .settings
-        .sdb_profiles
-        .get(name)
+    let profile = (config.settings.sdb_profiles.get(name))
         .ok_or_else(|| format!("the master config has no sdb profile `{name}`"))?;
     let found = match profile
         .get("driver")

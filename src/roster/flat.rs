@@ -83,11 +83,8 @@ pub(super) fn folder(
     context: &Context,
     wanted: Wanted,
 ) -> Result<Vec<RosterEntry>> {
-    let folder = config
-        .settings
-        .roster_dir
-        .as_ref()
-        .map_or_else(|| config.config_dir.join("roster.d"), paths::absolute);
+    let chosen = config.settings.roster_dir.as_ref();
+    let folder = chosen.map_or_else(|| config.config_dir.join("roster.d"), paths::absolute);
     let names = rsalt_pattern::names_in(&folder).map_err(|error| {
         Diagnostic::error(format!(
             "cannot read the roster folder {}: {error}",

@@ -2,7 +2,8 @@
 
 use rsalt_value::{Dict, Value};
 
-use crate::config::{as_flag, as_port, as_seconds, as_texts, checked_minion_opts, paths};
+use crate::config::{as_flag, as_names, as_port, as_seconds, as_texts, checked_minion_opts, paths};
+use crate::model::read::Expected;
 use crate::model::{Escalation, Host, Identity, Secret, Transport};
 
 pub(super) const KEYS: [&str; 34] = [
@@ -51,9 +52,6 @@ pub(super) struct HostBuilder {
     /// `ssh_minion_opts`, which a roster's `minion_opts` adds to.
     shared_opts: Dict,
 }
-
-/// What a value should have been.
-type Expected = &'static str;
 
 impl HostBuilder {
     pub fn new(host: Host, shared_opts: Dict) -> Self {
@@ -197,12 +195,7 @@ fn texts(value: &Value) -> Result<Vec<String>, Expected> {
 
 /// A list, or text with commas.
 fn split(value: &Value) -> Result<Vec<String>, Expected> {
-    let texts = texts(value)?;
-    let items = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
-    Ok(items
-        .filter(|item| !item.is_empty())
-        .map(str::to_owned)
-        .collect())
+    as_names(value).ok_or("text or a list of texts")
 }
 
 fn mapping(value: &Value) -> Result<Dict, Expected> {

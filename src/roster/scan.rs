@@ -7,7 +7,7 @@ use rsalt_diagnostic::Diagnostic;
 
 use super::entry::{Origin, RosterEntry, RosterKey};
 use super::{Result, Target};
-use crate::config::{as_port, as_texts};
+use crate::config::as_port;
 use crate::model::Config;
 
 const MAX_HOST_BITS: u32 = 16;
@@ -17,9 +17,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_millis(10);
 pub(super) fn run(config: &Config, target: &Target) -> Result<Vec<RosterEntry>> {
     let ports = ports(config)
         .ok_or_else(|| Diagnostic::error("--scan-ports takes ports with commas between"))?;
-    let timeout = config
-        .settings
-        .ssh_scan_timeout
+    let timeout = (config.settings.ssh_scan_timeout)
         .filter(|timeout| !timeout.is_zero())
         .unwrap_or(DEFAULT_TIMEOUT);
     let addresses = target
@@ -59,11 +57,12 @@ pub(super) fn run(config: &Config, target: &Target) -> Result<Vec<RosterEntry>> 
 }
 
 fn ports(config: &Config) -> Option<Vec<u16>> {
-    let texts = as_texts(&config.settings.ssh_scan_ports.clone().unwrap_or(22.into()))?;
-    texts
+    let Some(ports) = &config.settings.ssh_scan_ports else {
+        return Some(vec![22]);
+    };
+    ports
         .iter()
-        .flat_map(|text| text.split(','))
-        .map(|port| as_port(&port.trim().into()))
+        .map(|it| as_port(&it.as_str().into()))
         .collect()
 }
 

@@ -9,7 +9,7 @@ use rsalt_value::{Dict, Value};
 
 use super::facts::{self, Facts};
 use super::{Result, Target, TargetKind};
-use crate::config::as_texts;
+use crate::config::as_names;
 use crate::model::{Config, Host};
 
 /// A target, read once against the groups of the config and of the roster.
@@ -24,14 +24,15 @@ impl Selector {
     pub fn new(target: &Target, config: &Config, hosts: &[Host]) -> Result<Self> {
         use TargetKind::{Grain, GrainPcre, Nodegroup, Pillar, PillarPcre};
         let (expression, delimiter) = (&target.expression, &target.delimiter);
-        let listed = IndexMap::<_, _>::from_iter(
-            config.settings.ssh_list_nodegroups.iter().map(listed_group),
-        );
+        let settings = &config.settings;
+        let group =
+            |(name, ids): (Value, Value)| (name.to_string(), as_names(&ids).unwrap_or_default());
+        let listed: IndexMap<_, _> = settings.ssh_list_nodegroups.iter().map(group).collect();
         let names = listed
             .keys()
             .chain(hosts.iter().flat_map(|host| &host.groups));
         let groups = Groups {
-            defined: config.settings.nodegroups.clone().unwrap_or_default(),
+            defined: settings.nodegroups.clone().unwrap_or_default(),
             of_hosts: HashSet::from_iter(names.clone().cloned()),
         };
         let is_group =
@@ -55,10 +56,8 @@ impl Selector {
         let mut listed_by_id = HashMap::<String, Vec<String>>::new();
         for (name, ids) in &listed {
             for id in ids {
-                listed_by_id
-                    .entry(id.clone())
-                    .or_default()
-                    .push(name.clone());
+                let groups = listed_by_id.entry(id.clone()).or_default();
+                groups.push(name.clone());
             }
         }
         Ok(Self {
@@ -115,10 +114,7 @@ impl Selector {
             if !asked.iter().copied().any(is_unknown) {
                 continue;
             }
-            let known = facts::grains(
-                host,
-                cached.as_ref().map(Dict::shallow_copy).unwrap_or_default(),
-            );
+            let known = facts::grains(host, cached.iter().flatten().collect());
             let is_open = |it: Subject<'_>| matches!(it, Subject::Pillar) || is_unknown(it);
             if self.may_mean(host, &known, &Dict::new(), &is_open)? {
                 undecided.push(host.clone());
@@ -153,11 +149,4 @@ impl Selector {
             .may_match(host, is_open)
             .map_err(Diagnostic::error)
     }
-}
-
-fn listed_group((name, ids): (Value, Value)) -> (String, Vec<String>) {
-    let texts = as_texts(&ids).unwrap_or_default();
-    let ids = texts.iter().flat_map(|ids| ids.split(',')).map(str::trim);
-    let ids = ids.filter(|id| !id.is_empty()).map(str::to_owned);
-    (name.to_string(), Vec::from_iter(ids))
 }

@@ -97,10 +97,7 @@ impl Server {
 }
 
 fn gpg_of(config: &Config) -> Arc<gpg::Gpg> {
-    let keydir = config
-        .settings
-        .gpg_keydir
-        .clone()
-        .unwrap_or_else(|| config.config_dir.join("gpgkeys"));
+    let keydir = config.settings.gpg_keydir.clone();
+    let keydir = keydir.unwrap_or_else(|| config.config_dir.join("gpgkeys"));
     Arc::new(gpg::Gpg::new(keydir))
 }

@@ -23,12 +23,9 @@ pub struct Sops {
 
 impl Sops {
     pub fn new(config: &Config) -> Self {
+        let key_file = config.settings.sops_age_key_file.as_ref();
         Self {
-            age_key_file: config
-                .settings
-                .sops_age_key_file
-                .as_ref()
-                .map(paths::absolute),
+            age_key_file: key_file.map(paths::absolute),
             answers: Mutex::default(),
         }
     }

@@ -13,20 +13,15 @@ use crate::cli::screen::lost;
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 
-pub fn follow(
-    Call {
-        mut site,
-        arguments,
-        ..
-    }: Call,
-) -> Result<u8, Failure> {
+pub fn follow(mut call: Call) -> Result<u8, Failure> {
+    let arguments = &call.arguments;
     let pattern = arguments.text("tagmatch").unwrap_or_else(|| "*".to_owned());
     let mut left = arguments.number("count")?.filter(|count| *count >= 0);
     let is_quiet = arguments.flag("quiet", false)?;
     let pretty = arguments
         .flag("pretty", false)?
         .then(|| Style::new(Dict::new()).with("output_indent", "pretty"));
-    let store = site.open_store()?;
+    let store = call.site.open_store()?;
     let mut seen = store.last_event_number()?;
     log::info!("following events");
     while left != Some(0) {

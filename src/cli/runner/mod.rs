@@ -1,25 +1,21 @@
 //! The `rsalt-run` command: functions that run on the controller.
 
-mod bridge;
 mod event;
 mod jobs;
-mod manage;
-mod persist;
+mod site;
 
 use std::process::ExitCode;
 
 use rsalt_diagnostic::closest;
-use rsalt_output::harmless;
 use rsalt_value::Value;
 
-use super::exit::{self, Failure};
+use super::exit::Failure;
 use super::logging;
 use super::parser::{self, CommandLine, Program};
 use super::screen::{self, Screen};
 use super::site::Site;
 use crate::jobs::arguments::Arguments;
 use crate::library::runners::{Action, RUNNERS, Runner};
-use crate::tree_check;
 
 /// One call of a function.
 struct Call {
@@ -67,37 +63,13 @@ fn execute() -> Result<u8, Failure> {
     };
     match runner.action {
         Action::Query(query) => jobs::ask(call, runner.name, query),
-        Action::Ping(listed) => manage::ping(call, listed),
-        Action::Bundle => bridge::bundle(call),
+        Action::Ping(listed) => site::ping(call, listed),
+        Action::Bundle => site::bundle(call),
         Action::Collect => jobs::collect(call),
         Action::Flush => jobs::flush(call),
-        Action::ListHeld => persist::print_held(call, false),
-        Action::CloseHeld => persist::print_held(call, true),
+        Action::ListHeld => site::print_held(call, false),
+        Action::CloseHeld => site::print_held(call, true),
         Action::FollowEvents => event::follow(call),
-        Action::CheckTree => check_tree(call),
+        Action::CheckTree => site::check_tree(call),
     }
-}
-
-fn check_tree(
-    Call {
-        site,
-        screen,
-        arguments,
-        ..
-    }: Call,
-) -> Result<u8, Failure> {
-    let config = &site.controller.config;
-    let report = tree_check::check(
-        config,
-        &tree_check::CheckOptions::from_args(arguments.as_args())?,
-    )?;
-    match screen.has_format() {
-        true => screen.print(report.to_value())?,
-        false => screen::print_text(harmless(&report.to_string()).to_string())?,
-    };
-    Ok(if report.passed() {
-        exit::OK
-    } else {
-        exit::BAD_INPUT
-    })
 }

@@ -120,10 +120,7 @@ impl Inputs {
         };
         Self {
             config_dir: storable(&config.config_dir),
-            saltfile: config
-                .settings
-                .saltfile
-                .as_ref()
+            saltfile: (config.settings.saltfile.as_ref())
                 .map(|path| storable(&paths::absolute(path))),
             working_dir: std::env::current_dir().ok().map(|it| storable(&it)),
             file_roots: roots(&config.file_roots),

@@ -1,4 +1,4 @@
-//! Every setting. One row gives its field, its type, how it is read and its default.
+//! Every setting. A row reads `names: type = reader or default`, and gives a field for each name.
 
 mod pace;
 pub mod read;
@@ -8,25 +8,26 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use log::LevelFilter;
 use rsalt_value::{Dict, Value};
 use rsalt_wire::Jid;
 
 pub use self::pace::Pace;
-pub use self::read::{BadSetting, Deferred, ServedFiles};
-use self::read::{Expected, Written};
-use super::TargetKind;
+pub use self::read::{BadSetting, ServedFiles};
+use self::read::{Deferred, Expected, Written};
+use super::{Roots, TargetKind};
 
 macro_rules! settings {
     (
-        checked { $($name:ident: $type:ty = $read:ident $(or $default:expr)?,)* }
+        checked { $($($name:ident)|+: $type:ty = $read:ident or $default:expr,)* }
         only_checked { $($($passed:ident)|+ = $check:ident,)* }
-        unchecked { $($other:ident: $other_type:ty = $take:path,)* }
+        unchecked { $($($other:ident)|+: $other_type:ty = $take:path,)* }
     ) => {
         /// The master config under the Saltfile and the flags, by the names that Salt gives.
         #[derive(Clone)]
         pub struct Settings {
-            $(pub $name: $type,)*
-            $(pub $other: $other_type,)*
+            $($(pub $name: $type,)+)*
+            $($(pub $other: $other_type,)+)*
         }
 
         impl Settings {
@@ -34,102 +35,56 @@ macro_rules! settings {
             pub fn of(all: &Dict) -> Self {
                 let written = |field| Written { all, name: key(field) };
                 Self {
-                    $($name: written(stringify!($name)).checked(read::$read).unwrap_or_else(settings!(@usual $($default)?)),)*
-                    $($other: $take(written(stringify!($other))),)*
+                    $($($name: written(stringify!($name)).checked(read::$read).unwrap_or($default),)+)*
+                    $($($other: $take(written(stringify!($other))),)+)*
                 }
             }
 
             /// `None` for a setting that is taken as it was written.
             fn checker(name: &str) -> Option<fn(&mut Value) -> Result<(), Expected>> {
                 match name {
-                    $(_ if name == key(stringify!($name)) => Some(|it| read::$read(it).map(drop)),)*
+                    $(_ if $(name == key(stringify!($name)))||+ => Some(|it| read::$read(it).map(drop)),)*
                     $($(stringify!($passed))|+ => Some(|it| read::$check(it).map(drop)),)*
                     _ => None,
                 }
             }
         }
     };
-    (@usual) => { Default::default };
-    (@usual $default:expr) => { || $default };
 }
 
 settings! {
     // A wrong value is refused where it is written.
     checked {
-        bridge: bool = switch or true,
-        bridge_extensions: Vec<String> = texts,
-        cachedir: Option<PathBuf> = path,
-        cli_summary: bool = switch,
-        color: Option<bool> = switch,
-        drift: bool = switch,
-        extra_filerefs: Vec<String> = texts,
-        file_ignore_glob: Vec<String> = texts,
-        file_ignore_regex: Vec<String> = texts,
-        file_recv: bool = switch,
+        keep_jobs | keep_jobs_seconds: Option<f64> = amount or None,
         file_recv_max_size: u64 = count or 100,
-        file_roots: Option<super::Roots> = roots,
-        file_scope: ServedFiles = file_scope,
-        fileserver_backend: Vec<String> = texts or vec!["roots".to_owned()],
-        fileserver_followsymlinks: bool = switch or true,
-        fileserver_ignoresymlinks: bool = switch,
-        force_color: bool = switch,
-        git_allow_stale: bool = switch,
-        git_pillar_includes: bool = switch or true,
-        git_timeout: Duration = seconds or Duration::from_secs(300),
-        gpg_keydir: Option<PathBuf> = path,
-        ignore_host_keys: bool = switch,
-        job_cache: bool = switch or true,
-        keep_jobs: Option<f64> = amount,
-        keep_jobs_seconds: Option<f64> = amount,
-        known_hosts_file: Option<PathBuf> = path,
-        list_hosts: bool = switch,
-        mine_functions: Dict = mapping,
-        no_color: bool = switch,
-        no_host_keys: bool = switch,
-        no_progress: bool = switch,
-        nodegroups: Option<Dict> = groups,
-        output_file_append: bool = switch,
-        pillar_roots: Option<super::Roots> = roots,
-        pillarenv: Option<String> = name,
-        pillarenv_from_saltenv: bool = switch,
-        pki_dir: Option<PathBuf> = path,
-        preview_target: bool = switch,
-        rand_thin_dir: bool = switch,
-        raw_shell: bool = switch,
-        regen_thin: bool = switch,
-        root_dir: Option<PathBuf> = path,
-        roster: Vec<String> = names or vec!["flat".to_owned()],
-        roster_defaults: Dict = mapping,
-        roster_dir: Option<PathBuf> = path,
-        roster_file: Option<PathBuf> = path,
-        saltenv: Option<String> = name,
-        selected_target_option: TargetKind = target_kind or TargetKind::Glob,
-        show_jid: bool = switch,
-        show_secrets: bool = switch,
         snapshot_max_size: u64 = count or 2048,
-        sops_age_key_file: Option<PathBuf> = path,
-        ssh_ask_sudo_pass: bool = switch,
-        ssh_askpass: bool = switch,
-        ssh_async: bool = switch,
-        ssh_config_file: Option<PathBuf> = path,
-        ssh_key_deploy: bool = switch,
+        file_scope: ServedFiles = file_scope or ServedFiles::Job,
+        nodegroups: Option<Dict> = groups or None,
+        mine_functions | roster_defaults | ssh_list_nodegroups: Dict = mapping or Dict::new(),
+        ssh_minion_opts: Dict = minion_opts or Dict::new(),
+        pillarenv | saltenv: Option<String> = name or None,
+        roster: Vec<String> = names or vec!["flat".to_owned()],
+        cachedir | gpg_keydir | known_hosts_file | pki_dir | root_dir | roster_dir | roster_file
+            | sops_age_key_file | ssh_config_file: Option<PathBuf> = path or None,
         ssh_known_hosts_file: PathBuf = path or "~/.ssh/known_hosts".into(),
-        ssh_list_nodegroups: Dict = mapping,
-        ssh_max_procs: Option<NonZeroUsize> = positive,
-        ssh_minion_opts: Dict = minion_opts,
-        ssh_persist: Duration = time,
+        ssh_max_procs: Option<NonZeroUsize> = positive or None,
+        file_roots | pillar_roots: Option<Roots> = roots or None,
+        ssh_reattach_timeout | ssh_scan_timeout | timeout: Option<Duration> = seconds or None,
+        git_timeout: Duration = seconds or Duration::from_secs(300),
+        cli_summary | drift | file_recv | fileserver_ignoresymlinks | force_color | git_allow_stale
+            | ignore_host_keys | list_hosts | no_color | no_host_keys | no_progress
+            | output_file_append | pillarenv_from_saltenv | preview_target | rand_thin_dir
+            | raw_shell | regen_thin | show_jid | show_secrets | ssh_ask_sudo_pass | ssh_askpass
+            | ssh_async | ssh_key_deploy | ssh_run_pre_flight | ssh_unrecorded | ssh_update_roster
+            | ssh_use_home_key | ssh_wipe | r#static | test | verbose: bool = switch or false,
+        bridge | fileserver_followsymlinks | git_pillar_includes | job_cache: bool = switch or true,
+        color: Option<bool> = switch or None,
+        selected_target_option: TargetKind = target_kind or TargetKind::Glob,
+        bridge_extensions | extra_filerefs | file_ignore_glob
+            | file_ignore_regex: Vec<String> = texts or Vec::new(),
+        fileserver_backend: Vec<String> = texts or vec!["roots".to_owned()],
+        ssh_persist: Duration = time or Duration::ZERO,
         ssh_persist_max_age: Duration = time or Duration::from_secs(3600),
-        ssh_reattach_timeout: Option<Duration> = seconds,
-        ssh_run_pre_flight: bool = switch,
-        ssh_scan_timeout: Option<Duration> = seconds,
-        ssh_unrecorded: bool = switch,
-        ssh_update_roster: bool = switch,
-        ssh_use_home_key: bool = switch,
-        ssh_wipe: bool = switch,
-        r#static: bool = switch,
-        test: bool = switch,
-        timeout: Option<Duration> = seconds,
-        verbose: bool = switch,
     }
     // These are read from `opts`, or are part of a field below.
     only_checked {
@@ -153,48 +108,26 @@ settings! {
     }
     // A Salt master may share the file, so only the part that uses one of these refuses it.
     unchecked {
-        bridge_controller_python: Option<String> = Written::text,
-        bridge_salt_version: Option<String> = Written::text,
-        color_theme: Option<String> = Written::text,
-        delimiter: Option<String> = Written::filled_text,
-        event_return: Vec<String> = Written::names,
-        event_return_blacklist: Vec<String> = Written::texts,
-        event_return_whitelist: Vec<String> = Written::texts,
-        ext_job_cache: Vec<String> = Written::names,
-        ext_pillar: bool = Written::has_entries,
-        extension_modules: Vec<String> = Written::texts,
-        external_auth: Option<Dict> = Written::section,
-        file_access: Option<Value> = Written::value,
-        git_pillar: Dict = Written::family,
-        gitfs: Dict = Written::family,
-        host_defaults: Dict = Written::host_defaults,
-        id: Option<String> = Written::text,
-        jid: Deferred<Jid> = Written::parsed,
-        log_level: Option<String> = Written::text,
-        log_level_logfile: Option<String> = Written::text,
-        master_job_cache: Vec<String> = Written::names,
-        master_tops: bool = Written::has_entries,
-        module_dirs: Vec<String> = Written::texts,
+        no_parse | retry_outcomes | ssh_scan_ports: Option<Vec<String>> = Written::comma_parted,
         mysql: Dict = Written::dotted_section,
-        netapi_enable_clients: Option<Value> = Written::value,
-        no_parse: Option<Value> = Written::value,
-        output: Option<String> = Written::text,
-        output_file: Option<String> = Written::text,
-        output_indent: Deferred<i64> = Written::parsed,
+        git_pillar | gitfs: Dict = Written::family,
+        delimiter | roster_domain | saltfile: Option<String> = Written::filled_text,
+        ext_pillar | master_tops: bool = Written::has_entries,
+        host_defaults: Dict = Written::host_defaults,
+        log_level | log_level_logfile: Deferred<LevelFilter> = Written::level,
+        event_return | ext_job_cache | master_job_cache | r#return: Vec<String> = Written::names,
         pace: Pace = Written::pace,
-        range_server: Option<String> = Written::text,
-        rest_cherrypy: Option<Dict> = Written::section,
-        retry_jid: Deferred<Jid> = Written::parsed,
-        retry_outcomes: Option<Value> = Written::value,
-        r#return: Vec<String> = Written::names,
-        roster_domain: Option<String> = Written::filled_text,
-        saltfile: Option<String> = Written::filled_text,
-        sdb_profiles: Dict = Written::sections,
-        ssh_log_file: Option<String> = Written::text,
+        jid | retry_jid: Deferred<Jid> = Written::parsed,
+        output_indent: Deferred<i64> = Written::parsed,
         ssh_retries: Deferred<u32> = Written::parsed,
-        ssh_scan_ports: Option<Value> = Written::value,
-        state_output: Option<String> = Written::text,
         token_expire: Deferred<Duration> = Written::seconds,
+        external_auth | rest_cherrypy: Option<Dict> = Written::section,
+        sdb_profiles: Dict = Written::sections,
+        bridge_controller_python | bridge_salt_version | color_theme | id | output | output_file
+            | range_server | ssh_log_file | state_output: Option<String> = Written::text,
+        event_return_blacklist | event_return_whitelist | extension_modules
+            | module_dirs: Vec<String> = Written::texts,
+        file_access | netapi_enable_clients: Option<Value> = Written::value,
     }
 }
 

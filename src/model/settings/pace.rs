@@ -8,6 +8,11 @@ use rsalt_value::Dict;
 use super::read::{BadSetting, Deferred, LONGEST, NOT_SECONDS, Written, switch};
 use crate::model::{InvalidShare, Rollout, Share};
 
+const BATCH: &str = "ssh_batch";
+const BATCH_WAIT: &str = "ssh_batch_wait";
+const MAX_FAILURES: &str = "ssh_max_failures";
+const FAILHARD: &str = "ssh_failhard";
+
 #[derive(Clone, Default)]
 pub struct Pace {
     batch: Deferred<Share>,
@@ -17,24 +22,15 @@ pub struct Pace {
 }
 
 impl Pace {
-    const BATCH: &str = "ssh_batch";
-    const BATCH_WAIT: &str = "ssh_batch_wait";
-    const MAX_FAILURES: &str = "ssh_max_failures";
-    const FAILHARD: &str = "ssh_failhard";
-    pub const NAMES: [&str; 4] = [
-        Self::BATCH,
-        Self::BATCH_WAIT,
-        Self::MAX_FAILURES,
-        Self::FAILHARD,
-    ];
+    pub const NAMES: [&str; 4] = [BATCH, BATCH_WAIT, MAX_FAILURES, FAILHARD];
 
     pub fn of(all: &Dict) -> Self {
         let written = |name| Written { all, name };
         Self {
-            batch: written(Self::BATCH).parsed(),
-            batch_wait: written(Self::BATCH_WAIT).seconds(),
-            max_failures: written(Self::MAX_FAILURES).parsed(),
-            failhard: written(Self::FAILHARD).checked(switch),
+            batch: written(BATCH).parsed(),
+            batch_wait: written(BATCH_WAIT).seconds(),
+            max_failures: written(MAX_FAILURES).parsed(),
+            failhard: written(FAILHARD).checked(switch),
         }
     }
 
@@ -53,16 +49,15 @@ impl Pace {
     }
 
     pub fn set_batch(&mut self, share: Result<Share, InvalidShare>) {
-        self.batch = Some(share.map_err(|it| BadSetting::new(Self::BATCH, &it.0, &it)));
+        self.batch = Some(share.map_err(|it| BadSetting::new(BATCH, &it.0, &it)));
     }
 
     pub fn set_max_failures(&mut self, share: Result<Share, InvalidShare>) {
-        self.max_failures =
-            Some(share.map_err(|it| BadSetting::new(Self::MAX_FAILURES, &it.0, &it)));
+        self.max_failures = Some(share.map_err(|it| BadSetting::new(MAX_FAILURES, &it.0, &it)));
     }
 
     pub fn set_batch_wait(&mut self, wait: Duration) {
-        let too_long = || BadSetting::new(Self::BATCH_WAIT, wait.as_secs(), NOT_SECONDS);
+        let too_long = || BadSetting::new(BATCH_WAIT, wait.as_secs(), NOT_SECONDS);
         self.batch_wait = Some((wait <= LONGEST).then_some(wait).ok_or_else(too_long));
     }
 

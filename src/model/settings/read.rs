@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use log::LevelFilter;
 use rsalt_value::{Dict, Value};
 
 use super::units::parse_duration;
@@ -41,9 +42,8 @@ pub struct BadSetting {
 }
 
 /// Which files of the tree a host may have.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ServedFiles {
-    #[default]
     Job,
     /// The whole tree, as a minion has it.
     All,
@@ -86,8 +86,25 @@ impl Written<'_> {
     }
 
     pub fn names(self) -> Vec<String> {
-        let names: Option<Vec<String>> = self.checked(names);
-        Vec::from_iter(names.into_iter().flatten().filter(|name| !name.is_empty()))
+        self.value().as_ref().and_then(as_names).unwrap_or_default()
+    }
+
+    /// What is no text stays one item, for its reader to refuse.
+    pub fn comma_parted(self) -> Option<Vec<String>> {
+        self.checked(names).or_else(|| Some(vec![self.text()?]))
+    }
+
+    pub fn level(self) -> Deferred<LevelFilter> {
+        const LEVELS: &str = "choose quiet, error, warning, info, debug or trace";
+        Some(Ok(match self.text()?.to_ascii_lowercase().as_str() {
+            "quiet" | "critical" => LevelFilter::Off,
+            "error" => LevelFilter::Error,
+            "warning" | "warn" => LevelFilter::Warn,
+            "info" | "profile" => LevelFilter::Info,
+            "debug" => LevelFilter::Debug,
+            "trace" | "garbage" | "all" => LevelFilter::Trace,
+            other => return Some(Err(BadSetting::new(self.name, other, LEVELS))),
+        }))
     }
 
     pub fn has_entries(self) -> bool {
@@ -180,6 +197,13 @@ pub fn as_texts(value: &Value) -> Option<Vec<String>> {
         Value::List(items) => items.to_vec().iter().map(text).collect(),
         _ => text(value).map(|text| vec![text]),
     }
+}
+
+/// A list, or text with commas.
+pub fn as_names(value: &Value) -> Option<Vec<String>> {
+    let mut all = names(&mut value.clone()).ok()?;
+    all.retain(|name| !name.is_empty());
+    Some(all)
 }
 
 /// Checks the switches among `minion_opts`, which hosts would otherwise read by their truth.
@@ -289,12 +313,10 @@ pub(super) fn roots(value: &mut Value) -> Read<Roots> {
 }
 
 pub(super) fn file_scope(value: &mut Value) -> Read<ServedFiles> {
-    let is_all = one_of(value, "job or all")? == "all";
-    Ok(if is_all {
-        ServedFiles::All
-    } else {
-        ServedFiles::Job
-    })
+    match one_of(value, "job or all")?.as_str() {
+        "all" => Ok(ServedFiles::All),
+        _ => Ok(ServedFiles::Job),
+    }
 }
 
 pub(super) fn target_kind(value: &mut Value) -> Read<TargetKind> {

@@ -24,11 +24,8 @@ struct Served {
 impl Gitfs {
     pub fn fetch(git: &Git) -> Result<Self, ServeError> {
         let config = &git.config;
-        let items = config
-            .settings
-            .gitfs
-            .get("remotes")
-            .unwrap_or(Vec::<Value>::new().into());
+        let items = config.settings.gitfs.get("remotes");
+        let items = items.unwrap_or(Vec::<Value>::new().into());
         let items = items
             .to_vec()
             .ok_or_else(|| ServeError::Config("gitfs_remotes must be a list of URLs".to_owned()))?;

@@ -48,11 +48,8 @@ pub struct Known {
 
 impl Index {
     pub fn of(config: &Config) -> Self {
-        let remotes = config
-            .settings
-            .gitfs
-            .get("remotes")
-            .map(|it| it.to_string());
+        let remotes = config.settings.gitfs.get("remotes");
+        let remotes = remotes.map(|it| it.to_string());
         let key = Digest::of(format!("{:?} {remotes:?}", config.file_roots).as_bytes());
         let folder = config.cachedir.join(FOLDER);
         Self {

@@ -208,14 +208,8 @@ impl Connector {
     }
 
     fn given_options(&self, host: &Host) -> Vec<Directive> {
-        let mut given = from_roster(
-            host,
-            self.config
-                .settings
-                .known_hosts_file
-                .as_deref()
-                .and_then(Path::to_str),
-        );
+        let known_hosts = self.config.settings.known_hosts_file.as_deref();
+        let mut given = from_roster(host, known_hosts.and_then(Path::to_str));
         if host.identity == Identity::AgentForwarding {
             given.push(Directive::new("ForwardAgent", "yes"));
         }

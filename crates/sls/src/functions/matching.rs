@@ -75,15 +75,18 @@ pub(super) enum Node {
     /// The definition of one of [`Groups::defined`].
     Group(Box<Node>),
     Network(Network),
-    Data {
-        is_pillar: bool,
-        test: Test,
-        expression: String,
-        delimiter: String,
-    },
+    Grain(Lookup),
+    Pillar(Lookup),
     Not(Box<Node>),
     All(Vec<Node>),
     Any(Vec<Node>),
+}
+
+/// `KEY:VALUE`, in the grains or the pillar.
+pub(super) struct Lookup {
+    test: Test,
+    expression: String,
+    delimiter: String,
 }
 
 impl Groups {
@@ -139,8 +142,7 @@ impl Matcher {
     }
 
     pub(super) fn single(kind: &str, expression: &str, delimiter: &str) -> Result<Node> {
-        let data = |test| Node::Data {
-            is_pillar: kind.starts_with("pillar"),
+        let data = |test| Lookup {
             test,
             expression: expression.to_owned(),
             delimiter: delimiter.to_owned(),
@@ -149,9 +151,11 @@ impl Matcher {
             "glob" => Node::Glob(expression.to_owned()),
             "pcre" => Node::Regex(rsalt_pattern::regex(expression).map_err(CallError::failed)?),
             "list" => Node::Ids(expression.split(',').map(str::to_owned).collect()),
-            "grain" | "pillar" => data(Test::Glob),
-            "grain_pcre" | "pillar_pcre" => data(Test::Regex),
-            "pillar_exact" => data(Test::Exact),
+            "grain" => Node::Grain(data(Test::Glob)),
+            "grain_pcre" => Node::Grain(data(Test::Regex)),
+            "pillar" => Node::Pillar(data(Test::Glob)),
+            "pillar_pcre" => Node::Pillar(data(Test::Regex)),
+            "pillar_exact" => Node::Pillar(data(Test::Exact)),
             "ipcidr" => Node::Network(Network::strict(expression).map_err(CallError::failed)?),
             _ => {
                 return Err(CallError::Failed(format!(
@@ -175,14 +179,11 @@ impl Node {
             is_negated,
             is_in_group,
         };
-        let names = |list: &'a String| {
-            list.split(',')
-                .filter(|name| !name.is_empty())
-                .map(Subject::Name)
-        };
+        let names = |list: &'a String| list.split(',').filter(|name| !name.is_empty());
+        let named = |name| term(Subject::Name(name));
         match self {
-            Self::Glob(word) if is_name(word) => terms.extend(names(word).map(term)),
-            Self::Ids(ids) => terms.extend(ids.iter().flat_map(names).map(term)),
+            Self::Glob(word) if is_name(word) => terms.extend(names(word).map(named)),
+            Self::Ids(ids) => terms.extend(ids.iter().flat_map(names).map(named)),
             Self::Member(group) => terms.push(term(Subject::Group(group))),
             Self::Group(inner) => inner.gather(is_negated, true, terms),
             Self::Not(inner) => inner.gather(!is_negated, is_in_group, terms),
@@ -199,30 +200,25 @@ impl Node {
     fn fact(&self) -> Option<Subject<'_>> {
         match self {
             Self::Network(_) => Some(Subject::Address),
-            Self::Data {
-                is_pillar: true, ..
-            } => Some(Subject::Pillar),
-            Self::Data {
-                expression,
-                delimiter,
-                ..
-            } => expression.split(delimiter).next().map(Subject::Grain),
+            Self::Pillar(_) => Some(Subject::Pillar),
+            Self::Grain(it) => it
+                .expression
+                .split(&it.delimiter)
+                .next()
+                .map(Subject::Grain),
             _ => None,
         }
     }
 
     fn truth(&self, host: Candidate<'_>, is_open: &dyn Fn(Subject<'_>) -> bool) -> Result<Truth> {
         // Every part is tried, so that a target reads the same grains whatever their values.
-        let join =
-            |nodes: &[Self], start: Truth, pick: fn(Truth, Truth) -> Truth| -> Result<Truth> {
-                (nodes.iter())
-                    .try_fold(start, |all, node| Ok(pick(all, node.truth(host, is_open)?)))
-            };
+        let each = |nodes: &[Self]| -> Result<Vec<Truth>> {
+            nodes.iter().map(|node| node.truth(host, is_open)).collect()
+        };
         let id = host.id;
         let is_true = match self {
             _ if self.fact().is_some_and(is_open) => return Ok(Truth::Maybe),
             Self::Member(group) => host.groups.contains(group),
-
             Self::Glob(glob) => rsalt_pattern::glob(glob, id),
             Self::Regex(regex) => regex.matches_start(id).map_err(CallError::failed)?,
             Self::Ids(ids) => ids.contains(id),
@@ -233,22 +229,15 @@ impl Node {
                 };
                 addresses.is_some_and(|addresses| addresses.iter().any(inside))
             }
-            Self::Data {
-                is_pillar,
-                test,
-                expression,
-                delimiter,
-            } => {
-                let data = if *is_pillar { host.pillar } else { host.grains };
-                test.in_data(data, expression, delimiter, 0)
-            }
+            Self::Grain(it) => (it.test).in_data(host.grains, &it.expression, &it.delimiter, 0),
+            Self::Pillar(it) => (it.test).in_data(host.pillar, &it.expression, &it.delimiter, 0),
             Self::Group(inner) => return inner.truth(host, is_open),
             Self::Not(inner) => match inner.truth(host, is_open)? {
                 Truth::Maybe => return Ok(Truth::Maybe),
                 truth => truth == Truth::No,
             },
-            Self::All(nodes) => return join(nodes, Truth::Yes, Truth::min),
-            Self::Any(nodes) => return join(nodes, Truth::No, Truth::max),
+            Self::All(nodes) => return Ok(each(nodes)?.into_iter().fold(Truth::Yes, Truth::min)),
+            Self::Any(nodes) => return Ok(each(nodes)?.into_iter().fold(Truth::No, Truth::max)),
         };
         Ok(if is_true { Truth::Yes } else { Truth::No })
     }

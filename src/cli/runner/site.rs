@@ -1,0 +1,56 @@
+//! The runners that ask the site itself: its hosts, its held connections, its tree and its Salt.
+
+use rsalt_diagnostic::Diagnostic;
+use rsalt_output::harmless;
+use rsalt_value::dict;
+
+use super::Call;
+use crate::cli::exit::{self, Failure};
+use crate::cli::{found, run, screen};
+use crate::library::manage::{self, Listed, Ping};
+use crate::model::Outcome;
+use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
+use crate::tree_check::{self, CheckOptions};
+
+pub fn ping(mut call: Call, listed: Listed) -> Result<u8, Failure> {
+    let ping = Ping::of(&call.arguments)?;
+    call.site.meet_the_operator()?;
+    let hosts = found(call.site.controller.choose_for_operator(&ping.target)?)?;
+    let job = ping.job(hosts);
+    let ended = run::quietly(&call.site.controller, job)?.hosts.into_iter();
+    let answered = ended.map(|(id, host)| (id, host.outcome == Outcome::Ok));
+    call.screen.print(manage::answer(listed, answered))
+}
+
+pub fn print_held(call: Call, stop: bool) -> Result<u8, Failure> {
+    let held = crate::persist::held(&call.site.controller.config, stop);
+    let ids = run::runtime(1)?.block_on(held).map_err(Diagnostic::error)?;
+    call.screen.print(ids.into())
+}
+
+pub fn bundle(call: Call) -> Result<u8, Failure> {
+    let config = &call.site.controller.config;
+    let version = config.settings.bridge_salt_version.as_deref();
+    let salt = version.unwrap_or(DEFAULT_SALT);
+    let extensions = config.settings.bridge_extensions.clone();
+    let bundle = Bundle::make(config, salt, &extensions).map_err(Diagnostic::error)?;
+    let made = dict! {
+        "salt" => salt,
+        "extensions" => extensions,
+        "file" => bundle.file.display().to_string(),
+    };
+    call.screen.print(made.into())
+}
+
+pub fn check_tree(call: Call) -> Result<u8, Failure> {
+    let options = CheckOptions::from_args(call.arguments.as_args())?;
+    let report = tree_check::check(&call.site.controller.config, &options)?;
+    match call.screen.has_format() {
+        true => call.screen.print(report.to_value())?,
+        false => screen::print_text(harmless(&report.to_string()).to_string())?,
+    };
+    match report.passed() {
+        true => Ok(exit::OK),
+        false => Ok(exit::BAD_INPUT),
+    }
+}
