@@ -35,46 +35,12 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// Lines of at most `columns`, cut where Python's `textwrap` cuts prose.
 pub(crate) fn wrap(text: &str, columns: usize) -> Vec<String> {
-    let letters: Vec<char> = text
-        .chars()
-        .map(|c| if c.is_whitespace() { ' ' } else { c })
-        .collect();
-    let is_word = |offset: usize| letters.get(offset).is_some_and(|c| c.is_alphabetic());
-    let may_cut_before = |offset: usize| {
-        let (before, after) = (letters[offset - 1], letters[offset]);
-        let joins_words = before == '-'
-            && offset >= 3
-            && [offset - 3, offset - 2, offset, offset + 1]
-                .into_iter()
-                .all(is_word);
-        (before == ' ') != (after == ' ') || joins_words
+    let wrapper = rsalt_value::Wrapper {
+        width: columns,
+        break_long_words: true,
+        break_on_hyphens: true,
     };
-    let mut lines = Vec::new();
-    let mut start = 0;
-    while start < letters.len() {
-        let limit = start + columns;
-        let mut end = letters.len();
-        if limit < end {
-            let cut = (start + 1..=limit)
-                .rev()
-                .find(|&at| may_cut_before(at))
-                .unwrap_or(start);
-            let word_is_too_long =
-                cut + columns < end && !(cut + 1..=cut + columns).any(may_cut_before);
-            end = if word_is_too_long { limit } else { cut };
-        }
-        lines.push(
-            String::from_iter(&letters[start..end])
-                .trim_end()
-                .to_owned(),
-        );
-        start = end
-            + letters[end..]
-                .iter()
-                .take_while(|&&letter| letter == ' ')
-                .count();
-    }
-    lines
+    wrapper.wrap(&text.replace(char::is_whitespace, " "))
 }
 
 #[cfg(test)]

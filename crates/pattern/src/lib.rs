@@ -6,7 +6,7 @@ mod regex;
 mod syntax;
 mod template;
 
-pub use files::{files, names_in, paths};
+pub use files::{existing, files, names_in, paths};
 pub use glob::glob;
 pub use regex::{Flags, Match, PatternError, Regex};
 

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rsalt_value::{Value, json, str_repr};
 
 /// Nothing shorter is masked within a text: it would star out half of any report.
@@ -10,6 +11,11 @@ pub(super) const SHORTEST: usize = 4;
 const DISTINCT: usize = 6;
 /// No word of a language or usual number is this long.
 const LONGER_THAN_A_WORD: usize = 12;
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'~');
 const NEVER_MASKED: [&str; 4] = ["true", "false", "none", "null"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,7 +100,8 @@ fn written(line: &str) -> Vec<(Vec<u8>, Reach)> {
         }
         forms.push(rsalt_pattern::escape(line));
         forms.extend([r#"'"'"'"#, r"'\''", "''"].map(|quote| line.replace('\'', quote)));
-        for in_url in ["", "/"].map(|kept| percent_encoded(line, kept)) {
+        let whole = utf8_percent_encode(line, IN_URL).to_string();
+        for in_url in [whole.replace("%2F", "/"), whole] {
             forms.extend([in_url.replace("%20", "+"), in_url]);
         }
     }
@@ -112,15 +119,6 @@ fn replaced<const N: usize>(text: &str, signs: &str, escapes: [&str; N]) -> Stri
             .map_or_else(|| String::from(letter), |at| escapes[at].into())
     };
     text.chars().map(written).collect()
-}
-
-fn percent_encoded(text: &str, kept: &str) -> String {
-    let encoded = |byte: u8| match char::from(byte) {
-        letter if letter.is_ascii_alphanumeric() || "_.-~".contains(letter) => letter.into(),
-        sign if kept.contains(sign) => sign.into(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encoded).collect()
 }
 
 /// Alone, and as part of a longer text such as `user:SECRET`. There it may start at any of three

@@ -27,6 +27,7 @@ mod release;
 mod repr;
 mod ser;
 mod value;
+mod wrap;
 
 pub use args::Args;
 pub use dict::Dict;
@@ -40,6 +41,7 @@ pub use pretty::pformat;
 pub use repr::{float_repr, is_printable, str_repr};
 pub use ser::to_value;
 pub use value::Value;
+pub use wrap::{Wrapper, is_space, is_word};
 
 /// The deepest nesting that is printed, compared, copied, read or written.
 pub const MAX_DEPTH: usize = 200;

@@ -174,11 +174,6 @@ pub fn group_by_id(host: &Host, gid: u32) -> Result<Option<Group>> {
     find_group(host, &gid.to_string(), &|group| group.gid == gid)
 }
 
-/// The user that this process runs as.
-pub fn current_user(host: &Host) -> Result<Option<User>> {
-    user_by_id(host, rustix::process::geteuid().as_raw())
-}
-
 /// Every user that the host can list.
 pub fn users(host: &Host) -> Result<Vec<User>> {
     let listed = records(&getent(host, &["passwd"])?, User::parse);

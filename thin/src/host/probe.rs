@@ -22,12 +22,7 @@ pub fn exists(path: &str) -> bool {
 
 /// The names in a directory, sorted.
 pub fn names(directory: impl AsRef<Path>) -> Vec<String> {
-    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .map(|entry| entry.file_name().to_string_lossy().into_owned())
-        .collect();
-    names.sort();
-    names
+    rsalt_pattern::names_in(directory.as_ref()).unwrap_or_default()
 }
 
 /// The `key: value` lines of a text, trimmed.

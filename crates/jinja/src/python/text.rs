@@ -1,19 +1,10 @@
 use std::borrow::Cow;
 
 use rsalt_value::Value;
+pub(crate) use rsalt_value::{is_space, is_word};
 
 use crate::objects::Markup;
 use crate::{Result, limits};
-
-/// Python's `str.isspace`.
-pub(crate) fn is_space(letter: char) -> bool {
-    letter.is_whitespace() || matches!(letter, '\x1c'..='\x1f')
-}
-
-/// `\w`
-pub(crate) fn is_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
-}
 
 /// Python's `str`.
 pub(crate) fn to_text(value: &Value) -> Cow<'_, str> {

@@ -48,11 +48,6 @@ pub fn render_by_engine(
     foreign::template(context, engine, source, vars)
 }
 
-/// Renders a file by its `#!` line, or else by the `renderer` setting.
-pub fn render_data(context: &Context, source: &Source, vars: &Dict) -> Result<Value, Diagnostic> {
-    render_with(context, source, &configured_pipe(context), vars)
-}
-
 /// Renders a file by its `#!` line, or else by `default_pipe`, such as `jinja|yaml`. A pipe that
 /// has no data renderer gives a string.
 pub fn render_with(
@@ -66,7 +61,8 @@ pub fn render_with(
     Ok(value)
 }
 
-/// As [`render_data`], with the position and the text of every scalar.
+/// Renders a file by its `#!` line, or else by the `renderer` setting. Every scalar keeps its
+/// position and its text.
 pub fn render_node(
     context: &Context,
     source: &Source,

@@ -29,7 +29,8 @@ pub use staging::{
     displacing, finish_move, is_half_moved, move_over, move_path, replace_tree, replace_with,
 };
 pub use symbolic_mode::WantedMode;
-pub use tree::{Entry, copy_tree, glob, make_dirs, remove, walk};
+pub use tree::{Entry, copy_tree, make_dirs, remove, walk};
+pub use rsalt_pattern::existing as glob;
 
 const CHUNK: usize = 128 * 1024;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
-use super::path::{join, realpath, show};
+use super::path::realpath;
 use super::{At, Mode, Perms, check_removable, found, lstat, open, replace, symlink};
 
 pub struct Entry {
@@ -46,33 +46,6 @@ fn descend(folder: &Path, depth: usize, entries: &mut Vec<Entry>) -> io::Result<
         }
     }
     Ok(())
-}
-
-/// The paths that match a shell pattern, sorted. A wildcard does not match a leading dot.
-pub fn glob(pattern: &str) -> Vec<String> {
-    let mut paths = vec![if pattern.starts_with('/') { "/" } else { "" }.to_owned()];
-    for part in pattern.trim_start_matches('/').split('/') {
-        let below = |folder: &String| -> Vec<String> {
-            if !part.contains(['*', '?', '[']) {
-                return vec![join(folder, part)];
-            }
-            let listing = Path::new(if folder.is_empty() { "." } else { folder }).read_dir();
-            let names = listing
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| show(entry.file_name()));
-            names
-                .filter(|name| part.starts_with('.') || !name.starts_with('.'))
-                .filter(|name| rsalt_pattern::glob(part, name))
-                .map(|name| join(folder, &name))
-                .collect()
-        };
-        paths = paths.iter().flat_map(below).collect();
-    }
-    paths.retain(|path| Path::new(path).symlink_metadata().is_ok());
-    paths.sort();
-    paths
 }
 
 /// Makes `folder` and its missing parents. Those that it makes get `perms`.
