@@ -31,9 +31,7 @@ pub use error::CallError;
 pub use files::{Files, sls_name, sls_names};
 pub use folders::Folders;
 pub use read_once::ReadOnce;
-pub use render::{
-    Document, pure, render_by_engine, render_node, render_template, render_with,
-};
+pub use render::{Document, pure, render_by_engine, render_node, render_template, render_with};
 pub use rsalt_jinja::CountingAllocator;
 pub use sops::ENCRYPTED as SOPS_VALUE;
 pub use source::Source;

@@ -7,8 +7,9 @@ use crate::{Error, Position, Result};
 /// The text of a file. Every line ends in `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let text = plain(&text)?;
     if !is_malformed {
-        return plain(&text);
+        return Ok(text);
     }
     let cause = match bytes.utf8_chunks().find_map(|it| it.invalid().first()) {
         Some(byte) if encoding == UTF_8 => format!("byte 0x{byte:02x} is not UTF-8"),

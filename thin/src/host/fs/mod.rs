@@ -25,12 +25,12 @@ pub use batch::{Batch, NewFile};
 pub use exchange::{back_up_and_replace, finish_transit, is_in_transit, move_at_once};
 pub use guard::{check_link, check_move, check_removable, check_replacement};
 pub use mode::{Mode, Perms};
+pub use rsalt_pattern::existing as glob;
 pub use staging::{
     displacing, finish_move, is_half_moved, move_over, move_path, replace_tree, replace_with,
 };
 pub use symbolic_mode::WantedMode;
 pub use tree::{Entry, copy_tree, make_dirs, remove, walk};
-pub use rsalt_pattern::existing as glob;
 
 const CHUNK: usize = 128 * 1024;
 
