@@ -1,12 +1,23 @@
 //! `salt-call`, the runtime that runs on hosts. This library is not a public interface.
 
-pub mod bridge;
-pub mod call;
-pub mod catalog;
-pub mod engine;
-pub mod error;
-pub mod host;
-pub mod modules;
-pub mod prelude;
-pub mod registry;
-pub mod states;
+mod bridge;
+mod call;
+mod catalog;
+mod engine;
+mod error;
+mod host;
+#[cfg(test)]
+mod layers;
+mod modules;
+mod prelude;
+mod registry;
+mod states;
+
+pub use call::main;
+
+/// For the property tests of crontabs.
+pub mod crontab {
+    pub use crate::modules::cron::Labels;
+    pub use crate::modules::cron::job::Job;
+    pub use crate::modules::cron::table::{MARKER, Table};
+}

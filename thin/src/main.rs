@@ -5,5 +5,5 @@ use std::process::ExitCode;
 static ALLOCATOR: rsalt_sls::CountingAllocator = rsalt_sls::CountingAllocator;
 
 fn main() -> ExitCode {
-    rsalt_thin::call::main()
+    rsalt_thin::main()
 }

@@ -6,7 +6,7 @@ use rsalt_sls::signatures::COMMON_ARGUMENTS;
 use super::{Need, Outcome, ask};
 use crate::prelude::*;
 
-pub struct Call<'a> {
+pub struct BridgedState<'a> {
     pub need: &'a Need,
     /// Salt's low chunk.
     pub low: Dict,
@@ -17,8 +17,8 @@ pub struct Call<'a> {
     pub is_dry: bool,
 }
 
-pub fn run(host: &Host, call: Call) -> Result<Outcome<Report>> {
-    let Call { need, low, .. } = &call;
+pub fn run(host: &Host, call: BridgedState) -> Result<Outcome<Report>> {
+    let BridgedState { need, low, .. } = &call;
     let is_own = |key: &&String| *key == "name" || !COMMON_ARGUMENTS.contains(&key.as_str());
     let own = List::from_iter(call.arguments.named.keys().filter(is_own));
     own.extend(

@@ -119,7 +119,7 @@ impl Execution<'_> {
             low.insert("sfun", &chunk.fun);
             low.insert("fun", "mod_watch");
         }
-        let call = bridge::state::Call {
+        let call = bridge::state::BridgedState {
             need,
             low,
             arguments: slots::fill(&self.host, named(&arguments))?,

@@ -9,7 +9,7 @@ use rsalt_wire::StateLabel;
 
 use super::task::Task;
 use super::{report, secrecy};
-use crate::host::services::starts::Health;
+use crate::modules::init::starts::Health;
 use crate::prelude::*;
 
 const SETTING: &str = "service_settle_time";

@@ -9,7 +9,7 @@ use rsalt_sls::TemplateCache;
 
 use super::accumulators::Accumulators;
 use super::process::Environment;
-use super::services::starts::Starts;
+use super::service_starts::Starts;
 
 #[derive(Default)]
 pub struct Job {

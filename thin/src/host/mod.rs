@@ -23,7 +23,7 @@ pub mod probe;
 pub mod process;
 pub mod procfs;
 pub mod scratch;
-pub mod services;
+pub mod service_starts;
 pub mod state_dir;
 pub mod state_lock;
 pub mod usage;

@@ -16,6 +16,7 @@ pub mod git;
 pub mod grains;
 pub mod hosts;
 pub mod ini;
+pub mod init;
 pub mod kmod;
 pub mod locale;
 pub mod mine;

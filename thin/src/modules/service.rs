@@ -2,7 +2,7 @@
 
 use rsalt_pattern::glob;
 
-use crate::host::services::{self, Boot, Handling, Service, Verb, systemd};
+use crate::modules::init::{self, Boot, Handling, Service, Verb, systemd};
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -118,31 +118,31 @@ pub fn missing(host: &Host, name: String) -> Result<bool> {
 /// Every service.
 #[function(read_only)]
 pub fn get_all(host: &Host) -> Result<Vec<String>> {
-    services::init(host).all(host)
+    init::detect(host).all(host)
 }
 
 /// The services that start at boot.
 #[function(read_only)]
 pub fn get_enabled(host: &Host) -> Result<Vec<String>> {
-    services::init(host).with_boot(host, Boot::Enabled)
+    init::detect(host).with_boot(host, Boot::Enabled)
 }
 
 /// The services that could start at boot, and do not.
 #[function(read_only)]
 pub fn get_disabled(host: &Host) -> Result<Vec<String>> {
-    services::init(host).with_boot(host, Boot::Disabled)
+    init::detect(host).with_boot(host, Boot::Disabled)
 }
 
 /// The services that are running.
 #[function(read_only)]
 pub fn get_running(host: &Host) -> Result<Vec<String>> {
-    services::init(host).running(host)
+    init::detect(host).running(host)
 }
 
 /// Whether systemd is installed but no init system runs, as in a chroot.
 #[function(read_only)]
 pub fn offline(host: &Host) -> Result<bool> {
-    Ok(services::is_offline(host))
+    Ok(init::is_offline(host))
 }
 
 /// systemd: the units that cannot be enabled or disabled.

@@ -223,8 +223,8 @@ pub fn provider(host: &Host, module: String) -> Result<String> {
             .any(|name| name.starts_with(&prefix))
     };
     let name = match (module.as_str(), family.as_str()) {
-        ("service", _) if crate::host::services::systemd::is_booted() => "systemd_service",
-        ("service", _) if crate::host::services::is_offline(host) => "systemd_service",
+        ("service", _) if crate::modules::init::systemd::is_booted() => "systemd_service",
+        ("service", _) if crate::modules::init::is_offline(host) => "systemd_service",
         ("service", "Debian") => "debian_service",
         ("service", "RedHat" | "Suse") => "rh_service",
         ("service", "Alpine" | "Gentoo") => "gentoo_service",

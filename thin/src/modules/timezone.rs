@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, Perms};
-use crate::host::services::systemd;
+use crate::modules::init::systemd;
 use crate::modules::file::edit::Edit;
 use crate::prelude::*;
 

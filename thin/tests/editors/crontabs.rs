@@ -2,9 +2,7 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use rsalt_thin::modules::cron::Labels;
-use rsalt_thin::modules::cron::job::Job;
-use rsalt_thin::modules::cron::table::{MARKER, Table};
+use rsalt_thin::crontab::{Job, Labels, MARKER, Table};
 
 fn job(minute: &str, command: &str, identifier: Option<&str>) -> Job {
     let labels = Labels {

@@ -21,7 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 10;
 
 /// A URL to ask. It may hold `user:password@`, which no error shows.
-pub struct Request<'a> {
+pub struct HttpRequest<'a> {
     pub url: &'a str,
     /// The settings that may name a proxy.
     pub opts: &'a Dict,
@@ -54,12 +54,12 @@ fn basic(login: &[u8]) -> String {
     )
 }
 
-impl Request<'_> {
+impl HttpRequest<'_> {
     /// The body, or `None` if the caller's copy is current.
     pub fn get(&self) -> io::Result<Option<Download>> {
         let response = self.send("GET")?;
         if response.status() == 304 {
-            let afresh = Request {
+            let afresh = HttpRequest {
                 version: Version::default(),
                 ..*self
             };

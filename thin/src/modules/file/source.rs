@@ -8,7 +8,7 @@ use rsalt_tree::{Address, Lookup, LookupKind};
 use super::args::{OptionalText, expand_home};
 use crate::host::fs::hash::{Algorithm, Checksum};
 use crate::host::fs::{self, Mode, Perms, path};
-use crate::host::http::{self, Request, Version};
+use crate::host::http::{self, HttpRequest, Version};
 use crate::host::scratch;
 use crate::prelude::*;
 
@@ -229,8 +229,8 @@ impl Origin {
         })
     }
 
-    fn request<'a>(&'a self, host: &'a Host, version: Version) -> Request<'a> {
-        Request {
+    fn request<'a>(&'a self, host: &'a Host, version: Version) -> HttpRequest<'a> {
+        HttpRequest {
             url: &self.url,
             opts: host.opts(),
             verify_ssl: self.verify_ssl,

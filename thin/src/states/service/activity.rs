@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::mask::Mask;
 use super::{boot, not_available, not_present_yet};
-use crate::host::services::{self, Activity, Handling, Service, Verb};
+use crate::modules::init::{self, Activity, Handling, Service, Verb};
 use crate::prelude::*;
 
 const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
@@ -181,7 +181,7 @@ impl State for Running {
 
     fn check(&self, run: &Run) -> Result<Check<RunningPlan>> {
         let (service, name) = (self.target.service(run)?, &self.target.name);
-        if services::is_offline(run) {
+        if init::is_offline(run) {
             return Ok(Check::satisfied(OFFLINE));
         }
         let status = service.status()?;
@@ -189,7 +189,7 @@ impl State for Running {
             let (error, comment) = (not_available(name), not_present_yet(name, "started"));
             return Ok(Check::blocked(Error::new(error), comment, Dict::new()));
         }
-        let unmasks = service.handling.unmask && services::systemd::is_booted();
+        let unmasks = service.handling.unmask && init::systemd::is_booted();
         let unmasking = unmasks.then(|| self.mask().check(false, run)).transpose()?;
         let note = unmasking.as_ref().map(comment_of);
         let note = note.map(|note| format!("\n{note}")).unwrap_or_default();
@@ -219,7 +219,7 @@ impl State for Running {
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<RunningPlan>>> {
-        if services::is_offline(run) {
+        if init::is_offline(run) {
             return Ok(Some(Check::satisfied(OFFLINE)));
         }
         let is_running = self.target.service(run)?.is_running()?;
@@ -249,7 +249,7 @@ impl State for Dead {
 
     fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (service, name) = (self.target.service(run)?, &self.target.name);
-        if services::is_offline(run) {
+        if init::is_offline(run) {
             return Ok(Check::satisfied(OFFLINE));
         }
         let status = service.status()?;

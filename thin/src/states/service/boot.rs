@@ -1,7 +1,7 @@
 //! `service.enabled` and `service.disabled`, and the `enable` argument of the other states.
 
 use super::{not_available, not_present_yet};
-use crate::host::services::{Boot, Handling, Service};
+use crate::modules::init::{Boot, Handling, Service};
 use crate::prelude::*;
 
 /// How a comment about booting ends when the state did nothing else.

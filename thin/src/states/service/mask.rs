@@ -1,6 +1,6 @@
 //! `service.masked` and `service.unmasked`.
 
-use crate::host::services::systemd;
+use crate::modules::init::systemd;
 use crate::prelude::*;
 
 #[derive(Arguments)]

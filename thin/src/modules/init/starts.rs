@@ -3,9 +3,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::Mutex;
-
 use super::{Handling, Service, systemd};
+use crate::host::service_starts::{Start, Starts};
 use crate::prelude::*;
 
 /// The longest that a service which has crashed is given to show that it now stays up.
@@ -13,23 +12,6 @@ const LONGEST_PROBATION: Duration = Duration::from_secs(5);
 
 /// What tells one state of a run from the others.
 const STATE_KEYS: [&str; 3] = ["state", "__id__", "name"];
-
-#[derive(Default)]
-pub struct Starts(Mutex<Vec<Start>>);
-
-/// The latest start, restart or reload of one service.
-pub struct Start {
-    name: String,
-    signature: Option<String>,
-    state: [Option<Value>; 3],
-    /// A `service` state wants it to stay up. `service.start` may also start a job that ends.
-    must_stay: bool,
-    asked: SystemTime,
-    answered: SystemTime,
-    pub since: Instant,
-    /// How often systemd had restarted it after a crash.
-    restarts: u32,
-}
 
 pub enum Health {
     Fine,

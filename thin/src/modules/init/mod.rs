@@ -95,7 +95,7 @@ fn keep(names: Vec<String>, test: impl Fn(&str) -> Result<bool>) -> Result<Vec<S
         .collect()
 }
 
-pub fn init(host: &Host) -> &'static dyn Init {
+pub fn detect(host: &Host) -> &'static dyn Init {
     if systemd::is_booted() {
         &systemd::Systemd
     } else if host.which("rc-service").is_some() && Path::new("/etc/runlevels").is_dir() {
@@ -148,7 +148,7 @@ impl<'a> Service<'a> {
             host,
             name,
             handling,
-            init: init(host),
+            init: detect(host),
         })
     }
 
