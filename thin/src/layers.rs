@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-const THIN: &str = "call catalog engine states modules bridge prelude registry host error";
+const THIN: &str = "call catalog engine states modules bridge prelude define host error";
 const CONTROLLER: &str = "cli api tree_check library jobs output fleet persist session serve \
     secrets bundle ssh roster config model resolver";
 

@@ -3,6 +3,7 @@
 mod bridge;
 mod call;
 mod catalog;
+mod define;
 mod engine;
 mod error;
 mod host;
@@ -10,7 +11,6 @@ mod host;
 mod layers;
 mod modules;
 mod prelude;
-mod registry;
 mod states;
 
 pub use call::main;

@@ -2,10 +2,10 @@
 
 pub use rsalt_value::{Args, Dict, List, Value, dict, list};
 
-pub(crate) use crate::error::bail;
-pub use crate::error::{Error, Explain, Result};
-pub use crate::host::{Changer, Changing, Fact, Host};
-pub use crate::registry::{
+pub use crate::define::{
     Arg, Arguments, Check, Family, Function, Promise, Report, Return, Run, State, StateFunction,
     Words, function, state,
 };
+pub(crate) use crate::error::bail;
+pub use crate::error::{Error, Explain, Result};
+pub use crate::host::{Changer, Changing, Fact, Host};

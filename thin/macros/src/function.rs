@@ -111,13 +111,13 @@ pub fn expand(settings: TokenStream, item: Item) -> Result<TokenStream> {
         #[allow(clippy::too_many_arguments, reason = "the signature is Salt's")]
         #visibility fn #ident(#(#declared),*) #tail
 
-        pub const #constant: crate::registry::Function = crate::registry::Function {
+        pub const #constant: crate::define::Function = crate::define::Function {
             name: #name,
             signature: &#signature,
-            effect: crate::registry::Effect::#effect,
+            effect: crate::define::Effect::#effect,
             outputter: #outputter,
-            body: crate::registry::Body::#body(|host, given| match self::#ident(#host #(#values),*) {
-                Ok(value) => Ok(crate::registry::Return::from(value)),
+            body: crate::define::Body::#body(|host, given| match self::#ident(#host #(#values),*) {
+                Ok(value) => Ok(crate::define::Return::from(value)),
                 Err(error) => Err(error),
             }),
         };

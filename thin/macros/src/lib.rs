@@ -1,5 +1,5 @@
 //! Turns a Rust signature into a function or state of `salt-call`. The attributes are described
-//! in that program's `registry` module, which the generated code refers to.
+//! in that program's `define` module, which the generated code refers to.
 
 mod function;
 mod signature;
@@ -47,10 +47,10 @@ fn derive(item: DeriveInput) -> Result<proc_macro2::TokenStream> {
     let fields = params.iter().map(|param| &param.ident);
     let values = params.iter().map(Param::take);
     Ok(quote! {
-        impl crate::registry::Arguments for #name {
-            const SIGNATURE: &'static crate::registry::Signature = &#signature;
+        impl crate::define::Arguments for #name {
+            const SIGNATURE: &'static crate::define::Signature = &#signature;
 
-            fn take(given: &mut crate::registry::Given) -> crate::error::Result<Self> {
+            fn take(given: &mut crate::define::Given) -> crate::error::Result<Self> {
                 Ok(Self { #(#fields: #values),* })
             }
         }

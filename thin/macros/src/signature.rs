@@ -55,7 +55,7 @@ impl Options {
             .map(|(name, on)| quote!((#name, #on)));
         let strict = matches!(self.strays, Strays::Refused);
         quote! {
-            crate::registry::Signature {
+            crate::define::Signature {
                 doc: #doc,
                 parts: &[#(#entries),*],
                 ignored: &[#(#ignored),*],
@@ -125,15 +125,15 @@ impl Param {
         } = self;
         let default = match &self.role {
             Role::Skip => return None,
-            Role::Rest => return Some(quote!(crate::registry::SignaturePart::Rest(#name))),
-            Role::Extra => return Some(quote!(crate::registry::SignaturePart::Extra(#name))),
+            Role::Rest => return Some(quote!(crate::define::SignaturePart::Rest(#name))),
+            Role::Extra => return Some(quote!(crate::define::SignaturePart::Extra(#name))),
             Role::Flatten => {
                 return Some(quote! {
-                    crate::registry::SignaturePart::Group(<#ty as crate::registry::Arguments>::SIGNATURE)
+                    crate::define::SignaturePart::Group(<#ty as crate::define::Arguments>::SIGNATURE)
                 });
             }
             Role::Required => quote!(None),
-            Role::Plain => quote!(<#ty as crate::registry::Arg>::ABSENT),
+            Role::Plain => quote!(<#ty as crate::define::Arg>::ABSENT),
             Role::Optional(value) => {
                 let shown = match value.to_token_stream().to_string().as_str() {
                     "true" => "True".to_owned(),
@@ -144,7 +144,7 @@ impl Param {
             }
         };
         Some(quote! {
-            crate::registry::SignaturePart::Param(crate::registry::Param {
+            crate::define::SignaturePart::Param(crate::define::Param {
                 name: #name,
                 aliases: &[#(#aliases),*],
                 doc: #doc,
@@ -161,7 +161,7 @@ impl Param {
             Role::Optional(value) => {
                 quote!(given.take_or::<#ty>(#name, ::rsalt_value::Value::from(#value))?)
             }
-            Role::Flatten => quote!(<#ty as crate::registry::Arguments>::take(given)?),
+            Role::Flatten => quote!(<#ty as crate::define::Arguments>::take(given)?),
             Role::Rest => quote!(given.rest::<#ty>(#name)?),
             Role::Extra => quote!(given.extra()),
             Role::Skip => quote!(::core::default::Default::default()),

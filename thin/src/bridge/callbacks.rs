@@ -1,8 +1,8 @@
 //! What Python may ask of us while it works.
 
 use super::bundle;
+use crate::define::{guarded, named};
 use crate::prelude::*;
-use crate::registry::{guarded, named};
 
 pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
     let arg = |index: usize| args.get(index).cloned().unwrap_or_default();

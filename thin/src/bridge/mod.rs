@@ -15,9 +15,9 @@ pub use rsalt_sls::bridge::{Cause, Need, Needs};
 
 pub use self::bundle::remove as remove_cache;
 use self::process::Python;
+use crate::define::Umask;
 use crate::error::ErrorKind;
 use crate::prelude::*;
-use crate::registry::Umask;
 
 /// The co-processes that wait for work. There is one, unless parallel states or nested calls
 /// have needed more.

@@ -18,10 +18,10 @@ use super::stdio::{self, Blocking};
 use super::{wipe, worker};
 use crate::bridge::Needs;
 use crate::catalog::{self, Catalog};
+use crate::define::Effect;
 use crate::host::job_record::{JobRecord, PastRun};
 use crate::host::leftovers::{self, Orphan};
 use crate::host::state_dir;
-use crate::registry::Effect;
 
 pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let thin = env::current_exe().ok();

@@ -7,9 +7,9 @@ use rsalt_value::{Args, Dict, Value};
 
 use super::{dry_run, exists, find, function_names, templates};
 use crate::bridge::{self, Need, Outcome};
+use crate::define::{Effect, Given, Signature};
 use crate::error::{Error, ErrorKind, Result, guarded};
 use crate::host::{Dispatch, Host, Return, edit_lock};
-use crate::registry::{Effect, Given, Signature};
 use crate::states;
 
 /// `salt-call`'s exit code for a function that it does not have.

@@ -4,9 +4,9 @@ use rsalt_value::{Args, Value};
 
 use super::find;
 use crate::bridge::{self, Need, Outcome};
+use crate::define::{Arg, Effect, TEST_SYNONYMS, misspelt_test, resembles_test};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::registry::{Arg, Effect, TEST_SYNONYMS, misspelt_test, resembles_test};
 
 /// Salt's functions in these families find `test` among their `**kwargs`.
 const READ_KWARGS: [&str; 3] = ["beacons.", "chroot.", "schedule."];

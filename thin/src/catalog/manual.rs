@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::registry::{Param, Signature};
+use crate::define::{Param, Signature};
 
 pub struct Page {
     pub name: String,

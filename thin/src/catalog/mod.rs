@@ -12,7 +12,7 @@ use rsalt_sls::pure;
 
 pub use dispatch::{Catalog, call};
 
-use crate::registry::{Effect, Family, Function};
+use crate::define::{Effect, Family, Function};
 use crate::{engine, modules};
 
 /// Those that need more than a module may import.

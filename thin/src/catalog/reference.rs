@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::manual::{self, Page};
-use crate::registry::Effect;
+use crate::define::Effect;
 
 const INTRO: &str = "\
 # Functions and states

@@ -7,8 +7,8 @@ use super::execute::Execution;
 use super::slots;
 use super::task::{Task, Tasks};
 use crate::bridge::{self, Cause, Need, Needs, Outcome};
+use crate::define::{Mode, Pass, named};
 use crate::prelude::*;
-use crate::registry::{Mode, Pass, named};
 
 /// Gives each task its need, and starts the bridge if there is any. An error lists what it
 /// cannot do, and then no state may run.

@@ -4,8 +4,8 @@ use rsalt_diagnostic::{Diagnostic, closest_name};
 use rsalt_sls::compile::Chunk;
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 
+use crate::define::Signature;
 use crate::prelude::*;
-use crate::registry::Signature;
 
 const ORDERING: &str = "listen listen_in onchanges onchanges_any onchanges_in onfail onfail_all \
     onfail_any onfail_in order prereq prereq_in require require_any require_in watch watch_any \

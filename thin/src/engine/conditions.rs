@@ -6,9 +6,9 @@ use rsalt_sls::functions::traverse::traverse;
 use rsalt_sls::signatures::CONDITION_ARGUMENTS;
 
 use super::slots;
+use crate::define::named;
 use crate::modules::cmd::{Line, Options};
 use crate::prelude::*;
-use crate::registry::named;
 
 /// If the state's conditions keep it from running, what each of them found.
 pub fn objections(host: &Host, low: &Dict) -> Result<Option<Vec<String>>> {

@@ -1,8 +1,8 @@
 //! Takes one native state from its check to its report. Only here is a plan applied.
 
+use crate::define::{Given, Mode, Pass, PlannedStep};
 use crate::host::edit_lock;
 use crate::prelude::*;
-use crate::registry::{Given, Mode, Pass, PlannedStep};
 
 /// `None` if the state has no check for this pass.
 pub fn converge(

@@ -6,8 +6,8 @@ use rsalt_result::StateResult;
 use super::task::{Task, Tasks};
 use super::{bans, complaints, conditions, retry, slots};
 use crate::bridge::Outcome;
+use crate::define::{self, Given, Mode, Pass, Umask};
 use crate::prelude::*;
-use crate::registry::{self, Given, Mode, Pass, Umask};
 
 pub struct HostExecutor<'a> {
     pub host: &'a Host,
@@ -31,7 +31,7 @@ impl Executor for HostExecutor<'_> {
             mode: attempt.mode,
             triggers: attempt.triggers,
         };
-        let report = registry::guarded(|| execution.run(attempt.pass));
+        let report = define::guarded(|| execution.run(attempt.pass));
         let report = report.unwrap_or_else(|error| Some(error.into()))?;
         *task.promises.lock() = report.promises;
         let mut result = StateResult {
@@ -134,7 +134,7 @@ impl Execution<'_> {
     fn converge_natively(&self, function: &StateFunction, pass: Pass) -> Result<Option<Report>> {
         let (task, callee) = (self.task, self.task.chunk.function());
         let args = task.arguments(function.signature);
-        let is_missing = |param: &registry::Param| {
+        let is_missing = |param: &define::Param| {
             let is_given = |name: &str| args.named.contains_key(name);
             param.default.is_none()
                 && !is_given(param.name)

@@ -23,9 +23,9 @@ use rsalt_engine::{Options, Step};
 use rsalt_result::RunResult;
 use rsalt_sls::compile::Chunk;
 
+use crate::define::Arg;
+use crate::define::Mode;
 use crate::host::Host;
-use crate::registry::Arg;
-use crate::registry::Mode;
 use execute::HostExecutor;
 use report::Reporter;
 use task::Tasks;

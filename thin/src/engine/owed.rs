@@ -17,8 +17,8 @@ use rsalt_sls::compile::{Requisite, RequisiteKind};
 use rsalt_tree::Digest;
 
 use super::task::Tasks;
+use crate::define::Mode;
 use crate::host::Host;
-use crate::registry::Mode;
 
 pub struct OwedReactions<'run> {
     host: &'run Host,

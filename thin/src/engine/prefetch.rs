@@ -8,8 +8,8 @@ use rsalt_tree::{Address, Lookup};
 use rsalt_value::Value;
 
 use super::task::{Task, Tasks};
+use crate::define::{Given, guarded};
 use crate::host::Host;
-use crate::registry::{Given, guarded};
 
 /// How deep a source can sit in an argument: `sources` is a list of dictionaries.
 const DEPTH: usize = 2;

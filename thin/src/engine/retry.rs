@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rsalt_engine::Retry;
 
+use crate::define::named;
 use crate::prelude::*;
-use crate::registry::named;
 
 #[derive(Arguments)]
 struct Settings {

@@ -8,8 +8,8 @@ use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
 use rsalt_value::{Args, Dict, List};
 
 use crate::bridge::Need;
+use crate::define::{self, Declared, Promise, Run, Signature, StateFunction};
 use crate::host::Host;
-use crate::registry::{self, Declared, Promise, Run, Signature, StateFunction};
 
 pub struct Task<'a> {
     pub chunk: &'a Chunk,
@@ -143,7 +143,7 @@ impl<'a> Task<'a> {
 /// The arguments that are the state's own, and not the engine's.
 pub fn own_arguments(all: &Dict, signature: &'static Signature) -> Args {
     let has_conditions = ["unless", "onlyif"].iter().any(|key| all.contains_key(key));
-    let mut args = registry::named(all);
+    let mut args = define::named(all);
     args.named.retain(|key, _| {
         let is_engines = COMMON_ARGUMENTS.contains(&key.as_str())
             || (has_conditions

@@ -10,9 +10,9 @@ use rsalt_tree::Manifest;
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use super::task::Tasks;
+use crate::define::Mode;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
 use crate::prelude::*;
-use crate::registry::Mode;
 
 /// A controller with no files, which writes down what it is asked and told.
 struct Recorder {

@@ -4,8 +4,8 @@ use rsalt_diagnostic::closest_name;
 
 use super::task::own_arguments;
 use super::{bridged, slots};
+use crate::define::Given;
 use crate::prelude::*;
-use crate::registry::Given;
 use crate::states;
 
 pub static FUNCTIONS: Family<Function> = Family::new("sys", &[CHECK_STATES]);

@@ -1,12 +1,12 @@
 //! How the lower layers call a function by name. The catalog, which knows them all, answers.
 
+use rsalt_arguments::Signature;
 use rsalt_sls::Context;
 use rsalt_sls::bridge::Natives;
 use rsalt_value::{Args, Dict, Value};
 
 use super::Host;
 use crate::error::Result;
-use crate::registry::Signature;
 
 pub trait Dispatch: Natives + Sync {
     /// Calls ours, or else Python's.

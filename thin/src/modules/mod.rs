@@ -1,4 +1,4 @@
-//! Execution functions, by family. [`crate::registry`] says how to define one.
+//! Execution functions, by family. [`crate::define`] says how to define one.
 
 pub mod account;
 pub mod alternatives;
@@ -38,7 +38,7 @@ pub mod system;
 pub mod test;
 pub mod timezone;
 
-use crate::registry::{Family, Function};
+use crate::define::{Family, Function};
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<Function>] = &[

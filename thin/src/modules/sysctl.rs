@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, Perms};
-use crate::modules::init::systemd;
 use crate::modules::file::edit::{Edit, one_line, terminated};
+use crate::modules::init::systemd;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> =

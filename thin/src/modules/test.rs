@@ -161,7 +161,7 @@ pub fn r#try(
     return_try_exception: bool,
     #[arg(extra)] kwargs: Dict,
 ) -> Result<Value> {
-    let result = host.call(&module, crate::registry::named(&kwargs));
+    let result = host.call(&module, crate::define::named(&kwargs));
     Ok(result.unwrap_or_else(|error| return_try_exception.then_some(error.message).into()))
 }
 

@@ -58,9 +58,9 @@ trait GrainState: Arguments {
 struct Kept<T>(T);
 
 impl<T: GrainState> Arguments for Kept<T> {
-    const SIGNATURE: &'static crate::registry::Signature = T::SIGNATURE;
+    const SIGNATURE: &'static crate::define::Signature = T::SIGNATURE;
 
-    fn take(given: &mut crate::registry::Given) -> Result<Self> {
+    fn take(given: &mut crate::define::Given) -> Result<Self> {
         T::take(given).map(Self)
     }
 }

@@ -1,4 +1,4 @@
-//! States, by family. [`crate::registry`] says how to define one.
+//! States, by family. [`crate::define`] says how to define one.
 
 mod account;
 pub mod alternatives;
@@ -30,7 +30,7 @@ pub mod test;
 pub mod timezone;
 mod wait;
 
-use crate::registry::{Family, StateFunction};
+use crate::define::{Family, StateFunction};
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family<StateFunction>] = &[

@@ -2,8 +2,8 @@
 
 use super::wait::Wait;
 use crate::bridge::{self, Outcome};
+use crate::define::{self, SignaturePart, named};
 use crate::prelude::*;
-use crate::registry::{self, SignaturePart, named};
 
 pub static STATES: Family<StateFunction> = Family::new(
     "module",
@@ -127,7 +127,7 @@ impl Call {
             .dispatch()
             .signature(&self.name)
             .filter(|_| need.is_none());
-        let entries = signature.map(registry::Signature::flat).unwrap_or_default();
+        let entries = signature.map(define::Signature::flat).unwrap_or_default();
         let rest = entries
             .iter()
             .position(|entry| matches!(entry, SignaturePart::Rest(_)));
@@ -147,7 +147,7 @@ impl Call {
         }
         let kwargs = args.named.shift_remove("kwargs").unwrap_or(Value::None);
         if let Some(signature) = signature {
-            let is_missing = |param: &registry::Param| {
+            let is_missing = |param: &define::Param| {
                 param.default.is_none() && !args.named.contains_key(param.name)
             };
             let missing: Vec<_> = signature

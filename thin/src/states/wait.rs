@@ -1,7 +1,7 @@
 //! The `wait` form of a state, which does nothing until a watched state changes.
 
+use crate::define::{Given, Signature, SignaturePart};
 use crate::prelude::*;
-use crate::registry::{Given, Signature, SignaturePart};
 
 pub struct Wait<S>(S);
 

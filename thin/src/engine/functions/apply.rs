@@ -6,8 +6,8 @@ use rsalt_tree::Address;
 
 use super::options::{Refusal, RunOptions, named_sls};
 use crate::bridge;
+use crate::define::{self, named};
 use crate::prelude::*;
-use crate::registry::{self, named};
 
 /// Applies SLS files, or with none named, all that the top file gives this host.
 #[function(changing, outputter = "highstate")]
@@ -171,12 +171,12 @@ fn run_one(
     };
     let native = crate::states::find(family, member);
     let is_slip = |key: &String| {
-        registry::resembles_test(key) && !native.is_some_and(|state| state.signature.knows(key))
+        define::resembles_test(key) && !native.is_some_and(|state| state.signature.knows(key))
     };
     let keys = Vec::from_iter(arguments.keys().iter().map(Value::to_string));
     match keys.into_iter().find(is_slip).as_deref() {
         Some("test") => bail!("'test' goes beside the state's data, not in it"),
-        Some(key) => return Err(registry::misspelt_test(key)),
+        Some(key) => return Err(define::misspelt_test(key)),
         None => {}
     }
     let need = host.needs().of_state(function, arguments);

@@ -8,11 +8,11 @@ use rsalt_sls::compile::{self, Chunk};
 use rsalt_sls::top::Matches;
 use rsalt_wire::PillarQuery;
 
+use crate::define::{Mode, misspelt_test, resembles_test};
 use crate::engine;
 use crate::host::LinkError;
 use crate::host::link::LockRequest;
 use crate::prelude::*;
-use crate::registry::{Mode, misspelt_test, resembles_test};
 
 // Salt's exit codes.
 const COMPILER_ERROR: i32 = 1;

@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, CWD, FallocateFlags, XattrFlags};
 use rustix::io::Errno;
 use tempfile::TempPath;
 
-use super::{At, CHUNK, Perms, lstat, open, path::realpath};
+use super::{At, CHUNK, Perms, lstat};
 use crate::host::edit_lock;
 
 const ACL: &[u8] = b"system.posix_acl_access";
@@ -21,16 +21,6 @@ const ACL: &[u8] = b"system.posix_acl_access";
 const CONTENT_SEALS: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 /// The kernel's limit for an attribute's value, and for the list of names.
 const XATTR_MAX: usize = 64 * 1024;
-
-/// Gives `path`, or the file that it links to, this content.
-pub fn write(path: impl AsRef<Path>, mut content: &[u8], perms: Perms) -> io::Result<()> {
-    replace(&realpath(path), &mut content, perms)
-}
-
-/// As [`write`], with the content of the file `from`, in constant memory.
-pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, perms: Perms) -> io::Result<()> {
-    replace(&realpath(to), &mut open(from)?, perms)
-}
 
 /// Puts a file with this content at `path`; a link that is there is replaced, not followed.
 pub fn replace(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()> {
@@ -223,7 +213,11 @@ pub(super) fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::fs::{Mode, read};
+    use crate::host::fs::{Mode, path::realpath, read};
+
+    fn write(path: &Path, mut content: &[u8], perms: Perms) -> io::Result<()> {
+        replace(&realpath(path), &mut content, perms)
+    }
 
     #[test]
     fn a_write_through_a_link_keeps_mode_and_attributes() {

@@ -20,7 +20,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 pub use append::{append, is_in_use};
-pub use atomic::{copy, replace, symlink, write};
+pub use atomic::{replace, symlink};
 pub use batch::{Batch, NewFile};
 pub use exchange::{back_up_and_replace, finish_transit, is_in_transit, move_at_once};
 pub use guard::{check_link, check_move, check_removable, check_replacement};

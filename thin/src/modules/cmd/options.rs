@@ -6,9 +6,9 @@ use std::time::Duration;
 use rsalt_sls::{Source, render_by_engine};
 
 use super::split_words;
+use crate::define::{Umask, expected};
 use crate::host::process::Command;
 use crate::prelude::*;
-use crate::registry::{Umask, expected};
 
 /// A command as one text, or already split into a program and its arguments.
 #[derive(Clone)]

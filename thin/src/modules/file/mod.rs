@@ -11,6 +11,6 @@ mod query;
 pub mod source;
 pub mod template;
 
-pub use change::{FUNCTIONS as CHANGES, touch};
+pub use change::FUNCTIONS as CHANGES;
 pub use edit::FUNCTIONS as EDITS;
 pub use query::FUNCTIONS as QUERIES;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Kind;
+use crate::define::named;
 use crate::prelude::*;
-use crate::registry::named;
 
 /// As in Salt, an option that is meant for another package manager has no effect.
 #[derive(Arguments, Clone)]

@@ -5,12 +5,12 @@ use super::clean;
 use super::directory::Directory;
 use super::managed::Managed;
 use super::symlink::Symlink;
+use crate::define::Declared;
 use crate::host::fs::path;
 use crate::modules::file::args::{AbsPath, NewFolderMode, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::modules::file::source::{Origin, Place, require_true_name};
 use crate::prelude::*;
-use crate::registry::Declared;
 
 /// Copies a directory of the state tree to the host. Other arguments, such as `template`,
 /// `context`, `replace` and `backup`, go to `file.managed` for each file.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::define::Declared;
 use crate::host::fs::path;
 use crate::modules::file::args::expand_home;
 use crate::modules::pkg::repositories;
 use crate::prelude::*;
-use crate::registry::Declared;
 
 /// In every family but `file`, these name what the state writes if they hold a path.
 const PATH_ARGUMENTS: [&str; 7] = [

@@ -164,29 +164,6 @@ impl Edit {
         Ok(host.write(&self.path, &content, Perms::KEEP)?)
     }
 
-    /// Writes the new text, if it differs. The old file is first copied to its name plus `backup`.
-    pub fn save(&self, backup: Option<&str>) -> Result<()> {
-        if !self.is_change() {
-            return Ok(());
-        }
-        let content = self.file.format.encode(&self.new_as_stored())?;
-        if let Some(suffix) = backup
-            && let Some(meta) = fs::stat(&self.path)?
-        {
-            let mut copy = path::realpath(&self.path).into_os_string();
-            copy.push(suffix);
-            let perms = Perms::of(&meta);
-            let is_root = rustix::process::geteuid().is_root();
-            let perms = if is_root {
-                perms
-            } else {
-                Perms::KEEP.with_mode(perms.mode)
-            };
-            fs::replace(copy.as_ref(), &mut fs::open(&self.path)?, perms)?;
-        }
-        Ok(fs::write(&self.path, &content, Perms::KEEP)?)
-    }
-
     /// As [`Edit::write`], but lines that only follow the old ones are added in place.
     pub fn write_by_appending(&self, host: &Changer) -> Result<()> {
         let old = self.old();
