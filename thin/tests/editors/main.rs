@@ -4,6 +4,7 @@
 mod concurrency;
 mod crontabs;
 mod examples;
+mod plans;
 mod properties;
 mod saved;
 mod system_files;
