@@ -1,5 +1,7 @@
 //! `salt-call`, the runtime that runs on hosts. This library is not a public interface.
 
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
+
 mod bridge;
 mod call;
 mod catalog;

@@ -1,6 +1,8 @@
 //! The Python bridge: what has no native code runs in a co-process, started when first needed.
 //! Its Python side is in `thin/python`.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 mod bundle;
 mod callbacks;
 mod codec;

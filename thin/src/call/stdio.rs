@@ -1,5 +1,7 @@
 //! The wire's end on this host: the stdin and stdout that sshd gave us.
 
+#![allow(clippy::disallowed_methods, reason = "/dev/null")]
+
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;

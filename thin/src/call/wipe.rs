@@ -1,5 +1,7 @@
 //! `--wipe`: takes the thin and the file cache off the host.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::fs::{self, File};
 use std::path::Path;
 

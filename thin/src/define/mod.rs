@@ -107,6 +107,7 @@ pub enum Body {
 }
 
 impl Function {
+    #[expect(clippy::disallowed_methods, reason = "it is declared as changing")]
     pub fn call(&self, host: &Host, given: &mut Given) -> Result<Return> {
         match self.body {
             Body::Reads(body) => body(host, given),

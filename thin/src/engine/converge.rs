@@ -19,6 +19,7 @@ pub fn converge(
     })
 }
 
+#[expect(clippy::disallowed_methods, reason = "a real run applies")]
 fn conclude(check: Check<PlannedStep>, run: &Run, mode: Mode) -> Result<Report> {
     match (check, mode) {
         (Check::Done(mut report), Mode::Dry) => {

@@ -5,6 +5,8 @@
 //! `changed STATE` or `same STATE`, and `answered STATE REACTION` once a reaction has succeeded.
 //! States go by digest, since a name may be secret. The file is pruned with the job records.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};

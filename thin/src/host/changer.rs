@@ -1,6 +1,8 @@
 //! The right to change the host. A [`Host`] can only look, and every method here describes what it
 //! is about to do as a [`Change`], which passes through [`Changer::make`].
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};

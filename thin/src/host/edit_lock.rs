@@ -5,6 +5,8 @@
 //! the scope ends. Other programs know nothing of that lock, so a write first checks that the file
 //! is still as it was, and if it is not the scope starts again.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::cell::RefCell;
 use std::fs::{File, Metadata, TryLockError};
 use std::io;

@@ -1,6 +1,8 @@
 //! A host's grains, weakest first: its own facts, the site's `_grains`, `/etc/salt/grains`, those
 //! that `grains.setval` stored, and the roster's.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::Path;

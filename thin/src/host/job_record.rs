@@ -4,6 +4,8 @@
 //! how it ended. Whoever holds its lock owns the job: the worker while it lives. `<key>.sock`
 //! leads to that worker, and `<key>.reply` is a version byte and a frame.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsRawFd;

@@ -3,6 +3,8 @@
 //! A job notes both in `running/<jid>@<pid>`, holds that file's lock while it lives, and removes
 //! the file at its end. So a file that nobody holds tells the next job what to clear away.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};

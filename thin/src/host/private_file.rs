@@ -1,5 +1,7 @@
 //! Hands a secret to a program without putting it on the command line.
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 use std::io::Write;
 
 use tempfile::NamedTempFile;

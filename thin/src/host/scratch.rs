@@ -1,6 +1,8 @@
 //! Files that are our own: temporary ones, and the caches and notes of the state folder. To write
 //! them is no change to the host, so a check may, and nothing is kept to undo it.
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, fchown};

@@ -1,5 +1,7 @@
 //! The private folder for what must survive a reboot: job records, stored grains, cached files.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};

@@ -1,5 +1,7 @@
 //! One state run per host. The lock is the kernel's, so it ends with its holder.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};

@@ -4,6 +4,8 @@
 //! descriptor, so swapping a part for a link afterwards has no effect. A link that a user made is
 //! followed only to a place which that user owns.
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::File;

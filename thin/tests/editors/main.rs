@@ -1,6 +1,8 @@
 //! The states that edit a file, through `salt-call --local` in a temporary folder. They need
 //! neither root nor SSH.
 
+#![allow(clippy::disallowed_methods, reason = "a test sets its own files up")]
+
 mod concurrency;
 mod crontabs;
 mod examples;
@@ -71,6 +73,10 @@ impl Folder {
 
     /// Runs states, each a function with its arguments, and returns their results in that order.
     fn apply(&self, states: &[(&str, Value)]) -> Vec<Value> {
+        self.run(states, false)
+    }
+
+    fn run(&self, states: &[(&str, Value)], is_dry: bool) -> Vec<Value> {
         let declare = |(index, (function, arguments)): (usize, &(&str, Value))| {
             let arguments = arguments.as_object().unwrap().iter();
             let arguments: Vec<_> = arguments.map(|(key, value)| json!({key: value})).collect();
@@ -78,7 +84,7 @@ impl Folder {
         };
         let sls: String = states.iter().enumerate().map(declare).collect();
         self.write("salt/case.sls", format!("#!yaml\n{sls}"));
-        let report = self.call(&["state.apply", "case"]);
+        let report = self.call(&["state.apply", "case", &format!("test={is_dry}")]);
         let results = report.as_object().unwrap_or_else(|| panic!("{report}"));
         let by_id: BTreeMap<_, _> = results
             .values()

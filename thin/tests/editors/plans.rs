@@ -7,7 +7,7 @@ use std::path::Path;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::{Folder, with};
+use crate::Folder;
 
 /// One line for each path below `folder`.
 fn listing(folder: &Path) -> String {
@@ -38,10 +38,7 @@ fn plan_and_apply(setup: &str, function: &str, arguments: Value) -> String {
     assert!(ran.status().unwrap().success());
     let at = root.to_str().unwrap();
     let arguments: Value = serde_json::from_str(&arguments.to_string().replace('@', at)).unwrap();
-    let run = |is_dry| {
-        let state = (function, with(arguments.clone(), "test", is_dry));
-        folder.apply(&[state]).remove(0)
-    };
+    let run = |is_dry| folder.run(&[(function, arguments.clone())], is_dry).remove(0);
 
     let before = listing(&root);
     let plan = run(true);
@@ -62,32 +59,67 @@ fn plan_and_apply(setup: &str, function: &str, arguments: Value) -> String {
 #[test]
 fn managed_shows_the_diff_and_mode_that_it_then_applies() {
     let state = json!({"name": "@/motd", "contents": "new", "mode": "0600"});
-    assert_snapshot!(plan_and_apply("echo old >motd", "file.managed", state), @r#"A"#);
+    assert_snapshot!(plan_and_apply("echo old >motd", "file.managed", state), @r#"
+    plan: null "The file @/motd is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."
+      {"diff":"--- \n+++ \n@@ -1 +1 @@\n-old\n+new\n","mode":"0600"}
+    apply: true "File @/motd updated"
+      {"diff":"--- \n+++ \n@@ -1 +1 @@\n-old\n+new\n","mode":"0600"}
+    @/motd 600 "new\n"
+    "#);
 }
 
 #[test]
 fn managed_keeps_the_file_if_check_cmd_refuses() {
     let state = json!({"name": "@/conf", "contents": "bad", "check_cmd": "grep -q good"});
-    assert_snapshot!(plan_and_apply("echo good >conf", "file.managed", state), @r#"B"#);
+    assert_snapshot!(plan_and_apply("echo good >conf", "file.managed", state), @r#"
+    plan: null "The file @/conf is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."
+      {"diff":"--- \n+++ \n@@ -1 +1 @@\n-good\n+bad\n"}
+    apply: false "check_cmd execution failed"
+      {}
+    @/conf 644 "good\n"
+    "#);
 }
 
 #[test]
 fn absent_removes_a_link_and_spares_its_folder() {
     let setup = "mkdir v1; echo app >v1/app; ln -s v1 current";
-    assert_snapshot!(plan_and_apply(setup, "file.absent", json!({"name": "@/current"})), @r#"C"#);
+    assert_snapshot!(plan_and_apply(setup, "file.absent", json!({"name": "@/current"})), @r#"
+    plan: null "File @/current is set for removal"
+      {"removed":"@/current"}
+    apply: true "Removed file @/current"
+      {"removed":"@/current"}
+    @/v1/
+    @/v1/app 644 "app\n"
+    "#);
 }
 
 #[test]
 fn symlink_moves_a_folder_to_its_backup() {
     let state = json!({"name": "@/current", "target": "v2", "backupname": "old"});
     let setup = "mkdir current v2; echo app >current/app";
-    assert_snapshot!(plan_and_apply(setup, "file.symlink", state), @r#"D"#);
+    assert_snapshot!(plan_and_apply(setup, "file.symlink", state), @r#"
+    plan: null "The file or directory @/current is set for removal to make way for a new symlink targeting v2"
+      {}
+    apply: true "Created new symlink @/current -> v2"
+      {"new":"@/current"}
+    @/current -> v2
+    @/old/
+    @/old/app 644 "app\n"
+    @/v2/
+    "#);
 }
 
 #[test]
 fn replace_keeps_a_backup() {
     let state = json!({"name": "@/conf", "pattern": "yes", "repl": "no"});
-    assert_snapshot!(plan_and_apply("echo root yes >conf", "file.replace", state), @r#"E"#);
+    assert_snapshot!(plan_and_apply("echo root yes >conf", "file.replace", state), @r#"
+    plan: null "Changes would have been made"
+      {"diff":"--- \n+++ \n@@ -1 +1 @@\n-root yes\n+root no\n"}
+    apply: true "Changes were made"
+      {"diff":"--- \n+++ \n@@ -1 +1 @@\n-root yes\n+root no\n"}
+    @/conf 644 "root no\n"
+    @/conf.bak 644 "root yes\n"
+    "#);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The host's copies of `salt://` files and manifests, each named by its digest.
 
+#![allow(clippy::disallowed_methods, reason = "files of the state folder")]
+
 mod trim;
 
 use std::collections::HashMap;

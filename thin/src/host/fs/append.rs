@@ -16,7 +16,6 @@ use crate::host::edit_lock;
 /// Adds `lines` after the last line of a file that exists, and ends that line if it is open.
 pub fn append(path: impl AsRef<Path>, lines: &str, format: Format) -> io::Result<()> {
     let path = path.as_ref();
-    edit_lock::claim(path)?;
     let write = || {
         let mut file = File::options().read(true).append(true).open(path)?;
         let length = file.metadata()?.len();

@@ -41,7 +41,7 @@ pub struct Batch {
 
 impl Batch {
     /// Batches that exist at the same time must differ in their `key`.
-    pub fn new(key: &str) -> Self {
+    pub(in crate::host) fn new(key: &str) -> Self {
         Self {
             hidden_name: hidden_name(key.as_bytes()),
             replaced: BTreeSet::new(),
@@ -292,7 +292,7 @@ impl Batch {
     }
 
     /// Puts every draft in its place. After a failure, some may be there and others not.
-    pub fn commit(&self) -> io::Result<()> {
+    pub(in crate::host) fn commit(&self) -> io::Result<()> {
         let mut unreplaced = self.replaced.clone();
         for home in &self.homes {
             let hidden = home.join(&self.hidden_name);

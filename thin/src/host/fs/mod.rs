@@ -1,5 +1,7 @@
 //! Files on the host. Errors name the action and the path, so they can be shown as they are.
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 mod append;
 mod atomic;
 mod batch;
@@ -19,18 +21,22 @@ use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-pub use append::{append, is_in_use};
-pub use atomic::{replace, symlink};
+pub use append::is_in_use;
 pub use batch::{Batch, NewFile};
-pub use exchange::{back_up_and_replace, finish_transit, is_in_transit, move_at_once};
+pub use exchange::is_in_transit;
 pub use guard::{check_link, check_move, check_removable, check_replacement};
 pub use mode::{Mode, Perms};
 pub use rsalt_pattern::existing as glob;
-pub use staging::{
-    displacing, finish_move, is_half_moved, move_over, move_path, replace_tree, replace_with,
-};
+pub use staging::is_half_moved;
 pub use symbolic_mode::WantedMode;
-pub use tree::{Entry, copy_tree, make_dirs, remove, walk};
+pub use tree::{Entry, walk};
+
+// Above this layer, these are methods of the changer.
+pub(super) use append::append;
+pub(super) use atomic::{replace, symlink};
+pub(super) use exchange::{back_up_and_replace, finish_transit, move_at_once};
+pub(super) use staging::{displacing, finish_move, move_over, move_path, replace_tree, replace_with};
+pub(super) use tree::{copy_tree, make_dirs, remove};
 
 const CHUNK: usize = 128 * 1024;
 

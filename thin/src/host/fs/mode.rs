@@ -104,7 +104,7 @@ impl Perms {
     }
 
     /// Changes what is at `path`; if that is a link, the link itself.
-    pub fn apply(self, path: impl AsRef<Path>) -> io::Result<()> {
+    pub(in crate::host) fn apply(self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
         let meta = std::fs::symlink_metadata(path).at("examine", path)?;
         let missing = self.missing_from(&meta);

@@ -4,6 +4,8 @@
 //! C locale. A run ends when the command exits, even if it leaves a daemon holding its pipes.
 //! Each command leads a process group of its own.
 
+#![allow(clippy::disallowed_methods, reason = "the lowest layer")]
+
 mod capture;
 mod environment;
 mod launch;

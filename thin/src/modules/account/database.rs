@@ -92,6 +92,7 @@ pub fn check_field(value: &str) -> Result<()> {
     Ok(())
 }
 
+#[expect(clippy::disallowed_methods, reason = "a lock file")]
 fn lock() -> Result<File> {
     let mut options = OpenOptions::new();
     let file = options
