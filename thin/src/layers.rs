@@ -1,10 +1,12 @@
-//! Holds both programs to their layers: each imports only those after it in its list.
+//! Holds both programs and the SLS language to their layers: each imports only those after it in its list.
 
 use std::path::Path;
 
 const THIN: &str = "call catalog engine states modules bridge prelude define host error";
 const CONTROLLER: &str = "cli api tree_check library jobs output fleet persist session serve \
     secrets bundle ssh roster config model resolver";
+const SLS: &str = "compile pillar top place render filters slots functions catalog source seen \
+    sops folders context files bridge read_once template_cache error signatures limits";
 
 /// The top modules that a file names. `depth` is how many `super`s lead from it to the crate.
 fn imports(source: &str, depth: usize) -> Vec<String> {
@@ -31,9 +33,20 @@ fn imports(source: &str, depth: usize) -> Vec<String> {
     names
 }
 
+/// The module that `lib.rs` exports a name from, or else the name itself.
+fn home<'a>(lib: &'a str, name: &'a str) -> &'a str {
+    let exports = lib.split("pub use ").skip(1);
+    let mut exports = exports.filter_map(|it| it.split(';').next()?.split_once("::"));
+    let is_gap = |it: char| !it.is_alphanumeric() && it != '_';
+    let found = exports.find(|(_, names)| names.split(is_gap).any(|it| it == name));
+    found.map_or(name, |(module, _)| module)
+}
+
 fn upward_imports(root: &str, layers: &str) -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(root);
-    let rank = |name: &str| layers.split(' ').position(|it| it == name);
+    let lib = std::fs::read_to_string(root.join("lib.rs")).unwrap();
+    let place = |name: &str| layers.split(' ').position(|it| it == name);
+    let rank = |name: &str| place(name).or_else(|| place(home(&lib, name)));
     let mut faults = Vec::new();
     for file in glob::glob(&format!("{}/**/*.rs", root.display())).unwrap() {
         let file = file.unwrap();
@@ -55,6 +68,7 @@ fn upward_imports(root: &str, layers: &str) -> Vec<String> {
 fn every_form_of_import_is_read() {
     let source = "use crate::{a, b::{c, d}};\n// crate::e\nsuper::f(super::super::g::h());";
     assert_eq!(imports(source, 2), ["a", "b", "g"]);
+    assert_eq!(home("pub use a::B;\npub use c::{D, E};", "E"), "c");
 }
 
 #[test]
@@ -65,4 +79,9 @@ fn the_thin_imports_downward() {
 #[test]
 fn the_controller_imports_downward() {
     assert_eq!(upward_imports("../src", CONTROLLER), [""; 0]);
+}
+
+#[test]
+fn the_sls_language_imports_downward() {
+    assert_eq!(upward_imports("../crates/sls/src", SLS), [""; 0]);
 }
