@@ -8,8 +8,8 @@ DELETE FROM hosts;
 DELETE FROM jobs;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < jobs)
-INSERT INTO jobs (jid, spec, family, turn, user, started, ended)
-SELECT printf('20260101000000%06d', n), spec, printf('20260101000000%06d', n), 0, 'root', now, now
+INSERT INTO jobs (jid, spec, family, turn, started, ended)
+SELECT printf('20260101000000%06d', n), spec, printf('20260101000000%06d', n), 0, now, now
 FROM count, size, sample;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < hosts)
@@ -18,10 +18,10 @@ SELECT jid, 'web' || n, n, 'ok', 0, 1, now, 50000, jobs.rowid * size.hosts + n
 FROM size CROSS JOIN jobs CROSS JOIN count;
 
 INSERT INTO events
-SELECT result, jid, 'salt/job/' || jid || '/ret/' || id, json_object(
-    'id', id, 'jid', jid, 'fun', 'test.echo', 'fun_args', json('[]'), 'return', jid || ' ' || place,
-    'success', json('true'), 'outcome', outcome, 'attempts', attempts, 'retcode', 0
-), 0
+SELECT result, jid, 'salt/job/' || jid || '/ret/' || id, json_object('HostDone', json_object(
+    'host', id, 'outcome', outcome, 'value', jid || ' ' || place, 'retcode', 0, 'attempts', attempts,
+    'started', '2026-01-01T00:00:00Z', 'seconds', 0.05, 'fetched', json('[]')
+)), 0, started
 FROM hosts;
 
 COMMIT;

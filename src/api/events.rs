@@ -1,7 +1,6 @@
 //! Server-sent events. Each reader pulls them from the store at its own pace, so none can stall
 //! a job or miss an event.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -18,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::access::User;
 use super::exchange::{Problem, Result, text_of, to_json};
 use super::{MAX_STREAMS, Server};
-use crate::jobs::{StoreError, StoredEvent};
+use crate::jobs::StoreError;
 use crate::library::off_thread;
 
 /// Another process's events are seen only by looking.
@@ -27,7 +26,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const GATHER: Duration = Duration::from_millis(50);
 const GATHER_FOR_EACH_READER: Duration = Duration::from_millis(4);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-const MAX_JOBS_REMEMBERED: usize = 1024;
 
 struct Reader {
     server: Arc<Server>,
@@ -36,7 +34,6 @@ struct Reader {
     jid: Option<Jid>,
     seen: i64,
     is_caught_up: bool,
-    may_see: HashMap<Jid, bool>,
     commits: watch::Receiver<()>,
     _place: OwnedSemaphorePermit,
 }
@@ -65,7 +62,6 @@ pub async fn follow(
     };
     let reader = Reader {
         commits: server.store.commits(),
-        may_see: HashMap::new(),
         is_caught_up: false,
         _place: place,
         server,
@@ -108,38 +104,21 @@ impl Reader {
         let store = self.server.store.clone();
         // Asked first: a job stores its last event before it gives up its claim.
         let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));
-        let events = store.events_after(self.seen, self.jid.as_ref())?;
-        let newest = events.last().map(|event| event.number);
-        self.is_caught_up =
-            self.jid.is_none() && newest == Some(store.last_event_number()?) || newest.is_none();
-        if events.is_empty() {
-            return Ok(if has_ended {
-                Page::Ended
-            } else {
-                Page::Nothing
-            });
-        }
-        if self.may_see.len() > MAX_JOBS_REMEMBERED {
-            self.may_see.clear();
+        let page = store.events_after(self.seen, self.jid.as_ref())?;
+        self.is_caught_up = !page.is_full && !has_ended;
+        match page.events.last() {
+            Some(last) => self.seen = last.number,
+            None if has_ended => return Ok(Page::Ended),
+            None => return Ok(Page::Nothing),
         }
         let mut text = String::new();
-        for StoredEvent {
-            number,
-            jid,
-            tag,
-            data,
-            ..
-        } in events
-        {
-            self.seen = number;
-            let check = |jid: &Jid| store.job(jid).is_ok_and(|job| self.user.may_see(&job));
-            if *self.may_see.entry(jid).or_insert_with_key(check) {
-                let quoted = to_json(&tag.as_str().into());
-                let _ = write!(
-                    text,
-                    "id: {number}\ntag: {tag}\ndata: {{\"tag\": {quoted}, \"data\": {data}}}\n\n"
-                );
-            }
+        for event in page.events.iter().filter(|it| self.user.may_see(&it.job)) {
+            let (number, tag, data) = (event.number, event.tag(), event.json());
+            let quoted = to_json(&tag.as_str().into());
+            let _ = write!(
+                text,
+                "id: {number}\ntag: {tag}\ndata: {{\"tag\": {quoted}, \"data\": {data}}}\n\n"
+            );
         }
         Ok(Page::Events(text))
     }

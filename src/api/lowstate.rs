@@ -7,8 +7,9 @@ use rsalt_wire::Jid;
 
 use super::access::User;
 use super::exchange::{Problem, Result};
-use super::order::{self, Order};
+use super::order;
 use super::{MAX_COMMANDS, Server};
+use crate::model::{HostReturn, JobSpec};
 
 pub const CLIENTS: [&str; 5] = ["local", "local_async", "local_batch", "runner", "ssh"];
 
@@ -45,13 +46,15 @@ impl Server {
         self: &Arc<Self>,
         commands: Vec<(User, Dict)>,
     ) -> Result<Vec<Value>> {
+        let mut roster = None;
         for (user, command) in commands.iter().skip(1) {
             let client = order::required(command, "client")?;
             self.check_client(&client)?;
             if client != "runner" {
-                let (user, order) = (user.clone(), Order::of(command)?);
-                self.blocking(move |server| server.prepare(&user, order).map(drop))
-                    .await?;
+                let (user, job) = (user.clone(), order::job(command)?);
+                let check =
+                    move |server: &Self| server.prepare(&user, job, &mut roster).map(|_| roster);
+                roster = self.blocking(check).await?;
             }
         }
         let mut results = Vec::new();
@@ -75,16 +78,17 @@ impl Server {
         if client == "runner" {
             return self.use_runner(user, command, is_full).await;
         }
-        let Some(started) = self.submit(user, Order::of(command)?).await? else {
+        let Some(started) = self.submit(user, order::job(command)?).await? else {
             return Ok(Dict::new().into());
         };
         if client == "local_async" {
             return Ok(started.to_dict().into());
         }
-        let results = self.results(started.jid).await?.into_iter();
-        let shape = |(id, result): (String, Dict)| match client.as_str() {
-            "ssh" => (id, as_ssh_gives(&result)),
-            _ => (id, as_a_minion_gives(&result, is_full)),
+        let (job, results) = self.results(started.jid).await?;
+        let results = results.into_iter();
+        let shape = |(id, done): Returned| match client.as_str() {
+            "ssh" => (id, as_ssh_gives(&job, done)),
+            _ => (id, as_a_minion_gives(&job, done, is_full)),
         };
         Ok(match client.as_str() {
             "local_batch" => (results.map(shape))
@@ -94,44 +98,45 @@ impl Server {
         })
     }
 
-    /// Waits for the job, and gives the data of each host's `ret` event.
-    pub(super) async fn results(self: &Arc<Self>, jid: Jid) -> Result<Vec<(String, Dict)>> {
+    /// Waits for the job.
+    pub(super) async fn results(self: &Arc<Self>, jid: Jid) -> Result<(JobSpec, Vec<Returned>)> {
         self.ended(&jid).await;
         self.blocking(move |Self { store, .. }| {
             let hosts = store.hosts(&jid)?.into_iter();
-            hosts
-                .map(|host| Ok((host.id.clone(), store.result(&host)?.unwrap_or_default())))
-                .collect()
+            let results = hosts.map(|host| Ok((host.id.clone(), store.result(&host)?)));
+            Ok((store.job(&jid)?, results.collect::<Result<_>>()?))
         })
         .await
     }
 }
 
-fn has_answered(result: &Dict) -> bool {
-    matches!(result.get_str("outcome").as_deref(), Some("ok" | "failed"))
-}
+/// A host's id, and its result if that was stored.
+type Returned = (String, Option<HostReturn>);
 
-fn as_a_minion_gives(result: &Dict, is_full: bool) -> Value {
-    let field = |name| result.get(name).unwrap_or_default();
-    match (has_answered(result), is_full) {
-        (false, _) => false.into(),
-        (true, false) => field("return"),
-        (true, true) => {
-            let full = dict! {"ret" => field("return"), "retcode" => field("retcode"), "jid" => field("jid")};
-            full.extend(result.get("out").map(|format| ("out", format)));
+fn as_a_minion_gives(job: &JobSpec, done: Option<HostReturn>, is_full: bool) -> Value {
+    match done.filter(|done| done.cause.is_none()) {
+        None => false.into(),
+        Some(done) if !is_full => done.value,
+        Some(done) => {
+            let full =
+                dict! {"ret" => done.value, "retcode" => done.retcode, "jid" => job.jid.as_str()};
+            full.extend(done.outputter.map(|format| ("out", format)));
             full.into()
         }
     }
 }
 
-fn as_ssh_gives(result: &Dict) -> Value {
-    let answer = result.get("return").unwrap_or_default();
-    if !has_answered(result) {
-        return dict! {"stdout" => "", "stderr" => answer, "retcode" => 255}.into();
+fn as_ssh_gives(job: &JobSpec, done: Option<HostReturn>) -> Value {
+    match done {
+        Some(done) if done.cause.is_none() && job.call.is_raw() => done.value,
+        Some(done) if done.cause.is_none() => Value::from(dict! {
+            "jid" => job.jid.as_str(),
+            "return" => done.value,
+            "retcode" => done.retcode,
+            "id" => done.host,
+            "fun" => &job.call.function,
+            "fun_args" => job.call.public_arguments(),
+        }),
+        _ => dict! {"stdout" => "", "stderr" => done.map(|it| it.value), "retcode" => 255}.into(),
     }
-    if result.get_str("fun").as_deref() == Some(crate::model::RAW) {
-        return answer;
-    }
-    let fields = ["jid", "return", "retcode", "id", "fun", "fun_args"].into_iter();
-    Dict::from_iter(fields.filter_map(|name| Some((name, result.get(name)?)))).into()
 }

@@ -1,8 +1,6 @@
 //! A request for a job, read from its fields. Only the fields named here exist, so a request can
 //! set no path, command or SSH option of the controller.
 
-use std::time::Duration;
-
 use hmac::{Hmac, KeyInit, Mac};
 use rsalt_arguments::words;
 use rsalt_tree::Digest;
@@ -11,9 +9,9 @@ use sha2::Sha256;
 
 use super::exchange::{Problem, Result, Room, to_json};
 use crate::config::{as_flag, as_seconds, as_texts};
-use crate::jobs::Receipt;
+
 use crate::library::Job;
-use crate::model::{Pace, Work};
+use crate::model::{Pace, Receipt, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Those that say who asks, and not what for.
@@ -32,48 +30,36 @@ const HOST_KEYS: [&str; 11] = [
     "groups", "grains",
 ];
 
-pub struct Order {
-    /// Its hosts are not chosen yet.
-    pub job: Job,
-    pub inventory: Option<Dict>,
-    /// For each step of a login.
-    pub timeout: Option<Duration>,
-    pub receipt: Option<Receipt>,
-}
-
-impl Order {
-    pub fn of(fields: &Dict) -> Result<Self> {
-        let fields = without_nulls(fields);
-        for name in CREDENTIALS {
-            fields.remove(name);
-        }
-        only(&fields, &FIELDS, "a field")?;
-        let (function, args) = (required(&fields, "fun")?, arguments(&fields)?);
-        let work = match flag(&fields, "raw_shell")? {
-            true if !args.is_empty() => {
-                return Err(Problem::invalid(
-                    "with raw_shell, `fun` is the whole command",
-                ));
-            }
-            true => Work::Raw { command: function },
-            false => Work::Call { function, args },
-        };
-        let mut job = Job::of(target(&fields)?, work);
-        flag(&fields, "failhard")?;
-        let pace = Pace::NAMES.into_iter().zip(PACE);
-        job.pace = Pace::of(
-            &pace
-                .filter_map(|(name, field)| Some((name, fields.get(field)?)))
-                .collect(),
-        );
-        let timeout = typed(&fields, "timeout", "a number of seconds", as_seconds)?;
-        Ok(Self {
-            job,
-            inventory: inventory(&fields)?,
-            timeout: timeout.filter(|timeout| !timeout.is_zero()),
-            receipt: receipt(&fields)?,
-        })
+/// Its hosts are not chosen yet.
+pub fn job(fields: &Dict) -> Result<Job> {
+    let fields = without_nulls(fields);
+    for name in CREDENTIALS {
+        fields.remove(name);
     }
+    only(&fields, &FIELDS, "a field")?;
+    let (function, args) = (required(&fields, "fun")?, arguments(&fields)?);
+    let work = match flag(&fields, "raw_shell")? {
+        true if !args.is_empty() => {
+            return Err(Problem::invalid(
+                "with raw_shell, `fun` is the whole command",
+            ));
+        }
+        true => Work::Raw { command: function },
+        false => Work::Call { function, args },
+    };
+    let mut job = Job::of(target(&fields)?, work);
+    flag(&fields, "failhard")?;
+    let pace = Pace::NAMES.into_iter().zip(PACE);
+    job.pace = Pace::of(
+        &pace
+            .filter_map(|(name, field)| Some((name, fields.get(field)?)))
+            .collect(),
+    );
+    let timeout = typed(&fields, "timeout", "a number of seconds", as_seconds)?;
+    job.login_timeout = timeout.filter(|timeout| !timeout.is_zero());
+    job.inventory = inventory(&fields)?;
+    job.provenance.receipt = receipt(&fields)?;
+    Ok(job)
 }
 
 pub fn without_nulls(fields: &Dict) -> Dict {

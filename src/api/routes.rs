@@ -12,7 +12,7 @@ use rsalt_value::{Args, Dict, List, Value, dict};
 
 use super::access::{COOKIE, User};
 use super::exchange::{self, Body, Data, Peer, Problem, Result};
-use super::order::{self, Order};
+use super::order;
 use super::{Server, events, lowstate};
 use crate::library::Refusal;
 
@@ -161,7 +161,7 @@ async fn submit(
 ) -> Result<(StatusCode, Data)> {
     server.check_client("local_async")?;
     let fields = keyed(vec![body.into_mapping()?], &headers).remove(0);
-    let started = server.submit(&user, Order::of(&fields)?).await?;
+    let started = server.submit(&user, order::job(&fields)?).await?;
     let reply = started.ok_or(Refusal::NoHosts)?.to_dict();
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }

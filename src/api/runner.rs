@@ -8,11 +8,11 @@ use super::Server;
 use super::access::User;
 use super::exchange::{Problem, Result};
 use super::order::{self, CREDENTIALS};
-use crate::jobs::Provenance;
 use crate::jobs::queries::Question;
 use crate::library::Refusal;
-use crate::library::manage::{self, Listed, Ping};
+use crate::library::manage::{self, Listed};
 use crate::library::runners::{Action, Runner};
+use crate::model::{HostReturn, Outcome};
 
 /// Any other field of a command is a named argument.
 const OWN_FIELDS: [&str; 7] = [
@@ -96,21 +96,17 @@ impl Server {
             let name = &user.name;
             return Err(Problem::forbidden(format!("{name} may not run {function}")));
         }
-        let ping = Ping::of(&runner.bind(args)?)?;
+        let ping = manage::ping(&runner.bind(args)?)?;
         let user = user.clone();
         let job = self.blocking(move |server| {
-            let hosts = server.targeted(&user, &ping.target, None, &|_| true)?;
-            let mut job = ping.job(hosts).coming_from(Provenance {
-                owner: Some(user.owner()),
-                ..Provenance::default()
-            });
-            job.user = Some(user.name.clone());
-            Ok(job)
+            let all = server.controller.hosts_in(None)?;
+            let hosts = server.targeted(&user, &ping.target, all, &|_| true)?;
+            Ok(user.asking_for(ping.on(hosts)))
         });
         let job = Some(job.await?).filter(|job| !job.chosen().is_empty());
         let started = self.launch(job.ok_or(Refusal::NoHosts)?).await?;
-        let is_up = |result: Dict| result.get_str("outcome").as_deref() == Some("ok");
-        let results = self.results(started.jid).await?.into_iter();
+        let is_up = |done: Option<HostReturn>| done.is_some_and(|it| it.outcome == Outcome::Ok);
+        let results = self.results(started.jid).await?.1.into_iter();
         Ok(manage::answer(
             listed,
             results.map(|(id, it)| (id, is_up(it))),

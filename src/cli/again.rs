@@ -7,10 +7,9 @@ use super::exit::{self, Failure};
 use super::screen::Screen;
 use super::site::Site;
 use super::{flags, request, run};
-use crate::jobs::{Missing, Provenance, StoredJob};
 use crate::library::again::{self, Lookup, RetryPlan};
 use crate::library::unrecorded_test;
-use crate::model::{Config, Outcome, Work};
+use crate::model::{Config, JobSpec, Missing, Outcome, Work};
 use crate::output::{StatusLine, hosts, some_of};
 
 /// `words` give the job's secret arguments again.
@@ -21,12 +20,12 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let config = site.controller.config.clone();
     let screen = Screen::new(&config)?;
     let wanted = wanted_outcomes(&config)?;
-    if (stored.spec.inventory.as_ref()).is_some_and(|hosts| hosts.first_secret().is_some()) {
+    if (stored.inventory.as_ref()).is_some_and(|hosts| hosts.first_secret().is_some()) {
         return Err(Failure::Usage(format!(
             "job {jid} was given its hosts by a program, with secrets that were not stored. Retry it from there"
         )));
     }
-    if config.settings.drift && !stored.spec.overrides.contains_key("drift") {
+    if config.settings.drift && !stored.overrides.contains_key("drift") {
         return Err(Failure::Usage(format!(
             "--retry-failed repeats job {jid} as it was, so it cannot make it a --drift check"
         )));
@@ -61,7 +60,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     request::check_test(words)?;
     let mut given = match words {
         // A shell command is text, even where it starts as `NAME=value`.
-        [command] if stored.spec.call.is_raw() => Args::new().arg(command.as_str()),
+        [command] if stored.call.is_raw() => Args::new().arg(command.as_str()),
         _ => request::arguments(&config, words),
     };
     let test = unrecorded_test::for_retry(&store, &stored, &config, &mut given)?;
@@ -72,12 +71,8 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     if chosen.len() < plan.hosts.len() {
         least_code = exit::HOST_TROUBLE;
     }
-    let mut job = again::job_of(&stored, work)
-        .on(super::found(chosen)?)
-        .coming_from(Provenance {
-            retry: Some(plan.retry),
-            ..Provenance::default()
-        });
+    let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
+    job.provenance.retry = Some(plan.retry);
     job.jid = config.settings.jid.clone().transpose()?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
 }
@@ -102,7 +97,7 @@ fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {
 }
 
 /// Fills each secret argument from the command line, or else from the terminal.
-fn with_secrets(site: &Site, job: &StoredJob, given: Args) -> Result<Work, Failure> {
+fn with_secrets(site: &Site, job: &JobSpec, given: Args) -> Result<Work, Failure> {
     let ask = |secret: Missing| {
         let (what, example) = match secret {
             Missing::Place(place) => (format!("The job's argument {place}"), "VALUE".to_owned()),
@@ -119,7 +114,7 @@ fn with_secrets(site: &Site, job: &StoredJob, given: Args) -> Result<Work, Failu
             rsalt_arguments::words::parse(&[format!("value={}", typed.ok_or_else(missing)?)]);
         Ok::<_, Failure>(typed.named.into_values().next().unwrap_or_default())
     };
-    let (work, spare) = job.spec.call.with_secrets(given, ask)?;
+    let (work, spare) = job.call.with_secrets(given, ask)?;
     if !spare.is_empty() {
         return Err(Failure::Usage("--retry-failed runs the same job again, so it takes no target, function or new argument".to_owned()));
     }

@@ -41,7 +41,7 @@ pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failur
         jid: config.settings.jid.clone().transpose()?,
         ..Job::of(target, work)
     };
-    settings::settled(config, &job)?;
+    settings::policy(config, &job)?;
     Ok(job)
 }
 

@@ -156,10 +156,10 @@ fn cannot_start(error: io::Error) -> Failure {
 }
 
 fn announcement(config: &Config, job: &Job) -> String {
-    let title = format!("Executing job with jid {}", job.jid);
+    let title = format!("Executing job with jid {}", job.spec.jid);
     match (config.settings.verbose, config.settings.show_jid) {
         (true, _) => format!("{title}\n{}\n\n", "-".repeat(title.len())),
-        (false, true) => format!("jid: {}", job.jid),
+        (false, true) => format!("jid: {}", job.spec.jid),
         (false, false) => String::new(),
     }
 }
@@ -302,14 +302,15 @@ fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
     if !abandoned.is_empty() {
         StatusLine::say(&format!(
             "Job {} may still be running on {}{}",
-            job.jid,
+            job.spec.jid,
             listed(&abandoned),
             advice(job, &abandoned)
         ));
     }
 }
 
-fn advice(Job { jid, work, .. }: &Job, running: &[String]) -> String {
+fn advice(Job { spec, work, .. }: &Job, running: &[String]) -> String {
+    let jid = &spec.jid;
     if matches!(work, Work::Raw { .. }) {
         return "\nA raw command's result cannot be collected later.".to_owned();
     }

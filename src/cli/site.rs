@@ -9,10 +9,9 @@ use super::exit::Failure;
 use super::flags::{self, Takes};
 use super::{ask, saltfile};
 use crate::config::{self, paths};
-use crate::jobs::StoredJob;
 use crate::library::Controller;
 use crate::library::again::Lookup;
-use crate::model::Host;
+use crate::model::{Host, JobSpec};
 
 pub struct Site {
     pub controller: Controller,
@@ -28,8 +27,8 @@ impl Site {
 
     /// This command's flags over the settings that a job was started with. The config folder,
     /// the Saltfile and from here on the working directory are the job's.
-    pub fn as_for(&self, job: &StoredJob) -> Result<Self, Failure> {
-        let inputs = job.spec.inputs.as_ref();
+    pub fn as_for(&self, job: &JobSpec) -> Result<Self, Failure> {
+        let inputs = job.inputs.as_ref();
         let recorded = inputs.filter(|_| !self.flags.contains_key("saltfile"));
         let settings = match recorded.map(|inputs| &inputs.saltfile) {
             None => saltfile::read(self.flags.get_str("saltfile"))?,
@@ -40,7 +39,7 @@ impl Site {
             }
             Some(Some(path)) => saltfile::read(Some(path.display().to_string()))?,
         };
-        settings.update(&job.spec.overrides);
+        settings.update(&job.overrides);
         // Only the default folder may be missing, and only while it is not named.
         let is_named =
             |folder: &&PathBuf| folder.exists() || **folder != self.controller.config.config_dir;
@@ -62,11 +61,7 @@ impl Site {
 
     /// As [`Self::meet_the_operator`], for some hosts of a stored job. A password that only the
     /// job's flags call for is not asked for if the roster has one for each of these.
-    pub fn meet_the_operator_for(
-        &mut self,
-        job: &StoredJob,
-        ids: &[String],
-    ) -> Result<(), Failure> {
+    pub fn meet_the_operator_for(&mut self, job: &JobSpec, ids: &[String]) -> Result<(), Failure> {
         type Lacks = fn(&Host) -> bool;
         let settings = &self.controller.config.settings;
         let questions: [(&str, bool, Lacks); 2] = [

@@ -13,7 +13,7 @@ use rsalt_wire::{MineQuery, Progress};
 use tokio::sync::OnceCell;
 
 use super::Services;
-use crate::model::{Config, Ending, Event, Host, Job, Work};
+use crate::model::{Config, Ending, Event, Host, Job, Policy};
 use crate::serve::{Mine, grains_cache, opts};
 
 /// Each distinct query costs logins, so one host must not be able to ask without end.
@@ -35,7 +35,7 @@ pub(super) struct Gatherer {
 impl Gatherer {
     pub(super) fn new(config: Arc<Config>, job: &Job, services: Services) -> Self {
         let services = Services {
-            ledger: None,
+            recorder: None,
             ..services
         };
         Self {
@@ -52,15 +52,12 @@ impl Gatherer {
         }
         let hosts = self.targets(query)?;
         let order = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
-        let work = Work::Call {
-            function: ANSWER.to_owned(),
-            args: Args::new().arg(query.function.as_str()),
+        let policy = Policy {
+            retries: self.template.policy.retries,
+            ..Policy::default()
         };
-        let job = Job {
-            user: self.template.user.clone(),
-            retries: self.template.retries,
-            ..Job::new(work)
-        };
+        let args = Args::new().arg(query.function.as_str());
+        let job = Job::internal(ANSWER, args, self.template.spec.user.clone(), policy);
         let mut running = super::run(Arc::clone(&self.config), job, hosts, self.services.clone());
 
         let mut data = HashMap::<String, Value>::new();

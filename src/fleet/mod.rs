@@ -5,6 +5,7 @@ mod host_run;
 mod mine;
 mod open_link;
 mod reboot;
+mod rollout;
 mod schedule;
 
 use std::sync::Arc;
@@ -28,7 +29,7 @@ const EVENT_BACKLOG: usize = 256;
 #[derive(Clone)]
 pub struct Services {
     pub connector: Arc<Connector>,
-    pub ledger: Option<Arc<dyn JobRecord>>,
+    pub recorder: Option<Arc<dyn JobRecorder>>,
     pub snapshot: Arc<Snapshot>,
     pub secrets: Arc<JobSecrets>,
     /// Where connections are held, in a process that outlasts the job.
@@ -38,7 +39,7 @@ pub struct Services {
 }
 
 /// Where results are made safe before their hosts may forget them.
-pub trait JobRecord: Send + Sync {
+pub trait JobRecorder: Send + Sync {
     /// Returns whether the result is stored. If it is not, the host keeps it.
     /// `is_only_copy` says that the host is about to forget it.
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool>;
@@ -66,7 +67,7 @@ pub struct Control {
 struct Shared {
     job: Job,
     connector: Arc<Connector>,
-    ledger: Option<Arc<dyn JobRecord>>,
+    recorder: Option<Arc<dyn JobRecorder>>,
     server: Arc<Server>,
     thins: Arc<Thins>,
     persist: Option<Persist>,
@@ -84,16 +85,19 @@ struct Shared {
 pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) -> Running {
     let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
     let control = Control::default();
-    let slots = (job.max_procs.or(config.settings.ssh_max_procs))
-        .map_or_else(|| capacity::for_job(hosts.len(), &job.rollout), usize::from);
+    let slots = config.settings.ssh_max_procs.map_or_else(
+        || capacity::for_job(hosts.len(), &job.policy.rollout),
+        usize::from,
+    );
     let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
     let thins = Arc::new(Thins::new(&config.cachedir));
     // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
-    let is_plain = !(job.thin.wipe || job.thin.random_dir || job.thin.reinstall || job.pre_flight);
+    let thin = job.policy.thin;
+    let is_plain = !(thin.wipe || thin.random_dir || thin.reinstall || job.policy.pre_flight);
     let persist = || Persist::new(&config, Arc::clone(&thins), services.holders);
     let mut shared = Shared {
         persist: is_plain.then(persist).flatten(),
-        folder: match job.thin.random_dir {
+        folder: match thin.random_dir {
             true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
             false => USUAL_FOLDER.to_owned(),
         },
@@ -108,7 +112,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         sudo_passwords: PasswordGuard::default(),
         pre_flight_scripts: PreFlightScripts::default(),
         connector: services.connector,
-        ledger: services.ledger,
+        recorder: services.recorder,
         control: control.clone(),
         events,
         job,
@@ -150,8 +154,8 @@ impl Control {
 impl Emit for Shared {
     fn emit(&self, event: Event) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            if let Some(ledger) = &self.ledger {
-                ledger.note(&event).await;
+            if let Some(recorder) = &self.recorder {
+                recorder.note(&event).await;
             }
             // The job goes on when nobody listens.
             let _ = self.events.send(event).await;

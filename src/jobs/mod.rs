@@ -1,4 +1,4 @@
-//! What is kept of jobs: the SQLite store, and the returners that it feeds.
+//! What is kept of jobs: the store, and the returners that it feeds.
 
 pub mod arguments;
 #[cfg(feature = "mysql")]
@@ -13,9 +13,5 @@ mod store;
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
 pub use returner::{Returner, ReturnerError};
-pub use spec::{
-    Inputs, Inventory, JobSpec, Missing, changes_nothing, is_state_run, kept_overrides,
-};
-pub use store::{
-    Filter, Provenance, Receipt, Retry, Store, StoreError, StoredEvent, StoredHost, StoredJob,
-};
+pub use spec::{changes_nothing, is_state_run, kept_overrides};
+pub use store::{Filter, Store, StoreError, StoredHost, open_store};

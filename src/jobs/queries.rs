@@ -5,8 +5,8 @@ use rsalt_output::Format;
 use rsalt_value::{Dict, List, Value, dict};
 
 use super::arguments::{Arguments, BadArgument};
-use super::{Filter, Store, StoreError, StoredJob, listing, report, with_results};
-use crate::model::Outcome;
+use super::{Filter, Store, StoreError, listing, report, with_results};
+use crate::model::{JobSpec, Outcome};
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
@@ -24,7 +24,7 @@ pub struct Question<'a> {
     pub store: &'a Store,
     pub arguments: &'a Arguments,
     /// To the asker, a job that fails this does not exist.
-    pub may_see: &'a dyn Fn(&StoredJob) -> bool,
+    pub may_see: &'a dyn Fn(&JobSpec) -> bool,
 }
 
 pub struct Answer {
@@ -34,17 +34,17 @@ pub struct Answer {
 }
 
 impl Question<'_> {
-    fn job(&self) -> Result<StoredJob> {
+    fn job(&self) -> Result<JobSpec> {
         let jid = self.arguments.jid()?;
         let job = Some(self.store.job(&jid)?).filter(self.may_see);
         Ok(job.ok_or(StoreError::Unknown(jid))?)
     }
 
-    fn jobs(&self, filter: Filter) -> Result<Vec<StoredJob>> {
+    fn jobs(&self, filter: Filter) -> Result<Vec<JobSpec>> {
         Ok(self.store.jobs(&filter, self.may_see)?)
     }
 
-    fn under_its_jid(&self, job: &StoredJob) -> Result<Answer> {
+    fn under_its_jid(&self, job: &JobSpec) -> Result<Answer> {
         let entry = with_results(self.store, job)?;
         entry.remove("jid");
         plain(dict! {job.jid.as_str() => entry})
@@ -102,7 +102,7 @@ pub fn list_jobs_filter(asked: &Question) -> Result<Answer> {
         newest: Some(count),
         ..Filter::default()
     })?;
-    let entry = |job: &StoredJob| {
+    let entry = |job: &JobSpec| {
         let entry = listing(job);
         entry.insert("JID", job.jid.as_str());
         entry
@@ -119,8 +119,8 @@ pub fn lookup_jid(asked: &Question) -> Result<Answer> {
         if !host.has_answered() {
             answers.extend(missing.then_some((host.id, "Minion did not return")));
         } else if let Some(result) = asked.store.result(&host)?.filter(|_| returned) {
-            format = format.or_else(|| result.get_str("out")?.parse::<Format>().ok());
-            answers.insert(host.id, result.get("return"));
+            format = format.or_else(|| result.outputter?.parse::<Format>().ok());
+            answers.insert(host.id, result.value);
         }
     }
     let value = answers.into();

@@ -8,12 +8,12 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rsalt_pattern::glob;
 
-use super::store::{Claim, NewEvent, OWED_EVENT, OWED_RETURN, Result};
-use super::{Returner, Store, StoredJob, changes_nothing};
+use super::store::{Claim, NewEvent, Owed, Result};
+use super::{Returner, Store, changes_nothing};
 use crate::config::as_seconds;
-use crate::fleet::JobRecord;
-use crate::model::{Config, Event, HostResult, Job};
-use crate::output::{detail, tagged};
+use crate::fleet::JobRecorder;
+use crate::model::{Config, Event, HostResult, JobSpec, Record, Work};
+use crate::output::{record_of, return_of};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 3600);
 const HOUR: f64 = 3600.0;
@@ -21,11 +21,10 @@ const HOUR: f64 = 3600.0;
 /// While it lives, the store shows the job as having a controller.
 pub struct Recorder {
     store: Store,
+    job: Arc<JobSpec>,
     /// With its secrets masked.
-    job: Job,
+    work: Work,
     config: Arc<Config>,
-    /// Whether to store the events that Salt has no tag for, which the HTTP API's readers want.
-    is_detailed: bool,
     /// The tags from before a collection. A host repeats its progress to a new controller.
     known: HashSet<String>,
     /// The hosts on which an earlier controller saw the work begin.
@@ -39,40 +38,34 @@ impl Recorder {
     pub async fn begin(
         store: &Store,
         config: &Arc<Config>,
-        job: StoredJob,
+        job: &Arc<JobSpec>,
         hosts: Vec<String>,
     ) -> Result<Self> {
-        let added = Self::add(store, config, job.clone(), hosts.clone()).await;
-        match (added, keep_for(config)) {
+        let add = || async {
+            let recorder = Self::claim(store, config, job)?;
+            let event = recorder.event(
+                Record::JobStarted {
+                    hosts: hosts.clone(),
+                },
+                true,
+            );
+            store
+                .add_job(job, hosts.clone(), event)
+                .await
+                .map(|()| recorder)
+        };
+        match (add().await, keep_for(config)) {
             (Err(error), Some(keep)) if error.may_lack_room() => {
                 let full = store.clone();
                 let _ = tokio::task::spawn_blocking(move || full.make_room(keep)).await;
-                Self::add(store, config, job, hosts).await
+                add().await
             }
             (added, _) => added,
         }
     }
 
-    async fn add(
-        store: &Store,
-        config: &Arc<Config>,
-        job: StoredJob,
-        hosts: Vec<String>,
-    ) -> Result<Self> {
-        let recorder = Self::claim(store, config, &job)?;
-        if let Some(event) = recorder.stored(
-            &Event::JobStarted {
-                hosts: hosts.clone(),
-            },
-            true,
-        ) {
-            store.add_job(job, hosts, event).await?;
-        }
-        Ok(recorder)
-    }
-
     /// Takes over a stored job, to collect it.
-    pub fn resume(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
+    pub fn resume(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
         let claimed = Self::claim(store, config, job)?;
         // It may have been pruned before the claim.
         store.job(&job.jid)?;
@@ -90,39 +83,41 @@ impl Recorder {
         &self.store
     }
 
-    fn claim(store: &Store, config: &Arc<Config>, job: &StoredJob) -> Result<Self> {
+    fn claim(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
+        let work = job.call.shown();
         Ok(Self {
-            is_detailed: job.provenance.owner.is_some(),
             known: HashSet::new(),
             begun: HashSet::new(),
-            may_change_hosts: !changes_nothing(&job.spec.call.shown(), config),
+            may_change_hosts: !changes_nothing(&work, config),
             _claim: store.claim(&job.jid)?,
             store: store.clone(),
-            job: job.job(),
+            job: Arc::clone(job),
+            work,
             config: Arc::clone(config),
         })
     }
 
-    fn stored(&self, event: &Event, is_return: bool) -> Option<NewEvent> {
-        let in_detail = || self.is_detailed.then(|| detail(&self.job, event))?;
-        let tagged = tagged(&self.job, event).or_else(in_detail)?;
-        let tag = tagged.get_str("tag")?;
-        let mut owed = 0;
-        if is_return && Returner::takes_returns(&self.config) {
-            owed |= OWED_RETURN;
-        }
-        if Returner::takes_events(&self.config)
-            && tag.starts_with("salt/")
-            && self.passes_event_filters(&tag)
-        {
-            owed |= OWED_EVENT;
-        }
-        Some(NewEvent {
-            jid: self.job.jid.clone(),
-            data: tagged.get("data")?,
-            tag,
+    /// Only the HTTP API's readers want the events that Salt does not have.
+    fn wanted(&self, event: &Event) -> Option<Record> {
+        let record = record_of(&self.work, event)?;
+        (record.is_salts() || self.job.provenance.owner.is_some()).then_some(record)
+    }
+
+    fn event(&self, record: Record, is_return: bool) -> NewEvent {
+        let jid = self.job.jid.clone();
+        let owed = Owed {
+            to_jobs: is_return && Returner::takes_returns(&self.config),
+            to_events: Returner::takes_events(&self.config)
+                && record.is_salts()
+                && self.passes_event_filters(&record.tag(&jid)),
+        };
+        let time = jiff::Timestamp::now();
+        NewEvent {
+            jid,
+            time,
+            record,
             owed,
-        })
+        }
     }
 
     fn passes_event_filters(&self, tag: &str) -> bool {
@@ -141,18 +136,21 @@ fn keep_for(config: &Config) -> Option<Duration> {
     keep.filter(|keep| !keep.is_zero())
 }
 
-impl JobRecord for Recorder {
+impl JobRecorder for Recorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         async move {
+            let record = return_of(&self.work, &result);
             // MySQL gets one row for a host, so not one that a collection may yet replace.
-            let is_final = !result.ending.is_open();
-            let Some(event) = self.stored(&Event::HostDone(Arc::clone(&result)), is_final) else {
-                return false;
+            let NewEvent {
+                jid, time, owed, ..
+            } = self.event(Record::HostDone(record.clone()), !record.is_open());
+            let event = NewEvent {
+                jid,
+                time,
+                record,
+                owed,
             };
-            let stored = self
-                .store
-                .add_result(Arc::clone(&result), event, is_only_copy)
-                .await;
+            let stored = self.store.add_result(event, is_only_copy).await;
             if let Err(error) = &stored {
                 log::error!("{}: its result was not stored: {error}", result.host);
             }
@@ -174,15 +172,16 @@ impl JobRecord for Recorder {
                     self.store.mark_begun(jid, host.clone()).await;
                 }
                 Event::JobDone => {
-                    let (jid, end) = (self.job.jid.clone(), self.stored(event, false));
+                    let end = self.wanted(event).map(|it| self.event(it, false));
+                    let jid = self.job.jid.clone();
                     if let Err(error) = self.store.end_job(jid, end, keep_for(&self.config)).await {
                         log::error!("{error}");
                     }
                 }
                 _ => {
-                    let stored = self.stored(event, false);
-                    if let Some(event) = stored.filter(|event| !self.known.contains(&event.tag)) {
-                        self.store.add_event(event).await;
+                    let is_new = |it: &Record| !self.known.contains(&it.tag(&self.job.jid));
+                    if let Some(record) = self.wanted(event).filter(is_new) {
+                        self.store.add_event(self.event(record, false)).await;
                     }
                 }
             }

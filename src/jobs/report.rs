@@ -5,20 +5,20 @@ use rsalt_result::RunResult;
 use rsalt_value::{Dict, List, Value, dict};
 
 use super::store::Result;
-use super::{Store, StoredHost, StoredJob};
-use crate::model::Outcome;
+use super::{Store, StoredHost};
+use crate::model::{Cause, HostReturn, JobSpec, Outcome};
 
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
 const CAUSE_LEN: usize = 800;
 
 /// A job's entry in `jobs.list_jobs`.
-pub fn listing(job: &StoredJob) -> Dict {
+pub fn listing(job: &JobSpec) -> Dict {
     let entry = dict! {
-        "Function" => job.spec.call.function.as_str(),
-        "Arguments" => job.spec.call.shown().public_arguments(),
-        "Target" => job.spec.target.as_str(),
-        "Target-type" => job.spec.target_type.as_str(),
+        "Function" => job.call.function.as_str(),
+        "Arguments" => job.call.shown().public_arguments(),
+        "Target" => job.target.as_str(),
+        "Target-type" => job.target_type.as_str(),
         "User" => job.user.as_str(),
         "StartTime" => salt_time(job.started),
     };
@@ -28,16 +28,16 @@ pub fn listing(job: &StoredJob) -> Dict {
 }
 
 /// A job as `jobs.list_job` gives it. `Result` holds the hosts that answered.
-pub fn with_results(store: &Store, job: &StoredJob) -> Result<Dict> {
+pub fn with_results(store: &Store, job: &JobSpec) -> Result<Dict> {
     let hosts = store.hosts(&job.jid)?;
     let results = Dict::new();
     for host in hosts.iter().filter(|host| host.has_answered()) {
-        let data = store.result(host)?.unwrap_or_default();
-        let fields = ["return", "retcode", "success", "out"].into_iter();
-        results.insert(
-            host.id.as_str(),
-            Dict::from_iter(fields.filter_map(|name| Some((name, data.get(name)?)))),
-        );
+        let entry = store.result(host)?.map(|done| {
+            let entry = dict! {"return" => done.value, "retcode" => done.retcode, "success" => done.outcome == Outcome::Ok};
+            entry.extend(done.outputter.map(|name| ("out", name)));
+            entry
+        });
+        results.insert(host.id.as_str(), entry.unwrap_or_default());
     }
     let entry = dict! {"jid" => job.jid.as_str()};
     entry.update(&listing(job));
@@ -51,17 +51,15 @@ pub fn with_results(store: &Store, job: &StoredJob) -> Result<Dict> {
 
 /// The job's header, then its hosts under `ok`, `failed`, `no-return`, `not-connected` and, while
 /// a controller runs it, `running`.
-pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
+pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
     let report = dict! {"jid" => job.jid.as_str()};
     report.update(&listing(job));
     report.extend(job.ended.map(|ended| ("EndTime", salt_time(ended))));
-    let retries = store.retries_of(&job.jid)?;
-    if !retries.is_empty() {
-        report.insert(
-            "RetriedBy",
-            List::from_iter(retries.iter().map(|jid| Value::from(jid.as_str()))),
-        );
-    }
+    let retries = store.family(job.family())?.into_iter();
+    let retries =
+        retries.filter(|it| (it.provenance.retry.as_ref()).is_some_and(|it| it.of == job.jid));
+    let retries = Vec::from_iter(retries.map(|it| it.jid.to_string()));
+    report.extend((!retries.is_empty()).then_some(("RetriedBy", retries)));
     let groups = Dict::from_iter(
         Outcome::ALL
             .map(|outcome| outcome.as_str())
@@ -73,12 +71,9 @@ pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
     for host in store.hosts(&job.jid)? {
         let (group, why) = match host.outcome {
             Some(Outcome::Ok) => ("ok", None),
-            Some(outcome) => (
-                outcome.as_str(),
-                Some(why_not_ok(&store.result(&host)?.unwrap_or_default())),
-            ),
+            Some(outcome) => (outcome.as_str(), store.result(&host)?.map(why_not_ok)),
             None if is_running => ("running", None),
-            None if job.spec.call.is_raw() => (
+            None if job.call.is_raw() => (
                 "no-return",
                 Some("its controller ended first, so the command may have run".to_owned()),
             ),
@@ -101,7 +96,7 @@ pub fn report(store: &Store, job: &StoredJob) -> Result<Dict> {
 
 fn describe(host: &StoredHost, why: Option<String>) -> Dict {
     dict! {
-        "cause" => host.cause.clone(),
+        "cause" => host.cause.map(Cause::as_str),
         "why" => why,
         "attempts" => host.attempts,
         "started" => host.started.map(|time| time.to_string()),
@@ -121,8 +116,8 @@ fn brief(text: &str) -> String {
     }
 }
 
-fn why_not_ok(data: &Dict) -> String {
-    let answer = data.get("return").unwrap_or_default();
+fn why_not_ok(done: HostReturn) -> String {
+    let (answer, code) = (done.value, done.retcode);
     let states = RunResult::read(&answer).states;
     let failed = Vec::from_iter(states.values().filter(|state| state.failed()));
     // A state that failed only because another did is not the cause.
@@ -136,7 +131,6 @@ fn why_not_ok(data: &Dict) -> String {
     if failed.len() > lines.len() {
         lines.push(format!("and {} more failed", failed.len() - lines.len()));
     }
-    let code = data.get("retcode").unwrap_or_default();
     match (&answer, answer.get("stderr")) {
         _ if !failed.is_empty() => lines.join("\n"),
         (Value::List(errors), _) => Vec::from_iter(
@@ -147,7 +141,7 @@ fn why_not_ok(data: &Dict) -> String {
                 .map(|error| brief(&error.to_string())),
         )
         .join("\n"),
-        _ if data.contains_key("cause") => answer.to_string(),
+        _ if done.cause.is_some() => answer.to_string(),
         (_, Some(stderr)) => format!("exit code {code}: {}", brief(&stderr.to_string())),
         _ => format!("exit code {code}: {}", brief(&answer.to_string())),
     }

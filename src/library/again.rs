@@ -3,9 +3,9 @@
 
 use indexmap::IndexMap;
 
-use super::{Admission, Controller, Job, Refusal};
-use crate::jobs::{Retry, Store, StoreError, StoredHost, StoredJob};
-use crate::model::{Cause, Host, Outcome, Work};
+use super::{Controller, Job, Refusal};
+use crate::jobs::{Store, StoreError, StoredHost};
+use crate::model::{Cause, Host, JobSpec, Outcome, Retry, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Where the hosts of a stored job may be looked for.
@@ -20,7 +20,7 @@ impl Controller {
     /// The entries for some hosts of a stored job, in the order of `ids`.
     pub(crate) fn hosts_of(
         &self,
-        job: &StoredJob,
+        job: &JobSpec,
         ids: &[String],
         lookup: Lookup,
     ) -> Result<Vec<Host>, Refusal> {
@@ -33,7 +33,7 @@ impl Controller {
 
     pub(crate) fn look_up<'a>(
         &self,
-        job: &StoredJob,
+        job: &JobSpec,
         ids: &'a [String],
         lookup: Lookup,
     ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
@@ -47,7 +47,7 @@ impl Controller {
             }
             found.values().all(Option::is_some)
         };
-        let inventory = job.spec.known_inventory();
+        let inventory = job.known_inventory();
         let listed = self.hosts_in(inventory.as_ref());
         if lookup == Lookup::Listed || inventory.is_some() {
             fill(listed?);
@@ -61,13 +61,13 @@ impl Controller {
 
     /// The job that gathers the results that are not known. It has no hosts if there are none to
     /// gather, and then only marks the stored job as ended.
-    pub(crate) fn collection(&self, stored: &StoredJob, lookup: Lookup) -> Result<Job, Refusal> {
+    pub(crate) fn collection(&self, stored: &JobSpec, lookup: Lookup) -> Result<Job, Refusal> {
         self.collection_from(stored, &uncollected(self.store()?, stored)?, lookup)
     }
 
     pub(crate) fn collection_from(
         &self,
-        stored: &StoredJob,
+        stored: &JobSpec,
         ids: &[String],
         lookup: Lookup,
     ) -> Result<Job, Refusal> {
@@ -75,45 +75,40 @@ impl Controller {
             true => Vec::new(),
             false => self.hosts_of(stored, ids, lookup)?,
         };
-        Ok(Job {
-            jid: Some(stored.jid.clone()),
-            user: Some(stored.user.clone()),
-            admission: Admission::Collect(Box::new(stored.clone())),
-            ..job_of(stored, Work::Collect).on(hosts)
-        })
+        Ok(job_of(stored, Work::Collect).on(hosts))
     }
 }
 
 /// The hosts that may hold a result which the store lacks.
-pub fn uncollected(store: &Store, job: &StoredJob) -> Result<Vec<String>, StoreError> {
+pub fn uncollected(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
     let hosts = store.hosts(&job.jid)?.into_iter();
-    let open = hosts.filter(|host| host.is_open() && !job.spec.call.is_raw());
+    let open = hosts.filter(|host| host.is_open && !job.call.is_raw());
     Ok(open.map(|host| host.id).collect())
 }
 
 /// The hosts that knew nothing of the job. The login may have been another user's than the job's.
-pub fn without_record(store: &Store, job: &StoredJob) -> Result<Vec<String>, StoreError> {
+pub fn without_record(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
     let hosts = store.hosts(&job.jid)?.into_iter();
-    let lost = hosts.filter(|host| host.cause.as_deref() == Some(Cause::RecordLost.as_str()));
+    let lost = hosts.filter(|host| host.cause == Some(Cause::RecordLost));
     Ok(lost.map(|host| host.id).collect())
 }
 
 /// A job for `work`, with the target, inventory and inputs of a stored one.
-pub fn job_of(stored: &StoredJob, work: Work) -> Job {
+pub fn job_of(stored: &JobSpec, work: Work) -> Job {
     Job {
-        inventory: stored.spec.known_inventory(),
-        inputs: stored.spec.inputs.clone(),
+        inventory: stored.known_inventory(),
+        earlier: Some(stored.clone().into()),
         ..Job::of(target_of(stored), work)
     }
 }
 
-fn target_of(StoredJob { spec, .. }: &StoredJob) -> Target {
+fn target_of(spec: &JobSpec) -> Target {
     let kind = TargetKind::named(&spec.target_type).unwrap_or(TargetKind::Glob);
     Target::new(kind, &spec.target)
 }
 
 /// The job's family in the order in which it ran, unless a controller is at work on it.
-pub fn idle_family(store: &Store, member: &StoredJob) -> Result<Vec<StoredJob>, StoreError> {
+pub fn idle_family(store: &Store, member: &JobSpec) -> Result<Vec<JobSpec>, StoreError> {
     let family = store.family(member.family())?;
     match family.iter().find(|job| store.is_claimed(&job.jid)) {
         Some(job) => Err(StoreError::Claimed(job.jid.clone())),
@@ -141,7 +136,7 @@ impl RetryPlan {
     /// With no `wanted` outcomes, all that are known not to be ok.
     pub fn of(
         store: &Store,
-        job: &StoredJob,
+        job: &JobSpec,
         wanted: Option<&[Outcome]>,
     ) -> Result<Self, StoreError> {
         let family = idle_family(store, job)?;
@@ -193,9 +188,9 @@ impl HostHistory {
     }
 
     fn is_unknown(&self) -> bool {
-        let lost = [Cause::RecordLost, Cause::AlreadyRan].map(|cause| Some(cause.as_str()));
-        (self.last_run.as_ref())
-            .is_some_and(|host| host.is_open() || lost.contains(&host.cause.as_deref()))
+        (self.last_run.as_ref()).is_some_and(|host| {
+            host.is_open || matches!(host.cause, Some(Cause::RecordLost | Cause::AlreadyRan))
+        })
     }
 
     fn is_known_undone(&self) -> bool {

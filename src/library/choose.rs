@@ -6,15 +6,17 @@ use std::sync::Arc;
 use rsalt_value::{Args, Dict};
 use tokio::runtime::{Builder, Handle};
 
-use super::{Admission, Controller, Job, Refusal, settings};
+use super::{Controller, Job, Refusal, settings};
 use crate::fleet::{self, Services};
-use crate::model::{self, Cause, Ending, Event, Fault, Host, Rollout, Work};
+use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy, Rollout};
 use crate::roster::{Facts, Selector, Target, with_unknown};
 use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
 use crate::ssh::Connector;
 
 /// Each host's grains, or why it gave none.
+const GRAINS: &str = "grains.items";
+
 type Answers = HashMap<String, Result<Dict, String>>;
 
 /// The cache, under what hosts have just said. It may not have been writable.
@@ -79,11 +81,11 @@ impl Controller {
 
     /// A retry may hold hosts of which it was never known whether the target means them.
     pub(super) fn decide_for_retry(&self, job: Job) -> Result<Job, Refusal> {
-        let Some(earlier) = job.retry_of() else {
+        let Some(retry) = &job.provenance.retry else {
             return Ok(job);
         };
-        let stored = self.store()?.hosts(earlier)?.into_iter();
-        let stored = stored.filter(|it| it.cause.as_deref() == Some(Cause::UnknownGrains.as_str()));
+        let stored = self.store()?.hosts(&retry.of)?.into_iter();
+        let stored = stored.filter(|it| it.cause == Some(Cause::UnknownGrains));
         let ids = HashSet::<_>::from_iter(stored.map(|host| host.id));
         let hosts = job.chosen().iter().cloned();
         let (undecided, mut hosts): (Vec<_>, Vec<_>) = hosts.partition(|it| ids.contains(&it.id));
@@ -112,16 +114,12 @@ impl Controller {
         if hosts.is_empty() {
             return Ok(Answers::new());
         }
-        let work = Work::Call {
-            function: "grains.items".to_owned(),
-            args: Args::new(),
-        };
-        let ids = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
-        let job = model::Job {
+        let policy = Policy {
             rollout: Rollout::default(),
             pre_flight: false,
-            ..settings::settled(&self.config, &Job::of(Target::list(&ids), work))?
+            ..settings::policy(&self.config, &Job::new("*", GRAINS))?
         };
+        let job = model::Job::internal(GRAINS, Args::new(), model::operator(), policy);
         let asking = self.gather_grains(job, hosts);
         match self.runtime.clone().or_else(|| Handle::try_current().ok()) {
             Some(runtime) => Ok(runtime.block_on(asking)),
@@ -141,7 +139,7 @@ impl Controller {
         let connector = Arc::new(connector.with_targets(targets));
         let services = Services {
             connector: Arc::clone(&connector),
-            ledger: None,
+            recorder: None,
             secrets,
             holders: self.holders.clone(),
             snapshot: Snapshot::new(&self.config),
@@ -164,15 +162,6 @@ impl Controller {
         }
         connector.close().await;
         answers
-    }
-}
-
-impl Job {
-    pub(super) fn retry_of(&self) -> Option<&rsalt_wire::Jid> {
-        match &self.admission {
-            Admission::New(provenance) => provenance.retry.as_ref().map(|retry| &retry.of),
-            Admission::Collect(_) => None,
-        }
     }
 }
 

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use rsalt_value::Dict;
 use tokio::runtime::Handle;
 
-use super::masked_ledger::MaskedLedger;
+use super::masked_record::MaskedRecorder;
 use super::run::{Launch, Returning};
 use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings};
 use crate::fleet::Services;
-use crate::jobs::{Returner, Store, StoreError};
+use crate::jobs::{self, Returner, Store, StoreError};
 use crate::model::{self, Config};
 use crate::persist::HolderTasks;
-use crate::secrets::{JobSecrets, passwords_in};
+use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
 
@@ -54,11 +54,11 @@ impl Controller {
     /// runs with no record. Any other is refused, unless the setting `ssh_unrecorded` is true.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
         let mut controller = self.clone();
-        if let Some(inputs) = &job.inputs {
+        if let Some(inputs) = job.inputs() {
             controller.config = Arc::new(inputs.over(&self.config));
         }
         let job = match job.hosts {
-            Hosts::Chosen(_) if job.retry_of().is_some() => {
+            Hosts::Chosen(_) if job.provenance.retry.is_some() => {
                 let controller = controller.clone();
                 let decided = off_thread(move || controller.decide_for_retry(job)).await;
                 decided.map_err(Error)?
@@ -89,7 +89,7 @@ impl Controller {
     /// Opens the job store, unless `job_cache` is off. It blocks.
     pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
         if self.store.is_none() && self.keeps_jobs() {
-            self.store = Some(Store::open(&self.config)?);
+            self.store = Some(jobs::open_store(&self.config)?);
         }
         Ok(())
     }
@@ -130,17 +130,21 @@ impl Controller {
     }
 
     async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
-        let mut settled = settings::settled(&self.config, &job)?;
+        let policy = settings::policy(&self.config, &job)?;
         let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
-        settled.repeated_passwords = passwords_in(&settled.work, &hosts);
+        let settled = model::Job {
+            spec: self.describe(&job, &hosts),
+            work: job.work,
+            policy,
+        };
         let returner = Returner::wanted_by(&self.config)?;
         if returner.is_some() && !self.keeps_jobs() {
             return Err(Refusal::NoStore);
         }
-        let recorder = self.record(&job, &settled, &hosts).await?;
+        let recorder = self.record(&settled, &hosts).await?;
         let returning = returner.zip(recorder.as_ref());
         let returning =
             returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));
@@ -152,7 +156,7 @@ impl Controller {
         let connector = Connector::new(Arc::clone(&self.config), prompter);
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
-            ledger: recorder.map(|recorder| MaskedLedger::around(recorder, &secrets)),
+            recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
             secrets,
             holders: self.holders.clone(),
             snapshot: Snapshot::new(&self.config),

@@ -1,4 +1,7 @@
+//! The public builder of a job. `record.rs` makes the job's description from it.
+
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rsalt_value::{Args, Dict};
@@ -6,8 +9,8 @@ use rsalt_wire::Jid;
 use serde_json::Value;
 
 use super::{Host, from_json};
-use crate::jobs::{Inputs, Provenance, StoredJob};
-use crate::model::{self, Pace, Share, Work};
+
+use crate::model::{self, Inputs, JobSpec, Pace, Provenance, Share, Work};
 use crate::roster::{self, TargetKind};
 
 /// Which hosts a job is for. A `&str` or a `String` converts to a glob.
@@ -75,11 +78,13 @@ pub struct Job {
     pub(crate) jid: Option<Jid>,
     /// `None` is whoever runs this process.
     pub(crate) user: Option<String>,
-    pub(crate) admission: Admission,
+    pub(crate) provenance: Provenance,
+    /// For each step of a login, over the hosts' own.
+    pub(crate) login_timeout: Option<Duration>,
     /// The hosts that stand in for the roster, in its shape.
     pub(crate) inventory: Option<Dict>,
-    /// Those of the stored job that this one repeats or collects. `None` takes the controller's.
-    pub(crate) inputs: Option<Inputs>,
+    /// The stored job that this one repeats or collects, and whose inputs it takes.
+    pub(crate) earlier: Option<Arc<JobSpec>>,
 }
 
 #[derive(Clone)]
@@ -88,14 +93,6 @@ pub(crate) enum Hosts {
     Given(Vec<Host>),
     /// The target has been applied.
     Chosen(Vec<model::Host>),
-}
-
-/// How a job enters the store.
-#[derive(Clone)]
-pub(crate) enum Admission {
-    New(Provenance),
-    /// It starts nothing, and gathers what a stored job's hosts hold.
-    Collect(Box<StoredJob>),
 }
 
 impl Job {
@@ -165,20 +162,23 @@ impl Job {
             retries: None,
             jid: None,
             user: None,
-            admission: Admission::New(Provenance::default()),
+            provenance: Provenance::default(),
+            login_timeout: None,
             inventory: None,
-            inputs: None,
+            earlier: None,
         }
     }
 
-    pub(crate) fn on(mut self, chosen: Vec<model::Host>) -> Self {
+    pub(crate) fn on(mut self, mut chosen: Vec<model::Host>) -> Self {
+        for host in &mut chosen {
+            host.timeout = self.login_timeout.or(host.timeout);
+        }
         self.hosts = Hosts::Chosen(chosen);
         self
     }
 
-    pub(crate) fn coming_from(mut self, provenance: Provenance) -> Self {
-        self.admission = Admission::New(provenance);
-        self
+    pub(crate) fn inputs(&self) -> Option<&Inputs> {
+        self.earlier.as_ref()?.inputs.as_ref()
     }
 
     /// Empty until the target has been applied.

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use rsalt_value::{Args, Value, dict};
+use rsalt_value::{Value, dict};
 
 use super::Job;
 use crate::jobs::arguments::{Arguments, BadArgument};
-use crate::model::{Host, Work};
+
 use crate::roster::{Target, TargetKind};
 
 /// Which hosts the answer lists.
@@ -17,36 +17,18 @@ pub enum Listed {
     Both,
 }
 
-pub struct Ping {
-    pub target: Target,
-    timeout: Option<Duration>,
-}
-
-impl Ping {
-    pub fn of(arguments: &Arguments) -> Result<Self, BadArgument> {
-        let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
-        let kind = TargetKind::named(&kind)
-            .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
-        let seconds = arguments.number("timeout")?;
-        Ok(Self {
-            target: Target::new(kind, arguments.text("tgt").unwrap_or_else(|| "*".into())),
-            timeout: seconds.map(|it| Duration::from_secs(it.clamp(1, 86_400).unsigned_abs())),
-        })
-    }
-
-    pub fn job(self, mut hosts: Vec<Host>) -> Job {
-        for host in &mut hosts {
-            host.timeout = self.timeout.or(host.timeout);
-        }
-        let work = Work::Call {
-            function: "test.ping".to_owned(),
-            args: Args::new(),
-        };
-        Job {
-            retries: Some(0),
-            ..Job::of(self.target, work).on(hosts)
-        }
-    }
+/// Its hosts are not chosen yet.
+pub fn ping(arguments: &Arguments) -> Result<Job, BadArgument> {
+    let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
+    let kind = TargetKind::named(&kind)
+        .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
+    let target = Target::new(kind, arguments.text("tgt").unwrap_or_else(|| "*".into()));
+    let seconds = arguments.number("timeout")?;
+    Ok(Job {
+        retries: Some(0),
+        login_timeout: seconds.map(|it| Duration::from_secs(it.clamp(1, 86_400).unsigned_abs())),
+        ..Job::new(super::Target(target), "test.ping")
+    })
 }
 
 /// What `manage.up`, `manage.down` or `manage.status` gives, from whether each id answered.

@@ -11,7 +11,7 @@ mod event;
 mod host;
 mod job;
 pub(crate) mod manage;
-mod masked_ledger;
+mod masked_record;
 mod record;
 mod run;
 pub(crate) mod runners;
@@ -25,7 +25,7 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, HostSummary, State, Summary};
 pub use host::Host;
 use host::inventory;
-use job::{Admission, Hosts};
+use job::Hosts;
 pub use job::{Job, Target};
 pub use run::{Canceller, Run};
 

@@ -1,34 +1,59 @@
-//! A job's way into the store, and the one rule for a store that is full, locked or damaged.
+//! A job's description and its way into the store, with the one rule for a store that cannot be used.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Admission, Controller, Job, Refusal, off_thread};
-use crate::fleet::JobRecord;
-use crate::jobs::{
-    Inputs, JobSpec, Provenance, Recorder, Store, StoreError, StoredJob, changes_nothing,
-    kept_overrides,
+use super::{Controller, Job, Refusal, off_thread};
+use crate::fleet::JobRecorder;
+use crate::jobs::{self, Recorder, StoreError, changes_nothing, kept_overrides};
+use crate::model::{
+    self, CallSpec, Ending, Host, HostResult, Inputs, Inventory, JobSpec, Provenance, Work,
 };
-use crate::model::{self, Ending, Host, HostResult, Work};
+use crate::secrets::passwords_in;
 
 impl Controller {
+    /// A collection has the description of the job that it collects.
+    pub(super) fn describe(&self, job: &Job, hosts: &[Host]) -> Arc<JobSpec> {
+        if let (Work::Collect, Some(earlier)) = (&job.work, &job.earlier) {
+            return Arc::clone(earlier);
+        }
+        let overrides = kept_overrides(&self.config, &self.overrides);
+        overrides.update(&job.pace.over(&self.config.settings.pace).to_dict());
+        let call = CallSpec::of(&job.work, &passwords_in(&job.work, hosts));
+        let usual = JobSpec::new(call, job.user.clone().unwrap_or_else(model::operator));
+        Arc::new(JobSpec {
+            jid: job.jid.clone().unwrap_or(usual.jid),
+            target: job.target.expression.clone(),
+            target_type: job.target.kind.as_str().to_owned(),
+            inventory: job.inventory.as_ref().map(Inventory::of),
+            overrides,
+            inputs: job
+                .inputs()
+                .cloned()
+                .or_else(|| Some(Inputs::of(&self.config))),
+            provenance: job.provenance.clone(),
+            ..usual
+        })
+    }
+
     /// `None` if the job is to run with no record.
     pub(super) async fn record(
         &self,
-        job: &Job,
-        settled: &model::Job,
+        job: &model::Job,
         hosts: &[Host],
     ) -> Result<Option<Recorder>, Refusal> {
-        let provenance = match &job.admission {
-            Admission::New(provenance) => provenance,
-            Admission::Collect(stored) => {
-                return Ok(Some(Recorder::resume(self.store()?, &self.config, stored)?));
-            }
-        };
-        let stored = StoredJob::new(settled, self.spec_of(job, settled), provenance.clone());
-        match self.begin(stored, hosts).await {
-            Err(error) if error.is_outage() && !self.is_seen_only_in_store(provenance) => {
-                if !self.may_run_unrecorded(&settled.work) {
+        if let Work::Collect = job.work {
+            return Ok(Some(Recorder::resume(
+                self.store()?,
+                &self.config,
+                &job.spec,
+            )?));
+        }
+        match self.begin(&job.spec, hosts).await {
+            Err(error)
+                if error.is_outage() && !self.is_seen_only_in_store(&job.spec.provenance) =>
+            {
+                if !self.may_run_unrecorded(&job.work) {
                     return Err(StoreError::NotRecorded(Box::new(error)).into());
                 }
                 log::warn!("this job is not recorded: {error}");
@@ -38,12 +63,16 @@ impl Controller {
         }
     }
 
-    async fn begin(&self, job: StoredJob, hosts: &[Host]) -> Result<Option<Recorder>, StoreError> {
+    async fn begin(
+        &self,
+        job: &Arc<JobSpec>,
+        hosts: &[Host],
+    ) -> Result<Option<Recorder>, StoreError> {
         let store = match &self.store {
             Some(store) => store.clone(),
             None if self.opens_store && self.keeps_jobs() => {
                 let config = Arc::clone(&self.config);
-                off_thread(move || Store::open(&config)).await?
+                off_thread(move || jobs::open_store(&config)).await?
             }
             None => return Ok(None),
         };
@@ -64,14 +93,6 @@ impl Controller {
             }
         }
         Ok(Some(recorder))
-    }
-
-    fn spec_of(&self, job: &Job, settled: &model::Job) -> JobSpec {
-        let overrides = kept_overrides(&self.config, &self.overrides);
-        overrides.update(&job.pace.over(&self.config.settings.pace).to_dict());
-        let inputs = job.inputs.clone();
-        let inputs = inputs.unwrap_or_else(|| Inputs::of(&self.config));
-        JobSpec::new(settled, job.inventory.as_ref(), overrides, inputs)
     }
 
     /// Without the store, the results of these would reach nobody, or the next retry would not

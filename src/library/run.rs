@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Event, Summary};
 use crate::fleet::{self, Control, Running, Services};
 use crate::jobs::{Returner, Store};
-use crate::model::{self, Config, Work};
+use crate::model::{self, Config, Policy, Work};
 use crate::secrets::JobSecrets;
 
 /// A job under way.
@@ -41,7 +41,7 @@ pub struct Canceller {
 impl Run {
     /// The job's id, as `rsalt-run jobs.report` takes it.
     pub fn jid(&self) -> &str {
-        self.job.jid.as_str()
+        self.job.spec.jid.as_str()
     }
 
     /// The next event, or `None` after [`Event::JobDone`]. It is safe to use in `select!`.
@@ -129,7 +129,7 @@ impl Launch {
         let (config, job) = (Arc::clone(&self.config), self.job.clone());
         let running = fleet::run(config, job.clone(), hosts, self.services.clone());
         // The job's claim must end with the fleet's work.
-        self.services.ledger = None;
+        self.services.recorder = None;
         let canceller = Canceller {
             control: running.control(),
             terminate: CancellationToken::new(),
@@ -138,7 +138,7 @@ impl Launch {
         let secrets = Arc::clone(&self.services.secrets);
         tokio::spawn(self.see_through(running, reader, canceller.clone()));
         Run {
-            summary: Summary::new(&job.jid),
+            summary: Summary::new(&job.spec.jid),
             due: VecDeque::new(),
             secrets,
             job,
@@ -197,13 +197,9 @@ impl Launch {
     fn signal(&self, ids: &HashSet<String>) -> impl Future<Output = ()> + use<> {
         let hosts = self.targets.iter().filter(|host| ids.contains(&host.id));
         let hosts = hosts.map(|host| model::Host::clone(host)).collect();
-        let job = model::Job {
-            user: self.job.user.clone(),
-            ..model::Job::new(Work::Call {
-                function: "saltutil.term_job".to_owned(),
-                args: Args::new().arg(self.job.jid.as_str()),
-            })
-        };
+        let spec = &self.job.spec;
+        let (args, user) = (Args::new().arg(spec.jid.as_str()), spec.user.clone());
+        let job = model::Job::internal("saltutil.term_job", args, user, Policy::default());
         let mut running = fleet::run(Arc::clone(&self.config), job, hosts, self.services.clone());
         async move {
             while let Some(event) = running.next().await {

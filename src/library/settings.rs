@@ -1,33 +1,14 @@
 //! A job's patience and pace: its own settings, over the master config's.
 
-use super::{Admission, Job, Refusal};
-use crate::model::{self, Config, Rollout, ThinPolicy, Work};
+use super::{Job, Refusal};
+use crate::model::{self, Config, Policy, Rollout, ThinPolicy, Work};
 
-/// The job as the fleet takes it, or what is wrong with it.
-pub fn settled(config: &Config, job: &Job) -> Result<model::Job, Refusal> {
+/// It also says what is wrong with the job.
+pub fn policy(config: &Config, job: &Job) -> Result<Policy, Refusal> {
     check(&job.work)?;
-    let settings = &config.settings;
-    let usual = model::Job::new(job.work.clone());
+    let (settings, usual) = (&config.settings, Policy::default());
     let retries = job.retries.map(Ok).or_else(|| settings.ssh_retries.clone());
-    Ok(model::Job {
-        jid: job.jid.clone().unwrap_or(usual.jid),
-        family: match &job.admission {
-            Admission::New(from) => from.retry.as_ref().map(|retry| retry.family.clone()),
-            Admission::Collect(_) => None,
-        },
-        collected: match &job.admission {
-            Admission::New(_) => None,
-            Admission::Collect(stored) => {
-                let whole = stored
-                    .spec
-                    .call
-                    .with_secrets(rsalt_value::Args::new(), |_| Err(()));
-                whole.ok().map(|(work, _)| work)
-            }
-        },
-        user: job.user.clone().unwrap_or(usual.user),
-        target: job.target.expression.clone(),
-        target_type: job.target.kind.as_str().to_owned(),
+    Ok(Policy {
         retries: retries.transpose()?.unwrap_or(usual.retries),
         reattach_timeout: settings
             .ssh_reattach_timeout
@@ -42,7 +23,6 @@ pub fn settled(config: &Config, job: &Job) -> Result<model::Job, Refusal> {
             reinstall: settings.regen_thin,
         },
         pre_flight: settings.ssh_run_pre_flight,
-        ..usual
     })
 }
 

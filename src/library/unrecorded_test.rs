@@ -5,20 +5,20 @@ use rsalt_value::Args;
 
 use super::Refusal;
 use crate::config::as_flag;
-use crate::jobs::{Store, StoreError, StoredJob, is_state_run};
-use crate::model::{Config, Work};
+use crate::jobs::{Store, StoreError, is_state_run};
+use crate::model::{Config, JobSpec, Work};
 
 /// The `test` argument that a retry must add, if any. It is taken out of `given` if it is there.
 pub fn for_retry(
     store: &Store,
-    job: &StoredJob,
+    job: &JobSpec,
     config: &Config,
     given: &mut Args,
 ) -> Result<Option<bool>, Refusal> {
-    let call = &job.spec.call;
+    let call = &job.call;
     let has_own = (call.named.iter())
         .any(|(name, it)| name.eq_ignore_ascii_case("test") && !it.shown().is_none());
-    if job.spec.inputs.is_some() || !is_state_run(&call.function) || has_own {
+    if job.inputs.is_some() || !is_state_run(&call.function) || has_own {
         return Ok(None);
     }
     let is_set = config.settings.test;
@@ -49,12 +49,12 @@ pub fn add(mut work: Work, test: Option<bool>) -> Work {
 }
 
 /// A state with no result shows a dry run. Failing that, a change that succeeded shows a real one.
-fn was_dry(store: &Store, job: &StoredJob) -> Result<Option<bool>, StoreError> {
+fn was_dry(store: &Store, job: &JobSpec) -> Result<Option<bool>, StoreError> {
     let mut has_changed = false;
     let family = store.family(job.family())?;
-    for member in family.iter().filter(|member| member.spec.inputs.is_none()) {
+    for member in family.iter().filter(|member| member.inputs.is_none()) {
         for host in store.hosts(&member.jid)? {
-            let answer = store.result(&host)?.and_then(|it| it.get("return"));
+            let answer = store.result(&host)?.map(|it| it.value);
             for state in RunResult::read(&answer.unwrap_or_default()).states.values() {
                 match state.result {
                     None => return Ok(Some(true)),

@@ -3,19 +3,13 @@
 use rsalt_secrets::MASK;
 use rsalt_value::{Args, Dict, Value};
 
+use super::Work;
 use super::secret_arguments::{is_secret_named, masked_arguments};
-use super::{Job, Work};
 
 /// Marks the dict of named arguments at the end of Salt's list.
 const NAMED: &str = "__kwarg__";
 /// The function that stands for a shell command.
 pub const RAW: &str = "ssh._raw";
-
-impl Job {
-    pub fn public_arguments(&self) -> Vec<Value> {
-        self.work.arguments_without(&self.repeated_passwords)
-    }
-}
 
 impl Work {
     /// The function's name, as reports and events give it.
@@ -28,20 +22,7 @@ impl Work {
     }
 
     pub fn public_arguments(&self) -> Vec<Value> {
-        self.arguments_without(&[])
-    }
-
-    fn arguments_without(&self, passwords: &[Value]) -> Vec<Value> {
-        let args = masked_arguments(self, passwords);
-        let mut arguments = args.positional;
-        if !args.named.is_empty() {
-            let keywords = Dict::from_iter([(NAMED, true)]);
-            for (name, value) in args.named {
-                keywords.insert(name, value);
-            }
-            arguments.push(keywords.into());
-        }
-        arguments
+        in_salts_form(masked_arguments(self, &[]))
     }
 
     /// The reverse of [`Work::function`] and [`Work::public_arguments`]. Secrets stay masked.
@@ -66,6 +47,16 @@ impl Work {
             args,
         }
     }
+}
+
+/// The named ones follow the positional ones, as one dict.
+pub fn in_salts_form(mut args: Args) -> Vec<Value> {
+    if !args.named.is_empty() {
+        let keywords = Dict::from_iter([(NAMED, true)]);
+        keywords.extend(args.named);
+        args.positional.push(keywords.into());
+    }
+    args.positional
 }
 
 /// A copy of hosts in the shape of a flat roster, with [`MASK`] for each key that holds a secret.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rsalt_wire::{Progress, Reply};
+use serde::{Deserialize, Serialize};
 
 use super::StateCounts;
 
@@ -78,7 +79,8 @@ pub struct Fault {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Cause {
     Dns,
     Refused,
@@ -138,13 +140,7 @@ pub struct UnknownOutcome(String);
 impl Ending {
     /// Whether the host may yet turn out to hold a result.
     pub fn is_open(&self) -> bool {
-        let is_final = |cause| {
-            matches!(
-                cause,
-                Cause::Rebooted | Cause::Killed | Cause::AlreadyRan | Cause::RecordLost
-            )
-        };
-        matches!(self, Self::NoReturn(fault) if !is_final(fault.cause))
+        matches!(self, Self::NoReturn(fault) if !fault.cause.is_final())
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -179,6 +175,14 @@ impl Fault {
 }
 
 impl Cause {
+    /// Whether a host that gave no result for this reason never will.
+    pub fn is_final(self) -> bool {
+        matches!(
+            self,
+            Self::Rebooted | Self::Killed | Self::AlreadyRan | Self::RecordLost
+        )
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Dns => "dns",

@@ -2,29 +2,27 @@
 
 use std::num::NonZeroUsize;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rsalt_value::{Args, Value};
+use rsalt_value::Args;
 use rsalt_wire::Jid;
 
+use super::{CallSpec, JobSpec};
+
+/// A job as it runs: its description, with what must not be stored and what may differ next time.
 #[derive(Clone)]
 pub struct Job {
-    pub jid: Jid,
-    /// For a retry, the first job of those that it tries again.
-    pub family: Option<Jid>,
+    pub spec: Arc<JobSpec>,
+    /// With its secrets.
     pub work: Work,
-    /// The hosts' passwords that stand in the work's arguments.
-    pub repeated_passwords: Vec<Value>,
-    /// What a collection gathers the results of, unless an argument of it was not stored.
-    pub collected: Option<Work>,
-    /// The target expression and its kind (`glob`, `list`, …), for the records.
-    pub target: String,
-    pub target_type: String,
-    /// The login name of whoever asked for the job.
-    pub user: String,
-    /// How many hosts may be open at once. `None` takes what the machine's limits allow.
-    pub max_procs: Option<NonZeroUsize>,
+    pub policy: Policy,
+}
+
+/// How patiently and how fast a job is run.
+#[derive(Clone)]
+pub struct Policy {
     /// How often to try a host again after a transient fault, before the job starts there.
     pub retries: u32,
     /// How long to keep trying to reach a host again once its link was lost mid-job.
@@ -83,18 +81,18 @@ pub struct ThinPolicy {
 }
 
 impl Job {
-    /// A job with a fresh jid and the default settings.
-    pub fn new(work: Work) -> Self {
+    /// A call that the controller makes for its own ends, and does not record.
+    pub fn internal(function: &str, args: Args, user: String, policy: Policy) -> Self {
+        let function = function.to_owned();
+        let work = Work::Call { function, args };
+        let spec = Arc::new(JobSpec::new(CallSpec::of(&work, &[]), user));
+        Self { spec, work, policy }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
         Self {
-            jid: fresh_jid(),
-            family: None,
-            work,
-            repeated_passwords: Vec::new(),
-            collected: None,
-            target: "*".to_owned(),
-            target_type: "glob".to_owned(),
-            user: operator(),
-            max_procs: None,
             retries: 2,
             reattach_timeout: Duration::from_secs(60),
             rollout: Rollout::default(),
@@ -146,7 +144,7 @@ impl FromStr for Share {
 }
 
 /// Two threads can read the same microsecond, and a host would take the second job for the first.
-fn fresh_jid() -> Jid {
+pub(super) fn fresh_jid() -> Jid {
     static LAST: Mutex<Option<Jid>> = Mutex::new(None);
     let mut last = LAST.lock();
     loop {
@@ -158,7 +156,7 @@ fn fresh_jid() -> Jid {
 }
 
 /// Salt's name for whoever runs this process: `sudo_ada` for root by way of sudo.
-fn operator() -> String {
+pub fn operator() -> String {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let uid = rustix::process::geteuid();
     let own = || match variable("USER").or_else(|| variable("LOGNAME")) {

@@ -82,7 +82,7 @@ pub fn secrets_in_arguments(work: &Work, rules: &PillarRules) -> SecretValues {
     secrets
 }
 
-fn arguments_of(work: &Work) -> Cow<'_, Args> {
+pub fn arguments_of(work: &Work) -> Cow<'_, Args> {
     match work {
         Work::Call { args, .. } => Cow::Borrowed(args),
         Work::Raw { command } => Cow::Owned(Args::new().arg(command.as_str())),

@@ -1,48 +1,84 @@
 //! A job's events under Salt's tags, with Salt's fields.
 
-use rsalt_result::StateResult;
+use jiff::Timestamp;
+use rsalt_result::{RunResult, StateResult};
 use rsalt_value::{Dict, dict};
 use rsalt_wire::{Progress, StateLabel};
 
-use super::answer::Answer;
-use crate::model::{Ending, Event, HostResult, Job, Outcome};
+use super::answer_of;
+use crate::model::{Ending, Event, HostResult, HostReturn, JobSpec, Outcome, Record, Work};
 
-/// `{"tag": …, "data": …}`, for the events that Salt has a tag for.
-pub fn tagged(job: &Job, event: &Event) -> Option<Dict> {
-    let (tag, data) = match event {
-        Event::JobStarted { hosts } => ("new".to_owned(), new_job(job, hosts)),
-        Event::Progress {
-            host,
-            progress: Progress::StateFinished { state, report },
-            ..
-        } => {
-            let data = dict! {"ret" => report.clone(), "len" => state.total};
-            (
-                format!("prog/{host}/{}", state.number),
-                dict! {"id" => host.as_str(), "outcome" => StateResult::read(report).outcome().as_str(), "state" => label(state), "data" => data},
-            )
-        }
-        Event::HostDone(result) => (format!("ret/{}", result.host), host_return(job, result)),
-        _ => return None,
-    };
-    Some(stamped("salt", job, &tag, data))
+/// What ssh exits with when it has no answer.
+const NO_ANSWER: i32 = 255;
+
+/// `None` for an event that only matters while it happens.
+pub fn record_of(work: &Work, event: &Event) -> Option<Record> {
+    Some(match event.clone() {
+        Event::JobStarted { hosts } => Record::JobStarted { hosts },
+        Event::HostStarted { host } => Record::HostStarted { host },
+        Event::Progress { host, progress } => match progress {
+            Progress::StateStarted(state) => Record::StateStarted { host, state },
+            Progress::StateFinished { state, report } => Record::StateFinished {
+                host,
+                state,
+                report,
+            },
+            Progress::Waiting(_) | Progress::Secrets(_) => return None,
+        },
+        Event::HostDone(result) => Record::HostDone(return_of(work, &result)),
+        Event::JobDone => Record::JobDone,
+        Event::HostRunning { .. } | Event::HostRetrying { .. } => return None,
+    })
 }
 
-/// The same for the events that Salt has no tag for.
-pub fn detail(job: &Job, event: &Event) -> Option<Dict> {
-    let (tag, data) = match event {
-        Event::HostStarted { host } => (format!("start/{host}"), dict! {"id" => host}),
-        Event::Progress {
-            host,
-            progress: Progress::StateStarted(state),
-        } => (
-            format!("state/{host}/{}", state.number),
-            dict! {"id" => host, "state" => label(state)},
-        ),
-        Event::JobDone => ("end".to_owned(), Dict::new()),
-        _ => return None,
+pub fn return_of(work: &Work, result: &HostResult) -> HostReturn {
+    let (retcode, outputter) = match &result.ending {
+        Ending::Replied(reply) => (reply.retcode, reply.outputter.clone()),
+        Ending::NoReturn(_) | Ending::NotConnected(_) => (NO_ANSWER, None),
     };
-    Some(stamped("rsalt", job, &tag, data))
+    HostReturn {
+        host: result.host.clone(),
+        outcome: result.ending.outcome(),
+        cause: result.ending.fault().map(|fault| fault.cause),
+        value: answer_of(work, &result.ending),
+        retcode,
+        outputter,
+        attempts: result.attempts,
+        started: result.started,
+        seconds: result.duration.as_secs_f64(),
+        fetched: result.fetched.clone(),
+    }
+}
+
+/// What goes with an event's tag.
+pub fn event_data(job: &JobSpec, record: &Record, time: Timestamp) -> Dict {
+    let data = match record {
+        Record::JobStarted { hosts } => dict! {
+            "tgt_type" => &job.target_type,
+            "tgt" => &job.target,
+            "user" => &job.user,
+            "fun" => &job.call.function,
+            "arg" => job.call.public_arguments(),
+            "minions" => hosts.as_slice(),
+        },
+        Record::HostStarted { host } => dict! {"id" => host},
+        Record::StateStarted { host, state } => dict! {"id" => host, "state" => label(state)},
+        Record::StateFinished {
+            host,
+            state,
+            report,
+        } => dict! {
+            "id" => host,
+            "outcome" => StateResult::read(report).outcome().as_str(),
+            "state" => label(state),
+            "data" => dict! {"ret" => report.clone(), "len" => state.total},
+        },
+        Record::HostDone(done) => host_return(job, done),
+        Record::JobDone => Dict::new(),
+    };
+    data.insert("jid", job.jid.as_str());
+    data.insert("_stamp", time.strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string());
+    data
 }
 
 fn label(state: &StateLabel) -> Dict {
@@ -56,53 +92,22 @@ fn label(state: &StateLabel) -> Dict {
     }
 }
 
-fn stamped(prefix: &str, job: &Job, tag: &str, data: Dict) -> Dict {
-    data.insert("jid", job.jid.as_str());
-    data.insert(
-        "_stamp",
-        jiff::Timestamp::now()
-            .strftime("%Y-%m-%dT%H:%M:%S.%6f")
-            .to_string(),
-    );
-    dict! {"tag" => format!("{prefix}/job/{}/{tag}", job.jid), "data" => data}
-}
-
-fn new_job(job: &Job, hosts: &[String]) -> Dict {
-    dict! {
-        "tgt_type" => job.target_type.as_str(),
-        "tgt" => job.target.as_str(),
-        "user" => job.user.as_str(),
-        "fun" => job.work.function(),
-        "arg" => job.public_arguments(),
-        "minions" => hosts,
-    }
-}
-
-fn host_return(job: &Job, result: &HostResult) -> Dict {
-    let outcome = result.ending.outcome();
+fn host_return(job: &JobSpec, done: &HostReturn) -> Dict {
     let data = dict! {
-        "id" => result.host.as_str(),
-        "fun" => job.work.function(),
-        "fun_args" => job.public_arguments(),
-        "return" => Answer::of(&job.work, &result.ending).value,
-        "success" => outcome == Outcome::Ok,
-        "outcome" => outcome.as_str(),
-        "states" => result.ending.state_counts(),
-        "attempts" => result.attempts,
-        "started" => result.started.to_string(),
-        "seconds" => result.duration.as_secs_f64(),
-        "fetched" => result.fetched.clone(),
+        "id" => &done.host,
+        "fun" => &job.call.function,
+        "fun_args" => job.call.public_arguments(),
+        "return" => done.value.clone(),
+        "success" => done.outcome == Outcome::Ok,
+        "outcome" => done.outcome.as_str(),
+        "states" => RunResult::read(&done.value).counts(),
+        "attempts" => done.attempts,
+        "started" => done.started.to_string(),
+        "seconds" => done.seconds,
+        "fetched" => done.fetched.clone(),
+        "retcode" => done.retcode,
     };
-    match &result.ending {
-        Ending::Replied(reply) => {
-            data.insert("retcode", reply.retcode);
-            data.extend(reply.outputter.as_deref().map(|name| ("out", name)));
-        }
-        Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
-            // What ssh exits with when it has no answer.
-            data.insert("retcode", 255);
-            data.insert("cause", fault.cause.as_str());
-        }
-    }
+    data.extend(done.outputter.as_deref().map(|name| ("out", name)));
+    data.extend(done.cause.map(|cause| ("cause", cause.as_str())));
     data
 }

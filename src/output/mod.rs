@@ -10,7 +10,7 @@ mod summary;
 mod words;
 
 pub use answer::{answer_of, split_hint};
-pub use events::{detail, tagged};
+pub use events::{event_data, record_of, return_of};
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
 pub use spool::Spool;

@@ -12,7 +12,7 @@ use rustix::fs::fstat;
 use super::answer::Answer;
 use super::grouped::Groups;
 use super::{Spool, StatusLine, events};
-use crate::model::{Event, HostResult, Job};
+use crate::model::{CallSpec, Event, HostResult, Job, Record, Work};
 
 /// Where data goes. A failed write never stops a job: hosts are in the middle of their work.
 pub struct Sink {
@@ -98,7 +98,11 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(job: Job, layout: Layout, style: Style, sink: Spool) -> Self {
+    pub fn new(mut job: Job, layout: Layout, style: Style, sink: Spool) -> Self {
+        // A collection's events name it, and not the function whose results it gathers.
+        if let Work::Collect = job.work {
+            std::sync::Arc::make_mut(&mut job.spec).call = CallSpec::of(&job.work, &[]);
+        }
         let style = if layout == Layout::Events {
             style.with("output_indent", -1)
         } else {
@@ -124,7 +128,10 @@ impl Printer {
     pub fn show(&mut self, event: &Event) {
         match event {
             _ if self.layout == Layout::Events => {
-                if let Some(tagged) = events::tagged(&self.job, event) {
+                let Job { spec, work, .. } = &self.job;
+                if let Some(record) = events::record_of(work, event).filter(Record::is_salts) {
+                    let data = events::event_data(spec, &record, jiff::Timestamp::now());
+                    let tagged = dict! {"tag" => record.tag(&spec.jid), "data" => data};
                     self.print(Some(Format::Json), tagged, None);
                 }
             }

@@ -30,7 +30,7 @@ pub struct LoanListener {
     _accepting: DropGuard,
 }
 
-/// Where one connection's borrowers arrive.
+/// Those who ask for one connection.
 pub struct BorrowQueue {
     pub borrowers: mpsc::Receiver<Borrower>,
     pub stop: CancellationToken,

@@ -14,7 +14,7 @@ pub enum Call {
     /// Answered by a [`LoanAnswer`]. A borrower that is not `for_call` then sends a command line,
     /// and gets a second verdict on starting it.
     Borrow(LoanRequest),
-    /// Answered by roster ids. A holder may be of an older release, so this one never changes.
+    /// Answered by the roster ids of the held connections.
     List { stop: bool },
 }
 

@@ -117,14 +117,14 @@ impl HostServer {
             .to_string_lossy()
             .into_owned();
         JobRequest {
-            jid: job.jid.clone(),
-            family: job.family.clone().unwrap_or_else(|| job.jid.clone()),
+            jid: job.spec.jid.clone(),
+            family: job.spec.family().clone(),
             place: self.place(),
             function: function.to_owned(),
             positional: args.positional.clone(),
             named: args.named.clone().into_iter().collect(),
             secrets: self.server.secrets.of_arguments().clone(),
-            started_by: format!("{}@{controller}", job.user),
+            started_by: format!("{}@{controller}", job.spec.user),
             opts: opts::for_host(&self.server.config, &self.host),
             grains: self.host.grains.clone(),
             path: self.host.set_path.clone(),

@@ -8,7 +8,7 @@ fn stored(site: &Site) -> Value {
     let store = rusqlite::Connection::open(site.path("cache/jobs.sqlite")).unwrap();
     let sql = "SELECT data FROM events JOIN hosts ON result = number WHERE outcome = 'ok'";
     let data: String = store.query_row(sql, [], |row| row.get(0)).unwrap();
-    serde_json::from_str::<Value>(&data).unwrap()["return"].take()
+    serde_json::from_str::<Value>(&data).unwrap()["HostDone"]["value"].take()
 }
 
 #[test]

@@ -26,9 +26,8 @@ use super::Server;
 use super::exchange::{Peer, Problem, Result, form, text_of};
 use super::order::typed;
 use crate::config::{as_seconds, paths};
-use crate::jobs::StoredJob;
 use crate::library::off_thread;
-use crate::model::Config;
+use crate::model::{Config, JobSpec};
 
 /// The one `eauth` that there is.
 const EAUTH: &str = "file";
@@ -214,12 +213,12 @@ impl Login {
         format!("{EAUTH}:{}", self.name)
     }
 
-    pub fn owns(&self, job: &StoredJob) -> bool {
+    pub fn owns(&self, job: &JobSpec) -> bool {
         job.provenance.owner == Some(self.owner())
     }
 
     /// A job's results are for its owner, and for those who may look up any job.
-    pub fn may_see(&self, job: &StoredJob) -> bool {
+    pub fn may_see(&self, job: &JobSpec) -> bool {
         self.owns(job) || self.rules.may_use_runner("jobs.lookup_jid")
     }
 }

@@ -14,11 +14,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::access::User;
 use super::exchange::{Problem, Result};
-use super::order::Order;
+
 use super::{MAX_RUNNING_JOBS, Server};
-use crate::jobs::{Provenance, Receipt, StoreError, StoredJob};
+use crate::jobs::StoreError;
 use crate::library::again::Lookup;
 use crate::library::{Canceller, Job, off_thread};
+use crate::model::{Host, JobSpec, Receipt};
 
 pub struct Running {
     places: Arc<Semaphore>,
@@ -46,6 +47,14 @@ impl Started {
     }
 }
 
+impl User {
+    pub(super) fn asking_for(&self, mut job: Job) -> Job {
+        job.user = Some(self.name.clone());
+        job.provenance.owner = Some(self.owner());
+        job
+    }
+}
+
 impl Server {
     /// Runs work that reads the store or the roster.
     pub(super) async fn blocking<T: Send + 'static>(
@@ -57,18 +66,14 @@ impl Server {
     }
 
     /// `None` if the target matches no host.
-    pub(super) async fn submit(
-        self: &Arc<Self>,
-        user: &User,
-        order: Order,
-    ) -> Result<Option<Started>> {
-        let receipt = order.receipt.clone();
+    pub(super) async fn submit(self: &Arc<Self>, user: &User, job: Job) -> Result<Option<Started>> {
+        let receipt = job.provenance.receipt.clone();
         if let Some(earlier) = self.repeated(user, receipt.clone()).await? {
             return Ok(Some(earlier));
         }
         let asker = user.clone();
         let job = self
-            .blocking(move |server| server.prepare(&asker, order))
+            .blocking(move |server| server.prepare(&asker, job, &mut None))
             .await?;
         if job.chosen().is_empty() {
             return Ok(None);
@@ -94,7 +99,7 @@ impl Server {
     }
 
     /// To a user who may not see it, a job does not exist.
-    pub(super) async fn visible_job(self: &Arc<Self>, user: &User, jid: &str) -> Result<StoredJob> {
+    pub(super) async fn visible_job(self: &Arc<Self>, user: &User, jid: &str) -> Result<JobSpec> {
         let jid: Jid = jid.parse().map_err(|_| Problem::not_found("such job"))?;
         let user = user.clone();
         self.blocking(move |server| {
@@ -107,7 +112,7 @@ impl Server {
     pub(super) async fn cancel(
         self: &Arc<Self>,
         user: &User,
-        job: StoredJob,
+        job: JobSpec,
         terminate: bool,
     ) -> Result<()> {
         let (user, jid) = (user.clone(), job.jid.clone());
@@ -138,25 +143,21 @@ impl Server {
         }
     }
 
-    async fn collect(self: &Arc<Self>, job: StoredJob) -> Result<Started> {
+    async fn collect(self: &Arc<Self>, job: JobSpec) -> Result<Started> {
         let collection =
             self.blocking(move |server| Ok(server.controller.collection(&job, Lookup::Listed)?));
         self.launch(collection.await?).await
     }
 
-    pub(super) fn prepare(&self, user: &User, order: Order) -> Result<Job> {
-        let mut job = order.job;
-        let mut hosts = self.permitted_hosts(user, &job, order.inventory.as_ref(), None)?;
-        for host in &mut hosts {
-            host.timeout = order.timeout.or(host.timeout);
-        }
-        job.user = Some(user.name.clone());
-        job.inventory = order.inventory;
-        Ok(job.on(hosts).coming_from(Provenance {
-            owner: Some(user.owner()),
-            receipt: order.receipt,
-            ..Provenance::default()
-        }))
+    /// `roster` is filled when it is first read, so that several jobs can share the reading.
+    pub(super) fn prepare(
+        &self,
+        user: &User,
+        job: Job,
+        roster: &mut Option<Vec<Host>>,
+    ) -> Result<Job> {
+        let hosts = self.permitted_hosts(user, &job, None, roster)?;
+        Ok(user.asking_for(job.on(hosts)))
     }
 
     async fn repeated(
@@ -168,7 +169,7 @@ impl Server {
             return Ok(None);
         };
         self.blocking(move |Self { store, .. }| {
-            let Some(job) = store.job_by_request(&owner, &receipt)? else {
+            let Some(job) = store.job_by_request(&owner, &receipt.key)? else {
                 return Ok(None);
             };
             if job.provenance.receipt != Some(receipt) {
@@ -198,7 +199,7 @@ impl Server {
         let starting = tokio::spawn(async move {
             let hosts = job.chosen().iter().map(|host| host.id.clone()).collect();
             let run = server.controller.start(job).await?;
-            let (jid, end) = (run.job().jid.clone(), CancellationToken::new());
+            let (jid, end) = (run.job().spec.jid.clone(), CancellationToken::new());
             let entry = (run.canceller(), end.clone());
             server.running.jobs.lock().insert(jid.clone(), entry);
             let key = jid.clone();

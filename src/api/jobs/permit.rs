@@ -8,10 +8,9 @@ use rsalt_value::Dict;
 use crate::api::Server;
 use crate::api::access::{Reach, User};
 use crate::api::exchange::{Problem, Result};
-use crate::jobs::StoredJob;
 use crate::library::again::Lookup;
 use crate::library::{Job, Refusal};
-use crate::model::{Host, Work};
+use crate::model::{Host, JobSpec, Work};
 use crate::roster::{Target, TargetKind};
 
 impl Server {
@@ -20,17 +19,22 @@ impl Server {
         &self,
         user: &User,
         job: &Job,
-        inventory: Option<&Dict>,
         ids: Option<&[String]>,
+        roster: &mut Option<Vec<Host>>,
     ) -> Result<Vec<Host>> {
         // Before the target is looked at, so that a refusal tells nothing of the roster.
         self.check_reach(user, &job.work, &[])?;
-        if let Some(inventory) = inventory {
-            self.check_inventory(user, &job.work, inventory)?;
-        }
+        let all = match (&job.inventory, roster) {
+            (Some(inventory), _) => {
+                self.check_inventory(user, &job.work, inventory)?;
+                self.controller.hosts_in(Some(inventory))?
+            }
+            (None, Some(read)) => read.clone(),
+            (None, unread) => unread.insert(self.controller.hosts_in(None)?).clone(),
+        };
         let hosts: Vec<Host> = match ids {
             Some(ids) => {
-                let all = self.controller.hosts_in(inventory)?.into_iter();
+                let all = all.into_iter();
                 let mut all = HashMap::<_, _>::from_iter(all.map(|host| (host.id.clone(), host)));
                 let hosts = ids.iter().filter_map(|id| all.remove(id));
                 hosts.map(|host| job.target.with_its_user(host)).collect()
@@ -40,7 +44,7 @@ impl Server {
                     self.check_reach(user, &job.work, slice::from_ref(host))
                         .is_ok()
                 };
-                self.targeted(user, &job.target, inventory, &is_in_reach)?
+                self.targeted(user, &job.target, all, &is_in_reach)?
             }
         };
         self.check_reach(user, &job.work, &hosts)?;
@@ -51,7 +55,7 @@ impl Server {
         &self,
         user: &User,
         target: &Target,
-        inventory: Option<&Dict>,
+        hosts: Vec<Host>,
         may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>> {
         if looks_at_pillar(target) && !user.rules.may_see_pillar() {
@@ -59,13 +63,12 @@ impl Server {
                 "a pillar target needs the right to run pillar.items on every host",
             ));
         }
-        let hosts = self.controller.hosts_in(inventory)?;
         Ok(self.controller.choose(target, hosts, may_ask)?)
     }
 
-    pub(super) fn check_could_have_run(&self, user: &User, stored: &StoredJob) -> Result<()> {
-        let work = stored.spec.call.shown();
-        if let Some(inventory) = stored.spec.known_inventory() {
+    pub(super) fn check_could_have_run(&self, user: &User, stored: &JobSpec) -> Result<()> {
+        let work = stored.call.shown();
+        if let Some(inventory) = stored.known_inventory() {
             return self.check_inventory(user, &work, &inventory);
         }
         let hosts = self.store.hosts(&stored.jid)?;

@@ -9,10 +9,10 @@ use crate::api::access::User;
 use crate::api::exchange::{Problem, Result};
 use crate::api::order::{self, only, typed};
 use crate::config::as_texts;
-use crate::jobs::{Inventory, Missing, Provenance, StoredHost, StoredJob, kept_overrides};
+use crate::jobs::kept_overrides;
 use crate::library::again::{self, RetryPlan};
 use crate::library::{Job, unrecorded_test};
-use crate::model::{Outcome, Pace};
+use crate::model::{Inventory, JobSpec, Missing, Outcome, Pace};
 
 const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
 
@@ -21,7 +21,7 @@ impl Server {
     pub(in crate::api) async fn retry(
         self: &Arc<Self>,
         user: User,
-        mut stored: StoredJob,
+        mut stored: JobSpec,
         fields: Dict,
     ) -> Result<Dict> {
         only(&fields, &FIELDS, "a field")?;
@@ -29,7 +29,7 @@ impl Server {
             let names = as_texts(names)?.into_iter();
             names.map(|name| Outcome::named(&name).ok()).collect()
         })?;
-        supply_secrets(&mut stored.spec.inventory, order::inventory(&fields)?)?;
+        supply_secrets(&mut stored.inventory, order::inventory(&fields)?)?;
         let (mut given, member) = (order::arguments(&fields)?, stored.clone());
         let (given, test) = self
             .blocking(move |server| {
@@ -45,7 +45,7 @@ impl Server {
             .await?
         {
             // With the passwords that the store lacks.
-            unsettled.spec.inventory.clone_from(&stored.spec.inventory);
+            unsettled.inventory.clone_from(&stored.inventory);
             let collection = self.collect(unsettled).await?;
             self.ended(&collection.jid).await;
         }
@@ -55,13 +55,9 @@ impl Server {
                 let wanted: Option<Vec<Outcome>> = wanted;
                 let plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
                 let ids = Some(&plan.hosts[..]);
-                let hosts = server.permitted_hosts(&user, &job, job.inventory.as_ref(), ids)?;
-                let mut job = job.on(hosts).coming_from(Provenance {
-                    retry: Some(plan.retry),
-                    owner: Some(user.owner()),
-                    receipt: None,
-                });
-                job.user = Some(user.name.clone());
+                let hosts = server.permitted_hosts(&user, &job, ids, &mut None)?;
+                let mut job = user.asking_for(job.on(hosts));
+                job.provenance.retry = Some(plan.retry);
                 Ok((job, plan.unknown))
             })
             .await?;
@@ -74,13 +70,13 @@ impl Server {
     }
 
     /// The job and its retries, as far as hosts may still hold results of them.
-    fn unsettled_family(&self, user: &User, member: &StoredJob) -> Result<Vec<StoredJob>> {
+    fn unsettled_family(&self, user: &User, member: &JobSpec) -> Result<Vec<JobSpec>> {
         if !user.owns(member) {
             self.check_could_have_run(user, member)?;
         }
         let mut unsettled = Vec::new();
         for job in again::idle_family(&self.store, member)? {
-            if self.store.hosts(&job.jid)?.iter().any(StoredHost::is_open) {
+            if self.store.hosts(&job.jid)?.iter().any(|it| it.is_open) {
                 unsettled.push(job);
             }
         }
@@ -88,9 +84,8 @@ impl Server {
     }
 
     /// The job with its secrets filled in, if this server reaches hosts as the job did.
-    fn same_again(&self, stored: &StoredJob, given: Args, test: Option<bool>) -> Result<Job> {
-        let spec = &stored.spec;
-        let (work, spare) = spec.call.with_secrets(given, |secret| {
+    fn same_again(&self, stored: &JobSpec, given: Args, test: Option<bool>) -> Result<Job> {
+        let (work, spare) = stored.call.with_secrets(given, |secret| {
             Err(match secret {
                 Missing::Place(place) => missing(&format!("argument {place}")),
                 Missing::Name(name) => missing(&format!("`{name}`")),
@@ -106,13 +101,13 @@ impl Server {
             ))
         };
         let config = &self.controller.config;
-        if (spec.inputs.as_ref()).is_some_and(|inputs| inputs.config_dir != config.config_dir) {
+        if (stored.inputs.as_ref()).is_some_and(|inputs| inputs.config_dir != config.config_dir) {
             return Err(foreign("config_dir"));
         }
         let ours = kept_overrides(config, &self.controller.overrides);
         let mut job = again::job_of(stored, unrecorded_test::add(work, test));
-        job.pace = Pace::of(&spec.overrides);
-        for (name, value) in &spec.overrides {
+        job.pace = Pace::of(&stored.overrides);
+        for (name, value) in &stored.overrides {
             let name = name.to_string();
             let own = ours
                 .get(&name)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rsalt_output::{Format, Style, harmless, render};
 use rsalt_pattern::glob;
-use rsalt_value::{Dict, json};
+use rsalt_value::Dict;
 
 use super::Call;
 use crate::cli::exit::{self, Failure};
@@ -25,27 +25,23 @@ pub fn follow(mut call: Call) -> Result<u8, Failure> {
     let mut seen = store.last_event_number()?;
     log::info!("following events");
     while left != Some(0) {
-        let page = store.events_after(seen, None)?;
+        let page = store.events_after(seen, None)?.events;
         match page.last() {
             Some(last) => seen = last.number,
             None => std::thread::sleep(POLL_EVERY),
         }
-        let wanted = page.iter().filter(|event| glob(&pattern, &event.tag));
+        let wanted = page.iter().filter(|event| glob(&pattern, &event.tag()));
         for event in wanted.take(left.map_or(usize::MAX, |left| left as usize)) {
             left = left.map(|left| left - 1);
             let data = match &pretty {
                 _ if is_quiet => continue,
-                Some(style) => render(
-                    Format::Json,
-                    &json::parse(&event.data).unwrap_or_default(),
-                    style,
-                ),
-                None => event.data.clone(),
+                Some(style) => render(Format::Json, &event.data().into(), style),
+                None => event.json(),
             };
             match writeln!(
                 io::stdout(),
                 "{}\t{}",
-                harmless(&event.tag),
+                harmless(&event.tag()),
                 harmless(&data)
             ) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(exit::OK),

@@ -47,9 +47,9 @@ pub fn collect(mut call: Call) -> Ended {
         if let code @ exit::INTERRUPTED = run::run(site.controller, collection, call.screen)? {
             return Ok(code);
         }
-    } else if job.spec.call.is_raw() {
+    } else if job.call.is_raw() {
         StatusLine::say("A raw command leaves no result on its hosts.");
-    } else if store.hosts(&jid)?.iter().all(|host| !host.is_open()) {
+    } else if store.hosts(&jid)?.iter().all(|host| !host.is_open) {
         StatusLine::say(&format!(
             "The store has every result; see: rsalt-run jobs.report {jid}"
         ));

@@ -7,16 +7,16 @@ use rsalt_value::dict;
 use super::Call;
 use crate::cli::exit::{self, Failure};
 use crate::cli::{found, run, screen};
-use crate::library::manage::{self, Listed, Ping};
+use crate::library::manage::{self, Listed};
 use crate::model::Outcome;
 use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
 use crate::tree_check::{self, CheckOptions};
 
 pub fn ping(mut call: Call, listed: Listed) -> Result<u8, Failure> {
-    let ping = Ping::of(&call.arguments)?;
+    let ping = manage::ping(&call.arguments)?;
     call.site.meet_the_operator()?;
     let hosts = found(call.site.controller.choose_for_operator(&ping.target)?)?;
-    let job = ping.job(hosts);
+    let job = ping.on(hosts);
     let ended = run::quietly(&call.site.controller, job)?.hosts.into_iter();
     let answered = ended.map(|(id, host)| (id, host.outcome == Outcome::Ok));
     call.screen.print(manage::answer(listed, answered))

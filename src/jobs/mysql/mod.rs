@@ -12,7 +12,8 @@ use mysql_async::{ClientIdentity, Conn, Opts, OptsBuilder, SslOpts, TxOpts};
 use tokio::time::timeout;
 
 use self::rows::Tables;
-use super::{ReturnerError, Store};
+use super::store::Claim;
+use super::{ReturnerError, Store, StoreError};
 use crate::config::{as_port, resolve_secret};
 use crate::model::Config;
 
@@ -102,7 +103,7 @@ impl Returner {
     /// Sends all that is owed, and returns how many events that was. One that MySQL refuses stays
     /// owed, and holds up no other.
     pub async fn flush(&self, store: &Store) -> Result<usize, ReturnerError> {
-        if store.owed_events(0)?.is_empty() {
+        if store.owed_events(0)?.events.is_empty() {
             return Ok(0);
         }
         let mut connection = timeout(CONNECT_TIMEOUT, Conn::new(self.options.clone())).await??;
@@ -112,8 +113,8 @@ impl Returner {
         let (mut sent, mut after, mut refusal) = (0, 0, None);
         loop {
             // Two controllers that looked for the same row at once would both insert it.
-            let _turn = timeout(PATIENCE, store.wait_for_claim("mysql.sender")).await??;
-            let page = store.owed_events(after)?;
+            let _turn = timeout(PATIENCE, turn_to_send(store)).await??;
+            let page = store.owed_events(after)?.events;
             if page.is_empty() {
                 let _ = timeout(CONNECT_TIMEOUT, connection.disconnect()).await;
                 return refusal.map_or(Ok(sent), Err);
@@ -126,7 +127,7 @@ impl Returner {
                 match timeout(PATIENCE, tables.insert(&mut transaction, &event)).await? {
                     Ok(()) => delivered.push(event.number),
                     Err(cause) if rows::is_fault_of_row(&cause) => {
-                        let tag = event.tag;
+                        let tag = event.tag();
                         refusal.get_or_insert(ReturnerError::Refused { tag, cause });
                     }
                     Err(error) => return Err(error.into()),
@@ -135,6 +136,15 @@ impl Returner {
             timeout(PATIENCE, transaction.commit()).await??;
             sent += delivered.len();
             store.mark_delivered(delivered).await?;
+        }
+    }
+}
+
+async fn turn_to_send(store: &Store) -> Result<Claim, StoreError> {
+    loop {
+        match store.try_claim("mysql.sender")? {
+            Some(claim) => return Ok(claim),
+            None => tokio::time::sleep(Duration::from_millis(20)).await,
         }
     }
 }

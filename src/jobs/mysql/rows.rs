@@ -4,8 +4,7 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Error, Result, Transaction, params};
 use rsalt_value::{Dict, Value, json};
 
-use crate::jobs::StoredEvent;
-use crate::jobs::store::{OWED_EVENT, OWED_RETURN};
+use crate::jobs::store::StoredEvent;
 
 /// What a `MEDIUMTEXT` holds, halved since a result goes into two of them in one packet.
 const MAX_JSON: usize = 7 << 20;
@@ -38,14 +37,25 @@ impl<'a> Tables<'a> {
 
     /// Inserts the rows that are not there yet, as whole as the tables allow.
     pub async fn insert(&self, db: &mut Transaction<'_>, event: &StoredEvent) -> Result<()> {
-        let is_large = event.data.len() > self.max_json;
+        let whole = event.json();
+        let is_large = whole.len() > self.max_json;
         let mut ended = Ok(());
         for (is_cut, escapes_names) in [(false, false), (false, true), (true, false), (true, true)]
         {
             if is_large && !is_cut {
                 continue;
             }
-            let form = Form::of(event, is_cut, escapes_names);
+            let data = event.data();
+            let text = if is_cut {
+                cut(&data, event)
+            } else {
+                whole.clone()
+            };
+            let form = Form {
+                data,
+                text,
+                escapes_names,
+            };
             ended = self.insert_form(db, event, &form).await;
             if !ended.as_ref().is_err_and(is_fault_of_row) {
                 break;
@@ -60,19 +70,19 @@ impl<'a> Tables<'a> {
         event: &StoredEvent,
         form: &Form,
     ) -> Result<()> {
-        if event.owed & OWED_RETURN != 0 {
+        if event.owed.to_jobs {
             match form.data.get("return") {
-                Some(answer) => insert_return(db, event.jid.as_str(), form, &answer).await?,
-                None => insert_load(db, event.jid.as_str(), form).await?,
+                Some(answer) => insert_return(db, event.job.jid.as_str(), form, &answer).await?,
+                None => insert_load(db, event.job.jid.as_str(), form).await?,
             }
         }
-        if event.owed & OWED_EVENT != 0 {
+        if event.owed.to_events {
             // One tag comes again when a host is collected, and the time tells the two apart.
             let sql = "INSERT INTO salt_events (tag, data, master_id) SELECT :tag, :data, :master FROM DUAL
                        WHERE NOT EXISTS (SELECT 1 FROM salt_events WHERE tag = :tag AND LOCATE(:stamp, data) > 0
                            AND CAST(CONVERT(tag USING utf8mb4) AS BINARY) = CAST(:tag AS BINARY))";
             let values = params! {
-                "tag" => form.name(&event.tag, 255),
+                "tag" => form.name(&event.tag(), 255),
                 "data" => &form.text,
                 "master" => self.master_id,
                 "stamp" => form.field("_stamp", 64),
@@ -84,20 +94,6 @@ impl<'a> Tables<'a> {
 }
 
 impl Form {
-    fn of(event: &StoredEvent, is_cut: bool, escapes_names: bool) -> Self {
-        let data = json::parse(&event.data).unwrap_or_default();
-        let data = data.as_dict().cloned().unwrap_or_default();
-        let text = match is_cut {
-            true => cut(&data, event),
-            false => event.data.clone(),
-        };
-        Self {
-            data,
-            text,
-            escapes_names,
-        }
-    }
-
     fn field(&self, name: &str, width: usize) -> String {
         self.name(&self.data.get(name).unwrap_or_default().to_string(), width)
     }
@@ -114,7 +110,7 @@ impl Form {
 fn cut(data: &Dict, event: &StoredEvent) -> String {
     let pointer = format!(
         "too large for MySQL; see rsalt-run jobs.lookup_jid {}",
-        event.jid
+        event.job.jid
     );
     for (name, value) in data.iter().filter(|(name, _)| name.as_str() != Some("id")) {
         if !json::dump(&value).is_ok_and(|text| text.len() <= LARGE_FIELD) {

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rsalt_value::Dict;
-use serde::{Deserialize, Serialize};
 
 use crate::config::paths;
-use crate::model::{Config, Roots};
+use crate::model::{Config, Inputs, Roots};
 
 /// What a job does. A retry has the job's values, and lacks those that the job lacked.
 const FROZEN: [&str; 36] = [
@@ -96,20 +95,6 @@ const PATHS: [&str; 6] = [
     "ssh_config_file",
     "ssh_priv",
 ];
-
-/// Where a job's states and pillar come from, and how they are rendered and run.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Inputs {
-    /// These two are read again for what cannot be stored, such as passwords.
-    pub config_dir: PathBuf,
-    pub saltfile: Option<PathBuf>,
-    /// Where relative paths in those and in the roster started.
-    pub working_dir: Option<PathBuf>,
-    file_roots: Roots,
-    pillar_roots: Roots,
-    /// Those of [`FROZEN`] that were set.
-    options: Dict,
-}
 
 impl Inputs {
     pub fn of(config: &Config) -> Self {

@@ -1,166 +1,142 @@
-//! The job store: one private SQLite file that several controllers can write at once.
+//! What a job store does, whichever database it is. Only [`open_store`] names one.
 
-mod claim;
 mod error;
-mod job;
-mod migrate;
-mod prune;
-mod read;
-mod write;
-mod writer;
+mod rows;
+mod sqlite;
+#[cfg(test)]
+mod tests;
 
-use std::fs::OpenOptions;
-use std::io;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use futures_util::future::BoxFuture;
+use rsalt_wire::Jid;
+use tokio::sync::watch;
 
-pub use claim::Claim;
 pub use error::StoreError;
-use error::{Fault, Trouble};
-pub use job::{Provenance, Receipt, Retry, StoredJob};
-pub use read::{Filter, StoredEvent, StoredHost};
-pub use write::{NewEvent, OWED_EVENT, OWED_RETURN};
+pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
 
-use crate::model::Config;
-use crate::serve::make_private_dir;
-
-const FORMAT_VERSION: i64 = 2;
-const SCHEMA: &str = include_str!("schema.sql");
-const BUSY_PATIENCE: Duration = Duration::from_secs(15);
+use crate::model::{Config, HostReturn, JobSpec, Retry};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+pub type Store = Arc<dyn JobStore>;
+/// Lasts until it is dropped or its process dies.
+pub type Claim = Box<dyn Send + Sync>;
 
-/// A clone is the same open store.
-#[derive(Clone)]
-pub struct Store(Arc<Open>);
-
-struct Open {
-    path: PathBuf,
-    writer: writer::Writer,
-    /// Opened on the first read, which a plain run never makes.
-    reader: Mutex<Option<Connection>>,
+/// Makes the store if it is missing. It blocks.
+pub fn open_store(config: &Config) -> Result<Store> {
+    Ok(Arc::new(sqlite::Sqlite::open(&config.cachedir)?))
 }
 
-impl Store {
-    /// Makes the store if it is missing. It blocks.
-    pub fn open(config: &Config) -> Result<Self> {
-        let path = config.cachedir.join("jobs.sqlite");
-        match Self::open_at(path.clone()) {
-            Err(error) if error.may_lack_room() && prune::free_reserve(&path) => {
-                let opened = Self::open_at(path.clone());
-                let _ = prune::take_reserve(&path, |free| free);
-                opened
+/// Several processes use one store at once. A process's changes are made in the order in which it
+/// asks for them, each whole or not at all. The methods that give no future block.
+pub trait JobStore: Send + Sync {
+    /// It fails if the jid or the owner's request key is taken, or for a retry that does not follow
+    /// the last turn of its family.
+    fn insert_job(
+        &self,
+        job: Arc<JobSpec>,
+        hosts: Vec<String>,
+        event: NewEvent,
+    ) -> BoxFuture<'_, Result<()>>;
+    /// This and [`Self::add_event`] may return once the change is queued.
+    fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
+    fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()>;
+    /// Replaces a result that was not known, as a collection does, and never one that was. With
+    /// `durable` it survives a power cut.
+    fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
+    /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
+    /// an event that is owed, or has a host that may still hold a result.
+    fn end_job(
+        &self,
+        jid: Jid,
+        event: Option<NewEvent>,
+        keep: Option<Duration>,
+    ) -> BoxFuture<'_, Result<()>>;
+    fn mark_delivered(&self, numbers: Vec<i64>) -> BoxFuture<'_, Result<()>>;
+    /// Drops all that is past its time, for a store that is full.
+    fn make_room(&self, keep: Duration);
+    /// Changes after each commit of this process. Others' commits may show only to a poll.
+    fn commits(&self) -> watch::Receiver<()>;
+
+    /// `None` if someone has it. The name is a jid, or else holds a dot, which no jid does.
+    fn try_claim(&self, name: &str) -> Result<Option<Claim>>;
+    /// Whether the job has a living controller.
+    fn is_claimed(&self, jid: &Jid) -> bool;
+
+    fn job(&self, jid: &Jid) -> Result<JobSpec>;
+    /// Some jobs that started within the filter's times, newest first, from the one after `last`.
+    fn newest_jobs(&self, filter: &Filter, last: Option<&JobSpec>) -> Result<Vec<JobSpec>>;
+    /// The jobs that no controller has ended: they run now, or their controller died.
+    fn unended_jobs(&self) -> Result<Vec<JobSpec>>;
+    /// The HTTP API's jobs that were not seen to their end.
+    fn unsettled_api_jobs(&self) -> Result<Vec<JobSpec>>;
+    fn job_by_request(&self, owner: &str, key: &str) -> Result<Option<JobSpec>>;
+    /// A first job and all its retries, in the order in which they ran.
+    fn family(&self, first: &Jid) -> Result<Vec<JobSpec>>;
+    /// In the roster's order.
+    fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>>;
+    fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>>;
+
+    /// The tags of the job's events so far.
+    fn tags(&self, jid: &Jid) -> Result<Vec<String>>;
+    /// Neither this nor a page goes past a number that may yet be committed.
+    fn last_event_number(&self) -> Result<i64>;
+    /// Of one job, or of all.
+    fn events_after(&self, number: i64, jid: Option<&Jid>) -> Result<EventPage>;
+    fn owed_events(&self, after: i64) -> Result<EventPage>;
+}
+
+impl dyn JobStore {
+    /// As [`JobStore::insert_job`], with an error that says who came first.
+    pub async fn add_job(
+        &self,
+        job: &Arc<JobSpec>,
+        hosts: Vec<String>,
+        event: NewEvent,
+    ) -> Result<()> {
+        let added = self.insert_job(Arc::clone(job), hosts, event).await;
+        let is_overtaken = |retry: &Retry| {
+            let family = self.family(&retry.family);
+            family.is_ok_and(|all| all.last().map(JobSpec::turn) != Some(retry.turn - 1))
+        };
+        added.map_err(|error| match &job.provenance.retry {
+            _ if self.job(&job.jid).is_ok() => StoreError::Taken(job.jid.clone()),
+            Some(retry) if is_overtaken(retry) => StoreError::Overtaken(retry.of.clone()),
+            _ => error,
+        })
+    }
+
+    /// For as long as this process runs or collects the job.
+    pub fn claim(&self, jid: &Jid) -> Result<Claim> {
+        // `is_claimed` may hold it for a moment, and must not be taken for an owner.
+        for _ in 0..20 {
+            match self.try_claim(jid.as_str())? {
+                Some(claim) => return Ok(claim),
+                None => std::thread::sleep(Duration::from_millis(5)),
             }
-            opened => opened,
         }
+        Err(StoreError::Claimed(jid.clone()))
     }
 
-    fn open_at(path: PathBuf) -> Result<Self> {
-        create_private(&path).map_err(|error| failed(&path, error))?;
-        let mut connection = connect(&path).map_err(|error| failed(&path, error))?;
-        match set_up(&mut connection).map_err(|error| failed(&path, error))? {
-            FORMAT_VERSION => {}
-            found => return Err(StoreError::Newer { path, found }),
+    /// Oldest first. `is_wanted` may ask the store.
+    pub fn jobs(
+        &self,
+        filter: &Filter,
+        is_wanted: &dyn Fn(&JobSpec) -> bool,
+    ) -> Result<Vec<JobSpec>> {
+        let (most, mut jobs, mut last) = (filter.newest.unwrap_or(usize::MAX), Vec::new(), None);
+        // In pages, so that a long list keeps nobody else from reading.
+        while jobs.len() < most {
+            let page = self.newest_jobs(filter, last.as_ref())?;
+            let Some(oldest) = page.last() else { break };
+            last = Some(oldest.clone());
+            let picked = page
+                .into_iter()
+                .filter(|job| filter.fits(job) && is_wanted(job));
+            jobs.extend(picked.take(most - jobs.len()));
         }
-        let writer = writer::Writer::start(connection).map_err(|error| failed(&path, error))?;
-        Ok(Self(Arc::new(Open {
-            path,
-            writer,
-            reader: Mutex::default(),
-        })))
-    }
-
-    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut reader = self.0.reader.lock();
-        let connection = reader.take().map_or_else(|| connect(&self.0.path), Ok);
-        connection
-            .and_then(|connection| query(reader.insert(connection)))
-            .map_err(|error| self.failed(error))
-    }
-
-    fn failed(&self, fault: impl Into<Fault>) -> StoreError {
-        failed(&self.0.path, fault)
-    }
-}
-
-fn failed(path: &Path, fault: impl Into<Fault>) -> StoreError {
-    StoreError::Failed {
-        path: path.to_owned(),
-        fault: fault.into(),
-    }
-}
-
-/// SQLite gives its side files the mode of this one.
-fn create_private(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), make_private_dir)?;
-    match OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)
-    {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
-}
-
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY_PATIENCE)?;
-    // A checkpoint at each exit would cost a short run two syncs. A short log keeps opening quick.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 0")?;
-    Ok(connection)
-}
-
-/// Makes the tables or migrates them, and returns the store's format version.
-fn set_up(connection: &mut Connection) -> rusqlite::Result<i64> {
-    let version = |connection: &Connection| {
-        connection.pragma_query_value(None, "user_version", |row| row.get(0))
-    };
-    match version(connection)? {
-        0 => choose_file_format(connection)?,
-        1 => {}
-        found => return Ok(found),
-    }
-    connection.pragma_update(None, "foreign_keys", false)?;
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    // Another process may have been quicker.
-    let found = version(&transaction)?;
-    match found {
-        0 => transaction.execute_batch(SCHEMA)?,
-        1 => migrate::from_format_1(&transaction)?,
-        _ => {}
-    }
-    let found = found.max(FORMAT_VERSION);
-    transaction.pragma_update(None, "user_version", found)?;
-    transaction.commit()?;
-    connection.pragma_update(None, "foreign_keys", true)?;
-    Ok(found)
-}
-
-fn choose_file_format(connection: &Connection) -> rusqlite::Result<()> {
-    let choose = || {
-        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
-        connection.pragma_update(None, "journal_mode", "WAL")
-    };
-    // SQLite does not wait for the lock that a change of journal needs.
-    let began = Instant::now();
-    loop {
-        match choose() {
-            Err(error)
-                if began.elapsed() < BUSY_PATIENCE
-                    && error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) =>
-            {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            chosen => return chosen,
-        }
+        jobs.reverse();
+        Ok(jobs)
     }
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, TransactionBehavior, named_params};
 
 use super::claim::is_held;
-use super::{Store, connect};
+use super::{Sqlite, connect};
 
 /// As long as hosts keep a result that was not collected.
 const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -78,27 +78,26 @@ fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Ve
     Ok(idle)
 }
 
-impl Store {
-    /// Drops all that is past its time, and gives the room back to the disk. It blocks.
-    pub fn make_room(&self, keep: Duration) {
-        let path = &self.0.path;
-        // While the reserve is free, another controller's job could take its room.
-        let may_gain = self.read(|db| {
-            let sql = "SELECT auto_vacuum AND freelist_count FROM pragma_auto_vacuum, pragma_freelist_count";
-            let may_shrink: bool = db.query_row(sql, [], |row| row.get(0))?;
-            Ok(may_shrink || !expired(db, path, keep)?.is_empty())
-        });
-        if matches!(may_gain, Ok(false)) {
-            return;
-        }
-        free_reserve(path);
-        let pruned = prune_all(path, keep).unwrap_or_else(|error| {
-            log::info!("cannot make room in {}: {error}", path.display());
-            false
-        });
-        // Jobs that ate the reserve would leave no room to prune them later.
-        let _ = take_reserve(path, |free| if pruned { free / 2 } else { free });
+/// Drops all that is past its time, and gives the room back to the disk. It blocks.
+pub(super) fn make_room(store: &Sqlite, keep: Duration) {
+    let path = &store.path;
+    // While the reserve is free, another controller's job could take its room.
+    let may_gain = store.read(|db| {
+        let sql =
+            "SELECT auto_vacuum AND freelist_count FROM pragma_auto_vacuum, pragma_freelist_count";
+        let may_shrink: bool = db.query_row(sql, [], |row| row.get(0))?;
+        Ok(may_shrink || !expired(db, path, keep)?.is_empty())
+    });
+    if matches!(may_gain, Ok(false)) {
+        return;
     }
+    free_reserve(path);
+    let pruned = prune_all(path, keep).unwrap_or_else(|error| {
+        log::info!("cannot make room in {}: {error}", path.display());
+        false
+    });
+    // Jobs that ate the reserve would leave no room to prune them later.
+    let _ = take_reserve(path, |free| if pruned { free / 2 } else { free });
 }
 
 /// Returns whether there was anything to drop.

@@ -5,24 +5,24 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::fleet::JobRecord;
+use crate::fleet::JobRecorder;
 use crate::jobs::Recorder;
 use crate::model::{Event, HostResult};
 use crate::secrets::JobSecrets;
 
-pub(super) struct MaskedLedger {
+pub(super) struct MaskedRecorder {
     recorder: Recorder,
     secrets: Arc<JobSecrets>,
 }
 
-impl MaskedLedger {
-    pub fn around(recorder: Recorder, secrets: &Arc<JobSecrets>) -> Arc<dyn JobRecord> {
+impl MaskedRecorder {
+    pub fn around(recorder: Recorder, secrets: &Arc<JobSecrets>) -> Arc<dyn JobRecorder> {
         let secrets = Arc::clone(secrets);
         Arc::new(Self { recorder, secrets })
     }
 }
 
-impl JobRecord for MaskedLedger {
+impl JobRecorder for MaskedRecorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         let result = self.secrets.result_for_store(result);
         self.recorder.keep(result, is_only_copy)

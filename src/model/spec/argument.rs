@@ -5,7 +5,7 @@ use rsalt_secrets::MASK;
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::model::masked_inventory;
+use crate::model::arguments::masked_inventory;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Argument {
@@ -52,10 +52,7 @@ impl Inventory {
         })
     }
 
-    pub(in crate::jobs) fn judged_by(
-        hosts: &Dict,
-        judge: impl Fn(&Value, &str, Value) -> Argument,
-    ) -> Self {
+    pub fn judged_by(hosts: &Dict, judge: impl Fn(&Value, &str, Value) -> Argument) -> Self {
         let host = |(id, keys): (Value, Value)| {
             let keys = keys.as_dict().into_iter().flatten().map(|(key, value)| {
                 let key = key.to_string();

@@ -9,9 +9,6 @@ CREATE TABLE jobs (
     -- no retry has its own jid, and 0.
     family      TEXT NOT NULL,
     turn        INTEGER NOT NULL,
-    -- The member that was named for the retry.
-    retry_of    TEXT,
-    user        TEXT NOT NULL,
     started     INTEGER NOT NULL,
     ended       INTEGER,
     -- The controller's boot id at the start, and its seconds since that boot.
@@ -19,14 +16,12 @@ CREATE TABLE jobs (
     uptime      INTEGER,
     -- `eauth:name`, for a job that came through rsalt-api.
     owner       TEXT,
-    -- A digest of the idempotency key, and one of the request that is keyed with it.
-    request_key TEXT,
-    request_mac TEXT
+    -- A digest of the idempotency key.
+    request_key TEXT
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
 CREATE UNIQUE INDEX jobs_by_family ON jobs (family, turn);
-CREATE INDEX jobs_by_parent ON jobs (retry_of) WHERE retry_of IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS hosts (
     jid      TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -54,9 +49,11 @@ CREATE TABLE IF NOT EXISTS events (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag    TEXT NOT NULL,
+    -- A `Record`.
     data   TEXT NOT NULL,
     -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
-    owed   INTEGER NOT NULL
+    owed   INTEGER NOT NULL,
+    time   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX IF NOT EXISTS events_by_job ON events (jid);
 CREATE INDEX IF NOT EXISTS events_owed ON events (number) WHERE owed != 0;

@@ -1,0 +1,190 @@
+//! One try at a host, over a new connection or a held one.
+
+use std::sync::atomic::Ordering;
+
+use rsalt_wire::{Gone, Reply, ToHost};
+
+use super::HostRun;
+use crate::fleet::mine;
+use crate::fleet::open_link::{Line, OpenLink};
+use crate::fleet::reboot::Reboot;
+use crate::model::{Event, Work};
+use crate::persist::{Borrowed, Loan};
+use crate::session::{self, AttemptError, Boot, Emit, Install, Stage, Wire};
+use crate::ssh::{Connection, Priority};
+
+type Answered = (Result<Reply, Gone>, OpenLink);
+
+/// A try that failed.
+pub(super) struct Miss {
+    pub error: AttemptError,
+    /// Whether it got as far as the job.
+    pub in_touch: bool,
+}
+
+impl HostRun<'_> {
+    pub(super) async fn try_once(&self) -> Result<Answered, Miss> {
+        let (connector, host) = (&self.shared.connector, self.host());
+        let mut terms = None;
+        if let (Some(persist), None) = (&self.shared.persist, &self.reboot) {
+            terms = Box::pin(connector.terms(host)).await.ok().flatten();
+            if let Some(login) = terms.as_ref().and_then(|terms| connector.digest(terms)) {
+                let for_call = !matches!(self.shared.job.work, Work::Raw { .. });
+                match persist.borrow(host, login, for_call, self.priority()).await {
+                    Borrowed::Yes(loan) => {
+                        if let Some(tried) = Box::pin(self.try_borrowed(loan)).await {
+                            return tried;
+                        }
+                    }
+                    Borrowed::Busy => terms = None,
+                    Borrowed::No => {}
+                }
+            }
+        }
+        let connecting = Box::pin(connector.connect(host, self.priority()));
+        let connection = connecting.await.map_err(Miss::early)?;
+        let login = terms.and_then(|terms| connector.digest(&terms));
+        if let Work::Raw { command } = &self.shared.job.work {
+            self.announce_raw().await;
+            let reply = session::run_raw(&connection, host, command, &self.tracker).await;
+            let line = Line::Own(connection, login);
+            return Ok((
+                Ok(reply.map_err(Miss::early)?),
+                OpenLink { line, wire: None },
+            ));
+        }
+        if let Some(reboot) = self
+            .reboot
+            .as_ref()
+            .filter(|_| self.tracker.stage() == Stage::Unsent)
+        {
+            reboot.note_boot(&connection).await.map_err(Miss::early)?;
+        }
+        let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
+        let wire = wire.map_err(Miss::early)?;
+        self.converse(wire, opening, Line::Own(connection, login))
+            .await
+    }
+
+    /// `None` if the held connection turned out to be of no use, and nothing has run.
+    async fn try_borrowed(&self, loan: Loan) -> Option<Result<Answered, Miss>> {
+        let Work::Raw { command } = &self.shared.job.work else {
+            let (wire, _permit) = loan.into_wire();
+            let opening = self.opening().await;
+            return Some(
+                self.converse(wire, opening, Line::Borrowed { _permit })
+                    .await,
+            );
+        };
+        self.tracker.enter(Stage::Sent);
+        let Some((channel, _permit)) = loan.exec(&session::after_hook(self.host(), command)).await
+        else {
+            self.tracker.enter(Stage::Unsent);
+            return None;
+        };
+        self.announce_raw().await;
+        let line = Line::Borrowed { _permit };
+        let reply = session::raw_reply(channel, &self.tracker)
+            .await
+            .map_err(Miss::early);
+        Some(reply.map(|reply| (Ok(reply), OpenLink { line, wire: None })))
+    }
+
+    async fn announce_raw(&self) {
+        let host = self.host().id.clone();
+        self.shared.emit(Event::HostRunning { host }).await;
+    }
+
+    async fn converse(
+        &self,
+        mut wire: Wire,
+        opening: ToHost,
+        line: Line,
+    ) -> Result<Answered, Miss> {
+        let answer =
+            session::converse(&mut wire, opening, &self.tracker, &self.server, self.shared);
+        let answer = answer.await.map_err(|error| Miss {
+            error,
+            in_touch: true,
+        })?;
+        let wire = (answer.is_ok() && self.tracker.stage() != Stage::Harmless).then_some(wire);
+        Ok((answer, OpenLink { line, wire }))
+    }
+
+    async fn boot(&self, connection: &Connection) -> Result<Wire, AttemptError> {
+        let (job, host) = (&self.shared.job, self.host());
+        let boot = |install| {
+            Boot {
+                host,
+                thins: &self.shared.thins,
+                passwords: &self.shared.sudo_passwords,
+                install,
+                folder: &self.shared.folder,
+            }
+            .start(connection)
+        };
+        let is_first = self.tracker.stage() == Stage::Unsent;
+        if let Some(script) = &host.ssh_pre_flight
+            && is_first
+            && !self.pre_flight_done.load(Ordering::Relaxed)
+        {
+            if !job.policy.pre_flight {
+                match boot(Install::Never).await {
+                    Ok(wire) if !job.policy.thin.reinstall => return Ok(wire),
+                    Ok(wire) => {
+                        // The host may allow only one session.
+                        drop(wire);
+                        return boot(Install::Always).await;
+                    }
+                    Err(error) if error.transient => return Err(error),
+                    Err(_) => {}
+                }
+            }
+            session::pre_flight(connection, host, script, &self.shared.pre_flight_scripts).await?;
+            self.pre_flight_done.store(true, Ordering::Relaxed);
+        }
+        boot(if job.policy.thin.reinstall && is_first {
+            Install::Always
+        } else {
+            Install::IfMissing
+        })
+        .await
+    }
+
+    /// A request that may have been lost is repeated, which the host's record makes safe.
+    async fn opening(&self) -> ToHost {
+        let job = &self.shared.job;
+        let wipe =
+            job.policy.thin.random_dir || (job.policy.thin.wipe && !self.host().disable_wipe);
+        match &job.work {
+            Work::Call { function, args } if self.tracker.stage() != Stage::Running => {
+                let mut request = self.server.request(job, function, args, wipe).await;
+                if self.reboot.is_some() {
+                    Reboot::strip_own_arguments(&mut request);
+                }
+                ToHost::Run(Box::new(request))
+            }
+            _ => ToHost::Attach {
+                jid: job.spec.jid.clone(),
+                place: self.server.place(),
+                wipe,
+            },
+        }
+    }
+
+    fn priority(&self) -> Priority {
+        match self.shared.job.work.function() {
+            mine::ANSWER => Priority::Reserve,
+            _ => Priority::Main,
+        }
+    }
+}
+
+impl Miss {
+    fn early(error: impl Into<AttemptError>) -> Self {
+        Self {
+            error: error.into(),
+            in_touch: false,
+        }
+    }
+}

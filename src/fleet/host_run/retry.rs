@@ -1,0 +1,74 @@
+//! When a host is tried again, or attached to again, and how long that waits.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
+
+use super::HostRun;
+use crate::fleet::open_link::OpenLink;
+use crate::model::{Ending, Event, Work};
+use crate::session::{Emit, Stage};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+
+impl HostRun<'_> {
+    pub(super) async fn try_until_ended(
+        &self,
+        slot: &mut Option<OwnedSemaphorePermit>,
+    ) -> (Ending, Option<OpenLink>) {
+        if let Some(fault) = &self.host().ruled_out {
+            return (Ending::NotConnected(fault.clone()), None);
+        }
+        let job = &self.shared.job;
+        let mut misses = 0;
+        let mut last_in_touch = None;
+        loop {
+            self.attempts.fetch_add(1, Ordering::Relaxed);
+            let began = Instant::now();
+            let miss = match self.try_once().await {
+                Ok((answer, link)) => return (self.ending(answer), Some(link)),
+                Err(miss) => miss,
+            };
+            let stage = self.tracker.stage();
+            // A link that held for a while starts the count anew; one that drops at once does not.
+            let held = stage == Stage::Running && began.elapsed() > LONGEST_BACKOFF;
+            if miss.in_touch && (held || last_in_touch.is_none()) {
+                last_in_touch = Some(Instant::now());
+                misses = 0;
+            }
+            let may_try_again = match (stage, last_in_touch) {
+                (Stage::Sent | Stage::Running, _) if matches!(job.work, Work::Raw { .. }) => false,
+                (Stage::Sent | Stage::Running, Some(then)) => {
+                    then.elapsed() < job.policy.reattach_timeout
+                }
+                _ => misses < job.policy.retries,
+            };
+            if !(miss.error.transient && may_try_again) {
+                return (self.unanswered(miss.error.fault), None);
+            }
+            let (host, cause) = (self.host().id.clone(), miss.error.fault.message);
+            self.shared.emit(Event::HostRetrying { host, cause }).await;
+            // A host that may be at work keeps its slot. Others make way while they wait.
+            if stage == Stage::Unsent {
+                *slot = None;
+            }
+            tokio::time::sleep(backoff(misses)).await;
+            misses += 1;
+            if slot.is_none() {
+                *slot = Arc::clone(&self.shared.slots).acquire_owned().await.ok();
+            }
+        }
+    }
+}
+
+/// Doubles each time. The jitter keeps hosts that failed together from returning together.
+fn backoff(misses: u32) -> Duration {
+    let full = FIRST_BACKOFF
+        .saturating_mul(1 << misses.min(16))
+        .min(LONGEST_BACKOFF);
+    full.mul_f64(rand::random_range(0.5..1.0))
+}

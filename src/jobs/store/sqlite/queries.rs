@@ -1,0 +1,266 @@
+//! Each change and each question, in SQL.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use rsalt_result::RunResult;
+use rsalt_value::Value;
+use rsalt_wire::Jid;
+use rusqlite::{Connection, Params, params};
+use tokio::sync::watch;
+
+use super::{Sqlite, claim, columns, prune};
+use crate::jobs::store::{
+    Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
+};
+use crate::model::{Cause, HostReturn, JobSpec, Record};
+
+/// A page of events ends once it holds this many, or this many bytes.
+const PAGE: (usize, usize) = (500, 4 << 20);
+const ONE_JOB: &str = "SELECT * FROM jobs WHERE jid = ?";
+
+impl JobStore for Sqlite {
+    fn insert_job(
+        &self,
+        job: Arc<JobSpec>,
+        hosts: Vec<String>,
+        event: NewEvent,
+    ) -> BoxFuture<'_, Result<()>> {
+        self.write(false, move |db| {
+            let (jid, from) = (job.jid.as_str(), &job.provenance);
+            let (boot, uptime) = prune::uptime().unzip();
+            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key)
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+                       WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
+            db.prepare_cached(sql)?.insert(params![
+                jid,
+                columns::spec_to_cbor(&job)?,
+                job.family().as_str(),
+                job.turn(),
+                job.started.as_microsecond(),
+                boot,
+                uptime,
+                from.owner,
+                from.receipt.as_ref().map(|receipt| &receipt.key),
+            ])?;
+            let mut add_host = db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
+            for (place, id) in (0_i64..).zip(&hosts) {
+                add_host.execute(params![jid, id, place])?;
+            }
+            insert_event(db, &event).map(drop)
+        })
+    }
+
+    fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()> {
+        let change = move |db: &Connection| {
+            let mut update =
+                db.prepare_cached("UPDATE hosts SET begun = 1 WHERE jid = ? AND id = ?")?;
+            update.execute([jid.as_str(), &host]).map(drop)
+        };
+        self.writer
+            .submit(false, Box::new(change))
+            .map(drop)
+            .boxed()
+    }
+
+    fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()> {
+        let change = move |db: &Connection| insert_event(db, &event).map(drop);
+        self.writer
+            .submit(false, Box::new(change))
+            .map(drop)
+            .boxed()
+    }
+
+    fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>> {
+        self.write(durable, move |db| {
+            let NewEvent { jid, time, record: done, owed } = event;
+            // With no such row this fails, and so the host keeps its result.
+            let known = db
+                .prepare_cached("SELECT * FROM hosts WHERE jid = ? AND id = ?")?
+                .query_row([jid.as_str(), &done.host], columns::host)?;
+            let is_found_again = known.cause == Some(Cause::RecordLost) && done.cause.is_none();
+            if !known.is_open && !is_found_again {
+                return Ok(());
+            }
+            let record = Record::HostDone(done.clone());
+            let event = NewEvent { jid, time, record, owed };
+            let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
+                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10, states = ?11,
+                           fetched = iif(fetched = '[]', ?9, (SELECT json_group_array(value) FROM
+                               (SELECT value FROM json_each(fetched) UNION SELECT value FROM json_each(?9))))
+                       WHERE jid = ?1 AND id = ?2";
+            let update = db.prepare_cached(sql)?.execute(params![
+                event.jid.as_str(),
+                done.host,
+                done.outcome.as_str(),
+                done.cause.map(Cause::as_str),
+                done.attempts,
+                done.started.as_microsecond(),
+                (done.seconds * 1e6) as i64,
+                insert_event(db, &event)?,
+                columns::to_json(&done.fetched)?,
+                done.is_open(),
+                columns::to_json(&Value::from(RunResult::read(&done.value).counts()))?,
+            ]);
+            update.map(drop)
+        })
+    }
+
+    fn end_job(
+        &self,
+        jid: Jid,
+        event: Option<NewEvent>,
+        keep: Option<Duration>,
+    ) -> BoxFuture<'_, Result<()>> {
+        let path = self.path.clone();
+        self.write(false, move |db| {
+            db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?
+                .execute(params![Timestamp::now().as_microsecond(), jid.as_str()])?;
+            event.map(|event| insert_event(db, &event)).transpose()?;
+            // Without it, only a full disk is harder to get over.
+            let _ = prune::top_up_reserve(&path);
+            keep.map_or(Ok(()), |keep| prune::prune(db, &path, keep).map(drop))
+        })
+    }
+
+    fn mark_delivered(&self, numbers: Vec<i64>) -> BoxFuture<'_, Result<()>> {
+        self.write(false, move |db| {
+            let mut update = db.prepare_cached("UPDATE events SET owed = 0 WHERE number = ?")?;
+            (numbers.iter()).try_for_each(|number| update.execute([number]).map(drop))
+        })
+    }
+
+    fn make_room(&self, keep: Duration) {
+        prune::make_room(self, keep);
+    }
+
+    fn commits(&self) -> watch::Receiver<()> {
+        self.writer.commits()
+    }
+
+    fn try_claim(&self, name: &str) -> Result<Option<Claim>> {
+        claim::take(&self.path, name).map_err(|error| super::failed(&self.path, error))
+    }
+
+    fn is_claimed(&self, jid: &Jid) -> bool {
+        claim::is_held(&self.path, jid.as_str())
+    }
+
+    fn job(&self, jid: &Jid) -> Result<JobSpec> {
+        let found = self.all(ONE_JOB, [jid.as_str()], columns::job)?.pop();
+        found.ok_or_else(|| StoreError::Unknown(jid.clone()))
+    }
+
+    fn newest_jobs(&self, filter: &Filter, last: Option<&JobSpec>) -> Result<Vec<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE started BETWEEN ?1 AND ?2
+                       AND (started < ?2 OR ?3 IS NULL OR rowid < (SELECT rowid FROM jobs WHERE jid = ?3))
+                   ORDER BY started DESC, rowid DESC LIMIT 100";
+        let until = last.map(|job| job.started).or(filter.until);
+        let limits = (
+            filter.since.map_or(i64::MIN, Timestamp::as_microsecond),
+            until.map_or(i64::MAX, Timestamp::as_microsecond),
+            last.map(|job| job.jid.as_str()),
+        );
+        self.all(sql, limits, columns::job)
+    }
+
+    fn unended_jobs(&self) -> Result<Vec<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE ended IS NULL ORDER BY started";
+        self.all(sql, [], columns::job)
+    }
+
+    fn unsettled_api_jobs(&self) -> Result<Vec<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE owner IS NOT NULL AND (ended IS NULL
+                       OR EXISTS (SELECT 1 FROM hosts WHERE jid = jobs.jid AND open)) ORDER BY started";
+        self.all(sql, [], columns::job)
+    }
+
+    fn job_by_request(&self, owner: &str, key: &str) -> Result<Option<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE owner = ? AND request_key = ?";
+        Ok(self.all(sql, [owner, key], columns::job)?.pop())
+    }
+
+    fn family(&self, first: &Jid) -> Result<Vec<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE family = ? ORDER BY turn";
+        self.all(sql, [first.as_str()], columns::job)
+    }
+
+    fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>> {
+        let sql = "SELECT * FROM hosts WHERE jid = ? ORDER BY place";
+        self.all(sql, [jid.as_str()], columns::host)
+    }
+
+    fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>> {
+        let sql = "SELECT data FROM events WHERE number = ?";
+        Ok(match self.all(sql, [host.result], columns::record)?.pop() {
+            Some(Record::HostDone(done)) => Some(done),
+            _ => None,
+        })
+    }
+
+    fn tags(&self, jid: &Jid) -> Result<Vec<String>> {
+        let sql = "SELECT tag FROM events WHERE jid = ?";
+        self.all(sql, [jid.as_str()], |row| row.get(0))
+    }
+
+    fn last_event_number(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(number), 0) FROM events";
+        self.read(|db| db.query_row(sql, [], |row| row.get(0)))
+    }
+
+    fn events_after(&self, number: i64, jid: Option<&Jid>) -> Result<EventPage> {
+        let of_one = "SELECT * FROM events WHERE jid = ? AND number > ? ORDER BY number";
+        let of_all = "SELECT * FROM events WHERE number > ? ORDER BY number";
+        self.read(|db| match jid {
+            Some(jid) => page(db, of_one, (jid.as_str(), number)),
+            None => page(db, of_all, [number]),
+        })
+    }
+
+    fn owed_events(&self, after: i64) -> Result<EventPage> {
+        let sql = "SELECT * FROM events WHERE owed != 0 AND number > ? ORDER BY number";
+        self.read(|db| page(db, sql, [after]))
+    }
+}
+
+fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {
+    let sql = "INSERT INTO events (jid, tag, data, owed, time) VALUES (?, ?, ?, ?, ?)";
+    db.prepare_cached(sql)?.insert(params![
+        event.jid.as_str(),
+        event.record.tag(&event.jid),
+        columns::to_json(&event.record)?,
+        u8::from(event.owed.to_jobs) + 2 * u8::from(event.owed.to_events),
+        event.time.as_microsecond(),
+    ])
+}
+
+fn page(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<EventPage> {
+    let mut select = db.prepare_cached(sql)?;
+    let mut rows = select.query(params)?;
+    let (mut events, mut bytes, mut jobs) = (Vec::new(), 0, HashMap::new());
+    while let Some(row) = rows.next()? {
+        let jid: String = row.get("jid")?;
+        if !jobs.contains_key(&jid) {
+            let job = db
+                .prepare_cached(ONE_JOB)?
+                .query_row([&jid], columns::job)?;
+            jobs.insert(jid.clone(), Arc::new(job));
+        }
+        events.push(columns::event(row, &jobs[&jid])?);
+        bytes += row.get_ref("data")?.as_bytes().map_or(0, <[u8]>::len);
+        if events.len() >= PAGE.0 || bytes >= PAGE.1 {
+            return Ok(EventPage {
+                events,
+                is_full: true,
+            });
+        }
+    }
+    Ok(EventPage {
+        events,
+        is_full: false,
+    })
+}

@@ -1,0 +1,195 @@
+//! What every kind of store must do. A new kind adds its line to `suite!`.
+
+use rsalt_value::{Args, Value, dict, json};
+
+use super::*;
+use crate::model::{CallSpec, Cause, Outcome, Receipt, Record, Work};
+
+macro_rules! suite {
+    ($kind:ident, $open:expr) => {
+        suite!($kind, $open, one_of_two_rivals_is_stored only_an_unknown_result_is_replaced
+            events_come_back_in_pages only_settled_families_are_pruned);
+    };
+    ($kind:ident, $open:expr, $($test:ident)*) => {
+        mod $kind {$(
+            #[tokio::test]
+            async fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$test(&$open(&crate::model::Config::under(folder.path())).unwrap()).await;
+            }
+        )*}
+    };
+}
+
+suite!(in_sqlite, super::open_store);
+
+fn jid(text: &str) -> Jid {
+    text.parse().unwrap()
+}
+
+fn job(name: &str, turn: i64) -> JobSpec {
+    let (function, args) = ("test.echo".into(), Args::new().arg("hi"));
+    let mut job = JobSpec::new(
+        CallSpec::of(&Work::Call { function, args }, &[]),
+        "ada".into(),
+    );
+    let (of, family) = (jid("first"), jid("first"));
+    job.provenance.retry = (turn > 0).then_some(Retry { of, family, turn });
+    JobSpec {
+        jid: jid(name),
+        ..job
+    }
+}
+
+fn event<R>(name: &str, record: R) -> NewEvent<R> {
+    let (time, owed) = Default::default();
+    NewEvent {
+        jid: jid(name),
+        time,
+        record,
+        owed,
+    }
+}
+
+async fn add(store: &Store, job: JobSpec) -> Result<()> {
+    let hosts = vec!["web1".to_owned()];
+    let started = event(
+        job.jid.as_str(),
+        Record::JobStarted {
+            hosts: hosts.clone(),
+        },
+    );
+    store.add_job(&job.into(), hosts, started).await
+}
+
+fn answer(name: &str, cause: Option<Cause>, value: impl Into<Value>) -> NewEvent<HostReturn> {
+    let done = HostReturn {
+        host: "web1".into(),
+        outcome: cause.map_or(Outcome::Ok, |_| Outcome::NoReturn),
+        cause,
+        value: value.into(),
+        retcode: 0,
+        outputter: None,
+        attempts: 1,
+        started: Default::default(),
+        seconds: 0.5,
+        fetched: Vec::new(),
+    };
+    event(name, done)
+}
+
+fn listed(store: &Store) -> String {
+    let jobs = store.jobs(&Filter::default(), &|_| true).unwrap();
+    Vec::from_iter(jobs.iter().map(|job| job.jid.as_str())).join(" ")
+}
+
+async fn one_of_two_rivals_is_stored(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    assert!(matches!(
+        add(store, job("first", 0)).await,
+        Err(StoreError::Taken(_))
+    ));
+    add(store, job("second", 1)).await.unwrap();
+    assert!(matches!(
+        add(store, job("late", 1)).await,
+        Err(StoreError::Overtaken(_))
+    ));
+    for (name, is_stored) in [("asked", true), ("repeated", false)] {
+        let (mut job, key, mac) = (job(name, 0), "key".into(), "mac".into());
+        job.provenance.owner = Some("file:ada".into());
+        job.provenance.receipt = Some(Receipt { key, mac });
+        assert_eq!(add(store, job).await.is_ok(), is_stored);
+    }
+    let found = store.job_by_request("file:ada", "key").unwrap();
+    assert_eq!(found.unwrap().jid, jid("asked"));
+    assert_eq!(listed(store), "first second asked");
+
+    let claim = store.claim(&jid("first")).unwrap();
+    assert!(store.is_claimed(&jid("first")) && store.try_claim("first").unwrap().is_none());
+    drop(claim);
+    assert!(!store.is_claimed(&jid("first")));
+}
+
+async fn only_an_unknown_result_is_replaced(store: &Store) {
+    assert!(
+        store
+            .add_result(answer("first", None, 0), true)
+            .await
+            .is_err()
+    );
+    add(store, job("first", 0)).await.unwrap();
+    let (open, lost) = (Some(Cause::LinkLost), Some(Cause::RecordLost));
+    for (cause, value, kept) in [
+        (open, 1, 1),
+        (lost, 2, 2),
+        (open, 3, 2),
+        (None, 4, 4),
+        (None, 5, 4),
+    ] {
+        store
+            .add_result(answer("first", cause, value), true)
+            .await
+            .unwrap();
+        let host = store.hosts(&jid("first")).unwrap().remove(0);
+        assert_eq!(
+            store.result(&host).unwrap().unwrap().value,
+            Value::from(kept)
+        );
+        assert_eq!(host.is_open, kept == 1);
+    }
+}
+
+async fn events_come_back_in_pages(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    for _ in 0..1000 {
+        store.add_event(event("first", Record::JobDone)).await;
+    }
+    let odd = json::parse("[NaN, 1.0, 100000000000000000000000]").unwrap();
+    store
+        .add_result(answer("first", None, dict! {1 => odd}), false)
+        .await
+        .unwrap();
+    let (mut events, mut is_full) = (Vec::<StoredEvent>::new(), true);
+    while is_full {
+        let page = store
+            .events_after(events.last().map_or(0, |it| it.number), None)
+            .unwrap();
+        is_full = page.is_full;
+        events.extend(page.events);
+    }
+    assert_eq!(events.len(), 1002);
+    assert_eq!(events[1001].number, store.last_event_number().unwrap());
+    assert_eq!(events[1001].tag(), "salt/job/first/ret/web1");
+    let start = r#"{"id": "web1", "fun": "test.echo", "fun_args": ["hi"], "return": {"1": [NaN, 1.0, 100000000000000000000000]}, "success": true, "#;
+    assert_eq!(events[1001].json()[..start.len()], *start);
+}
+
+async fn only_settled_families_are_pruned(store: &Store) {
+    for (name, turn) in [
+        ("first", 0),
+        ("open", 1),
+        ("claimed", 0),
+        ("owed", 0),
+        ("done", 0),
+    ] {
+        add(store, job(name, turn)).await.unwrap();
+        let mut done = answer(name, (name == "open").then_some(Cause::LinkLost), 0);
+        done.owed.to_jobs = name == "owed";
+        store.add_result(done, false).await.unwrap();
+        store.end_job(jid(name), None, None).await.unwrap();
+    }
+    let prune = || store.end_job(jid("none"), None, Some(Duration::ZERO));
+    let claim = store.claim(&jid("claimed")).unwrap();
+    prune().await.unwrap();
+    assert_eq!(listed(store), "first open claimed owed");
+
+    drop(claim);
+    let owed = store.owed_events(0).unwrap().events;
+    store.mark_delivered(vec![owed[0].number]).await.unwrap();
+    store
+        .add_result(answer("open", None, 0), false)
+        .await
+        .unwrap();
+    prune().await.unwrap();
+    assert_eq!(listed(store), "");
+}

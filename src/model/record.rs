@@ -1,0 +1,100 @@
+//! The events that are kept of a job. The names of the fields and variants here, and those of
+//! `StateLabel`, are part of the store's format.
+
+use jiff::Timestamp;
+use rsalt_value::Value;
+use rsalt_wire::{Jid, StateLabel};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Cause, Outcome};
+
+/// It repeats nothing that the job's description says.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Record {
+    JobStarted {
+        hosts: Vec<String>,
+    },
+    HostStarted {
+        host: String,
+    },
+    StateStarted {
+        host: String,
+        state: StateLabel,
+    },
+    StateFinished {
+        host: String,
+        state: StateLabel,
+        report: Value,
+    },
+    HostDone(HostReturn),
+    JobDone,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HostReturn {
+    pub host: String,
+    #[serde(with = "OutcomeName")]
+    pub outcome: Outcome,
+    /// Why the host gave no answer.
+    pub cause: Option<Cause>,
+    /// The answer, or else the text that says why there is none.
+    pub value: Value,
+    pub retcode: i32,
+    pub outputter: Option<String>,
+    pub attempts: u32,
+    #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
+    pub started: Timestamp,
+    pub seconds: f64,
+    pub fetched: Vec<String>,
+}
+
+/// Keeps serde out of the public type.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outcome", rename_all = "kebab-case")]
+enum OutcomeName {
+    Ok,
+    Failed,
+    NoReturn,
+    NotConnected,
+}
+
+impl Record {
+    /// An event that comes again, as a host's progress does when it is collected, has the same.
+    pub fn tag(&self, jid: &Jid) -> String {
+        let prefix = if self.is_salts() { "salt" } else { "rsalt" };
+        let name = match self {
+            Self::JobStarted { .. } => "new".to_owned(),
+            Self::HostStarted { host } => format!("start/{host}"),
+            Self::StateStarted { host, state } => format!("state/{host}/{}", state.number),
+            Self::StateFinished { host, state, .. } => format!("prog/{host}/{}", state.number),
+            Self::HostDone(done) => format!("ret/{}", done.host),
+            Self::JobDone => "end".to_owned(),
+        };
+        format!("{prefix}/job/{jid}/{name}")
+    }
+
+    /// Whether Salt has such an event.
+    pub fn is_salts(&self) -> bool {
+        matches!(
+            self,
+            Self::JobStarted { .. } | Self::StateFinished { .. } | Self::HostDone(_)
+        )
+    }
+}
+
+impl HostReturn {
+    /// Whether the host may yet turn out to hold a result.
+    pub fn is_open(&self) -> bool {
+        self.outcome == Outcome::NoReturn && !self.cause.is_some_and(Cause::is_final)
+    }
+}
+
+fn write_time<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(time)
+}
+
+fn read_time<'de, D: Deserializer<'de>>(source: D) -> Result<Timestamp, D::Error> {
+    String::deserialize(source)?
+        .parse()
+        .map_err(serde::de::Error::custom)
+}
