@@ -51,8 +51,9 @@ pub struct Thins {
 impl Thin {
     /// The thin for the controller's own CPU, unless the controller is not built for Linux.
     pub fn embedded() -> Option<Self> {
-        if let Some(program) = option_env!("RSALT_THIN_PATH") {
-            return development::thin(Path::new(program));
+        if let Some(built) = option_env!("RSALT_THIN_PATH") {
+            let program = env::var_os("RSALT_THIN_PATH").unwrap_or_else(|| built.into());
+            return development::thin(Path::new(&program));
         }
         Some(Self {
             arch: env!("RSALT_THIN_ARCH").to_owned(),

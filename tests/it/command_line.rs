@@ -269,7 +269,9 @@ fn a_user_who_is_not_root_needs_only_a_roster() {
         .write("master", "");
     std::fs::copy(client_key(), site.path("key")).unwrap();
     // The build folder may be closed to other users.
-    std::fs::copy(program("rsalt-ssh"), site.path("rsalt-ssh")).unwrap();
+    for name in ["rsalt-ssh", "salt-call"] {
+        std::fs::copy(program(name), site.path(name)).unwrap();
+    }
     Ran::of(
         Command::new("chown")
             .args(["-R", &NOBODY.to_string()])
@@ -277,6 +279,7 @@ fn a_user_who_is_not_root_needs_only_a_roster() {
     )
     .ok();
     let mut command = site.command_for(site.path("rsalt-ssh"));
+    command.env("RSALT_THIN_PATH", site.path("salt-call"));
     let ran =
         Ran::of(
             command
