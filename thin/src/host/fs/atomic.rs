@@ -219,10 +219,6 @@ mod tests {
         replace(&realpath(path), &mut content, perms)
     }
 
-    fn write(path: &Path, mut content: &[u8], perms: Perms) -> io::Result<()> {
-        replace(&crate::host::fs::path::realpath(path), &mut content, perms)
-    }
-
     #[test]
     fn a_write_through_a_link_keeps_mode_and_attributes() {
         let folder = tempfile::tempdir().unwrap();
