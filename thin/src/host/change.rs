@@ -6,7 +6,10 @@ use std::path::Path;
 use super::fs::Batch;
 
 /// Paths are those that are acted on: where a method follows a last link, it has been followed.
-#[allow(dead_code, reason = "each change is described in full, whatever `make` reads of it")]
+#[allow(
+    dead_code,
+    reason = "each change is described in full, whatever `make` reads of it"
+)]
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
     /// A file is made, with any folders that it lacks, or gets new content.

@@ -38,6 +38,10 @@ pub fn which(program: &str) -> Option<PathBuf> {
 }
 
 /// What a program printed, trimmed, if it succeeded.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a probe only asks, and has no host yet"
+)]
 pub fn output(program: &str, args: &[&str]) -> Option<String> {
     let mut command = Command::new(which(program)?);
     let output = command

@@ -38,7 +38,11 @@ fn plan_and_apply(setup: &str, function: &str, arguments: Value) -> String {
     assert!(ran.status().unwrap().success());
     let at = root.to_str().unwrap();
     let arguments: Value = serde_json::from_str(&arguments.to_string().replace('@', at)).unwrap();
-    let run = |is_dry| folder.run(&[(function, arguments.clone())], is_dry).remove(0);
+    let run = |is_dry| {
+        folder
+            .run(&[(function, arguments.clone())], is_dry)
+            .remove(0)
+    };
 
     let before = listing(&root);
     let plan = run(true);

@@ -61,7 +61,7 @@ impl Function {
             | "strftime" | "date_format" | "gen_mac" | "random_str" | "random_sample" | "random_shuffle"
             | "random.rand_int" | "random.sample" | "random.shuffle" | "random.get_str" => true,
             "slsutil.renderer" => args.get(0, "path").is_some_and(|path| {
-                path.is_truthy() && !path.as_str().is_some_and(|path| Address::parse(path).is_some())
+                path.is_truthy() && path.as_str().and_then(Address::parse).is_none()
             }),
             _ => false,
         }

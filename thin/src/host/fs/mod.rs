@@ -35,7 +35,9 @@ pub use tree::{Entry, walk};
 pub(super) use append::append;
 pub(super) use atomic::{replace, symlink};
 pub(super) use exchange::{back_up_and_replace, finish_transit, move_at_once};
-pub(super) use staging::{displacing, finish_move, move_over, move_path, replace_tree, replace_with};
+pub(super) use staging::{
+    displacing, finish_move, move_over, move_path, replace_tree, replace_with,
+};
 pub(super) use tree::{copy_tree, make_dirs, remove};
 
 const CHUNK: usize = 128 * 1024;

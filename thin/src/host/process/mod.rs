@@ -201,6 +201,10 @@ impl Command {
     }
 
     /// Disregard the current state's `runas`.
+    #[expect(
+        clippy::wrong_self_convention,
+        reason = "names a user, and converts nothing"
+    )]
     pub fn as_self(mut self) -> Self {
         self.user = None;
         self

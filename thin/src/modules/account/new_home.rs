@@ -1,7 +1,10 @@
 //! Sees a new home to its end. `useradd` may be killed, or exit with 0 after it copied only a part
 //! of the skeleton, so a note in the state folder stands until the home is known to be whole.
 
-#![allow(clippy::disallowed_methods, reason = "within one change of the whole home")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "within one change of the whole home"
+)]
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read};
