@@ -2,6 +2,8 @@
 
 use rsalt_value::{Dict, Value, dict};
 
+use crate::Marks;
+
 /// How one state went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -50,6 +52,8 @@ pub struct StateResult {
     pub duration: Option<Value>,
     /// Further keys, such as `warnings`, in the order in which they were given.
     pub extra: Dict,
+    /// From a dry run. They are no part of Salt's dict.
+    pub marks: Marks,
 }
 
 impl StateResult {

@@ -1,6 +1,6 @@
 //! Runs one state in Python. The engine has seen to its requisites and conditions.
 
-use rsalt_result::StateResult;
+use rsalt_result::{Marks, NoUndo, StateResult, Unpredictable};
 use rsalt_sls::signatures::COMMON_ARGUMENTS;
 
 use super::{Need, Outcome, ask};
@@ -64,7 +64,13 @@ fn report(returned: Value) -> Result<Report> {
     let state = StateResult::read_returned(&returned).map_err(Error::new)?;
     state.extra.insert("name", state.name);
     let changes = state.changes.as_dict().cloned().unwrap_or_default();
+    // One that has no dry run either tells no changes, or has made them.
+    let is_blind = state.result.is_none() == changes.is_empty();
     Ok(Report {
+        marks: Marks {
+            no_undo: Some(NoUndo::Bridged),
+            unpredictable: is_blind.then_some(Unpredictable::Bridged),
+        },
         result: state.result,
         skip_watch: state.skips_watch,
         extra: state.extra,

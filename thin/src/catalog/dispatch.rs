@@ -9,7 +9,9 @@ use super::{dry_run, exists, find, function_names, templates};
 use crate::bridge::{self, Need, Outcome};
 use crate::define::{Effect, Given, Signature};
 use crate::error::{Error, ErrorKind, Result, guarded};
+use crate::host::resource::Kind;
 use crate::host::{Dispatch, Host, Return, edit_lock};
+use crate::modules::resources;
 use crate::states;
 
 /// `salt-call`'s exit code for a function that it does not have.
@@ -129,6 +131,10 @@ impl Dispatch for Catalog {
 
     fn state_names(&self) -> Vec<String> {
         states::all().map(|(name, _)| name).collect()
+    }
+
+    fn resource_kind(&self, name: &str) -> Option<&'static Kind> {
+        resources::KINDS.iter().find(|kind| kind.name == name)
     }
 
     fn template_context(&self, host: &Host, pillar: Dict) -> Context {

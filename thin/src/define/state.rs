@@ -1,7 +1,10 @@
 //! What a state is. It checks, which changes nothing, and applies what the check planned. It
 //! cannot tell a dry run from a real one: only the engine knows.
 
+use std::cell::Cell;
+
 pub use rsalt_engine::{Mode, Pass};
+use rsalt_result::{Marks, NoUndo, Unpredictable};
 use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
@@ -86,6 +89,22 @@ impl<Plan> Check<Plan> {
         self
     }
 
+    /// Tells a plan that this change cannot be undone, if there is a reason.
+    pub fn without_undo(mut self, reason: impl Into<Option<NoUndo>>) -> Self {
+        if let Self::Needs { preview, .. } | Self::Blocked { preview, .. } = &mut self {
+            preview.marks.no_undo = reason.into();
+        }
+        self
+    }
+
+    /// Tells a plan that the preview does not say what will change.
+    pub fn unpredictable(mut self, reason: Unpredictable) -> Self {
+        if let Self::Needs { preview, .. } | Self::Blocked { preview, .. } = &mut self {
+            preview.marks.unpredictable = Some(reason);
+        }
+        self
+    }
+
     /// For a state that is built from another.
     pub fn map<Other>(self, wrap: impl FnOnce(Plan) -> Other) -> Check<Other> {
         match self {
@@ -116,6 +135,7 @@ pub struct Report {
     /// Do not call [`State::on_watch`], although nothing changed.
     pub skip_watch: bool,
     pub promises: Vec<Promise>,
+    pub marks: Marks,
 }
 
 impl Report {
@@ -131,6 +151,7 @@ impl Report {
             extra: Dict::new(),
             skip_watch: false,
             promises: Vec::new(),
+            marks: Marks::default(),
         }
     }
 
@@ -183,6 +204,8 @@ pub struct Run<'a> {
     pub dependents: Vec<&'a Declared>,
     /// The watched states that reported changes.
     pub triggers: Vec<&'a Declared>,
+    /// The check has counted on what an earlier state would have created.
+    pub has_used_promise: Cell<bool>,
 }
 
 impl<'a> Run<'a> {
@@ -194,17 +217,25 @@ impl<'a> Run<'a> {
             requires: Vec::new(),
             dependents: Vec::new(),
             triggers: Vec::new(),
+            has_used_promise: Cell::default(),
         }
     }
 
     /// Whether an earlier state would have created this. Never so in a real run, where it has.
     pub fn promised(&self, promise: &Promise) -> bool {
-        self.job().promises.lock().contains(promise)
+        let is_promised = self.job().promises.lock().contains(promise);
+        self.note_promise(is_promised)
     }
 
     /// As [`Run::promised`], for any promise that passes the test.
     pub fn promised_any(&self, test: impl Fn(&Promise) -> bool) -> bool {
-        self.job().promises.lock().iter().any(test)
+        let is_promised = self.job().promises.lock().iter().any(test);
+        self.note_promise(is_promised)
+    }
+
+    fn note_promise(&self, is_promised: bool) -> bool {
+        (self.has_used_promise).set(self.has_used_promise.get() || is_promised);
+        is_promised
     }
 }
 

@@ -1,5 +1,7 @@
 //! Takes one native state from its check to its report. Only here is a plan applied.
 
+use rsalt_result::Unpredictable;
+
 use crate::define::{Given, Mode, Pass, PlannedStep};
 use crate::host::edit_lock;
 use crate::prelude::*;
@@ -21,6 +23,11 @@ pub fn converge(
 
 #[expect(clippy::disallowed_methods, reason = "a real run applies")]
 fn conclude(check: Check<PlannedStep>, run: &Run, mode: Mode) -> Result<Report> {
+    let is_early = run.has_used_promise.get() || matches!(check, Check::Blocked { .. });
+    let check = match is_early {
+        true => check.unpredictable(Unpredictable::DependsOnEarlier),
+        false => check,
+    };
     match (check, mode) {
         (Check::Done(mut report), Mode::Dry) => {
             report.comment = report.dry_comment.take().unwrap_or(report.comment);
@@ -29,7 +36,10 @@ fn conclude(check: Check<PlannedStep>, run: &Run, mode: Mode) -> Result<Report> 
         (Check::Done(report), Mode::Real) => Ok(report),
         (Check::Blocked { preview, .. }, Mode::Dry) => Ok(preview),
         (Check::Blocked { error, .. }, Mode::Real) => Err(error),
-        (Check::Needs { plan, preview }, Mode::Dry) => plan.rehearse(preview, run),
+        (Check::Needs { plan, preview }, Mode::Dry) => {
+            let marks = preview.marks;
+            (plan.rehearse(preview, run)).map(|report| Report { marks, ..report })
+        }
         (Check::Needs { plan, .. }, Mode::Real) => Changer::grant(run, |host| plan.apply(host)),
     }
 }

@@ -39,6 +39,7 @@ impl Executor for HostExecutor<'_> {
             skips_watch: report.skip_watch,
             name: (report.name.map(Value::from)).or(report.extra.remove("name")),
             extra: report.extra,
+            marks: report.marks,
             ..StateResult::new(report.result, report.comment)
         };
         report.warnings.into_iter().for_each(|it| result.warn(it));

@@ -7,6 +7,7 @@ mod conditions;
 mod converge;
 mod execute;
 pub mod functions;
+mod marks;
 mod owed;
 mod prefetch;
 mod report;

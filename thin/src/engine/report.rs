@@ -4,6 +4,7 @@ use rsalt_engine::{Mode, Observer, Step, Turn};
 use rsalt_result::{StateKey, StateResult};
 use rsalt_wire::{Progress, StateLabel};
 
+use super::marks::Pending;
 use super::owed::OwedReactions;
 use super::settle::ServiceStarter;
 use super::task::{Task, Tasks};
@@ -15,6 +16,7 @@ pub struct Reporter<'run> {
     tasks: &'run Tasks<'run>,
     mode: Mode,
     owed: OwedReactions<'run>,
+    pending: Pending,
     pub starters: Vec<ServiceStarter<'run>>,
 }
 
@@ -25,6 +27,7 @@ impl<'run> Reporter<'run> {
             tasks,
             mode,
             owed: OwedReactions::load(host, tasks, mode),
+            pending: Pending::default(),
             starters: Vec::new(),
         }
     }
@@ -57,6 +60,9 @@ impl Observer for Reporter<'_> {
         let (host, task) = (self.host, &self.tasks[turn.step.state()]);
         let label = label(task, &turn);
         self.owed.note_end(turn.step, &result);
+        if self.mode == Mode::Dry {
+            self.pending.mark(turn.step.state(), task, &mut result);
+        }
         secrecy::hide_in_result(task, &label, &mut result);
         secrecy::mask_quoted(host, task, &result);
         (self.starters).extend(ServiceStarter::of(host, task, &label, &result));

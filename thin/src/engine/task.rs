@@ -65,6 +65,7 @@ impl<'a> Tasks<'a> {
             requires: declared(&task.requires),
             dependents: declared(&task.dependents),
             triggers: declared(triggers),
+            has_used_promise: Default::default(),
         }
     }
 }

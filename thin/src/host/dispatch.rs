@@ -6,6 +6,7 @@ use rsalt_sls::bridge::Natives;
 use rsalt_value::{Args, Dict, Value};
 
 use super::Host;
+use super::resource::Kind;
 use crate::error::Result;
 
 pub trait Dispatch: Natives + Sync {
@@ -24,6 +25,8 @@ pub trait Dispatch: Natives + Sync {
 
     /// Whether we have a function, or Python has.
     fn can_call(&self, host: &Host, name: &str) -> bool;
+
+    fn resource_kind(&self, name: &str) -> Option<&'static Kind>;
 
     fn template_context(&self, host: &Host, pillar: Dict) -> Context;
 

@@ -22,6 +22,7 @@ mod private_file;
 pub mod probe;
 pub mod process;
 pub mod procfs;
+pub mod resource;
 pub mod scratch;
 pub mod service_starts;
 pub mod state_dir;

@@ -27,6 +27,7 @@ pub mod pip;
 pub mod pkg;
 pub mod postgres;
 pub mod ps;
+pub mod resources;
 pub mod saltutil;
 pub mod sdb;
 pub mod service;

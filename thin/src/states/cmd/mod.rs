@@ -3,6 +3,8 @@
 mod script;
 mod stateful;
 
+use rsalt_result::{NoUndo, Unpredictable};
+
 use super::wait::Wait;
 use crate::modules::cmd::{Finished, Line, Options};
 use crate::prelude::*;
@@ -63,7 +65,7 @@ impl State for Command {
             Stateful::No => dict! {"cmd" => &self.name},
             Stateful::Yes { .. } => Dict::new(),
         };
-        Ok(Check::needs((), comment, changes))
+        Ok(marked(Check::needs((), comment, changes)))
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
@@ -78,6 +80,10 @@ impl State for Command {
         self.stateful
             .rehearse(preview, |line| self.execute(line, run, None))
     }
+}
+
+fn marked(check: Check<()>) -> Check<()> {
+    (check.without_undo(NoUndo::Command)).unpredictable(Unpredictable::Command)
 }
 
 fn require_cwd(options: &Options) -> Result<()> {

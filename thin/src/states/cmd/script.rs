@@ -1,5 +1,5 @@
 use super::stateful::Stateful;
-use super::{report, require_cwd};
+use super::{marked, report, require_cwd};
 use crate::modules::cmd::{self, Line};
 use crate::prelude::*;
 
@@ -44,11 +44,8 @@ impl State for Script {
     type Plan = ();
 
     fn check(&self, _run: &Run) -> Result<Check<()>> {
-        Ok(Check::needs(
-            (),
-            format!("Command '{}' would have been executed", self.name),
-            Dict::new(),
-        ))
+        let comment = format!("Command '{}' would have been executed", self.name);
+        Ok(marked(Check::needs((), comment, Dict::new())))
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {

@@ -1,0 +1,184 @@
+//! Something on the host, other than a plain file, that can be read and put back: an account, a
+//! service, the installed packages. The journal keeps readings of it, and an undo restores one.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Changer, Host};
+use crate::error::{Error, Result};
+
+/// A resource's state, as the journal stores it. It may hold a secret.
+pub type Reading = serde_json::Value;
+
+/// One kind of resource. A value is the key of one such resource, and shows as its name.
+pub trait Restorable: Serialize + DeserializeOwned + Display {
+    /// Stored in journals, so it never changes.
+    const KIND: &'static str;
+    /// False for an act, such as a command, of which only the inverse is known.
+    const IS_READABLE: bool = true;
+
+    type State: Serialize + DeserializeOwned + PartialEq;
+
+    /// Reads afresh, and changes nothing.
+    fn read(&self, host: &Host) -> Result<Self::State>;
+
+    /// Takes back the change from `before` to `after`, which a killed run lacks. It can be repeated.
+    /// It returns a sentence for each thing that it had to leave.
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        after: Option<&Self::State>,
+    ) -> Result<Vec<String>>;
+
+    /// The names of what the change from `before` to `after` touched, and is no longer as the job
+    /// `left` it.
+    fn moved(
+        &self,
+        host: &Host,
+        _before: &Self::State,
+        _after: &Self::State,
+        left: &Self::State,
+    ) -> Result<Vec<String>> {
+        let has_moved = self.read(host)? != *left;
+        Ok(Vec::from_iter(has_moved.then(|| self.to_string())))
+    }
+}
+
+/// A [`Restorable`] of any kind, as the journal stores it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resource {
+    pub kind: String,
+    /// It may hold a secret.
+    pub key: serde_json::Value,
+    /// For the operator, such as `user fred`.
+    pub name: String,
+}
+
+impl Resource {
+    pub fn of<R: Restorable>(key: &R) -> Result<Self> {
+        Ok(Self {
+            kind: R::KIND.to_owned(),
+            key: serde_json::to_value(key)?,
+            name: key.to_string(),
+        })
+    }
+
+    fn find_kind(&self, host: &Host) -> Result<&'static Kind> {
+        let kind = host.dispatch().resource_kind(&self.kind);
+        kind.ok_or_else(|| Error::new(format!("This version cannot restore a '{}'", self.kind)))
+    }
+
+    pub fn read(&self, host: &Host) -> Result<Reading> {
+        (self.find_kind(host)?.read)(&self.key, &as_self(host))
+    }
+
+    /// Whether there is anything to take back between two readings.
+    pub fn differs(&self, host: &Host, before: &Reading, after: &Reading) -> bool {
+        before != after || self.find_kind(host).is_ok_and(|kind| !kind.is_readable)
+    }
+
+    /// See [`Restorable::moved`]. `left` is the reading at the end of the job.
+    pub fn moved(
+        &self,
+        host: &Host,
+        before: &Reading,
+        after: &Reading,
+        left: &Reading,
+    ) -> Result<Vec<String>> {
+        (self.find_kind(host)?.moved)(&self.key, &as_self(host), [before, after, left])
+    }
+
+    /// See [`Restorable::restore`]. It is tracked in turn, so that an undo can be undone.
+    pub fn restore(
+        &self,
+        changer: &Changer,
+        before: &Reading,
+        after: Option<&Reading>,
+    ) -> Result<Vec<String>> {
+        let changer = changer.scoped(|host| as_self(&host));
+        (self.find_kind(&changer)?.restore)(&self.key, &changer, before, after)
+    }
+}
+
+/// A key names the user that it needs, since an undo has no state's `runas`.
+fn as_self(host: &Host) -> Host {
+    host.clone().with_runas(None)
+}
+
+type Key = serde_json::Value;
+type Restore = fn(&Key, &Changer, &Reading, Option<&Reading>) -> Result<Vec<String>>;
+type Moved = fn(&Key, &Host, [&Reading; 3]) -> Result<Vec<String>>;
+
+/// A row of the table of kinds.
+pub struct Kind {
+    pub name: &'static str,
+    is_readable: bool,
+    read: fn(&Key, &Host) -> Result<Reading>,
+    moved: Moved,
+    restore: Restore,
+}
+
+pub const fn kind<R: Restorable>() -> Kind {
+    Kind {
+        name: R::KIND,
+        is_readable: R::IS_READABLE,
+        read: |key, host| Ok(serde_json::to_value(R::deserialize(key)?.read(host)?)?),
+        moved: |key, host, readings| {
+            let [before, after, left] = readings.map(R::State::deserialize);
+            R::deserialize(key)?.moved(host, &before?, &after?, &left?)
+        },
+        restore: |key, changer, before, after| {
+            let (key, before) = (R::deserialize(key)?, R::State::deserialize(before)?);
+            let after = after.map(R::State::deserialize).transpose()?;
+            let restore = || key.restore(changer, &before, after.as_ref());
+            match R::IS_READABLE {
+                true => changer.tracked(&key, restore),
+                false => restore(),
+            }
+        },
+    }
+}
+
+thread_local! {
+    static IS_COVERED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the change that this thread is making needs no entry of its own in the journal.
+pub fn is_covered() -> bool {
+    IS_COVERED.get()
+}
+
+fn covering<T>(act: impl FnOnce() -> T) -> T {
+    struct Reset(bool);
+    impl Drop for Reset {
+        fn drop(&mut self) {
+            IS_COVERED.set(self.0);
+        }
+    }
+    let _reset = Reset(IS_COVERED.replace(true));
+    act()
+}
+
+impl Changer {
+    /// Restoring `key` takes back all that `act` does, so its files, its commands and the resources
+    /// that it tracks need no entries of their own.
+    pub fn tracked<R: Restorable, T>(&self, key: &R, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        if is_covered() {
+            return act();
+        }
+        self.journal_resource(&Resource::of(key)?, || covering(act))
+    }
+
+    fn journal_resource<T>(&self, _: &Resource, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        act()
+    }
+
+    /// For what leaves nothing to take back, such as fetching a package index, or a restart.
+    pub fn needing_no_undo<T>(&self, act: impl FnOnce() -> T) -> T {
+        covering(act)
+    }
+}
