@@ -75,7 +75,7 @@ pub use library::{
     Canceller, Controller, ControllerBuilder, Error, ErrorKind, Event, Host, HostSummary, Job, Run,
     State, Summary, Target,
 };
-pub use model::{Outcome, StateCounts, StateOutcome};
+pub use model::{Outcome, Stage, StateCounts, StateOutcome};
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

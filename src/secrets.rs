@@ -64,6 +64,16 @@ impl JobSecrets {
         secrets
     }
 
+    /// Also those in a command that goes with the job.
+    pub fn with_command(mut self, config: &Config, command: Option<&str>) -> Self {
+        if let Some(command) = command {
+            let found = secrets_in_arguments(&Work::shell(command), &config.pillar_rules());
+            self.add(&found.everywhere);
+            self.of_arguments.everywhere.extend(found.everywhere);
+        }
+        self
+    }
+
     /// A prompter whose hidden answers become secrets of the job.
     pub fn listening_to(self: &Arc<Self>, prompter: Arc<dyn Prompter>) -> Arc<dyn Prompter> {
         Arc::new(Listening {

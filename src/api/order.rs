@@ -11,19 +11,22 @@ use super::exchange::{Problem, Result, Room, to_json};
 use crate::config::{as_flag, as_seconds, as_texts};
 
 use crate::library::Job;
-use crate::model::{Pace, Receipt, Work};
+use crate::model::{Caution, Pace, Receipt, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Those that say who asks, and not what for.
 pub const CREDENTIALS: [&str; 5] = ["username", "password", "eauth", "token", "token_expire"];
 #[rustfmt::skip]
-const FIELDS: [&str; 18] = [
+const FIELDS: [&str; 14] = [
     "client", "tgt", "tgt_type", "expr_form", "fun", "arg", "kwarg", "pillar", "raw_shell", "hosts",
-    "timeout", "batch", "batch_wait", "max_failures", "failhard", "full_return", "idempotency_key",
-    "http_response",
+    "timeout", "full_return", "idempotency_key", "http_response",
 ];
-/// In the order of [`Pace::NAMES`].
-const PACE: [&str; 4] = ["batch", "batch_wait", "max_failures", "failhard"];
+/// Each is the setting `ssh_NAME`.
+#[rustfmt::skip]
+pub const ROLLOUT: [&str; 13] = [
+    "batch", "batch_wait", "max_failures", "failhard", "pause", "subset", "deadline", "health",
+    "health_timeout", "rollback", "rollback_all", "confirm_timeout", "no_undo",
+];
 #[rustfmt::skip]
 const HOST_KEYS: [&str; 11] = [
     "host", "port", "user", "passwd", "sudo", "sudo_user", "sudo_password", "tty", "timeout",
@@ -36,7 +39,7 @@ pub fn job(fields: &Dict) -> Result<Job> {
     for name in CREDENTIALS {
         fields.remove(name);
     }
-    only(&fields, &FIELDS, "a field")?;
+    only(&fields, &[&FIELDS[..], &ROLLOUT[..]].concat(), "a field")?;
     let (function, args) = (required(&fields, "fun")?, arguments(&fields)?);
     let work = match flag(&fields, "raw_shell")? {
         true if !args.is_empty() => {
@@ -47,19 +50,29 @@ pub fn job(fields: &Dict) -> Result<Job> {
         true => Work::Raw { command: function },
         false => Work::Call { function, args },
     };
-    let mut job = Job::of(target(&fields)?, work);
-    flag(&fields, "failhard")?;
-    let pace = Pace::NAMES.into_iter().zip(PACE);
-    job.pace = Pace::of(
-        &pace
-            .filter_map(|(name, field)| Some((name, fields.get(field)?)))
-            .collect(),
-    );
+    let mut job = with_rollout(Job::of(target(&fields)?, work), &fields)?;
     let timeout = typed(&fields, "timeout", "a number of seconds", as_seconds)?;
     job.login_timeout = timeout.filter(|timeout| !timeout.is_zero());
     job.inventory = inventory(&fields)?;
     job.provenance.receipt = receipt(&fields)?;
     Ok(job)
+}
+
+pub fn with_rollout(mut job: Job, fields: &Dict) -> Result<Job> {
+    for name in ["failhard", "pause", "rollback", "rollback_all", "no_undo"] {
+        flag(fields, name)?;
+    }
+    health(fields)?;
+    let setting = |name: &&str| Some((format!("ssh_{name}"), fields.get(name)?));
+    let settings = Dict::from_iter(ROLLOUT.iter().filter_map(setting));
+    (job.pace, job.caution) = (Pace::of(&settings), Caution::of(&settings));
+    Ok(job)
+}
+
+pub fn health(fields: &Dict) -> Result<Option<String>> {
+    typed(fields, "health", "text", |it| {
+        it.as_str().map(str::to_owned)
+    })
 }
 
 pub fn without_nulls(fields: &Dict) -> Dict {
@@ -126,7 +139,7 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
     Ok(args)
 }
 
-fn target(fields: &Dict) -> Result<Target> {
+pub fn target(fields: &Dict) -> Result<Target> {
     let kind = |name| {
         typed(fields, name, "a kind of target", |it| {
             TargetKind::named(it.as_str()?)

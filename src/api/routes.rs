@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
 use rsalt_value::{Args, Dict, List, Value, dict};
+use rsalt_wire::Jid;
 
 use super::access::{COOKIE, User};
 use super::exchange::{self, Body, Data, Peer, Problem, Result};
@@ -51,6 +52,8 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs/{jid}/events", get(job_events))
         .route("/jobs/{jid}/cancel", post(cancel))
         .route("/jobs/{jid}/retry", post(retry))
+        .route("/jobs/{jid}/undo", post(undo))
+        .route("/jobs/{jid}/continue", post(go_on))
         .fallback(async || Problem::not_found("such route"))
         .layer(middleware::from_fn(exchange::finish))
         .with_state(server)
@@ -189,9 +192,13 @@ async fn one_job(State(server): Shared, user: User, jid: Name) -> Result<Data> {
 }
 
 async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
-    ask_about(&server, &user, "jobs.report", jid)
-        .await
-        .map(Data)
+    let report = ask_about(&server, &user, "jobs.report", jid).await?;
+    if let Some(report) = report.as_dict()
+        && let Some(Ok(jid)) = report.get_str("jid").map(Jid::try_from)
+    {
+        report.extend(server.paused_at(&jid).map(|stage| ("Paused", stage)));
+    }
+    Ok(Data(report))
 }
 
 async fn all_events(State(server): Shared, user: User, headers: HeaderMap) -> Result<Response> {
@@ -235,6 +242,34 @@ async fn retry(
     // In a task, so that a client that hangs up does not free the next retry too early.
     let retried = tokio::spawn(async move { server.retry(user, job, fields).await });
     let reply = retried.await.map_err(Problem::ours)??;
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn undo(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    server.check_client("local_async")?;
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let reply = server.undo(user, job, body.into_mapping()?).await?;
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+}
+
+async fn go_on(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let (fields, reply) = (body.into_mapping()?, dict! {"jid" => job.jid.as_str()});
+    order::only(&fields, &["stage"], "a field")?;
+    let number = |it: &Value| it.to_string().parse::<usize>().ok();
+    let stage = order::typed(&fields, "stage", "a number", number)?;
+    let stage = stage.ok_or_else(|| Problem::invalid("give the `stage` that is to start"))?;
+    server.go_on(&user, job, stage).await?;
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }
 

@@ -78,6 +78,7 @@ impl Server {
                 store: &server.store,
                 arguments: &arguments,
                 may_see: &|job| user.may_see(job),
+                is_own: &|job| user.owns(job),
             };
             Ok(answer(&question)?.value)
         })

@@ -7,15 +7,17 @@ use super::exit::{self, Failure};
 use super::screen::Screen;
 use super::site::Site;
 use super::{flags, request, run};
+use crate::jobs::changes_nothing;
 use crate::library::again::{self, Lookup, RetryPlan};
 use crate::library::unrecorded_test;
-use crate::model::{Config, JobSpec, Missing, Outcome, Work};
+use crate::model::{Config, Inputs, JobSpec, Missing, Outcome, Work};
 use crate::output::{StatusLine, hosts, some_of};
 
 /// `words` give the job's secret arguments again.
 pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> {
     let store = site.open_store()?;
-    let stored = store.job(jid)?;
+    let stored = site.stored_job(jid)?;
+    let jid = &stored.jid;
     let mut site = site.as_for(&stored)?;
     let config = site.controller.config.clone();
     let screen = Screen::new(&config)?;
@@ -30,19 +32,19 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
             "--retry-failed repeats job {jid} as it was, so it cannot make it a --drift check"
         )));
     }
+    let was_dry = |inputs: &Inputs| changes_nothing(&stored.call.shown(), &inputs.over(&config));
+    if config.settings.ssh_dry_run && !stored.inputs.as_ref().is_some_and(was_dry) {
+        return Err(Failure::Usage(format!(
+            "--retry-failed repeats job {jid} as it was, so it cannot make it a --dry-run"
+        )));
+    }
     let early = RetryPlan::of(&store, &stored, wanted.as_deref())?;
     if config.settings.preview_target {
         return preview(early, screen);
     }
     site.meet_the_operator_for(&stored, &[early.hosts, early.unknown].concat())?;
 
-    for job in &again::idle_family(&store, &stored)? {
-        let collection = site.controller.collection(job, Lookup::Anywhere)?;
-        if let count @ 1.. = collection.chosen().len() {
-            StatusLine::say(&format!("Collecting job {} from {}", job.jid, hosts(count)));
-            run::quietly(&site.controller, collection)?;
-        }
-    }
+    collect_all(&site, &again::idle_family(&store, &stored)?)?;
     let plan = RetryPlan::of(&store, &stored, wanted.as_deref())?;
     let mut least_code = exit::OK;
     if !plan.unknown.is_empty() {
@@ -74,7 +76,20 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
     job.provenance.retry = Some(plan.retry);
     job.jid = config.settings.jid.clone().transpose()?;
+    let job = site.with_own_flags(job)?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
+}
+
+/// Gathers the results that hosts may still hold of these jobs.
+pub fn collect_all(site: &Site, jobs: &[JobSpec]) -> Result<(), Failure> {
+    for job in jobs {
+        let collection = site.controller.collection(job, Lookup::Anywhere)?;
+        if let count @ 1.. = collection.chosen().len() {
+            StatusLine::say(&format!("Collecting job {} from {}", job.jid, hosts(count)));
+            run::quietly(&site.controller, collection)?;
+        }
+    }
+    Ok(())
 }
 
 /// Lists the hosts that need the job, as far as the store knows. It collects from none.

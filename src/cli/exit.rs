@@ -61,8 +61,8 @@ impl From<Refusal> for Failure {
 }
 
 impl From<BadSetting> for Failure {
-    fn from(BadSetting { name, text, cause }: BadSetting) -> Self {
-        Self::Usage(format!("{} {text}: {cause}", flags::spelling(name)))
+    fn from(bad: BadSetting) -> Self {
+        Self::Usage(bad.under(&flags::spelling(bad.name)))
     }
 }
 

@@ -9,6 +9,7 @@ mod exit;
 mod flags;
 mod logging;
 mod parser;
+mod pause;
 mod raw;
 mod request;
 mod run;
@@ -16,6 +17,7 @@ pub mod runner;
 mod saltfile;
 mod screen;
 mod site;
+mod undo;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -60,6 +62,20 @@ fn execute() -> Result<u8, Failure> {
         raw::check(&line)?;
     }
     logging::configure(&config)?;
+    match config.settings.undo_jid.clone().transpose()? {
+        Some(_)
+            if config.settings.retry_jid.is_some() || config.settings.retry_outcomes.is_some() =>
+        {
+            return Err(Failure::Usage(
+                "--undo does not go with --retry-failed or --outcomes".into(),
+            ));
+        }
+        Some(jid) if !config.settings.list_hosts => return undo::undo(site, &jid, &words),
+        None if line.flags.contains_key("ssh_force_undo") => {
+            return Err(Failure::Usage("--force-undo goes with --undo".into()));
+        }
+        _ => {}
+    }
     match config.settings.retry_jid.clone().transpose()? {
         Some(jid) if !config.settings.list_hosts => return again::retry(site, &jid, &words),
         None if config.settings.retry_outcomes.is_some() => {
@@ -79,6 +95,7 @@ fn execute() -> Result<u8, Failure> {
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
     let job = request::job(&config, target.clone(), words)?;
+    let job = site.with_own_flags(site.with_last_jid(job)?)?;
     site.meet_the_operator()?;
     let hosts = found(site.controller.choose_for_operator(&target)?)?;
     let job = job.on(hosts);

@@ -54,7 +54,7 @@ impl Program {
         Self {
             name: "rsalt-ssh",
             about: "Run Salt functions, states and shell commands on many hosts over SSH",
-            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --retry-failed JID",
+            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --retry-failed JID\n       rsalt-ssh [OPTIONS] --undo JID [TARGET]",
             words: "The target, then a function and its arguments, or with -r a shell command",
             epilogue: EXAMPLES.to_owned(),
             settings: None,

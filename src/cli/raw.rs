@@ -88,7 +88,9 @@ pub fn check(line: &CommandLine) -> Result<(), Failure> {
 }
 
 fn unclear(flag: &str, line: &CommandLine) -> String {
-    let is_password = |word: &&String| word.starts_with("--pa") || word.starts_with("--priv-");
+    let is_password = |word: &&String| {
+        (word.starts_with("--pa") && *word != "--pause") || word.starts_with("--priv-")
+    };
     let command = line.typed[start_of_command(line)..].iter();
     let command = Vec::from_iter(command.take_while(|word| !is_password(word)).cloned());
     format!(

@@ -1,16 +1,16 @@
 //! Settings and words in, a target and a job out.
 
 use rsalt_arguments::words;
-use rsalt_value::Args;
+use rsalt_value::{Args, Value};
 
 use super::exit::Failure;
-use crate::config::as_names;
+use crate::config::{as_flag, as_names};
 use crate::library::{Job, settings};
 use crate::model::{Config, Work};
 use crate::roster::Target;
 
 /// The functions that take `test=True`.
-const STATE_RUNS: [&str; 7] = [
+const STATE_RUNS: [&str; 8] = [
     "apply",
     "highstate",
     "sls",
@@ -18,6 +18,7 @@ const STATE_RUNS: [&str; 7] = [
     "top",
     "single",
     "high",
+    "undo",
 ];
 
 /// The target, and the words after it.
@@ -35,14 +36,11 @@ pub fn job(config: &Config, target: Target, words: &[String]) -> Result<Job, Fai
     job_of(config, target, work(config, words)?)
 }
 
-/// A bad flag is refused here, before a question is asked or a file is written.
 pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failure> {
-    let job = Job {
+    Ok(Job {
         jid: config.settings.jid.clone().transpose()?,
         ..Job::of(target, work)
-    };
-    settings::policy(config, &job)?;
-    Ok(job)
+    })
 }
 
 fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
@@ -55,6 +53,12 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
         return Err(Failure::Usage(
             "--drift needs a state run, such as state.apply".into(),
         ));
+    }
+    if config.settings.ssh_dry_run && (is_raw || !is_state_run) {
+        let what = if is_raw { "a raw command" } else { function };
+        return Err(Failure::Usage(format!(
+            "--dry-run needs a state run, such as state.apply: {what} has no dry run"
+        )));
     }
     if is_raw {
         return Ok(Work::Raw {
@@ -70,20 +74,30 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     check_test(rest)?;
     let mut args = arguments(config, rest);
     words::keep_versions(function, rest, &mut args);
-    if config.settings.drift
-        && args
-            .named
-            .insert("test".into(), true.into())
-            .is_some_and(|test| !test.is_truthy())
-    {
-        return Err(Failure::Usage(
-            "--drift is a dry run, so it cannot go with test=False".into(),
-        ));
-    }
+    make_dry(config, &mut args)?;
     Ok(Work::Call {
         function: function.clone(),
         args,
     })
+}
+
+/// Adds `test=True` if a flag calls for it.
+pub fn make_dry(config: &Config, args: &mut Args) -> Result<(), Failure> {
+    let flag = match (config.settings.drift, config.settings.ssh_dry_run) {
+        (true, _) => "--drift",
+        (_, true) => "--dry-run",
+        _ => return Ok(()),
+    };
+    let is_real = |(name, test): (&String, &Value)| {
+        name.eq_ignore_ascii_case("test") && as_flag(test) != Some(true)
+    };
+    if args.named.iter().any(is_real) {
+        return Err(Failure::Usage(format!(
+            "{flag} is a dry run, so it cannot go with test=False"
+        )));
+    }
+    args.named.insert("test".into(), true.into());
+    Ok(())
 }
 
 pub fn check_test(words: &[String]) -> Result<(), Failure> {

@@ -13,11 +13,13 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::background::{self, Side};
 use super::exit::{self, Failure};
+use super::pause::{self, Question};
 use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
 use crate::output::{Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint};
 use crate::persist::{HolderTasks, Persist};
+use crate::ssh::Prompter;
 
 const REDRAW: Duration = Duration::from_millis(250);
 /// How long after Ctrl-C the hosts that were only connecting take to drop out.
@@ -61,10 +63,13 @@ fn and_hold_connections(
 fn show(
     runtime: &Runtime,
     mut controller: Controller,
-    order: library::Job,
+    mut order: library::Job,
     screen: Screen,
 ) -> Result<u8, Failure> {
     let config = Arc::clone(&controller.config);
+    let (ask, questions) = pause::channel();
+    order.ask = controller.prompter.is_some().then_some(ask);
+    let prompter = controller.prompter.clone();
     controller.opens_store = true;
     let spool = Spool::new(screen.sink()?, &config.cachedir).map_err(cannot_start)?;
     let (count, started) = (order.chosen().len(), Instant::now());
@@ -83,7 +88,9 @@ fn show(
             // Hosts are at work now, so a closed stdout must not end the job.
             text => drop(screen::print_text(text)),
         }
-        let followed = watcher.follow(&mut run, screen.shows_progress).await;
+        let followed = watcher
+            .follow(&mut run, screen.shows_progress, questions, prompter)
+            .await;
         followed.map(|()| watcher).map_err(cannot_start)
     });
     let Watcher {
@@ -96,7 +103,11 @@ fn show(
     } = watched?;
     let written = printer.finish();
     if count >= screen.summary_from {
-        StatusLine::say_painted(&tally.render(started.elapsed(), &screen.summary_style));
+        StatusLine::say_painted(&tally.render(
+            &job.spec.jid,
+            started.elapsed(),
+            &screen.summary_style,
+        ));
     }
     tell_of_the_unfinished(&job, &tally);
     written.map_err(screen::lost)?;
@@ -118,9 +129,14 @@ pub fn quietly(controller: &Controller, order: library::Job) -> Result<Summary, 
 }
 
 fn in_the_background(mut controller: Controller, order: library::Job) -> Result<u8, Failure> {
+    if order.pace.pause == Some(true) {
+        return Err(Failure::Usage(
+            "--async has no terminal for --pause to ask on".into(),
+        ));
+    }
     if controller.store.is_some() {
         return Err(Failure::Usage(
-            "--async does not go with --retry-failed".into(),
+            "--async does not go with --retry-failed or --undo".into(),
         ));
     }
     let release = match background::fork().map_err(cannot_start)? {
@@ -190,12 +206,22 @@ impl Watcher {
         }
     }
 
-    async fn follow(&mut self, run: &mut Run, shows_progress: bool) -> io::Result<()> {
+    async fn follow(
+        &mut self,
+        run: &mut Run,
+        shows_progress: bool,
+        mut questions: mpsc::Receiver<Question>,
+        prompter: Option<Arc<dyn Prompter>>,
+    ) -> io::Result<()> {
         let mut interrupts = obey_signals(run.canceller())?;
         let mut redraw = interval_at(Instant::now() + REDRAW, REDRAW);
         redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut notice = None;
+        let (mut notice, mut question) = (None, None::<Question>);
         loop {
+            let is_due = |it: &mut Question| self.progress.done() >= it.stage.ok + it.stage.not_ok;
+            if let Some((question, prompter)) = question.take_if(is_due).zip(prompter.clone()) {
+                question.ask(prompter, self.printer.written());
+            }
             tokio::select! {
                 biased;
                 Some(still_waits) = interrupts.recv() => {
@@ -206,6 +232,7 @@ impl Watcher {
                     notice = None;
                     self.tell_of_the_running();
                 }
+                Some(asked) = questions.recv() => question = Some(asked),
                 _ = redraw.tick(), if shows_progress => StatusLine::show(&self.progress.line()),
                 event = run.next_exact() => match event {
                     Some(event) => self.take(&event),
@@ -325,6 +352,6 @@ fn advice(Job { spec, work, .. }: &Job, running: &[String]) -> String {
     )
 }
 
-fn listed(names: &[String]) -> String {
+pub fn listed(names: &[String]) -> String {
     format!("{}: {}", hosts(names.len()), some_of(names, NAMES_SHOWN))
 }

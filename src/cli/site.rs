@@ -4,14 +4,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rsalt_value::Dict;
+use rsalt_wire::Jid;
 
 use super::exit::Failure;
 use super::flags::{self, Takes};
 use super::{ask, saltfile};
 use crate::config::{self, paths};
-use crate::library::Controller;
 use crate::library::again::Lookup;
-use crate::model::{Host, JobSpec};
+use crate::library::{Controller, Job, settings};
+use crate::model::{self, Caution, Host, JobSpec, Work};
+
+/// The functions whose first argument is a jid.
+const TAKE_A_JID: [&str; 4] = [
+    "saltutil.find_job",
+    "saltutil.kill_job",
+    "saltutil.signal_job",
+    "saltutil.term_job",
+];
 
 pub struct Site {
     pub controller: Controller,
@@ -92,6 +101,42 @@ impl Site {
     pub fn open_store(&mut self) -> Result<crate::jobs::Store, Failure> {
         self.controller.open_store()?;
         Ok(self.controller.store()?.clone())
+    }
+
+    /// `last` is this user's newest job.
+    pub fn stored_job(&mut self, jid: &Jid) -> Result<JobSpec, Failure> {
+        let user = model::operator();
+        Ok(self.open_store()?.named(jid, &|job| job.is_by(&user))?)
+    }
+
+    /// With a jid in place of `last`, for a function that takes one.
+    pub fn with_last_jid(&self, mut job: Job) -> Result<Job, Failure> {
+        if let Work::Call { function, args } = &mut job.work
+            && TAKE_A_JID.contains(&function.as_str())
+            && let Some(word) = args.positional.first_mut().or(args.named.get_mut("jid"))
+            && let Some(Ok(last)) = word
+                .as_str()
+                .filter(|it| *it == "last")
+                .map(str::parse::<Jid>)
+        {
+            let store = crate::jobs::open_store(&self.controller.config)?;
+            let user = model::operator();
+            // Asking after a job is a job too.
+            let is_own =
+                |it: &JobSpec| it.is_by(&user) && !TAKE_A_JID.contains(&it.call.function.as_str());
+            *word = store.named(&last, &is_own)?.jid.as_str().into();
+        }
+        Ok(job)
+    }
+
+    /// Safeguards in files are for the jobs that they fit, but those that were typed must fit this
+    /// one. A bad flag is refused here, before a question is asked or a file is written.
+    pub fn with_own_flags(&self, mut job: Job) -> Result<Job, Failure> {
+        let config = &self.controller.config;
+        job.pace = config.settings.pace.clone();
+        job.caution = Caution::of(&self.flags).over(&job.caution);
+        settings::policy(config, &job)?;
+        Ok(job)
     }
 
     /// `settings` are the Saltfile's, and a job's own.

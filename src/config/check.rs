@@ -10,7 +10,7 @@ use crate::model::Settings;
 
 /// Losing one of these to a slip of the pen changes more hosts, or changes them otherwise. Most of
 /// Salt's other settings mean nothing here, so an unknown key is no error.
-const GUARDED: [&str; 9] = [
+const GUARDED: [&str; 14] = [
     "failhard",
     "file_roots",
     "pillar_roots",
@@ -18,8 +18,13 @@ const GUARDED: [&str; 9] = [
     "saltenv",
     "ssh_batch",
     "ssh_batch_wait",
+    "ssh_dry_run",
     "ssh_failhard",
+    "ssh_health",
     "ssh_max_failures",
+    "ssh_pause",
+    "ssh_rollback",
+    "ssh_rollback_all",
 ];
 
 /// Whether a key's value is the text that was typed, even if YAML reads `012345` or `yes` otherwise.

@@ -1,34 +1,84 @@
-//! A rollout under way: the places of its batch, and the failures that stop it.
+//! A rollout under way: the places of its batch, its stages, and the failures that stop it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Control;
-use crate::model::{HostResult, Outcome, Rollout};
+use crate::model::{Host, HostResult, Outcome, Rollout, Stage};
 
 pub(super) struct RolloutState {
+    plan: Rollout,
     control: Control,
     batch: Arc<Semaphore>,
-    batch_wait: Duration,
+    has_stages: bool,
     /// How many places can still be filled. `None` if each host has its own.
     places_left: Option<AtomicUsize>,
+    ok: AtomicUsize,
+    ok_before_stage: AtomicUsize,
     not_ok: AtomicUsize,
     stop_after: Option<usize>,
+    /// A host that may still be at work.
+    unfinished: Mutex<Option<String>>,
 }
 
 impl RolloutState {
-    pub fn new(rollout: &Rollout, hosts: usize, control: Control) -> Self {
-        let size = rollout.batch.map_or(hosts, |share| share.of(hosts));
+    pub fn new(plan: &Rollout, hosts: usize, control: Control) -> Self {
+        let has_stages = plan.stages(hosts).is_some();
+        let size = if has_stages { hosts } else { plan.width(hosts) };
         Self {
+            plan: plan.clone(),
             control,
-            batch: Arc::new(Semaphore::new(size.min(hosts))),
-            batch_wait: rollout.batch_wait,
+            batch: Arc::new(Semaphore::new(size)),
+            has_stages,
             places_left: (size < hosts).then_some(AtomicUsize::new(size)),
+            ok: AtomicUsize::new(0),
+            ok_before_stage: AtomicUsize::new(0),
             not_ok: AtomicUsize::new(0),
-            stop_after: rollout.stop_after.map(|share| share.of(hosts)),
+            stop_after: plan.stop_after.map(|share| share.of(hosts)),
+            unfinished: Mutex::default(),
+        }
+    }
+
+    /// Waits and asks as the plan says, or stops the rollout.
+    pub async fn before_stage(&self, number: usize, total: usize, hosts: &[Host]) {
+        let stage = Stage {
+            number,
+            total,
+            hosts: hosts.iter().map(|host| host.id.clone()).collect(),
+            ok: self.ok.load(Ordering::Relaxed),
+            not_ok: self.not_ok.load(Ordering::Relaxed),
+        };
+        let stop = &self.control.stop_starting;
+        if stop.run_until_cancelled(self.may_start(stage)).await == Some(false) {
+            self.control.stop_starting();
+        }
+    }
+
+    async fn may_start(&self, stage: Stage) -> bool {
+        let earlier = stage.number - 1;
+        let unfinished = self.unfinished.lock().take();
+        if let Some(host) = unfinished {
+            log::warn!("{host} may still be at work, so stage {earlier} is the last");
+            return false;
+        }
+        let has_failed = self.ok_before_stage.swap(stage.ok, Ordering::Relaxed) == stage.ok;
+        if has_failed && self.stop_after.is_none() && self.plan.pause.is_none() {
+            log::warn!("No host of stage {earlier} ended ok, so it is the last");
+            return false;
+        }
+        tokio::time::sleep(self.plan.batch_wait).await;
+        match &self.plan.pause {
+            // In a task, so that a program's callback that panics only stops the rollout.
+            Some(pause) => {
+                let pause = Arc::clone(pause);
+                let answer = tokio::spawn(async move { pause(stage).await });
+                AbortOnDropHandle::new(answer).await.unwrap_or(false)
+            }
+            None => true,
         }
     }
 
@@ -37,8 +87,8 @@ impl RolloutState {
     }
 
     pub fn free_place(&self, place: Option<OwnedSemaphorePermit>) {
-        if !self.batch_wait.is_zero() {
-            let wait = tokio::time::sleep(self.batch_wait);
+        if !self.plan.batch_wait.is_zero() && !self.has_stages {
+            let wait = tokio::time::sleep(self.plan.batch_wait);
             // On its own, so that the job does not wait after its last host.
             tokio::spawn(async move {
                 wait.await;
@@ -47,9 +97,10 @@ impl RolloutState {
         }
     }
 
-    /// A host that may still be at work keeps its place for good.
+    /// A host that may still be at work keeps its place for good, and its stage never ends.
     pub fn lose_place(&self, place: Option<OwnedSemaphorePermit>, host: &str) {
         place.into_iter().for_each(OwnedSemaphorePermit::forget);
+        *self.unfinished.lock() = Some(host.to_owned());
         if let Some(left) = &self.places_left
             && !self.control.stop_starting.is_cancelled()
         {
@@ -64,11 +115,13 @@ impl RolloutState {
 
     /// Runs before the host gives up its place, so that a stop comes before the next start.
     pub fn count(&self, result: &HostResult) {
-        if result.ending.outcome() != Outcome::Ok {
-            let not_ok = self.not_ok.fetch_add(1, Ordering::Relaxed) + 1;
-            if self.stop_after.is_some_and(|limit| not_ok >= limit) {
-                self.control.stop_starting();
-            }
+        if result.ending.outcome() == Outcome::Ok {
+            self.ok.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        let not_ok = self.not_ok.fetch_add(1, Ordering::Relaxed) + 1;
+        if self.stop_after.is_some_and(|limit| not_ok >= limit) {
+            self.control.stop_starting();
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Gives each host its turn.
+//! Gives each host its turn, stage by stage.
 
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
 use super::host_run::{Afterwards, HostRun};
@@ -11,19 +12,40 @@ use crate::model::{Event, Host};
 use crate::session::Emit;
 
 pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
-    let ids = hosts.iter().map(|host| host.id.clone()).collect();
+    let ids = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
     shared.emit(Event::JobStarted { hosts: ids }).await;
-    let (plan, control) = (&shared.job.policy.rollout, &shared.control);
-    let rollout = Arc::new(RolloutState::new(plan, hosts.len(), control.clone()));
+    let plan = &shared.job.policy.rollout;
+    let _deadline = plan.deadline.map(|time| {
+        let control = shared.control.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            tokio::time::sleep(time).await;
+            log::warn!("The deadline has passed: no more hosts start, and none is waited for");
+            control.abandon();
+        }))
+    });
+    let rollout = Arc::new(RolloutState::new(plan, hosts.len(), shared.control.clone()));
+    let sizes = plan.stages(hosts.len()).unwrap_or(vec![hosts.len()]);
+    let mut hosts = hosts.into_iter();
+    for (number, &size) in (1..).zip(&sizes) {
+        let stage = Vec::from_iter(hosts.by_ref().take(size));
+        if number > 1 {
+            rollout.before_stage(number, sizes.len(), &stage).await;
+        }
+        run_stage(&shared, &rollout, stage).await;
+    }
+    shared.emit(Event::JobDone).await;
+}
+
+async fn run_stage(shared: &Arc<Shared>, rollout: &Arc<RolloutState>, hosts: Vec<Host>) {
     let mut tasks = JoinSet::new();
     for host in hosts {
         let turn = async {
             let place = rollout.take_place().await?;
             Some((place, Arc::clone(&shared.slots).acquire_owned().await.ok()?))
         };
-        let turn = control.stop_starting.run_until_cancelled(turn).await;
+        let turn = shared.control.stop_starting.run_until_cancelled(turn).await;
         let (place, slot) = turn.flatten().unzip();
-        let (shared, rollout) = (Arc::clone(&shared), Arc::clone(&rollout));
+        let (shared, rollout) = (Arc::clone(shared), Arc::clone(rollout));
         tasks.spawn(async move {
             let id = host.id.clone();
             let turn = HostRun::new(&shared, host).run(slot, |result| rollout.count(result));
@@ -35,5 +57,4 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         while tasks.try_join_next().is_some() {}
     }
     while tasks.join_next().await.is_some() {}
-    shared.emit(Event::JobDone).await;
 }

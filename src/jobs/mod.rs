@@ -13,5 +13,5 @@ mod store;
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
 pub use returner::{Returner, ReturnerError};
-pub use spec::{changes_nothing, is_state_run, kept_overrides};
+pub use spec::{changes_nothing, effect_of, is_state_run, kept_overrides};
 pub use store::{Filter, Store, StoreError, StoredHost, open_store};

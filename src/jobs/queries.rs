@@ -25,6 +25,8 @@ pub struct Question<'a> {
     pub arguments: &'a Arguments,
     /// To the asker, a job that fails this does not exist.
     pub may_see: &'a dyn Fn(&JobSpec) -> bool,
+    /// The newest such job is the asker's `last`.
+    pub is_own: &'a dyn Fn(&JobSpec) -> bool,
 }
 
 pub struct Answer {
@@ -36,7 +38,7 @@ pub struct Answer {
 impl Question<'_> {
     fn job(&self) -> Result<JobSpec> {
         let jid = self.arguments.jid()?;
-        let job = Some(self.store.job(&jid)?).filter(self.may_see);
+        let job = Some(self.store.named(&jid, self.is_own)?).filter(self.may_see);
         Ok(job.ok_or(StoreError::Unknown(jid))?)
     }
 

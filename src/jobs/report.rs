@@ -24,6 +24,8 @@ pub fn listing(job: &JobSpec) -> Dict {
     };
     let retry = job.provenance.retry.as_ref();
     entry.extend(retry.map(|retry| ("RetryOf", retry.of.as_str())));
+    let undone = job.provenance.undo_of.as_ref();
+    entry.extend(undone.map(|jid| ("UndoOf", jid.as_str())));
     entry
 }
 
@@ -151,6 +153,19 @@ fn salt_time(time: Timestamp) -> String {
     time.strftime("%Y, %b %d %H:%M:%S%.6f").to_string()
 }
 
+/// To a person, a host that a rollout never reached is not one that could not be connected.
+fn untouched_apart(groups: &Dict) -> Dict {
+    let (name, untouched) = (Outcome::NotConnected.as_str(), Cause::Untouched.as_str());
+    let is_untouched = |host: &Value| host.get("cause") == Some(untouched.into());
+    let hosts = groups.get_dict(name).unwrap_or_default().entries();
+    let (spared, others): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|it| is_untouched(&it.1));
+    let groups = groups.shallow_copy();
+    groups.insert(name, Dict::from_iter(others));
+    let spared = spared.into_iter().map(|(id, _)| (id, Dict::new()));
+    groups.insert(untouched, Dict::from_iter(spared));
+    groups
+}
+
 /// A [`report`] for a person.
 pub fn report_as_text(report: &Dict) -> String {
     let mut lines = Vec::new();
@@ -160,7 +175,7 @@ pub fn report_as_text(report: &Dict) -> String {
     {
         lines.push(format!("{:<13}{value}", format!("{name}:")));
     }
-    let groups = report.get_dict("Hosts").unwrap_or_default();
+    let groups = untouched_apart(&report.get_dict("Hosts").unwrap_or_default());
     for (outcome, hosts) in groups.iter().filter(|(_, hosts)| hosts.is_truthy()) {
         let hosts = hosts.as_dict().cloned().unwrap_or_default();
         lines.push(format!("\n{outcome} ({})", hosts.len()));

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::{Controller, Job, Refusal};
 use crate::jobs::{Store, StoreError, StoredHost};
-use crate::model::{Cause, Host, JobSpec, Outcome, Retry, Work};
+use crate::model::{Argument, Cause, Caution, Host, JobSpec, Outcome, Retry, Work};
 use crate::roster::{Target, TargetKind};
 
 /// Where the hosts of a stored job may be looked for.
@@ -93,9 +93,13 @@ pub fn without_record(store: &Store, job: &JobSpec) -> Result<Vec<String>, Store
     Ok(lost.map(|host| host.id).collect())
 }
 
-/// A job for `work`, with the target, inventory and inputs of a stored one.
+/// A job for `work`, with the target, inventory, safeguards and inputs of a stored one.
 pub fn job_of(stored: &JobSpec, work: Work) -> Job {
+    let mut caution = Caution::of(&stored.overrides);
+    let health = stored.health.as_ref().and_then(Argument::plain);
+    caution.health = health.map(|command| command.to_string());
     Job {
+        caution,
         inventory: stored.known_inventory(),
         earlier: Some(stored.clone().into()),
         ..Job::of(target_of(stored), work)

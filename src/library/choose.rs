@@ -8,7 +8,7 @@ use tokio::runtime::{Builder, Handle};
 
 use super::{Controller, Job, Refusal, settings};
 use crate::fleet::{self, Services};
-use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy, Rollout};
+use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy};
 use crate::roster::{Facts, Selector, Target, with_unknown};
 use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
@@ -115,9 +115,8 @@ impl Controller {
             return Ok(Answers::new());
         }
         let policy = Policy {
-            rollout: Rollout::default(),
             pre_flight: false,
-            ..settings::policy(&self.config, &Job::new("*", GRAINS))?
+            ..settings::patience(&self.config, None)?
         };
         let job = model::Job::internal(GRAINS, Args::new(), model::operator(), policy);
         let asking = self.gather_grains(job, hosts);

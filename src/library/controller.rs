@@ -54,6 +54,14 @@ impl Controller {
     /// runs with no record. Any other is refused, unless the setting `ssh_unrecorded` is true.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
         let mut controller = self.clone();
+        let job = match job.undoes.clone() {
+            Some(jid) => {
+                let mut controller = self.clone();
+                let resolved = off_thread(move || controller.resolve_undo(job, &jid)).await;
+                resolved.map_err(Error)?
+            }
+            None => job,
+        };
         if let Some(inputs) = job.inputs() {
             controller.config = Arc::new(inputs.over(&self.config));
         }
@@ -131,12 +139,14 @@ impl Controller {
 
     async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
         let policy = settings::policy(&self.config, &job)?;
+        settings::pace(&self.config, &job).check_pause(job.ask.as_ref())?;
+        job.pick_subset()?;
         let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
         let settled = model::Job {
-            spec: self.describe(&job, &hosts),
+            spec: self.describe(&job, &hosts, &policy.safeguards),
             work: job.work,
             policy,
         };
@@ -151,7 +161,10 @@ impl Controller {
         let inventory = job.inventory;
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
         let controller = self.clone();
-        let secrets = Arc::new(JobSecrets::new(&self.config, &settled.work, &hosts));
+        let health = settled.policy.safeguards.health.as_ref();
+        let secrets = JobSecrets::new(&self.config, &settled.work, &hosts)
+            .with_command(&self.config, health.map(|it| it.command.as_str()));
+        let secrets = Arc::new(secrets);
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
         let connector = Connector::new(Arc::clone(&self.config), prompter);
         let services = Services {

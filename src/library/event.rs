@@ -138,6 +138,12 @@ impl Summary {
 }
 
 impl HostSummary {
+    /// Whether the job stopped before this host's turn. Its outcome is then
+    /// [`Outcome::NotConnected`], though nothing is known to be wrong with it.
+    pub fn is_untouched(&self) -> bool {
+        self.cause.as_deref() == Some(model::Cause::Untouched.as_str())
+    }
+
     fn of(HostResult { ending, .. }: &HostResult) -> Self {
         Self {
             outcome: ending.outcome(),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Host, from_json};
 
-use crate::model::{self, Inputs, JobSpec, Pace, Provenance, Share, Work};
+use crate::model::{self, Caution, Inputs, JobSpec, Pace, Pause, Provenance, Share, Work};
 use crate::roster::{self, TargetKind};
 
 /// Which hosts a job is for. A `&str` or a `String` converts to a glob.
@@ -71,9 +71,14 @@ pub struct Job {
     pub(crate) target: roster::Target,
     pub(crate) work: Work,
     pub(crate) hosts: Hosts,
-    /// These two are over the master config's.
+    /// These three are over the master config's.
     pub(crate) pace: Pace,
+    pub(crate) caution: Caution,
     pub(crate) retries: Option<u32>,
+    /// Whom a pause asks.
+    pub(crate) ask: Option<Pause>,
+    /// The jid that [`Job::undo`] was given, until it is looked up.
+    pub(crate) undoes: Option<String>,
     /// `None` takes a new one.
     pub(crate) jid: Option<Jid>,
     /// `None` is whoever runs this process.
@@ -131,13 +136,13 @@ impl Job {
 
     /// Runs on this many hosts at a time.
     pub fn batch(mut self, hosts: usize) -> Self {
-        self.pace.set_batch(Share::count(hosts));
+        self.pace.set_batch(Share::count(hosts).map(Into::into));
         self
     }
 
     /// Runs on this share of the hosts at a time, and on one at least.
     pub fn batch_percent(mut self, percent: f64) -> Self {
-        self.pace.set_batch(Share::percent(percent));
+        self.pace.set_batch(Share::percent(percent).map(Into::into));
         self
     }
 
@@ -159,7 +164,10 @@ impl Job {
             work,
             hosts: Hosts::Roster,
             pace: Pace::default(),
+            caution: Caution::default(),
             retries: None,
+            ask: None,
+            undoes: None,
             jid: None,
             user: None,
             provenance: Provenance::default(),

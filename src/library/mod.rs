@@ -10,12 +10,14 @@ mod error;
 mod event;
 mod host;
 mod job;
+mod job_rollout;
 pub(crate) mod manage;
 mod masked_record;
 mod record;
 mod run;
 pub(crate) mod runners;
 pub(crate) mod settings;
+pub(crate) mod undo;
 pub(crate) mod unrecorded_test;
 
 pub use builder::ControllerBuilder;

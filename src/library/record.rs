@@ -3,22 +3,34 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Controller, Job, Refusal, off_thread};
+use super::{Controller, Job, Refusal, off_thread, settings};
 use crate::fleet::JobRecorder;
-use crate::jobs::{self, Recorder, StoreError, changes_nothing, kept_overrides};
+use crate::jobs::{self, Recorder, StoreError, changes_nothing, effect_of, kept_overrides};
 use crate::model::{
-    self, CallSpec, Ending, Host, HostResult, Inputs, Inventory, JobSpec, Provenance, Work,
+    self, Argument, CallSpec, Caution, Ending, Host, HostResult, Inputs, Inventory, JobSpec,
+    Provenance, Safeguards, Work,
 };
 use crate::secrets::passwords_in;
 
 impl Controller {
     /// A collection has the description of the job that it collects.
-    pub(super) fn describe(&self, job: &Job, hosts: &[Host]) -> Arc<JobSpec> {
+    pub(super) fn describe(
+        &self,
+        job: &Job,
+        hosts: &[Host],
+        safeguards: &Safeguards,
+    ) -> Arc<JobSpec> {
         if let (Work::Collect, Some(earlier)) = (&job.work, &job.earlier) {
             return Arc::clone(earlier);
         }
         let overrides = kept_overrides(&self.config, &self.overrides);
-        overrides.update(&job.pace.over(&self.config.settings.pace).to_dict());
+        overrides.update(&settings::pace(&self.config, job).to_dict());
+        let effect = effect_of(&job.work, &self.config);
+        overrides.update(&Caution::stored(safeguards, effect));
+        let health = safeguards.health.as_ref().map(|check| {
+            let passwords = passwords_in(&Work::shell(&check.command), hosts);
+            Argument::of_command(&check.command, &passwords)
+        });
         let call = CallSpec::of(&job.work, &passwords_in(&job.work, hosts));
         let usual = JobSpec::new(call, job.user.clone().unwrap_or_else(model::operator));
         Arc::new(JobSpec {
@@ -27,6 +39,7 @@ impl Controller {
             target_type: job.target.kind.as_str().to_owned(),
             inventory: job.inventory.as_ref().map(Inventory::of),
             overrides,
+            health,
             inputs: job
                 .inputs()
                 .cloned()
@@ -49,7 +62,7 @@ impl Controller {
                 &job.spec,
             )?));
         }
-        match self.begin(&job.spec, hosts).await {
+        match self.begin(job, hosts).await {
             Err(error)
                 if error.is_outage() && !self.is_seen_only_in_store(&job.spec.provenance) =>
             {
@@ -65,7 +78,7 @@ impl Controller {
 
     async fn begin(
         &self,
-        job: &Arc<JobSpec>,
+        job: &model::Job,
         hosts: &[Host],
     ) -> Result<Option<Recorder>, StoreError> {
         let store = match &self.store {
@@ -77,7 +90,12 @@ impl Controller {
             None => return Ok(None),
         };
         let ids = hosts.iter().map(|host| host.id.clone()).collect();
-        let recorder = Recorder::begin(&store, &self.config, job, ids).await?;
+        let recorder = Recorder::begin(&store, &self.config, &job.spec, ids).await?;
+        if job.policy.safeguards.keeps_journal {
+            let hosts = hosts.iter().map(|host| (host.id.clone(), host.address()));
+            let jid = job.spec.jid.clone();
+            store.expect_journals(jid, hosts.collect()).await?;
+        }
         // At once, or a job that stops early would leave these as hosts that a retry may run on.
         for host in hosts {
             if let Some(fault) = &host.ruled_out {

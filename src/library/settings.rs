@@ -1,29 +1,71 @@
-//! A job's patience and pace: its own settings, over the master config's.
+//! A job's patience, pace and safeguards: its own settings, over the master config's.
 
 use super::{Job, Refusal};
-use crate::model::{self, Config, Policy, Rollout, ThinPolicy, Work};
+use crate::jobs::effect_of;
+use crate::model::{
+    self, Argument, Caution, Config, Effect, Pace, Policy, Safeguards, ThinPolicy, Work,
+};
 
 /// It also says what is wrong with the job.
 pub fn policy(config: &Config, job: &Job) -> Result<Policy, Refusal> {
     check(&job.work)?;
+    let patience = patience(config, job.retries)?;
+    if let Work::Collect = job.work {
+        let caution = job.caution.without_health();
+        let safeguards = caution.safeguards(&Caution::default(), Effect::StateRun)?;
+        return Ok(Policy {
+            safeguards,
+            ..patience
+        });
+    }
+    let safeguards = safeguards(config, job)?;
+    let rollout = pace(config, job).rollout(safeguards.rollback, job.ask.clone())?;
+    Ok(Policy {
+        rollout,
+        safeguards,
+        ..patience
+    })
+}
+
+/// A policy with no rollout and no safeguards.
+pub fn patience(config: &Config, retries: Option<u32>) -> Result<Policy, Refusal> {
     let (settings, usual) = (&config.settings, Policy::default());
-    let retries = job.retries.map(Ok).or_else(|| settings.ssh_retries.clone());
+    let retries = retries.map(Ok).or_else(|| settings.ssh_retries.clone());
     Ok(Policy {
         retries: retries.transpose()?.unwrap_or(usual.retries),
         reattach_timeout: settings
             .ssh_reattach_timeout
             .unwrap_or(usual.reattach_timeout),
-        rollout: match job.work {
-            Work::Collect => Rollout::default(),
-            _ => job.pace.over(&settings.pace).rollout()?,
-        },
         thin: ThinPolicy {
             wipe: settings.ssh_wipe || settings.rand_thin_dir,
             random_dir: settings.rand_thin_dir,
             reinstall: settings.regen_thin,
         },
         pre_flight: settings.ssh_run_pre_flight,
+        ..usual
     })
+}
+
+pub fn pace(config: &Config, job: &Job) -> Pace {
+    let mut pace = job.pace.over(&config.settings.pace);
+    if effect_of(&job.work, config) == Effect::DryRun {
+        pace.pause = None;
+    }
+    pace
+}
+
+fn safeguards(config: &Config, job: &Job) -> Result<Safeguards, Refusal> {
+    let usual = &config.settings.caution;
+    let retried = (job.earlier.as_ref()).filter(|_| job.provenance.retry.is_some());
+    if let Some(Argument::Secret { shown }) = retried.and_then(|it| it.health.as_ref())
+        && job.caution.health.is_none()
+        && !(usual.health.iter()).any(|it| Argument::of_command(it, &[]).shown() == *shown)
+    {
+        return Err(Refusal::job(format!(
+            "the job's health command may hold a secret, so it was not stored. Give it again: {shown}"
+        )));
+    }
+    Ok((job.caution).safeguards(usual, effect_of(&job.work, config))?)
 }
 
 pub fn is_function(name: &str) -> bool {

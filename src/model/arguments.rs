@@ -12,6 +12,11 @@ const NAMED: &str = "__kwarg__";
 pub const RAW: &str = "ssh._raw";
 
 impl Work {
+    pub fn shell(command: &str) -> Self {
+        let command = command.to_owned();
+        Self::Raw { command }
+    }
+
     /// The function's name, as reports and events give it.
     pub fn function(&self) -> &str {
         match self {

@@ -101,6 +101,11 @@ impl Host {
     pub const DEFAULT_PORT: u16 = 22;
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(65);
 
+    /// Where the roster says that it is.
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port.unwrap_or(Self::DEFAULT_PORT))
+    }
+
     /// A host whose address is its id, with nothing else set.
     pub fn new(id: impl Into<String>) -> Self {
         let id = id.into();

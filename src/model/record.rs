@@ -6,7 +6,7 @@ use rsalt_value::Value;
 use rsalt_wire::{Jid, StateLabel};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Cause, Outcome};
+use super::{Cause, Outcome, StateCounts};
 
 /// It repeats nothing that the job's description says.
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,6 +86,18 @@ impl HostReturn {
     /// Whether the host may yet turn out to hold a result.
     pub fn is_open(&self) -> bool {
         self.outcome == Outcome::NoReturn && !self.cause.is_some_and(Cause::is_final)
+    }
+
+    /// Of a state run with these counts. A state that failed may have got halfway.
+    pub fn may_have_changed(&self, states: StateCounts) -> bool {
+        match self.outcome {
+            Outcome::NotConnected => false,
+            // A result that was cut has no states to count.
+            Outcome::Ok => states.changed > 0 || self.value.as_dict().is_none(),
+            // A list holds the errors that kept the run from starting.
+            Outcome::Failed => self.value.as_list().is_none(),
+            Outcome::NoReturn => true,
+        }
     }
 }
 

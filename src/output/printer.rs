@@ -125,6 +125,11 @@ impl Printer {
         self.sink.line(text);
     }
 
+    /// As [`Spool::written`].
+    pub fn written(&self) -> impl FnOnce() + Send + use<> {
+        self.sink.written()
+    }
+
     pub fn show(&mut self, event: &Event) {
         match event {
             _ if self.layout == Layout::Events => {

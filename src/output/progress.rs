@@ -10,7 +10,7 @@ use rsalt_wire::Progress as Step;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::spool::Queue;
-use crate::model::Event;
+use crate::model::{Cause, Event};
 
 /// A host gets its name in the line once it has taken this long.
 const SLOW: Duration = Duration::from_secs(2);
@@ -89,6 +89,7 @@ pub struct Progress {
     total: usize,
     /// In the order of `Outcome`'s variants.
     ended: [usize; 4],
+    untouched: usize,
     open: BTreeMap<String, Activity>,
 }
 
@@ -104,6 +105,9 @@ impl Progress {
             Event::JobDone => return,
             Event::HostDone(result) => {
                 self.open.remove(&result.host);
+                if (result.ending.fault()).is_some_and(|it| it.cause == Cause::Untouched) {
+                    return self.untouched += 1;
+                }
                 return self.ended[result.ending.outcome() as usize] += 1;
             }
             Event::HostStarted { host } => (host, "connecting".to_owned()),
@@ -137,14 +141,19 @@ impl Progress {
         self.open.keys().cloned().collect()
     }
 
+    pub fn done(&self) -> usize {
+        self.ended.iter().sum::<usize>() + self.untouched
+    }
+
     pub fn line(&self) -> String {
-        let [ok, failed, no_return, not_connected] = self.ended;
-        let done = ok + failed + no_return + not_connected;
+        let [_, failed, no_return, not_connected] = self.ended;
+        let done = self.done();
         let mut line = format!("{done}/{} done, {} running", self.total, self.open.len());
         let troubles = [
             (failed, "failed"),
             (no_return, "no return"),
             (not_connected, "not connected"),
+            (self.untouched, "untouched"),
         ];
         line.extend(
             troubles

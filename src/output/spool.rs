@@ -34,7 +34,12 @@ pub(super) struct Queue {
 
 enum Line {
     InMemory(String),
-    OnDisk { offset: u64, len: usize },
+    OnDisk {
+        offset: u64,
+        len: usize,
+    },
+    /// No text: it is dropped once all before it is written.
+    Mark(mpsc::Sender<()>),
 }
 
 struct Backlog {
@@ -67,6 +72,13 @@ impl Spool {
     /// As [`Sink::line`].
     pub fn line(&self, text: String) {
         self.answers.push(text);
+    }
+
+    /// A function that blocks until the answers so far are written.
+    pub fn written(&self) -> impl FnOnce() + Send + use<> {
+        let (mark, reached) = mpsc::channel();
+        let _ = self.answers.lines.send(Line::Mark(mark));
+        move || reached.recv().unwrap_or_default()
     }
 
     /// Waits until all is written, and then is as [`Sink::close`].
@@ -133,6 +145,10 @@ impl Backlog {
                 self.bytes_in_memory
                     .fetch_sub(text.len(), Ordering::Relaxed);
                 Ok(text)
+            }
+            Line::Mark(reached) => {
+                drop(reached);
+                Ok(String::new())
             }
             Line::OnDisk { offset, len } => {
                 let file = self.file().as_ref().map_err(io::Error::kind)?;

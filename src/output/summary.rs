@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rsalt_output::{Color, Style, harmless};
+use rsalt_wire::Jid;
 
 use super::answer::would_change;
 use super::words::{hosts, some_of};
@@ -44,9 +45,10 @@ impl Tally {
         groups.flat_map(|(_, hosts)| hosts.clone()).collect()
     }
 
-    pub fn render(&self, took: Duration, style: &Style) -> String {
+    pub fn render(&self, jid: &Jid, took: Duration, style: &Style) -> String {
         let mut counts = Vec::new();
         let mut details = String::new();
+        let untouched = Some(Cause::Untouched.as_str());
         for outcome in Outcome::ALL {
             let (label, color) = match outcome {
                 Outcome::Ok => ("ok", Color::Green),
@@ -55,9 +57,8 @@ impl Tally {
                 Outcome::NotConnected => ("not connected", Color::LightRed),
             };
             let groups = || {
-                self.groups
-                    .iter()
-                    .filter(|(key, _)| key.0 == outcome.as_str())
+                let groups = self.groups.iter();
+                groups.filter(|(key, _)| key.0 == outcome.as_str() && key.1 != untouched)
             };
             let count: usize = groups().map(|(_, names)| names.len()).sum();
             if count > 0 {
@@ -72,9 +73,14 @@ impl Tally {
                 ));
             }
         }
+        if let spared @ [_, ..] = &self.with_cause(Cause::Untouched)[..] {
+            counts.push(format!("{} untouched", spared.len()));
+            let names = some_of(spared, NAMES_SHOWN);
+            details.push_str(&format!("\n  untouched: {}", harmless(&names)));
+        }
         let total = hosts(self.groups.values().map(BTreeSet::len).sum());
         format!(
-            "{total} in {:.1} s: {}{details}",
+            "{total} in {:.1} s: {}{details}\n  jid: {jid}",
             took.as_secs_f64(),
             counts.join(", ")
         )

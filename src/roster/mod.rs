@@ -102,7 +102,7 @@ impl<'a> Roster<'a> {
         self.hosts(None, &|_| true)
     }
 
-    /// The hosts that a target means, in the roster's order.
+    /// The hosts that a target means, in the roster's order or a list's.
     pub fn select(&self, target: &Target, facts: &dyn Facts) -> Result<Vec<Host>> {
         if let Some(direct) = direct::Address::of(target).filter(|_| !self.uses("scan")) {
             return direct.select(self);
@@ -114,7 +114,7 @@ impl<'a> Roster<'a> {
         if !self.is_scan() {
             unknown_names::warn_of(&target.unlisted(&hosts));
         }
-        Ok(hosts)
+        Ok(target.in_order(hosts))
     }
 
     /// As `select`, with a warning of the hosts that a job would first ask for their grains.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
 use rsalt_diagnostic::Diagnostic;
 
 use super::{Facts, Result, Selector, range};
@@ -46,7 +47,16 @@ impl Target {
             return Selector::new(self, config, &hosts)?.matching(hosts, facts);
         };
         hosts.retain(|host| is_named(&host.id));
-        Ok(hosts)
+        Ok(self.in_order(hosts))
+    }
+
+    /// A list's hosts are in the order in which it names them.
+    pub(super) fn in_order(&self, mut hosts: Vec<Host>) -> Vec<Host> {
+        if self.kind == TargetKind::List {
+            let names = IndexSet::<_>::from_iter(self.words());
+            hosts.sort_by_cached_key(|host| names.get_index_of(host.id.as_str()));
+        }
+        hosts
     }
 
     /// The items of a list: parted by commas if it has any, and else by spaces.

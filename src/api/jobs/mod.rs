@@ -1,7 +1,9 @@
 //! Starts jobs for users, and keeps track of those that run.
 
+mod pause;
 mod permit;
 mod retry;
+mod undo;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use rsalt_wire::Jid;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use self::pause::Gate;
 use super::access::User;
 use super::exchange::{Problem, Result};
 
@@ -25,6 +28,7 @@ pub struct Running {
     places: Arc<Semaphore>,
     /// With a token that is cancelled at the job's end.
     jobs: Mutex<HashMap<Jid, (Canceller, CancellationToken)>>,
+    gates: Mutex<HashMap<Jid, Gate>>,
 }
 
 pub struct Started {
@@ -37,6 +41,7 @@ impl Default for Running {
         Self {
             places: Arc::new(Semaphore::new(MAX_RUNNING_JOBS)),
             jobs: Mutex::default(),
+            gates: Mutex::default(),
         }
     }
 }
@@ -103,7 +108,8 @@ impl Server {
         let jid: Jid = jid.parse().map_err(|_| Problem::not_found("such job"))?;
         let user = user.clone();
         self.blocking(move |server| {
-            let job = Some(server.store.job(&jid)?).filter(|job| user.may_see(job));
+            let job = server.store.named(&jid, &|job| user.owns(job))?;
+            let job = Some(job).filter(|job| user.may_see(job));
             Ok(job.ok_or(StoreError::Unknown(jid))?)
         })
         .await
@@ -128,6 +134,31 @@ impl Server {
             false => canceller.cancel(),
         }
         Ok(())
+    }
+
+    /// The stage that a job of this server waits before.
+    pub(super) fn paused_at(&self, jid: &Jid) -> Option<Dict> {
+        self.running.gates.lock().get(jid)?.waiting()
+    }
+
+    pub(super) async fn go_on(
+        self: &Arc<Self>,
+        user: &User,
+        job: JobSpec,
+        stage: usize,
+    ) -> Result<()> {
+        let (user, jid) = (user.clone(), job.jid.clone());
+        if !user.owns(&job) {
+            self.blocking(move |server| server.check_could_have_run(&user, &job))
+                .await?;
+        }
+        let gate = self.running.gates.lock().get(&jid).cloned();
+        match gate.is_some_and(|gate| gate.open(stage)) {
+            true => Ok(()),
+            false => Err(Problem::conflict(format!(
+                "job {jid} is not waiting before stage {stage} in this server"
+            ))),
+        }
     }
 
     pub(super) async fn collect_unsettled(self: &Arc<Self>) {
@@ -188,7 +219,10 @@ impl Server {
     }
 
     /// In a task, so that a client that hangs up cannot leave a job stored but not started.
-    pub(super) async fn launch(self: &Arc<Self>, job: Job) -> Result<Started> {
+    pub(super) async fn launch(self: &Arc<Self>, mut job: Job) -> Result<Started> {
+        job.pick_subset()?;
+        let gate = Gate::default();
+        job.ask = Some(gate.pause());
         let place = Arc::clone(&self.running.places).try_acquire_owned();
         let place = place.map_err(|_| {
             Problem::too_many(format!(
@@ -202,10 +236,12 @@ impl Server {
             let (jid, end) = (run.job().spec.jid.clone(), CancellationToken::new());
             let entry = (run.canceller(), end.clone());
             server.running.jobs.lock().insert(jid.clone(), entry);
+            server.running.gates.lock().insert(jid.clone(), gate);
             let key = jid.clone();
             tokio::spawn(async move {
                 run.finish().await;
                 server.running.jobs.lock().remove(&key);
+                server.running.gates.lock().remove(&key);
                 end.cancel();
                 drop(place);
             });

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::slice;
 
-use rsalt_value::Dict;
+use rsalt_value::{Args, Dict};
 
 use crate::api::Server;
 use crate::api::access::{Reach, User};
@@ -23,10 +23,10 @@ impl Server {
         roster: &mut Option<Vec<Host>>,
     ) -> Result<Vec<Host>> {
         // Before the target is looked at, so that a refusal tells nothing of the roster.
-        self.check_reach(user, &job.work, &[])?;
+        self.check_job_reach(user, job, &[])?;
         let all = match (&job.inventory, roster) {
             (Some(inventory), _) => {
-                self.check_inventory(user, &job.work, inventory)?;
+                self.check_inventory(user, job, inventory)?;
                 self.controller.hosts_in(Some(inventory))?
             }
             (None, Some(read)) => read.clone(),
@@ -41,13 +41,13 @@ impl Server {
             }
             None => {
                 let is_in_reach = |host: &Host| {
-                    self.check_reach(user, &job.work, slice::from_ref(host))
+                    self.check_job_reach(user, job, slice::from_ref(host))
                         .is_ok()
                 };
                 self.targeted(user, &job.target, all, &is_in_reach)?
             }
         };
-        self.check_reach(user, &job.work, &hosts)?;
+        self.check_job_reach(user, job, &hosts)?;
         Ok(hosts)
     }
 
@@ -58,23 +58,49 @@ impl Server {
         hosts: Vec<Host>,
         may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>> {
+        self.check_target(user, target)?;
+        Ok(self.controller.choose(target, hosts, may_ask)?)
+    }
+
+    pub(super) fn check_target(&self, user: &User, target: &Target) -> Result<()> {
         if looks_at_pillar(target) && !user.rules.may_see_pillar() {
             return Err(Problem::forbidden(
                 "a pillar target needs the right to run pillar.items on every host",
             ));
         }
-        Ok(self.controller.choose(target, hosts, may_ask)?)
+        Ok(())
     }
 
     pub(super) fn check_could_have_run(&self, user: &User, stored: &JobSpec) -> Result<()> {
         let work = stored.call.shown();
         if let Some(inventory) = stored.known_inventory() {
-            return self.check_inventory(user, &work, &inventory);
+            return self.check_inline(user, &[work], &inventory);
         }
         let hosts = self.store.hosts(&stored.jid)?;
         let ids = Vec::from_iter(hosts.into_iter().map(|host| host.id));
         let hosts = self.controller.hosts_of(stored, &ids, Lookup::Listed)?;
         self.check_reach(user, &work, &hosts)
+    }
+
+    /// The job's work, and its health command as the `cmd.run` that it amounts to. The master
+    /// config's own command needs no right.
+    fn all_work_of(&self, job: &Job) -> Vec<Work> {
+        let usual = &self.controller.config.settings.caution.health;
+        let own = (job.caution.health.as_ref()).filter(|it| Some(*it) != usual.as_ref());
+        let health = own.map(|command| Work::Call {
+            function: "cmd.run".to_owned(),
+            args: Args::new().arg(command.as_str()),
+        });
+        [job.work.clone()].into_iter().chain(health).collect()
+    }
+
+    pub(super) fn check_job_reach(&self, user: &User, job: &Job, hosts: &[Host]) -> Result<()> {
+        let all = self.all_work_of(job);
+        (all.iter()).try_for_each(|work| self.check_reach(user, work, hosts))
+    }
+
+    pub(super) fn check_inventory(&self, user: &User, job: &Job, inventory: &Dict) -> Result<()> {
+        self.check_inline(user, &self.all_work_of(job), inventory)
     }
 
     fn check_reach(&self, user: &User, work: &Work, hosts: &[Host]) -> Result<()> {
@@ -108,8 +134,9 @@ impl Server {
     }
 
     /// An inline host may have any address and any groups, so no target rule could hold it.
-    fn check_inventory(&self, user: &User, work: &Work, inventory: &Dict) -> Result<()> {
-        if !user.rules.gives_hosts || !matches!(user.rules.reach(work), Reach::Everywhere) {
+    fn check_inline(&self, user: &User, all: &[Work], inventory: &Dict) -> Result<()> {
+        let is_unbounded = |work: &Work| matches!(user.rules.reach(work), Reach::Everywhere);
+        if !user.rules.gives_hosts || !all.iter().all(is_unbounded) {
             return Err(Problem::forbidden(
                 "inline hosts need the rule '@hosts', and the right to run this on any host",
             ));

@@ -12,9 +12,9 @@ use crate::config::as_texts;
 use crate::jobs::kept_overrides;
 use crate::library::again::{self, RetryPlan};
 use crate::library::{Job, unrecorded_test};
-use crate::model::{Inventory, JobSpec, Missing, Outcome, Pace};
+use crate::model::{Caution, Inventory, JobSpec, Missing, Outcome, Pace};
 
-const FIELDS: [&str; 5] = ["outcomes", "arg", "kwarg", "pillar", "hosts"];
+const FIELDS: [&str; 6] = ["outcomes", "arg", "kwarg", "pillar", "hosts", "health"];
 
 impl Server {
     /// `fields` choose the outcomes, and give the job's secrets again.
@@ -38,7 +38,8 @@ impl Server {
                 Ok((given, test))
             })
             .await?;
-        let job = self.same_again(&stored, given, test)?;
+        let mut job = self.same_again(&stored, given, test)?;
+        job.caution.health = order::health(&fields)?.or(job.caution.health);
         let (asker, member) = (user.clone(), stored.clone());
         for mut unsettled in self
             .blocking(move |server| server.unsettled_family(&asker, &member))
@@ -94,9 +95,17 @@ impl Server {
         if !spare.is_empty() {
             return Err(Problem::invalid("a retry takes no new argument"));
         }
+        self.check_reached_alike(stored, "--retry-failed")?;
+        let mut job = again::job_of(stored, unrecorded_test::add(work, test));
+        job.pace = Pace::of(&stored.overrides);
+        Ok(job)
+    }
+
+    /// `flag` is what the operator could use instead.
+    pub(super) fn check_reached_alike(&self, stored: &JobSpec, flag: &str) -> Result<()> {
         let foreign = |name: &str| {
             Problem::conflict(format!(
-                "this job was started with its own `{name}`; run: rsalt-ssh --retry-failed {}",
+                "this job was started with its own `{name}`; run: rsalt-ssh {flag} {}",
                 stored.jid
             ))
         };
@@ -105,18 +114,20 @@ impl Server {
             return Err(foreign("config_dir"));
         }
         let ours = kept_overrides(config, &self.controller.overrides);
-        let mut job = again::job_of(stored, unrecorded_test::add(work, test));
-        job.pace = Pace::of(&stored.overrides);
         for (name, value) in &stored.overrides {
             let name = name.to_string();
             let own = ours
                 .get(&name)
                 .or_else(|| config.export(&[&name]).get(&name));
-            if !Pace::NAMES.contains(&name.as_str()) && own.as_ref() != Some(&value) {
+            let is_rollout = Pace::NAMES
+                .iter()
+                .chain(&Caution::NAMES)
+                .any(|it| *it == name);
+            if !is_rollout && own.as_ref() != Some(&value) {
                 return Err(foreign(&name));
             }
         }
-        Ok(job)
+        Ok(())
     }
 }
 
@@ -127,7 +138,7 @@ fn missing(what: &str) -> Problem {
 }
 
 /// `given` may only fill in what is secret, or repeat what is not.
-fn supply_secrets(inventory: &mut Option<Inventory>, given: Option<Dict>) -> Result<()> {
+pub(super) fn supply_secrets(inventory: &mut Option<Inventory>, given: Option<Dict>) -> Result<()> {
     for (id, keys) in given.iter().flatten() {
         for (key, value) in keys.as_dict().into_iter().flatten() {
             let (id, key) = (id.to_string(), key.to_string());

@@ -1,6 +1,6 @@
 // The page of jobs. Text from hosts reaches the page only as text nodes, by way of `element`.
 
-const OUTCOMES = ["failed", "no-return", "not-connected", "running", "waiting", "ok"];
+const OUTCOMES = ["failed", "no-return", "not-connected", "running", "waiting", "untouched", "ok"];
 const REDRAW_MS = 150;
 const RECONNECT_MS = 1000;
 
@@ -72,7 +72,8 @@ function take(shown, { tag, data }) {
   } else if (kind === "ret") {
     const counts = Object.entries(data.states).filter(([, count]) => count);
     const note = data.cause ?? counts.map(([name, count]) => `${count} ${name}`).join(", ");
-    Object.assign(host, { outcome: data.outcome, note, answer: data.return });
+    const outcome = data.cause === "untouched" ? "untouched" : data.outcome;
+    Object.assign(host, { outcome, note, answer: data.return });
   } else if (host) {
     host.outcome = "running";
     if (data.state) host.note = `${data.state.number + 1}/${data.state.total} ${data.state.id}`;

@@ -10,7 +10,7 @@ use crate::cli::screen::print_text;
 use crate::jobs::queries::{Query, Question};
 use crate::jobs::{self, Returner};
 use crate::library::again::{self, Lookup};
-use crate::model::Outcome;
+use crate::model::{Outcome, operator};
 use crate::output::StatusLine;
 
 type Ended = Result<u8, Failure>;
@@ -20,6 +20,7 @@ pub fn ask(mut call: Call, name: &str, query: Query) -> Ended {
         store: &call.site.open_store()?,
         arguments: &call.arguments,
         may_see: &|_| true,
+        is_own: &|job| job.is_by(&operator()),
     })?;
     match answer.value.as_dict() {
         Some(report) if name == "jobs.report" && !call.screen.has_format() => {
@@ -33,7 +34,8 @@ pub fn ask(mut call: Call, name: &str, query: Query) -> Ended {
 pub fn collect(mut call: Call) -> Ended {
     let jid = call.arguments.jid()?;
     let store = call.site.open_store()?;
-    let job = store.job(&jid)?;
+    let job = call.site.stored_job(&jid)?;
+    let jid = job.jid.clone();
     let mut site = call.site.as_for(&job)?;
     let mut uncollected = again::uncollected(&store, &job)?;
     uncollected.extend(again::without_record(&store, &job)?);

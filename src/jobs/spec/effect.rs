@@ -1,9 +1,9 @@
 //! Which jobs leave their hosts as they were.
 
 use crate::config::as_flag;
-use crate::model::{Config, Work, signatures};
+use crate::model::{Config, Effect, Work, signatures};
 
-const STATE_RUNS: [&str; 8] = [
+const STATE_RUNS: [&str; 9] = [
     "state.apply",
     "state.high",
     "state.highstate",
@@ -12,10 +12,22 @@ const STATE_RUNS: [&str; 8] = [
     "state.sls",
     "state.sls_id",
     "state.top",
+    "state.undo",
 ];
 
 pub fn is_state_run(function: &str) -> bool {
     STATE_RUNS.contains(&function)
+}
+
+pub fn effect_of(work: &Work, config: &Config) -> Effect {
+    let has_states = is_state_run(work.function()) || work.function() == "state.test";
+    match (has_states, changes_nothing(work, config)) {
+        _ if matches!(work, Work::Raw { .. }) => Effect::ShellCommand,
+        (true, true) => Effect::DryRun,
+        (true, false) => Effect::StateRun,
+        (false, true) => Effect::Reads,
+        (false, false) => Effect::Changes,
+    }
 }
 
 /// Whether it is a function that only reads, or a dry run.

@@ -39,6 +39,9 @@ pub trait JobStore: Send + Sync {
         hosts: Vec<String>,
         event: NewEvent,
     ) -> BoxFuture<'_, Result<()>>;
+    /// Notes that these hosts, each with its address, are to keep a journal of the job. A result
+    /// that shows no change takes the note away.
+    fn expect_journals(&self, jid: Jid, hosts: Vec<(String, String)>) -> BoxFuture<'_, Result<()>>;
     /// This and [`Self::add_event`] may return once the change is queued.
     fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()>;
@@ -46,7 +49,7 @@ pub trait JobStore: Send + Sync {
     /// `durable` it survives a power cut.
     fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
     /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
-    /// an event that is owed, or has a host that may still hold a result.
+    /// an event that is owed, or has a host that may still hold a result or a journal.
     fn end_job(
         &self,
         jid: Jid,
@@ -117,6 +120,24 @@ impl dyn JobStore {
             }
         }
         Err(StoreError::Claimed(jid.clone()))
+    }
+
+    /// `last` is the newest job that `is_own`, unless a job has that jid.
+    pub fn named(&self, jid: &Jid, is_own: &dyn Fn(&JobSpec) -> bool) -> Result<JobSpec> {
+        match self.job(jid) {
+            Err(unknown @ StoreError::Unknown(_)) if jid.as_str() == "last" => {
+                self.newest(is_own)?.ok_or(unknown)
+            }
+            found => found,
+        }
+    }
+
+    pub fn newest(&self, is_wanted: &dyn Fn(&JobSpec) -> bool) -> Result<Option<JobSpec>> {
+        let filter = Filter {
+            newest: Some(1),
+            ..Filter::default()
+        };
+        Ok(self.jobs(&filter, is_wanted)?.pop())
     }
 
     /// Oldest first. `is_wanted` may ask the store.

@@ -24,6 +24,8 @@ pub struct StoredHost {
     pub has_begun: bool,
     /// Whether the host may hold a result that the store lacks.
     pub is_open: bool,
+    /// Its address at the time, if it may keep a journal of the job.
+    pub journal_at: Option<String>,
     /// The number of the event that holds the result.
     pub(super) result: Option<i64>,
 }

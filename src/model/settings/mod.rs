@@ -1,5 +1,6 @@
 //! Every setting. A row reads `names: type = reader or default`, and gives a field for each name.
 
+mod caution;
 mod pace;
 pub mod read;
 pub mod units;
@@ -12,6 +13,7 @@ use log::LevelFilter;
 use rsalt_value::{Dict, Value};
 use rsalt_wire::Jid;
 
+pub use self::caution::{Caution, Effect};
 pub use self::pace::Pace;
 pub use self::read::{BadSetting, ServedFiles};
 use self::read::{Deferred, Expected, Written};
@@ -78,6 +80,7 @@ settings! {
             | ssh_async | ssh_key_deploy | ssh_run_pre_flight | ssh_unrecorded | ssh_update_roster
             | ssh_use_home_key | ssh_wipe | r#static | test | verbose: bool = switch or false,
         bridge | fileserver_followsymlinks | git_pillar_includes | job_cache: bool = switch or true,
+        ssh_dry_run | ssh_force_undo: bool = switch or false,
         color: Option<bool> = switch or None,
         selected_target_option: TargetKind = target_kind or TargetKind::Glob,
         bridge_extensions | extra_filerefs | file_ignore_glob
@@ -100,6 +103,9 @@ settings! {
         default_top | state_top | state_top_saltenv = name,
         jinja_env | jinja_sls_env = mapping,
         pillar_source_merging_strategy = pillar_merging,
+        ssh_confirm_timeout | ssh_deadline | ssh_health_timeout = any_time,
+        ssh_health = command,
+        ssh_no_undo | ssh_pause | ssh_rollback | ssh_rollback_all = switch,
         ssh_port = port,
         ssh_priv = path,
         state_queue = switch_or_count,
@@ -117,6 +123,8 @@ settings! {
         log_level | log_level_logfile: Deferred<LevelFilter> = Written::level,
         event_return | ext_job_cache | master_job_cache | r#return: Vec<String> = Written::names,
         pace: Pace = Written::pace,
+        caution: Caution = Written::caution,
+        undo_jid: Deferred<Jid> = Written::parsed,
         jid | retry_jid: Deferred<Jid> = Written::parsed,
         output_indent: Deferred<i64> = Written::parsed,
         ssh_retries: Deferred<u32> = Written::parsed,

@@ -11,12 +11,13 @@ use log::LevelFilter;
 use rsalt_value::{Dict, Value};
 
 use super::units::parse_duration;
-use super::{Pace, Settings};
+use super::{Caution, Pace, Settings};
 use crate::model::{Roots, TargetKind};
 
 /// Far past any use, and far from where a clock would overflow.
-pub(super) const LONGEST: Duration = Duration::from_secs(1_000_000_000);
-pub(super) const NOT_SECONDS: &str = "it must be a number of seconds";
+const LONGEST: Duration = Duration::from_secs(1_000_000_000);
+const NOT_SECONDS: &str = "it must be a number of seconds";
+const A_TIME: Expected = "a time such as 90, 10m or 1h30m";
 
 /// The roster keys that a flag or the master config can give to every host, as `ssh_KEY`.
 #[rustfmt::skip]
@@ -34,7 +35,7 @@ type Read<T> = Result<T, Expected>;
 pub type Deferred<T> = Option<Result<T, BadSetting>>;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{name} {text}: {cause}")]
+#[error("{}", self.under(self.name))]
 pub struct BadSetting {
     pub name: &'static str,
     pub text: String,
@@ -53,6 +54,14 @@ impl BadSetting {
     pub fn new(name: &'static str, text: impl Display, cause: impl Display) -> Self {
         let (text, cause) = (text.to_string(), cause.to_string());
         Self { name, text, cause }
+    }
+
+    /// The message, with the setting spelt as its user wrote it.
+    pub fn under(&self, name: &str) -> String {
+        match self.text.as_str() {
+            "" => format!("{name}: {}", self.cause),
+            text => format!("{name} {text}: {}", self.cause),
+        }
     }
 }
 
@@ -119,6 +128,23 @@ impl Written<'_> {
     pub fn seconds(self) -> Deferred<Duration> {
         let value = self.value()?;
         Some(as_seconds(&value).ok_or_else(|| BadSetting::new(self.name, value, NOT_SECONDS)))
+    }
+
+    /// A list is read as its items with commas between.
+    pub fn parsed_list<T: FromStr<Err: Display>>(self) -> Deferred<T> {
+        let text = as_texts(&self.value()?).map(|items| items.join(","));
+        let text = text.or_else(|| self.text())?;
+        Some((text.parse::<T>()).map_err(|cause| BadSetting::new(self.name, &text, cause)))
+    }
+
+    pub fn time(self) -> Deferred<Duration> {
+        let mut value = self.value()?;
+        let time = any_time(&mut value);
+        Some(time.map_err(|kind| BadSetting::new(self.name, value, format!("it must be {kind}"))))
+    }
+
+    pub fn caution(self) -> Caution {
+        Caution::of(self.all)
     }
 
     pub fn pace(self) -> Pace {
@@ -257,7 +283,22 @@ pub(super) fn seconds(value: &mut Value) -> Read<Duration> {
 }
 
 pub(super) fn time(value: &mut Value) -> Read<Duration> {
-    parse_duration(&value.to_string()).ok_or("a time such as 90, 10m or 1h30m")
+    parse_duration(&value.to_string()).ok_or(A_TIME)
+}
+
+/// Also with a fraction of a second.
+pub(super) fn any_time(value: &mut Value) -> Read<Duration> {
+    let time = as_seconds(value).or_else(|| time(value).ok());
+    time.filter(|time| *time <= LONGEST).ok_or(A_TIME)
+}
+
+pub(super) fn within_limits(name: &'static str, time: Duration) -> Result<Duration, BadSetting> {
+    let too_long = || BadSetting::new(name, time.as_secs(), NOT_SECONDS);
+    (time <= LONGEST).then_some(time).ok_or_else(too_long)
+}
+
+pub(super) fn command(value: &mut Value) -> Read<()> {
+    value.as_str().map(drop).ok_or("a command, in quotes")
 }
 
 pub(super) fn path(value: &mut Value) -> Read<PathBuf> {

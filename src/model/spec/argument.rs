@@ -5,7 +5,9 @@ use rsalt_secrets::MASK;
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::model::Work;
 use crate::model::arguments::masked_inventory;
+use crate::model::secret_arguments::masked_arguments;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Argument {
@@ -28,6 +30,12 @@ impl Argument {
             shown if shown.repr() == value.repr() => Self::Plain(value),
             shown => Self::Secret { shown },
         }
+    }
+
+    /// `passwords` are those of hosts, which may stand in it.
+    pub fn of_command(command: &str, passwords: &[Value]) -> Self {
+        let mut shown = masked_arguments(&Work::shell(command), passwords);
+        Self::new(command.into(), shown.positional.pop())
     }
 
     pub fn plain(&self) -> Option<Value> {

@@ -31,6 +31,9 @@ pub struct JobSpec {
     pub inventory: Option<Inventory>,
     /// The job's own settings for finding its hosts, reaching them and pacing them.
     pub overrides: Dict,
+    /// The command that checks each host.
+    #[serde(default)]
+    pub health: Option<Argument>,
     /// `None` for a job from format 1, which did not record them.
     pub inputs: Option<Inputs>,
     /// The login name of whoever asked for the job.
@@ -75,6 +78,9 @@ pub struct Inputs {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Provenance {
     pub retry: Option<Retry>,
+    /// The job that this one undoes.
+    #[serde(default)]
+    pub undo_of: Option<Jid>,
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,
@@ -110,6 +116,7 @@ impl JobSpec {
             target_type: "glob".to_owned(),
             inventory: None,
             overrides: Dict::new(),
+            health: None,
             inputs: None,
             user,
             provenance: Provenance::default(),
@@ -121,6 +128,11 @@ impl JobSpec {
     /// The inventory without its secrets.
     pub fn known_inventory(&self) -> Option<Dict> {
         self.inventory.as_ref().map(Inventory::known)
+    }
+
+    /// Whether this user of the controller started it, and no namesake through the API.
+    pub fn is_by(&self, user: &str) -> bool {
+        self.user == user && self.provenance.owner.is_none()
     }
 
     pub fn family(&self) -> &Jid {

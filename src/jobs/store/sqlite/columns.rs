@@ -35,6 +35,7 @@ pub fn host(row: &Row) -> Result<StoredHost> {
         fetched: from_json(row, "fetched")?,
         has_begun: row.get("begun")?,
         is_open: row.get("open")?,
+        journal_at: row.get("journal_at")?,
         result: row.get("result")?,
     })
 }

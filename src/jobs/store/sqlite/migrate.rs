@@ -26,6 +26,7 @@ pub fn from_format_1(db: &Connection) -> rusqlite::Result<()> {
          DROP INDEX jobs_by_parent;
          ALTER TABLE events ADD COLUMN time INTEGER NOT NULL DEFAULT 0;
          ALTER TABLE hosts ADD COLUMN begun INTEGER NOT NULL DEFAULT 0;
+         ALTER TABLE hosts ADD COLUMN journal_at TEXT;
          UPDATE hosts SET begun = 1 WHERE open AND 'salt/job/' || jid || '/prog/' || id || '/0'
              IN (SELECT tag FROM events);",
     )?;
@@ -93,6 +94,7 @@ fn spec(row: &Row, retry: Option<Retry>) -> rusqlite::Result<JobSpec> {
             retry,
             owner: row.get("owner")?,
             receipt: receipt.map(|(key, mac)| Receipt { key, mac }),
+            ..Provenance::default()
         },
         ..JobSpec::new(call, row.get("user")?)
     })

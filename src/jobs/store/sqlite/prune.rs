@@ -14,6 +14,8 @@ use super::{Sqlite, connect};
 
 /// As long as hosts keep a result that was not collected.
 const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
+/// As long as hosts keep a journal.
+const KEEP_UNDOABLE: Duration = Duration::from_secs(14 * 24 * 3600);
 /// So that one run never pays for a long backlog, and one deletion fits in the reserve.
 const FAMILIES_AT_ONCE: usize = 50;
 /// Deleting takes room too. This much is set aside for it, on a disk with four times as much free.
@@ -23,6 +25,8 @@ const EXPIRED_FAMILIES: &str = "
     SELECT DISTINCT family FROM jobs AS old WHERE started < :recent AND NOT EXISTS (
         SELECT 1 FROM jobs AS member WHERE member.family = old.family AND (
             coalesce(ended, started) >= :recent
+            OR coalesce(ended, started) >= :undoable
+                AND EXISTS (SELECT 1 FROM hosts WHERE jid = member.jid AND journal_at IS NOT NULL)
             OR jid IN (SELECT jid FROM events WHERE owed != 0)
             OR (coalesce(ended, started) >= :collectable OR boot = :boot AND uptime >= :collectable_uptime)
                 AND (ended IS NULL OR EXISTS (SELECT 1 FROM hosts WHERE jid = member.jid AND open))))";
@@ -59,6 +63,7 @@ fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Ve
     let limits = named_params! {
         ":recent": ago(keep),
         ":collectable": ago(KEEP_UNFINISHED),
+        ":undoable": ago(KEEP_UNDOABLE),
         ":boot": boot,
         ":collectable_uptime": seconds.map(|now| now - KEEP_UNFINISHED.as_secs().cast_signed()),
     };

@@ -55,6 +55,16 @@ impl JobStore for Sqlite {
         })
     }
 
+    fn expect_journals(&self, jid: Jid, hosts: Vec<(String, String)>) -> BoxFuture<'_, Result<()>> {
+        self.write(false, move |db| {
+            let mut update =
+                db.prepare_cached("UPDATE hosts SET journal_at = ? WHERE jid = ? AND id = ?")?;
+            (hosts.iter()).try_for_each(|(id, address)| {
+                update.execute(params![address, jid.as_str(), id]).map(drop)
+            })
+        })
+    }
+
     fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()> {
         let change = move |db: &Connection| {
             let mut update =
@@ -88,8 +98,10 @@ impl JobStore for Sqlite {
             }
             let record = Record::HostDone(done.clone());
             let event = NewEvent { jid, time, record, owed };
+            let counts = RunResult::read(&done.value).counts();
             let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
                            started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10, states = ?11,
+                           journal_at = iif(?12, journal_at, NULL),
                            fetched = iif(fetched = '[]', ?9, (SELECT json_group_array(value) FROM
                                (SELECT value FROM json_each(fetched) UNION SELECT value FROM json_each(?9))))
                        WHERE jid = ?1 AND id = ?2";
@@ -104,7 +116,8 @@ impl JobStore for Sqlite {
                 insert_event(db, &event)?,
                 columns::to_json(&done.fetched)?,
                 done.is_open(),
-                columns::to_json(&Value::from(RunResult::read(&done.value).counts()))?,
+                columns::to_json(&Value::from(counts))?,
+                done.may_have_changed(counts),
             ]);
             update.map(drop)
         })

@@ -42,6 +42,8 @@ CREATE TABLE IF NOT EXISTS hosts (
     result   INTEGER,
     -- Whether the host said that work which may change it had begun.
     begun    INTEGER NOT NULL DEFAULT 0,
+    -- Its address at the time, if it may keep a journal of the job.
+    journal_at TEXT,
     PRIMARY KEY (jid, id)
 ) STRICT, WITHOUT ROWID;
 
