@@ -22,13 +22,13 @@ fn site(host: &Host) -> Site {
     site
 }
 
-fn run(site: &Site, line: &str) -> Ran {
+pub fn run(site: &Site, line: &str) -> Ran {
     Ran::of(site.command().args(shlex::split(line).unwrap()))
 }
 
 /// All that a terminal shows for a command line. Each time the screen ends in a cue, `react` runs
 /// and gives the keys to type.
-fn on_terminal(site: &Site, line: &str, cue: &str, react: impl FnMut() -> String) -> String {
+pub fn on_terminal(site: &Site, line: &str, cue: &str, react: impl FnMut() -> String) -> String {
     let line = format!("{} -c . {line}", program("rsalt-ssh").display());
     let mut script = Command::new("timeout");
     script
@@ -52,7 +52,7 @@ fn grouped_output_folds_equal_answers() {
     );
     assert!(
         ran.stderr
-            .ends_with(" s: 3 ok, 1 not connected\n  not connected (refused): down\n"),
+            .contains(" s: 3 ok, 1 not connected\n  not connected (refused): down\n  jid: 20"),
         "{ran}"
     );
 

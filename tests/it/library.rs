@@ -5,7 +5,7 @@ use rsalt_ssh::{Controller, ErrorKind, Event, Job, Outcome, Target};
 use rsalt_testkit::{Host, Site, client_key};
 use serde_json::json;
 
-async fn open(site: &Site) -> Controller {
+pub async fn open(site: &Site) -> Controller {
     let builder = Controller::builder().config_dir(site.folder());
     let builder = builder
         .setting("ssh_config_file", "/dev/null")

@@ -1,9 +1,14 @@
-//! Batches, and rollouts that stop.
+//! Batches, stages, and rollouts that stop.
 
-use rsalt_testkit::{Host, Site};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use rsalt_ssh::{ErrorKind, Job};
+use rsalt_testkit::{Host, Ran, Site, program};
 use serde_json::json;
 
-use crate::outcome::run_all;
+use crate::command_line::{on_terminal, run};
+use crate::outcome::{endings, run_all};
 
 fn six_entries(host: &Host) -> Site {
     let mut site = Site::new(&[]);
@@ -48,4 +53,123 @@ fn a_rollout_stops_at_its_threshold_and_lists_the_untouched() {
         );
         assert_eq!(host.read("/tmp/runs").len(), tried);
     }
+}
+
+fn outcomes(ran: &Ran) -> String {
+    Vec::from_iter(endings(&ran.stdout).values().map(|it| it.outcome())).join(" ")
+}
+
+fn runner(site: &Site, line: &str) -> Ran {
+    Ran::of(site.command_for(program("rsalt-run")).args(line.split(' ')))
+}
+
+#[test]
+fn each_stage_ends_before_the_next_starts() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    // Each waits until its whole stage is in, and the last of a stage lingers.
+    let script = "echo in >>/log; until grep -c in /log | grep -qx '[136]'; do sleep 0.02; done
+                  sleep 0.1; echo out >>/log";
+    site.rsalt(&["-b", "1,34%,100%", "*", "-r", script]).ok();
+    assert_eq!(
+        host.read("/log").replace('\n', " "),
+        "in out in in out out in in in out out out "
+    );
+}
+
+#[test]
+fn a_stage_with_no_success_is_the_last_and_the_rest_are_shown_as_untouched() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    let ran = run(&site, "-b 1,100% --summary --jid 7 '*' -r false").exits(20);
+    let summary =
+        " s: 1 failed, 5 untouched\n  failed: h1\n  untouched: h2, h3, h4, h5, h6\n  jid: 7\n";
+    assert!(ran.stderr.contains(summary), "{ran}");
+    assert!(ran.stderr.contains("No host of stage 1 ended ok"), "{ran}");
+
+    let report = runner(&site, "jobs.report last").ok().stdout;
+    assert!(report.contains("\nuntouched (5)\n  h2\n"), "{report}");
+    assert!(!report.contains("not-connected"), "{report}");
+    let data = runner(&site, "jobs.report last --out json").ok().json();
+    assert_eq!(data["Hosts"]["not-connected"]["h2"]["cause"], "untouched");
+
+    let ran = run(
+        &site,
+        "--retry-failed last --max-failures 100% --out events",
+    );
+    assert_eq!(outcomes(&ran), ["failed"; 6].join(" "));
+}
+
+#[test]
+fn a_pause_asks_after_the_answers_of_each_stage() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    let line = "-b 1,2 --pause --no-color '*' -r 'echo >>/ran; echo answer'";
+    let refused = run(&site, line).exits(64);
+    assert!(refused.stderr.contains("no terminal"), "{refused}");
+
+    let mut answers = ["y\n", "n\n"].into_iter();
+    let screen = on_terminal(&site, line, "[y/N] ", || answers.next().unwrap().to_owned());
+    let parts = Vec::from_iter(screen.split("[y/N] "));
+    let question = "So far 1 ok, 0 not. Go on with stage 2 of 4, on 2 hosts: h2, h3? ";
+    assert!(parts[0].ends_with(question), "{screen}");
+    let shown = Vec::from_iter(parts.iter().map(|part| part.matches("answer").count()));
+    assert_eq!(shown, [1, 2, 0], "{screen}");
+    assert!(screen.contains("3 ok, 3 untouched"), "{screen}");
+    assert_eq!(host.read("/ran").len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_program_is_asked_between_stages() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    let controller = crate::library::open(&site).await;
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let notes = Arc::clone(&asked);
+    let job = Job::shell("*", "true").stages("1,50%").pause(move |stage| {
+        let note = (stage.number, stage.total, stage.ok, stage.hosts.join(","));
+        notes.lock().unwrap().push(note);
+        async move { stage.number == 2 }
+    });
+    let summary = controller.start(job).await.unwrap().finish().await;
+    assert_eq!(
+        *asked.lock().unwrap(),
+        [
+            (2, 3, 1, "h2,h3,h4".to_owned()),
+            (3, 3, 4, "h5,h6".to_owned())
+        ]
+    );
+    let untouched = summary.hosts.iter().filter(|(_, it)| it.is_untouched());
+    assert_eq!(Vec::from_iter(untouched.map(|it| it.0)), ["h5", "h6"]);
+
+    let subset = controller.start(Job::shell("*", "true").subset(2)).await;
+    assert_eq!(subset.unwrap().finish().await.hosts.len(), 2);
+    for slip in [
+        Job::shell("*", "true").stages("1,,2"),
+        Job::shell("*", "true").health("true"),
+        Job::new("*", "state.apply").rollback().no_undo(),
+    ] {
+        let refusal = controller.start(slip).await.unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::InvalidJob);
+    }
+}
+
+#[test]
+fn a_list_gives_the_order_and_a_subset_varies() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    let ran = run(&site, "-L h4,h1,h6,h2 -b 1 --out txt test.ping").ok();
+    assert_eq!(ran.stdout, "h4: True\nh1: True\nh6: True\nh2: True\n");
+
+    let mut seen = HashSet::new();
+    for _ in 0..12 {
+        let picked = run_all(&site, &["--subset", "2", "*", "-r", "true"]);
+        assert_eq!(picked.len(), 2);
+        seen.extend(picked.into_keys());
+    }
+    assert!(seen.len() > 2, "{seen:?}");
+    assert_eq!(
+        run_all(&site, &["--subset", "9", "*", "-r", "true"]).len(),
+        6
+    );
 }

@@ -3,7 +3,7 @@ info:
   title: rsalt-api
   version: '1'
   description: >-
-    salt-api's interface, and routes to submit, follow, cancel and retry jobs. Any body may also
+    salt-api's interface, and routes to submit, follow, cancel, retry and undo jobs. Any body may also
     be sent as YAML or as a form, and `Accept: application/x-yaml` gives YAML.
 security: [token: []]
 paths:
@@ -172,12 +172,45 @@ paths:
                 kwarg: {type: object}
                 pillar: {type: object}
                 hosts: {$ref: '#/components/schemas/Hosts'}
+                health: {type: string}
+      responses: {'202': *started, 4XX: *problem}
+  /jobs/{jid}/continue:
+    parameters: *jid
+    post:
+      summary: Let a paused job start the stage that its report gives under `Paused`
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [stage]
+              additionalProperties: false
+              properties:
+                stage: {type: integer, minimum: 2}
+      responses: {'202': *started, 4XX: *problem}
+  /jobs/{jid}/undo:
+    parameters: *jid
+    post:
+      summary: Undo a state run and its retries, on the hosts that they may have changed
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              allOf: [$ref: '#/components/schemas/Rollout']
+              properties:
+                tgt: {type: [string, array], items: {type: string}, description: Only these hosts}
+                tgt_type: {type: string}
+                test: {type: boolean}
+                force: {type: boolean, description: Also where things have changed since}
+                hosts: {$ref: '#/components/schemas/Hosts'}
       responses: {'202': *started, 4XX: *problem}
 components:
   securitySchemes:
     token: {type: apiKey, in: header, name: X-Auth-Token}
   parameters:
-    Jid: {name: jid, in: path, required: true, schema: {type: string, minLength: 1}}
+    Jid: {name: jid, in: path, required: true, description: Or `last`, schema: {type: string, minLength: 1}}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -212,6 +245,7 @@ components:
     Job:
       type: object
       required: [tgt, fun]
+      allOf: [$ref: '#/components/schemas/Rollout']
       properties:
         tgt: {type: [string, array], items: {type: string}}
         tgt_type: {enum: [glob, pcre, list, range, nodegroup, grain, grain_pcre, pillar, pillar_pcre, ipcidr, compound]}
@@ -222,11 +256,23 @@ components:
         pillar: {type: object, description: Merged over each host's pillar}
         hosts: {$ref: '#/components/schemas/Hosts'}
         timeout: {type: number, minimum: 0, description: Seconds for each step of a login}
-        batch: {type: [integer, string], examples: [5, 10%]}
+        idempotency_key: {type: string}
+    Rollout:
+      type: object
+      properties:
+        batch: {type: [integer, string, array], examples: [5, 10%, '1,10%,100%']}
         batch_wait: {type: number, minimum: 0}
         max_failures: {type: [integer, string]}
         failhard: {type: boolean}
-        idempotency_key: {type: string}
+        pause: {type: boolean, description: Wait for `/continue` before each stage but the first}
+        subset: {type: [integer, string], description: 'This many of the hosts, picked at random'}
+        deadline: {type: [number, string], minimum: 0, examples: [600, 10m]}
+        health: {type: string, description: A shell command. It needs the right to run it with cmd.run}
+        health_timeout: {type: [number, string], minimum: 0}
+        rollback: {type: boolean}
+        rollback_all: {type: boolean}
+        confirm_timeout: {type: [number, string], minimum: 0}
+        no_undo: {type: boolean}
     Hosts:
       type: object
       description: Hosts by id, in place of the roster
@@ -257,7 +303,7 @@ components:
         application/json:
           schema: {type: object, required: [return], properties: {return: {type: array}}}
     Started:
-      description: The job. A retry that no host needs has a null jid
+      description: The job. A retry or an undo that no host needs has a null jid
       content:
         application/json:
           schema:
