@@ -48,7 +48,7 @@ fn every_kind_of_target() {
         ("'*1'", "web1 db1"),
         ("deploy@web2", "web2"),
         ("-E 'w.b[2-9]'", "web2"),
-        ("-L db1,web1", "web1 db1"),
+        ("-L db1,web1", "db1 web1"),
         ("-N eu", "web1 db1"),
         ("-N pair", "web2 db1"),
         ("-N front", "web2"),
