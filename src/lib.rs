@@ -75,7 +75,9 @@ pub use library::{
     Canceller, Controller, ControllerBuilder, Error, ErrorKind, Event, Host, HostSummary, Job, Run,
     State, Summary, Target,
 };
-pub use model::{Outcome, Stage, StateCounts, StateOutcome};
+pub use model::{
+    ChangeDetail, Outcome, Plan, PlanNotice, PlannedChange, Stage, StateCounts, StateOutcome,
+};
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

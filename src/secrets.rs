@@ -165,6 +165,8 @@ impl JobSecrets {
             let result = Arc::make_mut(&mut result);
             if let Ending::Replied(reply) = &mut result.ending {
                 reply.warnings.iter_mut().for_each(|it| *it = mask.text(it));
+                let of_plan = reply.plan.iter_mut().flat_map(|plan| plan.texts_mut());
+                of_plan.for_each(|it| *it = mask.text(it));
             }
         });
         result

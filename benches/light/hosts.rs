@@ -114,6 +114,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
     let reply = FromHost::Reply(Reply {
         value: true.into(),
         retcode: 0,
+        plan: None,
         outputter: None,
         warnings: Vec::new(),
         grains: None,

@@ -223,6 +223,7 @@ impl From<StoreError> for Problem {
             StoreError::Claimed(_) | StoreError::Taken(_) | StoreError::Overtaken(_) => {
                 Self::conflict(error)
             }
+            StoreError::Plan(_) => Self::conflict(error),
             _ => Self::ours(error),
         }
     }

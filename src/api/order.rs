@@ -17,9 +17,9 @@ use crate::roster::{Target, TargetKind};
 /// Those that say who asks, and not what for.
 pub const CREDENTIALS: [&str; 5] = ["username", "password", "eauth", "token", "token_expire"];
 #[rustfmt::skip]
-const FIELDS: [&str; 14] = [
+const FIELDS: [&str; 15] = [
     "client", "tgt", "tgt_type", "expr_form", "fun", "arg", "kwarg", "pillar", "raw_shell", "hosts",
-    "timeout", "full_return", "idempotency_key", "http_response",
+    "timeout", "full_return", "idempotency_key", "http_response", "plan",
 ];
 /// Each is the setting `ssh_NAME`.
 #[rustfmt::skip]
@@ -66,7 +66,10 @@ pub fn with_rollout(mut job: Job, fields: &Dict) -> Result<Job> {
     let setting = |name: &&str| Some((format!("ssh_{name}"), fields.get(name)?));
     let settings = Dict::from_iter(ROLLOUT.iter().filter_map(setting));
     (job.pace, job.caution) = (Pace::of(&settings), Caution::of(&settings));
-    Ok(job)
+    Ok(match flag(fields, "plan")? {
+        true => job.plan(),
+        false => job,
+    })
 }
 
 pub fn health(fields: &Dict) -> Result<Option<String>> {

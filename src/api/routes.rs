@@ -49,6 +49,8 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs", get(list_jobs).post(submit))
         .route("/jobs/{jid}", get(one_job))
         .route("/jobs/{jid}/report", get(report))
+        .route("/jobs/{jid}/plan", get(plan))
+        .route("/jobs/{jid}/apply", post(apply_plan))
         .route("/jobs/{jid}/events", get(job_events))
         .route("/jobs/{jid}/cancel", post(cancel))
         .route("/jobs/{jid}/retry", post(retry))
@@ -199,6 +201,41 @@ async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
         report.extend(server.paused_at(&jid).map(|stage| ("Paused", stage)));
     }
     Ok(Data(report))
+}
+
+async fn plan(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    RawQuery(query): RawQuery,
+) -> Result<Response> {
+    let query = exchange::form(&query.unwrap_or_default());
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let plan = server.controller.plan(job.jid.as_str()).await?;
+    let (kind, text) = match query.get_str("format").as_deref() {
+        None | Some("json") => {
+            let data = rsalt_value::to_value(&plan).map_err(Problem::ours)?;
+            return Ok(Data(data).into_response());
+        }
+        Some("markdown") => ("text/markdown; charset=utf-8", plan.to_markdown()),
+        Some("text") => ("text/plain; charset=utf-8", plan.to_string()),
+        Some(_) => return Err(Problem::invalid("`format` must be json, markdown or text")),
+    };
+    Ok(([(header::CONTENT_TYPE, kind)], text).into_response())
+}
+
+async fn apply_plan(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    server.check_client("local_async")?;
+    let plan = server.visible_job(&user, &named(jid)?).await?;
+    let fields = keyed(vec![body.into_mapping()?], &headers).remove(0);
+    let reply = server.apply_plan(user, plan, fields).await?;
+    Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }
 
 async fn all_events(State(server): Shared, user: User, headers: HeaderMap) -> Result<Response> {

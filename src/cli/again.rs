@@ -66,7 +66,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
         _ => request::arguments(&config, words),
     };
     let test = unrecorded_test::for_retry(&store, &stored, &config, &mut given)?;
-    let work = unrecorded_test::add(with_secrets(&site, &stored, given)?, test);
+    let work = unrecorded_test::add(with_secrets(&site, &stored, given, "--retry-failed")?, test);
     let chosen = site
         .controller
         .hosts_of(&stored, &plan.hosts, Lookup::Anywhere)?;
@@ -112,7 +112,7 @@ fn wanted_outcomes(config: &Config) -> Result<Option<Vec<Outcome>>, Failure> {
 }
 
 /// Fills each secret argument from the command line, or else from the terminal.
-fn with_secrets(site: &Site, job: &JobSpec, given: Args) -> Result<Work, Failure> {
+pub fn with_secrets(site: &Site, job: &JobSpec, given: Args, flag: &str) -> Result<Work, Failure> {
     let ask = |secret: Missing| {
         let (what, example) = match secret {
             Missing::Place(place) => (format!("The job's argument {place}"), "VALUE".to_owned()),
@@ -122,7 +122,7 @@ fn with_secrets(site: &Site, job: &JobSpec, given: Args) -> Result<Work, Failure
         let typed = terminal.and_then(|terminal| terminal.secret(&format!("{what}: ")));
         let missing = || {
             Failure::Usage(format!(
-                "{what} may be secret, so it was not stored. Give it again: --retry-failed JID {example}"
+                "{what} may be secret, so it was not stored. Give it again: {flag} JID {example}"
             ))
         };
         let typed =
@@ -131,7 +131,9 @@ fn with_secrets(site: &Site, job: &JobSpec, given: Args) -> Result<Work, Failure
     };
     let (work, spare) = job.call.with_secrets(given, ask)?;
     if !spare.is_empty() {
-        return Err(Failure::Usage("--retry-failed runs the same job again, so it takes no target, function or new argument".to_owned()));
+        return Err(Failure::Usage(format!(
+            "{flag} runs the same job again, so it takes no target, function or new argument"
+        )));
     }
     Ok(work)
 }

@@ -103,6 +103,11 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--delimiter", "delimiter", One("TEXT"), "What parts the keys in a grain or pillar target [default: :]"),
         flag("--preview-target", "preview_target", On, "List the hosts that the target means, and run nothing"),
     ]),
+    ("Plans", &[
+        flag("--plan", "ssh_plan", On, "Show what a state run would change, by change, and keep that as a plan; also --out markdown"),
+        flag("--apply-plan", "ssh_apply_plan", One("JID"), "Apply that plan on the hosts where nothing has moved since; give no target"),
+        flag("--review", "ssh_review", On, "Show the plan, ask, and apply it"),
+    ]),
     ("Jobs", &[
         flag("--jid", "jid", One("JID"), "Use this job id instead of a new one"),
         flag("--async", "ssh_async", On, "Print the job id and return; the job goes on in the background"),

@@ -10,12 +10,14 @@ mod flags;
 mod logging;
 mod parser;
 mod pause;
+mod plan;
 mod raw;
 mod request;
 mod run;
 pub mod runner;
 mod saltfile;
 mod screen;
+mod shortened;
 mod site;
 mod undo;
 
@@ -26,7 +28,6 @@ use rsalt_value::{Dict, Value, dict};
 
 use self::exit::Failure;
 use self::parser::Program;
-use self::screen::Screen;
 use self::site::Site;
 
 pub fn main() -> ExitCode {
@@ -62,6 +63,12 @@ fn execute() -> Result<u8, Failure> {
         raw::check(&line)?;
     }
     logging::configure(&config)?;
+    plan::check_flags(&config)?;
+    if let Some(jid) = config.settings.ssh_apply_plan.clone().transpose()?
+        && !config.settings.list_hosts
+    {
+        return plan::apply(site, &jid, &words);
+    }
     match config.settings.undo_jid.clone().transpose()? {
         Some(_)
             if config.settings.retry_jid.is_some() || config.settings.retry_outcomes.is_some() =>
@@ -83,7 +90,7 @@ fn execute() -> Result<u8, Failure> {
         }
         _ => {}
     }
-    let screen = Screen::new(&config)?;
+    let screen = plan::screen_if_wanted(&config)?;
     if config.settings.list_hosts {
         let roster = records.roster();
         let addresses = Dict::from_iter(roster.all()?.into_iter().map(|host| (host.id, host.host)));
@@ -99,6 +106,9 @@ fn execute() -> Result<u8, Failure> {
     site.meet_the_operator()?;
     let hosts = found(site.controller.choose_for_operator(&target)?)?;
     let job = job.on(hosts);
+    if plan::is_wanted(&config) {
+        return plan::make(site, job);
+    }
     run::run(site.controller, job, screen)
 }
 

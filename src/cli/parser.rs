@@ -8,6 +8,7 @@ use rsalt_value::{Dict, Value};
 
 use super::exit::Failure;
 use super::flags::{self, Flag, SECTIONS, TARGET, Takes};
+use super::shortened;
 use crate::model::Settings;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -54,7 +55,7 @@ impl Program {
         Self {
             name: "rsalt-ssh",
             about: "Run Salt functions, states and shell commands on many hosts over SSH",
-            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --retry-failed JID\n       rsalt-ssh [OPTIONS] --undo JID [TARGET]",
+            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --apply-plan JID\n       rsalt-ssh [OPTIONS] --retry-failed JID\n       rsalt-ssh [OPTIONS] --undo JID [TARGET]",
             words: "The target, then a function and its arguments, or with -r a shell command",
             epilogue: EXAMPLES.to_owned(),
             settings: None,
@@ -105,7 +106,7 @@ pub fn parse(
     arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<CommandLine, Failure> {
     let arguments = Vec::from_iter(arguments);
-    let matches = command(program)
+    let matches = with_salts_short_forms(command(program), program, &arguments)
         .try_get_matches_from(&arguments)
         .map_err(Failure::Parser)?;
     let second_word = matches.indices_of(WORDS).and_then(|mut all| all.nth(1));
@@ -138,6 +139,19 @@ pub fn parse(
             .map(|word| word.to_string_lossy().into())
             .collect(),
     })
+}
+
+fn with_salts_short_forms(mut command: Command, program: &Program, typed: &[OsString]) -> Command {
+    for flag in flags::all().filter(|flag| program.takes(flag)) {
+        for start in shortened::meaning(&Vec::from_iter(flag.longs()), typed) {
+            command = command.mut_arg(flag.name(), |arg| arg.alias(start));
+        }
+    }
+    // clap makes this flag itself, too late to be given an alias.
+    match shortened::meaning(&["help"], typed).first() {
+        Some(&start) => command.arg(Arg::new("h").long(start).hide(true).action(ArgAction::Help)),
+        None => command,
+    }
 }
 
 fn given(flag: &Flag, matches: &ArgMatches) -> Option<Value> {

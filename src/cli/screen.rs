@@ -92,6 +92,13 @@ impl Screen {
         sink.close().map(|()| exit::OK).map_err(lost)
     }
 
+    /// Prints text that no outputter made.
+    pub fn print_own(&self, text: impl FnOnce(&Style) -> String) -> Result<u8, Failure> {
+        let mut sink = self.sink()?;
+        sink.line(text(&self.style));
+        sink.close().map(|()| exit::OK).map_err(lost)
+    }
+
     pub fn printer(&self, job: &Job, sink: Spool) -> Printer {
         Printer::new(job.clone(), self.layout, self.style.clone(), sink)
     }

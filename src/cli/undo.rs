@@ -5,7 +5,6 @@ use rsalt_value::Value;
 use rsalt_wire::Jid;
 
 use super::exit::{self, Failure};
-use super::screen::Screen;
 use super::site::Site;
 use super::{again, ask, request, run};
 use crate::jobs::Store;
@@ -23,7 +22,7 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
     let is_last = stored.jid != *jid;
     let mut site = site.as_for(&without_its_rollout(&stored))?;
     let config = site.controller.config.clone();
-    let screen = Screen::new(&config)?;
+    let screen = super::plan::screen_if_wanted(&config)?;
     let asked = site.with_own_flags(asked_by(&config, words)?)?;
     if is_last {
         point_to_an_earlier(&store, &config, &stored)?;
@@ -48,6 +47,9 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
             "Job {jid} is a retry. To undo the earlier tries too: --undo {}",
             retry.family
         );
+    }
+    if super::plan::is_wanted(&config) {
+        return super::plan::make(site, job);
     }
     if is_last && !crate::jobs::changes_nothing(&job.work, &config) {
         confirm(&stored, &ids)?;

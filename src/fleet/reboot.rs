@@ -88,6 +88,7 @@ impl Reboot {
                     return Ending::Replied(Reply {
                         value: value.into(),
                         retcode: 0,
+                        plan: None,
                         outputter: None,
                         warnings: Vec::new(),
                         grains: None,

@@ -53,6 +53,11 @@ impl Question<'_> {
     }
 }
 
+pub fn plan(question: &Question) -> Result<Answer> {
+    let plan = super::plan::read(question.store, &question.job()?)?;
+    plain(rsalt_value::to_value(&plan).map_err(|error| BadArgument(error.to_string()))?)
+}
+
 fn plain(value: impl Into<Value>) -> Result<Answer> {
     Ok(Answer {
         value: value.into(),

@@ -6,7 +6,7 @@ use rsalt_value::{Dict, List, Value, dict};
 
 use super::store::Result;
 use super::{Store, StoredHost};
-use crate::model::{Cause, HostReturn, JobSpec, Outcome};
+use crate::model::{Cause, HostReturn, JobSpec, Outcome, PlanRole};
 
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
@@ -26,6 +26,11 @@ pub fn listing(job: &JobSpec) -> Dict {
     entry.extend(retry.map(|retry| ("RetryOf", retry.of.as_str())));
     let undone = job.provenance.undo_of.as_ref();
     entry.extend(undone.map(|jid| ("UndoOf", jid.as_str())));
+    match &job.provenance.plan {
+        Some(PlanRole::Makes) => entry.extend([("Plan", true)]),
+        Some(PlanRole::Applies(plan)) => entry.extend([("AppliesPlan", plan.as_str())]),
+        None => {}
+    }
     entry
 }
 

@@ -62,6 +62,13 @@ impl Controller {
             }
             None => job,
         };
+        let job = if job.plan_to_apply.is_some() || job.plan_role().is_some() {
+            let controller = self.clone();
+            let checked = off_thread(move || controller.with_its_plan(job)).await;
+            checked.map_err(Error)?
+        } else {
+            job
+        };
         if let Some(inputs) = job.inputs() {
             controller.config = Arc::new(inputs.over(&self.config));
         }
@@ -146,7 +153,12 @@ impl Controller {
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
         let settled = model::Job {
-            spec: self.describe(&job, &hosts, &policy.safeguards),
+            spec: self.describe(
+                &job,
+                &hosts,
+                &settings::kept_safeguards(&self.config, &job, &policy)?,
+            ),
+            reviewed: job.reviewed,
             work: job.work,
             policy,
         };

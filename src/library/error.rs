@@ -31,6 +31,7 @@ impl Error {
             Refusal::Config(_) | Refusal::Returner(_) => ErrorKind::Config,
             Refusal::Job(_) | Refusal::Setting(_) => ErrorKind::InvalidJob,
             Refusal::NoHosts => ErrorKind::NoHosts,
+            Refusal::Store(StoreError::Plan(_)) => ErrorKind::InvalidJob,
             Refusal::Store(_) | Refusal::NoStore => ErrorKind::Store,
         }
     }

@@ -1,11 +1,12 @@
 //! The public builder of a job. `record.rs` makes the job's description from it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rsalt_value::{Args, Dict};
-use rsalt_wire::Jid;
+use rsalt_wire::{HostPlan, Jid};
 use serde_json::Value;
 
 use super::{Host, from_json};
@@ -86,6 +87,9 @@ pub struct Job {
     pub(crate) provenance: Provenance,
     /// For each step of a login, over the hosts' own.
     pub(crate) login_timeout: Option<Duration>,
+    /// As a program named it. Starting the job looks it up, and fills `reviewed`.
+    pub(crate) plan_to_apply: Option<String>,
+    pub(crate) reviewed: Arc<HashMap<String, HostPlan>>,
     /// The hosts that stand in for the roster, in its shape.
     pub(crate) inventory: Option<Dict>,
     /// The stored job that this one repeats or collects, and whose inputs it takes.
@@ -172,6 +176,8 @@ impl Job {
             user: None,
             provenance: Provenance::default(),
             login_timeout: None,
+            plan_to_apply: None,
+            reviewed: Arc::default(),
             inventory: None,
             earlier: None,
         }

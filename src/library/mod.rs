@@ -13,6 +13,7 @@ mod job;
 mod job_rollout;
 pub(crate) mod manage;
 mod masked_record;
+pub(crate) mod plan;
 mod record;
 mod run;
 pub(crate) mod runners;

@@ -24,8 +24,17 @@ impl Controller {
             return Arc::clone(earlier);
         }
         let overrides = kept_overrides(&self.config, &self.overrides);
-        overrides.update(&settings::pace(&self.config, job).to_dict());
-        let effect = effect_of(&job.work, &self.config);
+        let (pace, effect) = match job.makes_plan() {
+            true => (
+                job.pace.over(&self.config.settings.pace),
+                model::Effect::StateRun,
+            ),
+            false => (
+                settings::pace(&self.config, job),
+                effect_of(&job.work, &self.config),
+            ),
+        };
+        overrides.update(&pace.to_dict());
         overrides.update(&Caution::stored(safeguards, effect));
         let health = safeguards.health.as_ref().map(|check| {
             let passwords = passwords_in(&Work::shell(&check.command), hosts);
@@ -116,7 +125,10 @@ impl Controller {
     /// Without the store, the results of these would reach nobody, or the next retry would not
     /// know of them.
     fn is_seen_only_in_store(&self, from: &Provenance) -> bool {
-        from.retry.is_some() || from.owner.is_some() || self.config.settings.ssh_async
+        from.retry.is_some()
+            || from.plan.is_some()
+            || from.owner.is_some()
+            || self.config.settings.ssh_async
     }
 
     /// A shell command is how an operator mends things, so nothing may stand in its way.

@@ -3,7 +3,8 @@
 use super::{Job, Refusal};
 use crate::jobs::effect_of;
 use crate::model::{
-    self, Argument, Caution, Config, Effect, Pace, Policy, Safeguards, ThinPolicy, Work,
+    self, Argument, Caution, Config, Effect, Pace, PlanRole, Policy, Rollout, Safeguards,
+    ThinPolicy, Work,
 };
 
 /// It also says what is wrong with the job.
@@ -21,7 +22,12 @@ pub fn policy(config: &Config, job: &Job) -> Result<Policy, Refusal> {
     let safeguards = safeguards(config, job)?;
     let rollout = pace(config, job).rollout(safeguards.rollback, job.ask.clone())?;
     Ok(Policy {
-        rollout,
+        // A plan's pace is meant for the job that applies it.
+        rollout: if job.makes_plan() {
+            Rollout::default()
+        } else {
+            rollout
+        },
         safeguards,
         ..patience
     })
@@ -54,9 +60,18 @@ pub fn pace(config: &Config, job: &Job) -> Pace {
     pace
 }
 
+/// Those to store with the job. A plan keeps them for the job that applies it.
+pub fn kept_safeguards(config: &Config, job: &Job, policy: &Policy) -> Result<Safeguards, Refusal> {
+    Ok(match job.makes_plan() {
+        true => (job.caution).safeguards(&config.settings.caution, Effect::StateRun)?,
+        false => policy.safeguards.clone(),
+    })
+}
+
 fn safeguards(config: &Config, job: &Job) -> Result<Safeguards, Refusal> {
     let usual = &config.settings.caution;
-    let retried = (job.earlier.as_ref()).filter(|_| job.provenance.retry.is_some());
+    let applies_plan = matches!(job.provenance.plan, Some(PlanRole::Applies(_)));
+    let retried = (job.earlier.as_ref()).filter(|_| job.provenance.retry.is_some() || applies_plan);
     if let Some(Argument::Secret { shown }) = retried.and_then(|it| it.health.as_ref())
         && job.caution.health.is_none()
         && !(usual.health.iter()).any(|it| Argument::of_command(it, &[]).shown() == *shown)

@@ -1,13 +1,14 @@
 //! What to run, and how carefully.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rsalt_value::Args;
-use rsalt_wire::Jid;
+use rsalt_wire::{HostPlan, Jid, PlanStep};
 
-use super::{CallSpec, JobSpec, Rollout, Safeguards};
+use super::{CallSpec, JobSpec, PlanRole, Rollout, Safeguards};
 
 /// A job as it runs: its description, with what must not be stored and what may differ next time.
 #[derive(Clone)]
@@ -16,6 +17,8 @@ pub struct Job {
     /// With its secrets.
     pub work: Work,
     pub policy: Policy,
+    /// By host, for a job that applies a plan.
+    pub reviewed: Arc<HashMap<String, HostPlan>>,
 }
 
 /// How patiently and how fast a job is run.
@@ -63,7 +66,22 @@ impl Job {
         let function = function.to_owned();
         let work = Work::Call { function, args };
         let spec = Arc::new(JobSpec::new(CallSpec::of(&work, &[]), user));
-        Self { spec, work, policy }
+        Self {
+            spec,
+            work,
+            policy,
+            reviewed: Arc::default(),
+        }
+    }
+
+    /// A host that the plan lacks gets an empty one, which it refuses.
+    pub fn plan_step(&self, host: &str) -> Option<PlanStep> {
+        Some(match self.spec.provenance.plan.as_ref()? {
+            PlanRole::Makes => PlanStep::Make,
+            PlanRole::Applies(_) => PlanStep::Apply(Box::new(
+                self.reviewed.get(host).cloned().unwrap_or_default(),
+            )),
+        })
     }
 }
 

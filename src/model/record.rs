@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use rsalt_value::Value;
-use rsalt_wire::{Jid, StateLabel};
+use rsalt_wire::{HostPlan, Jid, StateLabel};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Cause, Outcome, StateCounts};
@@ -40,6 +40,9 @@ pub struct HostReturn {
     /// The answer, or else the text that says why there is none.
     pub value: Value,
     pub retcode: i32,
+    /// From the dry run of a plan. No reader of events gets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Box<HostPlan>>,
     pub outputter: Option<String>,
     pub attempts: u32,
     #[serde(serialize_with = "write_time", deserialize_with = "read_time")]

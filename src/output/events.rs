@@ -42,6 +42,10 @@ pub fn return_of(work: &Work, result: &HostResult) -> HostReturn {
         cause: result.ending.fault().map(|fault| fault.cause),
         value: answer_of(work, &result.ending),
         retcode,
+        plan: match &result.ending {
+            Ending::Replied(reply) => reply.plan.clone(),
+            Ending::NoReturn(_) | Ending::NotConnected(_) => None,
+        },
         outputter,
         attempts: result.attempts,
         started: result.started,

@@ -47,7 +47,7 @@ impl Groups {
 }
 
 /// `web1, web2, web3, db` gives `web[1-3], db`.
-fn fold(names: &[String]) -> String {
+pub(super) fn fold(names: &[String]) -> String {
     let label = |run: &[String]| match (run, numbered(&run[0]), numbered(&run[run.len() - 1])) {
         ([_, _, _, ..], Some([before, first, after]), Some([_, last, _])) => {
             format!("{before}[{first}-{last}]{after}")

@@ -3,6 +3,7 @@
 mod answer;
 mod events;
 mod grouped;
+mod plan;
 mod printer;
 mod progress;
 mod spool;
@@ -11,6 +12,7 @@ mod words;
 
 pub use answer::{answer_of, split_hint};
 pub use events::{event_data, record_of, return_of};
+pub use plan::plan_as_text;
 pub use printer::{Layout, Printer, Sink};
 pub use progress::{Progress, StatusLine};
 pub use spool::Spool;

@@ -27,6 +27,8 @@ pub struct HostServer {
     scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
     warnings: Mutex<BTreeSet<String>>,
+    /// What a plan is to say of the pillar.
+    unsteady: Mutex<BTreeSet<String>>,
     pushes: Mutex<Pushes>,
 }
 
@@ -45,6 +47,7 @@ impl HostServer {
             scope: Mutex::default(),
             fetched: Mutex::default(),
             warnings: Mutex::default(),
+            unsteady: Mutex::default(),
             pushes: Mutex::default(),
         }
     }
@@ -81,6 +84,9 @@ impl HostServer {
         reply
             .warnings
             .extend(std::mem::take(&mut *self.warnings.lock()));
+        if let Some(plan) = &mut reply.plan {
+            (plan.warnings).extend(std::mem::take(&mut *self.unsteady.lock()));
+        }
         if let Some(new) = reply.grains.take() {
             grains_cache::store(&self.server.config, &self.host, &new.grains, &new.deferred);
         }
@@ -119,6 +125,7 @@ impl HostServer {
         JobRequest {
             jid: job.spec.jid.clone(),
             family: job.spec.family().clone(),
+            plan: job.plan_step(&self.host.id),
             place: self.place(),
             function: function.to_owned(),
             positional: args.positional.clone(),
@@ -228,10 +235,13 @@ impl HostServer {
                 place.unwrap_or_default()
             )
         };
-        let rendered =
-            self.server
-                .pillar
-                .render(&self.host, grains, deferred.clone(), query.clone());
+        let rendered = self.server.pillar.render(
+            &self.host,
+            grains,
+            deferred.clone(),
+            query.clone(),
+            &self.unsteady,
+        );
         if let Ok(Answer::Pillar(pillar, secrets)) = &rendered {
             let claims = Claims {
                 grains: grains.clone(),

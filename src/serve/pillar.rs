@@ -53,12 +53,14 @@ impl PillarServer {
         self.cores.acquire().await.ok()
     }
 
+    /// `unsteady` gets the warnings for a plan.
     pub fn render(
         &self,
         host: &Host,
         sent: &Dict,
         deferred: Vec<String>,
         query: PillarQuery,
+        unsteady: &Mutex<BTreeSet<String>>,
     ) -> Result<Answer, Diagnostics> {
         grains_cache::store(
             &self.config,
@@ -111,6 +113,7 @@ impl PillarServer {
         if !wanted.is_empty() {
             return Ok(Answer::NeedGrains(wanted));
         }
+        unsteady.lock().extend(calls.take_unsteady());
         let pillar = Value::from(rendered.as_ref().ok());
         let secrets = self.note_secrets(&pillar, calls.take_decrypted(), &from_host);
         for (level, message) in calls.take_messages() {

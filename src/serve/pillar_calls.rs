@@ -1,12 +1,13 @@
 //! The calls of one host's pillar or of a roster, watched for the secrets that they bring.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostics;
 use rsalt_secrets::{in_decrypted, texts_of};
 use rsalt_sls::pillar::External;
-use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, pure};
+use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, pure, unsteady};
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;
@@ -17,6 +18,8 @@ pub struct PillarCalls {
     decrypted: Mutex<Vec<Value>>,
     /// They wait for the pillar's end, when its secrets are known.
     messages: Mutex<Vec<(LogLevel, String)>>,
+    /// Warnings for a plan, of calls that use the clock or chance.
+    unsteady: Mutex<BTreeSet<String>>,
 }
 
 impl PillarCalls {
@@ -25,6 +28,7 @@ impl PillarCalls {
             calls,
             decrypted: Mutex::default(),
             messages: Mutex::default(),
+            unsteady: Mutex::default(),
         }
     }
 
@@ -35,6 +39,15 @@ impl PillarCalls {
 
     pub fn take_messages(&self) -> Vec<(LogLevel, String)> {
         std::mem::take(&mut self.messages.lock())
+    }
+
+    pub fn take_unsteady(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.unsteady.lock())
+    }
+
+    fn note_call(&self, name: &str, args: &Args) {
+        let warning = unsteady::warning_for_call("The pillar", name, args);
+        self.unsteady.lock().extend(warning);
     }
 
     fn note(&self, plain: &Value) {
@@ -63,6 +76,7 @@ impl PillarCalls {
 
 impl Functions for PillarCalls {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        self.note_call(name, &args);
         let address = args.get(0, "uri").cloned();
         let answer = self.calls.call(context, name, args)?;
         // `sdb.get` gives back a text that is no address.
@@ -70,6 +84,16 @@ impl Functions for PillarCalls {
             self.note(&answer);
         }
         Ok(answer)
+    }
+
+    fn observe(
+        &self,
+        name: &str,
+        args: Args,
+        run: &dyn Fn(Args) -> Result<Value, CallError>,
+    ) -> Result<Value, CallError> {
+        self.note_call(name, &args);
+        run(args)
     }
 
     fn names(&self) -> Vec<String> {

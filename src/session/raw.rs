@@ -51,6 +51,7 @@ pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply
     Ok(Reply {
         value: dict! {"stdout" => stdout, "stderr" => stderr, "retcode" => retcode}.into(),
         retcode,
+        plan: None,
         outputter: None,
         warnings: Vec::new(),
         grains: None,

@@ -305,6 +305,7 @@ fn ask_as_mock(
     let reply = Reply {
         value: true.into(),
         retcode: 0,
+        plan: None,
         outputter: None,
         warnings: Vec::new(),
         grains: None,

@@ -33,6 +33,7 @@ mod mysql_returner;
 mod outcome;
 mod packages;
 mod persist;
+mod plans;
 mod retries;
 mod rollout;
 mod scale;

@@ -24,6 +24,7 @@ mod sops;
 mod source;
 mod template_cache;
 pub mod top;
+pub mod unsteady;
 
 pub use compile::{Chunk, High, Requisite, RequisiteKind};
 pub use context::{Context, Functions, LogLevel, Nothing};

@@ -9,11 +9,13 @@ mod claims;
 mod frame;
 mod jid;
 mod message;
+mod plan;
 
 pub use claims::{CallId, Claims, HostAnswer};
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;
+pub use plan::{HostPlan, PartKind, PlanPart, PlanStep, StateMarks};
 
 /// The line after which the stream holds only frames.
 pub const GREETING: &str = "rsalt-wire 1";

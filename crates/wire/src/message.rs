@@ -7,7 +7,7 @@ use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, Jid};
+use crate::{Claims, HostPlan, Jid, PlanStep};
 
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
@@ -74,6 +74,7 @@ pub struct JobRequest {
     pub jid: Jid,
     /// The first job of those that this one tries again, or else `jid`.
     pub family: Jid,
+    pub plan: Option<PlanStep>,
     pub place: RecordPlace,
     pub function: String,
     pub positional: Vec<Value>,
@@ -129,6 +130,9 @@ pub struct Reply {
     pub outputter: Option<String>,
     /// Things for the operator to know that are not part of the value.
     pub warnings: Vec<String>,
+    /// From the dry run of a plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Box<HostPlan>>,
     /// For the controller's cache, if the job changed any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grains: Option<Box<ChangedGrains>>,

@@ -2,6 +2,7 @@
 
 mod pause;
 mod permit;
+mod plan;
 mod retry;
 mod undo;
 

@@ -84,23 +84,26 @@ impl Server {
 
     /// The job's work, and its health command as the `cmd.run` that it amounts to. The master
     /// config's own command needs no right.
-    fn all_work_of(&self, job: &Job) -> Vec<Work> {
+    fn all_work_of(&self, user: &User, job: &Job) -> Vec<Work> {
         let usual = &self.controller.config.settings.caution.health;
         let own = (job.caution.health.as_ref()).filter(|it| Some(*it) != usual.as_ref());
         let health = own.map(|command| Work::Call {
             function: "cmd.run".to_owned(),
             args: Args::new().arg(command.as_str()),
         });
-        [job.work.clone()].into_iter().chain(health).collect()
+        [self.as_rules_see_it(user, job)]
+            .into_iter()
+            .chain(health)
+            .collect()
     }
 
     pub(super) fn check_job_reach(&self, user: &User, job: &Job, hosts: &[Host]) -> Result<()> {
-        let all = self.all_work_of(job);
+        let all = self.all_work_of(user, job);
         (all.iter()).try_for_each(|work| self.check_reach(user, work, hosts))
     }
 
     pub(super) fn check_inventory(&self, user: &User, job: &Job, inventory: &Dict) -> Result<()> {
-        self.check_inline(user, &self.all_work_of(job), inventory)
+        self.check_inline(user, &self.all_work_of(user, job), inventory)
     }
 
     fn check_reach(&self, user: &User, work: &Work, hosts: &[Host]) -> Result<()> {

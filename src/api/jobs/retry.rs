@@ -38,7 +38,7 @@ impl Server {
                 Ok((given, test))
             })
             .await?;
-        let mut job = self.same_again(&stored, given, test)?;
+        let mut job = self.same_again(&stored, given, test, "--retry-failed")?;
         job.caution.health = order::health(&fields)?.or(job.caution.health);
         let (asker, member) = (user.clone(), stored.clone());
         for mut unsettled in self
@@ -85,7 +85,13 @@ impl Server {
     }
 
     /// The job with its secrets filled in, if this server reaches hosts as the job did.
-    fn same_again(&self, stored: &JobSpec, given: Args, test: Option<bool>) -> Result<Job> {
+    pub(super) fn same_again(
+        &self,
+        stored: &JobSpec,
+        given: Args,
+        test: Option<bool>,
+        flag: &str,
+    ) -> Result<Job> {
         let (work, spare) = stored.call.with_secrets(given, |secret| {
             Err(match secret {
                 Missing::Place(place) => missing(&format!("argument {place}")),
@@ -93,9 +99,11 @@ impl Server {
             })
         })?;
         if !spare.is_empty() {
-            return Err(Problem::invalid("a retry takes no new argument"));
+            return Err(Problem::invalid(
+                "the same job runs again, so it takes no new argument",
+            ));
         }
-        self.check_reached_alike(stored, "--retry-failed")?;
+        self.check_reached_alike(stored, flag)?;
         let mut job = again::job_of(stored, unrecorded_test::add(work, test));
         job.pace = Pace::of(&stored.overrides);
         Ok(job)
@@ -144,7 +152,7 @@ pub(super) fn supply_secrets(inventory: &mut Option<Inventory>, given: Option<Di
             let (id, key) = (id.to_string(), key.to_string());
             if !(inventory.as_mut()).is_some_and(|hosts| hosts.supply(&id, &key, value)) {
                 return Err(Problem::invalid(format!(
-                    "a retry cannot change `{key}` of host `{id}`"
+                    "`{key}` of host `{id}` must stay as the job had it"
                 )));
             }
         }

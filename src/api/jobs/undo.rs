@@ -14,7 +14,7 @@ use crate::library::again::Lookup;
 use crate::library::undo::UNDO;
 use crate::model::{JobSpec, Work};
 
-const FIELDS: [&str; 5] = ["tgt", "tgt_type", "force", "test", "hosts"];
+const FIELDS: [&str; 6] = ["tgt", "tgt_type", "force", "test", "plan", "hosts"];
 
 impl Server {
     /// The user needs the right to run `state.undo` on each host that is undone.

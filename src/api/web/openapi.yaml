@@ -129,6 +129,40 @@ paths:
             application/json:
               schema: {type: object, required: [jid, Function, Target, User, StartTime, Hosts]}
         4XX: *problem
+  /jobs/{jid}/plan:
+    parameters: *jid
+    get:
+      summary: What a job with `plan` would change, by change, as far as its hosts have answered
+      parameters: [{name: format, in: query, schema: {enum: [json, markdown, text], default: json}}]
+      responses:
+        '200':
+          description: What `rsalt-run jobs.plan` prints
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jid, expires, applied_by, changes, failures, changed, unchanged, errors, unreachable, warnings]
+            text/markdown: {}
+            text/plain: {}
+        4XX: *problem
+  /jobs/{jid}/apply:
+    parameters: *jid
+    post:
+      summary: Apply a plan, once, on the hosts where it has changes and nothing has moved
+      parameters: *keyed
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              description: These fields give again what was not stored, since it may be secret
+              allOf: [$ref: '#/components/schemas/Rollout']
+              properties:
+                arg: {type: array}
+                kwarg: {type: object}
+                pillar: {type: object}
+                hosts: {$ref: '#/components/schemas/Hosts'}
+      responses: {'202': *started, 4XX: *problem}
   /jobs/{jid}/events:
     parameters: *jid
     get:
@@ -203,6 +237,7 @@ paths:
                 tgt: {type: [string, array], items: {type: string}, description: Only these hosts}
                 tgt_type: {type: string}
                 test: {type: boolean}
+                plan: {type: boolean, description: 'A dry run, to be read from /plan'}
                 force: {type: boolean, description: Also where things have changed since}
                 hosts: {$ref: '#/components/schemas/Hosts'}
       responses: {'202': *started, 4XX: *problem}
@@ -251,6 +286,7 @@ components:
         tgt_type: {enum: [glob, pcre, list, range, nodegroup, grain, grain_pcre, pillar, pillar_pcre, ipcidr, compound]}
         fun: {type: string, minLength: 1}
         raw_shell: {type: boolean, description: '`fun` is a shell command'}
+        plan: {type: boolean, description: Make a state run a dry run that is kept as a plan}
         arg: {type: array}
         kwarg: {type: object}
         pillar: {type: object, description: Merged over each host's pillar}
@@ -303,7 +339,7 @@ components:
         application/json:
           schema: {type: object, required: [return], properties: {return: {type: array}}}
     Started:
-      description: The job. A retry or an undo that no host needs has a null jid
+      description: The job. A retry, an undo or a plan that no host needs has a null jid
       content:
         application/json:
           schema:

@@ -7,6 +7,8 @@ use super::Call;
 use crate::cli::exit::{self, Failure};
 use crate::cli::run;
 use crate::cli::screen::print_text;
+use crate::cli::site::Site;
+use crate::jobs::arguments::Arguments;
 use crate::jobs::queries::{Query, Question};
 use crate::jobs::{self, Returner};
 use crate::library::again::{self, Lookup};
@@ -28,6 +30,12 @@ pub fn ask(mut call: Call, name: &str, query: Query) -> Ended {
         }
         _ => call.screen.print_as(answer.format, answer.value),
     }
+}
+
+pub fn plan(mut site: Site, arguments: &Arguments) -> Ended {
+    let store = site.open_store()?;
+    let plan = jobs::plan::read(&store, &site.stored_job(&arguments.jid()?)?)?;
+    crate::cli::plan::show(&site.controller.config, &plan)
 }
 
 /// Exits with 20 unless every host of the job has now ended ok.

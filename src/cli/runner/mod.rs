@@ -55,6 +55,9 @@ fn execute() -> Result<u8, Failure> {
     };
     let site = Site::load(flags)?;
     logging::configure(&site.controller.config)?;
+    if runner.name == "jobs.plan" {
+        return jobs::plan(site, &arguments);
+    }
     let screen = Screen::new(&site.controller.config)?;
     let call = Call {
         site,

@@ -2,6 +2,8 @@
 
 use rsalt_wire::Jid;
 
+use crate::jobs::plan::PlanError;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the job store {place}: {cause}. {advice}")]
@@ -30,6 +32,8 @@ pub enum StoreError {
         "there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are"
     )]
     Unknown(Jid),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
 }
 
 impl StoreError {

@@ -16,7 +16,8 @@ use tokio::sync::watch;
 pub use error::StoreError;
 pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
 
-use crate::model::{Config, HostReturn, JobSpec, Retry};
+use super::plan::PlanError;
+use crate::model::{Config, HostReturn, JobSpec, PlanRole, Retry};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 pub type Store = Arc<dyn JobStore>;
@@ -31,8 +32,8 @@ pub fn open_store(config: &Config) -> Result<Store> {
 /// Several processes use one store at once. A process's changes are made in the order in which it
 /// asks for them, each whole or not at all. The methods that give no future block.
 pub trait JobStore: Send + Sync {
-    /// It fails if the jid or the owner's request key is taken, or for a retry that does not follow
-    /// the last turn of its family.
+    /// It fails if the jid or the owner's request key is taken, for a retry that does not follow
+    /// the last turn of its family, or if another job has applied the same plan.
     fn insert_job(
         &self,
         job: Arc<JobSpec>,
@@ -49,7 +50,8 @@ pub trait JobStore: Send + Sync {
     /// `durable` it survives a power cut.
     fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
     /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
-    /// an event that is owed, or has a host that may still hold a result or a journal.
+    /// an event that is owed, belongs to a living plan, or has a host that may still hold a result or
+    /// a journal.
     fn end_job(
         &self,
         jid: Jid,
@@ -77,6 +79,8 @@ pub trait JobStore: Send + Sync {
     fn job_by_request(&self, owner: &str, key: &str) -> Result<Option<JobSpec>>;
     /// A first job and all its retries, in the order in which they ran.
     fn family(&self, first: &Jid) -> Result<Vec<JobSpec>>;
+    /// The job that applied a plan. It is kept for as long as the plan lives.
+    fn application(&self, plan: &Jid) -> Result<Option<JobSpec>>;
     /// In the roster's order.
     fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>>;
     fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>>;
@@ -106,8 +110,17 @@ impl dyn JobStore {
         added.map_err(|error| match &job.provenance.retry {
             _ if self.job(&job.jid).is_ok() => StoreError::Taken(job.jid.clone()),
             Some(retry) if is_overtaken(retry) => StoreError::Overtaken(retry.of.clone()),
+            None => self.used_plan(job).map_or(error, StoreError::from),
             _ => error,
         })
+    }
+
+    fn used_plan(&self, job: &JobSpec) -> Option<PlanError> {
+        let Some(PlanRole::Applies(plan)) = job.provenance.plan.clone() else {
+            return None;
+        };
+        let by = self.application(&plan).ok()??.jid;
+        Some(PlanError::Used { plan, by })
     }
 
     /// For as long as this process runs or collects the job.

@@ -69,6 +69,7 @@ fn answer(name: &str, cause: Option<Cause>, value: impl Into<Value>) -> NewEvent
         cause,
         value: value.into(),
         retcode: 0,
+        plan: None,
         outputter: None,
         attempts: 1,
         started: Default::default(),

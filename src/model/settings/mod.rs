@@ -80,7 +80,7 @@ settings! {
             | ssh_async | ssh_key_deploy | ssh_run_pre_flight | ssh_unrecorded | ssh_update_roster
             | ssh_use_home_key | ssh_wipe | r#static | test | verbose: bool = switch or false,
         bridge | fileserver_followsymlinks | git_pillar_includes | job_cache: bool = switch or true,
-        ssh_dry_run | ssh_force_undo: bool = switch or false,
+        ssh_dry_run | ssh_force_undo | ssh_plan | ssh_review: bool = switch or false,
         color: Option<bool> = switch or None,
         selected_target_option: TargetKind = target_kind or TargetKind::Glob,
         bridge_extensions | extra_filerefs | file_ignore_glob
@@ -122,6 +122,7 @@ settings! {
         host_defaults: Dict = Written::host_defaults,
         log_level | log_level_logfile: Deferred<LevelFilter> = Written::level,
         event_return | ext_job_cache | master_job_cache | r#return: Vec<String> = Written::names,
+        ssh_apply_plan: Deferred<Jid> = Written::parsed,
         pace: Pace = Written::pace,
         caution: Caution = Written::caution,
         undo_jid: Deferred<Jid> = Written::parsed,

@@ -81,6 +81,8 @@ pub struct Provenance {
     /// The job that this one undoes.
     #[serde(default)]
     pub undo_of: Option<Jid>,
+    #[serde(default)]
+    pub plan: Option<super::PlanRole>,
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,

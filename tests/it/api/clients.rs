@@ -134,5 +134,5 @@ fn the_server_keeps_to_its_openapi_document() {
             "all",
         ]);
     let ran = Ran::of(&mut command).ok();
-    assert!(ran.stdout.contains("Tested: 16"), "{ran}");
+    assert!(ran.stdout.contains("Tested: 20"), "{ran}");
 }

@@ -4,6 +4,7 @@ mod access;
 mod browser;
 mod clients;
 mod jobs;
+mod plans;
 mod targets;
 
 use std::io::{BufRead, BufReader};

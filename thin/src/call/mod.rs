@@ -53,13 +53,16 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
     let caches = wipe::CacheUse::begin(&state_dir);
     let outcome = with_deep_stack(|| {
         let host = Host::new(link, &Catalog);
-        host.watching_grains(|| catalog::call(&host, function, args))
+        let called = host.watching_grains(|| catalog::call(&host, function, args));
+        let plan = host.job().review.made.lock().take();
+        (called, plan)
     });
     crate::bridge::stop();
     leftovers::end();
     caches.end();
     match outcome {
-        Ok((result, grains)) => Reply {
+        Ok(((result, grains), plan)) => Reply {
+            plan: plan.map(Box::new),
             value: result.value,
             retcode: result.retcode,
             outputter: result.outputter.map(str::to_owned),
@@ -85,6 +88,7 @@ fn failure(message: String) -> Reply {
     Reply {
         value: message.into(),
         retcode: 1,
+        plan: None,
         outputter: None,
         warnings: Vec::new(),
         grains: None,

@@ -66,6 +66,7 @@ impl PreparedJob {
             id: request.place.id,
             jid: request.jid,
             family: Some(request.family),
+            plan: request.plan,
             opts: request.opts,
             grains: request.grains,
             state_dir: self.state_dir.clone(),

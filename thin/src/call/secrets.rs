@@ -76,8 +76,13 @@ impl HostSecrets {
         }
         let mut warnings = Vec::from_iter(reply.warnings.iter().map(|it| mask.text(it)));
         warnings.extend(has_stars.then(|| STORED_MASKED.to_owned()));
+        let mut plan = reply.plan.clone();
+        for text in plan.iter_mut().flat_map(|plan| plan.texts_mut()) {
+            *text = mask.text(text);
+        }
         Reply {
             value,
+            plan,
             warnings,
             ..reply.clone()
         }

@@ -99,7 +99,9 @@ impl Files for TemplateScope {
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let file = self.0.link().fetch(env, path).map_err(CallError::failed)?;
         let content = file.map(std::fs::read).transpose();
-        Ok(content.explain(|| format!("Cannot read salt://{path}"))?)
+        let content = content.explain(|| format!("Cannot read salt://{path}"))?;
+        (self.0).note_template_text(content.as_deref().unwrap_or_default());
+        Ok(content)
     }
 
     fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
@@ -120,6 +122,7 @@ impl Files for TemplateScope {
 impl Functions for TemplateScope {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         let host = self.0.clone().with_saltenv(Some(&context.saltenv));
+        host.note_template_call(name, &args);
         self.noting(CallId::new(name, &args), || {
             host.with_whole_output(true)
                 .call(name, args)
@@ -138,6 +141,7 @@ impl Functions for TemplateScope {
         args: Args,
         run: &dyn Fn(Args) -> Result<Value, CallError>,
     ) -> Result<Value, CallError> {
+        self.0.note_template_call(name, &args);
         self.noting(CallId::new(name, &args), || run(args))
     }
 

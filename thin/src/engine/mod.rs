@@ -9,6 +9,7 @@ mod execute;
 pub mod functions;
 mod marks;
 mod owed;
+mod plan;
 mod prefetch;
 mod report;
 mod retry;

@@ -42,6 +42,9 @@ pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String
     if sources.is_empty() {
         return Ok(());
     }
+    if host.is_under_review() {
+        host.job().review.sources.lock().extend(sources.clone());
+    }
     // A source that does not exist, or is refused, fails only its own state.
     let fetched = host.link().prefetch(&Vec::from_iter(sources));
     fetched.map_err(|error| format!("No state ran, since a file could not be fetched: {error}"))

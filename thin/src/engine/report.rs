@@ -53,7 +53,7 @@ impl Observer for Reporter<'_> {
             self.owed.note_start(turn.step);
         }
         let label = label(&self.tasks[turn.step.state()], turn);
-        self.host.link().progress(Progress::StateStarted(label));
+        tell(self.host, Progress::StateStarted(label));
     }
 
     fn finished(&mut self, turn: Turn, mut result: StateResult) -> (StateKey, StateResult) {
@@ -94,5 +94,11 @@ fn label(task: &Task, turn: &Turn) -> StateLabel {
 
 pub fn send(host: &Host, task: &Task, state: StateLabel, result: &StateResult) {
     let report = secrecy::for_event(task, result).to_dict().into();
-    (host.link()).progress(Progress::StateFinished { state, report });
+    tell(host, Progress::StateFinished { state, report });
+}
+
+fn tell(host: &Host, progress: Progress) {
+    if !host.job().review.is_silent() {
+        host.link().progress(progress);
+    }
 }

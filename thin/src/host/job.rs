@@ -9,6 +9,7 @@ use rsalt_sls::TemplateCache;
 
 use super::accumulators::Accumulators;
 use super::process::Environment;
+use super::review::Review;
 use super::service_starts::Starts;
 
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct Job {
     /// Those of stray arguments, by SLS. A loop repeats a slip, and finding its line is slow.
     pub stray_warnings: Mutex<HashSet<(String, String)>>,
     pub templates: TemplateCache,
+    pub review: Review,
     /// The state runs that are going on. The outermost holds the lock for all of them.
     pub state_runs: AtomicUsize,
     pub promises: Mutex<HashSet<Promise>>,

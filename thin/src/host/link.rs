@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Lookup, Manifest};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{CallId, Jid, MineQuery, PillarQuery, Progress};
+use rsalt_wire::{CallId, Jid, MineQuery, PillarQuery, PlanStep, Progress};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LinkError {
@@ -37,6 +37,7 @@ pub struct Call {
     /// The first job of those that this one tries again, or else `jid`. `None` if it can have no
     /// retry.
     pub family: Option<Jid>,
+    pub plan: Option<PlanStep>,
     /// The settings that templates see as `opts`.
     pub opts: Dict,
     /// The roster's grains, which win over the host's own.
@@ -58,6 +59,7 @@ impl Call {
             id,
             jid: Jid::now(),
             family: None,
+            plan: None,
             opts,
             grains,
             state_dir,

@@ -23,6 +23,7 @@ pub mod probe;
 pub mod process;
 pub mod procfs;
 pub mod resource;
+pub mod review;
 pub mod scratch;
 pub mod service_starts;
 pub mod state_dir;

@@ -92,6 +92,7 @@ fn spec(row: &Row, retry: Option<Retry>) -> rusqlite::Result<JobSpec> {
         overrides: (from_json(row, "origin")?.as_dict().cloned()).unwrap_or_default(),
         provenance: Provenance {
             retry,
+            plan: None,
             owner: row.get("owner")?,
             receipt: receipt.map(|(key, mac)| Receipt { key, mac }),
             ..Provenance::default()

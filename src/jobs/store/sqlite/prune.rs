@@ -27,6 +27,7 @@ const EXPIRED_FAMILIES: &str = "
             coalesce(ended, started) >= :recent
             OR coalesce(ended, started) >= :undoable
                 AND EXISTS (SELECT 1 FROM hosts WHERE jid = member.jid AND journal_at IS NOT NULL)
+            OR plan IS NOT NULL AND started >= :plans
             OR jid IN (SELECT jid FROM events WHERE owed != 0)
             OR (coalesce(ended, started) >= :collectable OR boot = :boot AND uptime >= :collectable_uptime)
                 AND (ended IS NULL OR EXISTS (SELECT 1 FROM hosts WHERE jid = member.jid AND open))))";
@@ -62,6 +63,7 @@ fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Ve
     let mut search = db.prepare_cached(EXPIRED_FAMILIES)?;
     let limits = named_params! {
         ":recent": ago(keep),
+        ":plans": ago(crate::model::PLAN_LIFE),
         ":collectable": ago(KEEP_UNFINISHED),
         ":undoable": ago(KEEP_UNDOABLE),
         ":boot": boot,

@@ -17,7 +17,7 @@ use super::{Sqlite, claim, columns, prune};
 use crate::jobs::store::{
     Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
 };
-use crate::model::{Cause, HostReturn, JobSpec, Record};
+use crate::model::{Cause, HostReturn, JobSpec, PlanRole, Record};
 
 /// A page of events ends once it holds this many, or this many bytes.
 const PAGE: (usize, usize) = (500, 4 << 20);
@@ -33,8 +33,8 @@ impl JobStore for Sqlite {
         self.write(false, move |db| {
             let (jid, from) = (job.jid.as_str(), &job.provenance);
             let (boot, uptime) = prune::uptime().unzip();
-            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key)
-                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan)
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL)
                        WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
             db.prepare_cached(sql)?.insert(params![
                 jid,
@@ -46,6 +46,10 @@ impl JobStore for Sqlite {
                 uptime,
                 from.owner,
                 from.receipt.as_ref().map(|receipt| &receipt.key),
+                from.plan.as_ref().map(|role| match role {
+                    PlanRole::Makes => jid,
+                    PlanRole::Applies(plan) => plan.as_str(),
+                }),
             ])?;
             let mut add_host = db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
@@ -200,6 +204,11 @@ impl JobStore for Sqlite {
     fn family(&self, first: &Jid) -> Result<Vec<JobSpec>> {
         let sql = "SELECT * FROM jobs WHERE family = ? ORDER BY turn";
         self.all(sql, [first.as_str()], columns::job)
+    }
+
+    fn application(&self, plan: &Jid) -> Result<Option<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE plan = ? AND plan != jid";
+        Ok(self.all(sql, [plan.as_str()], columns::job)?.pop())
     }
 
     fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>> {

@@ -9,6 +9,8 @@ CREATE TABLE jobs (
     -- no retry has its own jid, and 0.
     family      TEXT NOT NULL,
     turn        INTEGER NOT NULL,
+    -- A plan's own jid, or that of the plan which this job applies. Null for a retry.
+    plan        TEXT,
     started     INTEGER NOT NULL,
     ended       INTEGER,
     -- The controller's boot id at the start, and its seconds since that boot.
@@ -21,6 +23,7 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
+CREATE UNIQUE INDEX jobs_by_plan ON jobs (plan) WHERE plan != jid;
 CREATE UNIQUE INDEX jobs_by_family ON jobs (family, turn);
 
 CREATE TABLE IF NOT EXISTS hosts (

@@ -6,7 +6,7 @@ use rsalt_diagnostic::{Diagnostics, closest_name};
 use rsalt_sls::Context;
 use rsalt_sls::compile::{self, Chunk};
 use rsalt_sls::top::Matches;
-use rsalt_wire::PillarQuery;
+use rsalt_wire::{PillarQuery, PlanStep};
 
 use crate::define::{Mode, misspelt_test, resembles_test};
 use crate::engine;
@@ -77,6 +77,15 @@ impl From<Diagnostics> for Refusal {
     }
 }
 
+impl From<Vec<String>> for Refusal {
+    fn from(messages: Vec<String>) -> Self {
+        Self {
+            messages,
+            retcode: COMPILER_ERROR,
+        }
+    }
+}
+
 impl From<LinkError> for Refusal {
     fn from(error: LinkError) -> Self {
         let LinkError::Pillar(mut messages) = error else {
@@ -129,22 +138,28 @@ impl RunOptions {
                 )));
             }
             let queue = self.queue.unwrap_or_else(|| is_set(&host, "state_queue"));
-            let needs_lock = outer_runs == 0 && !self.concurrent;
+            let plan = host.plan_step().filter(|_| outer_runs == 0);
+            let needs_lock = outer_runs == 0 && (!self.concurrent || plan.is_some());
             let is_dry = is_set(&host, "test");
             let _lock = needs_lock
                 .then(|| host.link().lock_states(LockRequest { queue, is_dry }))
                 .transpose()?;
-            let chunks = compile(&context(&host)?)?;
+            let compile = |host: &Host| -> Compiled<Vec<Chunk>> { compile(&context(host)?) };
+            let chunks = match plan {
+                Some(PlanStep::Apply(it)) => engine::plan::confirm(&host, it, only, &compile)?,
+                _ => compile(&host)?,
+            };
             if chunks.is_empty() {
                 host.warn(
                     "No states ran: the top file matches nothing, or the SLS files are empty",
                 );
             }
             let mode = if is_dry { Mode::Dry } else { Mode::Real };
-            engine::run(&host, &chunks, only, mode).map_err(|messages| Refusal {
-                messages,
-                retcode: COMPILER_ERROR,
-            })
+            let run = engine::run(&host, &chunks, only, mode)?;
+            if matches!(plan, Some(PlanStep::Make)) {
+                engine::plan::make(&host, &chunks, &run).map_err(Refusal::new)?;
+            }
+            Ok(run)
         };
         let report = attempt();
         runs.fetch_sub(1, Ordering::Relaxed);

@@ -220,9 +220,16 @@ impl Origin {
             },
             Place::Local(path) if path.exists() => path.clone(),
             Place::Local(path) => bail!("Local file source {} does not exist", path.display()),
-            Place::Web => return self.download(host),
+            Place::Web => {
+                let fetched = self.download(host)?;
+                host.note_content_of(&fetched)?;
+                return Ok(fetched);
+            }
         };
         self.verify(&path)?;
+        if matches!(self.place, Place::Local(_)) {
+            host.note_content_of(&path)?;
+        }
         Ok(Fetched {
             path,
             discard: false,

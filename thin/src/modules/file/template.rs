@@ -35,14 +35,17 @@ impl Template {
             _ => {
                 let text = fs::text::Text::read(&*file, None)
                     .explain(|| format!("{origin} is not a template"))?;
+                host.note_template_text(text.text.as_bytes());
                 rsalt_sls::Source::text(&origin.to_string(), &text.text)
             }
         };
-        self.render(&context, &source, base)
+        self.render(host, &context, &source, base)
     }
 
     pub fn render_text(&self, host: &Host, text: &str, base: &Dict) -> Result<String> {
+        host.note_template_text(text.as_bytes());
         self.render(
+            host,
             &host.context()?,
             &rsalt_sls::Source::text("contents", text),
             base,
@@ -51,6 +54,7 @@ impl Template {
 
     fn render(
         &self,
+        host: &Host,
         context: &rsalt_sls::Context,
         source: &rsalt_sls::Source,
         base: &Dict,
@@ -61,6 +65,7 @@ impl Template {
         variables.update(&self.variables.defaults.deep_copy());
         variables.update(&self.variables.context.deep_copy());
         rsalt_sls::render_by_engine(context, engine, source, &variables)
+            .inspect(|text| host.note_content(text.as_bytes()))
             .map_err(|fault| Error::new(fault.detail()))
     }
 }

@@ -9,6 +9,7 @@ mod managers;
 mod options;
 pub mod repositories;
 mod request;
+mod reviewed;
 mod tool;
 mod transaction;
 mod version;
@@ -245,6 +246,7 @@ impl<'a> Packages<'a> {
     pub fn newer_candidates(&self, names: &[&str]) -> Result<BTreeMap<String, String>> {
         let inventory = self.inventory()?;
         let mut candidates = self.manager.candidates(&self.tool, names)?;
+        self.prefer_reviewed(&mut candidates)?;
         candidates.retain(|name, candidate| {
             let older =
                 |installed: &String| self.manager.scheme().compare(installed, candidate).is_lt();

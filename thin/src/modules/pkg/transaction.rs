@@ -142,7 +142,9 @@ impl Changing<'_, Packages<'_>> {
                 }
             }
         };
-        requests.iter().map(choose).collect()
+        let mut items = requests.iter().map(choose).collect::<Result<Vec<_>>>()?;
+        self.pin_reviewed(requests, &mut items)?;
+        Ok(items)
     }
 
     fn action_for(&self, name: &str, version: Option<&str>, reinstall: bool) -> Result<Action> {

@@ -1,5 +1,7 @@
 //! `pkg.installed`.
 
+use std::collections::BTreeMap;
+
 use super::{NOTHING_NAMED, promising_all, version_change};
 use crate::modules::pkg::{
     Constraint, HoldOutcome, Options, PackageArgs, PackageFile, PackageSpec, Packages,
@@ -190,6 +192,11 @@ impl State for Installed {
         if named.is_empty() {
             return Ok(preview);
         }
+        if run.is_under_review() {
+            // A plan fixes the versions, and those of stale lists may be gone. A fault shows
+            // when the real run refreshes.
+            let _ = packages.refresh_lists_if(self.refresh);
+        }
         // A repository that an earlier state adds is not there yet, so not knowing is no error.
         let names = PackageSpec::names(&named);
         let candidates = packages
@@ -200,6 +207,7 @@ impl State for Installed {
             true => packages.offered(&names).unwrap_or_default(),
             false => Default::default(),
         };
+        let mut chosen = BTreeMap::new();
         for request in &named {
             let version = match request.constraint() {
                 None => candidates.get(&request.name),
@@ -207,11 +215,11 @@ impl State for Installed {
                     .get(&request.name)
                     .and_then(|all| packages.best_of(all, &wanted)),
             };
-            if let Some(version) = version {
-                preview
-                    .changes
-                    .insert(request.name.as_str(), version_change("", version));
-            }
+            chosen.extend(version.map(|version| (request.name.clone(), version.clone())));
+        }
+        packages.prefer_reviewed(&mut chosen)?;
+        for (name, version) in &chosen {
+            (preview.changes).insert(name.as_str(), version_change("", version));
         }
         Ok(preview)
     }

@@ -1,0 +1,111 @@
+//! What a dry run notes for a plan as it goes, and the package versions that a plan fixes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+use rsalt_sls::unsteady;
+use rsalt_tree::Digest;
+use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::{HostPlan, PlanStep};
+
+use super::{Host, Job, Pillar};
+
+const TEMPLATE: &str = "A template";
+
+#[derive(Default)]
+pub struct Review {
+    /// This is the dry run that checks a plan, and the controller hears nothing of its states.
+    is_silent: AtomicBool,
+    /// The `(env, path)` of the files and folders that states name.
+    pub sources: Mutex<BTreeSet<(String, String)>>,
+    /// What each state rendered or fetched, by [`state_identity`].
+    pub contents: Mutex<HashMap<String, Vec<Digest>>>,
+    pub warnings: Mutex<IndexSet<String>>,
+    pub made: Mutex<Option<HostPlan>>,
+}
+
+impl Review {
+    pub fn is_silent(&self) -> bool {
+        self.is_silent.load(Ordering::Relaxed)
+    }
+}
+
+/// Tells a low chunk from the others of its run.
+pub fn state_identity(low: &Dict) -> String {
+    let fields = ["state", "__id__", "name", "fun"].map(|key| low.get(key).unwrap_or_default());
+    Value::from_iter(fields).repr()
+}
+
+impl Host {
+    pub fn plan_step(&self) -> Option<&PlanStep> {
+        self.link().call().plan.as_ref()
+    }
+
+    /// Whether this is the dry run that makes a plan, or the one that checks it.
+    pub fn is_under_review(&self) -> bool {
+        matches!(self.plan_step(), Some(PlanStep::Make)) || self.job.review.is_silent()
+    }
+
+    /// The host for the dry run that checks a plan, within a run that holds the state lock. It
+    /// shares nothing that a template or a state could leave changed for the real run.
+    pub fn for_checking_a_plan(&self) -> Self {
+        let job = Job {
+            state_runs: AtomicUsize::new(1),
+            ..Job::default()
+        };
+        job.review.is_silent.store(true, Ordering::Relaxed);
+        let mut host = self.clone().with_option("test", true);
+        (host.machine, host.job) = (Arc::default(), Arc::new(job));
+        host.scope.pillar = Pillar::new(self.scope.pillar.query.clone());
+        host
+    }
+
+    /// The version of a package in the plan that this run applies.
+    pub fn reviewed_version(&self, package: &str) -> Option<&str> {
+        match self.plan_step()? {
+            PlanStep::Apply(plan) => plan.packages.get(package).map(String::as_str),
+            PlanStep::Make => None,
+        }
+    }
+
+    /// A dry run's report leaves out the text of a new or a hidden file, so a plan takes it here.
+    pub fn note_content(&self, content: &[u8]) {
+        if self.is_under_review() {
+            self.note_digest(Digest::of(content));
+        }
+    }
+
+    pub fn note_content_of(&self, file: &Path) -> io::Result<()> {
+        if self.is_under_review() && file.is_file() {
+            self.note_digest(Digest::of_reader(File::open(file)?)?);
+        }
+        Ok(())
+    }
+
+    /// Warns a plan's reviewer if a template's call gives another answer each time.
+    pub fn note_template_call(&self, name: &str, args: &Args) {
+        if self.is_under_review() {
+            let warning = unsteady::warning_for_call(TEMPLATE, name, args);
+            self.job.review.warnings.lock().extend(warning);
+        }
+    }
+
+    pub fn note_template_text(&self, text: &[u8]) {
+        if self.is_under_review() {
+            let warning = unsteady::warning_for_text(TEMPLATE, &String::from_utf8_lossy(text));
+            self.job.review.warnings.lock().extend(warning);
+        }
+    }
+
+    fn note_digest(&self, digest: Digest) {
+        let state = state_identity(&self.scope.state);
+        let mut contents = self.job.review.contents.lock();
+        contents.entry(state).or_default().push(digest);
+    }
+}
