@@ -5,21 +5,10 @@ use rsalt_value::{Args, Value};
 
 use super::exit::Failure;
 use crate::config::{as_flag, as_names};
+use crate::jobs::is_state_run;
 use crate::library::{Job, settings};
 use crate::model::{Config, Work};
 use crate::roster::Target;
-
-/// The functions that take `test=True`.
-const STATE_RUNS: [&str; 8] = [
-    "apply",
-    "highstate",
-    "sls",
-    "sls_id",
-    "top",
-    "single",
-    "high",
-    "undo",
-];
 
 /// The target, and the words after it.
 pub fn target<'a>(config: &Config, words: &'a [String]) -> Result<(Target, &'a [String]), Failure> {
@@ -46,15 +35,12 @@ pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failur
 fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     let (function, rest) = words.split_first().ok_or_else(too_few)?;
     let is_raw = config.settings.raw_shell;
-    let is_state_run = function
-        .strip_prefix("state.")
-        .is_some_and(|name| STATE_RUNS.contains(&name));
-    if config.settings.drift && (is_raw || !is_state_run) {
+    if config.settings.drift && (is_raw || !is_state_run(function)) {
         return Err(Failure::Usage(
             "--drift needs a state run, such as state.apply".into(),
         ));
     }
-    if config.settings.ssh_dry_run && (is_raw || !is_state_run) {
+    if config.settings.ssh_dry_run && (is_raw || !is_state_run(function)) {
         let what = if is_raw { "a raw command" } else { function };
         return Err(Failure::Usage(format!(
             "--dry-run needs a state run, such as state.apply: {what} has no dry run"

@@ -6,15 +6,17 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostic;
 use rsalt_secrets::in_decrypted;
+use rsalt_sls::Context;
 use rsalt_tree::Digest;
-use rsalt_value::{Args, Dict};
+use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{Answer, Claims, JobRequest, PillarQuery, Question, RecordPlace, Reply};
 
 use super::files::View;
 use super::push::Pushes;
 use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
-use super::{ServeError, Server, grains_cache, opts};
+use super::wrappers::Wrappers;
+use super::{ServeError, Server, grains_cache, master_tops, opts, requests};
 use crate::model::{Host, Job, Work};
 
 pub struct HostServer {
@@ -23,6 +25,8 @@ pub struct HostServer {
     /// The function and its arguments. A controller that only collects the job does not know them
     /// if one is secret.
     job: OnceLock<(String, Args)>,
+    /// The `state.apply` that a `state.run_request` has come to.
+    requested: OnceLock<(String, Args)>,
     is_collecting: bool,
     scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
@@ -30,6 +34,7 @@ pub struct HostServer {
     /// What a plan is to say of the pillar.
     unsteady: Mutex<BTreeSet<String>>,
     pushes: Mutex<Pushes>,
+    wrappers: Mutex<Wrappers>,
 }
 
 pub enum Response {
@@ -43,12 +48,14 @@ impl HostServer {
             server,
             host,
             job: OnceLock::new(),
+            requested: OnceLock::new(),
             is_collecting: false,
             scope: Mutex::default(),
             fetched: Mutex::default(),
             warnings: Mutex::default(),
             unsteady: Mutex::default(),
             pushes: Mutex::default(),
+            wrappers: Mutex::default(),
         }
     }
 
@@ -94,6 +101,9 @@ impl HostServer {
         if let Some(scope) = self.scope.try_lock() {
             scope.add_hints(&reply.value);
         }
+        if let Some(wrappers) = self.wrappers.try_lock() {
+            wrappers.complete(reply);
+        }
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
             grains_cache::store(&self.server.config, &self.host, grains, &[]);
         }
@@ -107,6 +117,13 @@ impl HostServer {
         wipe: bool,
     ) -> JobRequest {
         self.job.get_or_init(|| (function.to_owned(), args.clone()));
+        if function == "state.request"
+            && let Err(error) = requests::remember(&self.server.config, &self.host.id, args)
+        {
+            let warning =
+                format!("The controller cannot note the request, so will not run it: {error}");
+            self.warnings.lock().insert(warning);
+        }
         // With the digest at hand, a host that has the manifest need not ask for it.
         let manifest = match function.starts_with("state.") {
             true => self.off_thread(|this| Ok(this.view()?.digest)).await.ok(),
@@ -167,6 +184,20 @@ impl HostServer {
                 let (data, secrets) = mined.map_err(ServeError::Failed)?;
                 Answer::Mine(data, secrets)
             }
+            Question::MasterTops(grains) => {
+                self.off_thread(move |this| this.master_tops(&grains))
+                    .await?
+            }
+            Question::RunRequest(stored) => {
+                self.off_thread(move |this| this.run_request(&stored))
+                    .await?
+            }
+            Question::Wrapper { call, number, step } => {
+                let take = move |this: &Self| {
+                    (this.wrappers.lock()).step(this.served(), &this.scope, (call, number), *step)
+                };
+                self.off_thread(take).await?
+            }
             Question::Pillar {
                 grains,
                 deferred,
@@ -203,7 +234,7 @@ impl HostServer {
         Served {
             server: &self.server,
             host: &self.host,
-            job: self.job.get(),
+            job: self.requested.get().or(self.job.get()),
             is_collecting: self.is_collecting,
         }
     }
@@ -258,6 +289,37 @@ impl HostServer {
             }
         }
         rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
+    }
+
+    /// They are asked once for each job. As with the pillar, only the operator learns why one failed.
+    fn master_tops(&self, grains: &Dict) -> Result<Answer, ServeError> {
+        if let Some(known) = &self.scope.lock().handed.master_tops {
+            return Ok(Answer::Value(known.clone()));
+        }
+        let context = Context {
+            id: self.host.id.clone(),
+            grains: grains_cache::under_roster(&self.host, grains),
+            opts: opts::for_pillar(&self.server.config, &self.host),
+            ..Context::default()
+        };
+        let conceal = |error: ServeError| {
+            self.warnings.lock().insert(error.to_string());
+            ServeError::Failed("master_tops failed. The controller shows why on stderr.".to_owned())
+        };
+        let matches = master_tops::matches(self.server.pillar.local_calls(), &context);
+        let matches = Value::from(matches.map_err(conceal)?);
+        self.scope.lock().handed.master_tops = Some(matches.clone());
+        Ok(Answer::Value(matches))
+    }
+
+    fn run_request(&self, stored: &Dict) -> Result<Answer, ServeError> {
+        let job = self.job.get().filter(|job| job.0 == "state.run_request");
+        let (_, args) = job.ok_or_else(|| {
+            ServeError::Refused("state.run_request must be a job of its own".to_owned())
+        })?;
+        let args = requests::resolve(&self.server.config, &self.host.id, args, stored)?;
+        self.requested.get_or_init(|| ("state.apply".into(), args));
+        Ok(Answer::Done)
     }
 
     fn files(&self, keys: Vec<Digest>) -> Result<Transfer, ServeError> {

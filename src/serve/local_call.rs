@@ -36,8 +36,17 @@ pub struct LocalCalls {
 /// A `salt-call` that takes one call after another.
 struct Helper(Child);
 
+/// How far a piece of work has come.
+pub enum Progress {
+    Done(Value),
+    /// A wrapper waits for its host to run this function.
+    Waits(Waiting, String, Args),
+}
+
+pub struct Waiting(Helper);
+
 impl Helper {
-    fn ask(&mut self, call: &LocalCall) -> io::Result<LocalResult> {
+    fn ask(&mut self, call: &impl serde::Serialize) -> io::Result<LocalResult> {
         let pipes = self.0.stdin.as_mut().zip(self.0.stdout.as_mut());
         let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         input.write_all(&rsalt_wire::encode(call).map_err(io::Error::other)?)?;
@@ -133,6 +142,18 @@ impl LocalCalls {
 
     /// `name` is what the work is called in an error.
     fn run(&self, context: &Context, name: &str, work: LocalWork) -> Result<Value, CallError> {
+        match self.begin(context, name, work)? {
+            Progress::Done(value) => Ok(value),
+            Progress::Waits(..) => Err(CallError::failed("only a wrapper can call its host")),
+        }
+    }
+
+    pub fn begin(
+        &self,
+        context: &Context,
+        name: &str,
+        work: LocalWork,
+    ) -> Result<Progress, CallError> {
         let python = self.python.read();
         let call = LocalCall {
             id: context.id.clone(),
@@ -143,21 +164,38 @@ impl LocalCalls {
             module_files: python.controller_files.clone(),
             bundle: python.bundle.clone().map(|it| (it.digest, it.file)),
         };
-        let ask = || {
-            let idle = self.idle.lock().pop();
-            let mut helper = idle.map_or_else(|| self.start(), Ok)?;
-            let result = helper.ask(&call)?;
-            self.idle.lock().push(helper);
-            io::Result::Ok(result)
+        let idle = self.idle.lock().pop();
+        self.advance(idle.map_or_else(|| self.start(), Ok), name, &call)
+    }
+
+    pub fn resume(
+        &self,
+        Waiting(helper): Waiting,
+        returned: &Result<Value, String>,
+    ) -> Result<Progress, CallError> {
+        self.advance(Ok(helper), "the wrapper", returned)
+    }
+
+    fn advance(
+        &self,
+        helper: io::Result<Helper>,
+        name: &str,
+        message: &impl serde::Serialize,
+    ) -> Result<Progress, CallError> {
+        let broken = |error: io::Error| {
+            CallError::failed(format_args!("cannot run {name} on the controller: {error}"))
         };
-        match ask() {
-            Ok(LocalResult::Value(value)) => Ok(value),
-            Ok(LocalResult::Unknown) => Err(CallError::Unknown(name.to_owned())),
-            Ok(LocalResult::Failed(why)) => Err(CallError::Failed(why)),
-            Err(error) => Err(CallError::failed(format_args!(
-                "cannot run {name} on the controller: {error}"
-            ))),
-        }
+        let mut helper = helper.map_err(broken)?;
+        let ended = match helper.ask(message).map_err(broken)? {
+            LocalResult::Call(function, args) => {
+                return Ok(Progress::Waits(Waiting(helper), function, args));
+            }
+            LocalResult::Value(value) => Ok(Progress::Done(value)),
+            LocalResult::Unknown => Err(CallError::Unknown(name.to_owned())),
+            LocalResult::Failed(why) => Err(CallError::Failed(why)),
+        };
+        self.idle.lock().push(helper);
+        ended
     }
 
     fn start(&self) -> io::Result<Helper> {

@@ -22,6 +22,7 @@ const SHARED: &[&str] = &[
     "jinja_sls_env",
     "jinja_trim_blocks",
     "log_level",
+    "master_tops_first",
     "nodegroups",
     "pillar_merge_lists",
     "pillar_raise_on_missing",
@@ -55,8 +56,10 @@ pub fn for_host(config: &Config, host: &Host) -> Dict {
         opts.insert("mine_functions", mine_functions);
     }
     let opts = complete(&opts, config, host);
-    // The host must refuse a highstate that would lack these, but their settings may be secret.
+    // The host must know to ask for these, but their settings may be secret.
     opts.extend(config.settings.master_tops.then_some(("master_tops", true)));
+    // The host puts the folder that it does run from in its place.
+    opts.insert("thin_dir", host.thin_dir.as_deref().unwrap_or("/tmp/.salt"));
     // By this pair, formulas know that salt-ssh renders them.
     opts.insert("__cli", "salt-call");
     opts.insert("__master_opts__", dict! { "__cli" => "salt-ssh" });

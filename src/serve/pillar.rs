@@ -48,6 +48,10 @@ impl PillarServer {
         }
     }
 
+    pub fn local_calls(&self) -> &LocalCalls {
+        &self.functions
+    }
+
     /// Bounds the threads and memory that a thousand hosts asking at once would take.
     pub async fn wait_for_a_core(&self) -> Option<SemaphorePermit<'_>> {
         self.cores.acquire().await.ok()

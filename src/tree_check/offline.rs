@@ -100,7 +100,8 @@ impl Offline {
 
 impl Functions for Offline {
     fn call(&self, _context: &Context, name: &str, _args: Args) -> Result<Value, CallError> {
-        let need = self.python.needs().of_function(name, []);
+        let needs = self.python.needs();
+        let need = (needs.of_wrapper(name)).or_else(|| needs.of_function(name, []));
         match need.filter(|need| !need.is_guess()) {
             Some(need) => self.note(need),
             None => drop(self.used.lock().insert(name.to_owned(), None)),
@@ -137,6 +138,11 @@ impl Functions for Offline {
     fn decrypt(&self, _armored: &str) -> Result<Value, CallError> {
         self.unanswered.lock().insert("gpg".to_owned());
         Ok("encrypted".into())
+    }
+
+    fn master_tops(&self, _context: &Context) -> Result<Value, CallError> {
+        let answer = self.answer("master_tops")?;
+        Ok(answer.as_dict().cloned().unwrap_or_default().into())
     }
 
     fn pillar_disk(&self) -> Arc<rsalt_sls::ReadOnce> {

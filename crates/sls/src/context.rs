@@ -77,6 +77,13 @@ pub trait Functions: Send + Sync {
         Err(Diagnostic::error("it needs a controller; run it through rsalt-ssh").into())
     }
 
+    /// The SLS names that the `master_tops` setting gives the host, by environment.
+    fn master_tops(&self, _context: &Context) -> Result<Value, CallError> {
+        Err(CallError::failed(
+            "`master_tops` needs a controller; run it through rsalt-ssh",
+        ))
+    }
+
     /// Where the external pillars that read folders read them.
     fn pillar_disk(&self) -> Arc<ReadOnce> {
         Arc::default()

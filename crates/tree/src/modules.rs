@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 /// The folders that hold modules, each written with `_` in front in a state tree.
-pub const KINDS: [&str; 8] = [
+pub const KINDS: [&str; 10] = [
     "grains",
     "modules",
     "pillar",
@@ -15,11 +15,13 @@ pub const KINDS: [&str; 8] = [
     "sdb",
     "serializers",
     "states",
+    "tops",
     "utils",
+    "wrapper",
 ];
 
-/// Hosts run no module of this kind.
-const CONTROLLER_KIND: &str = "pillar";
+/// Hosts run no module of these kinds.
+const CONTROLLER_KINDS: [&str; 3] = ["pillar", "tops", "wrapper"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SiteModules(pub Vec<SiteModule>);
@@ -71,7 +73,7 @@ pub fn name_in_tree(path: &str) -> Option<&str> {
 
 /// Whether hosts run the module of a path such as `modules/ufw.py`.
 pub fn is_for_hosts(name: &str) -> bool {
-    name.split('/').next() != Some(CONTROLLER_KIND)
+    !CONTROLLER_KINDS.contains(&name.split('/').next().unwrap_or(name))
 }
 
 /// Compiled files would be stale, or those of another Python.
@@ -104,12 +106,13 @@ impl SiteModules {
         Self(modules)
     }
 
+    /// A host must know the names of wrappers, to pass their calls on.
     #[must_use]
     pub fn for_hosts(&self) -> Self {
         let modules = self
             .0
             .iter()
-            .filter(|module| module.kind != CONTROLLER_KIND);
+            .filter(|module| module.kind == "wrapper" || is_for_hosts(&module.kind));
         Self(modules.cloned().collect())
     }
 

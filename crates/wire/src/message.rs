@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Manifest};
-use rsalt_value::{Dict, Value};
+use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::{Claims, HostPlan, Jid, PlanStep};
@@ -208,6 +208,16 @@ pub enum Question {
     /// A PGP message that the job's files decrypt.
     Decrypt(String),
     Mine(MineQuery),
+    /// What `master_tops` gives a host with these grains.
+    MasterTops(Dict),
+    /// The arguments of the stored request that `state.run_request` is about to run.
+    RunRequest(Dict),
+    /// One step of a call of a custom wrapper. The numbers tell a repeated question from a new one.
+    Wrapper {
+        call: u64,
+        number: u64,
+        step: Box<WrapperStep>,
+    },
     /// A piece of a file for `cp.push`. Pieces come in order.
     Push {
         path: String,
@@ -216,6 +226,22 @@ pub enum Question {
         bytes: Vec<u8>,
         last: bool,
     },
+}
+
+/// A wrapper runs on the controller, and has the host run the functions that it calls.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum WrapperStep {
+    /// Run the job's own function.
+    ForJob { grains: Dict },
+    /// Run a template's call, which the controller must find in its own compile.
+    ForTemplate {
+        grains: Dict,
+        claims: Claims,
+        function: String,
+        args: Args,
+    },
+    /// What came of the last [`Answer::Call`].
+    Returned(Result<Value, String>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -252,6 +278,8 @@ pub enum Answer {
     Value(Value),
     /// Other hosts' data, with the secrets in it.
     Mine(Value, Vec<Value>),
+    /// A wrapper wants this function run on the host.
+    Call(String, Args),
 }
 
 /// What a pillar needs done on the controller itself, by `salt-call --for-controller`.
@@ -287,4 +315,6 @@ pub enum LocalResult {
     Value(Value),
     Unknown,
     Failed(String),
+    /// A wrapper wants this function run on its host. The next frame is a `Result<Value, String>`.
+    Call(String, Args),
 }

@@ -3,14 +3,18 @@
 use crate::config::as_flag;
 use crate::model::{Config, Effect, Work, signatures};
 
-const STATE_RUNS: [&str; 9] = [
+const STATE_RUNS: [&str; 13] = [
     "state.apply",
     "state.high",
     "state.highstate",
     "state.low",
+    "state.pkg",
+    "state.run_request",
     "state.single",
     "state.sls",
     "state.sls_id",
+    "state.template",
+    "state.template_str",
     "state.top",
     "state.undo",
 ];

@@ -76,8 +76,9 @@ impl SitePython {
                 .chain(&settings.module_dirs);
             let folders = Vec::from_iter(folders.map(PathBuf::from));
             let own = modules::files(&modules::folders(&folders, ""));
+            let wrappers = own.iter().filter(|(path, _)| path.starts_with("wrapper/"));
             Found {
-                modules: SiteModules::read(&in_tree),
+                modules: SiteModules::read(&Vec::from_iter(wrappers.chain(&in_tree).cloned())),
                 bundle: Bundle::find(&self.config),
                 controller_files: [own, in_tree].concat(),
             }

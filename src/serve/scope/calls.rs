@@ -2,7 +2,7 @@
 
 use rsalt_diagnostic::Diagnostics;
 use rsalt_sls::top::{self, Matches};
-use rsalt_sls::{Chunk, Context, Functions, High, compile, functions, pure};
+use rsalt_sls::{Chunk, Context, Functions, High, Source, compile, functions, pure};
 use rsalt_tree::Address;
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{CallId, PillarQuery};
@@ -13,6 +13,9 @@ use crate::model::signatures;
 
 /// As on a host.
 const MAX_NESTING: usize = 16;
+
+/// They take an address, and never read its file.
+const NAMING_ONLY: [&str; 3] = ["cp.cache_dest", "cp.convert_cache_path", "cp.is_cached"];
 
 /// The pillar that a state function asks for, if not its caller's.
 pub fn pillar_query(function: &str, args: &Args) -> Option<PillarQuery> {
@@ -73,7 +76,11 @@ impl Replay {
     }
 
     fn follow_arguments(&self, context: &Context, function: &str, named: &Dict) {
+        if NAMING_ONLY.contains(&function) {
+            return;
+        }
         let context = &in_env(context, text(named, "saltenv"));
+        let context = &self.with_command_pillar(context, function, named);
         if function == "cp.list_master_symlinks" {
             let prefix = text(named, "prefix").unwrap_or_default();
             let kind = rsalt_tree::LookupKind::Links;
@@ -100,6 +107,22 @@ impl Replay {
         if function.starts_with("cmd.") {
             self.follow_command(context, named.get("cmd"), &usage);
         }
+    }
+
+    /// A command's template may have a pillar of its own, which this takes out of `named`.
+    pub fn with_command_pillar(&self, context: &Context, function: &str, named: &Dict) -> Context {
+        let mut context = context.clone();
+        if function.starts_with("cmd.") {
+            let query = PillarQuery {
+                saltenv: None,
+                pillarenv: text(named, "pillarenv"),
+                overrides: named.remove("pillar").and_then(|it| it.as_dict().cloned()),
+            };
+            if query.pillarenv.is_some() || query.overrides.is_some() {
+                context.pillar = self.sent_pillar(&query).unwrap_or(context.pillar);
+            }
+        }
+        context
     }
 
     fn follow_states(&self, outer: &Context, function: &str, args: &Args) {
@@ -154,7 +177,7 @@ impl Replay {
             .filter(|test| !test.is_none())
             .map(|test| functions::is_true(&test));
         opts.extend(
-            (function == "state.test")
+            matches!(function, "state.test" | "state.request")
                 .then_some(true)
                 .or(test)
                 .map(|test| ("test", test)),
@@ -191,17 +214,26 @@ fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk
             let part = |name| text(&low, name).unwrap_or_default();
             Err(of_one(format!("{}.{}", part("state"), part("fun")), &low))
         }
+        "template_str" => {
+            let source = Source::text("<template-str>", &text(named, "tem").unwrap_or_default());
+            let high = High::from_template(context, &source);
+            Err(high.and_then(|high| high.lower(context, &has_watch)))
+        }
         "show_top" => Err(top::matches(context).map(|_| Vec::new())),
         _ if !mods.is_empty() => {
             let names = mods.iter().map(Value::to_string).collect();
             Ok(Matches::from([(context.saltenv.clone(), names)]))
         }
-        "apply" | "test" | "highstate" | "top" | "show_highstate" | "show_lowstate"
+        "apply" | "test" | "request" | "highstate" | "top" | "show_highstate" | "show_lowstate"
         | "show_states" => top::matches(context).map_err(Err),
         _ => Err(Ok(Vec::new())),
     };
     match matches {
-        Ok(matches) => {
+        Ok(mut matches) => {
+            if let Some(names) = named.get("whitelist").filter(|names| !names.is_none()) {
+                let names = Vec::from_iter(words(names).iter().map(Value::to_string));
+                matches = top::whitelisted(&matches, &names);
+            }
             let excluded = words(named.get("exclude").unwrap_or_default());
             let compiled = compile::attempt(context, &matches, &excluded, &has_watch);
             (compiled.chunks, compiled.errors)

@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{Claims, PillarQuery};
+use rsalt_wire::{CallId, Claims, PillarQuery};
 
+pub use self::calls::by_name;
 use self::grant::Grant;
 use self::replay::Replay;
 use super::files::View;
@@ -39,6 +40,15 @@ pub struct FileScope {
     compiles: usize,
     /// The faults of the last compile, with hints that know the whole tree.
     faults: Vec<String>,
+    pub handed: Handed,
+}
+
+/// What the controller itself has told the host to do, beyond the job.
+#[derive(Clone, Default)]
+pub struct Handed {
+    pub master_tops: Option<Value>,
+    /// The calls of wrappers.
+    calls: Vec<(String, Args)>,
 }
 
 /// One host of one job.
@@ -66,12 +76,7 @@ impl FileScope {
         if server.config.settings.file_scope == ServedFiles::All {
             return Ok(Arc::clone(self.view.insert(whole)));
         }
-        self.compiles += 1;
-        if self.compiles > MAX_COMPILES {
-            return Err(ServeError::Refused(format!(
-                "this host has asked {MAX_COMPILES} times for more files; name them with --extra-filerefs"
-            )));
-        }
+        self.count_compile()?;
         if served.is_collecting
             && self.view.is_none()
             && let Some((last, _)) = memory::recall(&server.config, &host.id, None, &whole)
@@ -87,16 +92,59 @@ impl FileScope {
             Arc::clone(&whole),
             claims,
             self.pillars.clone(),
+            self.handed.clone(),
             args,
         );
-        let (grant, faults) = replay.run(served, function, args)?;
-        self.faults = faults;
-        self.grant.merge(grant);
+        let notes = replay.run(served, function, args)?;
+        self.faults = notes.faults;
+        self.grant.merge(notes.grant);
         let view = Arc::new(self.grant.view(&whole)?);
         if let Some(inputs) = self.inputs.filter(|_| self.faults.is_empty()) {
             memory::store(&server.config, &host.id, inputs, &self.grant, view.digest);
         }
         Ok(Arc::clone(self.view.insert(view)))
+    }
+
+    fn count_compile(&mut self) -> Result<(), ServeError> {
+        self.compiles += 1;
+        if self.compiles > MAX_COMPILES {
+            return Err(ServeError::Refused(format!(
+                "this host has asked {MAX_COMPILES} times for more files; name them with --extra-filerefs"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether the job's templates make this call, if the host's claims are true.
+    pub fn calls_wrapper(
+        &mut self,
+        served: Served,
+        claims: Claims,
+        call: &CallId,
+    ) -> Result<bool, ServeError> {
+        let Some((function, args)) = served.job else {
+            return Ok(false);
+        };
+        self.count_compile()?;
+        let whole = served.server.files.view(&served.host.id)?;
+        let (pillars, handed) = (self.pillars.clone(), self.handed.clone());
+        let replay = Replay::new(served, whole, claims, pillars, handed, args);
+        let notes = replay.run(served, function, args)?;
+        Ok(notes.wrapper_calls.contains(call))
+    }
+
+    /// The host may have the files of a call that a wrapper makes.
+    pub fn add_call(&mut self, function: &str, args: &Args) {
+        self.handed.calls.push((function.to_owned(), args.clone()));
+    }
+
+    /// The job's own pillar, as the host was sent it.
+    pub fn jobs_pillar(&self, served: Served) -> Dict {
+        let query = served
+            .job
+            .and_then(|job| calls::pillar_query(&job.0, &job.1));
+        let pillar = self.pillars.get(&pillar_key(&query.unwrap_or_default()));
+        pillar.cloned().unwrap_or_default()
     }
 
     /// Every state run asks for its pillar first. That answer names the manifest, which this
@@ -150,7 +198,10 @@ impl FileScope {
 
         let whole = server.files.view(&host.id)?;
         let recall = |inputs| memory::recall(&server.config, &host.id, Some(inputs), &whole);
-        let Some((grant, mut view)) = self.inputs.and_then(recall) else {
+        // What these give the host is no input, and may have changed.
+        let is_open = server.config.settings.master_tops
+            || (server.python.read().modules.of_kind("wrapper").next()).is_some();
+        let Some((grant, mut view)) = self.inputs.filter(|_| !is_open).and_then(recall) else {
             return Ok(Some(self.widen(served, claims)?.digest));
         };
         let remembered = grant.size();

@@ -12,7 +12,7 @@ use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{CallId, Claims, PillarQuery};
 
 use super::grant::Grant;
-use super::{Served, pillar_key};
+use super::{Handed, Served, pillar_key};
 use crate::config::as_texts;
 use crate::model::signatures;
 use crate::serve::bridge::SitePython;
@@ -37,6 +37,7 @@ pub struct Replay {
     /// Where each call stands among the answers.
     places: HashMap<CallId, Vec<usize>>,
     pillars: HashMap<String, Dict>,
+    handed: Handed,
     /// The job's arguments, as text.
     arguments: String,
     /// All that the host claims, as text.
@@ -64,6 +65,7 @@ pub struct Notes {
     /// The files that Python may render as templates.
     pub python_templates: Vec<Lookup>,
     pub faults: Vec<String>,
+    pub wrapper_calls: HashSet<CallId>,
 }
 
 impl Replay {
@@ -72,6 +74,7 @@ impl Replay {
         whole: Arc<View>,
         claims: Claims,
         pillars: HashMap<String, Dict>,
+        handed: Handed,
         args: &Args,
     ) -> Arc<Self> {
         let mut places = HashMap::<_, Vec<_>>::new();
@@ -93,6 +96,7 @@ impl Replay {
             claims,
             places,
             pillars,
+            handed,
             arguments: arguments.map(Value::repr).collect(),
             claimed: OnceLock::new(),
             notes: Mutex::default(),
@@ -107,7 +111,7 @@ impl Replay {
         served: Served,
         function: &str,
         args: &Args,
-    ) -> Result<(Grant, Vec<String>), ServeError> {
+    ) -> Result<Notes, ServeError> {
         let Served { server, host, .. } = served;
         log::debug!("{}: compiling its job to find its files", host.id);
         let opts = opts::for_host(&server.config, host);
@@ -137,6 +141,9 @@ impl Replay {
                 .iter()
                 .for_each(|addresses| self.grant_extras(addresses));
             self.follow_job(&context, function, args);
+            for (function, args) in &self.handed.calls {
+                self.follow_job(&context, function, args);
+            }
             self.follow_python_templates(&context, function, args);
         };
         let ended = std::thread::scope(|scope| {
@@ -155,7 +162,7 @@ impl Replay {
                 host.id
             );
         }
-        Ok((notes.grant, notes.faults))
+        Ok(notes)
     }
 
     /// A context in which a costly grain that the host has not sent is noticed when it is read.
@@ -343,6 +350,12 @@ impl Files for Replay {
 impl Functions for Replay {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         let call = CallId::new(name, &args);
+        if self.python.needs().of_wrapper(name).is_some() && !self.is_guessing.load(Relaxed) {
+            let mut notes = self.notes.lock();
+            if !notes.is_running {
+                notes.wrapper_calls.insert(call.clone());
+            }
+        }
         self.follow_call(context, name, &args);
         let answer = self.answer(&call)?;
         // Those that only read are pure, and do not come here.
@@ -398,7 +411,12 @@ impl Functions for Replay {
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.python.needs().is_replaced(name)
+        let needs = self.python.needs();
+        needs.is_replaced(name) || needs.of_wrapper(name).is_some()
+    }
+
+    fn master_tops(&self, _context: &Context) -> Result<Value, CallError> {
+        self.handed.master_tops.clone().ok_or_else(|| self.stop())
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {

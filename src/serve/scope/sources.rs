@@ -84,6 +84,7 @@ impl Replay {
         let is_sites = self.follow_site_module(context, "states", &function);
         let is_native = !is_sites && signatures::states().contains_key(function.as_str());
         arguments.remove("__id__");
+        let context = &self.with_command_pillar(context, &function, &arguments);
         let mut usage = Usage::of(&function, &arguments, is_native);
         // A site's state often hands its source to `file.managed`, as a template.
         if is_sites && usage.engine.is_none() && arguments.get("template").is_none() {

@@ -128,14 +128,16 @@ class Plain(Runtime):
         super().__init__(channel, setup)
         self.loaders: dict[str, Loader] = {}
         self.dunders: dict[str, Any] = {}
-        sys.path.append(self.site_folder("utils"))
+        if self.site_folder("utils") not in sys.path:
+            sys.path.append(self.site_folder("utils"))
 
     def stems(self, kind: str, family: str) -> list[str]:
         return [family, *self.setup["stems"].get(f"{kind} {family}", [])]
 
     def load(self, opts: dict[str, Any], grains: Any, pillar: Any) -> None:
         fallbacks = {"modules": self.native_function, "states": self.native_state}
-        kinds = ["modules", "states", "utils", "grains", "renderers", "pillar", "sdb"]
+        kinds = ["modules", "states", "utils", "grains", "renderers"]
+        kinds += ["pillar", "sdb", "tops"]
         self.loaders = {
             kind: Loader(self, kind, fallbacks.get(kind, lambda _: None))
             for kind in kinds

@@ -41,7 +41,7 @@ class Runtime(abc.ABC):
 
     @abc.abstractmethod
     def find(self, kind: str, name: str) -> Function:
-        """A function of `modules`, `states`, `pillar` or `sdb`. Raises `Missing`."""
+        """A function of `modules`, `states`, `pillar`, `sdb` or `tops`. Raises `Missing`."""
 
     @abc.abstractmethod
     def hook(self, name: str) -> Function | None:

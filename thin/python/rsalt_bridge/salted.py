@@ -69,6 +69,8 @@ class Salted(Runtime):
             return functions
         if kind == "sdb":
             return salt.loader.sdb(opts, utils=utils)
+        if kind == "tops":
+            return salt.loader.tops(opts)._dict
         functions = self.loader("modules")
         if kind == "states":
             serializers = salt.loader.serializers(opts)

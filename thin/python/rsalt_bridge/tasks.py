@@ -10,6 +10,7 @@ import traceback
 from typing import Any
 
 from .runtime import Function, Missing, Runtime
+from .wrappers import wrapper
 
 
 def takes_all(function: Function) -> bool:
@@ -110,7 +111,14 @@ def sdb(runtime: Runtime, request: dict[str, Any]) -> Any:
     return function(request["key"], profile=request["profile"])
 
 
+def tops(runtime: Runtime, request: dict[str, Any]) -> Any:
+    function = runtime.find("tops", f"{request['name']}.top")
+    opts = dict(request["opts"], grains=request["grains"])
+    return function(opts=opts, grains=request["grains"])
+
+
 TASKS = {
     task.__name__: task
-    for task in (describe, call, state, grains, render, template, ext_pillar, sdb)
+    for task in (describe, call, state, grains, render, template)
+    + (ext_pillar, sdb, tops, wrapper)
 }

@@ -27,6 +27,11 @@ pub fn answer(host: &Host, question: &str, args: &[Value]) -> Result<Value> {
             }
             guarded(|| native(&text(0), call))?.value
         }
+        "call_host" => {
+            let mut call = named(&Dict::from_value(arg(2))?);
+            call.positional = arg(1).to_vec().unwrap_or_default();
+            host.link().call_for_wrapper(&text(0), call)?
+        }
         "state" => {
             let call = named(&Dict::from_value(arg(2))?).arg(arg(0)).arg(arg(1));
             let report = native("state.single", call)?.value;

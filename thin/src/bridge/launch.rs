@@ -14,7 +14,7 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 9] = sources![
+const SOURCES: [(&str, &str); 10] = sources![
     "__main__.py",
     "rsalt_bridge/__init__.py",
     "rsalt_bridge/channel.py",
@@ -23,7 +23,8 @@ const SOURCES: [(&str, &str); 9] = sources![
     "rsalt_bridge/runtime.py",
     "rsalt_bridge/salted.py",
     "rsalt_bridge/serve.py",
-    "rsalt_bridge/tasks.py"
+    "rsalt_bridge/tasks.py",
+    "rsalt_bridge/wrappers.py"
 ];
 
 /// Where Salt's own packages keep their Python.

@@ -174,8 +174,8 @@ pub fn call(host: &Host, need: &Need, args: Args) -> Result<Outcome<Return>> {
     })
 }
 
-/// A task that is no function: `render`, `template`, `ext_pillar` or `sdb`. The request has the
-/// `name` of the renderer, engine, pillar or driver.
+/// A task that is no function: `render`, `template`, `ext_pillar`, `sdb`, `tops` or `wrapper`. The
+/// request has the `name` of the renderer, engine, driver or module.
 pub fn perform(host: &Host, task: &str, request: Dict) -> Result<Value> {
     let name = request.get_str("name").unwrap_or_default();
     let need = host.needs().of_task(task, &name);

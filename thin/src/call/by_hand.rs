@@ -28,6 +28,7 @@ Options:
       --file-root DIR     The state tree [default: /srv/salt]
       --pillar-root DIR   The pillar tree [default: /srv/pillar]
       --id ID             The minion id [default: the host name]
+      --metadata          Print the job's id, function and exit code beside its result
       --retcode-passthrough  Exit with the function's own code, not just 0 or 1
   -V, --version           Print the version
 ";
@@ -38,6 +39,7 @@ struct Options {
     format: Option<Format>,
     no_color: bool,
     pass_retcode: bool,
+    with_metadata: bool,
     /// Settings that flags lay over the minion file.
     overrides: Dict,
     words: Vec<String>,
@@ -78,7 +80,18 @@ pub fn run(words: &[String]) -> Result<u8> {
     rsalt_arguments::words::keep_versions(function, arguments, &mut args);
     leftovers::sweep(&link.call().state_dir);
     leftovers::begin(&link.call().state_dir, &link.call().jid, None);
-    let reply = execute(Arc::new(link), function, args);
+    let metadata = dict! {
+        "jid" => link.call().jid.as_str(),
+        "id" => &link.call().id,
+        "fun" => function,
+        "fun_args" => arguments.to_vec(),
+    };
+    let mut reply = execute(Arc::new(link), function, args);
+    if options.with_metadata {
+        metadata.insert("return", reply.value);
+        metadata.insert("retcode", reply.retcode);
+        (reply.value, reply.outputter) = (metadata.into(), None);
+    }
 
     let suited = reply.outputter.and_then(|name| name.parse().ok());
     let format = options.format.or(suited).unwrap_or(Format::Nested);
@@ -111,6 +124,9 @@ fn parse(words: &[String]) -> Result<Option<Options>> {
                 match other {
                     // There is no other mode.
                     Long("local") => {}
+                    // Nothing is logged.
+                    Short('l') | Long("log-level") => drop(parser.value()?),
+                    Long("metadata") => options.with_metadata = true,
                     Long("out" | "output") => options.format = Some(parser.value()?.parse()?),
                     Long("no-color" | "no-colour") => options.no_color = true,
                     Long("retcode-passthrough") => options.pass_retcode = true,

@@ -6,13 +6,14 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use rsalt_sls::{Folders, pillar};
 use rsalt_tree::modules::SiteModules;
-use rsalt_tree::{Content, Digest, Listing, Manifest, Symlinks};
-use rsalt_value::{Dict, Value};
+use rsalt_tree::{Digest, Manifest};
+use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
 use crate::catalog::Catalog;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
+use crate::host::local_tree::LocalTree;
 use crate::host::{Host, state_lock};
 
 pub struct Local {
@@ -20,13 +21,12 @@ pub struct Local {
     job: JobInfo,
     module_files: Vec<(String, PathBuf)>,
     bundle: Option<PathBuf>,
-    tree: OnceLock<Result<Tree, LinkError>>,
+    wrapped: Option<WrappedHost>,
+    tree: OnceLock<Result<LocalTree, LinkError>>,
 }
 
-struct Tree {
-    listings: IndexMap<String, Listing>,
-    manifest: Arc<Manifest>,
-}
+/// Runs a function on the host that a wrapper works for.
+pub type WrappedHost = Box<dyn Fn(&str, Args) -> Result<Value, LinkError> + Send + Sync>;
 
 impl Local {
     pub fn new(call: Call, function: &str) -> Self {
@@ -37,6 +37,7 @@ impl Local {
             call,
             module_files: Vec::new(),
             bundle: None,
+            wrapped: None,
             tree: OnceLock::new(),
         }
     }
@@ -52,6 +53,11 @@ impl Local {
         self
     }
 
+    pub fn with_wrapped_host(mut self, host: WrappedHost) -> Self {
+        self.wrapped = Some(host);
+        self
+    }
+
     pub fn roots(&self, setting: &str) -> Result<Vec<(String, Vec<PathBuf>)>, LinkError> {
         let roots: Option<IndexMap<String, Vec<PathBuf>>> = rsalt_value::from_value(
             self.call.opts.get(setting).unwrap_or_default(),
@@ -64,24 +70,8 @@ impl Local {
         Ok(rsalt_tree::expand_roots(&roots.unwrap_or_default()))
     }
 
-    fn tree(&self) -> Result<&Tree, LinkError> {
-        let read = || {
-            let mut listings = IndexMap::new();
-            for (env, roots) in self.roots("file_roots")? {
-                let listing = rsalt_tree::scan(&roots, Symlinks::Follow, &|_| false);
-                listings.insert(env, listing.map_err(LinkError::failed)?);
-            }
-            let environment = |(env, listing): (&String, &Listing)| {
-                listing.environment(env, |_, found| {
-                    Some(found.entry(Content::Stamped(found.stamp())))
-                })
-            };
-            let manifest = Arc::new(Manifest {
-                environments: listings.iter().map(environment).collect(),
-                answered: None,
-            });
-            Ok(Tree { listings, manifest })
-        };
+    fn tree(&self) -> Result<&LocalTree, LinkError> {
+        let read = || LocalTree::scan(self.roots("file_roots")?);
         self.tree.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 }
@@ -91,17 +81,17 @@ impl Link for Local {
         &self.call
     }
 
+    fn call_for_wrapper(&self, function: &str, args: Args) -> Result<Value, LinkError> {
+        let host = self.wrapped.as_ref();
+        host.ok_or_else(|| needs_controller("a wrapper"))?(function, args)
+    }
+
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
         Ok(Arc::clone(&self.tree()?.manifest))
     }
 
     fn fetch(&self, env: &str, path: &str) -> Result<Option<PathBuf>, LinkError> {
-        let tree = self.tree()?;
-        let listing = tree
-            .manifest
-            .environment(env)
-            .and_then(|env| tree.listings.get(&env.name));
-        Ok(listing.and_then(|listing| Some(listing.files.get(path)?.location.clone())))
+        Ok(self.tree()?.locate(env, path))
     }
 
     fn prefetch(&self, _sources: &[(String, String)]) -> Result<(), LinkError> {

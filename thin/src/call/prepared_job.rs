@@ -1,7 +1,7 @@
 //! One request from the controller, made ready to run.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rsalt_secrets::texts_of;
@@ -62,6 +62,8 @@ impl PreparedJob {
     pub fn run(&self) -> Reply {
         let request = self.request.clone();
         self.secrets.add(request.secrets);
+        let thin_dir = wipe::uploaded_to(self.thin.as_deref()).and_then(Path::parent);
+        request.opts.extend(thin_dir.map(|it| ("thin_dir", it)));
         let call = Call {
             id: request.place.id,
             jid: request.jid,

@@ -52,6 +52,7 @@ fn changes_nothing(request: &JobRequest) -> bool {
     let named = request.named.iter().map(|(name, value)| (name, value));
     let needs = Needs::new(&request.modules, &Catalog);
     catalog::effect(&request.function) == Effect::ReadOnly
+        && needs.of_wrapper(&request.function).is_none()
         && needs.of_function(&request.function, named).is_none()
 }
 

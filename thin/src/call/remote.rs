@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use rsalt_secrets::in_decrypted;
 use rsalt_tree::{Content, Digest, FileEntry, Lookup, LookupKind, Manifest, imports, modules};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{Answer, CallId, MineQuery, PillarQuery, Progress, Question};
+use rsalt_wire::{Answer, CallId, Claims, MineQuery, PillarQuery, Progress, Question};
 
 use super::channel::ControllerChannel;
 use super::claims::ClaimLog;
 use super::secrets::HostSecrets;
 use crate::host::job_record::JobInfo;
-use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
+use crate::host::link::{Call, Controller, Link, LinkError, LockRequest, StateLock};
 use crate::host::state_lock;
 
 /// Rendering learns of these one by one, so the first miss brings them all.
@@ -142,9 +142,27 @@ impl Remote {
     }
 }
 
+impl Controller for Remote {
+    fn ask(&self, question: Question) -> Result<Answer, LinkError> {
+        self.channel.ask(question)
+    }
+
+    fn claims(&self) -> Claims {
+        self.claims.so_far()
+    }
+
+    fn without_secrets(&self, value: &Value) -> Value {
+        self.secrets.masked_value(value)
+    }
+}
+
 impl Link for Remote {
     fn call(&self) -> &Call {
         &self.call
+    }
+
+    fn controller(&self) -> Option<&dyn Controller> {
+        Some(self)
     }
 
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
@@ -258,7 +276,7 @@ impl Link for Remote {
     }
 
     fn module_files(&self, saltenv: &str) -> Result<Vec<(String, PathBuf)>, LinkError> {
-        if self.call.modules.0.is_empty() {
+        if (self.call.modules.0.iter()).all(|it| !modules::is_for_hosts(&it.kind)) {
             return Ok(Vec::new());
         }
         let manifest = self.manifest()?;

@@ -59,6 +59,12 @@ impl HostSecrets {
         }
     }
 
+    pub fn masked_value(&self, value: &Value) -> Value {
+        let mut secrets = Secrets::default();
+        secrets.extend(self.values.lock().iter());
+        Mask::new([&secrets]).sparing(&self.own_id).value(value)
+    }
+
     pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
         let mut secrets = Secrets::default();
         secrets.extend(self.values.lock().iter());

@@ -50,11 +50,7 @@ pub fn wipe(salt_call: Option<&Path>, state_dir: &Path) {
         let _ = File::create(state_dir.join(OWED));
         remove_unused_caches(state_dir);
     }
-    let is_uploaded = |dir: &&Path| {
-        dir.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"rsalt-"))
-    };
-    if let Some(version_dir) = salt_call.and_then(Path::parent).filter(is_uploaded) {
+    if let Some(version_dir) = uploaded_to(salt_call) {
         let _ = fs::remove_file(version_dir.join("salt-call"));
         let _ = fs::remove_file(version_dir.join("stamp"));
         // Each of these stays if anything else is in it.
@@ -62,4 +58,11 @@ pub fn wipe(salt_call: Option<&Path>, state_dir: &Path) {
             let _ = fs::remove_dir(dir);
         }
     }
+}
+
+/// The folder of this version in the thin's folder, unless a package installed it.
+pub fn uploaded_to(salt_call: Option<&Path>) -> Option<&Path> {
+    let folder = salt_call?.parent()?;
+    let name = folder.file_name()?.as_encoded_bytes();
+    name.starts_with(b"rsalt-").then_some(folder)
 }

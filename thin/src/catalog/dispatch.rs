@@ -5,6 +5,7 @@ use rsalt_sls::Context;
 use rsalt_sls::bridge::Natives;
 use rsalt_value::{Args, Dict, Value};
 
+use super::wrapper::Wrapper;
 use super::{dry_run, exists, find, function_names, templates};
 use crate::bridge::{self, Need, Outcome};
 use crate::define::{Effect, Given, Signature};
@@ -19,7 +20,11 @@ const NOT_AVAILABLE: i32 = 255;
 
 /// Runs a job's function. A failure becomes the value, with an exit code that is not zero.
 pub fn call(host: &Host, name: &str, args: Args) -> Return {
-    match guarded(|| host.call_with_retcode(name, args)) {
+    let run = || match Wrapper::find(host, name) {
+        Some(wrapper) => wrapper.run_as_job().map(Return::from),
+        None => host.call_with_retcode(name, args),
+    };
+    match guarded(run) {
         Ok(mut result) => {
             let denies = |key| result.value.get(key).is_some_and(|flag| !flag.is_truthy());
             if result.retcode == 0 && (denies("result") || denies("success")) {

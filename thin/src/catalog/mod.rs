@@ -7,6 +7,7 @@ mod manual;
 mod reference;
 mod sys;
 mod templates;
+mod wrapper;
 
 use rsalt_sls::pure;
 

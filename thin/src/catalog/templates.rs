@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar, pure};
+use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, Nothing, pillar, pure};
 use rsalt_tree::Lookup;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{CallId, PillarQuery};
+use rsalt_wire::{Answer, CallId, PillarQuery, Question};
 
+use super::wrapper::Wrapper;
 use crate::bridge;
 use crate::error::{Error, ErrorKind, Explain, Result};
 use crate::host::Host;
@@ -124,8 +125,11 @@ impl Functions for TemplateScope {
         let host = self.0.clone().with_saltenv(Some(&context.saltenv));
         host.note_template_call(name, &args);
         self.noting(CallId::new(name, &args), || {
-            host.with_whole_output(true)
-                .call(name, args)
+            let host = host.with_whole_output(true);
+            if let Some(wrapper) = Wrapper::find(&host, name) {
+                return Ok(wrapper.run_for_template(name, args)?);
+            }
+            host.call(name, args)
                 .map_err(|error: Error| match error.kind {
                     ErrorKind::Unknown if !super::exists(name) => {
                         CallError::Unknown(name.to_owned())
@@ -154,6 +158,7 @@ impl Functions for TemplateScope {
         let tools = TOOLS.iter().find(|row| row.0 == family).map(|row| row.1);
         let has_tool = tools.is_none_or(|tools| tools.iter().any(|it| self.0.which(it).is_some()));
         let has = (has_tool || self.replaces(name)) && self.0.has_function(name);
+        let has = has || Wrapper::find(&self.0, name).is_some();
         self.0
             .link()
             .note_answer(CallId::has(name), Ok(&has.into()));
@@ -161,7 +166,18 @@ impl Functions for TemplateScope {
     }
 
     fn replaces(&self, name: &str) -> bool {
-        self.0.needs().is_replaced(name)
+        self.0.needs().is_replaced(name) || self.0.needs().of_wrapper(name).is_some()
+    }
+
+    fn master_tops(&self, context: &Context) -> Result<Value, CallError> {
+        let Some(controller) = self.0.link().controller() else {
+            return Nothing.master_tops(context);
+        };
+        let question = Question::MasterTops(self.0.grains().deep_copy());
+        match controller.ask(question).map_err(CallError::failed)? {
+            Answer::Value(matches) => Ok(matches),
+            _ => Err(CallError::failed("the controller gave no `master_tops`")),
+        }
     }
 
     fn has_watch(&self, family: &str) -> bool {

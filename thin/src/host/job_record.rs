@@ -45,6 +45,18 @@ pub struct JobInfo {
 }
 
 impl JobInfo {
+    /// In Salt's words.
+    pub fn describe(&self) -> String {
+        let start = jiff::Timestamp::from_microsecond(self.start_time).unwrap_or_default();
+        format!(
+            "The function \"{}\" is running as PID {} and was started at {} with jid {}",
+            self.function,
+            self.process.pid,
+            start.strftime("%Y, %b %d %H:%M:%S%.6f"),
+            self.jid,
+        )
+    }
+
     pub fn of_this_process(jid: &Jid, id: &str, function: &str, started_by: &str) -> Self {
         Self {
             version: FORMAT_VERSION,

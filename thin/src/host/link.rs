@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Lookup, Manifest};
-use rsalt_value::{Dict, Value};
-use rsalt_wire::{CallId, Jid, MineQuery, PillarQuery, PlanStep, Progress};
+use rsalt_value::{Args, Dict, Value};
+use rsalt_wire::{
+    Answer, CallId, Claims, Jid, MineQuery, PillarQuery, PlanStep, Progress, Question,
+};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LinkError {
@@ -81,8 +83,28 @@ pub struct LockRequest {
 /// Holds the host's state lock until it is dropped.
 pub type StateLock = Box<dyn Any + Send>;
 
+/// What a link has only if a controller is at its other end.
+pub trait Controller {
+    fn ask(&self, question: Question) -> Result<Answer, LinkError>;
+
+    /// All by which the controller can compile the job as far as the host has come.
+    fn claims(&self) -> Claims;
+
+    /// A value as it may be stored.
+    fn without_secrets(&self, value: &Value) -> Value;
+}
+
 pub trait Link: Send + Sync {
     fn call(&self) -> &Call;
+
+    fn controller(&self) -> Option<&dyn Controller> {
+        None
+    }
+
+    /// On the controller: has the host that a wrapper works for run a function.
+    fn call_for_wrapper(&self, _function: &str, _args: Args) -> Result<Value, LinkError> {
+        Err(LinkError::failed("only a wrapper can call its host"))
+    }
 
     /// [`Call::state_dir`], made if it is missing and checked to be ours alone.
     fn persistent_dir(&self) -> Result<PathBuf, LinkError> {

@@ -15,6 +15,7 @@ mod job;
 pub mod job_record;
 pub mod leftovers;
 pub mod link;
+pub mod local_tree;
 mod logind;
 mod machine;
 pub mod net;
@@ -231,6 +232,12 @@ impl Host {
     pub fn with_pillar(mut self, query: PillarQuery) -> Self {
         self.scope.pillar = Pillar::new(query);
         self
+    }
+
+    /// The same job, with other files, grains and pillar.
+    pub fn with_link(mut self, link: Arc<dyn Link>) -> Self {
+        (self.link, self.machine) = (link, Arc::default());
+        self.with_pillar(PillarQuery::default())
     }
 
     /// Commands run as this user unless they name their own.

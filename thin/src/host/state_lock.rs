@@ -111,24 +111,15 @@ fn holder(path: &Path) -> Option<Holder> {
 }
 
 fn describe(holder: Option<Holder>, path: &Path) -> String {
-    let Some(JobInfo {
-        function,
-        process,
-        start_time,
-        jid,
-        id,
-        started_by,
-        ..
-    }) = holder.map(|holder| holder.job)
-    else {
+    let Some(Holder { job, .. }) = holder else {
         return format!("Another state run holds {}", path.display());
     };
-    let start = jiff::Timestamp::from_microsecond(start_time).unwrap_or_default();
     format!(
-        "The function \"{function}\" is running as PID {} and was started at {} with jid {jid}. \
-         {started_by} started it. Wait for it with queue=True, or stop it with: \
-         rsalt-ssh {id} saltutil.term_job {jid}",
-        process.pid,
-        start.strftime("%Y, %b %d %H:%M:%S%.6f"),
+        "{}. {} started it. Wait for it with queue=True, or stop it with: \
+         rsalt-ssh {} saltutil.term_job {}",
+        job.describe(),
+        job.started_by,
+        job.id,
+        job.jid,
     )
 }

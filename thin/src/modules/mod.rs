@@ -34,6 +34,7 @@ pub mod service;
 mod settings;
 pub mod ssh;
 pub mod status;
+mod sync;
 pub mod sysctl;
 pub mod system;
 pub mod test;
@@ -54,6 +55,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &ini::FUNCTIONS,
     &cp::FUNCTIONS,
     &saltutil::FUNCTIONS,
+    &sync::FUNCTIONS,
     &system::FUNCTIONS,
     &disk::FUNCTIONS,
     &environ::FUNCTIONS,

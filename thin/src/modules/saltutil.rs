@@ -92,7 +92,7 @@ pub fn refresh_grains(host: &Host, #[arg(default = true)] refresh_pillar: bool) 
     Ok(true)
 }
 
-fn others(host: &Host) -> impl Iterator<Item = (JobInfo, JobRecord)> {
+pub fn others(host: &Host) -> impl Iterator<Item = (JobInfo, JobRecord)> {
     let dir = &host.link().call().state_dir;
     let jobs = state_dir::is_private(dir).then(|| job_record::running(&dir.join("jobs")));
     jobs.into_iter()

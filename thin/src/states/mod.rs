@@ -22,7 +22,8 @@ mod pip;
 pub mod pkg;
 pub mod pkgrepo;
 mod postgres;
-pub mod service;
+pub mod saltutil;
+mod service;
 pub mod ssh_auth;
 pub mod ssh_known_hosts;
 pub mod sysctl;
@@ -66,6 +67,7 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &mysql::QUERY,
     &mysql::USER,
     &pip::STATES,
+    &saltutil::STATES,
     &postgres::CLUSTER,
     &postgres::DATABASE,
     &postgres::EXTENSION,

@@ -144,18 +144,26 @@ impl<'a> Needs<'a> {
         self.site.defining("modules", function).is_some()
     }
 
+    /// A custom wrapper, which runs on the controller for a job or an SLS file. Salt's own wrappers
+    /// for states and files are built on its client, so a site's copy of one is passed over.
+    pub fn of_wrapper(self, function: &str) -> Option<Need> {
+        let is_ours = function.starts_with("cp.") || self.is_always_native(function);
+        let module = self.site.defining("wrapper", function)?;
+        (!is_ours || !self.natives.has_function(function))
+            .then(|| Need::new(function, module.into()))
+    }
+
     /// Whether a host has a function, as far as can be told without asking its Python.
     pub fn is_known(self, function: &str) -> bool {
         self.natives.has_function(function)
             || self.is_replaced(function)
+            || self.of_wrapper(function).is_some()
             || salt_has("modules", function)
     }
 
     /// Whether Python too must call our version of a function.
     pub fn is_always_native(self, function: &str) -> bool {
-        OURS_ALONE.iter().any(|start| function.starts_with(start))
-            && !function.starts_with("saltutil.sync_")
-            && !self.is_replaced(function)
+        OURS_ALONE.iter().any(|start| function.starts_with(start)) && !self.is_replaced(function)
     }
 
     /// Whether a family of states may react to `watch`. For the others it means `require`.
@@ -205,6 +213,8 @@ impl<'a> Needs<'a> {
         let (title, kind, is_salts) = match task {
             "render" => ("The renderer", "renderers", RENDERERS.contains(&name)),
             "template" => ("The template engine", "", TEMPLATE_ENGINES.contains(&name)),
+            "tops" => ("The master_tops module", "tops", true),
+            "wrapper" => ("The wrapper", "wrapper", true),
             "sdb" => ("The sdb driver", "sdb", true),
             _ => ("The external pillar", "pillar", true),
         };

@@ -57,10 +57,14 @@ impl Reader<'_> {
         if body.get("__sls__").is_some() || body.get("__env__").is_some() {
             let given =
                 |key, default: &String| body.get(key).map_or(default.clone(), |v| v.to_string());
+            let includers = body.get_list("__sls_included_from__");
             declaration.origin = Arc::new(Origin {
                 sls: given("__sls__", sls),
                 env: given("__env__", &self.origin.env),
-                included_from: self.origin.included_from.clone(),
+                included_from: match includers {
+                    Some(names) => names.iter().map(|name| name.to_string()).collect(),
+                    None => self.origin.included_from.clone(),
+                },
             });
         }
         let mut entries = body.entries();

@@ -8,7 +8,7 @@ use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value};
 
 use super::declare::{Reader, check_functions};
-use super::high::{Declaration, High, Item, Origin, first_entry, list_of, pair};
+use super::high::{Declaration, High, Origin, first_entry, list_of, pair};
 use super::{extend, invert};
 use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
@@ -17,12 +17,12 @@ use crate::top::Matches;
 use crate::{Context, Source, render};
 
 /// The `order` of the first state that has none of its own.
-const FIRST_ORDER: i64 = 10_000;
+pub(super) const FIRST_ORDER: i64 = 10_000;
 
 /// High data as written: `extend` and `exclude` are yet to be carried out.
 #[derive(Default)]
 pub(super) struct Gathered {
-    high: High,
+    pub high: High,
     extensions: Vec<(String, Declaration)>,
     exclusions: Vec<Value>,
 }
@@ -240,21 +240,8 @@ impl Walk<'_> {
 
     /// Gives states their place in the order of writing. Included files come first.
     fn number(&mut self, ids: std::ops::Range<usize>) {
-        let Some(next) = &mut self.next_order else {
-            return;
-        };
-        let declarations = self.gathered.high.ids[ids].values_mut();
-        for state in declarations.flat_map(|declaration| declaration.states.values_mut()) {
-            if !state
-                .items
-                .iter()
-                .any(|item| item.key().as_deref() == Some("order"))
-            {
-                state
-                    .items
-                    .push(Item::Settings(pair("order", *next), Place::Nowhere));
-                *next += 1;
-            }
+        if let Some(next) = &mut self.next_order {
+            self.gathered.high.number(ids, next);
         }
     }
 }
@@ -303,7 +290,7 @@ impl Gathered {
     }
 
     /// Adds all of one file but its includes.
-    fn add(&mut self, data: &Dict, file: &Place, reader: &mut Reader) {
+    pub fn add(&mut self, data: &Dict, file: &Place, reader: &mut Reader) {
         for (key, body) in data.entries() {
             let place = file.key(key.clone());
             match (key.as_str(), body.as_list()) {

@@ -10,6 +10,7 @@ mod link;
 mod lower;
 mod names;
 mod order;
+mod single;
 
 use rsalt_diagnostic::Diagnostics;
 use rsalt_value::Value;

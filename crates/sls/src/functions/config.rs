@@ -18,13 +18,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
     OPTION,
     function("config.merge", "value, default='', omit_opts=False, omit_master=False, omit_pillar=False",
         "A top-level list or dict, joined from the settings and the pillar.", joined),
-    function("config.items", "", "All settings.", |call| Ok(call.context.opts.clone().into())),
+    function("config.items", "", "All settings, and the grains.", items),
     function("config.dot_vals", "value", "The settings whose names start with this and a dot.", dot_vals),
     function("config.backup_mode", "backup=''", "The argument, or else the setting `backup_mode`.",
         |call| if call.flag("backup") { Ok(call.get("backup")) } else { OPTION.call(call.context, Args::new().arg("backup_mode")).map_err(rsalt_value::Error::new) }),
     function("config.manage_mode", "mode", "A file mode as four digits.", manage_mode),
     function("config.valid_fileproto", "uri", "Whether files can be fetched from such an address.", valid_fileproto),
 ];
+
+fn items(call: &Call<'_>) -> Result<Value> {
+    let items = call.context.opts.shallow_copy();
+    items.insert("grains", call.context.grains.clone());
+    Ok(items.into())
+}
 
 fn built_in() -> Dict {
     dict! {

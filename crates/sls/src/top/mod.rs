@@ -3,8 +3,8 @@
 pub(crate) mod file;
 mod slips;
 
-use indexmap::IndexMap;
 use indexmap::map::Entry;
+use indexmap::{IndexMap, IndexSet};
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::Value;
 
@@ -21,14 +21,8 @@ pub type Matches = IndexMap<String, Vec<String>>;
 ///
 /// If the `saltenv` setting is given, only that environment and its top file count. Otherwise
 /// `state_top`, `state_top_saltenv`, `env_order`, `top_file_merging_strategy` and `default_top`
-/// work as in Salt.
+/// work as in Salt. What `master_tops` gives is added.
 pub fn matches(context: &Context) -> Result<Matches, Diagnostics> {
-    if context.flag("master_tops", false) {
-        let fault = Diagnostic::error("the `master_tops` setting is not supported");
-        return Err(fault
-            .hint("name the states in the top file, or after `state.apply`")
-            .into());
-    }
     let _ordered = render::OrderedPillar::new(context);
     let mut errors = Diagnostics::default();
     let mut catalog = Catalog::new(context.tree())?;
@@ -63,7 +57,36 @@ pub fn matches(context: &Context) -> Result<Matches, Diagnostics> {
             }
         }
     }
-    errors.or_ok(matches)
+    let mut matches = errors.or_ok(matches)?;
+    if context.flag("master_tops", false) {
+        add_master_tops(context, &mut matches)?;
+    }
+    Ok(matches)
+}
+
+fn add_master_tops(context: &Context, matches: &mut Matches) -> Result<(), Diagnostic> {
+    let given = context.functions.master_tops(context);
+    let given: Matches =
+        rsalt_value::from_value(given.map_err(Diagnostic::error)?).map_err(Diagnostic::error)?;
+    for (env, mut later) in given {
+        let names = matches.entry(env).or_default();
+        if context.flag("master_tops_first", false) {
+            std::mem::swap(names, &mut later);
+        }
+        let all = IndexSet::<String>::from_iter(names.drain(..).chain(later));
+        names.extend(all);
+    }
+    Ok(())
+}
+
+/// Those of the matches that `whitelist=` names.
+pub fn whitelisted(matches: &Matches, whitelist: &[String]) -> Matches {
+    let mut kept = matches.clone();
+    kept.retain(|_, names| {
+        names.retain(|name| whitelist.contains(name));
+        !names.is_empty()
+    });
+    kept
 }
 
 fn assign(

@@ -17,6 +17,7 @@ use rsalt_tree::{Digest, FileEntry, Manifest};
 use tempfile::NamedTempFile;
 
 use crate::host::state_dir;
+use crate::modules::file::named_copy;
 
 /// The number in the name is the format's version.
 const FOLDER: &str = "files-2";
@@ -102,6 +103,10 @@ impl FileCache {
 
     pub fn remove(&self) -> io::Result<()> {
         self.remove_unscoped();
+        if let Some(named) = self.named_folder() {
+            // Most hosts have none.
+            let _ = fs::remove_dir_all(named);
+        }
         self.folder().map_or(Ok(()), fs::remove_dir_all)
     }
 
@@ -115,6 +120,10 @@ impl FileCache {
     /// `None` while the folder is not ours: another user could have filled it.
     fn folder(&self) -> Option<PathBuf> {
         state_dir::is_private(&self.state_dir).then(|| self.state_dir.join(FOLDER))
+    }
+
+    fn named_folder(&self) -> Option<PathBuf> {
+        Some(self.folder()?.with_file_name(named_copy::FOLDER))
     }
 
     fn path(&self, key: Digest) -> Option<PathBuf> {

@@ -2,9 +2,9 @@
 //! dropped too soon is fetched again.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use std::time::Duration;
 use rsalt_tree::{Digest, Manifest};
 
 use super::{FileCache, PART_PREFIX};
+use crate::host::fs::walk;
 
 /// How long the files of other jobs stay after their last use, and how much of them.
 const KEEP_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -33,8 +34,9 @@ impl FileCache {
         };
         if is_short() {
             let oldest_first = unused(&folder, &listed(manifest)).into_iter().rev();
+            let names = self.names();
             for file in oldest_first.take_while(|_| is_short()) {
-                let _ = fs::remove_file(file.path);
+                names.remove(&file.path);
             }
         }
     }
@@ -47,11 +49,12 @@ impl FileCache {
         let Some(folder) = folder else { return };
         let mut listed = listed(manifest);
         listed.insert(digest.to_string());
-        remove_earlier_versions(&folder, manifest, &listed);
+        let names = self.names();
+        remove_earlier_versions(&folder, manifest, &listed, &names);
         let mut kept = 0;
         for file in unused(&folder, &listed) {
             if file.age > KEEP_UNUSED || kept + file.size > MAX_UNUSED {
-                let _ = fs::remove_file(file.path);
+                names.remove(&file.path);
             } else {
                 kept += file.size;
             }
@@ -61,6 +64,36 @@ impl FileCache {
                 let _ = fs::remove_file(link);
             }
         }
+    }
+
+    /// Also drops the old copies that are no link to a cached file, such as rendered templates.
+    fn names(&self) -> Names {
+        let mut names = Names::default();
+        let listed = self.named_folder().and_then(|it| walk(it, None).ok());
+        for file in listed.into_iter().flatten().filter(|it| it.meta.is_file()) {
+            let age = file.meta.modified().ok().and_then(|it| it.elapsed().ok());
+            if file.meta.nlink() > 1 {
+                names.0.entry(file.meta.ino()).or_default().push(file.path);
+            } else if age.is_some_and(|age| age > KEEP_UNUSED) {
+                let _ = fs::remove_file(file.path);
+            }
+        }
+        names
+    }
+}
+
+/// The links that give cached files their own names, by inode.
+#[derive(Default)]
+struct Names(HashMap<u64, Vec<PathBuf>>);
+
+impl Names {
+    /// A file frees its room only once its names are gone too.
+    fn remove(&self, cached: &Path) {
+        let names = cached.metadata().ok().and_then(|it| self.0.get(&it.ino()));
+        for name in names.into_iter().flatten() {
+            let _ = fs::remove_file(name);
+        }
+        let _ = fs::remove_file(cached);
     }
 }
 
@@ -117,7 +150,12 @@ fn remove_abandoned_parts(folder: &Path) {
     }
 }
 
-fn remove_earlier_versions(folder: &Path, manifest: &Manifest, listed: &HashSet<String>) {
+fn remove_earlier_versions(
+    folder: &Path,
+    manifest: &Manifest,
+    listed: &HashSet<String>,
+    names: &Names,
+) {
     for env in &manifest.environments {
         for (path, entry) in env.files.iter().filter(|(_, entry)| entry.size > LARGE) {
             let Some(key) = entry.content.key() else {
@@ -129,7 +167,7 @@ fn remove_earlier_versions(folder: &Path, manifest: &Manifest, listed: &HashSet<
                 && let Some(earlier) = earlier.file_name()
                 && !listed.contains(&*earlier.to_string_lossy())
             {
-                let _ = fs::remove_file(folder.join(earlier));
+                names.remove(&folder.join(earlier));
             }
             let _ = fs::remove_file(&link);
             let _ = symlink(key.to_string(), link);

@@ -2,8 +2,12 @@
 
 mod apply;
 mod options;
+mod package;
+mod request;
+mod running;
 mod show;
 mod switch;
+mod template;
 
 use crate::prelude::*;
 
@@ -19,6 +23,14 @@ pub static FUNCTIONS: Family<Function> = Family::new(
         apply::SLS_ID,
         apply::TEST,
         apply::TOP,
+        package::PKG,
+        request::CHECK_REQUEST,
+        request::CLEAR_REQUEST,
+        request::REQUEST,
+        request::RUN_REQUEST,
+        running::RUNNING,
+        template::TEMPLATE,
+        template::TEMPLATE_STR,
         show::ID_EXISTS,
         switch::DISABLE,
         switch::ENABLE,

@@ -23,14 +23,21 @@ const PILLAR_FAILURE: i32 = 5;
 const NESTING_LIMIT: usize = 16;
 
 /// Were a slip for one of these ignored, other states would run, or with other data.
-const SELECTORS: [&str; 5] = ["exclude", "mods", "pillar", "pillarenv", "saltenv"];
+const SELECTORS: [&str; 6] = [
+    "exclude",
+    "mods",
+    "pillar",
+    "pillarenv",
+    "saltenv",
+    "whitelist",
+];
 /// What people write for `mods`.
 const SYNONYMS_OF_MODS: [&str; 3] = ["sls", "state", "states"];
 
 #[derive(Arguments)]
 #[args(
     ignores(sync_mods, state_events, cache_name),
-    unsupported(mock, force, localconfig, pillar_enc, whitelist, cache)
+    unsupported(mock, force, localconfig, pillar_enc, cache)
 )]
 pub struct RunOptions {
     saltenv: Option<String>,
@@ -49,6 +56,8 @@ pub struct RunOptions {
     /// More `salt://` files and folders that the job may read.
     #[arg(name = "extra_filerefs")]
     _read_by_the_controller: Option<Value>,
+    /// Only these of the SLS files that the top file gives, and what they include.
+    whitelist: Option<Words>,
     #[arg(extra)]
     kwargs: Dict,
 }
@@ -229,9 +238,15 @@ impl RunOptions {
     }
 
     pub fn chunks(&self, context: &Context, matches: &Matches) -> Compiled<Vec<Chunk>> {
+        let whitelisted = match &self.whitelist {
+            // An unset shell variable must not turn one SLS into all of them.
+            Some(names) if names.is_empty() => return Err(Refusal::new("The whitelist is empty")),
+            Some(names) => Some(rsalt_sls::top::whitelisted(matches, names)),
+            None => None,
+        };
         Ok(compile::chunks(
             context,
-            matches,
+            whitelisted.as_ref().unwrap_or(matches),
             &self.excluded(),
             &|family| context.functions.has_watch(family),
         )?)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rsalt_sls::{Source, render_by_engine};
+use rsalt_wire::PillarQuery;
 
 use super::split_words;
 use crate::define::{Umask, expected};
@@ -56,7 +57,7 @@ impl Arg for Environment {
         encoded_cmd,
         windows_codepage
     ),
-    unsupported(root, pillar, pillarenv)
+    unsupported(root)
 )]
 pub struct Options {
     /// The working directory. The default is the user's home.
@@ -94,6 +95,9 @@ pub struct Options {
     stdin_raw_newlines: bool,
     /// `utf-8` or `latin-1`.
     output_encoding: Option<String>,
+    /// Data to merge over the pillar that `template` sees.
+    pillar: Option<Dict>,
+    pillarenv: Option<String>,
 }
 
 /// How a command ended, by the user's measure of success.
@@ -130,6 +134,19 @@ impl Finished {
 impl Options {
     pub fn run(&self, host: &Changer, line: &Line, merge_stderr: bool) -> Result<Finished> {
         self.run_for(host, Some(host), line, merge_stderr)
+    }
+
+    /// The host as the command's template sees it.
+    pub fn scope(&self, host: &Host) -> Host {
+        let host = host.clone().with_saltenv(self.saltenv.as_deref());
+        if self.pillar.is_none() && self.pillarenv.is_none() {
+            return host;
+        }
+        host.with_pillar(PillarQuery {
+            saltenv: None,
+            pillarenv: self.pillarenv.clone(),
+            overrides: self.pillar.clone(),
+        })
     }
 
     /// With no changer, the user vouches that the command only asks, as that of `onlyif` does.
@@ -199,10 +216,7 @@ impl Options {
     }
 
     fn rendered(&self, host: &Host, engine: &str, line: &str) -> Result<(Self, Line)> {
-        let context = host
-            .clone()
-            .with_saltenv(self.saltenv.as_deref())
-            .context()?;
+        let context = self.scope(host).context()?;
         let render = |text: &str| {
             render_by_engine(&context, engine, &Source::text("cmd", text), &Dict::new())
         };

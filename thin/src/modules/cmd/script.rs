@@ -37,7 +37,7 @@ impl Script {
         source: &str,
         args: Option<&Line>,
     ) -> Result<Option<Finished>> {
-        let host = &host.clone().with_saltenv(self.options.saltenv.as_deref());
+        let host = &self.options.scope(host);
         let origin = Origin::new(host, source)?;
         if origin.place != Place::Web && !origin.exists(host)? {
             return Ok(None);

@@ -1,12 +1,15 @@
 //! Copies files between the controller, the web and the host. As in Salt, a source that is missing
-//! from the tree gives an empty text or False, not an error.
+//! from the tree gives an empty text or False, not an error. The operator is warned of it.
+
+mod push;
 
 use std::path::{Path, PathBuf};
 
-use rsalt_tree::{Lookup, LookupKind};
+use rsalt_tree::{Address, Lookup, LookupKind};
 
 use super::file::args::OptionalText;
-use super::file::source::{Origin, Place, require_true_name};
+use super::file::named_copy;
+use super::file::source::{Fetched, Origin, Place, require_true_name};
 use super::file::template::{Template, Variables};
 use crate::host::fs::hash::Algorithm;
 use crate::host::fs::{self, Perms};
@@ -15,18 +18,21 @@ use crate::prelude::*;
 pub static FUNCTIONS: Family<Function> = Family::new(
     "cp",
     &[
+        CACHE_DEST,
         CACHE_DIR,
         CACHE_FILE,
         CACHE_FILES,
+        CONVERT_CACHE_PATH,
         GET_DIR,
         GET_FILE,
         GET_FILE_STR,
         GET_TEMPLATE,
         GET_URL,
         HASH_FILE,
+        IS_CACHED,
         LIST_MASTER_SYMLINKS,
-        PUSH,
-        PUSH_DIR,
+        push::PUSH,
+        push::PUSH_DIR,
     ],
 );
 
@@ -45,6 +51,34 @@ impl Saltenv {
 fn find(host: &Host, url: &str) -> Result<Option<Origin>> {
     let origin = Origin::new(host, url)?;
     Ok((origin.place == Place::Web || origin.exists(host)?).then_some(origin))
+}
+
+/// As [`find`], and says so if there is none.
+fn find_or_warn(host: &Host, url: &str) -> Result<Option<Origin>> {
+    let found = find(host, url)?;
+    if found.is_none() {
+        let env = Address::parse(url).and_then(|address| address.env);
+        let env = env.unwrap_or(host.saltenv());
+        host.warn(format!(
+            "Unable to fetch file {url} from saltenv {env}. There is no such file"
+        ));
+    }
+    Ok(found)
+}
+
+fn warn_of_gzip(host: &Host, function: &str, gzip: Option<Value>) {
+    if gzip.is_some() {
+        host.warn(format!(
+            "The gzip argument to cp.{function} in salt-ssh is unsupported, so it was ignored"
+        ));
+    }
+}
+
+/// Where the path of the cached copy is not the answer, a name that cannot be made is no failure.
+fn fetch_and_name(host: &Host, origin: &Origin) -> Result<Fetched> {
+    let fetched = origin.fetch(host)?;
+    let _ = origin.name_copy(host, &fetched);
+    Ok(fetched)
 }
 
 fn template(engine: Option<String>, variables: Variables) -> Template {
@@ -86,19 +120,29 @@ fn destination(
     if makedirs {
         host.make_dirs(folder, Perms::KEEP)?;
     }
-    Ok(folder.is_dir().then_some(path))
+    if !folder.is_dir() {
+        host.warn(format!(
+            "Nothing was copied, since there is no folder {}. makedirs=True makes it",
+            folder.display()
+        ));
+        return Ok(None);
+    }
+    Ok(Some(path))
 }
 
 fn copy(host: &Changer, origin: &Origin, dest: &str, makedirs: bool) -> Result<Value> {
+    if dest.is_empty() {
+        return Ok(origin.cache(host)?.into());
+    }
     let Some(path) = destination(host, origin, dest, makedirs)? else {
         return Ok(false.into());
     };
-    host.copy(&*origin.fetch(host)?, &path, Perms::KEEP)?;
+    host.copy(&*fetch_and_name(host, origin)?, &path, Perms::KEEP)?;
     Ok(path.into())
 }
 
-/// Copies a file to the host, and returns its path there.
-#[function(changing, kwargs, ignores(gzip))]
+/// Copies a file to the host, and returns its path there. An empty `dest` means the cache.
+#[function(changing, kwargs)]
 pub fn get_file(
     host: &Changer,
     path: String,
@@ -107,9 +151,12 @@ pub fn get_file(
     makedirs: bool,
     /// `jinja` renders `path` and `dest`, not the content.
     template: Option<String>,
+    /// Has no effect.
+    gzip: Option<Value>,
 ) -> Result<Value> {
+    warn_of_gzip(host, "get_file", gzip);
     let host = &host.scoped(|host| saltenv.of(&host));
-    match find(host, &render_address(host, &template, path)?)? {
+    match find_or_warn(host, &render_address(host, &template, path)?)? {
         Some(origin) => copy(
             host,
             &origin,
@@ -134,7 +181,6 @@ pub fn get_url(
     let host = &host.scoped(|host| saltenv.of(&host));
     with_origin(host, &path, source_hash, |origin| match dest.as_deref() {
         None => content(host, origin),
-        Some("") => Ok((*origin.fetch(host)?).into()),
         Some(dest) => copy(host, origin, dest, makedirs),
     })
 }
@@ -146,7 +192,7 @@ fn with_origin(
     source_hash: Option<String>,
     work: impl FnOnce(&Origin) -> Result<Value>,
 ) -> Result<Value> {
-    let Some(mut origin) = find(host, url)? else {
+    let Some(mut origin) = find_or_warn(host, url)? else {
         return Ok(false.into());
     };
     origin.checksum = source_hash
@@ -156,7 +202,7 @@ fn with_origin(
 }
 
 fn content(host: &Host, origin: &Origin) -> Result<Value> {
-    Ok(String::from_utf8_lossy(&fs::read(&*origin.fetch(host)?)?).into())
+    Ok(String::from_utf8_lossy(&fs::read(&*fetch_and_name(host, origin)?)?).into())
 }
 
 /// Returns the content of a file.
@@ -176,8 +222,37 @@ pub fn cache_file(
 ) -> Result<Value> {
     let host = &saltenv.of(host);
     with_origin(host, &path, source_hash, |origin| {
-        Ok((*origin.fetch(host)?).into())
+        Ok(origin.cache(host)?.into())
     })
+}
+
+/// Returns the path that `cp.cache_file` would give, and fetches nothing.
+#[function(read_only)]
+pub fn cache_dest(host: &Host, url: String, #[arg(flatten)] saltenv: Saltenv) -> Result<PathBuf> {
+    let host = &saltenv.of(host);
+    Origin::new(host, &url)?.cache_path(host)
+}
+
+/// Returns the path of a file's cached copy, or else of its cached rendering, or an empty text.
+#[function(read_only)]
+pub fn is_cached(host: &Host, path: String, #[arg(flatten)] saltenv: Saltenv) -> Result<PathBuf> {
+    let host = &saltenv.of(host);
+    let origin = Origin::new(host, &path)?;
+    let is_local = matches!(origin.place, Place::Local(_));
+    let copy = (!is_local).then(|| origin.cache_path(host)).transpose()?;
+    let mut paths = copy.into_iter().chain([origin.rendering_path(host)?]);
+    Ok(paths.find(|path| path.is_file()).unwrap_or_default())
+}
+
+/// Returns `path`. Under salt-ssh, a template needs this to find the controller's copy of a cached
+/// file. Here templates are rendered on the host, beside the only copy.
+#[function(read_only)]
+pub fn convert_cache_path(
+    path: String,
+    #[arg(name = "cachedir")] _cachedir: Option<String>,
+    #[arg(name = "master", default = true)] _master: bool,
+) -> Result<String> {
+    Ok(path)
 }
 
 /// As `cp.cache_file`, for several.
@@ -194,7 +269,7 @@ pub fn cache_files(
         .collect()
 }
 
-/// Renders a template to a file on the host. Other arguments become its variables.
+/// Renders a template to a file on the host, or with an empty `dest` to the cache. Other arguments become its variables.
 #[function(changing)]
 pub fn get_template(
     host: &Changer,
@@ -207,10 +282,13 @@ pub fn get_template(
     #[arg(extra)] kwargs: Dict,
 ) -> Result<Value> {
     let host = &host.scoped(|host| saltenv.of(&host));
-    let Some(origin) = find(host, &path)? else {
+    let Some(origin) = find_or_warn(host, &path)? else {
         return Ok("".into());
     };
     let text = template(Some(engine), variables).render_file(host, &origin, &kwargs)?;
+    if dest.is_empty() {
+        return Ok(origin.cache_rendering(host, &text)?.into());
+    }
     let Some(path) = destination(host, &origin, &dest, makedirs)? else {
         return Ok("".into());
     };
@@ -235,17 +313,19 @@ fn fetch_folder(host: &Host, url: &str) -> Result<Vec<(String, PathBuf)>> {
         .flat_map(|env| env.files_under(&path))
     {
         require_true_name(name)?;
-        files.extend(
-            host.link()
-                .fetch(&env, name)?
-                .map(|copy| (name[parent_length..].to_owned(), copy)),
-        );
+        if let Some(fetched) = host.link().fetch(&env, name)? {
+            let copy = named_copy::name_tree_file(host, &env, name, &fetched)?;
+            files.push((name[parent_length..].to_owned(), copy));
+        }
+    }
+    if files.is_empty() {
+        host.warn(format!("There are no files below {url} in saltenv {env}"));
     }
     Ok(files)
 }
 
 /// Copies a folder of the tree into `dest`, and returns the paths of its files there.
-#[function(changing, kwargs, ignores(gzip))]
+#[function(changing, kwargs)]
 pub fn get_dir(
     host: &Changer,
     path: String,
@@ -253,21 +333,26 @@ pub fn get_dir(
     #[arg(flatten)] saltenv: Saltenv,
     /// `jinja` renders `path` and `dest`, not the content.
     template: Option<String>,
-) -> Result<Vec<PathBuf>> {
+    /// Has no effect.
+    gzip: Option<Value>,
+) -> Result<Vec<String>> {
+    warn_of_gzip(host, "get_dir", gzip);
     let host = &host.scoped(|host| saltenv.of(&host));
-    let dest = PathBuf::from(render_address(host, &template, dest)?);
-    if !dest.is_absolute() {
+    let dest = render_address(host, &template, dest)?;
+    let files = fetch_folder(host, &render_address(host, &template, path)?)?;
+    if !dest.starts_with('/') && !files.is_empty() {
         return Err(Error::invalid(format!(
-            "The destination '{}' is not an absolute path",
-            dest.display()
+            "The destination '{dest}' is not an absolute path"
         )));
     }
     let mut written = Vec::new();
-    for (name, cached) in fetch_folder(host, &render_address(host, &template, path)?)? {
-        let path = dest.join(name);
-        host.make_dirs(path.parent().unwrap_or(&dest), Perms::KEEP)?;
+    for (name, cached) in files {
+        // As in Salt, each path starts with `dest` as it was written.
+        let shown = format!("{dest}/{name}");
+        let path = PathBuf::from_iter(Path::new(&shown).components());
+        host.make_dirs(path.parent().unwrap_or(&path), Perms::KEEP)?;
         host.copy(cached, &path, Perms::KEEP)?;
-        written.push(path);
+        written.push(shown);
     }
     Ok(written)
 }
@@ -307,72 +392,4 @@ pub fn list_master_symlinks(
         .into_iter()
         .flat_map(|env| &env.symlinks);
     Ok(links.filter(|(path, _)| path.starts_with(prefix)).collect())
-}
-
-/// Copies a file to this host's folder on the controller, which must have `file_recv` on.
-#[function(changing)]
-pub fn push(
-    host: &Changer,
-    path: PathBuf,
-    /// Store a link under its own name, not its target's.
-    keep_symlinks: bool,
-    /// The path to store it under, instead of its own.
-    upload_path: Option<String>,
-    remove_source: bool,
-) -> Result<bool> {
-    if !path.is_absolute() || !path.is_file() {
-        bail!("{} is not the absolute path of a file", path.display());
-    }
-    let path = if keep_symlinks {
-        path
-    } else {
-        path.canonicalize()?
-    };
-    host.link().push(
-        &path,
-        upload_path.as_deref().unwrap_or(&path.to_string_lossy()),
-    )?;
-    if remove_source {
-        host.remove(&path)?;
-    }
-    Ok(true)
-}
-
-/// As `cp.push`, for every file below a folder.
-#[function(changing)]
-pub fn push_dir(
-    host: &Changer,
-    path: PathBuf,
-    /// Only the files whose name matches this.
-    glob: Option<String>,
-    upload_path: Option<PathBuf>,
-) -> Result<bool> {
-    if !path.is_absolute() {
-        bail!("{} is not an absolute path", path.display());
-    }
-    let root = path.canonicalize().explain(|| path.display())?;
-    if root.is_file() {
-        return push(
-            host,
-            root,
-            false,
-            upload_path.map(|path| path.to_string_lossy().into()),
-            false,
-        );
-    }
-    for entry in fs::walk(&root, None)? {
-        let name = entry.path.file_name().unwrap_or_default().to_string_lossy();
-        if entry.path.is_file()
-            && glob
-                .as_ref()
-                .is_none_or(|glob| rsalt_pattern::glob(glob, &name))
-        {
-            let stored = upload_path
-                .as_ref()
-                .unwrap_or(&root)
-                .join(entry.path.strip_prefix(&root)?);
-            host.link().push(&entry.path, &stored.to_string_lossy())?;
-        }
-    }
-    Ok(true)
 }
