@@ -118,6 +118,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
         outputter: None,
         warnings: Vec::new(),
         grains: None,
+        journal: None,
     });
     Ok(stream.write_all(&rsalt_wire::encode(&reply)?).await?)
 }

@@ -92,6 +92,7 @@ impl Reboot {
                         outputter: None,
                         warnings: Vec::new(),
                         grains: None,
+                        journal: None,
                     });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),

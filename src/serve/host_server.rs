@@ -9,7 +9,9 @@ use rsalt_secrets::in_decrypted;
 use rsalt_sls::Context;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{Answer, Claims, JobRequest, PillarQuery, Question, RecordPlace, Reply};
+use rsalt_wire::{
+    Answer, Claims, JobRequest, Journaling, PillarQuery, Question, RecordPlace, Reply,
+};
 
 use super::files::View;
 use super::push::Pushes;
@@ -157,6 +159,11 @@ impl HostServer {
             modules: python.modules.for_hosts(),
             bundle: python.bundle.as_ref().map(|bundle| bundle.digest),
             wipe,
+            journal: match &job.policy.safeguards {
+                it if it.rollback.is_on() => Journaling::Required,
+                it if it.keeps_journal => Journaling::On,
+                _ => Journaling::Off,
+            },
         }
     }
 

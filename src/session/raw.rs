@@ -55,6 +55,7 @@ pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply
         outputter: None,
         warnings: Vec::new(),
         grains: None,
+        journal: None,
     })
 }
 

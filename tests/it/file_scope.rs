@@ -309,6 +309,7 @@ fn ask_as_mock(
         outputter: None,
         warnings: Vec::new(),
         grains: None,
+        journal: None,
     };
     host.write("/tmp/asking", asking);
     host.write("/tmp/reply", frame(FromHost::Reply(reply)));

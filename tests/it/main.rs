@@ -22,6 +22,7 @@ mod fleet;
 mod host_facts;
 mod hostile;
 mod jobs;
+mod journal;
 mod killed;
 mod large_results;
 mod library;

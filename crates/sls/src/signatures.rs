@@ -1,7 +1,7 @@
 //! What the signatures of all states have in common.
 
 /// The arguments of every state, beside the requisites and `order`.
-pub const COMMON_ARGUMENTS: [&str; 21] = [
+pub const COMMON_ARGUMENTS: [&str; 22] = [
     "aggregate",
     "check_cmd",
     "cmd_opts_exclude",
@@ -22,6 +22,7 @@ pub const COMMON_ARGUMENTS: [&str; 21] = [
     "runas_password",
     "saltenv",
     "umask",
+    "undo",
     "unless",
 ];
 

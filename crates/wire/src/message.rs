@@ -97,6 +97,26 @@ pub struct JobRequest {
     pub umask: Option<u32>,
     /// Remove the thin and the file cache once the reply is acknowledged.
     pub wipe: bool,
+    pub journal: Journaling,
+}
+
+/// Whether a state run keeps what it replaces, so that it can be undone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Journaling {
+    Off,
+    /// What cannot be kept goes ahead, and is listed.
+    #[default]
+    On,
+    /// What is too large to keep, or finds no room, fails instead.
+    Required,
+}
+
+/// How far a job that has changed its host can be undone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JournalSummary {
+    pub is_kept: bool,
+    /// Each as `ID: why`, up to a hundred.
+    pub not_undoable: Vec<String>,
 }
 
 /// Values to mask.
@@ -136,6 +156,9 @@ pub struct Reply {
     /// For the controller's cache, if the job changed any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grains: Option<Box<ChangedGrains>>,
+    /// `None` if no state changed anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<JournalSummary>,
 }
 
 /// A host's grains at the end of a job.

@@ -55,19 +55,20 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
         let host = Host::new(link, &Catalog);
         let called = host.watching_grains(|| catalog::call(&host, function, args));
         let plan = host.job().review.made.lock().take();
-        (called, plan)
+        (called, plan, host.job().journal.summary())
     });
     crate::bridge::stop();
     leftovers::end();
     caches.end();
     match outcome {
-        Ok(((result, grains), plan)) => Reply {
+        Ok(((result, grains), plan, journal)) => Reply {
             plan: plan.map(Box::new),
             value: result.value,
             retcode: result.retcode,
             outputter: result.outputter.map(str::to_owned),
             warnings: Vec::new(),
             grains,
+            journal,
         },
         Err(error) => failure(format!("cannot run {function}: {error}")),
     }
@@ -92,5 +93,6 @@ fn failure(message: String) -> Reply {
         outputter: None,
         warnings: Vec::new(),
         grains: None,
+        journal: None,
     }
 }

@@ -75,6 +75,7 @@ impl PreparedJob {
             modules: request.modules,
             bundle: request.bundle,
             on_controller: false,
+            journal: request.journal,
         };
         let link = Arc::new(Remote::new(
             call,

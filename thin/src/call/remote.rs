@@ -347,6 +347,10 @@ impl Link for Remote {
         self.secrets.add(secrets.into());
     }
 
+    fn secrets(&self) -> Vec<Value> {
+        self.secrets.all()
+    }
+
     fn mask_pillar_in(&self, error: &str) {
         self.secrets.add_quoted(error);
     }

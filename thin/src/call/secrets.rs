@@ -46,6 +46,10 @@ impl HostSecrets {
         }
     }
 
+    pub fn all(&self) -> Vec<Value> {
+        self.values.lock().clone()
+    }
+
     pub fn add_pillar(&self, pillar: &Dict, secrets: Vec<Value>) {
         self.pillars.lock().push(pillar.clone());
         self.add(secrets.into());

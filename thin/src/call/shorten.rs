@@ -42,6 +42,7 @@ pub fn to_fit(whole: Reply) -> Reply {
                 let message = format!("The function ran, but its result cannot be sent: {error}");
                 return Reply {
                     retcode: whole.retcode,
+                    journal: whole.journal,
                     ..super::failure(message)
                 };
             }

@@ -85,7 +85,12 @@ impl Dispatch for Catalog {
             return self.call_native(host, name, args);
         };
         match bridge::call(host, &need, args.clone()) {
-            Ok(Outcome::Done(result)) => Ok(result),
+            Ok(Outcome::Done(result)) => {
+                host.note_not_undoable(format!(
+                    "It called {name} in Python, which keeps no journal"
+                ));
+                Ok(result)
+            }
             // A site's module that does not load leaves the name to us, as it would to Salt.
             Ok(Outcome::Missing(_)) if exists(name) || need.is_guess() => {
                 self.call_native(host, name, args)

@@ -40,6 +40,8 @@ fn conclude(check: Check<PlannedStep>, run: &Run, mode: Mode) -> Result<Report> 
             let marks = preview.marks;
             (plan.rehearse(preview, run)).map(|report| Report { marks, ..report })
         }
-        (Check::Needs { plan, .. }, Mode::Real) => Changer::grant(run, |host| plan.apply(host)),
+        (Check::Needs { plan, .. }, Mode::Real) => {
+            Changer::grant(&run.host.clone().journaled(), |host| plan.apply(host))
+        }
     }
 }

@@ -4,6 +4,7 @@ use rsalt_engine::{Attempt, Executor, Retry, Step};
 use rsalt_result::StateResult;
 
 use super::task::{Task, Tasks};
+use super::undo::authors;
 use super::{bans, complaints, conditions, retry, slots};
 use crate::bridge::Outcome;
 use crate::define::{self, Given, Mode, Pass, Umask};
@@ -24,8 +25,12 @@ impl Executor for HostExecutor<'_> {
         if attempt.is_retry {
             host.forget_facts();
         }
+        let author = match authors::begin(&host, self.tasks, &attempt) {
+            Ok(author) => author,
+            Err(error) => return Some(StateResult::failure(error.message)),
+        };
         let execution = Execution {
-            host,
+            host: host.with_author(author.clone()),
             tasks: self.tasks,
             task,
             mode: attempt.mode,
@@ -33,6 +38,9 @@ impl Executor for HostExecutor<'_> {
         };
         let report = define::guarded(|| execution.run(attempt.pass));
         let report = report.unwrap_or_else(|error| Some(error.into()))?;
+        if let Some(author) = author {
+            authors::end(&execution.host, task, &author, &report);
+        }
         *task.promises.lock() = report.promises;
         let mut result = StateResult {
             changes: report.changes.into(),

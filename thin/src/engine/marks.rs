@@ -8,9 +8,7 @@ use rsalt_value::Value;
 
 use super::task::Task;
 use crate::host::fs;
-
-/// The most that the journal keeps for one change.
-const LARGEST_CHANGE: u64 = 50 << 20;
+use crate::host::journal::CHANGE_LIMIT;
 
 /// The changes of a file that leave its content alone.
 const ATTRIBUTES: [&str; 4] = ["mode", "user", "group", "attrs"];
@@ -74,7 +72,7 @@ fn replaces_too_much(name: &str, changes: &Value) -> bool {
     let cleaned = changes.iter().filter(|(_, it)| it.get("removed").is_some());
     paths.extend(cleaned.map(|(path, _)| path));
     let mut paths = paths.iter().filter_map(Value::as_str);
-    paths.any(|path| size_of(path) > LARGEST_CHANGE)
+    paths.any(|path| size_of(path) > CHANGE_LIMIT)
 }
 
 fn size_of(path: &str) -> u64 {

@@ -19,7 +19,10 @@ mod slots;
 mod task;
 #[cfg(test)]
 mod tests;
+pub mod undo;
 pub mod verify;
+
+use std::sync::atomic::Ordering;
 
 use rsalt_engine::{Options, Step};
 use rsalt_result::RunResult;
@@ -45,7 +48,13 @@ pub fn run(
     bridged::prepare(host, &mut tasks, &steps)?;
     prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
     secrecy::mask_arguments(host, &tasks);
+    if mode == Mode::Real {
+        undo::authors::expect_services(host, &tasks);
+    }
     let report = take_steps(host, &tasks, &steps, mode);
+    if mode == Mode::Real && host.job().state_runs.load(Ordering::Relaxed) <= 1 {
+        host.job().journal.close(host);
+    }
     if tasks.iter().any(|task| task.need.is_some()) {
         crate::bridge::state::forget_accumulated(host);
     }

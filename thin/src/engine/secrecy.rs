@@ -86,7 +86,7 @@ fn hides_changes(task: &Task) -> bool {
 }
 
 /// An ID of one word is a label, by which people and scripts find the state.
-fn has_command_for_id(task: &Task) -> bool {
+pub fn has_command_for_id(task: &Task) -> bool {
     task.chunk.id == task.declared.name && task.chunk.id.contains(char::is_whitespace)
 }
 

@@ -1,7 +1,7 @@
 //! One mutation of the host, as a value: enough to know beforehand what it will replace.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::fs::Batch;
 
@@ -19,8 +19,10 @@ pub enum Change<'a> {
     Link(&'a Path),
     /// A folder is made, with its missing parents.
     MakeDirs(&'a Path),
-    /// Mode, owner, times or flags.
+    /// Mode, owner or times.
     Attributes(&'a Path),
+    /// Those of `chattr`.
+    Flags(&'a Path),
     /// Anything at or below the path may be made or replaced.
     Tree(&'a Path),
     Remove(&'a Path),
@@ -30,6 +32,11 @@ pub enum Change<'a> {
     },
     /// The drafts of a batch take their places.
     Commit(&'a Batch),
+    /// An undo makes, replaces or removes `paths`, and sets the attributes of others.
+    Restore {
+        paths: &'a [PathBuf],
+        attributes: &'a [PathBuf],
+    },
     Run {
         program: &'a OsStr,
         args: &'a [OsString],

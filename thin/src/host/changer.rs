@@ -61,7 +61,7 @@ impl Changer {
         if let Change::Append(path) = change {
             edit_lock::claim(path)?;
         }
-        act()
+        self.journal_change(change, act)
     }
 
     /// For a query: a command of the view is not a change.
@@ -166,7 +166,7 @@ impl Changer {
         let file = fs::open(path)?;
         let old = rustix::fs::ioctl_getflags(&file).at("read the attributes of", path)?;
         let new = IFlags::from_bits_retain(old.bits() & !mask | flags);
-        self.make(Change::Attributes(path), || {
+        self.make(Change::Flags(&realpath(path)), || {
             rustix::fs::ioctl_setflags(&file, new).at("set the attributes of", path)
         })
     }
@@ -277,7 +277,8 @@ impl Changer {
 
     /// Batches that exist at the same time must differ in their `key`.
     pub fn batch(&self, key: &str) -> Batch {
-        Batch::new(key)
+        let host = self.0.clone();
+        Batch::new(key, Box::new(move |folder| host.note_draft(folder)))
     }
 
     /// Puts every draft in its place. After a failure, some may be there and others not.

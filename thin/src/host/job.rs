@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rsalt_sls::TemplateCache;
 
 use super::accumulators::Accumulators;
+use super::journal::Journal;
 use super::process::Environment;
 use super::review::Review;
 use super::service_starts::Starts;
@@ -21,6 +22,7 @@ pub struct Job {
     pub stray_warnings: Mutex<HashSet<(String, String)>>,
     pub templates: TemplateCache,
     pub review: Review,
+    pub journal: Journal,
     /// The state runs that are going on. The outermost holds the lock for all of them.
     pub state_runs: AtomicUsize,
     pub promises: Mutex<HashSet<Promise>>,

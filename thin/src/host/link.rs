@@ -9,7 +9,7 @@ use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Lookup, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{
-    Answer, CallId, Claims, Jid, MineQuery, PillarQuery, PlanStep, Progress, Question,
+    Answer, CallId, Claims, Jid, Journaling, MineQuery, PillarQuery, PlanStep, Progress, Question,
 };
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -52,6 +52,7 @@ pub struct Call {
     pub bundle: Option<Digest>,
     /// Whether this is work for a pillar, so that `grains` are all of another machine's.
     pub on_controller: bool,
+    pub journal: Journaling,
 }
 
 impl Call {
@@ -68,6 +69,7 @@ impl Call {
             modules: SiteModules::default(),
             bundle: None,
             on_controller: false,
+            journal: Journaling::On,
         }
     }
 }
@@ -147,7 +149,12 @@ pub trait Link: Send + Sync {
     /// Has these values masked in all that the job reports from now on.
     fn mask(&self, _secrets: Vec<Value>) {}
 
-    /// The same for the pillar's texts that this error quotes.
+    /// All that the job has had masked so far, in the order in which it came.
+    fn secrets(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// Has the pillar's texts that this error quotes masked.
     fn mask_pillar_in(&self, _error: &str) {}
 
     /// A dict from host id to the result of its mine function.

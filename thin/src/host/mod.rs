@@ -13,6 +13,7 @@ pub mod grains;
 pub mod http;
 mod job;
 pub mod job_record;
+pub mod journal;
 pub mod leftovers;
 pub mod link;
 pub mod local_tree;
@@ -72,6 +73,8 @@ struct Scope {
     needs_whole_output: bool,
     /// The low chunk of the state that is running.
     state: Dict,
+    author: Option<Arc<journal::Author>>,
+    is_journaled: bool,
 }
 
 struct Pillar {
@@ -101,6 +104,8 @@ impl Host {
             shell_by_default: true,
             needs_whole_output: false,
             state: Dict::new(),
+            author: None,
+            is_journaled: false,
         };
         Self {
             link,

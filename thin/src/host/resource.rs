@@ -173,10 +173,6 @@ impl Changer {
         self.journal_resource(&Resource::of(key)?, || covering(act))
     }
 
-    fn journal_resource<T>(&self, _: &Resource, act: impl FnOnce() -> Result<T>) -> Result<T> {
-        act()
-    }
-
     /// For what leaves nothing to take back, such as fetching a package index, or a restart.
     pub fn needing_no_undo<T>(&self, act: impl FnOnce() -> T) -> T {
         covering(act)

@@ -8,6 +8,7 @@ mod running;
 mod show;
 mod switch;
 mod template;
+mod undo;
 
 use crate::prelude::*;
 
@@ -31,6 +32,7 @@ pub static FUNCTIONS: Family<Function> = Family::new(
         running::RUNNING,
         template::TEMPLATE,
         template::TEMPLATE_STR,
+        undo::UNDO,
         show::ID_EXISTS,
         switch::DISABLE,
         switch::ENABLE,

@@ -253,7 +253,7 @@ impl RunOptions {
     }
 }
 
-fn is_set(host: &Host, option: &str) -> bool {
+pub fn is_set(host: &Host, option: &str) -> bool {
     host.option(option).is_some_and(|value| value.is_truthy())
 }
 

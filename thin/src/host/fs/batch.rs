@@ -27,9 +27,10 @@ const SPARE: &str = "old";
 const HOLE: usize = 4096;
 
 /// The paths that its methods take are those of [`Batch::resolve`].
-#[derive(Debug)]
 pub struct Batch {
     hidden_name: String,
+    /// Hears of each hidden folder before it is made.
+    announce: Announce,
     /// They count as absent, and go when the batch is committed.
     replaced: BTreeSet<PathBuf>,
     /// The folders that have a hidden folder of this batch.
@@ -39,10 +40,19 @@ pub struct Batch {
     replicator: Replicator,
 }
 
+type Announce = Box<dyn Fn(&Path)>;
+
+impl std::fmt::Debug for Batch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Batch").field(&self.homes).finish()
+    }
+}
+
 impl Batch {
     /// Batches that exist at the same time must differ in their `key`.
-    pub(in crate::host) fn new(key: &str) -> Self {
+    pub(in crate::host) fn new(key: &str, announce: Announce) -> Self {
         Self {
+            announce,
             hidden_name: hidden_name(key.as_bytes()),
             replaced: BTreeSet::new(),
             homes: BTreeSet::new(),
@@ -109,6 +119,7 @@ impl Batch {
                         .at("make the directory", home);
                 }
             }
+            (self.announce)(&hidden);
             make_private(&hidden).at("write to", home)?;
             self.homes.insert(home.to_owned());
             make_private(&hidden.join(DRAFTS)).at("write to", home)?;
@@ -277,6 +288,27 @@ impl Batch {
             *perms = owner.or(*perms);
         }
         Ok(has_changed)
+    }
+
+    /// The place of each draft.
+    pub(in crate::host) fn drafted(&self) -> io::Result<Vec<PathBuf>> {
+        let mut places = Vec::new();
+        for home in &self.homes {
+            let drafts = home.join(&self.hidden_name).join(DRAFTS);
+            for Entry { path, .. } in walk(&drafts, None)? {
+                places.push(home.join(path.strip_prefix(&drafts).map_err(io::Error::other)?));
+            }
+        }
+        Ok(places)
+    }
+
+    pub(in crate::host) fn discarded(&self) -> impl Iterator<Item = &Path> {
+        self.replaced.iter().map(PathBuf::as_path)
+    }
+
+    /// Those whose modes and times it sets.
+    pub(in crate::host) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.iter().map(|(path, ..)| path.as_path())
     }
 
     /// Writes the drafts to disk. This is the last step that needs much room.

@@ -5,6 +5,7 @@ use super::extraction::{Extraction, Job, Unpacker};
 use super::options::Options;
 use super::owners::Owned;
 use super::record::Record;
+use crate::host::Change;
 use crate::host::fs::{self, path};
 use crate::modules::archive::{Archive, Format, Kind, Listing, Trim, Unpacking};
 use crate::modules::file::args::{AbsPath, OptionalText};
@@ -294,7 +295,12 @@ impl Extracted {
         extraction.run(&job, changes, run, || {
             plan.owned.hand_over(run, &plan.owner, changes)?;
             self.remember_excluded(&extraction.listing, &extraction.state_id, run)?;
-            self.remember(&extraction.origin, &extraction.state_id, run)
+            // As a change, so that after an undo the archive counts as new again.
+            let (id, origin) = (&extraction.state_id, &extraction.origin);
+            let record = Record::of(run, id, &self.target())?;
+            run.make(Change::Write(record.path()), || {
+                self.remember(origin, id, run)
+            })
         })
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::Options;
 use super::record::Record;
+use crate::host::Change;
 use crate::host::fs::{self, Batch, Perms, path};
 use crate::modules::archive::{Archive, Kind, Listing, Unpacking};
 use crate::modules::file::source::{Fetched, Origin};
@@ -62,7 +63,10 @@ impl Extraction {
         run.commit(batch)?;
         let names = match (staged, &job.unpacker) {
             (None, Unpacker::Tool(options)) => {
-                options.run_tool(run, self.archive.format, &self.file, Path::new(&job.target))?
+                let target = Path::new(&job.target);
+                let unpack = || options.run_tool(run, self.archive.format, &self.file, target);
+                let whole = path::realpath(target);
+                run.make(Change::Tree(&whole), || run.needing_no_undo(unpack))?
             }
             (names, _) => names.unwrap_or_default(),
         };
@@ -146,7 +150,8 @@ impl Extraction {
             _ => root.to_owned(),
         };
         let scratch = batch.scratch(&near)?;
-        let lines = options.run_tool(run, self.archive.format, &self.file, &scratch)?;
+        let lines = run
+            .needing_no_undo(|| options.run_tool(run, self.archive.format, &self.file, &scratch))?;
         let listed = self
             .listing
             .0

@@ -21,6 +21,10 @@ impl Record {
         ))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// The same in each run of the state.
     pub fn key(&self) -> String {
         fs::path::show(&self.0)

@@ -86,6 +86,10 @@ impl Link for PackageLink {
         self.outer.link().mask(secrets);
     }
 
+    fn secrets(&self) -> Vec<Value> {
+        self.outer.link().secrets()
+    }
+
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
         self.outer.link().mine(query)
     }

@@ -1,0 +1,128 @@
+//! A host's journal over SSH: secrets, a full disk and a killed worker. `thin/tests/undo` has the rest.
+
+use rsalt_testkit::{Host, Site};
+
+use crate::outcome::{finish, start};
+
+const KILL_WORKER: &str =
+    r#"kill -9 $(sed -n 's/.*"pid":\([0-9]*\).*/\1/p' /var/lib/rsalt/jobs/1@*.job)"#;
+
+#[test]
+fn an_undo_shows_no_secret_of_the_job_or_of_the_old_file() {
+    let host = Host::debian();
+    host.sh("echo old-Secret-1 > /srv/config");
+    let site = Site::new(&[&host]);
+    site.pillar("{db_password: job-Secret-2, api_token: unused-Secret-3}");
+    site.write(
+        "salt/app.sls",
+        "/srv/config: {file.managed: [contents: new]}\n\
+         'true {{ pillar.db_password }}': cmd.run\n\
+         reload: {cmd.wait: [name: 'echo said {{ pillar.db_password }}', watch: [file: /srv/config]]}",
+    );
+    site.rsalt(&["--jid", "1", "*", "state.apply", "app"]).ok();
+    host.sh("! grep -r -e unused-Secret -e 'true job-Secret' /var/lib/rsalt/undo-1");
+
+    site.pillar("{}");
+    let ran = site.rsalt(&["*", "state.undo", "1"]);
+    let said = format!("{}{}", ran.stdout, ran.stderr);
+    assert!(
+        said.contains("said ") && said.contains("Not undone"),
+        "{said}"
+    );
+    assert!(!said.contains("Secret"), "{said}");
+    assert_eq!(host.sh("cat /srv/config"), "old-Secret-1\n");
+}
+
+#[test]
+fn a_full_disk_does_not_block_its_own_clean_up() {
+    let host = Host::debian();
+    host.sh("mkdir /var/lib/rsalt && mount -t tmpfs -o size=4m,mode=700 small /var/lib/rsalt");
+    host.sh("head -c 3500000 /dev/zero > /var/lib/rsalt/junk");
+    let site = Site::new(&[&host]);
+    let remove = [
+        "--jid",
+        "1",
+        "*",
+        "state.single",
+        "file.absent",
+        "/var/lib/rsalt/junk",
+    ];
+    site.rsalt(&remove).ok();
+    host.sh("test $(du -sk /var/lib/rsalt | cut -f1) -lt 200");
+
+    let said = site.rsalt(&["*", "state.undo", "1"]).stdout;
+    assert!(
+        said.contains("was not kept: the disk of the state folder has no room"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_killed_run_is_undone() {
+    let host = Host::debian();
+    host.sh("echo old > /srv/config");
+    let site = Site::new(&[&host]);
+    site.write(
+        "salt/app.sls",
+        "/srv/config: {file.managed: [contents: new]}\n\
+         key: {ssh_auth.present: [name: AAAAB3NzaC1yc2E=, user: fred]}\n\
+         wait: {cmd.run: [name: 'touch /tmp/begun; until test -e /tmp/go; do sleep 0.05; done']}",
+    );
+    let job = start(&site, &["--jid", "1", "*", "state.apply", "app"]);
+    host.wait_until("test -e /tmp/begun");
+    host.sh(&format!("{KILL_WORKER}; touch /tmp/go"));
+    finish(job).is("no-return/killed", "");
+    host.wait_until("! ps -e -o args= | grep -q '[u]ntil'");
+
+    let said = site.rsalt(&["*", "state.undo", "1"]).stdout;
+    assert!(
+        said.contains("The command has no `undo` argument"),
+        "{said}"
+    );
+    assert_eq!(
+        host.sh("cat /srv/config; test ! -e /home/fred/.ssh"),
+        "old\n"
+    );
+}
+
+#[test]
+fn under_a_rollback_what_cannot_be_kept_fails_first() {
+    let host = Host::debian();
+    host.sh("truncate -s 51M /srv/big");
+    let site = Site::new(&[&host]);
+    let remove = ["--rollback", "*", "state.single", "file.absent", "/srv/big"];
+    let ran = site.rsalt(&remove);
+    let said = format!("{}{}", ran.stdout, ran.stderr);
+    assert!(
+        said.contains("a rollback could not restore it: it replaces more than 50 MB"),
+        "{said}"
+    );
+    host.sh("test -e /srv/big");
+
+    site.rsalt(&[&remove[..], &["undo=False"]].concat());
+    host.sh("test ! -e /srv/big");
+}
+
+#[test]
+fn a_job_with_no_journal_keeps_nothing_and_says_so() {
+    let host = Host::debian();
+    host.sh("echo old > /srv/config");
+    let site = Site::new(&[&host]);
+    site.rsalt(&[
+        "--jid",
+        "1",
+        "--no-undo",
+        "*",
+        "state.single",
+        "file.absent",
+        "/srv/config",
+    ])
+    .ok();
+    assert_eq!(host.sh("cat /var/lib/rsalt/undo-1/*"), "");
+    let ran = site.rsalt(&["*", "state.undo", "1"]);
+    assert!(
+        ran.code != 0 && ran.stdout.contains("it ran with --no-undo"),
+        "{}",
+        ran.stdout
+    );
+}
