@@ -18,21 +18,35 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const PROGRAM: &str = "rsalt-ssh";
 const HOSTS: [&str; 2] = ["web1", "web2"];
-const TOUR: [(&str, &[&str]); 5] = [
+const TOUR: [(&str, &[&str]); 7] = [
     (
         "Ping each host. The first call uploads the runtime.",
         &["*", "test.ping"],
     ),
     ("Run a plain shell command.", &["*", "-r", "uname -sm"]),
     (
-        "See what a state would change.",
-        &["web1", "state.apply", "test=True"],
+        "See what the states would change. A change that hosts share is shown once.",
+        &["*", "state.apply", "--plan", "--jid", "owner"],
     ),
-    ("Apply it.", &["web1", "state.apply"]),
     (
-        "Apply it again: nothing is left to do.",
-        &["web1", "state.apply"],
+        "Apply just that, one host at a time.",
+        &[
+            "--apply-plan",
+            "owner",
+            "-b",
+            "1",
+            "--jid",
+            "change",
+            "--state-output",
+            "terse",
+        ],
     ),
+    ("Look at the file.", &["web1", "-r", "cat motd"]),
+    (
+        "Take the change back.",
+        &["--undo", "change", "--state-output", "terse"],
+    ),
+    ("It is as it was.", &["web1", "-r", "cat motd"]),
 ];
 
 const TREE: [(&str, &str); 5] = [
@@ -41,7 +55,7 @@ const TREE: [(&str, &str); 5] = [
     ("salt/top.sls", "base:\n  'web*': [motd]\n"),
     (
         "salt/motd.jinja",
-        "Welcome to {{ grains.id }}, run by {{ pillar.owner }}.\n",
+        "Welcome to {{ grains.id }}.\nIt is run by {{ pillar.owner }}.\n",
     ),
     (
         "salt/motd.sls",
@@ -51,12 +65,6 @@ message of the day:
     - name: {{ grains.motd_file | tojson }}
     - source: salt://motd.jinja
     - template: jinja
-
-show it:
-  cmd.run:
-    - name: cat motd
-    - onchanges:
-      - file: message of the day
 ",
     ),
 ];
@@ -94,6 +102,10 @@ async fn set_up(site: &Path) -> Result<()> {
     for id in HOSTS {
         let home = site.join(id);
         fs::create_dir(&home)?;
+        fs::write(
+            home.join("motd"),
+            format!("Welcome to {id}.\nIt is run by nobody.\n"),
+        )?;
         let (port, host_key) = server::start(home.clone(), key.public_key().clone()).await?;
         known_hosts += &format!("[127.0.0.1]:{port} {}\n", host_key.to_openssh()?);
         roster[id] = json!({

@@ -103,6 +103,28 @@ fn one_changed_value_on_500_hosts_fits_a_screen() {
 }
 
 #[test]
+fn an_undo_is_shown_by_change_too() {
+    let (hosts, site) = fleet(3);
+    site.write("salt/app.sls", super::APP.split("reload:").next().unwrap());
+    plan(&site, "p", &[]).ok();
+    apply(&site, "p", &["--jid=a"]).ok();
+    let shown = site
+        .rsalt(&["--undo", "a", "--plan", "--jid=u"])
+        .ok()
+        .stdout;
+    assert_says(&shown, "on 3 hosts: web[1-3]\n");
+    assert_says(&shown, "It would be undone\n      /tmp/app.conf: ");
+    assert!(shown.ends_with("1 change on 3 hosts.\n"), "{shown}");
+    assert_says(
+        &apply(&site, "u", &[]).exits(1).stderr,
+        "only shows what an undo",
+    );
+    assert_eq!(port(&hosts[0]), "8080");
+    site.rsalt(&["--undo", "a"]).ok();
+    assert_eq!(port(&hosts[0]), "80");
+}
+
+#[test]
 fn a_hosts_text_stays_text() {
     let (hosts, site) = fleet(1);
     hosts[0].write("/tmp/app.conf", "```\n# Heading\n\x1b[2J<b>\rNo changes.\n");
