@@ -39,8 +39,10 @@ fn collect(value: &Value, path: &[String], details: &mut Vec<ChangeDetail>) {
         }
         _ => value.to_string().trim_end_matches('\n').to_owned(),
     };
+    let mut path = path.to_vec();
+    path.dedup();
     details.push(ChangeDetail {
-        path: path.to_vec(),
+        path,
         text,
         is_diff,
     });

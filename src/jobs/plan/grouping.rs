@@ -9,7 +9,7 @@ use rsalt_value::Value;
 use rsalt_wire::StateMarks;
 
 use super::details;
-use crate::model::{HostReturn, Plan, PlanNotice, PlannedChange};
+use crate::model::{ChangeDetail, HostReturn, Plan, PlanNotice, PlannedChange};
 
 pub struct Grouping {
     /// Whether a host's answer counts only with its fingerprint.
@@ -60,7 +60,7 @@ impl Grouping {
             return self.errors.add(&error_text(&done.value), host);
         }
         if done.plan.is_none() && self.needs_fingerprints {
-            let why = "The whole run took the Python bridge, which cannot hold it to a plan";
+            let why = "This kind of run cannot be held to a plan, as when all of it takes the Python bridge";
             return self.errors.add(why, host);
         }
         let plan = done.plan.unwrap_or_default();
@@ -147,10 +147,13 @@ impl Notices {
 
 fn change_of(key: &StateKey, state: &StateResult, marks: Option<&StateMarks>) -> PlannedChange {
     let details = details::of(&state.changes);
-    let is_a_file = details
-        .iter()
-        .any(|it| it.is_diff || it.path == ["newfile"]);
-    let is_needed = state.failed() || !is_a_file;
+    let shows_a_file = |detail: &ChangeDetail| {
+        let is_content = |key: &String| key == "diff" || key == "newfile";
+        detail.is_diff || detail.path.last().is_some_and(is_content)
+    };
+    // These comments only repeat the details.
+    let is_a_folder = key.module == "file" && matches!(&*key.function, "directory" | "recurse");
+    let is_needed = state.failed() || !details.iter().any(|it| is_a_folder || shows_a_file(it));
     let comment = state.comment.trim();
     PlannedChange {
         function: format!("{}.{}", key.module, key.function),

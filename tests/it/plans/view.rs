@@ -125,6 +125,19 @@ fn an_undo_is_shown_by_change_too() {
 }
 
 #[test]
+fn a_file_state_says_its_change_once() {
+    let (_hosts, site) = fleet(1);
+    let sls = "/tmp/d: file.directory\n/tmp/r: {file.recurse: [source: 'salt://r']}\n";
+    site.write("salt/app.sls", sls).write("salt/r/a", "a");
+    let shown = plan(&site, "p", &[]).ok().stdout;
+    assert_says(&shown, "web1\n      /tmp/d: directory: new\n\n");
+    assert_says(
+        &shown,
+        "web1\n      /tmp/r: directory: new\n      /tmp/r/a: newfile: /tmp/r/a\n\n",
+    );
+}
+
+#[test]
 fn a_hosts_text_stays_text() {
     let (hosts, site) = fleet(1);
     hosts[0].write("/tmp/app.conf", "```\n# Heading\n\x1b[2J<b>\rNo changes.\n");
