@@ -126,3 +126,17 @@ fn a_job_with_no_journal_keeps_nothing_and_says_so() {
         ran.stdout
     );
 }
+
+#[test]
+fn a_run_inside_a_state_that_keeps_nothing_keeps_nothing() {
+    let host = Host::debian();
+    host.sh("echo destroy-me > /srv/key");
+    let site = Site::new(&[&host]);
+    site.write("salt/inner.sls", "/srv/key: file.absent");
+    site.write(
+        "salt/app.sls",
+        "outer: {module.run: [state.sls: [mods: inner], undo: false]}",
+    );
+    site.rsalt(&["*", "state.apply", "app"]).ok();
+    host.sh("test ! -e /srv/key; ! grep -r destroy-me /var/lib/rsalt/undo-1");
+}

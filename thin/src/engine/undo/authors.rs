@@ -42,7 +42,7 @@ fn keeps(task: &Task) -> Result<bool> {
 /// `None` in a dry run. It also notes a state that is about to react.
 pub fn begin(host: &Host, tasks: &Tasks, attempt: &Attempt) -> Result<Option<Arc<Author>>> {
     let index = attempt.step.state();
-    let (task, keeps) = (&tasks[index], keeps(&tasks[index])?);
+    let (task, keeps) = (&tasks[index], keeps(&tasks[index])? && host.may_keep());
     if attempt.mode == Mode::Dry {
         return Ok(None);
     }

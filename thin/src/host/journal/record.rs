@@ -35,6 +35,11 @@ impl Host {
         self
     }
 
+    /// False beneath a state with `undo: False`, as in a state run that it starts.
+    pub fn may_keep(&self) -> bool {
+        self.scope.author.as_ref().is_none_or(|it| it.keeps)
+    }
+
     pub fn journaled(mut self) -> Self {
         self.scope.is_journaled = true;
         self
