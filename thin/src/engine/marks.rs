@@ -51,11 +51,32 @@ impl Pending {
         } else if family == "module" {
             marks.no_undo = Some(NoUndo::Function);
             marks.unpredictable = Some(Unpredictable::Function);
+        } else if has_no_inverse(task) {
+            marks.no_undo.get_or_insert(NoUndo::NoInverse);
         } else if too_large {
             marks.no_undo.get_or_insert(NoUndo::TooLarge);
         }
         self.states.insert(index);
         self.files.extend(is_on_file.then(|| name.clone()));
+    }
+}
+
+fn has_no_inverse(task: &Task) -> bool {
+    let is_given = |key| task.flag(key);
+    let name = &task.declared.name;
+    match (task.chunk.state.as_str(), task.chunk.fun.as_str()) {
+        ("pkg", "purged") | ("pip", "removed" | "uptodate") => true,
+        ("pip", _) => ["target", "extra_args", "upgrade"]
+            .into_iter()
+            .any(is_given),
+        ("pkgrepo", "managed") => {
+            is_given("ppa")
+                || is_given("copr")
+                || name.starts_with("ppa:")
+                || name.starts_with("copr:")
+        }
+        ("git", "present") => is_given("separate_git_dir"),
+        _ => false,
     }
 }
 

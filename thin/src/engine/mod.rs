@@ -58,6 +58,7 @@ pub fn run(
     if tasks.iter().any(|task| task.need.is_some()) {
         crate::bridge::state::forget_accumulated(host);
     }
+    host.job().trial_package_lists.lock().take();
     if mode == Mode::Dry {
         host.job().promises.lock().clear();
     }

@@ -40,8 +40,6 @@ pub enum Change<'a> {
     Run {
         program: &'a OsStr,
         args: &'a [OsString],
-        /// The program and arguments that take it back, if there are any.
-        inverse: Option<&'a [OsString]>,
     },
     /// A signal to the process with this id.
     Signal(i32),

@@ -198,6 +198,18 @@ impl Changer {
         })
     }
 
+    /// Removes a folder and this many of its parents, as far as they are empty. Tells whether the
+    /// folder itself went.
+    pub fn remove_if_empty(&self, folder: &Path, parents: usize) -> io::Result<bool> {
+        for (height, folder) in folder.ancestors().enumerate().take(parents + 1) {
+            if folder.read_dir().at("list", folder)?.next().is_some() {
+                return Ok(height > 0);
+            }
+            self.remove_empty_dir(folder)?;
+        }
+        Ok(true)
+    }
+
     /// The system call alone, with its bare error.
     pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.make(Change::Move { from, to }, || std::fs::rename(from, to))

@@ -4,12 +4,14 @@
 #![allow(clippy::disallowed_methods, reason = "files of the state folder")]
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use rsalt_value::{Dict, Value, dict, json};
 use rsalt_wire::ChangedGrains;
 
+use super::resource::Restorable;
 use super::{Change, Changer, Host, edit_lock, grains};
 use crate::error::{Error, Explain, Result, bail};
 
@@ -131,11 +133,6 @@ impl Host {
 impl Changer {
     /// Stores grains for later jobs, and shows them to this one. `None` removes a grain.
     pub fn store_grains(&self, changes: &[(String, Option<Value>)]) -> Result<()> {
-        let dir = self.link().persistent_dir()?;
-        let path = dir.join(STORE);
-        let saving = || format!("Cannot store grains in {}", path.display());
-        edit_lock::claim(&path)?;
-
         let apply = |grains: &Dict| {
             for (name, value) in changes {
                 match value {
@@ -144,24 +141,19 @@ impl Changer {
                 };
             }
         };
-        let mut store = read_store(&path)?;
-        apply(&store.grains);
         let from_file = read_static().unwrap_or_default();
-        for (name, value) in changes {
-            store.removed.remove(name);
-            if value.is_none() && from_file.contains_key(name) {
-                store.removed.insert(name.clone());
+        let edit = |store: &mut Store| {
+            apply(&store.grains);
+            for (name, value) in changes {
+                store.removed.remove(name);
+                if value.is_none() && from_file.contains_key(name) {
+                    store.removed.insert(name.clone());
+                }
             }
-        }
-        let stored = dict! {"version" => STORE_VERSION, "grains" => store.grains, "removed" => store.removed};
-        let text = json::dump(&stored.into())?;
-        let store = || -> Result<_> {
-            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path)?)
+            Ok(())
         };
-        self.make(Change::Write(&path), store).explain(saving)?;
+        let names = StoredGrains(changes.iter().map(|(name, _)| name.clone()).collect());
+        self.tracked(&names, || self.edit_store(edit))?;
         apply(&self.grains());
 
         let roster = &self.link().call().grains;
@@ -171,6 +163,71 @@ impl Changer {
             ));
         }
         Ok(())
+    }
+
+    fn edit_store(&self, edit: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
+        let dir = self.link().persistent_dir()?;
+        let path = dir.join(STORE);
+        let saving = || format!("Cannot store grains in {}", path.display());
+        edit_lock::claim(&path)?;
+        let mut store = read_store(&path)?;
+        edit(&mut store)?;
+        let stored = dict! {"version" => STORE_VERSION, "grains" => store.grains, "removed" => store.removed};
+        let text = json::dump(&stored.into())?;
+        let store = || -> Result<_> {
+            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().sync_all()?;
+            Ok(file.persist(&path)?)
+        };
+        let saved = self.make(Change::Write(&path), store);
+        saved.map(drop).explain(saving)
+    }
+}
+
+/// Some of the stored grains, by name.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct StoredGrains(Vec<String>);
+
+impl fmt::Display for StoredGrains {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "grain {}", self.0.join(", "))
+    }
+}
+
+impl Restorable for StoredGrains {
+    const KIND: &'static str = "grains";
+    /// Of each: its value as JSON, and whether it is among the removed.
+    type State = Vec<(Option<String>, bool)>;
+
+    fn read(&self, host: &Host) -> Result<Self::State> {
+        let store = read_store(&host.link().call().state_dir.join(STORE))?;
+        let read = |name: &String| -> Result<_> {
+            let value = store.grains.get(name).map(|value| json::dump(&value));
+            Ok((value.transpose()?, store.removed.contains(name)))
+        };
+        self.0.iter().map(read).collect()
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        _: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        changer.edit_store(|store| {
+            for (name, (value, is_removed)) in self.0.iter().zip(before) {
+                match value {
+                    Some(value) => store.grains.insert(name, json::parse(value)?),
+                    None => store.grains.remove(name),
+                };
+                store.removed.remove(name);
+                store.removed.extend(is_removed.then(|| name.clone()));
+            }
+            Ok(())
+        })?;
+        changer.forget_grains();
+        Ok(Vec::new())
     }
 }
 

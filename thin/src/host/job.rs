@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rsalt_sls::TemplateCache;
+use tempfile::TempDir;
 
 use super::accumulators::Accumulators;
 use super::journal::Journal;
@@ -28,6 +30,11 @@ pub struct Job {
     pub promises: Mutex<HashSet<Promise>>,
     pub accumulators: Accumulators,
     pub starts: Starts,
+    pub is_undoing: AtomicBool,
+    /// In an undo: whether each service had been running, and its `sig`.
+    pub restored_services: Mutex<IndexMap<String, (bool, Option<String>)>>,
+    /// Where a dry run has fetched pacman's lists.
+    pub trial_package_lists: Mutex<Option<TempDir>>,
     /// Whether the repositories' lists were fetched since they were last reconfigured.
     pub has_package_lists: AtomicBool,
     /// Why Python did not start. It is not tried again until something has been installed.

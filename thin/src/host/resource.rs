@@ -17,8 +17,9 @@ pub type Reading = serde_json::Value;
 pub trait Restorable: Serialize + DeserializeOwned + Display {
     /// Stored in journals, so it never changes.
     const KIND: &'static str;
-    /// False for an act, such as a command, of which only the inverse is known.
-    const IS_READABLE: bool = true;
+    /// False where a reading is too little to take a restore back. The journal then keeps each
+    /// change that `restore` makes.
+    const COVERS_RESTORE: bool = true;
 
     type State: Serialize + DeserializeOwned + PartialEq;
 
@@ -43,8 +44,11 @@ pub trait Restorable: Serialize + DeserializeOwned + Display {
         _after: &Self::State,
         left: &Self::State,
     ) -> Result<Vec<String>> {
-        let has_moved = self.read(host)? != *left;
-        Ok(Vec::from_iter(has_moved.then(|| self.to_string())))
+        Ok(self.named_if(self.read(host)? != *left))
+    }
+
+    fn named_if(&self, has_moved: bool) -> Vec<String> {
+        Vec::from_iter(has_moved.then(|| self.to_string()))
     }
 }
 
@@ -77,8 +81,8 @@ impl Resource {
     }
 
     /// Whether there is anything to take back between two readings.
-    pub fn differs(&self, host: &Host, before: &Reading, after: &Reading) -> bool {
-        before != after || self.find_kind(host).is_ok_and(|kind| !kind.is_readable)
+    pub fn differs(&self, _: &Host, before: &Reading, after: &Reading) -> bool {
+        before != after
     }
 
     /// See [`Restorable::moved`]. `left` is the reading at the end of the job.
@@ -116,7 +120,6 @@ type Moved = fn(&Key, &Host, [&Reading; 3]) -> Result<Vec<String>>;
 /// A row of the table of kinds.
 pub struct Kind {
     pub name: &'static str,
-    is_readable: bool,
     read: fn(&Key, &Host) -> Result<Reading>,
     moved: Moved,
     restore: Restore,
@@ -125,7 +128,6 @@ pub struct Kind {
 pub const fn kind<R: Restorable>() -> Kind {
     Kind {
         name: R::KIND,
-        is_readable: R::IS_READABLE,
         read: |key, host| Ok(serde_json::to_value(R::deserialize(key)?.read(host)?)?),
         moved: |key, host, readings| {
             let [before, after, left] = readings.map(R::State::deserialize);
@@ -135,7 +137,7 @@ pub const fn kind<R: Restorable>() -> Kind {
             let (key, before) = (R::deserialize(key)?, R::State::deserialize(before)?);
             let after = after.map(R::State::deserialize).transpose()?;
             let restore = || key.restore(changer, &before, after.as_ref());
-            match R::IS_READABLE {
+            match R::COVERS_RESTORE {
                 true => changer.tracked(&key, restore),
                 false => restore(),
             }
@@ -171,6 +173,18 @@ impl Changer {
             return act();
         }
         self.journal_resource(&Resource::of(key)?, || covering(act))
+    }
+
+    /// As [`Changer::tracked`], for one act that changes two resources.
+    pub fn tracked_both<A: Restorable, B: Restorable, T>(
+        &self,
+        (first, second): (&A, &B),
+        act: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if is_covered() {
+            return act();
+        }
+        self.journal_resource(&Resource::of(first)?, || self.tracked(second, act))
     }
 
     /// For what leaves nothing to take back, such as fetching a package index, or a restart.

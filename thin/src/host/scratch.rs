@@ -34,6 +34,10 @@ pub fn make_dirs(folder: impl AsRef<Path>, perms: Perms) -> io::Result<()> {
     fs::make_dirs(folder, perms)
 }
 
+pub fn symlink(target: &Path, path: &Path) -> io::Result<()> {
+    fs::symlink(target, path)
+}
+
 pub fn remove(path: impl AsRef<Path>) -> io::Result<bool> {
     fs::remove(path)
 }

@@ -19,6 +19,7 @@ use rustix::io::Errno;
 
 use super::accounts::User;
 use super::fs::At;
+use super::fs::path::realpath;
 use super::{Change, Changer, edit_lock};
 use crate::error::Result;
 
@@ -35,6 +36,8 @@ pub struct UserFile {
     /// The rest of the path, last part first.
     rest: Vec<OsString>,
     old: Option<Stat>,
+    /// The content when it was opened.
+    read: Vec<u8>,
     /// Bytes, so that lines which are not touched are written back as they were.
     /// `None` where one was removed.
     lines: Vec<Option<Vec<u8>>>,
@@ -122,11 +125,17 @@ impl UserFile {
             rest,
             old,
             lines,
+            read: content,
         })
     }
 
     pub fn exists(&self) -> bool {
         self.old.is_some()
+    }
+
+    pub(super) fn content(&self) -> Vec<u8> {
+        let lines = self.lines.iter().flatten();
+        (lines.flat_map(|line| line.iter().chain(b"\n")).copied()).collect()
     }
 
     /// Each line with its index, which holds while others come and go.
@@ -162,12 +171,18 @@ impl UserFile {
 
     /// Replaces the file in one step. A new one is private to its owner, or else readable by all.
     pub fn save(&self, host: &Changer) -> Result<()> {
-        host.make(Change::Write(&self.path), || self.write())
-            .at("write", &self.path)?;
+        let write = || -> Result<()> {
+            let written = host.make(Change::Write(&realpath(&self.path)), || self.write());
+            Ok(written.at("write", &self.path)?)
+        };
+        match (str::from_utf8(&self.read), str::from_utf8(&self.content())) {
+            (Ok(old), Ok(new)) => host.editing_lines(&self.path, true, [old, new], write)?,
+            _ => write()?,
+        }
         if !self.exists() && host.which("restorecon").is_some() {
             // Under SELinux, sshd cannot read a new folder that has the home's label.
             let made = self.path.ancestors().take(self.rest.len());
-            host.command("restorecon").as_self().args(made).run()?;
+            host.needing_no_undo(|| host.command("restorecon").as_self().args(made).run())?;
         }
         Ok(())
     }
@@ -204,14 +219,7 @@ impl UserFile {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | SAFELY;
         let mut file = File::from(sys::openat(&folder, &draft, flags, Mode::RUSR)?);
         let mut finish = || {
-            let content: Vec<u8> = self
-                .lines
-                .iter()
-                .flatten()
-                .flat_map(|line| line.iter().chain(b"\n"))
-                .copied()
-                .collect();
-            file.write_all(&content)?;
+            file.write_all(&self.content())?;
             match self.old {
                 Some(old) => hand_over(&file, Some((old.st_uid, old.st_gid)), old.st_mode & 0o777)?,
                 None => hand_over(&file, ids, mask & 0o666)?,

@@ -1,5 +1,6 @@
 //! The links of `update-alternatives`. They are read from its database, and changed through it.
 
+use super::alternatives_undo::Alternatives;
 use crate::host::fs::path::show;
 use crate::prelude::*;
 
@@ -26,8 +27,9 @@ const DATABASES: [&str; 3] = [
 ];
 
 /// A name's record: the mode, the link, the followers, an empty line, and then the choices.
+#[derive(PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct LinkGroup {
-    record: String,
+    pub(super) record: String,
     /// The path that is chosen.
     pub current: Option<String>,
 }
@@ -71,7 +73,11 @@ fn program(host: &Host) -> &'static str {
     }
 }
 
-fn change(host: &Changer, args: &[&str]) -> Result<String> {
+fn change(host: &Changer, name: &str, args: &[&str]) -> Result<String> {
+    host.tracked(&Alternatives(name.to_owned()), || run_tool(host, args))
+}
+
+pub(super) fn run_tool(host: &Changer, args: &[&str]) -> Result<String> {
     let said = host.command(program(host)).args(args).read()?;
     Ok(said.trim_end().to_owned())
 }
@@ -118,23 +124,23 @@ pub fn install(
     priority: i64,
 ) -> Result<String> {
     let priority = priority.to_string();
-    change(host, &["--install", &link, &name, &path, &priority])
+    change(host, &name, &["--install", &link, &name, &path, &priority])
 }
 
 /// Removes a choice.
 #[function(changing)]
 pub fn remove(host: &Changer, name: String, path: String) -> Result<String> {
-    change(host, &["--remove", &name, &path])
+    change(host, &name, &["--remove", &name, &path])
 }
 
 /// Lets the highest priority decide.
 #[function(changing)]
 pub fn auto(host: &Changer, name: String) -> Result<String> {
-    change(host, &["--auto", &name])
+    change(host, &name, &["--auto", &name])
 }
 
 /// Chooses a path.
 #[function(changing)]
 pub fn set(host: &Changer, name: String, path: String) -> Result<String> {
-    change(host, &["--set", &name, &path])
+    change(host, &name, &["--set", &name, &path])
 }

@@ -1,8 +1,12 @@
 //! Switches the modules, sites and configuration snippets of Debian's Apache.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
+use crate::host::probe;
 use crate::host::process::Command;
+use crate::host::resource::Restorable;
 use crate::prelude::*;
 
 pub static FUNCTIONS: Family<Function> = Family::new(
@@ -40,23 +44,23 @@ impl Component {
         }
     }
 
+    /// Where its links are, and how their names end.
+    fn links(self) -> (&'static Path, &'static str) {
+        match self {
+            Self::Module => (Path::new("/etc/apache2/mods-enabled"), ".load"),
+            Self::Site => (Path::new("/etc/apache2/sites-enabled"), ".conf"),
+            Self::Conf => (Path::new("/etc/apache2/conf-enabled"), ".conf"),
+        }
+    }
+
     pub fn is_enabled(self, name: &str) -> bool {
-        let (folder, suffix) = match self {
-            Self::Module => ("mods", ".load"),
-            Self::Site => ("sites", ".conf"),
-            Self::Conf => ("conf", ".conf"),
-        };
+        let (folder, suffix) = self.links();
         let suffix = if name.ends_with(suffix) || name.ends_with(".conf") {
             ""
         } else {
             suffix
         };
-        let linked = |prefix: &str| {
-            Path::new(&format!(
-                "/etc/apache2/{folder}-enabled/{prefix}{name}{suffix}"
-            ))
-            .is_symlink()
-        };
+        let linked = |prefix: &str| folder.join(format!("{prefix}{name}{suffix}")).is_symlink();
         linked("") || (self == Self::Site && name == "default" && linked("000-"))
     }
 
@@ -67,7 +71,8 @@ impl Component {
             if on { "en" } else { "dis" },
             self.label().to_lowercase()
         );
-        let output = host.command(tool).args(["--", name]).run()?;
+        let command = host.command(tool).args(["--", name]);
+        let output = host.tracked(&EnabledLinks(self.links().0.into()), || command.run())?;
         Ok(match output.complaint() {
             _ if output.succeeded() => Ok(()),
             said if said.contains(&format!("{name} does not exist")) => {
@@ -191,4 +196,57 @@ pub fn signal(host: &Changer, signal: String) -> Result<String> {
     }
     let said = control(host, &signal).changing(host).read()?;
     Ok(said.trim().to_owned())
+}
+
+/// The links of one of the `*-enabled` folders, for an undo. A module brings those that it needs.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct EnabledLinks(PathBuf);
+
+impl fmt::Display for EnabledLinks {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(formatter)
+    }
+}
+
+impl Restorable for EnabledLinks {
+    const KIND: &'static str = "apache-links";
+    type State = BTreeMap<String, PathBuf>;
+
+    fn read(&self, _: &Host) -> Result<Self::State> {
+        let target = |name: String| Some((self.0.join(&name).read_link().ok()?, name));
+        let links = probe::names(&self.0).into_iter().filter_map(target);
+        Ok(links.map(|(target, name)| (name, target)).collect())
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        after: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        let now = self.read(changer)?;
+        let after = after.unwrap_or(&now);
+        for name in after.keys().filter(|it| !before.contains_key(*it)) {
+            if now.contains_key(name) {
+                changer.remove(self.0.join(name))?;
+            }
+        }
+        for (name, target) in before.iter().filter(|it| after.get(it.0) != Some(it.1)) {
+            changer.symlink(target, self.0.join(name))?;
+        }
+        Ok(Vec::new())
+    }
+
+    fn moved(
+        &self,
+        host: &Host,
+        before: &Self::State,
+        after: &Self::State,
+        left: &Self::State,
+    ) -> Result<Vec<String>> {
+        let (now, mut names) = (self.read(host)?, before.keys().chain(after.keys()));
+        Ok(self.named_if(
+            names.any(|it| before.get(it) != after.get(it) && now.get(it) != left.get(it)),
+        ))
+    }
 }

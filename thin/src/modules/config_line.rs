@@ -17,5 +17,5 @@ pub fn set_line(
         lines.push(wanted);
     }
     let text = terminated(&lines.join("\n"));
-    file.with(text).write(host, None)
+    file.with(text).write_shared(host)
 }

@@ -1,6 +1,9 @@
 //! Answers to the questions that Debian's packages ask as they are installed.
 
+use std::fmt;
+
 use crate::host::fs;
+use crate::host::resource::Restorable;
 use crate::modules::file::source::Origin;
 use crate::prelude::*;
 
@@ -71,10 +74,18 @@ impl Fact for Answers {
 
 /// Answers may be passwords, so they go over stdin.
 pub fn store(host: &Changer, lines: impl Into<Vec<u8>>) -> Result<()> {
-    host.command("debconf-set-selections")
-        .stdin(lines)
-        .read()
-        .map(drop)
+    let lines = lines.into();
+    let question = |line: &str| {
+        let mut words = line.split_whitespace().map(str::to_owned);
+        words
+            .next()
+            .filter(|it| !it.starts_with('#'))
+            .zip(words.next())
+    };
+    let text = String::from_utf8_lossy(&lines).replace("\\\n", " ");
+    let key = Questions(text.lines().filter_map(question).collect());
+    let command = host.command("debconf-set-selections").stdin(lines);
+    host.tracked(&key, || command.read()).map(drop)
 }
 
 /// Every package's answers, each as `[question, type, value]`.
@@ -128,4 +139,51 @@ pub fn set_file(host: &Changer, path: String, saltenv: Option<String>) -> Result
     let file = fs::text::Text::read(&*Origin::new(host, &path)?.fetch(host)?, None)?;
     store(host, file.text.replace("\r\n", "\n"))?;
     Ok(true)
+}
+
+/// The answers to some questions, each with its package, for an undo.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Questions(Vec<(String, String)>);
+
+impl fmt::Display for Questions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let questions = Vec::from_iter(self.0.iter().map(|(_, it)| it.as_str()));
+        write!(formatter, "debconf's {}", questions.join(", "))
+    }
+}
+
+impl Restorable for Questions {
+    const KIND: &'static str = "debconf";
+    type State = Vec<Option<String>>;
+
+    fn read(&self, host: &Host) -> Result<Self::State> {
+        let answers = Answers::read(host)?.0;
+        let line = |(package, question): &(String, String)| {
+            let mut all = answers.iter();
+            let found = all.find(|it| it.package == *package && it.question == *question);
+            found.map(Answer::line).transpose()
+        };
+        self.0.iter().map(line).collect()
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        _: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        for ((package, question), line) in self.0.iter().zip(before) {
+            if let Some(line) = line {
+                store(changer, line.as_str())?;
+            } else {
+                let command = changer.command("debconf-communicate").arg(package);
+                // It fails for a question that is gone already.
+                command.stdin(format!("UNREGISTER {question}\n")).run()?;
+            }
+        }
+        if self.read(changer)? != *before {
+            return Ok(vec![format!("Could not make {self} as it was")]);
+        }
+        Ok(Vec::new())
+    }
 }

@@ -1,9 +1,11 @@
 //! Kernel modules.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, Perms};
+use crate::host::resource::Restorable;
 use crate::modules::config_line::set_line;
 use crate::modules::file::edit::Edit;
 use crate::prelude::*;
@@ -142,7 +144,8 @@ pub fn load(
     persist: bool,
 ) -> Result<Vec<String>> {
     let (name, before) = (canonical(&module), mod_list(host, false)?);
-    host.command("modprobe").args(words(&module)?).read()?;
+    let command = host.command("modprobe").args(words(&module)?);
+    host.tracked(&LoadedModule(name.clone()), || command.read())?;
     let mut new: BTreeSet<String> = mod_list(host, false)?
         .into_iter()
         .filter(|name| !before.contains(name))
@@ -167,7 +170,8 @@ pub fn remove(
 ) -> Result<Vec<String>> {
     let (name, before) = (canonical(&module), mod_list(host, false)?);
     if before.contains(&name) {
-        host.command("rmmod").arg(&name).read()?;
+        let command = host.command("rmmod").arg(&name);
+        host.tracked(&LoadedModule(name.clone()), || command.read())?;
     }
     let after = mod_list(host, false)?;
     let mut gone: BTreeSet<String> = before
@@ -184,8 +188,40 @@ pub fn remove(
             }
         });
         let text = lines.collect();
-        file.with(text).write(host, None)?;
+        file.with(text).write_shared(host)?;
         gone.insert(name);
     }
     Ok(Vec::from_iter(gone))
+}
+
+/// Whether a module is loaded, for an undo. Those that it needs come and go with it.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct LoadedModule(String);
+
+impl fmt::Display for LoadedModule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "kernel module {}", self.0)
+    }
+}
+
+impl Restorable for LoadedModule {
+    const KIND: &'static str = "kernel-module";
+    type State = bool;
+
+    fn read(&self, host: &Host) -> Result<Self::State> {
+        is_loaded(host, self.0.clone())
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        _: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        if self.read(changer)? != *before {
+            let command = changer.command("modprobe").args((!before).then_some("-r"));
+            command.arg(&self.0).read()?;
+        }
+        Ok(Vec::new())
+    }
 }

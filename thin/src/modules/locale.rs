@@ -1,7 +1,9 @@
 //! The system's locale, and those that are generated.
 
+use std::fmt;
 use std::path::Path;
 
+use crate::host::resource::Restorable;
 use crate::modules::config_line::set_line;
 use crate::modules::file::edit::Edit;
 use crate::prelude::*;
@@ -104,7 +106,7 @@ pub fn set_locale(host: &Changer, locale: String) -> Result<bool> {
 #[function(changing, unsupported(verbose))]
 pub fn gen_locale(host: &Changer, locale: String) -> Result<bool> {
     check_name(&locale)?;
-    let wanted = normalized(&locale);
+    let (wanted, key) = (normalized(&locale), GeneratedLocale(locale.clone()));
     let supported = Edit::open_or_empty("/usr/share/i18n/SUPPORTED", None)?;
     if Path::new(GENERATED).exists() && host.which("locale-gen").is_some() {
         let Some(entry) = supported
@@ -118,7 +120,7 @@ pub fn gen_locale(host: &Changer, locale: String) -> Result<bool> {
         set_line(host, GENERATED, entry, |line| {
             line.trim_start_matches(['#', ' ']).trim_end() == entry
         })?;
-        host.command("locale-gen").read()?;
+        host.tracked(&key, || host.command("locale-gen").read())?;
     } else {
         let (name, charmap) = locale.split_once(' ').unwrap_or((&locale, ""));
         let (base, modifier) = name.split_at(name.find('@').unwrap_or(name.len()));
@@ -131,16 +133,56 @@ pub fn gen_locale(host: &Changer, locale: String) -> Result<bool> {
         let command = host
             .command("localedef")
             .args(["-i", &format!("{language}{modifier}")]);
-        command
+        let command = command
             .args(
                 (!codeset.is_empty())
                     .then_some(["-f", codeset])
                     .into_iter()
                     .flatten(),
             )
-            .arg(name)
-            .read()?;
+            .arg(name);
+        host.tracked(&key, || command.read())?;
     }
     host.forget::<Available>();
     avail(host, locale)
+}
+
+/// Whether a locale can be used, for an undo.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct GeneratedLocale(String);
+
+impl fmt::Display for GeneratedLocale {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "locale {}", self.0)
+    }
+}
+
+impl Restorable for GeneratedLocale {
+    const KIND: &'static str = "locale";
+    type State = bool;
+
+    fn read(&self, host: &Host) -> Result<Self::State> {
+        host.forget::<Available>();
+        avail(host, self.0.clone())
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        _: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        match (before, self.read(changer)?) {
+            (true, false) => _ = gen_locale(changer, self.0.clone())?,
+            (false, true) => {
+                let command = changer.command("localedef").arg("--delete-from-archive");
+                command.arg(normalized(&self.0)).read()?;
+            }
+            _ => {}
+        }
+        if self.read(changer)? != *before {
+            return Ok(vec![format!("Could not make {self} as it was")]);
+        }
+        Ok(Vec::new())
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod alternatives;
+mod alternatives_undo;
 pub mod apache;
 pub mod archive;
 pub mod cmd;

@@ -1,7 +1,43 @@
 //! Every kind of resource that an undo can restore.
 
-use crate::host::resource::Kind;
+use std::path::PathBuf;
+
+use super::{
+    account, alternatives_undo, apache, cmd, cron, debconf, git, init, kmod, locale, mount, pip,
+    pkg, sysctl,
+};
+use crate::host::resource::{Kind, kind};
+use crate::host::shared_lines::SharedLines;
+use crate::host::{Changer, StoredGrains};
 
 #[rustfmt::skip]
 pub static KINDS: &[Kind] = &[
+    kind::<SharedLines>(),
+    kind::<StoredGrains>(),
+    kind::<account::undo::AccountRecords>(),
+    kind::<account::undo_home::NewHome>(),
+    kind::<alternatives_undo::Alternatives>(),
+    kind::<apache::EnabledLinks>(),
+    kind::<cmd::UndoCommand>(),
+    kind::<cron::undo::CronLines>(),
+    kind::<debconf::Questions>(),
+    kind::<git::undo::NewRepository>(),
+    kind::<git::undo::Position>(),
+    kind::<git::undo::Setting>(),
+    kind::<init::undo::ServiceActivity>(),
+    kind::<init::undo::ServiceBoot>(),
+    kind::<init::undo::ServiceMask>(),
+    kind::<kmod::LoadedModule>(),
+    kind::<locale::GeneratedLocale>(),
+    kind::<mount::undo::MountPoint>(),
+    kind::<mount::undo::Swap>(),
+    kind::<pip::undo::PythonPackages>(),
+    kind::<pkg::undo::Hold>(),
+    kind::<pkg::undo::Installed>(),
+    kind::<sysctl::KernelSetting>(),
 ];
+
+/// The last step of an undo, once the files at these paths are back. Returns what failed.
+pub fn finish(changer: &Changer, restored: &[PathBuf]) -> Vec<String> {
+    init::undo::finish(changer, restored)
+}

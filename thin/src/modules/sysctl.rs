@@ -1,8 +1,10 @@
 //! The kernel's settings, read and written through `/proc/sys`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::host::fs::{self, Perms};
+use crate::host::resource::Restorable;
 use crate::modules::file::edit::{Edit, one_line, terminated};
 use crate::modules::init::systemd;
 use crate::prelude::*;
@@ -115,7 +117,10 @@ pub fn assign(host: &Changer, name: String, value: String) -> Result<Dict> {
     if value.contains('\n') {
         bail!("The value of {name} must be one line");
     }
-    host.write_in_place(&path, format!("{value}\n").as_bytes())?;
+    let line = format!("{value}\n");
+    host.tracked(&KernelSetting(name.clone()), || {
+        Ok(host.write_in_place(&path, line.as_bytes())?)
+    })?;
     Ok(dict! { name => value })
 }
 
@@ -153,10 +158,39 @@ pub fn persist(
         text = terminated(&text) + &wanted;
     }
     let file = file.with(text);
-    file.write(host, None)?;
+    file.write_shared(host)?;
     Ok(if is_live && !file.is_change() {
         "Already set"
     } else {
         "Updated"
     })
+}
+
+/// A value in the running kernel, for an undo.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct KernelSetting(String);
+
+impl fmt::Display for KernelSetting {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "sysctl {}", self.0)
+    }
+}
+
+impl Restorable for KernelSetting {
+    const KIND: &'static str = "sysctl";
+    type State = String;
+
+    fn read(&self, _: &Host) -> Result<Self::State> {
+        get(self.0.clone())
+    }
+
+    fn restore(
+        &self,
+        changer: &Changer,
+        before: &Self::State,
+        _: Option<&Self::State>,
+    ) -> Result<Vec<String>> {
+        assign(changer, self.0.clone(), before.clone())?;
+        Ok(Vec::new())
+    }
 }

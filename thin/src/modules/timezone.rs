@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::host::Change;
 use crate::host::fs::{self, Perms};
+use crate::host::process::Output;
 use crate::modules::file::edit::Edit;
 use crate::modules::init::systemd;
 use crate::prelude::*;
@@ -59,15 +61,19 @@ pub fn zone_compare(timezone: String) -> Result<bool> {
     Ok(zone_file(&timezone).is_ok_and(|zone| fs::read(zone).ok() == fs::read(LOCALTIME).ok()))
 }
 
+/// It puts a new `file` in the place of the old.
+fn timedatectl(host: &Changer, file: &str, args: [&str; 2]) -> Result<Output> {
+    let run = || host.needing_no_undo(|| host.command("timedatectl").args(args).run());
+    host.make(Change::Tree(Path::new(file)), run)
+}
+
 /// Sets the zone.
 #[function(changing)]
 pub fn set_zone(host: &Changer, timezone: String) -> Result<bool> {
     let zone = zone_file(&timezone)?;
     if systemd::is_booted() && host.which("timedatectl").is_some() {
         // This tells running services. Where it cannot, the link below still sets the zone.
-        host.command("timedatectl")
-            .args(["set-timezone", &timezone])
-            .run()?;
+        timedatectl(host, LOCALTIME, ["set-timezone", &timezone])?;
     }
     host.symlink(zone, LOCALTIME)?;
     if recorded_name().is_some() {
@@ -104,11 +110,8 @@ pub fn set_hwclock(host: &Changer, clock: String) -> Result<bool> {
         _ => bail!("Only 'UTC' and 'localtime' are allowed"),
     };
     if systemd::is_booted() && host.which("timedatectl").is_some() {
-        return host
-            .command("timedatectl")
-            .args(["set-local-rtc", is_local])
-            .read()
-            .map(|_| true);
+        let output = timedatectl(host, ADJTIME, ["set-local-rtc", is_local])?;
+        return output.or_complaint().map(|_| true);
     }
     let file = Edit::open_or_empty(ADJTIME, None)?;
     let mut lines = file.old().lines();

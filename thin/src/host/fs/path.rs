@@ -67,6 +67,12 @@ pub fn show(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().into_owned()
 }
 
+/// How many of the folders above `path` do not exist.
+pub fn missing_parents(path: &Path) -> usize {
+    let parents = path.ancestors().skip(1);
+    parents.take_while(|it| !it.exists()).count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

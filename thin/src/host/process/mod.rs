@@ -28,7 +28,6 @@ pub struct Command {
     host: Host,
     /// `None` for a query.
     changer: Option<Changer>,
-    inverse: Option<Vec<OsString>>,
     program: OsString,
     args: Vec<OsString>,
     cwd: Option<PathBuf>,
@@ -95,7 +94,6 @@ impl Host {
         Command {
             host: self.clone(),
             changer: None,
-            inverse: None,
             program: program.as_ref().to_owned(),
             args: Vec::new(),
             cwd: None,
@@ -133,22 +131,14 @@ impl Command {
         self
     }
 
-    /// The program and arguments that take this change back.
-    pub fn undone_by<S: AsRef<OsStr>>(mut self, words: impl IntoIterator<Item = S>) -> Self {
-        self.inverse = Some(words.into_iter().map(|it| it.as_ref().into()).collect());
-        self
-    }
-
     fn start<T>(mut self, launch: fn(Self) -> Result<T>) -> Result<T> {
         let Some(changer) = self.changer.take() else {
             return launch(self);
         };
-        let (program, args, inverse) =
-            (self.program.clone(), self.args.clone(), self.inverse.take());
+        let (program, args) = (self.program.clone(), self.args.clone());
         let change = Change::Run {
             program: &program,
             args: &args,
-            inverse: inverse.as_deref(),
         };
         changer.make(change, || launch(self))
     }

@@ -84,6 +84,17 @@ pub fn remove(host: &Changer, file: &str, name: &str) -> Result<()> {
     })
 }
 
+/// Makes these the records of `name`, each at its line number.
+pub fn replace(host: &Changer, file: &str, name: &str, lines: &[(usize, String)]) -> Result<()> {
+    rewrite(host, file, &mut |records| {
+        records.retain(|record| !is_of(record, name));
+        for (number, line) in lines {
+            records.insert(records.len().min(*number), line.clone().into_bytes());
+        }
+        Ok(())
+    })
+}
+
 /// Refuses text that would become a second field or a second record. It may be a secret.
 pub fn check_field(value: &str) -> Result<()> {
     if value.contains([':', '\n', '\r', '\0']) {

@@ -7,6 +7,8 @@ mod database;
 pub mod group;
 pub mod new_home;
 pub mod shadow;
+pub mod undo;
+pub mod undo_home;
 pub mod user;
 
 use crate::host::accounts::Accounts;

@@ -16,6 +16,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
+use super::undo_home::NewHome;
 use crate::host::accounts::{self, User};
 use crate::host::fs::{self, At, Perms};
 use crate::host::{Change, scratch, state_dir};
@@ -46,6 +47,25 @@ pub fn is_unfinished(host: &Host, user: &User) -> bool {
         && note(host, &user.name, &user.home).exists()
 }
 
+fn place(name: &str, home: Option<&str>) -> PathBuf {
+    let usual = || PathBuf::from(setting(DEFAULTS, "HOME").unwrap_or_else(|| "/home".to_owned()));
+    home.map_or_else(|| usual().join(name), PathBuf::from)
+}
+
+fn skeleton() -> PathBuf {
+    PathBuf::from(setting(DEFAULTS, "SKEL").unwrap_or_else(|| "/etc/skel".to_owned()))
+}
+
+/// What an undo needs of the home that a new user is to get.
+pub fn to_track(name: &str, home: Option<&str>) -> NewHome {
+    let path = place(name, home);
+    NewHome {
+        skeleton: skeleton(),
+        new_parents: fs::path::missing_parents(&path),
+        path,
+    }
+}
+
 /// Runs `add`, which makes the user and the home. A home that was there before is left alone.
 pub(super) fn make(
     host: &Changer,
@@ -53,8 +73,7 @@ pub(super) fn make(
     home: Option<&str>,
     add: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let usual = || PathBuf::from(setting(DEFAULTS, "HOME").unwrap_or_else(|| "/home".to_owned()));
-    let home = home.map_or_else(|| usual().join(name), PathBuf::from);
+    let home = place(name, home);
     let note = note(host, name, &home);
     if fs::lstat(&home)?.is_none() && accounts::user(host, name)?.is_none() {
         state_dir::ensure(&host.link().call().state_dir).map_err(io::Error::other)?;
@@ -73,11 +92,10 @@ pub(super) fn make(
 pub fn finish(host: &Changer, user: &User) -> Result<()> {
     let octal = |key| u32::from_str_radix(&setting(LOGIN_DEFS, key)?, 8).ok();
     let mode = octal("HOME_MODE").unwrap_or_else(|| 0o777 & !octal("UMASK").unwrap_or(0o022));
-    let skeleton = setting(DEFAULTS, "SKEL").unwrap_or_else(|| "/etc/skel".to_owned());
     let home = user.home.as_path();
     let open_to_all = Perms::KEEP.with_mode(Some(fs::Mode::new(0o755)));
     host.make_dirs(home.parent().unwrap_or(home), open_to_all)?;
-    let fill = || fill_folder(Path::new(&skeleton), CWD, home, mode, user);
+    let fill = || fill_folder(&skeleton(), CWD, home, mode, user);
     host.make(Change::Tree(home), || fill().at("finish the home", home))?;
     scratch::remove(note(host, &user.name, home))?;
     Ok(())

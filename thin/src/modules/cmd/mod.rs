@@ -2,10 +2,12 @@
 
 mod options;
 mod script;
+mod undo;
 mod words;
 
 pub use options::{Finished, Line, Options};
 pub use script::{Script, missing_script};
+pub use undo::UndoCommand;
 pub use words::split_words;
 
 use crate::prelude::*;

@@ -46,6 +46,13 @@ impl Arg for Environment {
     }
 }
 
+fn env_text(value: &Value) -> String {
+    match value.is_none() {
+        true => String::new(),
+        false => value.to_string(),
+    }
+}
+
 #[derive(Arguments, Clone)]
 #[args(
     ignores(
@@ -215,7 +222,29 @@ impl Options {
         Ok(finished)
     }
 
-    fn rendered(&self, host: &Host, engine: &str, line: &str) -> Result<(Self, Line)> {
+    /// The arguments that say where and as whom a command runs.
+    pub(super) fn setting(&self, host: &Host) -> Dict {
+        let is_hidden = host
+            .state_argument("no_log")
+            .is_some_and(|it| it.is_truthy());
+        let setting = dict! {
+            "cwd" => self.cwd.as_ref(),
+            "runas" => self.runas.as_deref().or(host.runas()),
+            "group" => self.group.as_deref(),
+            "shell" => self.shell.as_deref(),
+            "python_shell" => true,
+            "env" => self.env.0.iter().map(|(name, value)| (name, env_text(&value))).collect::<Dict>(),
+            "clean_env" => self.clean_env,
+            "prepend_path" => self.prepend_path.as_deref(),
+            "reset_system_locale" => self.reset_system_locale,
+            "umask" => self.umask.map(|umask| format!("{:o}", umask.0)),
+            "timeout" => self.timeout.map(|timeout| timeout.as_secs_f64()),
+            "hide_output" => self.hide_output || is_hidden,
+        };
+        setting.iter().filter(|(_, it)| !it.is_none()).collect()
+    }
+
+    pub fn rendered(&self, host: &Host, engine: &str, line: &str) -> Result<(Self, Line)> {
         let context = self.scope(host).context()?;
         let render = |text: &str| {
             render_by_engine(&context, engine, &Source::text("cmd", text), &Dict::new())
@@ -263,12 +292,7 @@ impl Options {
             None => {}
         }
         for (name, value) in &self.env.0 {
-            let value = if value.is_none() {
-                String::new()
-            } else {
-                value.to_string()
-            };
-            command = command.env(name.to_string(), value);
+            command = command.env(name.to_string(), env_text(&value));
         }
         command
             .runas(self.runas.as_deref())

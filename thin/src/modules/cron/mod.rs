@@ -2,6 +2,7 @@
 
 pub mod job;
 pub mod table;
+pub mod undo;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use table::{MARKER, Outcome, Table};
 
 use crate::host::fs::At;
 use crate::host::process::Command;
+use crate::host::shared_lines::Lines;
 use crate::host::{accounts, edit_lock, fs};
 use crate::prelude::*;
 
@@ -99,13 +101,21 @@ fn claim(user: &str) -> Result<PathBuf> {
 }
 
 pub fn install(host: &Changer, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
-    let file = claim(user)?;
+    let (file, text) = (claim(user)?, text.into());
+    let key = peek(host, user).map(|old| undo::CronLines {
+        user: user.to_owned(),
+        lines: Lines::between(&old, &String::from_utf8_lossy(&text)),
+        is_new: old.is_empty() && !file.exists(),
+    });
     let command = crontab(host, user)?.arg("-").stdin(text).changing(host);
-    let installed = edit_lock::replacing(&file, || Ok(command.run())).at("write", &file)??;
-    if !installed.succeeded() {
-        bail!("{}", installed.complaint());
+    let write = || -> Result<()> {
+        let installed = edit_lock::replacing(&file, || Ok(command.run())).at("write", &file)??;
+        installed.or_complaint().map(drop)
+    };
+    match key {
+        Ok(key) => host.tracked(&key, write),
+        Err(_) => write(),
     }
-    Ok(())
 }
 
 pub fn change(

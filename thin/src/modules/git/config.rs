@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rsalt_secrets::in_argument;
 
+use super::undo::Setting;
 use super::{Git, RunAs, operand};
 use crate::prelude::*;
 
@@ -76,6 +77,12 @@ impl Config {
     }
 
     pub fn set(&self, host: &Changer, key: &str, values: &[String], add: bool) -> Result<()> {
+        host.tracked(&Setting::new(&self.git, key), || {
+            self.store(host, key, values, add)
+        })
+    }
+
+    fn store(&self, host: &Changer, key: &str, values: &[String], add: bool) -> Result<()> {
         let git = host.using(self.git.clone());
         for (index, value) in values.iter().enumerate() {
             let action = if index == 0 && !add {
@@ -114,7 +121,8 @@ impl Config {
     pub fn unset(&self, host: &Changer, key: &str, values: Option<&str>) -> Result<()> {
         let mut args = vec!["config", self.scope, "--unset-all", operand(key)?];
         args.extend(values);
-        host.using(self.git.clone()).run(&args).map(drop)
+        let unset = || host.using(self.git.clone()).run(&args).map(drop);
+        host.tracked(&Setting::new(&self.git, key), unset)
     }
 }
 

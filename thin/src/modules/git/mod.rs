@@ -4,6 +4,7 @@ pub mod config;
 mod functions;
 mod logins;
 mod remote;
+pub mod undo;
 
 pub use functions::FUNCTIONS;
 pub use logins::Logins;

@@ -6,13 +6,17 @@ use tempfile::NamedTempFile;
 
 use super::{Git, finish, operand};
 use crate::host::process::Command;
-use crate::host::{fs, http};
+use crate::host::{edit_lock, fs, http};
 use crate::modules::file::args::expand_home;
 use crate::modules::file::source::Origin;
 use crate::prelude::*;
 
 const CREDENTIAL_HELPER: &str =
     r#"!f() { printf 'username=%s\npassword=%s\n' "$RSALT_GIT_USER" "$RSALT_GIT_PASSWORD"; }; f"#;
+
+/// For a dry run. ssh adds a new key to the first of its files, and still checks the others.
+const FORGETFUL: &str = r#"-oUpdateHostKeys=no -oUserKnownHostsFile="/dev/null ${known#none}""#;
+const KNOWN_HOSTS: &str = r#"known=$(ssh -TG "$@" | sed -n 's/^userknownhostsfile //p')"#;
 
 #[derive(Arguments)]
 pub struct Access {
@@ -91,6 +95,9 @@ impl Access {
         };
         // Like Salt, trust a server that has not been seen. Unlike it, refuse a changed key.
         let mut ssh = "ssh -oBatchMode=yes -oStrictHostKeyChecking=accept-new".to_owned();
+        if !edit_lock::may_change() {
+            ssh = format!("{KNOWN_HOSTS}; {ssh} {FORGETFUL}");
+        }
         let mut keys = Vec::new();
         for identity in &self.identity {
             let path = if Address::parse(identity).is_some() {
@@ -107,6 +114,9 @@ impl Access {
             }
             ssh += &format!(" -i '{}'", path.replace('\'', r"'\''"));
         }
+        if !edit_lock::may_change() {
+            ssh = format!(r#"f() {{ {ssh} "$@"; }}; f"#);
+        }
         Ok(Remote {
             url,
             login,
@@ -121,7 +131,7 @@ impl Remote {
     fn command(&self, git: &Git) -> Command {
         let mut command = git.command();
         if let Some(ssh) = &self.ssh {
-            command = command.env("GIT_SSH_COMMAND", ssh);
+            command = (command.env("GIT_SSH_COMMAND", ssh)).env("GIT_SSH_VARIANT", "ssh");
         }
         let Some((user, password)) = &self.login else {
             return command;

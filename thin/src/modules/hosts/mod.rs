@@ -84,7 +84,7 @@ impl Hosts {
     }
 
     pub fn write(&self, host: &Changer) -> Result<()> {
-        self.file.write_by_appending(host)
+        (self.file).shared(host, || self.file.write_by_appending(host))
     }
 
     fn change<T>(host: &Changer, edit: impl FnOnce(&mut Self) -> T) -> Result<T> {

@@ -4,6 +4,7 @@ mod diagnosis;
 mod scripts;
 pub mod starts;
 pub mod systemd;
+pub mod undo;
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -208,9 +209,14 @@ impl Changing<'_, Service<'_>> {
         self.catch_up()?;
         let (starts, asked) = (&self.host.job().starts, SystemTime::now());
         starts.forget(self.name);
-        self.init
-            .act(self, verb)
-            .map_err(|error| self.diagnosed(&error.message, asked))?;
+        let activity = undo::ServiceActivity {
+            name: self.name.to_owned(),
+            signature: self.handling.sig.clone(),
+        };
+        (self
+            .changer
+            .tracked(&activity, || self.init.act(self, verb)))
+        .map_err(|error| self.diagnosed(&error.message, asked))?;
         match verb {
             Verb::Stop => Ok(()),
             _ => starts.note(self, asked),
@@ -222,7 +228,8 @@ impl Changing<'_, Service<'_>> {
             self.unmask_if_asked()?;
         }
         self.catch_up()?;
-        self.init.set_boot(self, enabled)
+        let boot = undo::ServiceBoot(self.name.to_owned());
+        (self.changer).tracked(&boot, || self.init.set_boot(self, enabled))
     }
 
     fn unmask_if_asked(&self) -> Result<()> {

@@ -30,7 +30,7 @@ fn exists(name: &str) -> bool {
 }
 
 /// The OpenRC runlevels that start a service.
-fn runlevels_of(name: &str) -> Vec<String> {
+pub(super) fn runlevels_of(name: &str) -> Vec<String> {
     let mut levels = probe::names(RUNLEVELS);
     levels.retain(|level| Path::new(RUNLEVELS).join(level).join(name).is_symlink());
     levels
@@ -41,6 +41,11 @@ fn has_start_link(name: &str) -> bool {
     "S2345"
         .chars()
         .any(|level| probe::names(format!("/etc/rc{level}.d")).iter().any(starts))
+}
+
+pub(super) fn has_links(name: &str) -> bool {
+    let links = |level| probe::names(format!("/etc/rc{level}.d"));
+    ("S0123456".chars().flat_map(links)).any(|link| link.get(3..) == Some(name))
 }
 
 impl Scripts {

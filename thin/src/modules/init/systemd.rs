@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::diagnosis::LOG_LINES;
+use super::undo::ServiceMask;
 use super::{Activity, Boot, Init, Service, Status, Verb};
 use crate::host::process::Command;
 use crate::prelude::*;
@@ -63,7 +65,8 @@ fn change(host: &Changer, args: &[&str]) -> Result<()> {
 }
 
 pub fn reload_units(host: &Changer) -> Result<()> {
-    change(host, &["daemon-reload"]).explain(|| "Problem performing systemctl daemon-reload")
+    host.needing_no_undo(|| change(host, &["daemon-reload"]))
+        .explain(|| "Problem performing systemctl daemon-reload")
 }
 
 /// The named properties of a unit, or all of them.
@@ -158,6 +161,10 @@ fn journal(host: &Host, since: SystemTime, filters: &[String]) -> Vec<String> {
     lines.lines().map(str::to_owned).collect()
 }
 
+pub(super) fn is_unit_path(path: &Path) -> bool {
+    UNIT_FOLDERS.iter().any(|folder| path.starts_with(folder)) || path.starts_with("/etc/init.d")
+}
+
 fn mask_path(name: &str, runtime: bool) -> PathBuf {
     Path::new(UNIT_FOLDERS[usize::from(runtime)]).join(unit(name))
 }
@@ -175,7 +182,12 @@ pub fn set_masked(host: &Changer, name: &str, runtime: bool, masked: bool) -> Re
     } else {
         vec![verb, "--", &unit]
     };
-    change(host, &args).explain(|| format!("Failed to {verb} service '{name}'"))
+    let mask = ServiceMask {
+        name: name.to_owned(),
+        runtime,
+    };
+    host.tracked(&mask, || change(host, &args))
+        .explain(|| format!("Failed to {verb} service '{name}'"))
 }
 
 /// Whether a unit file, a template or an init script defines it.
@@ -267,6 +279,10 @@ impl Init for Systemd {
     fn act(&self, service: &Changing<Service>, verb: Verb) -> Result<()> {
         let unit = unit(service.name);
         let mut args = vec![verb.word(), "--", &unit];
+        if service.host.job().is_undoing.load(Ordering::Relaxed) && verb != Verb::Stop {
+            // The failed starts that are being undone may have used up its start limit.
+            change(service.changer, &["reset-failed", "--", &unit]).ok();
+        }
         args.splice(..0, service.handling.no_block.then_some("--no-block"));
         change(service.changer, &args)
     }

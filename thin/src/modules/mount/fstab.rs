@@ -142,7 +142,7 @@ pub struct FstabEdit {
 
 impl FstabEdit {
     pub fn save(&self, host: &Changer) -> Result<Outcome> {
-        self.file.write(host, None).map(|()| self.outcome)
+        self.file.write_shared(host).map(|()| self.outcome)
     }
 }
 
@@ -270,5 +270,5 @@ pub fn rm_fstab(
         .split_inclusive('\n')
         .filter(|line| !FstabEntry::parse(line).is_some_and(matches))
         .collect();
-    file.with(text).write(host, None).map(|()| true)
+    file.with(text).write_shared(host).map(|()| true)
 }

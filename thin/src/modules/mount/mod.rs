@@ -2,6 +2,7 @@
 
 pub mod fstab;
 mod secrets;
+pub mod undo;
 
 use std::path::Path;
 
@@ -54,6 +55,8 @@ pub struct Mount {
     pub fstype: String,
     /// `major:minor`.
     pub number: String,
+    /// The folder of the device that is mounted.
+    pub root: String,
     pub opts: Vec<String>,
     pub superopts: Vec<String>,
 }
@@ -68,6 +71,7 @@ fn mounts() -> Result<Vec<Mount>> {
             device: unescaped(tail.get(1)?),
             fstype: unescaped(tail.first()?),
             number: unescaped(head.get(2)?),
+            root: unescaped(head.get(3)?),
             opts: list(head.get(5)?),
             superopts: list(tail.get(2)?),
         })
@@ -125,6 +129,7 @@ pub fn active(extended: bool) -> Result<Dict> {
         number,
         mut opts,
         superopts,
+        ..
     } in mounts()?
     {
         let described = dict! { "device" => &device, "alt_device" => device, "fstype" => fstype };
@@ -169,7 +174,7 @@ pub fn mount(
         user: user.as_deref(),
     };
     let secrets::Prepared { command, files } = request.prepare(host)?;
-    let outcome = run(command);
+    let outcome = host.tracked(&undo::MountPoint(name.clone()), || run(command));
     drop(files);
     outcome
 }
@@ -204,12 +209,13 @@ pub fn umount(
     let Some(mount) = mounted_at(&name)? else {
         bail!("{name} does not have anything mounted");
     };
-    run(host
+    let command = host
         .command("umount")
         .runas(user.as_deref())
         .args(lazy.then_some("-l"))
         .arg("--")
-        .arg(device.unwrap_or(mount.name)))
+        .arg(device.unwrap_or(mount.name));
+    host.tracked(&undo::MountPoint(name), || run(command))
 }
 
 /// The swap in use, by device.
@@ -240,10 +246,11 @@ pub fn swapon(host: &Changer, name: String, priority: Option<i32>) -> Result<Dic
     }
     let is_new = swaps()?.get(&device).is_none();
     if is_new {
-        run(host
+        let command = host
             .command("swapon")
             .arg(&device)
-            .args(priority.map(|priority| format!("-p{priority}"))))?;
+            .args(priority.map(|priority| format!("-p{priority}")));
+        host.tracked(&undo::Swap(device.clone()), || run(command))?;
     }
     Ok(dict! { "stats" => swaps()?.get(&device), "new" => is_new })
 }
@@ -254,6 +261,10 @@ pub fn swapoff(host: &Changer, name: String) -> Result<Option<bool>> {
     let device = resolve(host, &name)?;
     swaps()?
         .get(&device)
-        .map(|_| run(host.command("swapoff").arg(&device)))
+        .map(|_| {
+            host.tracked(&undo::Swap(device.clone()), || {
+                run(host.command("swapoff").arg(&device))
+            })
+        })
         .transpose()
 }

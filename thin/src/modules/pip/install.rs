@@ -224,7 +224,12 @@ impl Install {
             command = command.args(["--requirement", &readable(pip, file, &mut copies, 0)?]);
         }
         let command = command.args(self.extras().0);
-        command.arg("--").args(packages).changing(host).run()
+        let install = || command.arg("--").args(packages).changing(host).run();
+        // These may put the packages where `pip list` does not look.
+        match self.target.is_none() && self.extra_args.is_empty() {
+            true => host.tracked(&super::undo::PythonPackages::of(pip), install),
+            false => install(),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod install;
 pub mod requirement;
+pub mod undo;
 
 pub use install::Install;
 

@@ -12,6 +12,7 @@ mod request;
 mod reviewed;
 mod tool;
 mod transaction;
+pub mod undo;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -114,6 +115,11 @@ pub trait Manager: Sync {
     /// A package has a version only where several are installed, and others are to stay.
     fn remove(&self, tool: &Changing<Tool>, items: &[Package], purge: bool) -> Result<()>;
 
+    /// As `remove`, without a purge. It fails before any change if another package would go too.
+    fn remove_alone(&self, tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+        self.remove(tool, items, false)
+    }
+
     fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()>;
 
     /// The packages that are held at their version; `None` if the tool has no holds.
@@ -210,7 +216,9 @@ impl<'a> Packages<'a> {
 
     pub fn refresh_lists(&self) -> Result<Value> {
         let outcome = self.manager.refresh_lists(&self.tool)?;
-        self.has_lists().store(true, Ordering::Relaxed);
+        if self.manager.kind() != Kind::Pacman || !self.tool.is_dry_run() {
+            self.has_lists().store(true, Ordering::Relaxed);
+        }
         Ok(outcome)
     }
 

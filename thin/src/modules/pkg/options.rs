@@ -59,6 +59,9 @@ pub struct Options {
     /// apt: a list that a refresh cannot fetch is an error. A state's `failhard` is the engine's.
     #[arg(skip)]
     pub every_list: bool,
+    /// An install must remove no package.
+    #[arg(skip)]
+    pub keeps_others: bool,
     /// apt and zypper: let an upgrade add and remove packages.
     pub dist_upgrade: Option<bool>,
     /// dnf: repositories to switch on for this call.

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Options;
+use crate::host::edit_lock;
 use crate::host::process::Output;
 use crate::prelude::*;
 
@@ -46,6 +47,10 @@ pub struct ToolCommand<'a> {
 }
 
 impl Tool<'_> {
+    pub fn is_dry_run(&self) -> bool {
+        !edit_lock::may_change() && self.host.state_argument("state").is_some()
+    }
+
     pub fn line(&self, program: &'static str) -> ToolCommand<'_> {
         ToolCommand {
             tool: self,

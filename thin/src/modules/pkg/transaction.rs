@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::undo::{Hold, Installed};
 use super::{
     Action, Inventory, Kind, Package, PackageFile, PackageSpec, Packages, Tool, differences,
 };
@@ -38,13 +39,15 @@ impl Changing<'_, Packages<'_>> {
     pub fn install(&self, requests: &[PackageSpec], reinstall: bool) -> Result<Dict> {
         let old = self.inventory()?;
         let mut again = Vec::new();
-        let outcome = self.with_holds_lifted(requests, || {
+        let install = || {
             let (files, named): (Vec<_>, Vec<_>) =
                 requests.iter().partition(|it| it.source.is_some());
             again.extend(self.install_named(&named, reinstall)?);
             again.extend(self.install_files(&files, reinstall)?);
             Ok(())
-        });
+        };
+        let key = Installed::new(requests.iter().map(|it| &it.name), false, self.tool.options);
+        let outcome = (self.changer).tracked(&key, || self.with_holds_lifted(requests, install));
         let new = self.reread()?;
         let changes = differences(&old.installed, &new.installed);
         for name in again {
@@ -164,7 +167,7 @@ impl Changing<'_, Packages<'_>> {
         )
     }
 
-    fn with_holds_lifted(
+    pub(super) fn with_holds_lifted(
         &self,
         requests: &[PackageSpec],
         work: impl FnOnce() -> Result<()>,
@@ -192,7 +195,9 @@ impl Changing<'_, Packages<'_>> {
         if present.is_empty() {
             return Ok(Dict::new());
         }
-        let outcome = self.manager.remove(&self.tool(), present, purge);
+        let key = Installed::new(present.iter().map(|it| &it.name), purge, self.tool.options);
+        let remove = || self.manager.remove(&self.tool(), present, purge);
+        let outcome = self.changer.tracked(&key, remove);
         let new = self.reread()?;
         let mut changes = differences(&old.installed, &new.installed);
         for (name, change) in differences(&old.unfinished, &new.unfinished).entries() {
@@ -207,7 +212,8 @@ impl Changing<'_, Packages<'_>> {
     /// Does any other work with the tool, and returns the changes.
     pub fn tracking(&self, verb: &str, work: impl FnOnce() -> Result<()>) -> Result<Dict> {
         let old = self.inventory()?;
-        let outcome = work();
+        let key = Installed::new([], false, self.tool.options);
+        let outcome = self.changer.tracked(&key, work);
         conclude(
             verb,
             outcome,
@@ -234,7 +240,8 @@ impl Changing<'_, Packages<'_>> {
         for name in names {
             let changes = held.contains(*name) != hold;
             if changes {
-                let outcome = self.manager.set_hold(&self.tool(), name, hold);
+                let set = || self.manager.set_hold(&self.tool(), name, hold);
+                let outcome = self.changer.tracked(&Hold((*name).to_owned()), set);
                 outcome.explain(|| format!("Cannot change the hold on {name}"))?;
                 self.tool.host.forget::<Inventory>();
             }

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use crate::host::accounts::{self, Accounts, Group};
+use crate::modules::account::undo::AccountRecords;
 use crate::modules::account::{directory_in_use, group};
 use crate::prelude::*;
 
@@ -130,6 +131,14 @@ impl State for Present {
     }
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
+        run.tracked(&AccountRecords::group(&self.name), || {
+            self.carry_out(plan, run)
+        })
+    }
+}
+
+impl Present {
+    fn carry_out(&self, plan: Plan, run: &Changer) -> Result<Report> {
         let name = &self.name;
         if let Plan::Update(before, corrections) = plan {
             let comment = super::pending("group", &corrections.describe());
@@ -189,7 +198,10 @@ impl State for Absent {
 
     fn apply(&self, _before: Group, run: &Changer) -> Result<Report> {
         let name = &self.name;
-        group::delete(run, name.clone()).explain(|| format!("Failed to remove group {name}"))?;
+        run.tracked(&AccountRecords::group(name), || {
+            group::delete(run, name.clone())
+        })
+        .explain(|| format!("Failed to remove group {name}"))?;
         Ok(Report::new(
             format!("Removed group {name}"),
             dict! { name => "" },

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use crate::host::accounts::{self, User};
 use crate::host::fs::{Mode, Perms};
 use crate::modules::account::shadow::{self, Age, Days, ShadowEntry};
+use crate::modules::account::undo::AccountRecords;
 use crate::modules::account::user::{self, Account, GECOS_KEYS};
 use crate::modules::account::{hash_like, new_home};
 use crate::prelude::*;
@@ -278,7 +279,7 @@ impl Present {
 
     fn make(&self, change: &Correction, host: &Changer) -> Result<()> {
         let name = self.name.clone();
-        let done = match change {
+        let correct = || match change {
             Correction::Uid(uid) => user::chuid(host, name, *uid),
             Correction::Gid(gid) => user::chgid(host, name, gid.clone()),
             Correction::Groups(groups) => {
@@ -301,6 +302,10 @@ impl Present {
                 &name,
                 std::array::from_fn(|part| (part == *index).then_some(&**text)),
             ),
+        };
+        let done = match change {
+            Correction::MakeHome(_) | Correction::FinishHome(_) => correct(),
+            _ => host.tracked(&AccountRecords::user(&self.name), correct),
         };
         let what = format!(
             "These values could not be changed: {}",
@@ -330,7 +335,9 @@ impl Present {
             groups: Some(Words(groups)),
             ..self.account.clone()
         };
-        user::add(host, name.clone(), account)
+        let home = new_home::to_track(name, account.home.as_deref());
+        let add = || user::add(host, name.clone(), account);
+        host.tracked_both((&AccountRecords::user(name), &home), add)
             .explain(|| format!("Failed to create new user {name}"))?;
         let changes = user::info(host, name.clone())?;
         if !self.account.createhome {

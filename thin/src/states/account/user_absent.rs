@@ -1,4 +1,10 @@
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::host::Change;
 use crate::host::accounts::{self, Accounts, User};
+use crate::host::fs::path::realpath;
+use crate::modules::account::undo::AccountRecords;
 use crate::modules::account::{directory_in_use, user};
 use crate::prelude::*;
 
@@ -31,7 +37,17 @@ impl State for Absent {
     fn apply(&self, before: User, run: &Changer) -> Result<Report> {
         let name = &self.name;
         let groups = user::groups_of(run, &before)?;
-        user::delete(run, name.clone(), self.purge, self.force)
+        let delete = || user::delete(run, name.clone(), self.purge, self.force);
+        let delete = || run.tracked(&AccountRecords::user(name), delete);
+        let mail = Path::new("/var/mail").join(name);
+        let taking = |path: &Path, act: &dyn Fn() -> Result<bool>| {
+            // The tools leave what is not the user's own.
+            match path.metadata().is_ok_and(|it| it.uid() == before.uid) {
+                true if self.purge => run.make(Change::Tree(&realpath(path)), act),
+                _ => act(),
+            }
+        };
+        taking(&before.home, &|| taking(&mail, &delete))
             .explain(|| format!("Failed to remove user {name}"))?;
         let changes = Dict::new();
         for group in groups {

@@ -2,14 +2,14 @@
 
 mod script;
 mod stateful;
-
-use rsalt_result::{NoUndo, Unpredictable};
+mod undo;
 
 use super::wait::Wait;
 use crate::modules::cmd::{Finished, Line, Options};
 use crate::prelude::*;
 use script::Script;
 use stateful::Stateful;
+use undo::Undo;
 
 pub static STATES: Family<StateFunction> = Family::new(
     "cmd",
@@ -33,6 +33,8 @@ pub struct Command {
     /// A command that ran out of time still succeeds.
     ignore_timeout: bool,
     redirect_stderr: bool,
+    /// A command that takes this one back, when the job is undone.
+    undo: Undo,
 }
 
 impl Command {
@@ -65,7 +67,7 @@ impl State for Command {
             Stateful::No => dict! {"cmd" => &self.name},
             Stateful::Yes { .. } => Dict::new(),
         };
-        Ok(marked(Check::needs((), comment, changes)))
+        Ok(self.undo.mark(Check::needs((), comment, changes)))
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
@@ -73,17 +75,15 @@ impl State for Command {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        self.execute(&self.name, run, Some(run))
+        let execute = || self.execute(&self.name, run, Some(run));
+        let template = self.options.template.as_deref();
+        self.undo.covering(run, &self.options, template, execute)
     }
 
     fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {
         self.stateful
             .rehearse(preview, |line| self.execute(line, run, None))
     }
-}
-
-fn marked(check: Check<()>) -> Check<()> {
-    (check.without_undo(NoUndo::Command)).unpredictable(Unpredictable::Command)
 }
 
 fn require_cwd(options: &Options) -> Result<()> {

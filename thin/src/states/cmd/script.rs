@@ -1,5 +1,6 @@
 use super::stateful::Stateful;
-use super::{marked, report, require_cwd};
+use super::undo::Undo;
+use super::{report, require_cwd};
 use crate::modules::cmd::{self, Line};
 use crate::prelude::*;
 
@@ -13,6 +14,8 @@ pub struct Script {
     script: cmd::Script,
     /// The script itself says whether it changed anything, in its last line or as JSON.
     stateful: Stateful,
+    /// A command that takes this one back, when the job is undone.
+    undo: Undo,
 }
 
 impl Script {
@@ -45,7 +48,7 @@ impl State for Script {
 
     fn check(&self, _run: &Run) -> Result<Check<()>> {
         let comment = format!("Command '{}' would have been executed", self.name);
-        Ok(marked(Check::needs((), comment, Dict::new())))
+        Ok(self.undo.mark(Check::needs((), comment, Dict::new())))
     }
 
     fn on_watch(&self, run: &Run) -> Result<Option<Check<()>>> {
@@ -53,7 +56,8 @@ impl State for Script {
     }
 
     fn apply(&self, (): (), run: &Changer) -> Result<Report> {
-        self.execute(&self.name, run, Some(run))
+        let execute = || self.execute(&self.name, run, Some(run));
+        self.undo.covering(run, &self.script.options, None, execute)
     }
 
     fn rehearse(&self, (): (), preview: Report, run: &Run) -> Result<Report> {

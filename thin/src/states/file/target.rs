@@ -347,7 +347,7 @@ impl Target {
 fn label_for_selinux(host: &Changer, path: &Path) -> Result<()> {
     let enforcing = std::fs::read("/sys/fs/selinux/enforce").is_ok_and(|state| state == b"1");
     if enforcing && let Some(restorecon) = host.which("restorecon") {
-        host.command(restorecon).as_self().arg(path).run()?;
+        host.needing_no_undo(|| host.command(restorecon).as_self().arg(path).run())?;
     }
     Ok(())
 }

@@ -75,9 +75,8 @@ impl Detached {
     }
 
     fn carry_out(&self, plan: Plan, run: &Changer, progress: &mut Progress) -> Result<()> {
-        let (checkout, name) = (&self.checkout, &self.remote);
-        let (git, remote) = (run.using(checkout.git(run)), checkout.remote(run)?);
-        let (target, old) = (&checkout.target, plan.head);
+        let checkout = &self.checkout;
+        let (target, remote) = (&checkout.target, checkout.remote(run)?);
         if plan.clear {
             // Nothing is deleted for a repository that cannot be had.
             remote
@@ -86,8 +85,22 @@ impl Detached {
             empty(run, target)?;
             progress.changes.insert("forced clone", true);
         }
+        checkout.tracked(run, plan.clone, || {
+            self.check_out(plan, run, &remote, progress)
+        })
+    }
+
+    fn check_out(
+        &self,
+        plan: Plan,
+        run: &Changer,
+        remote: &Remote,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        let (checkout, name) = (&self.checkout, &self.remote);
+        let (git, target, old) = (run.using(checkout.git(run)), &checkout.target, plan.head);
         if plan.clone {
-            checkout.clone_with(run, &remote, &["--origin", name])?;
+            checkout.clone_with(run, remote, &["--origin", name])?;
             progress.did(format!("{} cloned to {target}", checkout.url()));
         }
         if plan.repoint {

@@ -337,9 +337,11 @@ impl State for Latest {
                     empty(run, &self.checkout.target)?;
                     progress.changes.insert("forced clone", true);
                 }
-                self.clone_anew(run, &remote, wanted, progress)
+                (self.checkout).tracked(run, true, || {
+                    self.clone_anew(run, &remote, wanted, progress)
+                })
             }
-            Work::FetchBare(_) => {
+            Work::FetchBare(_) => self.checkout.tracked(run, false, || {
                 self.point_at(&git, &remote, progress)?;
                 let outcome = if self.fetch(&git, &remote, None, false)? {
                     ", resulting in updated refs"
@@ -351,8 +353,10 @@ impl State for Latest {
                     self.checkout.target
                 ));
                 Ok(())
+            }),
+            Work::Update(update) => {
+                (self.checkout).tracked(run, false, || update.apply(self, &git, &remote, progress))
             }
-            Work::Update(update) => update.apply(self, &git, &remote, progress),
         })?;
         let new = git.commit("HEAD")?;
         if new != old {

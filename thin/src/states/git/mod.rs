@@ -10,6 +10,7 @@ mod update;
 use std::path::Path;
 
 use crate::host::fs;
+use crate::modules::git::undo::{NewRepository, Position};
 use crate::modules::git::{Access, Git, Remote, RunAs, without_login};
 use crate::prelude::*;
 
@@ -106,6 +107,20 @@ impl Checkout {
             self.url()
         );
         Ok((comment, true))
+    }
+
+    /// Runs work on the clone that is there, or with `is_new`, work that makes it.
+    fn tracked<T>(
+        &self,
+        host: &Changer,
+        is_new: bool,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let position = Position::new(&self.target, &self.run_as, host);
+        match is_new {
+            true => host.tracked(&NewRepository::new(position), work),
+            false => host.tracked(&position, work),
+        }
     }
 
     fn clone_with(&self, host: &Changer, remote: &Remote, options: &[&str]) -> Result<()> {

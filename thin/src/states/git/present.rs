@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Checkout, empty, has_entries, sentences};
+use crate::modules::git::undo::{NewRepository, Position};
 use crate::modules::git::{RunAs, operand};
 use crate::prelude::*;
 
@@ -82,7 +83,8 @@ impl State for Present {
             ("separate-git-dir", &self.separate_git_dir),
             ("shared", &shared),
         ];
-        git.command()
+        let init = git
+            .command()
             .arg("init")
             .args(self.bare.then_some("--bare"))
             .args(
@@ -90,8 +92,12 @@ impl State for Present {
                     .iter()
                     .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
             )
-            .arg(&self.name)
-            .read()?;
+            .arg(&self.name);
+        let key = NewRepository::new(Position::new(&self.name, &self.run_as, run));
+        match self.separate_git_dir {
+            Some(_) => init.read()?,
+            None => run.tracked(&key, || init.read())?,
+        };
         let mut steps = vec![format!("Initialized {} in {}", self.noun(), self.name)];
         steps.extend(
             self.template
@@ -178,14 +184,15 @@ impl State for Cloned {
                 .iter()
                 .flat_map(|branch| ["--branch", branch])
                 .collect();
-            checkout.clone_with(run, &checkout.remote(run)?, &options)?;
+            let remote = checkout.remote(run)?;
+            checkout.tracked(run, true, || checkout.clone_with(run, &remote, &options))?;
             return Ok(Report::new(
                 format!("{} cloned to {}", checkout.url(), self.destination()),
                 checkout.as_new(),
             ));
         };
-        run.using(checkout.git(run))
-            .run(&["checkout", &new, "--"])
+        let switch = || run.using(checkout.git(run)).run(&["checkout", &new, "--"]);
+        (checkout.tracked(run, false, switch))
             .explain(|| format!("Failed to change branch to '{new}'"))?;
         Ok(Report::new(
             format!("Branch changed to '{new}'"),

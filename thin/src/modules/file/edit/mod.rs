@@ -164,6 +164,20 @@ impl Edit {
         Ok(host.write(&self.path, &content, Perms::KEEP)?)
     }
 
+    /// Runs `write` for a file of which others own other lines, so that an undo leaves those alone.
+    pub fn shared(&self, host: &Changer, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let is_as_stored = || fs::read(&self.path).is_ok_and(|it| it == self.old().as_bytes());
+        if !self.is_change() || !is_as_stored() {
+            return write();
+        }
+        let path = path::realpath(&self.path);
+        host.editing_lines(&path, false, [self.old(), self.new_text()], write)
+    }
+
+    pub fn write_shared(&self, host: &Changer) -> Result<()> {
+        self.shared(host, || self.write(host, None))
+    }
+
     /// As [`Edit::write`], but lines that only follow the old ones are added in place.
     pub fn write_by_appending(&self, host: &Changer) -> Result<()> {
         let old = self.old();

@@ -139,6 +139,16 @@ impl Manager for Apk {
             .apply(tool.changer)
     }
 
+    /// apk keeps a package that another needs, and calls that a success.
+    fn remove_alone(&self, tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+        self.remove(tool, items, false)?;
+        let installed = self.inventory(tool.host)?.installed;
+        if items.iter().any(|item| installed.contains_key(&item.name)) {
+            bail!("Other packages need them");
+        }
+        Ok(())
+    }
+
     fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
         apk(tool, "upgrade").apply(tool.changer)
     }

@@ -53,6 +53,7 @@ fn installer<'a>(tool: &'a Tool, action: Action) -> ToolCommand<'a> {
         .flag(tool.options.only_upgrade, "--only-upgrade")
         .flag(action == Action::Downgrade, "--allow-downgrades")
         .flag(action == Action::Reinstall, "--reinstall")
+        .flag(tool.options.keeps_others, "--no-remove")
         // Otherwise an unknown name with a `.` is a regular expression, and all matches are installed.
         .args(["-oAPT::Cmd::Pattern-Only=true", "install", "--"])
 }
@@ -232,6 +233,32 @@ impl Manager for Apt {
             .args([if purge { "purge" } else { "remove" }, "--"])
             .args(items.iter().map(|item| &item.name))
             .apply(tool.changer)
+    }
+
+    fn remove_alone(&self, tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+        let removal = |simulates| {
+            unattended(tool)
+                .flag(simulates, "--simulate")
+                .args([
+                    "-oAPT::Get::AutomaticRemove=false",
+                    "-oAPT::Get::Purge=false",
+                ])
+                .args(["remove", "--"])
+                .args(items.iter().map(|item| &item.name))
+        };
+        let (plan, inventory) = (removal(true).read()?, tool.host.fact::<Inventory>()?);
+        let mut others = BTreeSet::new();
+        for (name, _) in simulated(&plan, "Remv").chain(simulated(&plan, "Inst")) {
+            let name = self.normalize(name, &inventory);
+            others.extend(items.iter().all(|it| it.name != name).then_some(name));
+        }
+        if !others.is_empty() {
+            bail!(
+                "Removing them would change {}",
+                Vec::from_iter(others).join(", ")
+            );
+        }
+        removal(false).apply(tool.changer)
     }
 
     fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {

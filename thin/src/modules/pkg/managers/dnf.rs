@@ -56,7 +56,10 @@ impl Dnf {
         self.line(tool)
             .flag(!self.is_yum(), "--best")
             .args([verb])
-            .flag(!self.is_yum(), "--allowerasing")
+            .flag(
+                !self.is_yum() && !tool.options.keeps_others,
+                "--allowerasing",
+            )
             .flag(tool.options.downloadonly, "--downloadonly")
     }
 
@@ -182,6 +185,10 @@ impl Manager for Dnf {
             .args(["remove"])
             .args(items.iter().map(|item| item.joined_by("-")))
             .apply(tool.changer)
+    }
+
+    fn remove_alone(&self, tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+        rpm::erase(tool, items)
     }
 
     fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use tempfile::TempDir;
+
 use super::lines_of;
+use crate::host::fs::{Mode, Perms};
+use crate::host::scratch;
 use crate::modules::pkg::inventory::collect;
 use crate::modules::pkg::tool::ToolCommand;
 use crate::modules::pkg::{Action, Inventory, Kind, Manager, Package, Scheme, Tool, Versions};
@@ -31,6 +35,30 @@ fn query(host: &Host, args: &[&str]) -> Result<String> {
     Ok(output.stdout)
 }
 
+/// A dry run fetches the lists into a folder of its own. With newer lists in their usual place, the
+/// next install would upgrade only a part of the system.
+fn trial_folder(host: &Host) -> Result<TempDir> {
+    let usual = host.command("pacman-conf").arg("DBPath").read()?;
+    let folder = scratch::folder()?;
+    // pacman may download as a user of its own.
+    scratch::set_perms(folder.path(), Perms::KEEP.with_mode(Some(Mode::new(0o755))))?;
+    let installed = Path::new(usual.trim()).join("local");
+    scratch::symlink(&installed, &folder.path().join("local"))?;
+    Ok(folder)
+}
+
+/// The option that names the lists which this dry run has fetched.
+fn trial_lists(tool: &Tool) -> Option<String> {
+    let folder = tool.host.job().trial_package_lists.lock();
+    let folder = folder.as_ref().filter(|_| tool.is_dry_run())?;
+    Some(format!("--dbpath={}", folder.path().display()))
+}
+
+fn query_lists(tool: &Tool, args: &[&str]) -> Result<String> {
+    let trial = trial_lists(tool);
+    query(tool.host, &[args, trial.as_deref().as_slice()].concat())
+}
+
 fn rows(text: &str) -> impl Iterator<Item = Vec<&str>> {
     text.lines().map(|line| line.split(' ').collect())
 }
@@ -54,8 +82,13 @@ impl Manager for Pacman {
     /// For each repository, whether it was fetched.
     fn refresh_lists(&self, tool: &Tool) -> Result<Value> {
         let repositories = Dict::new();
+        if tool.is_dry_run() && trial_lists(tool).is_none() {
+            *tool.host.job().trial_package_lists.lock() = Some(trial_folder(tool.host)?);
+        }
         for line in unattended(tool, "--sync")
             .args(["--refresh"])
+            .args(trial_lists(tool))
+            .flag(tool.is_dry_run(), "--logfile=/dev/null")
             .read()?
             .lines()
         {
@@ -72,7 +105,7 @@ impl Manager for Pacman {
 
     fn offered(&self, tool: &Tool, names: &[&str]) -> Result<Versions> {
         let mut offered = Versions::new();
-        for row in rows(&query(tool.host, &["--sync", "--list"])?) {
+        for row in rows(&query_lists(tool, &["--sync", "--list"])?) {
             // The first repository that has a package hides the others.
             if let [_, name, version, ..] = row[..]
                 && (names.is_empty() || names.contains(&name))
@@ -91,7 +124,7 @@ impl Manager for Pacman {
             [name, _, "->", version] => Some((name.to_owned(), version.to_owned())),
             _ => None,
         };
-        Ok(rows(&query(tool.host, &["--query", "--upgrades"])?)
+        Ok(rows(&query_lists(tool, &["--query", "--upgrades"])?)
             .filter_map(upgrade)
             .collect())
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::lines_of;
 use crate::modules::pkg::inventory::collect;
-use crate::modules::pkg::{Inventory, Scheme};
+use crate::modules::pkg::{Inventory, Package, Scheme, Tool};
 use crate::prelude::*;
 
 const VERSION_FORMAT: &str = "%|EPOCH?{%{EPOCH}:}:{}|%{VERSION}-%{RELEASE}";
@@ -73,6 +73,16 @@ pub fn inventory(host: &Host) -> Result<Inventory> {
         versions.sort_by(|a, b| Scheme::Rpm.compare(a, b));
     }
     Ok(Inventory::of(installed))
+}
+
+/// Unlike dnf and zypper, rpm refuses to remove what another package needs.
+pub fn erase(tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+    let label = |item: &Package| match (&item.version, split_architecture(&item.name)) {
+        (Some(version), (name, Some(architecture))) => format!("{name}-{version}.{architecture}"),
+        _ => item.joined_by("-"),
+    };
+    let line = tool.line("rpm").args(["--erase", "--"]);
+    line.args(items.iter().map(label)).apply(tool.changer)
 }
 
 pub fn providers(host: &Host, name: &str) -> Result<Vec<String>> {

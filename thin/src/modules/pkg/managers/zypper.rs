@@ -145,6 +145,10 @@ impl Manager for Zypper {
             .apply(tool.changer)
     }
 
+    fn remove_alone(&self, tool: &Changing<Tool>, items: &[Package]) -> Result<()> {
+        rpm::erase(tool, items)
+    }
+
     fn upgrade_all(&self, tool: &Changing<Tool>) -> Result<()> {
         let (verb, from) = match tool.options.dist_upgrade {
             Some(true) => ("dist-upgrade", "--from"),
