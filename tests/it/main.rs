@@ -56,5 +56,6 @@ mod tool_formats;
 mod tool_secrets;
 mod tree_check;
 mod trust;
+mod undo_tools;
 mod unhindered;
 mod whole_site;

@@ -73,15 +73,27 @@ cat: {user.present: [groups: [crew], password: $6$e$f]}\nbob: {user.present: [gr
     trial.round_trip("2", NEW_AND_CHANGED, ACCOUNTS);
     assert_eq!(trial.host.read("/home/cat/notes"), "mine\n");
 
-    trial.job("3", "dan: user.present\nbob: {user.present: [shell: /bin/false]}").ok();
+    trial
+        .job(
+            "3",
+            "dan: user.present\nbob: {user.present: [shell: /bin/false]}",
+        )
+        .ok();
     let later = "eve: user.present\nbob: {user.present: [fullname: Bob]}";
     trial.job("4", later).ok();
     trial.host.sh("echo work > /home/dan/thesis");
     trial.undo_says("3", "/home/dan stays");
-    trial.host.sh("id eve && grep -q '^bob:.*:Bob:/home/bob:/bin/sh$' /etc/passwd");
-    assert_eq!(trial.host.sh("grep dan /etc/passwd; ls -A /home/dan"), "thesis\n");
+    trial
+        .host
+        .sh("id eve && grep -q '^bob:.*:Bob:/home/bob:/bin/sh$' /etc/passwd");
+    assert_eq!(
+        trial.host.sh("grep dan /etc/passwd; ls -A /home/dan"),
+        "thesis\n"
+    );
 
-    trial.job("5", "bob: {user.present: [fullname: Robert]}").ok();
+    trial
+        .job("5", "bob: {user.present: [fullname: Robert]}")
+        .ok();
     trial.undo_says("4", "user bob");
     trial.host.sh("id eve && grep -q Robert /etc/passwd");
 }
@@ -116,10 +128,19 @@ vm.swappiness: {{sysctl.present: [value: 10]}}\nrole: {{grains.present: [value: 
     let later = "backup: cron.present\ncache: {host.present: [ip: 192.0.2.3]}
 rack: {grains.present: [value: 7]}";
     trial.job("3", later).ok();
-    trial.host.sh("echo '# later' >> ~deploy/.ssh/authorized_keys");
+    trial
+        .host
+        .sh("echo '# later' >> ~deploy/.ssh/authorized_keys");
     trial.undo("2").ok();
     let now = trial.host.sh(probe);
-    for kept in ["theirs", "managed by Salt", "backup", "cache", "1 old", "# later"] {
+    for kept in [
+        "theirs",
+        "managed by Salt",
+        "backup",
+        "cache",
+        "1 old",
+        "# later",
+    ] {
         assert!(now.contains(kept), "no {kept} in {now}");
     }
     assert!(!now.contains("report") && !now.contains(key) && !now.contains("192.0.2.2"));
@@ -191,7 +212,9 @@ testing: {pkgrepo.managed: [name: 'deb [signed-by=/etc/apt/keyrings/test.gpg] fi
     trial.job("2", "needy: pkg.installed").ok();
     trial.host.sh("apt-get install -qy greedy");
     trial.undo_says("2", "would change greedy");
-    trial.host.sh("cd /usr/share; test -e greedy -a -e libneed -a ! -e needy");
+    trial
+        .host
+        .sh("cd /usr/share; test -e greedy -a -e libneed -a ! -e needy");
 
     trial.job("3", "alpha: pkg.latest").ok();
     trial.host.sh(": > /etc/apt/sources.list; apt-get clean");
@@ -232,13 +255,20 @@ user.name: {git.config_set: [value: b, global: true]}";
         git config --list";
     trial.round_trip("1", sls, probe);
 
-    trial.job("2", "new: {git.latest: [name: /srv/origin, target: /srv/new]}").ok();
+    trial
+        .job(
+            "2",
+            "new: {git.latest: [name: /srv/origin, target: /srv/new]}",
+        )
+        .ok();
     trial.host.sh("echo draft > /srv/new/draft");
     trial.undo_says("2", "It holds later work");
     assert_eq!(trial.host.read("/srv/new/draft"), "draft\n");
 
     trial.job("3", sls).ok();
-    let head = trial.host.sh("cd /srv/app; git commit -q --allow-empty -m 3; git rev-parse HEAD");
+    let head = trial
+        .host
+        .sh("cd /srv/app; git commit -q --allow-empty -m 3; git rev-parse HEAD");
     trial.undo_says("3", "the repository /srv/app");
     assert_eq!(trial.host.sh("git -C /srv/app rev-parse HEAD"), head);
 }
@@ -250,7 +280,8 @@ fn a_dry_run_of_git_learns_no_host_key_and_refuses_a_changed_one() {
         mkdir -p /run/sshd; /usr/sbin/sshd -oListenAddress=127.0.0.1:2222"
     );
     let trial = Trial::on(Kind::Debian, &[], &setup);
-    let sls = "ssh://127.0.0.1:2222/srv/origin: {git.latest: [target: /srv/new, identity: /srv/key]}";
+    let sls =
+        "ssh://127.0.0.1:2222/srv/origin: {git.latest: [target: /srv/new, identity: /srv/key]}";
     trial.site.write("salt/case.sls", sls);
     let dry_run = || run(&trial.site, &["web1", "state.apply", "case", "test=True"]);
     dry_run().is("ok", "would be cloned");
@@ -302,6 +333,7 @@ fn a_new_python_package_is_removed() {
         mkdir app-1.dist-info; printf 'Metadata-Version: 2.1\nName: app\nVersion: 1\n' > app-1.dist-info/METADATA
         printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > app-1.dist-info/WHEEL; touch app-1.dist-info/RECORD
         zip -qr app-1-py3-none-any.whl app-1.dist-info";
-    let sls = "app: {pip.installed: [bin_env: /srv/venv/bin/python, no_index: true, find_links: /srv]}";
+    let sls =
+        "app: {pip.installed: [bin_env: /srv/venv/bin/python, no_index: true, find_links: /srv]}";
     Trial::on(Kind::Debian, &[], setup).round_trip("1", sls, "find /srv/venv | sort");
 }

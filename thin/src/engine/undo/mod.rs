@@ -6,6 +6,7 @@ mod report;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rsalt_result::RunResult;
 use rsalt_wire::Jid;
@@ -13,6 +14,7 @@ use rsalt_wire::Jid;
 use crate::define::Mode;
 use crate::host::journal::{Action, Author, History, Moved, Restored, StateId, Step};
 use crate::host::resource::Resource;
+use crate::modules::resources;
 use crate::prelude::*;
 use report::Tally;
 
@@ -68,6 +70,7 @@ pub fn undo(host: &Host, jids: &[Jid], if_moved: IfMoved, mode: Mode) -> Result<
     }
     let journal = &host.job().journal;
     if mode == Mode::Real {
+        host.job().is_undoing.store(true, Ordering::Relaxed);
         // So that an undo of this undo fires them too.
         history
             .reactions
@@ -93,12 +96,36 @@ pub fn undo(host: &Host, jids: &[Jid], if_moved: IfMoved, mode: Mode) -> Result<
     } = restorer;
     let is_answered = reactions::fire(host, &history, restored, &with_resources, mode, &mut tally);
     if mode == Mode::Real {
+        let whole = StateId::new();
+        let finish = |changer: &Changer| resources::finish(changer, &tally.paths);
+        for failure in changing_for(host, &history, &whole, finish) {
+            tally.fail(&whole, failure);
+        }
         if is_answered && tally.has_items() {
             history.finish(&host.link().call().jid);
         }
         journal.close(host);
     }
     Ok(Outcome::Done(tally.close(jids)))
+}
+
+/// The undo's own journal puts what `work` changes down to this state.
+#[expect(clippy::disallowed_methods, reason = "a real undo restores")]
+fn changing_for<T>(
+    host: &Host,
+    history: &History,
+    state: &StateId,
+    work: impl FnOnce(&Changer) -> T,
+) -> T {
+    let author = Author {
+        state: state.clone(),
+        label: history.labels.get(state).cloned().unwrap_or_default(),
+        keeps: true,
+        is_reaction: false,
+        has_acted: false.into(),
+    };
+    let host = host.clone().with_author(Some(Arc::new(author)));
+    Changer::grant(&host.journaled(), work)
 }
 
 struct Restorer<'a> {
@@ -136,29 +163,11 @@ impl Restorer<'_> {
         }
     }
 
-    #[expect(clippy::disallowed_methods, reason = "a real undo restores")]
     fn take_back(&self, step: &Step) -> Restored {
         if self.mode == Mode::Dry {
             return self.history.take_back(step, &self.moved, None);
         }
-        let author = Author {
-            state: step.state.clone(),
-            label: self
-                .history
-                .labels
-                .get(&step.state)
-                .cloned()
-                .unwrap_or_default(),
-            keeps: true,
-            is_reaction: false,
-            has_acted: false.into(),
-        };
-        let host = self
-            .host
-            .clone()
-            .with_author(Some(Arc::new(author)))
-            .journaled();
-        Changer::grant(&host, |changer| {
+        changing_for(self.host, self.history, &step.state, |changer| {
             self.history.take_back(step, &self.moved, Some(changer))
         })
     }

@@ -14,6 +14,7 @@ use crate::engine::task::Tasks;
 use crate::engine::{bridged, secrecy, take_steps};
 use crate::host::fs::path;
 use crate::host::journal::{History, Reaction, StateId};
+use crate::modules::init::undo::must_stay_down;
 use crate::modules::init::{Activity, Handling, Service};
 use crate::prelude::*;
 
@@ -83,7 +84,7 @@ fn is_due(host: &Host, reaction: &Reaction, was_undone: bool) -> bool {
     };
     match Service::new(host, &name, &handling).and_then(|it| it.status()) {
         Ok(status) if status.activity == Activity::Running => true,
-        Ok(status) => status.exists && reaction.has_fired && !was_undone,
+        Ok(status) => status.exists && reaction.has_fired && !must_stay_down(host, &name),
         Err(_) => reaction.has_fired,
     }
 }

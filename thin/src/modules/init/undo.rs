@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 
@@ -60,17 +59,13 @@ impl Restorable for ServiceActivity {
     }
 }
 
-/// Whether this job is an undo that has stopped the service, or taken it away.
-pub fn must_stay_down(service: &Service) -> Result<bool> {
-    let job = service.host.job();
-    if !job.is_undoing.load(Ordering::Relaxed) {
-        return Ok(false);
-    }
-    let unit = systemd::unit(service.name);
-    let is_stopped = (job.restored_services.lock().iter())
+/// Whether this undo has stopped the service, or taken it away.
+pub fn must_stay_down(host: &Host, name: &str) -> bool {
+    let unit = systemd::unit(name);
+    let is_stopped = (host.job().restored_services.lock().iter())
         .any(|(name, (was_up, _))| systemd::unit(name) == unit && !was_up);
     // Debian masks the units of a package that is removed and not purged.
-    Ok(is_stopped || systemd::is_masked(service.name, false) || !service.status()?.exists)
+    is_stopped || systemd::is_masked(name, false)
 }
 
 /// Has systemd read the units that are back, and starts the services that had been running.

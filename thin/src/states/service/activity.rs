@@ -222,13 +222,7 @@ impl State for Running {
         if init::is_offline(run) {
             return Ok(Some(Check::satisfied(OFFLINE)));
         }
-        let service = self.target.service(run)?;
-        let is_running = service.is_running()?;
-        if !is_running && init::undo::must_stay_down(&service)? {
-            return Ok(Some(Check::satisfied(
-                "Service was not running before the job",
-            )));
-        }
+        let is_running = self.target.service(run)?.is_running()?;
         let check = reaction(match (is_running, self.reload, self.force) {
             (false, ..) => Verb::Start,
             (true, false, _) => Verb::Restart,
