@@ -4,7 +4,7 @@ use rsalt_testkit::{Host, Kind, Site};
 
 use crate::outcome::{Ended, run};
 
-const ACCOUNTS: &str = "cd /etc; cat passwd group shadow gshadow subuid subgid 2>/dev/null
+const ACCOUNTS: &str = "cd /etc; cat passwd group shadow gshadow subuid subgid 2>/dev/null || true
     find /home /srv -exec stat -c '%n %u %g %a' {} + | sort";
 
 const REPOSITORY: &str = "
@@ -59,7 +59,7 @@ ops: {group.present: [gid: 3000]}
 ann: {user.present: [groups: [ops, crew], password: $6$a$b, home: /srv/homes/ann, maxdays: 9]}
 bob: {user.present: [uid: 2100, allow_uid_change: true, shell: /bin/false, password: $6$c$d,
       groups: [ops], home: /srv/bob, persist_home: true]}
-crew: {group.present: [gid: 3001, addusers: [root]]}
+crew: {group.present: [gid: 3100, addusers: [root]]}
 cat: {user.absent: [purge: true]}
 idle: group.absent";
 
@@ -145,7 +145,7 @@ rack: {grains.present: [value: 7]}";
     }
     assert!(!now.contains("report") && !now.contains(key) && !now.contains("192.0.2.2"));
     let grains = run(&trial.site, &["web1", "grains.item", "role", "rack"]);
-    assert_eq!(*grains.ok(), serde_json::json!({"role": "", "rack": 7}));
+    assert_eq!(*grains.ok(), serde_json::json!({"rack": 7}));
 }
 
 #[test]

@@ -1,14 +1,12 @@
 //! Every kind of resource that an undo can restore.
 
-use std::path::PathBuf;
-
 use super::{
     account, alternatives_undo, apache, cmd, cron, debconf, git, init, kmod, locale, mount, pip,
     pkg, sysctl,
 };
+use crate::host::StoredGrains;
 use crate::host::resource::{Kind, kind};
 use crate::host::shared_lines::SharedLines;
-use crate::host::{Changer, StoredGrains};
 
 #[rustfmt::skip]
 pub static KINDS: &[Kind] = &[
@@ -36,8 +34,3 @@ pub static KINDS: &[Kind] = &[
     kind::<pkg::undo::Installed>(),
     kind::<sysctl::KernelSetting>(),
 ];
-
-/// The last step of an undo, once the files at these paths are back. Returns what failed.
-pub fn finish(changer: &Changer, restored: &[PathBuf]) -> Vec<String> {
-    init::undo::finish(changer, restored)
-}

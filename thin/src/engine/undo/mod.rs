@@ -14,7 +14,7 @@ use rsalt_wire::Jid;
 use crate::define::Mode;
 use crate::host::journal::{Action, Author, History, Moved, Restored, StateId, Step};
 use crate::host::resource::Resource;
-use crate::modules::resources;
+use crate::modules::init::undo::{reread_units, start_services};
 use crate::prelude::*;
 use report::Tally;
 
@@ -94,11 +94,16 @@ pub fn undo(host: &Host, jids: &[Jid], if_moved: IfMoved, mode: Mode) -> Result<
         with_resources,
         ..
     } = restorer;
+    let whole = StateId::new();
+    let reread = |changer: &Changer| reread_units(changer, &tally.paths);
+    if mode == Mode::Real
+        && let Err(error) = changing_for(host, &history, &whole, reread)
+    {
+        tally.fail(&whole, error.message);
+    }
     let is_answered = reactions::fire(host, &history, restored, &with_resources, mode, &mut tally);
     if mode == Mode::Real {
-        let whole = StateId::new();
-        let finish = |changer: &Changer| resources::finish(changer, &tally.paths);
-        for failure in changing_for(host, &history, &whole, finish) {
+        for failure in changing_for(host, &history, &whole, start_services) {
             tally.fail(&whole, failure);
         }
         if is_answered && tally.has_items() {

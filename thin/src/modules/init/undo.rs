@@ -41,7 +41,7 @@ impl Restorable for ServiceActivity {
         Ok(activity != Activity::Stopped)
     }
 
-    /// A start waits for [`finish`], so that the service reads its earlier configuration.
+    /// A start waits for [`start_services`], so that the service reads its earlier configuration.
     fn restore(&self, changer: &Changer, was_up: &bool, _: Option<&bool>) -> Result<Vec<String>> {
         let wanted = (*was_up, self.signature.clone());
         (changer.job().restored_services.lock()).insert(self.name.clone(), wanted);
@@ -68,12 +68,17 @@ pub fn must_stay_down(host: &Host, name: &str) -> bool {
     is_stopped || systemd::is_masked(name, false)
 }
 
-/// Has systemd read the units that are back, and starts the services that had been running.
-pub fn finish(changer: &Changer, restored: &[PathBuf]) -> Vec<String> {
-    let mut failures = Vec::new();
-    if systemd::is_booted() && restored.iter().any(|path| systemd::is_unit_path(path)) {
-        failures.extend(systemd::reload_units(changer).err());
+/// A file that is back has its earlier time, so systemd does not notice it.
+pub fn reread_units(changer: &Changer, restored: &[PathBuf]) -> Result<()> {
+    match systemd::is_booted() && restored.iter().any(|path| systemd::is_unit_path(path)) {
+        true => systemd::reload_units(changer),
+        false => Ok(()),
     }
+}
+
+/// Starts the services that had been running. Returns what failed.
+pub fn start_services(changer: &Changer) -> Vec<String> {
+    let mut failures = Vec::new();
     let services = std::mem::take(&mut *changer.job().restored_services.lock());
     for (name, (was_up, signature)) in services {
         if was_up {
