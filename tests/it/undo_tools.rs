@@ -2,6 +2,7 @@
 
 use rsalt_testkit::{Host, Kind, Site};
 
+use crate::jobs::ask;
 use crate::outcome::{Ended, run};
 
 const ACCOUNTS: &str = "cd /etc; cat passwd group shadow gshadow subuid subgid 2>/dev/null || true
@@ -72,6 +73,13 @@ cat: {user.present: [groups: [crew], password: $6$e$f]}\nbob: {user.present: [gr
     trial.host.sh("echo mine > /home/cat/notes");
     trial.round_trip("2", NEW_AND_CHANGED, ACCOUNTS);
     assert_eq!(trial.host.read("/home/cat/notes"), "mine\n");
+    let before = trial.host.sh(ACCOUNTS);
+    trial.undo("20").ok();
+    trial
+        .host
+        .sh("id ann && ! id cat && test -e /srv/homes/ann/.config/rc");
+    trial.undo("200").ok();
+    assert_eq!(trial.host.sh(ACCOUNTS), before);
 
     trial
         .job(
@@ -177,6 +185,17 @@ Asia/Tokyo: timezone.system";
         + "up: {service.running: [init_delay: 0.2, watch: [/etc/systemd/system/up.service]]}";
     assert_eq!(trial.job("2", &broken).outcome(), "failed");
     trial.undo("2").ok();
+    assert_eq!(trial.host.sh(probe), before);
+
+    // A start that fails is tried again by the next undo.
+    trial.job("3", "up: service.dead").ok();
+    trial.host.sh(r"cd /etc/systemd/system; mkdir up.service.d
+        printf '[Service]\nExecStartPre=/bin/false\n' > up.service.d/fail.conf; systemctl daemon-reload");
+    trial.undo("3").is("failed", "up.service");
+    trial
+        .host
+        .sh("rm -r /etc/systemd/system/up.service.d; systemctl daemon-reload");
+    run(&trial.site, &["web1", "state.undo", "3"]).ok();
     assert_eq!(trial.host.sh(probe), before);
 }
 
@@ -336,4 +355,42 @@ fn a_new_python_package_is_removed() {
     let sls =
         "app: {pip.installed: [bin_env: /srv/venv/bin/python, no_index: true, find_links: /srv]}";
     Trial::on(Kind::Debian, &[], setup).round_trip("1", sls, "find /srv/venv | sort");
+}
+
+#[test]
+fn a_plan_marks_what_cannot_be_undone_or_predicted() {
+    let trial = Trial::on(
+        Kind::BusyBox,
+        &[],
+        "truncate -s 51M /srv/big; echo a > /srv/small",
+    );
+    let sls = "
+bare: {cmd.run: [name: ':']}\npaired: {cmd.run: [name: ':', undo: ':']}
+call: {module.run: [name: test.ping]}\ndata: mysql_database.present
+/srv/big: file.absent\n/srv/small: {file.managed: [contents: b, undo: false]}
+/srv/new: {file.managed: [contents: a]}\nedit: {file.append: [name: /srv/new, text: b]}
+app: service.running";
+    trial.site.write("salt/case.sls", sls);
+    let args = ["web1", "state.apply", "case", "--plan", "--jid=p"];
+    trial.site.rsalt(&args).ok();
+    let plan = ask(&trial.site, &["jobs.plan", "p"]);
+    let marks = |change: &serde_json::Value| {
+        let words = ["id", "cannot_be_undone", "cannot_be_predicted"];
+        words
+            .map(|key| change[key].as_str().unwrap_or("-"))
+            .join(" ")
+    };
+    let marks = Vec::from_iter(plan["changes"].as_array().unwrap().iter().map(marks));
+    let expected = [
+        "bare command command",
+        "paired - command",
+        "call function function",
+        "data sql depends-on-earlier",
+        "/srv/big too-large -",
+        "/srv/small declined -",
+        "/srv/new - -",
+        "edit - depends-on-earlier",
+        "app - depends-on-earlier",
+    ];
+    assert_eq!(marks, expected, "{plan:#}");
 }

@@ -14,7 +14,7 @@ use rsalt_wire::Jid;
 use crate::define::Mode;
 use crate::host::journal::{Action, Author, History, Moved, Restored, StateId, Step};
 use crate::host::resource::Resource;
-use crate::modules::init::undo::{reread_units, start_services};
+use crate::modules::init::undo::{reread_units, resume, start_services};
 use crate::prelude::*;
 use report::Tally;
 
@@ -87,6 +87,17 @@ pub fn undo(host: &Host, jids: &[Jid], if_moved: IfMoved, mode: Mode) -> Result<
         restored: history.unanswered.clone(),
         with_resources: HashSet::new(),
     };
+    for step in history.unanswered_steps() {
+        if let Action::Resource {
+            resource,
+            before,
+            after,
+        } = &step.action
+            && after.as_ref() != Some(before)
+        {
+            resume(host, resource, before)?;
+        }
+    }
     restorer.take_all_back();
     let Restorer {
         mut tally,
@@ -94,16 +105,18 @@ pub fn undo(host: &Host, jids: &[Jid], if_moved: IfMoved, mode: Mode) -> Result<
         with_resources,
         ..
     } = restorer;
-    let whole = StateId::new();
-    let reread = |changer: &Changer| reread_units(changer, &tally.paths);
+    let (whole, is_resumed) = (StateId::new(), !history.unanswered.is_empty());
+    let reread = |changer: &Changer| reread_units(changer, &tally.paths, is_resumed);
     if mode == Mode::Real
         && let Err(error) = changing_for(host, &history, &whole, reread)
     {
         tally.fail(&whole, error.message);
     }
-    let is_answered = reactions::fire(host, &history, restored, &with_resources, mode, &mut tally);
+    let mut is_answered =
+        reactions::fire(host, &history, restored, &with_resources, mode, &mut tally);
     if mode == Mode::Real {
         for failure in changing_for(host, &history, &whole, start_services) {
+            is_answered = false;
             tally.fail(&whole, failure);
         }
         if is_answered && tally.has_items() {

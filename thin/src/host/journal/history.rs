@@ -322,6 +322,12 @@ impl History {
         self.steps.iter().rev().filter(|step| !step.is_done)
     }
 
+    /// The steps that an undo took back before it failed or was killed, newest first.
+    pub fn unanswered_steps(&self) -> impl Iterator<Item = &Step> {
+        let steps = self.steps.iter().rev();
+        steps.filter(|step| step.is_done && self.unanswered.contains(&step.state))
+    }
+
     /// Adds to a journal that is being undone. Without it, as on a full disk, the next undo only
     /// looks at more than it needs to.
     pub(super) fn mark(&self, log: usize, entry: &Entry) {

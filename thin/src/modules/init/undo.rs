@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Boot, Handling, Service, Verb, scripts, systemd};
-use crate::host::resource::Restorable;
+use crate::host::resource::{Reading, Resource, Restorable};
 use crate::prelude::*;
 
 /// Whether a service runs.
@@ -14,6 +14,21 @@ use crate::prelude::*;
 pub struct ServiceActivity {
     pub(super) name: String,
     pub(super) signature: Option<String>,
+}
+
+impl ServiceActivity {
+    fn remember(&self, host: &Host, was_up: bool) {
+        let wanted = (was_up, self.signature.clone());
+        (host.job().restored_services.lock()).insert(self.name.clone(), wanted);
+    }
+}
+
+/// Takes over a start that an earlier undo put off, and did not get to make.
+pub fn resume(host: &Host, resource: &Resource, before: &Reading) -> Result<()> {
+    if resource.kind == ServiceActivity::KIND {
+        ServiceActivity::deserialize(&resource.key)?.remember(host, bool::deserialize(before)?);
+    }
+    Ok(())
 }
 
 fn found_by(signature: Option<String>) -> Handling {
@@ -43,8 +58,7 @@ impl Restorable for ServiceActivity {
 
     /// A start waits for [`start_services`], so that the service reads its earlier configuration.
     fn restore(&self, changer: &Changer, was_up: &bool, _: Option<&bool>) -> Result<Vec<String>> {
-        let wanted = (*was_up, self.signature.clone());
-        (changer.job().restored_services.lock()).insert(self.name.clone(), wanted);
+        self.remember(changer, *was_up);
         if !was_up && self.read(changer)? {
             let handling = found_by(self.signature.clone());
             let service = Service::new(changer, &self.name, &handling)?;
@@ -69,8 +83,10 @@ pub fn must_stay_down(host: &Host, name: &str) -> bool {
 }
 
 /// A file that is back has its earlier time, so systemd does not notice it.
-pub fn reread_units(changer: &Changer, restored: &[PathBuf]) -> Result<()> {
-    match systemd::is_booted() && restored.iter().any(|path| systemd::is_unit_path(path)) {
+pub fn reread_units(changer: &Changer, restored: &[PathBuf], is_resumed: bool) -> Result<()> {
+    let may_differ = restored.iter().any(|path| systemd::is_unit_path(path))
+        || (is_resumed && rustix::process::geteuid().is_root());
+    match systemd::is_booted() && may_differ {
         true => systemd::reload_units(changer),
         false => Ok(()),
     }
