@@ -95,7 +95,7 @@ cat: {user.present: [groups: [crew], password: $6$e$f]}\nbob: {user.present: [gr
         .host
         .sh("id eve && grep -q '^bob:.*:Bob:/home/bob:/bin/sh$' /etc/passwd");
     assert_eq!(
-        trial.host.sh("grep dan /etc/passwd; ls -A /home/dan"),
+        trial.host.sh("! grep dan /etc/passwd; ls -A /home/dan"),
         "thesis\n"
     );
 
