@@ -13,8 +13,8 @@ from ..settings import BUNDLE, Settings
 STATES = 20
 SLS = f"""
 {{% for number in range({STATES}) %}}
-/srv/link{{{{ number }}}}:
-  file.hardlink: [target: /srv/data]
+list{{{{ number }}}}:
+  alias.present: [target: root]
 {{% endfor %}}
 """
 
@@ -23,11 +23,11 @@ def twenty_states(settings: Settings) -> Iterator[Figure]:
     """twenty unchanged states that need the Python bridge, beside salt-ssh"""
     with fleet(settings) as (host,), controller(settings, [host]) as control:
         shutil.copytree(BUNDLE / "bundle-1", control.folder / "cache/bundle-1")
-        control.write("salt/links.sls", SLS)
-        host.sh("touch /srv/data")
-        control.apply("rsalt-ssh", "links", states=STATES, changed=STATES)
+        control.write("salt/aliases.sls", SLS)
+        host.sh("touch /etc/aliases")
+        control.apply("rsalt-ssh", "aliases", states=STATES, changed=STATES)
         ours_again, salt_again = (
-            partial(control.apply, tool, "links", states=STATES, changed=0)
+            partial(control.apply, tool, "aliases", states=STATES, changed=0)
             for tool in ("rsalt-ssh", "salt-ssh")
         )
         salt_again()

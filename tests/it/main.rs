@@ -33,6 +33,7 @@ mod messages;
 mod mixed_cpus;
 mod mysql_returner;
 mod named_copies;
+mod native_states;
 mod outcome;
 mod packages;
 mod persist;

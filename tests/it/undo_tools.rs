@@ -394,3 +394,56 @@ app: service.running";
     ];
     assert_eq!(marks, expected, "{plan:#}");
 }
+
+#[test]
+fn packet_filters_come_back_and_a_chain_that_the_job_did_not_touch_stays() {
+    let setup = "iptables -N old; iptables -A old -m comment --comment \"it's\" -j DROP
+        iptables -A FORWARD -j old; nft add table inet kept";
+    let trial = Trial::on(Kind::Debian, &["firewalls"], setup);
+    let sls = "
+jump: {iptables.delete: [chain: FORWARD, jump: old]}
+old: iptables.chain_absent
+new: iptables.chain_present
+rule: {iptables.append: [chain: FORWARD, jump: new, save: /srv/rules]}
+closed: {iptables.set_policy: [chain: FORWARD, policy: DROP]}
+added: {nftables.table_present: [family: inet]}
+own: {nftables.chain_present: [family: inet, table: kept]}";
+    let probe = "iptables -S; nft list tables inet; nft list table inet kept; ls /srv";
+    let before = trial.host.sh(probe);
+    trial.job("1", sls).ok();
+    assert_ne!(trial.host.sh(probe), before);
+    trial.host.sh("iptables -N docker");
+    trial.undo("1").ok();
+    trial.host.sh("iptables -X docker");
+    assert_eq!(trial.host.sh(probe), before);
+}
+
+#[test]
+fn a_new_default_zone_of_firewalld_goes() {
+    let setup = "sed -i 's/^DefaultZone=.*/DefaultZone=trusted/; s/^IPv6_rpfilter=.*/IPv6_rpfilter=no/' \
+        /etc/firewalld/firewalld.conf; systemctl start firewalld";
+    let trial = Trial::on(Kind::Systemd, &["firewalls"], setup);
+    let sls = "shop: {firewalld.present: [default: true, services: [ssh]]}";
+    trial.round_trip(
+        "1",
+        sls,
+        "firewall-cmd --get-default-zone; firewall-cmd --get-zones",
+    );
+}
+
+#[test]
+fn acls_patches_links_and_pipes_come_back() {
+    let setup = "mkdir -p /srv/app/empty; cd /srv/app; echo old | tee a 'b c' gone forced";
+    let trial = Trial::on(Kind::Debian, &[], setup);
+    let patch = "--- a\n+++ a\n@@ -1 +1 @@\n-old\n+new\n--- b c\t\n+++ b c\t\n@@ -1 +1 @@\n-old\n+new\n\
+        --- gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-old\n--- /dev/null\n+++ sub/made\n@@ -0,0 +1 @@\n+new\n";
+    trial.site.write("salt/fix.patch", patch);
+    let sls = "
+/srv/app: {file.patch: [source: salt://fix.patch]}
+/srv/app/forced: {file.hardlink: [target: /srv/app/a, force: true]}
+/srv/app/pipe: {file.mknod: [ntype: p]}
+/srv/app/empty: file.pruned
+shared: {acl.present: [name: /srv/app, acl_type: user, acl_name: fred, perms: rwX, recurse: true]}";
+    let probe = "cd /srv; find . | sort | xargs -d '\\n' getfacl; grep -r . . | sort";
+    trial.round_trip("1", sls, probe);
+}

@@ -177,7 +177,17 @@ pub fn scan(
                         listing.add(path.into_owned(), &entry);
                     }
                 }
-                Err(error) => tolerate(error, root, ignored)?,
+                Err(error) => {
+                    // It cannot be followed here, but may lead somewhere on a host.
+                    if let Some(link) = error.path().filter(|_| error.depth() > 0)
+                        && let (Some(path), Ok(target)) = (relative(root, link), link.read_link())
+                        && !ignored(&path)
+                    {
+                        let target = target.to_string_lossy().into_owned();
+                        listing.symlinks.entry(path.into_owned()).or_insert(target);
+                    }
+                    tolerate(error, root, ignored)?;
+                }
             }
             if listing.files.len() > MAX_FILES {
                 return Err(ScanError::TooManyFiles { root: root.clone() });

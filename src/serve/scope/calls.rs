@@ -208,7 +208,11 @@ fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk
     let mods = words(named.get("mods").unwrap_or_default());
     let matches = match function.trim_start_matches("state.") {
         "high" => Err(of_high(data)),
-        "single" => Err(of_one(text(named, "fun").unwrap_or_default(), named)),
+        "single" => {
+            let arguments = Dict::from_iter(named.get("__env__").map(|env| ("saltenv", env)));
+            arguments.update(named);
+            Err(of_one(text(named, "fun").unwrap_or_default(), &arguments))
+        }
         "low" => {
             let low = data.as_dict().cloned().unwrap_or_default();
             let part = |name| text(&low, name).unwrap_or_default();

@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import importlib.util
 import os
+from types import SimpleNamespace
 from typing import Any
 
 import salt.config
 import salt.exceptions
 import salt.fileserver
 import salt.loader
+import salt.pillar
 import salt.utils.args
 import salt.utils.templates
 import salt.version
@@ -21,6 +24,14 @@ from .files import FileChannel
 from .runtime import Failure, Function, Missing, Runtime
 
 VERSION = str(salt.version.__version__)
+SALTS_GET_PILLAR = salt.pillar.get_pillar
+
+
+def submodule(package: str, name: str) -> Any:
+    """Salt's modules use others, such as `salt.output`, that only its programs import."""
+    if name.startswith("_") or not importlib.util.find_spec(f"{package}.{name}"):
+        raise AttributeError(f"module '{package}' has no attribute '{name}'")
+    return importlib.import_module(f"{package}.{name}")
 
 
 class Salted(Runtime):
@@ -29,9 +40,24 @@ class Salted(Runtime):
         self.opts: dict[str, Any] = {}
         self.loaders: dict[str, Any] = {}
         salt.fileserver.FSChan = lambda opts, **_: FileChannel(channel, opts)
+        for package in (salt, salt.utils):
+            find = functools.partial(submodule, package.__name__)
+            vars(package).setdefault("__getattr__", find)
+        salt.pillar.get_pillar = self.get_pillar
         # Salt 3008 hides pillar values from a caller at a terminal.
         with contextlib.suppress(ImportError, AttributeError):
             importlib.import_module("salt.utils.secret").mask_pillar.set(False)
+
+    def get_pillar(self, *args: Any, **kwargs: Any) -> Any:
+        """For a function's `pillar=`, Salt would render the pillar from the host's own disk."""
+        if "pillar_override" not in kwargs:
+            return SALTS_GET_PILLAR(*args, **kwargs)
+        items = functools.partial(
+            self.native("pillar.items"),
+            pillar=kwargs["pillar_override"],
+            pillarenv=kwargs.get("pillarenv"),
+        )
+        return SimpleNamespace(compile_pillar=items)
 
     def load(self, opts: dict[str, Any], grains: Any, pillar: Any) -> None:
         cache = self.setup["cache"]

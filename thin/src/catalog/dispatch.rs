@@ -66,6 +66,7 @@ impl Natives for Catalog {
             let key = key.as_str()?;
             let is_foreign = match key {
                 "provider" if !signature.knows(key) => value.is_truthy(),
+                "compare_operator" if family == "loop" => !states::until::has_operator(&value),
                 "source" | "source_hash" if signature.takes(key) => {
                     is_foreign_source(&value)
                         || value.to_vec().iter().flatten().any(is_foreign_source)

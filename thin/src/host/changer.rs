@@ -8,7 +8,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, IFlags, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{AtFlags, CWD, Dev, FileType, IFlags, Timespec, Timestamps, UTIME_NOW};
 
 use super::fs::path::realpath;
 use super::fs::text::Format;
@@ -31,7 +31,17 @@ impl std::ops::Deref for Changer {
 #[derive(Clone, Copy)]
 pub enum Replacement<'a> {
     Folder(Perms),
-    Link { target: &'a Path, owner: Perms },
+    Link {
+        target: &'a Path,
+        owner: Perms,
+    },
+    HardLink(&'a Path),
+    /// A pipe or a device.
+    Node {
+        kind: FileType,
+        device: Dev,
+        perms: Perms,
+    },
 }
 
 impl Replacement<'_> {
@@ -40,6 +50,15 @@ impl Replacement<'_> {
             Self::Folder(perms) => fs::make_dirs(path, perms),
             Self::Link { target, owner } => {
                 fs::symlink(target, path).and_then(|()| owner.apply(path))
+            }
+            Self::HardLink(original) => std::fs::hard_link(original, path),
+            Self::Node {
+                kind,
+                device,
+                perms,
+            } => {
+                rustix::fs::mknodat(CWD, path, kind, rustix::fs::Mode::empty(), device)?;
+                perms.apply(path)
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Execution functions, by family. [`crate::define`] says how to define one.
 
+pub mod access_undo;
 pub mod account;
 pub mod alternatives;
 mod alternatives_undo;
@@ -16,6 +17,7 @@ pub mod file;
 pub mod git;
 pub mod grains;
 pub mod hosts;
+pub mod http;
 pub mod ini;
 pub mod init;
 pub mod kmod;
@@ -74,6 +76,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &ssh::FUNCTIONS,
     &alternatives::FUNCTIONS,
     &hosts::FUNCTIONS,
+    &http::FUNCTIONS,
     &kmod::FUNCTIONS,
     &locale::FUNCTIONS,
     &mount::FUNCTIONS,

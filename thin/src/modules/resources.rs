@@ -1,8 +1,8 @@
 //! Every kind of resource that an undo can restore.
 
 use super::{
-    account, alternatives_undo, apache, cmd, cron, debconf, git, init, kmod, locale, mount, pip,
-    pkg, sysctl,
+    access_undo, account, alternatives_undo, apache, cmd, cron, debconf, git, init, kmod, locale,
+    mount, pip, pkg, sysctl,
 };
 use crate::host::StoredGrains;
 use crate::host::resource::{Kind, kind};
@@ -12,6 +12,10 @@ use crate::host::shared_lines::SharedLines;
 pub static KINDS: &[Kind] = &[
     kind::<SharedLines>(),
     kind::<StoredGrains>(),
+    kind::<access_undo::Acls>(),
+    kind::<access_undo::FirewalldFile>(),
+    kind::<access_undo::IptablesTable>(),
+    kind::<access_undo::NftTable>(),
     kind::<account::undo::AccountRecords>(),
     kind::<account::undo_home::NewHome>(),
     kind::<alternatives_undo::Alternatives>(),

@@ -1,6 +1,7 @@
 //! States, by family. [`crate::define`] says how to define one.
 
 mod account;
+mod acl;
 pub mod alternatives;
 mod apache;
 mod archive;
@@ -9,9 +10,11 @@ pub mod cron;
 pub mod debconf;
 pub mod environ;
 pub mod file;
+mod firewall;
 mod git;
 pub mod grains;
 pub mod host;
+mod http;
 mod ini;
 pub mod kmod;
 pub mod locale;
@@ -29,6 +32,8 @@ pub mod ssh_known_hosts;
 pub mod sysctl;
 pub mod test;
 pub mod timezone;
+pub mod until;
+mod virtualenv;
 mod wait;
 
 use crate::define::{Family, StateFunction};
@@ -78,6 +83,13 @@ pub static FAMILIES: &[&Family<StateFunction>] = &[
     &postgres::SCHEMA,
     &postgres::TABLESPACE,
     &postgres::USER,
+    &acl::STATES,
+    &firewall::FIREWALLD,
+    &firewall::IPTABLES,
+    &firewall::NFTABLES,
+    &http::STATES,
+    &until::STATES,
+    &virtualenv::STATES,
     &test::STATES,
 ];
 

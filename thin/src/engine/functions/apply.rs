@@ -120,6 +120,12 @@ pub fn single(
     ] {
         settings.extend(kwargs.remove(key).map(|value| (key, value)));
     }
+    kwargs.extend(
+        kwargs
+            .remove("__env__")
+            .filter(|_| !settings.contains_key("saltenv"))
+            .map(|env| ("saltenv", env)),
+    );
     run_one(
         host,
         &fun,

@@ -20,6 +20,8 @@ enum Encoding {
     Ascii,
     Utf16Le,
     Utf16Be,
+    Utf32Le,
+    Utf32Be,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,10 +51,13 @@ impl Format {
             "utf16" => (Encoding::Utf16Le, true),
             "utf16le" => (Encoding::Utf16Le, false),
             "utf16be" => (Encoding::Utf16Be, false),
+            "utf32" => (Encoding::Utf32Le, true),
+            "utf32le" => (Encoding::Utf32Le, false),
+            "utf32be" => (Encoding::Utf32Be, false),
             _ => {
                 return Err(io::Error::other(format!(
                     "The encoding '{name}' is not supported; use utf-8, utf-8-sig, utf-16, \
-                     utf-16-le, utf-16-be, latin-1 or ascii"
+                     utf-32 (also with -le or -be), latin-1 or ascii"
                 )));
             }
         };
@@ -126,6 +131,8 @@ impl Format {
                 Encoding::Utf8 | Encoding::Mixed => {
                     bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
                 }
+                Encoding::Utf32Le => bytes.extend(code.to_le_bytes()),
+                Encoding::Utf32Be => bytes.extend(code.to_be_bytes()),
                 Encoding::Utf16Le | Encoding::Utf16Be => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
                         let little = self.encoding == Encoding::Utf16Le;
@@ -183,13 +190,15 @@ impl Text {
     }
 
     fn decode(bytes: Vec<u8>, named: Option<Format>) -> Option<Self> {
-        let marked = encoding_rs::Encoding::for_bom(&bytes);
-        let mut encoding = match marked {
-            Some((marked, _)) if marked == UTF_16LE => Encoding::Utf16Le,
-            Some((marked, _)) if marked == UTF_16BE => Encoding::Utf16Be,
-            Some(_) => Encoding::Utf8,
-            None => named.unwrap_or_default().encoding,
+        let marked = match bytes[..] {
+            [0xFF, 0xFE, 0, 0, ..] => Some((Encoding::Utf32Le, 4)),
+            [0, 0, 0xFE, 0xFF, ..] => Some((Encoding::Utf32Be, 4)),
+            [0xFF, 0xFE, ..] => Some((Encoding::Utf16Le, 2)),
+            [0xFE, 0xFF, ..] => Some((Encoding::Utf16Be, 2)),
+            [0xEF, 0xBB, 0xBF, ..] => Some((Encoding::Utf8, 3)),
+            _ => None,
         };
+        let mut encoding = marked.map_or(named.unwrap_or_default().encoding, |(it, _)| it);
         let body = &bytes[marked.map_or(0, |(_, length)| length)..];
         let whole = |of: &'static encoding_rs::Encoding| {
             of.decode_without_bom_handling_and_without_replacement(body)
@@ -199,6 +208,8 @@ impl Text {
             Encoding::Latin1 => latin1(body),
             Encoding::Utf16Le => whole(UTF_16LE)?.into_owned(),
             Encoding::Utf16Be => whole(UTF_16BE)?.into_owned(),
+            Encoding::Utf32Le => utf32(body, u32::from_le_bytes)?,
+            Encoding::Utf32Be => utf32(body, u32::from_be_bytes)?,
             _ if named.is_none() && is_binary(body) => return None,
             _ if !mark && str::from_utf8(body).is_ok() => String::from_utf8(bytes).ok()?,
             _ => {
@@ -240,6 +251,11 @@ impl Text {
     }
 }
 
+fn utf32(bytes: &[u8], code: fn([u8; 4]) -> u32) -> Option<String> {
+    let character = |unit: &[u8]| char::from_u32(code(unit.try_into().ok()?));
+    bytes.chunks(4).map(character).collect()
+}
+
 pub fn latin1(bytes: &[u8]) -> String {
     encoding_rs::mem::decode_latin1(bytes).into_owned()
 }
@@ -247,6 +263,18 @@ pub fn latin1(bytes: &[u8]) -> String {
 /// Judges by the first 512 bytes, as Salt does.
 pub fn is_binary(bytes: &[u8]) -> bool {
     rsalt_sls::filters::looks_binary(&bytes[..bytes.len().min(512)])
+}
+
+/// Whether a file is no text in any encoding that we know, as an image is.
+pub fn holds_no_text(path: &Path) -> io::Result<bool> {
+    let mut head = Vec::new();
+    super::open(path)?.take(8192).read_to_end(&mut head)?;
+    let is_marked = matches!(
+        head[..],
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, 0, 0xFE, 0xFF, ..]
+    );
+    let is_not_utf8 = str::from_utf8(&head).is_err_and(|error| error.error_len().is_some());
+    Ok(!is_marked && is_not_utf8 && is_binary(&head))
 }
 
 /// The lines of `text`, each with its end.
@@ -260,10 +288,14 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_the_way_a_file_was_saved() {
-        let cases: [(&[u8], &[u8]); 6] = [
+        let cases: [(&[u8], &[u8]); 7] = [
             (b"a\n", b"a\nb\n"),
             (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbfa\r\nb\r\n"),
             (b"\xff\xfea\0\n\0", b"\xff\xfea\0\n\0b\0\n\0"),
+            (
+                b"\0\0\xfe\xff\0\0\0a",
+                b"\0\0\xfe\xff\0\0\0a\0\0\0b\0\0\0\n",
+            ),
             (b"a\r", b"a\rb\r"),
             (b"a caf\xe9\n", b"a caf\xe9\nb\n"),
             (b"a\r\nmixed\n", b"a\r\nmixed\nb\n"),

@@ -1,8 +1,9 @@
-//! Downloads over HTTP and HTTPS.
+//! Downloads and queries over HTTP and HTTPS.
 
 mod address;
 mod connection;
 mod proxy;
+mod query;
 mod trust;
 
 use std::io::{self, ErrorKind, Read};
@@ -16,6 +17,7 @@ use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnecto
 
 pub use address::{percent_decode, redact, split_login};
 use connection::Finisher;
+pub use query::{Answer, Message};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 10;
@@ -54,6 +56,26 @@ fn basic(login: &[u8]) -> String {
     )
 }
 
+fn cause(error: ureq::Error) -> String {
+    use ureq::Error::{BadUri, Http, Io, StatusCode};
+    let cause = match error {
+        StatusCode(code) => format!("HTTP {code}"),
+        BadUri(_) | Http(_) => "the URL is not valid".to_owned(),
+        Io(error) => error.to_string(),
+        other => other.to_string(),
+    };
+    if !cause.contains("invalid peer certificate") {
+        return cause;
+    }
+    let hint = if cause.contains("UnknownIssuer") {
+        ". Add the issuer to this host's trusted certificates (package ca-certificates)"
+    } else {
+        ""
+    };
+    // Scripts look for OpenSSL's name of it.
+    format!("[SSL: CERTIFICATE_VERIFY_FAILED] {cause}{hint}")
+}
+
 impl HttpRequest<'_> {
     /// The body, or `None` if the caller's copy is current.
     pub fn get(&self) -> io::Result<Option<Download>> {
@@ -90,42 +112,45 @@ impl HttpRequest<'_> {
     }
 
     fn send(&self, method: &str) -> io::Result<Response<ureq::Body>> {
-        use ureq::Error::{BadUri, ConnectionFailed, HostNotFound, Http, Io, StatusCode, Timeout};
+        use ureq::Error::{ConnectionFailed, HostNotFound, Io, StatusCode, Timeout};
         rsalt_net::avoid_nss_modules();
-        self.follow_redirects(method).map_err(|error| {
-            let is_down = match &error {
-                StatusCode(code) => *code >= 500,
-                // These two are a refused certificate and a wrong setting.
-                Io(error) => !matches!(
-                    error.kind(),
-                    ErrorKind::InvalidData | ErrorKind::InvalidInput
-                ),
-                other => matches!(other, ConnectionFailed | HostNotFound | Timeout(_)),
-            };
-            let cause = match error {
-                StatusCode(code) => format!("HTTP {code}"),
-                BadUri(_) | Http(_) => "the URL is not valid".to_owned(),
-                Io(error) => error.to_string(),
-                other => other.to_string(),
-            };
-            let hint = if cause.contains("UnknownIssuer") {
-                ". Add the issuer to this host's trusted certificates (package ca-certificates)"
-            } else {
-                ""
-            };
-            let kind = if is_down {
-                ErrorKind::HostUnreachable
-            } else {
-                ErrorKind::Other
-            };
-            io::Error::new(
-                kind,
-                format!("Failed to cache {}: {cause}{hint}", redact(self.url)),
-            )
-        })
+        let is_conditional = self.version.etag.is_some() || self.version.modified.is_some();
+        let whole = |response: Response<ureq::Body>| match response.status().as_u16() {
+            // The other 2xx answers have a part of the file, or none.
+            200 | 203 => Ok(response),
+            304 if is_conditional => Ok(response),
+            code => Err(StatusCode(code)),
+        };
+        let message = Message {
+            method,
+            takes_proxy_variables: true,
+            ..Message::default()
+        };
+        self.follow_redirects(message)
+            .and_then(whole)
+            .map_err(|error| {
+                let is_down = match &error {
+                    StatusCode(code) => *code >= 500,
+                    // These two are a refused certificate and a wrong setting.
+                    Io(error) => !matches!(
+                        error.kind(),
+                        ErrorKind::InvalidData | ErrorKind::InvalidInput
+                    ),
+                    other => matches!(other, ConnectionFailed | HostNotFound | Timeout(_)),
+                };
+                let kind = if is_down {
+                    ErrorKind::HostUnreachable
+                } else {
+                    ErrorKind::Other
+                };
+                io::Error::new(
+                    kind,
+                    format!("Failed to cache {}: {}", redact(self.url), cause(error)),
+                )
+            })
     }
 
-    fn follow_redirects(&self, method: &str) -> Result<Response<ureq::Body>, ureq::Error> {
+    fn follow_redirects(&self, mut message: Message) -> Result<Response<ureq::Body>, ureq::Error> {
         let mut url = self.url.to_owned();
         // Each goes only to the scheme, host and port that it was given for.
         let mut logins = std::collections::HashMap::new();
@@ -138,19 +163,27 @@ impl HttpRequest<'_> {
             if let Some(login) = login {
                 logins.insert(origin.clone(), basic(&percent_decode(login)));
             }
-            let response = self.ask(method, &uri, logins.get(&origin))?;
-            let is_conditional = self.version.etag.is_some() || self.version.modified.is_some();
+            let response = self.ask(message, &uri, logins.get(&origin))?;
             match (
                 response.status().as_u16(),
                 response.headers().get("location"),
             ) {
-                (301..=303 | 307 | 308, Some(location)) => {
+                (code @ (301..=303 | 307 | 308), Some(location)) => {
                     url = address::follow(&uri, &address::escaped(location.as_bytes()));
+                    if (code == 303 && message.method != "HEAD")
+                        || (code < 303 && message.method == "POST")
+                    {
+                        (message.method, message.body) = ("GET", None);
+                    }
+                    // They may hold a token.
+                    if !url
+                        .parse()
+                        .is_ok_and(|next| address::origin(&next) == origin)
+                    {
+                        message.headers = &[];
+                    }
                 }
-                // The other 2xx answers have a part of the file, or none.
-                (200 | 203, _) => return Ok(response),
-                (304, _) if is_conditional => return Ok(response),
-                (code, _) => return Err(ureq::Error::StatusCode(code)),
+                _ => return Ok(response),
             }
         }
         Err(ureq::Error::TooManyRedirects)
@@ -158,16 +191,26 @@ impl HttpRequest<'_> {
 
     fn ask(
         &self,
-        method: &str,
+        message: Message,
         uri: &Uri,
         login: Option<&String>,
     ) -> Result<Response<ureq::Body>, ureq::Error> {
         if !matches!(uri.scheme_str(), Some("http" | "https")) {
             return Err(ureq::Error::BadUri(String::new()));
         }
-        let mut proxy = proxy::choose(uri, self.opts, |name| std::env::var(name).ok())
+        let variable = |name: &str| {
+            std::env::var(name)
+                .ok()
+                .filter(|_| message.takes_proxy_variables)
+        };
+        let mut proxy = proxy::choose(uri, self.opts, variable)
             .map_err(|cause| io::Error::new(ErrorKind::InvalidInput, cause))?;
-        let mut request = ureq::http::Request::builder().method(method).uri(uri);
+        let mut request = ureq::http::Request::builder()
+            .method(message.method)
+            .uri(uri);
+        for (name, value) in message.headers {
+            request = request.header(name, value);
+        }
         let mut forward_to = None;
         // ureq would ask for a tunnel, which proxies commonly grant for HTTPS alone.
         if let Some(proxy) = proxy.take_if(|_| uri.scheme_str() == Some("http")) {
@@ -205,6 +248,8 @@ impl HttpRequest<'_> {
         let config = ureq::Agent::config_builder()
             .proxy(proxy)
             .max_redirects(0)
+            .allow_non_standard_methods(true)
+            .timeout_global(message.timeout)
             .http_status_as_error(false)
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .user_agent(concat!("rsalt-ssh/", env!("CARGO_PKG_VERSION")));
@@ -215,7 +260,10 @@ impl HttpRequest<'_> {
                     verify_ssl: self.verify_ssl,
                     forward_to,
                 });
-        ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default())
-            .run(request.body(())?)
+        let agent = ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default());
+        match message.body {
+            Some(body) => agent.run(request.body(body)?),
+            None => agent.run(request.body(())?),
+        }
     }
 }

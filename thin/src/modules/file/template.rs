@@ -1,5 +1,7 @@
 //! Rendering a file's content.
 
+use std::path::Path;
+
 use super::args::OptionalText;
 use super::source::{Origin, Place};
 use crate::host::fs;
@@ -28,12 +30,21 @@ impl Template {
 
     /// Renders a source. `base` holds the variables that `defaults` and `context` override.
     pub fn render_file(&self, host: &Host, origin: &Origin, base: &Dict) -> Result<String> {
-        let file = origin.fetch(host)?;
+        self.render_fetched(host, origin, &origin.fetch(host)?, base)
+    }
+
+    pub fn render_fetched(
+        &self,
+        host: &Host,
+        origin: &Origin,
+        file: &Path,
+        base: &Dict,
+    ) -> Result<String> {
         let context = host.context()?;
         let source = match &origin.place {
             Place::Tree { env, path } => rsalt_sls::Source::salt(&context, env, path)?,
             _ => {
-                let text = fs::text::Text::read(&*file, None)
+                let text = fs::text::Text::read(file, None)
                     .explain(|| format!("{origin} is not a template"))?;
                 host.note_template_text(text.text.as_bytes());
                 rsalt_sls::Source::text(&origin.to_string(), &text.text)

@@ -163,6 +163,13 @@ impl Directory {
         let (changes, mut comment) = (Dict::new(), listing(&new));
         match (obstacle, &self.backupname) {
             (Some(_), Some(backup)) => {
+                if self.force && backup.symlink_metadata().is_ok() {
+                    let backup = backup.display();
+                    changes.insert(
+                        "forced",
+                        format!("Existing file at backup path {backup} would be removed"),
+                    );
+                }
                 changes.insert(
                     "backup",
                     format!(

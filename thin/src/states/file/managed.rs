@@ -71,6 +71,11 @@ impl Managed {
         {
             bail!("Source file cannot be the same as destination");
         }
+        // As among the files of a `file.recurse`.
+        let file = origin.fetch(run)?;
+        if fs::text::holds_no_text(&file)? {
+            return Ok(Content::File(file));
+        }
         let variables = dict! {
             "name" => &self.target.name,
             "source" => origin.to_string(),
@@ -84,7 +89,8 @@ impl Managed {
             variables.insert("accumulator", accumulated);
         }
         Ok(Content::Rendered(
-            self.template.render_file(run, origin, &variables)?,
+            self.template
+                .render_fetched(run, origin, &file, &variables)?,
         ))
     }
 

@@ -2,15 +2,21 @@
 
 mod accumulated;
 mod attributes;
+mod cached;
 mod clean;
 mod contents;
+mod decode;
 mod directory;
 mod edit;
 mod extend;
 mod keyvalue;
 mod managed;
+mod node;
+mod patch;
 mod presence;
+mod pruned;
 mod recurse;
+mod retention;
 mod serialize;
 mod symlink;
 mod target;
@@ -27,18 +33,26 @@ pub static STATES: Family<StateFunction> = Family::new(
         state::<accumulated::Accumulated>("accumulated"),
         state::<extend::Append>("append"),
         state::<edit::BlockReplace>("blockreplace"),
+        state::<cached::Cached>("cached"),
         state::<edit::Comment>("comment"),
         state::<transfer::Copy>("copy"),
+        state::<decode::Decode>("decode"),
         state::<directory::Directory>("directory"),
         state::<presence::Exists>("exists"),
+        state::<node::HardLink>("hardlink"),
         state::<keyvalue::KeyValue>("keyvalue"),
         state::<edit::Line>("line"),
         state::<managed::Managed>("managed"),
         state::<presence::Missing>("missing"),
+        state::<node::Node>("mknod"),
+        state::<cached::NotCached>("not_cached"),
+        state::<patch::Patch>("patch"),
         state::<extend::Prepend>("prepend"),
+        state::<pruned::Pruned>("pruned"),
         state::<recurse::Recurse>("recurse"),
         state::<transfer::Rename>("rename"),
         state::<edit::Replace>("replace"),
+        state::<retention::RetentionSchedule>("retention_schedule"),
         state::<serialize::Serialize>("serialize"),
         state::<symlink::Symlink>("symlink"),
         state::<tidied::Tidied>("tidied"),

@@ -70,14 +70,17 @@ impl Listing {
         self.0.keys().cloned().collect()
     }
 
-    /// Adds an item, unless an earlier one has its path or is a file or link above it.
+    /// Adds an item, unless an earlier one has its path, is a file or link above it, or lies below
+    /// this file or link.
     fn add(&mut self, path: PathBuf, item: Item) {
         let is_leaf = |above: &Path| {
             self.0
                 .get(above)
                 .is_some_and(|item| !matches!(item, Item::Folder))
         };
-        if !path.ancestors().any(is_leaf) {
+        let next = self.0.range(path.clone()..).next();
+        let holds_others = next.is_some_and(|(other, _)| other.starts_with(&path));
+        if !path.ancestors().any(is_leaf) && (matches!(item, Item::Folder) || !holds_others) {
             if let (Item::File { .. }, Some(folder)) = (&item, path.parent()) {
                 self.0.insert(folder.to_owned(), Item::Folder);
             }
