@@ -154,7 +154,12 @@ impl JobSecrets {
         }
         self.with_mask(&host, reader, |mask| {
             match &mut Arc::make_mut(&mut result).ending {
-                Ending::Replied(reply) => reply.value = mask.value(&reply.value),
+                Ending::Replied(reply) => {
+                    reply.value = mask.value(&reply.value);
+                    if let Some(setback) = &mut reply.setback {
+                        setback.account = mask.text(&setback.account);
+                    }
+                }
                 Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
                     fault.message = mask.text(&fault.message);
                 }

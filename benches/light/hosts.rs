@@ -119,6 +119,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
         warnings: Vec::new(),
         grains: None,
         journal: None,
+        setback: None,
     });
     Ok(stream.write_all(&rsalt_wire::encode(&reply)?).await?)
 }

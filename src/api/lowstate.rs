@@ -114,7 +114,7 @@ impl Server {
 type Returned = (String, Option<HostReturn>);
 
 fn as_a_minion_gives(job: &JobSpec, done: Option<HostReturn>, is_full: bool) -> Value {
-    match done.filter(|done| done.cause.is_none()) {
+    match done.filter(HostReturn::has_answered) {
         None => false.into(),
         Some(done) if !is_full => done.value,
         Some(done) => {
@@ -128,8 +128,8 @@ fn as_a_minion_gives(job: &JobSpec, done: Option<HostReturn>, is_full: bool) -> 
 
 fn as_ssh_gives(job: &JobSpec, done: Option<HostReturn>) -> Value {
     match done {
-        Some(done) if done.cause.is_none() && job.call.is_raw() => done.value,
-        Some(done) if done.cause.is_none() => Value::from(dict! {
+        Some(done) if done.has_answered() && job.call.is_raw() => done.value,
+        Some(done) if done.has_answered() => Value::from(dict! {
             "jid" => job.jid.as_str(),
             "return" => done.value,
             "retcode" => done.retcode,

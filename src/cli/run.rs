@@ -17,7 +17,9 @@ use super::pause::{self, Question};
 use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
-use crate::output::{Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint};
+use crate::output::{
+    Alarm, Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint,
+};
 use crate::persist::{HolderTasks, Persist};
 use crate::ssh::Prompter;
 
@@ -97,6 +99,7 @@ fn show(
         job,
         printer,
         tally,
+        alarm,
         code,
         was_interrupted,
         ..
@@ -110,6 +113,9 @@ fn show(
         ));
     }
     tell_of_the_unfinished(&job, &tally);
+    if let Some(text) = alarm.render(job.spec.jid.as_str(), &screen.summary_style) {
+        StatusLine::say_painted(&text);
+    }
     written.map_err(screen::lost)?;
     let has_drifted = config.settings.drift && !tally.changed().is_empty();
     if has_drifted {
@@ -186,6 +192,7 @@ struct Watcher {
     printer: Printer,
     progress: Progress,
     tally: Tally,
+    alarm: Alarm,
     /// The warnings and hints that were shown, since most are the same on every host.
     remarks: HashSet<String>,
     code: u8,
@@ -200,6 +207,7 @@ impl Watcher {
             printer,
             progress,
             tally,
+            alarm: Alarm::default(),
             remarks,
             code: exit::OK,
             was_interrupted: false,
@@ -259,6 +267,13 @@ impl Watcher {
 
     fn host_done(&mut self, result: &HostResult) {
         self.tally.count(result);
+        self.alarm.count(result);
+        // A run tells it among its states.
+        if let Some(account) = result.ending.account()
+            && result.ending.state_counts().failed == 0
+        {
+            log::error!("{}: {account}", result.host);
+        }
         self.code = self.code.max(exit::of_host(&result.ending));
         let remarks = match &result.ending {
             Ending::Replied(reply) => reply.warnings.clone(),
@@ -279,8 +294,9 @@ impl Watcher {
         if !running.is_empty() {
             StatusLine::say(&format!(
                 "\nInterrupted: no more hosts will start. Waiting for {}\n\
-                 Press Ctrl-C again to stop waiting.{}",
+                 Press Ctrl-C again to stop waiting.{}{}",
                 listed(&running),
+                reverting(&self.job, &running),
                 advice(&self.job, &running),
             ));
         }
@@ -328,12 +344,26 @@ fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
     let abandoned = tally.with_cause(Cause::Abandoned);
     if !abandoned.is_empty() {
         StatusLine::say(&format!(
-            "Job {} may still be running on {}{}",
+            "Job {} may still be running on {}{}{}",
             job.spec.jid,
             listed(&abandoned),
+            reverting(job, &abandoned),
             advice(job, &abandoned)
         ));
     }
+}
+
+fn reverting(job: &Job, running: &[String]) -> String {
+    let safeguards = &job.policy.safeguards;
+    if !safeguards.rollback.is_on() {
+        return String::new();
+    }
+    format!(
+        "\nUnless it is confirmed, the job will be rolled back on {}\n\
+         Each waits {} s from the end of its run. To collect the results in that time confirms it.",
+        listed(running),
+        safeguards.confirm_timeout.as_secs_f64(),
+    )
 }
 
 fn advice(Job { spec, work, .. }: &Job, running: &[String]) -> String {

@@ -47,7 +47,9 @@ impl Reboot {
         })
     }
 
+    /// The health check too waits until the host is back.
     pub(super) fn strip_own_arguments(request: &mut JobRequest) {
+        request.guard = None;
         request
             .named
             .retain(|(name, _)| name != "wait" && name != "wait_timeout");
@@ -93,6 +95,7 @@ impl Reboot {
                         warnings: Vec::new(),
                         grains: None,
                         journal: None,
+                        setback: None,
                     });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rsalt_result::RunResult;
 use rsalt_value::{Dict, List, Value, dict};
+use rsalt_wire::Setback;
 
 use super::store::Result;
 use super::{Store, StoredHost};
@@ -11,6 +12,11 @@ use crate::model::{Cause, HostReturn, JobSpec, Outcome, PlanRole};
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
 const CAUSE_LEN: usize = 800;
+/// The keys of a report that list the hosts which a rollback did not bring back.
+const ALARMS: [(&str, Cause); 2] = [
+    ("RollbackFailed", Cause::RollbackFailed),
+    ("RolledBackPartly", Cause::RolledBackPartly),
+];
 
 /// A job's entry in `jobs.list_jobs`.
 pub fn listing(job: &JobSpec) -> Dict {
@@ -75,7 +81,13 @@ pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
             .map(|name| (name, Dict::new())),
     );
     let is_running = store.is_claimed(&job.jid);
-    for host in store.hosts(&job.jid)? {
+    let hosts = store.hosts(&job.jid)?;
+    for (name, cause) in ALARMS {
+        let struck = hosts.iter().filter(|host| host.cause == Some(cause));
+        let struck = Vec::from_iter(struck.map(|host| host.id.clone()));
+        report.extend((!struck.is_empty()).then_some((name, struck)));
+    }
+    for host in hosts {
         let (group, why) = match host.outcome {
             Some(Outcome::Ok) => ("ok", None),
             Some(outcome) => (outcome.as_str(), store.result(&host)?.map(why_not_ok)),
@@ -124,8 +136,11 @@ fn brief(text: &str) -> String {
 }
 
 fn why_not_ok(done: HostReturn) -> String {
+    let has_answered = done.has_answered();
     let (answer, code) = (done.value, done.retcode);
-    let states = RunResult::read(&answer).states;
+    let mut states = RunResult::read(&answer).states;
+    // That entry repeats the account, which is shown whole.
+    states.retain(|key, _| done.account.is_none() || key.module != Setback::MODULE);
     let failed = Vec::from_iter(states.values().filter(|state| state.failed()));
     // A state that failed only because another did is not the cause.
     let own = (failed.iter()).filter(|it| !it.comment.starts_with("One or more requisite failed"));
@@ -138,8 +153,9 @@ fn why_not_ok(done: HostReturn) -> String {
     if failed.len() > lines.len() {
         lines.push(format!("and {} more failed", failed.len() - lines.len()));
     }
+    lines.extend(done.account);
     match (&answer, answer.get("stderr")) {
-        _ if !failed.is_empty() => lines.join("\n"),
+        _ if !lines.is_empty() => lines.join("\n"),
         (Value::List(errors), _) => Vec::from_iter(
             errors
                 .to_vec()
@@ -148,7 +164,7 @@ fn why_not_ok(done: HostReturn) -> String {
                 .map(|error| brief(&error.to_string())),
         )
         .join("\n"),
-        _ if done.cause.is_some() => answer.to_string(),
+        _ if !has_answered => answer.to_string(),
         (_, Some(stderr)) => format!("exit code {code}: {}", brief(&stderr.to_string())),
         _ => format!("exit code {code}: {}", brief(&answer.to_string())),
     }
@@ -177,6 +193,7 @@ pub fn report_as_text(report: &Dict) -> String {
     for (name, value) in report
         .iter()
         .filter(|(name, value)| name.as_str() != Some("Hosts") && value.is_truthy())
+        .filter(|(name, _)| ALARMS.iter().all(|(key, _)| name.as_str() != Some(*key)))
     {
         lines.push(format!("{:<13}{value}", format!("{name}:")));
     }
@@ -192,6 +209,13 @@ pub fn report_as_text(report: &Dict) -> String {
             lines.push(format!("  {id}{cause}"));
             let why = known("why").map(|why| why.to_string()).unwrap_or_default();
             lines.extend(why.lines().map(|line| format!("      {line}")));
+        }
+    }
+    for (key, cause) in ALARMS.into_iter().rev() {
+        if let (Some(headline), Some(hosts)) = (cause.alarm(), report.get(key)) {
+            let hosts = hosts.to_vec().unwrap_or_default();
+            let names = Vec::from_iter(hosts.iter().map(Value::to_string));
+            lines.push(format!("\n{headline} on {}", names.join(", ")));
         }
     }
     lines.join("\n")

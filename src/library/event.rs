@@ -111,6 +111,8 @@ pub struct HostSummary {
     /// Which of the four ways.
     pub outcome: Outcome,
     /// For a host that gave no answer, one word that says why, such as `timeout` or `killed`.
+    /// One that failed may have `unhealthy`, `rolled-back`, `rolled-back-partly` or
+    /// `rollback-failed`.
     pub cause: Option<String>,
     /// All 0 unless the job was a state run.
     pub states: StateCounts,
@@ -147,7 +149,7 @@ impl HostSummary {
     fn of(HostResult { ending, .. }: &HostResult) -> Self {
         Self {
             outcome: ending.outcome(),
-            cause: ending.fault().map(|fault| fault.cause.as_str().to_owned()),
+            cause: ending.cause().map(|cause| cause.as_str().to_owned()),
             states: ending.state_counts(),
         }
     }

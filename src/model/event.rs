@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rsalt_wire::{Progress, Reply};
+use rsalt_wire::{Progress, Reply, Setback, SetbackKind};
 use serde::{Deserialize, Serialize};
 
 use super::StateCounts;
@@ -110,6 +110,13 @@ pub enum Cause {
     AlreadyRan,
     /// The job started, and the host no longer knows of it. It may have ended well, or still run.
     RecordLost,
+    /// The health check failed, and the job's changes stand. A host with this cause or one below
+    /// has answered.
+    Unhealthy,
+    RolledBack,
+    RolledBackPartly,
+    /// Something could not be restored, or the host is sick all the same.
+    RollbackFailed,
 }
 
 impl Outcome {
@@ -159,6 +166,29 @@ impl Ending {
         }
     }
 
+    /// Why there is no answer, or why the answer does not stand.
+    pub fn cause(&self) -> Option<Cause> {
+        let of_setback = self.setback().map(|setback| match setback.kind {
+            SetbackKind::Unhealthy => Cause::Unhealthy,
+            SetbackKind::RolledBack => Cause::RolledBack,
+            SetbackKind::RolledBackPartly => Cause::RolledBackPartly,
+            SetbackKind::RollbackFailed => Cause::RollbackFailed,
+        });
+        of_setback.or(self.fault().map(|fault| fault.cause))
+    }
+
+    /// What the health check and the rollback have to say.
+    pub fn account(&self) -> Option<&str> {
+        self.setback().map(|setback| setback.account.as_str())
+    }
+
+    fn setback(&self) -> Option<&Setback> {
+        match self {
+            Self::Replied(reply) if reply.retcode != 0 => reply.setback.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn fault(&self) -> Option<&Fault> {
         match self {
             Self::Replied(_) => None,
@@ -183,6 +213,15 @@ impl Cause {
         )
     }
 
+    /// The headline for a host that a rollback has not brought back to how it was.
+    pub fn alarm(self) -> Option<&'static str> {
+        match self {
+            Self::RollbackFailed => Some("ROLLBACK FAILED"),
+            Self::RolledBackPartly => Some("ROLLBACK INCOMPLETE"),
+            _ => None,
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Dns => "dns",
@@ -205,6 +244,10 @@ impl Cause {
             Self::Killed => "killed",
             Self::AlreadyRan => "already-ran",
             Self::RecordLost => "record-lost",
+            Self::Unhealthy => "unhealthy",
+            Self::RolledBack => "rolled-back",
+            Self::RolledBackPartly => "rolled-back-partly",
+            Self::RollbackFailed => "rollback-failed",
         }
     }
 }

@@ -35,8 +35,11 @@ pub struct HostReturn {
     pub host: String,
     #[serde(with = "OutcomeName")]
     pub outcome: Outcome,
-    /// Why the host gave no answer.
+    /// Why the host gave no answer, or why its answer does not stand.
     pub cause: Option<Cause>,
+    /// What the health check and the rollback have to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// The answer, or else the text that says why there is none.
     pub value: Value,
     pub retcode: i32,
@@ -86,6 +89,10 @@ impl Record {
 }
 
 impl HostReturn {
+    pub fn has_answered(&self) -> bool {
+        matches!(self.outcome, Outcome::Ok | Outcome::Failed)
+    }
+
     /// Whether the host may yet turn out to hold a result.
     pub fn is_open(&self) -> bool {
         self.outcome == Outcome::NoReturn && !self.cause.is_some_and(Cause::is_final)

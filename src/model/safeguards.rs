@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rsalt_wire::{Guard, HealthCommand};
+
 /// All is off for a job that changes nothing, and only a state run has more than a health check.
 #[derive(Clone)]
 pub struct Safeguards {
@@ -28,6 +30,19 @@ pub enum Rollback {
     Host,
     /// So do the others, once the rollout stops.
     All,
+}
+
+impl Safeguards {
+    /// `None` if a host has nothing to do after its run.
+    pub fn for_hosts(&self) -> Option<Guard> {
+        let health = self.health.clone();
+        let guard = Guard {
+            health: health
+                .map(|HealthCheck { command, timeout }| HealthCommand { command, timeout }),
+            confirm_timeout: self.rollback.is_on().then_some(self.confirm_timeout),
+        };
+        (guard.health.is_some() || guard.confirm_timeout.is_some()).then_some(guard)
+    }
 }
 
 impl HealthCheck {

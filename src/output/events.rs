@@ -39,7 +39,8 @@ pub fn return_of(work: &Work, result: &HostResult) -> HostReturn {
     HostReturn {
         host: result.host.clone(),
         outcome: result.ending.outcome(),
-        cause: result.ending.fault().map(|fault| fault.cause),
+        cause: result.ending.cause(),
+        account: result.ending.account().map(str::to_owned),
         value: answer_of(work, &result.ending),
         retcode,
         plan: match &result.ending {
@@ -113,5 +114,6 @@ fn host_return(job: &JobSpec, done: &HostReturn) -> Dict {
     };
     data.extend(done.outputter.as_deref().map(|name| ("out", name)));
     data.extend(done.cause.map(|cause| ("cause", cause.as_str())));
+    data.extend(done.account.as_deref().map(|account| ("why", account)));
     data
 }

@@ -1,5 +1,6 @@
 //! Events in, text out: answers on stdout, and news for the operator on stderr.
 
+mod alarm;
 mod answer;
 mod events;
 mod grouped;
@@ -10,6 +11,7 @@ mod spool;
 mod summary;
 mod words;
 
+pub use alarm::Alarm;
 pub use answer::{answer_of, split_hint};
 pub use events::{event_data, record_of, return_of};
 pub use plan::plan_as_text;

@@ -22,7 +22,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn count(&mut self, result: &HostResult) {
-        let cause = result.ending.fault().map(|fault| fault.cause.as_str());
+        let cause = result.ending.cause().map(Cause::as_str);
         self.groups
             .entry((result.ending.outcome().as_str(), cause))
             .or_default()

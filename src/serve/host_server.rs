@@ -155,6 +155,7 @@ impl HostServer {
             grains: self.host.grains.clone(),
             path: self.host.set_path.clone(),
             umask: self.host.cmd_umask,
+            guard: job.policy.safeguards.for_hosts(),
             manifest,
             modules: python.modules.for_hosts(),
             bundle: python.bundle.as_ref().map(|bundle| bundle.digest),

@@ -8,7 +8,8 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rsalt_wire::{FromHost, Gone, MAX_FRAME_LEN, Question, Reply, ToHost};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
 use super::{AttemptError, Wire};
@@ -22,10 +23,17 @@ const MAX_MESSAGES: u64 = 1_000_000;
 const QUESTION_OVERHEAD: usize = 4096;
 /// How long the host gets to act on an acknowledgement.
 const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The longest that a host is believed to wait for a confirmation.
+const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// How far a job has come on a host. It lasts across connections.
 #[derive(Default)]
-pub struct StageTracker(Mutex<(Stage, u64)>);
+pub struct StageTracker {
+    stage: Mutex<Stage>,
+    next_progress: Mutex<u64>,
+    confirm_by: Mutex<Option<Instant>>,
+    is_unconfirmed: CancellationToken,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
@@ -41,17 +49,26 @@ pub enum Stage {
 
 impl StageTracker {
     pub fn stage(&self) -> Stage {
-        self.0.lock().0
+        *self.stage.lock()
     }
 
     /// Returns the stage that was left.
     pub fn enter(&self, stage: Stage) -> Stage {
-        std::mem::replace(&mut self.0.lock().0, stage)
+        std::mem::replace(&mut *self.stage.lock(), stage)
+    }
+
+    /// When the host undoes the job at the latest, if it has asked for a confirmation.
+    pub fn confirm_by(&self) -> Option<Instant> {
+        *self.confirm_by.lock()
+    }
+
+    pub async fn asked_to_confirm(&self) {
+        self.is_unconfirmed.cancelled().await;
     }
 
     /// Whether no earlier connection brought this progress message.
     fn is_news(&self, number: u64) -> bool {
-        let next = &mut self.0.lock().1;
+        let next = &mut *self.next_progress.lock();
         let is_news = number >= *next;
         *next = number.saturating_add(1).max(*next);
         is_news
@@ -182,6 +199,11 @@ impl Listener<'_> {
                             })
                             .await;
                     }
+                }
+                FromHost::Unconfirmed { within } => {
+                    let deadline = Instant::now() + within.min(LONGEST_WINDOW);
+                    *self.tracker.confirm_by.lock() = Some(deadline);
+                    self.tracker.is_unconfirmed.cancel();
                 }
                 FromHost::Reply(reply) => return Ok(Ok(reply)),
                 FromHost::Gone(gone) => return Ok(Err(gone)),

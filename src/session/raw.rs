@@ -56,6 +56,7 @@ pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply
         warnings: Vec::new(),
         grains: None,
         journal: None,
+        setback: None,
     })
 }
 

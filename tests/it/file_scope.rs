@@ -310,6 +310,7 @@ fn ask_as_mock(
         warnings: Vec::new(),
         grains: None,
         journal: None,
+        setback: None,
     };
     host.write("/tmp/asking", asking);
     host.write("/tmp/reply", frame(FromHost::Reply(reply)));

@@ -10,7 +10,7 @@ pub const GATED: &str =
     "echo run >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; echo done";
 pub const BEGUN: &str = "test -s /tmp/runs";
 const WORKER: &str = r#"sed -n 's/.*"pid":\([0-9]*\).*/\1/p' /var/lib/rsalt/jobs/1@*.job"#;
-const BOOT_AGAIN: &str = "cat /proc/sys/kernel/random/uuid >/run/boot_id && mount --bind /run/boot_id /proc/sys/kernel/random/boot_id";
+pub const BOOT_AGAIN: &str = "cat /proc/sys/kernel/random/uuid >/run/boot_id && mount --bind /run/boot_id /proc/sys/kernel/random/boot_id";
 
 fn site_with_gated_state(host: &Host) -> Site {
     let site = Site::new(&[host]);

@@ -19,6 +19,7 @@ mod file_scope;
 mod file_scope_ahead;
 mod files;
 mod fleet;
+mod guard;
 mod host_facts;
 mod hostile;
 mod jobs;

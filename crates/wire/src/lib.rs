@@ -7,12 +7,14 @@
 
 mod claims;
 mod frame;
+mod guard;
 mod jid;
 mod message;
 mod plan;
 
 pub use claims::{CallId, Claims, HostAnswer};
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
+pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;
 pub use plan::{HostPlan, PartKind, PlanPart, PlanStep, StateMarks};

@@ -1,13 +1,14 @@
 //! What the two ends say to each other.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rsalt_tree::modules::SiteModules;
 use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, HostPlan, Jid, PlanStep};
+use crate::{Claims, Guard, HostPlan, Jid, PlanStep, Setback};
 
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
@@ -15,6 +16,12 @@ pub enum ToHost {
     Run(Box<JobRequest>),
     /// Follow or collect a job, and never start it.
     Attach {
+        jid: Jid,
+        place: RecordPlace,
+        wipe: bool,
+    },
+    /// As `Attach`, over a login made since the host said [`FromHost::Unconfirmed`].
+    Confirm {
         jid: Jid,
         place: RecordPlace,
         wipe: bool,
@@ -54,6 +61,11 @@ pub enum FromHost {
     Progress {
         number: u64,
         progress: Progress,
+    },
+    /// The run went well, and is undone unless [`ToHost::Confirm`] comes in time. The reply
+    /// follows either way.
+    Unconfirmed {
+        within: Duration,
     },
     Reply(Reply),
     /// There is no reply to give.
@@ -95,6 +107,7 @@ pub struct JobRequest {
     /// The `PATH` to run with. It may mention `$PATH`.
     pub path: Option<String>,
     pub umask: Option<u32>,
+    pub guard: Option<Guard>,
     /// Remove the thin and the file cache once the reply is acknowledged.
     pub wipe: bool,
     pub journal: Journaling,
@@ -159,6 +172,8 @@ pub struct Reply {
     /// `None` if no state changed anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub journal: Option<JournalSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Box<Setback>>,
 }
 
 /// A host's grains at the end of a job.

@@ -13,7 +13,7 @@ use crate::persist::{Borrowed, Loan};
 use crate::session::{self, AttemptError, Boot, Emit, Install, Stage, Wire};
 use crate::ssh::{Connection, Priority};
 
-type Answered = (Result<Reply, Gone>, OpenLink);
+pub(super) type Answered = (Result<Reply, Gone>, OpenLink);
 
 /// A try that failed.
 pub(super) struct Miss {
@@ -95,7 +95,7 @@ impl HostRun<'_> {
         self.shared.emit(Event::HostRunning { host }).await;
     }
 
-    async fn converse(
+    pub(super) async fn converse(
         &self,
         mut wire: Wire,
         opening: ToHost,
@@ -111,7 +111,7 @@ impl HostRun<'_> {
         Ok((answer, OpenLink { line, wire }))
     }
 
-    async fn boot(&self, connection: &Connection) -> Result<Wire, AttemptError> {
+    pub(super) async fn boot(&self, connection: &Connection) -> Result<Wire, AttemptError> {
         let (job, host) = (&self.shared.job, self.host());
         let boot = |install| {
             Boot {
@@ -154,8 +154,7 @@ impl HostRun<'_> {
     /// A request that may have been lost is repeated, which the host's record makes safe.
     async fn opening(&self) -> ToHost {
         let job = &self.shared.job;
-        let wipe =
-            job.policy.thin.random_dir || (job.policy.thin.wipe && !self.host().disable_wipe);
+        let wipe = self.wipes();
         match &job.work {
             Work::Call { function, args } if self.tracker.stage() != Stage::Running => {
                 let mut request = self.server.request(job, function, args, wipe).await;
@@ -172,6 +171,11 @@ impl HostRun<'_> {
         }
     }
 
+    pub(super) fn wipes(&self) -> bool {
+        let thin = self.shared.job.policy.thin;
+        thin.random_dir || (thin.wipe && !self.host().disable_wipe)
+    }
+
     fn priority(&self) -> Priority {
         match self.shared.job.work.function() {
             mine::ANSWER => Priority::Reserve,
@@ -181,7 +185,7 @@ impl HostRun<'_> {
 }
 
 impl Miss {
-    fn early(error: impl Into<AttemptError>) -> Self {
+    pub(super) fn early(error: impl Into<AttemptError>) -> Self {
         Self {
             error: error.into(),
             in_touch: false,

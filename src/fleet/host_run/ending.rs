@@ -69,6 +69,11 @@ impl HostRun<'_> {
             (_, Work::Raw { .. }) => {
                 "\nThe command may have run. Raw mode keeps no result on the host.".to_owned()
             }
+            _ if job.policy.safeguards.rollback.is_on() => format!(
+                "\nUnless the job is confirmed, the host undoes it by itself. \
+                 To learn which, and to confirm it if there is still time: rsalt-run jobs.collect {}",
+                job.spec.jid
+            ),
             _ => format!(
                 "\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}",
                 job.spec.jid

@@ -1,6 +1,8 @@
 //! One host's turn in a job, which ends in exactly one result.
 
+mod after_reboot;
 mod attempt;
+mod confirm;
 mod ending;
 mod retry;
 
@@ -78,7 +80,7 @@ impl<'a> HostRun<'a> {
                     host: self.host().id.clone(),
                 })
                 .await;
-            self.try_until_ended(&mut slot).await
+            self.try_and_confirm(&mut slot).await
         };
         let (mut ending, mut link) = tokio::select! {
             biased;
@@ -96,6 +98,7 @@ impl<'a> HostRun<'a> {
                 link.finish(true, self.shared, self.host()).await;
             }
             let back = reboot.wait(&self.shared.connector, self.host());
+            let back = async { self.checked_after_reboot(back.await).await };
             ending = control
                 .abandon
                 .run_until_cancelled(back)

@@ -40,23 +40,29 @@ impl HostRun<'_> {
                 last_in_touch = Some(Instant::now());
                 misses = 0;
             }
+            // The job itself may have locked us out, and then the host lets us in again.
+            let time_to_revert = self.time_to_revert().filter(|_| last_in_touch.is_some());
+            let may_pass = miss.error.transient || (time_to_revert.is_some() && !miss.in_touch);
             let may_try_again = match (stage, last_in_touch) {
+                // From here on only a confirmation is of use.
+                _ if self.tracker.confirm_by().is_some() => false,
                 (Stage::Sent | Stage::Running, _) if matches!(job.work, Work::Raw { .. }) => false,
                 (Stage::Sent | Stage::Running, Some(then)) => {
-                    then.elapsed() < job.policy.reattach_timeout
+                    then.elapsed() < time_to_revert.unwrap_or(job.policy.reattach_timeout)
                 }
                 _ => misses < job.policy.retries,
             };
-            if !(miss.error.transient && may_try_again) {
+            if !(may_pass && may_try_again) {
                 return (self.unanswered(miss.error.fault), None);
             }
+            let pause = self.pause_after(&miss, misses);
             let (host, cause) = (self.host().id.clone(), miss.error.fault.message);
             self.shared.emit(Event::HostRetrying { host, cause }).await;
             // A host that may be at work keeps its slot. Others make way while they wait.
             if stage == Stage::Unsent {
                 *slot = None;
             }
-            tokio::time::sleep(backoff(misses)).await;
+            tokio::time::sleep(pause).await;
             misses += 1;
             if slot.is_none() {
                 *slot = Arc::clone(&self.shared.slots).acquire_owned().await.ok();
@@ -66,7 +72,7 @@ impl HostRun<'_> {
 }
 
 /// Doubles each time. The jitter keeps hosts that failed together from returning together.
-fn backoff(misses: u32) -> Duration {
+pub(super) fn backoff(misses: u32) -> Duration {
     let full = FIRST_BACKOFF
         .saturating_mul(1 << misses.min(16))
         .min(LONGEST_BACKOFF);

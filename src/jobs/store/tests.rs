@@ -75,6 +75,7 @@ fn answer(name: &str, cause: Option<Cause>, value: impl Into<Value>) -> NewEvent
         started: Default::default(),
         seconds: 0.5,
         fetched: Vec::new(),
+        account: None,
     };
     event(name, done)
 }

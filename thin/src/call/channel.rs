@@ -33,6 +33,10 @@ struct ChannelState {
     /// The longest stretch of the log that one controller has been sent.
     delivered: usize,
     acknowledged: bool,
+    confirmed: bool,
+    last_heard: Option<Instant>,
+    /// How long a question waits with no word from a controller, attached or not.
+    longest_silence: Option<Duration>,
     /// No controller came back in time, so later questions do not wait again.
     forsaken: bool,
 }
@@ -100,27 +104,49 @@ impl ControllerChannel {
         state.log.push(Some(frame.into()));
         self.changed.notify_all();
 
-        let mut give_up_at = None;
+        let (asked, mut give_up_at) = (Instant::now(), None);
         loop {
             if let Some(answer) = state.answers.remove(&id) {
                 return answer.map_err(LinkError::Failed);
             }
-            if state.attached > 0 {
-                give_up_at = None;
+            give_up_at = (state.attached == 0)
+                .then(|| give_up_at.unwrap_or_else(|| Instant::now() + DETACHED_PATIENCE));
+            let silent_since = state.last_heard.map_or(asked, |heard| heard.max(asked));
+            let silence_ends = (state.longest_silence).and_then(|it| silent_since.checked_add(it));
+            let Some(deadline) = give_up_at.into_iter().chain(silence_ends).min() else {
                 self.changed.wait(&mut state);
                 continue;
-            }
-            let deadline = *give_up_at.get_or_insert_with(|| Instant::now() + DETACHED_PATIENCE);
+            };
             if state.forsaken || Instant::now() >= deadline {
                 state.forsaken = true;
                 state.log[place] = None;
+                let patience = (state
+                    .longest_silence
+                    .filter(|_| silence_ends == Some(deadline)))
+                .unwrap_or(DETACHED_PATIENCE);
                 return Err(LinkError::Failed(format!(
                     "this needs the controller, whose link was lost and did not come back in {} minutes",
-                    DETACHED_PATIENCE.as_secs() / 60
+                    patience.as_secs() / 60
                 )));
             }
             self.changed.wait_until(&mut state, deadline);
         }
+    }
+
+    /// A link that a firewall has begun to drop looks attached for a quarter of an hour.
+    pub fn limit_silence(&self, limit: Duration) {
+        self.update(|state| state.longest_silence = Some(limit));
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.state.lock().attached > 0
+    }
+
+    /// Whether a controller confirms the job within `limit`.
+    pub fn wait_confirmed(&self, limit: Duration) -> bool {
+        let mut state = self.state.lock();
+        (self.changed).wait_while_for(&mut state, |state| !state.confirmed, limit);
+        state.confirmed
     }
 
     /// Waits until a controller has been sent everything, or none is left.
@@ -172,6 +198,7 @@ impl ControllerChannel {
         let mut input = BufReader::with_capacity(64 << 10, input);
         let mut download = Download::default();
         while let Ok(message) = read_frame(&mut input) {
+            self.state.lock().last_heard = Some(Instant::now());
             match message {
                 ToHost::Data { key, bytes, last } => download.take(&self.cache, key, &bytes, last),
                 ToHost::Answer { question, answer } => {
@@ -185,6 +212,7 @@ impl ControllerChannel {
                     });
                 }
                 ToHost::Ack => self.update(|state| state.acknowledged = true),
+                ToHost::Confirm { .. } => self.update(|state| state.confirmed = true),
                 ToHost::Run(_) | ToHost::Attach { .. } => return,
             }
         }

@@ -10,6 +10,7 @@ use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{MineQuery, PillarQuery, Progress};
 
+use super::secrets::HostSecrets;
 use crate::catalog::Catalog;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Link, LinkError, LockRequest, StateLock};
@@ -22,6 +23,7 @@ pub struct Local {
     module_files: Vec<(String, PathBuf)>,
     bundle: Option<PathBuf>,
     wrapped: Option<WrappedHost>,
+    secrets: Option<Arc<HostSecrets>>,
     tree: OnceLock<Result<LocalTree, LinkError>>,
 }
 
@@ -38,6 +40,7 @@ impl Local {
             module_files: Vec::new(),
             bundle: None,
             wrapped: None,
+            secrets: None,
             tree: OnceLock::new(),
         }
     }
@@ -55,6 +58,12 @@ impl Local {
 
     pub fn with_wrapped_host(mut self, host: WrappedHost) -> Self {
         self.wrapped = Some(host);
+        self
+    }
+
+    /// For work whose result goes to a controller.
+    pub fn with_secrets(mut self, secrets: &Arc<HostSecrets>) -> Self {
+        self.secrets = Some(Arc::clone(secrets));
         self
     }
 
@@ -151,6 +160,12 @@ impl Link for Local {
 
     fn decrypt(&self, _armored: &str) -> Result<Value, LinkError> {
         Err(needs_controller("decrypting a PGP message"))
+    }
+
+    fn mask(&self, values: Vec<Value>) {
+        if let Some(secrets) = &self.secrets {
+            secrets.add(values.into());
+        }
     }
 
     fn mine(&self, _query: &MineQuery) -> Result<Value, LinkError> {

@@ -5,6 +5,7 @@ mod cache;
 mod channel;
 mod claims;
 mod for_controller;
+mod guard;
 mod local;
 mod prepared_job;
 mod relay;
@@ -40,6 +41,7 @@ pub fn main() -> ExitCode {
             .map(|()| 0)
             .map_err(Error::from),
         ["--for-controller"] => for_controller::serve().map(|()| 0).map_err(Error::from),
+        ["--guard"] => guard::timer::stand_by().map(|()| 0),
         _ => by_hand::run(&words),
     };
     ExitCode::from(ended.unwrap_or_else(|error| {
@@ -69,6 +71,7 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
             warnings: Vec::new(),
             grains,
             journal,
+            setback: None,
         },
         Err(error) => failure(format!("cannot run {function}: {error}")),
     }
@@ -94,5 +97,6 @@ fn failure(message: String) -> Reply {
         warnings: Vec::new(),
         grains: None,
         journal: None,
+        setback: None,
     }
 }

@@ -10,17 +10,19 @@ use rsalt_wire::{JobRequest, Reply};
 
 use super::cache::FileCache;
 use super::channel::ControllerChannel;
+use super::guard::GuardedJob;
 use super::remote::Remote;
 use super::secrets::HostSecrets;
 use super::{execute, shorten, wipe};
 use crate::host::job_record::JobInfo;
 use crate::host::link::Call;
-use crate::host::state_dir;
+use crate::host::{leftovers, state_dir};
 
 pub struct PreparedJob {
     pub info: JobInfo,
     pub channel: Arc<ControllerChannel>,
     pub state_dir: PathBuf,
+    pub guard: Option<Arc<GuardedJob>>,
     secrets: Arc<HostSecrets>,
     request: JobRequest,
     thin: Option<PathBuf>,
@@ -43,14 +45,16 @@ impl PreparedJob {
         }
         let state_dir = state_dir::locate(request.place.state_dir.as_deref());
         let channel = ControllerChannel::new(FileCache::new(&state_dir));
+        let secrets = HostSecrets::new(&request.place.id, &request.opts, &channel);
         Self {
+            guard: GuardedJob::of(&request, &state_dir, thin.as_deref(), &channel, &secrets),
             info: JobInfo::of_this_process(
                 &request.jid,
                 &request.place.id,
                 &request.function,
                 &request.started_by,
             ),
-            secrets: HostSecrets::new(&request, &channel),
+            secrets,
             channel,
             state_dir,
             request,
@@ -82,6 +86,7 @@ impl PreparedJob {
             self.info.clone(),
             Arc::clone(&self.channel),
             Arc::clone(&self.secrets),
+            self.guard.clone(),
             request.manifest,
         ));
         let args = Args {
@@ -101,7 +106,12 @@ impl PreparedJob {
                 .add_quoted(&Vec::from_iter(errors.iter().map(Value::to_string)).join("\n"));
         }
         reply.warnings = link.take_warnings();
-        shorten::to_fit(reply)
+        reply = shorten::to_fit(reply);
+        if let Some(guard) = &self.guard {
+            reply = guard.see_through(reply);
+            leftovers::end();
+        }
+        reply
     }
 
     /// The reply as it may be stored.

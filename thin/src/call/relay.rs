@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rsalt_tree::Digest;
@@ -13,6 +13,7 @@ use rsalt_wire::{
     FrameError, FromHost, GREETING, Gone, Jid, JobRequest, RecordPlace, ToHost, read_frame,
 };
 
+use super::guard::timer;
 use super::prepared_job::PreparedJob;
 use super::stdio::{self, Blocking};
 use super::{wipe, worker};
@@ -22,6 +23,9 @@ use crate::define::Effect;
 use crate::host::job_record::{JobRecord, PastRun};
 use crate::host::leftovers::{self, Orphan};
 use crate::host::state_dir;
+
+/// How long a timer may take to step into the place of a worker that has died.
+const TAKEOVER_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
     let thin = env::current_exe().ok();
@@ -33,6 +37,7 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
         input,
         output,
         thin,
+        for_worker: Vec::new(),
     };
     match read_frame(&mut relay.input)? {
         ToHost::Run(request) if changes_nothing(&request) => relay.run_here(*request),
@@ -41,6 +46,14 @@ pub fn serve(mark: &str, start_dir: &Path) -> Result<(), FrameError> {
             relay.follow(&jid, &place, request.wipe, Some(*request))
         }
         ToHost::Attach { jid, place, wipe } => relay.follow(&jid, &place, wipe, None),
+        ToHost::Confirm { jid, place, wipe } => {
+            relay.for_worker = rsalt_wire::encode(&ToHost::Confirm {
+                jid: jid.clone(),
+                place: place.clone(),
+                wipe,
+            })?;
+            relay.follow(&jid, &place, wipe, None)
+        }
         _ => Err(FrameError::Malformed(
             "the first message names no job".to_owned(),
         )),
@@ -79,6 +92,8 @@ struct Relay {
     input: Blocking,
     output: Blocking,
     thin: Option<PathBuf>,
+    /// What was read from the input, and is for the worker too.
+    for_worker: Vec<u8>,
 }
 
 /// How things stand once the job's record has been looked at.
@@ -128,6 +143,8 @@ impl Relay {
             }
         };
         let orphans = leftovers::sweep(&state_dir);
+        // A state run must not wait for ever on a job that nobody is left to decide.
+        let _ = timer::revive(&state_dir);
         match (past, request) {
             (PastRun::NotStarted, Some(request)) => {
                 let work = Some(work_digest(&request));
@@ -185,7 +202,7 @@ impl Relay {
 
     fn relay(mut self, mut worker: UnixStream) -> io::Result<()> {
         let mut to_worker = worker.try_clone()?;
-        let mut input = self.input;
+        let mut input = io::Cursor::new(self.for_worker).chain(self.input);
         thread::Builder::new().spawn(move || {
             let _ = pump(&mut input, &mut to_worker);
             to_worker.shutdown(Shutdown::Write)
@@ -197,10 +214,18 @@ impl Relay {
 fn look_up(state_dir: &Path, jid: &Jid, id: &str) -> io::Result<RecordState> {
     let jobs_dir = state_dir::ensure_child(state_dir, "jobs").map_err(io::Error::other)?;
     let record = JobRecord::open(&jobs_dir, jid, id)?;
+    let mut forsaken_since = None;
     loop {
         if record.try_own()? {
             let past = record.past()?;
-            return Ok(RecordState::Owned(record, past));
+            if !timer::takes_over(state_dir, jid, id, &past) {
+                return Ok(RecordState::Owned(record, past));
+            }
+            if forsaken_since.get_or_insert_with(Instant::now).elapsed() > TAKEOVER_PATIENCE {
+                return Err(io::Error::other("the timer of --rollback does not start"));
+            }
+            record.release()?;
+            timer::revive(state_dir)?;
         }
         if let Ok(worker) = record.connect() {
             return Ok(RecordState::Running(worker));

@@ -14,6 +14,7 @@ use rsalt_wire::{Answer, CallId, Claims, MineQuery, PillarQuery, Progress, Quest
 
 use super::channel::ControllerChannel;
 use super::claims::ClaimLog;
+use super::guard::GuardedJob;
 use super::secrets::HostSecrets;
 use crate::host::job_record::JobInfo;
 use crate::host::link::{Call, Controller, Link, LinkError, LockRequest, StateLock};
@@ -42,6 +43,7 @@ pub struct Remote {
     job: JobInfo,
     channel: Arc<ControllerChannel>,
     secrets: Arc<HostSecrets>,
+    guard: Option<Arc<GuardedJob>>,
     manifest: Mutex<KnownManifest>,
     claims: ClaimLog,
     warnings: Mutex<Vec<String>>,
@@ -53,6 +55,7 @@ impl Remote {
         job: JobInfo,
         channel: Arc<ControllerChannel>,
         secrets: Arc<HostSecrets>,
+        guard: Option<Arc<GuardedJob>>,
         expected_manifest: Option<Digest>,
     ) -> Self {
         let (claims, warnings) = Default::default();
@@ -61,6 +64,7 @@ impl Remote {
             job,
             channel,
             secrets,
+            guard,
             manifest: Mutex::new(KnownManifest::Expected(expected_manifest)),
             claims,
             warnings,
@@ -401,9 +405,18 @@ impl Link for Remote {
         self.warnings.lock().push(message);
     }
 
+    fn may_roll_back(&self) -> bool {
+        self.guard.as_ref().is_some_and(|it| it.may_roll_back())
+    }
+
     fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError> {
         let report = |holder| self.progress(Progress::Waiting(holder));
-        state_lock::take(&self.persistent_dir()?, &self.job, request, &report)
+        let lock = state_lock::take(&self.persistent_dir()?, &self.job, request, &report)?;
+        if let Some(guard) = self.guard.as_ref().filter(|_| !request.is_dry) {
+            let warning = guard.arm()?;
+            self.warnings.lock().extend(warning);
+        }
+        Ok(lock)
     }
 }
 

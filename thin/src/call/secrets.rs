@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rsalt_secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{JobRequest, Progress, Reply, SecretValues};
+use rsalt_wire::{Progress, Reply, SecretValues};
 
 use super::channel::ControllerChannel;
 
@@ -22,11 +22,11 @@ pub struct HostSecrets {
 }
 
 impl HostSecrets {
-    pub fn new(request: &JobRequest, channel: &Arc<ControllerChannel>) -> Arc<Self> {
+    pub fn new(id: &str, opts: &Dict, channel: &Arc<ControllerChannel>) -> Arc<Self> {
         Arc::new(Self {
             channel: Arc::clone(channel),
-            rules: PillarRules::of(&request.opts),
-            own_id: [request.place.id.clone()].into(),
+            rules: PillarRules::of(opts),
+            own_id: [id.to_owned()].into(),
             values: Mutex::default(),
             pillars: Mutex::default(),
         })
@@ -64,14 +64,23 @@ impl HostSecrets {
     }
 
     pub fn masked_value(&self, value: &Value) -> Value {
+        Mask::new([&self.known()])
+            .sparing(&self.own_id)
+            .value(value)
+    }
+
+    fn known(&self) -> Secrets {
         let mut secrets = Secrets::default();
         secrets.extend(self.values.lock().iter());
-        Mask::new([&secrets]).sparing(&self.own_id).value(value)
+        secrets
+    }
+
+    pub fn masked_text(&self, text: &str) -> String {
+        Mask::new([&self.known()]).sparing(&self.own_id).text(text)
     }
 
     pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
-        let mut secrets = Secrets::default();
-        secrets.extend(self.values.lock().iter());
+        let secrets = self.known();
         let mask = Mask::new([&secrets])
             .for_answer_of(function)
             .sparing(&self.own_id);
@@ -90,10 +99,15 @@ impl HostSecrets {
         for text in plan.iter_mut().flat_map(|plan| plan.texts_mut()) {
             *text = mask.text(text);
         }
+        let mut setback = reply.setback.clone();
+        if let Some(setback) = &mut setback {
+            setback.account = mask.text(&setback.account);
+        }
         Reply {
             value,
             plan,
             warnings,
+            setback,
             ..reply.clone()
         }
     }

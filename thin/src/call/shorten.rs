@@ -43,6 +43,7 @@ pub fn to_fit(whole: Reply) -> Reply {
                 return Reply {
                     retcode: whole.retcode,
                     journal: whole.journal,
+                    setback: whole.setback,
                     ..super::failure(message)
                 };
             }

@@ -1,7 +1,7 @@
 //! The process that does a job's work, in a session of its own, so that it outlives the link.
 
 use std::io;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use rsalt_wire::{FrameError, FromHost, Reply};
 
 use super::channel::ControllerChannel;
+use super::guard::GuardedJob;
 use super::prepared_job::PreparedJob;
 use crate::host::job_record::{self, JobRecord};
 
@@ -38,7 +39,7 @@ pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(
     let ready = rustix::process::setsid()
         .map_err(io::Error::from)
         .and_then(|_| job.channel.attach(relay.try_clone()?, relay))
-        .and_then(|()| accept_controllers(record.listen()?, Arc::clone(&job.channel)))
+        .and_then(|()| accept_controllers(record, &job.channel))
         .and_then(|()| record.mark_started(&job.info));
     if let Err(error) = ready {
         let _ = record.remove_socket();
@@ -55,7 +56,8 @@ pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(
     })?;
 
     let reply = job.run();
-    if hand_over(&job, record, reply)? {
+    let masked = job.masked(&reply);
+    if hand_over(&job.channel, record, job.guard.as_deref(), masked, reply)? {
         let _ = record.mark_collected();
         job.wipe_if_asked();
     }
@@ -64,9 +66,20 @@ pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(
 }
 
 /// Whether a controller acknowledged the reply.
-fn hand_over(job: &PreparedJob, record: &JobRecord, reply: Reply) -> Result<bool, FrameError> {
-    let channel = &job.channel;
-    let stored = record.store_reply(&job.masked(&reply));
+pub fn hand_over(
+    channel: &ControllerChannel,
+    record: &JobRecord,
+    guard: Option<&GuardedJob>,
+    masked: Reply,
+    reply: Reply,
+) -> Result<bool, FrameError> {
+    let stored = record.store_reply(&masked);
+    drop(masked);
+    // The decision is on disk before the timer goes, and the timer before anyone is told.
+    if let Some(guard) = guard.filter(|guard| guard.is_armed()) {
+        let _ = record.sync_reply();
+        guard.disarm();
+    }
     channel.say(&FromHost::Reply(reply))?;
     if channel.wait_acknowledged(PROMPT_ACK, true) {
         return Ok(true);
@@ -77,7 +90,8 @@ fn hand_over(job: &PreparedJob, record: &JobRecord, reply: Reply) -> Result<bool
     })
 }
 
-fn accept_controllers(listener: UnixListener, channel: Arc<ControllerChannel>) -> io::Result<()> {
+pub fn accept_controllers(record: &JobRecord, channel: &Arc<ControllerChannel>) -> io::Result<()> {
+    let (listener, channel) = (record.listen()?, Arc::clone(channel));
     let accept = move || {
         for stream in listener.incoming() {
             // The controller sees the link close, and tries again.

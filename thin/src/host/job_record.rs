@@ -113,6 +113,10 @@ impl JobRecord {
         }
     }
 
+    pub fn wait_to_own(&self) -> io::Result<()> {
+        self.file.lock()
+    }
+
     pub fn release(&self) -> io::Result<()> {
         self.file.unlock()
     }

@@ -169,6 +169,11 @@ pub trait Link: Send + Sync {
     /// Adds a warning to the reply, which the operator sees on stderr.
     fn warn(&self, message: String);
 
+    /// Whether the job runs under `--rollback`, whose timer starts with the state lock.
+    fn may_roll_back(&self) -> bool {
+        false
+    }
+
     /// Takes the lock that allows one state run per host.
     fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError>;
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::guard_record::{GuardRecord, Terms};
 use super::job_record::JobInfo;
 use super::link::{LinkError, LockRequest, StateLock};
 
@@ -28,7 +29,38 @@ struct Holder {
 
 /// Takes the lock for `job`. A lock that a real run holds is an error, unless the request is to
 /// queue. `on_wait` is told who is being waited for.
+///
+/// A job that may yet be rolled back counts as running: another would build on what is to go.
 pub fn take(
+    state_dir: &Path,
+    job: &JobInfo,
+    request: LockRequest,
+    on_wait: &dyn Fn(String),
+) -> Result<StateLock, LinkError> {
+    let guard = GuardRecord::in_folder(state_dir);
+    let undecided = || guard.terms().filter(|it| !it.are_of(&job.jid, &job.id));
+    loop {
+        let lock = take_file(state_dir, job, request, on_wait)?;
+        let Some(Terms { jid, .. }) = undecided() else {
+            return Ok(lock);
+        };
+        // Its rollback needs the lock.
+        drop(lock);
+        let text = format!(
+            "Job {jid} ran with --rollback, and is yet to be confirmed or rolled back. \
+             Wait for that with queue=True, or settle it with: rsalt-run jobs.collect {jid}"
+        );
+        if !request.queue {
+            return Err(LinkError::Busy(text));
+        }
+        on_wait(text);
+        while undecided().is_some() {
+            std::thread::sleep(LOOK_AGAIN);
+        }
+    }
+}
+
+fn take_file(
     state_dir: &Path,
     job: &JobInfo,
     LockRequest { queue, is_dry }: LockRequest,

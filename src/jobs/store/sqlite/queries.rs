@@ -96,7 +96,7 @@ impl JobStore for Sqlite {
             let known = db
                 .prepare_cached("SELECT * FROM hosts WHERE jid = ? AND id = ?")?
                 .query_row([jid.as_str(), &done.host], columns::host)?;
-            let is_found_again = known.cause == Some(Cause::RecordLost) && done.cause.is_none();
+            let is_found_again = known.cause == Some(Cause::RecordLost) && done.has_answered();
             if !known.is_open && !is_found_again {
                 return Ok(());
             }

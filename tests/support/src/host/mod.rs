@@ -158,6 +158,11 @@ impl Host {
             .on_network(|| TcpStream::connect(("127.0.0.1", port)))
     }
 
+    /// Makes a command of this machine run on the host's network, behind its firewall.
+    pub fn lend_network(&self, command: &mut Command) {
+        self.namespaces.lend_network(command);
+    }
+
     /// Makes `other`'s SSH server answer at this host's own 127.0.0.1:`port`, as behind a bastion.
     pub fn route_to(&self, other: &Self, port: u16) {
         other.server.serve(self.listen(port));

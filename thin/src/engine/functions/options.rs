@@ -137,6 +137,12 @@ impl RunOptions {
         compile: &dyn Fn(&Context) -> Compiled<Vec<Chunk>>,
     ) -> Result<Return> {
         self.refuse_slips()?;
+        let is_outermost = host.job().state_runs.load(Ordering::Relaxed) == 0;
+        if self.concurrent && is_outermost && host.link().may_roll_back() {
+            return Err(Error::invalid(
+                "--rollback needs the host to itself, so it does not go with concurrent=True",
+            ));
+        }
         let host = self.scope(host)?;
         let runs = &host.job().state_runs;
         let outer_runs = runs.fetch_add(1, Ordering::Relaxed);

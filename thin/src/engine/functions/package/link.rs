@@ -106,6 +106,10 @@ impl Link for PackageLink {
         self.outer.link().warn(message);
     }
 
+    fn may_roll_back(&self) -> bool {
+        self.outer.link().may_roll_back()
+    }
+
     fn lock_states(&self, request: LockRequest) -> Result<StateLock, LinkError> {
         self.outer.link().lock_states(request)
     }
