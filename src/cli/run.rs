@@ -16,7 +16,7 @@ use super::exit::{self, Failure};
 use super::pause::{self, Question};
 use super::screen::{self, Screen};
 use crate::library::{self, Canceller, Controller, Run, Summary};
-use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Work};
+use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Rollback, Work};
 use crate::output::{
     Alarm, Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint,
 };
@@ -299,6 +299,11 @@ impl Watcher {
                 reverting(&self.job, &running),
                 advice(&self.job, &running),
             ));
+            if self.job.policy.safeguards.rollback == Rollback::All {
+                StatusLine::say(
+                    "The hosts that succeeded are then rolled back, unless you stop waiting.",
+                );
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ mod open_link;
 mod reboot;
 mod rollout;
 mod schedule;
+mod take_back;
 
 use std::sync::Arc;
 
@@ -14,8 +15,10 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use self::take_back::HeldResults;
+pub use self::take_back::{TakeBack, TakenBack};
 use crate::bundle::Thins;
-use crate::model::{Config, Event, Host, HostResult, Job};
+use crate::model::{Config, Event, Host, HostResult, Job, Rollback};
 use crate::persist::{HolderTasks, Persist};
 use crate::secrets::JobSecrets;
 use crate::serve::{Server, Snapshot};
@@ -34,6 +37,8 @@ pub struct Services {
     pub secrets: Arc<JobSecrets>,
     /// Where connections are held, in a process that outlasts the job.
     pub holders: Option<HolderTasks>,
+    /// For a job with [`Rollback::All`].
+    pub take_back: Option<TakeBack>,
     /// The whole roster, read only if a template calls `mine.get`.
     pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
 }
@@ -77,6 +82,7 @@ struct Shared {
     folder: String,
     /// One permit for each connection that may be open.
     slots: Arc<Semaphore>,
+    held: Option<HeldResults>,
     control: Control,
     events: mpsc::Sender<Event>,
 }
@@ -90,6 +96,9 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         usize::from,
     );
     let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
+    // The calls that a job makes for its own ends have its services too.
+    let is_all_or_nothing = job.policy.safeguards.rollback == Rollback::All;
+    let take_back = services.take_back.clone().filter(|_| is_all_or_nothing);
     let thins = Arc::new(Thins::new(&config.cachedir));
     // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
     let thin = job.policy.thin;
@@ -111,6 +120,7 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),
         pre_flight_scripts: PreFlightScripts::default(),
+        held: take_back.map(HeldResults::new),
         connector: services.connector,
         recorder: services.recorder,
         control: control.clone(),
@@ -154,6 +164,10 @@ impl Control {
 impl Emit for Shared {
     fn emit(&self, event: Event) -> BoxFuture<'_, ()> {
         Box::pin(async move {
+            let event = match &self.held {
+                Some(held) => held.filter(event),
+                None => event,
+            };
             if let Some(recorder) = &self.recorder {
                 recorder.note(&event).await;
             }

@@ -82,6 +82,11 @@ impl RolloutState {
         }
     }
 
+    /// A stop that came too late to matter to any host is none.
+    pub fn has_stopped(&self) -> bool {
+        self.control.stop_starting.is_cancelled() && self.not_ok.load(Ordering::Relaxed) > 0
+    }
+
     pub async fn take_place(&self) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.batch).acquire_owned().await.ok()
     }

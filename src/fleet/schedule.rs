@@ -33,6 +33,9 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         }
         run_stage(&shared, &rollout, stage).await;
     }
+    if let Some(held) = &shared.held {
+        held.release(&shared, rollout.has_stopped()).await;
+    }
     shared.emit(Event::JobDone).await;
 }
 

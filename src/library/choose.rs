@@ -141,6 +141,7 @@ impl Controller {
             recorder: None,
             secrets,
             holders: self.holders.clone(),
+            take_back: None,
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),
         };

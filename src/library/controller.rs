@@ -184,6 +184,7 @@ impl Controller {
             recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
             secrets,
             holders: self.holders.clone(),
+            take_back: self.take_back(&settled, &targets),
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),

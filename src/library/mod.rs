@@ -18,6 +18,7 @@ mod record;
 mod run;
 pub(crate) mod runners;
 pub(crate) mod settings;
+mod take_back;
 pub(crate) mod undo;
 pub(crate) mod unrecorded_test;
 

@@ -101,7 +101,9 @@ impl Controller {
         let ids = hosts.iter().map(|host| host.id.clone()).collect();
         let recorder = Recorder::begin(&store, &self.config, &job.spec, ids).await?;
         if job.policy.safeguards.keeps_journal {
-            let hosts = hosts.iter().map(|host| (host.id.clone(), host.address()));
+            let hosts = hosts
+                .iter()
+                .map(|host| (host.id.clone(), host.journal_place()));
             let jid = job.spec.jid.clone();
             store.expect_journals(jid, hosts.collect()).await?;
         }

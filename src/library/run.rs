@@ -172,6 +172,7 @@ impl Launch {
             match &event {
                 Some(model::Event::HostRunning { host }) => drop(at_work.insert(host.clone())),
                 Some(model::Event::HostDone(result)) => drop(at_work.remove(&result.host)),
+                Some(model::Event::HostHeld { host }) => drop(at_work.remove(host)),
                 Some(model::Event::JobDone) => continue,
                 _ => {}
             }

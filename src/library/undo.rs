@@ -138,12 +138,12 @@ impl Controller {
                     Cause::NotInRoster,
                     format!("{id} is no longer in the roster, so the job is not undone there"),
                 )),
-                Some(host) if host.address() != *then && !is_forced => Some(Fault::new(
+                Some(host) if host.journal_place() != *then && !is_forced => Some(Fault::new(
                     Cause::Config,
                     format!(
                         "the job ran on {then}, and the roster now gives {}, so it is not undone. \
-                         If that is the same machine, add --force-undo",
-                        host.address()
+                         If its journal is there all the same, add --force-undo",
+                        host.journal_place()
                     ),
                 )),
                 Some(_) => None,

@@ -31,6 +31,10 @@ pub enum Event {
         host: String,
         progress: Progress,
     },
+    /// The host ended ok, and its result waits, since the rollout may yet be rolled back.
+    HostHeld {
+        host: String,
+    },
     /// Exactly one for each host.
     HostDone(Arc<HostResult>),
     JobDone,

@@ -106,6 +106,20 @@ impl Host {
         format!("{}:{}", self.host, self.port.unwrap_or(Self::DEFAULT_PORT))
     }
 
+    /// Also whom jobs run as, and their folder if it is not that user's usual one.
+    pub fn journal_place(&self) -> String {
+        let user = match self.escalation {
+            Some(_) => &self.sudo_user,
+            None => &self.user,
+        };
+        let user = user.as_deref().unwrap_or(Self::DEFAULT_USER);
+        let folder = self
+            .state_dir
+            .as_ref()
+            .map(|it| format!(" (state_dir {it})"));
+        format!("{user}@{}{}", self.address(), folder.unwrap_or_default())
+    }
+
     /// A host whose address is its id, with nothing else set.
     pub fn new(id: impl Into<String>) -> Self {
         let id = id.into();

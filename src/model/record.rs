@@ -102,6 +102,7 @@ impl HostReturn {
     pub fn may_have_changed(&self, states: StateCounts) -> bool {
         match self.outcome {
             Outcome::NotConnected => false,
+            _ if self.cause == Some(Cause::RolledBack) => false,
             // A result that was cut has no states to count.
             Outcome::Ok => states.changed > 0 || self.value.as_dict().is_none(),
             // A list holds the errors that kept the run from starting.

@@ -27,7 +27,9 @@ pub fn record_of(work: &Work, event: &Event) -> Option<Record> {
         },
         Event::HostDone(result) => Record::HostDone(return_of(work, &result)),
         Event::JobDone => Record::JobDone,
-        Event::HostRunning { .. } | Event::HostRetrying { .. } => return None,
+        Event::HostRunning { .. } | Event::HostHeld { .. } | Event::HostRetrying { .. } => {
+            return None;
+        }
     })
 }
 

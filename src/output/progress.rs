@@ -1,6 +1,6 @@
 //! The live line at the foot of a terminal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -90,6 +90,7 @@ pub struct Progress {
     /// In the order of `Outcome`'s variants.
     ended: [usize; 4],
     untouched: usize,
+    held: BTreeSet<String>,
     open: BTreeMap<String, Activity>,
 }
 
@@ -103,7 +104,13 @@ impl Progress {
         let (host, doing) = match event {
             Event::JobStarted { hosts } => return self.total = hosts.len(),
             Event::JobDone => return,
+            Event::HostHeld { host } => {
+                self.open.remove(host);
+                self.held.insert(host.clone());
+                return;
+            }
             Event::HostDone(result) => {
+                self.held.remove(&result.host);
                 self.open.remove(&result.host);
                 if (result.ending.fault()).is_some_and(|it| it.cause == Cause::Untouched) {
                     return self.untouched += 1;
@@ -142,7 +149,7 @@ impl Progress {
     }
 
     pub fn done(&self) -> usize {
-        self.ended.iter().sum::<usize>() + self.untouched
+        self.ended.iter().sum::<usize>() + self.untouched + self.held.len()
     }
 
     pub fn line(&self) -> String {

@@ -59,5 +59,6 @@ mod tool_secrets;
 mod tree_check;
 mod trust;
 mod undo_tools;
+mod undoing;
 mod unhindered;
 mod whole_site;

@@ -55,11 +55,11 @@ fn a_rollout_stops_at_its_threshold_and_lists_the_untouched() {
     }
 }
 
-fn outcomes(ran: &Ran) -> String {
+pub fn outcomes(ran: &Ran) -> String {
     Vec::from_iter(endings(&ran.stdout).values().map(|it| it.outcome())).join(" ")
 }
 
-fn runner(site: &Site, line: &str) -> Ran {
+pub fn runner(site: &Site, line: &str) -> Ran {
     Ran::of(site.command_for(program("rsalt-run")).args(line.split(' ')))
 }
 
@@ -172,4 +172,123 @@ fn a_list_gives_the_order_and_a_subset_varies() {
         run_all(&site, &["--subset", "9", "*", "-r", "true"]).len(),
         6
     );
+}
+
+#[test]
+fn a_deadline_starts_no_more_hosts_and_leaves_the_work_to_be_collected() {
+    let host = Host::busybox();
+    let site = six_entries(&host);
+    run(&site, "h1 test.ping").ok();
+    let line =
+        "-L h1,h2 -b 1 --jid 7 --out events cmd.run 'until test -e /go; do sleep 0.05; done'";
+    // On a loaded machine the login may take longer than a short deadline.
+    let attempt = |seconds: u32| {
+        let line = line.replace(
+            "--jid 7",
+            &format!("--jid 7{seconds} --deadline {seconds}s"),
+        );
+        let ran = run(&site, &line).exits(20);
+        (outcomes(&ran) == "no-return/abandoned not-connected/untouched").then_some((seconds, ran))
+    };
+    let (seconds, ran) = [1, 4, 16].into_iter().find_map(attempt).unwrap();
+    let advice = format!("rsalt-run jobs.collect 7{seconds}");
+    assert!(ran.stderr.contains(&advice), "{ran}");
+    assert!(ran.stderr.contains("The deadline has passed"), "{ran}");
+    host.sh("touch /go");
+    let collected = runner(&site, "jobs.collect last --out events");
+    assert_eq!(outcomes(&collected), "ok");
+}
+
+#[test]
+fn flags_that_do_not_fit_the_job_are_refused() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    site.write("salt/app.sls", "/made: file.touch");
+    for (line, complaint) in [
+        (
+            "--rollback --no-undo state.apply app",
+            "--no-undo: it keeps no journal",
+        ),
+        (
+            "--rollback -r 'touch /made'",
+            "--rollback: only a state run",
+        ),
+        (
+            "--rollback-all cmd.run 'touch /made'",
+            "--rollback-all: only a state run",
+        ),
+        (
+            "--health true -r 'touch /made'",
+            "--health: a raw command has no",
+        ),
+        (
+            "--health true test.ping",
+            "--health: this function changes nothing",
+        ),
+        ("--health '' state.apply app", "--health: give a command"),
+        (
+            "--health --rollback state.apply app",
+            "--health: give a command",
+        ),
+        ("--health-timeout 5 state.apply app", "no health command"),
+        (
+            "--confirm-timeout 5 state.apply app",
+            "only under a rollback",
+        ),
+        (
+            "--rollback --confirm-timeout 0 state.apply app",
+            "every host would roll back",
+        ),
+        (
+            "--deadline soon state.apply app",
+            "--deadline must be a time",
+        ),
+        ("--pause state.apply app", "--pause: it asks between stages"),
+        (
+            "--pause -b 1 --async state.apply app",
+            "--async has no terminal",
+        ),
+        ("-b 1,,2 state.apply app", "is not a number of hosts"),
+        ("--subset 0 state.apply app", "is not a number of hosts"),
+        ("--force-undo state.apply app", "goes with --undo"),
+        ("--dry-run -r 'touch /made'", "a raw command has no dry run"),
+        ("--dry-run cmd.run 'touch /made'", "cmd.run has no dry run"),
+        (
+            "--dry-run state.apply app test=False",
+            "cannot go with test=False",
+        ),
+    ] {
+        let ran = run(&site, &format!("box1 {line}")).exits(64);
+        assert!(ran.stderr.contains(complaint), "{line}: {ran}");
+    }
+    let dry = run(
+        &site,
+        "box1 state.apply app --dry-run -b 1 --pause --rollback --health false",
+    )
+    .ok();
+    assert!(dry.stdout.contains("Result: None"), "{dry}");
+    host.sh("test ! -e /made");
+
+    site.append("master", "ssh_rollback: True\nssh_health: 'false'\n");
+    run(&site, "box1 test.ping").ok();
+    run(&site, "box1 -r true").ok();
+}
+
+#[test]
+fn a_secret_in_a_health_command_is_not_stored_and_is_given_again() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    site.write("salt/app.sls", "a: test.fail_without_changes");
+    let health = "--health 'true --password=hunter2hunter2'";
+    run(&site, &format!("box1 state.apply app --jid 7 {health}")).exits(20);
+    let mut search = std::process::Command::new("grep");
+    Ran::of(search.args(["-r", "hunter2"]).arg(site.folder())).exits(1);
+
+    site.write("salt/app.sls", "a: test.nop");
+    let refused = run(&site, "--retry-failed 7").exits(1);
+    assert!(
+        refused.stderr.contains("Give it again: true --password="),
+        "{refused}"
+    );
+    run(&site, &format!("--retry-failed 7 {health}")).ok();
 }

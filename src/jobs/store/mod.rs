@@ -46,8 +46,8 @@ pub trait JobStore: Send + Sync {
     /// This and [`Self::add_event`] may return once the change is queued.
     fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()>;
-    /// Replaces a result that was not known, as a collection does, and never one that was. With
-    /// `durable` it survives a power cut.
+    /// Replaces a result that was not known, as a collection does, or a success that was rolled
+    /// back, and no other. With `durable` it survives a power cut.
     fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
     /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
     /// an event that is owed, belongs to a living plan, or has a host that may still hold a result or

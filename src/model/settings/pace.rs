@@ -118,6 +118,18 @@ impl Pace {
         }
     }
 
+    /// So many hosts at once, whatever the settings say of waiting or stopping.
+    pub fn unstoppable(hosts: usize) -> Self {
+        Self {
+            batch: Share::count(hosts).ok().map(|share| Ok(share.into())),
+            batch_wait: Some(Ok(Duration::ZERO)),
+            max_failures: Some(Ok(Share::Count(NonZeroUsize::MAX))),
+            failhard: Some(false),
+            deadline: Some(Ok(Duration::ZERO)),
+            ..Self::default()
+        }
+    }
+
     /// `ask` is whom a pause would ask.
     pub fn rollout(self, rollback: Rollback, ask: Option<Pause>) -> Result<Rollout, BadSetting> {
         self.subset.transpose()?;

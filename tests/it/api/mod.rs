@@ -5,6 +5,7 @@ mod browser;
 mod clients;
 mod jobs;
 mod plans;
+mod rollouts;
 mod targets;
 
 use std::io::{BufRead, BufReader};

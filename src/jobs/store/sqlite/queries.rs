@@ -17,7 +17,7 @@ use super::{Sqlite, claim, columns, prune};
 use crate::jobs::store::{
     Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
 };
-use crate::model::{Cause, HostReturn, JobSpec, PlanRole, Record};
+use crate::model::{Cause, HostReturn, JobSpec, Outcome, PlanRole, Record};
 
 /// A page of events ends once it holds this many, or this many bytes.
 const PAGE: (usize, usize) = (500, 4 << 20);
@@ -97,7 +97,8 @@ impl JobStore for Sqlite {
                 .prepare_cached("SELECT * FROM hosts WHERE jid = ? AND id = ?")?
                 .query_row([jid.as_str(), &done.host], columns::host)?;
             let is_found_again = known.cause == Some(Cause::RecordLost) && done.has_answered();
-            if !known.is_open && !is_found_again {
+            let is_overturned = known.outcome == Some(Outcome::Ok) && done.account.is_some();
+            if !known.is_open && !is_found_again && !is_overturned {
                 return Ok(());
             }
             let record = Record::HostDone(done.clone());
@@ -114,7 +115,7 @@ impl JobStore for Sqlite {
                 done.host,
                 done.outcome.as_str(),
                 done.cause.map(Cause::as_str),
-                done.attempts,
+                if is_overturned { 0 } else { done.attempts },
                 done.started.as_microsecond(),
                 (done.seconds * 1e6) as i64,
                 insert_event(db, &event)?,
