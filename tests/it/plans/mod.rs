@@ -208,6 +208,20 @@ fn the_rollout_flags_of_a_plan_are_kept_for_the_job_that_applies_it() {
     assert_eq!(Vec::from_iter(hosts.iter().map(port)), ["8080", "80"]);
 }
 
+#[test]
+fn a_plans_safeguards_are_kept_and_a_host_that_refuses_it_has_nothing_to_roll_back() {
+    let (hosts, site) = fleet(2);
+    site.write("salt/app.sls", APP.split("reload:").next().unwrap());
+    let health = "--health=! grep -q 8080 /tmp/app.conf";
+    plan(&site, "p", &[health, "--health-timeout=1", "--rollback"]).ok();
+    hosts[1].sh("sed -i s/80/81/ /tmp/app.conf");
+    let answers = apply(&site, "p", &["--jid=a"]).exits(20).json();
+    assert_eq!(moved(&answers["web2"]).len(), 1);
+    assert_eq!(Vec::from_iter(hosts.iter().map(port)), ["80", "81"]);
+    let report = ask(&site, &["jobs.report", "a"]).to_string();
+    assert_eq!(report.matches("\"rolled-back\"").count(), 1, "{report}");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_program_makes_reads_and_applies_a_plan() {
     let (hosts, site) = fleet(1);
