@@ -162,14 +162,17 @@ impl JobSecrets {
                 }
                 Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
                     fault.message = mask.text(&fault.message);
+                    let output = fault.output.take().map(|it| mask.value(&it.into()));
+                    fault.output = output.and_then(|it| it.as_dict().cloned());
                 }
             }
         });
-        // Warnings go to the log file, so nobody gets them unmasked.
+        // Warnings and details go to the log file, so nobody gets them unmasked.
         self.with_mask(&host, Reader::Store, |mask| {
             let result = Arc::make_mut(&mut result);
             if let Ending::Replied(reply) = &mut result.ending {
-                reply.warnings.iter_mut().for_each(|it| *it = mask.text(it));
+                let texts = reply.warnings.iter_mut().chain(&mut reply.details);
+                texts.for_each(|it| *it = mask.text(it));
                 let of_plan = reply.plan.iter_mut().flat_map(|plan| plan.texts_mut());
                 of_plan.for_each(|it| *it = mask.text(it));
             }

@@ -115,6 +115,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
         value: true.into(),
         retcode: 0,
         plan: None,
+        details: Vec::new(),
         outputter: None,
         warnings: Vec::new(),
         grains: None,

@@ -275,6 +275,12 @@ impl Watcher {
             log::error!("{}: {account}", result.host);
         }
         self.code = self.code.max(exit::of_host(&result.ending));
+        for detail in result.ending.details() {
+            // One line alone says no more than the answer.
+            if detail.contains('\n') && self.remarks.insert(detail.clone()) {
+                log::error!("{}: {detail}", result.host);
+            }
+        }
         let remarks = match &result.ending {
             Ending::Replied(reply) => reply.warnings.clone(),
             Ending::NoReturn(fault) | Ending::NotConnected(fault) => {

@@ -91,6 +91,7 @@ impl Reboot {
                         value: value.into(),
                         retcode: 0,
                         plan: None,
+                        details: Vec::new(),
                         outputter: None,
                         warnings: Vec::new(),
                         grains: None,

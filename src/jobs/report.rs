@@ -136,6 +136,11 @@ fn brief(text: &str) -> String {
 }
 
 fn why_not_ok(done: HostReturn) -> String {
+    if !done.details.is_empty() {
+        let details = done.details.iter().take(CAUSES_SHOWN);
+        let lines = details.map(|detail| brief(detail)).chain(done.account);
+        return Vec::from_iter(lines).join("\n");
+    }
     let has_answered = done.has_answered();
     let (answer, code) = (done.value, done.retcode);
     let mut states = RunResult::read(&answer).states;

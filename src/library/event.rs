@@ -67,6 +67,8 @@ pub enum Event {
         summary: HostSummary,
         /// What the function returned, or else the text that says why there is nothing.
         value: Value,
+        /// Each error of the value for people: with its source line, snippet and hint.
+        details: Vec<String>,
     },
     /// Always the last.
     #[non_exhaustive]
@@ -207,6 +209,7 @@ impl Event {
             host: result.host.clone(),
             summary: HostSummary::of(result),
             value: to_json(&answer_of(&job.work, &result.ending)),
+            details: result.ending.details().to_vec(),
         });
         events
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rsalt_value::Dict;
 use rsalt_wire::{Progress, Reply, Setback, SetbackKind};
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +82,8 @@ pub struct Fault {
     pub cause: Cause,
     /// What happened, and what to do about it. It may quote the host.
     pub message: String,
+    /// The `stdout`, `stderr` and `retcode` of a script that failed, which are then the answer.
+    pub output: Option<Dict>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +196,17 @@ impl Ending {
         }
     }
 
+    /// Each error of the answer, with its source line, snippet and hint.
+    pub fn details(&self) -> &[String] {
+        match self {
+            Self::Replied(reply) => &reply.details,
+            Self::NotConnected(fault) if fault.output.is_some() => {
+                std::slice::from_ref(&fault.message)
+            }
+            Self::NoReturn(_) | Self::NotConnected(_) => &[],
+        }
+    }
+
     pub fn fault(&self) -> Option<&Fault> {
         match self {
             Self::Replied(_) => None,
@@ -204,7 +218,11 @@ impl Ending {
 impl Fault {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { cause, message }
+        Self {
+            cause,
+            message,
+            output: None,
+        }
     }
 }
 

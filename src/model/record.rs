@@ -46,6 +46,9 @@ pub struct HostReturn {
     /// From the dry run of a plan. No reader of events gets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Box<HostPlan>>,
+    /// Each error of the answer, with its source line, snippet and hint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
     pub outputter: Option<String>,
     pub attempts: u32,
     #[serde(serialize_with = "write_time", deserialize_with = "read_time")]

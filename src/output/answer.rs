@@ -28,7 +28,13 @@ impl Answer {
                 is_error: reply.retcode != 0,
             },
             Ending::NoReturn(fault) | Ending::NotConnected(fault) => Self {
-                value: split_hint(fault).0.into(),
+                value: match &fault.output {
+                    Some(output) => {
+                        let code = output.get("retcode").and_then(|code| code.as_i64());
+                        raw_output(output, code.and_then(|it| it.try_into().ok()).unwrap_or(1))
+                    }
+                    None => split_hint(fault).0.into(),
+                },
                 format: None,
                 is_error: true,
             },
@@ -37,7 +43,15 @@ impl Answer {
 }
 
 /// Scripts compare OpenSSH's `ssh: …` lines whole, so a hint after one is for stderr.
-pub fn split_hint(Fault { message, .. }: &Fault) -> (&str, Option<&str>) {
+pub fn split_hint(
+    Fault {
+        message, output, ..
+    }: &Fault,
+) -> (&str, Option<&str>) {
+    if output.is_some() {
+        // The answer has the script's output, and does not say whose it is.
+        return (message, Some(message.as_str()));
+    }
     let parts = message
         .split_once("\nhint: ")
         .filter(|_| message.starts_with("ssh: "));

@@ -49,6 +49,7 @@ pub fn return_of(work: &Work, result: &HostResult) -> HostReturn {
             Ending::Replied(reply) => reply.plan.clone(),
             Ending::NoReturn(_) | Ending::NotConnected(_) => None,
         },
+        details: result.ending.details().to_vec(),
         outputter,
         attempts: result.attempts,
         started: result.started,
@@ -115,6 +116,7 @@ fn host_return(job: &JobSpec, done: &HostReturn) -> Dict {
         "retcode" => done.retcode,
     };
     data.extend(done.outputter.as_deref().map(|name| ("out", name)));
+    data.extend((!done.details.is_empty()).then(|| ("details", done.details.clone())));
     data.extend(done.cause.map(|cause| ("cause", cause.as_str())));
     data.extend(done.account.as_deref().map(|account| ("why", account)));
     data

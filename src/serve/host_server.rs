@@ -35,6 +35,8 @@ pub struct HostServer {
     warnings: Mutex<BTreeSet<String>>,
     /// What a plan is to say of the pillar.
     unsteady: Mutex<BTreeSet<String>>,
+    /// Where the pillar failed to render.
+    pillar_faults: Mutex<BTreeSet<String>>,
     pushes: Mutex<Pushes>,
     wrappers: Mutex<Wrappers>,
 }
@@ -56,6 +58,7 @@ impl HostServer {
             fetched: Mutex::default(),
             warnings: Mutex::default(),
             unsteady: Mutex::default(),
+            pillar_faults: Mutex::default(),
             pushes: Mutex::default(),
             wrappers: Mutex::default(),
         }
@@ -96,12 +99,16 @@ impl HostServer {
         if let Some(plan) = &mut reply.plan {
             (plan.warnings).extend(std::mem::take(&mut *self.unsteady.lock()));
         }
+        if reply.retcode != 0 {
+            let places = std::mem::take(&mut *self.pillar_faults.lock());
+            reply.details.extend(places);
+        }
         if let Some(new) = reply.grains.take() {
             grains_cache::store(&self.server.config, &self.host, &new.grains, &new.deferred);
         }
         // A compile that a lost link left running must not hold up the reply.
         if let Some(scope) = self.scope.try_lock() {
-            scope.add_hints(&reply.value);
+            scope.add_hints(&mut reply.details);
         }
         if let Some(wrappers) = self.wrappers.try_lock() {
             wrappers.complete(reply);
@@ -269,10 +276,12 @@ impl HostServer {
                 .location
                 .as_ref()
                 .map(|at| format!(" at {}:{}", at.file, at.line));
-            format!(
+            let ours = format!(
                 "Rendering the pillar failed{}. The controller shows why on stderr.",
                 place.unwrap_or_default()
-            )
+            );
+            self.pillar_faults.lock().insert(ours.clone());
+            rsalt_sls::pillar::discreet_message(fault).unwrap_or(ours)
         };
         let rendered = self.server.pillar.render(
             &self.host,

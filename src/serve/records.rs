@@ -84,6 +84,6 @@ impl Facts for Records {
         };
         let compiled = pillar::compile(&context, roots, &pillar::Query::default());
         log_messages(&calls, &host.id);
-        compiled.map_err(|faults| faults.messages().join("\n"))
+        compiled.map_err(|faults| faults.details().join("\n"))
     }
 }

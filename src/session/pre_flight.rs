@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use rsalt_value::dict;
 
 use super::command::sh;
 use super::{AttemptError, capture};
@@ -57,12 +58,12 @@ pub async fn pre_flight(
     let ran = capture(channel, text)
         .await
         .map_err(|error| failed(format!("did not finish: {}", error.fault)))?;
-    match ran.retcode {
-        0 => Ok(()),
-        code => Err(failed(
-            format!("exited with {code}: {}{}", ran.stdout, ran.stderr)
-                .trim_end()
-                .to_owned(),
-        )),
+    if ran.retcode == 0 {
+        return Ok(());
     }
+    let said = format!("exited with {}: {}{}", ran.retcode, ran.stdout, ran.stderr);
+    let mut error = failed(said.trim_end().to_owned());
+    error.fault.output =
+        Some(dict! {"stdout" => ran.stdout, "stderr" => ran.stderr, "retcode" => ran.retcode});
+    Err(error)
 }

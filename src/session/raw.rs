@@ -52,6 +52,7 @@ pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply
         value: dict! {"stdout" => stdout, "stderr" => stderr, "retcode" => retcode}.into(),
         retcode,
         plan: None,
+        details: Vec::new(),
         outputter: None,
         warnings: Vec::new(),
         grains: None,

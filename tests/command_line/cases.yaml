@@ -33,9 +33,7 @@ command_fails: {run: "web1 cmd.run 'echo no; exit 3'"}
 command_fails_json: {run: "web1 cmd.run_all 'echo no; exit 3' --out json"}
 false_return: {run: web1 test.false}
 retcode: {run: web1 test.retcode 12}
-no_such_function:
-  run: web1 test.nope
-  ours: {stdout: "web1:\n    'test.nope' is not available.\n", because: Salt wraps the message in its runtime's raw output}
+no_such_function: {run: web1 test.nope}
 
 raw: {run: "web1 -r 'echo out; echo err >&2' --out json"}
 raw_words: {run: web1 -r echo one two}

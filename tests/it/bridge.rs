@@ -60,7 +60,9 @@ fn where_it_cannot_start_nothing_changes_and_the_remedy_is_named() {
             .is("failed", remedy);
         host.sh("test ! -e /tmp/first");
     }
-    run(&site, &[bare.name(), "test.pnig"]).is("failed", "Did you mean 'test.ping'?");
+    run(&site, &[bare.name(), "test.pnig"])
+        .is("failed", "is not available")
+        .explains("did you mean `test.ping`?");
 }
 
 #[test]

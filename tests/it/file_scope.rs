@@ -142,7 +142,9 @@ fn a_refusal_names_the_file_and_both_ways_out() {
             refused.is("failed", words);
         }
     }
-    run(&site, &["*", "state.apply", "ngnix"]).is("failed", "did you mean `nginx`");
+    run(&site, &["*", "state.apply", "ngnix"])
+        .is("failed", "No matching sls")
+        .explains("did you mean `nginx`");
     assert_eq!(
         host.run("grep -rla nginx /var/lib/rsalt/files-2").stdout,
         ""
@@ -306,6 +308,7 @@ fn ask_as_mock(
         value: true.into(),
         retcode: 0,
         plan: None,
+        details: Vec::new(),
         outputter: None,
         warnings: Vec::new(),
         grains: None,

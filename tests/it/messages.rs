@@ -5,6 +5,8 @@ use fancy_regex::Regex;
 use rsalt_testkit::{Host, Ran, Site, program};
 use serde_json::json;
 
+use crate::outcome::run;
+
 /// The commands with all that they print, less what differs from run to run.
 fn transcript(site: &Site, commands: &[&str]) -> String {
     let varying = Regex::new(r"\d{20}|\d\d:\d\d:\d\d\.\d+| +[\d.]+ +m?s\b").unwrap();
@@ -92,4 +94,73 @@ fn slips_in_a_tree() {
     });
     let printed = transcript(&site, &commands.each_ref().map(String::as_str));
     insta::assert_snapshot!(printed);
+}
+
+#[test]
+fn a_script_gets_salts_message_and_a_person_gets_the_line() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.write("pillar/top.sls", "base: {'*': [db]}")
+        .write("pillar/db.sls", "db_password: correct-horse-9")
+        .write("salt/slip.sls", "a: test.nop\nb: {{ grain.os }}\n")
+        .write("salt/call.sls", "{{ salt['disk.usage']('z') }}")
+        .write(
+            "salt/leak.sls",
+            "a: {test.nop: [require: ['{{ pillar.db_password }}']]}",
+        );
+    let slip = run(&site, &["web1", "state.apply", "slip"]);
+    assert_eq!(
+        slip.0["return"],
+        json!(["Rendering SLS 'base:slip' failed: Jinja variable 'grain' is undefined; line 2"])
+    );
+    slip.explains("--> salt://slip.sls:2:7")
+        .explains("did you mean `grains`?");
+    let jid = slip.0["jid"].as_str().unwrap();
+    let mut runner = site.command_for(program("rsalt-run"));
+    let report = Ran::of(runner.args(["jobs.report", jid]));
+    assert!(report.stdout.contains("salt://slip.sls:2:7"), "{report}");
+
+    run(&site, &["web1", "state.apply", "call"]).is(
+        "failed",
+        "failed: Problem running salt function in Jinja template: The command resulted in a \
+         non-zero exit code: Error running 'disk.usage': Invalid flag passed to disk.usage",
+    );
+    let leak = run(&site, &["web1", "state.apply", "leak"]);
+    leak.explains("--> salt://leak.sls:1");
+    assert!(!leak.0.to_string().contains("horse"), "{:#}", leak.0);
+
+    let touch = run(&site, &["web1", "file.touch", "/no/such/file"]);
+    assert_eq!(
+        touch.0["return"]["stderr"],
+        "Error running 'file.touch': No such file or directory: /no/such/file"
+    );
+
+    site.write("pillar/db.sls", "db_password: {{ unset }}");
+    let pillar = run(&site, &["web1", "state.apply", "slip"]);
+    assert_eq!(
+        pillar.0["return"],
+        json!([
+            "Pillar failed to render with the following messages:",
+            "Rendering SLS 'db' failed. Please see master log for details."
+        ])
+    );
+    pillar.explains("pillar://db.sls:1");
+}
+
+#[test]
+fn a_failed_pre_flight_script_answers_with_its_output() {
+    let host = Host::debian();
+    let mut site = Site::new(&[]);
+    site.write("check.sh", "echo out; echo full >&2; exit 4");
+    let script = site.folder().join("check.sh");
+    site.add("web1", &host, json!({"ssh_pre_flight": script}));
+    let ended = run(&site, &["web1", "test.ping"]);
+    ended
+        .is("not-connected/pre-flight", "")
+        .explains("check.sh exited with 4");
+    let answer = &ended.0["return"];
+    assert_eq!(
+        json!([answer["stdout"], answer["stderr"], answer["retcode"]]),
+        json!(["out\n", "full", 4])
+    );
 }

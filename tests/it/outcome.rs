@@ -30,6 +30,18 @@ impl Ended {
         self
     }
 
+    /// Asserts that the details hold `text`, and that the value does not.
+    #[track_caller]
+    pub fn explains(&self, text: &str) -> &Self {
+        let holds = |field: &str| self.0[field].to_string().contains(text);
+        assert!(
+            holds("details") && !holds("return"),
+            "{text:?}: {:#}",
+            self.0
+        );
+        self
+    }
+
     pub fn outcome(&self) -> String {
         let parts = ["outcome", "cause"]
             .into_iter()

@@ -111,10 +111,13 @@ fn a_broken_pillar_stops_the_run_and_shows_the_host_none_of_itself() {
     let ran = site.rsalt(&["*", "state.apply", "a"]);
     assert_ne!(ran.code, 0);
     assert!(
-        ran.stdout.contains("data.sls:2") && !ran.stdout.contains("hunter2"),
+        ran.stdout.contains("Rendering SLS 'data' failed.") && !ran.stdout.contains("hunter2"),
         "{ran}"
     );
-    assert!(ran.stderr.contains("hunter2"), "{ran}");
+    assert!(
+        ran.stderr.contains("data.sls:2") && ran.stderr.contains("hunter2"),
+        "{ran}"
+    );
     host.sh("test ! -e /tmp/ran");
 }
 

@@ -25,6 +25,8 @@ pub struct Diagnostic {
     /// How the faulty file was reached, and other places that take part.
     pub notes: Vec<String>,
     pub hint: Option<String>,
+    /// Salt's words, where they are not those of `message`. Scripts match them in returned data.
+    pub returned: Option<String>,
 }
 
 impl Diagnostic {
@@ -35,6 +37,7 @@ impl Diagnostic {
             location: None,
             notes: Vec::new(),
             hint: None,
+            returned: None,
         }
     }
 
@@ -66,6 +69,12 @@ impl Diagnostic {
         self
     }
 
+    #[must_use]
+    pub fn returned_as(mut self, salts_words: impl Into<String>) -> Self {
+        self.returned = Some(salts_words.into());
+        self
+    }
+
     /// Hints at the candidate that `wrong` is most likely a slip for, if there is one.
     #[must_use]
     pub fn suggest<S: AsRef<str>>(self, wrong: &str, known: impl IntoIterator<Item = S>) -> Self {
@@ -77,7 +86,9 @@ impl Diagnostic {
 
     #[must_use]
     pub fn prefixed(mut self, prefix: &str) -> Self {
-        self.message.insert_str(0, prefix);
+        for text in [&mut self.message].into_iter().chain(&mut self.returned) {
+            text.insert_str(0, prefix);
+        }
         self
     }
 
@@ -88,7 +99,7 @@ impl Diagnostic {
         secrets.extend(&rules.quoted_in(&self.detail(), &pillar));
         let mask = Mask::new([&secrets]);
         let texts = [&mut self.message].into_iter().chain(&mut self.notes);
-        for text in texts.chain(&mut self.hint) {
+        for text in texts.chain(&mut self.hint).chain(&mut self.returned) {
             *text = mask.text(text);
         }
     }
@@ -101,7 +112,7 @@ impl Diagnostic {
         }
     }
 
-    /// The full form without the leading `error: `, for lists of errors in a result.
+    /// The full form without the leading `error: `.
     pub fn detail(&self) -> String {
         let mut text = self.message.clone();
         let margin = self
@@ -153,8 +164,14 @@ impl Diagnostics {
         self.listed.iter_mut()
     }
 
-    /// One [`Diagnostic::detail`] for each fault: what Salt returns as a list of errors.
+    /// What Salt returns as a list of errors.
     pub fn messages(&self) -> Vec<String> {
+        let faults = self.clone().into_iter();
+        faults.map(|it| it.returned.unwrap_or(it.message)).collect()
+    }
+
+    /// One [`Diagnostic::detail`] for each fault.
+    pub fn details(&self) -> Vec<String> {
         self.clone()
             .into_iter()
             .map(|diagnostic| diagnostic.detail())

@@ -159,6 +159,9 @@ impl std::fmt::Debug for SecretValues {
 pub struct Reply {
     pub value: Value,
     pub retcode: i32,
+    /// Each error of the value as a person needs it: with its source line, snippet and hint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
     /// The outputter that suits the value, such as `highstate`.
     pub outputter: Option<String>,
     /// Things for the operator to know that are not part of the value.

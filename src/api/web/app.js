@@ -73,7 +73,7 @@ function take(shown, { tag, data }) {
     const counts = Object.entries(data.states).filter(([, count]) => count);
     const note = data.cause ?? counts.map(([name, count]) => `${count} ${name}`).join(", ");
     const outcome = data.cause === "untouched" ? "untouched" : data.outcome;
-    Object.assign(host, { outcome, note, answer: data.return });
+    Object.assign(host, { outcome, note, answer: data.return, details: data.details });
   } else if (host) {
     host.outcome = "running";
     if (data.state) host.note = `${data.state.number + 1}/${data.state.total} ${data.state.id}`;
@@ -146,7 +146,9 @@ const asText = (value) => (typeof value === "string" ? value : JSON.stringify(va
 
 function detail(host) {
   const parts = [...host.states.values()].map(stateDetail);
-  if (host.answer !== undefined && (!parts.length || typeof host.answer === "string")) {
+  if (host.details) {
+    parts.unshift(...host.details.map((text) => element("pre", {}, text)));
+  } else if (host.answer !== undefined && (!parts.length || typeof host.answer === "string")) {
     parts.unshift(element("pre", {}, asText(host.answer)));
   }
   return element("div", {}, element("h2", {}, `${host.id}: ${host.outcome}`), parts);

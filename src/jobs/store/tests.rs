@@ -70,6 +70,7 @@ fn answer(name: &str, cause: Option<Cause>, value: impl Into<Value>) -> NewEvent
         value: value.into(),
         retcode: 0,
         plan: None,
+        details: Vec::new(),
         outputter: None,
         attempts: 1,
         started: Default::default(),

@@ -139,7 +139,7 @@ impl Replay {
         // No state runs if any fails to compile. But beside Python's, ours may fail here alone.
         if !faults.is_empty() && !notes.has_python_states {
             if notes.depth == 1 {
-                notes.faults = faults.messages();
+                notes.faults = faults.details();
             }
             return;
         }

@@ -220,10 +220,7 @@ impl FileScope {
     }
 
     /// A host cannot suggest a name that it was never told, so its faults get our hints.
-    pub fn add_hints(&self, reply: &Value) {
-        let Some(messages) = reply.as_list().filter(|_| !self.faults.is_empty()) else {
-            return;
-        };
+    pub fn add_hints(&self, details: &mut [String]) {
         let bare = |message: &str| {
             message
                 .split("\nhint: ")
@@ -234,9 +231,9 @@ impl FileScope {
         };
         let hinted =
             HashMap::<_, _>::from_iter(self.faults.iter().map(|fault| (bare(fault), fault)));
-        for (place, message) in messages.to_vec().iter().enumerate() {
-            if let Some(fault) = message.as_str().and_then(|text| hinted.get(&bare(text))) {
-                messages.set(place, fault.as_str());
+        for detail in details {
+            if let Some(fault) = hinted.get(&bare(detail)) {
+                detail.clone_from(fault);
             }
         }
     }

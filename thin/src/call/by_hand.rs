@@ -93,6 +93,9 @@ pub fn run(words: &[String]) -> Result<u8> {
         (reply.value, reply.outputter) = (metadata.into(), None);
     }
 
+    for detail in reply.details.iter().filter(|it| it.contains('\n')) {
+        eprintln!("error: {}", rsalt_output::harmless(detail));
+    }
     let suited = reply.outputter.and_then(|name| name.parse().ok());
     let format = options.format.or(suited).unwrap_or(Format::Nested);
     let style = match Style::new(opts) {

@@ -155,7 +155,7 @@ impl Link for Local {
                 overrides,
             },
         );
-        compiled.map_err(|faults| LinkError::Pillar(faults.messages()))
+        compiled.map_err(|faults| LinkError::Pillar(faults.details()))
     }
 
     fn decrypt(&self, _armored: &str) -> Result<Value, LinkError> {

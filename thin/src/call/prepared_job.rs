@@ -101,9 +101,9 @@ impl PreparedJob {
             && reply.retcode != 0
             && reply.value.as_dict().is_none()
         {
-            let errors = texts_of(&reply.value);
-            self.secrets
-                .add_quoted(&Vec::from_iter(errors.iter().map(Value::to_string)).join("\n"));
+            let mut errors = reply.details.clone();
+            errors.extend(texts_of(&reply.value).iter().map(Value::to_string));
+            self.secrets.add_quoted(&errors.join("\n"));
         }
         reply.warnings = link.take_warnings();
         reply = shorten::to_fit(reply);

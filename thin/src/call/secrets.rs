@@ -104,6 +104,7 @@ impl HostSecrets {
             setback.account = mask.text(&setback.account);
         }
         Reply {
+            details: Vec::from_iter(reply.details.iter().map(|it| mask.text(it))),
             value,
             plan,
             warnings,

@@ -51,6 +51,7 @@ pub fn to_fit(whole: Reply) -> Reply {
         let warnings = whole.warnings.iter().take(limits.items);
         let warnings = warnings.map(|warning| limits.cut_text(warning));
         let reply = Reply {
+            details: Vec::from_iter(whole.details.iter().map(|it| limits.cut_text(it))),
             value: match &whole.value {
                 Value::Dict(states) if keeps_entries => limits.cut_dict(states, usize::MAX),
                 value => limits.cut(value),

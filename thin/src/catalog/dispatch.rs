@@ -6,7 +6,7 @@ use rsalt_sls::bridge::Natives;
 use rsalt_value::{Args, Dict, Value};
 
 use super::wrapper::Wrapper;
-use super::{dry_run, exists, find, function_names, templates};
+use super::{dry_run, exists, failure, find, function_names, templates};
 use crate::bridge::{self, Need, Outcome};
 use crate::define::{Effect, Given, Signature};
 use crate::error::{Error, ErrorKind, Result, guarded};
@@ -15,14 +15,11 @@ use crate::host::{Dispatch, Host, Return, edit_lock};
 use crate::modules::resources;
 use crate::states;
 
-/// `salt-call`'s exit code for a function that it does not have.
-const NOT_AVAILABLE: i32 = 255;
-
 /// Runs a job's function. A failure becomes the value, with an exit code that is not zero.
 pub fn call(host: &Host, name: &str, args: Args) -> Return {
     let run = || match Wrapper::find(host, name) {
         Some(wrapper) => wrapper.run_as_job().map(Return::from),
-        None => host.call_with_retcode(name, args),
+        None => host.call_with_retcode(name, args.clone()),
     };
     match guarded(run) {
         Ok(mut result) => {
@@ -32,8 +29,7 @@ pub fn call(host: &Host, name: &str, args: Args) -> Return {
             }
             result
         }
-        Err(error) if error.kind == ErrorKind::Unknown => Return::new(error.message, NOT_AVAILABLE),
-        Err(error) => Return::new(format!("Error running '{name}': {error}"), 1),
+        Err(error) => failure::answer(host, name, args, &error),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod dry_run;
+mod failure;
 mod manual;
 #[cfg(test)]
 mod reference;

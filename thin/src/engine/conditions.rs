@@ -50,7 +50,7 @@ pub fn objections(host: &Host, low: &Dict) -> Result<Option<Vec<String>>> {
 fn passes(host: &Host, low: &Dict, key: &str, test: &Value) -> Result<Option<bool>> {
     let id = low.get("__id__").unwrap_or(Value::None);
     match test {
-        Value::Dict(call) => function_passes(host, call).map(Some),
+        Value::Dict(call) if !call.is_empty() => function_passes(host, call).map(Some),
         Value::Str(line) => match succeeds(host, &command_options(low)?, line) {
             Ok(passed) => Ok(Some(passed)),
             Err(error) => {

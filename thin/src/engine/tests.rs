@@ -240,19 +240,19 @@ fn a_call_that_cannot_be_made_says_why() {
             "test.pnig",
             Args::new(),
             255,
-            "'test.pnig' is not available. Did you mean 'test.ping'?",
+            "'test.pnig' is not available.",
         ),
         (
             "test.echo",
             Args::new(),
             1,
-            "test.echo needs the argument 'text'",
+            "echo() missing 1 required positional argument: 'text'",
         ),
         (
             "test.ping",
             Args::new().arg(1),
             1,
-            "takes at most 0 positional arguments (1 given)",
+            "ping() takes 0 positional arguments but 1 was given",
         ),
         (
             "test.echo",

@@ -38,6 +38,8 @@ pub trait Dispatch: Natives + Sync {
 pub struct Return {
     pub value: Value,
     pub retcode: i32,
+    /// Each error of the value, with its source line, snippet and hint.
+    pub details: Vec<String>,
     pub outputter: Option<&'static str>,
 }
 
@@ -46,6 +48,7 @@ impl Return {
         Self {
             value: value.into(),
             retcode,
+            details: Vec::new(),
             outputter: None,
         }
     }

@@ -12,6 +12,7 @@ pub static FUNCTIONS: Family<Function> =
 pub fn usage(host: &Host, args: Option<String>) -> Result<Dict> {
     df(
         host,
+        "usage",
         "-Pk",
         args,
         ["1K-blocks", "used", "available", "capacity"],
@@ -21,7 +22,13 @@ pub fn usage(host: &Host, args: Option<String>) -> Result<Dict> {
 /// The inodes of each file system, by mount point.
 #[function(read_only)]
 pub fn inodeusage(host: &Host, args: Option<String>) -> Result<Dict> {
-    df(host, "-Pi", args, ["inodes", "used", "free", "use"])
+    df(
+        host,
+        "inodeusage",
+        "-Pi",
+        args,
+        ["inodes", "used", "free", "use"],
+    )
 }
 
 /// How full each file system is, or the one mounted at `args`.
@@ -37,14 +44,22 @@ pub fn percent(host: &Host, args: Option<String>) -> Result<Value> {
     })
 }
 
-fn df(host: &Host, mode: &str, letters: Option<String>, columns: [&str; 4]) -> Result<Dict> {
+fn df(
+    host: &Host,
+    function: &str,
+    mode: &str,
+    letters: Option<String>,
+    columns: [&str; 4],
+) -> Result<Dict> {
     let letters = letters.filter(|letters| !letters.is_empty());
     if let Some(letter) = letters
         .iter()
         .flat_map(|letters| letters.chars())
         .find(|c| !"ahHiklPv".contains(*c))
     {
-        bail!("Invalid flag passed to df: '{letter}'. The flags are a, h, H, i, k, l, P and v");
+        bail!(
+            "Invalid flag passed to disk.{function}: '{letter}'. The flags are a, h, H, i, k, l, P and v"
+        );
     }
     let output = host
         .command("df")

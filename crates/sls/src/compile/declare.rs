@@ -88,6 +88,10 @@ impl Reader<'_> {
                 continue;
             }
             let mut items = self.items(id, &key, &list, &place);
+            if list.as_list().is_none() && function.is_none() {
+                // That it has no function is the same fault again.
+                continue;
+            }
             items.extend(function);
             declaration
                 .states
@@ -172,7 +176,7 @@ impl Reader<'_> {
                 "Invalid requisite type '{kind}' in state '{id}', in SLS '{sls}'. Requisite types must not contain dots, did you mean '{module}'?"
             )
         } else if matches!(name, Value::List(_) | Value::Dict(_)) {
-            format!("Illegal requisite \"{name}\" in SLS \"{sls}\", please check your syntax.")
+            format!("Illegal requisite \"{name}\" in SLS \"{sls}\", please check your syntax.\n")
         } else {
             return true;
         };
@@ -183,7 +187,8 @@ impl Reader<'_> {
     pub fn fault(&mut self, place: &Place, hint: Option<&str>, message: String) {
         self.errors.report(|| Diagnostic {
             hint: hint.map(str::to_owned),
-            ..Diagnostic::error(message).at(place.location())
+            returned: message.ends_with('\n').then(|| message.clone()),
+            ..Diagnostic::error(message.trim_end()).at(place.location())
         });
     }
 }

@@ -26,10 +26,7 @@ pub(super) fn apply(
             [index] => merge(&mut high.ids[index], extension),
             [] if high.incomplete => {}
             _ => errors.report(|| {
-                let (env, sls) = (&extension.origin.env, &extension.origin.sls);
-                let fault = Diagnostic::error(format!(
-                    "Cannot extend ID '{name}' in '{env}:{sls}'. It is not part of the high state."
-                ));
+                let fault = cannot_extend(&name, &extension);
                 explain(
                     fault.at(extension.place.location()),
                     high,
@@ -40,6 +37,17 @@ pub(super) fn apply(
             }),
         }
     }
+}
+
+pub(super) fn cannot_extend(name: &str, extension: &Declaration) -> Diagnostic {
+    let (env, sls) = (&extension.origin.env, &extension.origin.sls);
+    let message =
+        format!("Cannot extend ID '{name}' in '{env}:{sls}'. It is not part of the high state.");
+    Diagnostic::error(&message).returned_as(format!(
+        "{message}\nThis is likely due to a missing include statement or an incorrectly typed ID.\n\
+         Ensure that a state with an ID of '{name}' is available\n\
+         in environment '{env}' and to SLS '{sls}'"
+    ))
 }
 
 /// Says why `module: name` does not stand for exactly one ID, given those that it stands for.

@@ -202,9 +202,10 @@ impl Walk<'_> {
         let may_climb = !name.starts_with("..") || self.context.files.may_climb(name);
         let whole = absolute(name, &origin.sls, source.is_init()).filter(|_| may_climb);
         let name = whole.ok_or_else(|| {
-            Diagnostic::error(format!(
+            let message = format!(
                 "Attempted relative include of '{name}' {within} goes beyond top level package"
-            ))
+            );
+            Diagnostic::error(&message).returned_as(message + " ")
         })?;
         if env == "_xenv" {
             env = self.any_env(&name, &origin.env)?;
@@ -229,10 +230,11 @@ impl Walk<'_> {
             [only] => Ok(only.to_owned()),
             _ if found.contains(&own) => Ok(own.to_owned()),
             [] => Err(Diagnostic::error(format!(
-                "Unknown include: no matched saltenv has the SLS {name}"
+                "Unknown include: Specified SLS _xenv: {name} is not available on the salt master in saltenv(s): {} ",
+                Vec::from_iter(self.matches.keys().map(String::as_str)).join(", ")
             ))),
             _ => Err(Diagnostic::error(format!(
-                "Ambiguous include: the SLS {name} is in several saltenvs: {}",
+                "Ambiguous include: Specified SLS _xenv: {name} is available on the salt master in multiple available saltenvs: {}",
                 found.join(", ")
             ))),
         }
@@ -330,6 +332,7 @@ impl Gathered {
                     "Detected conflicting IDs, SLS IDs need to be globally unique. The conflicting ID is '{}' and is found in SLS '{}:{}' and SLS '{}:{}'",
                     entry.key(), first.env, first.sls, second.env, second.sls
                 ));
+                fault.returned = Some(fault.message.replacen("unique. ", "unique.\n    ", 1));
                 fault.notes.extend(entry.get().place.describe().map(|at| format!("first declared at {at}")));
                 fault.at(declaration.place.location()).hint("rename one, or change the first with `extend`")
             }),

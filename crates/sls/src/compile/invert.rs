@@ -106,11 +106,7 @@ fn extend(
     let [index] = found[..] else {
         if !(found.is_empty() && high.incomplete) {
             errors.report(|| {
-                let fault = Diagnostic::error(format!(
-                    "Cannot extend ID '{name}' in '{}:{}'. It is not part of the high state.",
-                    extension.origin.env, extension.origin.sls
-                ));
-                let fault = fault.note(format!(
+                let fault = super::extend::cannot_extend(name, &extension).note(format!(
                     "`{key}` needs exactly one state for `{module}: {name}`"
                 ));
                 explain(fault.at(first.place.location()), high, module, name, &found)
@@ -185,10 +181,11 @@ impl<'a> Inversion<'a> {
             let (kind, name) = reference.parts();
             let (name, place) = (name.to_string(), reference.place);
             if let Some((module, _)) = kind.split_once('.') {
+                let comma = if targets.as_list().is_some() { "," } else { "" };
                 self.errors.report(|| {
                     Diagnostic::error(format!(
-                        "Invalid requisite in {}: {kind} for {name}, in SLS '{}'. Requisites must not contain dots, did you mean '{module}'?",
-                        holder.key, holder.declaration.origin.sls
+                        "Invalid requisite in {}: {kind} for {name}{comma} in SLS '{}'. Requisites must not contain dots, did you mean '{module}'?",
+                        holder.key.trim_end_matches("_in"), holder.declaration.origin.sls
                     ))
                     .at(place.location())
                 });

@@ -1,6 +1,7 @@
 //! The compiler: SLS files become high data, and high data becomes chunks in run order.
 
 mod chunk;
+mod cycles;
 mod declare;
 mod extend;
 mod gather;

@@ -4,13 +4,12 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
-use indexmap::IndexSet;
-use rsalt_diagnostic::{Diagnostic, Diagnostics};
+use rsalt_diagnostic::Diagnostics;
 use rsalt_value::Value;
 
 use super::link::Graph;
 use super::lower::Draft;
-use super::{Chunk, RequisiteKind};
+use super::{Chunk, cycles};
 
 /// How far behind all others `order: last` stands.
 const LAST: i128 = 1_000_000;
@@ -40,7 +39,9 @@ pub(super) fn order(mut drafts: Vec<Draft>, graph: &Graph, errors: &mut Diagnost
             }
         }
     }
-    report_cycles(&drafts, graph, &waiting, errors);
+    if waiting.iter().any(|count| *count > 0) {
+        cycles::report(&drafts, graph, errors);
+    }
     sequence.extend((0..drafts.len()).filter(|chunk| waiting[*chunk] > 0));
 
     let mut positions = vec![0; drafts.len()];
@@ -170,74 +171,3 @@ impl PartialEq for Rank {
 }
 
 impl Eq for Rank {}
-
-/// A step that never became ready waits for another such step, so following them ends in a cycle.
-fn report_cycles(drafts: &[Draft], graph: &Graph, waiting: &[usize], errors: &mut Diagnostics) {
-    let mut visited = vec![false; waiting.len()];
-    for start in (0..waiting.len()).filter(|step| waiting[*step] > 0) {
-        let mut path = IndexSet::new();
-        let mut kinds = Vec::new();
-        let mut step = start;
-        while !std::mem::replace(&mut visited[step], true) {
-            let mut previous = graph.steps[step].previous.iter();
-            let Some(&(first, kind)) = previous.find(|(first, _)| waiting[*first] > 0) else {
-                break;
-            };
-            path.insert(step);
-            kinds.push(kind);
-            step = first;
-        }
-        if let Some(entry) = path.get_index_of(&step) {
-            let steps = path.iter().zip(kinds).skip(entry);
-            let cycle: Vec<_> = steps
-                .map(|(step, kind)| (&drafts[graph.steps[*step].chunk], kind))
-                .collect();
-            errors.report(|| describe_cycle(&cycle));
-        }
-    }
-}
-
-/// Each state of the cycle waits for the next one, for the reason given with it.
-fn describe_cycle(cycle: &[(&Draft, RequisiteKind)]) -> Diagnostic {
-    const SHOWN: usize = 20;
-    let label = |draft: &Draft| format!("{}: {}", draft.chunk.state, draft.chunk.id);
-    let mut path: Vec<_> = cycle
-        .iter()
-        .take(SHOWN)
-        .map(|(draft, _)| label(draft))
-        .collect();
-    path.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
-    path.push(label(cycle[0].0));
-    let mut fault = Diagnostic::error(format!(
-        "Recursive requisites were found: {}",
-        path.join(" -> ")
-    ));
-    for (index, &(draft, kind)) in cycle.iter().enumerate().take(SHOWN) {
-        let other = cycle[(index + 1) % cycle.len()].0;
-        // The target of a `prereq` waits for the state that declares it.
-        let (holder, kind, target) = match draft.references.contains_key(&kind) {
-            true => (draft, kind, other),
-            false => (other, RequisiteKind::Prereq, draft),
-        };
-        let references = holder.references.get(&kind).map_or(&[][..], Vec::as_slice);
-        let names_target =
-            |name: Value| name == target.chunk.name || name.as_str() == Some(&target.chunk.id);
-        let reference = references
-            .iter()
-            .find(|item| names_target(item.parts().1))
-            .or(references.first());
-        let location = reference.and_then(|reference| reference.place.location());
-        let at = location
-            .as_ref()
-            .map(|at| format!(" at {}:{}", at.file, at.line))
-            .unwrap_or_default();
-        fault.notes.push(format!(
-            "`{}` has `{}` on `{}`{at}",
-            label(holder),
-            kind.name(),
-            label(target)
-        ));
-        fault.location = fault.location.or(location.map(Box::new));
-    }
-    fault
-}

@@ -30,6 +30,20 @@ pub fn compile(
     seen::masking_faults(context, || compile_unmasked(context, roots, query))
 }
 
+/// Salt's words for a fault, if they name files and quote nothing from them.
+pub fn discreet_message(fault: &Diagnostic) -> Option<String> {
+    const HARMLESS: [&str; 3] = ["Specified SLS '", "SLS '", "Include Declaration in SLS '"];
+    let message = &fault.message;
+    if let Some(rest) = message.strip_prefix("Rendering SLS '") {
+        let (sls, _) = rest.split_once("' failed: ")?;
+        return Some(format!(
+            "Rendering SLS '{sls}' failed. Please see master log for details."
+        ));
+    }
+    let is_harmless = HARMLESS.iter().any(|start| message.starts_with(start));
+    is_harmless.then(|| message.clone())
+}
+
 fn compile_unmasked(
     context: &Context,
     roots: Arc<dyn Files>,

@@ -232,6 +232,14 @@ fn yaml(text: &Text, source: &Source) -> Result<Node, Diagnostic> {
             .notes
             .extend(text.rendered_note(error.position.offset));
         if let Some((what, position)) = &error.related {
+            // Of a scanner's error, Salt gives the problem alone.
+            if what.starts_with("while parsing") {
+                let place = |Position { line, column, .. }: &Position| {
+                    format!("  in \"<unicode string>\", line {line}, column {column}")
+                };
+                let (start, end) = (place(position), place(&error.position));
+                fault.returned = Some(format!("{what}\n{start}\n{}\n{end}", fault.message));
+            }
             fault
                 .notes
                 .push(format!("{what} at {}", text.location(position.offset, 1)));

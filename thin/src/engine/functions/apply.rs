@@ -1,5 +1,6 @@
 //! The functions that run states.
 
+use rsalt_diagnostic::{Diagnostic, Diagnostics, closest_name};
 use rsalt_sls::compile::High;
 use rsalt_sls::top;
 use rsalt_tree::Address;
@@ -77,14 +78,13 @@ pub fn sls_id(
         if chunks.iter().any(|chunk| chunk.id == id) {
             return Ok(chunks);
         }
-        let hint = rsalt_diagnostic::closest_name(&id, chunks.iter().map(|chunk| &chunk.id));
-        Err(Refusal::new(format!(
-            "No matches for ID '{id}' found in SLS '{}' within saltenv '{}'{}",
+        let message = format!(
+            "No matches for ID '{id}' found in SLS '{}' within saltenv '{}'",
             mods.join(","),
             context.saltenv,
-            hint.map(|id| format!(". Did you mean '{id}'?"))
-                .unwrap_or_default(),
-        )))
+        );
+        let meant = closest_name(&id, chunks.iter().map(|chunk| &chunk.id));
+        Err(not_found(message, meant.cloned()))
     })
 }
 
@@ -187,14 +187,9 @@ fn run_one(
     }
     let need = host.needs().of_state(function, arguments);
     if need.is_some_and(|need| need.is_guess() && bridge::prepare(host, &need).is_err()) {
-        let hint =
-            rsalt_diagnostic::closest_name(function, crate::states::all().map(|(name, _)| name));
-        let hint = hint
-            .map(|name| format!(". Did you mean '{name}'?"))
-            .unwrap_or_default();
-        return Ok(
-            Refusal::new(format!("Specified state '{function}' was not found{hint}")).into(),
-        );
+        let meant = closest_name(function, crate::states::all().map(|(name, _)| name));
+        let message = format!("Specified state '{function}' was not found");
+        return Ok(not_found(message, meant).into());
     }
     let body: List = arguments
         .iter()
@@ -202,4 +197,12 @@ fn run_one(
         .collect();
     body.push(member);
     high(host, dict! {id => dict! {family => body}}.into(), options)
+}
+
+fn not_found(message: String, meant: Option<String>) -> Refusal {
+    let fault = Diagnostic {
+        hint: meant.map(|name| format!("did you mean `{name}`?")),
+        ..Diagnostic::error(message)
+    };
+    Diagnostics::from(fault).into()
 }

@@ -65,6 +65,7 @@ pub struct RunOptions {
 /// Why no state ran. Salt returns this as a list of messages.
 pub struct Refusal {
     messages: Vec<String>,
+    details: Vec<String>,
     retcode: i32,
 }
 
@@ -72,6 +73,7 @@ impl Refusal {
     pub fn new(message: impl ToString) -> Self {
         Self {
             messages: vec![message.to_string()],
+            details: Vec::new(),
             retcode: COMPILER_ERROR,
         }
     }
@@ -81,6 +83,7 @@ impl From<Diagnostics> for Refusal {
     fn from(errors: Diagnostics) -> Self {
         Self {
             messages: errors.messages(),
+            details: errors.details(),
             retcode: COMPILER_ERROR,
         }
     }
@@ -90,6 +93,7 @@ impl From<Vec<String>> for Refusal {
     fn from(messages: Vec<String>) -> Self {
         Self {
             messages,
+            details: Vec::new(),
             retcode: COMPILER_ERROR,
         }
     }
@@ -106,6 +110,7 @@ impl From<LinkError> for Refusal {
         );
         Self {
             messages,
+            details: Vec::new(),
             retcode: PILLAR_FAILURE,
         }
     }
@@ -115,6 +120,7 @@ impl From<Refusal> for Return {
     fn from(refusal: Refusal) -> Self {
         Self {
             outputter: Some("highstate"),
+            details: refusal.details,
             ..Self::new(refusal.messages, refusal.retcode)
         }
     }

@@ -253,7 +253,12 @@ pub fn touch(
     atime: Option<i64>,
     mtime: Option<i64>,
 ) -> Result<bool> {
-    host.touch(name.path(), atime, mtime)?;
+    // Scripts look for the system's words at the start.
+    host.touch(name.path(), atime, mtime).map_err(|error| {
+        let text = error.to_string();
+        let cause = text.rsplit(": ").next().unwrap_or(&text);
+        Error::new(format!("{cause}: {}", name.path().display()))
+    })?;
     Ok(true)
 }
 

@@ -93,11 +93,17 @@ pub(super) fn render(
     let rendered = template.and_then(|template| environment.render(&template, &variables));
     let rendered = rendered.map_err(|error| {
         let fault = describe(&error, source, &header);
-        match error.kind() {
+        let fault = match error.kind() {
             ErrorKind::TemplateNotFound => loader.explain(fault),
             ErrorKind::Undefined => salt.explain(fault),
             _ => fault,
-        }
+        };
+        // Salt goes on to quote the lines around, secrets and all.
+        let own = fault.location.as_ref().filter(|at| at.file == source.name);
+        let line = own.map_or_else(String::new, |at| format!("; line {}", at.line));
+        let message = salt.failed_call(&fault.message);
+        let returned = format!("{}{line}", message.as_ref().unwrap_or(&fault.message));
+        fault.returned_as(returned)
     })?;
     // Jinja drops the last line end, and Salt puts it back.
     let ending = if source.text.ends_with('\n') {

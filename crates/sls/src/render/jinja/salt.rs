@@ -20,6 +20,8 @@ struct Shared {
     context: Context,
     /// The last function that a template asked for in vain.
     missing: Mutex<Option<String>>,
+    /// The last function that failed, and the template's error for it.
+    failed: Mutex<Option<(String, String)>>,
 }
 
 impl Salt {
@@ -27,6 +29,7 @@ impl Salt {
         let shared = Shared {
             context: context.clone(),
             missing: Mutex::default(),
+            failed: Mutex::default(),
         };
         Self {
             shared: Arc::new(shared),
@@ -53,6 +56,22 @@ impl Salt {
         .suggest(&name, self.names())
     }
 
+    /// Salt's words for an error, if a function raised it.
+    pub fn failed_call(&self, message: &str) -> Option<String> {
+        let failed = self.shared.failed.lock().take();
+        let (name, error) = failed.filter(|(_, error)| message.ends_with(error))?;
+        let cause = error.strip_prefix(&format!("{name}: ")).unwrap_or(&error);
+        let cause = match pure::find(&name) {
+            Some(_) => cause.to_owned(),
+            None => format!(
+                "The command resulted in a non-zero exit code: Error running '{name}': {cause}"
+            ),
+        };
+        Some(format!(
+            "Problem running salt function in Jinja template: {cause}"
+        ))
+    }
+
     fn names(&self) -> Vec<String> {
         let mut names = self.shared.context.functions.names();
         names.extend(pure::names().map(str::to_owned));
@@ -77,25 +96,25 @@ impl Salt {
             return None;
         }
         let shared = self.shared.clone();
-        Some(Value::function(move |args| {
-            call(&shared.context, &name, args)
-        }))
+        Some(Value::function(move |args| call(&shared, &name, args)))
     }
 }
 
-fn call(context: &Context, name: &str, args: Args) -> Result<Value> {
+fn call(shared: &Shared, name: &str, args: Args) -> Result<Value> {
     // As in Salt, a pure function may be handed an undefined default that it never uses.
     if pure::find(name).is_none() {
         for value in args.positional.iter().chain(args.named.values()) {
             require_defined(value).map_err(|error| Error::new(error.message()))?;
         }
     }
-    context
-        .call(name, args)
-        .map_err(|error| match error.to_string() {
-            message if message.contains(name) => Error::new(message),
-            message => Error::new(format!("{name}: {message}")),
-        })
+    shared.context.call(name, args).map_err(|error| {
+        let message = match error.to_string() {
+            message if message.contains(name) => message,
+            message => format!("{name}: {message}"),
+        };
+        *shared.failed.lock() = Some((name.to_owned(), message.clone()));
+        Error::new(message)
+    })
 }
 
 impl Object for Salt {
