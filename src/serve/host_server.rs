@@ -18,7 +18,7 @@ use super::push::Pushes;
 use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
 use super::wrappers::Wrappers;
-use super::{ServeError, Server, grains_cache, master_tops, opts, requests};
+use super::{ServeError, Server, grains_cache, master_tops, missing_pillar, opts, requests};
 use crate::model::{Host, Job, Work};
 
 pub struct HostServer {
@@ -37,6 +37,8 @@ pub struct HostServer {
     unsteady: Mutex<BTreeSet<String>>,
     /// Where the pillar failed to render.
     pillar_faults: Mutex<BTreeSet<String>>,
+    /// Why the pillar that the host was sent may not be read.
+    missing_pillar: OnceLock<Diagnostic>,
     pushes: Mutex<Pushes>,
     wrappers: Mutex<Wrappers>,
 }
@@ -59,6 +61,7 @@ impl HostServer {
             warnings: Mutex::default(),
             unsteady: Mutex::default(),
             pillar_faults: Mutex::default(),
+            missing_pillar: OnceLock::new(),
             pushes: Mutex::default(),
             wrappers: Mutex::default(),
         }
@@ -264,7 +267,18 @@ impl HostServer {
             let grains = claims.changed_grains.as_ref().unwrap_or(&claims.grains);
             self.pillar(grains, claims.deferred.clone(), query);
         }
-        Ok(manifest(&*self.scope.lock().widen(self.served(), claims)?))
+        let view = self.scope.lock().widen(self.served(), claims)?;
+        match self.missing_pillar.get() {
+            Some(fault) if self.may_read_pillar(&view) => {
+                Err(ServeError::Failed(fault.to_string()))
+            }
+            _ => Ok(manifest(&view)),
+        }
+    }
+
+    fn may_read_pillar(&self, view: &View) -> bool {
+        let job = self.served().job;
+        job.is_none_or(|(function, args)| missing_pillar::may_be_read(function, args, view))
     }
 
     /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
@@ -283,7 +297,9 @@ impl HostServer {
             self.pillar_faults.lock().insert(ours.clone());
             rsalt_sls::pillar::discreet_message(fault).unwrap_or(ours)
         };
-        let rendered = self.server.pillar.render(
+        let (saltenv, pillarenv) = (query.saltenv.as_deref(), query.pillarenv.as_deref());
+        let found = self.server.pillar.check_roots(saltenv, pillarenv);
+        let mut rendered = self.server.pillar.render(
             &self.host,
             grains,
             deferred.clone(),
@@ -297,12 +313,17 @@ impl HostServer {
                 ..Claims::default()
             };
             // If the tree cannot be read, the host hears why when it asks for the manifest.
-            if let Ok(Some(manifest)) =
-                self.scope
-                    .lock()
-                    .take_pillar(self.served(), &query, pillar, claims)
-            {
-                return Answer::PillarAndManifest(pillar.clone(), secrets.clone(), manifest);
+            let taken = (self.scope.lock()).take_pillar(self.served(), &query, pillar, claims);
+            if let Ok(Some(manifest)) = taken {
+                let answer = Answer::PillarAndManifest(pillar.clone(), secrets.clone(), manifest);
+                rendered = Ok(answer);
+            }
+        }
+        if let Err(fault) = found {
+            if self.view().is_ok_and(|view| !self.may_read_pillar(&view)) {
+                self.missing_pillar.get_or_init(|| fault);
+            } else {
+                rendered = Err(fault.into());
             }
         }
         rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))

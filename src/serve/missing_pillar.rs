@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rsalt_diagnostic::Diagnostic;
 use rsalt_tree::expand_roots;
+use rsalt_value::Args;
 
+use super::files::View;
 use crate::model::{Config, Roots};
 
 const ANY_ENV: &str = "__env__";
@@ -55,6 +57,32 @@ impl MissingPillar {
              for an empty pillar, make the folder",
         ))
     }
+}
+
+/// Every state run fetches its pillar, but one whose arguments and files never name a way into it
+/// does not read it. Any other function that fetches it does.
+pub fn may_be_read(function: &str, args: &Args, view: &View) -> bool {
+    const WAYS: [&str; 6] = [
+        "pillar",
+        "config.get",
+        "config.option",
+        "config.items",
+        "I@",
+        "J@",
+    ];
+    /// A larger file is not searched, and is taken to name one.
+    const MAX_BYTES: u64 = 16 << 20;
+    let names_one = |text: &str| WAYS.iter().any(|way| text.contains(way));
+    let file_does = |path: &Path| {
+        let is_small = path.metadata().is_ok_and(|it| it.len() <= MAX_BYTES);
+        let bytes = is_small.then(|| std::fs::read(path).ok()).flatten();
+        // Without its zeros, UTF-16 reads as ASCII.
+        bytes.is_none_or(|bytes| names_one(&String::from_utf8_lossy(&bytes).replace('\0', "")))
+    };
+    !function.starts_with("state.")
+        || args.positional.iter().any(|value| names_one(&value.repr()))
+        || (args.named.iter()).any(|(name, value)| names_one(name) || names_one(&value.repr()))
+        || view.sources.values().any(|it| file_does(&it.location))
 }
 
 fn any_exists(env: &str, folders: &[PathBuf]) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_diagnostic::Diagnostics;
+use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_secrets::{Secrets, texts_of};
 use rsalt_sls::{Context, TemplateCache, pillar};
 use rsalt_value::{Dict, Value};
@@ -57,6 +57,14 @@ impl PillarServer {
         self.cores.acquire().await.ok()
     }
 
+    pub fn check_roots(
+        &self,
+        saltenv: Option<&str>,
+        pillarenv: Option<&str>,
+    ) -> Result<(), Diagnostic> {
+        self.snapshot.check_pillar_roots(saltenv, pillarenv)
+    }
+
     /// `unsteady` gets the warnings for a plan.
     pub fn render(
         &self,
@@ -82,8 +90,6 @@ impl PillarServer {
                 Dict::new()
             });
         }
-        self.snapshot
-            .check_pillar_roots(query.saltenv.as_deref(), query.pillarenv.as_deref())?;
         let roots = self.snapshot.pillar_roots();
         let calls = Arc::new(PillarCalls::new(Arc::clone(&self.functions)));
         let context = Context {

@@ -255,6 +255,21 @@ fn a_pillar_whose_folders_are_missing_is_not_empty() {
     );
     host.run("test ! -e /db").ok();
 
+    // This state learns only on the host which template it needs.
+    site.write("salt/late.j2", "{{ pillar.get('password') }}").write(
+        "salt/late.sls",
+        "/db: {file.managed: [template: jinja, source: salt://{{ salt.cmd.run('echo late') }}.j2]}",
+    );
+    let late = run(&site, "web1 state.apply late");
+    assert!(
+        late.code != 0 && late.to_string().contains(&absent),
+        "{late}"
+    );
+    host.run("test ! -e /db").ok();
+
+    site.write("salt/plain.sls", "/plain: {file.managed: [contents: made]}");
+    run(&site, "web1 state.apply plain").ok();
+    assert_eq!(host.read("/plain"), "made\n");
     run(&site, "web1 test.ping").ok();
     run(&site, "web1 state.apply db pillarenv=base").ok();
     assert_eq!(host.read("/db"), "kept\n");
