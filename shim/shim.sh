@@ -68,6 +68,19 @@ sha256() {
   { sha256sum || shasum -a 256 || openssl dgst -sha256 -r; } 2>/dev/null
 }
 
+# Without tar, the program is cut out of the archive: it follows the first header, which has its
+# size in octal. The times are those that the archive gives.
+unpack() {
+  if command -v tar >/dev/null; then
+    gzip -dc thin.tgz | tar -xof -
+    return
+  fi
+  length=$(printf %d "0$(gzip -dc thin.tgz 2>/dev/null | head -c 135 | tail -c 11)")
+  gzip -dc thin.tgz | tail -c +513 | head -c "$length" >salt-call || return
+  [ "$(wc -c <salt-call)" -eq "$length" ] && chmod 700 salt-call || return
+  touch -t 200101010000 salt-call && touch -t 200101010001 stamp
+}
+
 receive() {
   why=$(head -c "$size" 2>&1 >"$new/thin.tgz") || return
   why="the upload does not have the right SHA-256, or the host has no sha256sum to check it"
@@ -75,7 +88,7 @@ receive() {
     "$digest"*) ;;
     *) return 1 ;;
   esac
-  why=$({ cd "$new" && gzip -dc thin.tgz | tar -xof -; } 2>&1) || return
+  why=$({ cd "$new" && unpack; } 2>&1) || return
   why=$({ umask 077 && mkdir -p "$thin" && mv -f "$new/salt-call" "$new/stamp" "$thin"; } 2>&1)
 }
 
@@ -158,7 +171,7 @@ if [ "$mode" != force ]; then
   each_candidate reuse
 fi
 [ "$mode" != warm ] || exit 1
-for tool in head gzip tar; do
+for tool in head gzip; do
   if ! command -v "$tool" >/dev/null; then
     say "lacks $tool"
     exit 1

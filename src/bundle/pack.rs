@@ -9,7 +9,8 @@ use flate2::write::GzEncoder;
 const BUILD_TIME: u64 = 978_307_200;
 
 /// A gzipped tar of `salt-call` and an empty, slightly newer `stamp`. Any later write makes the
-/// program newer than the stamp, which is how the shim sees damage without hashing.
+/// program newer than the stamp, which is how the shim sees damage without hashing. A host
+/// with no `tar` relies on the program coming first, behind one header.
 pub fn pack(salt_call: &[u8], gzip_level: u32) -> io::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::new(gzip_level)));
     let members = [

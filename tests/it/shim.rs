@@ -107,6 +107,26 @@ fn a_sound_thin_is_kept_and_a_damaged_one_replaced() {
 }
 
 #[test]
+fn a_host_without_tar_gets_the_same_thin_and_keeps_it() {
+    const THIN: &str = "cd /tmp/.salt/rsalt-* && sha256sum salt-call && stat -c %a salt-call";
+    const INODE: &str = "ls -i /tmp/.salt/rsalt-*/salt-call";
+    for host in both_kinds() {
+        let site = Site::new(&[&host]);
+        run(&site, &PING).ok();
+        let sound = host.sh(THIN);
+        host.sh("rm -r /tmp/.salt && rm -f /bin/tar /usr/bin/tar");
+        run(&site, &PING).ok();
+        assert_eq!(host.sh(THIN), sound);
+        let inode = host.sh(INODE);
+        run(&site, &PING).ok();
+        assert_eq!(host.sh(INODE), inode);
+        host.sh("cd /tmp/.salt/rsalt-* && echo junk >>salt-call");
+        run(&site, &PING).ok();
+        assert_eq!(host.sh(THIN), sound);
+    }
+}
+
+#[test]
 fn only_our_own_old_thins_are_pruned() {
     let host = Host::debian();
     host.sh(r"mkdir -p '/opt/it'\''s! $a \thin' && cd /opt/it*
