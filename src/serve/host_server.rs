@@ -321,7 +321,10 @@ impl HostServer {
         }
         if let Err(fault) = found {
             if self.view().is_ok_and(|view| !self.may_read_pillar(&view)) {
+                let warning = format!("The run has no pillar: {}", fault.message);
+                self.warnings.lock().insert(warning);
                 self.missing_pillar.get_or_init(|| fault);
+                rendered = rendered.map(|answer| Answer::WithoutPillarFolder(Box::new(answer)));
             } else {
                 rendered = Err(fault.into());
             }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rsalt_diagnostic::Diagnostic;
+use rsalt_sls::pillar_use::is_named_in;
 use rsalt_tree::expand_roots;
 use rsalt_value::Args;
 
@@ -60,28 +61,23 @@ impl MissingPillar {
 }
 
 /// Every state run fetches its pillar, but one whose arguments and files never name a way into it
-/// does not read it. Any other function that fetches it does.
+/// is not expected to read it, and the host refuses what else would. Any other function that
+/// fetches it does.
 pub fn may_be_read(function: &str, args: &Args, view: &View) -> bool {
-    const WAYS: [&str; 6] = [
-        "pillar",
-        "config.get",
-        "config.option",
-        "config.items",
-        "I@",
-        "J@",
-    ];
     /// A larger file is not searched, and is taken to name one.
     const MAX_BYTES: u64 = 16 << 20;
-    let names_one = |text: &str| WAYS.iter().any(|way| text.contains(way));
     let file_does = |path: &Path| {
         let is_small = path.metadata().is_ok_and(|it| it.len() <= MAX_BYTES);
         let bytes = is_small.then(|| std::fs::read(path).ok()).flatten();
         // Without its zeros, UTF-16 reads as ASCII.
-        bytes.is_none_or(|bytes| names_one(&String::from_utf8_lossy(&bytes).replace('\0', "")))
+        bytes.is_none_or(|bytes| is_named_in(&String::from_utf8_lossy(&bytes).replace('\0', "")))
     };
     !function.starts_with("state.")
-        || args.positional.iter().any(|value| names_one(&value.repr()))
-        || (args.named.iter()).any(|(name, value)| names_one(name) || names_one(&value.repr()))
+        || args
+            .positional
+            .iter()
+            .any(|value| is_named_in(&value.repr()))
+        || (args.named.iter()).any(|(name, value)| is_named_in(name) || is_named_in(&value.repr()))
         || view.sources.values().any(|it| file_does(&it.location))
 }
 

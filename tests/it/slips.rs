@@ -267,8 +267,22 @@ fn a_pillar_whose_folders_are_missing_is_not_empty() {
     );
     host.run("test ! -e /db").ok();
 
+    // The controller never sees a template on the host's disk.
+    host.run("echo '{{ pillar.get(1) }}' > /own.j2").ok();
+    for reader in [
+        "file.managed: [template: jinja, source: /own.j2]",
+        "file.managed: [contents: \"{{ salt.slsutil.renderer('/own.j2', 'jinja') }}\"]",
+    ] {
+        site.write("salt/own.sls", format!("/db: {{{reader}}}"));
+        let own = run(&site, "web1 state.apply own");
+        let says_why = own.to_string().contains("/own.j2 may read the pillar");
+        assert!(own.code != 0 && says_why, "{own}");
+    }
+    host.run("test ! -e /db").ok();
+
     site.write("salt/plain.sls", "/plain: {file.managed: [contents: made]}");
-    run(&site, "web1 state.apply plain").ok();
+    let plain = run(&site, "web1 state.apply plain");
+    assert!(plain.code == 0 && plain.stderr.contains(&absent), "{plain}");
     assert_eq!(host.read("/plain"), "made\n");
     run(&site, "web1 test.ping").ok();
     run(&site, "web1 state.apply db pillarenv=base").ok();

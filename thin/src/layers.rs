@@ -5,7 +5,7 @@ use std::path::Path;
 const THIN: &str = "call catalog engine states modules bridge prelude define host error";
 const CONTROLLER: &str = "cli api tree_check library jobs output fleet persist session serve \
     secrets bundle ssh roster config model resolver";
-const SLS: &str = "compile pillar top place render filters slots functions catalog source seen \
+const SLS: &str = "compile pillar top place render pillar_use filters slots functions catalog source seen \
     sops folders context files bridge read_once template_cache error signatures limits unsteady";
 
 /// The top modules that a file names. `depth` is how many `super`s lead from it to the crate.

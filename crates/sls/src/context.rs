@@ -96,6 +96,11 @@ pub trait Functions: Send + Sync {
         ))
     }
 
+    /// Whether the job's pillar is empty only because its folder is missing.
+    fn lacks_pillar(&self) -> bool {
+        false
+    }
+
     /// Passes a template's message to the operator.
     fn log(&self, context: &Context, level: LogLevel, message: &str) {
         log::log!(level, "{}: {message}", context.id);

@@ -14,6 +14,7 @@ mod folders;
 pub mod functions;
 pub mod limits;
 pub mod pillar;
+pub mod pillar_use;
 mod place;
 mod read_once;
 mod render;

@@ -312,6 +312,8 @@ pub enum Answer {
     Pillar(Dict, Vec<Value>),
     /// A pillar, and the digest of the manifest that the job compiles to with it.
     PillarAndManifest(Dict, Vec<Value>, Digest),
+    /// One of those two, for a run that is not expected to read a pillar whose folder is missing.
+    WithoutPillarFolder(Box<Answer>),
     /// The pillar failed to render, with one message for each fault.
     PillarErrors(Vec<String>),
     /// The pillar reads these deferred grains: ask again with them.

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rsalt_secrets::in_decrypted;
@@ -46,6 +47,7 @@ pub struct Remote {
     guard: Option<Arc<GuardedJob>>,
     manifest: Mutex<KnownManifest>,
     claims: ClaimLog,
+    lacks_pillar: AtomicBool,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -67,6 +69,7 @@ impl Remote {
             guard,
             manifest: Mutex::new(KnownManifest::Expected(expected_manifest)),
             claims,
+            lacks_pillar: AtomicBool::new(false),
             warnings,
         }
     }
@@ -315,7 +318,12 @@ impl Link for Remote {
                 deferred: deferred.clone(),
                 query: query.clone(),
             };
-            match self.channel.ask(question)? {
+            let mut answer = self.channel.ask(question)?;
+            if let Answer::WithoutPillarFolder(rest) = answer {
+                self.lacks_pillar.store(true, Ordering::Relaxed);
+                answer = *rest;
+            }
+            match answer {
                 Answer::Pillar(pillar, secrets) => {
                     self.secrets.add_pillar(&pillar, secrets);
                     return Ok(pillar);
@@ -337,6 +345,10 @@ impl Link for Remote {
                 _ => return Err(wrong_answer()),
             }
         }
+    }
+
+    fn lacks_pillar(&self) -> bool {
+        self.lacks_pillar.load(Ordering::Relaxed)
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError> {

@@ -208,6 +208,10 @@ impl Functions for TemplateScope {
         (self.0.clone().with_pillar(query).pillar()).map_err(CallError::failed)
     }
 
+    fn lacks_pillar(&self) -> bool {
+        self.0.link().lacks_pillar()
+    }
+
     fn log(&self, _context: &Context, level: LogLevel, message: &str) {
         self.0.warn(format!(
             "log.{}: {message}",

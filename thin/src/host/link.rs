@@ -143,6 +143,11 @@ pub trait Link: Send + Sync {
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError>;
 
+    /// Whether a pillar that the job was sent is empty only because its folder is missing.
+    fn lacks_pillar(&self) -> bool {
+        false
+    }
+
     /// The plain text of one PGP message from a `salt://` file.
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError>;
 

@@ -1,5 +1,7 @@
 //! Defaults that a family reads from the configuration, grains or pillar, such as `mysql.host`.
 
+use rsalt_sls::pillar_use;
+
 use crate::prelude::*;
 
 /// The argument if it was given, or else the setting.
@@ -12,5 +14,9 @@ pub fn given_or(host: &Host, given: &Option<String>, setting: &str) -> Result<Op
 
 pub fn read(host: &Host, setting: &str) -> Result<Option<String>> {
     let value = host.call("config.option", Args::new().arg(setting))?;
+    // Else a state could act on the default server, in place of the one that the pillar names.
+    if !value.is_truthy() && host.link().lacks_pillar() {
+        bail!("The setting {setting} {}", pillar_use::NO_FOLDER);
+    }
     Ok(value.is_truthy().then(|| value.to_string()))
 }

@@ -4,7 +4,7 @@ use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value, dict};
 
 use super::RENDERERS;
-use crate::{CallError, Context, Source};
+use crate::{CallError, Context, Source, pillar_use};
 
 /// One step of a `#!` line. It reads `data` if the step before gave any, and else `text`.
 pub fn render(
@@ -15,6 +15,7 @@ pub fn render(
     data: Option<Value>,
     vars: &Dict,
 ) -> Result<Value, Diagnostic> {
+    pillar_use::check(context, &source.name, text)?;
     let (name, argline) = step.split_once(' ').unwrap_or((step, ""));
     let request = request(context, name, source, text, vars);
     request.insert("argline", argline.trim());
@@ -43,6 +44,7 @@ pub fn template(
     source: &Source,
     vars: &Dict,
 ) -> Result<String, Diagnostic> {
+    pillar_use::check(context, &source.name, &source.text)?;
     let request = request(context, engine, source, &source.text, vars);
     let fault = match context.functions.bridge(context, "template", request) {
         Ok(Value::Str(text)) => return Ok(text.to_string()),

@@ -16,7 +16,7 @@ use rsalt_value::{Dict, Value};
 use self::loader::TreeLoader;
 pub(crate) use self::loader::normalize;
 use self::salt::Salt;
-use crate::{Context, Source, filters};
+use crate::{Context, Source, filters, pillar_use};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -68,6 +68,7 @@ pub(super) fn render(
     vars: &Dict,
     purpose: Purpose,
 ) -> Result<Output, Diagnostic> {
+    pillar_use::check(context, &source.name, &source.text)?;
     let salt = Salt::new(context);
     let variables = globals::variables(context, source, vars, purpose, Value::object(salt.clone()));
     let is_sls = variables.get("sls").is_some_and(|sls| sls.is_truthy());
