@@ -192,6 +192,34 @@ fn merged_trees_keep_a_deep_folder_over_a_file_and_links_that_only_a_host_can_fo
 }
 
 #[test]
+fn a_kept_link_that_is_overridden_or_excluded_leaves_no_copy_of_its_target() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    site.write("salt/own/conf/mine", "");
+    site.write("salt/stock/real/theirs", "");
+    for link in ["conf", "unwanted", "wanted"] {
+        std::os::unix::fs::symlink("real", site.path("salt/stock").join(link)).unwrap();
+    }
+    let state = single(
+        &site,
+        &[
+            "file.recurse",
+            "/app",
+            "source=['salt://own', 'salt://stock']",
+            "merge=True",
+            "keep_symlinks=True",
+            "include_empty=True",
+            "exclude_pat=unwanted",
+        ],
+    );
+    assert_eq!(state["result"], true, "{state}");
+    assert_eq!(
+        host.sh("cd /app && find * | sort"),
+        "conf\nconf/mine\nreal\nreal/theirs\nwanted\n"
+    );
+}
+
+#[test]
 fn a_rule_is_set_once_however_it_is_spelt_and_its_text_stays_text() {
     let host = Host::builder(Kind::Debian).layer("firewalls").start();
     let site = Site::new(&[&host]);

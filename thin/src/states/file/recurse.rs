@@ -147,7 +147,22 @@ impl Selection {
                 .filter(|_| self.include_empty)
                 .map(|path| (path, Item::Folder));
             let prefix = path::join(&folder, "");
-            for (path, item) in links.chain(files).chain(folders) {
+            // The tree also lists what a link leads to. That stays out even where the link does.
+            let is_behind_link = |path: &str| {
+                let ends = path
+                    .match_indices('/')
+                    .map(|(end, _)| end)
+                    .chain([path.len()]);
+                let mut inside = ends.filter(|end| *end > prefix.len());
+                self.keep_symlinks && inside.any(|end| tree.symlinks.contains_key(&path[..end]))
+            };
+            let links = links.filter(|(path, _)| {
+                !is_behind_link(path.rsplit_once('/').map_or("", |(above, _)| above))
+            });
+            let others = files
+                .chain(folders)
+                .filter(|(path, _)| !is_behind_link(path));
+            for (path, item) in links.chain(others) {
                 if let Some(relative) = path
                     .strip_prefix(&prefix)
                     .filter(|relative| !matches!(*relative, "" | "."))
