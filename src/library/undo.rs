@@ -28,7 +28,13 @@ impl UndoPlan {
     pub fn of(store: &Store, config: &Config, job: &JobSpec) -> Result<Self, Refusal> {
         if let Some(why) = why_no_journal(job, config) {
             let jid = &job.jid;
-            return Err(Refusal::job(format!("job {jid} cannot be undone: {why}")));
+            let real = store
+                .application(jid)?
+                .map(|it| format!(". Job {} applied that plan, and is the one to undo", it.jid));
+            let real = real.unwrap_or_default();
+            return Err(Refusal::job(format!(
+                "job {jid} cannot be undone: {why}{real}"
+            )));
         }
         let (mut jobs, mut hosts) = (Vec::<JobSpec>::new(), IndexMap::new());
         for member in again::idle_family(store, job)? {

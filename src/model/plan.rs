@@ -27,6 +27,8 @@ pub struct Plan {
     pub jid: String,
     /// Such as `state.apply`.
     pub function: String,
+    /// Its positional arguments, such as the SLS files.
+    pub arguments: Vec<String>,
     /// The target expression.
     pub target: String,
     /// The time from which it can no longer be applied, as RFC 3339.

@@ -13,6 +13,8 @@ use rsalt_value::{Args, Dict, Value};
 use super::local_call::LocalCalls;
 use crate::model::signatures;
 
+const PILLAR: &str = "The pillar";
+
 pub struct PillarCalls {
     calls: Arc<LocalCalls>,
     decrypted: Mutex<Vec<Value>>,
@@ -46,7 +48,7 @@ impl PillarCalls {
     }
 
     fn note_call(&self, name: &str, args: &Args) {
-        let warning = unsteady::warning_for_call("The pillar", name, args);
+        let warning = unsteady::warning_for_call(PILLAR, name, args);
         self.unsteady.lock().extend(warning);
     }
 
@@ -94,6 +96,11 @@ impl Functions for PillarCalls {
     ) -> Result<Value, CallError> {
         self.note_call(name, &args);
         run(args)
+    }
+
+    fn note_template(&self, text: &str) {
+        let warning = unsteady::warning_for_text(PILLAR, text);
+        self.unsteady.lock().extend(warning);
     }
 
     fn names(&self) -> Vec<String> {

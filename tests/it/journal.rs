@@ -86,6 +86,71 @@ fn a_killed_run_is_undone() {
 }
 
 #[test]
+fn a_run_killed_in_a_tool_is_undone_once_that_has_ended() {
+    let host = Host::debian();
+    host.write(
+        "/usr/sbin/slow",
+        "#!/bin/sh\ntouch /tmp/begun; until test -e /tmp/go; do sleep 0.05; done\n/usr/sbin/real \"$@\"\n",
+    );
+    host.sh("cd /usr/sbin; chmod +x slow; mv useradd real; mv slow useradd");
+    let accounts = "cd /etc; cat passwd group shadow gshadow; ls /home";
+    let (before, site) = (host.sh(accounts), Site::new(&[&host]));
+    site.write(
+        "salt/app.sls",
+        "ops: group.present\nann: {user.present: [groups: [ops]]}",
+    );
+    let job = start(&site, &["--jid", "1", "*", "state.apply", "app"]);
+    host.wait_until("test -e /tmp/begun");
+    host.sh(KILL_WORKER);
+    finish(job).is("no-return/killed", "");
+    let said = site.rsalt(&["--undo", "1"]).exits(20).stdout;
+    assert!(said.contains("its command still runs as PID"), "{said}");
+
+    host.sh("touch /tmp/go");
+    host.wait_until("id ann && ! ps -e -o args= | grep -q '[u]seradd'");
+    let said = site.rsalt(&["--undo", "1", "--plan"]).ok().stdout;
+    assert!(said.contains("user ann: removed"), "{said}");
+    site.rsalt(&["--undo", "1"]).ok();
+    assert_eq!(host.sh(accounts), before);
+}
+
+#[test]
+fn a_plain_user_gets_back_the_content_of_files_that_were_not_theirs() {
+    let host = Host::debian();
+    host.sh("cd /home/deploy; mkdir d; echo mine > d/f; chmod 2664 d/f; chown deploy d");
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, serde_json::json!({"user": "deploy"}));
+    site.rsalt(&[
+        "--jid=1",
+        "*",
+        "state.single",
+        "file.absent",
+        "/home/deploy/d",
+    ])
+    .ok();
+    let said = site.rsalt(&["--undo", "1"]).exits(20).stdout;
+    assert!(said.contains("d/f is back, but only root can"), "{said}");
+    assert_eq!(
+        host.sh("cd /home/deploy/d; cat f; stat -c '%U %a' f"),
+        "mine\ndeploy 644\n"
+    );
+}
+
+#[test]
+fn an_undo_command_runs_once_however_often_its_undo_is_undone() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    let sls = "/tmp/f: file.touch\nc: {cmd.run: [name: 'true', undo: echo once >> /tmp/log]}";
+    site.write("salt/app.sls", sls);
+    site.rsalt(&["--jid=1", "*", "state.apply", "app"]).ok();
+    site.rsalt(&["--jid=2", "--undo", "1"]).ok();
+    let said = site.rsalt(&["--undo", "2"]).exits(20).stdout;
+    assert!(said.contains("Apply the state again"), "{said}");
+    site.rsalt(&["--undo", "1"]).ok();
+    assert_eq!(host.sh("test ! -e /tmp/f && cat /tmp/log"), "once\n");
+}
+
+#[test]
 fn under_a_rollback_what_cannot_be_kept_fails_first() {
     let host = Host::debian();
     host.sh("truncate -s 51M /srv/big");

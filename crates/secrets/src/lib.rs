@@ -8,6 +8,7 @@ mod mask;
 mod names;
 mod private_key;
 mod set;
+mod settings;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ pub use mask::Mask;
 pub use names::{answers_with_secrets, is_secret_name};
 pub use private_key::holds_private_key;
 pub use set::Secrets;
+pub use settings::without_spelt_secret;
 
 /// What stands in for a secret.
 pub const MASK: &str = "**********";

@@ -71,7 +71,7 @@ fn assigned(mut text: &str) -> Vec<&str> {
 }
 
 /// Without its quotes.
-fn first_value(text: &str) -> &str {
+pub(super) fn first_value(text: &str) -> &str {
     let value = match text.chars().next() {
         Some(quote @ ('"' | '\'')) => text[1..].split([quote, '\n']).next(),
         _ => (text.split(|c: char| c.is_whitespace() || "&;,\"'".contains(c))).next(),
@@ -80,7 +80,7 @@ fn first_value(text: &str) -> &str {
 }
 
 /// Not a variable, a pattern, a switch, or code such as `password=args.password`.
-fn is_literal(value: &str) -> bool {
+pub(super) fn is_literal(value: &str) -> bool {
     let is_name = (value.chars()).all(|c| c.is_ascii_alphabetic() || "_.()".contains(c));
     let is_code = is_name && (value.contains('(') || is_secret_name(value));
     let is_computed = value.starts_with(|c| "$`{%<([.*^=\\".contains(c));

@@ -24,6 +24,9 @@ pub trait Functions: Send + Sync {
         run(args)
     }
 
+    /// Hears the text of each template that is rendered or imported.
+    fn note_template(&self, _text: &str) {}
+
     /// Whether a template is to go on past a call that has no answer yet, to find its files.
     fn looks_ahead(&self) -> bool {
         false

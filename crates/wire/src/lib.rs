@@ -17,7 +17,7 @@ pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode,
 pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;
-pub use plan::{HostPlan, PartKind, PlanPart, PlanStep, StateMarks};
+pub use plan::{HostPlan, NewFile, PartKind, PlanPart, PlanStep, StateMarks};
 
 /// The line after which the stream holds only frames.
 pub const GREETING: &str = "rsalt-wire 1";

@@ -27,6 +27,7 @@ pub struct HostPlan {
     /// The version to install of each package.
     pub packages: BTreeMap<String, String>,
     pub marks: Vec<StateMarks>,
+    pub new_files: Vec<NewFile>,
     /// What the reviewer should know of the plan as a whole.
     pub warnings: Vec<String>,
 }
@@ -53,18 +54,41 @@ pub enum PartKind {
     Prediction,
 }
 
-/// The words of `rsalt_result::Marks`.
+/// The words of `rsalt_result::Marks`, and what else a reviewer needs of a state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateMarks {
     pub run_number: i64,
     pub no_undo: Option<String>,
     pub unpredictable: Option<String>,
+    /// Those that the dry run does not tell, each with its value.
+    pub arguments: Vec<(String, String)>,
+}
+
+/// A file that a state would make, for the reviewer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NewFile {
+    pub run_number: i64,
+    /// As in the state's changes.
+    pub name: String,
+    /// Such as `mode 0640`, or why it has no lines.
+    pub facts: Vec<String>,
+    pub lines: Vec<String>,
+    pub lines_left_out: usize,
 }
 
 impl HostPlan {
     /// All the text in it that may quote a secret.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let names = self.parts.iter_mut().map(|part| &mut part.name);
-        names.chain(&mut self.warnings)
+        let files = self.new_files.iter_mut().flat_map(|file| {
+            let name = std::iter::once(&mut file.name);
+            name.chain(&mut file.facts).chain(&mut file.lines)
+        });
+        let arguments = self.marks.iter_mut().flat_map(|it| &mut it.arguments);
+        let arguments = arguments.map(|(_, value)| value);
+        names
+            .chain(files)
+            .chain(arguments)
+            .chain(&mut self.warnings)
     }
 }

@@ -68,13 +68,17 @@ impl Grouping {
             self.warnings.add(warning, host);
         }
         let marks = HashMap::<_, _>::from_iter(plan.marks.iter().map(|it| (it.run_number, it)));
+        let files = plan.new_files.iter();
+        let files = HashMap::<_, _>::from_iter(files.map(|it| ((it.run_number, &*it.name), it)));
         for (key, state) in &run.states {
             let list = match state.outcome() {
                 StateOutcome::Changed => &mut self.changes,
                 StateOutcome::Failed => &mut self.failures,
                 _ => continue,
             };
-            let change = change_of(key, state, marks.get(&state.run_number).copied());
+            let mut change = change_of(key, state, marks.get(&state.run_number).copied());
+            let find = |name: &str| files.get(&(state.run_number, name)).copied();
+            change.details = details::with_new_files(change.details, find);
             list.add(change, state, host);
         }
         match run.counts() {
@@ -103,19 +107,15 @@ impl Changes {
         let place = (state.run_number, self.places.len());
         let identity = (change.function.clone(), change.id.clone());
         self.places.entry(identity).or_insert(place);
-        let is_told_by_comment = change.details.is_empty() || state.failed();
-        let common = PlannedChange {
-            comment: change.comment.clone().filter(|_| is_told_by_comment),
-            details: details::without_context(&change.details),
+        let bare = details::without_context(&change.details);
+        let mut common = PlannedChange {
+            details: bare.clone(),
             ..change.clone()
         };
-        let bare = common.details.clone();
+        common.details.sort_by(|a, b| a.path.cmp(&b.path));
         let group = self.groups.entry(common).or_insert_with(|| change.clone());
         if group.details != change.details {
             group.details = bare;
-        }
-        if group.comment != change.comment {
-            group.comment = None;
         }
         if group.hosts.last().is_none_or(|last| last != host) {
             group.hosts.push(host.to_owned());
@@ -146,14 +146,22 @@ impl Notices {
 }
 
 fn change_of(key: &StateKey, state: &StateResult, marks: Option<&StateMarks>) -> PlannedChange {
-    let details = details::of(&state.changes);
+    let mut details = details::of(&state.changes);
     let shows_a_file = |detail: &ChangeDetail| {
         let is_content = |key: &String| key == "diff" || key == "newfile";
         detail.is_diff || detail.path.last().is_some_and(is_content)
     };
     // These comments only repeat the details.
-    let is_a_folder = key.module == "file" && matches!(&*key.function, "directory" | "recurse");
-    let is_needed = state.failed() || !details.iter().any(|it| is_a_folder || shows_a_file(it));
+    let is_told_whole = key.module == "ini"
+        || state.comment == "It would be undone"
+        || (key.module == "file" && matches!(&*key.function, "directory" | "recurse" | "managed"));
+    let is_needed = state.failed() || !details.iter().any(|it| is_told_whole || shows_a_file(it));
+    let arguments = marks.iter().flat_map(|it| &it.arguments);
+    details.extend(arguments.map(|(name, value)| ChangeDetail {
+        path: vec![name.clone()],
+        text: value.clone(),
+        is_diff: false,
+    }));
     let comment = state.comment.trim();
     PlannedChange {
         function: format!("{}.{}", key.module, key.function),

@@ -38,6 +38,7 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
     Ok(Plan {
         jid: job.jid.to_string(),
         function: job.call.function.clone(),
+        arguments: (job.call.positional.iter().map(|it| it.shown().to_string())).collect(),
         target: job.target.clone(),
         expires: format!("{:.0}", expiry(job)),
         applied_by: store.application(&job.jid)?.map(|it| it.jid.to_string()),
@@ -79,7 +80,11 @@ pub fn of_hosts(
     let mut plans = HashMap::new();
     for host in store.hosts(jid)?.iter().filter(|it| is_wanted(&it.id)) {
         let plan = store.result(host)?.and_then(|done| done.plan);
-        plans.extend(plan.map(|plan| (host.id.clone(), *plan)));
+        if let Some(mut plan) = plan {
+            // They are for the reviewer alone.
+            plan.new_files = Vec::new();
+            plans.insert(host.id.clone(), *plan);
+        }
     }
     Ok(plans)
 }

@@ -1,21 +1,29 @@
 //! A plan for a pull request. Names and hosts' text stand only in code spans and fenced blocks.
 
 use super::{
-    advice_on_failures, all_hosts, body, hosts, lines_of, marks, next_step, one_line, some_hosts,
-    title, totals,
+    advice_on_failures, all_hosts, call, hosts, lines_of, marks, next_step, one_line, some_hosts,
+    title, totals, with_bodies,
 };
 use crate::model::{Plan, PlanNotice, PlannedChange};
 
 impl Plan {
     /// The form that `rsalt-ssh --plan --out markdown` prints.
     pub fn to_markdown(&self) -> String {
-        let (function, target) = (span(&self.function), span(&self.target));
+        let (function, target) = (span(&call(self)), span(&self.target));
         let mut blocks = vec![
             format!("## Plan {}: {function} on {target}", span(&self.jid)),
             format!("**{}**", totals(self)),
         ];
-        blocks.extend(self.changes.iter().map(|it| change(it, "")));
-        blocks.extend(self.failures.iter().map(|it| change(it, "Failed: ")));
+        blocks.extend(
+            with_bodies(&self.changes)
+                .into_iter()
+                .map(|it| change(it, "")),
+        );
+        blocks.extend(
+            with_bodies(&self.failures)
+                .into_iter()
+                .map(|it| change(it, "Failed: ")),
+        );
         blocks.extend(advice_on_failures(self));
         blocks.extend(self.errors.iter().map(|it| notice(it, "No plan")));
         blocks.extend(self.warnings.iter().map(|it| notice(it, "Warning")));
@@ -29,11 +37,10 @@ impl Plan {
     }
 }
 
-fn change(change: &PlannedChange, label: &str) -> String {
+fn change((change, lines): (&PlannedChange, Vec<String>), label: &str) -> String {
     let heading = format!("### {label}{}", span(&title(change)));
     let mut blocks = vec![heading, on(&change.hosts)];
     blocks.extend(marks(change).iter().map(|mark| format!("**{mark}**")));
-    let lines = body(change);
     blocks.extend((!lines.is_empty()).then(|| fenced("diff", &lines)));
     blocks.join("\n\n")
 }

@@ -34,6 +34,11 @@ fn lines_of(text: &str) -> Vec<String> {
     harmless(text).lines().map(one_line).collect()
 }
 
+fn call(plan: &Plan) -> String {
+    let words = plan.arguments.iter().filter(|it| it.len() <= LONGEST_LIST);
+    words.fold(plan.function.clone(), |call, word| format!("{call} {word}"))
+}
+
 fn title(change: &PlannedChange) -> String {
     let PlannedChange {
         function, id, name, ..
@@ -55,6 +60,30 @@ fn all_hosts(notice: &PlanNotice) -> String {
     one_line(&fold(&notice.hosts))
 }
 
+/// Each entry with its lines. Where a state's new file differs by host in a few lines, as by the
+/// host's name, only its first entry has the whole text.
+fn with_bodies(changes: &[PlannedChange]) -> Vec<(&PlannedChange, Vec<String>)> {
+    let mut all = Vec::new();
+    for entries in changes.chunk_by(|a, b| title(a) == title(b)) {
+        let first = body(&entries[0]);
+        for entry in &entries[1..] {
+            let own = body(entry);
+            all.push((entry, shortened(&first, &own).unwrap_or(own)));
+        }
+        all.insert(all.len() + 1 - entries.len(), (&entries[0], first));
+    }
+    all
+}
+
+fn shortened(first: &[String], own: &[String]) -> Option<Vec<String>> {
+    let is_new_file = own.first()?.starts_with("  newfile:");
+    let pairs = first.iter().zip(own).filter(|(theirs, own)| theirs != own);
+    let mut lines = vec!["  As in its first entry, but for these lines:".to_owned()];
+    lines.extend(pairs.map(|(_, own)| own.clone()));
+    let is_shorter = lines.len() > 1 && lines.len() * 2 < own.len();
+    (is_new_file && first.len() == own.len() && is_shorter).then_some(lines)
+}
+
 /// Only a diff's lines start with a sign.
 fn body(change: &PlannedChange) -> Vec<String> {
     let indented = |text: &str| lines_of(text).into_iter().map(|line| format!("  {line}"));
@@ -71,6 +100,8 @@ fn body(change: &PlannedChange) -> Vec<String> {
                 true => lines.extend(lines_of(&detail.text)),
                 false => lines.extend(indented(&detail.text).map(|line| format!("  {line}"))),
             }
+        } else if detail.text.is_empty() {
+            lines.push(format!("  {label}"));
         } else if label.is_empty() {
             lines.extend(indented(&detail.text));
         } else {

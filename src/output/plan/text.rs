@@ -3,17 +3,17 @@
 use rsalt_output::{Color, Style};
 
 use super::{
-    advice_on_failures, all_hosts, body, hosts, lines_of, marks, next_step, one_line, some_hosts,
-    title, totals,
+    advice_on_failures, all_hosts, call, hosts, lines_of, marks, next_step, one_line, some_hosts,
+    title, totals, with_bodies,
 };
 use crate::model::{Plan, PlanNotice, PlannedChange};
 
 pub fn plan_as_text(plan: &Plan, style: &Style) -> String {
-    let head = format!("Plan {}: {} on {}", plan.jid, plan.function, plan.target);
+    let head = format!("Plan {}: {} on {}", plan.jid, call(plan), plan.target);
     let mut blocks = vec![style.paint(Color::White, &one_line(&head))];
-    let changes = plan.changes.iter();
+    let changes = with_bodies(&plan.changes).into_iter();
     blocks.extend(changes.map(|it| change(it, "~", Color::LightYellow, style)));
-    let failures = plan.failures.iter();
+    let failures = with_bodies(&plan.failures).into_iter();
     blocks.extend(failures.map(|it| change(it, "Failed:", Color::LightRed, style)));
     blocks.extend(advice_on_failures(plan));
     let errors = plan.errors.iter();
@@ -38,7 +38,12 @@ pub fn plan_as_text(plan: &Plan, style: &Style) -> String {
     blocks.join("\n\n")
 }
 
-fn change(change: &PlannedChange, sign: &str, color: Color, style: &Style) -> String {
+fn change(
+    (change, body): (&PlannedChange, Vec<String>),
+    sign: &str,
+    color: Color,
+    style: &Style,
+) -> String {
     let mut lines = vec![
         style.paint(color, &format!("{sign} {}", title(change))),
         format!(
@@ -49,7 +54,7 @@ fn change(change: &PlannedChange, sign: &str, color: Color, style: &Style) -> St
     ];
     let marks = marks(change).into_iter();
     lines.extend(marks.map(|it| style.paint(Color::LightRed, &format!("  ! {it}"))));
-    for line in body(change) {
+    for line in body {
         lines.push(match line.chars().next() {
             Some('+') => format!("    {}", style.paint(Color::Green, &line)),
             Some('-') => format!("    {}", style.paint(Color::Red, &line)),

@@ -1,5 +1,6 @@
 //! A plan shows a change once, and applies just what it showed.
 
+mod contents;
 mod packages;
 mod refusals;
 mod view;

@@ -32,7 +32,7 @@ fn each_different_change_is_shown_once_in_every_form() {
     // The pace is for the real run, and does not cut the plan short.
     let shown = plan(&site, "p", &["-b1", "--failhard"]).exits(20).stdout;
     assert_snapshot!(timeless(&shown), @r#"
-    Plan p: state.apply on *
+    Plan p: state.apply app on *
 
     ~ file.managed app config (/tmp/app.conf)
       on 3 hosts: web[1-3]
@@ -68,7 +68,7 @@ fn each_different_change_is_shown_once_in_every_form() {
         .ok()
         .stdout;
     for part in [
-        "## Plan `p`: `state.apply` on `*`\n\n**3 changes on 4 hosts, 1 host unchanged, ",
+        "## Plan `p`: `state.apply app` on `*`\n\n**3 changes on 4 hosts, 1 host unchanged, ",
         "\n### `file.managed app config (/tmp/app.conf)`\n\nOn 3 hosts: `web[1-3]`\n\n```diff\n-port 80\n+port 8080\n```\n",
         "\n**Cannot be undone: a command without `undo`**\n",
         "\n### Failed: `test.fail_without_changes odd`\n",
@@ -112,8 +112,11 @@ fn an_undo_is_shown_by_change_too() {
         .rsalt(&["--undo", "a", "--plan", "--jid=u"])
         .ok()
         .stdout;
-    assert_says(&shown, "on 3 hosts: web[1-3]\n");
-    assert_says(&shown, "It would be undone\n      /tmp/app.conf: ");
+    assert_says(&shown, "web[1-3]\n      /tmp/app.conf: restored\n");
+    assert_says(
+        &site.rsalt(&["--undo", "p"]).exits(1).stderr,
+        "Job a applied that plan",
+    );
     assert!(shown.ends_with("1 change on 3 hosts.\n"), "{shown}");
     assert_says(
         &apply(&site, "u", &[]).exits(1).stderr,
@@ -133,7 +136,7 @@ fn a_file_state_says_its_change_once() {
     assert_says(&shown, "web1\n      /tmp/d: directory: new\n\n");
     assert_says(
         &shown,
-        "web1\n      /tmp/r: directory: new\n      /tmp/r/a: newfile: /tmp/r/a\n\n",
+        "web1\n      /tmp/r: directory: new\n      /tmp/r/a: newfile: 1 line\n      /tmp/r/a:\n    +a\n\n",
     );
 }
 
@@ -164,25 +167,30 @@ fn the_clock_and_chance_are_warned_of_and_a_broken_tree_has_no_plan() {
             it["message"]
                 .as_str()
                 .unwrap()
-                .split('.')
+                .split(". ")
                 .next()
                 .unwrap()
                 .to_owned()
         }))
     };
     assert_eq!(warnings("1"), [""; 0]);
-    site.pillar("port: 8080\nsalt: '{{ 8 | random_str }}'\n");
-    site.append("salt/app.sls", "# {{ None | strftime }}\n")
-        .append(
-            "salt/app.jinja",
-            "{{ [1, 2] | random }} {{ 20 | random_str }}\n",
-        );
+    site.pillar("port: 8080\nsalt: '{{ 8 | random_str }} {{ [1] | random }}'\n");
+    site.append(
+        "salt/app.sls",
+        "# {{ None | strftime }} {{ salt['cmd.run']('date') }}\n",
+    )
+    .append(
+        "salt/app.jinja",
+        "{{ [1, 2] | random }} {{ 20 | random_str }}\n",
+    );
     assert_eq!(
         warnings("2"),
         [
             "A template uses the time (strftime)",
+            "A template uses the time (date, in cmd.run)",
             "A template uses a random number (random)",
             "A template uses a random number (random_str)",
+            "The pillar uses a random number (random)",
             "The pillar uses a random number (random_str)",
         ]
     );

@@ -100,9 +100,7 @@ impl Files for TemplateScope {
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let file = self.0.link().fetch(env, path).map_err(CallError::failed)?;
         let content = file.map(std::fs::read).transpose();
-        let content = content.explain(|| format!("Cannot read salt://{path}"))?;
-        (self.0).note_template_text(content.as_deref().unwrap_or_default());
-        Ok(content)
+        Ok(content.explain(|| format!("Cannot read salt://{path}"))?)
     }
 
     fn folders(&self, env: &str) -> Result<BTreeSet<String>, CallError> {
@@ -147,6 +145,10 @@ impl Functions for TemplateScope {
     ) -> Result<Value, CallError> {
         self.0.note_template_call(name, &args);
         self.noting(CallId::new(name, &args), || run(args))
+    }
+
+    fn note_template(&self, text: &str) {
+        self.0.note_template_text(text);
     }
 
     fn names(&self) -> Vec<String> {

@@ -13,6 +13,11 @@ use crate::error::{Error, Result};
 /// A resource's state, as the journal stores it. It may hold a secret.
 pub type Reading = serde_json::Value;
 
+pub const RESTORED: &str = "restored";
+pub const REMOVED: &str = "removed";
+/// The kind whose restore is a command, which no later undo takes back.
+pub const COMMAND: &str = "command";
+
 /// One kind of resource. A value is the key of one such resource, and shows as its name.
 pub trait Restorable: Serialize + DeserializeOwned + Display {
     /// Stored in journals, so it never changes.
@@ -45,6 +50,22 @@ pub trait Restorable: Serialize + DeserializeOwned + Display {
         left: &Self::State,
     ) -> Result<Vec<String>> {
         Ok(self.named_if(self.read(host)? != *left))
+    }
+
+    /// As [`Restorable::moved`]. A killed job has no reading from its end, so `left` may lack what
+    /// its `later` changes of this kind did here.
+    fn moved_despite(
+        &self,
+        host: &Host,
+        [before, after, left]: [Self::State; 3],
+        _later: &[Self],
+    ) -> Result<Vec<String>> {
+        self.moved(host, &before, &after, &left)
+    }
+
+    /// What a restore makes of it, for the operator.
+    fn fate(&self, _before: &Self::State, _after: Option<&Self::State>) -> String {
+        RESTORED.to_owned()
     }
 
     fn named_if(&self, has_moved: bool) -> Vec<String> {
@@ -85,15 +106,24 @@ impl Resource {
         before != after
     }
 
-    /// See [`Restorable::moved`]. `left` is the reading at the end of the job.
+    /// See [`Restorable::fate`].
+    pub fn fate(&self, host: &Host, before: &Reading, after: Option<&Reading>) -> String {
+        let fate = (self.find_kind(host)).and_then(|kind| (kind.fate)(&self.key, before, after));
+        fate.unwrap_or_else(|_| RESTORED.to_owned())
+    }
+
+    /// See [`Restorable::moved_despite`]. `left` is the reading at the end of the job.
     pub fn moved(
         &self,
         host: &Host,
         before: &Reading,
         after: &Reading,
         left: &Reading,
+        later: &[&Self],
     ) -> Result<Vec<String>> {
-        (self.find_kind(host)?.moved)(&self.key, &as_self(host), [before, after, left])
+        let later = later.iter().filter(|it| it.kind == self.kind);
+        let later = Vec::from_iter(later.map(|it| &it.key));
+        (self.find_kind(host)?.moved)(&self.key, &as_self(host), [before, after, left], &later)
     }
 
     /// See [`Restorable::restore`]. It is tracked in turn, so that an undo can be undone.
@@ -115,13 +145,15 @@ fn as_self(host: &Host) -> Host {
 
 type Key = serde_json::Value;
 type Restore = fn(&Key, &Changer, &Reading, Option<&Reading>) -> Result<Vec<String>>;
-type Moved = fn(&Key, &Host, [&Reading; 3]) -> Result<Vec<String>>;
+type Moved = fn(&Key, &Host, [&Reading; 3], &[&Key]) -> Result<Vec<String>>;
+type Fate = fn(&Key, &Reading, Option<&Reading>) -> Result<String>;
 
 /// A row of the table of kinds.
 pub struct Kind {
     pub name: &'static str,
     read: fn(&Key, &Host) -> Result<Reading>,
     moved: Moved,
+    fate: Fate,
     restore: Restore,
 }
 
@@ -129,9 +161,14 @@ pub const fn kind<R: Restorable>() -> Kind {
     Kind {
         name: R::KIND,
         read: |key, host| Ok(serde_json::to_value(R::deserialize(key)?.read(host)?)?),
-        moved: |key, host, readings| {
+        moved: |key, host, readings, later| {
             let [before, after, left] = readings.map(R::State::deserialize);
-            R::deserialize(key)?.moved(host, &before?, &after?, &left?)
+            let later: Result<Vec<R>, _> = later.iter().map(|it| R::deserialize(*it)).collect();
+            R::deserialize(key)?.moved_despite(host, [before?, after?, left?], &later?)
+        },
+        fate: |key, before, after| {
+            let after = after.map(R::State::deserialize).transpose()?;
+            Ok(R::deserialize(key)?.fate(&R::State::deserialize(before)?, after.as_ref()))
         },
         restore: |key, changer, before, after| {
             let (key, before) = (R::deserialize(key)?, R::State::deserialize(before)?);

@@ -1,6 +1,6 @@
 //! What a dry run notes for a plan as it goes, and the package versions that a plan fixes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -12,11 +12,13 @@ use parking_lot::Mutex;
 use rsalt_sls::unsteady;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{HostPlan, PlanStep};
+use rsalt_wire::{HostPlan, NewFile, PlanStep};
 
 use super::{Host, Job, Pillar};
 
 const TEMPLATE: &str = "A template";
+/// How much text of new files one host's plan holds.
+const NEW_FILES_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Review {
@@ -26,6 +28,11 @@ pub struct Review {
     pub sources: Mutex<BTreeSet<(String, String)>>,
     /// What each state rendered or fetched, by [`state_identity`].
     pub contents: Mutex<HashMap<String, Vec<Digest>>>,
+    /// The files that each state would overwrite.
+    pub replaced: Mutex<HashMap<String, BTreeSet<String>>>,
+    /// By [`state_identity`] and name.
+    pub new_files: Mutex<BTreeMap<(String, String), NewFile>>,
+    new_files_bytes: AtomicUsize,
     pub warnings: Mutex<IndexSet<String>>,
     pub made: Mutex<Option<HostPlan>>,
 }
@@ -88,6 +95,41 @@ impl Host {
         Ok(())
     }
 
+    /// An edit by hand does not show in the diff of a hidden, binary or large file.
+    pub fn note_replaced(&self, file: &Path) -> io::Result<()> {
+        if self.is_under_review() {
+            let digest = Digest::of_reader(File::open(file)?)?.to_string();
+            let state = state_identity(&self.scope.state);
+            let mut replaced = self.job.review.replaced.lock();
+            replaced.entry(state).or_default().insert(digest);
+        }
+        Ok(())
+    }
+
+    /// Whether the state in scope has this argument, and it is on.
+    pub fn state_has(&self, argument: &str) -> bool {
+        (self.scope.state.get(argument)).is_some_and(|it| it.is_truthy())
+    }
+
+    pub fn note_new_file(
+        &self,
+        name: &str,
+        describe: impl FnOnce() -> io::Result<NewFile>,
+    ) -> io::Result<()> {
+        if !matches!(self.plan_step(), Some(PlanStep::Make)) || self.state_has("no_log") {
+            return Ok(());
+        }
+        let (review, mut file) = (&self.job.review, describe()?);
+        let size: usize = file.lines.iter().map(String::len).sum();
+        if review.new_files_bytes.fetch_add(size, Ordering::Relaxed) + size > NEW_FILES_BYTES {
+            file.lines_left_out += std::mem::take(&mut file.lines).len();
+        }
+        file.name = name.to_owned();
+        let key = (state_identity(&self.scope.state), name.to_owned());
+        review.new_files.lock().insert(key, file);
+        Ok(())
+    }
+
     /// Warns a plan's reviewer if a template's call gives another answer each time.
     pub fn note_template_call(&self, name: &str, args: &Args) {
         if self.is_under_review() {
@@ -96,9 +138,9 @@ impl Host {
         }
     }
 
-    pub fn note_template_text(&self, text: &[u8]) {
+    pub fn note_template_text(&self, text: &str) {
         if self.is_under_review() {
-            let warning = unsteady::warning_for_text(TEMPLATE, &String::from_utf8_lossy(text));
+            let warning = unsteady::warning_for_text(TEMPLATE, text);
             self.job.review.warnings.lock().extend(warning);
         }
     }

@@ -35,10 +35,18 @@ impl Account {
         self.sentences.extend([&sentence, ".\n"]);
     }
 
-    fn check(self, document: Document) -> Result<Check<Plan>> {
+    fn check(self, document: Document, run: &Run) -> Result<Check<Plan>> {
         if !self.changes.is_empty() {
+            // The old value of a secret option is known from nowhere else.
+            let changes = Value::from(self.changes.clone());
+            run.link().mask(rsalt_secrets::in_argument("", &changes));
+            // Salt's dry run names only the keys, and a plan needs the values.
+            let shown = match run.is_under_review() {
+                true => self.changes.shallow_copy(),
+                false => Dict::new(),
+            };
             let plan = (document.into_edit()?, self.changes);
-            return Ok(Check::needs(plan, self.sentences, Dict::new()));
+            return Ok(Check::needs(plan, self.sentences, shown));
         }
         let sentences = if self.sentences.is_empty() {
             "No changes detected."
@@ -145,13 +153,13 @@ impl OptionsPresent {
 impl State for OptionsPresent {
     type Plan = Plan;
 
-    fn check(&self, _: &Run) -> Result<Check<Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (mut document, mut account) = (
             Document::open(&self.name, &self.dialect)?,
             Account::default(),
         );
         if self.sections.is_empty() {
-            return account.check(document);
+            return account.check(document, run);
         }
         document.no_spaces = self.no_spaces;
         self.set_top(&mut document, &mut account);
@@ -171,7 +179,7 @@ impl State for OptionsPresent {
         for (section, options) in &listed {
             self.set_section(&mut document, section, options, &mut account);
         }
-        account.check(document)
+        account.check(document, run)
     }
 
     fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
@@ -193,7 +201,7 @@ pub struct OptionsAbsent {
 impl State for OptionsAbsent {
     type Plan = Plan;
 
-    fn check(&self, _: &Run) -> Result<Check<Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (mut document, mut account) = (
             Document::open(&self.name, &self.dialect)?,
             Account::default(),
@@ -230,7 +238,7 @@ impl State for OptionsAbsent {
                 .changes
                 .extend(removed.map(|removed| (name, removed)));
         }
-        account.check(document)
+        account.check(document, run)
     }
 
     fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
@@ -251,7 +259,7 @@ pub struct SectionsPresent {
 impl State for SectionsPresent {
     type Plan = Plan;
 
-    fn check(&self, _: &Run) -> Result<Check<Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (mut document, mut account) = (
             Document::open(&self.name, &self.dialect)?,
             Account::default(),
@@ -266,7 +274,7 @@ impl State for SectionsPresent {
                     .insert(section, document.set_all(section, &Dict::new()));
             }
         }
-        account.check(document)
+        account.check(document, run)
     }
 
     fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {
@@ -287,7 +295,7 @@ pub struct SectionsAbsent {
 impl State for SectionsAbsent {
     type Plan = Plan;
 
-    fn check(&self, _: &Run) -> Result<Check<Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<Plan>> {
         let (mut document, mut account) = (
             Document::open(&self.name, &self.dialect)?,
             Account::default(),
@@ -301,7 +309,7 @@ impl State for SectionsAbsent {
                 None => account.say(format!("Section {section} does not exist")),
             }
         }
-        account.check(document)
+        account.check(document, run)
     }
 
     fn apply(&self, plan: Plan, host: &Changer) -> Result<Report> {

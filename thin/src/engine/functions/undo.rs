@@ -7,6 +7,7 @@ use rsalt_wire::Jid;
 use super::options::{Refusal, is_set};
 use crate::define::Mode;
 use crate::engine::undo::{IfMoved, Outcome};
+use crate::host::leftovers;
 use crate::host::link::LockRequest;
 use crate::prelude::*;
 
@@ -53,6 +54,9 @@ pub fn undo(
         Ok(lock) => lock,
         Err(error) => return Ok(Refusal::from(error).into()),
     };
+    if let Some(why) = unfinished_work(&host, &jids).filter(|_| !options.force) {
+        return Ok(Return::new(why, 1));
+    }
     let mode = if is_dry { Mode::Dry } else { Mode::Real };
     // A reaction that runs states must not ask for the lock again.
     host.job().state_runs.fetch_add(1, Ordering::Relaxed);
@@ -83,6 +87,18 @@ pub struct UndoOptions {
     test: Option<bool>,
     /// Wait for another state run to end, instead of failing.
     queue: Option<bool>,
+}
+
+/// A command that has outlived its job would go on with the change after the undo.
+fn unfinished_work(host: &Host, jids: &[Jid]) -> Option<String> {
+    let call = host.link().call();
+    let mut orphans = leftovers::sweep(&call.state_dir).into_iter();
+    let orphan = orphans.find(|it| jids.contains(&it.jid))?;
+    let (jid, pid, id) = (orphan.jid, orphan.process.pid, &call.id);
+    Some(format!(
+        "Nothing was undone: job {jid} was killed, but its command still runs as PID {pid}. \
+         Try again when that has ended, or stop it with: rsalt-ssh {id} saltutil.term_job {jid}"
+    ))
 }
 
 fn refusal(names: &[String]) -> String {

@@ -1,7 +1,7 @@
 //! Seals all that decides what a run will do: its states, their sources and contents, and what a
 //! dry run predicts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rsalt_result::{RunResult, StateOutcome, StateResult, Unpredictable};
 use rsalt_secrets::MASK;
@@ -35,10 +35,15 @@ pub fn of(
             parts.push(sealer.part(PartKind::Content, label(chunk), &id, &content));
         }
     }
+    let noted = host.job().review.replaced.lock().clone();
+    let replaced = chunks
+        .iter()
+        .map(|it| (it.key(), noted.get(&state_identity(&it.low))));
+    let replaced = HashMap::<_, _>::from_iter(replaced);
     for (key, state) in run.states.iter().filter(|(_, state)| is_pending(state)) {
         let name = format!("{}.{} {}", key.module, key.function, key.id);
         let said = list![state.result, &state.comment, &state.changes];
-        let said = Value::from(said).repr();
+        let said = format!("{} {:?}", Value::from(said).repr(), replaced.get(key));
         parts.push(sealer.part(PartKind::Prediction, name, &key.to_string(), &said));
     }
     Ok(parts)

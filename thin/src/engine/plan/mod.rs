@@ -1,21 +1,24 @@
 //! Makes this host's share of a plan from a dry run, and holds a real run to it.
 
+mod arguments;
 mod fingerprint;
 mod moved;
 mod packages;
 mod seal;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rsalt_result::RunResult;
 use rsalt_sls::compile::Chunk;
 use rsalt_tree::Digest;
-use rsalt_wire::{HostPlan, StateMarks};
+use rsalt_wire::{HostPlan, NewFile, StateMarks};
 
 use self::moved::Strictness;
 use self::seal::Sealer;
 use crate::define::Mode;
 use crate::host::fs::Perms;
+use crate::host::review::state_identity;
 use crate::host::scratch;
 use crate::prelude::*;
 
@@ -29,12 +32,16 @@ pub fn make(host: &Host, chunks: &[Chunk], run: &RunResult) -> Result<()> {
     let sealer = Sealer::for_new_plan(host, &nonce)?;
     let review = &host.job().review;
     let (packages, doubt) = packages::reviewed(run);
-    let marks = run.states.values().map(|state| StateMarks {
+    let by_key = HashMap::<_, _>::from_iter(chunks.iter().map(|it| (it.key(), it)));
+    let marks = run.states.iter().map(|(key, state)| StateMarks {
+        arguments: (by_key.get(key)).map_or_else(Vec::new, |it| arguments::untold(it, state)),
         run_number: state.run_number,
         no_undo: state.marks.no_undo.map(|it| it.as_str().to_owned()),
         unpredictable: state.marks.unpredictable.map(|it| it.as_str().to_owned()),
     });
-    let marks = marks.filter(|it| it.no_undo.is_some() || it.unpredictable.is_some());
+    let marks = marks.filter(|it| {
+        it.no_undo.is_some() || it.unpredictable.is_some() || !it.arguments.is_empty()
+    });
     let parts = fingerprint::of(host, &sealer, chunks, run)?;
     let warnings = Vec::from_iter(review.warnings.lock().iter().cloned().chain(doubt));
     *review.made.lock() = Some(HostPlan {
@@ -43,9 +50,24 @@ pub fn make(host: &Host, chunks: &[Chunk], run: &RunResult) -> Result<()> {
         parts,
         packages,
         marks: marks.collect(),
+        new_files: new_files(host, chunks, run),
         warnings,
     });
     Ok(())
+}
+
+fn new_files(host: &Host, chunks: &[Chunk], run: &RunResult) -> Vec<NewFile> {
+    let numbers = chunks.iter().filter_map(|chunk| {
+        let number = run.states.get(&chunk.key())?.run_number;
+        Some((state_identity(&chunk.low), number))
+    });
+    let numbers = HashMap::<_, _>::from_iter(numbers);
+    let noted = std::mem::take(&mut *host.job().review.new_files.lock());
+    let numbered = noted.into_iter().filter_map(|((state, _), file)| {
+        let run_number = *numbers.get(&state)?;
+        Some(NewFile { run_number, ..file })
+    });
+    numbered.collect()
 }
 
 /// Repeats the dry run, and gives the states for the real one if nothing has moved. The caller

@@ -183,10 +183,11 @@ impl Restorer<'_> {
 
     fn take_back(&self, step: &Step) -> Restored {
         if self.mode == Mode::Dry {
-            return self.history.take_back(step, &self.moved, None);
+            return self.history.take_back(self.host, step, &self.moved, None);
         }
         changing_for(self.host, self.history, &step.state, |changer| {
-            self.history.take_back(step, &self.moved, Some(changer))
+            self.history
+                .take_back(self.host, step, &self.moved, Some(changer))
         })
     }
 

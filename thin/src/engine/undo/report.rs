@@ -21,7 +21,7 @@ const NOT_UNDONE: &str = "not_undone";
 
 #[derive(Default)]
 struct Item {
-    changes: IndexMap<String, &'static str>,
+    changes: IndexMap<String, String>,
     errors: Vec<String>,
     took: Duration,
 }
@@ -157,7 +157,7 @@ impl<'a> Tally<'a> {
                 item.changes
                     .iter()
                     .take(SHOWN)
-                    .map(|(name, verb)| (name.as_str(), *verb)),
+                    .map(|(name, verb)| (name.as_str(), verb.as_str())),
             );
             if item.changes.len() > SHOWN {
                 changes.insert("more", item.changes.len() - SHOWN);

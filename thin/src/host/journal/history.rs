@@ -13,7 +13,7 @@ use super::log::Log;
 use super::node::Node;
 use crate::error::{Result, bail};
 use crate::host::link::Call;
-use crate::host::resource::{Reading, Resource};
+use crate::host::resource::{COMMAND, Reading, Resource};
 use crate::host::{Host, state_dir};
 
 /// How long a chain of undos of undos is followed.
@@ -262,6 +262,9 @@ impl History {
                                 is_reaction: false,
                             }));
                         self.undone_by = Some(by);
+                    } else if let Action::Resource { resource, .. } = &step.action {
+                        // The command was not run again, so neither is the one that undoes it.
+                        step.is_done |= resource.kind == COMMAND;
                     }
                 }
                 Entry::Finished(_) => unanswered.clear(),

@@ -171,7 +171,15 @@ impl History {
         let left = at_the_end
             .filter(|_| is_untouched)
             .map_or(left, |(_, it)| it);
-        let names = resource.moved(host, before, after, left)?;
+        let later = self.pending().take_while(|it| !std::ptr::eq(*it, step));
+        let later = later.filter_map(|it| match &it.action {
+            Action::Resource {
+                resource: other, ..
+            } if other != resource => Some(other),
+            _ => None,
+        });
+        let later = Vec::from_iter(later.filter(|_| at_the_end.is_none()));
+        let names = resource.moved(host, before, after, left, &later)?;
         // What someone has put back already is no obstacle.
         match !names.is_empty() && resource.read(host)? == *before {
             true => Ok(Vec::new()),

@@ -122,7 +122,14 @@ impl Changer {
         match change {
             Change::Run { program, .. } => {
                 let program = Path::new(program).file_name().unwrap_or(program).display();
+                let is_undoing = self
+                    .job()
+                    .is_undoing
+                    .load(std::sync::atomic::Ordering::Relaxed);
                 self.note_not_undoable(match self.scope.author.as_deref() {
+                    Some(it) if it.label.module == "cmd" && is_undoing && !it.is_reaction => {
+                        "Its `undo` command cannot be taken back. Apply the state again".to_owned()
+                    }
                     Some(it) if it.label.module == "cmd" => {
                         "The command has no `undo` argument".to_owned()
                     }

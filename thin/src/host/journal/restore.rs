@@ -11,7 +11,7 @@ use super::log::Log;
 use super::movement::{CUT_SHORT_SECONDS, Moved};
 use super::node::Node;
 use super::rewind::{Place, Rewind};
-use crate::host::{Change, Changer, fs};
+use crate::host::{Change, Changer, Host, fs};
 
 /// So many of a folder's entries are named.
 const NAMED_ENTRIES: usize = 5;
@@ -19,8 +19,8 @@ const NAMED_ENTRIES: usize = 5;
 /// What came of a step, or in a dry run what would.
 #[derive(Default)]
 pub struct Restored {
-    /// Each thing's name, and `restored` or `removed`.
-    pub changes: Vec<(String, &'static str)>,
+    /// Each thing's name, and what became of it, such as `restored` or `removed`.
+    pub changes: Vec<(String, String)>,
     pub paths: Vec<PathBuf>,
     /// A sentence for each thing that has to stay.
     pub left: Vec<String>,
@@ -34,7 +34,7 @@ impl Restored {
         } else {
             "removed"
         };
-        self.changes.push((fs::path::show(path), verb));
+        self.changes.push((fs::path::show(path), verb.to_owned()));
         self.paths.push(path.to_owned());
     }
 
@@ -46,7 +46,13 @@ impl Restored {
 
 impl History {
     /// Leaves what has `moved` alone. With no changer it only tells what it would do.
-    pub fn take_back(&self, step: &Step, moved: &Moved, changer: Option<&Changer>) -> Restored {
+    pub fn take_back(
+        &self,
+        host: &Host,
+        step: &Step,
+        moved: &Moved,
+        changer: Option<&Changer>,
+    ) -> Restored {
         let mut restored = Restored::default();
         let begin = || {
             let now = jiff::Timestamp::now().as_second();
@@ -87,7 +93,11 @@ impl History {
                     }
                     end(changer, Vec::new(), restored.left.clone());
                 }
-                restored.changes.push((resource.name.clone(), "restored"));
+                let fate = match restored.left.is_empty() {
+                    true => resource.fate(host, before, after.as_ref()),
+                    false => "undone as far as it can be".to_owned(),
+                };
+                restored.changes.push((resource.name.clone(), fate));
             }
             Action::Files(files) => {
                 let all = files
@@ -127,13 +137,24 @@ impl History {
         for (path, record) in wanted {
             let now = Node::at(path).ok().flatten();
             let is_emptied = record.before.is_none() && now.as_ref().is_some_and(Node::is_dir);
-            let others = is_emptied.then(|| self.others_in(path)).flatten();
+            let others = is_emptied.then(|| self.why_it_stays(path)).flatten();
             match others {
                 Some(sentence) => restored.left.push(sentence),
                 None if record.before.is_none() && now.is_none() => {}
                 None => restored.add(path, record),
             }
         }
+    }
+
+    /// For a dry run, in which the job's own files are still there.
+    fn why_it_stays(&self, folder: &Path) -> Option<String> {
+        self.others_in(folder).or_else(|| {
+            let entries = fs::walk(folder, Some(1)).ok()?;
+            let mut folders = entries
+                .iter()
+                .filter(|it| it.meta.is_dir() && it.path != folder);
+            (folders.any(|it| self.why_it_stays(&it.path).is_some())).then(|| not_empty(folder))
+        })
     }
 
     /// Says what a folder holds that the job did not put there.
@@ -208,11 +229,8 @@ impl History {
                 // An earlier step has it stay anyway.
                 (ErrorKind::DirectoryNotEmpty, Some(first)) if first.is_dir() => continue,
                 (ErrorKind::DirectoryNotEmpty, _) => {
-                    let is_above_spared =
-                        || format!("{} stays, since it is not empty", path.display());
-                    restored
-                        .left
-                        .push(self.others_in(path).unwrap_or_else(is_above_spared));
+                    let why = self.others_in(path).unwrap_or_else(|| not_empty(path));
+                    restored.left.push(why);
                 }
                 _ => restored.errors.push(error.to_string()),
             }
@@ -221,10 +239,26 @@ impl History {
         for (path, record) in wanted {
             if work.touched.contains(path) && !except.contains(*path) {
                 restored.add(path, record);
+                restored.left.extend(lost_owner(path, record));
             }
         }
         except
     }
+}
+
+fn not_empty(folder: &Path) -> String {
+    format!("{} stays, since it is not empty", folder.display())
+}
+
+fn lost_owner(path: &Path, record: &Record) -> Option<String> {
+    let (old, now) = (
+        record.before.as_ref()?.perms(),
+        Node::at(path).ok()??.perms(),
+    );
+    let (uid, gid, mode, path) = (old.uid?, old.gid?, old.mode?, path.display());
+    ((old.uid, old.gid) != (now.uid, now.gid)).then(|| {
+        format!("{path} is back, but only root can give it its owner {uid}:{gid} and mode {mode}")
+    })
 }
 
 /// Removes the hidden files that a killed change, or a killed undo of it, left beside its paths.

@@ -189,13 +189,29 @@ impl<'a> Rewind<'a> {
                 return file.set_len(old.size).at("write", place).map(|()| true);
             }
         }
-        fs::replace(
-            place,
-            &mut self.log.content(kept_at, old.size)?,
-            old.perms(),
-        )?;
+        as_far_as_allowed(old, |perms| {
+            fs::replace(place, &mut self.log.content(kept_at, old.size)?, perms)
+        })?;
         Ok(true)
     }
+}
+
+/// A user who is not root may remove a file that they cannot give back to its owner or group. It
+/// then comes back as theirs, without the rights that were meant for those.
+fn as_far_as_allowed(old: &Node, act: impl Fn(Perms) -> io::Result<()>) -> io::Result<()> {
+    let (whole, bits) = (old.perms(), old.mode & 0o1777);
+    let own = Perms { uid: None, ..whole }.with_mode(Some(Mode::new(bits)));
+    let group_as_others = bits & (0o1707 | ((bits & 0o7) << 3));
+    let of_own_group = Perms::KEEP.with_mode(Some(Mode::new(group_as_others)));
+    let mut outcome = act(whole);
+    for perms in [own, of_own_group] {
+        let is_denied =
+            (outcome.as_ref()).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied);
+        if is_denied && !rustix::process::geteuid().is_root() {
+            outcome = act(perms);
+        }
+    }
+    outcome
 }
 
 /// Lets a user who is not root work in a folder of theirs that is closed.
@@ -238,7 +254,7 @@ fn set_attributes(
         return Ok(true);
     }
     // A new owner clears capabilities, and an ACL sets the mode.
-    old.perms().apply(place)?;
+    as_far_as_allowed(old, |perms| perms.apply(place))?;
     let present = node::attributes(place);
     for (name, _) in present
         .iter()
@@ -254,7 +270,7 @@ fn set_attributes(
             other => other.at("set the attributes of", place)?,
         }
     }
-    old.perms().apply(place)?;
+    as_far_as_allowed(old, |perms| perms.apply(place))?;
     let sets_time = sets_time && now.mtime != old.mtime;
     if sets_time {
         let times = Timestamps {

@@ -11,7 +11,7 @@ use super::database::{self, GROUP, PASSWD, SHADOW};
 use super::{has_shadow_utils, user};
 use crate::host::accounts::{self, Accounts};
 use crate::host::fs;
-use crate::host::resource::Restorable;
+use crate::host::resource::{REMOVED, RESTORED, Restorable};
 use crate::prelude::*;
 
 const GSHADOW: &str = "/etc/gshadow";
@@ -67,6 +67,25 @@ impl Records {
         let count = own.split(':').count().max(others.split(':').count());
         let differs = |at: &usize| self.field(file, *at) != other.field(file, *at);
         Some((0..count).filter(differs).collect())
+    }
+
+    /// Leaves out these users as members, and the places in these groups.
+    fn forget_ties_to(&mut self, others: &[AccountRecords]) {
+        let is_among = |name: &str, is_user: bool| {
+            (others.iter()).any(|it| it.is_user == is_user && it.name == name)
+        };
+        self.memberships.retain(|it| !is_among(&it.group, false));
+        for (file, index) in LISTS {
+            for (_, line) in self.own.get_mut(file).into_iter().flatten() {
+                let mut fields = Vec::from_iter(line.split(':').map(str::to_owned));
+                if let Some(field) = fields.get_mut(index) {
+                    let mut members = names(Some(field.as_str()));
+                    members.retain(|name| !is_among(name, true));
+                    *field = members.join(",");
+                }
+                *line = fields.join(":");
+            }
+        }
     }
 
     fn changed_memberships<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Membership> {
@@ -245,15 +264,22 @@ impl Restorable for AccountRecords {
         Ok(Vec::from_iter(left))
     }
 
-    fn moved(
+    fn fate(&self, before: &Records, _: Option<&Records>) -> String {
+        let file = if self.is_user { PASSWD } else { GROUP };
+        let is_new = before.lines(file).is_empty();
+        (if is_new { REMOVED } else { RESTORED }).to_owned()
+    }
+
+    fn moved_despite(
         &self,
         host: &Host,
-        before: &Records,
-        after: &Records,
-        left: &Records,
+        [before, after, mut left]: [Records; 3],
+        later: &[Self],
     ) -> Result<Vec<String>> {
-        let now = self.read(host)?;
-        let has_moved = |file: &str| match before.changed_fields(after, file) {
+        let mut now = self.read(host)?;
+        now.forget_ties_to(later);
+        left.forget_ties_to(later);
+        let has_moved = |file: &str| match before.changed_fields(&after, file) {
             _ if before.lines(file) == after.lines(file) => false,
             Some(fields) => fields.into_iter().any(|at| {
                 let (is_list, now) = (LISTS.contains(&(file, at)), now.field(file, at));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::host::fs::{self, hash::Algorithm};
-use crate::host::resource::Restorable;
+use crate::host::resource::{REMOVED, Restorable};
 use crate::prelude::*;
 
 const FOLDER: &str = "folder";
@@ -89,6 +89,10 @@ impl Restorable for NewHome {
         let is_gone = changer.remove_if_empty(&self.path, self.new_parents)?;
         let note = format!("{self} stays, with the files that were written into it since");
         Ok(Vec::from_iter((!is_gone).then_some(note)))
+    }
+
+    fn fate(&self, _: &Self::State, _: Option<&Self::State>) -> String {
+        REMOVED.to_owned()
     }
 
     fn moved(

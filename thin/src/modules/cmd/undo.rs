@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Line, Options};
 use crate::define::named;
-use crate::host::resource::Restorable;
+use crate::host::resource::{COMMAND, Restorable};
 use crate::prelude::*;
 
 /// Shorter values would mask common words, and are no secrets.
@@ -61,7 +61,7 @@ impl fmt::Display for UndoCommand {
 }
 
 impl Restorable for UndoCommand {
-    const KIND: &'static str = "command";
+    const KIND: &'static str = COMMAND;
     const COVERS_RESTORE: bool = false;
     type State = bool;
 
@@ -88,6 +88,10 @@ impl Restorable for UndoCommand {
         }
         changer.link().mask_pillar_in(&said);
         bail!("The undo command failed with status {status}: {said}")
+    }
+
+    fn fate(&self, _: &bool, _: Option<&bool>) -> String {
+        "taken back by its `undo` command".to_owned()
     }
 
     fn moved(&self, _: &Host, _: &bool, _: &bool, _: &bool) -> Result<Vec<String>> {

@@ -46,7 +46,6 @@ impl Template {
             _ => {
                 let text = fs::text::Text::read(file, None)
                     .explain(|| format!("{origin} is not a template"))?;
-                host.note_template_text(text.text.as_bytes());
                 rsalt_sls::Source::text(&origin.to_string(), &text.text)
             }
         };
@@ -54,7 +53,6 @@ impl Template {
     }
 
     pub fn render_text(&self, host: &Host, text: &str, base: &Dict) -> Result<String> {
-        host.note_template_text(text.as_bytes());
         self.render(
             host,
             &host.context()?,

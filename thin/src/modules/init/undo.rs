@@ -67,6 +67,10 @@ impl Restorable for ServiceActivity {
         Ok(Vec::new())
     }
 
+    fn fate(&self, was_up: &bool, _: Option<&bool>) -> String {
+        (if *was_up { "started" } else { "stopped" }).to_owned()
+    }
+
     /// It is either as the job left it, or as it is to be again.
     fn moved(&self, _: &Host, _: &bool, _: &bool, _: &bool) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -146,6 +150,15 @@ impl Restorable for ServiceBoot {
             },
             is_registered: scripts::has_links(&self.0),
         })
+    }
+
+    fn fate(&self, before: &BootState, _: Option<&BootState>) -> String {
+        (if before.is_enabled {
+            "enabled"
+        } else {
+            "disabled"
+        })
+        .to_owned()
     }
 
     fn restore(

@@ -214,6 +214,15 @@ impl Restorable for Installed {
         Ok(left)
     }
 
+    fn fate(&self, before: &Versions, after: Option<&Versions>) -> String {
+        let names = after.map_or_else(|| self.names.iter().collect(), |it| changed(before, it));
+        let fates = names.into_iter().map(|name| match before.get(name) {
+            Some(versions) => format!("{name} back to {}", versions.join(" and ")),
+            None => format!("{name} removed"),
+        });
+        Vec::from_iter(fates).join(", ")
+    }
+
     fn moved(
         &self,
         host: &Host,

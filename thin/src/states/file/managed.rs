@@ -94,9 +94,9 @@ impl Managed {
         ))
     }
 
-    fn check_permissions(&self, owner: &Owner) -> Result<Check<Plan>> {
+    fn check_permissions(&self, owner: &Owner, run: &Run) -> Result<Check<Plan>> {
         let name = &self.target.name;
-        let update = self.target.compare(None, owner)?;
+        let update = self.target.compare(run, None, owner)?;
         let not_updated = format!("File {name} not updated");
         if update.changes.is_empty() {
             let comment = format!("File {name} exists with proper permissions. No changes made.");
@@ -117,8 +117,13 @@ impl Managed {
         Ok(Check::needs(Plan::Permissions(update), comment, changes))
     }
 
-    fn check_content(&self, content: Option<Content>, owner: &Owner) -> Result<Check<Plan>> {
-        let update = self.target.compare(content, owner)?;
+    fn check_content(
+        &self,
+        content: Option<Content>,
+        owner: &Owner,
+        run: &Run,
+    ) -> Result<Check<Plan>> {
+        let update = self.target.compare(run, content, owner)?;
         if update.changes.is_empty() {
             return Ok(self.target.satisfied());
         }
@@ -164,9 +169,9 @@ impl Managed {
             && name.path().is_file()
             && checksum.matches(name)?
         {
-            return self.check_permissions(owner);
+            return self.check_permissions(owner, run);
         }
-        self.check_content(Some(self.fetch(&origin, owner, run)?), owner)
+        self.check_content(Some(self.fetch(&origin, owner, run)?), owner, run)
     }
 }
 
@@ -202,11 +207,11 @@ impl State for Managed {
         let owner = self.target.ownership.resolve(run, mode)?;
         let has_content = inline.is_some() || self.source.is_given();
         let check = if !(self.replace && has_content) && self.target.name.path().exists() {
-            self.check_permissions(&owner)?
+            self.check_permissions(&owner, run)?
         } else if self.source.is_given() {
             self.check_source(&owner, run).unwrap_or_else(unmanageable)
         } else {
-            self.check_content(inline, &owner)?
+            self.check_content(inline, &owner, run)?
         };
         Ok(owner.gate(check))
     }

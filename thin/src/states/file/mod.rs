@@ -11,6 +11,7 @@ mod edit;
 mod extend;
 mod keyvalue;
 mod managed;
+mod new_file;
 mod node;
 mod patch;
 mod presence;

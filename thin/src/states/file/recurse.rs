@@ -224,6 +224,14 @@ fn step<S: State>(args: Args, changer: Option<&Changer>, run: &Run) -> Option<Re
     report.unwrap_or_else(|error| Some(error.into()))
 }
 
+/// For a plan. Salt's dry run has no changes for it.
+fn displaced(path: &Path, by: &str, run: &Run) -> Dict {
+    match run.is_under_review() {
+        true => dict! { "removed" => path::show(path), "new" => by },
+        false => Dict::new(),
+    }
+}
+
 impl Recurse {
     fn root(&self) -> &Path {
         self.name.path().components().as_path()
@@ -310,11 +318,11 @@ impl State for Recurse {
                 _ if !self.is_in_the_way(&path, &item) => self.visit(&path, &item, None, run),
                 Item::Folder => Some(Report::pending(
                     format!("Replacing {} with a directory", path.display()),
-                    Dict::new(),
+                    displaced(&path, "a directory", run),
                 )),
                 _ => Some(Report::pending(
                     format!("Replacing directory {} with a file", path.display()),
-                    Dict::new(),
+                    displaced(&path, "a file", run),
                 )),
             };
             if let Some(mut report) = report {
@@ -333,6 +341,10 @@ impl State for Recurse {
             summary
                 .sections
                 .push(format!("#### removed ####\n{}", paths.join("\n")));
+            // Salt's dry run has them only in its comment.
+            if run.is_under_review() {
+                summary.changes.insert("removed", paths);
+            }
         }
         let result = summary.failed.then_some(false);
         let preview = Report {

@@ -117,7 +117,7 @@ impl State for Serialize {
         };
         let mode = self.mode.as_ref().map(|mode| mode.for_file(name));
         let owner = self.target.ownership.resolve(run, mode.transpose()?)?;
-        let update = self.target.compare(content, &owner)?;
+        let update = self.target.compare(run, content, &owner)?;
         if update.changes.is_empty() {
             let merged = || Check::satisfied(format!("The file {name} is in the correct state"));
             return Ok(if has_the_data {

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::attributes::Attributes;
+use super::new_file;
 use crate::host::fs::text::Format;
 use crate::host::fs::{self, At, Mode, Perms, diff, path};
 use crate::host::{leftovers, scratch};
@@ -133,7 +134,7 @@ impl Target {
         Ok(Content::Bytes(format.encode(&text)?))
     }
 
-    pub fn compare(&self, content: Option<Content>, owner: &Owner) -> Result<Update> {
+    pub fn compare(&self, host: &Host, content: Option<Content>, owner: &Owner) -> Result<Update> {
         let mut content = content.map(|content| self.encode(content)).transpose()?;
         let path = self.path();
         let current = fs::lstat(&path)?;
@@ -142,7 +143,14 @@ impl Target {
             (None, Some(content)) if self.new_file_diff => {
                 changes.insert("diff", self.diff(&mut io::empty(), content)?);
             }
-            (None, _) => drop(changes.insert("newfile", &self.name)),
+            (None, _) => {
+                changes.insert("newfile", &self.name);
+                host.note_new_file(&self.name.to_string(), || {
+                    let empty = Content::Bytes(Vec::new());
+                    let mut text = content.as_ref().unwrap_or(&empty).open()?;
+                    new_file::describe(host, &mut text, owner, self.show_changes)
+                })?;
+            }
             (Some(meta), Some(_)) if meta.is_symlink() => {
                 changes.insert("diff", "Replace symbolic link with regular file");
             }
@@ -152,6 +160,7 @@ impl Target {
             (Some(_), Some(wanted))
                 if !fs::same_content(&mut fs::open(&path)?, &mut wanted.open()?)? =>
             {
+                host.note_replaced(&path)?;
                 changes.insert("diff", self.diff(&mut fs::open(&path)?, wanted)?);
             }
             (Some(_), _) => content = None,

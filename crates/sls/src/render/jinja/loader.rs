@@ -7,12 +7,13 @@ use rsalt_diagnostic::Diagnostic;
 use rsalt_jinja::{Environment, Error, Loader, Result, Template};
 
 use crate::files::Tree;
-use crate::{Context, Source, TemplateCache};
+use crate::{Context, Functions, Source, TemplateCache};
 
 pub(super) struct TreeLoader {
     tree: Tree,
     env: String,
     cache: TemplateCache,
+    functions: Arc<dyn Functions>,
     /// The address of the template that asked last.
     importer: Mutex<String>,
     /// The last path that was not found.
@@ -30,6 +31,7 @@ impl TreeLoader {
             tree,
             env,
             cache: context.templates.clone(),
+            functions: Arc::clone(&context.functions),
             importer,
             missing,
         }
@@ -92,6 +94,7 @@ impl Loader for Shared {
                 *loader.missing.lock() = path;
                 continue;
             };
+            loader.functions.note_template(&source.text);
             let dir = if is_relative {
                 base.as_str()
             } else {

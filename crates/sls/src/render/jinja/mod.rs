@@ -69,6 +69,7 @@ pub(super) fn render(
     purpose: Purpose,
 ) -> Result<Output, Diagnostic> {
     pillar_use::check(context, &source.name, &source.text)?;
+    context.functions.note_template(&source.text);
     let salt = Salt::new(context);
     let variables = globals::variables(context, source, vars, purpose, Value::object(salt.clone()));
     let is_sls = variables.get("sls").is_some_and(|sls| sls.is_truthy());
