@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -69,6 +70,7 @@ def rendered(host: str, units: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def main() -> None:
     units = json.load(sys.stdin)
+    os.environ["RSALT_THIN_PATH"] = "/opt/rsalt/salt-call"
     master, hosts = layout.prepare()
     Path(master["root_dir"], "var/cache/salt").mkdir(parents=True)
     Path("/srv/cache").rename(Path(master["root_dir"], "var/cache/salt/master"))

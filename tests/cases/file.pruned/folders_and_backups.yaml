@@ -22,3 +22,6 @@ differences:
   - {step: second, state: /srv/mixed, field: comment, because: *why, ours: ''}
   - {step: second, state: /srv/mixed, field: changes/deleted, because: *why, ours: (absent)}
   - {step: second, state: /srv/mixed, field: changes/errors, because: *why, ours: (absent)}
+  - {step: dry, state: /srv/young, field: result, because: &idle Salt foretells a removal that it will not make, ours: true}
+  - {step: dry, state: /srv/young, field: comment, because: *idle, ours: ''}
+  - {step: dry, state: /srv/young, field: changes/deleted, because: *idle, ours: (absent)}

@@ -32,6 +32,7 @@ pub mod service_starts;
 pub mod shared_lines;
 pub mod state_dir;
 pub mod state_lock;
+pub mod unfinished;
 pub mod usage;
 pub mod user_file;
 pub mod word_index;

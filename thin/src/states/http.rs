@@ -44,27 +44,35 @@ impl Gate {
             other => other.map(|it| it.to_string()).unwrap_or_default(),
         };
         let search = |pattern: &str, key| rsalt_pattern::regex(pattern)?.is_match(&text(key));
-        let mut findings = Vec::new();
+        let (mut findings, has_failed) = (Vec::new(), data.contains_key("error"));
+        // Else a pattern such as `.*` or `^[^45]` would pass a server that is down.
+        let is_answer = !has_failed || data.contains_key("body");
         if let Some(pattern) = &self.pattern {
+            // The body of an error counts only if `status` can vouch for it.
+            let counts = is_answer && (!has_failed || self.status.is_some());
             findings.push(match self.match_type.as_str() {
                 "string" => (
                     format!("Match text \"{pattern}\" was"),
-                    text("text").contains(pattern),
+                    counts && text("body").contains(pattern),
                 ),
                 "pcre" => (
                     format!("Match pattern \"{pattern}\" was"),
-                    search(pattern, "text")?,
+                    search(pattern, "body")? && counts,
                 ),
                 other => bail!("match_type must be string or pcre, not {other}"),
             });
         }
         if let Some(status) = &self.status {
             let (found, wanted) = (text("status"), status.to_string());
-            findings.push(match self.status_type.as_str() {
+            let kind = match self.status_type.as_str() {
+                "string" if status.to_vec().is_some() => "list",
+                kind => kind,
+            };
+            findings.push(match kind {
                 "string" => (format!("Status {wanted} was"), wanted == found),
                 "pcre" => (
                     format!("Status pattern \"{wanted}\" was"),
-                    search(&wanted, "status")?,
+                    search(&wanted, "status")? && is_answer,
                 ),
                 "list" if Vec::<String>::from_value(status.clone())?.contains(&found) => {
                     (format!("Status {found} was"), true)

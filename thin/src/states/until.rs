@@ -105,13 +105,13 @@ impl State for Until {
         let (name, start, mut attempts) = (&self.name, Instant::now(), 0);
         let mut args = named(&self.kwargs);
         args.positional.clone_from(&self.args);
+        let mut last = None;
         while start.elapsed() < self.timeout {
             attempts += 1;
             host.forget_facts();
             let answer = host.call(name, args.clone());
-            if self.accepts(
-                &answer.explain(|| format!("Exception occurred while executing {name}"))?,
-            )? {
+            let answer = answer.explain(|| format!("Exception occurred while executing {name}"))?;
+            if self.accepts(last.insert(answer))? {
                 let comment = format!("Call provided the expected results in {attempts} attempts");
                 return Ok(Report::new(comment, Dict::new()));
             }
@@ -120,6 +120,12 @@ impl State for Until {
                     .min(self.timeout.saturating_sub(start.elapsed())),
             );
         }
-        bail!("Call did not produce the expected result after {attempts} attempts")
+        let comment = format!("Call did not produce the expected result after {attempts} attempts");
+        let mut report = Report::new(comment, Dict::new()).succeeded(false);
+        report.warnings.extend(last.map(|last| {
+            let (last, expected) = (last.repr(), self.expected.repr());
+            format!("The last answer was {last}, and `expected` is {expected}")
+        }));
+        Ok(report)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::define::named;
 use crate::host::Change;
 use crate::host::fs::path;
+use crate::host::unfinished::Unfinished;
 use crate::modules::file::args::AbsPath;
 use crate::modules::pip;
 use crate::prelude::*;
@@ -91,6 +92,11 @@ impl Managed {
         Ok(words.into_iter().map(str::to_owned).collect())
     }
 
+    /// Its Python comes first, and pip seconds later.
+    fn half_made(&self, host: &Host) -> Unfinished {
+        Unfinished::of(host, &["virtualenv", &path::show(self.name.path())])
+    }
+
     fn create(&self, host: &Changer) -> Result<()> {
         let (words, folder) = (self.maker(host)?, self.name.path());
         let command = (host.view().command(&words[0]).args(&words[1..]))
@@ -107,8 +113,7 @@ impl Managed {
             .arg(folder)
             .runas(self.user.as_deref());
         let is_new = folder.symlink_metadata().is_err();
-        let made = command.changing(host).read();
-        // A half-made one would pass for whole in the next run.
+        let made = (self.half_made(host)).during(host, || command.changing(host).read());
         if made.is_err() && is_new {
             host.remove(folder)?;
         }
@@ -193,9 +198,9 @@ impl State for Managed {
     /// Whether the environment exists.
     type Plan = bool;
 
-    fn check(&self, _: &Run) -> Result<Check<bool>> {
+    fn check(&self, run: &Run) -> Result<Check<bool>> {
         let name = &self.name;
-        let exists = name.path().join("bin/python").exists();
+        let exists = name.path().join("bin/python").exists() && !self.half_made(run).is_noted();
         if exists && !self.clear {
             let comment = format!("Virtualenv {name} is already created");
             if !self.wants_packages() {

@@ -1,5 +1,6 @@
 //! State runs that are asked for now, after a dry run, and made later.
 
+use std::fs::TryLockError::WouldBlock;
 use std::path::PathBuf;
 
 use rsalt_tree::Digest;
@@ -85,6 +86,12 @@ pub fn run_request(
     #[arg(alias = "Test", alias = "TEST")] test: Option<bool>,
     #[arg(extra)] kwargs: Dict,
 ) -> Result<Return> {
+    let is_dry = test.unwrap_or_else(|| host.option("test").is_some_and(|it| it.is_truthy()));
+    // With `queue`, a second job would wait for the first, and then run the request again.
+    let claim = fs::open(file(host, &name)).ok().filter(|_| !is_dry);
+    if (claim.as_ref()).is_some_and(|file| matches!(file.try_lock(), Err(WouldBlock))) {
+        bail!("Another job is running the request '{name}'");
+    }
     let Some(request) = stored(host)?.into_iter().find(|it| it.name == name) else {
         host.warn(format!("{}, so nothing ran", none_named(&name)));
         return Ok(Dict::new().into());
@@ -96,7 +103,6 @@ pub fn run_request(
     arguments.update(&kwargs);
     arguments.extend(test.map(|test| ("test", test)));
     let ran = host.call_with_retcode("state.apply", named(&arguments))?;
-    let is_dry = test.unwrap_or_else(|| host.option("test").is_some_and(|it| it.is_truthy()));
     if ran.retcode == 0 && !is_dry {
         scratch::remove(file(host, &name))?;
     }

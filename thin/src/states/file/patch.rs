@@ -1,12 +1,13 @@
 //! Applies a patch, with the host's `patch`.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use rsalt_output::{Format, Style};
 use tempfile::TempDir;
 
 use super::missing_file;
-use crate::host::fs::{self, Perms, path};
+use crate::host::fs::{self, Mode, NewFile, Perms, path};
 use crate::host::process::{Command, Output};
 use crate::host::{Change, scratch};
 use crate::modules::cmd::split_words;
@@ -55,7 +56,24 @@ fn writing(host: &Changer, files: &[PathBuf], patch: Command) -> Result<Output> 
 }
 
 impl Patch {
+    /// `patch` refuses a link.
+    fn target(&self) -> PathBuf {
+        match self.name.path() {
+            link if link.is_symlink() => path::realpath(link),
+            other => other.into(),
+        }
+    }
+
+    fn has_option(&self, spellings: [&str; 2]) -> Result<bool> {
+        let is_it = |word: &String| spellings.iter().any(|start| word.starts_with(start));
+        Ok(split_words(&self.options)?.iter().any(is_it))
+    }
+
     fn command(&self, host: &Host, work: &TempDir) -> Result<Command> {
+        self.command_on(&self.target(), host, work)
+    }
+
+    fn command_on(&self, target: &Path, host: &Host, work: &TempDir) -> Result<Command> {
         let options = split_words(&self.options)?;
         let is_ours = |option: &&str| OUR_OPTIONS.iter().any(|ours| option.starts_with(ours));
         let refused = Vec::from_iter(options.iter().map(String::as_str).filter(is_ours));
@@ -67,15 +85,17 @@ impl Patch {
         }
         let patch = host
             .command(host.which("patch").unwrap_or_default())
-            .as_self();
-        let patch = if self.name.path().is_dir() {
+            .as_self()
+            // A stray `.orig` in a folder such as `sites-enabled` would be read too.
+            .arg("--no-backup-if-mismatch");
+        let patch = if target.is_dir() {
             patch
                 .arg(format!("-p{}", self.strip.unwrap_or(0)))
                 .arg("-d")
         } else {
             patch
         };
-        Ok((patch.arg(self.name.path()).args(options))
+        Ok((patch.arg(target).args(options))
             .args(["-N", "-i"])
             .arg(work.path().join("patch")))
     }
@@ -117,7 +137,10 @@ impl Patch {
     /// The files that the patch makes, changes or removes.
     fn files(&self, host: &Host, work: &TempDir) -> Result<Vec<PathBuf>> {
         if !self.name.path().is_dir() {
-            return Ok(vec![self.name.path().into()]);
+            let mut backup = self.target().into_os_string();
+            backup.push(".orig");
+            let backup = self.has_option(["-b", "--backup"])?.then(|| backup.into());
+            return Ok([self.target()].into_iter().chain(backup).collect());
         }
         let said = self
             .command(host, work)?
@@ -140,6 +163,71 @@ impl Patch {
         files.sort();
         files.dedup();
         Ok(files)
+    }
+
+    /// Patches copies of a folder's `files`, which take their places when all are whole. With only
+    /// some files patched, the patch would neither apply again nor count as applied.
+    fn patch_copies(&self, host: &Changer, files: &[PathBuf], work: &TempDir) -> Result<Output> {
+        let (root, stage) = (self.name.path(), work.path().join("tree"));
+        let moved = |file: &Path, from: &Path, to: &Path| match file.strip_prefix(from) {
+            Ok(below) if !below.iter().any(|part| part == "..") => Ok(to.join(below)),
+            _ => Err(Error::new(format!(
+                "{} is outside {}",
+                file.display(),
+                self.name
+            ))),
+        };
+        let mode_of = |meta: &Metadata| Perms::KEEP.with_mode(Some(Mode::of(meta)));
+        scratch::make_dirs(&stage, Perms::KEEP)?;
+        for file in files {
+            let copy = moved(file, root, &stage)?;
+            let Some(meta) = fs::lstat(file)? else {
+                continue;
+            };
+            scratch::make_dirs(copy.parent().unwrap_or(&stage), Perms::KEEP)?;
+            match meta.is_symlink() {
+                true => scratch::symlink(&file.read_link()?, &copy)?,
+                false => scratch::copy(file, &copy, mode_of(&meta))?,
+            }
+        }
+        let patch = self.command_on(&stage, host, work)?;
+        let output = patch.arg("--reject-file=-").run()?;
+        if !output.succeeded() {
+            return Ok(output);
+        }
+        let mut batch = host.batch(&path::show(root));
+        for fs::Entry { path: copy, meta } in fs::walk(&stage, None)? {
+            let place = path::location(&moved(&copy, &stage, root)?);
+            if meta.is_symlink() {
+                batch.symlink(&place, &copy.read_link()?, Perms::KEEP)?;
+            } else if meta.is_file() {
+                let content = NewFile {
+                    bytes: &mut fs::open(&copy)?,
+                    has_holes: false,
+                    mtime: None,
+                };
+                batch.file(&place, content, mode_of(&meta))?;
+            }
+        }
+        let mut removed = Vec::new();
+        for file in files {
+            if fs::lstat(moved(file, root, &stage)?)?.is_none() && batch.discard(file)? {
+                removed.push(file);
+            }
+        }
+        batch.sync()?;
+        host.commit(batch)?;
+        // As `patch` does, with the folders that it leaves empty.
+        for folder in removed.iter().filter_map(|file| file.parent()) {
+            let depth = folder
+                .ancestors()
+                .take_while(|above| *above != root)
+                .count();
+            if depth > 0 && folder.is_dir() {
+                host.remove_if_empty(folder, depth - 1)?;
+            }
+        }
+        Ok(output)
     }
 }
 
@@ -172,10 +260,15 @@ impl State for Patch {
             return Ok(Check::unreachable(error, "The patch would be applied"));
         }
         let work = scratch::folder()?;
+        // It gets copies of files that may be secret.
+        scratch::set_perms(work.path(), Perms::KEEP.with_mode(Some(Mode::new(0o700))))?;
         let [patch, rejects, output] =
             ["patch", "rejects", "output"].map(|it| work.path().join(it));
         self.fetch(run, &patch)
             .explain(|| "Unable to manage file")?;
+        if fs::read(&patch)?.trim_ascii().is_empty() {
+            return Ok(Check::satisfied("The patch is empty"));
+        }
         let trial = self
             .command(run, &work)?
             .arg("-r")
@@ -212,8 +305,13 @@ impl State for Patch {
                 return Err(error);
             }
         };
-        let patch = self.command(host, &work)?.arg("--reject-file=-");
-        let output = writing(host, &self.files(host, &work)?, patch)?;
+        let files = self.files(host, &work)?;
+        let output = if self.name.path().is_dir() && !self.has_option(["-d", "--directory"])? {
+            self.patch_copies(host, &files, &work)?
+        } else {
+            let patch = self.command(host, &work)?.arg("--reject-file=-");
+            writing(host, &files, patch)?
+        };
         let comment = if output.succeeded() {
             "Patch successfully applied"
         } else {

@@ -20,6 +20,11 @@ pub struct Pruned {
     older_than: Option<u32>,
 }
 
+fn holds_anything(folder: &Path) -> bool {
+    let entries = folder.read_dir();
+    entries.is_ok_and(|mut entries| entries.next().is_some())
+}
+
 impl Pruned {
     /// As in Salt, a folder is young again once something in it was removed.
     fn is_old(&self, folder: &Path) -> Result<bool> {
@@ -45,7 +50,14 @@ impl State for Pruned {
         let below = below
             .filter(|entry| entry.meta.is_dir())
             .map(|entry| entry.path);
-        let folders = below.chain([name.path().into()]).collect();
+        let folders = Vec::from_iter(below.chain([name.path().into()]));
+        let mut is_due = false;
+        for folder in &folders {
+            is_due |= self.is_old(folder)? && !(self.ignore_errors && holds_anything(folder));
+        }
+        if !is_due {
+            return Ok(Check::satisfied(""));
+        }
         Ok(Check::needs(
             folders,
             format!("Directory {name} is set for removal"),
@@ -60,10 +72,7 @@ impl State for Pruned {
                 continue;
             }
             let shown = path::show(folder);
-            if folder
-                .read_dir()
-                .is_ok_and(|mut entries| entries.next().is_some())
-            {
+            if holds_anything(folder) {
                 errors.push([
                     &shown,
                     &format!("[Errno 39] Directory not empty: '{shown}'"),

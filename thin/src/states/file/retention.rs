@@ -104,7 +104,7 @@ impl RetentionSchedule {
 impl State for RetentionSchedule {
     type Plan = (Vec<PathBuf>, Dict);
 
-    fn check(&self, _: &Run) -> Result<Check<Self::Plan>> {
+    fn check(&self, run: &Run) -> Result<Check<Self::Plan>> {
         let folder = &self.name;
         if !folder.path().is_dir() {
             bail!("Name provided to file.retention must be a directory");
@@ -119,6 +119,14 @@ impl State for RetentionSchedule {
                 Some(time) => dated.push((time, name)),
                 None => ignored.push(name),
             }
+        }
+        if let Some(format) = self.strptime_format.get()
+            && dated.is_empty()
+            && ignored.len() > 2
+        {
+            run.warn(format!(
+                "No name in {folder} fits the strptime_format {format}"
+            ));
         }
         dated.sort();
         ignored.sort();

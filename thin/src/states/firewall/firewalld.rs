@@ -3,6 +3,7 @@
 use rsalt_output::{Format, Style};
 
 use super::or_pending;
+use crate::host::unfinished::Unfinished;
 use crate::modules::access_undo::FirewalldFile;
 use crate::modules::cmd::split_words;
 use crate::prelude::*;
@@ -51,6 +52,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Spans the changes of the permanent settings, and the reload that puts them in force.
+    fn unloaded(&self, host: &Host) -> Unfinished {
+        Unfinished::of(host, &["firewalld", &self.subject])
+    }
+
     /// Notes what gives the subject the `wanted` items of a kind. Returns all that it will have,
     /// if that is a change.
     fn converge(
@@ -96,7 +102,7 @@ impl Plan {
             path: format!("/etc/firewalld/{folder}/{name}.xml").into(),
             becomes_default: self.becomes_default,
         };
-        host.tracked(&file, || {
+        let change = || {
             for options in &self.commands {
                 run(&[&["--permanent".to_owned()], &options[..]].concat())?;
             }
@@ -105,7 +111,8 @@ impl Plan {
                 .becomes_default
                 .then(|| run(&[format!("--set-default-zone={name}")]));
             default.transpose()
-        })?;
+        };
+        (self.unloaded(host)).during(host, || host.tracked(&file, change))?;
         Ok(Report::new(
             format!("'{name}' was configured."),
             self.changes,
@@ -257,7 +264,7 @@ impl Zone {
                 );
             }
         }
-        if changes.is_empty() {
+        if changes.is_empty() && !plan.unloaded(host).is_noted() {
             return Ok(satisfied(name));
         }
         let shown = rsalt_output::render(Format::Nested, &changes.into(), &Style::new(Dict::new()));
@@ -319,7 +326,7 @@ impl Service {
                 plan.changes.insert(key, dict! {"old" => old, "new" => new});
             }
         }
-        if plan.commands.is_empty() {
+        if plan.commands.is_empty() && !plan.unloaded(host).is_noted() {
             return Ok(satisfied(name));
         }
         let changes = plan.changes.clone();

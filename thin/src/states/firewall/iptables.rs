@@ -1,6 +1,6 @@
 //! Rules, chains and policies of `iptables` and `ip6tables`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::iptables_rule::Rule;
 use super::iptables_table::Table;
@@ -21,6 +21,8 @@ pub static STATES: Family<StateFunction> = Family::new(
     ],
 );
 
+const WOULD_SAVE: &str = "The rules would be saved";
+
 /// Appends, inserts or deletes a rule. Any other argument is an option of `iptables`, as in
 /// `jump: ACCEPT`, `dport: 22` or `source: '! 10.0.0.0/8'`.
 #[derive(Arguments)]
@@ -33,6 +35,9 @@ pub struct RuleState {
     position: Option<String>,
     /// True, or a file: also keep all rules for the next boot.
     save: Option<Value>,
+    /// The extensions to load, such as `conntrack`.
+    #[arg(name = "match")]
+    extensions: Option<Value>,
     #[arg(extra)]
     options: Dict,
 }
@@ -86,13 +91,31 @@ impl RuleState {
             .command(program)
             .as_self()
             .args(["--wait", "-t", table, "-C", chain]);
-        let is_set = question.args(&rule.words).run()?.succeeded();
+        let answer = question.args(&rule.words).run()?;
+        let is_set = answer.succeeded();
         if !is_set {
-            // A rule is not absent just because we may not look.
+            // A rule is not absent just because we may not look, or because it is misspelt.
             self.table.listing(host)?;
+            let is_misspelt = answer.code == 2
+                && !["not exist", "n't exist", "load target"]
+                    .iter()
+                    .any(|missing| answer.stderr.contains(missing));
+            if action == 'D' && self.position.is_none() && is_misspelt {
+                bail!(
+                    "Failed to delete iptables rule for {name}: {}",
+                    answer.complaint()
+                );
+            }
         }
+        let is_change = match action {
+            'D' => is_set || self.position.is_some(),
+            _ => !is_set,
+        };
         let comment = match action {
-            'D' if !is_set && self.position.is_none() => {
+            'D' if !is_change && self.table.owes_saving(host, file.as_deref()) => {
+                format!("{}\n{WOULD_SAVE}", self.already(action, &shown))
+            }
+            'D' if !is_change => {
                 return Ok(Check::satisfied(self.already(action, &shown)));
             }
             'D' => format!("iptables rule for {name} needs to be deleted for {family} ({shown})"),
@@ -105,7 +128,7 @@ impl RuleState {
             _ => match &file {
                 Some(file) if !self.table.is_saved(host, file)? => {
                     format!(
-                        "{}\nThe rules would be saved to {}",
+                        "{}\n{WOULD_SAVE} to {}",
                         self.already(action, &shown),
                         file.display()
                     )
@@ -113,7 +136,7 @@ impl RuleState {
                 _ => return Ok(Check::satisfied(self.already(action, &shown))),
             },
         };
-        let rule = (action == 'D' || !is_set).then_some(rule);
+        let rule = is_change.then_some(rule);
         Ok(Check::needs(
             RulePlan {
                 action,
@@ -192,10 +215,10 @@ impl State for RuleState {
     type Plan = RulePlan;
 
     fn check(&self, run: &Run) -> Result<Check<RulePlan>> {
-        let (rule, file) = (
-            Rule::of(&self.options)?,
-            self.table.saved_in(run, &self.save)?,
-        );
+        self.table.program()?;
+        let options = self.options.shallow_copy();
+        options.extend(self.extensions.clone().map(|names| ("match", names)));
+        let (rule, file) = (Rule::of(&options)?, self.table.saved_in(run, &self.save)?);
         let action = match run.this.function.as_str() {
             "append" => 'A',
             "insert" => 'I',
@@ -205,7 +228,13 @@ impl State for RuleState {
     }
 
     fn apply(&self, plan: RulePlan, host: &Changer) -> Result<Report> {
-        self.carry_out(plan, host)
+        match &plan.file {
+            Some(file) => {
+                let unsaved = self.table.unsaved(host, file);
+                unsaved.during(host, || self.carry_out(plan, host))
+            }
+            None => self.carry_out(plan, host),
+        }
     }
 }
 
@@ -215,6 +244,24 @@ impl State for RuleState {
 pub struct Chain {
     #[arg(flatten)]
     table: Table,
+}
+
+impl Chain {
+    /// Why the chain cannot be deleted. It is emptied first, which would else be all that happened.
+    fn obstacle(&self, listing: &str) -> Option<Error> {
+        let Table { name, table, .. } = &self.table;
+        let is_jump = |pair: &[&str]| matches!(pair[0], "-j" | "-g") && pair[1] == name;
+        let cause = listing.lines().find_map(|line| {
+            let words = Vec::from_iter(line.split(' '));
+            if words.starts_with(&["-P", name.as_str()]) {
+                return Some("it is built in".to_owned());
+            }
+            (words.windows(2).any(is_jump)).then(|| format!("a rule leads to it: {line}"))
+        })?;
+        Some(Error::new(format!(
+            "Failed to delete {name} chain in {table} table: {cause}"
+        )))
+    }
 }
 
 impl State for Chain {
@@ -228,6 +275,7 @@ impl State for Chain {
             table,
             family,
         } = &self.table;
+        self.table.program()?;
         let check = |listing: String| {
             let pending = |what| {
                 Check::needs(
@@ -250,7 +298,12 @@ impl State for Chain {
                 (true, true) => already("exist"),
                 (false, false) => already("absent"),
                 (true, false) => pending("set for"),
-                (false, true) => pending("removed"),
+                (false, true) => match (self.obstacle(&listing), pending("removed")) {
+                    (Some(error), Check::Needs { preview, .. }) => {
+                        Check::Blocked { error, preview }
+                    }
+                    (_, check) => check,
+                },
             }
         };
         or_pending(name, self.table.listing(run).map(check))
@@ -309,7 +362,14 @@ impl State for Policy {
         let subject =
             format!("iptables default policy for chain {chain} on table {table} for {family}");
         let wanted = format!("-P {chain} {policy}");
+        self.table.program()?;
+        let owes_saving = self.table.owes_saving(run, file.as_deref());
         let check = |listing: String| match listing.lines().any(|line| line == wanted) {
+            true if owes_saving => Check::needs(
+                file,
+                format!("{subject} already set to {policy}\n{WOULD_SAVE}"),
+                Dict::new(),
+            ),
             true => Check::satisfied(format!("{subject} already set to {policy}")),
             false => Check::needs(
                 file,
@@ -321,6 +381,17 @@ impl State for Policy {
     }
 
     fn apply(&self, file: Self::Plan, host: &Changer) -> Result<Report> {
+        match file.as_deref() {
+            Some(file) => {
+                (self.table.unsaved(host, file)).during(host, || self.set(Some(file), host))
+            }
+            None => self.set(None, host),
+        }
+    }
+}
+
+impl Policy {
+    fn set(&self, file: Option<&Path>, host: &Changer) -> Result<Report> {
         let Self {
             table,
             chain,
@@ -344,7 +415,7 @@ impl State for Policy {
         );
         if let Some(file) = file {
             table
-                .save(host, &file)
+                .save(host, file)
                 .map_err(|error| error.with_changes(report.changes.clone()))?;
         }
         Ok(report)

@@ -1,5 +1,6 @@
 //! A state's arguments as the options of `iptables`, in the order that Salt gives them.
 
+use super::listed;
 use crate::modules::cmd::split_words;
 use crate::prelude::*;
 
@@ -26,19 +27,23 @@ pub struct Rule {
     shown: Vec<String>,
 }
 
-/// A value without the `!` or `not` before it, and whether it had one.
+/// A value without the `!` or `not` before it, and whether it had one. A name such as `notary` has
+/// none.
 fn sign(value: &str) -> (&str, bool) {
-    match value.strip_prefix('!').or(value.strip_prefix("not")) {
+    let ends_word = |rest: &&str| rest.starts_with(|next: char| next == ' ' || next.is_numeric());
+    let after_not = value.strip_prefix("not").filter(ends_word);
+    match value.strip_prefix('!').or(after_not) {
         Some(rest) => (rest.trim_start(), true),
+        None if value == "not" => ("", true),
         None => (value, false),
     }
 }
 
+/// Empty for an option that takes no value.
 fn text(value: &Value) -> String {
-    if value.is_none() {
-        String::new()
-    } else {
-        value.to_string()
+    match value {
+        Value::None | Value::Bool(true) => String::new(),
+        _ => listed(value),
     }
 }
 
@@ -143,7 +148,7 @@ impl Rule {
         }
         for (key, value) in of_target {
             match (format!("--{key}"), text(&value)) {
-                (option, value) if value.contains(char::is_whitespace) => {
+                (option, value) if value.contains([' ', '\t', '\n', '\'']) => {
                     rule.add_quoted(&option, value)
                 }
                 (option, value) => rule.add(&option, &value)?,

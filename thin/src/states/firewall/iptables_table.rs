@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::fs::Perms;
 use crate::host::resource::Restorable;
+use crate::host::unfinished::Unfinished;
 use crate::modules::access_undo::IptablesTable;
 use crate::prelude::*;
 
@@ -105,6 +106,16 @@ impl Table {
             )
         };
         Ok(rules(&self.dump(host)?) == rules(&std::fs::read_to_string(file).unwrap_or_default()))
+    }
+
+    /// Spans a change and the saving of it.
+    pub fn unsaved(&self, host: &Host, file: &Path) -> Unfinished {
+        Unfinished::of(host, &["iptables", &self.name, &file.to_string_lossy()])
+    }
+
+    /// Whether a change of this state's was to be saved in `file`, and never was.
+    pub fn owes_saving(&self, host: &Host, file: Option<&Path>) -> bool {
+        file.is_some_and(|file| self.unsaved(host, file).is_noted())
     }
 
     /// Returns Salt's words for it.

@@ -23,3 +23,11 @@ fn or_pending<Plan>(name: &str, asked: Result<Check<Plan>>) -> Result<Check<Plan
 fn changed(name: &str, comment: String) -> Report {
     Report::new(comment, dict! {"locale" => name})
 }
+
+/// An argument as a tool reads it. The items of a list are parted by commas.
+fn listed(value: &Value) -> String {
+    match value.to_vec() {
+        Some(items) => Vec::from_iter(items.iter().map(Value::to_string)).join(","),
+        None => value.to_string(),
+    }
+}

@@ -6,6 +6,7 @@ use super::nftables_rule::{build, essence};
 use super::{changed, or_pending};
 use crate::host::fs::Perms;
 use crate::host::resource::Restorable;
+use crate::host::unfinished::Unfinished;
 use crate::modules::access_undo::NftTable;
 use crate::prelude::*;
 
@@ -193,6 +194,29 @@ pub struct InChain {
 }
 
 impl InChain {
+    fn unsaved(&self, host: &Host) -> Unfinished {
+        let Subject { name, family } = &self.subject;
+        Unfinished::of(host, &["nftables", name, family, &self.table, &self.chain])
+    }
+
+    /// Whether a change of this state's was to be saved, and never was.
+    fn owes_saving(&self, host: &Host) -> bool {
+        self.save && self.unsaved(host).is_noted()
+    }
+
+    /// Makes a change and, with `save`, keeps it.
+    fn saving(
+        &self,
+        host: &Changer,
+        file: Option<&str>,
+        change: impl FnOnce() -> Result<Report>,
+    ) -> Result<Report> {
+        match self.save {
+            true => (self.unsaved(host)).during(host, || save(host, file, change()?)),
+            false => change(),
+        }
+    }
+
     fn lines(&self, host: &Host) -> Result<Vec<String>> {
         one_command(&[&self.subject.family, &self.table, &self.chain])?;
         Ok(self
@@ -210,6 +234,9 @@ impl InChain {
 pub struct Append {
     #[arg(flatten)]
     place: InChain,
+    /// Has no effect: `nft` loads what a rule needs.
+    #[arg(name = "match")]
+    _extensions: Option<Value>,
     #[arg(extra)]
     clauses: Dict,
 }
@@ -218,6 +245,34 @@ impl Append {
     fn already(&self, rule: &str) -> String {
         let Subject { name, family } = &self.place.subject;
         format!("nftables rule for {name} already set ({rule}) for {family}")
+    }
+
+    fn add(&self, rule: &str, host: &Changer) -> Result<Report> {
+        let InChain {
+            subject: subject @ Subject { name, family },
+            table,
+            chain,
+            ..
+        } = &self.place;
+        (subject.change(host, "add rule", table, &format!("{chain} {rule}"))).explain(|| {
+            format!(
+                "Failed to set nftables rule for {name}.\nAttempted rule was {rule} for {family}"
+            )
+        })?;
+        if self.drop_repeat(host)? {
+            return Ok(Report::new(self.already(rule), Dict::new()));
+        }
+        let report = |done| {
+            changed(
+                name,
+                format!("{done} nftables rule for {name} to: {rule} for {family}"),
+            )
+        };
+        Ok(report(if self.place.save {
+            "Set and Saved"
+        } else {
+            "Set"
+        }))
     }
 
     /// Removes the chain's last rule if it is there twice. Only `nft` knows all the ways to spell
@@ -270,7 +325,9 @@ impl State for Append {
         or_pending(
             name,
             self.place.lines(run).map(|lines| {
-                match lines.iter().any(|line| essence(line) == wanted) {
+                match lines.iter().any(|line| essence(line) == wanted)
+                    && !self.place.owes_saving(run)
+                {
                     true => Check::satisfied(self.already(&rule)),
                     false => Check::needs(rule, pending, Dict::new()),
                 }
@@ -279,30 +336,7 @@ impl State for Append {
     }
 
     fn apply(&self, rule: String, host: &Changer) -> Result<Report> {
-        let InChain {
-            subject: subject @ Subject { name, family },
-            table,
-            chain,
-            ..
-        } = &self.place;
-        (subject.change(host, "add rule", table, &format!("{chain} {rule}"))).explain(|| {
-            format!(
-                "Failed to set nftables rule for {name}.\nAttempted rule was {rule} for {family}"
-            )
-        })?;
-        if self.drop_repeat(host)? {
-            return Ok(Report::new(self.already(&rule), Dict::new()));
-        }
-        let report = |done| {
-            changed(
-                name,
-                format!("{done} nftables rule for {name} to: {rule} for {family}"),
-            )
-        };
-        match self.place.save {
-            true => save(host, None, report("Set and Saved")),
-            false => Ok(report("Set")),
-        }
+        self.place.saving(host, None, || self.add(&rule, host))
     }
 }
 
@@ -340,6 +374,7 @@ impl State for Policy {
                 match lines
                     .iter()
                     .any(|line| line.starts_with("type ") && line.contains(&wanted))
+                    && !self.place.owes_saving(run)
                 {
                     true => Check::satisfied(format!("{subject} already set to {policy}")),
                     false => Check::needs(
@@ -363,9 +398,6 @@ impl State for Policy {
             policy,
         ) = (&self.place, &self.policy);
         let rest = format!("{chain} {{ policy {}; }}", policy.to_lowercase());
-        subject
-            .change(host, "add chain", table, &rest)
-            .explain(|| "Failed to set nftables default policy")?;
         let report = |done| {
             changed(
                 &subject.name,
@@ -375,9 +407,15 @@ impl State for Policy {
                 ),
             )
         };
-        match self.place.save {
-            true => save(host, self.save_filename.as_deref(), report("Set and saved")),
-            false => Ok(report("Set")),
-        }
+        self.place.saving(host, self.save_filename.as_deref(), || {
+            subject
+                .change(host, "add chain", table, &rest)
+                .explain(|| "Failed to set nftables default policy")?;
+            Ok(report(if self.place.save {
+                "Set and saved"
+            } else {
+                "Set"
+            }))
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A state's arguments as a rule of `nft`, and whether two texts mean one rule.
 
+use super::listed;
 use crate::prelude::*;
 
 /// Each is one or more names of an argument, and its clause. In that, `$` is the value, `F` the
@@ -31,12 +32,15 @@ pub fn build(host: &Host, family: &str, arguments: &Dict) -> Result<String> {
         .remove("proto")
         .unwrap_or_else(|| "".into())
         .to_string();
-    let (mut clauses, mut has_ports) = (Vec::new(), false);
+    let (mut clauses, mut names_protocol) = (Vec::new(), false);
     for (names, clause) in CLAUSES {
         let given = Vec::from_iter(names.split(' ').filter_map(|name| left.remove(name)));
-        let Some(mut value) = given.first().map(Value::to_string) else {
+        let Some(mut value) = given.first().map(listed) else {
             continue;
         };
+        if names == "counter" && given[0] == Value::Bool(false) {
+            continue;
+        }
         if names.ends_with("ports") {
             let ports = Words::from_value(given[0].clone())?;
             let ports = ports
@@ -48,7 +52,19 @@ pub fn build(host: &Host, family: &str, arguments: &Dict) -> Result<String> {
             value = Vec::from_iter(ports.iter().rev().map(u16::to_string)).join(", ");
         }
         if clause.starts_with('P') {
-            (value, has_ports) = (value.replace(':', "-"), true);
+            if protocol.is_empty() {
+                bail!("'{names}' needs 'proto', such as tcp");
+            }
+            value = value.replace(':', "-");
+        }
+        names_protocol |= clause.starts_with('P') || clause.starts_with("icmp");
+        let family = match family {
+            "ip" | "ip6" | "arp" => family,
+            _ if value.contains(':') => "ip6",
+            _ => "ip",
+        };
+        if value.contains(',') && !value.contains('{') && clause.contains("addr") {
+            value = format!("{{ {value} }}");
         }
         clauses.push(
             clause
@@ -57,14 +73,14 @@ pub fn build(host: &Host, family: &str, arguments: &Dict) -> Result<String> {
                 .replace('$', &value),
         );
     }
-    // Salt leaves these out too, and so sets a wider rule than was meant.
-    left.extend((!has_ports && !protocol.is_empty()).then_some(("proto", ())));
-    for key in left
-        .keys()
-        .iter()
-        .filter(|key| key.as_str() != Some("match"))
-    {
-        host.warn(format!("'{key}' has no effect on a rule of nftables"));
+    if !names_protocol && !matches!(protocol.as_str(), "" | "all") {
+        clauses.insert(0, format!("meta l4proto {protocol}"));
+    }
+    if left.remove("comment").is_some() {
+        host.warn("'comment' has no effect on a rule of nftables");
+    }
+    if let Some(key) = left.keys().first() {
+        bail!("A rule of nftables has no '{key}', and without it would be wider than is meant");
     }
     Ok(clauses.join(" "))
 }
