@@ -45,6 +45,10 @@ impl Prompter for Undisturbed {
     }
 
     fn confirm(&self, question: &str) -> bool {
-        StatusLine::aside(|| self.0.confirm(&harmless(question)))
+        self.confirm_while(question, &|| true)
+    }
+
+    fn confirm_while(&self, question: &str, is_open: &dyn Fn() -> bool) -> bool {
+        StatusLine::aside(|| self.0.confirm_while(&harmless(question), is_open))
     }
 }

@@ -43,8 +43,9 @@ impl Question {
         );
         tokio::task::spawn_blocking(move || {
             written();
-            // The job may have been stopped meanwhile.
-            let _ = answer.send(prompter.confirm(&question));
+            // A deadline or a signal may stop the job meanwhile.
+            let goes_on = prompter.confirm_while(&question, &|| !answer.is_closed());
+            let _ = answer.send(goes_on);
         });
     }
 }

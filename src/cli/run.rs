@@ -85,6 +85,7 @@ fn show(
     };
     let watched = runtime.block_on(async {
         let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), spool));
+        watcher.lists_untouched_last = screen.is_for_a_reader();
         match announcement(&config, &watcher.job) {
             text if screen.uses_stdout() => watcher.printer.line(text),
             // Hosts are at work now, so a closed stdout must not end the job.
@@ -197,6 +198,8 @@ struct Watcher {
     remarks: HashSet<String>,
     code: u8,
     was_interrupted: bool,
+    /// An answer for each would push the failure that stopped the rollout off the screen.
+    lists_untouched_last: bool,
 }
 
 impl Watcher {
@@ -211,6 +214,7 @@ impl Watcher {
             remarks,
             code: exit::OK,
             was_interrupted: false,
+            lists_untouched_last: false,
         }
     }
 
@@ -253,7 +257,11 @@ impl Watcher {
 
     fn take(&mut self, event: &Event) {
         self.progress.note(event);
-        self.printer.show(event);
+        let is_untouched =
+            matches!(event, Event::HostDone(it) if it.ending.cause() == Some(Cause::Untouched));
+        if !(is_untouched && self.lists_untouched_last) {
+            self.printer.show(event);
+        }
         match event {
             Event::HostDone(result) => self.host_done(result),
             Event::HostRetrying { host, cause } => log::info!("{host}: trying again: {cause}"),
@@ -302,12 +310,12 @@ impl Watcher {
                 "\nInterrupted: no more hosts will start. Waiting for {}\n\
                  Press Ctrl-C again to stop waiting.{}{}",
                 listed(&running),
-                reverting(&self.job, &running),
+                reverting(&self.job, "If you stop waiting", &running),
                 advice(&self.job, &running),
             ));
             if self.job.policy.safeguards.rollback == Rollback::All {
                 StatusLine::say(
-                    "The hosts that succeeded are then rolled back, unless you stop waiting.",
+                    "If you wait, every host that succeeded is rolled back. If not, those that have ended keep the change.",
                 );
             }
         }
@@ -358,19 +366,19 @@ fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
             "Job {} may still be running on {}{}{}",
             job.spec.jid,
             listed(&abandoned),
-            reverting(job, &abandoned),
+            reverting(job, "Unless it is confirmed", &abandoned),
             advice(job, &abandoned)
         ));
     }
 }
 
-fn reverting(job: &Job, running: &[String]) -> String {
+fn reverting(job: &Job, condition: &str, running: &[String]) -> String {
     let safeguards = &job.policy.safeguards;
     if !safeguards.rollback.is_on() {
         return String::new();
     }
     format!(
-        "\nUnless it is confirmed, the job will be rolled back on {}\n\
+        "\n{condition}, the job will be rolled back on {}\n\
          Each waits {} s from the end of its run. To collect the results in that time confirms it.",
         listed(running),
         safeguards.confirm_timeout.as_secs_f64(),

@@ -69,6 +69,11 @@ impl Screen {
         self.file.is_none()
     }
 
+    /// Whether answers go to a terminal, in no format that was asked for.
+    pub fn is_for_a_reader(&self) -> bool {
+        self.layout == Layout::Streamed(None) && self.uses_stdout() && is_capable(io::stdout())
+    }
+
     /// Whether the operator named an outputter.
     pub fn has_format(&self) -> bool {
         matches!(

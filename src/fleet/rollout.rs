@@ -1,7 +1,7 @@
 //! A rollout under way: the places of its batch, its stages, and the failures that stop it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -23,6 +23,8 @@ pub(super) struct RolloutState {
     stop_after: Option<usize>,
     /// A host that may still be at work.
     unfinished: Mutex<Option<String>>,
+    /// The host whose failure stopped the rollout.
+    stopped_at: OnceLock<String>,
 }
 
 impl RolloutState {
@@ -40,6 +42,7 @@ impl RolloutState {
             not_ok: AtomicUsize::new(0),
             stop_after: plan.stop_after.map(|share| share.of(hosts)),
             unfinished: Mutex::default(),
+            stopped_at: OnceLock::new(),
         }
     }
 
@@ -82,9 +85,13 @@ impl RolloutState {
         }
     }
 
-    /// A stop that came too late to matter to any host is none.
-    pub fn has_stopped(&self) -> bool {
-        self.control.stop_starting.is_cancelled() && self.not_ok.load(Ordering::Relaxed) > 0
+    /// Says that the rollout has stopped, if it has, even with no host left to spare.
+    pub fn stop(&self) -> Option<String> {
+        let words = || match self.stopped_at.get() {
+            Some(host) => format!("the rollout stopped at {host}"),
+            None => "the rollout stopped".to_owned(),
+        };
+        self.control.stop_starting.is_cancelled().then(words)
     }
 
     pub async fn take_place(&self) -> Option<OwnedSemaphorePermit> {
@@ -125,7 +132,10 @@ impl RolloutState {
             return;
         }
         let not_ok = self.not_ok.fetch_add(1, Ordering::Relaxed) + 1;
-        if self.stop_after.is_some_and(|limit| not_ok >= limit) {
+        if self.stop_after.is_some_and(|limit| not_ok >= limit)
+            && !self.control.stop_starting.is_cancelled()
+        {
+            self.stopped_at.get_or_init(|| result.host.clone());
             self.control.stop_starting();
         }
     }

@@ -34,7 +34,7 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
         run_stage(&shared, &rollout, stage).await;
     }
     if let Some(held) = &shared.held {
-        held.release(&shared, rollout.has_stopped()).await;
+        held.release(&shared, rollout.stop()).await;
     }
     shared.emit(Event::JobDone).await;
 }

@@ -58,19 +58,20 @@ impl HeldResults {
         event
     }
 
-    pub async fn release(&self, shared: &Shared, has_stopped: bool) {
+    pub async fn release(&self, shared: &Shared, stop: Option<String>) {
         let mut results = self.results.lock().take().unwrap_or_default();
         let ids = Vec::from_iter(results.iter().rev().map(|result| result.host.clone()));
         let (jid, abandon) = (&shared.job.spec.jid, &shared.control.abandon);
-        if has_stopped && !ids.is_empty() && abandon.is_cancelled() {
+        let stop = stop.filter(|_| !ids.is_empty());
+        if stop.is_some() && abandon.is_cancelled() {
             log::error!(
                 "The hosts that succeeded are NOT rolled back. To undo them: rsalt-ssh --undo {jid}"
             );
-        } else if has_stopped && !ids.is_empty() {
-            log::warn!("The rollout has stopped, so the hosts that succeeded are rolled back");
+        } else if let Some(stop) = stop {
+            log::warn!("The hosts that succeeded are rolled back, since {stop}");
             let taken_back = (self.take_back)(ids, abandon.clone()).await;
             for result in &mut results {
-                let setback = setback_of(&result.host, &taken_back);
+                let setback = setback_of(&result.host, &stop, &taken_back);
                 if let Ending::Replied(reply) = &mut Arc::make_mut(result).ending {
                     overturn(reply, setback);
                 }
@@ -85,7 +86,7 @@ impl HeldResults {
     }
 }
 
-fn setback_of(host: &str, taken_back: &Result<TakenBack, String>) -> Setback {
+fn setback_of(host: &str, stop: &str, taken_back: &Result<TakenBack, String>) -> Setback {
     let (kind, what) = match taken_back {
         Ok(TakenBack { jid, hosts }) => match hosts.get(host).map(|undo| &undo.ending) {
             Some(undo) if undo.outcome() == Outcome::Ok => {
@@ -111,7 +112,7 @@ fn setback_of(host: &str, taken_back: &Result<TakenBack, String>) -> Setback {
             format!("its undo could not start: {why}"),
         ),
     };
-    let account = format!("The job succeeded here, but the rollout stopped, and {what}");
+    let account = format!("The job succeeded here, but {stop}, and {what}");
     Setback { kind, account }
 }
 

@@ -1,6 +1,8 @@
 //! Going back to a stored job: collecting its results, and running it again where it failed.
 //! All of this blocks.
 
+use std::cmp::Reverse;
+
 use indexmap::IndexMap;
 
 use super::{Controller, Job, Refusal};
@@ -134,6 +136,8 @@ struct HostHistory {
     last_outcome: Option<Outcome>,
     /// The last try that may have run. One that did not connect says nothing of those before it.
     last_run: Option<StoredHost>,
+    /// That try's turn in the family.
+    turn: i64,
 }
 
 impl RetryPlan {
@@ -156,9 +160,16 @@ impl RetryPlan {
         for member in &family {
             for host in store.hosts(&member.jid)? {
                 if let Some(history) = histories.get_mut(&host.id) {
-                    history.add(host);
+                    history.add(host, member.turn());
                 }
             }
+        }
+        // The hosts that were rolled back for another's sake got their results after it.
+        if Caution::of(&job.overrides).rollback_all == Some(true) {
+            histories.sort_by_cached_key(|_, history| {
+                let result = history.last_run.as_ref().and_then(|host| host.result);
+                (Reverse(history.turn), result)
+            });
         }
         let (mut hosts, mut untried, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         for (id, history) in histories {
@@ -184,10 +195,10 @@ impl RetryPlan {
 }
 
 impl HostHistory {
-    fn add(&mut self, host: StoredHost) {
+    fn add(&mut self, host: StoredHost, turn: i64) {
         self.last_outcome = Some(host.outcome.unwrap_or(Outcome::NoReturn));
         if host.outcome != Some(Outcome::NotConnected) {
-            self.last_run = Some(host);
+            (self.last_run, self.turn) = (Some(host), turn);
         }
     }
 

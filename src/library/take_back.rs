@@ -27,6 +27,7 @@ impl Controller {
         asked.pace = Pace::unstoppable(job.policy.rollout.width(targets.len()));
         asked.user = Some(job.spec.user.clone());
         asked.provenance.owner = job.spec.provenance.owner.clone();
+        asked.provenance.is_automatic = true;
         let args = Args::new().arg(job.spec.jid.as_str());
         let args = args.kwarg("partial", true).kwarg("test", false);
         let undo = undo_of(&job.spec, args, asked);

@@ -5,15 +5,25 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex};
 
 use crate::model::Secret;
 
-/// Someone to ask. Both calls block until they are answered.
+const LOOK_AGAIN: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 100_000_000,
+};
+
+/// Someone to ask. All calls block until they are answered.
 pub trait Prompter: Send + Sync {
     /// Reads a line without showing it. `None` if there is no answer.
     fn secret(&self, prompt: &str) -> Option<String>;
     fn confirm(&self, question: &str) -> bool;
+    /// As `confirm`, but the question may be withdrawn, with a no, once `is_open` gives false.
+    fn confirm_while(&self, question: &str, _is_open: &dyn Fn() -> bool) -> bool {
+        self.confirm(question)
+    }
 }
 
 /// The controlling terminal, which is there even when stdin and stdout are redirected.
@@ -31,7 +41,12 @@ impl Terminal {
         in_front.then(|| Self(tty.into()))
     }
 
-    fn ask(&self, prompt: &str, echo: bool) -> io::Result<Option<String>> {
+    fn ask(
+        &self,
+        prompt: &str,
+        echo: bool,
+        is_open: &dyn Fn() -> bool,
+    ) -> io::Result<Option<String>> {
         let tty = self.0.lock();
         let saved = termios::tcgetattr(&*tty)?;
         // Ctrl-C ends the line rather than the process, so that echo is always turned on again.
@@ -42,9 +57,15 @@ impl Terminal {
         modes.local_modes.set(LocalModes::ECHO, echo);
         termios::tcsetattr(&*tty, OptionalActions::Flush, &modes)?;
         let mut input = BufReader::new(&*tty);
-        let typed = (&*tty)
-            .write_all(prompt.as_bytes())
-            .and_then(|()| input.fill_buf().map(<[u8]>::to_vec));
+        let typed = (&*tty).write_all(prompt.as_bytes()).and_then(|()| {
+            while is_open() {
+                match poll(&mut [PollFd::new(&*tty, PollFlags::IN)], Some(&LOOK_AGAIN)) {
+                    Ok(0) | Err(rustix::io::Errno::INTR) => {}
+                    _ => return input.fill_buf().map(<[u8]>::to_vec),
+                }
+            }
+            Ok(Vec::new())
+        });
         termios::tcsetattr(&*tty, OptionalActions::Now, &saved)?;
         let typed = typed?;
         let line = typed.strip_suffix(b"\n");
@@ -60,11 +81,16 @@ impl Terminal {
 
 impl Prompter for Terminal {
     fn secret(&self, prompt: &str) -> Option<String> {
-        self.ask(prompt, false).ok().flatten()
+        self.ask(prompt, false, &|| true).ok().flatten()
     }
 
     fn confirm(&self, question: &str) -> bool {
-        let answer = self.ask(&format!("{question} [y/N] "), true).ok().flatten();
+        self.confirm_while(question, &|| true)
+    }
+
+    fn confirm_while(&self, question: &str, is_open: &dyn Fn() -> bool) -> bool {
+        let answer = self.ask(&format!("{question} [y/N] "), true, is_open);
+        let answer = answer.ok().flatten();
         answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 }

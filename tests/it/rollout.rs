@@ -116,7 +116,16 @@ fn a_pause_asks_after_the_answers_of_each_stage() {
     let shown = Vec::from_iter(parts.iter().map(|part| part.matches("answer").count()));
     assert_eq!(shown, [1, 2, 0], "{screen}");
     assert!(screen.contains("3 ok, 3 untouched"), "{screen}");
+    assert!(!screen.contains("h4:"), "{screen}");
     assert_eq!(host.read("/ran").len(), 3);
+}
+
+#[test]
+fn a_deadline_withdraws_the_question_of_a_pause() {
+    let host = Host::busybox();
+    let line = "-b 1 --pause --deadline 2 --no-color '*' -r true";
+    let screen = on_terminal(&six_entries(&host), line, "[y/N] ", String::new);
+    assert!(screen.contains("Stopped before the turn of"), "{screen}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -114,6 +114,44 @@ fn retries_are_undone_with_their_job() {
 }
 
 #[test]
+fn a_retry_that_follows_a_rollback_or_an_undo_is_undone() {
+    let (hosts, site) = fleet::<1>();
+    // As text, one jid comes before those of its retries, and one after them.
+    for (jid, flag) in [(1, "--rollback"), (3, "--rollback"), (4, "")] {
+        hosts[0].sh("touch /broken");
+        run(&site, &format!("web1 state.apply app --jid {jid} {flag}")).exits(20);
+        run(&site, &format!("--undo {jid}")).ok();
+        hosts[0].sh("rm /broken");
+        run(&site, &format!("--retry-failed {jid}")).ok();
+        assert_eq!(confs(&hosts), "new");
+        run(&site, &format!("--undo {jid}")).ok();
+        assert_eq!(confs(&hosts), "old");
+    }
+
+    hosts[0].sh("touch /broken");
+    run(&site, "web1 state.apply app --jid 5").exits(20);
+    site.pillar("text: newer");
+    run(&site, "--retry-failed 5").exits(20);
+    run(&site, "--undo 5").ok();
+    assert_eq!(confs(&hosts), "old");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cancel_in_the_last_stage_rolls_all_back() {
+    let (hosts, site) = fleet::<1>();
+    let controller = crate::library::open(&site).await;
+    let job = Job::new("*", "state.apply").arg("app").rollback_all();
+    let job = job.health("touch /in; until test -e /go; do sleep 0.05; done");
+    let running = controller.start(job).await.unwrap();
+    hosts[0].wait_until("test -e /in");
+    running.canceller().cancel();
+    hosts[0].sh("touch /go");
+    let summary = running.finish().await;
+    assert_eq!(summary.hosts["web1"].cause.as_deref(), Some("rolled-back"));
+    assert_eq!(confs(&hosts), "old");
+}
+
+#[test]
 fn a_job_is_undone_after_its_controller_died_but_not_while_it_runs() {
     let (hosts, site) = fleet::<2>();
     let wait = "wait: {test.nop: [onlyif: 'touch /in; until test -e /go; do sleep 0.05; done']}";
@@ -202,7 +240,9 @@ fn a_rollout_that_stops_is_rolled_back_everywhere() {
         "{ran}"
     );
     assert_eq!(confs(&hosts), "old new old old old");
-    let report = runner(&site, "jobs.report 1 --out json").ok().json();
+    endings(&ran.stdout)["web1"].is("failed/rolled-back", "the rollout stopped at web4");
+    let report = runner(&site, "jobs.report last --out json").ok().json();
+    assert_eq!(report["jid"], "1", "the rollback is nobody's last job");
     let stored = &report["Hosts"]["failed"]["web1"];
     assert_eq!(
         (&stored["cause"], &stored["attempts"]),
@@ -210,7 +250,16 @@ fn a_rollout_that_stops_is_rolled_back_everywhere() {
     );
 
     let again = run(&site, "--retry-failed 1 --out events").exits(20);
-    endings(&again.stdout)["web1"].is("failed/rolled-back", "the rollout stopped");
+    assert_eq!(
+        outcomes(&again),
+        "not-connected/untouched not-connected/untouched failed/rolled-back not-connected/untouched",
+        "the host that failed is tried first"
+    );
+    run(&site, "--retry-failed 1").exits(20);
+    assert_eq!(
+        runner(&site, "jobs.report last --out json").ok().json()["Hosts"]["failed"]["web4"]["cause"],
+        "rolled-back"
+    );
     hosts[3].sh("rm /broken");
     run(&site, "--retry-failed 1").ok();
     assert_eq!(confs(&hosts), "new new new new new");

@@ -1,6 +1,7 @@
 //! Secrets, masked by value: which values are secret, and how they are taken out of what is shown
 //! or stored. The controller and the thin share all of it.
 
+mod curl;
 mod diff;
 mod find;
 mod forms;

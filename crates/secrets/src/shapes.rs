@@ -28,7 +28,7 @@ pub(super) fn is_open(text: &str) -> bool {
         || text.split(' ').all(|word| among(SETTING_WORDS, word))
 }
 
-/// A private key, the logins of URLs, bearer tokens, and the values of `password=` and its kin.
+/// A private key, the logins of URLs and curl, bearer tokens, and the values of `password=` and its kin.
 pub(super) fn by_shape(text: &str) -> Vec<Value> {
     if super::holds_private_key(text) {
         return vec![text.into()];
@@ -42,6 +42,7 @@ pub(super) fn by_shape(text: &str) -> Vec<Value> {
     let bearers = text.split("Bearer ").skip(1).map(first_value);
     let bearers = bearers.filter(|it| it.contains(|c: char| c.is_ascii_digit()) && is_literal(it));
     secrets.extend(bearers.chain(assigned(text)).map(Value::from));
+    secrets.extend(super::curl::logins(text).into_iter().map(Value::from));
     secrets
 }
 

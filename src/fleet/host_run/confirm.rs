@@ -49,7 +49,10 @@ impl HostRun<'_> {
         if let (Ending::Replied(reply), Some(fault)) = (&mut ending, obstacle.into_inner())
             && let Some(setback) = &mut reply.setback
         {
-            let remark = format!("The new login failed: {fault}");
+            // A hint would blame the roster for what the job did.
+            let fault = fault.to_string();
+            let cause = fault.split("\nhint: ").next().unwrap_or_default();
+            let remark = format!("The new login failed: {cause}");
             setback.account += &format!("\n{remark}");
             reply.warnings.push(remark);
         }

@@ -145,12 +145,14 @@ impl dyn JobStore {
         }
     }
 
+    /// Of those that somebody asked for.
     pub fn newest(&self, is_wanted: &dyn Fn(&JobSpec) -> bool) -> Result<Option<JobSpec>> {
         let filter = Filter {
             newest: Some(1),
             ..Filter::default()
         };
-        Ok(self.jobs(&filter, is_wanted)?.pop())
+        let is_wanted = |job: &JobSpec| !job.provenance.is_automatic && is_wanted(job);
+        Ok(self.jobs(&filter, &is_wanted)?.pop())
     }
 
     /// Oldest first. `is_wanted` may ask the store.

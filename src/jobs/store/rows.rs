@@ -27,7 +27,7 @@ pub struct StoredHost {
     /// Its address at the time, if it may keep a journal of the job.
     pub journal_at: Option<String>,
     /// The number of the event that holds the result.
-    pub(super) result: Option<i64>,
+    pub result: Option<i64>,
 }
 
 pub struct NewEvent<R = Record> {

@@ -81,6 +81,9 @@ pub struct Provenance {
     /// The job that this one undoes.
     #[serde(default)]
     pub undo_of: Option<Jid>,
+    /// Whether `--rollback-all` started it, and nobody asked for it by itself.
+    #[serde(default)]
+    pub is_automatic: bool,
     #[serde(default)]
     pub plan: Option<super::PlanRole>,
     /// `eauth:name`, for a job that came through the HTTP API.

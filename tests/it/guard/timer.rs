@@ -95,6 +95,18 @@ fn a_run_that_is_killed_is_undone_with_or_without_its_controller() {
     }
 }
 
+#[test]
+fn a_job_that_is_stopped_during_its_health_check_is_undone() {
+    let host = Host::busybox();
+    let site = app_site(&host);
+    let job = start_held(&site, &host, &[]);
+    run(&site, &["*", "saltutil.term_job", "1"]).ok();
+    host.wait_until(IS_OLD);
+    host.sh("touch /tmp/go");
+    finish(job).is("failed/rolled-back", "stopped with signal 15");
+    assert_no_guard(&host);
+}
+
 /// A test host cannot reboot. This takes away all that a reboot would, and has systemd start what
 /// it would at a boot.
 fn reboot(host: &Host) {

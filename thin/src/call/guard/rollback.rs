@@ -45,7 +45,7 @@ impl GuardedJob {
             ),
             ([], _, Err(_)) => (
                 SetbackKind::RollbackFailed,
-                "The rollback did not heal the host.",
+                "The job was rolled back, but that did not heal the host.",
             ),
             _ => (SetbackKind::RollbackFailed, "The rollback failed."),
         };

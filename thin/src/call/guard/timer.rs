@@ -145,7 +145,8 @@ impl GuardedJob {
     fn decide(&self, kept: Option<Reply>, past: &PastRun) -> Reply {
         let takeovers = self.record.count_takeover();
         let Some(reply) = kept else {
-            self.wait_after_death();
+            // Half a run cannot be confirmed, so the wait ends when a controller comes.
+            self.wait_until(|| self.channel.is_attached() && self.orphans().is_empty());
             let why = match past {
                 PastRun::Gone(Gone::Rebooted) => "The host rebooted during the run.".to_owned(),
                 PastRun::Gone(Gone::Signalled(signal)) => {
@@ -161,7 +162,18 @@ impl GuardedJob {
             };
             return self.roll_back(lost, why);
         };
-        match reply.setback.as_ref().map(|it| it.account.clone()) {
+        // Whoever stops a job during its health check does not want it confirmed.
+        let stopped = match past {
+            PastRun::Gone(Gone::Signalled(signal)) => Some(format!(
+                "The job was stopped with signal {signal} before it was confirmed."
+            )),
+            _ => None,
+        };
+        let verdict = reply.setback.as_ref().map(|it| it.account.clone());
+        if verdict.is_some() {
+            self.wait_until(|| self.orphans().is_empty());
+        }
+        match verdict.or(stopped) {
             Some(why) if takeovers > MOST_TAKEOVERS => {
                 let account = format!(
                     "{why}\nThe rollback failed: time after time, a kill or a reboot cut it short."
@@ -177,14 +189,11 @@ impl GuardedJob {
         }
     }
 
-    /// Half a run cannot be confirmed, so the wait ends when a controller comes. A command that
-    /// still runs, such as a package tool, gets the whole time to end.
-    fn wait_after_death(&self) {
+    /// A command that has outlived the worker, such as a package tool, gets the confirm timeout to end.
+    fn wait_until(&self, is_ready: impl Fn() -> bool) {
         let patience = self.terms.guard.confirm_timeout.unwrap_or_default();
         let began = Instant::now();
-        while began.elapsed() < patience
-            && !(self.channel.is_attached() && self.orphans().is_empty())
-        {
+        while began.elapsed() < patience && !is_ready() {
             thread::sleep(LOOK_AGAIN);
         }
     }

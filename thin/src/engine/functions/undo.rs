@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use indexmap::IndexSet;
 use rsalt_wire::Jid;
 
 use super::options::{Refusal, is_set};
@@ -13,24 +14,26 @@ use crate::prelude::*;
 
 const NOT_WHOLLY_UNDONE: i32 = 2;
 const HAS_MOVED: i32 = 20;
+/// The length of a jid that is a time.
+const TIME_DIGITS: usize = 20;
 /// A refusal names no more.
 const NAMED: usize = 50;
 
 /// Takes back what the states of a job changed on this host, and fires again what watched them.
-/// Give a job and its retries together. If any of those things has changed since, it touches
-/// nothing, and names them.
+/// Give a job and its retries together, newest first. If any of those things has changed since,
+/// it touches nothing, and names them.
 #[function(changing, outputter = "highstate")]
 pub fn undo(
     host: &Host,
     #[arg(rest)] jids: Vec<String>,
     #[arg(flatten)] options: UndoOptions,
 ) -> Result<Return> {
-    let mut jids = jids
-        .iter()
-        .map(|it| it.parse())
-        .collect::<Result<Vec<Jid>, _>>()?;
-    jids.sort();
-    jids.dedup();
+    let jids = jids.iter().rev().map(|it| it.parse());
+    let mut jids = Vec::from_iter(jids.collect::<Result<IndexSet<Jid>, _>>()?);
+    // One that was chosen with `--jid` says nothing of when its job ran.
+    if jids.iter().all(|jid| jid.as_str().len() == TIME_DIGITS) {
+        jids.sort();
+    }
     if jids.is_empty() {
         return Err(Error::invalid("Name the job to undo: state.undo JID"));
     }

@@ -45,8 +45,8 @@ pub struct Files {
     /// When it began, if the job was killed before it ended.
     pub(super) cut_short: Option<i64>,
     pub(super) open_trees: Vec<PathBuf>,
-    /// Those that an undo has restored.
-    done: Vec<PathBuf>,
+    /// Those that an undo has restored, each with its jid.
+    done: Vec<(PathBuf, Jid)>,
 }
 
 pub struct Record {
@@ -93,6 +93,8 @@ pub struct History {
     /// The last job that has undone any of this.
     pub undone_by: Option<Jid>,
     pub(super) logs: Vec<Log>,
+    /// Each undo, with each of the logs of which it has taken a step back.
+    undos: HashSet<(Jid, usize)>,
     pub(super) versions: HashMap<PathBuf, Versions>,
     pub(super) resources_left: Vec<(Resource, Reading)>,
     pub(super) drafts: Vec<PathBuf>,
@@ -253,7 +255,8 @@ impl History {
                     };
                     step.restoring_since = None;
                     if counts(&by) {
-                        step.restored(except);
+                        step.restored(except, &by);
+                        self.undos.insert((by.clone(), log));
                         unanswered.insert(step.state.clone());
                         self.not_undoable
                             .extend(notes.into_iter().map(|reason| Note {
@@ -297,14 +300,21 @@ impl History {
         self.unanswered.extend(unanswered);
     }
 
-    /// A path that is back as it was before one step needs no later step undone.
+    /// A path that is back as it was before one step needs no later step undone, unless that is of
+    /// a retry which came after the undo.
     fn drop_what_is_done(&mut self, host: &Host) {
-        let mut done = HashSet::new();
+        let mut done = HashMap::<PathBuf, HashSet<Jid>>::new();
         for step in &mut self.steps {
             match &mut step.action {
                 Action::Files(files) => {
-                    files.records.retain(|path, _| !done.contains(path));
-                    done.extend(std::mem::take(&mut files.done));
+                    let log = step.log;
+                    let came_later = |undo: &Jid| self.undos.contains(&(undo.clone(), log));
+                    let is_back =
+                        |path: &PathBuf| done.get(path).is_some_and(|by| by.iter().any(came_later));
+                    files.records.retain(|path, _| !is_back(path));
+                    for (path, by) in std::mem::take(&mut files.done) {
+                        done.entry(path).or_default().insert(by);
+                    }
                     step.is_done |= files.records.is_empty();
                 }
                 Action::Resource {
@@ -350,12 +360,12 @@ impl History {
 }
 
 impl Step {
-    fn restored(&mut self, except: Vec<Name>) {
+    fn restored(&mut self, except: Vec<Name>, by: &Jid) {
         match &mut self.action {
             Action::Files(files) => {
                 let except: HashSet<_> = except.into_iter().map(|it| it.0).collect();
                 let paths = files.records.keys().filter(|it| !except.contains(*it));
-                files.done.extend(paths.cloned());
+                files.done.extend(paths.map(|it| (it.clone(), by.clone())));
                 files.records.retain(|path, _| except.contains(path));
             }
             Action::Resource { .. } => self.is_done = true,
