@@ -200,6 +200,25 @@ Asia/Tokyo: timezone.system";
 }
 
 #[test]
+fn a_service_that_is_also_enabled_restarts_as_planned_and_again_in_the_undo() {
+    let setup = r"echo old > /etc/app.conf
+printf '[Service]\nExecStartPre=cp /etc/app.conf /run/seen\nExecStart=sleep 999\n[Install]\nWantedBy=multi-user.target\n' > /etc/systemd/system/app.service";
+    let trial = Trial::on(Kind::Systemd, &[], setup);
+    trial.host.sh("systemctl start app");
+    let sls = "/etc/app.conf: {file.managed: [contents: new]}
+app: {service.running: [enable: true, watch: [/etc/app.conf]]}";
+    trial.site.write("salt/case.sls", sls);
+    let plan = trial.site.rsalt(&["web1", "state.apply", "case", "--plan"]);
+    let both = "set to be enabled\n      Service is set to be restarted";
+    assert!(plan.stdout.contains(both), "{}", plan.stdout);
+    let probe = "cat /run/seen; systemctl is-enabled app || true";
+    trial.job("1", sls).ok();
+    assert_eq!(trial.host.sh(probe), "new\nenabled\n");
+    trial.undo("1").ok();
+    assert_eq!(trial.host.sh(probe), "old\ndisabled\n");
+}
+
+#[test]
 fn an_init_script_is_stopped_and_leaves_its_runlevels() {
     let setup = r#"cat > /etc/init.d/app <<'END'
 #!/bin/sh
@@ -234,6 +253,9 @@ testing: {pkgrepo.managed: [name: 'deb [signed-by=/etc/apt/keyrings/test.gpg] fi
     trial
         .host
         .sh("cd /usr/share; test -e greedy -a -e libneed -a ! -e needy");
+    trial.host.sh("apt-get remove -qy greedy");
+    run(&trial.site, &["web1", "state.undo", "2"]).ok();
+    trial.host.sh("test ! -e /usr/share/libneed");
 
     trial.job("3", "alpha: pkg.latest").ok();
     trial.host.sh(": > /etc/apt/sources.list; apt-get clean");

@@ -38,8 +38,12 @@ impl Passes<'_> {
     /// It reacts if a watched state changed and it did not.
     fn main_then_reaction(&self) -> Option<Counted> {
         let (own, calls) = self.pass(Pass::Main)?;
-        let reacts = !self.triggers.is_empty() && !own.changed() && !own.skips_watch;
-        let reaction = reacts.then(|| self.pass(Pass::Watch)).flatten();
+        let is_answered = own.changed() && !own.marks.still_reacts;
+        let reacts = !self.triggers.is_empty() && !is_answered && !own.skips_watch;
+        let mut reaction = reacts.then(|| self.pass(Pass::Watch)).flatten();
+        if let Some((result, _)) = reaction.as_mut().filter(|_| own.marks.still_reacts) {
+            result.comment = format!("{}\n{}", own.comment, result.comment);
+        }
         Some(reaction.map_or((own, calls), |(result, more)| (result, calls + more)))
     }
 

@@ -4,6 +4,8 @@
 pub struct Marks {
     pub no_undo: Option<NoUndo>,
     pub unpredictable: Option<Unpredictable>,
+    /// Its change does not answer a `watch`, as enabling a service does not restart it.
+    pub still_reacts: bool,
 }
 
 macro_rules! reasons {

@@ -70,6 +70,7 @@ fn report(returned: Value) -> Result<Report> {
         marks: Marks {
             no_undo: Some(NoUndo::Bridged),
             unpredictable: is_blind.then_some(Unpredictable::Bridged),
+            ..Marks::default()
         },
         result: state.result,
         skip_watch: state.skips_watch,

@@ -25,6 +25,8 @@ pub trait Restorable: Serialize + DeserializeOwned + Display {
     /// False where a reading is too little to take a restore back. The journal then keeps each
     /// change that `restore` makes.
     const COVERS_RESTORE: bool = true;
+    /// True where what a restore had to leave may go on a later try, as after a lock or a lost mirror.
+    const IS_TRIED_AGAIN: bool = false;
 
     type State: Serialize + DeserializeOwned + PartialEq;
 
@@ -106,6 +108,11 @@ impl Resource {
         before != after
     }
 
+    /// See [`Restorable::IS_TRIED_AGAIN`].
+    pub fn is_tried_again(&self, host: &Host) -> bool {
+        self.find_kind(host).is_ok_and(|kind| kind.is_tried_again)
+    }
+
     /// See [`Restorable::fate`].
     pub fn fate(&self, host: &Host, before: &Reading, after: Option<&Reading>) -> String {
         let fate = (self.find_kind(host)).and_then(|kind| (kind.fate)(&self.key, before, after));
@@ -154,12 +161,14 @@ pub struct Kind {
     read: fn(&Key, &Host) -> Result<Reading>,
     moved: Moved,
     fate: Fate,
+    is_tried_again: bool,
     restore: Restore,
 }
 
 pub const fn kind<R: Restorable>() -> Kind {
     Kind {
         name: R::KIND,
+        is_tried_again: R::IS_TRIED_AGAIN,
         read: |key, host| Ok(serde_json::to_value(R::deserialize(key)?.read(host)?)?),
         moved: |key, host, readings, later| {
             let [before, after, left] = readings.map(R::State::deserialize);

@@ -91,7 +91,9 @@ impl History {
                             return restored;
                         }
                     }
-                    end(changer, Vec::new(), restored.left.clone());
+                    if restored.left.is_empty() || !resource.is_tried_again(host) {
+                        end(changer, Vec::new(), restored.left.clone());
+                    }
                 }
                 let fate = match restored.left.is_empty() {
                     true => resource.fate(host, before, after.as_ref()),

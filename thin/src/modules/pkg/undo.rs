@@ -170,6 +170,7 @@ impl fmt::Display for Installed {
 
 impl Restorable for Installed {
     const KIND: &'static str = "packages";
+    const IS_TRIED_AGAIN: bool = true;
     type State = Versions;
 
     fn read(&self, host: &Host) -> Result<Versions> {

@@ -193,7 +193,7 @@ impl State for Running {
         let unmasking = unmasks.then(|| self.mask().check(false, run)).transpose()?;
         let note = unmasking.as_ref().map(comment_of);
         let note = note.map(|note| format!("\n{note}")).unwrap_or_default();
-        let check = if status.activity == Activity::Running {
+        let mut check = if status.activity == Activity::Running {
             let comment = format!("The service {name} is already running");
             let untidy = status.stale || matches!(unmasking, Some(Check::Needs { .. }));
             self.target
@@ -202,16 +202,26 @@ impl State for Running {
             let comment = format!("Service {name} is set to start{note}");
             Check::needs(Plan::Switch, comment, Dict::new())
         };
+        // Salt's dry run tells only of the restart.
+        if let Check::Needs {
+            plan: Plan::Boot(_),
+            preview,
+        } = &mut check
+        {
+            preview.marks.still_reacts = run.is_under_review();
+        }
         Ok(check.map(|service| RunningPlan { service, unmasking }))
     }
 
     fn apply(&self, plan: RunningPlan, run: &Changer) -> Result<Report> {
+        let keeps_running = matches!(plan.service, Plan::Boot(_));
         let is_noted = matches!(plan.service, Plan::Switch | Plan::Tidy { .. });
         let note = match &plan.unmasking {
             Some(Check::Needs { .. }) => Some(self.mask().apply(false, run)?.comment),
             other => other.as_ref().map(|check| comment_of(check).to_owned()),
         };
         let mut report = self.target.apply(plan.service, true, run)?;
+        report.marks.still_reacts = keeps_running;
         if let Some(note) = note.filter(|_| is_noted) {
             report.comment += &format!("\n{note}");
         }
