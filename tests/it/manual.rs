@@ -96,7 +96,10 @@ fn every_link_leads_to_a_file_and_a_heading() {
             .filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = fs::read(path.with_file_name(file));
+            let target = match file {
+                "" => fs::read(&path),
+                _ => fs::read(path.with_file_name(file)),
+            };
             let target =
                 target.unwrap_or_else(|error| panic!("{}: {link}: {error}", path.display()));
             let text = String::from_utf8_lossy(&target)
