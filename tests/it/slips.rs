@@ -271,7 +271,7 @@ fn a_pillar_whose_folders_are_missing_is_not_empty() {
     host.run("echo '{{ pillar.get(1) }}' > /own.j2").ok();
     for reader in [
         "file.managed: [template: jinja, source: /own.j2]",
-        "file.managed: [contents: \"{{ salt.slsutil.renderer('/own.j2', 'jinja') }}\"]",
+        "file.managed: [contents: \"{{ salt.slsutil.renderer('/own.j2', default_renderer='jinja') }}\"]",
     ] {
         site.write("salt/own.sls", format!("/db: {{{reader}}}"));
         let own = run(&site, "web1 state.apply own");

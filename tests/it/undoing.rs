@@ -246,7 +246,8 @@ fn a_rollout_that_stops_is_rolled_back_everywhere() {
     let stored = &report["Hosts"]["failed"]["web1"];
     assert_eq!(
         (&stored["cause"], &stored["attempts"]),
-        (&json!("rolled-back"), &json!(1))
+        (&json!("rolled-back"), &json!(2)),
+        "one login for the run and one to confirm it, each counted once"
     );
 
     let again = run(&site, "--retry-failed 1 --out events").exits(20);
