@@ -98,7 +98,7 @@ struct Relay {
 
 /// How things stand once the job's record has been looked at.
 enum RecordState {
-    Owned(JobRecord, PastRun),
+    Owned(JobRecord, Box<PastRun>),
     Running(UnixStream),
 }
 
@@ -135,7 +135,7 @@ impl Relay {
         let state_dir = state_dir::locate(place.state_dir.as_deref());
         let (record, past) = match look_up(&state_dir, jid, &place.id) {
             Ok(RecordState::Running(worker)) => return Ok(self.relay(worker)?),
-            Ok(RecordState::Owned(record, past)) => (record, past),
+            Ok(RecordState::Owned(record, past)) => (record, *past),
             Err(error) => {
                 return self.say(&FromHost::Refused(format!(
                     "cannot record the job: {error}"
@@ -219,7 +219,7 @@ fn look_up(state_dir: &Path, jid: &Jid, id: &str) -> io::Result<RecordState> {
         if record.try_own()? {
             let past = record.past()?;
             if !timer::takes_over(state_dir, jid, id, &past) {
-                return Ok(RecordState::Owned(record, past));
+                return Ok(RecordState::Owned(record, Box::new(past)));
             }
             if forsaken_since.get_or_insert_with(Instant::now).elapsed() > TAKEOVER_PATIENCE {
                 return Err(io::Error::other("the timer of --rollback does not start"));
