@@ -4,6 +4,7 @@
 use rsalt_testkit::{Host, Ran, Site, program};
 use serde_json::{Value, json};
 
+use crate::file_scope::{assert_host_has_nothing_unused, write_all};
 use crate::outcome::{run, run_all};
 
 const SLS: &str = "
@@ -118,6 +119,45 @@ fn the_bundle_is_sent_once_and_only_when_it_is_needed() {
     host.sh("test -e /var/lib/rsalt/bridge-1/salt-*/kept");
     run(&site, &["-w", "*", "test.ping"]).ok();
     host.sh("test ! -e /var/lib/rsalt/bridge-1");
+}
+
+#[test]
+fn saltcheck_gets_the_tests_of_its_states_and_no_others() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let echo = |name: &str, word: &str| {
+        format!(
+            "{name}: {{module_and_function: test.echo, args: [hi], assertion: assertEqual, \
+             expected_return: {word}}}"
+        )
+    };
+    let imports = "{% from 'app/map.jinja' import word %}\n";
+    let own = format!("{imports}{}", echo("greets", "{{ word }}"));
+    let files = [
+        ("top.sls", "base: {'*': [app]}"),
+        ("app/init.sls", "include: [base.time]\napp: test.nop"),
+        ("app/map.jinja", "{% set word = 'hi' %}"),
+        ("app/saltcheck-tests/init.tst", &own),
+        ("base/time.sls", "time: test.nop"),
+        ("base/saltcheck-tests/time.tst", &echo("included", "hi")),
+        ("db/init.sls", "unused: test.nop"),
+        ("db/saltcheck-tests/init.tst", &echo("unused", "hi")),
+    ];
+    write_all(site.with_bundle(), &files);
+    for call in [
+        &["saltcheck.run_state_tests", "app"][..],
+        &["saltcheck.run_highstate_tests"],
+    ] {
+        let ran = run(&site, &[&["*"], call].concat());
+        for test in ["greets", "included"] {
+            assert_eq!(ran.ok()[0]["app"][test]["status"], "Pass", "{ran:?}");
+        }
+    }
+    assert_host_has_nothing_unused(&host);
+
+    let test = "test={module_and_function: test.ping, assertion: assertTrue}";
+    let ran = run(&site, &["*", "saltcheck.run_test", test]);
+    assert_eq!(ran.ok()["status"], "Pass");
 }
 
 #[test]

@@ -280,7 +280,10 @@ fn a_pillar_whose_folders_are_missing_is_not_empty() {
     }
     host.run("test ! -e /db").ok();
 
-    site.write("salt/plain.sls", "/plain: {file.managed: [contents: made]}");
+    site.write("salt/app/defaults.yaml", "word: made").write(
+        "salt/plain.sls",
+        "/plain: {file.managed: [contents: {{ salt.defaults.get('app:word') }}]}",
+    );
     let plain = run(&site, "web1 state.apply plain");
     assert!(plain.code == 0 && plain.stderr.contains(&absent), "{plain}");
     assert_eq!(host.read("/plain"), "made\n");

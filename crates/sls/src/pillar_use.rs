@@ -4,7 +4,7 @@ use rsalt_diagnostic::Diagnostic;
 
 use crate::Context;
 
-const WAYS: [&str; 11] = [
+const WAYS: [&str; 10] = [
     "pillar",
     "config.get",
     "config.option",
@@ -12,7 +12,6 @@ const WAYS: [&str; 11] = [
     "config.dot_vals",
     "config']",
     "config\"]",
-    "defaults.get",
     "show_full_context",
     "I@",
     "J@",

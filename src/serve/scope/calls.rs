@@ -59,6 +59,9 @@ impl Replay {
             return;
         }
         self.follow_site_module(context, "modules", function);
+        if function.starts_with("saltcheck.") {
+            self.follow_saltcheck(context, function, &by_name(function, args));
+        }
         if !function.starts_with("state.") {
             return self.follow_arguments(context, function, &by_name(function, args));
         }
@@ -190,7 +193,11 @@ impl Replay {
 }
 
 /// As much as compiles of the states of a `state.*` function.
-fn compile_states(context: &Context, function: &str, named: &Dict) -> (Vec<Chunk>, Diagnostics) {
+pub fn compile_states(
+    context: &Context,
+    function: &str,
+    named: &Dict,
+) -> (Vec<Chunk>, Diagnostics) {
     let has_watch = |_: &str| true;
     let of_high = |data: Value| {
         High::from_value(context, &data).and_then(|high| high.lower(context, &has_watch))

@@ -6,6 +6,7 @@ mod grant;
 mod memory;
 mod python;
 mod replay;
+mod saltcheck;
 mod sources;
 
 use std::collections::HashMap;

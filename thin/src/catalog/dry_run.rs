@@ -43,6 +43,10 @@ pub(super) fn check(host: &Host, name: &str, need: Option<&Need>, args: &mut Arg
             }
             continue;
         }
+        // To Python code a mapping is data, as it is to `saltcheck.run_test`.
+        if described.is_some() && takes_any && args.named[&key].as_dict().is_some() {
+            continue;
+        }
         match (is_wanted(&key, &args.named[&key])?, is_taken) {
             (true, false) => {
                 return Err(Error::invalid(format!(

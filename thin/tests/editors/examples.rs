@@ -299,6 +299,18 @@ fn each_line_keeps_its_end() {
 }
 
 #[test]
+fn a_comment_may_bring_a_line_of_its_own() {
+    edits(
+        "file.comment",
+        &[(
+            "a\nRoot yes\nb\n",
+            json!({"regex": "^.*Root", "char": "# not wanted\n# "}),
+            "a\n# not wanted\n# Root yes\nb\n",
+        )],
+    );
+}
+
+#[test]
 fn uncomment_takes_off_only_the_mark() {
     edits(
         "file.uncomment",

@@ -207,7 +207,7 @@ impl State for Comment {
         }
         let edit = commenting.edit(name, true)?;
         let regex = &commenting.regex;
-        let mark = format!(r"{}[ \t]*", rsalt_pattern::escape(&commenting.mark));
+        let mark = format!(r"{}[ \t]*", rsalt_pattern::escape(commenting.on_own_line()));
         if edit.is_change() {
             Ok(check_commenting(name, edit))
         } else if follows(r"^[ \t]+", regex, &edit)? && !follows(&mark, regex, &edit)? {

@@ -2,7 +2,7 @@
 
 use rsalt_pattern::Regex;
 
-use super::{Edit, one_line};
+use super::Edit;
 use crate::host::fs::diff;
 use crate::host::fs::text::lines;
 use crate::modules::file::args::{AnyPath, OptionalText};
@@ -12,7 +12,7 @@ use crate::prelude::*;
 pub struct Commenting {
     /// A regular expression that the lines start with, without the comment character.
     pub regex: String,
-    /// What starts a comment.
+    /// What starts a comment. To comment out, it may have lines of its own before that.
     #[arg(default = "#", name = "char")]
     pub mark: String,
     /// The suffix of a copy of the old file; False for no copy.
@@ -21,9 +21,15 @@ pub struct Commenting {
 }
 
 impl Commenting {
+    /// The part of the mark that stands on the line that it comments out.
+    pub fn on_own_line(&self) -> &str {
+        self.mark.rsplit(['\r', '\n']).next().unwrap_or_default()
+    }
+
     /// Puts the mark before each matching line that has none, or else takes it off.
     pub fn edit(&self, path: &str, comment: bool) -> Result<Edit> {
-        if self.mark.is_empty() || one_line("char", &self.mark)? != self.mark {
+        let own_line = self.on_own_line();
+        if own_line.is_empty() || (!comment && own_line != self.mark) {
             bail!("char must be what starts a comment, such as '#'");
         }
         let edit = Edit::open(path, None)?;
@@ -32,7 +38,7 @@ impl Commenting {
         for line in lines(edit.old()) {
             if !comment {
                 new += &self.uncommented(line, &regex)?;
-            } else if !line.trim_start().starts_with(&self.mark) && regex.matches_start(line)? {
+            } else if !line.trim_start().starts_with(own_line) && regex.matches_start(line)? {
                 new.extend([&self.mark, line]);
             } else {
                 new.push_str(line);
@@ -71,8 +77,19 @@ pub fn comment_line(
 ) -> Result<Value> {
     let edit = commenting.edit(&path, cmnt)?;
     edit.write(host, commenting.backup.get())?;
-    let pairs = lines(edit.old()).into_iter().zip(lines(edit.new_text()));
-    let (old, new): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
+    let (mut old, mut new) = (String::new(), String::new());
+    let mut written = lines(edit.new_text()).into_iter();
+    let lines_above = lines(&commenting.mark).len() - 1;
+    for before in lines(edit.old()) {
+        if let Some(after) = written.next().filter(|after| *after != before) {
+            old += before;
+            new.extend(
+                [after]
+                    .into_iter()
+                    .chain(written.by_ref().take(lines_above)),
+            );
+        }
+    }
     Ok(if edit.is_change() {
         diff::unified(&old, &new).into()
     } else {
