@@ -16,6 +16,7 @@ use super::exchange::{self, Body, Data, Peer, Problem, Result};
 use super::order;
 use super::{Server, events, lowstate};
 use crate::library::Refusal;
+use crate::library::undo::is_preview;
 
 const JOBS_LISTED: i64 = 1000;
 
@@ -289,7 +290,7 @@ async fn undo(
     body: Body,
 ) -> Result<(StatusCode, Data)> {
     server.check_client("local_async")?;
-    let job = server.visible_job(&user, &named(jid)?).await?;
+    let job = (server.visible_job_but(&user, &named(jid)?, is_preview)).await?;
     let reply = server.undo(user, job, body.into_mapping()?).await?;
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }

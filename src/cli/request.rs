@@ -4,8 +4,10 @@ use rsalt_arguments::words;
 use rsalt_value::{Args, Value};
 
 use super::exit::Failure;
+use super::site::takes_a_jid;
 use crate::config::{as_flag, as_names};
 use crate::jobs::is_state_run;
+use crate::library::undo::UNDO;
 use crate::library::{Job, settings};
 use crate::model::{Config, Work};
 use crate::roster::Target;
@@ -60,6 +62,14 @@ fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
     check_test(rest)?;
     let mut args = arguments(config, rest);
     words::keep_versions(function, rest, &mut args);
+    if takes_a_jid(function) {
+        // As YAML, the jid `007` would be another.
+        let typed = rest.iter().filter(|it| words::split_named(it).is_none());
+        let jids = if function == UNDO { usize::MAX } else { 1 };
+        for (value, word) in args.positional.iter_mut().zip(typed).take(jids) {
+            *value = word.into();
+        }
+    }
     make_dry(config, &mut args)?;
     Ok(Work::Call {
         function: function.clone(),

@@ -35,10 +35,13 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
     for section in sections(&document)? {
         for (key, value) in config::checked_settings(&document, section)? {
             let key = key.to_string();
-            let fault = |kind| {
-                let fault = Diagnostic::error(format!("`{key}` must be {kind}"));
-                fault.at(section.get(&key).map(|node| document.location(node)))
-            };
+            let place = || section.get(&key).map(|node| document.location(node));
+            if let Some(meant) = config::flag_meant_by(&key).filter(|_| flag_named(&key).is_none())
+            {
+                let fault = Diagnostic::error(format!("`{key}` is not a setting")).at(place());
+                return Err(fault.hint(format!("did you mean `{meant}`?")));
+            }
+            let fault = |kind| Diagnostic::error(format!("`{key}` must be {kind}")).at(place());
             settings.extend(setting(&key, value).map_err(fault)?);
         }
     }
@@ -75,11 +78,14 @@ fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
 }
 
 /// A key is a setting's name, as in Salt, or else a flag's.
-fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static str> {
+fn flag_named(key: &str) -> Option<&'static flags::Flag> {
     let long = key.to_ascii_lowercase().replace('_', "-");
     let is_setting = flags::all().any(|flag| flag.setting == key);
-    let Some(flag) = flags::all().find(|flag| !is_setting && flag.longs().any(|name| name == long))
-    else {
+    flags::all().find(|flag| !is_setting && flag.longs().any(|name| name == long))
+}
+
+fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static str> {
+    let Some(flag) = flag_named(key) else {
         return Ok(Some((key, value)));
     };
     let is_on = as_flag(&value).ok_or("True or False");

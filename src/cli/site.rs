@@ -11,16 +11,21 @@ use super::flags::{self, Takes};
 use super::{ask, saltfile};
 use crate::config::{self, paths};
 use crate::library::again::Lookup;
+use crate::library::undo::{UNDO, is_preview};
 use crate::library::{Controller, Job, settings};
 use crate::model::{self, Caution, Host, JobSpec, Work};
 
-/// The functions whose first argument is a jid.
-const TAKE_A_JID: [&str; 4] = [
+const ASK_AFTER_A_JOB: [&str; 4] = [
     "saltutil.find_job",
     "saltutil.kill_job",
     "saltutil.signal_job",
     "saltutil.term_job",
 ];
+
+/// Whether the function's first argument is a jid.
+pub fn takes_a_jid(function: &str) -> bool {
+    function == UNDO || ASK_AFTER_A_JOB.contains(&function)
+}
 
 pub struct Site {
     pub controller: Controller,
@@ -112,7 +117,7 @@ impl Site {
     /// With a jid in place of `last`, for a function that takes one.
     pub fn with_last_jid(&self, mut job: Job) -> Result<Job, Failure> {
         if let Work::Call { function, args } = &mut job.work
-            && TAKE_A_JID.contains(&function.as_str())
+            && takes_a_jid(function)
             && let Some(word) = args.positional.first_mut().or(args.named.get_mut("jid"))
             && let Some(Ok(last)) = word
                 .as_str()
@@ -122,8 +127,11 @@ impl Site {
             let store = crate::jobs::open_store(&self.controller.config)?;
             let user = model::operator();
             // Asking after a job is a job too.
-            let is_own =
-                |it: &JobSpec| it.is_by(&user) && !TAKE_A_JID.contains(&it.call.function.as_str());
+            let is_own = |it: &JobSpec| {
+                it.is_by(&user)
+                    && !ASK_AFTER_A_JOB.contains(&it.call.function.as_str())
+                    && !(function == UNDO && is_preview(it, &self.controller.config))
+            };
             *word = store.named(&last, &is_own)?.jid.as_str().into();
         }
         Ok(job)

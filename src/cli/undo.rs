@@ -18,9 +18,9 @@ use crate::roster::{Target, TargetKind};
 /// `words` are a target that narrows the hosts, and named arguments such as `test=True`.
 pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> {
     let store = site.open_store()?;
-    let stored = site.stored_job(jid)?;
+    let stored = site.controller.job_to_undo(jid, &model::operator())?;
     let is_last = stored.jid != *jid;
-    let mut site = site.as_for(&without_its_rollout(&stored))?;
+    let mut site = site.as_for(&as_undone(&stored, &site.controller.config))?;
     let config = site.controller.config.clone();
     let screen = super::plan::screen_if_wanted(&config)?;
     let asked = site.with_own_flags(asked_by(&config, words)?)?;
@@ -57,12 +57,15 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
     run::run(site.controller, job, screen)
 }
 
-/// An undo has the rollout flags that it is given, and none of the job's.
-fn without_its_rollout(job: &JobSpec) -> JobSpec {
+/// An undo has the rollout flags that it is given, and none of the job's. It is a dry run if the
+/// Saltfile of this folder says so, although the job's is read in its place.
+fn as_undone(job: &JobSpec, here: &Config) -> JobSpec {
     let overrides = job.overrides.shallow_copy();
     for name in Pace::NAMES.into_iter().chain(Caution::NAMES) {
         overrides.remove(name);
     }
+    overrides.extend(here.settings.test.then_some(("test", true)));
+    overrides.extend(here.settings.ssh_dry_run.then_some(("ssh_dry_run", true)));
     JobSpec {
         overrides,
         ..job.clone()

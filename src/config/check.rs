@@ -72,6 +72,28 @@ fn data(key: &str, node: &Node) -> Value {
     }
 }
 
+/// The flag, as a Saltfile may name it, that an unknown key is a slip for.
+pub fn flag_meant_by(key: &str) -> Option<&'static str> {
+    let plain = key.to_ascii_lowercase().replace('-', "_");
+    let mut flags = GUARDED.iter().filter_map(|name| name.strip_prefix("ssh_"));
+    flags.find(|flag| strsim::osa_distance(&plain, flag) == 1)
+}
+
+/// A master config has no flags, so one for a dry run would be passed over.
+pub(super) fn refuse_dry_run_flag(document: &Document) -> Result<(), Diagnostic> {
+    for (key, node) in document.node.as_mapping().unwrap_or_default() {
+        let name = key.text().unwrap_or_default();
+        let is_on = as_flag(&node.to_value()) == Some(true);
+        if is_on && name.replace(['_', '-'], "").eq_ignore_ascii_case("dryrun") {
+            let fault = Diagnostic::error(format!("`{name}` is not a setting"));
+            return Err(fault
+                .at(document.location(key))
+                .hint("did you mean `test`?"));
+        }
+    }
+    Ok(())
+}
+
 /// The setting that an unknown key is a slip for.
 pub fn meant_by(key: &str, value: &Value) -> Option<String> {
     let lower = key.to_ascii_lowercase();

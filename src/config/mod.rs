@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value};
 
-pub use self::check::{checked_settings, is_verbatim, meant_by};
+pub use self::check::{checked_settings, flag_meant_by, is_verbatim, meant_by};
 pub use self::layers::lay_over;
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;
@@ -71,6 +71,7 @@ pub fn load(dir: Option<&Path>, overrides: &Dict) -> Result<Config, Diagnostic> 
 
 fn read(path: &Path) -> Result<Dict, Diagnostic> {
     let document = file::yaml(path)?;
+    check::refuse_dry_run_flag(&document)?;
     checked_settings(&document, &document.node)
 }
 

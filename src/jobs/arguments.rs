@@ -70,6 +70,13 @@ impl Arguments {
         if let Some((name, _)) = named.strays.iter().find(is_refused) {
             return Err(refuse(name));
         }
+        let mut names = named.params.iter().filter(|(_, value)| value.is_some());
+        let in_both = names.find(|(param, _)| typed.get(param.name).is_some());
+        if let Some(name) = typed.repeated.or(in_both.map(|(param, _)| param.name)) {
+            return Err(BadArgument(format!(
+                "{function} got multiple values for argument '{name}'"
+            )));
+        }
         let read = typed.into_named().map(|(name, word)| match word.as_str() {
             Some(text) if !VERBATIM.contains(&name) => (name, words::value(text)),
             _ => (name, word),

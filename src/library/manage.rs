@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use rsalt_arguments::words;
 use rsalt_value::{Value, dict};
 
 use super::Job;
 use crate::jobs::arguments::{Arguments, BadArgument};
-
 use crate::roster::{Target, TargetKind};
 
 /// Which hosts the answer lists.
@@ -22,7 +22,11 @@ pub fn ping(arguments: &Arguments) -> Result<Job, BadArgument> {
     let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
     let kind = TargetKind::named(&kind)
         .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
-    let target = Target::new(kind, arguments.text("tgt").unwrap_or_else(|| "*".into()));
+    let mut expression = arguments.text("tgt").unwrap_or_else(|| "*".into());
+    if let Some(ids) = (words::value(&expression).to_vec()).filter(|_| kind == TargetKind::List) {
+        expression = Vec::from_iter(ids.iter().map(Value::to_string)).join(",");
+    }
+    let target = Target::new(kind, expression);
     let seconds = arguments.number("timeout")?;
     Ok(Job {
         retries: Some(0),

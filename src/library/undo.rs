@@ -75,13 +75,24 @@ pub fn why_no_journal(job: &JobSpec, today: &Config) -> Option<String> {
     Some(why.to_owned())
 }
 
+/// A look at what an undo would do is not what `last` means to the next undo.
+pub fn is_preview(job: &JobSpec, today: &Config) -> bool {
+    job.call.function == UNDO && changes_nothing(&job.call.shown(), today)
+}
+
 impl Controller {
+    /// `last` is this user's newest job, previews of an undo aside.
+    pub(crate) fn job_to_undo(&self, jid: &Jid, user: &str) -> Result<JobSpec, Refusal> {
+        let is_meant = |job: &JobSpec| job.is_by(user) && !is_preview(job, &self.config);
+        Ok(self.store()?.named(jid, &is_meant)?)
+    }
+
     /// Gives a job from [`Job::undo`] its work and its hosts.
     pub(super) fn resolve_undo(&mut self, mut job: Job, jid: &str) -> Result<Job, Refusal> {
         self.open_store()?;
         let jid: Jid = jid.parse().map_err(Refusal::job)?;
         let user = job.user.clone().unwrap_or_else(model::operator);
-        let mut stored = self.store()?.named(&jid, &|it| it.is_by(&user))?;
+        let mut stored = self.job_to_undo(&jid, &user)?;
         if let Hosts::Given(hosts) = std::mem::replace(&mut job.hosts, Hosts::Roster) {
             let whole = Inventory::judged_by(&inventory(hosts)?, |_, _, it| Argument::Plain(it));
             stored.inventory = Some(whole);
@@ -112,6 +123,10 @@ impl Controller {
             Work::Call { args, .. } if args.positional.is_empty() => args.clone(),
             _ => return Err(Refusal::job("an undo takes no positional argument")),
         };
+        // The undo has the job's settings, in which a later `test: True` would be lost.
+        if self.config.settings.test {
+            args.named.entry("test".into()).or_insert(true.into());
+        }
         let mut jids = Vec::new();
         for job in &plan.jobs {
             match why_no_journal(job, &self.config) {

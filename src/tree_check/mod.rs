@@ -65,6 +65,12 @@ impl CheckOptions {
             let fault = Diagnostic::error("tree.check takes a target and one list of SLS files");
             return Err(fault.hint("part the SLS names with commas"));
         }
+        let mut by_place = ["tgt", "mods"].into_iter().take(args.positional.len());
+        if let Some(name) = by_place.find(|name| args.named.contains_key(*name)) {
+            return Err(Diagnostic::error(format!(
+                "tree.check got multiple values for argument '{name}'"
+            )));
+        }
         let text = |name| args.named.get(name).map(Value::to_string);
         let dict = |name| {
             args.named

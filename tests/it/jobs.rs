@@ -126,6 +126,14 @@ fn a_job_is_reported_in_salts_shapes_and_by_outcome() {
         json!({"up": ["bad", "good"], "down": ["off"]})
     );
     assert_eq!(ask(&site, &["manage.up", "g*"]), json!(["good"]));
+    assert_eq!(
+        ask(&site, &["manage.up", "[good]", "list"]),
+        json!(["good"])
+    );
+    for twice in [["manage.up", "a", "tgt=b"], ["tree.check", "a", "tgt=b"]] {
+        let ran = Ran::of(site.command_for(program("rsalt-run")).args(twice));
+        assert!(ran.stderr.contains("multiple values"), "{ran}");
+    }
     assert_eq!(ask(&site, &["manage.down"]), json!(["off"]));
 
     assert!(

@@ -182,6 +182,10 @@ fn a_setting_of_the_wrong_type_or_name_is_an_error() {
             "did you mean `salt-ssh`?",
         ),
         ("master.d/a.conf", "snapshot_max_size: 1G", "a whole number"),
+        ("Saltfile", "salt-ssh: {dryrun: True}", "mean `dry_run`?"),
+        ("Saltfile", "salt-ssh: {rollbak: True}", "mean `rollback`?"),
+        ("Saltfile", "salt-ssh: {max-failure: 1}", "`max_failures`?"),
+        ("master.d/a.conf", "dry_run: True", "did you mean `test`?"),
         ("Saltfile", "salt-ssh: {tset: True}", "did you mean `test`?"),
         (
             "Saltfile",

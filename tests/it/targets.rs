@@ -14,7 +14,7 @@ db1: {host: 127.0.2.1, groups: [eu], grains: {role: db}}
 ";
 
 const MASTER: &str = "
-nodegroups: {front: 'web* and not N@eu'}
+nodegroups: {front: 'web* and not N@eu', shapes: ['w.b[2]', 'db[0-9]'], globs: ['web*', db1]}
 ssh_list_nodegroups: {pair: [web2, db1]}
 ";
 
@@ -47,6 +47,8 @@ fn every_kind_of_target() {
     for (line, expected) in [
         ("'*1'", "web1 db1"),
         ("deploy@web2", "web2"),
+        ("-C 'not N@shapes'", "web1"),
+        ("-C 'web[1,2]'", "web1 web2"),
         ("-E 'w.b[2-9]'", "web2"),
         ("-L db1,web1", "db1 web1"),
         ("-N eu", "web1 db1"),
@@ -74,6 +76,12 @@ fn a_bad_target_says_why() {
         ("-G role", 1, "`KEY:VALUE`"),
         ("-E '('", 1, "error: "),
         ("-C 'web1 or'", 1, "expected a target at the end"),
+        ("-C '* and not (web1 or db1)'", 1, "a space on each side"),
+        ("-C '* and not web1,web2'", 1, "`L@a,b`"),
+        ("-C '* and not web*,db*'", 1, "`L@a,b`"),
+        ("-C '* and not l@web1'", 1, "a prefix is one of"),
+        ("-C '* and not G@ role:db'", 1, "a prefix is one of"),
+        ("-N globs", 1, "expected `and` or `or` before `db1`"),
         ("-R %web", 1, "range_server"),
         ("--roster scan 127.0.0.0/8", 1, "too large to scan"),
         ("--roster falt '*'", 1, "did you mean `flat`?"),

@@ -101,6 +101,28 @@ fn a_host_that_has_moved_is_left_until_the_undo_is_forced() {
 }
 
 #[test]
+fn an_undo_is_dry_where_the_settings_say_so_and_its_preview_is_not_the_last_job() {
+    let (hosts, site) = fleet::<1>();
+    run(&site, "web1 state.apply app --jid 007").ok();
+    for (file, text) in [
+        ("master.d/dry.conf", "test: True"),
+        ("Saltfile", "salt-ssh: {test: True}"),
+    ] {
+        site.write(file, text);
+        let dry = run(&site, "--undo last").ok();
+        assert!(dry.stdout.contains("Result: None"), "{dry}");
+        site.write(file, "");
+    }
+    let asked = run(&site, "--undo last").exits(64);
+    assert!(asked.stderr.contains("--undo 007"), "{asked}");
+    let dry = run(&site, "web1 state.undo last test=True").ok();
+    assert!(dry.stdout.contains("Result: None"), "{dry}");
+    assert_eq!(confs(&hosts), "new");
+    run(&site, "web1 state.undo 007").ok();
+    assert_eq!(confs(&hosts), "old");
+}
+
+#[test]
 fn retries_are_undone_with_their_job() {
     let (hosts, site) = fleet::<2>();
     hosts[0].sh("touch /broken");

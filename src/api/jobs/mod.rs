@@ -23,7 +23,7 @@ use super::{MAX_RUNNING_JOBS, Server};
 use crate::jobs::StoreError;
 use crate::library::again::Lookup;
 use crate::library::{Canceller, Job, off_thread};
-use crate::model::{Host, JobSpec, Receipt};
+use crate::model::{Config, Host, JobSpec, Receipt};
 
 pub struct Running {
     places: Arc<Semaphore>,
@@ -106,10 +106,22 @@ impl Server {
 
     /// To a user who may not see it, a job does not exist.
     pub(super) async fn visible_job(self: &Arc<Self>, user: &User, jid: &str) -> Result<JobSpec> {
+        self.visible_job_but(user, jid, |_, _| false).await
+    }
+
+    /// As [`Self::visible_job`], where `last` means no job that `is_passed_over`.
+    pub(super) async fn visible_job_but(
+        self: &Arc<Self>,
+        user: &User,
+        jid: &str,
+        is_passed_over: fn(&JobSpec, &Config) -> bool,
+    ) -> Result<JobSpec> {
         let jid: Jid = jid.parse().map_err(|_| Problem::not_found("such job"))?;
         let user = user.clone();
         self.blocking(move |server| {
-            let job = server.store.named(&jid, &|job| user.owns(job))?;
+            let config = &server.controller.config;
+            let is_meant = |job: &JobSpec| user.owns(job) && !is_passed_over(job, config);
+            let job = server.store.named(&jid, &is_meant)?;
             let job = Some(job).filter(|job| user.may_see(job));
             Ok(job.ok_or(StoreError::Unknown(jid))?)
         })

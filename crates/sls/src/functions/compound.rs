@@ -7,6 +7,7 @@ use super::matching::{Groups, Matcher, Node, is_name};
 use crate::CallError;
 
 type Result<T> = std::result::Result<T, CallError>;
+type ReadGlob = fn(&str) -> Result<Node>;
 
 const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
 
@@ -17,19 +18,24 @@ pub(super) fn parse(groups: &Groups, expression: &str) -> Result<Node> {
     let read = || {
         let mut words = Vec::new();
         expand(groups, split(expression), &mut Vec::new(), &mut words)?;
+        // A slip that stands alone only matches no host, as it does in Salt.
+        let glob = if words.len() > 1 { checked_glob } else { glob };
         let mut parser = Parser {
+            glob,
             words: &words,
             groups,
         };
         let node = parser.any(0)?;
         match parser.words.first() {
             None => Ok(node),
-            Some(word) => Err(CallError::Failed(format!(
-                "expected `and` or `or` before `{word}`"
-            ))),
+            Some(word) => Err(no_operator(word)),
         }
     };
     read().map_err(|cause| CallError::Failed(format!("invalid target `{expression}`: {cause}")))
+}
+
+fn no_operator(word: &str) -> CallError {
+    CallError::Failed(format!("expected `and` or `or` before `{word}`"))
 }
 
 /// Copies words, and after each `N@group` its definition in brackets.
@@ -68,12 +74,12 @@ fn expand(
 }
 
 /// One word of a compound expression, such as `G@os:Debian` or `I|@a|b`.
-fn term(word: &str) -> Result<Node> {
+fn term(word: &str, glob: ReadGlob) -> Result<Node> {
     let prefix = word.split_once('@').filter(|(_, rest)| !rest.is_empty());
     let Some(((letter, delimiter), expression)) =
         prefix.and_then(|(prefix, rest)| Some((prefix.split_at_checked(1)?, rest)))
     else {
-        return Matcher::single("glob", word, ":");
+        return glob(word);
     };
     let (kind, expression) = match (letter, delimiter.chars().count()) {
         ("G", ..=1) => ("grain", expression),
@@ -86,13 +92,35 @@ fn term(word: &str) -> Result<Node> {
         ("R" | "T" | "M", 0) => {
             return Err(CallError::Failed(format!("`{letter}@` is not supported")));
         }
-        _ => ("glob", word),
+        _ => return glob(word),
     };
     Matcher::single(
         kind,
         expression,
         if delimiter.is_empty() { ":" } else { delimiter },
     )
+}
+
+fn glob(word: &str) -> Result<Node> {
+    Matcher::single("glob", word, ":")
+}
+
+/// A slip matches no host, so after a `not` it would spare none.
+fn checked_glob(word: &str) -> Result<Node> {
+    let outside_brackets = word.split('[').enumerate().map(|(place, part)| {
+        let after = part.split_once(']').filter(|_| place > 0);
+        after.map_or(part, |(_, rest)| rest)
+    });
+    let slip = if word.starts_with('(') || word.ends_with(')') {
+        "put a space on each side of a parenthesis"
+    } else if String::from_iter(outside_brackets).contains(',') {
+        "write a list as `L@a,b`, or join patterns with `or`"
+    } else if matches!(word.as_bytes(), [letter, b'@', ..] if letter.is_ascii_alphabetic()) {
+        "a prefix is one of G@, P@, I@, J@, L@, S@, E@ and N@, with its target right after it"
+    } else {
+        return glob(word);
+    };
+    Err(CallError::Failed(format!("in `{word}`, {slip}")))
 }
 
 fn split(expression: &str) -> Vec<String> {
@@ -116,16 +144,19 @@ fn group_words(definition: &Value) -> Vec<String> {
     let is_regex = words
         .iter()
         .any(|word| word.contains(['(', '[', '{', '\\', '?', '}', ']', ')']));
-    vec![format!(
-        "{}@{}",
-        if is_regex { 'E' } else { 'L' },
-        words.join(",")
-    )]
+    match is_regex {
+        true => (words.iter())
+            .flat_map(|word| ["or".to_owned(), format!("E@{word}")])
+            .skip(1)
+            .collect(),
+        false => vec![format!("L@{}", words.join(","))],
+    }
 }
 
 struct Parser<'a> {
     words: &'a [String],
     groups: &'a Groups,
+    glob: ReadGlob,
 }
 
 impl Parser<'_> {
@@ -177,15 +208,18 @@ impl Parser<'_> {
             Some("not") => Ok(Node::Not(self.operand(depth + 1)?.into())),
             Some("(") => {
                 let inner = self.any(depth + 1)?;
-                let unclosed = || CallError::failed("expected `)`, with a space on each side");
-                self.take(")").then_some(inner).ok_or_else(unclosed)
+                match self.words.split_off_first().map(String::as_str) {
+                    Some(")") => Ok(inner),
+                    Some(word) => Err(no_operator(word)),
+                    None => Err(CallError::failed("expected `)`, with a space on each side")),
+                }
             }
             Some(word) if !OPERATORS.contains(&word) => match word.strip_prefix("N@") {
                 Some(name) if self.groups.of_hosts.contains(name) => {
                     Ok(Node::Member(name.to_owned()))
                 }
                 Some(_) => Ok(Node::Group(self.operand(depth)?.into())),
-                None => term(word),
+                None => term(word, self.glob),
             },
             Some(word) => Err(CallError::Failed(format!(
                 "expected a target before `{word}`"
