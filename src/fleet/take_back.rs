@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use rsalt_result::{RunResult, StateKey, StateResult};
+use rsalt_result::RunResult;
 use rsalt_wire::{Reply, Setback, SetbackKind};
 use tokio_util::sync::CancellationToken;
 
@@ -136,32 +136,7 @@ fn troubles(undo: &Ending) -> (bool, String) {
 
 /// The run gets one more failed entry, as when a host rolls itself back.
 fn overturn(reply: &mut Reply, setback: Setback) {
-    if let Some(states) = reply.value.as_dict().map(|states| states.shallow_copy()) {
-        let function = match setback.kind {
-            SetbackKind::RolledBack => "rolled_back",
-            SetbackKind::RolledBackPartly => "rolled_back_partly",
-            SetbackKind::RollbackFailed | SetbackKind::Unhealthy => "rollback_failed",
-        };
-        let name = "rollback";
-        let key = StateKey {
-            module: Setback::MODULE.to_owned(),
-            id: name.to_owned(),
-            name: name.to_owned(),
-            function: function.to_owned(),
-        };
-        let earlier = RunResult::read(&reply.value).states;
-        let last = earlier.values().map(|state| state.run_number).max();
-        let entry = StateResult {
-            name: Some(name.into()),
-            id: Some(name.to_owned()),
-            run_number: last.map_or(0, |number| number.saturating_add(1)),
-            start_time: Some(jiff::Zoned::now().strftime("%H:%M:%S.%6f").to_string()),
-            duration: Some(0.0_f64.into()),
-            ..StateResult::failure(setback.account.as_str())
-        };
-        states.insert(key.to_string(), entry.to_dict());
-        reply.value = states.into();
-    }
+    setback.add_to(&mut reply.value);
     reply.retcode = STATE_FAILURE;
     reply.setback = Some(Box::new(setback));
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rsalt_result::{RunResult, StateKey, StateResult};
+use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
 /// A host stores this while its timer runs, so the names are part of that format.
@@ -40,4 +42,35 @@ pub enum SetbackKind {
 impl Setback {
     /// The module of the entry that tells of a setback among a run's states.
     pub const MODULE: &str = "rollout";
+
+    /// Gives a run one more failed entry, so that whoever reads only its states is not misled.
+    pub fn add_to(&self, run: &mut Value) {
+        let Some(states) = run.as_dict().map(Dict::shallow_copy) else {
+            return;
+        };
+        let (name, function) = match self.kind {
+            SetbackKind::Unhealthy => ("health", "unhealthy"),
+            SetbackKind::RolledBack => ("rollback", "rolled_back"),
+            SetbackKind::RolledBackPartly => ("rollback", "rolled_back_partly"),
+            SetbackKind::RollbackFailed => ("rollback", "rollback_failed"),
+        };
+        let key = StateKey {
+            module: Self::MODULE.to_owned(),
+            id: name.to_owned(),
+            name: name.to_owned(),
+            function: function.to_owned(),
+        };
+        let earlier = RunResult::read(run).states;
+        let last = earlier.values().map(|state| state.run_number).max();
+        let entry = StateResult {
+            name: Some(name.into()),
+            id: Some(name.to_owned()),
+            run_number: last.map_or(0, |number| number.saturating_add(1)),
+            start_time: Some(jiff::Zoned::now().strftime("%H:%M:%S.%6f").to_string()),
+            duration: Some(0.0_f64.into()),
+            ..StateResult::failure(self.account.as_str())
+        };
+        states.insert(key.to_string(), entry.to_dict());
+        *run = states.into();
+    }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rsalt_result::{RunResult, StateKey, StateResult};
+use rsalt_result::{RunResult, StateResult};
 use rsalt_wire::{FromHost, JobRequest, Progress, Reply, Setback, SetbackKind};
 
 use super::channel::ControllerChannel;
@@ -198,37 +198,14 @@ impl GuardedJob {
     }
 }
 
-/// A run gets one more failed entry, so that whoever reads only its states is not misled.
 fn with_setback(mut reply: Reply, kind: SetbackKind, account: String) -> Reply {
-    let is_run = reply.outputter.as_deref() == Some("highstate");
-    if let Some(states) = reply.value.as_dict().filter(|_| is_run) {
-        let (name, function) = match kind {
-            SetbackKind::Unhealthy => ("health", "unhealthy"),
-            SetbackKind::RolledBack => ("rollback", "rolled_back"),
-            SetbackKind::RolledBackPartly => ("rollback", "rolled_back_partly"),
-            SetbackKind::RollbackFailed => ("rollback", "rollback_failed"),
-        };
-        let key = StateKey {
-            module: Setback::MODULE.to_owned(),
-            id: name.to_owned(),
-            name: name.to_owned(),
-            function: function.to_owned(),
-        };
-        let earlier = RunResult::read(&reply.value).states;
-        let last = earlier.values().map(|state| state.run_number).max();
-        let entry = StateResult {
-            name: Some(name.into()),
-            id: Some(name.to_owned()),
-            run_number: last.map_or(0, |number| number + 1),
-            start_time: Some(jiff::Zoned::now().strftime("%H:%M:%S.%6f").to_string()),
-            duration: Some(0.0_f64.into()),
-            ..StateResult::failure(account.as_str())
-        };
-        states.insert(key.to_string(), entry.to_dict());
+    let setback = Setback { kind, account };
+    if reply.outputter.as_deref() == Some("highstate") {
+        setback.add_to(&mut reply.value);
     }
     if reply.retcode == 0 {
         reply.retcode = STATE_FAILURE;
     }
-    reply.setback = Some(Box::new(Setback { kind, account }));
+    reply.setback = Some(Box::new(setback));
     shorten::to_fit(reply)
 }
