@@ -83,8 +83,8 @@ pub fn flag_meant_by(key: &str) -> Option<&'static str> {
 pub(super) fn refuse_dry_run_flag(document: &Document) -> Result<(), Diagnostic> {
     for (key, node) in document.node.as_mapping().unwrap_or_default() {
         let name = key.text().unwrap_or_default();
-        let is_on = as_flag(&node.to_value()) == Some(true);
-        if is_on && name.replace(['_', '-'], "").eq_ignore_ascii_case("dryrun") {
+        let is_the_flag = name.replace(['_', '-'], "").eq_ignore_ascii_case("dryrun");
+        if is_the_flag && as_flag(&node.to_value()) == Some(true) {
             let fault = Diagnostic::error(format!("`{name}` is not a setting"));
             return Err(fault
                 .at(document.location(key))

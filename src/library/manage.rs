@@ -6,6 +6,7 @@ use rsalt_arguments::words;
 use rsalt_value::{Value, dict};
 
 use super::Job;
+use crate::config::as_texts;
 use crate::jobs::arguments::{Arguments, BadArgument};
 use crate::roster::{Target, TargetKind};
 
@@ -22,11 +23,11 @@ pub fn ping(arguments: &Arguments) -> Result<Job, BadArgument> {
     let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
     let kind = TargetKind::named(&kind)
         .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
-    let mut expression = arguments.text("tgt").unwrap_or_else(|| "*".into());
-    if let Some(ids) = (words::value(&expression).to_vec()).filter(|_| kind == TargetKind::List) {
-        expression = Vec::from_iter(ids.iter().map(Value::to_string)).join(",");
-    }
-    let target = Target::new(kind, expression);
+    let expression = arguments.text("tgt").unwrap_or_else(|| "*".into());
+    let target = match (kind == TargetKind::List).then(|| words::value(&expression)) {
+        Some(ids @ Value::List(_)) => Target::list(&as_texts(&ids).unwrap_or_default()),
+        _ => Target::new(kind, expression),
+    };
     let seconds = arguments.number("timeout")?;
     Ok(Job {
         retries: Some(0),
