@@ -8,8 +8,8 @@ DELETE FROM hosts;
 DELETE FROM jobs;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < jobs)
-INSERT INTO jobs (jid, spec, family, turn, started, ended)
-SELECT printf('20260101000000%06d', n), spec, printf('20260101000000%06d', n), 0, now, now
+INSERT INTO jobs (jid, spec, family, clan, turn, started, ended)
+SELECT printf('20260101000000%06d', n), spec, printf('20260101000000%06d', n), printf('20260101000000%06d', n), 0, now, now
 FROM count, size, sample;
 
 WITH RECURSIVE count (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM count, size WHERE n + 1 < hosts)

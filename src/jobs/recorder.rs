@@ -100,7 +100,8 @@ impl Recorder {
     /// Only the HTTP API's readers want the events that Salt does not have.
     fn wanted(&self, event: &Event) -> Option<Record> {
         let record = record_of(&self.work, event)?;
-        (record.is_salts() || self.job.provenance.owner.is_some()).then_some(record)
+        let keeps_all = self.job.provenance.owner.is_some() || self.job.is_orchestration();
+        (record.is_salts() || keeps_all).then_some(record)
     }
 
     fn event(&self, record: Record, is_return: bool) -> NewEvent {

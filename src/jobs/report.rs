@@ -32,6 +32,10 @@ pub fn listing(job: &JobSpec) -> Dict {
     entry.extend(retry.map(|retry| ("RetryOf", retry.of.as_str())));
     let undone = job.provenance.undo_of.as_ref();
     entry.extend(undone.map(|jid| ("UndoOf", jid.as_str())));
+    entry.extend(job.is_orchestration().then_some(("Orchestration", true)));
+    if let Some(parent) = &job.provenance.parent {
+        entry.extend([("Parent", parent.jid.as_str()), ("Step", &parent.id)]);
+    }
     match &job.provenance.plan {
         Some(PlanRole::Makes) => entry.extend([("Plan", true)]),
         Some(PlanRole::Applies(plan)) => entry.extend([("AppliesPlan", plan.as_str())]),

@@ -36,6 +36,7 @@ pub enum Event {
     HostHeld {
         host: String,
     },
+    Orchestrated(super::Milestone),
     /// Exactly one for each host.
     HostDone(Arc<HostResult>),
     JobDone,

@@ -6,7 +6,7 @@ use rsalt_value::Value;
 use rsalt_wire::{HostPlan, Jid, StateLabel};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Cause, Outcome, StateCounts};
+use super::{Cause, Milestone, Outcome, StateCounts};
 
 /// It repeats nothing that the job's description says.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub enum Record {
         state: StateLabel,
         report: Value,
     },
+    Orchestrated(Milestone),
     HostDone(HostReturn),
     JobDone,
 }
@@ -76,6 +77,8 @@ impl Record {
             Self::HostStarted { host } => format!("start/{host}"),
             Self::StateStarted { host, state } => format!("state/{host}/{}", state.number),
             Self::StateFinished { host, state, .. } => format!("prog/{host}/{}", state.number),
+            Self::Orchestrated(Milestone::Compiled(_)) => "steps".to_owned(),
+            Self::Orchestrated(Milestone::ChildStarted { child, .. }) => format!("child/{child}"),
             Self::HostDone(done) => format!("ret/{}", done.host),
             Self::JobDone => "end".to_owned(),
         };

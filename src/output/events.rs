@@ -6,7 +6,9 @@ use rsalt_value::{Dict, dict};
 use rsalt_wire::{Progress, StateLabel};
 
 use super::answer_of;
-use crate::model::{Ending, Event, HostResult, HostReturn, JobSpec, Outcome, Record, Work};
+use crate::model::{
+    Ending, Event, HostResult, HostReturn, JobSpec, Milestone, Outcome, Record, Work,
+};
 
 /// What ssh exits with when it has no answer.
 const NO_ANSWER: i32 = 255;
@@ -25,6 +27,7 @@ pub fn record_of(work: &Work, event: &Event) -> Option<Record> {
             },
             Progress::Waiting(_) | Progress::Secrets(_) => return None,
         },
+        Event::Orchestrated(milestone) => Record::Orchestrated(milestone),
         Event::HostDone(result) => Record::HostDone(return_of(work, &result)),
         Event::JobDone => Record::JobDone,
         Event::HostRunning { .. } | Event::HostHeld { .. } | Event::HostRetrying { .. } => {
@@ -81,6 +84,12 @@ pub fn event_data(job: &JobSpec, record: &Record, time: Timestamp) -> Dict {
             "state" => label(state),
             "data" => dict! {"ret" => report.clone(), "len" => state.total},
         },
+        Record::Orchestrated(Milestone::Compiled(steps)) => {
+            dict! {"steps" => Vec::from_iter(steps.iter().map(label))}
+        }
+        Record::Orchestrated(Milestone::ChildStarted { child, step }) => {
+            dict! {"child" => child.as_str(), "step" => step}
+        }
         Record::HostDone(done) => host_return(job, done),
         Record::JobDone => Dict::new(),
     };

@@ -103,7 +103,7 @@ impl Progress {
     pub fn note(&mut self, event: &Event) {
         let (host, doing) = match event {
             Event::JobStarted { hosts } => return self.total = hosts.len(),
-            Event::JobDone => return,
+            Event::JobDone | Event::Orchestrated(_) => return,
             Event::HostHeld { host } => {
                 self.open.remove(host);
                 self.held.insert(host.clone());

@@ -79,6 +79,9 @@ pub trait JobStore: Send + Sync {
     fn job_by_request(&self, owner: &str, key: &str) -> Result<Option<JobSpec>>;
     /// A first job and all its retries, in the order in which they ran.
     fn family(&self, first: &Jid) -> Result<Vec<JobSpec>>;
+    /// The jobs that an orchestration started, oldest first. They are kept for as long as it is,
+    /// and it for as long as any of them.
+    fn children(&self, parent: &Jid) -> Result<Vec<JobSpec>>;
     /// The job that applied a plan. It is kept for as long as the plan lives.
     fn application(&self, plan: &Jid) -> Result<Option<JobSpec>>;
     /// In the roster's order.
@@ -151,7 +154,9 @@ impl dyn JobStore {
             newest: Some(1),
             ..Filter::default()
         };
-        let is_wanted = |job: &JobSpec| !job.provenance.is_automatic && is_wanted(job);
+        let is_wanted = |job: &JobSpec| {
+            !job.provenance.is_automatic && job.provenance.parent.is_none() && is_wanted(job)
+        };
         Ok(self.jobs(&filter, &is_wanted)?.pop())
     }
 

@@ -8,7 +8,8 @@ use crate::model::{CallSpec, Cause, Outcome, Receipt, Record, Work};
 macro_rules! suite {
     ($kind:ident, $open:expr) => {
         suite!($kind, $open, one_of_two_rivals_is_stored only_an_unknown_result_is_replaced
-            events_come_back_in_pages only_settled_families_are_pruned);
+            events_come_back_in_pages only_settled_families_are_pruned
+            children_are_kept_with_their_parent);
     };
     ($kind:ident, $open:expr, $($test:ident)*) => {
         mod $kind {$(
@@ -193,6 +194,41 @@ async fn only_settled_families_are_pruned(store: &Store) {
         .add_result(answer("open", None, 0), false)
         .await
         .unwrap();
+    prune().await.unwrap();
+    assert_eq!(listed(store), "");
+}
+
+async fn children_are_kept_with_their_parent(store: &Store) {
+    for (name, parent) in [
+        ("top", None),
+        ("son", Some("top")),
+        ("grandson", Some("son")),
+    ] {
+        let mut job = job(name, 0);
+        job.provenance.parent = parent.map(|parent| crate::model::Parent {
+            jid: jid(parent),
+            step: "key".into(),
+            id: "id".into(),
+            part: None,
+        });
+        add(store, job).await.unwrap();
+        let done = answer(name, None, 0);
+        store.add_result(done, false).await.unwrap();
+        store.end_job(jid(name), None, None).await.unwrap();
+    }
+    let children = store.children(&jid("top")).unwrap();
+    assert_eq!(
+        Vec::from_iter(children.iter().map(|it| it.jid.as_str())),
+        ["son"]
+    );
+    assert_eq!(store.newest(&|_| true).unwrap().unwrap().jid, jid("top"));
+
+    let prune = || store.end_job(jid("none"), None, Some(Duration::ZERO));
+    for member in ["top", "grandson"] {
+        let _claim = store.claim(&jid(member)).unwrap();
+        prune().await.unwrap();
+        assert_eq!(listed(store), "top son grandson");
+    }
     prune().await.unwrap();
     assert_eq!(listed(store), "");
 }

@@ -89,6 +89,9 @@ pub struct Provenance {
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,
+    /// For a job that an orchestration started.
+    #[serde(default)]
+    pub parent: Option<super::Parent>,
 }
 
 /// A retry's place in its family: a job, with all retries of it and of them.

@@ -38,8 +38,8 @@ pub fn from_format_1(db: &Connection) -> rusqlite::Result<()> {
 
 fn copy_jobs(db: &Connection) -> rusqlite::Result<()> {
     let mut insert = db.prepare(
-        "INSERT INTO jobs (jid, spec, family, turn, started, ended, owner, request_key)
-         SELECT jid, ?2, ?3, ?4, started, ended, owner, request_key FROM old_jobs WHERE jid = ?1",
+        "INSERT INTO jobs (jid, spec, family, clan, turn, started, ended, owner, request_key)
+         SELECT jid, ?2, ?3, ?3, ?4, started, ended, owner, request_key FROM old_jobs WHERE jid = ?1",
     )?;
     // The order of insertion, which no clock can upset.
     let mut select = db.prepare("SELECT * FROM old_jobs ORDER BY rowid")?;

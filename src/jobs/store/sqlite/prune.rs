@@ -22,8 +22,8 @@ const FAMILIES_AT_ONCE: usize = 50;
 const RESERVE: u64 = 2 << 20;
 
 const EXPIRED_FAMILIES: &str = "
-    SELECT DISTINCT family FROM jobs AS old WHERE started < :recent AND NOT EXISTS (
-        SELECT 1 FROM jobs AS member WHERE member.family = old.family AND (
+    SELECT DISTINCT clan FROM jobs AS old WHERE started < :recent AND NOT EXISTS (
+        SELECT 1 FROM jobs AS member WHERE member.clan = old.clan AND (
             coalesce(ended, started) >= :recent
             OR coalesce(ended, started) >= :undoable
                 AND EXISTS (SELECT 1 FROM hosts WHERE jid = member.jid AND journal_at IS NOT NULL)
@@ -44,7 +44,7 @@ pub(super) fn uptime() -> Option<(String, i64)> {
 pub(super) fn prune(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<usize> {
     let families = expired(db, store, keep)?;
     for family in &families {
-        db.prepare_cached("DELETE FROM jobs WHERE family = ?")?
+        db.prepare_cached("DELETE FROM jobs WHERE clan = ?")?
             .execute([family])?;
     }
     Ok(families.len())
@@ -69,7 +69,7 @@ fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Ve
         ":boot": boot,
         ":collectable_uptime": seconds.map(|now| now - KEEP_UNFINISHED.as_secs().cast_signed()),
     };
-    let mut members = db.prepare_cached("SELECT jid FROM jobs WHERE family = ?")?;
+    let mut members = db.prepare_cached("SELECT jid FROM jobs WHERE clan = ?")?;
     let mut idle = Vec::new();
     for family in search.query_map(limits, |row| row.get::<_, String>(0))? {
         let family = family?;

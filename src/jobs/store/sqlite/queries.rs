@@ -33,8 +33,9 @@ impl JobStore for Sqlite {
         self.write(false, move |db| {
             let (jid, from) = (job.jid.as_str(), &job.provenance);
             let (boot, uptime) = prune::uptime().unzip();
-            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan)
-                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL)
+            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan, parent, clan)
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL), ?11,
+                           coalesce((SELECT clan FROM jobs WHERE jid = coalesce(?11, ?3)), ?3)
                        WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
             db.prepare_cached(sql)?.insert(params![
                 jid,
@@ -50,6 +51,7 @@ impl JobStore for Sqlite {
                     PlanRole::Makes => jid,
                     PlanRole::Applies(plan) => plan.as_str(),
                 }),
+                from.parent.as_ref().map(|parent| parent.jid.as_str()),
             ])?;
             let mut add_host = db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
@@ -205,6 +207,11 @@ impl JobStore for Sqlite {
     fn family(&self, first: &Jid) -> Result<Vec<JobSpec>> {
         let sql = "SELECT * FROM jobs WHERE family = ? ORDER BY turn";
         self.all(sql, [first.as_str()], columns::job)
+    }
+
+    fn children(&self, parent: &Jid) -> Result<Vec<JobSpec>> {
+        let sql = "SELECT * FROM jobs WHERE parent = ? ORDER BY rowid";
+        self.all(sql, [parent.as_str()], columns::job)
     }
 
     fn application(&self, plan: &Jid) -> Result<Option<JobSpec>> {

@@ -9,6 +9,10 @@ CREATE TABLE jobs (
     -- no retry has its own jid, and 0.
     family      TEXT NOT NULL,
     turn        INTEGER NOT NULL,
+    -- The orchestration that started it.
+    parent      TEXT,
+    -- The family of the outermost orchestration, or else its own. A clan is pruned as one.
+    clan        TEXT NOT NULL,
     -- A plan's own jid, or that of the plan which this job applies. Null for a retry.
     plan        TEXT,
     started     INTEGER NOT NULL,
@@ -22,6 +26,8 @@ CREATE TABLE jobs (
     request_key TEXT
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
+CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX jobs_by_clan ON jobs (clan);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
 CREATE UNIQUE INDEX jobs_by_plan ON jobs (plan) WHERE plan != jid;
 CREATE UNIQUE INDEX jobs_by_family ON jobs (family, turn);
