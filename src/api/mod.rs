@@ -10,6 +10,7 @@ mod order;
 mod routes;
 mod runner;
 mod settings;
+mod views;
 
 use std::sync::Arc;
 

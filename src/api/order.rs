@@ -17,8 +17,8 @@ use crate::roster::{Target, TargetKind};
 /// Those that say who asks, and not what for.
 pub const CREDENTIALS: [&str; 5] = ["username", "password", "eauth", "token", "token_expire"];
 #[rustfmt::skip]
-const FIELDS: [&str; 15] = [
-    "client", "tgt", "tgt_type", "expr_form", "fun", "arg", "kwarg", "pillar", "raw_shell", "hosts",
+const FIELDS: [&str; 16] = [
+    "client", "tgt", "tgt_type", "expr_form", "fun", "arg", "kwarg", "words", "pillar", "raw_shell", "hosts",
     "timeout", "full_return", "idempotency_key", "http_response", "plan",
 ];
 /// Each is the setting `ssh_NAME`.
@@ -126,7 +126,10 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
         Value::List(items) => items.to_vec(),
         one => vec![one],
     };
-    let (mut args, named, mut room) = (Args::new(), Dict::new(), Room::default());
+    let (mut args, named, mut room) = (command_line(fields)?, Dict::new(), Room::default());
+    for value in args.positional.iter().chain(args.named.values()) {
+        room.take(value.clone())?;
+    }
     for value in given {
         match (value.as_str().and_then(words::split_named), value.as_dict()) {
             (Some((name, text)), _) => drop(named.insert(name, room.take(words::value(text))?)),
@@ -139,6 +142,28 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
     named.remove("__kwarg__");
     args.named
         .extend(named.iter().map(|(name, value)| (name.to_string(), value)));
+    Ok(args)
+}
+
+/// The arguments in `words`, split as by a shell and typed as by `rsalt-ssh`.
+fn command_line(fields: &Dict) -> Result<Args> {
+    let kind = "text in which each quote is closed";
+    let split = typed(fields, "words", kind, |it| {
+        // A shell would take the rest for a comment, and `test=True` may be in it.
+        let (text, mark) = (it.as_str()?, '\0');
+        let words = shlex::split(&text.replace('#', "\0")).filter(|_| !text.contains(mark))?;
+        Some(Vec::from_iter(
+            words.iter().map(|word| word.replace(mark, "#")),
+        ))
+    })?;
+    let split = split.unwrap_or_default();
+    words::check_test(&split).map_err(Problem::invalid)?;
+    let mut args = words::parse(&split);
+    words::keep_versions(
+        &fields.get_str("fun").unwrap_or_default(),
+        &split,
+        &mut args,
+    );
     Ok(args)
 }
 

@@ -11,8 +11,9 @@ use axum::{Extension, Router, middleware};
 use rsalt_value::{Args, Dict, List, Value, dict};
 use rsalt_wire::Jid;
 
-use super::access::{COOKIE, User};
+use super::access::{User, cookie};
 use super::exchange::{self, Body, Data, Peer, Problem, Result};
+use super::jobs::Intent;
 use super::order;
 use super::{Server, events, lowstate};
 use crate::library::Refusal;
@@ -20,8 +21,8 @@ use crate::library::undo::is_preview;
 
 const JOBS_LISTED: i64 = 1000;
 
-type Shared = State<Arc<Server>>;
-type Name = Result<Path<String>, PathRejection>;
+pub type Shared = State<Arc<Server>>;
+pub type Name = Result<Path<String>, PathRejection>;
 
 pub fn all(server: Arc<Server>) -> Router {
     let file = |kind: &'static str, text: &'static str| {
@@ -54,9 +55,11 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs/{jid}/apply", post(apply_plan))
         .route("/jobs/{jid}/events", get(job_events))
         .route("/jobs/{jid}/cancel", post(cancel))
+        .route("/jobs/{jid}/collect", post(collect))
         .route("/jobs/{jid}/retry", post(retry))
         .route("/jobs/{jid}/undo", post(undo))
         .route("/jobs/{jid}/continue", post(go_on))
+        .merge(super::views::routes())
         .fallback(async || Problem::not_found("such route"))
         .layer(middleware::from_fn(exchange::finish))
         .with_state(server)
@@ -65,13 +68,13 @@ pub fn all(server: Arc<Server>) -> Router {
 async fn log_in(
     State(server): Shared,
     Extension(peer): Extension<Peer>,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
     let reply = Data::returning(vec![server.authenticator.admit(&user, &token)]);
-    let secure = if peer.has_tls { "; Secure" } else { "" };
-    let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}");
-    Ok(([("x-auth-token", token), ("set-cookie", cookie)], reply).into_response())
+    let cookie = cookie::setting(&token, &headers, peer).map(|it| [(header::SET_COOKIE, it)]);
+    Ok(([("x-auth-token", token)], cookie, reply).into_response())
 }
 
 /// A login for `/run`, with no cookie and no envelope.
@@ -167,9 +170,12 @@ async fn submit(
 ) -> Result<(StatusCode, Data)> {
     server.check_client("local_async")?;
     let fields = keyed(vec![body.into_mapping()?], &headers).remove(0);
-    let started = server.submit(&user, order::job(&fields)?).await?;
-    let reply = started.ok_or(Refusal::NoHosts)?.to_dict();
-    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+    let (intent, job) = (Intent::take(&fields)?, order::job(&fields)?);
+    if intent.is_preview {
+        return Ok(accepted(server.preview_new(user, job).await?));
+    }
+    let started = server.submit_to(&user, job, &intent).await?;
+    Ok(accepted(started.ok_or(Refusal::NoHosts)?.to_dict()))
 }
 
 async fn list_jobs(State(server): Shared, user: User, RawQuery(query): RawQuery) -> Result<Data> {
@@ -236,7 +242,7 @@ async fn apply_plan(
     let plan = server.visible_job(&user, &named(jid)?).await?;
     let fields = keyed(vec![body.into_mapping()?], &headers).remove(0);
     let reply = server.apply_plan(user, plan, fields).await?;
-    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+    Ok(accepted(reply))
 }
 
 async fn all_events(State(server): Shared, user: User, headers: HeaderMap) -> Result<Response> {
@@ -268,6 +274,17 @@ async fn cancel(
     Ok((StatusCode::ACCEPTED, Data(reply.into())))
 }
 
+async fn collect(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    body: Body,
+) -> Result<(StatusCode, Data)> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    let started = server.collect_for(&user, job, body.into_mapping()?).await?;
+    Ok(accepted(started.to_dict()))
+}
+
 async fn retry(
     State(server): Shared,
     user: User,
@@ -280,7 +297,7 @@ async fn retry(
     // In a task, so that a client that hangs up does not free the next retry too early.
     let retried = tokio::spawn(async move { server.retry(user, job, fields).await });
     let reply = retried.await.map_err(Problem::ours)??;
-    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+    Ok(accepted(reply))
 }
 
 async fn undo(
@@ -292,7 +309,7 @@ async fn undo(
     server.check_client("local_async")?;
     let job = (server.visible_job_but(&user, &named(jid)?, is_preview)).await?;
     let reply = server.undo(user, job, body.into_mapping()?).await?;
-    Ok((StatusCode::ACCEPTED, Data(reply.into())))
+    Ok(accepted(reply))
 }
 
 async fn go_on(
@@ -317,7 +334,15 @@ async fn ask_about(server: &Arc<Server>, user: &User, function: &str, jid: Name)
     server.query(user, function, args).await
 }
 
-fn named(name: Name) -> Result<String> {
+/// A preview starts nothing, so it has no jid.
+fn accepted(reply: Dict) -> (StatusCode, Data) {
+    match reply.contains_key("jid") {
+        true => (StatusCode::ACCEPTED, Data(reply.into())),
+        false => (StatusCode::OK, Data(reply.into())),
+    }
+}
+
+pub fn named(name: Name) -> Result<String> {
     name.map(|Path(name)| name).map_err(Problem::invalid)
 }
 

@@ -145,7 +145,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--pre-flight", "ssh_run_pre_flight", On, "Run the roster's ssh_pre_flight script even where it is in place"),
     ]),
     ("Output", &[
-        flag("--out --output", "output", One("FORMAT"), "nested, highstate, json, yaml, txt, raw, pprint, table, quiet, newline_values_only, grouped or events"),
+        flag("--out --output", "output", One("FORMAT"), "nested, highstate, json, yaml, txt, raw, pprint, table, quiet, newline_values_only, grouped, junit or events"),
         flag("-s --static", "static", On, "Print one document once all hosts have answered"),
         flag("--out-indent --output-indent", "output_indent", One("N"), "Indent by this much; -1 for one line"),
         flag("--out-file --output-file", "output_file", One("FILE"), "Write answers to this file"),

@@ -36,6 +36,7 @@ impl Screen {
         };
         let layout = match output {
             Some("grouped") => Layout::Grouped,
+            Some("junit") => Layout::Junit,
             Some("events") => Layout::Events,
             _ if config.settings.r#static => Layout::Static(output.map(parse).transpose()?),
             _ => Layout::Streamed(output.map(parse).transpose()?),
@@ -82,11 +83,25 @@ impl Screen {
         )
     }
 
+    pub fn wants_junit(&self) -> bool {
+        self.layout == Layout::Junit
+    }
+
+    pub fn wants_table(&self) -> bool {
+        let table = Some(Format::Table);
+        [Layout::Streamed(table), Layout::Static(table)].contains(&self.layout)
+    }
+
     /// `suited` is used unless the operator named an outputter.
     pub fn print_as(&self, suited: Option<Format>, data: Value) -> Result<u8, Failure> {
         let format = match self.layout {
             Layout::Streamed(format) | Layout::Static(format) => format,
             Layout::Grouped | Layout::Events => None,
+            Layout::Junit => {
+                return Err(Failure::Usage(
+                    "--out junit shows one job: give it to rsalt-ssh, or to rsalt-run jobs.report JID".into(),
+                ));
+            }
         };
         let mut sink = self.sink()?;
         sink.line(render(

@@ -9,10 +9,11 @@ mod recorder;
 mod report;
 mod returner;
 mod spec;
+pub mod status;
 mod store;
 
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
 pub use returner::{Returner, ReturnerError};
-pub use spec::{changes_nothing, effect_of, is_state_run, kept_overrides};
-pub use store::{Filter, Store, StoreError, StoredHost, open_store};
+pub use spec::{changes_nothing, effect_of, is_dry_run, is_state_run, kept_overrides};
+pub use store::{Filter, HostLine, Store, StoreError, StoredHost, open_store};

@@ -166,6 +166,10 @@ impl JobRecorder for Recorder {
 
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
+            if let Event::HostStarted { host } = event {
+                let jid = self.job.jid.clone();
+                self.store.mark_running(jid, host.clone()).await;
+            }
             match event {
                 Event::JobStarted { .. } | Event::HostDone(_) => {}
                 Event::HostRunning { host } if self.may_change_hosts => {

@@ -1,17 +1,13 @@
 //! Stored jobs in the shapes that Salt's `jobs` runner gives, and as a report by outcome.
 
 use jiff::Timestamp;
-use rsalt_result::RunResult;
 use rsalt_value::{Dict, List, Value, dict};
-use rsalt_wire::Setback;
 
+use super::status::{Overview, left_by_its_controller};
 use super::store::Result;
-use super::{Store, StoredHost};
-use crate::model::{Cause, HostReturn, JobSpec, Outcome, PlanRole};
+use super::{Store, StoredHost, is_dry_run};
+use crate::model::{Cause, JobSpec, Outcome, PlanRole};
 
-/// How many failed states, and how much of each comment, a cause shows.
-const CAUSES_SHOWN: usize = 3;
-const CAUSE_LEN: usize = 800;
 /// The keys of a report that list the hosts which a rollback did not bring back.
 const ALARMS: [(&str, Cause); 2] = [
     ("RollbackFailed", Cause::RollbackFailed),
@@ -71,7 +67,11 @@ pub fn with_results(store: &Store, job: &JobSpec) -> Result<Dict> {
 pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
     let report = dict! {"jid" => job.jid.as_str()};
     report.update(&listing(job));
-    report.extend(job.ended.map(|ended| ("EndTime", salt_time(ended))));
+    let overview = Overview::of(store, job.clone())?;
+    report.extend((overview.job.ended).map(|ended| ("EndTime", salt_time(ended))));
+    report.insert("State", overview.state.as_str());
+    report.extend(is_dry_run(job).then_some(("DryRun", true)));
+    report.extend(overview.cancellation.map(|it| ("CancelledBy", it.by)));
     let retries = store.family(job.family())?.into_iter();
     let retries =
         retries.filter(|it| (it.provenance.retry.as_ref()).is_some_and(|it| it.of == job.jid));
@@ -84,7 +84,7 @@ pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
             .chain(["running"])
             .map(|name| (name, Dict::new())),
     );
-    let is_running = store.is_claimed(&job.jid);
+    let is_running = overview.state.has_controller();
     let hosts = store.hosts(&job.jid)?;
     for (name, cause) in ALARMS {
         let struck = hosts.iter().filter(|host| host.cause == Some(cause));
@@ -94,19 +94,9 @@ pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
     for host in hosts {
         let (group, why) = match host.outcome {
             Some(Outcome::Ok) => ("ok", None),
-            Some(outcome) => (outcome.as_str(), store.result(&host)?.map(why_not_ok)),
+            Some(outcome) => (outcome.as_str(), store.result(&host)?.map(|it| it.why())),
             None if is_running => ("running", None),
-            None if job.call.is_raw() => (
-                "no-return",
-                Some("its controller ended first, so the command may have run".to_owned()),
-            ),
-            None => (
-                "no-return",
-                Some(format!(
-                    "its controller ended first; run: rsalt-run jobs.collect {}",
-                    job.jid
-                )),
-            ),
+            None => ("no-return", Some(left_by_its_controller(job))),
         };
         groups
             .get_dict(group)
@@ -125,57 +115,6 @@ fn describe(host: &StoredHost, why: Option<String>) -> Dict {
         "started" => host.started.map(|time| time.to_string()),
         "seconds" => host.seconds,
         "fetched" => host.fetched.clone(),
-    }
-}
-
-/// The start of a long text says what failed, and its end says why.
-fn brief(text: &str) -> String {
-    let text = text.trim();
-    let head = text.floor_char_boundary(CAUSE_LEN / 4);
-    let tail = text.ceil_char_boundary(text.len().saturating_sub(CAUSE_LEN - head));
-    match tail > head {
-        true => format!("{} … {}", &text[..head], &text[tail..]),
-        false => text.to_owned(),
-    }
-}
-
-fn why_not_ok(done: HostReturn) -> String {
-    if !done.details.is_empty() {
-        let details = done.details.iter().take(CAUSES_SHOWN);
-        let lines = details.map(|detail| brief(detail)).chain(done.account);
-        return Vec::from_iter(lines).join("\n");
-    }
-    let has_answered = done.has_answered();
-    let (answer, code) = (done.value, done.retcode);
-    let mut states = RunResult::read(&answer).states;
-    // That entry repeats the account, which is shown whole.
-    states.retain(|key, _| done.account.is_none() || key.module != Setback::MODULE);
-    let failed = Vec::from_iter(states.values().filter(|state| state.failed()));
-    // A state that failed only because another did is not the cause.
-    let own = (failed.iter()).filter(|it| !it.comment.starts_with("One or more requisite failed"));
-    let mut lines = Vec::from_iter(own.take(CAUSES_SHOWN).map(|state| {
-        // A command's comment says only that it was run.
-        let stderr = state.changes.as_dict().and_then(|it| it.get_str("stderr"));
-        let said = format!("{}\n{}", state.comment, stderr.unwrap_or_default());
-        format!("{}: {}", Value::from(state.id.as_ref()), brief(&said))
-    }));
-    if failed.len() > lines.len() {
-        lines.push(format!("and {} more failed", failed.len() - lines.len()));
-    }
-    lines.extend(done.account);
-    match (&answer, answer.get("stderr")) {
-        _ if !lines.is_empty() => lines.join("\n"),
-        (Value::List(errors), _) => Vec::from_iter(
-            errors
-                .to_vec()
-                .iter()
-                .take(CAUSES_SHOWN)
-                .map(|error| brief(&error.to_string())),
-        )
-        .join("\n"),
-        _ if !has_answered => answer.to_string(),
-        (_, Some(stderr)) => format!("exit code {code}: {}", brief(&stderr.to_string())),
-        _ => format!("exit code {code}: {}", brief(&answer.to_string())),
     }
 }
 

@@ -128,6 +128,8 @@ pub struct RetryPlan {
     pub hosts: Vec<String>,
     /// Left out, since the job may have run or may still run there.
     pub unknown: Vec<String>,
+    /// Those of `hosts` whose turn never came, in any try.
+    pub untouched: Vec<String>,
     pub retry: Retry,
 }
 
@@ -138,6 +140,7 @@ struct HostHistory {
     last_run: Option<StoredHost>,
     /// That try's turn in the family.
     turn: i64,
+    had_a_turn: bool,
 }
 
 impl RetryPlan {
@@ -172,11 +175,13 @@ impl RetryPlan {
             });
         }
         let (mut hosts, mut untried, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        let mut untouched = Vec::new();
         for (id, history) in histories {
             let is_wanted = |wanted: &[Outcome]| {
                 (history.last_outcome).is_some_and(|outcome| wanted.contains(&outcome))
             };
             if wanted.map_or(history.is_known_undone(), is_wanted) {
+                untouched.extend((!history.had_a_turn).then(|| id.clone()));
                 match history.last_run {
                     Some(_) => hosts.push(id),
                     None => untried.push(id),
@@ -189,6 +194,7 @@ impl RetryPlan {
         Ok(Self {
             hosts,
             unknown,
+            untouched,
             retry,
         })
     }
@@ -196,6 +202,7 @@ impl RetryPlan {
 
 impl HostHistory {
     fn add(&mut self, host: StoredHost, turn: i64) {
+        self.had_a_turn |= host.cause != Some(Cause::Untouched);
         self.last_outcome = Some(host.outcome.unwrap_or(Outcome::NoReturn));
         if host.outcome != Some(Outcome::NotConnected) {
             (self.last_run, self.turn) = (Some(host), turn);

@@ -167,6 +167,7 @@ impl Controller {
             return Err(Refusal::NoStore);
         }
         let recorder = self.record(&settled, &hosts).await?;
+        let store = recorder.as_ref().map(|it| it.store().clone());
         let returning = returner.zip(recorder.as_ref());
         let returning =
             returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));
@@ -199,6 +200,7 @@ impl Controller {
             targets,
             services,
             returning,
+            store,
         };
         let _on_its_runtime = self.runtime.as_ref().map(Handle::enter);
         Ok(launch.run(hosts))

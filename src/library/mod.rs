@@ -4,6 +4,7 @@
 
 pub(crate) mod again;
 mod builder;
+mod cancelling;
 mod choose;
 mod controller;
 mod error;

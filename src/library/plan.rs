@@ -56,7 +56,7 @@ impl Job {
         self
     }
 
-    pub(super) fn makes_plan(&self) -> bool {
+    pub(crate) fn makes_plan(&self) -> bool {
         self.provenance.plan == Some(PlanRole::Makes)
     }
 

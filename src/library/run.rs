@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::cancelling::CancelWatch;
 use super::{Event, Summary};
 use crate::fleet::{self, Control, Running, Services};
 use crate::jobs::{Returner, Store};
@@ -35,7 +36,9 @@ pub struct Run {
 #[derive(Clone)]
 pub struct Canceller {
     control: Control,
-    terminate: CancellationToken,
+    /// A rollout also stops by itself, so `control` does not tell.
+    pub(super) asked: CancellationToken,
+    pub(super) terminate: CancellationToken,
 }
 
 impl Run {
@@ -84,6 +87,7 @@ impl Run {
 impl Canceller {
     /// Starts no more hosts. Those at work run to their end, and the rest end as not connected.
     pub fn cancel(&self) {
+        self.asked.cancel();
         self.control.stop_starting();
     }
 
@@ -97,6 +101,7 @@ impl Canceller {
     /// Starts no more hosts, and stops waiting. Hosts at work end as no-return, and their work
     /// goes on: `rsalt-run jobs.collect` gets their results later.
     pub fn abandon(&self) {
+        self.asked.cancel();
         self.control.abandon();
     }
 }
@@ -122,6 +127,8 @@ pub(super) struct Launch {
     pub targets: Vec<Arc<model::Host>>,
     pub services: Services,
     pub returning: Option<Returning>,
+    /// `None` for a job that has no record.
+    pub store: Option<Store>,
 }
 
 impl Launch {
@@ -132,6 +139,7 @@ impl Launch {
         self.services.recorder = None;
         let canceller = Canceller {
             control: running.control(),
+            asked: CancellationToken::new(),
             terminate: CancellationToken::new(),
         };
         let (reader, events) = mpsc::channel(1);
@@ -156,6 +164,8 @@ impl Launch {
     ) {
         let (mut at_work, mut signals) = (HashSet::new(), JoinSet::new());
         let mut unread = Vec::new();
+        let watch = |store| CancelWatch::start(store, &self.job, canceller.clone());
+        let watch = self.store.clone().map(watch);
         loop {
             let event = tokio::select! {
                 biased;
@@ -183,6 +193,9 @@ impl Launch {
                 room = reader.reserve(), if unread.is_empty() => drop(room.map(|it| it.send(event))),
                 () = canceller.terminate.cancelled() => unread.push(event),
             }
+        }
+        if let Some(watch) = watch {
+            watch.finish().await;
         }
         for event in unread {
             let _ = reader.send(event).await;

@@ -14,7 +14,9 @@ mod secret_arguments;
 mod settings;
 pub(crate) mod signatures;
 mod spec;
+mod status;
 mod target_kind;
+mod why;
 
 pub use arguments::RAW;
 pub use config::*;
@@ -30,4 +32,6 @@ pub use safeguards::*;
 pub use secret_arguments::{arguments_of, secrets_in_arguments};
 pub use settings::{BadSetting, Caution, Effect, Pace, ServedFiles, Settings, read, units};
 pub use spec::*;
+pub use status::{Cancellation, HostCounts, HostStatus, JobState};
 pub use target_kind::TargetKind;
+pub use why::{CommandOutput, is_own_failure, state_headline, without_middle};

@@ -11,6 +11,7 @@ use rustix::fs::fstat;
 
 use super::answer::Answer;
 use super::grouped::Groups;
+use super::junit::{self, Suite};
 use super::{Spool, StatusLine, events};
 use crate::model::{CallSpec, Event, HostResult, Job, Record, Work};
 
@@ -84,6 +85,8 @@ pub enum Layout {
     Static(Option<Format>),
     Grouped,
     Events,
+    /// One document at the end.
+    Junit,
 }
 
 pub struct Printer {
@@ -95,6 +98,7 @@ pub struct Printer {
     places: HashMap<String, usize>,
     held: BTreeMap<usize, (String, Answer)>,
     groups: Groups,
+    suites: BTreeMap<usize, Suite>,
 }
 
 impl Printer {
@@ -108,7 +112,7 @@ impl Printer {
         } else {
             style
         };
-        let (places, held, groups) = Default::default();
+        let (places, held, groups, suites) = Default::default();
         Self {
             job,
             layout,
@@ -117,12 +121,17 @@ impl Printer {
             places,
             held,
             groups,
+            suites,
         }
     }
 
     /// Writes text of our own among the answers.
     pub fn line(&self, text: String) {
-        self.sink.line(text);
+        match self.layout {
+            // It would spoil the document.
+            Layout::Junit if !text.is_empty() => StatusLine::say(&text),
+            _ => self.sink.line(text),
+        }
     }
 
     /// As [`Spool::written`].
@@ -157,6 +166,10 @@ impl Printer {
                     answer.is_error.then(|| result.host.clone()),
                 );
             }
+            Layout::Junit => {
+                let done = events::return_of(&self.job.work, result);
+                (self.suites).insert(place, Suite::of(self.job.work.function(), &done));
+            }
             Layout::Grouped => self.groups.add(place, &result.host, answer),
             _ => drop(self.held.insert(place, (result.host.clone(), answer))),
         }
@@ -176,6 +189,10 @@ impl Printer {
                     .collect(),
                 failed,
             );
+        }
+        if self.layout == Layout::Junit {
+            let suites = std::mem::take(&mut self.suites).into_values();
+            self.sink.line(junit::document(&self.job.spec, suites));
         }
         self.groups
             .render(&self.style)

@@ -1,5 +1,6 @@
 //! Who is asking, and what they may do.
 
+pub mod cookie;
 mod htpasswd;
 mod rules;
 mod throttle;
@@ -31,7 +32,6 @@ use crate::model::{Config, JobSpec};
 
 /// The one `eauth` that there is.
 const EAUTH: &str = "file";
-pub const COOKIE: &str = "session_id";
 /// Past this, a user's oldest token ends.
 const MAX_TOKENS_PER_USER: usize = 1000;
 const HASHES_AT_ONCE: usize = 2;
@@ -59,7 +59,7 @@ pub struct Login {
     hash: String,
     token: Digest,
     start: SystemTime,
-    expiry: SystemTime,
+    pub expiry: SystemTime,
 }
 
 impl Authenticator {
@@ -219,7 +219,11 @@ impl Login {
 
     /// A job's results are for its owner, and for those who may look up any job.
     pub fn may_see(&self, job: &JobSpec) -> bool {
-        self.owns(job) || self.rules.may_use_runner("jobs.lookup_jid")
+        self.owns(job) || self.sees_all_jobs()
+    }
+
+    pub fn sees_all_jobs(&self) -> bool {
+        self.rules.may_use_runner("jobs.lookup_jid")
     }
 }
 
@@ -241,12 +245,7 @@ impl FromRequestParts<Arc<Server>> for User {
             let query = parts.uri.query();
             form(query.filter(|_| parts.uri.path().ends_with("/events"))?).get_str("token")
         };
-        // Another site's page could make a browser send the cookie.
-        let in_cookie = || {
-            let is_browser = header("origin").or(header("sec-fetch-site")).is_some();
-            let mut cookies = header("cookie").filter(|_| !is_browser)?.split(';');
-            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
-        };
+        let in_cookie = || cookie::token(&parts.method, &parts.headers);
         let token = header("x-auth-token").or_else(in_cookie).map(str::to_owned);
         server
             .authenticator

@@ -1,7 +1,7 @@
 //! What `external_auth` lets a user do.
 
 use rsalt_pattern::Regex;
-use rsalt_value::{Args, Dict, List, Value};
+use rsalt_value::{Args, Dict, List, Value, dict};
 
 use crate::model::Work;
 
@@ -22,6 +22,8 @@ struct Grant {
     /// A compound expression. `None` is every host.
     target: Option<String>,
     function: Regex,
+    /// All of it, in the words of the rule.
+    described: Dict,
     /// Whether the rule lists the arguments, even as none.
     is_limited: bool,
     /// `None` takes any value.
@@ -67,6 +69,15 @@ impl Rules {
         targets
             .collect::<Option<_>>()
             .map_or(Reach::Everywhere, Reach::Within)
+    }
+
+    /// Whether the function may be run at all, on some host and with some arguments.
+    pub fn mentions(&self, function: &str) -> bool {
+        self.grants.iter().any(|it| fits(&it.function, function))
+    }
+
+    pub fn described(&self) -> Vec<Dict> {
+        Vec::from_iter(self.grants.iter().map(|grant| grant.described.clone()))
     }
 
     pub fn may_use_runner(&self, function: &str) -> bool {
@@ -134,6 +145,13 @@ impl Grant {
         Ok(Self {
             target: target.map(str::to_owned),
             function: whole(&function.to_string())?,
+            described: dict! {
+                "target" => target,
+                "function" => function.to_string(),
+                "any_arguments" => !limits.is_truthy(),
+                "args" => args.clone(),
+                "kwargs" => kwargs.clone(),
+            },
             is_limited: limits.is_truthy(),
             args: args.iter().map(limit).collect::<Result<_, _>>()?,
             kwargs: kwargs.iter().map(named).collect::<Result<_, String>>()?,

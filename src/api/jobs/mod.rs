@@ -1,8 +1,10 @@
 //! Starts jobs for users, and keeps track of those that run.
 
+mod control;
 mod pause;
 mod permit;
 mod plan;
+mod preview;
 mod retry;
 mod undo;
 
@@ -16,6 +18,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::pause::Gate;
+pub use self::preview::Intent;
 use super::access::User;
 use super::exchange::{Problem, Result};
 
@@ -73,6 +76,15 @@ impl Server {
 
     /// `None` if the target matches no host.
     pub(super) async fn submit(self: &Arc<Self>, user: &User, job: Job) -> Result<Option<Started>> {
+        self.submit_to(user, job, &Intent::default()).await
+    }
+
+    pub(super) async fn submit_to(
+        self: &Arc<Self>,
+        user: &User,
+        job: Job,
+        intent: &Intent,
+    ) -> Result<Option<Started>> {
         let receipt = job.provenance.receipt.clone();
         if let Some(earlier) = self.repeated(user, receipt.clone()).await? {
             return Ok(Some(earlier));
@@ -81,6 +93,7 @@ impl Server {
         let job = self
             .blocking(move |server| server.prepare(&asker, job, &mut None))
             .await?;
+        intent.check(&job)?;
         if job.chosen().is_empty() {
             return Ok(None);
         }
@@ -121,32 +134,18 @@ impl Server {
         self.blocking(move |server| {
             let config = &server.controller.config;
             let is_meant = |job: &JobSpec| user.owns(job) && !is_passed_over(job, config);
-            let job = server.store.named(&jid, &is_meant)?;
-            let job = Some(job).filter(|job| user.may_see(job));
-            Ok(job.ok_or(StoreError::Unknown(jid))?)
+            match server.store.named(&jid, &is_meant) {
+                Ok(job) if user.may_see(&job) => Ok(job),
+                Ok(_) | Err(StoreError::Unknown(_)) if !user.sees_all_jobs() => {
+                    let name = &user.name;
+                    Err(Problem::not_found(format!(
+                        "job {jid} that {name} may see: {name} sees only their own jobs"
+                    )))
+                }
+                found => Err(found.err().unwrap_or(StoreError::Unknown(jid)).into()),
+            }
         })
         .await
-    }
-
-    pub(super) async fn cancel(
-        self: &Arc<Self>,
-        user: &User,
-        job: JobSpec,
-        terminate: bool,
-    ) -> Result<()> {
-        let (user, jid) = (user.clone(), job.jid.clone());
-        if !user.owns(&job) {
-            self.blocking(move |server| server.check_could_have_run(&user, &job))
-                .await?;
-        }
-        let jobs = self.running.jobs.lock();
-        let not_here = || Problem::conflict(format!("job {jid} is not running in this server"));
-        let (canceller, _) = jobs.get(&jid).ok_or_else(not_here)?;
-        match terminate {
-            true => canceller.terminate(),
-            false => canceller.cancel(),
-        }
-        Ok(())
     }
 
     /// The stage that a job of this server waits before.
@@ -160,11 +159,8 @@ impl Server {
         job: JobSpec,
         stage: usize,
     ) -> Result<()> {
-        let (user, jid) = (user.clone(), job.jid.clone());
-        if !user.owns(&job) {
-            self.blocking(move |server| server.check_could_have_run(&user, &job))
-                .await?;
-        }
+        let jid = job.jid.clone();
+        self.check_may_steer(user, &job).await?;
         let gate = self.running.gates.lock().get(&jid).cloned();
         match gate.is_some_and(|gate| gate.open(stage)) {
             true => Ok(()),

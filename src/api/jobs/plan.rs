@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rsalt_value::{Dict, Value, dict};
+use rsalt_value::{Dict, dict};
 
+use super::Intent;
 use super::retry::supply_secrets;
 use crate::api::Server;
 use crate::api::access::{Reach, User};
@@ -27,6 +28,7 @@ impl Server {
         if let Some(name) = SETTLED.iter().find(|name| fields.contains_key(name)) {
             return Err(Problem::invalid(format!("the plan has settled `{name}`")));
         }
+        let intent = Intent::take(&fields)?;
         // With the jid in it, an idempotency key stands for this plan alone.
         fields.update(&dict! {"tgt" => stored.jid.as_str(), "fun" => &stored.call.function});
         let asked = order::job(&fields)?;
@@ -39,25 +41,25 @@ impl Server {
             let ids = plan::read_unused(&server.store, &stored)?.changed;
             supply_secrets(&mut stored.inventory, asked.inventory.clone())?;
             let work = server
-                .same_again(&stored, given, None, "--apply-plan")?
+                .same_again(&stored, given, None, "rsalt-ssh --apply-plan")?
                 .work;
             let job = asked.applying(&stored, work);
             let hosts = server.permitted_hosts(&asker, &job, Some(&ids[..]), &mut None)?;
-            Ok(asker.asking_for(job.on(hosts)))
+            Ok((asker.asking_for(job.on(hosts)), ids))
         });
         let started = match job.await {
-            Ok(job) if job.chosen().is_empty() => {
-                return Ok(dict! {"jid" => Value::None, "minions" => Vec::<Value>::new()});
-            }
-            Ok(job) => self.launch(job).await,
+            Ok((job, ids)) => self.preview_or_launch(&intent, job, &ids).await,
             Err(problem) => Err(problem),
         };
         // Of two requests that come at once with one key, the later finds the plan used.
-        let started = match started {
-            Ok(started) => started,
-            Err(problem) => self.repeated(&user, receipt).await?.ok_or(problem)?,
-        };
-        Ok(started.to_dict())
+        match started {
+            Ok(reply) => Ok(reply),
+            Err(problem) => Ok(self
+                .repeated(&user, receipt)
+                .await?
+                .ok_or(problem)?
+                .to_dict()),
+        }
     }
 
     /// A rule that lists arguments need not list the `test` that a plan adds: who may run a job may

@@ -1,20 +1,23 @@
 //! Runs a stored job again on the hosts that need it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Args, Dict, Value};
 
+use super::Intent;
 use crate::api::Server;
 use crate::api::access::User;
 use crate::api::exchange::{Problem, Result};
 use crate::api::order::{self, only, typed};
-use crate::config::as_texts;
+use crate::config::{as_flag, as_texts};
 use crate::jobs::kept_overrides;
 use crate::library::again::{self, RetryPlan};
 use crate::library::{Job, unrecorded_test};
 use crate::model::{Caution, Inventory, JobSpec, Missing, Outcome, Pace};
 
-const FIELDS: [&str; 6] = ["outcomes", "arg", "kwarg", "pillar", "hosts", "health"];
+#[rustfmt::skip]
+const FIELDS: [&str; 8] = ["outcomes", "untouched", "arg", "kwarg", "words", "pillar", "hosts", "health"];
 
 impl Server {
     /// `fields` choose the outcomes, and give the job's secrets again.
@@ -24,7 +27,10 @@ impl Server {
         mut stored: JobSpec,
         fields: Dict,
     ) -> Result<Dict> {
+        let intent = Intent::take(&fields)?;
         only(&fields, &FIELDS, "a field")?;
+        let spares_untouched =
+            typed(&fields, "untouched", "true or false", as_flag)? == Some(false);
         let wanted = typed(&fields, "outcomes", "a list of outcomes", |names| {
             let names = as_texts(names)?.into_iter();
             names.map(|name| Outcome::named(&name).ok()).collect()
@@ -38,35 +44,37 @@ impl Server {
                 Ok((given, test))
             })
             .await?;
-        let mut job = self.same_again(&stored, given, test, "--retry-failed")?;
+        let mut job = self.same_again(&stored, given, test, "rsalt-ssh --retry-failed")?;
         job.caution.health = order::health(&fields)?.or(job.caution.health);
         let (asker, member) = (user.clone(), stored.clone());
-        for mut unsettled in self
-            .blocking(move |server| server.unsettled_family(&asker, &member))
-            .await?
-        {
+        let family = self.blocking(move |server| server.unsettled_family(&asker, &member));
+        for mut unsettled in family.await?.into_iter().filter(|_| !intent.is_preview) {
             // With the passwords that the store lacks.
             unsettled.inventory.clone_from(&stored.inventory);
             let collection = self.collect(unsettled).await?;
             self.ended(&collection.jid).await;
         }
 
-        let (job, unknown) = self
+        let (job, plan) = self
             .blocking(move |server| {
                 let wanted: Option<Vec<Outcome>> = wanted;
-                let plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
+                let mut plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
+                if spares_untouched {
+                    let spared = HashSet::<_>::from_iter(std::mem::take(&mut plan.untouched));
+                    plan.hosts.retain(|id| !spared.contains(id));
+                }
                 let ids = Some(&plan.hosts[..]);
                 let hosts = server.permitted_hosts(&user, &job, ids, &mut None)?;
                 let mut job = user.asking_for(job.on(hosts));
-                job.provenance.retry = Some(plan.retry);
-                Ok((job, plan.unknown))
+                job.provenance.retry = Some(plan.retry.clone());
+                Ok((job, plan))
             })
             .await?;
-        let reply = match job.chosen().is_empty() {
-            true => dict! {"jid" => Value::None, "minions" => Vec::<Value>::new()},
-            false => self.launch(job).await?.to_dict(),
-        };
-        reply.insert("left_out", unknown);
+        let taken = HashSet::<_>::from_iter(job.chosen().iter().map(|host| &host.id));
+        let untouched = Value::from_iter(plan.untouched.iter().filter(|id| taken.contains(id)));
+        let reply = self.preview_or_launch(&intent, job, &plan.hosts).await?;
+        reply.insert("untouched", untouched);
+        reply.insert("left_out", plan.unknown);
         Ok(reply)
     }
 
@@ -90,7 +98,7 @@ impl Server {
         stored: &JobSpec,
         given: Args,
         test: Option<bool>,
-        flag: &str,
+        instead: &str,
     ) -> Result<Job> {
         let (work, spare) = stored.call.with_secrets(given, |secret| {
             Err(match secret {
@@ -103,17 +111,17 @@ impl Server {
                 "the same job runs again, so it takes no new argument",
             ));
         }
-        self.check_reached_alike(stored, flag)?;
+        self.check_reached_alike(stored, instead)?;
         let mut job = again::job_of(stored, unrecorded_test::add(work, test));
         job.pace = Pace::of(&stored.overrides);
         Ok(job)
     }
 
-    /// `flag` is what the operator could use instead.
-    pub(super) fn check_reached_alike(&self, stored: &JobSpec, flag: &str) -> Result<()> {
+    /// `instead` is the command that the operator could use.
+    pub(super) fn check_reached_alike(&self, stored: &JobSpec, instead: &str) -> Result<()> {
         let foreign = |name: &str| {
             Problem::conflict(format!(
-                "this job was started with its own `{name}`; run: rsalt-ssh {flag} {}",
+                "this job was started with its own `{name}`; run: {instead} {}",
                 stored.jid
             ))
         };

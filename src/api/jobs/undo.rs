@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rsalt_value::{Args, Dict, Value, dict};
+use rsalt_value::{Args, Dict};
 
+use super::Intent;
 use super::retry::supply_secrets;
 use crate::api::Server;
 use crate::api::access::User;
@@ -24,9 +25,10 @@ impl Server {
         mut stored: JobSpec,
         fields: Dict,
     ) -> Result<Dict> {
+        let intent = Intent::take(&fields)?;
         let asked = asked_by(&order::without_nulls(&fields))?;
         supply_secrets(&mut stored.inventory, order::inventory(&fields)?)?;
-        self.check_reached_alike(&stored, "--undo")?;
+        self.check_reached_alike(&stored, "rsalt-ssh --undo")?;
         let job = self
             .blocking(move |server| {
                 server.check_job_reach(&user, &asked, &[])?;
@@ -40,10 +42,7 @@ impl Server {
                 Ok(user.asking_for(job))
             })
             .await?;
-        Ok(match job.chosen().is_empty() {
-            true => dict! {"jid" => Value::None, "minions" => Vec::<Value>::new()},
-            false => self.launch(job).await?.to_dict(),
-        })
+        self.preview_or_launch(&intent, job, &[]).await
     }
 }
 

@@ -3,33 +3,82 @@
 use rsalt_output::harmless;
 use rsalt_value::dict;
 
-use super::Call;
+use super::{Call, job_table};
 use crate::cli::exit::{self, Failure};
 use crate::cli::run;
 use crate::cli::screen::print_text;
 use crate::cli::site::Site;
 use crate::jobs::arguments::Arguments;
 use crate::jobs::queries::{Query, Question};
+use crate::jobs::status::{self, Overview};
 use crate::jobs::{self, Returner};
 use crate::library::again::{self, Lookup};
-use crate::model::{Outcome, operator};
+use crate::model::{Cancellation, Outcome, operator};
 use crate::output::StatusLine;
+use crate::output::junit::{self, Suite};
 
 type Ended = Result<u8, Failure>;
 
+const OF_ONE_JOB: [&str; 4] = [
+    "jobs.report",
+    "jobs.lookup_jid",
+    "jobs.list_job",
+    "jobs.print_job",
+];
+const LISTS: [&str; 3] = ["jobs.list_jobs", "jobs.list_jobs_filter", "jobs.active"];
+
 pub fn ask(mut call: Call, name: &str, query: Query) -> Ended {
+    if call.screen.wants_junit() && OF_ONE_JOB.contains(&name) {
+        return as_junit(call);
+    }
+    let store = call.site.open_store()?;
     let answer = query(&Question {
-        store: &call.site.open_store()?,
+        store: &store,
         arguments: &call.arguments,
         may_see: &|_| true,
         is_own: &|job| job.is_by(&operator()),
     })?;
     match answer.value.as_dict() {
+        _ if call.screen.wants_table() && LISTS.contains(&name) => {
+            let table = job_table::render(&store, &answer.value)?;
+            call.screen.print_own(|_| table)
+        }
         Some(report) if name == "jobs.report" && !call.screen.has_format() => {
             print_text(harmless(&jobs::report_as_text(report)).to_string())
         }
         _ => call.screen.print_as(answer.format, answer.value),
     }
+}
+
+fn as_junit(mut call: Call) -> Ended {
+    let store = call.site.open_store()?;
+    let job = call.site.stored_job(&call.arguments.jid()?)?;
+    let (function, mut suites) = (&job.call.function, Vec::new());
+    for host in status::host_lines(&store, &job)? {
+        let why = host.headline.as_deref();
+        suites.push(match store.result_of(&job.jid, &host.id)? {
+            Some(done) => Suite::of(function, &done),
+            None => Suite::unanswered(function, &host.id, why.unwrap_or("it has not ended yet")),
+        });
+    }
+    call.screen.print_own(|_| junit::document(&job, suites))
+}
+
+/// It does not wait for the job's end.
+pub fn cancel(mut call: Call) -> Ended {
+    let terminates = call.arguments.flag("terminate", false)?;
+    let store = call.site.open_store()?;
+    let job = call.site.stored_job(&call.arguments.jid()?)?;
+    let jid = job.jid.clone();
+    Overview::of(&store, job)?.check_can_cancel(terminates)?;
+    let asked = Cancellation::now(operator(), terminates);
+    run::runtime(1)?.block_on(store.request_cancel(jid.clone(), asked))?;
+    let at_work = match terminates {
+        true => "get SIGTERM",
+        false => "run to their end",
+    };
+    let message = format!("Job {jid} starts no more hosts. Those at work {at_work}.");
+    call.screen.print(message.into())
 }
 
 pub fn plan(mut site: Site, arguments: &Arguments) -> Ended {

@@ -1,6 +1,7 @@
 //! The `rsalt-run` command: functions that run on the controller.
 
 mod event;
+mod job_table;
 mod jobs;
 mod site;
 
@@ -68,6 +69,7 @@ fn execute() -> Result<u8, Failure> {
         Action::Query(query) => jobs::ask(call, runner.name, query),
         Action::Ping(listed) => site::ping(call, listed),
         Action::Bundle => site::bundle(call),
+        Action::Cancel => jobs::cancel(call),
         Action::Collect => jobs::collect(call),
         Action::Flush => jobs::flush(call),
         Action::ListHeld => site::print_held(call, false),

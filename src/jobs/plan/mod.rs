@@ -46,8 +46,14 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
     })
 }
 
-/// As [`read`], for a plan that may be applied now. The store has the last word on "once".
+/// As [`read`], for a plan that may be applied now.
 pub fn read_unused(store: &Store, job: &JobSpec) -> Result<Plan> {
+    check_unused(store, job)?;
+    read(store, job)
+}
+
+/// The store has the last word on "once".
+pub fn check_unused(store: &Store, job: &JobSpec) -> Result<()> {
     check_is_alive(job)?;
     let jid = job.jid.clone();
     if is_undo(job) {
@@ -62,7 +68,7 @@ pub fn read_unused(store: &Store, job: &JobSpec) -> Result<Plan> {
             by: by.jid,
         }
         .into()),
-        None => read(store, job),
+        None => Ok(()),
     }
 }
 
@@ -109,6 +115,6 @@ fn check_is_alive(job: &JobSpec) -> Result<(), PlanError> {
     }
 }
 
-fn expiry(job: &JobSpec) -> Timestamp {
+pub fn expiry(job: &JobSpec) -> Timestamp {
     job.started.checked_add(PLAN_LIFE).unwrap_or(Timestamp::MAX)
 }

@@ -1,7 +1,9 @@
 //! Which jobs leave their hosts as they were.
 
+use rsalt_value::Args;
+
 use crate::config::as_flag;
-use crate::model::{Config, Effect, Work, signatures};
+use crate::model::{Config, Effect, JobSpec, PlanRole, Work, signatures};
 
 const STATE_RUNS: [&str; 13] = [
     "state.apply",
@@ -43,9 +45,23 @@ pub fn changes_nothing(work: &Work, config: &Config) -> bool {
         let native = signatures::functions().get(function.as_str());
         return function == "state.test" || native.is_some_and(|it| it.is_read_only);
     }
+    own_test(args).unwrap_or(config.settings.test)
+}
+
+/// Whether a stored job only said what its states would change.
+pub fn is_dry_run(job: &JobSpec) -> bool {
+    let Work::Call { function, args } = job.call.shown() else {
+        return false;
+    };
+    let usual = || as_flag(&job.inputs.as_ref()?.options.get("test")?);
+    let takes_test = is_state_run(&function) || job.is_orchestration();
+    function == "state.test"
+        || job.provenance.plan == Some(PlanRole::Makes)
+        || takes_test && own_test(&args).or_else(usual) == Some(true)
+}
+
+fn own_test(args: &Args) -> Option<bool> {
     let mut named = args.named.iter();
-    let own = named.find(|(name, _)| name.eq_ignore_ascii_case("test"));
-    own.map_or(config.settings.test, |(_, test)| {
-        as_flag(test) == Some(true)
-    })
+    let (_, test) = named.find(|(name, _)| name.eq_ignore_ascii_case("test"))?;
+    Some(as_flag(test) == Some(true))
 }

@@ -3,6 +3,7 @@
 use rsalt_wire::Jid;
 
 use crate::jobs::plan::PlanError;
+use crate::jobs::status::NotRunning;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -34,6 +35,8 @@ pub enum StoreError {
     Unknown(Jid),
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    NotRunning(#[from] NotRunning),
 }
 
 impl StoreError {

@@ -3,6 +3,7 @@
 mod error;
 mod rows;
 mod sqlite;
+mod status;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use tokio::sync::watch;
 
 pub use error::StoreError;
 pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
+pub use status::{HostLine, StatusStore};
 
 use super::plan::PlanError;
 use crate::model::{Config, HostReturn, JobSpec, PlanRole, Retry};
@@ -31,7 +33,7 @@ pub fn open_store(config: &Config) -> Result<Store> {
 
 /// Several processes use one store at once. A process's changes are made in the order in which it
 /// asks for them, each whole or not at all. The methods that give no future block.
-pub trait JobStore: Send + Sync {
+pub trait JobStore: StatusStore + Send + Sync {
     /// It fails if the jid or the owner's request key is taken, for a retry that does not follow
     /// the last turn of its family, or if another job has applied the same plan.
     fn insert_job(

@@ -10,7 +10,7 @@ use rusqlite::{Result, Row};
 use serde::Serialize;
 
 use crate::jobs::store::{Owed, StoredEvent, StoredHost};
-use crate::model::{JobSpec, Outcome, Record};
+use crate::model::{Cause, JobSpec, Outcome, Record};
 
 pub fn job(row: &Row) -> Result<JobSpec> {
     let mut spec = row.get_ref("spec")?.as_blob().map_err(damaged)?;
@@ -28,7 +28,7 @@ pub fn host(row: &Row) -> Result<StoredHost> {
     Ok(StoredHost {
         id: row.get("id")?,
         outcome: text("outcome")?.and_then(|name| Outcome::named(&name).ok()),
-        cause: from_value(Value::from(text("cause")?)).map_err(damaged)?,
+        cause: cause(row)?,
         attempts: row.get("attempts")?,
         started: time(row, "started")?,
         seconds: micros.map(|micros| micros as f64 / 1e6),
@@ -58,7 +58,15 @@ pub fn record(row: &Row) -> Result<Record> {
     from_value(from_json(row, "data")?).map_err(damaged)
 }
 
-fn time(row: &Row, column: &str) -> Result<Option<Timestamp>> {
+pub fn parse_record(text: &str) -> Result<Record> {
+    from_value(json::parse(text).map_err(damaged)?).map_err(damaged)
+}
+
+pub fn cause(row: &Row) -> Result<Option<Cause>> {
+    from_value(Value::from(row.get::<_, Option<String>>("cause")?)).map_err(damaged)
+}
+
+pub fn time(row: &Row, column: &str) -> Result<Option<Timestamp>> {
     let micros: Option<i64> = row.get(column)?;
     Ok(micros.and_then(|micros| Timestamp::from_microsecond(micros).ok()))
 }

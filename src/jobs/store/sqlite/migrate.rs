@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
+use rsalt_result::RunResult;
 use rsalt_value::{Value, dict, from_value};
 use rsalt_wire::Jid;
 use rusqlite::{Connection, Row, params};
 
 use super::columns::{damaged, from_json, spec_to_cbor, to_json};
 use crate::model::{
-    Argument, CallSpec, Inventory, JobSpec, Provenance, Receipt, Record, Retry, Work, arguments_of,
+    Argument, CallSpec, HostReturn, HostStatus, Inventory, JobSpec, Provenance, Receipt, Record,
+    Retry, Work, arguments_of,
 };
 
 /// What format 1 stored in place of a secret.
@@ -27,6 +29,11 @@ pub fn from_format_1(db: &Connection) -> rusqlite::Result<()> {
          ALTER TABLE events ADD COLUMN time INTEGER NOT NULL DEFAULT 0;
          ALTER TABLE hosts ADD COLUMN begun INTEGER NOT NULL DEFAULT 0;
          ALTER TABLE hosts ADD COLUMN journal_at TEXT;
+         ALTER TABLE hosts ADD COLUMN status TEXT NOT NULL DEFAULT 'waiting';
+         ALTER TABLE hosts ADD COLUMN headline TEXT;
+         ALTER TABLE hosts ADD COLUMN events_after INTEGER;
+         UPDATE hosts SET events_after = 0;
+         UPDATE hosts SET status = outcome WHERE outcome IS NOT NULL;
          UPDATE hosts SET begun = 1 WHERE open AND 'salt/job/' || jid || '/prog/' || id || '/0'
              IN (SELECT tag FROM events);",
     )?;
@@ -112,9 +119,12 @@ fn convert_events(db: &Connection) -> rusqlite::Result<()> {
         let data = from_json(row, "data").unwrap_or_default();
         match record(&tag, &data)
             .map_err(damaged)
-            .and_then(|it| to_json(&it))
+            .and_then(|it| Ok((to_json(&it)?, it)))
         {
-            Ok(text) => {
+            Ok((text, record)) => {
+                if let Record::HostDone(done) = record {
+                    describe_host(db, &row.get::<_, String>("jid")?, &done)?;
+                }
                 let stamp = format!("{}Z", data.get("_stamp").unwrap_or_default());
                 let time = stamp.parse().map_or(0, Timestamp::as_microsecond);
                 update.execute(params![text, time, number])?;
@@ -123,6 +133,15 @@ fn convert_events(db: &Connection) -> rusqlite::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A host's later result replaces an earlier one.
+fn describe_host(db: &Connection, jid: &str, done: &HostReturn) -> rusqlite::Result<()> {
+    let status = HostStatus::of(done, RunResult::read(&done.value).counts());
+    let headline = (!status.is_ok()).then(|| done.headline());
+    db.prepare_cached("UPDATE hosts SET status = ?, headline = ? WHERE jid = ? AND id = ?")?
+        .execute(params![status.as_str(), headline, jid, done.host])
+        .map(drop)
 }
 
 fn record(tag: &str, data: &Value) -> rsalt_value::Result<Record> {

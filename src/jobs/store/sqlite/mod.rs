@@ -6,6 +6,7 @@ mod fault;
 mod migrate;
 mod prune;
 mod queries;
+mod status;
 mod writer;
 
 use std::fs::OpenOptions;

@@ -17,7 +17,7 @@ use super::{Sqlite, claim, columns, prune};
 use crate::jobs::store::{
     Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
 };
-use crate::model::{Cause, HostReturn, JobSpec, Outcome, PlanRole, Record};
+use crate::model::{Cause, HostReturn, HostStatus, JobSpec, Outcome, PlanRole, Record};
 
 /// A page of events ends once it holds this many, or this many bytes.
 const PAGE: (usize, usize) = (500, 4 << 20);
@@ -33,8 +33,8 @@ impl JobStore for Sqlite {
         self.write(false, move |db| {
             let (jid, from) = (job.jid.as_str(), &job.provenance);
             let (boot, uptime) = prune::uptime().unzip();
-            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan, parent, clan)
-                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL), ?11,
+            let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan, parent, undo_of, clan)
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL), ?11, ?12,
                            coalesce((SELECT clan FROM jobs WHERE jid = coalesce(?11, ?3)), ?3)
                        WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
             db.prepare_cached(sql)?.insert(params![
@@ -52,6 +52,7 @@ impl JobStore for Sqlite {
                     PlanRole::Applies(plan) => plan.as_str(),
                 }),
                 from.parent.as_ref().map(|parent| parent.jid.as_str()),
+                from.undo_of.as_ref().map(Jid::as_str),
             ])?;
             let mut add_host = db.prepare_cached("INSERT INTO hosts (jid, id, place) VALUES (?, ?, ?)")?;
             for (place, id) in (0_i64..).zip(&hosts) {
@@ -107,8 +108,8 @@ impl JobStore for Sqlite {
             let event = NewEvent { jid, time, record, owed };
             let counts = RunResult::read(&done.value).counts();
             let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
-                           started = coalesce(started, ?6), duration = ?6 + ?7 - coalesce(started, ?6), result = ?8, open = ?10, states = ?11,
-                           journal_at = iif(?12, journal_at, NULL),
+                           started = min(coalesce(started, ?6), ?6), duration = ?6 + ?7 - min(coalesce(started, ?6), ?6), result = ?8, open = ?10, states = ?11,
+                           journal_at = iif(?12, journal_at, NULL), status = ?13, headline = ?14,
                            fetched = iif(fetched = '[]', ?9, (SELECT json_group_array(value) FROM
                                (SELECT value FROM json_each(fetched) UNION SELECT value FROM json_each(?9))))
                        WHERE jid = ?1 AND id = ?2";
@@ -125,6 +126,8 @@ impl JobStore for Sqlite {
                 done.is_open(),
                 columns::to_json(&Value::from(counts))?,
                 done.may_have_changed(counts),
+                HostStatus::of(&done, counts).as_str(),
+                (done.outcome != Outcome::Ok).then(|| done.headline()),
             ]);
             update.map(drop)
         })
@@ -226,7 +229,7 @@ impl JobStore for Sqlite {
 
     fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>> {
         let sql = "SELECT data FROM events WHERE number = ?";
-        Ok(match self.all(sql, [host.result], columns::record)?.pop() {
+        Ok(match self.records(sql, [host.result])?.pop() {
             Some(Record::HostDone(done)) => Some(done),
             _ => None,
         })

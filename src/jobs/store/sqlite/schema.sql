@@ -13,6 +13,8 @@ CREATE TABLE jobs (
     parent      TEXT,
     -- The family of the outermost orchestration, or else its own. A clan is pruned as one.
     clan        TEXT NOT NULL,
+    -- The job that this one undoes.
+    undo_of     TEXT,
     -- A plan's own jid, or that of the plan which this job applies. Null for a retry.
     plan        TEXT,
     started     INTEGER NOT NULL,
@@ -27,6 +29,7 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX jobs_by_undone ON jobs (undo_of) WHERE undo_of IS NOT NULL;
 CREATE INDEX jobs_by_clan ON jobs (clan);
 CREATE UNIQUE INDEX jobs_by_key ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
 CREATE UNIQUE INDEX jobs_by_plan ON jobs (plan) WHERE plan != jid;
@@ -53,7 +56,21 @@ CREATE TABLE IF NOT EXISTS hosts (
     begun    INTEGER NOT NULL DEFAULT 0,
     -- Its address at the time, if it may keep a journal of the job.
     journal_at TEXT,
+    -- A `HostStatus`, and in one line why it is not ok.
+    status   TEXT NOT NULL DEFAULT 'waiting',
+    headline TEXT,
+    -- The number of the last event before its turn came.
+    events_after INTEGER,
     PRIMARY KEY (jid, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX hosts_by_status ON hosts (jid, status);
+
+CREATE TABLE cancels (
+    jid        TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    user       TEXT NOT NULL,
+    time       INTEGER NOT NULL,
+    -- Whether the work on hosts is to get SIGTERM too.
+    terminates INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS events (
