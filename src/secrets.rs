@@ -94,6 +94,13 @@ impl JobSecrets {
         }
     }
 
+    /// Whether the store would get the value with something masked.
+    pub fn are_in(&self, value: &Value) -> bool {
+        let known = self.of_job.read();
+        let mask = Mask::new([&known.everywhere, &known.when_stored]);
+        !mask.is_empty() && mask.value(value).repr() != value.repr()
+    }
+
     pub fn for_log(&self, text: &str) -> String {
         let known = self.of_job.read();
         Mask::new([&known.everywhere, &known.when_stored]).text(text)

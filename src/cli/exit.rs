@@ -40,6 +40,8 @@ pub enum Failure {
     Usage(String),
     Input(Diagnostic),
     NoMatch,
+    /// With what was read for the roster.
+    NotInRoster(String),
     Output(String),
 }
 
@@ -109,6 +111,10 @@ impl Failure {
             }
             Self::NoMatch => {
                 log::error!("No matching targets found in roster.");
+                return NO_MATCH;
+            }
+            Self::NotInRoster(sources) => {
+                log::error!("No matching targets found in roster. It was read from {sources}");
                 return NO_MATCH;
             }
             Self::Usage(message) => (

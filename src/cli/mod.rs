@@ -98,13 +98,14 @@ fn execute() -> Result<u8, Failure> {
     }
     let (target, words) = request::target(&config, &words)?;
     if config.settings.preview_target {
-        let hosts = found(records.roster().preview(&target, &records)?)?;
+        let hosts =
+            found(records.roster().preview(&target, &records)?).map_err(|_| site.no_match())?;
         return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
     }
     let job = request::job(&config, target.clone(), words)?;
     let job = site.with_own_flags(site.with_last_jid(job)?)?;
     site.meet_the_operator()?;
-    let hosts = found(site.controller.choose_for_operator(&target)?)?;
+    let hosts = site.hosts_for(&target)?;
     let job = job.on(hosts);
     if plan::is_wanted(&config) {
         return plan::make(site, job);

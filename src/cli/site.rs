@@ -14,6 +14,7 @@ use crate::library::again::Lookup;
 use crate::library::undo::{UNDO, is_preview};
 use crate::library::{Controller, Job, settings};
 use crate::model::{self, Caution, Host, JobSpec, Work};
+use crate::roster::Target;
 
 const ASK_AFTER_A_JOB: [&str; 4] = [
     "saltutil.find_job",
@@ -101,6 +102,16 @@ impl Site {
         self.controller.prompter = ask::prompter();
         self.controller.config = Arc::new(ask::passwords((*self.controller.config).clone())?);
         Ok(())
+    }
+
+    /// There is at least one.
+    pub fn hosts_for(&self, target: &Target) -> Result<Vec<Host>, Failure> {
+        let hosts = self.controller.choose_for_operator(target)?;
+        super::found(hosts).map_err(|_| self.no_match())
+    }
+
+    pub fn no_match(&self) -> Failure {
+        Failure::NotInRoster(self.controller.records().roster().sources())
     }
 
     pub fn open_store(&mut self) -> Result<crate::jobs::Store, Failure> {

@@ -15,6 +15,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+pub use self::mine::{MineAnswer, MineStore, MineUpdate, update_mine};
 use self::take_back::HeldResults;
 pub use self::take_back::{TakeBack, TakenBack};
 use crate::bundle::Thins;
@@ -23,7 +24,7 @@ use crate::persist::{HolderTasks, Persist};
 use crate::secrets::JobSecrets;
 use crate::serve::{Server, Snapshot};
 use crate::session::{Emit, PreFlightScripts, USUAL_FOLDER};
-use crate::ssh::{Connector, PasswordGuard};
+use crate::ssh::{Connector, PasswordGuard, Priority};
 
 /// How many events may wait for a slow reader before hosts wait too.
 const EVENT_BACKLOG: usize = 256;
@@ -41,6 +42,7 @@ pub struct Services {
     pub take_back: Option<TakeBack>,
     /// The whole roster, read only if a template calls `mine.get`.
     pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
+    pub mine_store: Option<Arc<dyn MineStore>>,
 }
 
 /// Where results are made safe before their hosts may forget them.
@@ -73,6 +75,8 @@ struct Shared {
     job: Job,
     connector: Arc<Connector>,
     recorder: Option<Arc<dyn JobRecorder>>,
+    mine_store: Option<Arc<dyn MineStore>>,
+    priority: Priority,
     server: Arc<Server>,
     thins: Arc<Thins>,
     persist: Option<Persist>,
@@ -89,6 +93,16 @@ struct Shared {
 
 /// Starts the job on the current tokio runtime.
 pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) -> Running {
+    run_at(Priority::Main, config, job, hosts, services)
+}
+
+fn run_at(
+    priority: Priority,
+    config: Arc<Config>,
+    job: Job,
+    hosts: Vec<Host>,
+    services: Services,
+) -> Running {
     let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
     let control = Control::default();
     let slots = config.settings.ssh_max_procs.map_or_else(
@@ -123,6 +137,8 @@ pub fn run(config: Arc<Config>, job: Job, hosts: Vec<Host>, services: Services) 
         held: take_back.map(HeldResults::new),
         connector: services.connector,
         recorder: services.recorder,
+        mine_store: services.mine_store,
+        priority,
         control: control.clone(),
         events,
         job,

@@ -8,7 +8,7 @@ use tokio::runtime::{Builder, Handle};
 
 use super::{Controller, Job, Refusal, settings};
 use crate::fleet::{self, Services};
-use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy};
+use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy, Work};
 use crate::roster::{Facts, Selector, Target, with_unknown};
 use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot, grains_cache};
@@ -119,7 +119,10 @@ impl Controller {
             ..settings::patience(&self.config, None)?
         };
         let job = model::Job::internal(GRAINS, Args::new(), model::operator(), policy);
-        let asking = self.gather_grains(job, hosts);
+        self.block_on(self.gather_grains(job, hosts))
+    }
+
+    pub(super) fn block_on<T>(&self, asking: impl Future<Output = T>) -> Result<T, Refusal> {
         match self.runtime.clone().or_else(|| Handle::try_current().ok()) {
             Some(runtime) => Ok(runtime.block_on(asking)),
             // Its threads end with it, so the command may still fork.
@@ -130,21 +133,27 @@ impl Controller {
         }
     }
 
-    async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Answers {
+    /// The caller closes their connector.
+    pub(super) fn unrecorded_services(&self, work: &Work, hosts: &[Host]) -> Services {
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
-        let secrets = Arc::new(JobSecrets::new(&self.config, &job.work, &hosts));
+        let secrets = Arc::new(JobSecrets::new(&self.config, work, hosts));
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
         let connector = Connector::new(Arc::clone(&self.config), prompter);
-        let connector = Arc::new(connector.with_targets(targets));
-        let services = Services {
-            connector: Arc::clone(&connector),
+        Services {
+            connector: Arc::new(connector.with_targets(targets)),
             recorder: None,
             secrets,
             holders: self.holders.clone(),
             take_back: None,
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),
-        };
+            mine_store: None,
+        }
+    }
+
+    async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Answers {
+        let services = self.unrecorded_services(&job.work, &hosts);
+        let connector = Arc::clone(&services.connector);
         let mut running = fleet::run(Arc::clone(&self.config), job, hosts, services);
         let mut answers = Answers::new();
         while let Some(event) = running.next().await {

@@ -180,6 +180,10 @@ impl Controller {
         let secrets = Arc::new(secrets);
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
         let connector = Connector::new(Arc::clone(&self.config), prompter);
+        // Hosts that a request made up must not answer for the roster's.
+        let is_made_up = inventory.is_some() && settled.spec.provenance.owner.is_some();
+        let store = recorder.as_ref().filter(|_| !is_made_up);
+        let mine_store = store.map(|it| it.store().clone() as _);
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
             recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
@@ -187,6 +191,7 @@ impl Controller {
             holders: self.holders.clone(),
             take_back: self.take_back(&settled, &targets),
             snapshot: Snapshot::new(&self.config),
+            mine_store,
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),
                 // A host reads this, and the full form quotes the roster.

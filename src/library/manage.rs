@@ -18,16 +18,23 @@ pub enum Listed {
     Both,
 }
 
-/// Its hosts are not chosen yet.
-pub fn ping(arguments: &Arguments) -> Result<Job, BadArgument> {
+/// What `tgt` and `tgt_type` say.
+pub fn target(arguments: &Arguments) -> Result<Target, BadArgument> {
     let kind = arguments.text("tgt_type").unwrap_or_else(|| "glob".into());
     let kind = TargetKind::named(&kind)
         .ok_or_else(|| BadArgument(format!("`{kind}` is not a tgt_type")))?;
     let expression = arguments.text("tgt").unwrap_or_else(|| "*".into());
-    let target = match (kind == TargetKind::List).then(|| words::value(&expression)) {
-        Some(ids @ Value::List(_)) => Target::list(&as_texts(&ids).unwrap_or_default()),
-        _ => Target::new(kind, expression),
-    };
+    Ok(
+        match (kind == TargetKind::List).then(|| words::value(&expression)) {
+            Some(ids @ Value::List(_)) => Target::list(&as_texts(&ids).unwrap_or_default()),
+            _ => Target::new(kind, expression),
+        },
+    )
+}
+
+/// Its hosts are not chosen yet.
+pub fn ping(arguments: &Arguments) -> Result<Job, BadArgument> {
+    let target = target(arguments)?;
     let seconds = arguments.number("timeout")?;
     Ok(Job {
         retries: Some(0),

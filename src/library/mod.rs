@@ -22,6 +22,7 @@ pub(crate) mod settings;
 mod take_back;
 pub(crate) mod undo;
 pub(crate) mod unrecorded_test;
+pub(crate) mod upkeep;
 
 pub use builder::ControllerBuilder;
 pub use controller::Controller;

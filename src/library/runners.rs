@@ -4,13 +4,14 @@
 use rsalt_value::Args;
 
 use super::manage::Listed;
+use super::upkeep::{self, Upkeep};
 use crate::jobs::arguments::{Arguments, BadArgument};
 use crate::jobs::queries::{self, Query};
 
 pub struct Runner {
     pub name: &'static str,
     /// In order, with spaces between.
-    parameters: &'static str,
+    pub parameters: &'static str,
     pub action: Action,
     pub about: &'static str,
 }
@@ -21,6 +22,7 @@ pub enum Action {
     /// Only reads the store.
     Query(Query),
     Ping(Listed),
+    Upkeep(Upkeep),
     Bundle,
     Cancel,
     Collect,
@@ -52,6 +54,10 @@ pub const RUNNERS: &[Runner] = &[
     runner("manage.status", PING, Action::Ping(Listed::Both), "Which hosts answer, and which do not"),
     runner("manage.up", PING, Action::Ping(Listed::Up), "The hosts that answer"),
     runner("manage.down", PING, Action::Ping(Listed::Down), "The hosts that do not"),
+    runner("fileserver.update", "backend remotes", Action::Upkeep(upkeep::fileserver), "Fetch the gitfs remotes"),
+    runner("git_pillar.update", "branch repo", Action::Upkeep(upkeep::git_pillar), "Fetch the git_pillar remotes"),
+    runner("mine.update", "tgt tgt_type clear mine_functions", Action::Upkeep(upkeep::mine), "Renew the mine's last answers"),
+    runner("saltutil.sync_all", "saltenv extmod_whitelist extmod_blacklist", Action::Upkeep(upkeep::sync_all), "Read the tree's custom modules; jobs need no sync"),
     runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),
     runner("persist.stop", "", Action::CloseHeld, "Close those connections"),
     runner("state.event", "tagmatch count quiet pretty", Action::FollowEvents, "Follow the events of all jobs"),

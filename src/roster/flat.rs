@@ -22,6 +22,11 @@ const NOT_HOSTS: [&str; 6] = [
     "sudo_password",
 ];
 
+pub(super) fn folder_of(config: &Config) -> std::path::PathBuf {
+    let chosen = config.settings.roster_dir.as_ref();
+    chosen.map_or_else(|| config.config_dir.join("roster.d"), paths::absolute)
+}
+
 pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec<RosterEntry>> {
     if !path.exists() {
         return Err(Diagnostic::error(format!("Roster file \"{}\" not found", path.display()))
@@ -83,8 +88,7 @@ pub(super) fn folder(
     context: &Context,
     wanted: Wanted,
 ) -> Result<Vec<RosterEntry>> {
-    let chosen = config.settings.roster_dir.as_ref();
-    let folder = chosen.map_or_else(|| config.config_dir.join("roster.d"), paths::absolute);
+    let folder = folder_of(config);
     let names = rsalt_pattern::names_in(&folder).map_err(|error| {
         Diagnostic::error(format!(
             "cannot read the roster folder {}: {error}",

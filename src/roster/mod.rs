@@ -92,6 +92,22 @@ impl<'a> Roster<'a> {
         }
     }
 
+    /// Where its hosts come from, for a message.
+    pub fn sources(&self) -> String {
+        let shown = |path: PathBuf| match path.exists() {
+            true => path.display().to_string(),
+            false => format!("{}, which does not exist", path.display()),
+        };
+        let source = |backend: &String| match backend.as_str() {
+            "dir" => shown(flat::folder_of(self.config)),
+            "sshconfig" => shown(ssh_files::config_file(self.config)),
+            "sshknownhosts" => shown(paths::absolute(&self.config.settings.ssh_known_hosts_file)),
+            "scan" => "a scan of the target's addresses".to_owned(),
+            _ => shown(self.file()),
+        };
+        Vec::from_iter(self.backends().iter().map(source)).join(" and ")
+    }
+
     fn named_file(&self) -> Option<PathBuf> {
         (self.config.settings.roster_file.as_ref())
             .filter(|path| !path.as_os_str().is_empty())

@@ -20,13 +20,14 @@ struct Block {
     settings: Vec<RosterKey>,
 }
 
+pub(super) fn config_file(config: &Config) -> std::path::PathBuf {
+    (config.ssh_config_file.clone()).unwrap_or_else(|| paths::home().join(".ssh/config"))
+}
+
 /// Each name on a `Host` line is a host. Where the file gives it a user or a port, the entry takes
 /// back the defaults, and leaves the values to the connection, which reads the whole file.
 pub(super) fn config(config: &Config, wanted: Wanted) -> Result<Vec<RosterEntry>> {
-    let path = config
-        .ssh_config_file
-        .clone()
-        .unwrap_or_else(|| paths::home().join(".ssh/config"));
+    let path = config_file(config);
     let mut blocks = vec![Block {
         patterns: vec!["*".to_owned()],
         settings: Vec::new(),

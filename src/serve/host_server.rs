@@ -199,8 +199,9 @@ impl HostServer {
             }
             Question::Mine(query) => {
                 let mined = self.server.mine.get(query).await;
-                let (data, secrets) = mined.map_err(ServeError::Failed)?;
-                Answer::Mine(data, secrets)
+                let mined = mined.map_err(ServeError::Failed)?;
+                self.warnings.lock().extend(mined.warnings);
+                Answer::Mine(mined.data.into(), mined.secrets)
             }
             Question::MasterTops(grains) => {
                 self.off_thread(move |this| this.master_tops(&grains))

@@ -29,7 +29,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use rsalt_value::Value;
+use rsalt_value::{Dict, Value};
 use rsalt_wire::MineQuery;
 
 pub use host_server::{HostServer, Response};
@@ -56,7 +56,17 @@ pub enum ServeError {
 
 /// Gathers other hosts' mine data.
 pub trait Mine: Send + Sync {
-    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<(Value, Vec<Value>), String>>;
+    fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Mined, String>>;
+}
+
+#[derive(Clone, Default)]
+pub struct Mined {
+    /// By host.
+    pub data: Dict,
+    /// Those in the data.
+    pub secrets: Vec<Value>,
+    /// For the operator: which answers are old, and which hosts are left out.
+    pub warnings: Vec<String>,
 }
 
 /// What all hosts of a job are served from.

@@ -23,6 +23,11 @@ pub struct Records {
 impl Records {
     pub fn new(config: Arc<Config>) -> Self {
         let snapshot = Snapshot::new(&config);
+        Self::of(config, snapshot)
+    }
+
+    /// As a job sees them.
+    pub fn of(config: Arc<Config>, snapshot: Arc<Snapshot>) -> Self {
         let calls = Arc::new(LocalCalls::new(
             Arc::clone(&config),
             gpg_of(&config),

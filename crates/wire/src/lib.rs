@@ -10,6 +10,7 @@ mod frame;
 mod guard;
 mod jid;
 mod message;
+mod mine;
 mod plan;
 
 pub use claims::{CallId, Claims, HostAnswer};
@@ -17,6 +18,7 @@ pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode,
 pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;
+pub use mine::definition_digest;
 pub use plan::{HostPlan, NewFile, PartKind, PlanPart, PlanStep, StateMarks};
 
 /// The line after which the stream holds only frames.

@@ -68,6 +68,7 @@ fn execute() -> Result<u8, Failure> {
     match runner.action {
         Action::Query(query) => jobs::ask(call, runner.name, query),
         Action::Ping(listed) => site::ping(call, listed),
+        Action::Upkeep(work) => site::keep_up(call, work),
         Action::Bundle => site::bundle(call),
         Action::Cancel => jobs::cancel(call),
         Action::Collect => jobs::collect(call),

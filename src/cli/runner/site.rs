@@ -6,8 +6,10 @@ use rsalt_value::dict;
 
 use super::Call;
 use crate::cli::exit::{self, Failure};
-use crate::cli::{found, run, screen};
+use crate::cli::{run, screen};
+use crate::library::Refusal;
 use crate::library::manage::{self, Listed};
+use crate::library::upkeep::{Upkeep, UpkeepError};
 use crate::model::Outcome;
 use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
 use crate::tree_check::{self, CheckOptions};
@@ -15,11 +17,28 @@ use crate::tree_check::{self, CheckOptions};
 pub fn ping(mut call: Call, listed: Listed) -> Result<u8, Failure> {
     let ping = manage::ping(&call.arguments)?;
     call.site.meet_the_operator()?;
-    let hosts = found(call.site.controller.choose_for_operator(&ping.target)?)?;
+    let hosts = call.site.hosts_for(&ping.target)?;
     let job = ping.on(hosts);
     let ended = run::quietly(&call.site.controller, job)?.hosts.into_iter();
     let answered = ended.map(|(id, host)| (id, host.outcome == Outcome::Ok));
     call.screen.print(manage::answer(listed, answered))
+}
+
+pub fn keep_up(mut call: Call, work: Upkeep) -> Result<u8, Failure> {
+    if call.arguments.text("tgt").is_some() {
+        call.site.meet_the_operator()?;
+    }
+    let done = work(&call.site.controller, &call.arguments).map_err(|error| match error {
+        UpkeepError::Argument(bad) => bad.into(),
+        UpkeepError::Refused(Refusal::NoHosts) => call.site.no_match(),
+        UpkeepError::Refused(refusal) => refusal.into(),
+    })?;
+    call.screen.print(done.value)?;
+    Ok(if done.is_ok {
+        exit::OK
+    } else {
+        exit::HOST_TROUBLE
+    })
 }
 
 pub fn print_held(call: Call, stop: bool) -> Result<u8, Failure> {

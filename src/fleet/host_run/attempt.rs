@@ -5,13 +5,12 @@ use std::sync::atomic::Ordering;
 use rsalt_wire::{Gone, Reply, ToHost};
 
 use super::HostRun;
-use crate::fleet::mine;
 use crate::fleet::open_link::{Line, OpenLink};
 use crate::fleet::reboot::Reboot;
 use crate::model::{Event, Work};
 use crate::persist::{Borrowed, Loan};
 use crate::session::{self, AttemptError, Boot, Emit, Install, Stage, Wire};
-use crate::ssh::{Connection, Priority};
+use crate::ssh::Connection;
 
 pub(super) type Answered = (Result<Reply, Gone>, OpenLink);
 
@@ -30,7 +29,10 @@ impl HostRun<'_> {
             terms = Box::pin(connector.terms(host)).await.ok().flatten();
             if let Some(login) = terms.as_ref().and_then(|terms| connector.digest(terms)) {
                 let for_call = !matches!(self.shared.job.work, Work::Raw { .. });
-                match persist.borrow(host, login, for_call, self.priority()).await {
+                match persist
+                    .borrow(host, login, for_call, self.shared.priority)
+                    .await
+                {
                     Borrowed::Yes(loan) => {
                         if let Some(tried) = Box::pin(self.try_borrowed(loan)).await {
                             return tried;
@@ -41,7 +43,7 @@ impl HostRun<'_> {
                 }
             }
         }
-        let connecting = Box::pin(connector.connect(host, self.priority()));
+        let connecting = Box::pin(connector.connect(host, self.shared.priority));
         let connection = connecting.await.map_err(Miss::early)?;
         let login = terms.and_then(|terms| connector.digest(&terms));
         if let Work::Raw { command } = &self.shared.job.work {
@@ -174,13 +176,6 @@ impl HostRun<'_> {
     pub(super) fn wipes(&self) -> bool {
         let thin = self.shared.job.policy.thin;
         thin.random_dir || (thin.wipe && !self.host().disable_wipe)
-    }
-
-    fn priority(&self) -> Priority {
-        match self.shared.job.work.function() {
-            mine::ANSWER => Priority::Reserve,
-            _ => Priority::Main,
-        }
     }
 }
 

@@ -116,6 +116,9 @@ impl<'a> HostRun<'a> {
             fetched: self.server.fetched(),
         });
         count(&result);
+        if let Some(store) = &self.shared.mine_store {
+            super::mine::forget_if_key_changed(store.as_ref(), &result).await;
+        }
         let kept = match &self.shared.recorder {
             Some(recorder) => {
                 let will_forget = link.as_ref().is_some_and(|link| link.wire.is_some());

@@ -19,6 +19,7 @@ pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
 pub use status::{HostLine, StatusStore};
 
 use super::plan::PlanError;
+use crate::fleet::MineStore;
 use crate::model::{Config, HostReturn, JobSpec, PlanRole, Retry};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -33,7 +34,7 @@ pub fn open_store(config: &Config) -> Result<Store> {
 
 /// Several processes use one store at once. A process's changes are made in the order in which it
 /// asks for them, each whole or not at all. The methods that give no future block.
-pub trait JobStore: StatusStore + Send + Sync {
+pub trait JobStore: MineStore + StatusStore + Send + Sync {
     /// It fails if the jid or the owner's request key is taken, for a retry that does not follow
     /// the last turn of its family, or if another job has applied the same plan.
     fn insert_job(

@@ -9,7 +9,8 @@ macro_rules! suite {
     ($kind:ident, $open:expr) => {
         suite!($kind, $open, one_of_two_rivals_is_stored only_an_unknown_result_is_replaced
             events_come_back_in_pages only_settled_families_are_pruned
-            children_are_kept_with_their_parent);
+            children_are_kept_with_their_parent
+            the_mine_keeps_one_answer_for_each_host_and_function);
     };
     ($kind:ident, $open:expr, $($test:ident)*) => {
         mod $kind {$(
@@ -231,4 +232,30 @@ async fn children_are_kept_with_their_parent(store: &Store) {
     }
     prune().await.unwrap();
     assert_eq!(listed(store), "");
+}
+
+async fn the_mine_keeps_one_answer_for_each_host_and_function(store: &Store) {
+    let at = |second| jiff::Timestamp::from_second(second).unwrap();
+    let answer = |host: &str, function: &str, second| crate::fleet::MineAnswer {
+        host: host.into(),
+        function: function.into(),
+        data: dict! {80 => second, "z" => 1.0, "a" => Value::None}.into(),
+        time: at(second),
+        whereabouts: "here".into(),
+        definition: "so".into(),
+    };
+    let keep = |answer, oldest| store.keep_mine_answer(answer, at(oldest));
+    let held = |function| store.mine_answers(function).unwrap();
+    keep(answer("db1", "ip", 1), 0).await.unwrap();
+    keep(answer("web1", "ip", 5), 0).await.unwrap();
+    keep(answer("web1", "os", 5), 0).await.unwrap();
+    keep(answer("web2", "up", 5), 0).await.unwrap();
+    keep(answer("web1", "ip", 6), 2).await.unwrap();
+    assert_eq!(held("ip"), [answer("web1", "ip", 6)]);
+
+    let forget = |function| store.forget_mine_answers("web1".into(), function);
+    forget(Some("ip".into())).await.unwrap();
+    assert_eq!([held("ip").len(), held("os").len()], [0, 1]);
+    forget(None).await.unwrap();
+    assert_eq!([held("os").len(), held("up").len()], [0, 1]);
 }

@@ -87,7 +87,7 @@ settings! {
             | file_ignore_regex: Vec<String> = texts or Vec::new(),
         fileserver_backend: Vec<String> = texts or vec!["roots".to_owned()],
         ssh_persist: Duration = time or Duration::ZERO,
-        ssh_persist_max_age: Duration = time or Duration::from_secs(3600),
+        mine_max_age | ssh_persist_max_age: Duration = time or Duration::from_secs(3600),
     }
     // These are read from `opts`, or are part of a field below.
     only_checked {

@@ -10,6 +10,7 @@ use super::Git;
 use super::remote::{Remote, Role, flatten};
 use super::repository::Repository;
 use super::tree::{self, Mount};
+use crate::model::Config;
 use crate::serve::ServeError;
 
 pub struct Gitfs(Vec<Served>);
@@ -21,16 +22,20 @@ struct Served {
     by_env: Dict,
 }
 
+pub(super) fn remotes(config: &Config) -> Result<Vec<Remote>, ServeError> {
+    let items = config.settings.gitfs.get("remotes");
+    let items = items.unwrap_or(Vec::<Value>::new().into());
+    let items = items
+        .to_vec()
+        .ok_or_else(|| ServeError::Config("gitfs_remotes must be a list of URLs".to_owned()))?;
+    let parse = |item| Remote::parse(config, Role::Files, item);
+    items.iter().map(parse).collect()
+}
+
 impl Gitfs {
     pub fn fetch(git: &Git) -> Result<Self, ServeError> {
         let config = &git.config;
-        let items = config.settings.gitfs.get("remotes");
-        let items = items.unwrap_or(Vec::<Value>::new().into());
-        let items = items
-            .to_vec()
-            .ok_or_else(|| ServeError::Config("gitfs_remotes must be a list of URLs".to_owned()))?;
-        let parse = |item| Remote::parse(config, Role::Files, item);
-        let remotes = items.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+        let remotes = remotes(config)?;
         let repositories = git.fetch_all(&remotes)?;
         let serve = |(remote, repository): (Remote, _)| {
             let by_env = by_env([config.settings.gitfs.get("saltenv"), remote.get("saltenv")]);

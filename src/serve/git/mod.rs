@@ -6,6 +6,7 @@ mod pillar;
 mod remote;
 mod repository;
 mod tree;
+mod update;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,7 @@ pub use self::gitfs::Gitfs;
 pub use self::pillar::pillar;
 use self::remote::Remote;
 use self::repository::Repository;
+pub use self::update::{update_gitfs, update_pillar};
 use super::ServeError;
 use crate::model::Config;
 
@@ -32,20 +34,34 @@ pub struct Git {
     config: Arc<Config>,
     repositories: Mutex<HashMap<String, Fetched>>,
     checkouts: pillar::Checkouts,
+    open: fn(&Config, &Remote) -> Result<Repository, ServeError>,
 }
 
 impl Git {
     pub fn new(config: &Arc<Config>) -> Arc<Self> {
+        Self::opening_by(config, Repository::fetch)
+    }
+
+    /// It reaches no remote.
+    pub fn as_last_fetched(config: &Arc<Config>) -> Arc<Self> {
+        Self::opening_by(config, Repository::as_last_fetched)
+    }
+
+    fn opening_by(
+        config: &Arc<Config>,
+        open: fn(&Config, &Remote) -> Result<Repository, ServeError>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             config: Arc::clone(config),
             repositories: Mutex::default(),
             checkouts: pillar::Checkouts::default(),
+            open,
         })
     }
 
     fn fetch(&self, remote: &Remote) -> Result<Arc<Repository>, ServeError> {
         let slot = Arc::clone(self.repositories.lock().entry(remote.key()).or_default());
-        slot.get_or_init(|| Repository::fetch(&self.config, remote).map(Arc::new))
+        slot.get_or_init(|| (self.open)(&self.config, remote).map(Arc::new))
             .clone()
     }
 

@@ -16,6 +16,7 @@ use super::Git;
 use super::remote::{Remote, Role};
 use super::repository::Repository;
 use super::tree::{self, Mount};
+use crate::model::Config;
 use crate::serve::ServeError;
 
 /// What was checked out and listed for one host serves the others too.
@@ -99,6 +100,12 @@ fn checkouts(git: &Git, context: &Context, items: &[Value]) -> Result<Vec<Checko
     Ok(checkouts)
 }
 
+pub(super) fn branch_of(config: &Config, remote: &Remote) -> String {
+    (remote.branch.clone())
+        .or_else(|| Some(config.settings.git_pillar.get("branch")?.to_string()))
+        .unwrap_or_else(|| "master".to_owned())
+}
+
 /// The branch or tag of a remote to use, and the environment that it stands for.
 struct Choice {
     name: String,
@@ -109,9 +116,7 @@ struct Choice {
 
 impl Choice {
     fn new(git: &Git, remote: &Remote, asked: &str) -> Self {
-        let branch = (remote.branch.clone())
-            .or_else(|| Some(git.config.settings.git_pillar.get("branch")?.to_string()))
-            .unwrap_or_else(|| "master".to_owned());
+        let branch = branch_of(&git.config, remote);
         let (name, env, is_required) = match (branch == ANY_ENV, remote.text("all_saltenvs")) {
             (true, Some(name)) => (name, Some(asked.to_owned()), true),
             (true, None) if asked == "base" => (remote.base(), remote.text("env"), true),

@@ -47,13 +47,37 @@ impl Blob {
 }
 
 impl Repository {
-    pub fn fetch(config: &Config, remote: &Remote) -> Result<Self, ServeError> {
-        let mut repository = Self {
+    /// With no refs read yet.
+    fn new(config: &Config, remote: &Remote) -> Self {
+        Self {
             folder: config.cachedir.join(super::FOLDER).join(remote.key()),
             timeout: config.settings.git_timeout,
             branches: BTreeMap::new(),
             tags: BTreeMap::new(),
-        };
+        }
+    }
+
+    pub fn as_last_fetched(config: &Config, remote: &Remote) -> Result<Self, ServeError> {
+        let mut repository = Self::new(config, remote);
+        if repository.last_fetch().is_some() {
+            (repository.read_refs()).map_err(|error| repository.broken(error))?;
+        }
+        Ok(repository)
+    }
+
+    /// Returns whether a branch or a tag moved. An old copy never does instead.
+    pub fn refresh(config: &Config, remote: &Remote) -> Result<bool, ServeError> {
+        let mut new = Self::new(config, remote);
+        let _lock = new.lock().map_err(|error| new.broken(error))?;
+        let old = Self::as_last_fetched(config, remote)?;
+        let failed = |cause| ServeError::Failed(format!("cannot fetch the {remote}: {cause}"));
+        new.update(remote).map_err(failed)?;
+        new.read_refs().map_err(|error| new.broken(error))?;
+        Ok((old.branches, old.tags) != (new.branches, new.tags))
+    }
+
+    pub fn fetch(config: &Config, remote: &Remote) -> Result<Self, ServeError> {
+        let mut repository = Self::new(config, remote);
         let _lock = repository
             .lock()
             .map_err(|error| repository.broken(error))?;

@@ -10,7 +10,7 @@ use rsalt_tree::Digest;
 use super::Connector;
 use crate::model::{Host, Identity, Secret, Transport};
 use crate::ssh::error::Result;
-use crate::ssh::options::Settings;
+use crate::ssh::options::{Route, Settings};
 
 pub struct LoginInputs {
     /// The bastions and the target.
@@ -52,6 +52,27 @@ impl Connector {
         }
         let credentials = Digest::of(text.as_bytes());
         Ok(Some(LoginInputs { way, credentials }))
+    }
+
+    /// A digest of where the host is, of the way there, and of the keys that it is known by.
+    pub async fn whereabouts(&self, host: &Host) -> String {
+        let mut text = host.address();
+        // The system's `ssh` may know options that we cannot read. Then the roster's word is all.
+        if let Ok(target) = self.target(host).await {
+            let hops = self.hops(&target).await.into_iter().flatten();
+            for settings in hops
+                .map(|(_, hop)| hop)
+                .chain([Arc::clone(&target.settings)])
+            {
+                text += &settings.address();
+                if let Route::Command { command, .. } = &settings.route {
+                    text += command;
+                }
+            }
+            let keys = self.trust.record(&target.settings).into_iter();
+            text.extend(keys.flat_map(|record| record.summary()));
+        }
+        Digest::of(text.as_bytes()).to_string()
     }
 
     /// With the host keys that are trusted now, to which a login may have added.

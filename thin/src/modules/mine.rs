@@ -1,10 +1,11 @@
 //! Asks other hosts of the roster, through the controller.
 
-use rsalt_wire::MineQuery;
+use rsalt_secrets::PillarRules;
+use rsalt_wire::{MineQuery, definition_digest};
 
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("mine", &[ANSWER, GET]);
+pub static FUNCTIONS: Family<Function> = Family::new("mine", &[ANSWER, GET, OFFERED]);
 
 /// Returns, for each matching host, the result of one of its `mine_functions`.
 #[function(
@@ -73,5 +74,18 @@ pub fn answer(host: &Host, name: String) -> Result<Dict> {
         &function.map_or(name, |function| function.to_string()),
         args,
     )?;
-    Ok(dict! {"data" => data})
+    let rules = PillarRules::of(host.opts());
+    let is_open = rules.secrets(&declared, &host.link().secrets()).is_empty();
+    let definition = is_open.then(|| definition_digest(&declared));
+    Ok(dict! {"data" => data, "definition" => definition})
+}
+
+/// Returns the names of this host's `mine_functions`.
+#[function(read_only)]
+pub fn offered(host: &Host) -> Result<List> {
+    let all = Dict::new();
+    for settings in [host.opts(), &host.pillar()?] {
+        all.update(&settings.get_dict("mine_functions").unwrap_or_default());
+    }
+    Ok(all.keys().into_iter().collect())
 }

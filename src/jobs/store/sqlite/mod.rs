@@ -4,6 +4,7 @@ mod claim;
 mod columns;
 mod fault;
 mod migrate;
+mod mine;
 mod prune;
 mod queries;
 mod status;

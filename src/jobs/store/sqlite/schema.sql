@@ -73,6 +73,20 @@ CREATE TABLE cancels (
     terminates INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Each host's last answer to each of its mine functions. It outlasts the job that asked.
+CREATE TABLE mine (
+    function    TEXT NOT NULL,
+    host        TEXT NOT NULL,
+    time        INTEGER NOT NULL,
+    -- Digests: of the host's address and keys, and of the entry in `mine_functions`.
+    whereabouts TEXT NOT NULL,
+    definition  TEXT NOT NULL,
+    -- Its length in four bytes, then CBOR.
+    data        BLOB NOT NULL,
+    PRIMARY KEY (host, function)
+) STRICT;
+CREATE INDEX mine_by_time ON mine (time);
+
 CREATE TABLE IF NOT EXISTS events (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
