@@ -182,8 +182,8 @@ impl Controller {
         let connector = Connector::new(Arc::clone(&self.config), prompter);
         // Hosts that a request made up must not answer for the roster's.
         let is_made_up = inventory.is_some() && settled.spec.provenance.owner.is_some();
-        let store = recorder.as_ref().filter(|_| !is_made_up);
-        let mine_store = store.map(|it| it.store().clone() as _);
+        let keeper = recorder.as_ref().filter(|_| !is_made_up);
+        let mine_store = keeper.map(|it| it.store().clone() as _);
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
             recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
