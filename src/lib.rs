@@ -72,8 +72,8 @@ mod ssh;
 mod tree_check;
 
 pub use library::{
-    Canceller, Controller, ControllerBuilder, Error, ErrorKind, Event, Host, HostSummary, Job, Run,
-    State, Summary, Target,
+    Canceller, Controller, ControllerBuilder, Error, ErrorKind, Event, Host, HostSummary, Job,
+    OutputLine, Run, State, Summary, Target,
 };
 pub use model::{
     ChangeDetail, Outcome, Plan, PlanNotice, PlannedChange, Stage, StateCounts, StateOutcome,

@@ -7,11 +7,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, texts_of};
+use rsalt_secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, long_texts, texts_of};
 use rsalt_value::Value;
-use rsalt_wire::{Progress, SecretValues, StateLabel};
+use rsalt_wire::{Line, Progress, SecretValues, StateLabel};
 
-use crate::model::{Config, Ending, Event, Host, HostResult, Work, secrets_in_arguments};
+use crate::model::{Config, Ending, Event, Feed, Host, HostResult, Work, secrets_in_arguments};
 use crate::ssh::Prompter;
 
 /// The most that one host may add to what is masked in its own results.
@@ -70,6 +70,17 @@ impl JobSecrets {
             let found = secrets_in_arguments(&Work::shell(command), &config.pillar_rules());
             self.add(&found.everywhere);
             self.of_arguments.everywhere.extend(found.everywhere);
+        }
+        self
+    }
+
+    /// Input is kept out of the store as the argument `stdin` is.
+    pub fn with_feed(mut self, config: &Config, feed: &Feed) -> Self {
+        if let Some(text) = feed.stdin.as_ref().and_then(|it| it.short_text()) {
+            let found = long_texts(&text.into(), &config.pillar_rules());
+            let stored = self.without_host_ids(&found);
+            self.of_job.write().when_stored.extend(stored);
+            self.of_arguments.when_stored.extend(found);
         }
         self
     }
@@ -138,6 +149,10 @@ impl JobSecrets {
                     mask_label(mask, state);
                     *report = mask.value(report);
                 }),
+                Progress::Output(printed) => {
+                    self.with_mask(host, reader, |mask| mask_lines(mask, &mut printed.lines));
+                    printed.lines.iter_mut().for_each(|line| line.before = None);
+                }
                 Progress::Waiting(why) => {
                     self.with_mask(host, reader, |mask| *why = mask.text(why))
                 }
@@ -283,4 +298,15 @@ fn passwords_of(host: &Host) -> impl Iterator<Item = &str> {
 fn mask_label(mask: &Mask<'_>, state: &mut StateLabel) {
     state.id = mask.text(&state.id);
     state.name = mask.text(&state.name);
+}
+
+fn mask_lines(mask: &Mask<'_>, lines: &mut [Line]) {
+    let (stderr, stdout): (Vec<_>, Vec<_>) = lines.iter_mut().partition(|line| line.is_stderr);
+    for mut stream in [stdout, stderr] {
+        for run in stream.chunk_by_mut(|_, next| next.before.is_none()) {
+            let before = run[0].before.take().unwrap_or_default();
+            let mut texts = Vec::from_iter(run.iter_mut().map(|line| &mut line.text));
+            mask.lines(&before, &mut texts);
+        }
+    }
 }

@@ -10,15 +10,18 @@ use axum::body::Body;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use rsalt_value::Dict;
 use rsalt_wire::Jid;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::access::User;
-use super::exchange::{Problem, Result, text_of, to_json};
-use super::{MAX_STREAMS, Server};
+use super::exchange::{Data, Problem, Result, text_of, to_json};
+use super::{MAX_STREAMS, Server, order};
 use crate::jobs::StoreError;
+use crate::jobs::output::output_after;
 use crate::library::off_thread;
+use crate::output::lines_data;
 
 /// Another process's events are seen only by looking.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -73,6 +76,25 @@ pub async fn follow(
     let texts = opening.chain(stream::unfold(reader, Reader::next));
     let body = Body::from_stream(texts.map(Ok::<_, Infallible>));
     Ok(([(header::CONTENT_TYPE, "text/event-stream")], body).into_response())
+}
+
+/// One host's latest lines, for a reader that polls.
+pub async fn output(server: &Arc<Server>, jid: Jid, query: &Dict) -> Result<Data> {
+    order::only(query, &["host", "after"], "a parameter")?;
+    let host = order::required(query, "host")?;
+    let after = order::typed(query, "after", "a number", |it| it.as_str()?.parse().ok())?;
+    let read = move |server: &Server| {
+        Ok(output_after(
+            &server.store,
+            &jid,
+            &host,
+            after.unwrap_or(0),
+        )?)
+    };
+    let printed = server.blocking(read).await?;
+    let data = lines_data(&printed);
+    data.insert("next", printed.next());
+    Ok(Data(data.into()))
 }
 
 impl Reader {

@@ -54,6 +54,7 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs/{jid}/plan", get(plan))
         .route("/jobs/{jid}/apply", post(apply_plan))
         .route("/jobs/{jid}/events", get(job_events))
+        .route("/jobs/{jid}/output", get(job_output))
         .route("/jobs/{jid}/cancel", post(cancel))
         .route("/jobs/{jid}/collect", post(collect))
         .route("/jobs/{jid}/retry", post(retry))
@@ -257,6 +258,21 @@ async fn job_events(
 ) -> Result<Response> {
     let job = server.visible_job(&user, &named(jid)?).await?;
     events::follow(server, user, Some(job.jid), &headers).await
+}
+
+async fn job_output(
+    State(server): Shared,
+    user: User,
+    jid: Name,
+    RawQuery(query): RawQuery,
+) -> Result<Data> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    events::output(
+        &server,
+        job.jid,
+        &exchange::form(&query.unwrap_or_default()),
+    )
+    .await
 }
 
 async fn cancel(

@@ -6,7 +6,7 @@ use rsalt_wire::Jid;
 use super::exit::{self, Failure};
 use super::screen::Screen;
 use super::site::Site;
-use super::{flags, request, run};
+use super::{feed, flags, request, run};
 use crate::jobs::changes_nothing;
 use crate::library::again::{self, Lookup, RetryPlan};
 use crate::library::unrecorded_test;
@@ -76,7 +76,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
     job.provenance.retry = Some(plan.retry);
     job.jid = config.settings.jid.clone().transpose()?;
-    let job = site.with_own_flags(job)?;
+    let job = feed::fill(&config, site.with_own_flags(job)?)?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))
 }
 

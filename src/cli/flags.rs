@@ -73,6 +73,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("-c --config-dir", "config_dir", One("DIR"), "The folder with `master` and `roster` [default: /etc/salt]"),
         flag("--saltfile", "saltfile", One("FILE"), "Default flags [default: ./Saltfile, ~/.salt/Saltfile]"),
         flag("-r --raw --raw-shell", "raw_shell", On, "Run a shell command instead of a function"),
+        flag("--script", "ssh_script", One("FILE"), "Run this local script; the words after the target are its arguments"),
+        flag("--stdin", "ssh_stdin", On, "Send stdin to the command on every host, also in a loop or from a terminal"),
         flag("--no-parse", "no_parse", One("NAMES"), "Keep these name=value arguments as text; commas between"),
         flag("--drift", "drift", On, "Make a state run a dry run, and exit with 3 if it would change anything"),
         flag("--dry-run", "ssh_dry_run", On, "Make a state run a dry run, as test=True does"),
@@ -145,7 +147,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--pre-flight", "ssh_run_pre_flight", On, "Run the roster's ssh_pre_flight script even where it is in place"),
     ]),
     ("Output", &[
-        flag("--out --output", "output", One("FORMAT"), "nested, highstate, json, yaml, txt, raw, pprint, table, quiet, newline_values_only, grouped, junit or events"),
+        flag("--out --output", "output", One("FORMAT"), "nested, highstate, json, yaml, txt, text, raw, pprint, table, quiet, newline_values_only, grouped, junit or events"),
+        flag("--stream", "ssh_stream", On, "Print each line of a command as it comes"),
         flag("-s --static", "static", On, "Print one document once all hosts have answered"),
         flag("--out-indent --output-indent", "output_indent", One("N"), "Indent by this much; -1 for one line"),
         flag("--out-file --output-file", "output_file", One("FILE"), "Write answers to this file"),

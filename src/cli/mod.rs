@@ -6,10 +6,12 @@ pub mod api;
 mod ask;
 mod background;
 mod exit;
+mod feed;
 mod flags;
 mod logging;
 mod parser;
 mod pause;
+mod piped;
 mod plan;
 mod raw;
 mod request;
@@ -19,6 +21,7 @@ mod saltfile;
 mod screen;
 mod shortened;
 mod site;
+mod spooled_input;
 mod undo;
 
 use std::process::ExitCode;
@@ -51,6 +54,7 @@ fn execute() -> Result<u8, Failure> {
     if flags.contains_key("raw_shell") {
         raw::check(&line)?;
     }
+    feed::check_flags(&line)?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
     }
@@ -106,7 +110,7 @@ fn execute() -> Result<u8, Failure> {
     let job = site.with_own_flags(site.with_last_jid(job)?)?;
     site.meet_the_operator()?;
     let hosts = site.hosts_for(&target)?;
-    let job = job.on(hosts);
+    let job = feed::fill(&config, job.on(hosts))?;
     if plan::is_wanted(&config) {
         return plan::make(site, job);
     }

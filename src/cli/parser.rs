@@ -26,7 +26,8 @@ Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no h
 
 /// The settings whose flags `rsalt-run` has too.
 #[rustfmt::skip]
-const RUNNER_SETTINGS: [&str; 26] = [
+const RUNNER_SETTINGS: [&str; 27] = [
+    "ssh_stream",
     "config_dir", "saltfile", "bridge", "completions", "man", "version", "roster", "roster_file",
     "ssh_max_procs", "ssh_retries", "ssh_reattach_timeout", "output", "static", "output_indent",
     "output_file", "no_color", "force_color", "state_output", "state_verbose", "ssh_user",
@@ -55,7 +56,7 @@ impl Program {
         Self {
             name: "rsalt-ssh",
             about: "Run Salt functions, states and shell commands on many hosts over SSH",
-            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] --apply-plan JID\n       rsalt-ssh [OPTIONS] --retry-failed JID\n       rsalt-ssh [OPTIONS] --undo JID [TARGET]",
+            usage: "rsalt-ssh [OPTIONS] TARGET FUNCTION [ARGUMENT]...\n       rsalt-ssh [OPTIONS] TARGET -r COMMAND\n       rsalt-ssh [OPTIONS] TARGET --script FILE [ARGUMENT]...\n       rsalt-ssh [OPTIONS] --apply-plan JID\n       rsalt-ssh [OPTIONS] --retry-failed JID\n       rsalt-ssh [OPTIONS] --undo JID [TARGET]",
             words: "The target, then a function and its arguments, or with -r a shell command",
             epilogue: EXAMPLES.to_owned(),
             settings: None,

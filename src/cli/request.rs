@@ -35,6 +35,12 @@ pub fn job_of(config: &Config, target: Target, work: Work) -> Result<Job, Failur
 }
 
 fn work(config: &Config, words: &[String]) -> Result<Work, Failure> {
+    if let Some(path) = &config.settings.ssh_script {
+        if config.settings.drift || config.settings.ssh_dry_run {
+            return Err(Failure::Usage("a script has no dry run".into()));
+        }
+        return Ok(super::feed::script_work(path, words));
+    }
     let (function, rest) = words.split_first().ok_or_else(too_few)?;
     let is_raw = config.settings.raw_shell;
     if config.settings.drift && (is_raw || !is_state_run(function)) {

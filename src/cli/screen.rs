@@ -120,7 +120,11 @@ impl Screen {
     }
 
     pub fn printer(&self, job: &Job, sink: Spool) -> Printer {
-        Printer::new(job.clone(), self.layout, self.style.clone(), sink)
+        let printer = Printer::new(job.clone(), self.layout, self.style.clone(), sink);
+        match self.uses_stdout() {
+            true => printer.mixing_lines(),
+            false => printer,
+        }
     }
 
     pub fn sink(&self) -> Result<Sink, Failure> {

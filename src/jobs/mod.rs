@@ -3,6 +3,7 @@
 pub mod arguments;
 #[cfg(feature = "mysql")]
 mod mysql;
+pub mod output;
 pub mod plan;
 pub mod queries;
 mod recorder;

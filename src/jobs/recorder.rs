@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rsalt_pattern::glob;
+use rsalt_wire::Progress;
 
+use super::output::KeptOutput;
 use super::store::{Claim, NewEvent, Owed, Result};
 use super::{Returner, Store, changes_nothing};
 use crate::config::as_seconds;
@@ -29,6 +31,7 @@ pub struct Recorder {
     known: HashSet<String>,
     /// The hosts on which an earlier controller saw the work begin.
     begun: HashSet<String>,
+    output: KeptOutput,
     may_change_hosts: bool,
     _claim: Claim,
 }
@@ -74,6 +77,7 @@ impl Recorder {
         let begun = hosts.filter(|host| host.has_begun).map(|host| host.id);
         Ok(Self {
             known,
+            output: KeptOutput::of(store, &job.jid)?,
             begun: begun.collect(),
             ..claimed
         })
@@ -87,6 +91,7 @@ impl Recorder {
         let work = job.call.shown();
         Ok(Self {
             known: HashSet::new(),
+            output: KeptOutput::default(),
             begun: HashSet::new(),
             may_change_hosts: !changes_nothing(&work, config),
             _claim: store.claim(&job.jid)?,
@@ -175,6 +180,13 @@ impl JobRecorder for Recorder {
                 Event::HostRunning { host } if self.may_change_hosts => {
                     let jid = self.job.jid.clone();
                     self.store.mark_begun(jid, host.clone()).await;
+                }
+                Event::Progress {
+                    host,
+                    progress: Progress::Output(printed),
+                } => {
+                    let event = |record| self.event(record, false);
+                    self.output.add(&self.store, host, printed, event).await;
                 }
                 Event::JobDone => {
                     let end = self.wanted(event).map(|it| self.event(it, false));

@@ -147,6 +147,7 @@ impl Controller {
     async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
         let policy = settings::policy(&self.config, &job)?;
         settings::pace(&self.config, &job).check_pause(job.ask.as_ref())?;
+        settings::check_feed(&job)?;
         job.pick_subset()?;
         let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
             Hosts::Chosen(hosts) => hosts,
@@ -160,6 +161,7 @@ impl Controller {
             ),
             reviewed: job.reviewed,
             work: job.work,
+            feed: job.feed,
             policy,
         };
         let returner = Returner::wanted_by(&self.config)?;
@@ -176,6 +178,7 @@ impl Controller {
         let controller = self.clone();
         let health = settled.policy.safeguards.health.as_ref();
         let secrets = JobSecrets::new(&self.config, &settled.work, &hosts)
+            .with_feed(&self.config, &settled.feed)
             .with_command(&self.config, health.map(|it| it.command.as_str()));
         let secrets = Arc::new(secrets);
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));

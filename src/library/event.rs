@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rsalt_wire::{Jid, Progress, StateLabel};
+use rsalt_wire::{Jid, Progress, StateLabel, Streaming};
 use serde_json::Value;
 
 use super::to_json;
@@ -48,6 +48,16 @@ pub enum Event {
         /// Its entry in Salt's report, with `result`, `comment`, `changes` and `duration`.
         report: Value,
     },
+    /// A command printed these lines. Only a job with [`Job::stream`](crate::Job::stream) has it.
+    #[non_exhaustive]
+    Output {
+        /// The host's id.
+        host: String,
+        /// In order, with secrets masked.
+        lines: Vec<OutputLine>,
+        /// How many lines were left out before these, since they came faster than they were read.
+        skipped: u64,
+    },
     /// Nothing ran on this host. Its [`Event::HostDone`] follows.
     #[non_exhaustive]
     HostNotConnected {
@@ -76,6 +86,16 @@ pub enum Event {
         /// How each host ended.
         summary: Summary,
     },
+}
+
+/// A line that a command printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OutputLine {
+    /// Without its line end. One over 4 KiB is cut, and ends in `[...]`.
+    pub text: String,
+    /// False also where the command's stderr goes to its stdout, as with `cmd.run`.
+    pub is_stderr: bool,
 }
 
 /// A state of a state run.
@@ -186,6 +206,9 @@ impl Event {
                     outcome: rsalt_result::StateResult::read(&report).outcome(),
                     report: to_json(&report),
                 },
+                Progress::Output(printed) if job.policy.streaming == Streaming::Live => {
+                    Self::of_output(host, &printed)
+                }
                 _ => return Vec::new(),
             },
             model::Event::HostDone(result) => return Self::of_result(job, &result),
@@ -194,6 +217,18 @@ impl Event {
             },
             _ => return Vec::new(),
         }]
+    }
+
+    fn of_output(host: String, printed: &rsalt_wire::Printed) -> Self {
+        let lines = printed.lines.iter().map(|line| OutputLine {
+            text: line.shown(),
+            is_stderr: line.is_stderr,
+        });
+        Self::Output {
+            host,
+            lines: lines.collect(),
+            skipped: printed.skipped,
+        }
     }
 
     fn of_result(job: &model::Job, result: &HostResult) -> Vec<Self> {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Host, from_json};
 
-use crate::model::{self, Caution, Inputs, JobSpec, Pace, Pause, Provenance, Share, Work};
+use crate::model::{self, Caution, Feed, Inputs, JobSpec, Pace, Pause, Provenance, Share, Work};
 use crate::roster::{self, TargetKind};
 
 /// Which hosts a job is for. A `&str` or a `String` converts to a glob.
@@ -71,6 +71,8 @@ impl From<String> for Target {
 pub struct Job {
     pub(crate) target: roster::Target,
     pub(crate) work: Work,
+    pub(crate) feed: Feed,
+    pub(crate) streams: bool,
     pub(crate) hosts: Hosts,
     /// These three are over the master config's.
     pub(crate) pace: Pace,
@@ -138,6 +140,13 @@ impl Job {
         self
     }
 
+    /// Gives each line of the job's commands as it is printed, as an
+    /// [`Event::Output`](crate::Event::Output).
+    pub fn stream(mut self) -> Self {
+        self.streams = true;
+        self
+    }
+
     /// Runs on this many hosts at a time.
     pub fn batch(mut self, hosts: usize) -> Self {
         self.pace.set_batch(Share::count(hosts).map(Into::into));
@@ -166,6 +175,8 @@ impl Job {
         Self {
             target,
             work,
+            feed: Feed::default(),
+            streams: false,
             hosts: Hosts::Roster,
             pace: Pace::default(),
             caution: Caution::default(),

@@ -28,7 +28,7 @@ pub use builder::ControllerBuilder;
 pub use controller::Controller;
 pub(crate) use error::Refusal;
 pub use error::{Error, ErrorKind};
-pub use event::{Event, HostSummary, State, Summary};
+pub use event::{Event, HostSummary, OutputLine, State, Summary};
 pub use host::Host;
 use host::inventory;
 use job::Hosts;

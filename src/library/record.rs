@@ -49,6 +49,7 @@ impl Controller {
             inventory: job.inventory.as_ref().map(Inventory::of),
             overrides,
             health,
+            has_stdin: job.feed.stdin.is_some(),
             inputs: job
                 .inputs()
                 .cloned()

@@ -30,6 +30,7 @@ pub enum Action {
     ListHeld,
     CloseHeld,
     FollowEvents,
+    FollowJob,
     CheckTree,
 }
 
@@ -38,6 +39,7 @@ const PING: &str = "tgt tgt_type timeout";
 #[rustfmt::skip]
 pub const RUNNERS: &[Runner] = &[
     runner("jobs.report", "jid", Action::Query(queries::by_outcome), "A job's hosts by outcome, each with its cause"),
+    runner("jobs.follow", "jid", Action::FollowJob, "Show a job's output and results as they come, until it ends"),
     runner("jobs.plan", "jid", Action::Query(queries::plan), "Show a plan again"),
     runner("jobs.active", "", Action::Query(queries::active), "The jobs that are running"),
     runner("jobs.list_jobs", "search_function search_target start_time end_time", Action::Query(queries::list_jobs), "List jobs"),

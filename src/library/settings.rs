@@ -1,5 +1,7 @@
 //! A job's patience, pace and safeguards: its own settings, over the master config's.
 
+use rsalt_wire::Streaming;
+
 use super::{Job, Refusal};
 use crate::jobs::effect_of;
 use crate::model::{
@@ -10,7 +12,13 @@ use crate::model::{
 /// It also says what is wrong with the job.
 pub fn policy(config: &Config, job: &Job) -> Result<Policy, Refusal> {
     check(&job.work)?;
-    let patience = patience(config, job.retries)?;
+    let patience = Policy {
+        streaming: match job.streams || config.settings.ssh_stream {
+            true => Streaming::Live,
+            false => Streaming::WhenSlow,
+        },
+        ..patience(config, job.retries)?
+    };
     if let Work::Collect = job.work {
         let caution = job.caution.without_health();
         let safeguards = caution.safeguards(&Caution::default(), Effect::StateRun)?;
@@ -81,6 +89,22 @@ fn safeguards(config: &Config, job: &Job) -> Result<Safeguards, Refusal> {
         )));
     }
     Ok((job.caution).safeguards(usual, effect_of(&job.work, config))?)
+}
+
+/// Neither input nor a script is stored, and only the command line can give them.
+pub fn check_feed(job: &Job) -> Result<(), Refusal> {
+    let was_fed = job.earlier.as_ref().is_some_and(|it| it.has_stdin);
+    if was_fed && job.feed.stdin.is_none() && !matches!(job.work, Work::Collect) {
+        return Err(Refusal::job(
+            "the job's input was not stored. Give it again: rsalt-ssh --retry-failed JID --stdin < FILE",
+        ));
+    }
+    if job.work.sent_script().is_some() && job.feed.script.is_none() {
+        return Err(Refusal::job(
+            "only rsalt-ssh can send a script from the controller",
+        ));
+    }
+    Ok(())
 }
 
 pub fn is_function(name: &str) -> bool {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rsalt_value::Args;
-use rsalt_wire::{HostPlan, Jid, PlanStep};
+use rsalt_wire::{HostPlan, Jid, PlanStep, SENT_SCRIPT, Streaming};
 
-use super::{CallSpec, JobSpec, PlanRole, Rollout, Safeguards};
+use super::{CallSpec, Feed, JobSpec, PlanRole, Rollout, Safeguards};
 
 /// A job as it runs: its description, with what must not be stored and what may differ next time.
 #[derive(Clone)]
@@ -16,6 +16,7 @@ pub struct Job {
     pub spec: Arc<JobSpec>,
     /// With its secrets.
     pub work: Work,
+    pub feed: Feed,
     pub policy: Policy,
     /// By host, for a job that applies a plan.
     pub reviewed: Arc<HashMap<String, HostPlan>>,
@@ -33,6 +34,7 @@ pub struct Policy {
     pub thin: ThinPolicy,
     /// Run the roster's `ssh_pre_flight` script even where a thin is in place.
     pub pre_flight: bool,
+    pub streaming: Streaming,
 }
 
 #[derive(Clone)]
@@ -69,6 +71,7 @@ impl Job {
         Self {
             spec,
             work,
+            feed: Feed::default(),
             policy,
             reviewed: Arc::default(),
         }
@@ -85,6 +88,20 @@ impl Job {
     }
 }
 
+impl Work {
+    /// The path on the controller of the script that it runs.
+    pub fn sent_script(&self) -> Option<String> {
+        let Self::Call { function, args } = self else {
+            return None;
+        };
+        let source = args
+            .positional
+            .first()
+            .filter(|_| function == "cmd.script")?;
+        Some(source.as_str()?.strip_prefix(SENT_SCRIPT)?.to_owned())
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -94,6 +111,7 @@ impl Default for Policy {
             safeguards: Safeguards::default(),
             thin: ThinPolicy::default(),
             pre_flight: false,
+            streaming: Streaming::Off,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use rsalt_value::Value;
-use rsalt_wire::{HostPlan, Jid, StateLabel};
+use rsalt_wire::{HostPlan, Jid, Printed, StateLabel};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Cause, Milestone, Outcome, StateCounts};
@@ -27,6 +27,10 @@ pub enum Record {
         report: Value,
     },
     Orchestrated(Milestone),
+    Output {
+        host: String,
+        printed: Printed,
+    },
     HostDone(HostReturn),
     JobDone,
 }
@@ -79,6 +83,7 @@ impl Record {
             Self::StateFinished { host, state, .. } => format!("prog/{host}/{}", state.number),
             Self::Orchestrated(Milestone::Compiled(_)) => "steps".to_owned(),
             Self::Orchestrated(Milestone::ChildStarted { child, .. }) => format!("child/{child}"),
+            Self::Output { host, printed } => format!("out/{host}/{}", printed.first),
             Self::HostDone(done) => format!("ret/{}", done.host),
             Self::JobDone => "end".to_owned(),
         };

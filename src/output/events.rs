@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rsalt_result::{RunResult, StateResult};
 use rsalt_value::{Dict, dict};
-use rsalt_wire::{Progress, StateLabel};
+use rsalt_wire::{Line, Printed, Progress, StateLabel};
 
 use super::answer_of;
 use crate::model::{
@@ -25,6 +25,7 @@ pub fn record_of(work: &Work, event: &Event) -> Option<Record> {
                 state,
                 report,
             },
+            Progress::Output(printed) => Record::Output { host, printed },
             Progress::Waiting(_) | Progress::Secrets(_) => return None,
         },
         Event::Orchestrated(milestone) => Record::Orchestrated(milestone),
@@ -90,12 +91,23 @@ pub fn event_data(job: &JobSpec, record: &Record, time: Timestamp) -> Dict {
         Record::Orchestrated(Milestone::ChildStarted { child, step }) => {
             dict! {"child" => child.as_str(), "step" => step}
         }
+        Record::Output { host, printed } => {
+            let data = lines_data(printed);
+            data.insert("id", host);
+            data.insert("first", printed.first);
+            data
+        }
         Record::HostDone(done) => host_return(job, done),
         Record::JobDone => Dict::new(),
     };
     data.insert("jid", job.jid.as_str());
     data.insert("_stamp", time.strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string());
     data
+}
+
+pub fn lines_data(printed: &Printed) -> Dict {
+    let line = |line: &Line| dict! {"stream" => line.stream(), "text" => line.shown()};
+    dict! {"skipped" => printed.skipped, "lines" => Vec::from_iter(printed.lines.iter().map(line))}
 }
 
 fn label(state: &StateLabel) -> Dict {

@@ -5,6 +5,7 @@ mod answer;
 mod events;
 mod grouped;
 pub mod junit;
+mod live;
 mod long_text;
 mod plan;
 mod printer;
@@ -15,7 +16,7 @@ mod words;
 
 pub use alarm::Alarm;
 pub use answer::{answer_of, split_hint};
-pub use events::{event_data, record_of, return_of};
+pub use events::{event_data, lines_data, record_of, return_of};
 pub use long_text::{as_nested, shortened};
 pub use plan::plan_as_text;
 pub use printer::{Layout, Printer, Sink};

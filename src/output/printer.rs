@@ -5,15 +5,17 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rsalt_output::{Format, Style, render};
+use rsalt_output::{Format, Style, harmless, render};
 use rsalt_value::{Dict, Value, dict};
+use rsalt_wire::{Printed, Progress, Streaming};
 use rustix::fs::fstat;
 
 use super::answer::Answer;
 use super::grouped::Groups;
 use super::junit::{self, Suite};
+use super::live::LiveLines;
 use super::{Spool, StatusLine, events};
-use crate::model::{CallSpec, Event, HostResult, Job, Record, Work};
+use crate::model::{CallSpec, Ending, Event, HostResult, Job, Record, Work};
 
 /// Where data goes. A failed write never stops a job: hosts are in the middle of their work.
 pub struct Sink {
@@ -99,6 +101,9 @@ pub struct Printer {
     held: BTreeMap<usize, (String, Answer)>,
     groups: Groups,
     suites: BTreeMap<usize, Suite>,
+    live: LiveLines,
+    /// Whether streamed lines stand among the answers. If not, they go to stderr.
+    mixes_lines: bool,
 }
 
 impl Printer {
@@ -112,7 +117,7 @@ impl Printer {
         } else {
             style
         };
-        let (places, held, groups, suites) = Default::default();
+        let (places, held, groups, suites, live) = Default::default();
         Self {
             job,
             layout,
@@ -122,7 +127,20 @@ impl Printer {
             held,
             groups,
             suites,
+            live,
+            mixes_lines: false,
         }
+    }
+
+    /// For answers that go to stdout. Programs read most layouts, and must find nothing else there.
+    pub fn mixing_lines(mut self) -> Self {
+        self.mixes_lines = matches!(self.layout, Layout::Streamed(None | Some(Format::Text)));
+        self
+    }
+
+    fn lines(&mut self, host: &str, printed: &Printed) {
+        let write = |text| self.sink.offer(text, self.mixes_lines);
+        self.live.show(host, printed, write);
     }
 
     /// Writes text of our own among the answers.
@@ -141,6 +159,10 @@ impl Printer {
 
     pub fn show(&mut self, event: &Event) {
         match event {
+            Event::Progress {
+                host,
+                progress: Progress::Output(printed),
+            } if self.job.policy.streaming == Streaming::Live => self.lines(host, printed),
             _ if self.layout == Layout::Events => {
                 let Job { spec, work, .. } = &self.job;
                 if let Some(record) = events::record_of(work, event).filter(Record::is_salts) {
@@ -158,7 +180,20 @@ impl Printer {
     fn answer(&mut self, result: &HostResult) {
         let answer = Answer::of(&self.job.work, &result.ending);
         let place = self.places.get(&result.host).copied().unwrap_or(usize::MAX);
+        let (notice, was_streamed) = self.live.end(&result.host, &answer.value);
+        if let Some(text) = notice {
+            StatusLine::say(&text);
+        }
+        let exit = exit_line(result, &answer.value);
+        let is_repeat = was_streamed && self.mixes_lines && exit.is_some();
+        let is_text = matches!(
+            self.layout,
+            Layout::Streamed(Some(Format::Text)) | Layout::Static(Some(Format::Text))
+        );
+        let complaint = exit.clone().filter(|_| is_text && answer.is_error);
         match self.layout {
+            _ if is_repeat && is_text => {}
+            _ if is_repeat => self.line(exit.unwrap_or_default()),
             Layout::Streamed(format) => {
                 self.print(
                     format.or(answer.format),
@@ -172,6 +207,9 @@ impl Printer {
             }
             Layout::Grouped => self.groups.add(place, &result.host, answer),
             _ => drop(self.held.insert(place, (result.host.clone(), answer))),
+        }
+        if let Some(text) = complaint {
+            StatusLine::say(&text);
         }
     }
 
@@ -208,4 +246,13 @@ impl Printer {
             &self.style.with_failed(failed),
         ));
     }
+}
+
+/// `None` if there is more to say of how the host ended.
+fn exit_line(result: &HostResult, answer: &Value) -> Option<String> {
+    let (Ending::Replied(reply), None) = (&result.ending, result.ending.cause()) else {
+        return None;
+    };
+    let code = answer.get("retcode").unwrap_or(reply.retcode.into());
+    Some(harmless(&format!("{}: exit code {code}", result.host)).into_owned())
 }

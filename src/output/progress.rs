@@ -14,6 +14,7 @@ use crate::model::{Cause, Event};
 
 /// A host gets its name in the line once it has taken this long.
 const SLOW: Duration = Duration::from_secs(2);
+const RUNNING: &str = "running";
 const ERASE: &str = "\r\x1b[K";
 
 /// Whether the line is on the screen. Whoever writes to the terminal holds this lock.
@@ -97,6 +98,7 @@ pub struct Progress {
 struct Activity {
     since: Instant,
     doing: String,
+    last_line: Option<String>,
 }
 
 impl Progress {
@@ -118,7 +120,7 @@ impl Progress {
                 return self.ended[result.ending.outcome() as usize] += 1;
             }
             Event::HostStarted { host } => (host, "connecting".to_owned()),
-            Event::HostRunning { host } => (host, "running".to_owned()),
+            Event::HostRunning { host } => (host, RUNNING.to_owned()),
             Event::HostRetrying { host, cause } => (host, format!("retrying: {cause}")),
             Event::Progress { host, progress } => match progress {
                 Step::StateStarted(state) => (
@@ -131,6 +133,15 @@ impl Progress {
                         state.id
                     ),
                 ),
+                Step::Output(printed) => {
+                    let mut texts = printed.lines.iter().map(|line| line.text.trim());
+                    if let Some(activity) = self.open.get_mut(host)
+                        && let Some(last) = texts.rfind(|text| !text.is_empty())
+                    {
+                        activity.last_line = Some(last.to_owned());
+                    }
+                    return;
+                }
                 Step::Waiting(reason) => (host, reason.clone()),
                 Step::StateFinished { .. } | Step::Secrets(_) => return,
             },
@@ -138,9 +149,10 @@ impl Progress {
         let fresh = || Activity {
             since: Instant::now(),
             doing: String::new(),
+            last_line: None,
         };
         let activity = self.open.entry(host.clone()).or_insert_with(fresh);
-        activity.doing = doing;
+        (activity.doing, activity.last_line) = (doing, None);
     }
 
     /// The hosts whose turn has come, and that have not ended.
@@ -174,11 +186,14 @@ impl Progress {
             .filter(|(_, it)| it.since.elapsed() >= SLOW)
             .collect();
         slow.sort_by_key(|(_, activity)| activity.since);
-        for (host, Activity { since, doing, .. }) in slow.into_iter().take(3) {
-            line.push_str(&format!(
-                " | {host} {}s: {doing}",
-                since.elapsed().as_secs()
-            ));
+        for (host, activity) in slow.into_iter().take(3) {
+            let doing = match (activity.doing.as_str(), &activity.last_line) {
+                (doing, None) => doing.to_owned(),
+                (RUNNING, Some(last)) => last.clone(),
+                (doing, Some(last)) => format!("{doing}: {last}"),
+            };
+            let seconds = activity.since.elapsed().as_secs();
+            line.push_str(&format!(" | {host} {seconds}s: {doing}"));
         }
         line
     }

@@ -14,10 +14,13 @@ use super::{Sink, StatusLine};
 
 /// Once this many bytes wait in memory, the rest waits on disk.
 const IN_MEMORY: usize = 1 << 20;
+/// Once this many wait, streamed lines are skipped. A command may print for ever.
+const MOST_STREAMED: usize = 8 << 20;
 
 /// While it lives, neither a job's answers nor the messages on stderr block whoever writes them.
 pub struct Spool {
     answers: Queue,
+    messages: Queue,
     /// The writer of the answers is the last.
     writers: Vec<JoinHandle<io::Result<()>>>,
     _diversion: Diversion,
@@ -61,9 +64,10 @@ impl Spool {
             let (messages, of_messages) = Queue::start(Sink::stderr(), folder)?;
             (messages, vec![of_messages, writer])
         };
-        StatusLine::divert(Some(messages));
+        StatusLine::divert(Some(messages.clone()));
         Ok(Self {
             answers,
+            messages,
             writers,
             _diversion: Diversion,
         })
@@ -72,6 +76,22 @@ impl Spool {
     /// As [`Sink::line`].
     pub fn line(&self, text: String) {
         self.answers.push(text);
+    }
+
+    /// Writes text among the answers or else to stderr, unless its reader is too far behind.
+    pub fn offer(&self, text: String, is_answer: bool) -> bool {
+        let queue = if is_answer {
+            &self.answers
+        } else {
+            &self.messages
+        };
+        let waiting = &queue.backlog.bytes_in_memory;
+        let has_room = waiting.load(Ordering::Relaxed) < MOST_STREAMED;
+        if has_room {
+            waiting.fetch_add(text.len(), Ordering::Relaxed);
+            let _ = queue.lines.send(Line::InMemory(text));
+        }
+        has_room
     }
 
     /// A function that blocks until the answers so far are written.
@@ -83,7 +103,7 @@ impl Spool {
 
     /// Waits until all is written, and then is as [`Sink::close`].
     pub fn close(self) -> io::Result<()> {
-        drop((self.answers, self._diversion));
+        drop((self.answers, self.messages, self._diversion));
         let ended = Vec::from_iter(self.writers.into_iter().map(JoinHandle::join)).pop();
         let lost = || Err(io::Error::other("its writer failed"));
         ended.and_then(Result::ok).unwrap_or_else(lost)

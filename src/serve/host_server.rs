@@ -18,8 +18,8 @@ use super::push::Pushes;
 use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
 use super::wrappers::Wrappers;
-use super::{ServeError, Server, grains_cache, master_tops, missing_pillar, opts, requests};
-use crate::model::{Host, Job, Work};
+use super::{ServeError, Server, grains_cache, input, master_tops, missing_pillar, opts, requests};
+use crate::model::{Feed, Host, Job, Work};
 
 pub struct HostServer {
     server: Arc<Server>,
@@ -29,6 +29,7 @@ pub struct HostServer {
     job: OnceLock<(String, Args)>,
     /// The `state.apply` that a `state.run_request` has come to.
     requested: OnceLock<(String, Args)>,
+    feed: OnceLock<Feed>,
     is_collecting: bool,
     scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
@@ -55,6 +56,7 @@ impl HostServer {
             host,
             job: OnceLock::new(),
             requested: OnceLock::new(),
+            feed: OnceLock::new(),
             is_collecting: false,
             scope: Mutex::default(),
             fetched: Mutex::default(),
@@ -129,6 +131,7 @@ impl HostServer {
         wipe: bool,
     ) -> JobRequest {
         self.job.get_or_init(|| (function.to_owned(), args.clone()));
+        self.feed.get_or_init(|| job.feed.clone());
         if function == "state.request"
             && let Err(error) = requests::remember(&self.server.config, &self.host.id, args)
         {
@@ -170,6 +173,8 @@ impl HostServer {
             modules: python.modules.for_hosts(),
             bundle: python.bundle.as_ref().map(|bundle| bundle.digest),
             wipe,
+            streaming: job.policy.streaming,
+            has_stdin: job.feed.stdin.is_some(),
             journal: match &job.policy.safeguards {
                 it if it.rollback.is_on() => Journaling::Required,
                 it if it.keeps_journal => Journaling::On,
@@ -226,6 +231,7 @@ impl HostServer {
                 self.off_thread(move |this| Ok(this.pillar(&grains, deferred, query)))
                     .await?
             }
+            Question::Input { kind, offset } => input::piece(self.feed.get(), kind, offset).await?,
             Question::Push {
                 path,
                 offset,

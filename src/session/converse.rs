@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use rsalt_wire::{FromHost, Gone, MAX_FRAME_LEN, Question, Reply, ToHost};
+use rsalt_wire::{FromHost, Gone, MAX_FRAME_LEN, Printed, Progress, Question, Reply, ToHost};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,7 @@ use crate::model::{Cause, Event, Host};
 use crate::serve::{HostServer, Response};
 use crate::ssh::Writer;
 
-/// The most messages that one connection may bring.
+/// The most messages that one connection may bring, beside the lines of its commands.
 const MAX_MESSAGES: u64 = 1_000_000;
 /// What a waiting question costs at the least, against a budget of one full frame.
 const QUESTION_OVERHEAD: usize = 4096;
@@ -31,6 +31,7 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct StageTracker {
     stage: Mutex<Stage>,
     next_progress: Mutex<u64>,
+    next_line: Mutex<u64>,
     confirm_by: Mutex<Option<Instant>>,
     is_unconfirmed: CancellationToken,
 }
@@ -162,8 +163,16 @@ impl Listener<'_> {
         // Progress is stored, so past a limit it is dropped. The reply holds all that matters.
         // Secrets have a limit of their own, since that reply is masked by them.
         let (mut progress_len, mut secrets_len) = (0, 0);
-        for _ in 0..MAX_MESSAGES {
-            match rsalt_wire::decode(&frame).map_err(garbage)? {
+        let mut count = 0;
+        while count < MAX_MESSAGES {
+            let message = rsalt_wire::decode(&frame).map_err(garbage)?;
+            count += u64::from(!matches!(message, FromHost::Printed(_)));
+            match message {
+                FromHost::Printed(printed) => self.pass_on(printed, frame.len()).await?,
+                FromHost::Progress {
+                    progress: Progress::Output(_),
+                    ..
+                } => return Err(garbage("its lines have no numbers")),
                 FromHost::Started { pid, recorded } => {
                     log::debug!("{}: the job runs as PID {pid}", self.host.id);
                     let stage = if recorded {
@@ -187,7 +196,7 @@ impl Listener<'_> {
                 }
                 FromHost::Progress { number, progress } => {
                     let total = match progress {
-                        rsalt_wire::Progress::Secrets(_) => &mut secrets_len,
+                        Progress::Secrets(_) => &mut secrets_len,
                         _ => &mut progress_len,
                     };
                     *total += frame.len() + QUESTION_OVERHEAD / 8;
@@ -213,6 +222,20 @@ impl Listener<'_> {
         Err(garbage(format_args!(
             "over {MAX_MESSAGES} messages came with no reply"
         )))
+    }
+
+    async fn pass_on(&self, printed: Printed, frame_len: usize) -> Result<(), AttemptError> {
+        // A line end would let it speak in another host's name.
+        let is_broken = |line: &rsalt_wire::Line| line.text.contains(['\n', '\r']);
+        if frame_len > Printed::MAX_FRAME_LEN || printed.lines.iter().any(is_broken) {
+            return Err(garbage("its lines are not cut as they should be"));
+        }
+        let news = printed.after(&mut self.tracker.next_line.lock());
+        if let Some(progress) = news.map(Progress::Output) {
+            let host = self.host.id.clone();
+            self.events.emit(Event::Progress { host, progress }).await;
+        }
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ pub use boot::{Boot, Install, USUAL_FOLDER, Wire};
 pub use command::after_hook;
 pub use converse::{Emit, Stage, StageTracker, converse};
 pub use pre_flight::{PreFlightScripts, pre_flight};
-pub use raw::{capture, raw_reply, run_raw};
+pub use raw::{RawCommand, capture, raw_reply, run_raw};
 
 use crate::model::{Cause, Fault};
 use crate::ssh::{self, ConnectError};

@@ -1,15 +1,17 @@
 //! Commands for the login shell, with no shim.
 
 use std::future::pending;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use rsalt_value::dict;
-use rsalt_wire::Reply;
+use rsalt_wire::{LineCutter, Printed, Progress, Reply, Streaming};
+use tokio::time::sleep_until;
 
 use super::command::after_hook;
-use super::{AttemptError, Stage, StageTracker};
-use crate::model::{Cause, Host};
-use crate::ssh::{Channel, ConnectError, Connection, Exit, Output};
+use super::{AttemptError, Emit, Stage, StageTracker};
+use crate::model::{Cause, Event, Host, Input};
+use crate::ssh::{Channel, ConnectError, Connection, Exit, Output, Reader, Writer};
 
 const MAX_OUTPUT: usize = 64 << 20;
 /// What OpenSSH's client exits with when a signal ended the command.
@@ -22,24 +24,83 @@ pub struct Captured {
     pub retcode: i32,
 }
 
+/// What goes in and out of `-r` while it runs.
+pub struct RawCommand<'a> {
+    pub host: &'a Host,
+    pub stdin: Option<&'a Arc<dyn Input>>,
+    pub streaming: Streaming,
+    pub events: &'a dyn Emit,
+}
+
+impl RawCommand<'_> {
+    /// A terminal would alter the input and never end it, so as with ssh there is then none.
+    pub fn wants_tty(&self) -> bool {
+        self.host.tty && self.stdin.is_none()
+    }
+
+    async fn feed(&self, writer: &mut Writer) -> Result<(), AttemptError> {
+        let mut offset = 0;
+        while let Some(stdin) = self.stdin {
+            let piece = Arc::clone(stdin).piece(offset).await.map_err(|error| {
+                let message = format!("its input ended after {offset} bytes, since {error}");
+                AttemptError::permanent(Cause::Config, message)
+            })?;
+            offset += piece.len() as u64;
+            if piece.is_empty() {
+                break;
+            } else if writer.write_all(piece).await.is_err() {
+                // A command may well end without reading.
+                return Ok(());
+            }
+        }
+        let _ = writer.eof().await;
+        Ok(())
+    }
+
+    async fn tell(&self, batches: Vec<Printed>) {
+        for progress in batches.into_iter().map(Progress::Output) {
+            let host = self.host.id.clone();
+            self.events.emit(Event::Progress { host, progress }).await;
+        }
+    }
+
+    async fn capture(&self, channel: Channel) -> Result<Captured, AttemptError> {
+        let (mut writer, mut reader) = channel.split();
+        let mut cutter = LineCutter::new(self.streaming);
+        let captured = tokio::select! {
+            captured = gather(&mut reader, &mut cutter, Some(self)) => captured,
+            Err(error) = self.feed(&mut writer) => Err(error),
+        };
+        self.tell(cutter.finish()).await;
+        captured
+    }
+}
+
 /// Runs `-r`. Nothing on the host records it, so once it is sent it is never sent again.
 pub async fn run_raw(
     connection: &Connection,
-    host: &Host,
+    raw: &RawCommand<'_>,
     command: &str,
     tracker: &StageTracker,
 ) -> Result<Reply, AttemptError> {
-    let line = after_hook(host, command);
+    let line = after_hook(raw.host, command);
     tracker.enter(Stage::Sent);
-    let channel = connection.exec(&line, host.tty).await.inspect_err(|_| {
-        tracker.enter(Stage::Unsent);
-    })?;
-    raw_reply(channel, tracker).await
+    let channel = connection
+        .exec(&line, raw.wants_tty())
+        .await
+        .inspect_err(|_| {
+            tracker.enter(Stage::Unsent);
+        })?;
+    raw_reply(channel, raw, tracker).await
 }
 
 /// The result of a raw command that has started.
-pub async fn raw_reply(channel: Channel, tracker: &StageTracker) -> Result<Reply, AttemptError> {
-    let captured = capture(channel, Bytes::new()).await;
+pub async fn raw_reply(
+    channel: Channel,
+    raw: &RawCommand<'_>,
+    tracker: &StageTracker,
+) -> Result<Reply, AttemptError> {
+    let captured = raw.capture(channel).await;
     if matches!(&captured, Err(error) if error.fault.cause == Cause::AccountExpired) {
         tracker.enter(Stage::Unsent);
     }
@@ -71,35 +132,53 @@ pub async fn capture(channel: Channel, input: Bytes) -> Result<Captured, Attempt
         }
         pending().await
     };
-    let gather = async {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let retcode = loop {
-            let output = reader.next().await;
-            match output.ok_or_else(|| cut_short(&stdout, &stderr))? {
-                Output::Stdout(bytes) => stdout.extend_from_slice(&bytes),
-                Output::Stderr(bytes) => stderr.extend_from_slice(&bytes),
-                Output::Exit(Exit::Code(code)) => break i32::try_from(code).unwrap_or(SIGNALLED),
-                Output::Exit(Exit::Signal(_)) => break SIGNALLED,
-            }
-            if let Some(expired) = password_change(&stdout) {
-                return Err(expired.into());
-            }
-            if stdout.len() + stderr.len() > MAX_OUTPUT {
-                let message = "the command printed over 64 MiB, so its connection was closed; send the output to a file on the host";
-                return Err(AttemptError::permanent(Cause::Protocol, message));
-            }
-        };
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Captured {
-            stdout: text(&stdout),
-            stderr: text(&stderr),
-            retcode,
-        })
-    };
+    let mut unwatched = LineCutter::new(Streaming::Off);
     tokio::select! {
-        captured = gather => captured,
+        captured = gather(&mut reader, &mut unwatched, None) => captured,
         never = feed => never,
     }
+}
+
+async fn gather(
+    reader: &mut Reader,
+    cutter: &mut LineCutter,
+    watched: Option<&RawCommand<'_>>,
+) -> Result<Captured, AttemptError> {
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let retcode = loop {
+        if let Some(raw) = watched {
+            raw.tell(cutter.take_due()).await;
+        }
+        let output = match cutter.due_at() {
+            Some(due) => tokio::select! {
+                output = reader.next() => output,
+                () = sleep_until(due.into()) => continue,
+            },
+            None => reader.next().await,
+        };
+        let (bytes, is_stderr) = match output.ok_or_else(|| cut_short(&stdout, &stderr))? {
+            Output::Stdout(bytes) => (bytes, false),
+            Output::Stderr(bytes) => (bytes, true),
+            Output::Exit(Exit::Code(code)) => break i32::try_from(code).unwrap_or(SIGNALLED),
+            Output::Exit(Exit::Signal(_)) => break SIGNALLED,
+        };
+        let kept = if is_stderr { &mut stderr } else { &mut stdout };
+        kept.extend_from_slice(&bytes);
+        cutter.take_in(is_stderr, &bytes);
+        if let Some(expired) = password_change(&stdout) {
+            return Err(expired.into());
+        }
+        if stdout.len() + stderr.len() > MAX_OUTPUT {
+            let message = "the command printed over 64 MiB, so its connection was closed; send the output to a file on the host";
+            return Err(AttemptError::permanent(Cause::Protocol, message));
+        }
+    };
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(Captured {
+        stdout: text(&stdout),
+        stderr: text(&stderr),
+        retcode,
+    })
 }
 
 /// No exit status came. What the command printed is all that is known of it.

@@ -13,6 +13,8 @@ pub enum Format {
     Json,
     Yaml,
     Txt,
+    /// As `Txt`, with only the stdout and stderr of a command.
+    Text,
     Raw,
     Pprint,
     Table,
@@ -31,7 +33,7 @@ impl Format {
         ("json", Self::Json),
         ("yaml", Self::Yaml),
         ("txt", Self::Txt),
-        ("text", Self::Txt),
+        ("text", Self::Text),
         ("raw", Self::Raw),
         ("pprint", Self::Pprint),
         ("table", Self::Table),
@@ -65,6 +67,7 @@ pub fn render(format: Format, data: &Value, style: &Style) -> String {
         Format::Json => to_json(data, style),
         Format::Yaml => to_yaml(data, style),
         Format::Txt => Some(style.clean(&to_txt(data)).into_owned()),
+        Format::Text => Some(style.clean(&to_text(data)).into_owned()),
         Format::Raw => Some(style.clean(&data.to_string()).into_owned()),
         Format::Pprint => Some(pformat(data, style.columns("output_indent").unwrap_or(1))),
         Format::Table => table::render(data, style),
@@ -152,6 +155,24 @@ fn to_txt(data: &Value) -> String {
         Value::Str(text) => text.to_string(),
         _ => pformat(data, 1),
     }
+}
+
+fn to_text(data: &Value) -> String {
+    let printed = |answer: &Value| {
+        let dict = answer.as_dict()?;
+        let streams = [dict.get_str("stdout")?, dict.get_str("stderr")?];
+        let all = streams.iter().flat_map(|text| text.lines());
+        Some(Value::from(String::from_iter(
+            all.flat_map(|it| [it, "\n"]),
+        )))
+    };
+    let Some(hosts) = data.as_dict() else {
+        return to_txt(data);
+    };
+    let answers = hosts
+        .iter()
+        .map(|(host, it)| (host, printed(&it).unwrap_or(it)));
+    to_txt(&Value::Dict(answers.collect()))
 }
 
 fn values(hosts: &Dict) -> String {

@@ -31,9 +31,9 @@ pub(super) fn forms(secret: &[u8]) -> Vec<(Vec<u8>, Reach)> {
         return forms;
     }
     match str::from_utf8(secret).map(str::trim) {
-        Ok(text) if text.contains('\n') => {
+        Ok(text) if text.contains(['\n', '\r']) => {
             // Lines such as `-----BEGIN …` and `end` stand in many texts that are no secret.
-            let lines = text.lines().map(str::trim);
+            let lines = text.split(['\n', '\r']).map(str::trim);
             let lines = lines.filter(|line| !is_armor(line.as_bytes()));
             for line in lines.filter(|line| line.len() >= DISTINCT) {
                 forms.extend(written(line));

@@ -5,6 +5,7 @@ mod curl;
 mod diff;
 mod find;
 mod forms;
+mod lines;
 mod mask;
 mod names;
 mod private_key;

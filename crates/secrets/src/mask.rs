@@ -19,7 +19,7 @@ const LONGEST_HOST_ID: usize = 255;
 
 /// The secrets that one reader must not see.
 pub struct Mask<'a> {
-    sets: Vec<&'a Secrets>,
+    pub(super) sets: Vec<&'a Secrets>,
     masks_short_values: bool,
     host_ids: Option<&'a HashSet<String>>,
 }
@@ -217,7 +217,7 @@ impl<'a> Mask<'a> {
         merged(places)
     }
 
-    fn is_in_host_id(&self, text: &[u8], place: &Range<usize>) -> bool {
+    pub(super) fn is_in_host_id(&self, text: &[u8], place: &Range<usize>) -> bool {
         let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
         self.host_ids.is_some_and(|ids| {
             let before = text[..place.start].iter().rev().take(LONGEST_HOST_ID);

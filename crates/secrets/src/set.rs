@@ -87,6 +87,20 @@ impl Secrets {
         }
     }
 
+    /// The longest end of `text` with which a secret, or a piece of one, begins and then goes on.
+    pub(super) fn begun_at_the_end(&self, text: &[u8]) -> Option<Range<usize>> {
+        let begins_one = |start: &usize| {
+            let end = &text[*start..];
+            let above = self
+                .pieces
+                .range::<[u8], _>((Bound::Excluded(end), Bound::Unbounded));
+            let mut longer = above.take_while(|(piece, _)| piece.starts_with(end));
+            longer.any(|(_, reach)| *reach == Reach::Anywhere)
+        };
+        let mut starts = text.len().saturating_sub(PIECE)..=text.len().checked_sub(SHORTEST)?;
+        starts.find(begins_one).map(|start| start..text.len())
+    }
+
     /// Adds the places where a secret stands. They may overlap.
     pub(super) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
         if self.pieces.is_empty() {

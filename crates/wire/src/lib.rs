@@ -12,6 +12,7 @@ mod jid;
 mod message;
 mod mine;
 mod plan;
+mod printed;
 
 pub use claims::{CallId, Claims, HostAnswer};
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
@@ -20,6 +21,7 @@ pub use jid::{InvalidJid, Jid};
 pub use message::*;
 pub use mine::definition_digest;
 pub use plan::{HostPlan, NewFile, PartKind, PlanPart, PlanStep, StateMarks};
+pub use printed::{Line, LineCutter, Printed, Streaming};
 
 /// The line after which the stream holds only frames.
 pub const GREETING: &str = "rsalt-wire 1";

@@ -8,7 +8,12 @@ use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, Guard, HostPlan, Jid, PlanStep, Setback};
+use crate::{Claims, Guard, HostPlan, Jid, PlanStep, Printed, Setback, Streaming};
+
+/// What the address of a script starts with, if the operator sends it with the job.
+pub const SENT_SCRIPT: &str = "controller://";
+/// The answer to [`Question::Input`] is this long, unless it is the last.
+pub const INPUT_PIECE: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
@@ -62,6 +67,8 @@ pub enum FromHost {
         number: u64,
         progress: Progress,
     },
+    /// The latest are sent again after a re-attach, and known by their lines' numbers.
+    Printed(Printed),
     /// The run went well, and is undone unless [`ToHost::Confirm`] comes in time. The reply
     /// follows either way.
     Unconfirmed {
@@ -111,6 +118,9 @@ pub struct JobRequest {
     /// Remove the thin and the file cache once the reply is acknowledged.
     pub wipe: bool,
     pub journal: Journaling,
+    pub streaming: Streaming,
+    /// Whether the job's own command is to be given [`InputKind::Stdin`].
+    pub has_stdin: bool,
 }
 
 /// Whether a state run keeps what it replaces, so that it can be undone.
@@ -215,6 +225,8 @@ pub enum Progress {
     },
     /// The job waits for something, such as another state run or a package lock.
     Waiting(String),
+    /// It travels as [`FromHost::Printed`].
+    Output(Printed),
     /// To be masked in all that follows. It is never stored or shown.
     Secrets(SecretValues),
 }
@@ -259,6 +271,11 @@ pub enum Question {
         number: u64,
         step: Box<WrapperStep>,
     },
+    /// A piece of what the operator sent with the job.
+    Input {
+        kind: InputKind,
+        offset: u64,
+    },
     /// A piece of a file for `cp.push`. Pieces come in order.
     Push {
         path: String,
@@ -267,6 +284,12 @@ pub enum Question {
         bytes: Vec<u8>,
         last: bool,
     },
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum InputKind {
+    Stdin,
+    Script,
 }
 
 /// A wrapper runs on the controller, and has the host run the functions that it calls.

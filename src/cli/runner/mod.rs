@@ -1,6 +1,7 @@
 //! The `rsalt-run` command: functions that run on the controller.
 
 mod event;
+mod follow;
 mod job_table;
 mod jobs;
 mod site;
@@ -75,6 +76,7 @@ fn execute() -> Result<u8, Failure> {
         Action::Flush => jobs::flush(call),
         Action::ListHeld => site::print_held(call, false),
         Action::CloseHeld => site::print_held(call, true),
+        Action::FollowJob => follow::follow(call),
         Action::FollowEvents => event::follow(call),
         Action::CheckTree => site::check_tree(call),
     }

@@ -9,7 +9,7 @@ use crate::fleet::open_link::{Line, OpenLink};
 use crate::fleet::reboot::Reboot;
 use crate::model::{Event, Work};
 use crate::persist::{Borrowed, Loan};
-use crate::session::{self, AttemptError, Boot, Emit, Install, Stage, Wire};
+use crate::session::{self, AttemptError, Boot, Emit, Install, RawCommand, Stage, Wire};
 use crate::ssh::Connection;
 
 pub(super) type Answered = (Result<Reply, Gone>, OpenLink);
@@ -25,12 +25,14 @@ impl HostRun<'_> {
     pub(super) async fn try_once(&self) -> Result<Answered, Miss> {
         let (connector, host) = (&self.shared.connector, self.host());
         let mut terms = None;
-        if let (Some(persist), None) = (&self.shared.persist, &self.reboot) {
+        // A held connection gives a raw command the terminal that the roster asks for.
+        let is_raw = matches!(self.shared.job.work, Work::Raw { .. });
+        let may_borrow = !is_raw || self.raw().wants_tty() == host.tty;
+        if let (Some(persist), None, true) = (&self.shared.persist, &self.reboot, may_borrow) {
             terms = Box::pin(connector.terms(host)).await.ok().flatten();
             if let Some(login) = terms.as_ref().and_then(|terms| connector.digest(terms)) {
-                let for_call = !matches!(self.shared.job.work, Work::Raw { .. });
                 match persist
-                    .borrow(host, login, for_call, self.shared.priority)
+                    .borrow(host, login, !is_raw, self.shared.priority)
                     .await
                 {
                     Borrowed::Yes(loan) => {
@@ -48,7 +50,7 @@ impl HostRun<'_> {
         let login = terms.and_then(|terms| connector.digest(&terms));
         if let Work::Raw { command } = &self.shared.job.work {
             self.announce_raw().await;
-            let reply = session::run_raw(&connection, host, command, &self.tracker).await;
+            let reply = session::run_raw(&connection, &self.raw(), command, &self.tracker).await;
             let line = Line::Own(connection, login);
             return Ok((
                 Ok(reply.map_err(Miss::early)?),
@@ -86,10 +88,19 @@ impl HostRun<'_> {
         };
         self.announce_raw().await;
         let line = Line::Borrowed { _permit };
-        let reply = session::raw_reply(channel, &self.tracker)
+        let reply = session::raw_reply(channel, &self.raw(), &self.tracker)
             .await
             .map_err(Miss::early);
         Some(reply.map(|reply| (Ok(reply), OpenLink { line, wire: None })))
+    }
+
+    fn raw(&self) -> RawCommand<'_> {
+        RawCommand {
+            host: self.host(),
+            stdin: self.shared.job.feed.stdin.as_ref(),
+            streaming: self.shared.job.policy.streaming,
+            events: self.shared,
+        }
     }
 
     async fn announce_raw(&self) {

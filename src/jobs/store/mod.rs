@@ -20,7 +20,7 @@ pub use status::{HostLine, StatusStore};
 
 use super::plan::PlanError;
 use crate::fleet::MineStore;
-use crate::model::{Config, HostReturn, JobSpec, PlanRole, Retry};
+use crate::model::{Config, HostReturn, JobSpec, PlanRole, Record, Retry};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 pub type Store = Arc<dyn JobStore>;
@@ -49,6 +49,8 @@ pub trait JobStore: MineStore + StatusStore + Send + Sync {
     /// This and [`Self::add_event`] may return once the change is queued.
     fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()>;
+    /// Adds a host's lines, and drops the events with these numbers. It gives the new one's number.
+    fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>>;
     /// Replaces a result that was not known, as a collection does, or a success that was rolled
     /// back, and no other. With `durable` it survives a power cut.
     fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
@@ -91,6 +93,8 @@ pub trait JobStore: MineStore + StatusStore + Send + Sync {
     fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>>;
     fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>>;
 
+    /// The lines that are kept of one host or of all, each batch with its event's number.
+    fn output(&self, jid: &Jid, host: Option<&str>) -> Result<Vec<(i64, Record)>>;
     /// The tags of the job's events so far.
     fn tags(&self, jid: &Jid) -> Result<Vec<String>>;
     /// Neither this nor a page goes past a number that may yet be committed.

@@ -81,6 +81,7 @@ settings! {
             | ssh_use_home_key | ssh_wipe | r#static | test | verbose: bool = switch or false,
         bridge | fileserver_followsymlinks | git_pillar_includes | job_cache: bool = switch or true,
         ssh_dry_run | ssh_force_undo | ssh_plan | ssh_review: bool = switch or false,
+        ssh_stdin | ssh_stream: bool = switch or false,
         color: Option<bool> = switch or None,
         selected_target_option: TargetKind = target_kind or TargetKind::Glob,
         bridge_extensions | extra_filerefs | file_ignore_glob
@@ -115,6 +116,7 @@ settings! {
     // A Salt master may share the file, so only the part that uses one of these refuses it.
     unchecked {
         no_parse | retry_outcomes | ssh_scan_ports: Option<Vec<String>> = Written::comma_parted,
+        ssh_script: Option<String> = Written::text,
         mysql: Dict = Written::dotted_section,
         git_pillar | gitfs: Dict = Written::family,
         delimiter | roster_domain | saltfile: Option<String> = Written::filled_text,

@@ -34,6 +34,9 @@ pub struct JobSpec {
     /// The command that checks each host.
     #[serde(default)]
     pub health: Option<Argument>,
+    /// Whether its command was given input, which is not stored.
+    #[serde(default)]
+    pub has_stdin: bool,
     /// `None` for a job from format 1, which did not record them.
     pub inputs: Option<Inputs>,
     /// The login name of whoever asked for the job.
@@ -125,6 +128,7 @@ impl JobSpec {
             inventory: None,
             overrides: Dict::new(),
             health: None,
+            has_stdin: false,
             inputs: None,
             user,
             provenance: Provenance::default(),

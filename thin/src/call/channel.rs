@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use rsalt_wire::{Answer, FrameError, FromHost, Progress, Question, ToHost, read_frame};
 
 use super::cache::{Download, FileCache};
+use super::latest_output::LatestOutput;
 use crate::host::link::LinkError;
 
 /// How long a question waits while no controller is attached.
@@ -29,6 +30,7 @@ struct ChannelState {
     log: Vec<Option<Arc<[u8]>>>,
     answers: HashMap<u64, Result<Answer, String>>,
     progress_count: u64,
+    output: LatestOutput,
     attached: usize,
     /// The longest stretch of the log that one controller has been sent.
     delivered: usize,
@@ -86,6 +88,9 @@ impl ControllerChannel {
 
     pub fn progress(&self, progress: Progress) {
         self.update(|state| {
+            if let Progress::Output(printed) = progress {
+                return state.output.add(printed, state.log.len());
+            }
             let number = state.progress_count;
             // One too large to send is left out; the reply has the same report.
             if let Ok(frame) = rsalt_wire::encode(&FromHost::Progress { number, progress }) {
@@ -178,15 +183,22 @@ impl ControllerChannel {
     }
 
     fn send_log(&self, mut output: impl Write, is_open: impl Fn() -> bool) {
-        let mut sent = 0;
+        let (mut sent, mut next_line) = (0, 0);
         loop {
             let mut state = self.state.lock();
             state.delivered = state.delivered.max(sent);
             self.changed.notify_all();
-            self.changed
-                .wait_while(&mut state, |state| state.log.len() == sent && is_open());
-            let frames = Vec::from_iter(state.log[sent..].iter().flatten().cloned());
-            sent = state.log.len();
+            self.changed.wait_while(&mut state, |state| {
+                state.log.len() == sent && state.output.next_line() == next_line && is_open()
+            });
+            let mut frames = Vec::new();
+            for batch in state.output.since(next_line) {
+                frames.extend(state.log[sent..batch.log_len].iter().flatten().cloned());
+                frames.push(Arc::clone(&batch.frame));
+                sent = batch.log_len;
+            }
+            frames.extend(state.log[sent..].iter().flatten().cloned());
+            (sent, next_line) = (state.log.len(), state.output.next_line());
             drop(state);
             if !is_open() || output.write_all(&frames.concat()).is_err() {
                 return;

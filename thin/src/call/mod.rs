@@ -6,6 +6,7 @@ mod channel;
 mod claims;
 mod for_controller;
 mod guard;
+mod latest_output;
 mod local;
 mod prepared_job;
 mod relay;
@@ -54,7 +55,7 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
     let state_dir = link.call().state_dir.clone();
     let caches = wipe::CacheUse::begin(&state_dir);
     let outcome = with_deep_stack(|| {
-        let host = Host::new(link, &Catalog);
+        let host = Host::new(link, &Catalog).for_own_call(function);
         let called = host.watching_grains(|| catalog::call(&host, function, args));
         let plan = host.job().review.made.lock().take();
         (called, plan, host.job().journal.summary())

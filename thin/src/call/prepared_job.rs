@@ -80,6 +80,8 @@ impl PreparedJob {
             bundle: request.bundle,
             on_controller: false,
             journal: request.journal,
+            streaming: request.streaming,
+            has_stdin: request.has_stdin,
         };
         let link = Arc::new(Remote::new(
             call,

@@ -79,7 +79,7 @@ impl Link for Recorder {
                 format!("end {} {}", state.name, report.get("changes").unwrap())
             }
             Progress::Waiting(cause) => cause,
-            Progress::Secrets(_) => return,
+            Progress::Secrets(_) | Progress::Output(_) => return,
         });
     }
 

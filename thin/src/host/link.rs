@@ -10,6 +10,7 @@ use rsalt_tree::{Digest, Lookup, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{
     Answer, CallId, Claims, Jid, Journaling, MineQuery, PillarQuery, PlanStep, Progress, Question,
+    Streaming,
 };
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -53,6 +54,8 @@ pub struct Call {
     /// Whether this is work for a pillar, so that `grains` are all of another machine's.
     pub on_controller: bool,
     pub journal: Journaling,
+    pub streaming: Streaming,
+    pub has_stdin: bool,
 }
 
 impl Call {
@@ -70,6 +73,8 @@ impl Call {
             bundle: None,
             on_controller: false,
             journal: Journaling::On,
+            streaming: Streaming::Off,
+            has_stdin: false,
         }
     }
 }

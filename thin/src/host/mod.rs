@@ -43,7 +43,7 @@ use parking_lot::Mutex;
 use rsalt_sls::Context;
 use rsalt_sls::bridge::Needs;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::PillarQuery;
+use rsalt_wire::{PillarQuery, Streaming};
 
 pub use change::Change;
 pub use changer::{Changer, Replacement};
@@ -75,6 +75,9 @@ struct Scope {
     runas: Option<String>,
     shell_by_default: bool,
     needs_whole_output: bool,
+    /// Whether a user's command ends up in the answer, so that it may be watched.
+    shows_output: bool,
+    takes_stdin: bool,
     /// The low chunk of the state that is running.
     state: Dict,
     author: Option<Arc<journal::Author>>,
@@ -107,6 +110,8 @@ impl Host {
             runas: None,
             shell_by_default: true,
             needs_whole_output: false,
+            shows_output: false,
+            takes_stdin: false,
             state: Dict::new(),
             author: None,
             is_journaled: false,
@@ -221,7 +226,40 @@ impl Host {
 
     pub fn with_whole_output(mut self, is_needed: bool) -> Self {
         self.scope.needs_whole_output = is_needed;
+        self.scope.shows_output &= !is_needed;
+        self.scope.takes_stdin &= !is_needed;
         self
+    }
+
+    /// For the job's own function.
+    pub fn for_own_call(mut self, function: &str) -> Self {
+        self.scope.takes_stdin = self.link.call().has_stdin;
+        self.reporting(function)
+    }
+
+    /// For a function whose result is reported. What that leaves out is sent only on demand.
+    pub fn reporting(mut self, function: &str) -> Self {
+        self.scope.shows_output = match function.strip_prefix("cmd.") {
+            Some("run" | "run_all" | "shell" | "script" | "exec_code_all") => true,
+            Some(_) => self.link.call().streaming == Streaming::Live,
+            None => false,
+        };
+        self
+    }
+
+    /// How a user's command is watched here.
+    pub fn streaming(&self) -> Streaming {
+        let is =
+            |name, truth| (self.state_argument(name)).is_some_and(|it| it.is_truthy() == truth);
+        let is_hidden = is("no_log", true) || is("show_changes", false) || is("show_diff", false);
+        match self.scope.shows_output && !is_hidden {
+            true => self.link.call().streaming,
+            false => Streaming::Off,
+        }
+    }
+
+    pub fn takes_stdin(&self) -> bool {
+        self.scope.takes_stdin
     }
 
     /// `None` keeps the current environment.
@@ -258,6 +296,7 @@ impl Host {
     pub fn with_state(mut self, low: Dict) -> Self {
         self.scope.state = low;
         self.scope.needs_whole_output = false;
+        self.scope.shows_output = false;
         self
     }
 

@@ -214,6 +214,7 @@ fn listed_args(given: Value) -> Args {
 
 /// A state run that could not start answers with a list of its errors, which is no success.
 fn call(run: &Changer, function: &str, args: Args) -> Result<Value> {
+    let run = run.scoped(|host| host.reporting(function));
     let Return { value, retcode, .. } = run.call_with_retcode(function, args)?;
     match value.as_list() {
         Some(errors) if function.starts_with("state.") && retcode != 0 => {

@@ -92,6 +92,27 @@ impl JobStore for Sqlite {
             .boxed()
     }
 
+    fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>> {
+        let (tell, mut number) = tokio::sync::oneshot::channel();
+        let written = self.write(false, move |db| {
+            let mut delete = db.prepare_cached("DELETE FROM events WHERE number = ?")?;
+            (outdated.iter()).try_for_each(|number| delete.execute([number]).map(drop))?;
+            let _ = tell.send(insert_event(db, &event)?);
+            Ok(())
+        });
+        let numbered = move |()| number.try_recv().unwrap_or_default();
+        written.map(|done| done.map(numbered)).boxed()
+    }
+
+    fn output(&self, jid: &Jid, host: Option<&str>) -> Result<Vec<(i64, Record)>> {
+        let sql =
+            "SELECT number, data FROM events WHERE jid = ?1 AND substr(tag, 1, length(?2)) = ?2
+                       AND (?3 IS NULL OR data ->> '$.Output.host' = ?3) ORDER BY number";
+        let start = format!("rsalt/job/{jid}/out/{}", host.unwrap_or_default());
+        let numbered = |row: &rusqlite::Row| Ok((row.get("number")?, columns::record(row)?));
+        self.all(sql, params![jid.as_str(), start, host], numbered)
+    }
+
     fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>> {
         self.write(durable, move |db| {
             let NewEvent { jid, time, record: done, owed } = event;

@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use rsalt_wire::{LineCutter, Printed, Progress};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal};
 
@@ -19,6 +20,33 @@ const LINGER: Duration = Duration::from_millis(100);
 
 /// How often to look for the exit on a kernel that cannot signal it (before 5.3).
 const TICK: Duration = Duration::from_millis(2);
+
+/// Sends the controller what the command prints.
+struct Watch<'a> {
+    command: &'a Command,
+    cutter: LineCutter,
+}
+
+impl Watch<'_> {
+    fn read(&mut self, streams: &mut [&mut Stream; 2]) {
+        for (stream, is_stderr) in streams.iter_mut().zip([false, true]) {
+            stream.read_some(|bytes| match self.command.is_latin1 && !is_stderr {
+                true => {
+                    let text = String::from_iter(bytes.iter().copied().map(char::from));
+                    self.cutter.take_in(is_stderr, text.as_bytes());
+                }
+                false => self.cutter.take_in(is_stderr, bytes),
+            });
+        }
+        self.send(LineCutter::take_due);
+    }
+
+    fn send(&mut self, take: fn(&mut LineCutter) -> Vec<Printed>) {
+        for printed in take(&mut self.cutter) {
+            self.command.host.link().progress(Progress::Output(printed));
+        }
+    }
+}
 
 struct Stream {
     pipe: Option<PipeReader>,
@@ -40,7 +68,7 @@ impl Stream {
         Ok((stream, writer))
     }
 
-    fn read_some(&mut self) {
+    fn read_some(&mut self, watch: impl FnOnce(&[u8])) {
         let Some(pipe) = &mut self.pipe else { return };
         let mut buffer = [0; 1 << 16];
         match pipe.read(&mut buffer) {
@@ -50,6 +78,7 @@ impl Stream {
                 let room = self.limit - self.kept.len();
                 self.kept.extend_from_slice(&buffer[..count.min(room)]);
                 self.truncated |= count > room;
+                watch(&buffer[..count]);
             }
         }
     }
@@ -142,18 +171,30 @@ pub fn run(mut command: Command) -> Result<Output<Vec<u8>>> {
     let deadline = command
         .timeout
         .and_then(|timeout| Instant::now().checked_add(timeout));
-    let (status, timed_out) = wait(&mut child, deadline, &mut feed, [&mut out, &mut err])?;
+    let mut watch = Watch {
+        command: &command,
+        cutter: LineCutter::new(command.streaming),
+    };
+    let streams = [&mut out, &mut err];
+    let (status, timed_out) = wait(&mut child, deadline, &mut feed, streams, &mut watch)?;
     feed.pipe = None;
     let linger_until = Instant::now() + LINGER;
     while (out.pipe.is_some() || err.pipe.is_some())
         && let Some(left) = linger_until.checked_duration_since(Instant::now())
     {
-        pump(&mut feed, &mut [&mut out, &mut err], None, Some(left))?;
+        pump(
+            &mut feed,
+            &mut [&mut out, &mut err],
+            &mut watch,
+            None,
+            Some(left),
+        )?;
     }
+    // On a busy host the wait may have passed with the last words still in the pipe.
+    watch.read(&mut [&mut out, &mut err]);
+    watch.read(&mut [&mut out, &mut err]);
+    watch.send(LineCutter::finish);
     for stream in [&mut out, &mut err] {
-        // On a busy host the wait may have passed with the last words still in the pipe.
-        stream.read_some();
-        stream.read_some();
         stream.hand_over(&command.host);
     }
     Ok(Output {
@@ -175,6 +216,7 @@ fn wait(
     deadline: Option<Instant>,
     feed: &mut Feed,
     mut streams: [&mut Stream; 2],
+    watch: &mut Watch<'_>,
 ) -> io::Result<(ExitStatus, bool)> {
     let pid = Pid::from_child(child);
     let exit = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
@@ -190,6 +232,7 @@ fn wait(
         pump(
             feed,
             &mut streams,
+            watch,
             exit.as_ref(),
             if exit.is_some() { left } else { Some(TICK) },
         )?;
@@ -200,6 +243,7 @@ fn wait(
 fn pump(
     feed: &mut Feed,
     streams: &mut [&mut Stream; 2],
+    watch: &mut Watch<'_>,
     exit: Option<&OwnedFd>,
     patience: Option<Duration>,
 ) -> io::Result<()> {
@@ -214,13 +258,16 @@ fn pump(
                 .map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
         )
         .collect();
+    let until_due =
+        (watch.cutter.due_at()).map(|due| due.saturating_duration_since(Instant::now()));
+    let patience = patience.into_iter().chain(until_due).min();
     let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
     match poll(&mut watched, patience.as_ref()) {
         Ok(_) | Err(rustix::io::Errno::INTR) => {}
         Err(error) => return Err(error.into()),
     }
     feed.write_some();
-    streams.iter_mut().for_each(|stream| stream.read_some());
+    watch.read(streams);
     Ok(())
 }
 

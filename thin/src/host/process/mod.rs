@@ -17,6 +17,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rsalt_wire::Streaming;
+
 use super::{Change, Changer, Host};
 use crate::error::{Error, Result};
 
@@ -43,6 +45,8 @@ pub struct Command {
     merge_stderr: bool,
     timeout: Option<Duration>,
     output_limit: usize,
+    streaming: Streaming,
+    is_latin1: bool,
 }
 
 enum Input {
@@ -109,6 +113,8 @@ impl Host {
             merge_stderr: false,
             timeout: None,
             output_limit: DEFAULT_OUTPUT_LIMIT,
+            streaming: Streaming::Off,
+            is_latin1: false,
         }
     }
 
@@ -240,6 +246,12 @@ impl Command {
 
     pub fn output_limit(mut self, bytes: usize) -> Self {
         self.output_limit = bytes;
+        self
+    }
+
+    /// Sends the controller its lines while it runs.
+    pub fn streamed(mut self, streaming: Streaming, is_latin1: bool) -> Self {
+        (self.streaming, self.is_latin1) = (streaming, is_latin1);
         self
     }
 

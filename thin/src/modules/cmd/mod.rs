@@ -1,5 +1,6 @@
 //! Runs the commands and scripts that a user wrote.
 
+mod input;
 mod options;
 mod script;
 mod undo;

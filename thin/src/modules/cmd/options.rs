@@ -1,14 +1,16 @@
 //! The arguments that all ways of running a command share.
 
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rsalt_sls::{Source, render_by_engine};
-use rsalt_wire::PillarQuery;
+use rsalt_wire::{InputKind, PillarQuery, Streaming};
 
-use super::split_words;
+use super::{input, split_words};
 use crate::define::{Umask, expected};
 use crate::host::process::Command;
+use crate::host::scratch;
 use crate::prelude::*;
 
 /// A command as one text, or already split into a program and its arguments.
@@ -55,15 +57,7 @@ fn env_text(value: &Value) -> String {
 
 #[derive(Arguments, Clone)]
 #[args(
-    ignores(
-        output_loglevel,
-        log_callback,
-        use_vt,
-        password,
-        quiet,
-        encoded_cmd,
-        windows_codepage
-    ),
+    ignores(log_callback, use_vt, password, encoded_cmd, windows_codepage),
     unsupported(root)
 )]
 pub struct Options {
@@ -91,6 +85,10 @@ pub struct Options {
     /// Do not let the command's exit status fail the job.
     ignore_retcode: bool,
     hide_output: bool,
+    /// With `quiet`, the output is not streamed.
+    output_loglevel: Option<Value>,
+    /// The same.
+    quiet: Option<Value>,
     /// Do not wait for the command.
     pub bg: bool,
     prepend_path: Option<String>,
@@ -175,7 +173,12 @@ impl Options {
         let command = changer
             .into_iter()
             .fold(self.command(host, line)?, Command::changing);
-        let command = self.configure(command).merge_stderr(merge_stderr);
+        let is_latin1 = decode(b"\xe9") == "é";
+        let mut command = (self.configure(command).merge_stderr(merge_stderr))
+            .streamed(self.streaming(host), is_latin1);
+        if host.takes_stdin() {
+            command = command.stdin_from(received_stdin(host)?);
+        }
         let mut finished = Finished {
             pid: 0,
             retcode: None,
@@ -220,6 +223,17 @@ impl Options {
             }
         }
         Ok(finished)
+    }
+
+    fn streaming(&self, host: &Host) -> Streaming {
+        let is_quiet = |level: &Value| level.to_string().eq_ignore_ascii_case("quiet");
+        let is_hidden = self.hide_output
+            || self.output_loglevel.as_ref().is_some_and(is_quiet)
+            || self.quiet.as_ref().is_some_and(Value::is_truthy);
+        match is_hidden {
+            true => Streaming::Off,
+            false => host.streaming(),
+        }
     }
 
     /// The arguments that say where and as whom a command runs.
@@ -321,4 +335,20 @@ impl Options {
         let seconds = self.timeout.unwrap_or_default().as_secs_f64();
         format!("{shown} : Timed out after {seconds} seconds")
     }
+}
+
+fn received_stdin(host: &Host) -> Result<std::fs::File> {
+    let folder = host.link().persistent_dir()?;
+    let receive = || -> Result<std::fs::File> {
+        let mut file = scratch::unnamed_in(&folder)?;
+        input::receive(host, InputKind::Stdin, &mut file)?;
+        file.rewind()?;
+        Ok(file)
+    };
+    receive().explain(|| {
+        format!(
+            "The command was not started, as its input did not reach {}",
+            folder.display()
+        )
+    })
 }

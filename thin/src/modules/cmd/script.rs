@@ -3,9 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
+use rsalt_wire::{InputKind, SENT_SCRIPT};
 use tempfile::TempPath;
 
-use super::{Finished, Line, Options, split_words};
+use super::{Finished, Line, Options, input, split_words};
 use crate::host::{accounts, fs, leftovers, scratch};
 use crate::modules::file::args::OptionalText;
 use crate::modules::file::source::{Origin, Place};
@@ -38,19 +39,30 @@ impl Script {
         args: Option<&Line>,
     ) -> Result<Option<Finished>> {
         let host = &self.options.scope(host);
+        let Some(file) = self.staged(host, source)? else {
+            return Ok(None);
+        };
+        let args = match args {
+            Some(Line::Text(text)) => split_words(text).explain(|| "args")?,
+            Some(Line::Words(words)) => words.clone(),
+            None => Vec::new(),
+        };
+        let interpreter = self.interpreter(host, &file)?;
+        run_file(host, changer, &self.options, interpreter, file, args).map(Some)
+    }
+
+    fn staged(&self, host: &Host, source: &str) -> Result<Option<TempPath>> {
+        if source.starts_with(SENT_SCRIPT) {
+            let mut content = Vec::new();
+            input::receive(host, InputKind::Script, &mut content)?;
+            let suffix = suffix_of(source);
+            return stage(host, &self.options, &mut content.as_slice(), &suffix).map(Some);
+        }
         let origin = Origin::new(host, source)?;
         if origin.place != Place::Web && !origin.exists(host)? {
             return Ok(None);
         }
-        let extension = Path::new(origin.file_name())
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let suffix = if extension.is_empty() {
-            String::new()
-        } else {
-            format!(".{extension}")
-        };
+        let suffix = suffix_of(origin.file_name());
         let template = Template {
             template: OptionalText(self.options.template.clone()),
             variables: self.variables.clone(),
@@ -66,13 +78,7 @@ impl Script {
                 &suffix,
             )?
         };
-        let args = match args {
-            Some(Line::Text(text)) => split_words(text).explain(|| "args")?,
-            Some(Line::Words(words)) => words.clone(),
-            None => Vec::new(),
-        };
-        let interpreter = self.interpreter(host, &file)?;
-        run_file(host, changer, &self.options, interpreter, file, args).map(Some)
+        Ok(Some(file))
     }
 
     /// The words that come before the script's path. Starting its interpreter ourselves lets a
@@ -101,6 +107,11 @@ impl Script {
             .map(|word| word.trim().to_owned())
             .collect())
     }
+}
+
+fn suffix_of(name: &str) -> String {
+    let extension = Path::new(name).extension().filter(|it| !it.is_empty());
+    extension.map_or_else(String::new, |it| format!(".{}", it.display()))
 }
 
 /// What Salt returns for a script that does not exist.

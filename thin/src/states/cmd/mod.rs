@@ -40,7 +40,7 @@ pub struct Command {
 impl Command {
     fn execute(&self, line: &str, run: &Host, changer: Option<&Changer>) -> Result<Report> {
         require_cwd(&self.options)?;
-        let host = run.clone().with_shell_by_default(true);
+        let host = run.clone().with_shell_by_default(true).reporting("cmd.run");
         let mut finished = self.options.run_for(
             &host,
             changer,

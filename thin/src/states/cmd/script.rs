@@ -28,7 +28,8 @@ impl Script {
             .args
             .clone()
             .unwrap_or_else(|| Line::Text(rest.to_owned()));
-        let Some(finished) = self.script.run(run, changer, source, Some(&args))? else {
+        let host = run.clone().reporting("cmd.script");
+        let Some(finished) = self.script.run(&host, changer, source, Some(&args))? else {
             let comment = format!(
                 "Unable to cache script {source} from saltenv '{}'",
                 run.saltenv()
