@@ -171,6 +171,19 @@ paths:
       responses:
         '200': &events {$ref: '#/components/responses/Events'}
         4XX: *problem
+  /jobs/{jid}/output:
+    parameters: *jid
+    get:
+      summary: The latest lines that a host's commands have printed
+      parameters:
+        - {name: host, in: query, required: true, schema: {type: string}}
+        - {name: after, in: query, schema: {type: integer, minimum: 0}, description: The `next` of the last answer}
+      responses:
+        '200':
+          description: '`lines`, each with `stream` and `text`; how many were `skipped`; and `next`'
+          content:
+            application/json: {schema: {type: object}}
+        4XX: *problem
   /events:
     get:
       summary: The events of every job that the user may see, from now on
@@ -309,6 +322,7 @@ components:
         rollback_all: {type: boolean}
         confirm_timeout: {type: [number, string], minimum: 0}
         no_undo: {type: boolean}
+        stream: {type: boolean, description: Give every line of the commands as an event}
     Hosts:
       type: object
       description: Hosts by id, in place of the roster

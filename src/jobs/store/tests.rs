@@ -8,6 +8,7 @@ use crate::model::{CallSpec, Cause, Outcome, Receipt, Record, Work};
 macro_rules! suite {
     ($kind:ident, $open:expr) => {
         suite!($kind, $open, one_of_two_rivals_is_stored only_an_unknown_result_is_replaced
+            only_a_hosts_latest_output_is_kept
             events_come_back_in_pages only_settled_families_are_pruned
             children_are_kept_with_their_parent
             the_mine_keeps_one_answer_for_each_host_and_function);
@@ -62,6 +63,26 @@ async fn add(store: &Store, job: JobSpec) -> Result<()> {
         },
     );
     store.add_job(&job.into(), hosts, started).await
+}
+
+async fn only_a_hosts_latest_output_is_kept(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    let say = async |host: &str, first, outdated| {
+        let printed = rsalt_wire::Printed {
+            first,
+            ..Default::default()
+        };
+        let host = host.to_owned();
+        let lines = event("first", Record::Output { host, printed });
+        store.add_output(lines, outdated).await.unwrap()
+    };
+    let old = say("web1", 0, Vec::new()).await;
+    let other = say("web10", 0, Vec::new()).await;
+    let new = say("web1", 1, vec![old]).await;
+    for (host, expected) in [(Some("web1"), vec![new]), (None, vec![other, new])] {
+        let kept = store.output(&jid("first"), host).unwrap();
+        assert_eq!(Vec::from_iter(kept.iter().map(|it| it.0)), expected);
+    }
 }
 
 fn answer(name: &str, cause: Option<Cause>, value: impl Into<Value>) -> NewEvent<HostReturn> {

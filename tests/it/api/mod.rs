@@ -4,6 +4,7 @@ mod access;
 mod browser;
 mod clients;
 mod jobs;
+mod output;
 mod plans;
 mod rollouts;
 mod targets;
