@@ -23,6 +23,7 @@ mod fleet;
 mod guard;
 mod host_facts;
 mod hostile;
+mod job_status;
 mod jobs;
 mod journal;
 mod killed;

@@ -73,7 +73,7 @@ impl Server {
         let taken = HashSet::<_>::from_iter(job.chosen().iter().map(|host| &host.id));
         let untouched = Value::from_iter(plan.untouched.iter().filter(|id| taken.contains(id)));
         let reply = self.preview_or_launch(&intent, job, &plan.hosts).await?;
-        reply.insert("untouched", untouched);
+        reply.extend(intent.is_preview.then_some(("untouched", untouched)));
         reply.insert("left_out", plan.unknown);
         Ok(reply)
     }

@@ -52,6 +52,7 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
         "retry_of" => from.retry.as_ref().map(|retry| retry.of.as_str()),
         "undo_of" => from.undo_of.as_ref().map(|jid| jid.as_str()),
         "parent" => from.parent.as_ref().map(|parent| parent.jid.as_str()),
+        "is_orchestration" => job.is_orchestration(),
         "children" => store.children(&job.jid)?.len(),
     })
 }

@@ -108,9 +108,10 @@ paths:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Job'}
+            schema: {allOf: [$ref: '#/components/schemas/Job', $ref: '#/components/schemas/Intent']}
             example: {tgt: 'web*', fun: test.ping}
       responses:
+        '200': &preview {$ref: '#/components/responses/Preview'}
         '202': &started {$ref: '#/components/responses/Started'}
         4XX: *problem
   /jobs/{jid}:
@@ -118,6 +119,140 @@ paths:
     get:
       summary: A job under `info`, and what its hosts returned
       responses: {'200': *results, 4XX: *problem}
+  /me:
+    get:
+      summary: Who is logged in, and what that user's rules allow
+      responses:
+        '200':
+          description: In a rule, `target` is a compound target, the rest are regular expressions, and null is any
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user, expires, may_start, sees_all_jobs, may_give_hosts, rules, functions]
+                properties:
+                  rules: {type: array, items: {type: object, required: [target, function, any_arguments, args, kwargs]}}
+                  functions: {type: array, items: {type: string}, description: The built-in functions that some rule matches}
+        4XX: *problem
+  /job-list:
+    get:
+      summary: The jobs that the user may see, newest first, with how each stands
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - {name: cursor, in: query, description: The `next` of the page before, schema: {type: string}}
+        - {name: state, in: query, description: States with commas between, schema: {type: string}}
+        - {name: function, in: query, description: &patterns 'Globs, or parts of the name, with commas between', schema: {type: string}}
+        - {name: target, in: query, description: *patterns, schema: {type: string}}
+        - {name: host, in: query, description: A glob for one of the job's hosts, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: dry_run, in: query, schema: {type: boolean}}
+        - {name: plan, in: query, schema: {type: boolean}}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+        - {name: until, in: query, schema: {type: string, format: date-time}}
+        - {name: parent, in: query, description: List this orchestration's children. Others leave them out, schema: {type: string}}
+      responses:
+        '200':
+          description: A page may be short or empty, and still have a `next`
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, next]
+                properties:
+                  jobs: {type: array, items: {$ref: '#/components/schemas/JobEntry'}}
+                  next: {type: [string, 'null']}
+        4XX: *problem
+  /jobs/{jid}/summary:
+    parameters: *jid
+    get:
+      summary: How a job stands, the jobs that it is linked to, and what the user can do with it
+      responses:
+        '200':
+          description: The job
+          content:
+            application/json:
+              schema:
+                type: object
+                allOf: [$ref: '#/components/schemas/JobEntry']
+                required: [retried_by, undone_by, applied_by, plan_expires, paused, rollout, uncollected, secrets, may]
+                properties:
+                  uncollected: {type: integer, description: How many hosts may hold a result that the store lacks}
+                  secrets:
+                    type: object
+                    description: What a retry or `/apply` must send again. `arg` has places, from 1
+                    required: [arg, kwarg, hosts, health]
+                  may:
+                    type: object
+                    description: By the job's state and function. The request also checks hosts and arguments
+                    required: [cancel, continue, collect, retry, undo, apply]
+        4XX: *problem
+  /jobs/{jid}/hosts:
+    parameters: *jid
+    get:
+      summary: A page of a job's hosts, failures first
+      parameters:
+        - {name: match, in: query, description: *patterns, schema: {type: string}}
+        - {name: status, in: query, description: Statuses with commas between, schema: {type: string}}
+        - {name: order, in: query, schema: {enum: [status, roster], default: status}}
+        - &offset {name: offset, in: query, description: The `next` of the page before, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        '200':
+          description: '`counts` is of the hosts that fit `match`, and `matched` of those that fit `status` too'
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [counts, matched, next, hosts]
+                properties:
+                  counts: {$ref: '#/components/schemas/HostCounts'}
+                  hosts: {type: array, items: {$ref: '#/components/schemas/HostEntry'}}
+        4XX: *problem
+  /jobs/{jid}/hosts/{id}:
+    parameters: [$ref: '#/components/parameters/Jid', {name: id, in: path, required: true, schema: {type: string, minLength: 1}}]
+    get:
+      summary: One host's result, with a page of its states, failures first. Until it answers, the states so far
+      parameters:
+        - {name: match, in: query, description: 'Globs, or parts of the ID or name of a state', schema: {type: string}}
+        - {name: outcome, in: query, description: 'Some of failed, changed, skipped and ok', schema: {type: string}}
+        - {name: order, in: query, schema: {enum: [status, run], default: status}}
+        - *offset
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - {name: format, in: query, description: '`text` is the whole result, as a terminal shows it', schema: {enum: [json, text], default: json}}
+      responses:
+        '200':
+          description: The answer of a function with no states is in `command` or `output`
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [host, retcode, attempts, errors, account, output, command, counts, matched, next, is_cut, states]
+                properties:
+                  host: {$ref: '#/components/schemas/HostEntry'}
+                  account: {type: [string, 'null'], description: What the health check and the rollback say}
+                  command: &command {type: [object, 'null'], required: [retcode, stdout, stderr]}
+                  is_cut: {type: boolean, description: Whether a long text lost its middle}
+                  states:
+                    type: array
+                    items:
+                      type: object
+                      required: [number, id, name, function, sls, outcome, result, comment, warnings, started, milliseconds, command, diff, changes]
+                      properties: {command: *command}
+            text/plain: {}
+        4XX: *problem
+  /jobs/{jid}/collect:
+    parameters: *jid
+    post:
+      summary: Gather the results that hosts still hold
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                hosts: {$ref: '#/components/schemas/Hosts'}
+      responses: {'202': *started, 4XX: *problem}
   /jobs/{jid}/report:
     parameters: *jid
     get:
@@ -156,13 +291,14 @@ paths:
             schema:
               type: object
               description: These fields give again what was not stored, since it may be secret
-              allOf: [$ref: '#/components/schemas/Rollout']
+              allOf: [$ref: '#/components/schemas/Rollout', $ref: '#/components/schemas/Intent']
               properties:
                 arg: {type: array}
                 kwarg: {type: object}
+                words: {type: string}
                 pillar: {type: object}
                 hosts: {$ref: '#/components/schemas/Hosts'}
-      responses: {'202': *started, 4XX: *problem}
+      responses: {'200': *preview, '202': *started, 4XX: *problem}
   /jobs/{jid}/events:
     parameters: *jid
     get:
@@ -192,7 +328,7 @@ paths:
   /jobs/{jid}/cancel:
     parameters: *jid
     post:
-      summary: Start no more hosts
+      summary: Start no more hosts, whichever process runs the job
       requestBody:
         content:
           application/json:
@@ -212,15 +348,17 @@ paths:
             schema:
               type: object
               description: The other fields give again what was not stored, since it may be secret
-              additionalProperties: false
+              allOf: [$ref: '#/components/schemas/Intent']
               properties:
                 outcomes: {type: array, items: {enum: [ok, failed, no-return, not-connected]}}
+                untouched: {type: boolean, default: true, description: Also the hosts whose turn never came}
                 arg: {type: array}
                 kwarg: {type: object}
+                words: {type: string}
                 pillar: {type: object}
                 hosts: {$ref: '#/components/schemas/Hosts'}
                 health: {type: string}
-      responses: {'202': *started, 4XX: *problem}
+      responses: {'200': *preview, '202': *started, 4XX: *problem}
   /jobs/{jid}/continue:
     parameters: *jid
     post:
@@ -245,7 +383,7 @@ paths:
           application/json:
             schema:
               type: object
-              allOf: [$ref: '#/components/schemas/Rollout']
+              allOf: [$ref: '#/components/schemas/Rollout', $ref: '#/components/schemas/Intent']
               properties:
                 tgt: {type: [string, array], items: {type: string}, description: Only these hosts}
                 tgt_type: {type: string}
@@ -253,7 +391,7 @@ paths:
                 plan: {type: boolean, description: 'A dry run, to be read from /plan'}
                 force: {type: boolean, description: Also where things have changed since}
                 hosts: {$ref: '#/components/schemas/Hosts'}
-      responses: {'202': *started, 4XX: *problem}
+      responses: {'200': *preview, '202': *started, 4XX: *problem}
 components:
   securitySchemes:
     token: {type: apiKey, in: header, name: X-Auth-Token}
@@ -302,10 +440,36 @@ components:
         plan: {type: boolean, description: Make a state run a dry run that is kept as a plan}
         arg: {type: array}
         kwarg: {type: object}
+        words: {type: string, description: Arguments as on a command line, examples: [shop test=True]}
         pillar: {type: object, description: Merged over each host's pillar}
         hosts: {$ref: '#/components/schemas/Hosts'}
         timeout: {type: number, minimum: 0, description: Seconds for each step of a login}
         idempotency_key: {type: string}
+    Intent:
+      type: object
+      properties:
+        preview: {type: boolean, description: 'Name the hosts, and start nothing'}
+        expect: {type: string, description: 'From a preview. If the hosts are no longer the same, the answer is 409'}
+    JobEntry:
+      type: object
+      required: [jid, function, args, kwargs, target, target_type, user, source, note, started, ended, state, dry_run,
+                 cancelled, counts, is_plan, applies_plan, retry_of, undo_of, parent, is_orchestration, children]
+      properties:
+        source: {enum: [cli, api]}
+        state: {enum: [running, cancelling, cancelled, interrupted, failed, ok]}
+        cancelled: {type: [object, 'null'], required: [by, time, terminate]}
+        counts: {$ref: '#/components/schemas/HostCounts'}
+        children: {type: integer, description: How many jobs this orchestration has started}
+    HostCounts:
+      type: object
+      required: [total, failed, no-return, not-connected, running, waiting, skipped, changed, ok]
+    HostEntry:
+      type: object
+      required: [id, status, cause, why, started, seconds, states]
+      properties:
+        status: {enum: [failed, no-return, not-connected, running, waiting, skipped, changed, ok]}
+        why: {type: [string, 'null'], description: One line}
+        states: {type: [object, 'null'], required: [ok, changed, failed, skipped]}
     Rollout:
       type: object
       properties:
@@ -363,6 +527,19 @@ components:
               jid: {type: [string, 'null']}
               minions: {type: array, items: {type: string}}
               left_out: {type: array, items: {type: string}, description: Hosts where the job may still run}
+    Preview:
+      description: What the request would do
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [minions, expect, dry_run, subset, untouched, left_out, not_in_roster, ruled_out]
+            properties:
+              minions: {type: array, items: {type: string}}
+              subset: {type: [integer, 'null'], description: So many of them would be picked}
+              untouched: {type: array, description: Those of a retry whose turn never came}
+              left_out: {type: array, description: Hosts where the job may have run or may still run}
+              ruled_out: {type: object, description: 'Hosts that would not be reached, each with the reason'}
     Events:
       description: Server-sent events, each with `id`, `tag` and `data`
       content:

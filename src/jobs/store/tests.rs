@@ -3,13 +3,14 @@
 use rsalt_value::{Args, Value, dict, json};
 
 use super::*;
-use crate::model::{CallSpec, Cause, Outcome, Receipt, Record, Work};
+use crate::model::{CallSpec, Cancellation, Cause, HostStatus, Outcome, Receipt, Record, Work};
 
 macro_rules! suite {
     ($kind:ident, $open:expr) => {
         suite!($kind, $open, one_of_two_rivals_is_stored only_an_unknown_result_is_replaced
             only_a_hosts_latest_output_is_kept
             events_come_back_in_pages only_settled_families_are_pruned
+            a_cancellation_only_grows hosts_have_a_status
             children_are_kept_with_their_parent
             the_mine_keeps_one_answer_for_each_host_and_function);
     };
@@ -279,4 +280,49 @@ async fn the_mine_keeps_one_answer_for_each_host_and_function(store: &Store) {
     assert_eq!([held("ip").len(), held("os").len()], [0, 1]);
     forget(None).await.unwrap();
     assert_eq!([held("os").len(), held("up").len()], [0, 1]);
+}
+
+async fn a_cancellation_only_grows(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    assert_eq!(store.cancellation(&jid("first")).unwrap(), None);
+    for (by, terminates, stands) in [
+        ("ada", false, ("ada", false)),
+        ("bob", false, ("ada", false)),
+        ("cy", true, ("cy", true)),
+        ("di", false, ("cy", true)),
+    ] {
+        let asked = Cancellation::now(by, terminates);
+        store.request_cancel(jid("first"), asked).await.unwrap();
+        let found = store.cancellation(&jid("first")).unwrap().unwrap();
+        assert_eq!((&*found.by, found.terminates), stands);
+    }
+}
+
+async fn hosts_have_a_status(store: &Store) {
+    let first = jid("first");
+    add(store, job("first", 0)).await.unwrap();
+    let status = async || {
+        // A change that is waited for comes after those that were only queued.
+        store.mark_delivered(Vec::new()).await.unwrap();
+        let line = store.host_lines(&first).unwrap().remove(0);
+        assert_eq!(
+            store.host_counts(&first).unwrap(),
+            [(line.status, 1)].into()
+        );
+        (line.status, line.headline)
+    };
+    assert_eq!(status().await, (HostStatus::Waiting, None));
+    store.mark_running(first.clone(), "web1".into()).await;
+    assert_eq!(status().await, (HostStatus::Running, None));
+    let lost = answer("first", Some(Cause::LinkLost), "gone\nfor now");
+    store.add_result(lost, false).await.unwrap();
+    assert_eq!(status().await, (HostStatus::NoReturn, Some("gone".into())));
+    store
+        .add_result(answer("first", None, "hi"), false)
+        .await
+        .unwrap();
+    store.mark_running(first.clone(), "web1".into()).await;
+    assert_eq!(status().await, (HostStatus::Ok, None));
+    let done = store.result_of(&first, "web1").unwrap().unwrap();
+    assert_eq!(done.value, "hi".into());
 }

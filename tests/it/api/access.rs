@@ -30,7 +30,7 @@ fn nothing_but_health_and_the_empty_page_is_open() {
             }
         }
     }
-    assert_eq!(tried, 42);
+    assert!(tried >= 54, "{tried}");
 }
 
 #[test]

@@ -134,5 +134,9 @@ fn the_server_keeps_to_its_openapi_document() {
             "all",
         ]);
     let ran = Ran::of(&mut command).ok();
-    assert!(ran.stdout.contains("Tested: 20"), "{ran}");
+    let document = api.get(&api.login("admin"), "/openapi.json").is(200);
+    let paths = document["paths"].as_object().unwrap().values();
+    let all = paths.flat_map(|path| [path.get("get"), path.get("post")]);
+    let tested = format!("Tested: {}", all.flatten().count() - 2);
+    assert!(ran.stdout.contains(&tested), "{ran}");
 }

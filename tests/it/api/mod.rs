@@ -7,7 +7,9 @@ mod jobs;
 mod output;
 mod plans;
 mod rollouts;
+mod steering;
 mod targets;
+mod views;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -142,7 +142,10 @@ fn what_format_1_stored_still_opens() {
             .json(),
         json!(["web1"])
     );
+    let state = |jid| runner(&site, &["jobs.report", jid]).json()["State"].take();
+    assert_eq!([state("done"), state("left")], ["failed", "interrupted"]);
     runner(&site, &["jobs.collect", "left"]).ok();
+    assert_eq!(state("left"), "ok");
     assert_eq!(
         runner(&site, &["jobs.lookup_jid", "left"]).ok().json(),
         json!({"web1": "finished"})
