@@ -75,6 +75,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     }
     let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
     job.provenance.retry = Some(plan.retry);
+    job.provenance.is_copy = stored.provenance.is_copy;
     job.jid = config.settings.jid.clone().transpose()?;
     let job = feed::fill(&config, site.with_own_flags(job)?)?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))

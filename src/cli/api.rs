@@ -21,6 +21,9 @@ pub fn main() -> ExitCode {
 
 fn execute() -> Result<u8, Failure> {
     let program = Program::api();
+    if let Some(code) = super::completion::if_asked(&program, super::completion::Words::None) {
+        return code;
+    }
     let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);

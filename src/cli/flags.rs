@@ -51,7 +51,7 @@ pub fn spelling(setting: &str) -> String {
         .map_or(setting.to_owned(), |flag| format!("--{}", flag.name()))
 }
 
-const fn flag(
+pub const fn flag(
     names: &'static str,
     setting: &'static str,
     takes: Takes,

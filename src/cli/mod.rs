@@ -5,6 +5,8 @@ mod again;
 pub mod api;
 mod ask;
 mod background;
+mod completion;
+pub mod copy;
 mod exit;
 mod feed;
 mod flags;
@@ -31,7 +33,9 @@ use rsalt_value::{Dict, Value, dict};
 
 use self::exit::Failure;
 use self::parser::Program;
+use self::screen::Screen;
 use self::site::Site;
+use crate::roster::Target;
 
 pub fn main() -> ExitCode {
     enter(execute)
@@ -48,6 +52,9 @@ fn enter(execute: fn() -> Result<u8, Failure>) -> ExitCode {
 
 fn execute() -> Result<u8, Failure> {
     let program = Program::ssh();
+    if let Some(code) = completion::if_asked(&program, completion::Words::Call) {
+        return code;
+    }
     let line = raw::parse(&program, &Vec::from_iter(std::env::args_os()))?;
     let (flags, words) = (line.flags.clone(), line.words.clone());
     // Before any flag is acted on, since `-c` or `-V` may be the command's.
@@ -59,10 +66,7 @@ fn execute() -> Result<u8, Failure> {
         return screen::print_text(text);
     }
     let mut site = Site::load(flags)?;
-    let (config, records) = (
-        Arc::clone(&site.controller.config),
-        site.controller.records(),
-    );
+    let config = Arc::clone(&site.controller.config);
     if config.settings.raw_shell && !line.flags.contains_key("raw_shell") {
         raw::check(&line)?;
     }
@@ -96,15 +100,11 @@ fn execute() -> Result<u8, Failure> {
     }
     let screen = plan::screen_if_wanted(&config)?;
     if config.settings.list_hosts {
-        let roster = records.roster();
-        let addresses = Dict::from_iter(roster.all()?.into_iter().map(|host| (host.id, host.host)));
-        return screen.print(dict! {roster.name() => addresses}.into());
+        return list_hosts(&site, &screen);
     }
     let (target, words) = request::target(&config, &words)?;
     if config.settings.preview_target {
-        let hosts =
-            found(records.roster().preview(&target, &records)?).map_err(|_| site.no_match())?;
-        return screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>());
+        return preview(&site, &target, &screen);
     }
     let job = request::job(&config, target.clone(), words)?;
     let job = site.with_own_flags(site.with_last_jid(job)?)?;
@@ -115,6 +115,19 @@ fn execute() -> Result<u8, Failure> {
         return plan::make(site, job);
     }
     run::run(site.controller, job, screen)
+}
+
+fn list_hosts(site: &Site, screen: &Screen) -> Result<u8, Failure> {
+    let records = site.controller.records();
+    let roster = records.roster();
+    let addresses = Dict::from_iter(roster.all()?.into_iter().map(|host| (host.id, host.host)));
+    screen.print(dict! {roster.name() => addresses}.into())
+}
+
+fn preview(site: &Site, target: &Target, screen: &Screen) -> Result<u8, Failure> {
+    let records = site.controller.records();
+    let hosts = found(records.roster().preview(target, &records)?).map_err(|_| site.no_match())?;
+    screen.print(hosts.into_iter().map(|host| host.id).collect::<Value>())
 }
 
 fn found<T>(hosts: Vec<T>) -> Result<Vec<T>, Failure> {

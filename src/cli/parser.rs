@@ -34,6 +34,13 @@ const RUNNER_SETTINGS: [&str; 27] = [
     "ssh_priv", "ssh_askpass", "ssh_sudo", "ssh_ask_sudo_pass", "ignore_host_keys", "log_level",
 ];
 
+const RUNNER_FLAGS: &[Flag] = &[flags::flag(
+    "--strict",
+    "strict",
+    Takes::On,
+    "Have tree.check fail on warnings too",
+)];
+
 #[rustfmt::skip]
 const API_SETTINGS: [&str; 8] = [
     "config_dir", "completions", "man", "version", "log_level", "ssh_max_procs", "ssh_persist",
@@ -42,13 +49,15 @@ const API_SETTINGS: [&str; 8] = [
 
 /// One of the commands that take their flags from [`SECTIONS`].
 pub struct Program {
-    name: &'static str,
-    about: &'static str,
-    usage: &'static str,
-    words: &'static str,
-    epilogue: String,
+    pub name: &'static str,
+    pub about: &'static str,
+    pub usage: &'static str,
+    pub words: &'static str,
+    pub epilogue: String,
     /// `None` for all.
-    settings: Option<&'static [&'static str]>,
+    pub settings: Option<&'static [&'static str]>,
+    /// Those that no other command has. Their letters win.
+    pub own: &'static [Flag],
 }
 
 impl Program {
@@ -60,6 +69,7 @@ impl Program {
             words: "The target, then a function and its arguments, or with -r a shell command",
             epilogue: EXAMPLES.to_owned(),
             settings: None,
+            own: &[],
         }
     }
 
@@ -71,6 +81,7 @@ impl Program {
             words: "A function, then its values and `name=value` pairs",
             epilogue: functions,
             settings: Some(&RUNNER_SETTINGS),
+            own: RUNNER_FLAGS,
         }
     }
 
@@ -82,7 +93,17 @@ impl Program {
             words: "None are taken",
             epilogue: "It reads rest_cherrypy, netapi_enable_clients and external_auth from the master config.".to_owned(),
             settings: Some(&API_SETTINGS),
+            own: &[],
         }
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = &'static Flag> {
+        flags::all().filter(|flag| self.takes(flag)).chain(self.own)
+    }
+
+    pub fn short(&self, flag: &Flag) -> Option<char> {
+        let is_rival = |own: &Flag| own.short() == flag.short() && own.names != flag.names;
+        flag.short().filter(|_| !self.own.iter().any(is_rival))
     }
 
     fn takes(&self, flag: &Flag) -> bool {
@@ -112,7 +133,7 @@ pub fn parse(
         .map_err(Failure::Parser)?;
     let second_word = matches.indices_of(WORDS).and_then(|mut all| all.nth(1));
     let (settings, mut late_flags) = (Dict::new(), Vec::new());
-    for flag in flags::all().filter(|flag| program.takes(flag)) {
+    for flag in program.flags() {
         if let Some(value) = given(flag, &matches) {
             let place = matches.indices_of(flag.name()).and_then(Iterator::max);
             if second_word.is_some() && place > second_word {
@@ -143,7 +164,7 @@ pub fn parse(
 }
 
 fn with_salts_short_forms(mut command: Command, program: &Program, typed: &[OsString]) -> Command {
-    for flag in flags::all().filter(|flag| program.takes(flag)) {
+    for flag in program.flags() {
         for start in shortened::meaning(&Vec::from_iter(flag.longs()), typed) {
             command = command.mut_arg(flag.name(), |arg| arg.alias(start));
         }
@@ -181,7 +202,7 @@ fn command(program: &Program) -> Command {
         flags
             .iter()
             .filter(|flag| program.takes(flag))
-            .map(move |flag| argument(flag).help_heading(heading))
+            .map(move |flag| argument(program, flag).help_heading(heading))
     };
     let target_kinds = flags::all()
         .filter(|flag| flag.setting == TARGET && program.takes(flag))
@@ -196,14 +217,15 @@ fn command(program: &Program) -> Command {
         .infer_long_args(true)
         .args_override_self(true)
         .arg(words)
+        .args(program.own.iter().map(|flag| argument(program, flag)))
         .args(SECTIONS.iter().flat_map(in_section))
         .group(ArgGroup::new(TARGET).args(target_kinds))
 }
 
-fn argument(flag: &'static Flag) -> Arg {
+fn argument(program: &Program, flag: &'static Flag) -> Arg {
     let arg = Arg::new(flag.name())
         .long(flag.name())
-        .short(flag.short())
+        .short(program.short(flag))
         .aliases(flag.longs().skip(1))
         .help(flag.help);
     let hint = |value| match value {
@@ -226,6 +248,9 @@ pub fn about_the_program(program: &Program, flags: &Dict) -> Result<Option<Strin
     let name = program.name;
     let mut text = Vec::new();
     if let Some(shell) = flags.get_str("completions") {
+        if let Some(script) = super::completion::script(&shell, name) {
+            return Ok(Some(script));
+        }
         let unknown =
             |_| Failure::Usage("--completions takes bash, zsh, fish, elvish or powershell".into());
         clap_complete::generate(
@@ -256,6 +281,7 @@ mod tests {
         super::command(&super::Program::ssh()).debug_assert();
         super::command(&super::Program::runner(String::new())).debug_assert();
         super::command(&super::Program::api()).debug_assert();
+        super::command(&crate::cli::copy::program()).debug_assert();
     }
 
     #[test]

@@ -22,6 +22,7 @@ use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job, Rollback};
 use crate::persist::{HolderTasks, Persist};
 use crate::secrets::JobSecrets;
+use crate::serve::copy::Copying;
 use crate::serve::{Server, Snapshot};
 use crate::session::{Emit, PreFlightScripts, USUAL_FOLDER};
 use crate::ssh::{Connector, PasswordGuard, Priority};
@@ -130,6 +131,7 @@ fn run_at(
             &services.snapshot,
             Arc::new(mine),
             services.secrets,
+            Copying::of(&job),
         )),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
         sudo_passwords: PasswordGuard::default(),

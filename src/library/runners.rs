@@ -63,7 +63,7 @@ pub const RUNNERS: &[Runner] = &[
     runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),
     runner("persist.stop", "", Action::CloseHeld, "Close those connections"),
     runner("state.event", "tagmatch count quiet pretty", Action::FollowEvents, "Follow the events of all jobs"),
-    runner("tree.check", "", Action::CheckTree, "Compile the state tree with no host"),
+    runner("tree.check", "tgt mods grains pillar saltenv pillarenv answers strict", Action::CheckTree, "Compile the state tree with no host"),
 ];
 
 const fn runner(

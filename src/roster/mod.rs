@@ -17,6 +17,7 @@ mod target;
 mod tests;
 mod unknown_names;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -116,6 +117,18 @@ impl<'a> Roster<'a> {
 
     pub fn all(&self) -> Result<Vec<Host>> {
         self.hosts(None, &|_| true)
+    }
+
+    /// Its ids and its groups, as far as they can be read. One bad entry hides no other.
+    pub fn names(&self) -> (Vec<String>, BTreeSet<String>) {
+        let (mut defaults, mut groups) = (Defaults::new(self.config).ok(), BTreeSet::new());
+        let read = |backend: &String| self.entries(backend, None, &|_| true).unwrap_or_default();
+        let entries = Vec::from_iter(self.backends().iter().flat_map(read));
+        for entry in &entries {
+            let host = defaults.as_mut().and_then(|it| it.host(entry).ok());
+            groups.extend(host.into_iter().flat_map(|host| host.groups));
+        }
+        (entries.into_iter().map(|it| it.id).collect(), groups)
     }
 
     /// The hosts that a target means, in the roster's order or a list's.

@@ -1,6 +1,7 @@
 //! The state tree, put together from the backends that `fileserver_backend` names.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rsalt_tree::{ANY_ENV, Listing, Symlinks, expand_roots};
 
@@ -62,6 +63,11 @@ impl Backend {
             Self::Git(gitfs) => gitfs.listing(env).map(|all| all.without(ignored)),
         }
     }
+}
+
+/// As [`list`], with no remote reached.
+pub fn tree_as_last_fetched(config: &Arc<Config>) -> Result<Vec<(String, Listing)>, ServeError> {
+    list(config, &Git::as_last_fetched(config))
 }
 
 /// Each environment, less what the configuration hides. The first backend with a file wins.

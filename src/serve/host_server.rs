@@ -13,6 +13,7 @@ use rsalt_wire::{
     Answer, Claims, JobRequest, Journaling, PillarQuery, Question, RecordPlace, Reply,
 };
 
+use super::copy::Fetching;
 use super::files::View;
 use super::push::Pushes;
 use super::scope::{FileScope, Served};
@@ -41,6 +42,7 @@ pub struct HostServer {
     /// Why the pillar that the host was sent may not be read.
     missing_pillar: OnceLock<Diagnostic>,
     pushes: Mutex<Pushes>,
+    fetching: Mutex<Fetching>,
     wrappers: Mutex<Wrappers>,
 }
 
@@ -65,6 +67,7 @@ impl HostServer {
             pillar_faults: Mutex::default(),
             missing_pillar: OnceLock::new(),
             pushes: Mutex::default(),
+            fetching: Mutex::default(),
             wrappers: Mutex::default(),
         }
     }
@@ -117,6 +120,9 @@ impl HostServer {
         }
         if let Some(wrappers) = self.wrappers.try_lock() {
             wrappers.complete(reply);
+        }
+        if let Some(mut fetching) = self.fetching.try_lock() {
+            fetching.complete(reply);
         }
         if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
             grains_cache::store(&self.server.config, &self.host, grains, &[]);
@@ -207,6 +213,12 @@ impl HostServer {
                 let mined = mined.map_err(ServeError::Failed)?;
                 self.warnings.lock().extend(mined.warnings);
                 Answer::Mine(mined.data.into(), mined.secrets)
+            }
+            Question::Copy(question) => {
+                let answer = |this: &Self| {
+                    (this.server.copying).answer(&this.host.id, &mut this.fetching.lock(), question)
+                };
+                Answer::Copy(self.off_thread(answer).await?)
             }
             Question::MasterTops(grains) => {
                 self.off_thread(move |this| this.master_tops(&grains))

@@ -4,6 +4,7 @@
 pub mod access;
 mod backends;
 pub mod bridge;
+pub mod copy;
 pub mod files;
 pub mod git;
 pub mod gpg;
@@ -33,6 +34,7 @@ use futures_util::future::BoxFuture;
 use rsalt_value::{Dict, Value};
 use rsalt_wire::MineQuery;
 
+pub use backends::tree_as_last_fetched;
 pub use host_server::{HostServer, Response};
 pub use private_dir::make_private_dir;
 pub use records::Records;
@@ -79,6 +81,7 @@ pub struct Server {
     gpg: Arc<gpg::Gpg>,
     mine: Arc<dyn Mine>,
     secrets: Arc<JobSecrets>,
+    copying: copy::Copying,
     /// Those of the state tree.
     templates: rsalt_sls::TemplateCache,
 }
@@ -89,6 +92,7 @@ impl Server {
         snapshot: &Arc<Snapshot>,
         mine: Arc<dyn Mine>,
         secrets: Arc<JobSecrets>,
+        copying: copy::Copying,
     ) -> Self {
         let gpg = gpg_of(&config);
         let calls = local_call::LocalCalls::new(Arc::clone(&config), Arc::clone(&gpg), snapshot);
@@ -105,6 +109,7 @@ impl Server {
             config,
             mine,
             secrets,
+            copying,
             templates: rsalt_sls::TemplateCache::default(),
         }
     }

@@ -7,6 +7,7 @@ use rsalt_sls::top::Matches;
 use rsalt_sls::{Chunk, Context, Files, TemplateCache, compile, pillar, top};
 use rsalt_value::{Dict, Value};
 
+use super::grains::GivenGrains;
 use super::offline::{NO_HOST, Offline};
 use super::{CheckOptions, Report, sources, states};
 use crate::model::{Config, Host};
@@ -53,8 +54,17 @@ impl<'a> Checker<'a> {
 
     /// A template that calls for a host is first stopped at the call, so that every error is
     /// certain. Then it gets an empty answer, and what goes wrong after that is a warning.
-    pub fn check(&self, host: &Host, report: &mut Report) -> Result<(), Diagnostic> {
+    pub fn check(
+        &self,
+        host: &Host,
+        grains: &GivenGrains,
+        report: &mut Report,
+    ) -> Result<(), Diagnostic> {
         let cached = grains_cache::load(self.config, &host.id);
+        let given = grains.of(host).unwrap_or_else(|warning| {
+            report.add(warning, Some(&host.id));
+            Dict::new()
+        });
         if cached.is_none() && self.request.grains.is_empty() {
             let warning =
                 Diagnostic::warning("no grains are known but the id and those in the roster");
@@ -65,7 +75,7 @@ impl<'a> Checker<'a> {
         let sent = cached.unwrap_or_default();
         let unread = sent.remove(UNKNOWN_GRAINS).and_then(|names| names.to_vec());
         let unread = Vec::from_iter(unread.iter().flatten().map(Value::to_string));
-        sent.update(&self.request.grains);
+        sent.update(&given);
         let served = self.files.view(&host.id).map_err(Diagnostic::error)?;
         let mut certain = Vec::new();
         let mut count = 0;

@@ -1,12 +1,14 @@
 //! `tree.check`: compiles the state tree for hosts without asking them, and runs no command of
 //! the tree's.
 
+mod grains;
 mod host;
 mod offline;
 mod report;
 mod sources;
 mod states;
 
+use std::collections::HashSet;
 use std::fs;
 use std::sync::Arc;
 
@@ -14,15 +16,17 @@ use rsalt_diagnostic::{Diagnostic, closest};
 use rsalt_sls::Context;
 use rsalt_value::{Args, Dict, Value};
 
+use self::grains::GivenGrains;
 use self::host::Checker;
 pub use self::report::Report;
+use crate::config::as_flag;
 use crate::model::{Config, Host};
 use crate::roster::Roster;
 use crate::serve::Snapshot;
 use crate::serve::access::{Access, Rules};
 use crate::serve::files;
 
-const ARGUMENTS: [&str; 7] = [
+const ARGUMENTS: [&str; 8] = [
     "tgt",
     "mods",
     "grains",
@@ -30,6 +34,7 @@ const ARGUMENTS: [&str; 7] = [
     "saltenv",
     "pillarenv",
     "answers",
+    "strict",
 ];
 
 /// What to check.
@@ -39,13 +44,15 @@ pub struct CheckOptions {
     pub target: String,
     /// The SLS files to compile. With none, the top file decides.
     pub mods: Vec<String>,
-    /// Laid over the grains that each host last sent.
+    /// Laid over the grains that each host last sent: the same for all, or by host.
     pub grains: Dict,
     pub pillar: Option<Dict>,
     pub saltenv: Option<String>,
     pub pillarenv: Option<String>,
     /// What the functions that need a host are to return, by name.
     pub answers: Dict,
+    /// Whether a warning fails the check.
+    pub is_strict: bool,
 }
 
 impl CheckOptions {
@@ -102,6 +109,8 @@ impl CheckOptions {
             saltenv: text("saltenv"),
             pillarenv: text("pillarenv"),
             answers: dict("answers")?.unwrap_or_default(),
+            is_strict: (args.named.get("strict").map_or(Some(false), as_flag))
+                .ok_or_else(|| Diagnostic::error("`strict` must be True or False"))?,
         })
     }
 }
@@ -112,8 +121,8 @@ fn data(name: &str, given: &Value) -> Result<Dict, Diagnostic> {
         Some(path) => {
             let fault = |cause: String| Diagnostic::error(format!("{name}={path}: {cause}"));
             let bytes = fs::read(path).map_err(|error| fault(error.to_string()))?;
-            let value = rsalt_yaml::decode(&bytes).and_then(|text| rsalt_yaml::load(&text));
-            value.map_err(|error| fault(error.to_string()))?
+            let text = rsalt_yaml::decode(&bytes).map_err(|error| fault(error.to_string()))?;
+            grains::parse(&text).map_err(fault)?
         }
         None => given.clone(),
     };
@@ -130,8 +139,10 @@ pub fn check(config: &Arc<Config>, request: &CheckOptions) -> Result<Report, Dia
     let snapshot = Snapshot::new(config);
     let checker = Checker::new(config, &snapshot, request);
     let mut report = Report::default();
-    for host in hosts(config, &snapshot, &request.target)? {
-        checker.check(&host, &mut report)?;
+    report.is_strict = request.is_strict;
+    let (hosts, grains) = hosts(config, &snapshot, request)?;
+    for host in hosts {
+        checker.check(&host, &grains, &mut report)?;
     }
     for module in checker.python().read().modules.of_kind("grains") {
         report
@@ -155,8 +166,9 @@ pub fn check(config: &Arc<Config>, request: &CheckOptions) -> Result<Report, Dia
 fn hosts(
     config: &Arc<Config>,
     snapshot: &Arc<Snapshot>,
-    target: &str,
-) -> Result<Vec<Host>, Diagnostic> {
+    request: &CheckOptions,
+) -> Result<(Vec<Host>, GivenGrains), Diagnostic> {
+    let target = request.target.as_str();
     let is_plain = !target.contains(['*', '?', '[']);
     let files = snapshot.for_templates();
     let roster = Roster::new(
@@ -166,22 +178,29 @@ fn hosts(
             ..Context::default()
         },
     );
-    let all = match roster.all() {
-        Err(_) if is_plain && !roster.file().exists() => Vec::new(),
+    let listed = roster.all();
+    let ids = HashSet::<_>::from_iter(listed.iter().flatten().map(|host| host.id.clone()));
+    let grains = GivenGrains::sort(&request.grains, &|id| ids.contains(id));
+    // A checkout in CI may have the hosts' grains, and no roster.
+    let unlisted = Vec::from_iter(grains.ids().filter(|id| !ids.contains(id)).map(Host::new));
+    let mut all = match listed {
+        Err(_) if (is_plain || !unlisted.is_empty()) && !roster.file().exists() => Vec::new(),
         all => all?,
     };
+    all.extend(unlisted);
     let near = closest(target, all.iter().map(|host| host.id.clone()));
     let hosts: Vec<_> = all
         .into_iter()
         .filter(|host| rsalt_pattern::glob(target, &host.id))
         .collect();
     match (hosts.is_empty(), is_plain) {
-        (false, _) => Ok(hosts),
+        (false, _) => Ok((hosts, grains)),
         (true, true) => {
             if let Some(near) = near {
                 log::warn!("{target} is not in the roster; did you mean {near}?");
             }
-            Ok(vec![Host::new(target)])
+            grains.lend_to(target);
+            Ok((vec![Host::new(target)], grains))
         }
         (true, false) => Err(Diagnostic::error(format!(
             "no host in the roster matches `{target}`"

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rsalt_diagnostic::{Diagnostic, Severity};
 use rsalt_value::{Dict, Value, dict};
 
@@ -19,34 +19,53 @@ pub struct Report {
     pub native: BTreeSet<String>,
     /// What needs the Python bridge, and why.
     pub bridged: BTreeMap<String, String>,
-    findings: IndexMap<Diagnostic, Vec<String>>,
+    /// Whether a warning fails the check.
+    pub is_strict: bool,
+    /// By the fault itself, however it was reached.
+    findings: IndexMap<Diagnostic, Sightings>,
+}
+
+struct Sightings {
+    first: Diagnostic,
+    hosts: Vec<String>,
+    /// Those whose rendering it stopped.
+    sls_files: IndexSet<String>,
 }
 
 pub struct Finding<'a> {
-    pub diagnostic: &'a Diagnostic,
+    pub diagnostic: Diagnostic,
     /// Empty for a fault of the tree as a whole.
     pub hosts: &'a [String],
 }
 
 impl Report {
     pub(super) fn add(&mut self, diagnostic: Diagnostic, host: Option<&str>) {
-        let hosts = self.findings.entry(diagnostic).or_default();
+        let (fault, sls) = apart_from_its_way(&diagnostic);
+        let Sightings {
+            hosts, sls_files, ..
+        } = self.findings.entry(fault).or_insert(Sightings {
+            first: diagnostic,
+            hosts: Vec::new(),
+            sls_files: IndexSet::new(),
+        });
+        sls_files.extend(sls);
         if hosts.last().map(String::as_str) != host {
             hosts.extend(host.map(str::to_owned));
         }
     }
 
     pub fn findings(&self, severity: Severity) -> impl Iterator<Item = Finding<'_>> {
-        let all = self
-            .findings
-            .iter()
-            .map(|(diagnostic, hosts)| Finding { diagnostic, hosts });
+        let all = self.findings.values().map(|seen| Finding {
+            diagnostic: seen.described(),
+            hosts: &seen.hosts,
+        });
         all.filter(move |finding| finding.diagnostic.severity == severity)
     }
 
-    /// Whether there is no error. Warnings do not count.
+    /// Whether there is no error. Warnings count only in a strict check.
     pub fn passed(&self) -> bool {
-        self.findings(Severity::Error).next().is_none()
+        let fails = |fault: &Diagnostic| self.is_strict || fault.severity == Severity::Error;
+        !self.findings.keys().any(fails)
     }
 
     /// The form for `--out json`.
@@ -68,6 +87,37 @@ impl Report {
     }
 }
 
+/// A fault in `map.jinja` comes up in every SLS file and template that imports it. Also returns
+/// which SLS file it was this time.
+fn apart_from_its_way(seen: &Diagnostic) -> (Diagnostic, Option<String>) {
+    if seen.location.is_none() {
+        return (seen.clone(), None);
+    }
+    let rest = seen.message.strip_prefix("Rendering SLS '");
+    let (sls, cause) = rest.and_then(|it| it.split_once("' failed: ")).unzip();
+    let fault = Diagnostic {
+        message: cause.unwrap_or(&seen.message).to_owned(),
+        notes: Vec::new(),
+        returned: None,
+        ..seen.clone()
+    };
+    (fault, sls.map(str::to_owned))
+}
+
+impl Sightings {
+    fn described(&self) -> Diagnostic {
+        const SHOWN: usize = 5;
+        let mut others = self.sls_files.iter().map(String::as_str);
+        let is_new = |sls: &&str| !self.first.message.contains(&format!("'{sls}'"));
+        let shown = Vec::from_iter(others.by_ref().filter(is_new).take(SHOWN)).join(", ");
+        match others.count() {
+            _ if shown.is_empty() => self.first.clone(),
+            0 => self.first.clone().note(format!("it also stops {shown}")),
+            more => (self.first.clone()).note(format!("it also stops {shown} and {more} more")),
+        }
+    }
+}
+
 impl Finding<'_> {
     fn to_value(&self) -> Value {
         let Diagnostic {
@@ -76,7 +126,7 @@ impl Finding<'_> {
             notes,
             hint,
             ..
-        } = self.diagnostic;
+        } = &self.diagnostic;
         Value::from(dict! {
             "message" => message.as_str(),
             "file" => location.as_ref().map(|at| at.file.as_str()),
@@ -132,6 +182,10 @@ impl fmt::Display for Report {
             count(self.states.len(), "host"),
             count(self.findings(Severity::Error).count(), "error"),
             count(self.findings(Severity::Warning).count(), "warning"),
-        )
+        )?;
+        match self.passed() || self.findings(Severity::Error).next().is_some() {
+            true => Ok(()),
+            false => f.write_str(". A strict check fails on warnings"),
+        }
     }
 }

@@ -345,13 +345,7 @@ fn bad_usage_says_what_to_do() {
 #[test]
 fn help_completions_and_the_manual_know_the_flags() {
     let site = Site::new(&[]);
-    for line in [
-        "--help",
-        "--man",
-        "--completions bash",
-        "--completions zsh",
-        "--completions fish",
-    ] {
+    for line in ["--help", "--man", "--completions elvish"] {
         assert!(
             run(&site, line)
                 .ok()

@@ -174,3 +174,91 @@ fn bad_arguments_are_refused() {
             .contains("no host in the roster matches")
     );
 }
+
+#[test]
+fn a_strict_check_fails_on_warnings() {
+    let site = site(&["web1"]);
+    site.write("salt/app.sls", "/a: {file.managed: [mdoe: '0600']}");
+    check(&site, &["grains={os: Debian}"]).ok();
+    let told = check(&site, &["--strict", "grains={os: Debian}"]).exits(1);
+    assert!(told.stdout.contains("'mdoe'"), "{told}");
+    let told = check(&site, &["strict=True", "grains={os: Debian}", "--out=json"]);
+    assert_eq!(told.exits(1).json()["result"], false);
+    site.write("salt/app.sls", "/a: {file.managed: [mode: '0600']}");
+    check(&site, &["--strict", "grains={os: Debian}"]).ok();
+}
+
+#[test]
+fn the_output_of_grains_items_is_taken_as_it_is() {
+    let host = Host::busybox();
+    let mut real = Site::new(&[]);
+    real.add("web1", &host, json!({"grains": {"disks": 1}}));
+    real.add("web2", &host, json!({"grains": {"disks": 2}}));
+    real.add_entry("down", json!({"host": "127.0.0.1", "port": 1}));
+    let ci = site(&[]);
+    std::fs::remove_file(ci.path("roster")).unwrap();
+    ci.write(
+        "salt/app.sls",
+        "{% for n in range(grains.get('disks', 0)) %}\nd{{ n }}: test.nop\n{% endfor %}",
+    );
+    let save = |flags: &str| {
+        let mut command = real.command();
+        command
+            .args(["*", "grains.items", "--retries=0"])
+            .args(flags.split(' '));
+        ci.write("grains", Ran::of(&mut command).stdout);
+    };
+    for flags in ["--out=json", "--out=json -s", "--out=yaml"] {
+        save(flags);
+        let report = check(&ci, &["grains=grains", "--out=json"]).ok().json();
+        assert_eq!(
+            report["states"],
+            json!({"web1": 1, "web2": 2, "down": 0}),
+            "{flags}"
+        );
+        assert_eq!(report["warnings"][0]["hosts"], json!(["down"]));
+    }
+    check(&ci, &["web*", "grains=grains", "--strict"]).ok();
+    save("--out=nested");
+    assert!(
+        check(&ci, &["grains=grains"])
+            .exits(1)
+            .stderr
+            .contains("--out json")
+    );
+}
+
+#[test]
+fn a_fault_in_a_map_is_told_once() {
+    let site = site(&["web1", "web2"]);
+    let import = "{% from 'map.jinja' import map %}\n";
+    site.write("salt/map.jinja", "{% set map = {'a': 1} | mrege %}")
+        .write(
+            "salt/app.sls",
+            "include: [one, two]\n/a: {file.managed: [source: 'salt://a.j2', template: jinja]}",
+        );
+    for name in ["one.sls", "two.sls", "a.j2"] {
+        site.write(&format!("salt/{name}"), import);
+    }
+    let told = check(&site, &["grains={os: Debian}"]).exits(1).stdout;
+    for expected in [
+        "it also stops base:two",
+        "affects web1, web2",
+        ": 1 error, 0 warnings",
+    ] {
+        assert!(told.contains(expected), "{expected}\nis not in:\n{told}");
+    }
+}
+
+#[test]
+fn a_cycle_says_when_its_files_include_each_other() {
+    let site = site(&["web1"]);
+    let needing =
+        |own: &str, other: &str| format!("{own}: {{test.nop: [require: [sls: {other}]]}}\n");
+    site.write("salt/app.sls", needing("a", "db") + "include: [db]")
+        .write("salt/db.sls", needing("d", "app"));
+    let told = || check(&site, &["grains={os: Debian}"]).exits(1).stdout;
+    assert!(told().contains("Recursive requisites") && !told().contains("each other"));
+    site.append("salt/db.sls", "include: [app]");
+    assert!(told().contains("` include each other"), "{}", told());
+}

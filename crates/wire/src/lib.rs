@@ -6,6 +6,7 @@
 //! what a host stores has a version of its own.
 
 mod claims;
+mod copy;
 mod frame;
 mod guard;
 mod jid;
@@ -15,6 +16,7 @@ mod plan;
 mod printed;
 
 pub use claims::{CallId, Claims, HostAnswer};
+pub use copy::*;
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
 pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
 pub use jid::{InvalidJid, Jid};

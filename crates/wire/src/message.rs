@@ -8,7 +8,9 @@ use rsalt_tree::{Digest, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, Guard, HostPlan, Jid, PlanStep, Printed, Setback, Streaming};
+use crate::{
+    Claims, CopyAnswer, CopyQuestion, Guard, HostPlan, Jid, PlanStep, Printed, Setback, Streaming,
+};
 
 /// What the address of a script starts with, if the operator sends it with the job.
 pub const SENT_SCRIPT: &str = "controller://";
@@ -261,6 +263,7 @@ pub enum Question {
     /// A PGP message that the job's files decrypt.
     Decrypt(String),
     Mine(MineQuery),
+    Copy(CopyQuestion),
     /// What `master_tops` gives a host with these grains.
     MasterTops(Dict),
     /// The arguments of the stored request that `state.run_request` is about to run.
@@ -344,6 +347,7 @@ pub enum Answer {
     Value(Value),
     /// Other hosts' data, with the secrets in it.
     Mine(Value, Vec<Value>),
+    Copy(CopyAnswer),
     /// A wrapper wants this function run on the host.
     Call(String, Args),
 }

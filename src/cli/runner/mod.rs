@@ -35,6 +35,9 @@ fn execute() -> Result<u8, Failure> {
         .iter()
         .map(|it| format!("\n  {:<23}{}", it.name, it.about));
     let program = Program::runner(format!("Functions:{}", String::from_iter(lines)));
+    if let Some(code) = super::completion::if_asked(&program, super::completion::Words::Runner) {
+        return code;
+    }
     let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
@@ -50,7 +53,12 @@ fn execute() -> Result<u8, Failure> {
             hint.unwrap_or_default()
         )));
     };
+    let is_strict = flags.remove("strict").is_some();
     let arguments = match runner.action {
+        Action::CheckTree if is_strict => {
+            Arguments::unchecked(&[words, &["strict=True".to_owned()]].concat())
+        }
+        _ if is_strict => return Err(Failure::Usage("--strict goes with tree.check".into())),
         // It checks its own, and tells of a wrong one as it does of a fault in the tree.
         Action::CheckTree => Arguments::unchecked(words),
         _ => runner.bind(Vec::from_iter(words.iter().map(Value::from)).into())?,

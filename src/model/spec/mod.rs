@@ -89,6 +89,9 @@ pub struct Provenance {
     pub is_automatic: bool,
     #[serde(default)]
     pub plan: Option<super::PlanRole>,
+    /// Whether `rsalt-cp` began it. No other job may read or write the operator's own files.
+    #[serde(default)]
+    pub is_copy: bool,
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,

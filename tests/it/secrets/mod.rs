@@ -36,7 +36,7 @@ fn runner(site: &Site, args: &[&str]) -> Ran {
 }
 
 #[track_caller]
-fn assert_not_stored(site: &Site, secret: &str) {
+pub fn assert_not_stored(site: &Site, secret: &str) {
     let stored = all_text(&site.path("cache"));
     assert!(stored.contains("web1"), "no job was stored");
     assert!(!stored.contains(secret), "{secret} is stored");

@@ -4,6 +4,7 @@ use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Value, dict};
 
 use super::RequisiteKind;
+use super::high::Origin;
 use super::link::Graph;
 use super::lower::Draft;
 
@@ -105,7 +106,23 @@ fn describe(cycle: &[(&Draft, RequisiteKind)]) -> Diagnostic {
         ));
         fault.location = fault.location.or(location.map(Box::new));
     }
+    let files = Vec::from_iter(cycle.iter().map(|(draft, _)| &*draft.declaration.origin));
+    let mut pairs = files.iter().zip(files.iter().cycle().skip(1));
+    if let Some((one, other)) = pairs.find(|(a, b)| includes(a, b) && includes(b, a)) {
+        let (one, other) = (&one.sls, &other.sls);
+        fault = fault
+            .note(format!("`{one}` and `{other}` include each other"))
+            .hint("move what both need to a third file, and include that from each");
+    }
     fault.returned_as(in_salts_words(cycle))
+}
+
+/// Itself, or by way of the files through which `inner` was reached.
+fn includes(outer: &Origin, inner: &Origin) -> bool {
+    let mut own = outer.includes.get().into_iter().flatten();
+    let is_above = |sls: &String| inner.included_from.contains(sls);
+    outer.sls != inner.sls
+        && (is_above(&outer.sls) || own.any(|sls| *sls == inner.sls || is_above(sls)))
 }
 
 fn in_salts_words(cycle: &[(&Draft, RequisiteKind)]) -> String {

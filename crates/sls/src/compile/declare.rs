@@ -65,6 +65,7 @@ impl Reader<'_> {
                     Some(names) => names.iter().map(|name| name.to_string()).collect(),
                     None => self.origin.included_from.clone(),
                 },
+                includes: Default::default(),
             });
         }
         let mut entries = body.entries();

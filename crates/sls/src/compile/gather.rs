@@ -143,6 +143,7 @@ impl Walk<'_> {
                 .rev()
                 .map(|(sls, _)| sls.clone())
                 .collect(),
+            includes: Default::default(),
         });
         let first = self.gathered.high.ids.len();
         self.gathered.add(
@@ -169,6 +170,7 @@ impl Walk<'_> {
             );
             return self.lose(Diagnostic::error(message).at(place.location()));
         };
+        let mut included = Vec::new();
         for (index, include) in includes.to_vec().iter().enumerate() {
             let place = place.index(index);
             match self.targets(include, source, origin) {
@@ -176,10 +178,12 @@ impl Walk<'_> {
                     self.chain.push((origin.sls.clone(), place));
                     targets.iter().for_each(|sls| self.visit(&env, sls));
                     self.chain.pop();
+                    included.extend(targets);
                 }
                 Err(fault) => self.lose(fault.at(place.location())),
             }
         }
+        origin.includes.get_or_init(|| included);
     }
 
     /// The environment and the SLS files that one item of `include` stands for.
@@ -278,6 +282,7 @@ impl Gathered {
             sls: String::new(),
             env,
             included_from: Vec::new(),
+            includes: Default::default(),
         });
         let mut reader = Reader {
             origin: &origin,

@@ -1,6 +1,6 @@
 //! High data: state declarations by ID.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use rsalt_diagnostic::Diagnostics;
@@ -23,6 +23,8 @@ pub(super) struct Origin {
     pub env: String,
     /// The chain of includes that led to the file, nearest first.
     pub included_from: Vec<String>,
+    /// The files that it includes itself, once they have been read.
+    pub includes: OnceLock<Vec<String>>,
 }
 
 /// All that stands under one ID.

@@ -45,6 +45,7 @@ impl High {
             sls: name.clone(),
             env: context.saltenv.clone(),
             included_from: Vec::new(),
+            includes: Default::default(),
         });
         let (mut gathered, mut errors) = (Gathered::default(), Diagnostics::default());
         let mut reader = Reader {

@@ -1,6 +1,10 @@
 //! Copies files between the controller, the web and the host. As in Salt, a source that is missing
 //! from the tree gives an empty text or False, not an error. The operator is warned of it.
 
+mod copy_in;
+mod copy_out;
+mod download;
+mod meter;
 mod push;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +35,8 @@ pub static FUNCTIONS: Family<Function> = Family::new(
         HASH_FILE,
         IS_CACHED,
         LIST_MASTER_SYMLINKS,
+        copy_in::COPY_IN,
+        copy_out::COPY_OUT,
         push::PUSH,
         push::PUSH_DIR,
     ],
