@@ -54,7 +54,7 @@ fn the_last_answer_stands_in_while_nothing_has_changed() {
     site.add("web1", &web, json!({"user": "nobody-at-all"}));
     is_old(&site);
     site.add("web1", &web, json!({}));
-    web.kill_sshd();
+    web.set_link(false);
     is_old(&site);
 
     site.write("pillar/data.sls", ADDRESS.replace("/address", "/other"));
@@ -148,7 +148,7 @@ fn mine_update_fills_the_mine_ahead() {
     is_refused(&site, "none is kept");
     web.set_link(true);
     runner(&site, "mine.update web1,lb list mine_functions=[address]").ok();
-    web.kill_sshd();
+    web.set_link(false);
     assert_eq!(
         runner(&site, "mine.update web1 clear=True")
             .exits(20)
