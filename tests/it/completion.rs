@@ -85,6 +85,14 @@ fn each_kind_of_word_is_offered_with_no_login() {
         assert_eq!(offered(&site, line), expected, "{line}");
     }
     assert_eq!(host.connections(), 0);
+    let quoted = [
+        "__complete",
+        "bash",
+        "rsalt-ssh -C 'db1 or N@fr",
+        "db1 or N@fr",
+    ];
+    let ran = Ran::of(shell(&site, "rsalt-ssh").args(quoted)).ok();
+    assert_eq!(ran.stdout.trim(), "words\ndb1 or N@front");
     assert!(!site.path("ran").exists());
 
     for jid in ["one", "two"] {

@@ -80,9 +80,10 @@ pub fn if_asked(program: &Program, words: Words) -> Option<Result<u8, Failure>> 
         Ok(Offer::Folders) => "folders".to_owned(),
         Ok(Offer::Words(found)) => {
             let shown = |(word, about): Candidate| {
-                let word = Some(format!("{start}{word}")).filter(|it| it.starts_with(&whole))?;
+                let word = is_plain(&word).then(|| format!("{start}{word}"))?;
                 let about = harmless(&about).replace(['\t', '\r', '\n'], " ");
-                is_plain(&word).then_some(format!("\n{}\t{about}", word.get(kept..)?))
+                word.starts_with(&whole)
+                    .then_some(format!("\n{}\t{about}", word.get(kept..)?))
             };
             "words".to_owned() + &String::from_iter(found.into_iter().filter_map(shown))
         }

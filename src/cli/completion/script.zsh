@@ -3,7 +3,7 @@
 
 _PROGRAM() {
   local line word about program=${(Q)words[1]}
-  local -a lines whole partial
+  local -a lines whole shown partial layout
   lines=("${(@f)$("${program/#\~\//$HOME/}" __complete zsh "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null </dev/null)}")
   case $lines[1] in
     files) compset -P 1 '(-[^=]#|grains|answers)='; _files; return ;;
@@ -12,12 +12,15 @@ _PROGRAM() {
   for line in "${(@)lines[2,-1]}"; do
     word=${line%%$'\t'*} about=${line#*$'\t'}
     if [[ $word == *[.=] ]]; then
-      partial+=("${word//:/\\:}")
+      partial+=("$word")
     else
-      whole+=("${word//:/\\:}${about:+:$about}")
+      whole+=("$word") shown+=("$word${about:+  -- $about}")
+      [[ -z $about ]] || layout=(-l)
     fi
   done
-  _describe -V PROGRAM whole -- partial -S ''
+  compadd -V words $layout -d shown -a whole
+  compadd -V words -S '' -a partial
+  (( compstate[nmatches] ))
 }
 
 if [[ $funcstack[1] == _PROGRAM ]]; then
