@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, IsTerminal, Read};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
 use rsalt_diagnostic::Diagnostic;
@@ -16,7 +17,7 @@ use super::piped::{self, Stdin};
 use super::spooled_input::{Limit, SpooledInput};
 use crate::config::paths;
 use crate::library::Job;
-use crate::model::{Config, Input, Work};
+use crate::model::{Config, Input, Work, arguments_of};
 use crate::output::StatusLine;
 use crate::ssh::Terminal;
 
@@ -42,6 +43,9 @@ const NEVER_A_SCRIPTS: [&str; 5] = [
     "ssh_stream",
     "ssh_sudo",
 ];
+
+const SHARED: &str =
+    "the program that started this one may need it. To send it add --stdin, and else </dev/null";
 
 const STDIN_LIMIT: Limit = Limit {
     bytes: 4 << 30,
@@ -73,6 +77,11 @@ pub fn check_flags(line: &CommandLine) -> Result<(), Failure> {
     }
     let after = line.typed.iter().skip_while(|it| !it.starts_with("--scri"));
     let after = Vec::from_iter(after.take_while(|it| *it != "--"));
+    if after.iter().any(|it| it.eq_ignore_ascii_case("test=true")) {
+        return Err(Failure::Usage(format!(
+            "a script has no dry run. If `test=True` is for the script: --script {script} -- ARGUMENTS"
+        )));
+    }
     let is_short_switch = |flag: &&Flag| {
         let short = flag.short().map(|letter| format!("-{letter}"));
         matches!(flag.takes, Takes::On) && short.is_some_and(|it| after.contains(&&it))
@@ -146,11 +155,9 @@ fn read_stdin(config: &Config, work: &Work) -> io::Result<Option<Arc<dyn Input>>
             _ if held_passwords && Terminal::open().is_none() => return Ok(None),
             Stdin::Ours => {}
             Stdin::Empty => return Ok(None),
+            Stdin::Shared if saves_its_input(work) => return Err(io::Error::other(SHARED)),
             Stdin::Shared => {
-                log::warn!(
-                    "stdin is not sent, since the program that started this one reads it too. \
-                     To send it add --stdin, and else </dev/null"
-                );
+                log::warn!("stdin is not sent: {SHARED}");
                 return Ok(None);
             }
         }
@@ -168,15 +175,28 @@ fn read_stdin(config: &Config, work: &Work) -> io::Result<Option<Arc<dyn Input>>
     if !is_read_on_demand {
         if io::stdin().is_terminal() {
             StatusLine::say("Type the input, and end it with Ctrl-D.");
-        } else if io::stderr().is_terminal() && !piped::is_ready_within(1) {
+        } else if io::stderr().is_terminal() && !piped::is_ready_within(Duration::from_secs(1)) {
             StatusLine::say("Waiting for the end of stdin.");
         }
         input.read_to_end()?;
-    } else if piped::is_ready_within(0) {
+    } else if piped::is_ready_within(Duration::ZERO) {
         // So that a piped password is known before any result is stored.
         input.read_once()?;
     }
     Ok(Some(input))
+}
+
+/// Whether the command plainly writes its input to a file, which no input would leave empty.
+fn saves_its_input(work: &Work) -> bool {
+    let args = arguments_of(work);
+    let command = args.positional.first().or(args.named.get("cmd"));
+    let command = command.and_then(Value::as_str).unwrap_or_default();
+    let saves = |part: &str| {
+        let part = part.trim_start().trim_start_matches("sudo ");
+        let is_cat = (part.strip_prefix("cat")).is_some_and(|it| it.trim_start().starts_with('>'));
+        is_cat || part.starts_with("tee ")
+    };
+    !command.contains('<') && command.split([';', '&', '\n']).any(saves)
 }
 
 fn read_script(path: &Path, cachedir: &Path) -> io::Result<Arc<dyn Input>> {

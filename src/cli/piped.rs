@@ -1,13 +1,17 @@
 //! Whose our stdin is. After `echo hi |` or `< file` it is this command's alone. In a
 //! `while read` loop it is the shell's, and to read it would end the loop.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+/// How long a caller that holds the other end may take to write or close it.
+const FIRST_WRITE: Duration = Duration::from_millis(100);
 
 pub enum Stdin {
     Ours,
@@ -22,19 +26,19 @@ pub fn stdin() -> Stdin {
         return Stdin::Empty;
     };
     let is_pipe = ours.file_type().is_fifo();
-    // In this order, since a pipe that is ready and then holds nothing has ended.
-    let is_ready = is_ready_within(0);
-    let has_data = match is_pipe {
+    let has_data = || match is_pipe || ours.file_type().is_socket() {
         true => rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|len| len > 0),
         false => file_len().is_some_and(|len| len > 0),
     };
-    if !has_data && (is_ready || !is_pipe) {
+    // In this order, since a pipe that is ready and then holds nothing has ended.
+    if (!is_pipe || is_ready_within(Duration::ZERO)) && !has_data() {
         return Stdin::Empty;
     }
-    match (callers_use(&ours), has_data) {
-        (Some(Use::None), _) | (Some(Use::Holds), true) => Stdin::Ours,
-        (Some(Use::Reads) | None, true) => Stdin::Shared,
-        (_, false) => Stdin::Empty,
+    match callers_use(&ours) {
+        Some(Use::None) => Stdin::Ours,
+        Some(Use::Writes) if is_ready_within(FIRST_WRITE) && has_data() => Stdin::Ours,
+        Some(Use::Reads) | None if has_data() => Stdin::Shared,
+        _ => Stdin::Empty,
     }
 }
 
@@ -45,10 +49,10 @@ pub fn file_len() -> Option<u64> {
     Some(len.saturating_sub(file.stream_position().ok()?))
 }
 
-pub fn is_ready_within(seconds: i64) -> bool {
-    let (stdin, tv_sec) = (io::stdin(), seconds);
+pub fn is_ready_within(time: Duration) -> bool {
+    let stdin = io::stdin();
     let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
-    poll(&mut watched, Some(&Timespec { tv_sec, tv_nsec: 0 })) == Ok(1)
+    poll(&mut watched, Timespec::try_from(time).ok().as_ref()) == Ok(1)
 }
 
 fn open() -> Option<File> {
@@ -58,7 +62,7 @@ fn open() -> Option<File> {
 enum Use {
     None,
     /// As a program does that feeds us, or that only made pipes for all three streams.
-    Holds,
+    Writes,
     Reads,
 }
 
@@ -67,11 +71,13 @@ fn callers_use(ours: &Metadata) -> Option<Use> {
     let is_ours = |it: Metadata| (it.dev(), it.ino()) == (ours.dev(), ours.ino());
     let descriptors = fs::read_dir(format!("/proc/{}/fd", caller()?)).ok()?;
     let same = (descriptors.flatten()).filter(|it| fs::metadata(it.path()).is_ok_and(is_ours));
-    let numbers = Vec::from_iter(same.map(|it| it.file_name()));
-    Some(match numbers.iter().any(|number| number == "0") {
+    let same = Vec::from_iter(same);
+    // A descriptor's link has the mode with which it was opened.
+    let is_writable = |it: &DirEntry| it.metadata().is_ok_and(|link| link.mode() & 0o200 != 0);
+    Some(match same.iter().any(|it| it.file_name() == "0") {
         true => Use::Reads,
-        false if numbers.is_empty() => Use::None,
-        false => Use::Holds,
+        false if same.iter().any(is_writable) => Use::Writes,
+        false => Use::None,
     })
 }
 

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use rsalt_output::{Format, Style, harmless, render};
+use rsalt_result::RunResult;
 use rsalt_value::{Dict, Value, dict};
 use rsalt_wire::{Printed, Progress, Streaming};
 use rustix::fs::fstat;
@@ -240,8 +241,14 @@ impl Printer {
     }
 
     fn print(&self, format: Option<Format>, data: Dict, failed: impl IntoIterator<Item = String>) {
+        let is_run = |answer: &Value| !RunResult::read(answer).states.is_empty();
+        let format = match format {
+            // A state run has no stdout of its own.
+            Some(Format::Text) if data.values().iter().any(is_run) => Format::Highstate,
+            _ => format.unwrap_or(Format::Nested),
+        };
         self.sink.line(render(
-            format.unwrap_or(Format::Nested),
+            format,
             &Value::Dict(data),
             &self.style.with_failed(failed),
         ));

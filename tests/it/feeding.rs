@@ -52,6 +52,7 @@ fn a_loop_keeps_its_input_and_no_pipe_holds_up_a_raw_command() {
     }
     for (line, expected) in [
         ("(sleep 0.5; echo hi) | $R web1 -r cat", "web1: hi\n"),
+        ("$R web1 -r cat < <(sleep 0.5; echo hi); :", "web1: hi\n"),
         ("yes | $R web1 -r 'head -1'", "web1: y\n"),
         (": | $R web1 -r 'wc -c'", "web1: 0\n"),
         ("mkfifo f; exec 3<>f; $R web1 -r 'wc -c' <f; :", "web1: 0\n"),
@@ -59,6 +60,12 @@ fn a_loop_keeps_its_input_and_no_pipe_holds_up_a_raw_command() {
         let ran = shell(&site, line).ok();
         assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), (expected, ""));
     }
+    let wrapped = shell(
+        &site,
+        "echo hi | { $R web1 -r 'cd /tmp && cat >f'; exit $?; }",
+    )
+    .exits(1);
+    assert!(wrapped.stderr.contains("add --stdin"), "{}", wrapped.stderr);
     let endless = shell(&site, "yes | $R web1 cmd.run true").exits(1);
     assert!(endless.stderr.contains("over 64 MiB"), "{}", endless.stderr);
 }
@@ -81,6 +88,7 @@ fn a_script_runs_as_editors_save_it_with_its_arguments_as_text() {
         ("--script 'my job.sh' -v", 64, "whose flag"),
         ("--script 'my job.sh' a --user b", 64, "whose flag"),
         ("--dry-run --script 'my job.sh'", 64, "no dry run"),
+        ("--script 'my job.sh' test=True", 64, "no dry run"),
         ("--script gone.sh", 1, "gone.sh: No such file"),
         ("--stdin test.ping", 64, "needs a command"),
     ] {

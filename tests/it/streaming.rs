@@ -198,6 +198,8 @@ fn text_is_just_what_was_printed() {
         assert_eq!(ran.stdout, "web1: a\nweb1: b\n");
         assert_eq!(ran.exits(20).stderr, "web1: exit code 4\n");
     }
+    let run = site.rsalt(&["--out=text", "web1", "state.single", "test.nop", "a"]);
+    assert!(run.stdout.contains("Succeeded: 1"), "{}", run.stdout);
 }
 
 #[tokio::test(flavor = "multi_thread")]

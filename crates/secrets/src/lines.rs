@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::mask::merged;
 use super::{MASK, Mask};
 
 impl Mask<'_> {
@@ -17,14 +18,19 @@ impl Mask<'_> {
             let next = starts.get(starts.partition_point(|start| *start <= place.start));
             next.is_some_and(|start| *start < place.end)
         };
-        let mut hidden = vec![false; joined.len()];
+        let (mut found, mut begun) = (Vec::new(), Vec::new());
         for set in &self.sets {
-            let mut found = Vec::new();
             set.find(joined.as_bytes(), &mut found);
-            found.retain(is_broken);
-            let begun = set.begun_at_the_end(joined.as_bytes());
-            found.extend(begun.filter(|place| !self.is_in_last_host_id(lines, place.len())));
-            found.into_iter().for_each(|place| hidden[place].fill(true));
+            begun.extend(set.begun_at_the_end(joined.as_bytes()));
+        }
+        begun.retain(|place| !self.is_in_last_host_id(lines, place.len()));
+        let is_open = |place: &Range<usize>| !begun.is_empty() && place.end == joined.len();
+        let mut hidden = vec![false; joined.len()];
+        // Merged, since stars in one piece of a secret would keep the next from being found.
+        for place in merged([found, begun.clone()].concat()) {
+            if is_broken(&place) || is_open(&place) {
+                hidden[place].fill(true);
+            }
         }
         // Together, since a diff or a block of base64 is known by its neighbours.
         let starred = (lines.iter().zip(starts)).map(|(line, at)| starred(line, &hidden[at..]));

@@ -257,7 +257,7 @@ fn whole_letters(text: &str, place: Range<usize>) -> Range<usize> {
     text.floor_char_boundary(place.start)..text.ceil_char_boundary(place.end)
 }
 
-fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
+pub(super) fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places.retain(|place| !place.is_empty());
     places.sort_by_key(|place| place.start);
     places.dedup_by(|next, kept| {
