@@ -25,7 +25,8 @@ const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
-         form-action 'none'; frame-ancestors 'none'; base-uri 'none'",
+         img-src 'self'; form-action 'none'; frame-ancestors 'none'; base-uri 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
     ),
 ];
 

@@ -7,6 +7,7 @@ mod jobs;
 mod listener;
 mod lowstate;
 mod order;
+mod page;
 mod routes;
 mod runner;
 mod settings;

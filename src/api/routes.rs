@@ -25,20 +25,9 @@ pub type Shared = State<Arc<Server>>;
 pub type Name = Result<Path<String>, PathRejection>;
 
 pub fn all(server: Arc<Server>) -> Router {
-    let file = |kind: &'static str, text: &'static str| {
-        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
-    };
     Router::new()
         .route("/health", get(async || Data::returning("ok")))
-        .route(
-            "/app",
-            file("text/html; charset=utf-8", include_str!("web/app.html")),
-        )
-        .route(
-            "/app.js",
-            file("text/javascript", include_str!("web/app.js")),
-        )
-        .route("/app.css", file("text/css", include_str!("web/app.css")))
+        .merge(super::page::routes())
         .route("/login", post(log_in))
         .route("/token", post(give_token))
         .route("/run", post(run))

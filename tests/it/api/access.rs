@@ -11,7 +11,7 @@ use super::{Api, PASSWORD, configure, curl};
 fn nothing_but_health_and_the_empty_page_is_open() {
     let site = Site::new(&[]);
     let api = Api::of(&site);
-    for path in ["/health", "/app", "/app.js", "/app.css"] {
+    for path in ["/health", "/app", "/app/main.js", "/app/icon.svg"] {
         api.get("", path).is(200);
     }
     let document = api.get(&api.login("admin"), "/openapi.json").is(200);

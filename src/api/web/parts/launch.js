@@ -1,0 +1,130 @@
+// The question before anything starts on hosts. It names them, and the server starts the job only if
+// they are still those.
+
+import { jobLink } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { capital, counted } from "../core/format.js";
+import { Outage, post, reason, Refusal } from "../core/request.js";
+import { redraw } from "../core/screen.js";
+import { button } from "./controls.js";
+import { closeDialog, openDialog } from "./dialog.js";
+import { hostChips } from "./layout.js";
+import { loaded, notice, problem } from "./notices.js";
+
+/** @import { Content } from "../core/types.js" */
+/** @import { Values } from "./controls.js" */
+
+const TYPING_MS = 250;
+
+/**
+ * @typedef {object} Preview
+ * @property {string[]} minions
+ * @property {string} expect
+ * @property {boolean} dry_run
+ * @property {number | null} subset
+ * @property {string[]} untouched
+ * @property {string[]} left_out
+ * @property {string[]} not_in_roster
+ */
+
+/**
+ * @typedef {object} Launch
+ * @property {string} title
+ * @property {string} verb
+ * @property {string} path
+ * @property {Content} intro
+ * @property {(values: Values) => Values | null} fields The request, or null while a value is missing.
+ * @property {(values: Values) => Content} [controls]
+ * @property {boolean} [isKeyed] Whether the route takes an idempotency key.
+ */
+
+/** @param {Preview} preview */
+function reach({ minions, subset, dry_run, left_out, not_in_roster }) {
+  const hosts = counted(minions.length, "host");
+  const which = subset ? `${subset}, picked at random, of ${hosts}` : hosts;
+  /** @param {string[]} ids @param {string} why */
+  const leftOut = (ids, why) =>
+    ids.length > 0 && notice("warm", `Left out, since ${why}:`, hostChips(why, ids, null));
+  return [
+    minions.length === 0 ? notice("idle", "No host needs it, so there is nothing to start.") : h(
+      "div.reach.stack.tight",
+      {},
+      h("h3", {}, dry_run ? `A dry run, which changes nothing, on ${which}` : `This runs on ${which}`),
+      hostChips("reach", minions, null),
+    ),
+    leftOut(left_out, "the job may have run there, or still runs"),
+    leftOut(not_in_roster, "they are no longer in the roster"),
+  ];
+}
+
+/** @param {Launch} launch */
+export function askToLaunch({ title, verb, path, intro, fields, controls, isKeyed }) {
+  /** @type {Values} */
+  const values = {};
+  const key = isKeyed ? crypto.getRandomValues(new Uint32Array(4)).join("-") : undefined;
+  /** @type {Preview | undefined} */
+  let preview;
+  /** The requests, as JSON, that a preview was last asked for and given for. */
+  let [asked, answered] = ["", ""];
+  let [timer, isSending, refusal, setback] = [0, false, "", ""];
+
+  /** @param {string} request */
+  async function look(request) {
+    const answer = await post(path, { ...JSON.parse(request), preview: true }).catch((error) => error);
+    if (request !== asked) return;
+    [preview, refusal] = answer instanceof Error ? [undefined, capital(answer.message)] : [answer, ""];
+    answered = request;
+    redraw();
+  }
+
+  const isReady = () =>
+    !isSending && answered === JSON.stringify(fields(values)) && !!preview?.minions.length;
+
+  async function submit() {
+    if (!isReady()) return;
+    [isSending, setback] = [true, ""];
+    redraw();
+    try {
+      const { jid } = await post(path, { ...fields(values), expect: preview?.expect, idempotency_key: key });
+      if (!jid) throw new Refusal(409, "no host needs it any more");
+      closeDialog();
+      location.hash = jobLink(jid);
+    } catch (error) {
+      const doubt = isKeyed
+        ? "To try again will not run it twice."
+        : "Look at the jobs before you try again.";
+      setback = error instanceof Outage
+        ? `${error.message} It may have started. ${doubt}`
+        : capital(reason(error));
+      if (error instanceof Refusal) asked = answered = "";
+    }
+    isSending = false;
+    redraw();
+  }
+
+  openDialog(() => {
+    const request = fields(values);
+    if (request && JSON.stringify(request) !== asked) {
+      clearTimeout(timer);
+      timer = setTimeout(look, asked ? TYPING_MS : 0, JSON.stringify(request));
+      asked = JSON.stringify(request);
+    }
+    const hosts = !request
+      ? notice("idle", "Fill in what was not stored, and the hosts are listed here.")
+      : problem(refusal) || loaded({ data: preview }, reach);
+    const label = request && preview?.minions.length
+      ? `${verb} on ${counted(preview.subset ?? preview.minions.length, "host")}`
+      : verb;
+    return {
+      title,
+      body: [
+        h("p", {}, intro),
+        controls?.(values),
+        h("div.hosts-reached.stack.tight", { "aria-live": "polite" }, hosts),
+        setback !== refusal && problem(setback),
+      ],
+      confirm: button(label, null, { kind: "primary", isOff: !isReady() }),
+      submit,
+    };
+  });
+}
