@@ -40,3 +40,6 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {unknown} value */
 export const asText = (value) => typeof value === "string" ? value : JSON.stringify(value);
+
+/** As one word of a command line. @param {string} word */
+export const quoted = (word) => /^[\w=.,:/@%+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

@@ -118,12 +118,18 @@ function pager(text, steps) {
   return h("nav.pager", { "aria-label": "Pages" }, h("small.quiet", {}, text), links);
 }
 
-/** For a list whose length is known. @param {string} name @param {number} size @param {number} total */
-export function offsetPager(name, size, total) {
+/**
+ * For a list whose length is known.
+ * @param {string} name The value of the address that holds the offset.
+ * @param {number} size
+ * @param {number} total
+ * @param {number} count How many this page has, if long entries can end it early.
+ */
+export function offsetPager(name, size, total, count = size) {
   const offset = Number(here().query[name]) || 0;
-  const end = Math.min(offset + size, total);
+  const end = Math.min(offset + count, total);
   const shown = offset < total ? `${number(offset + 1)}–${number(end)}` : "None";
-  return (total > size || offset > 0) && pager(`${shown} of ${number(total)}`, [
+  return (end < total || offset > 0) && pager(`${shown} of ${number(total)}`, [
     ["Previous", offset > 0 && linkHere({ [name]: Math.max(0, Math.min(offset, total) - size) })],
     ["Next", end < total && linkHere({ [name]: end })],
   ]);

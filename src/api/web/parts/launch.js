@@ -15,6 +15,7 @@ import { loaded, notice, problem } from "./notices.js";
 /** @import { Values } from "./controls.js" */
 
 const TYPING_MS = 250;
+const REASONS_SHOWN = 10;
 
 /**
  * @typedef {object} Preview
@@ -25,6 +26,7 @@ const TYPING_MS = 250;
  * @property {string[]} untouched
  * @property {string[]} left_out
  * @property {string[]} not_in_roster
+ * @property {Record<string, string>} ruled_out Why each of these will not be reached.
  */
 
 /**
@@ -39,7 +41,7 @@ const TYPING_MS = 250;
  */
 
 /** @param {Preview} preview */
-function reach({ minions, subset, dry_run, left_out, not_in_roster }) {
+function reach({ minions, subset, dry_run, left_out, not_in_roster, ruled_out }) {
   const hosts = counted(minions.length, "host");
   const which = subset ? `${subset}, picked at random, of ${hosts}` : hosts;
   /** @param {string[]} ids @param {string} why */
@@ -54,6 +56,7 @@ function reach({ minions, subset, dry_run, left_out, not_in_roster }) {
     ),
     leftOut(left_out, "the job may have run there, or still runs"),
     leftOut(not_in_roster, "they are no longer in the roster"),
+[...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map(([why, ids]) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids, null))),
   ];
 }
 

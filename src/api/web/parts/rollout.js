@@ -1,6 +1,7 @@
 // The fields that pace and guard a job, and those that give its secrets again.
 
 import { h } from "../core/dom.js";
+import { quoted } from "../core/format.js";
 import { checkbox, field } from "./controls.js";
 import { fold } from "./layout.js";
 import { notice } from "./notices.js";
@@ -49,7 +50,7 @@ function wanted({ arg, kwarg, health }) {
 
 /** @param {Secrets} secrets @param {Values} values */
 export function secretControls(secrets, values) {
-  const hint = "It may be secret, so it was not stored. Give it again, as on the command line.";
+  const hint = "It may be secret, so it was not stored. Give it again, with no quotes around it.";
   /** @param {[string, string]} secret */
   const control = ([name, label]) => {
     const shape = label === "pillar" ? { class: "code", placeholder: "{release: 42}" } : { type: "password" };
@@ -65,9 +66,9 @@ export function secretControls(secrets, values) {
 /** Null while one is missing. @param {Secrets} secrets @param {Values} values @returns {Values | null} */
 export function secretFields(secrets, values) {
   if (wanted(secrets).some(([name]) => !values[name])) return null;
-  const arg = [
+  const words = [
     ...secrets.arg.map((place) => values[`secret-${place}`]),
     ...secrets.kwarg.map((name) => `${name}=${values[`secret-named-${name}`]}`),
   ];
-  return { ...arg.length > 0 && { arg }, ...secrets.health && { health: values["secret-health"] } };
+  return { ...words.length > 0 && { words: words.map(quoted).join(" ") }, ...secrets.health && { health: values["secret-health"] } };
 }

@@ -1,6 +1,7 @@
 // The form that starts a job, beside the rules that say what this user may start.
 
 import { h } from "../core/dom.js";
+import { quoted } from "../core/format.js";
 import { remembered } from "../core/memory.js";
 import { redraw } from "../core/screen.js";
 import { button, field, submitting } from "../parts/controls.js";
@@ -26,14 +27,13 @@ const TARGET_KINDS = {
 /** @param {Values} values @param {boolean} isPlan */
 function review(values, isPlan) {
   const [fun, text] = [values.fun.trim(), values.arg ?? ""];
-  const arg = text.split("\n").map((/** @type {string} */ line) => line.trim()).filter(Boolean);
-  const work = fun === RAW ? { fun: text, raw_shell: true } : { fun, arg };
+  const work = fun === RAW ? { fun: text, raw_shell: true } : { fun, words: text };
   const rollout = rolloutFields({ ...values, rollback: STATE_RUN.test(fun) && values.rollback });
   askToLaunch({
     title: isPlan ? "Make this plan?" : "Run this job?",
     verb: isPlan ? "Plan" : "Run",
     path: "jobs",
-    intro: h("code", {}, fun === RAW ? text : [fun, ...arg].join(" ")),
+    intro: h("code", {}, fun === RAW ? text : `${fun} ${text}`),
     fields: () => ({ tgt: values.tgt.trim(), tgt_type: values.tgt_type, ...work, ...rollout, plan: isPlan }),
     isKeyed: true,
   });
@@ -62,9 +62,9 @@ function form(me, values) {
     h("datalist", { id: "functions" }, me.functions.map((value) => h("option", { value }))),
     field(values, "arg", isRaw ? "Shell command" : "Arguments", {
       tag: "textarea",
-      rows: 3,
+      rows: 2,
       required: isRaw,
-      hint: !isRaw && "One on each line, with no quotes: nginx, or test=True, or pillar={release: 42}",
+      hint: !isRaw && "As on the command line: nginx test=True pillar='{release: 42}'",
     }),
     noteControl(values),
     rolloutControls("start", values, canPlan),
@@ -84,7 +84,7 @@ function ruleRow(rule, me, values) {
   const words = [...rule.args.map((value) => value ?? "…"), ...named];
   const fun = rule.function.replaceAll("\\.", ".");
   const use = () => {
-    Object.assign(values, { fun, arg: words.join("\n").replaceAll("…", "") });
+    Object.assign(values, { fun, arg: words.map((word) => quoted(word.replace("…", ""))).join(" ") });
     if (rule.target) Object.assign(values, { tgt: rule.target, tgt_type: "compound" });
     redraw();
   };

@@ -23,9 +23,9 @@ impl Typed {
     fn start(site: &Site, args: &[&str]) -> Self {
         let mut command = site.command();
         command.args(args).arg("--show-jid");
-        command.stdin(Stdio::null()).stdout(Stdio::null());
-        let mut controller = command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(controller.stderr.take().unwrap()).lines();
+        command.stdin(Stdio::null()).stderr(Stdio::null());
+        let mut controller = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(controller.stdout.take().unwrap()).lines();
         let mut said = lines.by_ref().map_while(Result::ok);
         let jid = said.find_map(|line| Some(line.strip_prefix("jid: ")?.to_owned()));
         std::thread::spawn(move || lines.count());

@@ -56,7 +56,7 @@ function states(job, { host, counts, states, matched }, query) {
     ),
     states.map((state, place) => stateRow(job, host.id, state, place)),
     states.length === 0 && empty("search", "No state matches"),
-    offsetPager("from", PAGE, matched),
+    offsetPager("from", PAGE, matched, states.length),
   ];
 }
 
