@@ -27,6 +27,7 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
     let cancelled = overview.cancellation.as_ref().map(
         |it| dict! {"by" => &it.by, "time" => it.time.to_string(), "terminate" => it.terminates},
     );
+    let is_plan = from.plan == Some(PlanRole::Makes);
     let applied = match &from.plan {
         Some(PlanRole::Applies(plan)) => Some(plan.as_str()),
         _ => None,
@@ -47,7 +48,9 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
         "dry_run" => is_dry_run(job),
         "cancelled" => cancelled,
         "counts" => counted(&overview.counts),
-        "is_plan" => from.plan == Some(PlanRole::Makes),
+        "is_plan" => is_plan,
+        "applied_by" => store.application(&job.jid)?.map(|it| it.jid.to_string()),
+        "plan_expires" => is_plan.then(|| format!("{:.0}", plan::expiry(job))),
         "applies_plan" => applied,
         "retry_of" => from.retry.as_ref().map(|retry| retry.of.as_str()),
         "undo_of" => from.undo_of.as_ref().map(|jid| jid.as_str()),
@@ -100,8 +103,6 @@ impl Server {
         summary.update(&dict! {
             "retried_by" => Value::from_iter(retries),
             "undone_by" => undos,
-            "applied_by" => store.application(&job.jid)?.map(|it| it.jid.to_string()),
-            "plan_expires" => is_plan.then(|| format!("{:.0}", plan::expiry(job))),
             "paused" => paused,
             "rollout" => rollout(job),
             "uncollected" => uncollected,

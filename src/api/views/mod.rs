@@ -5,6 +5,7 @@ mod job;
 mod list;
 mod me;
 mod result;
+mod review;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/me", get(me::show))
         .route("/job-list", get(list::show))
         .route("/jobs/{jid}/summary", get(job::show))
+        .route("/jobs/{jid}/review", get(review::show))
         .route("/jobs/{jid}/hosts", get(hosts::show))
         .route("/jobs/{jid}/hosts/{id}", get(result::show))
 }

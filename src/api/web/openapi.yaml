@@ -280,6 +280,22 @@ paths:
             text/markdown: {}
             text/plain: {}
         4XX: *problem
+  /jobs/{jid}/review:
+    parameters: *jid
+    get:
+      summary: A page of a plan, failures first
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, minimum: 0, maximum: 4294967295}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 25}}
+      responses:
+        '200':
+          description: >-
+            The plan's failures and changes as `entries`, its first 10 notices of each kind, and the length
+            of each of its lists under `counts`. Each names at most 100 hosts, and has `host_count`
+          content:
+            application/json:
+              schema: {type: object, required: [counts, entries, next, errors, unreachable, warnings]}
+        4XX: *problem
   /jobs/{jid}/apply:
     parameters: *jid
     post:

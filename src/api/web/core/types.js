@@ -46,6 +46,8 @@
  * @property {boolean} is_plan
  * @property {{by: string, time: string, terminate: boolean} | null} cancelled
  * @property {Counts} counts
+ * @property {string | null} applied_by
+ * @property {string | null} plan_expires
  * @property {string | null} applies_plan
  * @property {string | null} retry_of
  * @property {string | null} undo_of
@@ -57,8 +59,6 @@
  * @typedef {object} Particulars
  * @property {string[]} retried_by
  * @property {string[]} undone_by
- * @property {string | null} applied_by
- * @property {string | null} plan_expires
  * @property {{stage: number, stages: number, minions: string[]} | null} paused
  * @property {Record<string, unknown>} rollout
  * @property {number} uncollected

@@ -44,3 +44,12 @@ export function timeTaken(job) {
   const end = job.ended ? Date.parse(job.ended) : isLive(job) && Date.now();
   return end && duration((end - Date.parse(job.started)) / 1000);
 }
+
+/** Of a finished plan, what matters is whether it can be applied. @param {Job} job */
+export function jobStatus(job) {
+  if (!job.plan_expires || job.undo_of || !["ok", "failed"].includes(job.state)) return job.state;
+  if (job.applied_by) return "applied";
+  if (!job.counts.changed) return job.state === "ok" ? "no-changes" : job.state;
+  if (Date.parse(job.plan_expires) < Date.now()) return "expired";
+  return job.state === "ok" ? "ready" : "partly-ready";
+}

@@ -56,7 +56,9 @@ function reach({ minions, subset, dry_run, left_out, not_in_roster, ruled_out })
     ),
     leftOut(left_out, "the job may have run there, or still runs"),
     leftOut(not_in_roster, "they are no longer in the roster"),
-[...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map(([why, ids]) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids, null))),
+    [...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map((
+      [why, ids],
+    ) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids, null))),
   ];
 }
 

@@ -70,5 +70,8 @@ export function secretFields(secrets, values) {
     ...secrets.arg.map((place) => values[`secret-${place}`]),
     ...secrets.kwarg.map((name) => `${name}=${values[`secret-named-${name}`]}`),
   ];
-  return { ...words.length > 0 && { words: words.map(quoted).join(" ") }, ...secrets.health && { health: values["secret-health"] } };
+  return {
+    ...words.length > 0 && { words: words.map(quoted).join(" ") },
+    ...secrets.health && { health: values["secret-health"] },
+  };
 }

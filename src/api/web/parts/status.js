@@ -30,6 +30,11 @@ const STATUSES = {
   "cancelled": ["Cancelled", "idle", "barred"],
   "waiting": ["Waiting", "idle", "clock"],
   "skipped": ["Skipped", "idle", "skip"],
+  "ready": ["To review", "busy", "plan"],
+  "partly-ready": ["Incomplete", "warm", "warning"],
+  "no-changes": ["No changes", "good", "check"],
+  "applied": ["Applied", "idle", "check"],
+  "expired": ["Expired", "idle", "clock"],
 };
 
 /** @param {string} status @param {boolean} [isDry] */

@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { CALM_MS, live } from "../core/live.js";
 import { choiceFilter, cursorPager, filters, linkButton, textFilter } from "../parts/controls.js";
-import { isOrchestration, jobTags, jobTitle, namedArguments, timeTaken } from "../parts/jobs.js";
+import { isOrchestration, jobStatus, jobTags, jobTitle, namedArguments, timeTaken } from "../parts/jobs.js";
 import { ago, card, heading, table } from "../parts/layout.js";
 import { empty, loaded } from "../parts/notices.js";
 import { badge, bar, tally } from "../parts/status.js";
@@ -22,7 +22,7 @@ const OUTCOMES = {
   interrupted: "Interrupted",
   ok: "OK",
 };
-const KINDS = { "": "Real and dry runs", false: "Real runs", true: "Dry runs" };
+const KINDS = { "": "Real or dry", false: "Real runs", true: "Dry runs" };
 
 /** @param {Job} job */
 function row(job) {
@@ -32,8 +32,10 @@ function row(job) {
       h("div.row", {}, h("a.name", { href: jobLink(job.jid) }, jobTitle(job)), jobTags(job)),
       h("small.quiet.clipped", {}, about || job.jid),
     ],
-    badge(job.state),
-    isOrchestration(job) ? h("span.quiet", {}, "Orchestration") : h("code.clipped", {}, job.target),
+    badge(jobStatus(job)),
+    isOrchestration(job)
+      ? h("span.quiet", {}, "Orchestration")
+      : h("code.clipped", { title: job.target }, job.target),
     isOrchestration(job)
       ? h("small.quiet", {}, counted(job.children, "job"))
       : [bar(job.counts), h("small.quiet", {}, tally(job.counts, job.dry_run))],
@@ -43,29 +45,33 @@ function row(job) {
   return { key: job.jid, cells };
 }
 
-/** Text with no glob in it matches any part. @param {string | undefined} text */
-const anywhere = (text) => text && !/[*?[]/.test(text) ? `*${text}*` : text;
-
 /** @param {Record<string, string>} query @param {boolean} arePlans @param {Content} none */
 function list(query, arePlans, none) {
   const { state, host, user, dry_run, cursor } = query;
-  const asked = { state, host, user, dry_run, cursor, function: anywhere(query.function), plan: arePlans };
+  const asked = { state, host, user, dry_run, cursor, function: query.function, plan: arePlans };
   /** @type {import("../core/live.js").Answer<{jobs: Job[], next: string | null}>} */
   const found = live(`jobs ${arePlans}`, withQuery("job-list", { ...asked, limit: PAGE }), {
     every: CALM_MS,
   });
   const noMatch = empty("search", "No job matches", null, linkButton("Show all", link(here().path)));
+  const searching = empty("search", "No match among the newer jobs", "Older goes on with the search.");
   return card(
     "jobs",
     filters(
       textFilter("function", "Function"),
       textFilter("host", "Host or glob"),
       textFilter("user", "User"),
-      choiceFilter("state", "Outcome", OUTCOMES),
+      !arePlans && choiceFilter("state", "Outcome", OUTCOMES),
       !arePlans && choiceFilter("dry_run", "Kind of run", KINDS),
     ),
     loaded(found, ({ jobs, next }) => [
-      jobs.length ? table("jobs", COLUMNS, jobs.map(row)) : Object.keys(query).length ? noMatch : none,
+      jobs.length
+        ? table("jobs", COLUMNS, jobs.map(row))
+        : next
+        ? searching
+        : Object.keys(query).length
+        ? noMatch
+        : none,
       (jobs.length > 0 || next) && cursorPager(counted(jobs.length, arePlans ? "plan" : "job"), next),
     ]),
   );

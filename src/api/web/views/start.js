@@ -49,15 +49,18 @@ function form(me, values) {
     h(
       "div.fields",
       {},
-      field(values, "tgt", "Target", { class: "code", required: true, placeholder: "web*" }),
+      field(values, "tgt", "Target", { class: "code", required: true, hint: "Such as web*" }),
       field(values, "tgt_type", "Kind of target", { choices: TARGET_KINDS }),
     ),
     field(values, "fun", "Function", {
       class: "code",
       required: true,
       list: "functions",
-      placeholder: "state.apply",
-      hint: me.functions.includes(RAW) && `${RAW} runs a shell command, as -r does.`,
+
+      hint: [
+        "Type to see those that you may run. ",
+        me.functions.includes(RAW) && `${RAW} runs a shell command.`,
+      ],
     }),
     h("datalist", { id: "functions" }, me.functions.map((value) => h("option", { value }))),
     field(values, "arg", isRaw ? "Shell command" : "Arguments", {

@@ -18,12 +18,16 @@ const grounds = (element) =>
   element ? [...grounds(element.parentElement), getComputedStyle(element).backgroundColor] : [];
 
 for (const element of document.querySelectorAll("html, dialog")) {
-  if (element.scrollWidth > element.clientWidth) faults.push(`${element.tagName} is ${element.scrollWidth} px wide`);
+  if (element.scrollWidth > element.clientWidth) {
+    faults.push(`${element.tagName} is ${element.scrollWidth} px wide`);
+  }
 }
 for (const element of document.querySelectorAll("body *")) {
   if (!element.checkVisibility() || element.closest("[aria-disabled]")) continue;
   const name = element.textContent || element.ariaLabel || element.labels?.[0]?.textContent;
-  if (element.matches("a, button, input, select, textarea") && !name) faults.push(`no name: ${element.outerHTML}`);
+  if (element.matches("a, button, input, select, textarea") && !name) {
+    faults.push(`no name: ${element.outerHTML}`);
+  }
   if (![...element.childNodes].some((node) => node instanceof Text && node.data.trim())) continue;
   const ground = grounds(element);
   const pair = [luminance(ground), luminance([...ground, getComputedStyle(element).color])];

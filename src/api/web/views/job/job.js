@@ -7,7 +7,15 @@ import { BUSY_MS, CALM_MS, live } from "../../core/live.js";
 import { remembered } from "../../core/memory.js";
 import { jobPath } from "../../core/request.js";
 import { linkButton } from "../../parts/controls.js";
-import { isLive, isOrchestration, jobTags, jobTitle, namedArguments, timeTaken } from "../../parts/jobs.js";
+import {
+  isLive,
+  isOrchestration,
+  jobStatus,
+  jobTags,
+  jobTitle,
+  namedArguments,
+  timeTaken,
+} from "../../parts/jobs.js";
 import { ago, card, facts, heading } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
 import { badge, bar, tally } from "../../parts/status.js";
@@ -87,10 +95,8 @@ function tabs(job, query) {
     const href = jobLink(job.jid, { tab: name.toLowerCase() });
     return h("a", { key: name, href, "aria-current": name === chosen && "true" }, name);
   };
-  const changes = !job.dry_run && !isOrchestration(job) && job.counts.changed + job.counts.failed > 0 &&
-    h("a.aside", { href: link("changes", { jid: job.jid }) }, "Its changes");
   return [
-    h("nav.sections", { "aria-label": "Parts of the job" }, names.map(tab), changes),
+    names.length > 1 && h("nav.sections", { "aria-label": "Parts of the job" }, names.map(tab)),
     h("div.stack", { key: chosen }, all[chosen](job, query)),
   ];
 }
@@ -103,15 +109,19 @@ function page(job, query) {
     bar(job.counts, "wide"),
     h("small", {}, h("strong", {}, `${counted(job.counts.total, "host")}: `), tally(job.counts, job.dry_run)),
   );
-  const list = job.is_plan
-    ? h("a", { href: link("plans") }, "Plans")
-    : h("a", { href: link("jobs") }, "Jobs");
+  const hasChanges = !job.dry_run && !isOrchestration(job) && job.counts.changed + job.counts.failed > 0;
   return [
     heading({
-      above: [list, h("span.quiet", {}, ` / ${job.jid}`)],
+      above: [h("a", { href: link("jobs") }, "Jobs"), h("span.quiet", {}, ` / ${job.jid}`)],
       title: jobTitle(job),
-      marks: [h("span.outcome", { role: "status" }, badge(job.paused ? "paused" : job.state)), jobTags(job)],
-      actions: actions(job),
+      marks: [
+        h("span.outcome", { role: "status" }, badge(job.paused ? "paused" : jobStatus(job))),
+        jobTags(job),
+      ],
+      actions: [
+        hasChanges && linkButton("Its changes", link("changes", { jid: job.jid }), { symbol: "change" }),
+        actions(job),
+      ],
     }),
     notices(job),
     card("about", null, h("div.padded.stack", {}, about(job), progress)),

@@ -1,44 +1,51 @@
 // A plan to review: each different change once, with its hosts.
 
-import { jobLink } from "../../core/address.js";
+import { jobLink, withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { counted, fullTime } from "../../core/format.js";
 import { live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
 import { stateName } from "../../parts/changes.js";
 import { offsetPager } from "../../parts/controls.js";
-import { isLive } from "../../parts/jobs.js";
+import { isLive, jobStatus } from "../../parts/jobs.js";
 import { card, fold, hostChips } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
 import { diff, visible } from "../../parts/output.js";
 import { badge, look } from "../../parts/status.js";
 
-/** @import { StateName, Summary } from "../../core/types.js" */
+/** @import { Counts, StateName, Summary } from "../../core/types.js" */
 /** @typedef {{path: string[], text: string, is_diff: boolean}} Detail */
-/** @typedef {{message: string, hosts: string[]}} Remark */
+/** @typedef {{message: string, hosts: string[], host_count: number}} Remark */
 
 /**
  * @typedef {object} Prediction
  * @property {string | null} comment
  * @property {Detail[]} details
- * @property {string[]} hosts
+ * @property {string[]} hosts The first of them.
+ * @property {number} host_count
  * @property {string | null} cannot_be_undone
  * @property {string | null} cannot_be_predicted
  */
 
 /**
  * @typedef {object} Plan
- * @property {(StateName & Prediction)[]} changes
- * @property {(StateName & Prediction)[]} failures
- * @property {string[]} changed
- * @property {string[]} unchanged
+ * @property {Counts} counts
+ * @property {(StateName & Prediction)[]} entries The failures, and then the changes.
  * @property {Remark[]} errors
  * @property {Remark[]} unreachable
  * @property {Remark[]} warnings
  */
 
 const PAGE = 25;
-const REMARKS_SHOWN = 10;
+
+/** @param {Summary} job @param {string} key @param {{hosts: string[], host_count: number}} entry */
+function hostsOf(job, key, { hosts, host_count }) {
+  const rest = host_count - hosts.length;
+  return [
+    hostChips(key, hosts, (host) => jobLink(job.jid, { host })),
+    rest > 0 && h("small", {}, `Besides these, ${counted(rest, "host")}, which the plan's JSON names.`),
+  ];
+}
 
 /** @param {string} key @param {Detail} detail */
 function detail(key, { path, text, is_diff }) {
@@ -61,30 +68,37 @@ function changeRow(job, change, status, key) {
     tone: look(status).tone,
     summary: [
       h("div.grow", {}, stateName(change)),
-      h("small.quiet", {}, counted(change.hosts.length, "host")),
+      h("small.quiet", {}, counted(change.host_count, "host")),
       badge(status),
     ],
     content: () => [
       caveats.some(Boolean) && h("div.row", {}, caveats),
       change.comment && h("p.comment", {}, visible(change.comment)),
       change.details.map((it) => detail(key, it)),
-      hostChips(key, change.hosts, (host) => jobLink(job.jid, { host })),
+      hostsOf(job, key, change),
     ],
   });
 }
 
-/** @param {Summary} job @param {"bad" | "away" | "warm"} tone @param {string} title @param {Remark[]} all */
-function remarks(job, tone, title, all) {
-  const shown = all.slice(0, REMARKS_SHOWN).map(({ message, hosts }) => {
-    const chips = hostChips(`${title} ${message}`, hosts, (host) => jobLink(job.jid, { host }));
-    return notice(tone, h("strong", {}, `${title}: `), message, chips);
+const REMARKS = /** @type {const} */ ([
+  ["errors", "bad", "No plan"],
+  ["unreachable", "away", "Unreachable"],
+  ["warnings", "warm", "Warning"],
+]);
+
+/** @param {Summary} job @param {Plan} plan */
+function remarks(job, plan) {
+  return REMARKS.map(([kind, tone, title]) => {
+    const shown = plan[kind].map((it) =>
+      notice(tone, h("strong", {}, `${title}: `), it.message, hostsOf(job, `${kind} ${it.message}`, it))
+    );
+    const rest = plan.counts[kind] - shown.length;
+    return [shown, rest > 0 && notice(tone, `${title}: ${rest} more, which the Markdown has.`)];
   });
-  const rest = all.length - shown.length;
-  return [shown, rest > 0 && notice(tone, `${title}: ${rest} more, which the Markdown has.`)];
 }
 
-/** Whether it can still be applied. @param {Summary} job @param {Plan} plan */
-function standing(job, plan) {
+/** Whether it can still be applied. @param {Summary} job */
+function standing(job) {
   if (job.applied_by) {
     return notice(
       "idle",
@@ -94,41 +108,48 @@ function standing(job, plan) {
     );
   }
   if (job.undo_of) return notice("busy", "This shows what an undo would restore. It has changed nothing.");
-  if (!job.plan_expires || !plan.changed.length) return null;
-  const expiry = new Date(job.plan_expires);
-  if (expiry < new Date()) return notice("idle", `This plan expired on ${fullTime(expiry)}. Make a new one.`);
-  const who = job.may.apply ? "It" : "Your rules do not let you apply it. By someone with the right, it";
-  return notice("busy", `Nothing has changed yet. ${who} can be applied once, until ${fullTime(expiry)}.`);
+  if (!job.plan_expires || !job.counts.changed) return null;
+  const expiry = fullTime(new Date(job.plan_expires));
+  if (jobStatus(job) === "expired") return notice("idle", `This plan expired on ${expiry}. Make a new one.`);
+  const who = job.may.apply
+    ? "It can be applied"
+    : "Your rules do not let you apply it. Someone with the right can do so";
+  return notice("busy", `Nothing has changed yet. ${who} once, until ${expiry}.`);
 }
 
 /** @param {Summary} job @param {Plan} plan @param {number} offset */
 function review(job, plan, offset) {
-  const all = [...plan.failures, ...plan.changes];
-  const rows = all.slice(offset, offset + PAGE).map((change, place) => {
-    const status = offset + place < plan.failures.length ? "failed" : "would-change";
+  const { counts, entries } = plan;
+  const rows = entries.map((change, place) => {
+    const status = offset + place < counts.failures ? "failed" : "would-change";
     return changeRow(job, change, status, `planned ${offset + place}`);
   });
-  const markdown = { href: jobPath(job.jid, "plan?format=markdown"), download: `plan-${job.jid}.md` };
+  /** @param {string} label @param {string} format @param {string} ending */
+  const download = (label, format, ending) =>
+    h("a.button.small", {
+      href: jobPath(job.jid, `plan?format=${format}`),
+      download: `plan-${job.jid}.${ending}`,
+    }, label);
+  const total = counts.failures + counts.changes;
   return [
-    standing(job, plan),
-    remarks(job, "bad", "No plan", plan.errors),
-    remarks(job, "away", "Unreachable", plan.unreachable),
-    remarks(job, "warm", "Warning", plan.warnings),
+    standing(job),
+    remarks(job, plan),
     card(
       "plan",
       [
-        h("h2", {}, `${counted(plan.changes.length, "change")} on ${counted(plan.changed.length, "host")}`),
-        h("small.quiet", {}, `${counted(plan.unchanged.length, "host")} unchanged`),
-        h("a.button.small", markdown, "Markdown"),
+        h("h2", {}, `${counted(counts.changes, "change")} on ${counted(counts.changed, "host")}`),
+        h("small.quiet", {}, `${counted(counts.unchanged, "host")} unchanged`),
+        download("Markdown", "markdown", "md"),
+        download("JSON", "json", "json"),
       ],
-      all.length ? rows : empty("check", "Nothing to change", "No host that has a plan needs a change."),
-      offsetPager("offset", PAGE, all.length),
+      total ? rows : empty("check", "Nothing to change", "No host that has a plan needs a change."),
+      offsetPager("offset", PAGE, total),
     ),
   ];
 }
 
 /** @param {Summary} job @param {Record<string, string>} query */
-export function planTab(job, query) {
+export function planTab(job, { offset }) {
   if (isLive(job)) {
     return card(
       "plan",
@@ -136,6 +157,6 @@ export function planTab(job, query) {
       empty("spinner", "The hosts are being asked", "The plan appears when all have answered."),
     );
   }
-  const plan = live(`plan ${job.jid}`, jobPath(job.jid, "plan"), { version: job.state });
-  return loaded(plan, (plan) => review(job, plan, Number(query.offset) || 0));
+  const path = withQuery(jobPath(job.jid, "review"), { offset, limit: PAGE });
+  return loaded(live(path, path, { version: job.state }), (plan) => review(job, plan, Number(offset) || 0));
 }
