@@ -1,17 +1,19 @@
 //! `GET /jobs/JID/summary`: one job, its links to others, and what the user can do with it.
 
 use axum::extract::State;
-use rsalt_value::{Dict, Value, dict};
+use rsalt_value::{Args, Dict, Value, dict};
 
 use super::hosts::counted;
 use crate::api::Server;
-use crate::api::access::User;
+use crate::api::access::{Reach, User};
 use crate::api::exchange::{Data, Result};
 use crate::api::routes::{Name, Shared, named};
 use crate::jobs::status::Overview;
 use crate::jobs::{Store, StoreError, is_dry_run, plan};
 use crate::library::undo::{UNDO, why_no_journal};
-use crate::model::{Argument, Caution, HostStatus, Inventory, JobSpec, JobState, Pace, PlanRole};
+use crate::model::{
+    Argument, Caution, HostStatus, Inventory, JobSpec, JobState, Pace, PlanRole, Work,
+};
 
 pub async fn show(State(server): Shared, user: User, jid: Name) -> Result<Data> {
     let job = server.visible_job(&user, &named(jid)?).await?;
@@ -91,13 +93,14 @@ impl Server {
             && !is_dry_run(job)
             && (job.is_orchestration() || why_no_journal(job, &self.controller.config).is_none());
         let has_changes = overview.counts.contains_key(&HostStatus::Changed);
+        let is_applicable = is_plan && allows_for_real(user, job);
         let may = dict! {
             "cancel" => may_steer && overview.check_can_cancel(false).is_ok(),
             "continue" => may_steer && paused.is_some(),
             "collect" => may_steer && (uncollected > 0 || overview.state == JobState::Interrupted),
             "retry" => may_start && may_run && !is_plan && overview.counts.keys().any(|it| !it.is_ok()),
             "undo" => may_start && user.rules.mentions(UNDO) && is_undoable,
-            "apply" => may_start && may_run && has_changes && plan::check_unused(store, job).is_ok(),
+            "apply" => may_start && may_run && has_changes && is_applicable && plan::check_unused(store, job).is_ok(),
         };
         let summary = entry(store, &overview)?;
         summary.update(&dict! {
@@ -111,6 +114,22 @@ impl Server {
         });
         Ok(summary)
     }
+}
+
+/// Whether a rule admits the plan's arguments in a real run. A secret one is not known until then.
+fn allows_for_real(user: &User, plan: &JobSpec) -> bool {
+    let Ok((work, _)) = plan.call.with_secrets(Args::new(), |_| Err(())) else {
+        return true;
+    };
+    [None, Some(false)].into_iter().any(|test| {
+        let mut work = work.clone();
+        if let Work::Call { args, .. } = &mut work {
+            args.named.shift_remove("test");
+            args.named
+                .extend(test.map(|test| ("test".to_owned(), test.into())));
+        }
+        !matches!(user.rules.reach(&work), Reach::Within(targets) if targets.is_empty())
+    })
 }
 
 /// Under the names of a request's fields.

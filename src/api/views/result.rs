@@ -156,6 +156,20 @@ fn rank(state: &StateResult) -> (Option<usize>, bool) {
     (place, !is_own_failure(state))
 }
 
+/// A terminal shows a colour code as no text.
+fn without_colors(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let end = part.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';');
+        match end.strip_prefix('m') {
+            Some(rest) => plain.push_str(rest),
+            None => plain.extend(["\x1b[", part]),
+        }
+    }
+    plain
+}
+
 impl Texts {
     fn of(&mut self, text: &str) -> String {
         let short = shortened(text, TEXT_BYTES);
@@ -167,8 +181,8 @@ impl Texts {
     fn command(&mut self, command: &CommandOutput) -> Dict {
         dict! {
             "retcode" => command.retcode,
-            "stdout" => self.of(&command.stdout),
-            "stderr" => self.of(&command.stderr),
+            "stdout" => self.of(&without_colors(&command.stdout)),
+            "stderr" => self.of(&without_colors(&command.stderr)),
         }
     }
 
@@ -191,7 +205,7 @@ impl Texts {
             "attempts" => done.as_ref().map_or(0, |done| done.attempts),
             "errors" => Value::from_iter(errors.iter().take(ERRORS_SHOWN).map(|it| self.of(it))),
             "account" => answered.and_then(|done| done.account.as_deref()).map(|it| self.of(it)),
-            "output" => output.map(|done| self.of(&as_nested(&done.value))),
+            "output" => output.map(|done| self.of(&without_colors(&as_nested(&done.value)))),
             "command" => command.map(|it| self.command(&it)),
         }
     }
