@@ -4,6 +4,8 @@
 let isPressed = false;
 let isDue = false;
 let draw = () => {};
+/** @type {(() => void)[]} */
+const followers = [];
 
 /** @param {() => void} drawPage */
 export function drawWith(drawPage) {
@@ -26,8 +28,17 @@ export function redraw() {
   setTimeout(drawIfDue);
 }
 
+/** For a link's click: runs `action` once the view that it leads to is drawn. @param {() => void} action */
+export function afterFollowing(action) {
+  setTimeout(() => {
+    followers.push(action);
+    redraw();
+  });
+}
+
 function drawIfDue() {
   if (!isDue || isPressed) return;
   isDue = false;
   draw();
+  for (const action of followers.splice(0)) action();
 }

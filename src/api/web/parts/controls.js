@@ -82,6 +82,11 @@ export function checkbox(values, name, label, hint) {
 /** @type {Map<string, number>} */
 const typingTimers = new Map();
 
+// A field that has the focus keeps its text, but after Back it must show that of the address.
+addEventListener("popstate", () => {
+  if (document.activeElement instanceof HTMLInputElement) document.activeElement.blur();
+});
+
 /** @param {string} name @param {string} label @param {Record<string, null>} resets */
 export function textFilter(name, label, resets = PLACES) {
   const { path, query } = here();

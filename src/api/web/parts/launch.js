@@ -79,6 +79,7 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, isKeye
     if (request !== asked) return;
     [preview, refusal] = answer instanceof Error ? [undefined, capital(answer.message)] : [answer, ""];
     answered = request;
+    if (answer instanceof Outage) asked = "";
     redraw();
   }
 
@@ -111,7 +112,7 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, isKeye
     const request = fields(values);
     if (request && JSON.stringify(request) !== asked) {
       clearTimeout(timer);
-      timer = setTimeout(look, asked ? TYPING_MS : 0, JSON.stringify(request));
+      timer = setTimeout(look, asked || refusal ? TYPING_MS : 0, JSON.stringify(request));
       asked = JSON.stringify(request);
     }
     const hosts = !request

@@ -4,6 +4,7 @@ import { amend, jobLink, linkHere, withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { BUSY_MS, live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
+import { afterFollowing } from "../../core/screen.js";
 import { filters, linkButton, offsetPager, textFilter } from "../../parts/controls.js";
 import { isLive } from "../../parts/jobs.js";
 import { empty, loaded } from "../../parts/notices.js";
@@ -14,9 +15,13 @@ import { hostResult, RESULT_FILTERS } from "./result.js";
 
 const PAGE = 100;
 
-/** Brings the result into view: on a narrow screen it takes the list's place. */
+/** Brings the result's start into view. On a narrow screen it takes the list's place, and its focus. */
 function showResult() {
-  document.querySelector(".split")?.scrollIntoView({ block: "nearest" });
+  const result = document.querySelector(".result");
+  if (!(result instanceof HTMLElement)) return;
+  const isAlone = !document.querySelector(".hosts")?.checkVisibility();
+  if (isAlone) result.focus({ preventScroll: true });
+  if (isAlone || result.getBoundingClientRect().top < 0) result.scrollIntoView();
 }
 
 /** The host whose result is shown until one is chosen. @param {JobHost[]} hosts */
@@ -33,7 +38,12 @@ function row(job, host, isChosen) {
     : host.why ?? (host.states && tally(host.states, job.dry_run));
   const entry = h(
     "a",
-    { href, onclick: showResult, "aria-current": isChosen && "true", "data-host": host.id },
+    {
+      href,
+      onclick: () => afterFollowing(showResult),
+      "aria-current": isChosen && "true",
+      "data-host": host.id,
+    },
     h("strong", {}, host.id),
     badge(host.status, job.dry_run),
     h("small.quiet.clipped", {}, line),

@@ -109,7 +109,7 @@ function page(job, query) {
     bar(job.counts, "wide"),
     h("small", {}, h("strong", {}, `${counted(job.counts.total, "host")}: `), tally(job.counts, job.dry_run)),
   );
-  const hasChanges = !job.dry_run && !isOrchestration(job) && job.counts.changed + job.counts.failed > 0;
+  const hasChanges = !job.dry_run && !isOrchestration(job) && (job.counts.changed > 0 || job.may.undo);
   return [
     heading({
       above: [h("a", { href: link("jobs") }, "Jobs"), h("span.quiet", {}, ` / ${job.jid}`)],
