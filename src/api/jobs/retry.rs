@@ -60,7 +60,7 @@ impl Server {
                 let wanted: Option<Vec<Outcome>> = wanted;
                 let mut plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
                 if spares_untouched {
-                    let spared = HashSet::<_>::from_iter(std::mem::take(&mut plan.untouched));
+                    let spared = HashSet::<_>::from_iter(&plan.untouched);
                     plan.hosts.retain(|id| !spared.contains(id));
                 }
                 let ids = Some(&plan.hosts[..]);
@@ -74,6 +74,7 @@ impl Server {
         let untouched = Value::from_iter(plan.untouched.iter().filter(|id| taken.contains(id)));
         let reply = self.preview_or_launch(&intent, job, &plan.hosts).await?;
         reply.extend(intent.is_preview.then_some(("untouched", untouched)));
+        reply.extend(spares_untouched.then_some(("spared", plan.untouched)));
         reply.insert("left_out", plan.unknown);
         Ok(reply)
     }

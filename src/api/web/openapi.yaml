@@ -543,6 +543,7 @@ components:
               jid: {type: [string, 'null']}
               minions: {type: array, items: {type: string}}
               left_out: {type: array, items: {type: string}, description: Hosts where the job may still run}
+              spared: {type: array, items: {type: string}, description: 'Those that a retry with `untouched: false` leaves alone, also in its preview'}
     Preview:
       description: What the request would do
       content:

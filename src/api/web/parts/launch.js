@@ -23,7 +23,8 @@ const REASONS_SHOWN = 10;
  * @property {string} expect
  * @property {boolean} dry_run
  * @property {number | null} subset
- * @property {string[]} untouched
+ * @property {string[]} [untouched] Those of a retry's hosts that the job never reached.
+ * @property {string[]} [spared] The same, where the retry leaves them alone.
  * @property {string[]} left_out
  * @property {string[]} not_in_roster
  * @property {Record<string, string>} ruled_out Why each of these will not be reached.
@@ -36,24 +37,25 @@ const REASONS_SHOWN = 10;
  * @property {string} path
  * @property {Content} intro
  * @property {(values: Values) => Values | null} fields The request, or null while a value is missing.
- * @property {(values: Values) => Content} [controls]
+ * @property {(values: Values, preview?: Preview) => Content} [controls]
  * @property {boolean} [isKeyed] Whether the route takes an idempotency key.
  */
 
 /** @param {Preview} preview */
-function reach({ minions, subset, dry_run, left_out, not_in_roster, ruled_out }) {
+function reach({ minions, subset, dry_run, spared = [], left_out, not_in_roster, ruled_out }) {
   const hosts = counted(minions.length, "host");
   const which = subset ? `${subset}, picked at random, of ${hosts}` : hosts;
   /** @param {string[]} ids @param {string} why */
   const leftOut = (ids, why) =>
     ids.length > 0 && notice("warm", `Left out, since ${why}:`, hostChips(why, ids, null));
   return [
-    minions.length === 0 ? notice("idle", "No host needs it, so there is nothing to start.") : h(
+    minions.length === 0 ? notice("idle", "No host is left, so there is nothing to start.") : h(
       "div.reach.stack.tight",
       {},
       h("h3", {}, dry_run ? `A dry run, which changes nothing, on ${which}` : `This runs on ${which}`),
       hostChips("reach", minions, null),
     ),
+    leftOut(spared, "the job skipped them"),
     leftOut(left_out, "the job may have run there, or still runs"),
     leftOut(not_in_roster, "they are no longer in the roster"),
     [...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map((
@@ -125,7 +127,7 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, isKeye
       title,
       body: [
         h("p", {}, intro),
-        controls?.(values),
+        controls?.(values, preview),
         h("div.hosts-reached.stack.tight", { "aria-live": "polite" }, hosts),
         setback !== refusal && problem(setback),
       ],

@@ -54,7 +54,10 @@ fn a_rollout_from_the_command_line_is_watched_cancelled_and_taken_up_again() {
     );
 
     browser.press("Retry…");
-    browser.sees("dialog", "No host needs it");
+    browser.sees(
+        "dialog",
+        "nothing to start. Left out, since the job skipped them: web2 web3",
+    );
     browser.click("[name=untouched]");
     browser.sees("dialog", "This runs on 2 hosts web2 web3");
     assert_eq!(host.read("/ran"), "ran\n");

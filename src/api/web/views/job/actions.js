@@ -90,16 +90,15 @@ function collect(job) {
 
 /** @param {Summary} job */
 function retry(job) {
-  const { skipped } = job.counts;
   askToLaunch({
     title: "Retry this job?",
     verb: "Retry",
     path: jobPath(job.jid, "retry"),
     intro: [h("code", {}, jobTitle(job)), " runs again where it failed or could not connect."],
-    controls: (values) => [
+    controls: (values, preview) => [
       secretControls(job.secrets, values),
-      skipped > 0 &&
-      checkbox(values, "untouched", `Also start the ${counted(skipped, "host")} that it skipped`),
+      Boolean(values.untouched || preview?.spared?.length || preview?.untouched?.length) &&
+      checkbox(values, "untouched", "Also start the hosts that it skipped"),
       noteControl(values),
     ],
     fields: (values) => {
