@@ -47,20 +47,20 @@ function reach({ minions, subset, dry_run, spared = [], left_out, not_in_roster,
   const which = subset ? `${subset}, picked at random, of ${hosts}` : hosts;
   /** @param {string[]} ids @param {string} why */
   const leftOut = (ids, why) =>
-    ids.length > 0 && notice("warm", `Left out, since ${why}:`, hostChips(why, ids, null));
+    ids.length > 0 && notice("warm", `Left out, since ${why}:`, hostChips(why, ids));
   return [
     minions.length === 0 ? notice("idle", "No host is left, so there is nothing to start.") : h(
       "div.reach.stack.tight",
       {},
       h("h3", {}, dry_run ? `A dry run, which changes nothing, on ${which}` : `This runs on ${which}`),
-      hostChips("reach", minions, null),
+      hostChips("reach", minions),
     ),
     leftOut(spared, "the job skipped them"),
     leftOut(left_out, "the job may have run there, or still runs"),
     leftOut(not_in_roster, "they are no longer in the roster"),
     [...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map((
       [why, ids],
-    ) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids, null))),
+    ) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids))),
   ];
 }
 

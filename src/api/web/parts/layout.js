@@ -1,6 +1,5 @@
 // Headings, cards, tables and other ways to lay content out.
 
-import { hostLink } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { age, fullTime, number } from "../core/format.js";
 import { remembered } from "../core/memory.js";
@@ -10,7 +9,7 @@ import { icon } from "./icons.js";
 
 /** @import { Content } from "../core/types.js" */
 
-const HOSTS_AT_FIRST = 30;
+const HOSTS_AT_FIRST = 12;
 const HOSTS_AT_A_TIME = 500;
 
 /** @param {{title: Content, marks?: Content, above?: Content, below?: Content, actions?: Content}} parts */
@@ -81,19 +80,20 @@ export function fold(key, { summary, isOpen, tone, content }) {
   );
 }
 
-/** @param {string} key @param {string[]} ids @param {((id: string) => string) | null} linkTo */
-export function hostChips(key, ids, linkTo = hostLink) {
+/**
+ * @param {string} key
+ * @param {string[]} ids
+ * @param {{linkTo?: (id: string) => string, total?: number}} options `total` is for a list that was cut.
+ */
+export function hostChips(key, ids, { linkTo, total = ids.length } = {}) {
   const state = remembered(`chips ${key}`, { shown: HOSTS_AT_FIRST });
   const chip = (/** @type {string} */ id) => h("li.chip", {}, linkTo ? h("a", { href: linkTo(id) }, id) : id);
   const more = () => {
     state.shown += HOSTS_AT_A_TIME;
     redraw();
   };
-  const rest = ids.length - state.shown;
-  return h(
-    "ul.chips",
-    {},
-    ids.slice(0, state.shown).map(chip),
-    rest > 0 && h("li", {}, button(`and ${number(rest)} more`, more, { kind: "small" })),
-  );
+  const shown = ids.slice(0, state.shown);
+  const rest = total > shown.length && `and ${number(total - shown.length)} more`;
+  const last = rest && h("li", {}, shown.length < ids.length ? button(rest, more, { kind: "small" }) : rest);
+  return h("ul.chips", {}, shown.map(chip), last);
 }

@@ -73,7 +73,7 @@ function goOn({ jid, paused }) {
     verb: `Continue on ${counted(minions.length, "host")}`,
     path: jobPath(jid, "continue"),
     values: { stage },
-    body: () => hostChips("stage", minions, null),
+    body: () => hostChips("stage", minions),
   });
 }
 

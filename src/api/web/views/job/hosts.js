@@ -44,9 +44,9 @@ function row(job, host, isChosen) {
       "aria-current": isChosen && "true",
       "data-host": host.id,
     },
-    h("strong", {}, host.id),
+    h("strong.clipped", { title: host.id }, host.id),
     badge(host.status, job.dry_run),
-    h("small.quiet.clipped", {}, line),
+    h("small.quiet.clipped", { title: line }, line),
   );
   return h("li", { key: host.id }, entry);
 }

@@ -40,11 +40,7 @@ const PAGE = 25;
 
 /** @param {Summary} job @param {string} key @param {{hosts: string[], host_count: number}} entry */
 function hostsOf(job, key, { hosts, host_count }) {
-  const rest = host_count - hosts.length;
-  return [
-    hostChips(key, hosts, (host) => jobLink(job.jid, { host })),
-    rest > 0 && h("small", {}, `Besides these, ${counted(rest, "host")}, which the plan's JSON names.`),
-  ];
+  return hostChips(key, hosts, { linkTo: (host) => jobLink(job.jid, { host }), total: host_count });
 }
 
 /** @param {string} key @param {Detail} detail */
