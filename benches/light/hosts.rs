@@ -121,6 +121,7 @@ async fn answer(channel: Channel<Msg>, mark: String, everyone: Arc<Barrier>) -> 
         grains: None,
         journal: None,
         setback: None,
+        divergences: Vec::new(),
     });
     Ok(stream.write_all(&rsalt_wire::encode(&reply)?).await?)
 }

@@ -3,6 +3,7 @@
 mod access;
 mod events;
 mod exchange;
+mod history;
 mod jobs;
 mod listener;
 mod lowstate;

@@ -50,6 +50,7 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs/{jid}/undo", post(undo))
         .route("/jobs/{jid}/continue", post(go_on))
         .merge(super::views::routes())
+        .merge(super::history::routes())
         .fallback(async || Problem::not_found("such route"))
         .layer(middleware::from_fn(exchange::finish))
         .with_state(server)

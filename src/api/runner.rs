@@ -50,6 +50,9 @@ impl Server {
                     .extend(command.get("timeout").map(|it| ("timeout".to_owned(), it)));
                 self.ping(user, runner, listed, args).await?
             }
+            Some((runner, Action::History(query))) => {
+                self.ask_history(user, query, runner.bind(args)?).await?
+            }
             _ => self.query(user, &function, args).await?,
         };
         if !is_full {

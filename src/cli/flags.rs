@@ -118,6 +118,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("--undo", "undo_jid", One("JID"), "Undo that state run, or `last`; a target narrows the hosts"),
         flag("--force-undo", "ssh_force_undo", On, "Undo it even where things have changed since"),
         flag("--no-undo", "ssh_no_undo", On, "Have hosts keep no journal, so that the job cannot be undone"),
+        flag("--note", "ssh_note", One("TEXT"), "Say why; history keeps it with the job's changes"),
         flag("--unrecorded", "ssh_unrecorded", On, "Run the job even if the job store cannot record it"),
         flag("--return", "return", One("NAME"), "Also send the results to a returner: mysql"),
     ]),

@@ -97,6 +97,7 @@ impl Reboot {
                         grains: None,
                         journal: None,
                         setback: None,
+                        divergences: Vec::new(),
                     });
                 }
                 Ok(Ok(_)) => last_seen = "it has not gone down".to_owned(),

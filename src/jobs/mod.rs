@@ -1,6 +1,7 @@
 //! What is kept of jobs: the store, and the returners that it feeds.
 
 pub mod arguments;
+pub mod history;
 #[cfg(feature = "mysql")]
 mod mysql;
 pub mod output;

@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use rsalt_pattern::glob;
 use rsalt_wire::Progress;
 
+use super::history::Chronicle;
 use super::output::KeptOutput;
 use super::store::{Claim, NewEvent, Owed, Result};
 use super::{Returner, Store, changes_nothing};
@@ -16,6 +17,7 @@ use crate::config::as_seconds;
 use crate::fleet::JobRecorder;
 use crate::model::{Config, Event, HostResult, JobSpec, Record, Work};
 use crate::output::{record_of, return_of};
+use crate::serve::Snapshot;
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(24 * 3600);
 const HOUR: f64 = 3600.0;
@@ -33,6 +35,8 @@ pub struct Recorder {
     begun: HashSet<String>,
     output: KeptOutput,
     may_change_hosts: bool,
+    /// `None` for an orchestration, whose children are its history.
+    chronicle: Option<Chronicle>,
     _claim: Claim,
 }
 
@@ -55,7 +59,10 @@ impl Recorder {
             store
                 .add_job(job, hosts.clone(), event)
                 .await
-                .map(|()| recorder)
+                .map(|()| Self {
+                    chronicle: Chronicle::begin(store, config, job),
+                    ..recorder
+                })
         };
         match (add().await, keep_for(config)) {
             (Err(error), Some(keep)) if error.may_lack_room() => {
@@ -79,6 +86,7 @@ impl Recorder {
             known,
             output: KeptOutput::of(store, &job.jid)?,
             begun: begun.collect(),
+            chronicle: Chronicle::resume(store, config, job)?,
             ..claimed
         })
     }
@@ -87,12 +95,18 @@ impl Recorder {
         &self.store
     }
 
+    /// History learns from it which commit was served.
+    pub fn follow(&self, snapshot: &Arc<Snapshot>) {
+        self.chronicle.iter().for_each(|it| it.follow(snapshot));
+    }
+
     fn claim(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
         let work = job.call.shown();
         Ok(Self {
             known: HashSet::new(),
             output: KeptOutput::default(),
             begun: HashSet::new(),
+            chronicle: None,
             may_change_hosts: !changes_nothing(&work, config),
             _claim: store.claim(&job.jid)?,
             store: store.clone(),
@@ -146,6 +160,10 @@ impl JobRecorder for Recorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         async move {
             let record = return_of(&self.work, &result);
+            let history = match &self.chronicle {
+                Some(chronicle) => Some(chronicle.entry(&record, &result.ending).await),
+                None => None,
+            };
             // MySQL gets one row for a host, so not one that a collection may yet replace.
             let NewEvent {
                 jid, time, owed, ..
@@ -156,7 +174,7 @@ impl JobRecorder for Recorder {
                 record,
                 owed,
             };
-            let stored = self.store.add_result(event, is_only_copy).await;
+            let stored = self.store.add_result(event, history, is_only_copy).await;
             if let Err(error) = &stored {
                 log::error!("{}: its result was not stored: {error}", result.host);
             }
@@ -189,6 +207,9 @@ impl JobRecorder for Recorder {
                     self.output.add(&self.store, host, printed, event).await;
                 }
                 Event::JobDone => {
+                    if let Some(chronicle) = &self.chronicle {
+                        chronicle.close(&self.store).await;
+                    }
                     let end = self.wanted(event).map(|it| self.event(it, false));
                     let jid = self.job.jid.clone();
                     if let Err(error) = self.store.end_job(jid, end, keep_for(&self.config)).await {

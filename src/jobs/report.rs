@@ -77,6 +77,8 @@ pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
         retries.filter(|it| (it.provenance.retry.as_ref()).is_some_and(|it| it.of == job.jid));
     let retries = Vec::from_iter(retries.map(|it| it.jid.to_string()));
     report.extend((!retries.is_empty()).then_some(("RetriedBy", retries)));
+    let drifted = super::history::drifted_hosts(store, job)?;
+    report.extend((!drifted.is_empty()).then_some(("Drifted", drifted)));
     let groups = Dict::from_iter(
         Outcome::ALL
             .map(|outcome| outcome.as_str())

@@ -18,6 +18,8 @@ use crate::secrets::JobSecrets;
 use crate::serve::{Records, Snapshot};
 use crate::ssh::{Connector, Prompter};
 
+const LONGEST_NOTE: usize = 1000;
+
 /// One site's means to run jobs: its settings and its job store.
 ///
 /// A clone is cheap, and is the same controller. Any number of jobs may run at once. Each reads
@@ -146,6 +148,11 @@ impl Controller {
 
     async fn launch(&self, mut job: Job) -> Result<Run, Refusal> {
         let policy = settings::policy(&self.config, &job)?;
+        if (self.note_of(&job)).is_some_and(|note| note.chars().count() > LONGEST_NOTE) {
+            return Err(Refusal::job(format!(
+                "a note may have up to {LONGEST_NOTE} characters"
+            )));
+        }
         settings::pace(&self.config, &job).check_pause(job.ask.as_ref())?;
         settings::check_feed(&job)?;
         job.pick_subset()?;
@@ -187,14 +194,18 @@ impl Controller {
         let is_made_up = inventory.is_some() && settled.spec.provenance.owner.is_some();
         let keeper = recorder.as_ref().filter(|_| !is_made_up);
         let mine_store = keeper.map(|it| it.store().clone() as _);
+        let snapshot = Snapshot::new(&self.config);
+        if let Some(recorder) = &recorder {
+            recorder.follow(&snapshot);
+        }
         let services = Services {
             connector: Arc::new(connector.with_targets(targets.clone())),
             recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
             secrets,
             holders: self.holders.clone(),
             take_back: self.take_back(&settled, &targets),
-            snapshot: Snapshot::new(&self.config),
             mine_store,
+            snapshot,
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),
                 // A host reads this, and the full form quotes the roster.

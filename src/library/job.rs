@@ -147,6 +147,12 @@ impl Job {
         self
     }
 
+    /// Says why, as `--note` does. History keeps it with the job's changes.
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.provenance.note = Some(text.into());
+        self
+    }
+
     /// Runs on this many hosts at a time.
     pub fn batch(mut self, hosts: usize) -> Self {
         self.pace.set_batch(Share::count(hosts).map(Into::into));

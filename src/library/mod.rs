@@ -9,6 +9,7 @@ mod choose;
 mod controller;
 mod error;
 mod event;
+pub(crate) mod history;
 mod host;
 mod job;
 mod job_rollout;

@@ -54,9 +54,25 @@ impl Controller {
                 .inputs()
                 .cloned()
                 .or_else(|| Some(Inputs::of(&self.config))),
-            provenance: job.provenance.clone(),
+            provenance: Provenance {
+                note: self.note_of(job).map(|note| {
+                    Argument::of_command(&note, &passwords_in(&Work::shell(&note), hosts))
+                        .shown()
+                        .to_string()
+                }),
+                ..job.provenance.clone()
+            },
             ..usual
         })
+    }
+
+    /// A retry has the note of its job, and a plan's application that of the plan, unless it is given one.
+    pub(super) fn note_of(&self, job: &Job) -> Option<String> {
+        let repeated = (job.earlier.as_ref()).filter(|_| job.provenance.undo_of.is_none());
+        let inherited = repeated.and_then(|earlier| earlier.provenance.note.as_ref());
+        let given = (job.provenance.note.as_ref()).or(self.config.settings.ssh_note.as_ref());
+        let note = given.or(inherited)?.trim();
+        (!note.is_empty()).then(|| note.to_owned())
     }
 
     /// `None` if the job is to run with no record.

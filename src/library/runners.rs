@@ -3,6 +3,7 @@
 
 use rsalt_value::Args;
 
+use super::history::{self, HistoryQuery};
 use super::manage::Listed;
 use super::upkeep::{self, Upkeep};
 use crate::jobs::arguments::{Arguments, BadArgument};
@@ -16,11 +17,12 @@ pub struct Runner {
     pub about: &'static str,
 }
 
-/// The API offers the first two. The rest are the operator's alone.
+/// The API offers the first three. The rest are the operator's alone.
 #[derive(Clone, Copy)]
 pub enum Action {
     /// Only reads the store.
     Query(Query),
+    History(HistoryQuery),
     Ping(Listed),
     Upkeep(Upkeep),
     Bundle,
@@ -49,6 +51,8 @@ pub const RUNNERS: &[Runner] = &[
     runner("jobs.print_job", "jid", Action::Query(queries::print_job), "The same, under its jid"),
     runner("jobs.last_run", "function target", Action::Query(queries::last_run), "The newest job and its results"),
     runner("jobs.exit_success", "jid", Action::Query(queries::exit_success), "Whether each host ended ok"),
+    runner("jobs.changes", "tgt since path state user until jid limit before tgt_type", Action::History(history::changes), "What changed on hosts, who did it, and the diffs"),
+    runner("fleet.status", "tgt status sort tgt_type", Action::History(history::status), "Which hosts are in step, drifted, failed or unreachable"),
     runner("bridge.bundle", "", Action::Bundle, "Pack Salt for the hosts that need it and lack it"),
     runner("jobs.cancel", "jid terminate", Action::Cancel, "Stop a job, whichever process runs it"),
     runner("jobs.collect", "jid", Action::Collect, "Gather the results that hosts still hold"),

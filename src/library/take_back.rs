@@ -28,6 +28,7 @@ impl Controller {
         asked.user = Some(job.spec.user.clone());
         asked.provenance.owner = job.spec.provenance.owner.clone();
         asked.provenance.is_automatic = true;
+        asked.provenance.note.clone_from(&job.spec.provenance.note);
         let args = Args::new().arg(job.spec.jid.as_str());
         let args = args.kwarg("partial", true).kwarg("test", false);
         let undo = undo_of(&job.spec, args, asked);

@@ -76,7 +76,7 @@ impl Target {
     }
 
     /// A test of ids, for the kinds of target that need nothing else.
-    pub(super) fn by_id(&self, config: &Config) -> Result<Option<IdTest<'_>>> {
+    pub fn by_id(&self, config: &Config) -> Result<Option<IdTest<'_>>> {
         let among = |ids: HashSet<String>| Box::new(move |id: &str| ids.contains(id)) as IdTest;
         Ok(Some(match self.kind {
             TargetKind::Glob => Box::new(|id| rsalt_pattern::glob(&self.expression, id)),

@@ -49,6 +49,7 @@ impl Backend {
     fn listing(
         &self,
         env: &str,
+        git: &Git,
         symlinks: Symlinks,
         ignored: &dyn Fn(&str) -> bool,
     ) -> Result<Listing, ServeError> {
@@ -60,7 +61,7 @@ impl Backend {
                 rsalt_tree::scan(folders, symlinks, ignored)
                     .map_err(|error| ServeError::Unreadable(error.to_string()))
             }
-            Self::Git(gitfs) => gitfs.listing(env).map(|all| all.without(ignored)),
+            Self::Git(gitfs) => gitfs.listing(env, git).map(|all| all.without(ignored)),
         }
     }
 }
@@ -98,7 +99,7 @@ pub(super) fn list(config: &Config, git: &Git) -> Result<Vec<(String, Listing)>,
     let merge = |env: String| {
         let mut listing = Listing::default();
         for backend in &backends {
-            listing.underlay(backend.listing(&env, symlinks, &ignored)?);
+            listing.underlay(backend.listing(&env, git, symlinks, &ignored)?);
         }
         Ok((env, listing))
     };

@@ -119,6 +119,7 @@ pub async fn raw_reply(
         grains: None,
         journal: None,
         setback: None,
+        divergences: Vec::new(),
     })
 }
 

@@ -314,6 +314,7 @@ fn ask_as_mock(
         grains: None,
         journal: None,
         setback: None,
+        divergences: Vec::new(),
     };
     host.write("/tmp/asking", asking);
     host.write("/tmp/reply", frame(FromHost::Reply(reply)));

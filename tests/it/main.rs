@@ -23,6 +23,7 @@ mod file_scope_ahead;
 mod files;
 mod fleet;
 mod guard;
+mod history;
 mod host_facts;
 mod hostile;
 mod job_status;

@@ -9,7 +9,8 @@ use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Claims, CopyAnswer, CopyQuestion, Guard, HostPlan, Jid, PlanStep, Printed, Setback, Streaming,
+    Claims, CopyAnswer, CopyQuestion, Divergence, Guard, HostPlan, Jid, JobCaption, PlanStep,
+    Printed, Setback, Streaming,
 };
 
 /// What the address of a script starts with, if the operator sends it with the job.
@@ -104,6 +105,7 @@ pub struct JobRequest {
     pub secrets: SecretValues,
     /// Who started the job, as `user@controller`.
     pub started_by: String,
+    pub caption: JobCaption,
     /// The settings that templates see as `opts`.
     pub opts: Dict,
     /// The roster's grains, which win over the host's own.
@@ -189,6 +191,8 @@ pub struct Reply {
     pub journal: Option<JournalSummary>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setback: Option<Box<Setback>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub divergences: Vec<Divergence>,
 }
 
 /// A host's grains at the end of a job.

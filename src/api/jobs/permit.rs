@@ -62,7 +62,7 @@ impl Server {
         Ok(self.controller.choose(target, hosts, may_ask)?)
     }
 
-    pub(super) fn check_target(&self, user: &User, target: &Target) -> Result<()> {
+    pub(in crate::api) fn check_target(&self, user: &User, target: &Target) -> Result<()> {
         if looks_at_pillar(target) && !user.rules.may_see_pillar() {
             return Err(Problem::forbidden(
                 "a pillar target needs the right to run pillar.items on every host",

@@ -408,8 +408,112 @@ paths:
                 force: {type: boolean, description: Also where things have changed since}
                 hosts: {$ref: '#/components/schemas/Hosts'}
       responses: {'200': *preview, '202': *started, 4XX: *problem}
+  /fleet:
+    get:
+      summary: The roster's hosts by status, as far as the user may see them
+      parameters:
+        - {name: host, in: query, description: 'A glob, or else a part of an id', schema: {type: string}}
+        - {name: status, in: query, description: Statuses with commas between, schema: {type: string}}
+        - {name: sort, in: query, schema: {enum: [status, host, age], default: status}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+        - &history_limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        '200':
+          description: A page of hosts, each with up to five states of a kind
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [counts, total, offset, hosts]
+                properties:
+                  counts: {type: object, description: 'By status, of the hosts that fit `host`'}
+                  total: {type: integer, description: The hosts that also fit `status`}
+                  hosts: {type: array, items: {$ref: '#/components/schemas/Standing'}}
+        4XX: *problem
+  /fleet/{id}:
+    parameters: &fleet_host [{name: id, in: path, required: true, schema: {type: string, minLength: 1}}]
+    get:
+      summary: How one host stands
+      responses:
+        '200':
+          description: The host
+          content: {application/json: {schema: {$ref: '#/components/schemas/Standing'}}}
+        4XX: *problem
+  /fleet/{id}/timeline:
+    parameters: *fleet_host
+    get:
+      summary: A host's changes by job, newest job first
+      parameters:
+        - &since {name: since, in: query, description: An age such as 7d or a time, schema: {type: string}}
+        - &until {name: until, in: query, description: An age such as 7d or a time, schema: {type: string}}
+        - &change_path {name: path, in: query, description: 'A glob, a file or a folder', schema: {type: string}}
+        - &change_state {name: state, in: query, description: 'A glob for the ID, function or SLS', schema: {type: string}}
+        - &change_user {name: user, in: query, description: A glob for the user or the person behind sudo, schema: {type: string}}
+        - &before {name: before, in: query, description: The last page's `next`, schema: {type: integer, minimum: 0}}
+        - *history_limit
+      responses:
+        '200':
+          description: '`limit` counts changes, so a job can go on in the next page'
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [host, entries, next]
+                properties:
+                  next: {type: [integer, 'null']}
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, job, changes]
+                      properties:
+                        job: {$ref: '#/components/schemas/ChangeJob'}
+                        changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+        4XX: *problem
+  /changes:
+    get:
+      summary: Search the changes of the jobs that the user may see, newest first
+      parameters:
+        - {name: host, in: query, description: A glob, schema: {type: string}}
+        - {name: jid, in: query, schema: {type: string}}
+        - *since
+        - *until
+        - *change_path
+        - *change_state
+        - *change_user
+        - *before
+        - *history_limit
+      responses:
+        '200':
+          description: A page of changes, each with its job
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes, next]
+                properties:
+                  changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+                  next: {type: [integer, 'null']}
+        4XX: *problem
+  /changes/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: integer}}]
+    get:
+      summary: One change, with its job and its diff
+      responses:
+        '200':
+          description: The change
+          content: {application/json: {schema: {$ref: '#/components/schemas/Change'}}}
+        4XX: *problem
+  /metrics:
+    get:
+      summary: Hosts, drift and jobs for Prometheus
+      security: [token: [], password: []]
+      responses:
+        '200': {description: Prometheus's text format, content: {text/plain: {}}}
+        4XX: *problem
 components:
   securitySchemes:
+    password: {type: http, scheme: basic}
     token: {type: apiKey, in: header, name: X-Auth-Token}
   parameters:
     Jid: {name: jid, in: path, required: true, description: Or `last`, schema: {type: string, minLength: 1}}
@@ -486,6 +590,41 @@ components:
         status: {enum: [failed, no-return, not-connected, running, waiting, skipped, changed, ok]}
         why: {type: [string, 'null'], description: One line}
         states: {type: [object, 'null'], required: [ok, changed, failed, skipped]}
+      type: object
+      required: [host, status, as_of, age_seconds, jid, scope, why, failed, drifted, pending, every_run, counts]
+      properties:
+        status: {enum: [failed, unreachable, drifted, pending, never-checked, in-step]}
+        as_of: {type: [string, 'null'], description: When the job `jid` showed this}
+        age_seconds: {type: [integer, 'null']}
+        scope: {type: [string, 'null'], description: '`highstate`, or the SLS names that were checked'}
+        why: {type: [string, 'null'], description: Why it is unreachable or why no state ran}
+        failed: &named_states {type: array, items: {$ref: '#/components/schemas/NamedState'}}
+        drifted: *named_states
+        pending: *named_states
+        every_run: *named_states
+        counts: {type: object, description: The true length of each of those four lists}
+    NamedState:
+      type: object
+      description: For a function or a raw command, `name` is its first argument, and `id` and `sls` are null
+      required: [function, id, name, sls]
+    Change:
+      type: object
+      required: [id, time, host, state, result, diff_bytes]
+      properties:
+        id: {type: integer}
+        time: {type: string, format: date-time}
+        state: {$ref: '#/components/schemas/NamedState'}
+        result: {enum: [changed, failed, rolled-back, unknown]}
+        job: {$ref: '#/components/schemas/ChangeJob'}
+        diff: {type: string}
+    ChangeJob:
+      type: object
+      description: It outlives the job's results
+      required: [jid, kind, function, arguments, user, person, note, commit, dirty, undo_of]
+      properties:
+        kind: {enum: [states, undo, function, command]}
+        commit: {type: [string, 'null']}
+        dirty: {type: [boolean, 'null']}
     Rollout:
       type: object
       properties:

@@ -2,6 +2,7 @@
 
 mod event;
 mod follow;
+mod history;
 mod job_table;
 mod jobs;
 mod site;
@@ -76,6 +77,7 @@ fn execute() -> Result<u8, Failure> {
     };
     match runner.action {
         Action::Query(query) => jobs::ask(call, runner.name, query),
+        Action::History(query) => history::ask(call, query),
         Action::Ping(listed) => site::ping(call, listed),
         Action::Upkeep(work) => site::keep_up(call, work),
         Action::Bundle => site::bundle(call),

@@ -60,6 +60,19 @@ pub fn is_dry_run(job: &JobSpec) -> bool {
         || takes_test && own_test(&args).or_else(usual) == Some(true)
 }
 
+/// By the settings that the job was stored with.
+pub fn stored_effect(job: &JobSpec) -> Effect {
+    let function = job.call.function.as_str();
+    let native = signatures::functions().get(function);
+    match function {
+        _ if job.call.is_raw() => Effect::ShellCommand,
+        _ if is_dry_run(job) => Effect::DryRun,
+        _ if is_state_run(function) => Effect::StateRun,
+        _ if native.is_some_and(|it| it.is_read_only) => Effect::Reads,
+        _ => Effect::Changes,
+    }
+}
+
 fn own_test(args: &Args) -> Option<bool> {
     let mut named = args.named.iter();
     let (_, test) = named.find(|(name, _)| name.eq_ignore_ascii_case("test"))?;

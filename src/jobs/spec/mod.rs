@@ -3,5 +3,5 @@
 mod effect;
 mod settings;
 
-pub use effect::{changes_nothing, effect_of, is_dry_run, is_state_run};
+pub use effect::{changes_nothing, effect_of, is_dry_run, is_state_run, stored_effect};
 pub use settings::kept_overrides;

@@ -1,6 +1,7 @@
 //! What a job store does, whichever database it is. Only [`open_store`] names one.
 
 mod error;
+mod history;
 mod rows;
 mod sqlite;
 mod status;
@@ -15,9 +16,11 @@ use rsalt_wire::Jid;
 use tokio::sync::watch;
 
 pub use error::StoreError;
+pub use history::HistoryStore;
 pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
 pub use status::{HostLine, StatusStore};
 
+use super::history::NewHistory;
 use super::plan::PlanError;
 use crate::fleet::MineStore;
 use crate::model::{Config, HostReturn, JobSpec, PlanRole, Record, Retry};
@@ -34,7 +37,7 @@ pub fn open_store(config: &Config) -> Result<Store> {
 
 /// Several processes use one store at once. A process's changes are made in the order in which it
 /// asks for them, each whole or not at all. The methods that give no future block.
-pub trait JobStore: MineStore + StatusStore + Send + Sync {
+pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
     /// It fails if the jid or the owner's request key is taken, for a retry that does not follow
     /// the last turn of its family, or if another job has applied the same plan.
     fn insert_job(
@@ -52,8 +55,13 @@ pub trait JobStore: MineStore + StatusStore + Send + Sync {
     /// Adds a host's lines, and drops the events with these numbers. It gives the new one's number.
     fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>>;
     /// Replaces a result that was not known, as a collection does, or a success that was rolled
-    /// back, and no other. With `durable` it survives a power cut.
-    fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>>;
+    /// back, and no other. Its history is stored with it. With `durable` it survives a power cut.
+    fn add_result(
+        &self,
+        event: NewEvent<HostReturn>,
+        history: Option<NewHistory>,
+        durable: bool,
+    ) -> BoxFuture<'_, Result<()>>;
     /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
     /// an event that is owed, belongs to a living plan, or has a host that may still hold a result or
     /// a journal.

@@ -1,5 +1,7 @@
 //! What every kind of store must do. A new kind adds its line to `suite!`.
 
+mod history;
+
 use rsalt_value::{Args, Value, dict, json};
 
 use super::*;
@@ -140,7 +142,7 @@ async fn one_of_two_rivals_is_stored(store: &Store) {
 async fn only_an_unknown_result_is_replaced(store: &Store) {
     assert!(
         store
-            .add_result(answer("first", None, 0), true)
+            .add_result(answer("first", None, 0), None, true)
             .await
             .is_err()
     );
@@ -154,7 +156,7 @@ async fn only_an_unknown_result_is_replaced(store: &Store) {
         (None, 5, 4),
     ] {
         store
-            .add_result(answer("first", cause, value), true)
+            .add_result(answer("first", cause, value), None, true)
             .await
             .unwrap();
         let host = store.hosts(&jid("first")).unwrap().remove(0);
@@ -173,7 +175,7 @@ async fn events_come_back_in_pages(store: &Store) {
     }
     let odd = json::parse("[NaN, 1.0, 100000000000000000000000]").unwrap();
     store
-        .add_result(answer("first", None, dict! {1 => odd}), false)
+        .add_result(answer("first", None, dict! {1 => odd}), None, false)
         .await
         .unwrap();
     let (mut events, mut is_full) = (Vec::<StoredEvent>::new(), true);
@@ -202,7 +204,7 @@ async fn only_settled_families_are_pruned(store: &Store) {
         add(store, job(name, turn)).await.unwrap();
         let mut done = answer(name, (name == "open").then_some(Cause::LinkLost), 0);
         done.owed.to_jobs = name == "owed";
-        store.add_result(done, false).await.unwrap();
+        store.add_result(done, None, false).await.unwrap();
         store.end_job(jid(name), None, None).await.unwrap();
     }
     let prune = || store.end_job(jid("none"), None, Some(Duration::ZERO));
@@ -214,7 +216,7 @@ async fn only_settled_families_are_pruned(store: &Store) {
     let owed = store.owed_events(0).unwrap().events;
     store.mark_delivered(vec![owed[0].number]).await.unwrap();
     store
-        .add_result(answer("open", None, 0), false)
+        .add_result(answer("open", None, 0), None, false)
         .await
         .unwrap();
     prune().await.unwrap();
@@ -236,7 +238,7 @@ async fn children_are_kept_with_their_parent(store: &Store) {
         });
         add(store, job).await.unwrap();
         let done = answer(name, None, 0);
-        store.add_result(done, false).await.unwrap();
+        store.add_result(done, None, false).await.unwrap();
         store.end_job(jid(name), None, None).await.unwrap();
     }
     let children = store.children(&jid("top")).unwrap();

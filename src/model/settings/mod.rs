@@ -58,6 +58,7 @@ settings! {
     // A wrong value is refused where it is written.
     checked {
         keep_jobs | keep_jobs_seconds: Option<f64> = amount or None,
+        keep_changes_days: f64 = amount or 400.0,
         file_recv_max_size: u64 = count or 100,
         snapshot_max_size: u64 = count or 2048,
         file_scope: ServedFiles = file_scope or ServedFiles::Job,
@@ -124,6 +125,7 @@ settings! {
         host_defaults: Dict = Written::host_defaults,
         log_level | log_level_logfile: Deferred<LevelFilter> = Written::level,
         event_return | ext_job_cache | master_job_cache | r#return: Vec<String> = Written::names,
+        ssh_note: Option<String> = Written::text,
         ssh_apply_plan: Deferred<Jid> = Written::parsed,
         pace: Pace = Written::pace,
         caution: Caution = Written::caution,

@@ -19,6 +19,8 @@ use super::arguments::in_salts_form;
 use super::secret_arguments::{arguments_of, masked_arguments};
 use super::{RAW, Roots, Work, fresh_jid};
 
+const LONGEST_LINE: usize = 2000;
+
 /// It holds no secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JobSpec {
@@ -95,6 +97,9 @@ pub struct Provenance {
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,
+    /// Why it was run, in its user's words.
+    #[serde(default)]
+    pub note: Option<String>,
     /// For a job that an orchestration started.
     #[serde(default)]
     pub parent: Option<super::Parent>,
@@ -189,6 +194,18 @@ impl CallSpec {
 
     pub fn public_arguments(&self) -> Vec<Value> {
         in_salts_form(self.shown_arguments())
+    }
+
+    /// The arguments that may be shown, in one short line.
+    pub fn arguments_line(&self) -> String {
+        let named = self.named.iter();
+        let named = named.map(|(name, it)| format!("{name}={}", it.shown()));
+        let words = self.positional.iter().map(|it| it.shown().to_string());
+        let mut line = Vec::from_iter(words.chain(named)).join(" ");
+        if line.len() > LONGEST_LINE {
+            line.replace_range(line.floor_char_boundary(LONGEST_LINE).., "…");
+        }
+        line
     }
 
     fn shown_arguments(&self) -> Args {

@@ -60,10 +60,10 @@ impl Gitfs {
     }
 
     /// The files of an environment, in which the first remote wins.
-    pub fn listing(&self, env: &str) -> Result<Listing, ServeError> {
+    pub fn listing(&self, env: &str, git: &Git) -> Result<Listing, ServeError> {
         let mut listing = Listing::default();
         for served in self.0.iter().filter(|served| served.exposes(env)) {
-            listing.underlay(served.listing(env)?);
+            listing.underlay(served.listing(env, git)?);
         }
         Ok(listing)
     }
@@ -108,7 +108,7 @@ impl Served {
         Some(self.by_env.get_dict(env)?.get(option)?.to_string())
     }
 
-    fn listing(&self, env: &str) -> Result<Listing, ServeError> {
+    fn listing(&self, env: &str, git: &Git) -> Result<Listing, ServeError> {
         let Self {
             remote, repository, ..
         } = self;
@@ -126,6 +126,7 @@ impl Served {
             }
             return Ok(Listing::default());
         };
+        (git.served.lock().entry(env.to_owned())).or_insert_with(|| commit.to_string());
         let option = |name| self.own(name, env).or_else(|| remote.text(name));
         let mount = Mount::new(option("root"), option("mountpoint"));
         let listing =

@@ -35,6 +35,8 @@ pub struct Git {
     repositories: Mutex<HashMap<String, Fetched>>,
     checkouts: pillar::Checkouts,
     open: fn(&Config, &Remote) -> Result<Repository, ServeError>,
+    /// The commit that the first remote gave each environment of the state tree.
+    served: Mutex<HashMap<String, String>>,
 }
 
 impl Git {
@@ -56,7 +58,12 @@ impl Git {
             repositories: Mutex::default(),
             checkouts: pillar::Checkouts::default(),
             open,
+            served: Mutex::default(),
         })
+    }
+
+    pub fn served_commit(&self, env: &str) -> Option<String> {
+        self.served.lock().get(env).cloned()
     }
 
     fn fetch(&self, remote: &Remote) -> Result<Arc<Repository>, ServeError> {

@@ -3,6 +3,7 @@
 mod access;
 mod browser;
 mod clients;
+mod history;
 mod jobs;
 mod output;
 mod plans;

@@ -6,6 +6,7 @@ mod channel;
 mod claims;
 mod for_controller;
 mod guard;
+mod history;
 mod latest_output;
 mod local;
 mod prepared_job;
@@ -58,13 +59,14 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
         let host = Host::new(link, &Catalog).for_own_call(function);
         let called = host.watching_grains(|| catalog::call(&host, function, args));
         let plan = host.job().review.made.lock().take();
-        (called, plan, host.job().journal.summary())
+        let divergences = std::mem::take(&mut *host.job().divergences.lock());
+        (called, plan, host.job().journal.summary(), divergences)
     });
     crate::bridge::stop();
     leftovers::end();
     caches.end();
     match outcome {
-        Ok(((result, grains), plan, journal)) => Reply {
+        Ok(((result, grains), plan, journal, divergences)) => Reply {
             plan: plan.map(Box::new),
             value: result.value,
             retcode: result.retcode,
@@ -74,6 +76,7 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
             grains,
             journal,
             setback: None,
+            divergences,
         },
         Err(error) => failure(format!("cannot run {function}: {error}")),
     }
@@ -101,5 +104,6 @@ fn failure(message: String) -> Reply {
         grains: None,
         journal: None,
         setback: None,
+        divergences: Vec::new(),
     }
 }

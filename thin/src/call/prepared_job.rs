@@ -13,7 +13,7 @@ use super::channel::ControllerChannel;
 use super::guard::GuardedJob;
 use super::remote::Remote;
 use super::secrets::HostSecrets;
-use super::{execute, shorten, wipe};
+use super::{execute, history, shorten, wipe};
 use crate::host::job_record::JobInfo;
 use crate::host::link::Call;
 use crate::host::{leftovers, state_dir};
@@ -119,6 +119,11 @@ impl PreparedJob {
     /// The reply as it may be stored.
     pub fn masked(&self, reply: &Reply) -> Reply {
         self.secrets.masked(&self.request.function, reply)
+    }
+
+    pub fn note_in_history(&self, masked: &Reply) {
+        let (caption, is_test) = (&self.request.caption, history::is_test(&self.request));
+        history::note(&self.state_dir, &self.info, caption, is_test, masked);
     }
 
     pub fn wipe_if_asked(&self) {

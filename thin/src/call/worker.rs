@@ -57,6 +57,7 @@ pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(
 
     let reply = job.run();
     let masked = job.masked(&reply);
+    job.note_in_history(&masked);
     if hand_over(&job.channel, record, job.guard.as_deref(), masked, reply)? {
         let _ = record.mark_collected();
         job.wipe_if_asked();

@@ -5,6 +5,7 @@ mod bridged;
 mod complaints;
 mod conditions;
 mod converge;
+mod divergence;
 mod execute;
 pub mod functions;
 mod marks;

@@ -12,7 +12,7 @@ use crate::define::{Given, guarded};
 use crate::host::Host;
 
 /// How deep a source can sit in an argument: `sources` is a list of dictionaries.
-const DEPTH: usize = 2;
+pub const DEPTH: usize = 2;
 
 pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String> {
     let mut sources = BTreeSet::new();
@@ -50,7 +50,7 @@ pub fn prefetch(host: &Host, tasks: &Tasks, steps: &[Step]) -> Result<(), String
     fetched.map_err(|error| format!("No state ran, since a file could not be fetched: {error}"))
 }
 
-fn collect(value: &Value, depth: usize, urls: &mut Vec<String>) {
+pub fn collect(value: &Value, depth: usize, urls: &mut Vec<String>) {
     let inner = match value {
         Value::Dict(dict) if depth > 0 => dict.values(),
         Value::List(list) if depth > 0 => list.to_vec(),

@@ -1,12 +1,14 @@
 //! What all the calls and states of one job share.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rsalt_sls::TemplateCache;
+use rsalt_tree::Digest;
+use rsalt_wire::Divergence;
 use tempfile::TempDir;
 
 use super::accumulators::Accumulators;
@@ -24,6 +26,10 @@ pub struct Job {
     pub stray_warnings: Mutex<HashSet<(String, String)>>,
     pub templates: TemplateCache,
     pub review: Review,
+    /// What the templates of each state came to, by its identity.
+    pub renderings: Mutex<HashMap<String, BTreeSet<Digest>>>,
+    /// For the reply.
+    pub divergences: Mutex<Vec<Divergence>>,
     pub journal: Journal,
     /// The state runs that are going on. The outermost holds the lock for all of them.
     pub state_runs: AtomicUsize,

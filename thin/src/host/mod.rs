@@ -3,6 +3,7 @@
 pub mod accounts;
 mod accumulators;
 mod change;
+pub mod change_log;
 mod changer;
 mod changing;
 mod dispatch;

@@ -83,8 +83,10 @@ impl Host {
 
     /// A dry run's report leaves out the text of a new or a hidden file, so a plan takes it here.
     pub fn note_content(&self, content: &[u8]) {
+        let (digest, state) = (Digest::of(content), state_identity(&self.scope.state));
+        (self.job.renderings.lock().entry(state).or_default()).insert(digest);
         if self.is_under_review() {
-            self.note_digest(Digest::of(content));
+            self.note_digest(digest);
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{PermissionsExt, fchown};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use tempfile::{NamedTempFile, TempDir};
@@ -28,6 +28,13 @@ pub fn fill(path: &Path, content: &mut dyn Read, perms: Perms) -> io::Result<()>
 /// Empties a file that exists, and so keeps the locks on it.
 pub fn create(path: &Path) -> io::Result<File> {
     File::create(path)
+}
+
+/// Makes it if it is missing. It can be read too.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).append(true).create(true).mode(0o600);
+    options.open(path)
 }
 
 pub fn make_dirs(folder: impl AsRef<Path>, perms: Perms) -> io::Result<()> {

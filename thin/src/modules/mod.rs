@@ -20,6 +20,7 @@ pub mod hosts;
 pub mod http;
 pub mod ini;
 pub mod init;
+pub mod jobs;
 pub mod kmod;
 pub mod locale;
 pub mod mine;
@@ -58,6 +59,7 @@ pub static FAMILIES: &[&Family<Function>] = &[
     &ini::FUNCTIONS,
     &cp::FUNCTIONS,
     &saltutil::FUNCTIONS,
+    &jobs::FUNCTIONS,
     &sync::FUNCTIONS,
     &system::FUNCTIONS,
     &disk::FUNCTIONS,

@@ -40,6 +40,7 @@ pub fn from_format_1(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch(super::SCHEMA)?;
     copy_jobs(db)?;
     convert_events(db)?;
+    super::history::fill_from_results(db)?;
     db.execute_batch("DROP TABLE old_jobs")
 }
 

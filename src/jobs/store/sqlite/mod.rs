@@ -3,6 +3,7 @@
 mod claim;
 mod columns;
 mod fault;
+mod history;
 mod migrate;
 mod mine;
 mod prune;
@@ -26,7 +27,10 @@ use super::{Result, StoreError};
 use crate::serve::make_private_dir;
 
 const FORMAT_VERSION: i64 = 2;
-const SCHEMA: &str = include_str!("schema.sql");
+const SCHEMA: &str = concat!(
+    include_str!("schema.sql"),
+    include_str!("history/schema.sql")
+);
 const BUSY_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Sqlite {

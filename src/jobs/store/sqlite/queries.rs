@@ -14,6 +14,7 @@ use rusqlite::{Connection, Params, params};
 use tokio::sync::watch;
 
 use super::{Sqlite, claim, columns, prune};
+use crate::jobs::history::NewHistory;
 use crate::jobs::store::{
     Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
 };
@@ -113,7 +114,12 @@ impl JobStore for Sqlite {
         self.all(sql, params![jid.as_str(), start, host], numbered)
     }
 
-    fn add_result(&self, event: NewEvent<HostReturn>, durable: bool) -> BoxFuture<'_, Result<()>> {
+    fn add_result(
+        &self,
+        event: NewEvent<HostReturn>,
+        history: Option<NewHistory>,
+        durable: bool,
+    ) -> BoxFuture<'_, Result<()>> {
         self.write(durable, move |db| {
             let NewEvent { jid, time, record: done, owed } = event;
             // With no such row this fails, and so the host keeps its result.
@@ -124,6 +130,9 @@ impl JobStore for Sqlite {
             let is_overturned = known.outcome == Some(Outcome::Ok) && done.account.is_some();
             if !known.is_open && !is_found_again && !is_overturned {
                 return Ok(());
+            }
+            if let Some(new) = history {
+                super::history::add(db, &done.host, new, known.outcome.is_some())?;
             }
             let record = Record::HostDone(done.clone());
             let event = NewEvent { jid, time, record, owed };

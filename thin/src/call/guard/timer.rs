@@ -22,7 +22,7 @@ use crate::call::worker::{self, ForkSide};
 use crate::call::{stdio, wipe};
 use crate::error::Result;
 use crate::host::guard_record::GuardRecord;
-use crate::host::job_record::{JobRecord, PastRun};
+use crate::host::job_record::{JobInfo, JobRecord, PastRun};
 
 /// Each takeover waits anew for a confirmation, so a host that keeps rebooting needs a limit.
 const MOST_WAITS: u64 = 3;
@@ -133,6 +133,10 @@ impl GuardedJob {
         // A controller that saw the worker's progress takes ours for a repeat, and so would not
         // learn of a secret from it.
         let reply = (self.secrets).masked(&self.terms.function, &self.decide(kept, &past));
+        let terms = &self.terms;
+        let info =
+            JobInfo::of_this_process(&terms.jid, &terms.id, &terms.function, "the rollback timer");
+        crate::call::history::note(&self.state_dir, &info, &Default::default(), false, &reply);
         if worker::hand_over(&self.channel, record, Some(self), reply.clone(), reply)? {
             let _ = record.mark_collected();
             if self.terms.wipe {

@@ -177,6 +177,9 @@ impl RunOptions {
             }
             let mode = if is_dry { Mode::Dry } else { Mode::Real };
             let run = engine::run(&host, &chunks, only, mode)?;
+            if outer_runs == 0 {
+                engine::divergence::explain(&host, &chunks, &run, mode);
+            }
             if matches!(plan, Some(PlanStep::Make)) {
                 engine::plan::make(&host, &chunks, &run).map_err(Refusal::new)?;
             }

@@ -99,6 +99,20 @@ fn content(
     let id = state_identity(&chunk.low);
     let noted = host.job().review.contents.lock().get(&id).cloned();
     let mut content = String::from_iter(noted.iter().flatten().map(ToString::to_string));
+    content += &named_data(host, chunk)?;
+    // Nobody saw which keys these read, so any change of the pillar may be one to them.
+    let is_template = chunk.low.get("template").is_some_and(|it| it.is_truthy());
+    let is_bridged =
+        result.is_some_and(|it| it.marks.unpredictable == Some(Unpredictable::Bridged));
+    if result.is_none_or(is_pending) && (is_bridged || (is_template && noted.is_none())) {
+        content += pillar;
+    }
+    Ok(content)
+}
+
+/// The values of the pillar and the grains that arguments such as `contents_pillar` name.
+pub fn named_data(host: &Host, chunk: &Chunk) -> Result<String> {
+    let mut content = String::new();
     for (name, keys) in chunk.arguments().iter().filter(|(_, it)| it.is_truthy()) {
         let function = match name.as_str().and_then(|name| name.rsplit_once('_')) {
             Some((_, "pillar")) => "pillar.get",
@@ -112,13 +126,6 @@ fn content(
             (args.named).extend(delimiter.map(|it| ("delimiter".to_owned(), it)));
             content += &host.call(function, args)?.repr();
         }
-    }
-    // Nobody saw which keys these read, so any change of the pillar may be one to them.
-    let is_template = chunk.low.get("template").is_some_and(|it| it.is_truthy());
-    let is_bridged =
-        result.is_some_and(|it| it.marks.unpredictable == Some(Unpredictable::Bridged));
-    if result.is_none_or(is_pending) && (is_bridged || (is_template && noted.is_none())) {
-        content += pillar;
     }
     Ok(content)
 }

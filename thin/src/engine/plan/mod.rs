@@ -14,6 +14,7 @@ use rsalt_sls::compile::Chunk;
 use rsalt_tree::Digest;
 use rsalt_wire::{HostPlan, NewFile, StateMarks};
 
+pub use self::fingerprint::named_data;
 use self::moved::Strictness;
 use self::seal::Sealer;
 use crate::define::Mode;

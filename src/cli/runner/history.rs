@@ -1,0 +1,27 @@
+//! `jobs.changes` and `fleet.status`.
+
+use rsalt_output::harmless;
+
+use super::Call;
+use crate::cli::exit::Failure;
+use crate::cli::screen::print_text;
+use crate::library::history::{HistoryQuery, Inquiry};
+use crate::output::{changes_as_text, fleet_as_text};
+
+pub fn ask(mut call: Call, query: HistoryQuery) -> Result<u8, Failure> {
+    let answer = query(&Inquiry {
+        store: &call.site.open_store()?,
+        controller: &call.site.controller,
+        arguments: &call.arguments,
+        owner: None,
+        visible: &|hosts| hosts,
+    })?;
+    if call.screen.has_format() {
+        return call.screen.print(answer);
+    }
+    let text = match answer.get("changes") {
+        Some(_) => changes_as_text(&answer),
+        None => fleet_as_text(&answer),
+    };
+    print_text(harmless(&text).to_string())
+}

@@ -1,0 +1,168 @@
+//! Adds to history, and drops its oldest part.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::parsed;
+use crate::jobs::history::{Contact, Historian, NewHistory, Observation};
+use crate::jobs::spec::stored_effect;
+use crate::jobs::store::sqlite::columns::{self, damaged};
+use crate::model::Record;
+
+const DIGEST_BYTES: usize = 16;
+
+/// With `replaces`, it stands for what the same job has said of the host before.
+pub fn add(db: &Connection, host: &str, new: NewHistory, replaces: bool) -> Result<()> {
+    if replaces {
+        let sql = "DELETE FROM changes INDEXED BY changes_by_host
+                   WHERE host = (SELECT id FROM change_hosts WHERE name = ?1)
+                     AND id >= (SELECT first FROM change_jobs WHERE jid = ?2 AND started = ?3)
+                     AND job = (SELECT id FROM change_jobs WHERE jid = ?2 AND started = ?3)";
+        run(db, sql, params![host, new.job.jid, new.job.started])?;
+    }
+    if !new.changes.is_empty() {
+        add_changes(db, host, &new)?;
+    }
+    match new.contact {
+        Contact::Answered => run(db, "DELETE FROM outages WHERE host = ?", [host])?,
+        Contact::Failed(outage) => {
+            let row = params![host, outage.seen.time, json(&outage)?];
+            run(db, "REPLACE INTO outages VALUES (?, ?, ?)", row)?;
+        }
+        Contact::Unknown => {}
+    }
+    (new.observation).map_or(Ok(()), |seen| observe(db, host, seen))
+}
+
+fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
+    let count = i64::try_from(new.changes.len()).map_err(damaged)?;
+    let first = free_ids(db, new.time.as_microsecond(), count)?;
+    let last = first + count - 1;
+    let host = id_of(
+        db,
+        "INSERT INTO change_hosts (name, uses, last) VALUES (?, ?, ?) ON CONFLICT
+         DO UPDATE SET uses = uses + excluded.uses, last = max(last, excluded.last) RETURNING id",
+        params![host, count, last],
+    )?;
+    let job = id_of(
+        db,
+        "INSERT INTO change_jobs (jid, started, user, person, owner, uses, first, last, git_commit, dirty, summary)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT
+         DO UPDATE SET uses = uses + excluded.uses, first = min(first, excluded.first), last = max(last, excluded.last)
+         RETURNING id",
+        params![
+            new.job.jid,
+            new.job.started,
+            new.job.user,
+            new.job.person(),
+            new.job.owner,
+            count,
+            first,
+            last,
+            new.tree.as_ref().map(|tree| &tree.commit),
+            new.tree.as_ref().map(|tree| tree.is_dirty),
+            json(&*new.job)?,
+        ],
+    )?;
+    for (id, change) in (first..).zip(&new.changes) {
+        let subject = &change.subject;
+        let [state, sls] = [&subject.id, &subject.sls].map(|it| it.as_deref().unwrap_or_default());
+        let subject = id_of(
+            db,
+            "INSERT INTO change_subjects (name, function, state, sls, uses, last) VALUES (?, ?, ?, ?, 1, ?)
+             ON CONFLICT DO UPDATE SET uses = uses + 1, last = max(last, excluded.last) RETURNING id",
+            params![subject.name, subject.function, state, sls, id],
+        )?;
+        let diff = id_of(
+            db,
+            "INSERT INTO change_diffs (digest, last, text) VALUES (?, ?, ?)
+             ON CONFLICT DO UPDATE SET last = max(last, excluded.last) RETURNING id",
+            params![
+                &Sha256::digest(&change.diff)[..DIGEST_BYTES],
+                id,
+                change.diff
+            ],
+        )?;
+        let row = [id, host, subject, job, diff, change.result as i64];
+        run(db, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", row)?;
+    }
+    Ok(())
+}
+
+/// The first of `count` free ids in a row, from a time on.
+fn free_ids(db: &Connection, mut first: i64, count: i64) -> Result<i64> {
+    // Hosts that are collected share one time, and a second's reach steps over them all at once.
+    let reach = count.max(1_000_000);
+    let mut taken = db.prepare_cached("SELECT max(id) FROM changes WHERE id >= ? AND id < ?")?;
+    let mut last_taken =
+        |from: i64, span: i64| taken.query_row([from, from + span], |row| row.get(0));
+    while let Some::<i64>(blocker) = last_taken(first, count)? {
+        first = last_taken(first, reach)?.unwrap_or(blocker) + 1;
+    }
+    Ok(first)
+}
+
+fn observe(db: &Connection, host: &str, seen: Observation) -> Result<()> {
+    let mut select = db.prepare_cached("SELECT summary, findings FROM checks WHERE host = ?")?;
+    let known = select.query_row([host], |row| {
+        // The next run mends a damaged row, which must not cost it its result.
+        Ok(parsed(row, 0).ok().zip(parsed(row, 1).ok()))
+    });
+    let Some((check, findings)) = seen.over(known.optional()?.flatten()) else {
+        return Ok(());
+    };
+    let row = params![host, check.updated, json(&check)?, json(&findings)?];
+    run(db, "REPLACE INTO checks VALUES (?, ?, ?, ?)", row)
+}
+
+pub fn prune(db: &Connection, before: i64, most: i64) -> Result<()> {
+    let sql =
+        "DELETE FROM changes WHERE id IN (SELECT id FROM changes WHERE id < ? ORDER BY id LIMIT ?)";
+    if db.execute(sql, [before, most])? == 0 {
+        return Ok(());
+    }
+    let sql = "SELECT coalesce(min(id), ?) FROM changes";
+    let oldest: i64 = db.query_row(sql, [i64::MAX], |row| row.get(0))?;
+    for table in ["hosts", "subjects", "jobs", "diffs"] {
+        let sql = format!("DELETE FROM change_{table} WHERE last < ?");
+        db.execute(&sql, [oldest])?;
+    }
+    db.execute("DELETE FROM checks WHERE updated < ?", [before])?;
+    (db.execute("DELETE FROM outages WHERE updated < ?", [before])).map(drop)
+}
+
+/// For a store that has results and no history.
+pub fn fill_from_results(db: &Connection) -> Result<()> {
+    let mut jobs = db.prepare("SELECT * FROM jobs ORDER BY started, rowid")?;
+    let mut results = db.prepare(
+        "SELECT data, time FROM hosts JOIN events ON number = result WHERE hosts.jid = ? ORDER BY number",
+    )?;
+    for job in jobs.query_map([], columns::job)? {
+        let job = job?;
+        let historian = Historian::new(&job, stored_effect(&job), false);
+        let mut rows = results.query([job.jid.as_str()])?;
+        while let Some(row) = rows.next()? {
+            // A damaged event does not keep the store from opening.
+            if let Ok(Record::HostDone(done)) = columns::record(row) {
+                let time = Timestamp::from_microsecond(row.get("time")?).unwrap_or_default();
+                let new = historian.read(&done, &[], time.max(job.started));
+                add(db, &done.host, new, false)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn run(db: &Connection, sql: &str, row: impl Params) -> Result<()> {
+    db.prepare_cached(sql)?.execute(row).map(drop)
+}
+
+fn id_of(db: &Connection, sql: &str, row: impl Params) -> Result<i64> {
+    db.prepare_cached(sql)?.query_row(row, |row| row.get(0))
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(damaged)
+}
