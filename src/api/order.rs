@@ -23,9 +23,9 @@ const FIELDS: [&str; 16] = [
 ];
 /// Each is the setting `ssh_NAME`.
 #[rustfmt::skip]
-pub const ROLLOUT: [&str; 14] = [
+pub const ROLLOUT: [&str; 15] = [
     "batch", "batch_wait", "max_failures", "failhard", "pause", "subset", "deadline", "health",
-    "health_timeout", "rollback", "rollback_all", "confirm_timeout", "no_undo", "stream",
+    "health_timeout", "rollback", "rollback_all", "confirm_timeout", "no_undo", "stream", "note",
 ];
 #[rustfmt::skip]
 const HOST_KEYS: [&str; 11] = [
@@ -63,6 +63,7 @@ pub fn with_rollout(mut job: Job, fields: &Dict) -> Result<Job> {
         flag(fields, name)?;
     }
     health(fields)?;
+    job.provenance.note = note(fields)?;
     let setting = |name: &&str| Some((format!("ssh_{name}"), fields.get(name)?));
     let settings = Dict::from_iter(ROLLOUT.iter().filter_map(setting));
     job.streams = flag(fields, "stream")?;
@@ -77,6 +78,10 @@ pub fn health(fields: &Dict) -> Result<Option<String>> {
     typed(fields, "health", "text", |it| {
         it.as_str().map(str::to_owned)
     })
+}
+
+pub fn note(fields: &Dict) -> Result<Option<String>> {
+    typed(fields, "note", "text", |it| it.as_str().map(str::to_owned))
 }
 
 pub fn without_nulls(fields: &Dict) -> Dict {

@@ -8,6 +8,7 @@ use super::store::Result;
 use super::{Store, StoredHost, is_dry_run};
 use crate::model::{Cause, JobSpec, Outcome, PlanRole};
 
+const DRIFTED: &str = "Drifted";
 /// The keys of a report that list the hosts which a rollback did not bring back.
 const ALARMS: [(&str, Cause); 2] = [
     ("RollbackFailed", Cause::RollbackFailed),
@@ -26,6 +27,7 @@ pub fn listing(job: &JobSpec) -> Dict {
     };
     let retry = job.provenance.retry.as_ref();
     entry.extend(retry.map(|retry| ("RetryOf", retry.of.as_str())));
+    entry.extend(job.provenance.note.as_ref().map(|note| ("Note", note)));
     let undone = job.provenance.undo_of.as_ref();
     entry.extend(undone.map(|jid| ("UndoOf", jid.as_str())));
     entry.extend(job.is_orchestration().then_some(("Orchestration", true)));
@@ -78,7 +80,7 @@ pub fn report(store: &Store, job: &JobSpec) -> Result<Dict> {
     let retries = Vec::from_iter(retries.map(|it| it.jid.to_string()));
     report.extend((!retries.is_empty()).then_some(("RetriedBy", retries)));
     let drifted = super::history::drifted_hosts(store, job)?;
-    report.extend((!drifted.is_empty()).then_some(("Drifted", drifted)));
+    report.extend((!drifted.is_empty()).then_some((DRIFTED, drifted)));
     let groups = Dict::from_iter(
         Outcome::ALL
             .map(|outcome| outcome.as_str())
@@ -137,17 +139,32 @@ fn untouched_apart(groups: &Dict) -> Dict {
     groups
 }
 
+/// To a person, a host that has drifted is not ok.
+fn drifted_apart(groups: &Dict, report: &Dict) {
+    let name = Outcome::Ok.as_str();
+    let drifted = report.get_list(DRIFTED).into_iter().flatten();
+    let drifted = Dict::from_iter(drifted.map(|id| (id, Dict::new())));
+    let hosts = groups.get_dict(name).unwrap_or_default().entries();
+    let (drifted, ok): (Vec<_>, Vec<_>) =
+        (hosts.into_iter()).partition(|it| drifted.get_value(&it.0).is_some());
+    groups.insert(name, Dict::from_iter(ok));
+    groups.insert("drifted", Dict::from_iter(drifted));
+}
+
 /// A [`report`] for a person.
 pub fn report_as_text(report: &Dict) -> String {
     let mut lines = Vec::new();
     for (name, value) in report
         .iter()
-        .filter(|(name, value)| name.as_str() != Some("Hosts") && value.is_truthy())
+        .filter(|(name, value)| {
+            !matches!(name.as_str(), Some("Hosts" | DRIFTED)) && value.is_truthy()
+        })
         .filter(|(name, _)| ALARMS.iter().all(|(key, _)| name.as_str() != Some(*key)))
     {
         lines.push(format!("{:<13}{value}", format!("{name}:")));
     }
     let groups = untouched_apart(&report.get_dict("Hosts").unwrap_or_default());
+    drifted_apart(&groups, report);
     for (outcome, hosts) in groups.iter().filter(|(_, hosts)| hosts.is_truthy()) {
         let hosts = hosts.as_dict().cloned().unwrap_or_default();
         lines.push(format!("\n{outcome} ({})", hosts.len()));

@@ -18,8 +18,9 @@ use crate::api::exchange::{Peer, Result, text_of};
 use crate::jobs::Filter;
 use crate::jobs::arguments::Arguments;
 use crate::jobs::history::{FindingKind, Status};
+use crate::jobs::status::Overview;
 use crate::library::history::{FleetHost, Inquiry};
-use crate::model::Outcome;
+use crate::model::JobState;
 use crate::roster::{Target, TargetKind};
 
 const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -99,19 +100,16 @@ impl Exposition {
             since: Timestamp::now().checked_sub(RECENT).ok(),
             ..Filter::default()
         };
-        let (mut ok, mut failed) = (0, 0);
-        for job in store.jobs(&filter, &|job| reader.may_see(job) && job.ended.is_some())? {
-            match (store.hosts(&job.jid)?.iter()).all(|it| it.outcome == Some(Outcome::Ok)) {
-                true => ok += 1,
-                false => failed += 1,
-            }
+        let mut states = Vec::new();
+        for job in store.jobs(&filter, &|job| reader.may_see(job))? {
+            states.push(Overview::of(store, job)?.state);
         }
-        self.gauge(
-            "rsalt_jobs_last_hour",
-            "Jobs that started in the last hour, by state.",
-        );
-        self.sample(&[("state", "ok")], ok);
-        self.sample(&[("state", "failed")], failed);
+        let help = "Jobs that started in the last hour, by state.";
+        self.gauge("rsalt_jobs_last_hour", help);
+        for (name, state) in JobState::NAMES {
+            let fitting = states.iter().filter(|it| **it == state);
+            self.sample(&[("state", name)], fitting.count());
+        }
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use crate::library::{Job, unrecorded_test};
 use crate::model::{Caution, Inventory, JobSpec, Missing, Outcome, Pace};
 
 #[rustfmt::skip]
-const FIELDS: [&str; 8] = ["outcomes", "untouched", "arg", "kwarg", "words", "pillar", "hosts", "health"];
+const FIELDS: [&str; 9] = ["outcomes", "untouched", "arg", "kwarg", "words", "pillar", "hosts", "health", "note"];
 
 impl Server {
     /// `fields` choose the outcomes, and give the job's secrets again.
@@ -46,6 +46,7 @@ impl Server {
             .await?;
         let mut job = self.same_again(&stored, given, test, "rsalt-ssh --retry-failed")?;
         job.caution.health = order::health(&fields)?.or(job.caution.health);
+        job.provenance.note = order::note(&fields)?;
         let (asker, member) = (user.clone(), stored.clone());
         let family = self.blocking(move |server| server.unsettled_family(&asker, &member));
         for mut unsettled in family.await?.into_iter().filter(|_| !intent.is_preview) {

@@ -43,7 +43,7 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
         "target_type" => &job.target_type,
         "user" => &job.user,
         "source" => if from.owner.is_some() { "api" } else { "cli" },
-        "note" => (),
+        "note" => job.provenance.note.as_ref(),
         "started" => job.started.to_string(),
         "ended" => job.ended.map(|time| time.to_string()),
         "state" => state.as_str(),

@@ -642,6 +642,7 @@ components:
         confirm_timeout: {type: [number, string], minimum: 0}
         no_undo: {type: boolean}
         stream: {type: boolean, description: Give every line of the commands as an event}
+        note: {type: string, maxLength: 1000, description: Kept with the changes in history}
     Hosts:
       type: object
       description: Hosts by id, in place of the roster

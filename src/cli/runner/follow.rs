@@ -131,6 +131,7 @@ fn result_of(done: HostReturn) -> HostResult {
             grains: None,
             journal: None,
             setback: (done.account).map(|account| Box::new(Setback { kind, account })),
+            divergences: Vec::new(),
         }),
     };
     HostResult {

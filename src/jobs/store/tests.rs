@@ -4,6 +4,7 @@ mod history;
 
 use rsalt_value::{Args, Value, dict, json};
 
+use self::history::*;
 use super::*;
 use crate::model::{CallSpec, Cancellation, Cause, HostStatus, Outcome, Receipt, Record, Work};
 
@@ -14,6 +15,8 @@ macro_rules! suite {
             events_come_back_in_pages only_settled_families_are_pruned
             a_cancellation_only_grows hosts_have_a_status
             children_are_kept_with_their_parent
+            a_search_finds_what_a_plain_scan_does history_outlives_jobs_until_its_own_time
+            a_narrow_run_settles_only_its_own_states
             the_mine_keeps_one_answer_for_each_host_and_function);
     };
     ($kind:ident, $open:expr, $($test:ident)*) => {
