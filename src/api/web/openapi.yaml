@@ -590,6 +590,7 @@ components:
         status: {enum: [failed, no-return, not-connected, running, waiting, skipped, changed, ok]}
         why: {type: [string, 'null'], description: One line}
         states: {type: [object, 'null'], required: [ok, changed, failed, skipped]}
+    Standing:
       type: object
       required: [host, status, as_of, age_seconds, jid, scope, why, failed, drifted, pending, every_run, counts]
       properties:

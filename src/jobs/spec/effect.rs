@@ -64,11 +64,12 @@ pub fn is_dry_run(job: &JobSpec) -> bool {
 pub fn stored_effect(job: &JobSpec) -> Effect {
     let function = job.call.function.as_str();
     let native = signatures::functions().get(function);
+    let is_pure = || rsalt_sls::pure::find(function).is_some();
     match function {
         _ if job.call.is_raw() => Effect::ShellCommand,
         _ if is_dry_run(job) => Effect::DryRun,
         _ if is_state_run(function) => Effect::StateRun,
-        _ if native.is_some_and(|it| it.is_read_only) => Effect::Reads,
+        _ if native.map_or_else(is_pure, |it| it.is_read_only) => Effect::Reads,
         _ => Effect::Changes,
     }
 }

@@ -178,7 +178,7 @@ fn undos_and_rollbacks_are_history() {
         "--rollback-all",
         "-b1",
         "--health",
-        "test -e /tmp/well",
+        "test -e /tmp/well || ! grep -q one /etc/motd",
         "--health-timeout=1",
     ];
     site.rsalt(

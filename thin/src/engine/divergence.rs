@@ -31,7 +31,7 @@ struct Satisfied {
     asked: u64,
     /// Of the state's templates, if it rendered any.
     rendered: Option<u64>,
-    /// How many real runs in a row changed it, all with this digest of the pillar.
+    /// How many real runs in a row changed it, and for a template, the digest of their pillar.
     repeats: Option<(u8, u64)>,
 }
 
@@ -71,16 +71,16 @@ pub fn explain(host: &Host, chunks: &[Chunk], run: &RunResult, mode: Mode) {
             true => Reason::HostMoved,
             false => Reason::TreeMoved,
         };
-        let repeats = before
-            .and_then(|it| it.repeats)
-            .filter(|it| it.1 == *pillar);
+        // Three releases in a row are no habit, and a template may take the release from the pillar.
+        let input = now.rendered.map_or(0, |_| *pillar);
+        let repeats = before.and_then(|it| it.repeats).filter(|it| it.1 == input);
         let mut repeats = repeats.map_or(0, |it| it.0);
         if mode == Mode::Real {
             repeats = match reason {
                 Reason::Reaction | Reason::Unconditional => 0,
                 Reason::HostMoved | Reason::TreeMoved => repeats.min(HABIT - 1) + 1,
             };
-            now.repeats = (repeats > 0).then(|| (repeats, *pillar));
+            now.repeats = (repeats > 0).then_some((repeats, input));
             memory.insert(key, now);
         }
         reasons.push(Divergence {
