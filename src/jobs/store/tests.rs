@@ -320,7 +320,7 @@ async fn hosts_have_a_status(store: &Store) {
     store.mark_running(first.clone(), "web1".into()).await;
     assert_eq!(status().await, (HostStatus::Running, None));
     let lost = answer("first", Some(Cause::LinkLost), "gone\nfor now");
-    store.add_result(lost, false).await.unwrap();
+    store.add_result(lost, None, false).await.unwrap();
     assert_eq!(status().await, (HostStatus::NoReturn, Some("gone".into())));
     store
         .add_result(answer("first", None, "hi"), false)

@@ -101,7 +101,7 @@ fn drift_is_told_from_a_pending_change() {
     }
 
     host.set_link(false);
-    site.rsalt(&["web1", "test.ping", "--timeout=1"]);
+    site.rsalt(&["web1", "test.ping"]);
     assert!(standing(&site).starts_with("unreachable"));
     host.set_link(true);
     site.rsalt(&["web1", "test.ping"]).ok();
