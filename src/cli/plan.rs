@@ -39,6 +39,7 @@ pub fn check_flags(config: &Config) -> Result<(), Failure> {
         [_] if changes_hosts && settings.ssh_dry_run => "--dry-run",
         [_] if settings.ssh_apply_plan.is_some() && settings.undo_jid.is_some() => "--undo",
         [_] if changes_hosts && settings.ssh_async => "--async",
+        [_] if is_wanted(config) && settings.output.as_deref() == Some("junit") => "--out junit",
         _ => return Ok(()),
     };
     Err(Failure::Usage(format!(

@@ -65,14 +65,26 @@ impl Overview {
 /// In the roster's order.
 pub fn host_lines(store: &Store, job: &JobSpec) -> Result<Vec<HostLine>> {
     let has_controller = store.is_claimed(&job.jid);
-    let mut lines = store.host_lines(&job.jid)?;
-    for line in lines.iter_mut().filter(|it| !it.status.has_ended()) {
+    let lines = store.host_lines(&job.jid)?.into_iter();
+    Ok(Vec::from_iter(
+        lines.map(|it| as_shown(it, job, has_controller)),
+    ))
+}
+
+pub fn host_line(store: &Store, job: &JobSpec, host: &str) -> Result<Option<HostLine>> {
+    let has_controller = store.is_claimed(&job.jid);
+    let line = store.host_line(&job.jid, host)?;
+    Ok(line.map(|it| as_shown(it, job, has_controller)))
+}
+
+fn as_shown(mut line: HostLine, job: &JobSpec, has_controller: bool) -> HostLine {
+    if !line.status.has_ended() {
         line.status = as_known(line.status, has_controller);
         // They are from before the collection that is under way.
         (line.cause, line.seconds) = (None, None);
         line.headline = (!has_controller).then(|| left_by_its_controller(job));
     }
-    Ok(lines)
+    line
 }
 
 /// Why a host has no outcome, in a job that has no controller.

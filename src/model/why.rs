@@ -11,7 +11,10 @@ use super::HostReturn;
 /// How many failed states, and how much of each comment, a cause shows.
 const CAUSES_SHOWN: usize = 3;
 const CAUSE_LEN: usize = 800;
-const HEADLINE_LEN: usize = 300;
+/// A headline has room for a name and a last line, so its exit code is not cut out.
+const HEADLINE_LEN: usize = 400;
+const NAME_LEN: usize = 80;
+const LINE_LEN: usize = 200;
 
 /// What a command gave, as a raw command, `cmd.run_all` and the changes of `cmd.run` hold it.
 pub struct CommandOutput {
@@ -31,10 +34,10 @@ impl CommandOutput {
     }
 
     /// Its stderr, or else the last line of its stdout.
-    fn complaint(&self) -> &str {
+    fn complaint(&self) -> Cow<'_, str> {
         match self.stderr.trim() {
             "" => last_line(&self.stdout),
-            stderr => stderr,
+            stderr => stderr.into(),
         }
     }
 }
@@ -67,7 +70,7 @@ impl HostReturn {
                 let mut text = format!("{}: {}", title(&run, key), brief(&state.comment));
                 // A command's comment says only that it was run.
                 if let Some(command) = CommandOutput::of(&state.changes) {
-                    text += &format!("\n{}", exited(command.retcode, command.complaint()));
+                    text += &format!("\n{}", exited(command.retcode, &command.complaint()));
                 }
                 text
             }));
@@ -82,7 +85,7 @@ impl HostReturn {
                 Vec::from_iter(errors.map(|error| brief(&error.to_string()))).join("\n")
             }
             (answer, _) if !self.has_answered() => answer.to_string(),
-            (_, Some(command)) => exited(self.retcode.into(), command.complaint()),
+            (_, Some(command)) => exited(self.retcode.into(), &command.complaint()),
             (answer, None) => {
                 let said = answer.get("stderr").unwrap_or_else(|| answer.clone());
                 exited(self.retcode.into(), &said.to_string())
@@ -97,9 +100,9 @@ impl HostReturn {
         let is_only_text = self.details.is_empty() && self.account.is_none() && self.has_answered();
         let line = match (failure, self.value.as_str(), CommandOutput::of(&self.value)) {
             (Some((key, state)), ..) => format!("{}: {}", title(&run, key), state_headline(state)),
-            (_, Some(text), _) if is_only_text => exited(self.retcode.into(), last_line(text)),
+            (_, Some(text), _) if is_only_text => exited(self.retcode.into(), &last_line(text)),
             (_, _, Some(command)) if is_only_text => {
-                exited(command.retcode, last_line(command.complaint()))
+                exited(command.retcode, &last_line(&command.complaint()))
             }
             _ => first_line(&self.why()).to_owned(),
         };
@@ -117,7 +120,7 @@ impl HostReturn {
 /// Why a state failed, on one line.
 pub fn state_headline(state: &StateResult) -> String {
     match CommandOutput::of(&state.changes).filter(|it| it.retcode != 0) {
-        Some(command) => exited(command.retcode, last_line(command.complaint())),
+        Some(command) => exited(command.retcode, &last_line(&command.complaint())),
         None => brief(first_line(&state.comment)),
     }
 }
@@ -126,7 +129,11 @@ pub fn state_headline(state: &StateResult) -> String {
 fn title(run: &RunResult, key: &StateKey) -> String {
     let mut others = run.states.keys().filter(|other| other.name != key.name);
     match others.any(|other| other.id == key.id && other.module == key.module) {
-        true => format!("{} ({})", key.id, brief(&key.name)),
+        true => format!(
+            "{} ({})",
+            key.id,
+            without_middle(&key.name, NAME_LEN, ellipsis)
+        ),
         false => key.id.clone(),
     }
 }
@@ -150,6 +157,7 @@ fn first_line(text: &str) -> &str {
     text.trim().lines().next().unwrap_or_default()
 }
 
-fn last_line(text: &str) -> &str {
-    text.trim().lines().next_back().unwrap_or_default()
+fn last_line(text: &str) -> Cow<'_, str> {
+    let line = text.trim().lines().next_back().unwrap_or_default();
+    without_middle(line, LINE_LEN, ellipsis)
 }

@@ -134,6 +134,11 @@ never:
             "3 root web1 state.apply app test=True ok (dry run) 1 would change",
         ]
     );
+    let plan = junit(&["--plan", "web1", "state.apply", "app"]);
+    assert!(
+        plan.stderr.contains("does not go with --out junit"),
+        "{plan}"
+    );
     let list = runner(&site, &["jobs.list_jobs", "--out=junit"]);
     assert!(list.stderr.contains("shows one job"), "{list}");
 }

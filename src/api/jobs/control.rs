@@ -32,7 +32,7 @@ impl Server {
         let ours = self.running.jobs.lock().get(&jid).cloned();
         let asked = Cancellation::now(&user.name, terminates);
         let storing = self.store.request_cancel(jid, asked);
-        let Some((canceller, _)) = ours else {
+        let Some((Some(canceller), _)) = ours else {
             return Ok(storing.await?);
         };
         // It is stopped even if the store is full.

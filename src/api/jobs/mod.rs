@@ -26,12 +26,12 @@ use super::{MAX_RUNNING_JOBS, Server};
 use crate::jobs::StoreError;
 use crate::library::again::Lookup;
 use crate::library::{Canceller, Job, off_thread};
-use crate::model::{Config, Host, JobSpec, Receipt};
+use crate::model::{Config, Host, JobSpec, Receipt, Work};
 
 pub struct Running {
     places: Arc<Semaphore>,
-    /// With a token that is cancelled at the job's end.
-    jobs: Mutex<HashMap<Jid, (Canceller, CancellationToken)>>,
+    /// With a token that is cancelled at the job's end. A collection has no hosts to hold back.
+    jobs: Mutex<HashMap<Jid, (Option<Canceller>, CancellationToken)>>,
     gates: Mutex<HashMap<Jid, Gate>>,
 }
 
@@ -243,7 +243,8 @@ impl Server {
             let hosts = job.chosen().iter().map(|host| host.id.clone()).collect();
             let run = server.controller.start(job).await?;
             let (jid, end) = (run.job().spec.jid.clone(), CancellationToken::new());
-            let entry = (run.canceller(), end.clone());
+            let is_collection = matches!(run.job().work, Work::Collect);
+            let entry = ((!is_collection).then(|| run.canceller()), end.clone());
             server.running.jobs.lock().insert(jid.clone(), entry);
             server.running.gates.lock().insert(jid.clone(), gate);
             let key = jid.clone();

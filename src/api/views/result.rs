@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use rsalt_output::{Format, Style, harmless, render};
 use rsalt_result::{RunResult, StateKey, StateOutcome, StateResult};
 use rsalt_value::{Dict, Value, dict};
+use tokio::sync::Semaphore;
 
 use super::{Parameters, Patterns, Window, hosts, is_among, next_offset};
 use crate::api::access::User;
@@ -28,6 +29,9 @@ const OUTCOMES: [(&str, StateOutcome); 4] = [
     ("skipped", StateOutcome::Skipped),
     ("ok", StateOutcome::Ok),
 ];
+
+/// A result is read whole, so this bounds the memory that readers take.
+static READING: Semaphore = Semaphore::const_new(4);
 
 struct Selection {
     outcomes: Option<Vec<StateOutcome>>,
@@ -60,7 +64,10 @@ pub async fn show(
         is_by_outcome: is_by_outcome != Some(false),
         window: given.window(50, 500)?,
     };
+    let turn = READING.acquire().await.map_err(Problem::ours)?;
     let reply = server.blocking(move |server| {
+        // Held here, since the work goes on when a client hangs up.
+        let _turn = turn;
         let (line, done) = read(&server.store, &job, &id)?;
         if is_text == Some(true) {
             let kind = [(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
@@ -76,8 +83,7 @@ pub async fn show(
 }
 
 fn read(store: &Store, job: &JobSpec, id: &str) -> Result<(HostLine, Option<HostReturn>)> {
-    let mut lines = status::host_lines(store, job)?.into_iter();
-    let line = lines.find(|line| line.id == id);
+    let line = status::host_line(store, job, id)?;
     let line = line.ok_or_else(|| Problem::not_found(format!("host {id} in job {}", job.jid)))?;
     let done = match line.status.has_ended() {
         true => store.result_of(&job.jid, id)?,

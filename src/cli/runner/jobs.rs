@@ -69,11 +69,12 @@ pub fn cancel(mut call: Call) -> Ended {
     let terminates = call.arguments.flag("terminate", false)?;
     let store = call.site.open_store()?;
     let job = call.site.stored_job(&call.arguments.jid()?)?;
-    let jid = job.jid.clone();
+    let (jid, is_raw) = (job.jid.clone(), job.call.is_raw());
     Overview::of(&store, job)?.check_can_cancel(terminates)?;
     let asked = Cancellation::now(operator(), terminates);
     run::runtime(1)?.block_on(store.request_cancel(jid.clone(), asked))?;
     let at_work = match terminates {
+        true if is_raw => "are abandoned, since a raw command cannot be signalled",
         true => "get SIGTERM",
         false => "run to their end",
     };

@@ -29,10 +29,11 @@ pub trait StatusStore {
     /// The controller turns to a host whose result is not known. It may return once the change is
     /// queued.
     fn mark_running(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
-    /// These two give what was last written, also if the controller has died since.
+    /// These three give what was last written, also if the controller has died since.
     fn host_counts(&self, jid: &Jid) -> Result<HostCounts>;
     /// In the roster's order.
     fn host_lines(&self, jid: &Jid) -> Result<Vec<HostLine>>;
+    fn host_line(&self, jid: &Jid, host: &str) -> Result<Option<HostLine>>;
     fn result_of(&self, jid: &Jid, host: &str) -> Result<Option<HostReturn>>;
     /// The [`Record::StateFinished`] events of one host, oldest first.
     fn finished_states(&self, jid: &Jid, host: &str) -> Result<Vec<Record>>;

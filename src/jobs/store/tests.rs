@@ -314,7 +314,8 @@ async fn hosts_have_a_status(store: &Store) {
             store.host_counts(&first).unwrap(),
             [(line.status, 1)].into()
         );
-        (line.status, line.headline)
+        let alone = store.host_line(&first, "web1").unwrap().unwrap();
+        (alone.status, line.headline)
     };
     assert_eq!(status().await, (HostStatus::Waiting, None));
     store.mark_running(first.clone(), "web1".into()).await;

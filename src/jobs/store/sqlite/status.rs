@@ -56,18 +56,12 @@ impl StatusStore for Sqlite {
     fn host_lines(&self, jid: &Jid) -> Result<Vec<HostLine>> {
         let sql = "SELECT id, status, cause, headline, started, duration, states
                    FROM hosts WHERE jid = ? ORDER BY place";
-        self.all(sql, [jid.as_str()], |row| {
-            let micros: Option<i64> = row.get("duration")?;
-            Ok(HostLine {
-                id: row.get("id")?,
-                status: status(row)?,
-                cause: columns::cause(row)?,
-                headline: row.get("headline")?,
-                started: columns::time(row, "started")?,
-                seconds: micros.map(|micros| micros as f64 / 1e6),
-                states: columns::from_json(row, "states")?,
-            })
-        })
+        self.all(sql, [jid.as_str()], host_line)
+    }
+
+    fn host_line(&self, jid: &Jid, host: &str) -> Result<Option<HostLine>> {
+        let sql = "SELECT * FROM hosts WHERE jid = ? AND id = ?";
+        Ok(self.all(sql, [jid.as_str(), host], host_line)?.pop())
     }
 
     fn result_of(&self, jid: &Jid, host: &str) -> Result<Option<HostReturn>> {
@@ -102,6 +96,19 @@ impl Sqlite {
         let records = records.collect::<rusqlite::Result<_>>();
         records.map_err(|error| super::failed(&self.path, error))
     }
+}
+
+fn host_line(row: &Row) -> rusqlite::Result<HostLine> {
+    let micros: Option<i64> = row.get("duration")?;
+    Ok(HostLine {
+        id: row.get("id")?,
+        status: status(row)?,
+        cause: columns::cause(row)?,
+        headline: row.get("headline")?,
+        started: columns::time(row, "started")?,
+        seconds: micros.map(|micros| micros as f64 / 1e6),
+        states: columns::from_json(row, "states")?,
+    })
 }
 
 fn status(row: &Row) -> rusqlite::Result<HostStatus> {
