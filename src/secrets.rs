@@ -85,6 +85,32 @@ impl JobSecrets {
         self
     }
 
+    /// Also those that an orchestration put in the job's arguments.
+    pub fn with_inherited(mut self, secrets: SecretValues) -> Self {
+        self.add_all(&secrets);
+        self.of_arguments.everywhere.extend(secrets.everywhere);
+        self.of_arguments.when_stored.extend(secrets.when_stored);
+        self
+    }
+
+    pub fn add_all(&self, secrets: &SecretValues) {
+        self.add(&secrets.everywhere);
+        let stored = self.without_host_ids(&secrets.when_stored);
+        self.of_job.write().when_stored.extend(stored);
+    }
+
+    /// With stars for what is masked even for the operator.
+    pub fn without_secrets(&self, value: &Value) -> Value {
+        Mask::new([&self.of_job.read().everywhere]).value(value)
+    }
+
+    pub fn value_for_operator(&self, value: &Value) -> Value {
+        match self.are_shown {
+            true => value.clone(),
+            false => self.without_secrets(value),
+        }
+    }
+
     /// A prompter whose hidden answers become secrets of the job.
     pub fn listening_to(self: &Arc<Self>, prompter: Arc<dyn Prompter>) -> Arc<dyn Prompter> {
         Arc::new(Listening {
@@ -288,6 +314,26 @@ pub fn passwords_in(work: &Work, hosts: &[Host]) -> Vec<Value> {
             .all(|host| host.id != *it && host.user.as_deref() != Some(it))
     });
     passwords.into_iter().map(Value::from).collect()
+}
+
+/// Those of an orchestration's secrets that stand in a step's work or health command. Its hosts
+/// are told of them, so they must be no others.
+pub fn inherited_by(work: &Work, command: Option<&str>, all: &SecretValues) -> SecretValues {
+    let args = crate::model::arguments_of(work);
+    let values = Value::from_iter(args.positional.iter().chain(args.named.values()).cloned());
+    let texts = texts_of(&values).into_iter().map(|it| it.to_string());
+    let texts = Vec::from_iter(texts.chain(command.map(str::to_owned)));
+    let found = |secrets: &[Value]| {
+        let stands_in = |secret: &&Value| {
+            let secret = secret.to_string();
+            texts.iter().any(|text| text.contains(secret.trim()))
+        };
+        secrets.iter().filter(stands_in).cloned().collect()
+    };
+    SecretValues {
+        everywhere: found(&all.everywhere),
+        when_stored: found(&all.when_stored),
+    }
 }
 
 fn passwords_of(host: &Host) -> impl Iterator<Item = &str> {

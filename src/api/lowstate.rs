@@ -11,7 +11,14 @@ use super::order;
 use super::{MAX_COMMANDS, Server};
 use crate::model::{HostReturn, JobSpec};
 
-pub const CLIENTS: [&str; 5] = ["local", "local_async", "local_batch", "runner", "ssh"];
+pub const CLIENTS: [&str; 6] = [
+    "local",
+    "local_async",
+    "local_batch",
+    "runner",
+    "runner_async",
+    "ssh",
+];
 
 /// One mapping, or a list of them.
 pub fn commands(body: Value) -> Result<Vec<Dict>> {
@@ -50,7 +57,7 @@ impl Server {
         for (user, command) in commands.iter().skip(1) {
             let client = order::required(command, "client")?;
             self.check_client(&client)?;
-            if client != "runner" {
+            if !client.starts_with("runner") {
                 let (user, job) = (user.clone(), order::job(command)?);
                 let check =
                     move |server: &Self| server.prepare(&user, job, &mut roster).map(|_| roster);
@@ -75,7 +82,7 @@ impl Server {
         let client = order::required(command, "client")?;
         self.check_client(&client)?;
         let is_full = order::flag(command, "full_return")?;
-        if client == "runner" {
+        if client.starts_with("runner") {
             return self.use_runner(user, command, is_full).await;
         }
         let Some(started) = self.submit(user, order::job(command)?).await? else {

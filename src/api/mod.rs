@@ -7,6 +7,7 @@ mod history;
 mod jobs;
 mod listener;
 mod lowstate;
+mod orchestrate;
 mod order;
 mod page;
 mod routes;

@@ -40,6 +40,7 @@ pub fn all(server: Arc<Server>) -> Router {
         .route("/jobs", get(list_jobs).post(submit))
         .route("/jobs/{jid}", get(one_job))
         .route("/jobs/{jid}/report", get(report))
+        .route("/jobs/{jid}/steps", get(steps))
         .route("/jobs/{jid}/plan", get(plan))
         .route("/jobs/{jid}/apply", post(apply_plan))
         .route("/jobs/{jid}/events", get(job_events))
@@ -199,6 +200,15 @@ async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
         report.extend(server.paused_at(&jid).map(|stage| ("Paused", stage)));
     }
     Ok(Data(report))
+}
+
+async fn steps(State(server): Shared, user: User, jid: Name) -> Result<Data> {
+    let job = server.visible_job(&user, &named(jid)?).await?;
+    if !job.is_orchestration() {
+        return Err(Problem::not_found("such orchestration"));
+    }
+    let args = Args::new().kwarg("jid", job.jid.as_str());
+    server.query(&user, "jobs.steps", args).await.map(Data)
 }
 
 async fn plan(

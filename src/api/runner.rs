@@ -15,7 +15,8 @@ use crate::library::runners::{Action, Runner};
 use crate::model::{HostReturn, Outcome};
 
 /// Any other field of a command is a named argument.
-const OWN_FIELDS: [&str; 7] = [
+const OWN_FIELDS: [&str; 8] = [
+    "idempotency_key",
     "client",
     "fun",
     "arg",
@@ -45,6 +46,14 @@ impl Server {
         args.named
             .extend(jid.map(|jid| ("jid".to_owned(), jid.into())));
         let value = match Runner::named(&function).map(|it| (it, it.action)) {
+            Some((_, Action::Orchestrate(form))) => {
+                self.orchestrate(user, form, args, command).await?
+            }
+            _ if command.get_str("client").as_deref() == Some("runner_async") => {
+                return Err(Problem::invalid(
+                    "runner_async is for state.orchestrate; use the runner client",
+                ));
+            }
             Some((runner, Action::Ping(listed))) => {
                 args.named
                     .extend(command.get("timeout").map(|it| ("timeout".to_owned(), it)));

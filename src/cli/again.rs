@@ -21,7 +21,9 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let mut site = site.as_for(&stored)?;
     let config = site.controller.config.clone();
     let screen = Screen::new(&config)?;
-    let wanted = wanted_outcomes(&config)?;
+    let mut wanted = wanted_outcomes(&config)?;
+    // They are those of its steps' hosts.
+    let of_steps = wanted.take_if(|_| stored.is_orchestration());
     if (stored.inventory.as_ref()).is_some_and(|hosts| hosts.first_secret().is_some()) {
         return Err(Failure::Usage(format!(
             "job {jid} was given its hosts by a program, with secrets that were not stored. Retry it from there"
@@ -76,6 +78,7 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
     job.provenance.retry = Some(plan.retry);
     job.provenance.is_copy = stored.provenance.is_copy;
+    job.repeats_unknown = of_steps.is_some_and(|it| it.contains(&Outcome::NoReturn));
     job.jid = config.settings.jid.clone().transpose()?;
     let job = feed::fill(&config, site.with_own_flags(job)?)?;
     Ok(run::run(site.controller, job, screen)?.max(least_code))

@@ -26,8 +26,10 @@ Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no h
 
 /// The settings whose flags `rsalt-run` has too.
 #[rustfmt::skip]
-const RUNNER_SETTINGS: [&str; 27] = [
-    "ssh_stream",
+const RUNNER_SETTINGS: &[&str] = &[
+    "jid", "ssh_async", "ssh_plan", "ssh_review", "ssh_apply_plan", "retry_jid", "retry_outcomes",
+    "undo_jid", "ssh_force_undo", "ssh_dry_run", "ssh_deadline", "show_jid", "ssh_persist",
+    "show_secrets", "no_progress", "ssh_stream",
     "config_dir", "saltfile", "bridge", "completions", "man", "version", "roster", "roster_file",
     "ssh_max_procs", "ssh_retries", "ssh_reattach_timeout", "output", "static", "output_indent",
     "output_file", "no_color", "force_color", "state_output", "state_verbose", "ssh_user",
@@ -76,11 +78,11 @@ impl Program {
     pub fn runner(functions: String) -> Self {
         Self {
             name: "rsalt-run",
-            about: "Look at jobs, collect them, and check state trees",
+            about: "Run orchestrations, look at jobs, and check state trees",
             usage: "rsalt-run [OPTIONS] FUNCTION [ARGUMENT]...",
             words: "A function, then its values and `name=value` pairs",
             epilogue: functions,
-            settings: Some(&RUNNER_SETTINGS),
+            settings: Some(RUNNER_SETTINGS),
             own: RUNNER_FLAGS,
         }
     }

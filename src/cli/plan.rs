@@ -99,7 +99,7 @@ pub fn make(mut site: Site, job: Job) -> Result<u8, Failure> {
     }
     let (mut chosen, work) = (job.chosen().to_vec(), job.work.clone());
     let changed = std::collections::HashSet::<&String>::from_iter(&plan.changed);
-    chosen.retain(|host| changed.contains(&host.id));
+    chosen.retain(|host| host.is_controller || changed.contains(&host.id));
     let mut real = match jobs::plan::is_undo(&stored) {
         true => job,
         false => job.applying(&stored, work),
@@ -146,7 +146,7 @@ pub fn apply(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     }
     let work = work_of(&mut site, &stored, &plan, words)?;
     let chosen = (site.controller).hosts_of(&stored, &plan.changed, Lookup::Anywhere)?;
-    let least_code = match chosen.len() < plan.changed.len() {
+    let least_code = match chosen.len() < plan.changed.len() && !stored.is_orchestration() {
         true => exit::HOST_TROUBLE,
         false => exit::OK,
     };

@@ -88,7 +88,7 @@ impl Site {
             }),
         ];
         for (flag, is_on, lacks) in questions {
-            if is_on && !self.flags.contains_key(flag) {
+            if is_on && !self.flags.contains_key(flag) && !job.is_orchestration() {
                 let hosts = self.controller.look_up(job, ids, Lookup::Anywhere)?;
                 let is_needed = hosts.values().flatten().any(lacks);
                 self.controller.config = Arc::new(self.controller.config.with(flag, is_needed));

@@ -1,5 +1,6 @@
 //! A job in, a stream of events out: fan-out, batches, retry and re-attach.
 
+mod by_hand;
 mod capacity;
 mod host_run;
 mod mine;
@@ -15,6 +16,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+pub use self::by_hand::Reporter;
 pub use self::mine::{MineAnswer, MineStore, MineUpdate, update_mine};
 use self::take_back::HeldResults;
 pub use self::take_back::{TakeBack, TakenBack};

@@ -19,6 +19,8 @@ pub(super) enum Line {
     Borrowed {
         _permit: DescriptorPermit,
     },
+    /// To the controller itself.
+    Local,
 }
 
 impl OpenLink {
@@ -32,7 +34,7 @@ impl OpenLink {
                 persist.hold(connection, host, login, for_call).await;
             }
             (Line::Own(connection, _), _) => connection.close().await,
-            (Line::Borrowed { .. }, _) => {}
+            (Line::Borrowed { .. } | Line::Local, _) => {}
         }
     }
 }

@@ -12,6 +12,7 @@ mod report;
 mod returner;
 mod spec;
 pub mod status;
+pub mod steps;
 mod store;
 
 pub use recorder::Recorder;

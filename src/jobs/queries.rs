@@ -69,6 +69,18 @@ pub fn by_outcome(asked: &Question) -> Result<Answer> {
     plain(report(asked.store, &asked.job()?)?)
 }
 
+pub fn steps(asked: &Question) -> Result<Answer> {
+    let job = asked.job()?;
+    if !job.is_orchestration() {
+        return Err(BadArgument(format!(
+            "job {} is no orchestration, so it has no steps",
+            job.jid
+        ))
+        .into());
+    }
+    plain(super::steps::report(asked.store, &job)?)
+}
+
 pub fn active(Question { store, may_see, .. }: &Question) -> Result<Answer> {
     let active = Dict::new();
     for job in store.unended_jobs()? {

@@ -26,6 +26,10 @@ impl Controller {
         ids: &[String],
         lookup: Lookup,
     ) -> Result<Vec<Host>, Refusal> {
+        if job.is_orchestration() {
+            let own = self.store()?.hosts(&job.jid)?.into_iter();
+            return Ok(own.map(|host| self.itself_as(&host.id)).collect());
+        }
         let found = self.look_up(job, ids, lookup)?;
         for (id, _) in found.iter().filter(|(_, host)| host.is_none()) {
             log::warn!("{id} is not in the roster, so it is left out");
@@ -39,6 +43,12 @@ impl Controller {
         ids: &'a [String],
         lookup: Lookup,
     ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
+        if job.is_on_controller {
+            return Ok(ids
+                .iter()
+                .map(|id| (id.as_str(), Some(self.itself_as(id))))
+                .collect());
+        }
         let mut found = IndexMap::<_, _>::from_iter(ids.iter().map(|id| (id.as_str(), None)));
         let target = target_of(job);
         let mut fill = |hosts: Vec<Host>| {
@@ -59,6 +69,14 @@ impl Controller {
             fill(selected.map_err(Refusal::Config)?);
         }
         Ok(found)
+    }
+
+    /// The controller may have had another name when it ran a job.
+    fn itself_as(&self, id: &str) -> Host {
+        Host {
+            id: id.to_owned(),
+            ..Host::controller(&self.config)
+        }
     }
 
     /// The job that gathers the results that are not known. It has no hosts if there are none to

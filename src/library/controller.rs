@@ -8,6 +8,7 @@ use rsalt_value::Dict;
 use tokio::runtime::Handle;
 
 use super::masked_record::MaskedRecorder;
+use super::orchestrate::Orchestration;
 use super::run::{Launch, Returning};
 use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings};
 use crate::fleet::Services;
@@ -75,6 +76,9 @@ impl Controller {
             controller.config = Arc::new(inputs.over(&self.config));
         }
         let job = match job.hosts {
+            Hosts::Roster | Hosts::Given(_) if job.orchestrates => {
+                self.on_itself(job).map_err(Error)?
+            }
             Hosts::Chosen(_) if job.provenance.retry.is_some() => {
                 let controller = controller.clone();
                 let decided = off_thread(move || controller.decide_for_retry(job)).await;
@@ -155,7 +159,11 @@ impl Controller {
         }
         settings::pace(&self.config, &job).check_pause(job.ask.as_ref())?;
         settings::check_feed(&job)?;
-        job.pick_subset()?;
+        let (controller, asked) = (self.clone(), job.is_orchestration().then(|| job.clone()));
+        let orchestration = match asked {
+            Some(asked) => Some(off_thread(move || Orchestration::of(&controller, asked)).await?),
+            None => job.pick_subset().map(|()| None)?,
+        };
         let hosts = match std::mem::replace(&mut job.hosts, Hosts::Roster) {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
@@ -186,7 +194,8 @@ impl Controller {
         let health = settled.policy.safeguards.health.as_ref();
         let secrets = JobSecrets::new(&self.config, &settled.work, &hosts)
             .with_feed(&self.config, &settled.feed)
-            .with_command(&self.config, health.map(|it| it.command.as_str()));
+            .with_command(&self.config, health.map(|it| it.command.as_str()))
+            .with_inherited(job.secrets);
         let secrets = Arc::new(secrets);
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
         let connector = Connector::new(Arc::clone(&self.config), prompter);
@@ -194,7 +203,7 @@ impl Controller {
         let is_made_up = inventory.is_some() && settled.spec.provenance.owner.is_some();
         let keeper = recorder.as_ref().filter(|_| !is_made_up);
         let mine_store = keeper.map(|it| it.store().clone() as _);
-        let snapshot = Snapshot::new(&self.config);
+        let snapshot = job.snapshot.unwrap_or_else(|| Snapshot::new(&self.config));
         if let Some(recorder) = &recorder {
             recorder.follow(&snapshot);
         }
@@ -220,6 +229,7 @@ impl Controller {
             services,
             returning,
             store,
+            orchestration,
         };
         let _on_its_runtime = self.runtime.as_ref().map(Handle::enter);
         Ok(launch.run(hosts))

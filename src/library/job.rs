@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rsalt_value::{Args, Dict};
-use rsalt_wire::{HostPlan, Jid};
+use rsalt_wire::{HostPlan, Jid, SecretValues};
 use serde_json::Value;
 
 use super::{Host, from_json};
 
 use crate::model::{self, Caution, Feed, Inputs, JobSpec, Pace, Pause, Provenance, Share, Work};
 use crate::roster::{self, TargetKind};
+use crate::serve::Snapshot;
 
 /// Which hosts a job is for. A `&str` or a `String` converts to a glob.
 #[derive(Clone, Debug)]
@@ -96,6 +97,13 @@ pub struct Job {
     pub(crate) inventory: Option<Dict>,
     /// The stored job that this one repeats or collects, and whose inputs it takes.
     pub(crate) earlier: Option<Arc<JobSpec>>,
+    /// Its host is the controller, and its target is not looked for.
+    pub(crate) orchestrates: bool,
+    /// A retry of an orchestration also runs where a step's result is not known.
+    pub(crate) repeats_unknown: bool,
+    /// These two come from the orchestration that it is a step of.
+    pub(crate) snapshot: Option<Arc<Snapshot>>,
+    pub(crate) secrets: SecretValues,
 }
 
 #[derive(Clone)]
@@ -197,6 +205,10 @@ impl Job {
             reviewed: Arc::default(),
             inventory: None,
             earlier: None,
+            orchestrates: false,
+            repeats_unknown: false,
+            snapshot: None,
+            secrets: SecretValues::default(),
         }
     }
 

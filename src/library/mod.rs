@@ -15,6 +15,7 @@ mod job;
 mod job_rollout;
 pub(crate) mod manage;
 mod masked_record;
+pub(crate) mod orchestrate;
 pub(crate) mod plan;
 mod record;
 mod run;

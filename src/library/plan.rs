@@ -132,7 +132,10 @@ impl Controller {
             let given = job.inventory.insert(inventory(hosts)?);
             let (mut hosts, ids) = (self.hosts_in(Some(given))?, HashSet::<_>::from_iter(ids));
             hosts.retain(|host| ids.contains(&host.id));
-            hosts
+            match stored.is_orchestration() {
+                true => self.hosts_of(&stored, &[], Lookup::Listed)?,
+                false => hosts,
+            }
         } else if let Some((id, key)) = (stored.inventory.as_ref()).and_then(|it| it.first_secret())
         {
             return Err(missing(format!("`{key}` of the host `{id}`")));

@@ -36,16 +36,25 @@ impl Controller {
         };
         overrides.update(&pace.to_dict());
         overrides.update(&Caution::stored(safeguards, effect));
+        let secrets_in = |work: &Work| {
+            let inherited = &job.secrets;
+            [
+                &passwords_in(work, hosts)[..],
+                &inherited.everywhere,
+                &inherited.when_stored,
+            ]
+            .concat()
+        };
         let health = safeguards.health.as_ref().map(|check| {
-            let passwords = passwords_in(&Work::shell(&check.command), hosts);
-            Argument::of_command(&check.command, &passwords)
+            Argument::of_command(&check.command, &secrets_in(&Work::shell(&check.command)))
         });
-        let call = CallSpec::of(&job.work, &passwords_in(&job.work, hosts));
+        let call = CallSpec::of(&job.work, &secrets_in(&job.work));
         let usual = JobSpec::new(call, job.user.clone().unwrap_or_else(model::operator));
         Arc::new(JobSpec {
             jid: job.jid.clone().unwrap_or(usual.jid),
             target: job.target.expression.clone(),
             target_type: job.target.kind.as_str().to_owned(),
+            is_on_controller: hosts.iter().any(|host| host.is_controller),
             inventory: job.inventory.as_ref().map(Inventory::of),
             overrides,
             health,
@@ -90,7 +99,9 @@ impl Controller {
         }
         match self.begin(job, hosts).await {
             Err(error)
-                if error.is_outage() && !self.is_seen_only_in_store(&job.spec.provenance) =>
+                if error.is_outage()
+                    && !job.spec.is_orchestration()
+                    && !self.is_seen_only_in_store(&job.spec.provenance) =>
             {
                 if !self.may_run_unrecorded(&job.work) {
                     return Err(StoreError::NotRecorded(Box::new(error)).into());
@@ -146,6 +157,7 @@ impl Controller {
     fn is_seen_only_in_store(&self, from: &Provenance) -> bool {
         from.retry.is_some()
             || from.plan.is_some()
+            || from.parent.is_some()
             || from.owner.is_some()
             || self.config.settings.ssh_async
     }

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cancelling::CancelWatch;
+use super::orchestrate::Orchestration;
 use super::{Event, Summary};
 use crate::fleet::{self, Control, Running, Services};
 use crate::jobs::{Returner, Store};
@@ -79,6 +80,16 @@ impl Run {
         }
     }
 
+    /// The event as the host told it, and as [`Self::next_exact`] gives it.
+    pub(super) async fn next_with_real(&mut self) -> Option<(model::Event, model::Event)> {
+        loop {
+            let real = self.events.recv().await?;
+            if let Some(shown) = self.secrets.for_operator(real.clone()) {
+                return Some((real, shown));
+            }
+        }
+    }
+
     pub(crate) fn job(&self) -> &model::Job {
         &self.job
     }
@@ -129,18 +140,25 @@ pub(super) struct Launch {
     pub returning: Option<Returning>,
     /// `None` for a job that has no record.
     pub store: Option<Store>,
+    pub orchestration: Option<Orchestration>,
 }
 
 impl Launch {
     pub fn run(mut self, hosts: Vec<model::Host>) -> Run {
         let (config, job) = (Arc::clone(&self.config), self.job.clone());
-        let running = fleet::run(config, job.clone(), hosts, self.services.clone());
+        let terminate = CancellationToken::new();
+        let running = match self.orchestration.take().zip(self.store.clone()) {
+            Some((steps, store)) => {
+                steps.start(job.clone(), store, &self.services, terminate.clone())
+            }
+            None => fleet::run(config, job.clone(), hosts, self.services.clone()),
+        };
         // The job's claim must end with the fleet's work.
         self.services.recorder = None;
         let canceller = Canceller {
             control: running.control(),
             asked: CancellationToken::new(),
-            terminate: CancellationToken::new(),
+            terminate,
         };
         let (reader, events) = mpsc::channel(1);
         let secrets = Arc::clone(&self.services.secrets);

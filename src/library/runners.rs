@@ -5,6 +5,7 @@ use rsalt_value::Args;
 
 use super::history::{self, HistoryQuery};
 use super::manage::Listed;
+use super::orchestrate::Form;
 use super::upkeep::{self, Upkeep};
 use crate::jobs::arguments::{Arguments, BadArgument};
 use crate::jobs::queries::{self, Query};
@@ -25,6 +26,7 @@ pub enum Action {
     History(HistoryQuery),
     Ping(Listed),
     Upkeep(Upkeep),
+    Orchestrate(Form),
     Bundle,
     Cancel,
     Collect,
@@ -43,6 +45,7 @@ pub const RUNNERS: &[Runner] = &[
     runner("jobs.report", "jid", Action::Query(queries::by_outcome), "A job's hosts by outcome, each with its cause"),
     runner("jobs.follow", "jid", Action::FollowJob, "Show a job's output and results as they come, until it ends"),
     runner("jobs.plan", "jid", Action::Query(queries::plan), "Show a plan again"),
+    runner("jobs.steps", "jid", Action::Query(queries::steps), "An orchestration's steps, each with its jobs"),
     runner("jobs.active", "", Action::Query(queries::active), "The jobs that are running"),
     runner("jobs.list_jobs", "search_function search_target start_time end_time", Action::Query(queries::list_jobs), "List jobs"),
     runner("jobs.list_jobs_filter", "count", Action::Query(queries::list_jobs_filter), "List the newest jobs"),
@@ -66,6 +69,13 @@ pub const RUNNERS: &[Runner] = &[
     runner("saltutil.sync_all", "saltenv extmod_whitelist extmod_blacklist", Action::Upkeep(upkeep::sync_all), "Read the tree's custom modules; jobs need no sync"),
     runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),
     runner("persist.stop", "", Action::CloseHeld, "Close those connections"),
+    orchestrate("state.orchestrate", Form::Sls, "Run orchestration files: steps across hosts, as one job"),
+    orchestrate("state.orch", Form::Sls, "The same"),
+    orchestrate("state.sls", Form::Sls, "The same"),
+    orchestrate("state.orchestrate_single", Form::Single, "Run one step"),
+    orchestrate("state.orchestrate_high", Form::High, "Run steps that are given as data"),
+    orchestrate("state.orchestrate_show_sls", Form::Show, "Show the steps of orchestration files"),
+    orchestrate("state.orch_show_sls", Form::Show, "The same"),
     runner("state.event", "tagmatch count quiet pretty", Action::FollowEvents, "Follow the events of all jobs"),
     runner("tree.check", "tgt mods grains pillar saltenv pillarenv answers strict", Action::CheckTree, "Compile the state tree with no host"),
 ];
@@ -82,6 +92,10 @@ const fn runner(
         action,
         about,
     }
+}
+
+const fn orchestrate(name: &'static str, form: Form, about: &'static str) -> Runner {
+    runner(name, form.parameters(), Action::Orchestrate(form), about)
 }
 
 impl Runner {

@@ -77,7 +77,7 @@ pub fn why_no_journal(job: &JobSpec, today: &Config) -> Option<String> {
 
 /// A look at what an undo would do is not what `last` means to the next undo.
 pub fn is_preview(job: &JobSpec, today: &Config) -> bool {
-    job.call.function == UNDO && changes_nothing(&job.call.shown(), today)
+    model::is_undo(&job.call.function) && changes_nothing(&job.call.shown(), today)
 }
 
 impl Controller {
@@ -135,6 +135,10 @@ impl Controller {
             }
         }
         args.positional = jids;
+        if stored.is_orchestration() {
+            let target = asked.target.clone();
+            return self.undoing_steps(undo_of(stored, args, asked), target);
+        }
         let is_forced = args.named.get("force").is_some_and(|it| it.is_truthy());
         let hosts = self.journal_keepers(stored, &plan, is_forced, lookup)?;
         let hosts = self.narrowed(stored, &asked.target, hosts)?;

@@ -94,6 +94,8 @@ pub struct Host {
 
     /// Why it ends as not connected with no try, if the target only named it.
     pub ruled_out: Option<Fault>,
+    /// Its work is done by a child of this process. No roster or request can set it.
+    pub is_controller: bool,
 }
 
 impl Host {
@@ -158,6 +160,7 @@ impl Host {
             looked_up: Vec::new(),
             decrypted: Arc::default(),
             ruled_out: None,
+            is_controller: false,
         }
     }
 }

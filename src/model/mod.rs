@@ -25,7 +25,9 @@ pub use event::*;
 pub use host::*;
 pub use input::{Feed, Input};
 pub use job::*;
-pub use orchestration::{Milestone, ORCHESTRATE, Parent};
+pub use orchestration::{
+    ListedStep, Milestone, ORCHESTRATE, ORCHESTRATE_UNDO, Parent, PlannedStep, is_undo,
+};
 pub use plan::{ChangeDetail, PLAN_LIFE, Plan, PlanNotice, PlanRole, PlannedChange};
 pub use record::{HostReturn, Record};
 pub use rollout::*;

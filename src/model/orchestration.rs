@@ -4,16 +4,18 @@
 use rsalt_wire::{Jid, StateLabel};
 use serde::{Deserialize, Serialize};
 
-use super::{JobSpec, Provenance};
+use super::{Config, Host, JobSpec, Provenance};
 
 /// What the function of every orchestration starts with, as in Salt's job cache.
 pub const ORCHESTRATE: &str = "runner.state.orchestrate";
+/// The function of the orchestration that undoes another.
+pub const ORCHESTRATE_UNDO: &str = "runner.state.orchestrate_undo";
 
 /// The step that started a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Parent {
     pub jid: Jid,
-    /// The step's key in the orchestration's result.
+    /// The step's [`ListedStep::key`].
     pub step: String,
     pub id: String,
     /// Which of the step's jobs it is, if the step has several.
@@ -24,11 +26,59 @@ pub struct Parent {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Milestone {
     /// Its steps, in the order in which they are taken.
-    Compiled(Vec<StateLabel>),
+    Compiled(Vec<ListedStep>),
+    /// In a plan: the hosts of the step with this key.
+    Targeted {
+        step: String,
+        hosts: Vec<String>,
+    },
     ChildStarted {
         child: Jid,
         step: String,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListedStep {
+    /// The same in each try.
+    pub key: String,
+    /// Its number is its place in the list. A reaction to `listen` adds the list's length to that.
+    pub label: StateLabel,
+    pub planned: Option<PlannedStep>,
+}
+
+/// A step of a job that makes or applies a plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedStep {
+    /// A digest of all that its file says.
+    pub seal: String,
+    /// Masked, for the reviewer.
+    pub arguments: Vec<(String, String)>,
+}
+
+impl ListedStep {
+    pub fn key_of_listener(key: &str) -> String {
+        format!("{key} listener")
+    }
+}
+
+impl Host {
+    /// The controller itself, under the name that a Salt master gives itself.
+    pub fn controller(config: &Config) -> Self {
+        let usual = || {
+            format!(
+                "{}_master",
+                rustix::system::uname().nodename().to_string_lossy()
+            )
+        };
+        let state_dir = config.cachedir.join("local/state");
+        Self {
+            is_controller: true,
+            host: "localhost".to_owned(),
+            state_dir: Some(state_dir.display().to_string()),
+            ..Self::new(config.settings.id.clone().unwrap_or_else(usual))
+        }
+    }
 }
 
 impl JobSpec {
@@ -50,4 +100,9 @@ impl Provenance {
             ..self.clone()
         }
     }
+}
+
+/// Whether the function undoes a job.
+pub fn is_undo(function: &str) -> bool {
+    matches!(function, "state.undo" | ORCHESTRATE_UNDO)
 }

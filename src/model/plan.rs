@@ -55,6 +55,9 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PlannedChange {
+    /// In the plan of an orchestration, the ID of its step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
     /// Such as `file.managed`.
     pub function: String,
     /// The state's ID.

@@ -88,3 +88,14 @@ pub(super) fn would_change(answer: &Value) -> bool {
         .values()
         .any(|it| it.result.is_none() || it.changed())
 }
+
+/// What Salt's runner of this name returns, given the controller's id and the run.
+pub fn orchestration_answer(function: &str, id: &str, run: Value, is_ok: bool) -> Dict {
+    let by_id = dict! {id => run};
+    match function {
+        crate::model::ORCHESTRATE => {
+            dict! {"data" => by_id, "outputter" => "highstate", "retcode" => i32::from(!is_ok)}
+        }
+        _ => by_id,
+    }
+}

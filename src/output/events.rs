@@ -86,7 +86,10 @@ pub fn event_data(job: &JobSpec, record: &Record, time: Timestamp) -> Dict {
             "data" => dict! {"ret" => report.clone(), "len" => state.total},
         },
         Record::Orchestrated(Milestone::Compiled(steps)) => {
-            dict! {"steps" => Vec::from_iter(steps.iter().map(label))}
+            dict! {"steps" => Vec::from_iter(steps.iter().map(|it| label(&it.label)))}
+        }
+        Record::Orchestrated(Milestone::Targeted { hosts, .. }) => {
+            dict! {"minions" => hosts.as_slice()}
         }
         Record::Orchestrated(Milestone::ChildStarted { child, step }) => {
             dict! {"child" => child.as_str(), "step" => step}

@@ -16,7 +16,7 @@ mod summary;
 mod words;
 
 pub use alarm::Alarm;
-pub use answer::{answer_of, split_hint};
+pub use answer::{answer_of, orchestration_answer, split_hint};
 pub use events::{event_data, lines_data, record_of, return_of};
 pub use history::{changes_as_text, fleet_as_text};
 pub use long_text::{as_nested, shortened};

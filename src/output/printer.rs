@@ -195,6 +195,11 @@ impl Printer {
         match self.layout {
             _ if is_repeat && is_text => {}
             _ if is_repeat => self.line(exit.unwrap_or_default()),
+            Layout::Streamed(format) | Layout::Static(format)
+                if self.job.spec.is_orchestration() =>
+            {
+                self.orchestration(format, &result.host, answer);
+            }
             Layout::Streamed(format) => {
                 self.print(
                     format.or(answer.format),
@@ -212,6 +217,20 @@ impl Printer {
         if let Some(text) = complaint {
             StatusLine::say(&text);
         }
+    }
+
+    /// As `salt-run` prints it.
+    fn orchestration(&mut self, format: Option<Format>, id: &str, answer: Answer) {
+        let (function, format) = (
+            &self.job.spec.call.function,
+            format.unwrap_or(Format::Highstate),
+        );
+        let data = match format {
+            Format::Highstate => dict! {id => answer.value},
+            _ => super::orchestration_answer(function, id, answer.value, !answer.is_error),
+        };
+        self.print(Some(format), data, answer.is_error.then(|| id.to_owned()));
+        self.layout = Layout::Streamed(Some(format));
     }
 
     pub fn finish(mut self) -> io::Result<()> {

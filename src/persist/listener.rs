@@ -39,14 +39,18 @@ pub struct BorrowQueue {
 }
 
 impl LoanListener {
-    pub fn open(folder: Folder, tasks: &TaskTracker) -> io::Result<Arc<Self>> {
+    pub fn open(
+        folder: Folder,
+        tasks: &TaskTracker,
+        stop: CancellationToken,
+    ) -> io::Result<Arc<Self>> {
         let (bound, socket) = folder.listen()?;
         let closed = CancellationToken::new();
         let listener = Arc::new(Self {
             folder,
             socket,
             held: Mutex::default(),
-            stop: CancellationToken::new(),
+            stop,
             _accepting: closed.clone().drop_guard(),
         });
         tasks.spawn(closed.run_until_cancelled_owned(accept(bound, Arc::downgrade(&listener))));

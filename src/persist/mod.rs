@@ -17,6 +17,7 @@ use std::time::{Duration, SystemTime};
 use rsalt_tree::Digest;
 use tokio::net::UnixStream;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::folder::Folder;
@@ -33,7 +34,12 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Where a process that outlasts its jobs holds their connections.
 #[derive(Clone, Default)]
-pub struct HolderTasks(TaskTracker);
+pub struct HolderTasks {
+    tasks: TaskTracker,
+    stop: CancellationToken,
+    /// Only jobs with the same scope find these connections.
+    scope: String,
+}
 
 /// One job's use of held connections.
 pub struct Persist {
@@ -62,10 +68,24 @@ pub enum Borrowed {
 }
 
 impl HolderTasks {
+    /// For the jobs of one orchestration.
+    pub fn private(scope: &str) -> Self {
+        Self {
+            scope: format!(" {scope}"),
+            ..Self::default()
+        }
+    }
+
     /// Returns once nothing is held.
     pub async fn finished(&self) {
-        self.0.close();
-        self.0.wait().await;
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Closes the connections. A host that has gone silent is not waited for.
+    pub async fn let_go(&self) {
+        self.stop.cancel();
+        let _ = timeout(Duration::from_secs(1), self.finished()).await;
     }
 }
 
@@ -82,7 +102,8 @@ impl Persist {
             .ok()?;
         Some(Self {
             folder,
-            site: config.config_dir.display().to_string(),
+            site: config.config_dir.display().to_string()
+                + holders.as_ref().map_or("", |it| &it.scope),
             idle,
             max_age: config.settings.ssh_persist_max_age,
             began: SystemTime::now(),
@@ -130,12 +151,13 @@ impl Persist {
 
     /// Holds the connection if it can, and otherwise closes it.
     pub async fn hold(&self, connection: Connection, host: &Host, login: Digest, for_call: bool) {
-        let (Some(HolderTasks(tasks)), Some(leave)) = (&self.holders, connection.leave_to_linger())
+        let (Some(HolderTasks { tasks, stop, .. }), Some(leave)) =
+            (&self.holders, connection.leave_to_linger())
         else {
             return connection.close().await;
         };
         let open = || {
-            LoanListener::open(self.folder.clone(), tasks)
+            LoanListener::open(self.folder.clone(), tasks, stop.child_token())
                 .inspect_err(|error| log::warn!("connections are not held: {error}"))
                 .ok()
         };

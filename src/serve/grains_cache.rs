@@ -26,6 +26,10 @@ pub fn load(config: &Config, id: &str) -> Option<Dict> {
 /// `unread` names the costly grains that the host did not send, which keep their last values.
 /// A cache that cannot be written does not fail a job.
 pub fn store(config: &Config, host: &Host, grains: &Dict, unread: &[String]) {
+    // It may have the id of a host.
+    if host.is_controller {
+        return;
+    }
     let grains = under_roster(host, grains);
     // Some costly grains follow from the host's name.
     let is_same_name = |old: &Dict| old.get("nodename") == grains.get("nodename");

@@ -141,7 +141,12 @@ impl LocalCalls {
     }
 
     /// `name` is what the work is called in an error.
-    fn run(&self, context: &Context, name: &str, work: LocalWork) -> Result<Value, CallError> {
+    pub(super) fn run(
+        &self,
+        context: &Context,
+        name: &str,
+        work: LocalWork,
+    ) -> Result<Value, CallError> {
         match self.begin(context, name, work)? {
             Progress::Done(value) => Ok(value),
             Progress::Waits(..) => Err(CallError::failed("only a wrapper can call its host")),
@@ -199,15 +204,18 @@ impl LocalCalls {
     }
 
     fn start(&self) -> io::Result<Helper> {
-        let program = self
-            .program
-            .get_or_init(|| self.unpack().map_err(|error| error.to_string()));
-        let mut command = Command::new(program.clone().map_err(io::Error::other)?);
+        let mut command = Command::new(self.program()?);
         command
             .arg("--for-controller")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         command.spawn().map(Helper)
+    }
+
+    /// The controller's own `salt-call`. The first call blocks.
+    pub fn program(&self) -> io::Result<PathBuf> {
+        let unpack = || self.unpack().map_err(|error| error.to_string());
+        (self.program.get_or_init(unpack).clone()).map_err(io::Error::other)
     }
 
     fn unpack(&self) -> io::Result<PathBuf> {

@@ -14,6 +14,7 @@ mod input;
 pub mod local_call;
 mod master_tops;
 mod missing_pillar;
+mod on_controller;
 pub mod opts;
 mod pillar;
 mod pillar_calls;
@@ -36,6 +37,7 @@ use rsalt_wire::MineQuery;
 
 pub use backends::tree_as_last_fetched;
 pub use host_server::{HostServer, Response};
+pub use on_controller::ControllerContext;
 pub use private_dir::make_private_dir;
 pub use records::Records;
 pub use snapshot::{FrozenFile, Snapshot};
@@ -87,6 +89,11 @@ pub struct Server {
 }
 
 impl Server {
+    /// The `salt-call` for work on the controller itself. The first call blocks.
+    pub fn own_program(&self) -> std::io::Result<PathBuf> {
+        self.pillar.local_calls().program()
+    }
+
     pub fn new(
         config: Arc<Config>,
         snapshot: &Arc<Snapshot>,

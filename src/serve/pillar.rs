@@ -48,7 +48,7 @@ impl PillarServer {
         }
     }
 
-    pub fn local_calls(&self) -> &LocalCalls {
+    pub fn local_calls(&self) -> &Arc<LocalCalls> {
         &self.functions
     }
 

@@ -22,7 +22,11 @@ pub struct PillarCalls {
     messages: Mutex<Vec<(LogLevel, String)>>,
     /// Warnings for a plan, of calls that use the clock or chance.
     unsteady: Mutex<BTreeSet<String>>,
+    /// For an orchestration's templates.
+    runner: Option<RunnerCall>,
 }
+
+pub type RunnerCall = Box<dyn Fn(Args) -> Result<Value, CallError> + Send + Sync>;
 
 impl PillarCalls {
     pub fn new(calls: Arc<LocalCalls>) -> Self {
@@ -31,7 +35,27 @@ impl PillarCalls {
             decrypted: Mutex::default(),
             messages: Mutex::default(),
             unsteady: Mutex::default(),
+            runner: None,
         }
+    }
+
+    pub fn for_orchestration(calls: Arc<LocalCalls>, runner: RunnerCall) -> Self {
+        Self {
+            runner: Some(runner),
+            ..Self::new(calls)
+        }
+    }
+
+    /// A helper takes `pillar_roots` for `salt://`, and cannot wait for costly grains.
+    fn for_helper(&self, context: &Context) -> Context {
+        let mut context = context.clone();
+        if self.runner.is_some() {
+            (context.opts, context.grains) = (context.opts.shallow_copy(), context.grains.loaded());
+            context
+                .opts
+                .insert("pillar_roots", context.opts.get("file_roots"));
+        }
+        context
     }
 
     /// What was decrypted or looked up.
@@ -78,6 +102,10 @@ impl PillarCalls {
 
 impl Functions for PillarCalls {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
+        if let Some(runner) = self.runner.as_ref().filter(|_| name == "saltutil.runner") {
+            return runner(args);
+        }
+        let context = &self.for_helper(context);
         self.note_call(name, &args);
         let address = args.get(0, "uri").cloned();
         let answer = self.calls.call(context, name, args)?;
@@ -109,7 +137,7 @@ impl Functions for PillarCalls {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.calls.has(name)
+        (self.runner.is_some() && name == "saltutil.runner") || self.calls.has(name)
     }
 
     fn replaces(&self, name: &str) -> bool {
@@ -117,7 +145,7 @@ impl Functions for PillarCalls {
     }
 
     fn bridge(&self, context: &Context, task: &str, request: Dict) -> Result<Value, CallError> {
-        self.calls.bridge(context, task, request)
+        self.calls.bridge(&self.for_helper(context), task, request)
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, CallError> {

@@ -1,5 +1,7 @@
 //! From a login to a running `salt-call`: the dialogue with the shim.
 
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -34,6 +36,25 @@ impl Wire {
         let (writer, reader) = channel.split();
         let inbox = Inbox::new(reader);
         Self { writer, inbox }
+    }
+
+    /// To the controller's own `salt-call`, which starts in our working directory.
+    pub async fn local(program: io::Result<PathBuf>) -> Result<Self, AttemptError> {
+        let cannot = |why: &dyn std::fmt::Display| {
+            AttemptError::permanent(
+                Cause::Thin,
+                format!("cannot run salt-call on the controller: {why}"),
+            )
+        };
+        let mut command = tokio::process::Command::new(program.map_err(|it| cannot(&it))?);
+        let channel = Channel::local(command.args(["--wire", "local", "."]));
+        let mut wire = Self::greeted(channel.map_err(|it| cannot(&it))?);
+        while wire.inbox.take_line().is_none() {
+            if !wire.inbox.fill().await {
+                return Err(cannot(&format_args!("it ended{}", wire.inbox.last_words())));
+            }
+        }
+        Ok(wire)
     }
 
     /// For a wire that has been sent nothing.

@@ -24,6 +24,15 @@ pub enum Exit {
 pub struct Channel(pub(super) Writer, pub(super) Reader);
 
 impl Channel {
+    /// To a program on the controller itself.
+    pub fn local(program: &mut tokio::process::Command) -> io::Result<Self> {
+        let (writer, reader) = openssh::start_here(program)?;
+        Ok(Self(
+            Writer(Stream::OpenSsh(writer)),
+            Reader(Stream::OpenSsh(reader)),
+        ))
+    }
+
     pub fn join(writer: Writer, reader: Reader) -> Self {
         Self(writer, reader)
     }

@@ -40,6 +40,7 @@ mod mixed_cpus;
 mod mysql_returner;
 mod named_copies;
 mod native_states;
+mod orchestration;
 mod outcome;
 mod packages;
 mod persist;

@@ -1,5 +1,7 @@
 //! What the engine needs from those who use it.
 
+use std::time::Duration;
+
 use rsalt_result::{StateKey, StateResult};
 
 use crate::{Retry, Step};
@@ -50,6 +52,12 @@ pub trait Executor: Sync {
 
     /// Whether no other state may run beside it.
     fn runs_alone(&self, state: usize) -> bool;
+
+    /// Waits between two attempts. With false, there are no more.
+    fn pause(&self, time: Duration) -> bool {
+        std::thread::sleep(time);
+        true
+    }
 }
 
 /// A step that gets a result in the run.

@@ -68,13 +68,14 @@ impl Passes<'_> {
             return Some((last, 1));
         }
         let (mut attempts, mut history) = (1, String::new());
-        while let Some(pause) = retry.pause(last.result, attempts) {
+        while let Some(pause) = retry.pause(last.result, attempts)
+            && self.executor.pause(pause)
+        {
             history += &format!(
                 "Attempt {attempts}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
                 Value::from(last.result),
                 last.comment,
             );
-            std::thread::sleep(pause);
             last = attempt(true)?;
             attempts += 1;
         }

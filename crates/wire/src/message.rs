@@ -378,6 +378,8 @@ pub enum LocalWork {
     },
     /// Whether there is such a function.
     Has(String),
+    /// The cheap grains of the controller under `loaded`, and the names of the rest under `deferred`.
+    Grains,
     Bridge {
         task: String,
         request: Dict,

@@ -7,6 +7,8 @@ use crate::model::Work;
 
 /// The right to give hosts in a request.
 const INLINE_HOSTS: &str = "hosts";
+/// The right to run orchestrations. No rule for runners gives it.
+const ORCHESTRATE: &str = "orchestrate";
 
 #[derive(Clone, Default)]
 pub struct Rules {
@@ -15,6 +17,8 @@ pub struct Rules {
     pub gives_hosts: bool,
     grants: Vec<Grant>,
     runners: Vec<Regex>,
+    /// For the names of SLS files.
+    orchestrations: Vec<Regex>,
 }
 
 #[derive(Clone)]
@@ -80,6 +84,10 @@ impl Rules {
         Vec::from_iter(self.grants.iter().map(|grant| grant.described.clone()))
     }
 
+    pub fn may_orchestrate(&self, sls: &str) -> bool {
+        self.orchestrations.iter().any(|rule| fits(rule, sls))
+    }
+
     pub fn may_use_runner(&self, function: &str) -> bool {
         self.runners.iter().any(|rule| fits(rule, function))
     }
@@ -97,6 +105,15 @@ impl Rules {
         let prefix = match module {
             INLINE_HOSTS => {
                 self.gives_hosts = true;
+                return Ok(());
+            }
+            ORCHESTRATE => {
+                for name in items(functions) {
+                    let text = name
+                        .as_str()
+                        .ok_or("'@orchestrate' takes names of SLS files")?;
+                    self.orchestrations.push(whole(text)?);
+                }
                 return Ok(());
             }
             "wheel" | "wheels" => return Ok(()),

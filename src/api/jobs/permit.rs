@@ -10,7 +10,7 @@ use crate::api::access::{Reach, User};
 use crate::api::exchange::{Problem, Result};
 use crate::library::again::Lookup;
 use crate::library::{Job, Refusal};
-use crate::model::{Host, JobSpec, Work};
+use crate::model::{Host, JobSpec, ORCHESTRATE, Work};
 use crate::roster::{Target, TargetKind};
 
 impl Server {
@@ -24,6 +24,15 @@ impl Server {
     ) -> Result<Vec<Host>> {
         // Before the target is looked at, so that a refusal tells nothing of the roster.
         self.check_job_reach(user, job, &[])?;
+        if job.is_orchestration() {
+            return Ok(match &job.earlier {
+                Some(stored) if ids.is_some_and(|ids| !ids.is_empty()) => {
+                    self.controller.hosts_of(stored, &[], Lookup::Listed)?
+                }
+                Some(_) => Vec::new(),
+                None => vec![Host::controller(&self.controller.config)],
+            });
+        }
         let all = match (&job.inventory, roster) {
             (Some(inventory), _) => {
                 self.check_inventory(user, job, inventory)?;
@@ -99,6 +108,18 @@ impl Server {
 
     pub(super) fn check_job_reach(&self, user: &User, job: &Job, hosts: &[Host]) -> Result<()> {
         let all = self.all_work_of(user, job);
+        if job.is_orchestration() {
+            self.check_may_orchestrate(user, &job.work)?;
+            crate::api::orchestrate::check_request(job)?;
+            // Its steps' hosts are not known yet, and a health command would run on them.
+            let is_bounded = |work: &Work| !matches!(user.rules.reach(work), Reach::Everywhere);
+            return match all.iter().skip(1).any(is_bounded) {
+                true => Err(Problem::forbidden(
+                    "a health command for an orchestration needs the right to run it on every host",
+                )),
+                false => Ok(()),
+            };
+        }
         (all.iter()).try_for_each(|work| self.check_reach(user, work, hosts))
     }
 
@@ -107,6 +128,14 @@ impl Server {
     }
 
     fn check_reach(&self, user: &User, work: &Work, hosts: &[Host]) -> Result<()> {
+        if work.function().starts_with(ORCHESTRATE) {
+            return self.check_may_orchestrate(user, work);
+        }
+        if hosts.iter().any(|host| host.is_controller) {
+            return Err(Problem::forbidden(
+                "this step ran on the controller; act on its orchestration instead",
+            ));
+        }
         let Reach::Within(targets) = user.rules.reach(work) else {
             return Ok(());
         };

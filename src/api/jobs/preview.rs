@@ -87,7 +87,12 @@ impl Server {
         let subset = subset.map_err(Problem::invalid)?;
 
         let found = HashSet::<_>::from_iter(job.chosen().iter().map(|host| &host.id));
-        let mut missing = Vec::from_iter(meant.iter().filter(|id| !found.contains(id)).cloned());
+        let mut missing = Vec::from_iter(
+            meant
+                .iter()
+                .filter(|id| !found.contains(id) && !job.is_orchestration())
+                .cloned(),
+        );
         let ruled_out = Dict::new();
         for host in job.chosen() {
             match &host.ruled_out {

@@ -58,7 +58,10 @@ impl Server {
 
         let (job, plan) = self
             .blocking(move |server| {
-                let wanted: Option<Vec<Outcome>> = wanted;
+                let mut wanted: Option<Vec<Outcome>> = wanted;
+                // They are those of its steps' hosts.
+                let of_steps = wanted.take_if(|_| stored.is_orchestration());
+                job.repeats_unknown = of_steps.is_some_and(|it| it.contains(&Outcome::NoReturn));
                 let mut plan = RetryPlan::of(&server.store, &stored, wanted.as_deref())?;
                 if spares_untouched {
                     let spared = HashSet::<_>::from_iter(&plan.untouched);

@@ -31,7 +31,10 @@ impl Server {
         self.check_reached_alike(&stored, "rsalt-ssh --undo")?;
         let job = self
             .blocking(move |server| {
-                server.check_job_reach(&user, &asked, &[])?;
+                match stored.is_orchestration() {
+                    true => server.check_may_orchestrate(&user, &stored.call.shown())?,
+                    false => server.check_job_reach(&user, &asked, &[])?,
+                }
                 server.check_target(&user, &asked.target)?;
                 let controller = &server.controller;
                 let job = controller.undoing(&stored, asked, Lookup::Listed)?;

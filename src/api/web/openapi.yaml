@@ -264,6 +264,27 @@ paths:
             application/json:
               schema: {type: object, required: [jid, Function, Target, User, StartTime, Hosts]}
         4XX: *problem
+  /jobs/{jid}/steps:
+    parameters: *jid
+    get:
+      summary: An orchestration's steps, each with its state and its child jobs
+      responses:
+        '200':
+          description: What `rsalt-run jobs.steps` prints
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jid, steps]
+                properties:
+                  steps:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, name, function, sls, state, changed, comment, seconds, children]
+                      properties:
+                        state: {enum: [pending, running, ok, would-change, failed, skipped, unknown]}
+        4XX: *problem
   /jobs/{jid}/plan:
     parameters: *jid
     get:
@@ -540,7 +561,7 @@ components:
               description: A Job with a client, or else a runner's function and its arguments
               required: [fun]
               properties:
-                client: {enum: [local, local_async, local_batch, runner, ssh]}
+                client: {enum: [local, local_async, local_batch, runner, runner_async, ssh]}
                 fun: {type: string}
                 tgt: {type: [string, array]}
                 arg: {type: array}

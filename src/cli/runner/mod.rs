@@ -5,6 +5,7 @@ mod follow;
 mod history;
 mod job_table;
 mod jobs;
+mod orchestrate;
 mod site;
 
 use std::process::ExitCode;
@@ -34,7 +35,7 @@ pub fn main() -> ExitCode {
 fn execute() -> Result<u8, Failure> {
     let lines = RUNNERS
         .iter()
-        .map(|it| format!("\n  {:<23}{}", it.name, it.about));
+        .map(|it| format!("\n  {:<28}{}", it.name, it.about));
     let program = Program::runner(format!("Functions:{}", String::from_iter(lines)));
     if let Some(code) = super::completion::if_asked(&program, super::completion::Words::Runner) {
         return code;
@@ -42,6 +43,14 @@ fn execute() -> Result<u8, Failure> {
     let CommandLine { flags, words, .. } = parser::parse(&program, std::env::args_os())?;
     if let Some(text) = parser::about_the_program(&program, &flags)? {
         return screen::print_text(text);
+    }
+    if ["ssh_apply_plan", "undo_jid", "retry_jid"]
+        .iter()
+        .any(|it| flags.contains_key(it))
+    {
+        let site = Site::load(flags)?;
+        logging::configure(&site.controller.config)?;
+        return orchestrate::go_back(site, &words);
     }
     let (name, words) = words
         .split_first()
@@ -54,18 +63,25 @@ fn execute() -> Result<u8, Failure> {
             hint.unwrap_or_default()
         )));
     };
+    if !matches!(runner.action, Action::Orchestrate(_)) {
+        orchestrate::refuse_its_flags(name, &flags)?;
+    }
     let is_strict = flags.remove("strict").is_some();
     let arguments = match runner.action {
         Action::CheckTree if is_strict => {
             Arguments::unchecked(&[words, &["strict=True".to_owned()]].concat())
         }
         _ if is_strict => return Err(Failure::Usage("--strict goes with tree.check".into())),
+        Action::Orchestrate(_) => Arguments::unchecked(words),
         // It checks its own, and tells of a wrong one as it does of a fault in the tree.
         Action::CheckTree => Arguments::unchecked(words),
         _ => runner.bind(Vec::from_iter(words.iter().map(Value::from)).into())?,
     };
     let site = Site::load(flags)?;
     logging::configure(&site.controller.config)?;
+    if let Action::Orchestrate(form) = runner.action {
+        return orchestrate::run(site, form, words);
+    }
     if runner.name == "jobs.plan" {
         return jobs::plan(site, &arguments);
     }
@@ -80,6 +96,7 @@ fn execute() -> Result<u8, Failure> {
         Action::History(query) => history::ask(call, query),
         Action::Ping(listed) => site::ping(call, listed),
         Action::Upkeep(work) => site::keep_up(call, work),
+        Action::Orchestrate(form) => orchestrate::run(call.site, form, words),
         Action::Bundle => site::bundle(call),
         Action::Cancel => jobs::cancel(call),
         Action::Collect => jobs::collect(call),

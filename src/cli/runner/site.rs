@@ -2,7 +2,6 @@
 
 use rsalt_diagnostic::Diagnostic;
 use rsalt_output::harmless;
-use rsalt_value::dict;
 
 use super::Call;
 use crate::cli::exit::{self, Failure};
@@ -11,7 +10,7 @@ use crate::library::Refusal;
 use crate::library::manage::{self, Listed};
 use crate::library::upkeep::{Upkeep, UpkeepError};
 use crate::model::Outcome;
-use crate::serve::bridge::bundle::{Bundle, DEFAULT_SALT};
+use crate::serve::bridge::bundle::Bundle;
 use crate::tree_check::{self, CheckOptions};
 
 pub fn ping(mut call: Call, listed: Listed) -> Result<u8, Failure> {
@@ -48,16 +47,7 @@ pub fn print_held(call: Call, stop: bool) -> Result<u8, Failure> {
 }
 
 pub fn bundle(call: Call) -> Result<u8, Failure> {
-    let config = &call.site.controller.config;
-    let version = config.settings.bridge_salt_version.as_deref();
-    let salt = version.unwrap_or(DEFAULT_SALT);
-    let extensions = config.settings.bridge_extensions.clone();
-    let bundle = Bundle::make(config, salt, &extensions).map_err(Diagnostic::error)?;
-    let made = dict! {
-        "salt" => salt,
-        "extensions" => extensions,
-        "file" => bundle.file.display().to_string(),
-    };
+    let made = Bundle::make_as_set(&call.site.controller.config).map_err(Diagnostic::error)?;
     call.screen.print(made.into())
 }
 

@@ -24,6 +24,11 @@ pub(super) struct Miss {
 impl HostRun<'_> {
     pub(super) async fn try_once(&self) -> Result<Answered, Miss> {
         let (connector, host) = (&self.shared.connector, self.host());
+        if host.is_controller {
+            let wire = Box::pin(Wire::local(self.shared.server.own_program())).await;
+            let (wire, opening) = (wire.map_err(Miss::early)?, self.opening().await);
+            return Box::pin(self.converse(wire, opening, Line::Local)).await;
+        }
         let mut terms = None;
         // A held connection gives a raw command the terminal that the roster asks for.
         let is_raw = matches!(self.shared.job.work, Work::Raw { .. });

@@ -164,6 +164,7 @@ fn change_of(key: &StateKey, state: &StateResult, marks: Option<&StateMarks>) ->
     }));
     let comment = state.comment.trim();
     PlannedChange {
+        step: None,
         function: format!("{}.{}", key.module, key.function),
         id: key.id.clone(),
         name: key.name.clone(),
@@ -175,7 +176,7 @@ fn change_of(key: &StateKey, state: &StateResult, marks: Option<&StateMarks>) ->
     }
 }
 
-fn error_text(answer: &Value) -> String {
+pub fn error_text(answer: &Value) -> String {
     match answer.to_vec() {
         Some(lines) => Vec::from_iter(lines.iter().map(Value::to_string)).join("\n"),
         None if answer.is_truthy() => answer.to_string(),

@@ -2,6 +2,7 @@
 
 mod details;
 mod grouping;
+mod of_steps;
 
 use std::collections::HashMap;
 
@@ -27,14 +28,21 @@ pub enum PlanError {
     Used { plan: Jid, by: Jid },
     #[error("plan {0} only shows what an undo would do; to do it, run --undo without --plan")]
     OfUndo(Jid),
+    #[error("plan {plan} is one step of plan {whole}, and is applied only with it")]
+    OfStep { plan: Jid, whole: Jid },
 }
 
 pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
     check_is_plan(job)?;
     let mut grouping = Grouping::new(!is_undo(job));
-    for host in store.hosts(&job.jid)? {
-        grouping.add(&host.id, store.result(&host)?);
-    }
+    let found = if job.is_orchestration() {
+        of_steps::read(store, job)?
+    } else {
+        for host in store.hosts(&job.jid)? {
+            grouping.add(&host.id, store.result(&host)?);
+        }
+        grouping.finish()
+    };
     Ok(Plan {
         jid: job.jid.to_string(),
         function: job.call.function.clone(),
@@ -42,7 +50,7 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
         target: job.target.clone(),
         expires: format!("{:.0}", expiry(job)),
         applied_by: store.application(&job.jid)?.map(|it| it.jid.to_string()),
-        ..grouping.finish()
+        ..found
     })
 }
 
@@ -56,6 +64,10 @@ pub fn read_unused(store: &Store, job: &JobSpec) -> Result<Plan> {
 pub fn check_unused(store: &Store, job: &JobSpec) -> Result<()> {
     check_is_alive(job)?;
     let jid = job.jid.clone();
+    if let Some(parent) = &job.provenance.parent {
+        let whole = parent.jid.clone();
+        return Err(PlanError::OfStep { plan: jid, whole }.into());
+    }
     if is_undo(job) {
         return Err(PlanError::OfUndo(jid).into());
     }
@@ -97,7 +109,7 @@ pub fn of_hosts(
 
 /// An undo makes its own check of what has moved, so its plan is only a view.
 pub fn is_undo(job: &JobSpec) -> bool {
-    job.call.function == "state.undo"
+    crate::model::is_undo(&job.call.function)
 }
 
 fn check_is_plan(job: &JobSpec) -> Result<(), PlanError> {

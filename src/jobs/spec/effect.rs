@@ -3,7 +3,7 @@
 use rsalt_value::Args;
 
 use crate::config::as_flag;
-use crate::model::{Config, Effect, JobSpec, PlanRole, Work, signatures};
+use crate::model::{Config, Effect, JobSpec, ORCHESTRATE, PlanRole, Work, signatures};
 
 const STATE_RUNS: [&str; 13] = [
     "state.apply",
@@ -22,7 +22,7 @@ const STATE_RUNS: [&str; 13] = [
 ];
 
 pub fn is_state_run(function: &str) -> bool {
-    STATE_RUNS.contains(&function)
+    STATE_RUNS.contains(&function) || function.starts_with(ORCHESTRATE)
 }
 
 pub fn effect_of(work: &Work, config: &Config) -> Effect {

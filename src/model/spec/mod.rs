@@ -29,6 +29,9 @@ pub struct JobSpec {
     /// The target expression and its kind.
     pub target: String,
     pub target_type: String,
+    /// Whether its one host is the controller itself.
+    #[serde(default)]
+    pub is_on_controller: bool,
     /// The hosts that stand in for the roster.
     pub inventory: Option<Inventory>,
     /// The job's own settings for finding its hosts, reaching them and pacing them.
@@ -133,6 +136,7 @@ impl JobSpec {
             call,
             target: "*".to_owned(),
             target_type: "glob".to_owned(),
+            is_on_controller: false,
             inventory: None,
             overrides: Dict::new(),
             health: None,

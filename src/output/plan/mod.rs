@@ -43,9 +43,11 @@ fn title(change: &PlannedChange) -> String {
     let PlannedChange {
         function, id, name, ..
     } = change;
+    let step = change.step.as_ref().map(|step| format!("[{step}] "));
+    let step = step.unwrap_or_default();
     one_line(&match id == name {
-        true => format!("{function} {id}"),
-        false => format!("{function} {id} ({name})"),
+        true => format!("{step}{function} {id}"),
+        false => format!("{step}{function} {id} ({name})"),
     })
 }
 
@@ -133,7 +135,7 @@ fn advice_on_failures(plan: &Plan) -> Option<String> {
 }
 
 fn can_be_applied(plan: &Plan) -> bool {
-    !plan.changed.is_empty() && plan.function != "state.undo"
+    !plan.changed.is_empty() && !crate::model::is_undo(&plan.function)
 }
 
 fn totals(plan: &Plan) -> String {

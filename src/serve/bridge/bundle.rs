@@ -47,6 +47,21 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// Packs what the settings name, and says what that was.
+    pub fn make_as_set(config: &Config) -> Result<rsalt_value::Dict, String> {
+        let version = config.settings.bridge_salt_version.as_deref();
+        let (salt, extensions) = (
+            version.unwrap_or(DEFAULT_SALT),
+            &config.settings.bridge_extensions,
+        );
+        let bundle = Self::make(config, salt, extensions).map_err(|it| it.to_string())?;
+        Ok(rsalt_value::dict! {
+            "salt" => salt,
+            "extensions" => extensions.clone(),
+            "file" => bundle.file.display().to_string(),
+        })
+    }
+
     pub fn find(config: &Config) -> Option<Self> {
         let entries = fs::read_dir(config.cachedir.join(FOLDER)).ok()?.flatten();
         let bundles = entries.filter_map(|entry| {

@@ -53,22 +53,41 @@ impl Reader {
 }
 
 pub fn start(ssh: &mut Command, connection: &Connection) -> io::Result<(Writer, Reader)> {
-    // In a group of its own, so that what Ctrl-C does to a job is our decision.
-    ssh.stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0);
-    let mut child = ssh.kill_on_drop(true).spawn()?;
-    let writer = Writer(child.stdin.take());
-    let (sender, receiver) = mpsc::channel(2);
-    let relay = relay(child, connection.ssh.clone(), sender);
+    let (writer, reader, relay) = spawn(ssh, Some(connection.ssh.clone()))?;
     connection
         .commands
         .spawn(connection.severed.clone().run_until_cancelled_owned(relay));
-    Ok((writer, Reader(receiver)))
+    Ok((writer, reader))
 }
 
-async fn relay(mut child: Child, ssh: Arc<Invocation>, sender: mpsc::Sender<Output>) -> Option<()> {
+/// A program on the controller itself, whose pipes are read as those of `ssh` are.
+pub fn start_here(program: &mut Command) -> io::Result<(Writer, Reader)> {
+    let (writer, reader, relay) = spawn(program, None)?;
+    tokio::spawn(relay);
+    Ok((writer, reader))
+}
+
+fn spawn(
+    program: &mut Command,
+    ssh: Option<Arc<Invocation>>,
+) -> io::Result<(Writer, Reader, impl Future<Output = Option<()>> + use<>)> {
+    // In a group of its own, so that what Ctrl-C does to a job is our decision.
+    program
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0);
+    let mut child = program.kill_on_drop(true).spawn()?;
+    let writer = Writer(child.stdin.take());
+    let (sender, receiver) = mpsc::channel(2);
+    Ok((writer, Reader(receiver), relay(child, ssh, sender)))
+}
+
+async fn relay(
+    mut child: Child,
+    ssh: Option<Arc<Invocation>>,
+    sender: mpsc::Sender<Output>,
+) -> Option<()> {
     let stdout = ReaderStream::with_capacity(child.stdout.take()?, CHUNK)
         .map(|chunk| chunk.map(Output::Stdout));
     let stderr = ReaderStream::new(child.stderr.take()?).map(|chunk| chunk.map(Output::Stderr));
@@ -78,7 +97,9 @@ async fn relay(mut child: Child, ssh: Arc<Invocation>, sender: mpsc::Sender<Outp
         let _ = sender.send(output.ok()?).await;
     }
     let code = child.wait().await.ok()?.code()?.unsigned_abs();
-    if code == AMBIGUOUS_EXIT && !ssh.master_is_up().await {
+    if let Some(ssh) = ssh.filter(|_| code == AMBIGUOUS_EXIT)
+        && !ssh.master_is_up().await
+    {
         return None;
     }
     sender.send(Output::Exit(Exit::Code(code))).await.ok()

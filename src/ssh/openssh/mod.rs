@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use super::client::FLUSH_WAIT;
 use super::error::{ConnectError, Result};
-pub use command::{Reader, Writer};
+pub use command::{Reader, Writer, start_here};
 pub use login::LoginRequest;
 
 /// How to call `ssh` for one host.

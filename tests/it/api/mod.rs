@@ -5,6 +5,7 @@ mod browser;
 mod clients;
 mod history;
 mod jobs;
+mod orchestration;
 mod output;
 mod plans;
 mod rollouts;

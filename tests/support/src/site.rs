@@ -168,6 +168,11 @@ impl Site {
     /// `salt-ssh -c SITE`. Salt looks up names as it starts, so it runs on a network where
     /// nothing answers but the hosts that the site has by now.
     pub fn salt_command(&self, salt: Salt) -> Command {
+        self.salt_program(salt, "salt-ssh")
+    }
+
+    /// As [`Self::salt_command`], for any of Salt's programs.
+    pub fn salt_program(&self, salt: Salt, name: &str) -> Command {
         let network = self.salt_network.get_or_init(|| {
             let network = Host::busybox();
             for (port, server) in &self.servers {
@@ -176,7 +181,7 @@ impl Site {
             network
         });
         salt.share_thin_archive(&self.path("cache"));
-        let mut command = self.command_for(salt.program("salt-ssh"));
+        let mut command = self.command_for(salt.program(name));
         network.namespaces.lend_network(&mut command);
         command
     }

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rsalt_value::{Args, Value};
+use rsalt_value::{Args, Value, dict};
 use rsalt_wire::{FrameError, LocalCall, LocalResult, LocalWork, read_frame};
 
 use super::local::{Local, WrappedHost};
@@ -82,6 +82,10 @@ fn answer(asked: LocalCall, wrapped: WrappedHost) -> LocalResult {
             host.call(&function, Args { positional, named })
         }
         LocalWork::Has(function) => Ok(host.has_function(&function).into()),
+        LocalWork::Grains => {
+            let grains = host.grains();
+            Ok(dict! {"loaded" => grains.loaded(), "deferred" => grains.deferred_names()}.into())
+        }
         LocalWork::Bridge { task, request } => bridge::perform(&host, &task, request),
     };
     match guarded(work) {

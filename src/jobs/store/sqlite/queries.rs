@@ -35,7 +35,7 @@ impl JobStore for Sqlite {
             let (jid, from) = (job.jid.as_str(), &job.provenance);
             let (boot, uptime) = prune::uptime().unzip();
             let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan, parent, undo_of, clan)
-                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0, ?10, NULL), ?11, ?12,
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?4 = 0 AND ?11 IS NULL, ?10, NULL), ?11, ?12,
                            coalesce((SELECT clan FROM jobs WHERE jid = coalesce(?11, ?3)), ?3)
                        WHERE ?4 = 0 OR ?4 - 1 = (SELECT max(turn) FROM jobs WHERE family = ?3)";
             db.prepare_cached(sql)?.insert(params![

@@ -15,7 +15,7 @@ CREATE TABLE jobs (
     clan        TEXT NOT NULL,
     -- The job that this one undoes.
     undo_of     TEXT,
-    -- A plan's own jid, or that of the plan which this job applies. Null for a retry.
+    -- A plan's own jid, or that of the plan which this job applies. Null for a retry or a child.
     plan        TEXT,
     started     INTEGER NOT NULL,
     ended       INTEGER,

@@ -1,0 +1,271 @@
+//! Runs a step's job on the hosts that still need it, and passes a cancellation on.
+
+use std::sync::Arc;
+
+use rsalt_secrets::MASK;
+use rsalt_value::Dict;
+use rsalt_wire::{Jid, Progress};
+
+use super::call::{Call, HostEnd, HostEnds, Views};
+use super::conductor::Conductor;
+use super::executor::Steps;
+use super::past::last_ends;
+use crate::jobs::is_state_run;
+use crate::library::again::{self, Lookup};
+use crate::library::{Controller, Job, Run};
+use crate::model::{Ending, Event, HostResult, JobSpec, Milestone, Parent, PlanRole, Retry};
+use crate::output::answer_of;
+use crate::secrets::inherited_by;
+
+/// The settings that a step may give its own job.
+const OF_A_STEP: [&str; 2] = ["roster", "return"];
+const UNKNOWN: &str = "The step may have run or may still run here, so it was not repeated. \
+    To run it all the same, retry with: --outcomes no-return";
+
+pub(super) struct Child {
+    /// `None` if no host needed it.
+    pub jid: Option<Jid>,
+    pub hosts: HostEnds,
+}
+
+pub(super) fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+impl Steps<'_> {
+    /// `job` has its hosts. `is_good` says whether a host's earlier result stands.
+    pub fn run_child(
+        &self,
+        call: &Call,
+        controller: &Controller,
+        job: Job,
+        is_good: &dyn Fn(&HostEnd) -> bool,
+    ) -> Result<Child, String> {
+        let (mut known, mut due) = (self.earlier_ends(call)?, Vec::new());
+        let mut hosts = HostEnds::new();
+        for host in job.chosen() {
+            let end = match known.swap_remove(&host.id) {
+                Some(end) if is_good(&end) => end,
+                Some(end) if end.is_unknown() && !self.conductor.asked.repeats_unknown => HostEnd {
+                    value: Views::same(UNKNOWN),
+                    ..end
+                },
+                _ => {
+                    due.push(host.clone());
+                    HostEnd::untouched("Its turn did not come")
+                }
+            };
+            hosts.insert(host.id.clone(), end);
+        }
+        if due.is_empty() || (self.conductor.is_cancelled() && !call.is_shielded) {
+            return Ok(Child { jid: None, hosts });
+        }
+        let job = self.adopt(call, job.on(due))?;
+        let run = self.conductor.runtime.block_on(controller.start(job));
+        let run = run.map_err(text)?;
+        let jid = run.job().spec.jid.clone();
+        let mut trail = self.trail.lock();
+        trail.ran_anew.insert(call.key.clone());
+        (trail.last_child).insert((call.key.clone(), call.part.clone()), jid.clone());
+        drop(trail);
+        let (child, step) = (jid.clone(), call.id.clone());
+        (self.conductor).tell(Event::Orchestrated(Milestone::ChildStarted { child, step }));
+
+        let following = self.conductor.follow(run, &call.title, call.is_shielded);
+        hosts.extend(self.conductor.runtime.block_on(following));
+        let store = &self.conductor.store;
+        for host in store.hosts(&jid).map_err(text)? {
+            if let Some((end, done)) = hosts
+                .get_mut(&host.id)
+                .zip(store.result(&host).map_err(text)?)
+            {
+                end.value.stored = done.value;
+            }
+        }
+        let jid = Some(jid);
+        Ok(Child { jid, hosts })
+    }
+
+    /// What earlier tries got from each host, once all that hosts still hold is collected.
+    pub fn earlier_ends(&self, call: &Call) -> Result<HostEnds, String> {
+        let Some((_, last)) = self.past.last_child(call) else {
+            return Ok(HostEnds::new());
+        };
+        let Conductor { store, job, .. } = self.conductor;
+        let mut family = again::idle_family(store, last).map_err(text)?;
+        family.retain(|it| (it.provenance.parent.as_ref()).is_none_or(|it| it.jid != job.spec.jid));
+        family.iter().try_for_each(|it| self.conductor.settle(it))?;
+        last_ends(store, &family).map_err(text)
+    }
+
+    /// A step's jobs are one family, so a host still reacts to what an earlier one changed.
+    fn adopt(&self, call: &Call, mut job: Job) -> Result<Job, String> {
+        let (conductor, parent) = (self.conductor, &self.conductor.job.spec);
+        let undo_of = job.provenance.undo_of.take();
+        job.provenance = parent.provenance.for_child(Parent {
+            jid: parent.jid.clone(),
+            step: call.key.clone(),
+            id: call.id.clone(),
+            part: call.part.clone(),
+        });
+        job.provenance.undo_of = undo_of;
+        job.user = Some(parent.user.clone());
+        job.inventory.clone_from(&conductor.asked.inventory);
+        job.retries = job.retries.or(conductor.asked.retries);
+        job.repeats_unknown = conductor.asked.repeats_unknown;
+        let is_nested = job.orchestrates && self.review.is_none();
+        job.snapshot = (!is_nested).then(|| Arc::clone(&call.snapshot));
+        job.secrets = inherited_by(
+            &job.work,
+            job.caution.health.as_deref(),
+            &conductor.inheritance.lock(),
+        );
+
+        let step = (call.key.clone(), call.part.clone());
+        let own = self.trail.lock().last_child.get(&step).cloned();
+        if let Some(last) = own.or_else(|| Some(self.past.last_child(call)?.1.jid.clone())) {
+            let family = conductor.store.job(&last).map_err(text)?.family().clone();
+            let newest = conductor.store.family(&family).map_err(text)?.pop();
+            job.provenance.retry = newest.map(|newest| Retry {
+                turn: newest.turn() + 1,
+                of: newest.jid,
+                family,
+            });
+        }
+        if call.is_planned && is_state_run(job.work.function()) && !job.orchestrates {
+            if parent.provenance.plan == Some(PlanRole::Makes) {
+                job = job.plan();
+            } else if let Some(review) = &self.review {
+                job.provenance.plan = review.plans.get(&call.key).cloned().map(PlanRole::Applies);
+            }
+        }
+        Ok(job)
+    }
+}
+
+impl Conductor {
+    /// The controller for a job with these settings of its own.
+    pub fn controller_with(&self, settings: &Dict) -> Controller {
+        let own = OF_A_STEP.map(|name| Some((name, settings.get(name)?)));
+        let own = Dict::from_iter(own.into_iter().flatten());
+        let mut controller = self.controller.clone();
+        if !own.is_empty() {
+            controller.config = Arc::new(controller.config.replacing(&[], &own));
+            controller.overrides = controller.overrides.shallow_copy();
+            controller.overrides.update(&own);
+        }
+        controller
+    }
+
+    /// Gathers the results that hosts may still hold of a child job.
+    pub fn settle(&self, child: &JobSpec) -> Result<(), String> {
+        let is_whole = again::uncollected(&self.store, child)
+            .map_err(text)?
+            .is_empty();
+        if is_whole && child.ended.is_some() {
+            return Ok(());
+        }
+        let controller = self.controller_with(&child.overrides);
+        let collection = controller.collection(&self.with_known_hosts(child), Lookup::Listed);
+        let title = format!("collecting job {}", child.jid);
+        self.runtime.block_on(async {
+            let run = controller.start(collection.map_err(text)?).await;
+            self.follow(run.map_err(text)?, &title, true).await;
+            Ok(())
+        })
+    }
+
+    /// With the passwords of hosts that a program gave, which the store lacks.
+    pub fn with_known_hosts(&self, child: &JobSpec) -> JobSpec {
+        use crate::model::{Argument, Inventory};
+        let given = self.asked.inventory.as_ref();
+        let whole = given.map(|hosts| Inventory::judged_by(hosts, |_, _, it| Argument::Plain(it)));
+        JobSpec {
+            inventory: whole.or_else(|| child.inventory.clone()),
+            ..child.clone()
+        }
+    }
+
+    pub async fn follow(&self, mut run: Run, title: &str, is_shielded: bool) -> HostEnds {
+        let (canceller, control) = (run.canceller(), &self.reporter.control);
+        let passing_on = async {
+            tokio::join!(
+                async {
+                    control.stopped().await;
+                    if !is_shielded {
+                        canceller.cancel();
+                    }
+                },
+                async {
+                    self.terminate.cancelled().await;
+                    canceller.terminate();
+                },
+                async {
+                    control.abandoned().await;
+                    canceller.abandon();
+                },
+            );
+            std::future::pending::<()>().await;
+        };
+        let mut ends = HostEnds::new();
+        let reading = async {
+            let mut total = 0;
+            while let Some((real, shown)) = run.next_with_real().await {
+                let doing = match (real, shown) {
+                    (Event::JobStarted { hosts }, _) => {
+                        total = hosts.len();
+                        String::new()
+                    }
+                    (Event::HostDone(real), Event::HostDone(shown)) => {
+                        ends.insert(real.host.clone(), self.end_of(&run, &real, &shown));
+                        String::new()
+                    }
+                    (_, Event::Progress { host, progress }) => match progress {
+                        Progress::StateStarted(state) => format!(", {host} is at {}", state.id),
+                        Progress::Waiting(why) => format!(", {host}: {why}"),
+                        _ => continue,
+                    },
+                    _ => continue,
+                };
+                let line = format!("{title}: {}/{total} hosts done{doing}", ends.len());
+                self.reporter
+                    .tell(self.progress(Progress::Waiting(line)))
+                    .await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = passing_on => {}
+            () = reading => {}
+        }
+        ends
+    }
+
+    fn end_of(&self, run: &Run, real: &HostResult, shown: &HostResult) -> HostEnd {
+        if let Ending::Replied(reply) = &shown.ending {
+            let (who, mut remarks) = (format!("{}: ", shown.host), self.remarks.lock());
+            let is_nested = run.job().spec.is_orchestration();
+            for warning in reply.warnings.iter().filter(|_| !is_nested) {
+                remarks
+                    .warnings
+                    .entry(warning.clone())
+                    .or_insert(who.clone());
+            }
+            for detail in &reply.details {
+                remarks.details.entry(detail.clone()).or_insert(who.clone());
+            }
+        }
+        let work = &run.job().work;
+        HostEnd {
+            outcome: real.ending.outcome(),
+            cause: real.ending.cause(),
+            value: Views {
+                real: answer_of(work, &real.ending),
+                shown: answer_of(work, &shown.ending),
+                // Until the store has been read.
+                stored: MASK.into(),
+            },
+            is_reused: false,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The value of any runner that is no orchestration, for a step or a template. It blocks.
+
+use rsalt_diagnostic::closest;
+use rsalt_value::{Args, Dict, Value, dict};
+
+use super::children::text;
+use super::host_arguments::call_arguments;
+use super::request::Form;
+use crate::jobs::Returner;
+use crate::jobs::arguments::Arguments;
+use crate::jobs::queries::Question;
+use crate::jobs::status::Overview;
+use crate::library::again::Lookup;
+use crate::library::runners::{Action, RUNNERS, Runner};
+use crate::library::{Controller, Job, Summary, manage};
+use crate::model::{Cancellation, Outcome, operator};
+use crate::serve::bridge::bundle::Bundle;
+use crate::tree_check::{self, CheckOptions};
+
+pub(super) fn named(name: &str) -> Result<&'static Runner, String> {
+    Runner::named(name).ok_or_else(|| {
+        let hint = closest(name, RUNNERS.iter().map(|it| it.name));
+        let hint = hint.map(|known| format!(" Did you mean '{known}'?"));
+        format!(
+            "The runner '{name}' is not available.{}",
+            hint.unwrap_or_default()
+        )
+    })
+}
+
+/// `arg` and `kwarg`, and all else by its own name.
+pub(super) fn arguments(given: &Dict) -> Result<Args, String> {
+    let mut args = call_arguments(given)?;
+    let others = given.iter().map(|(name, it)| (name.to_string(), it));
+    args.named
+        .extend(others.filter(|(name, _)| !["name", "arg", "kwarg"].contains(&name.as_str())));
+    Ok(args)
+}
+
+/// `saltutil.runner`.
+pub(super) fn for_template(controller: &Controller, given: Args) -> Result<Value, String> {
+    let all = Dict::from_iter(given.named);
+    all.extend(["name", "arg", "kwarg"].into_iter().zip(given.positional));
+    let runner = named(&Value::from(all.get("name")).to_string())?;
+    match value(controller, runner, arguments(&all)?)? {
+        (value, true) => Ok(value),
+        (value, false) => Err(format!("the runner {} failed: {value}", runner.name)),
+    }
+}
+
+/// With whether it succeeded.
+pub(super) fn value(
+    controller: &Controller,
+    runner: &Runner,
+    args: Args,
+) -> Result<(Value, bool), String> {
+    let mut controller = controller.clone();
+    controller.open_store().map_err(text)?;
+    let (controller, config) = (&controller, &controller.config);
+    let bound = || runner.bind(args.clone()).map_err(text);
+    let value = match runner.action {
+        Action::Query(query) => {
+            let answer = query(&Question {
+                store: controller.store().map_err(text)?,
+                arguments: &bound()?,
+                may_see: &|_| true,
+                is_own: &|job| job.is_by(&operator()),
+            });
+            answer.map_err(text)?.value
+        }
+        Action::Ping(listed) => {
+            let ping = manage::ping(&bound()?).map_err(text)?;
+            let hosts = controller
+                .hosts_in(None)
+                .and_then(|all| controller.choose(&ping.target, all, &|_| true));
+            let ended = finish(&controller.unrecorded(), ping.on(hosts.map_err(text)?))?;
+            manage::answer(
+                listed,
+                ended
+                    .hosts
+                    .into_iter()
+                    .map(|(id, it)| (id, it.outcome == Outcome::Ok)),
+            )
+        }
+        Action::Upkeep(work) => {
+            let done = work(controller, &bound()?).map_err(text)?;
+            return Ok((done.value, done.is_ok));
+        }
+        Action::Cancel => cancel(controller, &bound()?)?,
+        Action::Collect => return collect(controller, &bound()?),
+        Action::Flush => {
+            let (store, returner) = (
+                controller.store().map_err(text)?,
+                Returner::new(config).map_err(text)?,
+            );
+            let sent = controller.block_on(returner.flush(store)).map_err(text)?;
+            dict! {"sent" => sent.map_err(text)?}.into()
+        }
+        Action::ListHeld | Action::CloseHeld => {
+            let held = crate::persist::held(config, matches!(runner.action, Action::CloseHeld));
+            controller
+                .block_on(held)
+                .map_err(text)?
+                .map_err(text)?
+                .into()
+        }
+        Action::Bundle => Bundle::make_as_set(config).map_err(text)?.into(),
+        Action::CheckTree => {
+            let options = CheckOptions::from_args(&args).map_err(text)?;
+            let report = tree_check::check(config, &options).map_err(text)?;
+            return Ok((report.to_value(), report.passed()));
+        }
+        Action::Orchestrate(Form::Show) => {
+            let work = Form::Show.work(args).map_err(text)?;
+            return controller.show_orchestration(&work).map_err(text);
+        }
+        Action::Orchestrate(_) => return Err("only a step can start an orchestration".to_owned()),
+        _ => {
+            return Err(format!(
+                "{} only prints, and has no value. To wait, use salt.wait_for_event",
+                runner.name
+            ));
+        }
+    };
+    Ok((value, true))
+}
+
+fn cancel(controller: &Controller, arguments: &Arguments) -> Result<Value, String> {
+    let (store, jid) = (
+        controller.store().map_err(text)?,
+        arguments.jid().map_err(text)?,
+    );
+    let terminates = arguments.flag("terminate", false).map_err(text)?;
+    let overview = store
+        .job(&jid)
+        .and_then(|job| Overview::of(store, job))
+        .map_err(text)?;
+    overview.check_can_cancel(terminates).map_err(text)?;
+    let asking = store.request_cancel(jid, Cancellation::now(operator(), terminates));
+    controller.block_on(asking).map_err(text)?.map_err(text)?;
+    Ok(true.into())
+}
+
+fn collect(controller: &Controller, arguments: &Arguments) -> Result<(Value, bool), String> {
+    let store = controller.store().map_err(text)?;
+    let stored = store.job(&arguments.jid().map_err(text)?).map_err(text)?;
+    finish(
+        controller,
+        controller
+            .collection(&stored, Lookup::Listed)
+            .map_err(text)?,
+    )?;
+    let hosts = store.hosts(&stored.jid).map_err(text)?;
+    let verdicts = Dict::from_iter(
+        hosts
+            .iter()
+            .map(|it| (&it.id, it.outcome == Some(Outcome::Ok))),
+    );
+    let is_ok = verdicts.values().iter().all(Value::is_truthy);
+    Ok((verdicts.into(), is_ok))
+}
+
+fn finish(controller: &Controller, job: Job) -> Result<Summary, String> {
+    let running = async { Ok(controller.start(job).await.map_err(text)?.finish().await) };
+    controller.block_on(running).map_err(text)?
+}
+
+impl Controller {
+    /// For a question to hosts that is worth no record.
+    pub(super) fn unrecorded(&self) -> Self {
+        Self {
+            store: None,
+            opens_store: false,
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Orchestrations through the API.
+
+use rsalt_testkit::{Host, Site};
+use serde_json::{Value, json};
+
+use super::{Api, configure};
+
+#[test]
+fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
+    let host = Host::busybox();
+    let site = Site::new(&[&host]);
+    configure(&site);
+    let master = std::fs::read_to_string(site.path("master")).unwrap();
+    let master = master.replace(
+        "pinger: [test.ping]",
+        "pinger: [{'@orchestrate': [release]}]",
+    );
+    site.write(
+        "master",
+        master.replace("runner, ssh]", "runner, runner_async]") + "id: ctl\n",
+    )
+    .write(
+        "salt/app.sls",
+        "/tmp/app: {file.managed: [contents: new]}\n'test -e /tmp/ok': {cmd.run: [undo: 'true']}",
+    )
+    .write(
+        "salt/release.sls",
+        "here: test.succeed_with_changes\ndeploy: {salt.state: [tgt: '*', sls: app]}",
+    );
+    let api = Api::start(&site);
+    let (admin, releaser) = (api.login("admin"), api.login("pinger"));
+    let runner = |token: &str, function: &str, argument: Value, more: Value| {
+        let command =
+            json!({"client": "runner", "fun": function, "arg": [argument], "kwarg": more});
+        api.post(token, "/", command)
+    };
+    let (release, steps) = (json!("release"), json!({"a": "test.nop"}));
+    runner(&admin, "state.orchestrate", release.clone(), json!({})).is(403);
+    runner(
+        &admin,
+        "state.orchestrate_show_sls",
+        release.clone(),
+        json!({}),
+    )
+    .is(403);
+    api.post(
+        &admin,
+        "/jobs",
+        json!({"tgt": "*", "fun": "runner.state.orchestrate", "arg": ["release"]}),
+    )
+    .is(403);
+    runner(
+        &releaser,
+        "state.orchestrate",
+        json!("release,app"),
+        json!({}),
+    )
+    .is(403);
+    runner(&releaser, "state.orchestrate_high", steps, json!({})).is(403);
+    runner(
+        &releaser,
+        "state.orchestrate_single",
+        json!("test.nop"),
+        json!({"name": "a"}),
+    )
+    .is(403);
+    runner(
+        &releaser,
+        "state.orchestrate",
+        release.clone(),
+        json!({"pillar": {"v": "1\nb: test.nop"}}),
+    )
+    .is(400);
+    assert_eq!(host.connections(), 0);
+
+    let dry = runner(
+        &releaser,
+        "state.orchestrate",
+        release,
+        json!({"test": true, "pillar": {"v": "1.2"}}),
+    );
+    assert!(dry.is(200)["return"][0]["data"]["ctl"].is_object());
+    let command = json!({"client": "runner_async", "fun": "state.orchestrate", "mods": "release"});
+    let started = api.post(&releaser, "/", command).is(200);
+    let jid = started["return"][0]["jid"].as_str().unwrap();
+    assert_eq!(api.outcomes(&releaser, jid), json!({"ctl": "failed"}));
+    let steps = api.get(&releaser, &format!("/jobs/{jid}/steps")).is(200)["steps"].take();
+    assert_eq!([&steps[0]["state"], &steps[1]["state"]], ["ok", "failed"]);
+
+    host.write("/tmp/ok", "");
+    let act = |token: &str, jid: &str, verb: &str| {
+        api.post(token, &format!("/jobs/{jid}/{verb}"), json!({}))
+    };
+    for verb in ["retry", "undo"] {
+        act(&admin, jid, verb).is(403);
+        let next = act(&releaser, jid, verb).is(202);
+        assert_eq!(
+            api.outcomes(&releaser, next["jid"].as_str().unwrap()),
+            json!({"ctl": "ok"})
+        );
+    }
+    assert!(!host.path("/tmp/app").exists());
+    act(
+        &admin,
+        steps[0]["children"][0]["jid"].as_str().unwrap(),
+        "undo",
+    )
+    .is(403);
+}

@@ -1,0 +1,234 @@
+//! Going back to an orchestration: `--retry-failed`, `--apply-plan` and `--undo`.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{Steps, command, hosts, log, orchestrate, run};
+
+fn logs(id: &str, target: &str, then: &str, more: &str) -> String {
+    format!(
+        "{id}: {{salt.function: [name: cmd.run, tgt: '{target}', arg: ['echo {id} >>/tmp/log; {then}'], {more}]}}\n"
+    )
+}
+
+#[test]
+fn a_retry_repeats_no_step_or_host_that_succeeded_and_a_handler_answers_each_failure() {
+    let ([web1, web2], site) = hosts(["web1", "web2"]);
+    web2.write("/tmp/broken", "");
+    let sls = [
+        logs("migrate", "web1", "true", ""),
+        logs(
+            "deploy",
+            "web*",
+            "test ! -e /tmp/broken",
+            "require: [migrate]",
+        ),
+        logs("alarm", "web1", "true", "onfail: [deploy]"),
+        logs(
+            "tell",
+            "web1",
+            "true",
+            "onchanges: [migrate], require: [deploy]",
+        ),
+    ];
+    let ran = orchestrate(&site, &sls.concat(), &[]).exits(1);
+    assert!(
+        ran.stderr.contains("rsalt-run --retry-failed first"),
+        "{}",
+        ran.stderr
+    );
+    site.rsalt(&["--retry-failed", "first"]).exits(20);
+    web2.sh("rm /tmp/broken");
+    let steps = Steps::of(&run(&site, &["--retry-failed", "first"]).ok());
+    assert!(
+        steps
+            .comment("deploy")
+            .ends_with("Done in an earlier try: web1.")
+    );
+    run(&site, &["--retry-failed", "first"]).ok();
+    assert_eq!(log(&web1), "migrate deploy alarm alarm tell");
+    assert_eq!(log(&web2), "deploy deploy deploy");
+}
+
+#[test]
+fn after_a_killed_controller_what_was_at_work_is_collected_and_not_repeated() {
+    let ([web1, web2], site) = hosts(["web1", "web2"]);
+    let waits = |flag: &str| format!("until test -e {flag}; do sleep 0.05; done");
+    let folder = site.folder().display().to_string();
+    let build = format!(
+        "echo build >>{folder}/built; {}",
+        waits(&format!("{folder}/go"))
+    );
+    let sls = [
+        logs("one", "web*", "true", ""),
+        format!("build: {{cmd.run: [name: '{build}', timeout: 120, parallel: True]}}\n"),
+        logs("two", "web*", &waits("/tmp/go"), "batch: 1"),
+        logs("three", "web*", "true", "require: [two, build]"),
+    ];
+    site.write("salt/orch.sls", sls.concat());
+    let mut job = command(&site, &["state.orch", "orch", "--jid=first"]);
+    let mut job = job.stdout(Stdio::null()).spawn().unwrap();
+    web1.wait_until("grep -q two /tmp/log");
+    while !site.path("built").exists() {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    run(&site, &["--retry-failed", "first"]).exits(1);
+    job.kill().unwrap();
+    job.wait().unwrap();
+    assert_eq!(
+        run(&site, &["jobs.steps", "first"]).json()["steps"][2]["state"],
+        "unknown"
+    );
+
+    site.write("go", "");
+    web1.write("/tmp/go", "");
+    web2.write("/tmp/go", "");
+    run(&site, &["--retry-failed", "first"]).ok();
+    assert_eq!([log(&web1), log(&web2)], ["one two three"; 2]);
+    assert_eq!(
+        std::fs::read_to_string(site.path("built")).unwrap(),
+        "build\n"
+    );
+}
+
+#[test]
+fn a_rolling_step_leaves_a_broken_host_out_of_service_until_a_retry_mends_it() {
+    let ([lb, web1, web2, web3], site) = hosts(["lb", "web1", "web2", "web3"]);
+    site.write(
+        "salt/app.sls",
+        "'echo app >>/tmp/log; test ! -e /tmp/broken': cmd.run",
+    );
+    web2.write("/tmp/broken", "");
+    lb.write("/tmp/stuck-web2", "");
+    let sls = "
+roll:
+  salt.state:
+    - tgt: web*
+    - sls: app
+    - before_each: [salt.function: [name: cmd.run, tgt: lb, arg: ['echo -__host__ >>/tmp/log']]]
+    - after_each:
+      - salt.function: [name: cmd.run, tgt: lb, arg: ['test ! -e /tmp/stuck-__host__ && echo +__host__ >>/tmp/log']]
+";
+    let steps = Steps::of(&orchestrate(&site, sls, &[]).exits(1));
+    assert_eq!(
+        steps.comment("roll"),
+        "Run failed on minions: web2\nStopped before the turn of web3.\n\
+         `after_each` did not run for web2, which stays as `before_each` left it."
+    );
+    assert_eq!(log(&lb), "-web1 +web1 -web2");
+
+    web2.sh("rm /tmp/broken");
+    let steps = Steps::of(&run(&site, &["--retry-failed", "first"]).exits(1));
+    assert!(steps.comment("roll").contains("web2 was not put back"));
+    lb.sh("rm /tmp/stuck-web2");
+    run(&site, &["--retry-failed", "first"]).ok();
+    assert_eq!(log(&lb), "-web1 +web1 -web2 -web2 +web2 -web3 +web3");
+    assert_eq!([&web1, &web2, &web3].map(log), ["app", "app app", "app"]);
+}
+
+#[test]
+fn a_plan_holds_the_steps_their_hosts_and_their_changes() {
+    let ([web1, web2], site) = hosts(["web1", "web2"]);
+    site.write("salt/app.sls", "/tmp/app: {file.managed: [contents: new]}");
+    let sls = |word: &str| {
+        let deploy = "deploy: {salt.state: [tgt: 'web*', sls: app]}\n".to_owned();
+        [
+            deploy,
+            logs("tell", "web1", word, "require: [deploy]"),
+            logs("alarm", "web1", "true", "onfail: [deploy]"),
+        ]
+        .concat()
+    };
+    let plan = orchestrate(&site, &sls("true"), &["--plan"]).ok().json();
+    let entries = plan["changes"].as_array().unwrap().iter();
+    assert_eq!(
+        json!(Vec::from_iter(entries.map(|it| [&it["id"], &it["hosts"]]))),
+        json!([
+            ["/tmp/app", ["web1", "web2"]],
+            ["tell", ["web1"]],
+            ["alarm", ["web1"]]
+        ])
+    );
+    assert_eq!(log(&web1), "");
+    let child = &run(&site, &["jobs.steps", "first"]).json()["steps"][0]["children"][0]["jid"];
+    let alone = site
+        .rsalt(&["--apply-plan", child.as_str().unwrap()])
+        .exits(1);
+    assert!(
+        alone.stderr.contains("is one step of plan first"),
+        "{}",
+        alone.stderr
+    );
+
+    site.write("salt/orch.sls", sls("echo more"));
+    let moved = run(&site, &["--apply-plan", "first"]).exits(1);
+    assert!(
+        moved
+            .stdout
+            .contains("The step 'tell' is not as it was planned")
+    );
+    assert!(!web1.path("/tmp/app").exists());
+
+    run(&site, &["state.orch", "orch", "--plan", "--jid=second"]).ok();
+    web2.write("/tmp/app", "by hand");
+    let steps = Steps::of(&run(&site, &["--apply-plan", "second"]).exits(1));
+    assert!(
+        steps
+            .comment("deploy")
+            .starts_with("Run failed on minions: web2")
+    );
+    assert_eq!(
+        [web1.read("/tmp/app"), web2.read("/tmp/app"), log(&web1)],
+        ["new\n", "by hand", "alarm"]
+    );
+    assert!(
+        run(&site, &["--apply-plan", "second"])
+            .exits(1)
+            .stderr
+            .contains("used once")
+    );
+}
+
+#[test]
+fn an_undo_goes_from_the_last_step_to_the_first_and_stops_where_one_fails() {
+    let ([db, web], site) = hosts(["db", "web"]);
+    site.write(
+        "salt/set.sls",
+        "/tmp/app: {file.managed: [contents_pillar: text]}",
+    );
+    let note = site.path("note");
+    let sls = format!(
+        "
+note: {{file.managed: [name: {}, contents: released]}}
+schema: {{salt.state: [tgt: db, sls: set, pillar: {{text: one}}]}}
+code: {{salt.state: [tgt: web, sls: set, pillar: {{text: one}}]}}
+more: {{salt.state: [tgt: web, sls: set, pillar: {{text: two}}]}}
+{}",
+        note.display(),
+        logs("fails", "web", "false", "")
+    );
+    orchestrate(&site, &sls, &[]).exits(1);
+    let is_whole =
+        || note.exists() && db.path("/tmp/app").exists() && web.path("/tmp/app").exists();
+    run(&site, &["--undo", "first", "test=True"]).ok();
+    assert!(is_whole());
+
+    web.write("/tmp/app", "by hand");
+    run(&site, &["--undo", "first"]).exits(1);
+    assert!(is_whole());
+
+    let undone = site.rsalt(&["--undo", "first", "--force-undo"]).ok();
+    assert!(
+        undone.stderr.contains("The step 'fails' is not undone"),
+        "{}",
+        undone.stderr
+    );
+    assert!(!note.exists() && !db.path("/tmp/app").exists() && !web.path("/tmp/app").exists());
+    let late = run(&site, &["--retry-failed", "first"]).exits(1);
+    assert!(
+        late.stderr.contains("has undone this orchestration"),
+        "{}",
+        late.stderr
+    );
+}
