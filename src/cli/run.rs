@@ -86,6 +86,7 @@ fn show(
     let watched = runtime.block_on(async {
         let mut watcher = Watcher::new(run.job(), screen.printer(run.job(), spool));
         watcher.lists_untouched_last = screen.is_for_a_reader();
+        watcher.lists_steps = screen.shows_progress && watcher.job.spec.is_orchestration();
         match announcement(&config, &watcher.job) {
             text if screen.uses_stdout() => watcher.printer.line(text),
             // Hosts are at work now, so a closed stdout must not end the job.
@@ -200,6 +201,7 @@ struct Watcher {
     was_interrupted: bool,
     /// An answer for each would push the failure that stopped the rollout off the screen.
     lists_untouched_last: bool,
+    lists_steps: bool,
 }
 
 impl Watcher {
@@ -215,6 +217,7 @@ impl Watcher {
             code: exit::OK,
             was_interrupted: false,
             lists_untouched_last: false,
+            lists_steps: false,
         }
     }
 
@@ -257,6 +260,13 @@ impl Watcher {
 
     fn take(&mut self, event: &Event) {
         self.progress.note(event);
+        if let Some(line) = self
+            .lists_steps
+            .then(|| crate::output::ended_step(event))
+            .flatten()
+        {
+            StatusLine::say(&line);
+        }
         let is_untouched =
             matches!(event, Event::HostDone(it) if it.ending.cause() == Some(Cause::Untouched));
         if !(is_untouched && self.lists_untouched_last) {
@@ -305,7 +315,12 @@ impl Watcher {
 
     fn tell_of_the_running(&self) {
         let running = self.progress.running();
-        if !running.is_empty() {
+        if self.job.spec.is_orchestration() {
+            StatusLine::say(
+                "\nInterrupted: no more steps or hosts will start. Waiting for those at work.\n\
+                 Press Ctrl-C again to stop waiting.",
+            );
+        } else if !running.is_empty() {
             StatusLine::say(&format!(
                 "\nInterrupted: no more hosts will start. Waiting for {}\n\
                  Press Ctrl-C again to stop waiting.{}{}",

@@ -55,6 +55,10 @@ impl Control {
         self.stop_starting.is_cancelled()
     }
 
+    pub fn is_abandoned(&self) -> bool {
+        self.abandon.is_cancelled()
+    }
+
     pub async fn stopped(&self) {
         self.stop_starting.cancelled().await;
     }

@@ -161,7 +161,7 @@ pub fn report_as_text(report: &Dict) -> String {
         })
         .filter(|(name, _)| ALARMS.iter().all(|(key, _)| name.as_str() != Some(*key)))
     {
-        lines.push(format!("{:<13}{value}", format!("{name}:")));
+        lines.push(format!("{:<12} {value}", format!("{name}:")));
     }
     let groups = untouched_apart(&report.get_dict("Hosts").unwrap_or_default());
     drifted_apart(&groups, report);

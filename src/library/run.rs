@@ -90,6 +90,10 @@ impl Run {
         }
     }
 
+    pub(super) fn for_store(&self, real: model::Event) -> Option<model::Event> {
+        self.secrets.for_store(real)
+    }
+
     pub(crate) fn job(&self) -> &model::Job {
         &self.job
     }

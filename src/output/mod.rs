@@ -22,7 +22,7 @@ pub use history::{changes_as_text, fleet_as_text};
 pub use long_text::{as_nested, shortened};
 pub use plan::plan_as_text;
 pub use printer::{Layout, Printer, Sink};
-pub use progress::{Progress, StatusLine};
+pub use progress::{Progress, StatusLine, ended_step};
 pub use spool::Spool;
 pub use summary::Tally;
 pub use words::{hosts, some_of};

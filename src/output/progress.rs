@@ -91,6 +91,8 @@ pub struct Progress {
     /// In the order of `Outcome`'s variants.
     ended: [usize; 4],
     untouched: usize,
+    /// Its one host is the controller, which is not worth counting.
+    is_of_steps: bool,
     held: BTreeSet<String>,
     open: BTreeMap<String, Activity>,
 }
@@ -105,7 +107,8 @@ impl Progress {
     pub fn note(&mut self, event: &Event) {
         let (host, doing) = match event {
             Event::JobStarted { hosts } => return self.total = hosts.len(),
-            Event::JobDone | Event::Orchestrated(_) => return,
+            Event::Orchestrated(_) => return self.is_of_steps = true,
+            Event::JobDone => return,
             Event::HostHeld { host } => {
                 self.open.remove(host);
                 self.held.insert(host.clone());
@@ -165,6 +168,11 @@ impl Progress {
     }
 
     pub fn line(&self) -> String {
+        if let Some(Activity { since, doing, .. }) =
+            self.open.values().next().filter(|_| self.is_of_steps)
+        {
+            return format!("{}s, step {doing}", since.elapsed().as_secs());
+        }
         let [_, failed, no_return, not_connected] = self.ended;
         let done = self.done();
         let mut line = format!("{done}/{} done, {} running", self.total, self.open.len());
@@ -197,4 +205,18 @@ impl Progress {
         }
         line
     }
+}
+
+/// What stays on the terminal once an orchestration's step has ended.
+pub fn ended_step(event: &Event) -> Option<String> {
+    let Event::Progress {
+        progress: Step::StateFinished { state, report },
+        ..
+    } = event
+    else {
+        return None;
+    };
+    let result = rsalt_result::StateResult::read(report);
+    let (outcome, seconds) = (result.outcome().as_str(), result.milliseconds() / 1000.0);
+    Some(format!("{outcome:<8}{} ({seconds:.1} s)", state.id))
 }

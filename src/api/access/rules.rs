@@ -84,6 +84,10 @@ impl Rules {
         Vec::from_iter(self.grants.iter().map(|grant| grant.described.clone()))
     }
 
+    pub fn orchestrates(&self) -> bool {
+        !self.orchestrations.is_empty()
+    }
+
     pub fn may_orchestrate(&self, sls: &str) -> bool {
         self.orchestrations.iter().any(|rule| fits(rule, sls))
     }

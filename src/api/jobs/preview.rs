@@ -83,6 +83,15 @@ impl Server {
         let config = own.as_ref().unwrap_or(today);
         settings::policy(config, job)?;
         let ids = reached(job);
+        let of_steps = match (&job.earlier, job.is_orchestration()) {
+            (Some(stored), true) if job.provenance.retry.is_none() && !meant.is_empty() => {
+                Some(meant.to_vec())
+            }
+            (Some(stored), true) if !ids.is_empty() => {
+                Some(self.controller.hosts_of_steps(stored, job)?)
+            }
+            _ => None,
+        };
         let subset = job.pace.clone().take_subset();
         let subset = subset.map_err(Problem::invalid)?;
 
@@ -101,7 +110,7 @@ impl Server {
             }
         }
         Ok(dict! {
-            "minions" => Value::from_iter(ids.iter().copied()),
+            "minions" => of_steps.map_or_else(|| Value::from_iter(ids.iter().copied()), Value::from),
             "expect" => seal(&ids),
             "dry_run" => job.makes_plan() || effect_of(&job.work, config) == Effect::DryRun,
             "subset" => subset.map(|share| share.of(ids.len()).min(ids.len())),

@@ -19,6 +19,7 @@ pub async fn show(State(server): Shared, user: User) -> Data {
         "may_start" => server.check_client("local_async").is_ok() && !rules.is_empty(),
         "sees_all_jobs" => user.sees_all_jobs(),
         "may_give_hosts" => user.rules.gives_hosts,
+        "may_orchestrate" => user.rules.orchestrates(),
         "rules" => rules,
         "functions" => Value::from_iter(functions),
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rsalt_secrets::MASK;
 use rsalt_value::Dict;
-use rsalt_wire::{Jid, Progress};
+use rsalt_wire::{Jid, Printed, Progress};
 
 use super::call::{Call, HostEnd, HostEnds, Views};
 use super::conductor::Conductor;
@@ -57,7 +57,9 @@ impl Steps<'_> {
             };
             hosts.insert(host.id.clone(), end);
         }
-        if due.is_empty() || (self.conductor.is_cancelled() && !call.is_shielded) {
+        let is_halted = self.conductor.reporter.control.is_abandoned()
+            || self.conductor.terminate.is_cancelled();
+        if due.is_empty() || is_halted || (self.conductor.is_cancelled() && !call.is_shielded) {
             return Ok(Child { jid: None, hosts });
         }
         let job = self.adopt(call, job.on(due))?;
@@ -112,6 +114,7 @@ impl Steps<'_> {
         job.user = Some(parent.user.clone());
         job.inventory.clone_from(&conductor.asked.inventory);
         job.retries = job.retries.or(conductor.asked.retries);
+        job.streams = conductor.asked.streams;
         job.repeats_unknown = conductor.asked.repeats_unknown;
         let is_nested = job.orchestrates && self.review.is_none();
         job.snapshot = (!is_nested).then(|| Arc::clone(&call.snapshot));
@@ -220,6 +223,22 @@ impl Conductor {
                         ends.insert(real.host.clone(), self.end_of(&run, &real, &shown));
                         String::new()
                     }
+                    (
+                        real,
+                        Event::Progress {
+                            host,
+                            progress: Progress::Output(printed),
+                        },
+                    ) => {
+                        if let Some(Event::Progress {
+                            progress: Progress::Output(stored),
+                            ..
+                        }) = run.for_store(real)
+                        {
+                            self.pass_on(host, printed, stored).await;
+                        }
+                        continue;
+                    }
                     (_, Event::Progress { host, progress }) => match progress {
                         Progress::StateStarted(state) => format!(", {host} is at {}", state.id),
                         Progress::Waiting(why) => format!(", {host}: {why}"),
@@ -239,6 +258,21 @@ impl Conductor {
             () = reading => {}
         }
         ends
+    }
+
+    /// Each job numbers a host's lines from 0, and the store would take the second's for repeats.
+    async fn pass_on(&self, host: String, shown: Printed, stored: Printed) {
+        let (shown, stored) = {
+            let mut all = self.next_lines.lock();
+            let next = all.entry(host.clone()).or_default();
+            let mut same = *next;
+            (shown.renumbered(&mut same), stored.renumbered(next))
+        };
+        let event = |printed| Event::Progress {
+            host: host.clone(),
+            progress: Progress::Output(printed),
+        };
+        self.reporter.tell_apart(event(shown), event(stored)).await;
     }
 
     fn end_of(&self, run: &Run, real: &HostResult, shown: &HostResult) -> HostEnd {

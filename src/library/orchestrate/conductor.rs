@@ -1,5 +1,6 @@
 //! An orchestration from its start to its one result.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -50,6 +51,8 @@ pub(super) struct Conductor {
     /// The secrets that may stand in a step's arguments.
     pub inheritance: Mutex<SecretValues>,
     pub remarks: Mutex<Remarks>,
+    /// By host, the number of its next line of output.
+    pub next_lines: Mutex<HashMap<String, u64>>,
 }
 
 /// What hosts said beside their answers. Each text is told once, with the first who said it.

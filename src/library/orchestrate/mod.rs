@@ -145,6 +145,7 @@ impl Orchestration {
             snapshot: Arc::clone(&services.snapshot),
             inheritance: services.secrets.of_arguments().clone().into(),
             remarks: Default::default(),
+            next_lines: Default::default(),
             job,
             store,
             runtime,

@@ -35,7 +35,7 @@ impl Steps {
 }
 
 fn hosts<const N: usize>(names: [&str; N]) -> ([Host; N], Site) {
-    let hosts = names.map(|name| Host::builder(Kind::Busybox).name(name).start());
+    let hosts = names.map(|name| Host::builder(Kind::BusyBox).name(name).start());
     let site = site_of(&hosts);
     (hosts, site)
 }
