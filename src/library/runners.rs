@@ -65,6 +65,7 @@ pub const RUNNERS: &[Runner] = &[
     runner("manage.down", PING, Action::Ping(Listed::Down), "The hosts that do not"),
     runner("fileserver.update", "backend remotes", Action::Upkeep(upkeep::fileserver), "Fetch the gitfs remotes"),
     runner("git_pillar.update", "branch repo", Action::Upkeep(upkeep::git_pillar), "Fetch the git_pillar remotes"),
+    runner("mine.get", "tgt fun tgt_type", Action::Upkeep(super::orchestrate::mine::get), "What hosts answer for one of their mine_functions"),
     runner("mine.update", "tgt tgt_type clear mine_functions", Action::Upkeep(upkeep::mine), "Renew the mine's last answers"),
     runner("saltutil.sync_all", "saltenv extmod_whitelist extmod_blacklist", Action::Upkeep(upkeep::sync_all), "Read the tree's custom modules; jobs need no sync"),
     runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),

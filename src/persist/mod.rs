@@ -121,6 +121,24 @@ impl Persist {
         for_call: bool,
         priority: Priority,
     ) -> Borrowed {
+        // An orchestration's next step asks before the holder has seen the last one hang up.
+        let is_private = self.holders.as_ref().is_some_and(|it| !it.scope.is_empty());
+        for wait in [5, 20, 100].into_iter().filter(|_| is_private) {
+            match self.ask(host, login, for_call, priority).await {
+                Borrowed::Busy => tokio::time::sleep(Duration::from_millis(wait)).await,
+                settled => return settled,
+            }
+        }
+        self.ask(host, login, for_call, priority).await
+    }
+
+    async fn ask(
+        &self,
+        host: &Host,
+        login: Digest,
+        for_call: bool,
+        priority: Priority,
+    ) -> Borrowed {
         let permit = DescriptorPermit::take(priority, Load::SocketPair).await;
         let name = self.name(host);
         let ask = Call::Borrow(LoanRequest {

@@ -15,7 +15,8 @@ const FAILED: u8 = 1;
 
 /// The settings whose flags make sense only with an orchestration.
 #[rustfmt::skip]
-const OWN_SETTINGS: [&str; 13] = [
+const OWN_SETTINGS: [&str; 14] = [
+    "ssh_note",
     "jid", "ssh_async", "ssh_plan", "ssh_review", "ssh_apply_plan", "retry_jid", "retry_outcomes",
     "undo_jid", "ssh_force_undo", "ssh_dry_run", "ssh_deadline", "show_jid", "ssh_persist",
 ];

@@ -116,7 +116,7 @@ impl Steps<'_> {
         job.retries = job.retries.or(conductor.asked.retries);
         job.streams = conductor.asked.streams;
         job.repeats_unknown = conductor.asked.repeats_unknown;
-        let is_nested = job.orchestrates && self.review.is_none();
+        let is_nested = job.orchestrates && !self.keeps_one_tree();
         job.snapshot = (!is_nested).then(|| Arc::clone(&call.snapshot));
         job.secrets = inherited_by(
             &job.work,

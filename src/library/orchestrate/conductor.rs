@@ -130,6 +130,7 @@ impl Conductor {
                 grains: None,
                 journal: None,
                 setback: None,
+                divergences: Vec::new(),
             })
         };
         (reply(shown), reply(stored))

@@ -110,7 +110,7 @@ impl Steps<'_> {
             args: host_arguments::parsed(&chunk.function(), chunk.arguments()),
             sls: chunk.sls.clone(),
             env: chunk.env.clone(),
-            snapshot: match self.request.is_dry || self.review.is_some() {
+            snapshot: match self.request.is_dry || self.keeps_one_tree() {
                 true => Arc::clone(&self.conductor.snapshot),
                 false => Snapshot::new(&self.conductor.controller.config),
             },
@@ -134,6 +134,11 @@ impl Steps<'_> {
                 ..call.with_part("listener")
             },
         }
+    }
+
+    /// While a plan is applied, by this orchestration or by one around it.
+    pub fn keeps_one_tree(&self) -> bool {
+        self.review.is_some() || self.conductor.asked.snapshot.is_some()
     }
 
     /// A handler that has answered one failure or change must also answer the next.

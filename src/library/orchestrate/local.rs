@@ -40,10 +40,10 @@ pub(super) fn secrets_of(conductor: &Conductor, args: &Dict) -> SecretValues {
     secrets
 }
 
-impl Conductor {
+impl Controller {
     /// The site's health check and rollout are meant for its hosts.
-    pub fn controller_for_itself(&self) -> Controller {
-        let mut controller = self.controller.clone();
+    pub(super) fn for_itself(&self) -> Self {
+        let mut controller = self.clone();
         let dropped = [&Caution::NAMES[..], &Pace::NAMES[..]].concat();
         controller.config = Arc::new(controller.config.replacing(&dropped, &Dict::new()));
         controller
@@ -55,7 +55,7 @@ impl Steps<'_> {
         let (conductor, host) = (self.conductor, &self.conductor.host);
         let target = Target::list(std::slice::from_ref(&host.id));
         let job = Job::of(target, self.state_run(call)?).on(vec![host.clone()]);
-        let controller = conductor.controller_for_itself();
+        let controller = conductor.controller.for_itself();
         let mut child = self.run_child(call, &controller, job, &HostEnd::is_ok)?;
         let end = child
             .hosts

@@ -10,6 +10,7 @@ mod executor;
 mod host_arguments;
 mod host_step;
 mod local;
+pub(super) mod mine;
 mod observer;
 mod past;
 mod request;

@@ -11,6 +11,7 @@ use crate::jobs::arguments::Arguments;
 use crate::jobs::queries::Question;
 use crate::jobs::status::Overview;
 use crate::library::again::Lookup;
+use crate::library::history::Inquiry;
 use crate::library::runners::{Action, RUNNERS, Runner};
 use crate::library::{Controller, Job, Summary, manage};
 use crate::model::{Cancellation, Outcome, operator};
@@ -68,6 +69,16 @@ pub(super) fn value(
             });
             answer.map_err(text)?.value
         }
+        Action::History(query) => {
+            let answer = query(&Inquiry {
+                controller,
+                store: controller.store().map_err(text)?,
+                arguments: &bound()?,
+                owner: None,
+                visible: &|hosts| hosts,
+            });
+            answer.map_err(text)?
+        }
         Action::Ping(listed) => {
             let ping = manage::ping(&bound()?).map_err(text)?;
             let hosts = controller
@@ -115,7 +126,7 @@ pub(super) fn value(
             return controller.show_orchestration(&work).map_err(text);
         }
         Action::Orchestrate(_) => return Err("only a step can start an orchestration".to_owned()),
-        _ => {
+        Action::FollowEvents | Action::FollowJob => {
             return Err(format!(
                 "{} only prints, and has no value. To wait, use salt.wait_for_event",
                 runner.name

@@ -4,7 +4,7 @@
 use rsalt_diagnostic::closest_name;
 use rsalt_engine::Step;
 use rsalt_result::RunResult;
-use rsalt_secrets::{MASK, texts_of};
+use rsalt_secrets::{MASK, answers_with_secrets, texts_of};
 use rsalt_sls::Chunk;
 use rsalt_sls::slots::{PREFIX, Slot, is_slot};
 use rsalt_value::{Dict, Value};
@@ -150,7 +150,16 @@ impl Steps<'_> {
         }
         let value =
             Views::of(|view| slot.value(result_of(&ended, host.as_deref(), is_state, view)));
-        Ok(self.checked(value, id)?)
+        // Whoever asked for a secret by name has seen it, but not what the next step makes of it.
+        let was_unmasked = self.conductor.controller.config.settings.show_secrets
+            || answers_with_secrets(&self.chunks[index].name.to_string());
+        let shown = if was_unmasked {
+            &value.stored
+        } else {
+            &value.shown
+        }
+        .clone();
+        Ok(self.checked(Views { shown, ..value }, id)?)
     }
 
     /// What a secret stood in stays a secret in the next step.

@@ -147,19 +147,20 @@ impl Steps<'_> {
         (store.family(child.family()).map_err(text)?.iter())
             .try_for_each(|it| conductor.settle(it))?;
         let mut args = Args::new().kwarg("test", call.is_dry);
-        args.named.extend(
-            call.args
-                .get("force")
-                .filter(Value::is_truthy)
-                .map(|it| ("force".to_owned(), it)),
-        );
+        // In a dry run the later steps' changes still stand, and would count as having moved.
+        let hosts = store.hosts(&child.jid).map_err(text)?;
+        let is_shared = |later: &Ended| hosts.iter().any(|it| later.hosts.contains_key(&it.id));
+        let is_unsure = call.is_dry && self.trail.lock().ended.values().any(is_shared);
+        if is_unsure || call.args.get("force").is_some_and(|it| it.is_truthy()) {
+            args = args.kwarg("force", true);
+        }
         let function = UNDO.to_owned();
         let mut asked = Job::of(
             conductor.asked.target.clone(),
             Work::Call { function, args },
         );
         let controller = match child.is_on_controller {
-            true => conductor.controller_for_itself(),
+            true => conductor.controller.for_itself(),
             false => {
                 (asked.pace, asked.caution) = (
                     conductor.asked.pace.clone(),
@@ -178,7 +179,11 @@ impl Steps<'_> {
             };
         let step = HostStep::plain(job.clone(), call.is_dry);
         let ran = self.run_child(call, &controller, job, &HostEnd::is_ok)?;
-        let ended = verdict::of_hosts(&step, ran.hosts);
+        let mut ended = verdict::of_hosts(&step, ran.hosts);
+        if is_unsure {
+            ended.result.comment +=
+                "\nWhether anything has moved shows only once the later steps are undone.";
+        }
         ended
             .result
             .extra

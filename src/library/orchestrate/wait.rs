@@ -113,7 +113,7 @@ impl Steps<'_> {
             login_timeout: Some(LOGIN_TIMEOUT),
             ..Job::new(Target::list(&awaited), "status.uptime")
         };
-        let controller = conductor.controller_for_itself().unrecorded();
+        let controller = conductor.controller.for_itself().unrecorded();
         let ends = conductor.runtime.block_on(async {
             let run = controller.start(job.on(hosts)).await.map_err(text)?;
             Ok::<_, String>(conductor.follow(run, &call.title, false).await)
