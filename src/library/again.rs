@@ -101,8 +101,14 @@ impl Controller {
 
 /// The hosts that may hold a result which the store lacks.
 pub fn uncollected(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
+    let mut has_open_step = false;
+    if job.is_orchestration() {
+        for child in store.children(&job.jid)? {
+            has_open_step |= !uncollected(store, &child)?.is_empty();
+        }
+    }
     let hosts = store.hosts(&job.jid)?.into_iter();
-    let open = hosts.filter(|host| host.is_open && !job.call.is_raw());
+    let open = hosts.filter(|host| has_open_step || (host.is_open && !job.call.is_raw()));
     Ok(open.map(|host| host.id).collect())
 }
 

@@ -201,7 +201,8 @@ impl Conductor {
             log::warn!("not every step of job {jid} is collected: {why}");
         }
         cut_short(format!(
-            "Its controller ended first. To go on where it stopped: rsalt-run --retry-failed {jid}"
+            "It stopped before its end. To see its steps: rsalt-run jobs.steps {jid}\n\
+             To go on where it stopped: rsalt-run --retry-failed {jid}"
         ))
     }
 

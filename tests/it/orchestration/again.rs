@@ -1,7 +1,8 @@
 //! Going back to an orchestration: `--retry-failed`, `--apply-plan` and `--undo`.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
+use rsalt_testkit::Ran;
 use serde_json::json;
 
 use super::{Steps, command, hosts, log, orchestrate, run};
@@ -90,6 +91,31 @@ fn after_a_killed_controller_what_was_at_work_is_collected_and_not_repeated() {
         std::fs::read_to_string(site.path("built")).unwrap(),
         "build\n"
     );
+}
+
+#[test]
+fn collecting_an_orchestration_collects_its_steps() {
+    let ([host], site) = hosts(["web1"]);
+    site.write(
+        "salt/orch.sls",
+        logs(
+            "slow",
+            "web1",
+            "until test -e /tmp/go; do sleep 0.05; done",
+            "",
+        ),
+    );
+    let mut job = command(&site, &["state.orch", "orch", "--jid=first"]);
+    let mut job = job.stdout(Stdio::null()).spawn().unwrap();
+    host.wait_until("test -e /tmp/log");
+    Ran::of(Command::new("kill").arg(job.id().to_string())).ok();
+    assert_eq!(job.wait().unwrap().code(), Some(130));
+
+    host.write("/tmp/go", "");
+    run(&site, &["jobs.collect", "first"]).exits(20);
+    let child = &run(&site, &["jobs.steps", "first"]).json()["steps"][0]["children"][0]["jid"];
+    let ended = run(&site, &["jobs.exit_success", child.as_str().unwrap()]);
+    assert_eq!(ended.json(), json!({"web1": true}));
 }
 
 #[test]

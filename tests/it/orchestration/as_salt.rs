@@ -39,7 +39,7 @@ idle: {test.nop: [onchanges: [salt: again]]}
         "
 echo: {salt.function: [name: test.echo, tgt: 'web*', ssh: True, arg: [hi]]}
 words: {salt.function: [name: cmd.run, tgt: web1, ssh: True, arg: [pwd, cwd=/etc]]}
-named: {salt.function: [name: cmd.run, tgt: web1, ssh: True, kwarg: {cmd: 'echo $A', env: {A: b}}]}
+named: {salt.function: [name: cmd.run, tgt: web1, ssh: True, kwarg: {cmd: pwd, cwd: /etc}]}
 exits: {salt.function: [name: cmd.run, tgt: web1, ssh: True, arg: ['echo no; exit 3']]}
 nobody: {salt.function: [name: test.ping, tgt: none, ssh: True]}
 unless: {salt.function: [name: test.ping, tgt: web1, ssh: True, unless: 'true']}
@@ -61,7 +61,7 @@ active: {salt.runner: [name: jobs.lookup_jid, jid: '{{ pillar.jid }}']}
         "
 include: [waits]
 '{{ grains.id }} {{ pillar.get(\"v\") }}': test.succeed_with_changes
-watcher: {test.nop: [watch: [test: ctl*]]}
+reacts: {test.nop: [onchanges: [test: ctl*]]}
 ",
     ),
     (
@@ -92,7 +92,7 @@ const COMMANDS: [&[&str]; 11] = [
     &["state.orchestrate_show_sls", "nested"],
     &[
         "state.orchestrate_high",
-        "{a: {salt.function: [{name: test.ping}, {tgt: web1}, {ssh: True}]}}",
+        "{a: {salt: [function, {name: test.ping}, {tgt: web1}, {ssh: True}]}}",
     ],
     &[
         "state.orchestrate_single",
