@@ -105,7 +105,8 @@ pub struct JobRequest {
     pub secrets: SecretValues,
     /// Who started the job, as `user@controller`.
     pub started_by: String,
-    pub caption: JobCaption,
+    /// `None` for a call that the controller makes for its own ends.
+    pub caption: Option<JobCaption>,
     /// The settings that templates see as `opts`.
     pub opts: Dict,
     /// The roster's grains, which win over the host's own.

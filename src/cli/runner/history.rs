@@ -16,12 +16,16 @@ pub fn ask(mut call: Call, query: HistoryQuery) -> Result<u8, Failure> {
         owner: None,
         visible: &|hosts| hosts,
     })?;
-    if call.screen.has_format() {
+    if call.screen.has_format() && !call.screen.wants_table() {
         return call.screen.print(answer);
     }
     let text = match answer.get("changes") {
         Some(_) => changes_as_text(&answer),
         None => fleet_as_text(&answer),
     };
-    print_text(harmless(&text).to_string())
+    let text = harmless(&text).to_string();
+    match call.screen.wants_table() {
+        true => call.screen.print_own(|_| text),
+        false => print_text(text),
+    }
 }

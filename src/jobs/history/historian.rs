@@ -17,11 +17,13 @@ use crate::model::{Cause, Effect, HostReturn, JobSpec, Outcome};
 
 const UNDO: &str = "state.undo";
 const HIGHSTATE: &str = "highstate";
+const FIRST_PARAMETERS: [&str; 3] = ["name", "path", "cmd"];
 /// Answers that tell of the moment, and not of the host or the tree: the state lock was taken, or a
 /// plan was out of date.
 const DECLINED: [&str; 2] = ["The function \"", "Nothing was changed here"];
-/// Their answers say what they changed. Another function's may be anything, and is not kept.
-const ANSWER_WITH_CHANGES: [&str; 4] = ["pkg.", "file.blockreplace", "file.line", "file.replace"];
+/// Their answers are empty if they changed nothing. An edit's diff is not kept, since a job with no
+/// states has no pillar by which to mask the lines around it.
+const TELL_OF_CHANGE: [&str; 4] = ["pkg.", "file.blockreplace", "file.line", "file.replace"];
 
 pub struct Historian {
     job: Arc<JobSummary>,
@@ -43,7 +45,8 @@ impl Historian {
             Effect::StateRun | Effect::DryRun => JobKind::States,
             Effect::Reads | Effect::Changes => JobKind::Function,
         };
-        let first = call.positional.first().or(call.named.values().next());
+        let first = (call.positional.first())
+            .or_else(|| FIRST_PARAMETERS.iter().find_map(|it| call.named.get(*it)));
         Self {
             job: Arc::new(JobSummary {
                 jid: job.jid.to_string(),
@@ -139,11 +142,12 @@ impl Historian {
             (Effect::StateRun, _) => changes_of_run(done, run),
             (_, Outcome::Ok) => {
                 let is_named = |start: &&str| self.job.function.starts_with(*start);
-                match ANSWER_WITH_CHANGES.iter().any(is_named) {
-                    true if answer.is_truthy() => of_work(ChangeResult::Changed, diff::of(answer)),
-                    true => Vec::new(),
-                    false => of_work(ChangeResult::Changed, String::new()),
+                if TELL_OF_CHANGE.iter().any(is_named) && !answer.is_truthy() {
+                    return Vec::new();
                 }
+                let packages = answer.as_dict().filter(|_| is_named(&"pkg."));
+                let diff = packages.map(|_| diff::of(answer));
+                of_work(ChangeResult::Changed, diff.unwrap_or_default())
             }
             _ => of_work(ChangeResult::Failed, format!("retcode: {}", done.retcode)),
         }

@@ -67,6 +67,7 @@ pub fn stored_effect(job: &JobSpec) -> Effect {
     let is_pure = || rsalt_sls::pure::find(function).is_some();
     match function {
         _ if job.call.is_raw() => Effect::ShellCommand,
+        "mine.answer" => Effect::Reads,
         _ if is_dry_run(job) => Effect::DryRun,
         _ if is_state_run(function) => Effect::StateRun,
         _ if native.map_or_else(is_pure, |it| it.is_read_only) => Effect::Reads,

@@ -159,6 +159,29 @@ fn a_change_has_its_person_commit_note_and_diff() {
 }
 
 #[test]
+fn an_edit_leaves_no_content_and_a_plan_passes_on_its_note() {
+    let host = Host::busybox();
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, json!({}));
+    site.write("salt/motd.sls", format!("{MOTD}private one"));
+    site.rsalt(&["web1", "state.apply", "motd", "--plan", "--note=007"])
+        .ok();
+    site.rsalt(&["--apply-plan", "last"]).ok();
+    for _ in 0..2 {
+        site.rsalt(&["web1", "file.replace", "/etc/motd", "one", "private"])
+            .ok();
+    }
+    let all = changes(&site, &["path=/etc/motd"]);
+    assert_eq!(
+        lines(&all)[1..],
+        ["web1 function file.replace /etc/motd changed"]
+    );
+    assert_eq!(all[0]["job"]["note"], "007");
+    let own = site.rsalt(&["web1", "jobs.history"]).ok().stdout;
+    assert!(!format!("{all:?}{own}").contains("private"), "{all:?}{own}");
+}
+
+#[test]
 fn undos_and_rollbacks_are_history() {
     let hosts = [Host::busybox(), Host::busybox()];
     let mut site = Site::new(&[]);

@@ -117,16 +117,23 @@ fn states_that_change_on_every_run_are_named() {
     let tree = "
 always: {cmd.run: [name: 'true']}
 guarded: {cmd.run: [name: echo, creates: /tmp/never]}
+echo hidden: {cmd.run: [no_log: True]}
+stamp: {file.managed: [name: /tmp/stamp, contents: '{{ salt.cmd.run(\"cat /proc/sys/kernel/random/uuid\") }}']}
 release: {file.managed: [name: /tmp/release, source: salt://release, template: jinja]}
 ";
     let site = site_of(&host, tree);
     site.write("salt/release", "{{ pillar.release }}");
-    for (release, named) in [(1, "always"), (2, "always"), (3, "always guarded")] {
+    let apply = |release| {
         site.pillar(&format!("release: {release}"));
         site.rsalt(&["web1", "state.apply"]).ok();
-        assert_eq!(standing(&site), format!("in-step: ||{named}"));
-    }
+        standing(&site)
+    };
+    assert_eq!(apply(1), "in-step: ||always **********");
+    apply(2);
+    assert_eq!(apply(3), "in-step: ||always guarded **********");
+    apply(3);
+    assert_eq!(apply(3), "in-step: ||always guarded ********** stamp");
     host.sh("touch /tmp/never");
     check(&site);
-    assert_eq!(standing(&site), "in-step: ||always");
+    assert_eq!(standing(&site), "pending: |stamp|always ********** stamp");
 }

@@ -37,9 +37,11 @@ pub fn note(state_dir: &Path, info: &JobInfo, caption: &JobCaption, is_test: boo
         let complaint = format!("'{}' is not available", info.function);
         said.as_str().is_some_and(|it| it.contains(&complaint))
     };
-    let is_idle = match is_state_run || info.function.starts_with("state.") {
-        true => is_test || (changed.is_empty() && reply.setback.is_none()),
-        false => reply.retcode != 0 && is_unknown(),
+    let is_request = info.function == "state.request";
+    let is_idle = match is_state_run || (info.function.starts_with("state.") && reply.retcode != 0)
+    {
+        true => is_test || is_request || (changed.is_empty() && reply.setback.is_none()),
+        false => info.function == "mine.answer" || (reply.retcode != 0 && is_unknown()),
     };
     if is_idle {
         return;

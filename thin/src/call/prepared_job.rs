@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rsalt_secrets::texts_of;
 use rsalt_value::{Args, Value};
-use rsalt_wire::{JobRequest, Reply};
+use rsalt_wire::{JobCaption, JobRequest, Reply};
 
 use super::cache::FileCache;
 use super::channel::ControllerChannel;
@@ -122,8 +122,14 @@ impl PreparedJob {
     }
 
     pub fn note_in_history(&self, masked: &Reply) {
-        let (caption, is_test) = (&self.request.caption, history::is_test(&self.request));
-        history::note(&self.state_dir, &self.info, caption, is_test, masked);
+        if let Some(caption) = &self.request.caption {
+            let caption = JobCaption {
+                arguments: self.secrets.masked_text(&caption.arguments),
+                note: caption.note.as_ref().map(|it| self.secrets.masked_text(it)),
+            };
+            let is_test = history::is_test(&self.request);
+            history::note(&self.state_dir, &self.info, &caption, is_test, masked);
+        }
     }
 
     pub fn wipe_if_asked(&self) {

@@ -31,7 +31,7 @@ struct Satisfied {
     asked: u64,
     /// Of the state's templates, if it rendered any.
     rendered: Option<u64>,
-    /// How many real runs in a row changed it, and for a template, the digest of their pillar.
+    /// How many real runs in a row changed it, and the digest of the last one's tree and pillar.
     repeats: Option<(u8, u64)>,
 }
 
@@ -47,10 +47,10 @@ pub fn explain(host: &Host, chunks: &[Chunk], run: &RunResult, mode: Mode) {
     let text = std::fs::read(&file).unwrap_or_default();
     let known: Memory = serde_json::from_slice(&text).unwrap_or_default();
     let (mut memory, mut seen, mut reasons) = (known.clone(), HashSet::new(), Vec::new());
-    let results = Vec::from_iter(chunks.iter().map(|chunk| run.states.get(&chunk.key())));
-    let pillar = std::cell::LazyCell::new(|| {
-        short(&host.pillar().map(Value::from).unwrap_or_default().repr())
-    });
+    let hidden = std::mem::take(&mut *host.job().hidden_keys.lock());
+    let keys = chunks.iter().map(Chunk::key);
+    let results = Vec::from_iter(keys.map(|key| run.states.get(hidden.get(&key).unwrap_or(&key))));
+    let inputs = std::cell::LazyCell::new(|| tree_and_pillar(host));
     for (chunk, result) in chunks.iter().zip(&results) {
         let Some(result) = result.filter(|it| !it.failed()) else {
             continue;
@@ -71,16 +71,17 @@ pub fn explain(host: &Host, chunks: &[Chunk], run: &RunResult, mode: Mode) {
             true => Reason::HostMoved,
             false => Reason::TreeMoved,
         };
-        // Three releases in a row are no habit, and a template may take the release from the pillar.
-        let input = now.rendered.map_or(0, |_| *pillar);
-        let repeats = before.and_then(|it| it.repeats).filter(|it| it.1 == input);
+        // Three releases in a row are no habit, but a time in a file's content is one.
+        let is_plainly_the_same = before.is_some() && now.rendered.is_none();
+        let repeats = known.get(&key).and_then(|it| it.repeats);
+        let repeats = repeats.filter(|it| is_plainly_the_same || it.1 == *inputs);
         let mut repeats = repeats.map_or(0, |it| it.0);
         if mode == Mode::Real {
             repeats = match reason {
                 Reason::Reaction | Reason::Unconditional => 0,
                 Reason::HostMoved | Reason::TreeMoved => repeats.min(HABIT - 1) + 1,
             };
-            now.repeats = (repeats > 0).then_some((repeats, input));
+            now.repeats = (repeats > 0).then(|| (repeats, *inputs));
             memory.insert(key, now);
         }
         reasons.push(Divergence {
@@ -138,6 +139,19 @@ fn wanted(host: &Host, chunk: &Chunk, identity: &str) -> Satisfied {
         rendered: (renderings.get(identity)).map(|digests| short(&format!("{digests:?}"))),
         repeats: None,
     }
+}
+
+fn tree_and_pillar(host: &Host) -> u64 {
+    let mut all = host.pillar().map(Value::from).unwrap_or_default().repr();
+    let manifest = host.link().manifest().ok();
+    for env in manifest.iter().flat_map(|it| &it.environments) {
+        all.extend(
+            env.files
+                .values()
+                .filter_map(|it| Some(it.content.key()?.to_string())),
+        );
+    }
+    short(&all)
 }
 
 fn is_reaction(chunk: &Chunk, result: &StateResult, all: &[Option<&StateResult>]) -> bool {

@@ -66,7 +66,10 @@ impl Observer for Reporter<'_> {
         secrecy::hide_in_result(task, &label, &mut result);
         secrecy::mask_quoted(host, task, &result);
         (self.starters).extend(ServiceStarter::of(host, task, &label, &result));
-        let key = secrecy::hide_in_key(task, &label, turn.key);
+        let key = secrecy::hide_in_key(task, &label, turn.key.clone());
+        if key != turn.key {
+            host.job().hidden_keys.lock().insert(turn.key, key.clone());
+        }
         send(host, task, label, &result);
         if !result.was_held_back {
             self.after_running(task, &result);

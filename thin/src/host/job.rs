@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use rsalt_result::StateKey;
 use rsalt_sls::TemplateCache;
 use rsalt_tree::Digest;
 use rsalt_wire::Divergence;
@@ -28,6 +29,8 @@ pub struct Job {
     pub review: Review,
     /// What the templates of each state came to, by its identity.
     pub renderings: Mutex<HashMap<String, BTreeSet<Digest>>>,
+    /// What stands in a report for the key of a `no_log` state.
+    pub hidden_keys: Mutex<HashMap<StateKey, StateKey>>,
     /// For the reply.
     pub divergences: Mutex<Vec<Divergence>>,
     pub journal: Journal,
