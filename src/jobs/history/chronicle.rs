@@ -58,7 +58,7 @@ impl Chronicle {
             Ending::Replied(reply) => reply.divergences.as_slice(),
             Ending::NoReturn(_) | Ending::NotConnected(_) => &[],
         };
-        let mut entry = self.historian.read(done, why, Timestamp::now());
+        let mut entry = self.historian.read(done, why);
         if !entry.changes.is_empty() {
             self.added.fetch_add(entry.changes.len(), Ordering::Relaxed);
             entry.tree = self.tree.version().await;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rsalt_result::{RunResult, StateKey, StateOutcome, StateResult};
 use rsalt_value::Value;
 use rsalt_wire::{Divergence, Reason, Setback};
@@ -76,9 +76,12 @@ impl Historian {
         self.effect == Effect::StateRun && self.job.kind == JobKind::States
     }
 
-    pub fn read(&self, done: &HostReturn, why: &[Divergence], now: Timestamp) -> NewHistory {
+    pub fn read(&self, done: &HostReturn, why: &[Divergence]) -> NewHistory {
+        // Not the time of storing: a rollout may hold a result back until after its undo.
+        let took = SignedDuration::try_from_secs_f64(done.seconds).unwrap_or_default();
+        let ended = done.started.checked_add(took).unwrap_or(done.started);
         let started = Timestamp::from_microsecond(self.job.started).ok();
-        let time = started.filter(|_| self.is_late).unwrap_or(now);
+        let time = started.filter(|_| self.is_late).unwrap_or(ended);
         let seen = |time: Timestamp| Sighting {
             time: time.as_microsecond(),
             jid: self.job.jid.clone(),
@@ -96,7 +99,7 @@ impl Historian {
                 Contact::Unknown
             }
             (Outcome::NotConnected, _) => Contact::Failed(Outage {
-                seen: seen(now),
+                seen: seen(ended),
                 why: why_not(done),
             }),
         };

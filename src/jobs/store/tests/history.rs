@@ -15,7 +15,6 @@ const SECOND: i64 = 1_000_000;
 struct Visit {
     job: JobSpec,
     done: HostReturn,
-    second: i64,
     is_late: bool,
 }
 
@@ -37,11 +36,14 @@ fn visit(name: &str, line: &str, states: &str, second: i64) -> Visit {
         started: Timestamp::from_second(second).unwrap(),
         ..job(name, 0)
     };
-    let done = answer(name, None, run).record;
+    let done = HostReturn {
+        started: job.started,
+        seconds: 0.0,
+        ..answer(name, None, run).record
+    };
     Visit {
         job,
         done,
-        second,
         is_late: false,
     }
 }
@@ -50,11 +52,7 @@ impl Visit {
     async fn store(self, store: &Store) {
         let (name, hosts) = (self.job.jid.to_string(), vec![self.done.host.clone()]);
         let historian = Historian::new(&self.job, stored_effect(&self.job), self.is_late);
-        let history = historian.read(
-            &self.done,
-            &[],
-            Timestamp::from_second(self.second).unwrap(),
-        );
+        let history = historian.read(&self.done, &[]);
         if store.job(&self.job.jid).is_err() {
             let started = event(&name, Record::JobStarted { hosts: Vec::new() });
             store

@@ -1,6 +1,5 @@
 //! Adds to history, and drops its oldest part.
 
-use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -137,7 +136,7 @@ pub fn prune(db: &Connection, before: i64, most: i64) -> Result<()> {
 pub fn fill_from_results(db: &Connection) -> Result<()> {
     let mut jobs = db.prepare("SELECT * FROM jobs ORDER BY started, rowid")?;
     let mut results = db.prepare(
-        "SELECT data, time FROM hosts JOIN events ON number = result WHERE hosts.jid = ? ORDER BY number",
+        "SELECT data FROM hosts JOIN events ON number = result WHERE hosts.jid = ? ORDER BY number",
     )?;
     for job in jobs.query_map([], columns::job)? {
         let job = job?;
@@ -146,9 +145,7 @@ pub fn fill_from_results(db: &Connection) -> Result<()> {
         while let Some(row) = rows.next()? {
             // A damaged event does not keep the store from opening.
             if let Ok(Record::HostDone(done)) = columns::record(row) {
-                let time = Timestamp::from_microsecond(row.get("time")?).unwrap_or_default();
-                let new = historian.read(&done, &[], time.max(job.started));
-                add(db, &done.host, new, false)?;
+                add(db, &done.host, historian.read(&done, &[]), false)?;
             }
         }
     }
