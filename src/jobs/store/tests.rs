@@ -324,7 +324,7 @@ async fn hosts_have_a_status(store: &Store) {
     store.add_result(lost, None, false).await.unwrap();
     assert_eq!(status().await, (HostStatus::NoReturn, Some("gone".into())));
     store
-        .add_result(answer("first", None, "hi"), false)
+        .add_result(answer("first", None, "hi"), None, false)
         .await
         .unwrap();
     store.mark_running(first.clone(), "web1".into()).await;
