@@ -180,7 +180,7 @@ fn read_stdin(config: &Config, work: &Work) -> io::Result<Option<Arc<dyn Input>>
         }
         input.read_to_end()?;
     } else if piped::is_ready_within(Duration::ZERO) {
-        // So that a piped password is known before any result is stored.
+        // A short text is then masked once for the job, and not for each host.
         input.read_once()?;
     }
     Ok(Some(input))

@@ -4,8 +4,9 @@ use std::future::pending;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rsalt_secrets::{PillarRules, long_texts};
 use rsalt_value::dict;
-use rsalt_wire::{LineCutter, Printed, Progress, Reply, Streaming};
+use rsalt_wire::{LineCutter, Printed, Progress, Reply, SecretValues, Streaming};
 use tokio::time::sleep_until;
 
 use super::command::after_hook;
@@ -48,13 +49,27 @@ impl RawCommand<'_> {
             offset += piece.len() as u64;
             if piece.is_empty() {
                 break;
-            } else if writer.write_all(piece).await.is_err() {
+            }
+            self.tell_of_secrets(stdin.as_ref()).await;
+            if writer.write_all(piece).await.is_err() {
                 // A command may well end without reading.
                 return Ok(());
             }
         }
         let _ = writer.eof().await;
         Ok(())
+    }
+
+    /// Input that came after the job's start is kept out of the store too.
+    async fn tell_of_secrets(&self, stdin: &dyn Input) {
+        if let Some(text) = stdin.short_text() {
+            let progress = Progress::Secrets(SecretValues {
+                everywhere: Vec::new(),
+                when_stored: long_texts(&text.into(), &PillarRules::default()),
+            });
+            let host = self.host.id.clone();
+            self.events.emit(Event::Progress { host, progress }).await;
+        }
     }
 
     async fn tell(&self, batches: Vec<Printed>) {

@@ -106,6 +106,11 @@ fn a_retry_reads_the_script_again_and_must_be_given_the_input() {
         "echo piped-secret | $R --jid one web1 --script job.sh",
     );
     assert_eq!(ran.exits(20).stdout, "web1: piped-secret\n");
+    let late = shell(
+        &site,
+        "(sleep 0.5; echo piped-secret) | $R --stream web1 -r cat",
+    );
+    assert_eq!(late.ok().stdout, "web1| piped-secret\n");
     shell(&site, "grep -r piped-secret .").exits(1);
     site.write("job.sh", "echo mended; cat\n");
     let refused = shell(&site, "$R --retry-failed one").exits(1);
