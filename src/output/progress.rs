@@ -138,10 +138,14 @@ impl Progress {
                 ),
                 Step::Output(printed) => {
                     let mut texts = printed.lines.iter().map(|line| line.text.trim());
-                    if let Some(activity) = self.open.get_mut(host)
-                        && let Some(last) = texts.rfind(|text| !text.is_empty())
-                    {
+                    let Some(last) = texts.rfind(|text| !text.is_empty()) else {
+                        return;
+                    };
+                    if let Some(activity) = self.open.get_mut(host) {
                         activity.last_line = Some(last.to_owned());
+                    } else if let Some(controller) = self.open.values_mut().next() {
+                        // An orchestration's one host tells of its steps' hosts.
+                        controller.last_line = Some(format!("{host}| {last}"));
                     }
                     return;
                 }

@@ -191,6 +191,28 @@ fn the_progress_line_shows_a_slow_hosts_last_line() {
 }
 
 #[test]
+fn an_orchestration_streams_the_lines_of_all_its_steps() {
+    let (_host, site) = one_host();
+    site.pillar("db_password: Zq8XK4wVm2QY7pJd5\n")
+        .write(
+            "salt/app.sls",
+            "say: {cmd.run: [name: 'echo two {{ pillar.db_password }}']}",
+        )
+        .write(
+            "salt/release.sls",
+            "first: {salt.function: [name: cmd.run, tgt: web1, arg: [echo one]]}\n\
+             second: {salt.state: [tgt: web1, sls: app]}\n",
+        );
+    let mut release = site.command_for(program("rsalt-run"));
+    release.args(["--stream", "--jid=all", "state.orchestrate", "release"]);
+    for ran in [Ran::of(&mut release), Ran::of(&mut follow(&site, "all"))] {
+        let stdout = ran.ok().stdout;
+        assert_eq!(streamed(&stdout), ["one", "two **********"]);
+        assert!(stdout.contains("Succeeded: 2"), "{stdout}");
+    }
+}
+
+#[test]
 fn text_is_just_what_was_printed() {
     let (_host, site) = one_host();
     for how in ["-r", "cmd.run", "cmd.run_all"] {
