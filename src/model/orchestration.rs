@@ -10,6 +10,8 @@ use super::{Config, Host, JobSpec, Provenance};
 pub const ORCHESTRATE: &str = "runner.state.orchestrate";
 /// The function of the orchestration that undoes another.
 pub const ORCHESTRATE_UNDO: &str = "runner.state.orchestrate_undo";
+/// The ID of the state that stands in for the steps which a state on the controller watches.
+pub const WATCHED_STEP: &str = "a watched step has changed";
 
 /// The step that started a job.
 #[derive(Clone, Serialize, Deserialize)]

@@ -7,7 +7,9 @@ use super::grouping::error_text;
 use crate::jobs::Store;
 use crate::jobs::steps::{StoredStep, StoredSteps};
 use crate::jobs::store::Result;
-use crate::model::{ChangeDetail, JobSpec, Plan, PlanNotice, PlanRole, PlannedChange};
+use crate::model::{
+    ChangeDetail, JobSpec, Plan, PlanNotice, PlanRole, PlannedChange, WATCHED_STEP,
+};
 
 const CHANGED_TWICE: &str = "More than one step changes it. If an earlier step alters what a later one would do there, that one is refused";
 const MAY_RUN: &str = "It runs only if its requisites call for it, and is then held to no dry run.";
@@ -25,7 +27,8 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
         };
         let mut entry = entry_of(&step, &controller);
         if let Some(child) = children.iter().find(is_its) {
-            let part = super::read(store, child)?;
+            let mut part = super::read(store, child)?;
+            part.changes.retain(|it| it.id != WATCHED_STEP);
             let of_step = |change| PlannedChange {
                 step: Some(step.listed.label.id.clone()),
                 ..change

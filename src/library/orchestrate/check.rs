@@ -11,6 +11,7 @@ use super::host_arguments::{
     self, AFTER, BEFORE, HostStep, OF_BOTH, OF_FUNCTION, OF_STATE, ROLLOUT, SALTS_COMPLAINTS,
 };
 use super::{local, runner_step, slots, wait};
+use crate::model::{Work, secrets_in_arguments};
 
 const FUNCTIONS: [&str; 5] = [
     "salt.state",
@@ -66,6 +67,7 @@ impl Checker<'_> {
                 .add_secrets(local::secrets_of(self.conductor, args));
             return Ok(());
         }
+        self.note_secrets(function, args);
         // A message starts with the argument that it is about, where it has one.
         let placed = |why: String| (why.split('`').nth(1).unwrap_or_default().to_owned(), why);
         self.names(id, function, args)?;
@@ -96,6 +98,18 @@ impl Checker<'_> {
                 Ok(())
             }
             read => read.map_err(placed),
+        }
+    }
+
+    /// A plan shows a step's arguments, so what its job would mask is known from the start.
+    fn note_secrets(&self, function: &str, args: &Dict) {
+        let conductor = self.conductor;
+        let by_name = local::secrets_of(conductor, args).everywhere;
+        conductor.add_secrets(by_name.into());
+        if let ("salt.function", Ok(call)) = (function, host_arguments::call_arguments(args)) {
+            let (function, args) = (Value::from(args.get("name")).to_string(), call);
+            let rules = conductor.controller.config.pillar_rules();
+            conductor.add_secrets(secrets_in_arguments(&Work::Call { function, args }, &rules));
         }
     }
 

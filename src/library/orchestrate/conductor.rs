@@ -219,7 +219,10 @@ impl Conductor {
         self.remarks.lock().warnings.entry(text).or_default();
     }
 
-    pub fn add_secrets(&self, secrets: SecretValues) {
+    pub fn add_secrets(&self, mut secrets: SecretValues) {
+        for found in [&mut secrets.everywhere, &mut secrets.when_stored] {
+            found.retain(|it| !rsalt_sls::slots::is_slot(it));
+        }
         self.secrets.add_all(&secrets);
         let mut known = self.inheritance.lock();
         known.everywhere.extend(secrets.everywhere);

@@ -13,14 +13,12 @@ use super::call::{Call, Ended, HostEnd, Views};
 use super::conductor::Conductor;
 use super::executor::Steps;
 use crate::library::{Controller, Job};
-use crate::model::{Caution, Pace, Work, secrets_in_arguments};
+use crate::model::{Caution, Pace, WATCHED_STEP, Work, secrets_in_arguments};
 use crate::roster::Target;
 
 const CONDITIONS: [&str; 3] = ["onlyif", "unless", "creates"];
 /// The orchestration's engine sees to these.
 const OF_THE_ENGINE: [&str; 3] = ["retry", "parallel", "failhard"];
-/// It stands in for the steps that the state watches.
-const TRIGGER: &str = "a watched step has changed";
 
 /// What the state's arguments must not show in the store.
 pub(super) fn secrets_of(conductor: &Conductor, args: &Dict) -> SecretValues {
@@ -63,7 +61,7 @@ impl Steps<'_> {
             .ok_or("it gave no result")?;
         let own = |run: &Value| {
             let mut states = RunResult::read(run).states;
-            states.retain(|key, _| key.id != TRIGGER);
+            states.retain(|key, _| key.id != WATCHED_STEP);
             states.into_values().next()
         };
         let Some(result) = own(&end.value.stored) else {
@@ -85,8 +83,8 @@ impl Steps<'_> {
         body.push(function);
         let data = Dict::new();
         if call.reacts {
-            data.insert(TRIGGER, dict! {"test" => vec!["succeed_with_changes"]});
-            body.push(dict! {"watch" => vec![dict! {"test" => TRIGGER}]});
+            data.insert(WATCHED_STEP, dict! {"test" => vec!["succeed_with_changes"]});
+            body.push(dict! {"watch" => vec![dict! {"test" => WATCHED_STEP}]});
         }
         data.insert(
             call.id.as_str(),

@@ -25,8 +25,13 @@ pub(super) fn list(conductor: &Conductor, chunks: &[Chunk]) -> Vec<ListedStep> {
     let mut taken = HashMap::<String, usize>::new();
     let step = |(number, chunk): (usize, &Chunk)| {
         let (id, name) = (mask(&chunk.id), mask(&chunk.name.to_string()));
-        let own_name = (namesakes[&(&chunk.state, &chunk.id)] > 1).then_some(&name);
-        let identity = format!("{:?}", (&chunk.state, &id, own_name));
+        let own_name = (namesakes[&(&chunk.state, &chunk.id)] > 1).then_some(&chunk.name);
+        let words = vec![
+            Value::from(&chunk.state),
+            Value::from(&chunk.id),
+            own_name.into(),
+        ];
+        let identity = conductor.secrets.without_secrets(&words.into()).repr();
         // Two may differ only in a secret.
         let place = taken.entry(identity.clone()).or_default();
         *place += 1;

@@ -86,6 +86,10 @@ pub(super) fn of_hosts(step: &HostStep, hosts: HostEnds) -> Ended {
         }
         false => add(&format!(" Function {function} ran on"), &listed),
     }
+    add(
+        "\nThe result is not known for",
+        &named(&|_, end| end.is_unknown()),
+    );
     add("\nStopped before the turn of", &untouched);
     add(
         "\nNot reached, and left out:",

@@ -217,6 +217,55 @@ fn a_plan_holds_the_steps_their_hosts_and_their_changes() {
 }
 
 #[test]
+fn a_plan_shows_no_secret_of_a_steps_arguments() {
+    let ([_host], site) = hosts(["web1"]);
+    let sls = "
+a: {salt.function: [name: cmd.run, tgt: web1, arg: ['db --password=hunter-one'], kwarg: {env: {A: hunter-two}}]}
+b: {salt.function: [name: mysql.user_create, tgt: web1, arg: [ada, localhost, hunter-three]]}
+";
+    let plan = orchestrate(&site, sls, &["--plan"]).ok().stdout;
+    assert!(
+        plan.contains("db --password=") && !plan.contains("hunter"),
+        "{plan}"
+    );
+}
+
+#[test]
+fn a_host_whose_result_is_lost_runs_again_only_if_asked() {
+    let ([host], site) = hosts(["web1"]);
+    site.write(
+        "salt/orch.sls",
+        logs(
+            "slow",
+            "web1",
+            "until test -e /tmp/go; do sleep 0.05; done; touch /tmp/done",
+            "",
+        ),
+    );
+    let mut job = command(&site, &["state.orch", "orch", "--jid=first"]);
+    let mut job = job.stdout(Stdio::null()).spawn().unwrap();
+    host.wait_until("test -e /tmp/log");
+    Ran::of(Command::new("kill").arg(job.id().to_string())).ok();
+    job.wait().unwrap();
+    host.sh("rm -r /var/lib/rsalt/job*; touch /tmp/go");
+    host.wait_until("test -e /tmp/done");
+
+    let steps = Steps::of(&run(&site, &["--retry-failed", "first"]).exits(1));
+    assert!(
+        steps
+            .comment("slow")
+            .ends_with("The result is not known for web1.")
+    );
+    assert_eq!(log(&host), "slow");
+    run(
+        &site,
+        &["--retry-failed", "first", "--outcomes", "no-return"],
+    )
+    .ok();
+    assert_eq!(log(&host), "slow slow");
+}
+
+#[test]
 fn an_undo_goes_from_the_last_step_to_the_first_and_stops_where_one_fails() {
     let ([db, web], site) = hosts(["db", "web"]);
     site.write(
