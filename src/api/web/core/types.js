@@ -14,6 +14,7 @@
  * @typedef {object} Me
  * @property {string} user
  * @property {boolean} may_start
+ * @property {boolean} may_orchestrate
  * @property {boolean} sees_all_jobs
  * @property {Rule[]} rules
  * @property {string[]} functions

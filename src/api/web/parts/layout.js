@@ -33,6 +33,14 @@ export function card(key, header, ...content) {
   return h("section.card", { key }, header && h("header", {}, header), content);
 }
 
+/** Tabs. @param {string} label @param {Record<string, string>} links @param {string} chosen */
+export function sections(label, links, chosen) {
+  const tabs = Object.entries(links).map(([key, href]) =>
+    h("a", { key, href, "aria-current": key === chosen && "true" }, key)
+  );
+  return h("nav.sections", { "aria-label": label }, tabs);
+}
+
 /** Those with no value are left out. @param {Record<string, Content>} values */
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value);

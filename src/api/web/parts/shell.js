@@ -49,7 +49,7 @@ function tool(symbol, label, onclick) {
 
 /** @param {Me} me @param {string | undefined} current @param {Content} view */
 export function shell(me, current, view) {
-  const entries = SECTIONS.filter(([section]) => section !== "start" || me.may_start);
+  const entries = SECTIONS.filter(([section]) => section !== "start" || me.may_start || me.may_orchestrate);
   const links = entries.map(([section, label, symbol]) =>
     h("a", { href: link(section), "aria-current": section === current && "page" }, icon(symbol), label)
   );

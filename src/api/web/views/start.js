@@ -1,5 +1,6 @@
 // The form that starts a job, beside the rules that say what this user may start.
 
+import { linkHere } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { quoted } from "../core/format.js";
 import { remembered } from "../core/memory.js";
@@ -7,7 +8,7 @@ import { redraw } from "../core/screen.js";
 import { button, field, submitting } from "../parts/controls.js";
 import { RAW } from "../parts/jobs.js";
 import { askToLaunch } from "../parts/launch.js";
-import { card, heading } from "../parts/layout.js";
+import { card, heading, sections } from "../parts/layout.js";
 import { empty } from "../parts/notices.js";
 import { noteControl, rolloutControls, rolloutFields } from "../parts/rollout.js";
 
@@ -15,6 +16,7 @@ import { noteControl, rolloutControls, rolloutFields } from "../parts/rollout.js
 /** @import { Values } from "../parts/controls.js" */
 
 const STATE_RUN = /^state\.(apply|highstate|sls|sls_id|top|single|high|low)$/;
+const ORCHESTRATE = "runner.state.orchestrate";
 const TARGET_KINDS = {
   glob: "Glob",
   list: "List",
@@ -37,6 +39,53 @@ function review(values, isPlan) {
     fields: () => ({ tgt: values.tgt.trim(), tgt_type: values.tgt_type, ...work, ...rollout, plan: isPlan }),
     isKeyed: true,
   });
+}
+
+/**
+ * An orchestration's hosts are known only from its plan, so the page never runs one without.
+ * @param {Values} values
+ */
+function orchestrationForm(values) {
+  const plan = () =>
+    askToLaunch({
+      title: "Plan this orchestration?",
+      verb: "Plan",
+      path: "jobs",
+      intro: [
+        "Each step of ",
+        h("code", {}, values.file),
+        " makes a dry run on its hosts. The plan will name them.",
+      ],
+      fields: () => ({
+        tgt: "*",
+        fun: ORCHESTRATE,
+        words: `${quoted(values.file.trim())} ${values.arg ?? ""}`,
+        note: values.note || undefined,
+        plan: true,
+      }),
+      isKeyed: true,
+    });
+  return h(
+    "form.card.padded.stack",
+    { key: "orchestration", onsubmit: submitting(plan) },
+    field(values, "file", "Orchestration file", {
+      class: "code",
+      required: true,
+      hint: "Its SLS name, such as orch.release",
+    }),
+    field(values, "arg", "Arguments", {
+      tag: "textarea",
+      rows: 2,
+      hint: "As on the command line: pillar='{release: 42}'",
+    }),
+    noteControl(values),
+    h(
+      "div.row",
+      {},
+      button("Make a plan…", null, { kind: "primary", symbol: "plan" }),
+      h("small.quiet", {}, "You review the plan, and then apply it."),
+    ),
+  );
 }
 
 /** @param {Me} me @param {Values} values */
@@ -106,17 +155,26 @@ function ruleRow(rule, me, values) {
 }
 
 /** @param {Context} context */
-export function startView({ me, query: { tgt = "", tgt_type = "glob", fun = "" } }) {
-  const values = remembered(`start ${tgt} ${fun}`, { tgt, tgt_type, fun });
+export function startView({ me, query: { tgt = "", tgt_type = "glob", fun = "", tab } }) {
+  const title = heading({ title: "New job" });
+  if (!me.may_start && !me.may_orchestrate) {
+    const why = "Your rules, or the server's settings, allow none.";
+    return [title, card("none", null, empty("barred", "You may not start jobs", why))];
+  }
+  const isOrchestration = me.may_orchestrate && (tab === "orchestration" || !me.may_start);
+  const values = remembered(`start ${isOrchestration} ${tgt} ${fun}`, { tgt, tgt_type, fun });
   const rules = h("ul.rules", {}, me.rules.map((rule) => ruleRow(rule, me, values)));
+  const tabs = { "On hosts": linkHere({ tab: null }), Orchestration: linkHere({ tab: "orchestration" }) };
   return [
-    heading({ title: "New job" }),
-    me.may_start
-      ? h("div.beside", {}, form(me, values), card("rules", h("h2", {}, "What you may run"), rules))
-      : card(
-        "none",
-        null,
-        empty("barred", "You may not start jobs", "Your rules, or the server's settings, allow none."),
-      ),
+    title,
+    me.may_start && me.may_orchestrate &&
+    sections("Kind of job", tabs, isOrchestration ? "Orchestration" : "On hosts"),
+    h(
+      "div.beside",
+      {},
+      isOrchestration
+        ? orchestrationForm(values)
+        : [form(me, values), card("rules", h("h2", {}, "What you may run"), rules)],
+    ),
   ];
 }

@@ -144,17 +144,22 @@ fn the_fleet_leads_to_a_hosts_timeline_and_to_who_changed_what() {
 }
 
 #[test]
-fn an_orchestration_shows_its_steps_and_leads_to_their_jobs() {
+fn an_orchestration_is_planned_applied_and_followed_to_its_failed_step() {
     let (hosts, site) = shop();
     site.write("salt/release.sls", RELEASE);
     commit_config(&site, 8443, 8);
     hosts[2].write("/etc/reload-shop", BROKEN_RELOAD);
     let api = Api::of(&site);
-    let mut runner = site.command_for(rsalt_testkit::program("rsalt-run"));
-    Ran::of(runner.args(["state.orchestrate", "release"]));
 
-    let browser = Browser::logged_in(&api.url, "admin", "jobs");
-    browser.press("state.orchestrate release");
+    let browser = Browser::logged_in(&api.url, "admin", "start");
+    browser.press("Orchestration");
+    browser.fill("file", "release");
+    browser.press("Make a plan…");
+    browser.press("Plan on 1 host");
+    browser.sees("main", "Step update-web 5 hosts");
+    browser.press("Apply…");
+    browser.sees("dialog", "web1 web2 web3 web4 web5");
+    browser.click("dialog [type=submit]");
     let steps = browser.sees(".steps", "1 failed, 4 changed");
     assert!(
         steps.starts_with("check-databases") && steps.contains("Skipped"),

@@ -94,7 +94,12 @@ function retry(job) {
     title: "Retry this job?",
     verb: "Retry",
     path: jobPath(job.jid, "retry"),
-    intro: [h("code", {}, jobTitle(job)), " runs again where it failed or could not connect."],
+    intro: [
+      h("code", {}, jobTitle(job)),
+      " runs again where it failed or could not connect.",
+      isOrchestration(job) &&
+      " The steps that never ran then start too, on their own targets, which are not listed here.",
+    ],
     controls: (values, preview) => [
       secretControls(job.secrets, values),
       Boolean(values.untouched || preview?.spared?.length || preview?.untouched?.length) &&
@@ -125,7 +130,7 @@ function undo(job) {
           field(values, "tgt", "Only on", { class: "code", placeholder: "A glob (optional)" }),
         noteControl(values),
       ),
-      rolloutControls("undo", values, false),
+      !isOrchestration(job) && rolloutControls("undo", values, false),
     ],
     fields: ({ plan, force, tgt, ...rest }) => ({
       plan,
@@ -146,7 +151,7 @@ function apply(job) {
     controls: (values) => [
       secretControls(job.secrets, values),
       noteControl(values),
-      rolloutControls("apply", values, true),
+      !isOrchestration(job) && rolloutControls("apply", values, true),
     ],
     fields: (values) => {
       const secrets = secretFields(job.secrets, values);

@@ -16,7 +16,7 @@ import {
   namedArguments,
   timeTaken,
 } from "../../parts/jobs.js";
-import { ago, card, facts, heading } from "../../parts/layout.js";
+import { ago, card, facts, heading, sections } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
 import { badge, bar, tally } from "../../parts/status.js";
 import { actions } from "./actions.js";
@@ -91,12 +91,11 @@ function tabs(job, query) {
   const names = Object.keys(all);
   const chosen = names.find((name) => name.toLowerCase() === query.tab) ??
     (query.host && all.Hosts ? "Hosts" : names[0]);
-  const tab = (/** @type {string} */ name) => {
-    const href = jobLink(job.jid, { tab: name.toLowerCase() });
-    return h("a", { key: name, href, "aria-current": name === chosen && "true" }, name);
-  };
+  const links = Object.fromEntries(
+    names.map((name) => [name, jobLink(job.jid, { tab: name.toLowerCase() })]),
+  );
   return [
-    names.length > 1 && h("nav.sections", { "aria-label": "Parts of the job" }, names.map(tab)),
+    names.length > 1 && sections("Parts of the job", links, chosen),
     h("div.stack", { key: chosen }, all[chosen](job, query)),
   ];
 }

@@ -1,13 +1,13 @@
 // A plan to review: each different change once, with its hosts.
 
-import { jobLink, withQuery } from "../../core/address.js";
+import { hostLink, jobLink, withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { counted, fullTime } from "../../core/format.js";
 import { live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
 import { stateName } from "../../parts/changes.js";
 import { offsetPager } from "../../parts/controls.js";
-import { isLive, jobStatus } from "../../parts/jobs.js";
+import { isLive, isOrchestration, jobStatus } from "../../parts/jobs.js";
 import { card, fold, hostChips } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
 import { diff, visible } from "../../parts/output.js";
@@ -19,6 +19,7 @@ import { badge, look } from "../../parts/status.js";
 
 /**
  * @typedef {object} Prediction
+ * @property {string} [step] Of an orchestration.
  * @property {string | null} comment
  * @property {Detail[]} details
  * @property {string[]} hosts The first of them.
@@ -40,7 +41,8 @@ const PAGE = 25;
 
 /** @param {Summary} job @param {string} key @param {{hosts: string[], host_count: number}} entry */
 function hostsOf(job, key, { hosts, host_count }) {
-  return hostChips(key, hosts, { linkTo: (host) => jobLink(job.jid, { host }), total: host_count });
+  const inJob = (/** @type {string} */ host) => jobLink(job.jid, { host });
+  return hostChips(key, hosts, { linkTo: isOrchestration(job) ? hostLink : inJob, total: host_count });
 }
 
 /** @param {string} key @param {Detail} detail */
@@ -64,6 +66,7 @@ function changeRow(job, change, status, key) {
     tone: look(status).tone,
     summary: [
       h("div.grow", {}, stateName(change)),
+      change.step && h("span.tag", {}, `Step ${change.step}`),
       h("small.quiet", {}, counted(change.host_count, "host")),
       badge(status),
     ],

@@ -106,10 +106,14 @@ export function hostResult(job, id, query, pace) {
     h(
       "header",
       {},
-      linkButton("Hosts", linkHere({ host: null, tab: "hosts", ...RESULT_FILTERS }), {
-        kind: "small back",
-        symbol: "left",
-      }),
+      linkButton(
+        "Hosts",
+        linkHere({ host: null, tab: isOrchestration(job) ? "result" : "hosts", ...RESULT_FILTERS }),
+        {
+          kind: "small back",
+          symbol: "left",
+        },
+      ),
       h("h2.row", {}, id, host && badge(host.status, job.dry_run)),
       h("small.quiet", {}, figures.filter(Boolean).join(" · ")),
       !isOrchestration(job) && linkButton("Timeline", hostLink(id), { kind: "small" }),
