@@ -85,7 +85,14 @@ impl Server {
         let paused = self.paused_at(&job.jid);
 
         // By the function's name alone: to check each host would read the roster at every look.
-        let may_run = user.rules.mentions(&job.call.function);
+        let (may_run, may_undo, may_apply) = match job.is_orchestration() {
+            true => [self.check_may_orchestrate(user, &job.call.shown()).is_ok(); 3].into(),
+            false => {
+                let may_run = user.rules.mentions(&job.call.function);
+                let may_apply = may_run && is_plan && allows_for_real(user, job);
+                (may_run, user.rules.mentions(UNDO), may_apply)
+            }
+        };
         let may_steer = may_run || user.owns(job);
         let may_start = is_idle && self.check_client("local_async").is_ok();
         let has_journal = job.is_orchestration() || hosts.iter().any(|it| it.journal_at.is_some());
@@ -93,14 +100,13 @@ impl Server {
             && !is_dry_run(job)
             && (job.is_orchestration() || why_no_journal(job, &self.controller.config).is_none());
         let has_changes = overview.counts.contains_key(&HostStatus::Changed);
-        let is_applicable = is_plan && allows_for_real(user, job);
         let may = dict! {
             "cancel" => may_steer && overview.check_can_cancel(false).is_ok(),
             "continue" => may_steer && paused.is_some(),
             "collect" => may_steer && (uncollected > 0 || overview.state == JobState::Interrupted),
             "retry" => may_start && may_run && !is_plan && overview.counts.keys().any(|it| !it.is_ok()),
-            "undo" => may_start && user.rules.mentions(UNDO) && is_undoable,
-            "apply" => may_start && may_run && has_changes && is_applicable && plan::check_unused(store, job).is_ok(),
+            "undo" => may_start && may_undo && is_undoable,
+            "apply" => may_start && may_apply && has_changes && plan::check_unused(store, job).is_ok(),
         };
         let summary = entry(store, &overview)?;
         summary.update(&dict! {

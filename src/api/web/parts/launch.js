@@ -38,6 +38,7 @@ const REASONS_SHOWN = 10;
  * @property {Content} intro
  * @property {(values: Values) => Values | null} fields The request, or null while a value is missing.
  * @property {(values: Values, preview?: Preview) => Content} [controls]
+ * @property {boolean} [hidesHosts] For the plan of an orchestration, whose one host is the controller.
  * @property {boolean} [isKeyed] Whether the route takes an idempotency key.
  */
 
@@ -65,7 +66,7 @@ function reach({ minions, subset, dry_run, spared = [], left_out, not_in_roster,
 }
 
 /** @param {Launch} launch */
-export function askToLaunch({ title, verb, path, intro, fields, controls, isKeyed }) {
+export function askToLaunch({ title, verb, path, intro, fields, controls, hidesHosts, isKeyed }) {
   /** @type {Values} */
   const values = {};
   const key = isKeyed ? crypto.getRandomValues(new Uint32Array(4)).join("-") : undefined;
@@ -119,8 +120,8 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, isKeye
     }
     const hosts = !request
       ? notice("idle", "Fill in what was not stored, and the hosts are listed here.")
-      : problem(refusal) || loaded({ data: preview }, reach);
-    const label = request && preview?.minions.length
+      : problem(refusal) || !hidesHosts && loaded({ data: preview }, reach);
+    const label = !hidesHosts && request && preview?.minions.length
       ? `${verb} on ${counted(preview.subset ?? preview.minions.length, "host")}`
       : verb;
     return {

@@ -4,6 +4,7 @@ import { hostLink, link, linkHere, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { CALM_MS, live } from "../core/live.js";
+import { remembered } from "../core/memory.js";
 import { authorship, changeFilters, changeQuery, changeRow } from "../parts/changes.js";
 import { cursorPager, filters, linkButton, textFilter } from "../parts/controls.js";
 import { ago, card, heading } from "../parts/layout.js";
@@ -16,7 +17,7 @@ const PAGE = 50;
 /** @param {Change} change @param {number} place */
 function row(change, place) {
   return changeRow(change, {
-    isOpen: place === 0,
+    isOpen: place === 0 && remembered("first change", change.id) === change.id,
     before: [
       h("span.when.quiet", {}, ago(change.time)),
       h("a.name.where", { href: hostLink(change.host) }, change.host),

@@ -49,7 +49,7 @@ function orchestrationForm(values) {
   const plan = () =>
     askToLaunch({
       title: "Plan this orchestration?",
-      verb: "Plan",
+      verb: "Make the plan",
       path: "jobs",
       intro: [
         "Each step of ",
@@ -63,6 +63,7 @@ function orchestrationForm(values) {
         note: values.note || undefined,
         plan: true,
       }),
+      hidesHosts: true,
       isKeyed: true,
     });
   return h(

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Typed;
 use super::driver::Browser;
-use crate::api::Api;
+use crate::api::{Api, configure};
 
 const SHOP: &str = "
 shop-config:
@@ -111,6 +111,7 @@ fn the_fleet_leads_to_a_hosts_timeline_and_to_who_changed_what() {
     browser.fill("host", "web[12]");
     browser.fill("path", "/etc/shop");
     browser.sees(".pager", "4 changes.");
+    browser.click(".fold > summary > .icon");
     browser.sees(".diff", "+workers = 8");
     browser.audit();
     browser.fill("user", "nobody");
@@ -149,23 +150,31 @@ fn an_orchestration_is_planned_applied_and_followed_to_its_failed_step() {
     site.write("salt/release.sls", RELEASE);
     commit_config(&site, 8443, 8);
     hosts[2].write("/etc/reload-shop", BROKEN_RELOAD);
-    let api = Api::of(&site);
+    configure(&site);
+    site.append("master", "      - '@orchestrate'\n");
+    let api = Api::start(&site);
 
-    let browser = Browser::logged_in(&api.url, "admin", "start");
+    let browser = Browser::logged_in(&api.url, "webmaster", "start");
     browser.press("Orchestration");
     browser.fill("file", "release");
     browser.press("Make a plan…");
-    browser.press("Plan on 1 host");
+    browser.press("Make the plan");
     browser.sees("main", "Step update-web 5 hosts");
     browser.press("Apply…");
-    browser.sees("dialog", "web1 web2 web3 web4 web5");
-    browser.click("dialog [type=submit]");
+    browser.sees("dialog", "db1 web1 web2 web3 web4 web5");
+    browser.press("Apply on 6 hosts");
     let steps = browser.sees(".steps", "1 failed, 4 changed");
     assert!(
         steps.starts_with("check-databases") && steps.contains("Skipped"),
         "{steps}"
     );
     browser.audit();
+    browser.press("Undo…");
+    browser.sees("dialog", "web1 web2 web3 web4 web5");
+    browser.press("Go back");
+    browser.press("Retry…");
+    browser.sees("dialog .reach", "web3");
+    browser.press("Go back");
     let parent = browser.jid();
     browser.click(".steps > li:nth-child(2) a");
     browser.sees(".facts", &format!("Step of {parent}"));
