@@ -133,7 +133,7 @@ impl Browser {
     }
 
     #[track_caller]
-    fn until<T>(&self, what: &str, attempt: impl Fn() -> Option<T>) -> T {
+    pub fn until<T>(&self, what: &str, attempt: impl Fn() -> Option<T>) -> T {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             if let Some(found) = attempt() {

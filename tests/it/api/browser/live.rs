@@ -40,8 +40,10 @@ fn a_rollout_from_the_command_line_is_watched_cancelled_and_taken_up_again() {
     browser.strike(ENTER);
     browser.press("Cancel the job");
     browser.sees(".outcome", "Cancelling");
-    // The controller looks for a cancellation only now and then.
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    browser.until("word of it from the controller", || {
+        let said = std::fs::read_to_string(site.path("stderr")).unwrap();
+        said.contains("admin has cancelled job").then_some(())
+    });
     host.sh("touch /go");
     assert!(!job.controller.wait().unwrap().success());
     assert_eq!(host.read("/ran"), "ran\n");

@@ -8,6 +8,7 @@ mod proxy;
 mod results;
 mod tour;
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
@@ -23,7 +24,8 @@ impl Typed {
     fn start(site: &Site, args: &[&str]) -> Self {
         let mut command = site.command();
         command.args(args).arg("--show-jid");
-        command.stdin(Stdio::null()).stderr(Stdio::null());
+        let log = File::create(site.path("stderr")).unwrap();
+        command.stdin(Stdio::null()).stderr(log);
         let mut controller = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(controller.stdout.take().unwrap()).lines();
         let mut said = lines.by_ref().map_while(Result::ok);

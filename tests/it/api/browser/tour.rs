@@ -163,11 +163,9 @@ fn an_orchestration_is_planned_applied_and_followed_to_its_failed_step() {
     browser.press("Apply…");
     browser.sees("dialog", "db1 web1 web2 web3 web4 web5");
     browser.press("Apply on 6 hosts");
-    let steps = browser.sees(".steps", "1 failed, 4 changed");
-    assert!(
-        steps.starts_with("check-databases") && steps.contains("Skipped"),
-        "{steps}"
-    );
+    browser.sees(".steps", "1 failed, 4 changed");
+    let steps = browser.sees(".steps", "Skipped");
+    assert!(steps.starts_with("check-databases"), "{steps}");
     browser.audit();
     browser.press("Undo…");
     browser.sees("dialog", "web1 web2 web3 web4 web5");
