@@ -6,6 +6,7 @@ BEGIN;
 CREATE TEMP TABLE sample AS SELECT summary FROM change_jobs;
 DELETE FROM changes;
 DELETE FROM change_hosts;
+DELETE FROM subject_hosts;
 DELETE FROM change_subjects;
 DELETE FROM change_jobs;
 DELETE FROM change_diffs;
@@ -36,6 +37,7 @@ SELECT first + n, id % 100 * 100 + n / 2,
        iif(id % 100 < 10, (id / 100 * 2 + n % 2) % 500, 500 + (id * 14 + n % 2) % 4500), id, 2 * id + n % 2, 0
 FROM change_jobs CROSS JOIN numbers WHERE n < 200;
 
+INSERT INTO subject_hosts SELECT subject, host_bits(host) FROM changes GROUP BY subject;
 UPDATE change_hosts SET (uses, last) =
     (SELECT count(*), coalesce(max(id), 0) FROM changes WHERE host = change_hosts.id);
 UPDATE change_subjects SET (uses, last) =

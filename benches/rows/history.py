@@ -17,7 +17,7 @@ from .job_store import STORE
 CHANGES_IN_A_JOB = 200
 PAGE = 100
 WEEK = "id > (unixepoch() - 7 * 86400) * 1000000"
-# Each search, and the same in SQL. The last is the worst kind: two wide filters that never meet.
+# Each search, and the same in SQL. The last has two wide filters that never meet.
 SEARCHES = {
     "db2 since=7d": f"host = 2 AND {WEEK}",
     "web* path=/etc/web/514.conf": "host >= 1000 AND subject = 514",
@@ -27,13 +27,25 @@ SEARCHES = {
 }
 
 
+class HostBits:
+    """An aggregate of SQL: one bit for each host's id."""
+
+    def __init__(self) -> None:
+        self.bits = 0
+
+    def step(self, host: int) -> None:
+        self.bits |= 1 << host
+
+    def finalize(self) -> bytes:
+        return self.bits.to_bytes((self.bits.bit_length() + 7) // 8, "little")
+
+
 def searches(settings: Settings) -> Iterator[Figure]:
     """jobs.changes among ten million changes"""
     jobs = settings.size(50_000)
     changes = jobs * CHANGES_IN_A_JOB
     with fleet(settings) as hosts, controller(settings, hosts) as control:
-        ssh = settings.programs / "rsalt-ssh"
-        run([ssh, "-c", control.folder, "*", "-r", "true"], control.folder)
+        control.call("rsalt-ssh", "cmd.run", "echo")
         path = control.folder / STORE
         fill(path, jobs)
         work = f"The store for each of {changes:,} changes"
@@ -53,6 +65,7 @@ def fill(path: Path, jobs: int) -> None:
         store.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -400000")
         store.execute("CREATE TEMP TABLE size (jobs, now)")
         store.execute("INSERT INTO size VALUES (?, ?)", (jobs, time.time_ns() // 1000))
+        store.create_aggregate("host_bits", 1, HostBits)  # type: ignore[arg-type]  # it gives bytes
         store.executescript((BENCHES / "rows/fill_history.sql").read_text())
         store.executescript("PRAGMA journal_mode = WAL")
         (changes,) = store.execute("SELECT count(*) FROM changes").fetchone()

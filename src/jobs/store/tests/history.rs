@@ -77,7 +77,17 @@ pub async fn a_search_finds_what_a_plain_scan_does(store: &Store) {
     let mut pick = |from: &[&'static str]| from[random.random_range(0..from.len())];
     let hosts = ["web1", "web2", "db1", "db2"];
     for number in 0..120 {
-        let states = ["a:/etc/a", "a:/etc/a/b", "b:/etc/ab", "c:/srv/c"];
+        let host = pick(&hosts);
+        let states = [
+            "a:/etc/a",
+            "a:/etc/a/b",
+            "b:/etc/ab",
+            if host == "db2" {
+                "c:/srv/c"
+            } else {
+                "c:/etc/c"
+            },
+        ];
         let states = states.map(|state| format!("{state}:{}", pick(&["+", "="])));
         // Times come out of order, and many are the same.
         let mut visit = visit(
@@ -86,7 +96,7 @@ pub async fn a_search_finds_what_a_plain_scan_does(store: &Store) {
             &states.join(" "),
             number * 7 % 40,
         );
-        visit.done.host = pick(&hosts).to_owned();
+        visit.done.host = host.to_owned();
         visit.job.user = pick(&["root", "sudo_ada", "ada"]).to_owned();
         visit.job.provenance.owner = (visit.job.user == "ada").then(|| "file:ada".to_owned());
         visit.store(store).await;

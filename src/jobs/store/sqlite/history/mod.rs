@@ -1,5 +1,6 @@
 //! History's tables, in the same file and the same transactions as the results.
 
+mod host_bits;
 mod search;
 mod write;
 

@@ -34,6 +34,13 @@ CREATE TABLE change_subjects (
     UNIQUE (name, function, state, sls)
 ) STRICT;
 
+-- A bit for the id of each host that a subject ever changed. Without it, a search for hosts and paths
+-- that never meet would read all the changes of one or the other.
+CREATE TABLE subject_hosts (
+    subject INTEGER PRIMARY KEY REFERENCES change_subjects ON DELETE CASCADE,
+    bits    BLOB NOT NULL
+) STRICT;
+
 CREATE TABLE change_jobs (
     id         INTEGER PRIMARY KEY,
     jid        TEXT NOT NULL,

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use rusqlite::{Connection, Params, Result, Row, named_params};
 
+use super::host_bits::HostBits;
 use super::{parsed, tree};
 use crate::jobs::history::{ChangeFilter, ChangeResult, StoredChange, Subject};
 use crate::jobs::store::sqlite::columns::damaged;
@@ -55,6 +56,9 @@ fn find(db: &Connection, filter: &ChangeFilter, limit: usize) -> Result<BTreeSet
     let mut oldest = filter.oldest.unwrap_or(i64::MIN);
     let newest = filter.newest.unwrap_or(i64::MAX);
     let mut sets = sets(db, filter, oldest)?;
+    if let [Some(hosts), Some(subjects), _] = &mut sets {
+        keep_those_that_meet(db, hosts, subjects)?;
+    }
     let size = |set: &[Member]| set.iter().map(|member| member.uses).sum::<i64>();
     let sizes = (sets.iter().enumerate()).filter_map(|(at, set)| Some((size(set.as_ref()?), at)));
     let Some((_, walked)) = sizes.min() else {
@@ -100,6 +104,22 @@ fn find(db: &Connection, filter: &ChangeFilter, limit: usize) -> Result<BTreeSet
         }
     }
     Ok(found)
+}
+
+fn keep_those_that_meet(
+    db: &Connection,
+    hosts: &mut Vec<Member>,
+    subjects: &mut Vec<Member>,
+) -> Result<()> {
+    let (mut wanted, mut met) = (HostBits::default(), HostBits::default());
+    hosts.iter().for_each(|host| wanted.insert(host.id));
+    for subject in std::mem::take(subjects) {
+        if met.add_common(&wanted, &HostBits::of_subject(db, subject.id)?) {
+            subjects.push(subject);
+        }
+    }
+    hosts.retain(|host| met.contains(host.id));
+    Ok(())
 }
 
 /// In the order of [`WALKS`]. `None` is all.

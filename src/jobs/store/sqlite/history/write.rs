@@ -4,6 +4,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use super::host_bits::HostBits;
 use super::parsed;
 use crate::jobs::history::{Contact, Historian, NewHistory, Observation};
 use crate::jobs::spec::stored_effect;
@@ -74,6 +75,15 @@ fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
              ON CONFLICT DO UPDATE SET uses = uses + 1, last = max(last, excluded.last) RETURNING id",
             params![subject.name, subject.function, state, sls, id],
         )?;
+        let mut hosts = HostBits::of_subject(db, subject)?;
+        if !hosts.contains(host) {
+            hosts.insert(host);
+            run(
+                db,
+                "REPLACE INTO subject_hosts VALUES (?, ?)",
+                (subject, hosts.0),
+            )?;
+        }
         let diff = id_of(
             db,
             "INSERT INTO change_diffs (digest, last, text) VALUES (?, ?, ?)
