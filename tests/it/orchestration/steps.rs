@@ -4,9 +4,10 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use rsalt_ssh::{Event, Job};
+use rsalt_testkit::{Host, Kind};
 use serde_json::json;
 
-use super::{Steps, command, hosts, log, orchestrate, run};
+use super::{Steps, command, hosts, log, orchestrate, run, site_of};
 
 #[test]
 fn a_slip_in_any_step_stops_the_run_before_its_first() {
@@ -69,7 +70,9 @@ fn a_slip_in_any_step_stops_the_run_before_its_first() {
 
 #[test]
 fn a_step_is_a_rollout_and_later_ones_use_its_hosts_and_results() {
-    let (all, site) = hosts(["web1", "web2", "web3"]);
+    // Under Dropbear, a held connection is often lost after a function that only reads.
+    let all = ["web1", "web2", "web3"].map(|name| Host::builder(Kind::Debian).name(name).start());
+    let site = site_of(&all);
     all[1].write("/tmp/broken", "");
     let ran = orchestrate(&site, "
 check:
