@@ -100,11 +100,14 @@ impl Server {
             && !is_dry_run(job)
             && (job.is_orchestration() || why_no_journal(job, &self.controller.config).is_none());
         let has_changes = overview.counts.contains_key(&HostStatus::Changed);
+        let has_work_left = overview.counts.keys().any(|it| !it.is_ok());
+        // Only the command line can give input again.
+        let is_retriable = has_work_left && !is_plan && !job.has_stdin;
         let may = dict! {
             "cancel" => may_steer && overview.check_can_cancel(false).is_ok(),
             "continue" => may_steer && paused.is_some(),
             "collect" => may_steer && (uncollected > 0 || overview.state == JobState::Interrupted),
-            "retry" => may_start && may_run && !is_plan && overview.counts.keys().any(|it| !it.is_ok()),
+            "retry" => may_start && may_run && is_retriable,
             "undo" => may_start && may_undo && is_undoable,
             "apply" => may_start && may_apply && has_changes && plan::check_unused(store, job).is_ok(),
         };
