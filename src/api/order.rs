@@ -146,6 +146,12 @@ pub fn arguments(fields: &Dict) -> Result<Args> {
     named.update(&mapping(fields, "kwarg")?.unwrap_or_default());
     named.extend(mapping(fields, "pillar")?.map(|pillar| ("pillar", pillar)));
     named.remove("__kwarg__");
+    // The one that counted could make a dry run real.
+    if let Some(name) = args.named.keys().find(|name| named.contains_key(name)) {
+        return Err(Problem::invalid(format!(
+            "`{name}` is given twice, once in `words`"
+        )));
+    }
     args.named
         .extend(named.iter().map(|(name, value)| (name.to_string(), value)));
     Ok(args)

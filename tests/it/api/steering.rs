@@ -131,6 +131,9 @@ fn a_request_is_held_to_the_hosts_of_its_preview() {
         &json!({"tgt": "*", "fun": "test.ping", "batch": "x"}),
     )
     .is(400);
+    let twice =
+        json!({"tgt": "*", "fun": "state.apply", "words": "test=True", "kwarg": {"test": false}});
+    preview("/jobs", &twice).is(400);
     let forbidden = json!({"tgt": "*", "fun": "state.apply", "preview": true});
     api.post(&api.login("pinger"), "/jobs", forbidden).is(403);
     assert_eq!(api.get(&token, "/job-list").is(200)["jobs"], json!([]));
