@@ -1,6 +1,6 @@
 //! Cancelling, collecting and retrying, for jobs of the command line too, and previews.
 
-use rsalt_testkit::Host;
+use rsalt_testkit::{Host, program};
 use serde_json::{Value, json};
 
 use super::Api;
@@ -156,4 +156,47 @@ fn a_request_is_held_to_the_hosts_of_its_preview() {
     let (_, undo) = held(&format!("/jobs/{real}/undo"), &json!({}), json!(["web1"]));
     assert_eq!(api.once(&token, &real, "ok")["undone_by"], json!([undo]));
     assert_eq!(crate::undoing::confs(&hosts), "old new");
+}
+
+#[test]
+fn an_orchestration_is_listed_as_one_job_and_its_children_are_cancelled_with_it() {
+    let host = Host::busybox();
+    let site = three_names(&host);
+    let step = format!("salt.function: [name: cmd.run, tgt: 'web*', batch: 1, arg: ['{GATED}']]");
+    site.write(
+        "salt/release.sls",
+        format!("one:\n  {step}\ntwo:\n  {step}\n"),
+    );
+    super::configure(&site);
+    site.append("master", "    'admi?': ['@orchestrate']\n");
+    let api = Api::start(&site);
+    let token = api.login("admin");
+    let mut command = site.command_for(program("rsalt-run"));
+    command.args(["state.orchestrate", "release", "--out=quiet"]);
+    let mut job = command.spawn().unwrap();
+    host.wait_until(BEGUN);
+    let list = |query: &str| api.get(&token, &format!("/job-list?{query}")).is(200)["jobs"].take();
+    let parent = each(&list("host=web3"), "jid");
+    assert_eq!(each(&list(""), "jid"), parent);
+    let child = each(&list(&format!("parent={parent}")), "jid");
+
+    api.post(&token, &format!("/jobs/{parent}/cancel"), json!({}))
+        .is(202);
+    assert_eq!(
+        api.once(&token, &child, "cancelling")["cancelled"]["by"],
+        "admin"
+    );
+    host.sh("touch /tmp/go");
+    job.wait().unwrap();
+    let whole = api.once(&token, &parent, "cancelled");
+    assert_eq!(
+        [&whole["children"], &whole["may"]["retry"]],
+        [&json!(1), &json!(true)]
+    );
+    assert_eq!(
+        api.once(&token, &child, "cancelled")["counts"]["skipped"],
+        2
+    );
+    let table = crate::jobs::runner(&site, &["jobs.list_jobs", "--out=table"]).ok();
+    assert!(table.stdout.contains(&format!("\n  {child} ")), "{table}");
 }
