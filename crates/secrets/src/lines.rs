@@ -82,7 +82,8 @@ mod tests {
                 let before = c[c.len().saturating_sub(48)..].to_owned();
                 mask.lines("", &mut [&mut c]);
                 mask.lines(&before, &mut [&mut d]);
-                for shown in [a + &b, c + &d] {
+                let whole = mask.text(&halves().join("\r\n")).replace("\r\n", "");
+                for shown in [a + &b, c + &d, whole] {
                     assert_eq!(shown.replace('*', ""), "<  >", "{at}: {shown}");
                 }
             }

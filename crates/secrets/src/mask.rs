@@ -199,6 +199,7 @@ impl<'a> Mask<'a> {
             set.find(text, &mut places);
         }
         places.retain(|place| !self.is_in_host_id(text, place));
+        places.extend(self.folded(text));
         for lines in wrapped_base64(text, is_diff) {
             let (mut joined, mut ends, mut found) = (Vec::new(), Vec::new(), Vec::new());
             for line in &lines {
@@ -215,6 +216,37 @@ impl<'a> Mask<'a> {
             }
         }
         merged(places)
+    }
+
+    /// The parts of each secret that goes on over a line's end.
+    fn folded(&self, text: &[u8]) -> Vec<Range<usize>> {
+        if !text.contains(&b'\n') {
+            return Vec::new();
+        }
+        let is_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        let (mut joined, mut found) = (text.to_vec(), Vec::new());
+        joined.retain(|byte| !is_end(byte));
+        for set in &self.sets {
+            set.find(&joined, &mut found);
+        }
+        let (mut parts, mut in_text, mut in_joined) = (Vec::new(), 0, 0);
+        let mut found = merged(found).into_iter().peekable();
+        for line in text.split(is_end) {
+            let (start, end) = (in_joined, in_joined + line.len());
+            while let Some(place) = found.peek().filter(|place| place.start < end) {
+                if place.start < start || place.end > end {
+                    let part = place.start.max(start)..place.end.min(end);
+                    parts.push(part.start - start + in_text..part.end - start + in_text);
+                }
+                if place.end > end {
+                    break;
+                }
+                found.next();
+            }
+            (in_text, in_joined) = (in_text + line.len() + 1, end);
+        }
+        parts.retain(|part| !self.is_in_host_id(text, part));
+        parts
     }
 
     pub(super) fn is_in_host_id(&self, text: &[u8], place: &Range<usize>) -> bool {
