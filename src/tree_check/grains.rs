@@ -71,18 +71,17 @@ impl GivenGrains {
     }
 }
 
-/// A file as the outputters `json` and `yaml` write it: one document, or one for each host.
+/// A file as the outputters `nested`, `json` and `yaml` write it: one document, or one for each host.
 pub fn parse(text: &str) -> Result<Value, String> {
-    if text.lines().any(|line| line.trim() == "----------") {
-        return Err(
-            "this is the outputter `nested`, which does not tell 12 from '12'. Save it with --out json"
-                .to_owned(),
-        );
+    if super::nested::is_in(text) {
+        return super::nested::parse(text);
     }
     let documents = json_documents(text).filter(|all| !all.is_empty());
     match documents {
         Some(all) => Ok(all.iter().flatten().collect::<Dict>().into()),
-        None => rsalt_yaml::load(text).map_err(|error| error.to_string()),
+        None => rsalt_yaml::load(text).map_err(|error| {
+            format!("{error}. It must be JSON, YAML or the usual output of a job")
+        }),
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod grains;
 mod host;
+mod nested;
 mod offline;
 mod report;
 mod sources;

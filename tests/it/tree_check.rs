@@ -208,7 +208,7 @@ fn the_output_of_grains_items_is_taken_as_it_is() {
             .args(flags.split(' '));
         ci.write("grains", Ran::of(&mut command).stdout);
     };
-    for flags in ["--out=json", "--out=json -s", "--out=yaml"] {
+    for flags in ["--out=json", "--out=json -s", "--out=yaml", "--no-color"] {
         save(flags);
         let report = check(&ci, &["grains=grains", "--out=json"]).ok().json();
         assert_eq!(
@@ -219,13 +219,6 @@ fn the_output_of_grains_items_is_taken_as_it_is() {
         assert_eq!(report["warnings"][0]["hosts"], json!(["down"]));
     }
     check(&ci, &["web*", "grains=grains", "--strict"]).ok();
-    save("--out=nested");
-    assert!(
-        check(&ci, &["grains=grains"])
-            .exits(1)
-            .stderr
-            .contains("--out json")
-    );
 }
 
 #[test]
