@@ -112,7 +112,7 @@ fn run_at(
         || capacity::for_job(hosts.len(), &job.policy.rollout),
         usize::from,
     );
-    let mine = mine::Gatherer::new(Arc::clone(&config), &job, services.clone());
+    let mine = mine::Gatherer::new(Arc::clone(&config), &job, hosts.len(), services.clone());
     // The calls that a job makes for its own ends have its services too.
     let is_all_or_nothing = job.policy.safeguards.rollback == Rollback::All;
     let take_back = services.take_back.clone().filter(|_| is_all_or_nothing);

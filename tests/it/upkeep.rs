@@ -161,6 +161,16 @@ fn mine_update_fills_the_mine_ahead() {
 }
 
 #[test]
+fn a_host_updates_its_own_answers() {
+    let (_lb, web, site) = pool();
+    site.rsalt(&["*", "mine.update"]).ok();
+    let none = site.rsalt(&["lb", "mine.get", "wbe*", "address"]).ok();
+    assert!(none.stderr.contains("no host matches \"wbe*\""), "{none}");
+    web.set_link(false);
+    is_old(&site);
+}
+
+#[test]
 fn git_remotes_are_fetched_and_answer_as_in_salt() {
     let site = Site::new(&[]);
     let git = |script: &str| {

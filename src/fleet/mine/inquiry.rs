@@ -60,6 +60,20 @@ impl Inquiry {
         run_at(Priority::Reserve, config, job, hosts, services)
     }
 
+    /// The same, with one try for each host.
+    pub fn hurried(&self) -> Self {
+        let policy = Policy {
+            retries: 0,
+            ..self.policy.clone()
+        };
+        Self::new(
+            Arc::clone(&self.config),
+            self.user.clone(),
+            policy,
+            self.services.clone(),
+        )
+    }
+
     /// For one of their `mine_functions`.
     pub fn ask(&self, function: &str, hosts: Vec<Host>) -> Responses {
         Responses {

@@ -90,13 +90,12 @@ impl<'a> LastAnswers<'a> {
         }
     }
 
-    /// A machine that is off would hold up the asking host for minutes.
-    pub fn with_less_patience(&self, host: &Host) -> Host {
-        let has_answer = self.fresh(host).is_ok();
-        Host {
-            timeout: host.timeout.or(has_answer.then_some(SHORT_TIMEOUT)),
+    /// If it has an answer to stand in. A machine that is off would hold up the asking host for minutes.
+    pub fn with_less_patience(&self, host: &Host) -> Option<Host> {
+        self.fresh(host).is_ok().then(|| Host {
+            timeout: host.timeout.or(Some(SHORT_TIMEOUT)),
             ..host.clone()
-        }
+        })
     }
 
     /// Keeps the response, or else drops the answer that it outdates. The error says why data was

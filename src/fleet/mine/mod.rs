@@ -25,6 +25,8 @@ use crate::serve::{Mine, Mined};
 
 /// Each distinct query costs logins, so one host must not be able to ask without end.
 const MAX_QUERIES: usize = 256;
+/// More for each of the job's hosts, since under `mine.update` each asks about itself.
+const QUERIES_PER_HOST: usize = 32;
 /// The host's side: it runs a function only if its own `mine_functions` name it.
 const ANSWER: &str = "mine.answer";
 const NAMES_SHOWN: usize = 20;
@@ -35,11 +37,12 @@ pub(super) struct Gatherer {
     inquiry: Inquiry,
     /// Whether the job is itself a host's answer.
     is_nested: bool,
+    max_queries: usize,
     gathered: Mutex<HashMap<MineQuery, Gathered>>,
 }
 
 impl Gatherer {
-    pub(super) fn new(config: Arc<Config>, job: &Job, services: Services) -> Self {
+    pub(super) fn new(config: Arc<Config>, job: &Job, hosts: usize, services: Services) -> Self {
         let policy = Policy {
             retries: job.policy.retries,
             ..Policy::default()
@@ -47,6 +50,10 @@ impl Gatherer {
         Self {
             inquiry: Inquiry::new(config, job.spec.user.clone(), policy, services),
             is_nested: job.work.function() == ANSWER,
+            max_queries: match job.work.function() {
+                "mine.update" => MAX_QUERIES + hosts * QUERIES_PER_HOST,
+                _ => MAX_QUERIES,
+            },
             gathered: Mutex::default(),
         }
     }
@@ -58,11 +65,28 @@ impl Gatherer {
         let (function, mut mined) = (&query.function, Mined::default());
         let hosts = targets::choose(&self.inquiry, query, &mut mined.warnings).await?;
         let last = LastAnswers::read(&self.inquiry, function, &hosts).await;
-        let asked = hosts.iter().map(|host| last.with_less_patience(host));
-        let mut responses = self.inquiry.ask(function, asked.collect());
+        if hosts.is_empty() && mined.warnings.is_empty() {
+            mined
+                .warnings
+                .push(format!("mine.get: no host matches {:?}", query.target));
+        }
+        let (mut needed, mut dispensable) = (Vec::new(), Vec::new());
+        for host in &hosts {
+            match last.with_less_patience(host) {
+                Some(host) => dispensable.push(host),
+                None => needed.push(host.clone()),
+            }
+        }
+        let mut needed = self.inquiry.ask(function, needed);
+        let mut dispensable = self.inquiry.hurried().ask(function, dispensable);
 
         let (mut data, mut without) = (HashMap::new(), Vec::new());
-        while let Some((host, response)) = responses.next().await {
+        loop {
+            let (host, response) = tokio::select! {
+                Some(next) = needed.next() => next,
+                Some(next) = dispensable.next() => next,
+                else => break,
+            };
             let _ = last.note(&host, &response).await;
             let answer = match response {
                 Response::Data { value, secrets, .. } => {
@@ -81,7 +105,8 @@ impl Gatherer {
                 Ok(None) => without.push(host.id),
                 // Going on without a host would, say, drop it from a load balancer.
                 Err(why) => {
-                    responses.stop();
+                    needed.stop();
+                    dispensable.stop();
                     let id = host.id;
                     return Err(format!("mine.get got no {function} from {id}: {why}"));
                 }
@@ -108,9 +133,10 @@ impl Gatherer {
 impl Mine for Gatherer {
     fn get(&self, query: MineQuery) -> BoxFuture<'_, Result<Mined, String>> {
         let mut gathered = self.gathered.lock();
-        if gathered.len() >= MAX_QUERIES && !gathered.contains_key(&query) {
+        if gathered.len() >= self.max_queries && !gathered.contains_key(&query) {
             return std::future::ready(Err(format!(
-                "a job may make {MAX_QUERIES} different mine.get calls"
+                "a job may make {} different mine.get calls",
+                self.max_queries
             )))
             .boxed();
         }

@@ -59,6 +59,9 @@ pub async fn update_mine(
             by_function.entry(name).or_default().extend(host);
         }
     }
+    for name in (update.functions.iter()).filter(|name| !by_function.contains_key(*name)) {
+        log::warn!("no host that answered has {name} in its mine_functions");
+    }
     for (function, hosts) in by_function {
         let last = LastAnswers::read(&inquiry, &function, &hosts).await;
         let mut responses = inquiry.ask(&function, hosts);

@@ -5,7 +5,7 @@ use rsalt_wire::{MineQuery, definition_digest};
 
 use crate::prelude::*;
 
-pub static FUNCTIONS: Family<Function> = Family::new("mine", &[ANSWER, GET, OFFERED]);
+pub static FUNCTIONS: Family<Function> = Family::new("mine", &[ANSWER, GET, OFFERED, UPDATE]);
 
 /// Returns, for each matching host, the result of one of its `mine_functions`.
 #[function(
@@ -88,4 +88,17 @@ pub fn offered(host: &Host) -> Result<List> {
         all.update(&settings.get_dict("mine_functions").unwrap_or_default());
     }
     Ok(all.keys().into_iter().collect())
+}
+
+/// Has the controller renew this host's last answers to all its `mine_functions`.
+#[function(read_only, unsupported(clear, mine_functions))]
+pub fn update(host: &Host) -> Result<bool> {
+    for name in offered(host)?.to_vec() {
+        host.link().mine(&MineQuery {
+            target_type: "list".to_owned(),
+            target: host.id().to_owned(),
+            function: name.to_string(),
+        })?;
+    }
+    Ok(true)
 }
