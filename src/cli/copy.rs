@@ -13,10 +13,10 @@ use super::flags::{Flag, flag};
 use super::parser::{self, CommandLine, Program};
 use super::screen::{self, Screen};
 use super::site::Site;
-use super::{completion, logging, request, run};
-use crate::config::paths;
+use super::{completion, logging, request, run, saltfile};
+use crate::config::{as_flag, paths};
 use crate::model::Work;
-use crate::serve::copy::{COPY_IN, COPY_OUT, check_sources};
+use crate::serve::copy::{COPY_IN, COPY_OUT, check_sources, means_contents};
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[
@@ -76,12 +76,22 @@ fn execute() -> Result<u8, Failure> {
         return screen::print_text(text);
     }
     let [fetches, is_chunked] = ["fetch", "chunked"].map(|name| flags.remove(name).is_some());
-    let mut site = Site::load(flags)?;
+    let mut site = Site::load_with(flags, saltfile::COPY_SECTIONS)?;
+    let in_saltfile = site.controller.overrides.remove("chunked");
+    let is_chunked = is_chunked || in_saltfile.as_ref().and_then(as_flag) == Some(true);
     let config = Arc::clone(&site.controller.config);
     logging::configure(&config)?;
     let screen = Screen::new(&config)?;
     if config.settings.list_hosts {
         return super::list_hosts(&site, &screen);
+    }
+    if let Some(word) = words
+        .last()
+        .filter(|word| word.find(":/").is_some_and(|at| !word[..at].contains('/')))
+    {
+        return Err(Failure::Usage(format!(
+            "`{word}` is how scp names a host. Here the target comes first: rsalt-cp TARGET SOURCE... DEST"
+        )));
     }
     let (target, paths) = request::target(&config, &words).map_err(|_| too_few())?;
     if config.settings.preview_target {
@@ -114,7 +124,11 @@ fn execute() -> Result<u8, Failure> {
 
 fn to_send(sources: &[String], dest: &str) -> Result<Args, Failure> {
     check_absolute(dest)?;
-    let sources: Vec<PathBuf> = sources.iter().map(paths::absolute).collect();
+    let absolute = |source: &String| match means_contents(source.as_ref()) {
+        true => paths::absolute(source).join("."),
+        false => paths::absolute(source),
+    };
+    let sources: Vec<PathBuf> = sources.iter().map(absolute).collect();
     check_sources(&sources).map_err(Diagnostic::error)?;
     let sources = Value::from_iter(sources.iter().map(PathBuf::as_path));
     Ok(Args::new().arg(sources).arg(dest))

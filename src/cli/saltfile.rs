@@ -12,9 +12,10 @@ use crate::config::{self, as_flag, file, paths};
 use crate::model::Settings;
 
 /// A later section adds to the earlier. `rsalt-run` reads them too, to find the same hosts.
-const SECTIONS: [&str; 2] = ["salt-ssh", "rsalt-ssh"];
+pub const SECTIONS: &[&str] = &["salt-ssh", "rsalt-ssh"];
+pub const COPY_SECTIONS: &[&str] = &["salt-ssh", "rsalt-ssh", "salt-cp", "rsalt-cp"];
 
-pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
+pub fn read(named: Option<String>, names: &[&str]) -> Result<Dict, Diagnostic> {
     let named = named
         .or_else(|| std::env::var("SALT_SALTFILE").ok())
         .filter(|path| !path.is_empty());
@@ -32,7 +33,7 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
     settings.insert("saltfile", path.display().to_string());
     let document = file::yaml(&path)?;
     config::checked_settings(&document, &document.node)?;
-    for section in sections(&document)? {
+    for section in sections(&document, names)? {
         for (key, value) in config::checked_settings(&document, section)? {
             let key = key.to_string();
             let place = || section.get(&key).map(|node| document.location(node));
@@ -49,13 +50,13 @@ pub fn read(named: Option<String>) -> Result<Dict, Diagnostic> {
 }
 
 /// Our sections, however their names are spelt. A setting outside them has lost its indentation.
-fn sections(document: &Document) -> Result<Vec<&Node>, Diagnostic> {
+fn sections<'a>(document: &'a Document, names: &[&str]) -> Result<Vec<&'a Node>, Diagnostic> {
     let (mut found, mut misspelt) = (Vec::new(), None);
     for (key, node) in document.node.as_mapping().unwrap_or_default() {
         let name = key.text().unwrap_or_default();
         let plain = name.to_ascii_lowercase().replace('_', "-");
         let is_flag = |flag: &flags::Flag| flag.setting == name || flag.name() == plain;
-        if let Some(rank) = SECTIONS.iter().position(|section| *section == plain) {
+        if let Some(rank) = names.iter().position(|section| *section == plain) {
             found.push((rank, node));
         } else if Settings::is_checked(name) || flags::all().any(is_flag) {
             let fault = Diagnostic::error(format!("`{name}` belongs to no command"));
@@ -93,7 +94,7 @@ fn setting(key: &str, value: Value) -> Result<Option<(&str, Value)>, &'static st
         Takes::On => Some(is_on?.into()),
         Takes::Off => Some((!is_on?).into()),
         Takes::Choice(word) => is_on?.then(|| word.into()),
-        Takes::One(_) | Takes::Many(_) => Some(Settings::check(flag.setting, value)?),
+        Takes::One(_) | Takes::Many(_) => Some(Settings::check_in_file(flag.setting, value)?),
     };
     Ok(value.map(|value| (flag.setting, value)))
 }

@@ -36,7 +36,11 @@ pub struct Site {
 
 impl Site {
     pub fn load(flags: Dict) -> Result<Self, Failure> {
-        let settings = saltfile::read(flags.get_str("saltfile"))?;
+        Self::load_with(flags, saltfile::SECTIONS)
+    }
+
+    pub fn load_with(flags: Dict, sections: &[&str]) -> Result<Self, Failure> {
+        let settings = saltfile::read(flags.get_str("saltfile"), sections)?;
         Self::load_over(flags, settings)
     }
 
@@ -45,14 +49,18 @@ impl Site {
     pub fn as_for(&self, job: &JobSpec) -> Result<Self, Failure> {
         let inputs = job.inputs.as_ref();
         let recorded = inputs.filter(|_| !self.flags.contains_key("saltfile"));
+        let sections = match job.provenance.is_copy {
+            true => saltfile::COPY_SECTIONS,
+            false => saltfile::SECTIONS,
+        };
         let settings = match recorded.map(|inputs| &inputs.saltfile) {
-            None => saltfile::read(self.flags.get_str("saltfile"))?,
+            None => saltfile::read(self.flags.get_str("saltfile"), sections)?,
             Some(None) => Dict::new(),
             Some(Some(path)) if !path.exists() => {
                 log::warn!("the job's Saltfile {} is gone", path.display());
                 Dict::new()
             }
-            Some(Some(path)) => saltfile::read(Some(path.display().to_string()))?,
+            Some(Some(path)) => saltfile::read(Some(path.display().to_string()), sections)?,
         };
         settings.update(&job.overrides);
         // Only the default folder may be missing, and only while it is not named.

@@ -50,7 +50,7 @@ pub fn checked_settings(document: &Document, node: &Node) -> Result<Dict, Diagno
             let fault = fault(format!("`{name}` is not a setting"), key);
             return Err(fault.hint(format!("did you mean `{meant}`?")));
         }
-        let checked = Settings::check(name, value);
+        let checked = Settings::check_in_file(name, value);
         settings.insert(
             name,
             checked.map_err(|kind| fault(format!("`{name}` must be {kind}"), node))?,

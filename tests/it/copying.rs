@@ -177,3 +177,22 @@ fn no_other_job_reaches_the_controllers_files() {
         .is("failed", "only a job of rsalt-cp");
     assert!(!host.path("/tmp/roster").exists() && !site.path(host.name()).exists());
 }
+
+#[test]
+fn a_dot_is_what_a_folder_holds_and_the_saltfile_has_a_section() {
+    let host = Host::busybox();
+    host.sh("mkdir -p /srv; echo kept >/kept; ln -s /kept /srv/.env");
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, json!({})).write("app/.env", "E");
+    for dest in ["/srv", "/new"] {
+        let ran = cp(&site, &format!("web1 app/. {dest}")).ok();
+        assert_eq!(ran.json()["web1"], json!({format!("{dest}/.env"): true}));
+    }
+    assert_eq!(host.sh("cat /kept /srv/.env /new/.env"), "kept\nEE");
+
+    site.write("flags", "salt-cp: {chunked: True}");
+    cp(&site, "web1 app/.env /a/b").exits(20);
+    cp(&site, "--saltfile flags web1 app/.env /a/b").ok();
+    let slip = cp(&site, "app/.env web1:/srv").exits(64);
+    assert!(slip.stderr.contains("the target comes first"), "{slip}");
+}

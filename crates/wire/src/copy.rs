@@ -32,7 +32,7 @@ pub struct Content(#[serde(with = "serde_bytes")] pub Vec<u8>);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SentEntry {
-    /// From the folder that holds the source.
+    /// From the folder that holds the source, or from `./` for the contents of one.
     #[serde(with = "serde_bytes")]
     pub path: Vec<u8>,
     pub mode: u32,

@@ -153,6 +153,12 @@ impl Settings {
         }
     }
 
+    /// A file also has its shares checked, where a flag's are told of in their own words later.
+    pub fn check_in_file(name: &str, value: Value) -> Result<Value, Expected> {
+        Pace::check_share(name, &value)?;
+        Self::check(name, value)
+    }
+
     pub fn is_checked(name: &str) -> bool {
         Self::checker(name).is_some()
     }

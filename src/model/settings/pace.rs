@@ -71,6 +71,20 @@ impl Pace {
         named.filter_map(|(name, it)| Some((name, it?))).collect()
     }
 
+    pub(super) fn check_share(name: &str, value: &Value) -> Result<(), &'static str> {
+        if ![BATCH, MAX_FAILURES, SUBSET].contains(&name) {
+            return Ok(());
+        }
+        let alone = Self::of(&Dict::from_iter([(name, value.clone())]));
+        match (alone.batch, alone.max_failures.or(alone.subset)) {
+            (Some(Err(_)), _) => {
+                Err("a count such as 5, a share such as 10%, or stages such as 1,10%,100%")
+            }
+            (_, Some(Err(_))) => Err("a count such as 5, or a share such as 10%"),
+            _ => Ok(()),
+        }
+    }
+
     pub fn set_batch(&mut self, batch: Result<Batch, InvalidShare>) {
         self.batch = Some(batch.map_err(|it| BadSetting::new(BATCH, &it.0, &it)));
     }

@@ -12,7 +12,7 @@ use rsalt_wire::{CopyAnswer, CopyQuestion, Reply};
 
 pub(super) use self::fetching::Fetching;
 use self::sources::Sources;
-pub use self::sources::check_sources;
+pub use self::sources::{check_sources, means_contents};
 use super::{ServeError, grains_cache};
 use crate::model::{Job, Work};
 

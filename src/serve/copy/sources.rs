@@ -90,19 +90,37 @@ fn unchanged<T>(
     checked.map_err(unreadable(path))
 }
 
+/// As for cp and rsync, `site/.` is what the folder holds.
+pub fn means_contents(source: &Path) -> bool {
+    let text = source.to_string_lossy();
+    text.trim_end_matches('/').rsplit('/').next() == Some(".")
+}
+
 /// A link that is named is followed, and one within a folder is not.
 fn list(paths: &[PathBuf]) -> Result<Vec<Listed>, String> {
-    let (mut listed, mut by_name) = (Vec::new(), HashMap::<OsString, &Path>::new());
+    let mut tops = Vec::new();
     for path in paths {
         let meta = path.metadata().map_err(unreadable(path))?;
         let real = path.canonicalize().unwrap_or_else(|_| path.clone());
         let name = path.file_name().or(real.file_name());
         let name = name.ok_or("the whole of / cannot be copied; name what is in it")?;
-        match by_name.insert(name.to_owned(), path) {
-            None => add(&mut listed, path.clone(), name.into(), meta)?,
-            Some(other) if other == path => {}
+        match means_contents(path) {
+            true => tops.extend(within(path, Path::new("."))?),
+            false => tops.push(Listed {
+                here: path.clone(),
+                name: name.into(),
+                meta,
+            }),
+        }
+    }
+    let (mut listed, mut by_name) = (Vec::new(), HashMap::<OsString, PathBuf>::new());
+    for top in tops {
+        let name = top.name.file_name().unwrap_or_default();
+        match by_name.insert(name.to_owned(), top.here.clone()) {
+            None => add(&mut listed, top)?,
+            Some(other) if other == top.here => {}
             Some(other) => {
-                let (other, path) = (other.display(), path.display());
+                let (other, path) = (other.display(), top.here.display());
                 return Err(format!("{other} and {path} would land in one place"));
             }
         }
@@ -110,7 +128,20 @@ fn list(paths: &[PathBuf]) -> Result<Vec<Listed>, String> {
     Ok(listed)
 }
 
-fn add(all: &mut Vec<Listed>, here: PathBuf, name: PathBuf, meta: Metadata) -> Result<(), String> {
+fn within(folder: &Path, name: &Path) -> Result<Vec<Listed>, String> {
+    let mut inner = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
+        let entry = entry.map_err(unreadable(folder))?;
+        let (here, name) = (entry.path(), name.join(entry.file_name()));
+        let meta = entry.metadata().map_err(unreadable(&here))?;
+        inner.push(Listed { here, name, meta });
+    }
+    inner.sort_by(|left, right| left.here.cmp(&right.here));
+    Ok(inner)
+}
+
+fn add(all: &mut Vec<Listed>, one: Listed) -> Result<(), String> {
+    let Listed { here, name, meta } = &one;
     if all.len() == MAX_COPIED {
         return Err(format!(
             "there are over {MAX_COPIED} files and folders; pack them first, or copy fewer"
@@ -118,19 +149,14 @@ fn add(all: &mut Vec<Listed>, here: PathBuf, name: PathBuf, meta: Metadata) -> R
     }
     if !(meta.is_dir() || meta.is_file() || meta.is_symlink()) {
         let why = io::Error::other("it is a device, pipe or socket");
-        return Err(unreadable(&here)(why));
+        return Err(unreadable(here)(why));
     }
-    let mut inner = Vec::new();
-    if meta.is_dir() {
-        for entry in fs::read_dir(&here).map_err(unreadable(&here))? {
-            let entry = entry.map_err(unreadable(&here))?;
-            let meta = entry.metadata().map_err(unreadable(&entry.path()))?;
-            inner.push((entry.path(), name.join(entry.file_name()), meta));
-        }
-    }
-    inner.sort_by(|left, right| left.0.cmp(&right.0));
-    all.push(Listed { here, name, meta });
-    (inner.into_iter()).try_for_each(|(here, name, meta)| add(all, here, name, meta))
+    let inner = match meta.is_dir() {
+        true => within(here, name)?,
+        false => Vec::new(),
+    };
+    all.push(one);
+    inner.into_iter().try_for_each(|it| add(all, it))
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> String {

@@ -30,11 +30,13 @@ pub fn copy_in(
     let CopyAnswer::List(entries) = ask(host.link(), CopyQuestion::List)? else {
         return Err(wrong_answer());
     };
-    let is_one_file = matches!(&entries[..], [only] if matches!(only.kind, SentKind::File(..)));
+    let is_of_folder =
+        |it: &SentEntry| matches!(it.kind, SentKind::Folder) || it.path.contains(&b'/');
+    let has_folder = entries.is_empty() || entries.iter().any(is_of_folder);
+    let is_one_file = entries.len() == 1 && !has_folder;
     let is_folder = !is_one_file || dest.ends_with('/') || Path::new(&dest).is_dir();
     let dest = PathBuf::from_iter(Path::new(&dest).components());
     let folder = dest.parent().filter(|_| !is_folder).unwrap_or(&dest);
-    let has_folder = entries.iter().any(|it| matches!(it.kind, SentKind::Folder));
     let unavailable = |why: &str| {
         let message = format!("Destination unavailable: {} {why}", folder.display());
         Ok(Return::new(message, 1))
@@ -48,7 +50,10 @@ pub fn copy_in(
     let step = |entry| {
         let entry: &SentEntry = entry;
         let path = match is_folder {
-            true => dest.join(OsStr::from_bytes(&entry.path)),
+            true => dest
+                .join(OsStr::from_bytes(&entry.path))
+                .components()
+                .collect(),
             false => dest.clone(),
         };
         Step::new(entry, path, chunked)
