@@ -75,7 +75,8 @@ pub fn retry(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     if chosen.len() < plan.hosts.len() {
         least_code = exit::HOST_TROUBLE;
     }
-    let mut job = again::job_of(&stored, work).on(super::found(chosen)?);
+    let mut job =
+        again::job_of(&stored, work).on(super::found(chosen).map_err(|_| site.no_match())?);
     job.provenance.retry = Some(plan.retry);
     job.provenance.is_copy = stored.provenance.is_copy;
     job.repeats_unknown = of_steps.is_some_and(|it| it.contains(&Outcome::NoReturn));

@@ -152,7 +152,8 @@ pub fn apply(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure>
     };
     let mut job = Job::new("*", work.function()).applying(&stored, work);
     job.jid = config.settings.jid.clone().transpose()?;
-    let job = site.with_own_flags(job)?.on(super::found(chosen)?);
+    let chosen = super::found(chosen).map_err(|_| site.no_match())?;
+    let job = site.with_own_flags(job)?.on(chosen);
     Ok(run::run(site.controller, job, screen)?.max(least_code))
 }
 

@@ -15,8 +15,9 @@ use super::background::{self, Side};
 use super::exit::{self, Failure};
 use super::pause::{self, Question};
 use super::screen::{self, Screen};
+use crate::jobs::changes_nothing;
 use crate::library::{self, Canceller, Controller, Run, Summary};
-use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Rollback, Work};
+use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Rollback, Work, signatures};
 use crate::output::{
     Alarm, Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint,
 };
@@ -107,7 +108,9 @@ fn show(
         ..
     } = watched?;
     let written = printer.finish();
-    if count >= screen.summary_from {
+    // Its jid is the way to undo, retry or look up a job that may have changed its one host.
+    let is_a_look = changes_nothing(&job.work, &config);
+    if count + usize::from(!is_a_look) >= screen.summary_from {
         StatusLine::say_painted(&tally.render(
             &job.spec.jid,
             started.elapsed(),
@@ -376,7 +379,9 @@ fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
         ));
     }
     let abandoned = tally.with_cause(Cause::Abandoned);
-    if !abandoned.is_empty() {
+    if !abandoned.is_empty() && only_reads(&job.work) {
+        StatusLine::say(&format!("Stopped waiting for {}", listed(&abandoned)));
+    } else if !abandoned.is_empty() {
         StatusLine::say(&format!(
             "Job {} may still be running on {}{}{}",
             job.spec.jid,
@@ -385,6 +390,11 @@ fn tell_of_the_unfinished(job: &Job, tally: &Tally) {
             advice(job, &abandoned)
         ));
     }
+}
+
+/// A host keeps no record of such a job, so there is nothing to collect or stop.
+fn only_reads(work: &Work) -> bool {
+    (signatures::functions().get(work.function())).is_some_and(|it| it.is_read_only)
 }
 
 fn reverting(job: &Job, condition: &str, running: &[String]) -> String {
@@ -404,6 +414,8 @@ fn advice(Job { spec, work, .. }: &Job, running: &[String]) -> String {
     let jid = &spec.jid;
     if matches!(work, Work::Raw { .. }) {
         return "\nA raw command's result cannot be collected later.".to_owned();
+    } else if only_reads(work) {
+        return "\nThe job changes nothing, so it is safe to run again.".to_owned();
     }
     let ids = running.join(",");
     let quoted = shlex::try_quote(&ids)

@@ -8,9 +8,9 @@ use super::exit::{self, Failure};
 use super::site::Site;
 use super::{again, ask, request, run};
 use crate::jobs::Store;
-use crate::library::Job;
 use crate::library::again::Lookup;
 use crate::library::undo::{UNDO, UndoPlan, why_no_journal};
+use crate::library::{Job, Refusal};
 use crate::model::{self, Caution, Config, JobSpec, Pace, Work};
 use crate::output::StatusLine;
 use crate::roster::{Target, TargetKind};
@@ -32,7 +32,16 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
         site.meet_the_operator_for(&stored, &plan.ids())?;
         again::collect_all(&site, &plan.jobs)?;
     }
-    let job = site.controller.undoing(&stored, asked, Lookup::Anywhere)?;
+    let job = match site.controller.undoing(&stored, asked, Lookup::Anywhere) {
+        Err(Refusal::NoHosts) => {
+            let (jid, hosts) = (&stored.jid, run::listed(&plan.ids()));
+            log::warn!(
+                "A target chooses among the hosts where job {jid} can be undone. It has {hosts}"
+            );
+            return Err(site.no_match());
+        }
+        job => job?,
+    };
     let ids = Vec::from_iter(job.chosen().iter().map(|host| host.id.clone()));
     if config.settings.preview_target {
         return screen.print(super::found(ids)?.into_iter().collect::<Value>());

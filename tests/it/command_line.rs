@@ -186,6 +186,29 @@ fn a_terminal_gets_colour_progress_and_a_summary_but_no_control_codes_from_hosts
         !plain.contains('\x1b') && !plain.contains("hosts in"),
         "{plain:?}"
     );
+    for (line, has_jid) in [("web1 -r true", true), ("web1 test.ping", false)] {
+        let screen = on_terminal(&site, line, "\0", String::new);
+        assert_eq!(screen.contains("jid: "), has_jid, "{screen:?}");
+    }
+}
+
+#[test]
+fn advice_fits_the_job_and_blame_falls_on_the_file() {
+    let host = Host::busybox();
+    let site = site(&host);
+    run(&site, "web1 --jid one state.single file.touch /f").ok();
+    let narrowed = run(&site, "--undo one web2").exits(2).stderr;
+    assert!(
+        narrowed.contains("1 host: web1") && narrowed.contains("was read from"),
+        "{narrowed}"
+    );
+    let left = run(&site, "web1 --deadline 1 test.sleep 30").exits(20);
+    assert!(!left.stderr.contains("saltutil.term_job"), "{left}");
+    for name in ["ssh_batch", "ssh_subset", "ssh_max_failures"] {
+        site.write("master.d/pace.conf", format!("{name}: lots"));
+        let ran = run(&site, "web1 test.ping").exits(1);
+        assert!(ran.stderr.contains("pace.conf:1:"), "{ran}");
+    }
 }
 
 #[test]
