@@ -1,9 +1,8 @@
 //! `--script` and `--stdin`, and the input that is piped to a command without a flag.
 
-use std::io::{self, Cursor, IsTerminal, Read};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
 use rsalt_diagnostic::Diagnostic;
@@ -13,13 +12,11 @@ use rsalt_wire::SENT_SCRIPT;
 use super::exit::Failure;
 use super::flags::{Flag, Takes};
 use super::parser::CommandLine;
-use super::piped::{self, Stdin};
 use super::spooled_input::{Limit, SpooledInput};
+use super::stdin;
 use crate::config::paths;
-use crate::library::Job;
-use crate::model::{Config, Input, Work, arguments_of};
-use crate::output::StatusLine;
-use crate::ssh::Terminal;
+use crate::library::{Job, settings};
+use crate::model::{Config, Input, Work};
 
 const SCRIPT: &str = "cmd.script";
 const COMMANDS: [&str; 11] = [
@@ -44,17 +41,6 @@ const NEVER_A_SCRIPTS: [&str; 5] = [
     "ssh_sudo",
 ];
 
-const SHARED: &str =
-    "the program that started this one may need it. To send it add --stdin, and else </dev/null";
-
-const STDIN_LIMIT: Limit = Limit {
-    bytes: 4 << 30,
-    complaint: "it is over the limit of 4 GiB. Copy it with rsalt-cp",
-};
-const UNASKED_LIMIT: Limit = Limit {
-    bytes: 64 << 20,
-    complaint: "over 64 MiB is piped in. To send it add --stdin, and else </dev/null",
-};
 const SCRIPT_LIMIT: Limit = Limit {
     bytes: 256 << 20,
     complaint: "it is over the limit of 256 MiB. Copy it with rsalt-cp",
@@ -101,6 +87,7 @@ pub fn check_flags(line: &CommandLine) -> Result<(), Failure> {
 
 /// Its arguments stay text.
 pub fn script_work(path: &str, arguments: &[String]) -> Work {
+    let path = if path == "-" { "/dev/stdin" } else { path };
     let source = format!("{SENT_SCRIPT}{}", paths::absolute(path).display());
     let arguments = Value::from_iter(arguments.iter().map(String::as_str));
     Work::Call {
@@ -134,7 +121,8 @@ pub fn fill(config: &Config, mut job: Job) -> Result<Job, Failure> {
         // A retry takes input only on demand, and is refused without it.
         (true, ..) | (_, true, None) => {
             let unread = |error| Diagnostic::error(format!("cannot send stdin: {error}"));
-            job.feed.stdin = read_stdin(config, &job.work).map_err(unread)?;
+            let deadline = settings::policy(config, &job)?.rollout.deadline;
+            job.feed.stdin = stdin::read(config, &job.work, deadline).map_err(unread)?;
         }
         _ => {}
     }
@@ -144,59 +132,6 @@ pub fn fill(config: &Config, mut job: Job) -> Result<Job, Failure> {
 fn no_command() -> String {
     "--stdin needs a command that has no stdin= of its own: -r, --script, or cmd.run and its kin"
         .into()
-}
-
-fn read_stdin(config: &Config, work: &Work) -> io::Result<Option<Arc<dyn Input>>> {
-    let settings = &config.settings;
-    let is_raw = matches!(work, Work::Raw { .. });
-    if !settings.ssh_stdin {
-        let held_passwords = settings.ssh_askpass || settings.ssh_ask_sudo_pass;
-        match piped::stdin() {
-            _ if held_passwords && Terminal::open().is_none() => return Ok(None),
-            Stdin::Ours => {}
-            Stdin::Empty => return Ok(None),
-            Stdin::Shared if saves_its_input(work) => return Err(io::Error::other(SHARED)),
-            Stdin::Shared => {
-                log::warn!("stdin is not sent: {SHARED}");
-                return Ok(None);
-            }
-        }
-    }
-    // As with ssh, a command that reads nothing does not wait for the pipe's end.
-    let is_read_on_demand = is_raw && !settings.ssh_stdin && !settings.ssh_async;
-    let limit = match settings.ssh_stdin || is_read_on_demand {
-        true => STDIN_LIMIT,
-        false => UNASKED_LIMIT,
-    };
-    if piped::file_len().is_some_and(|len| len > limit.bytes) {
-        return Err(io::Error::other(limit.complaint));
-    }
-    let input = SpooledInput::new(io::stdin(), limit, &config.cachedir);
-    if !is_read_on_demand {
-        if io::stdin().is_terminal() {
-            StatusLine::say("Type the input, and end it with Ctrl-D.");
-        } else if io::stderr().is_terminal() && !piped::is_ready_within(Duration::from_secs(1)) {
-            StatusLine::say("Waiting for the end of stdin.");
-        }
-        input.read_to_end()?;
-    } else if piped::is_ready_within(Duration::ZERO) {
-        // A short text is then masked once for the job, and not for each host.
-        input.read_once()?;
-    }
-    Ok(Some(input))
-}
-
-/// Whether the command plainly writes its input to a file, which no input would leave empty.
-fn saves_its_input(work: &Work) -> bool {
-    let args = arguments_of(work);
-    let command = args.positional.first().or(args.named.get("cmd"));
-    let command = command.and_then(Value::as_str).unwrap_or_default();
-    let saves = |part: &str| {
-        let part = part.trim_start().trim_start_matches("sudo ");
-        let is_cat = (part.strip_prefix("cat")).is_some_and(|it| it.trim_start().starts_with('>'));
-        is_cat || part.starts_with("tee ")
-    };
-    !command.contains('<') && command.split([';', '&', '\n']).any(saves)
 }
 
 fn read_script(path: &Path, cachedir: &Path) -> io::Result<Arc<dyn Input>> {

@@ -24,6 +24,7 @@ mod screen;
 mod shortened;
 mod site;
 mod spooled_input;
+mod stdin;
 mod undo;
 
 use std::process::ExitCode;

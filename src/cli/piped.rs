@@ -10,23 +10,21 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-/// How long a caller that holds the other end may take to write or close it.
-const FIRST_WRITE: Duration = Duration::from_millis(100);
-
 pub enum Stdin {
     Ours,
-    /// It holds something, which may be meant for another program.
+    /// It holds something or yet may, which may be meant for another program.
     Shared,
-    /// A terminal, `/dev/null`, cron's empty pipe, or one that our caller merely holds open.
+    /// A terminal, `/dev/null`, cron's empty pipe, or a file that our caller is reading.
     Empty,
 }
 
-pub fn stdin() -> Stdin {
+/// A caller that holds the pipe's other end has `patience` to write to it.
+pub fn stdin(patience: Duration) -> Stdin {
     let Some(ours) = open().and_then(|file| file.metadata().ok()) else {
         return Stdin::Empty;
     };
-    let is_pipe = ours.file_type().is_fifo();
-    let has_data = || match is_pipe || ours.file_type().is_socket() {
+    let is_pipe = ours.file_type().is_fifo() || ours.file_type().is_socket();
+    let has_data = || match is_pipe {
         true => rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|len| len > 0),
         false => file_len().is_some_and(|len| len > 0),
     };
@@ -34,11 +32,17 @@ pub fn stdin() -> Stdin {
     if (!is_pipe || is_ready_within(Duration::ZERO)) && !has_data() {
         return Stdin::Empty;
     }
+    let is_begun = || file_len().is_some_and(|left| left < ours.len());
     match callers_use(&ours) {
-        Some(Use::None) => Stdin::Ours,
-        Some(Use::Writes) if is_ready_within(FIRST_WRITE) && has_data() => Stdin::Ours,
-        Some(Use::Reads) | None if has_data() => Stdin::Shared,
-        _ => Stdin::Empty,
+        // The two ends of a socket cannot be told to belong together.
+        Some(Use::None) if !ours.file_type().is_socket() => Stdin::Ours,
+        Some(Use::None | Use::Writes) => match is_ready_within(patience) {
+            true if has_data() => Stdin::Ours,
+            true => Stdin::Empty,
+            false => Stdin::Shared,
+        },
+        Some(Use::Reads) | None if is_begun() => Stdin::Empty,
+        Some(Use::Reads) | None => Stdin::Shared,
     }
 }
 

@@ -44,6 +44,7 @@ struct Kept {
     start: Vec<u8>,
     rest: Option<File>,
     len: u64,
+    has_ended: bool,
 }
 
 impl SpooledInput {
@@ -66,7 +67,7 @@ impl SpooledInput {
         Ok(())
     }
 
-    fn len(&self) -> u64 {
+    pub fn len(&self) -> u64 {
         self.kept.read().len
     }
 
@@ -75,7 +76,7 @@ impl SpooledInput {
             let mut buffer = vec![0; READ_LEN];
             let read = reader.read(&mut buffer);
             match read.and_then(|len| self.keep(&buffer[..len]).map(|()| len)) {
-                Ok(0) => *source = Source::Ended,
+                Ok(0) => (*source, self.kept.write().has_ended) = (Source::Ended, true),
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                     *source = Source::Failed(error.to_string());
                 }
@@ -148,6 +149,10 @@ impl Input for SpooledInput {
             off_thread(move || self.kept_from(offset)).await
         }
         .boxed()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.kept.read().has_ended
     }
 
     fn short_text(&self) -> Option<String> {

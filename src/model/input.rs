@@ -18,6 +18,9 @@ pub trait Input: Send + Sync {
     /// and short only there or while more is yet to be read.
     fn piece(self: Arc<Self>, offset: u64) -> BoxFuture<'static, io::Result<Bytes>>;
 
+    /// Whether all of it has been read.
+    fn has_ended(&self) -> bool;
+
     /// What has been read, if that is a short text, as a password is.
     fn short_text(&self) -> Option<String>;
 }

@@ -185,6 +185,7 @@ impl HostServer {
             wipe,
             streaming: job.policy.streaming,
             has_stdin: job.feed.stdin.is_some(),
+            is_stdin_open: (job.feed.stdin.as_ref()).is_some_and(|it| !it.has_ended()),
             journal: match &job.policy.safeguards {
                 it if it.rollback.is_on() => Journaling::Required,
                 it if it.keeps_journal => Journaling::On,

@@ -39,35 +39,75 @@ fn input_reaches_every_host_byte_for_byte() {
 }
 
 #[test]
-fn a_loop_keeps_its_input_and_no_pipe_holds_up_a_raw_command() {
+fn a_loop_keeps_its_input_and_no_pipe_holds_up_a_command() {
     let (_host, site) = two_ways_in();
     site.write("hosts", "web1\nweb1\n");
-    for line in [
-        "cat hosts | while read h; do $R $h -r 'wc -c'; done",
-        "while read h; do timeout 60 $R $h cmd.run 'wc -c'; done <hosts",
-    ] {
-        let ran = shell(&site, line).ok();
-        assert_eq!(ran.stdout, "web1: 0\nweb1: 0\n", "{line}");
-        assert!(ran.stderr.contains("add --stdin"), "{}", ran.stderr);
-    }
+    let warned = shell(&site, "cat hosts | while read h; do $R $h -r 'wc -c'; done").ok();
+    assert_eq!(warned.stdout, "web1: 0\nweb1: 0\n");
+    assert!(warned.stderr.contains("add --stdin"), "{warned}");
     for (line, expected) in [
         ("(sleep 0.5; echo hi) | $R web1 -r cat", "web1: hi\n"),
         ("$R web1 -r cat < <(sleep 0.5; echo hi); :", "web1: hi\n"),
         ("yes | $R web1 -r 'head -1'", "web1: y\n"),
         (": | $R web1 -r 'wc -c'", "web1: 0\n"),
-        ("mkfifo f; exec 3<>f; $R web1 -r 'wc -c' <f; :", "web1: 0\n"),
+        (
+            "while read h; do timeout 60 $R $h cmd.run 'wc -c'; done <hosts",
+            "web1: 0\nweb1: 0\n",
+        ),
+        (
+            "cat hosts | while read h; do $R $h -r 'id -u'; done",
+            "web1: 0\nweb1: 0\n",
+        ),
+        (
+            "mkfifo f; exec 3<>f; $R web1 cmd.run 'head -1; id -u' <f; :",
+            "web1: 0\n",
+        ),
+        (
+            "exec 3<>f; echo y >&3; timeout 60 $R web1 cmd.run 'head -1' <f; :",
+            "web1: y\n",
+        ),
+        (
+            "exec 3<>f; (sleep 0.5; echo late >f) & $R web1 cmd.run 'read x; echo $x' <f; :",
+            "web1: late\n",
+        ),
+        ("yes | $R tty1 cmd.run 'head -1'", "tty1: y\n"),
+        (
+            "(echo a; sleep 0.8; echo b) | $R web1 cmd.run cat",
+            "web1: a\nweb1: b\n",
+        ),
     ] {
         let ran = shell(&site, line).ok();
         assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), (expected, ""));
     }
-    let wrapped = shell(
-        &site,
-        "echo hi | { $R web1 -r 'cd /tmp && cat >f'; exit $?; }",
-    )
-    .exits(1);
-    assert!(wrapped.stderr.contains("add --stdin"), "{}", wrapped.stderr);
-    let endless = shell(&site, "yes | $R web1 cmd.run true").exits(1);
-    assert!(endless.stderr.contains("over 64 MiB"), "{}", endless.stderr);
+    for (line, complaint) in [
+        (
+            "echo hi | { $R web1 -r 'cd /tmp && cat >f'; exit $?; }",
+            "add --stdin",
+        ),
+        (
+            "(sleep 0.5; echo hi) | { $R web1 -r 'cat >f'; exit $?; }",
+            "add --stdin",
+        ),
+        ("yes | $R --async web1 cmd.run true", "add --stdin"),
+        (
+            "exec 3<>f; $R --stdin --deadline 0.2 web1 cmd.run cat <f",
+            "at the deadline",
+        ),
+    ] {
+        let ran = shell(&site, line).exits(1);
+        assert!(ran.stderr.contains(complaint), "{line}: {ran}");
+    }
+}
+
+#[test]
+fn a_command_never_takes_a_part_of_its_input_for_the_whole() {
+    let (host, site) = two_ways_in();
+    // The controller cannot keep more than its first MiB.
+    let line = "trap '' XFSZ; $R web1 test.ping; ulimit -f 1024; head -c 9000000 /dev/zero \
+        | $R web1 cmd.run 'cat >/dev/null; touch /whole'";
+    let ran = shell(&site, line).exits(20);
+    assert!(ran.stdout.contains("its input broke off"), "{ran}");
+    host.sh("test ! -e /whole");
 }
 
 #[test]
@@ -111,6 +151,11 @@ fn a_retry_reads_the_script_again_and_must_be_given_the_input() {
         "(sleep 0.5; echo piped-secret) | $R --stream web1 -r cat",
     );
     assert_eq!(late.ok().stdout, "web1| piped-secret\n");
+    let late = shell(
+        &site,
+        "(sleep 0.5; echo piped-secret) | $R web1 cmd.run cat",
+    );
+    assert_eq!(late.ok().stdout, "web1: piped-secret\n");
     shell(&site, "grep -r piped-secret .").exits(1);
     site.write("job.sh", "echo mended; cat\n");
     let refused = shell(&site, "$R --retry-failed one").exits(1);

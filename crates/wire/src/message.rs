@@ -126,6 +126,9 @@ pub struct JobRequest {
     pub streaming: Streaming,
     /// Whether the job's own command is to be given [`InputKind::Stdin`].
     pub has_stdin: bool,
+    /// Whether that has yet to end. It then flows to the running command, and a question for it
+    /// may be answered with null: nothing new so far.
+    pub is_stdin_open: bool,
 }
 
 /// Whether a state run keeps what it replaces, so that it can be undone.

@@ -82,6 +82,7 @@ impl PreparedJob {
             journal: request.journal,
             streaming: request.streaming,
             has_stdin: request.has_stdin,
+            is_stdin_open: request.is_stdin_open,
         };
         let link = Arc::new(Remote::new(
             call,

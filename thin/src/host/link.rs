@@ -56,6 +56,7 @@ pub struct Call {
     pub journal: Journaling,
     pub streaming: Streaming,
     pub has_stdin: bool,
+    pub is_stdin_open: bool,
 }
 
 impl Call {
@@ -75,6 +76,7 @@ impl Call {
             journal: Journaling::On,
             streaming: Streaming::Off,
             has_stdin: false,
+            is_stdin_open: false,
         }
     }
 }

@@ -10,9 +10,10 @@ use rsalt_wire::{LineCutter, Printed, Progress};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal};
 
+use super::flow::{Flow, Source};
 use super::launch::{self, Role};
 use super::{Command, Input, Output, lossy};
-use crate::error::{Explain, Result};
+use crate::error::{Error, Explain, Result};
 use crate::host::Host;
 
 /// How long after the command's exit its pipes may take to close, as with `> >(tee log)`.
@@ -99,11 +100,19 @@ struct Feed {
     pipe: Option<PipeWriter>,
     bytes: Vec<u8>,
     sent: usize,
+    /// Fed by a thread of its own.
+    flowing: Option<(Source, PipeWriter)>,
 }
 
 impl Feed {
     fn open(input: Input) -> io::Result<(Self, Stdio)> {
+        let mut flowing = None;
         let (pipe, bytes, stdio) = match input {
+            Input::Flowing(source) => {
+                let (reader, writer) = io::pipe()?;
+                flowing = Some((source, writer));
+                (None, Vec::new(), reader.into())
+            }
             Input::Nothing => (None, Vec::new(), Stdio::null()),
             Input::File(file) => (None, Vec::new(), file.into()),
             Input::Bytes(bytes) => {
@@ -117,6 +126,7 @@ impl Feed {
                 pipe,
                 bytes,
                 sent: 0,
+                flowing,
             },
             stdio,
         ))
@@ -165,8 +175,14 @@ pub fn run(mut command: Command) -> Result<Output<Vec<u8>>> {
         stderr = stdout.try_clone()?;
     }
     let stdio = [stdin, stdout.into(), stderr.into()];
-    let role = command.timeout.map_or(Role::Awaited, |_| Role::Timed);
+    let role = match command.timeout.is_some() || feed.flowing.is_some() {
+        true => Role::Timed,
+        false => Role::Awaited,
+    };
     let mut child = start(&command, role, stdio)?;
+
+    let flow = |(source, pipe)| Flow::start(source, pipe, Pid::from_child(&child));
+    let flow = feed.flowing.take().map(flow).transpose()?;
 
     let deadline = command
         .timeout
@@ -178,6 +194,7 @@ pub fn run(mut command: Command) -> Result<Output<Vec<u8>>> {
     let streams = [&mut out, &mut err];
     let (status, timed_out) = wait(&mut child, deadline, &mut feed, streams, &mut watch)?;
     feed.pipe = None;
+    let fed = flow.map_or(Ok(()), |flow| flow.stop());
     let linger_until = Instant::now() + LINGER;
     while (out.pipe.is_some() || err.pipe.is_some())
         && let Some(left) = linger_until.checked_duration_since(Instant::now())
@@ -197,6 +214,11 @@ pub fn run(mut command: Command) -> Result<Output<Vec<u8>>> {
     for stream in [&mut out, &mut err] {
         stream.hand_over(&command.host);
     }
+    fed.map_err(|why| {
+        Error::new(format!(
+            "The command was killed, as its input broke off: {why}"
+        ))
+    })?;
     Ok(Output {
         pid: child.id(),
         code: status
@@ -276,6 +298,11 @@ pub fn detach(mut command: Command) -> Result<u32> {
     let stdin = match std::mem::replace(&mut command.stdin, Input::Nothing) {
         Input::Nothing => Stdio::null(),
         Input::File(file) => file.into(),
+        Input::Flowing(_) => {
+            return Err(Error::invalid(
+                "a command in the background needs all its input first: add --stdin",
+            ));
+        }
         Input::Bytes(bytes) => {
             let file = tempfile::tempfile()?;
             std::os::unix::fs::FileExt::write_all_at(&file, &bytes, 0)?;

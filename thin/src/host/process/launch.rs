@@ -17,7 +17,7 @@ use crate::host::leftovers::CommandNote;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Awaited,
-    /// Awaited, and killed with its process group at a deadline.
+    /// Awaited, and killed with its process group at a deadline or when its input breaks off.
     Timed,
     Background,
 }

@@ -8,9 +8,11 @@
 
 mod capture;
 mod environment;
+mod flow;
 mod launch;
 
 pub(super) use environment::{Environment, search};
+pub use flow::{Flowed, Source};
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -53,6 +55,7 @@ enum Input {
     Nothing,
     Bytes(Vec<u8>),
     File(File),
+    Flowing(Source),
 }
 
 #[derive(Clone, Debug)]
@@ -223,6 +226,11 @@ impl Command {
 
     pub fn stdin_from(mut self, file: File) -> Self {
         self.stdin = Input::File(file);
+        self
+    }
+
+    pub fn stdin_flowing(mut self, source: Source) -> Self {
+        self.stdin = Input::Flowing(source);
         self
     }
 

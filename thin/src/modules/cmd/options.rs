@@ -176,7 +176,9 @@ impl Options {
         let is_latin1 = decode(b"\xe9") == "é";
         let mut command = (self.configure(command).merge_stderr(merge_stderr))
             .streamed(self.streaming(host), is_latin1);
-        if host.takes_stdin() {
+        if host.takes_stdin() && host.link().call().is_stdin_open {
+            command = command.stdin_flowing(input::flowing_stdin(host));
+        } else if host.takes_stdin() {
             command = command.stdin_from(received_stdin(host)?);
         }
         let mut finished = Finished {
