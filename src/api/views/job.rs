@@ -145,7 +145,7 @@ fn allows_for_real(user: &User, plan: &JobSpec) -> bool {
 fn rollout(job: &JobSpec) -> Dict {
     let names = Pace::NAMES.iter().chain(&Caution::NAMES);
     let field = |name: &&'static str| {
-        let value = job.overrides.get(*name).filter(Value::is_truthy)?;
+        let value = job.overrides.get(name).filter(Value::is_truthy)?;
         Some((name.strip_prefix("ssh_")?, value))
     };
     let fields = Dict::from_iter(names.filter_map(field));

@@ -16,7 +16,8 @@ use super::host_arguments::{AFTER, BEFORE};
 
 const HOSTS: &str = "orchestrate.hosts";
 const RESULT: &str = "orchestrate.result";
-const WHICH: [(&str, fn(&HostEnd) -> bool); 4] = [
+type Picks = fn(&HostEnd) -> bool;
+const WHICH: [(&str, Picks); 4] = [
     ("ok", HostEnd::is_ok),
     ("failed", |end| !end.is_ok() && !end.is_untouched()),
     ("changed", |end| end.is_ok() && end.has_changed()),

@@ -14,5 +14,5 @@ pub fn history(
 ) -> Result<Value> {
     let all = change_log::read(&host.link().call().state_dir)?;
     let newest = &all[all.len().saturating_sub(limit.unwrap_or(20))..];
-    Ok(rsalt_value::to_value(&newest)?)
+    Ok(rsalt_value::to_value(newest)?)
 }
