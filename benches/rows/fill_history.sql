@@ -1,5 +1,5 @@
 -- Fills history to the measures in the table `size`, evenly over 399 days. A job changes two states
--- on a hundred hosts. The `db` hosts, a tenth of all, share no state with the `web` hosts.
+-- on a hundred hosts. The `db` hosts, a tenth of all, share no state and no user with the `web` hosts.
 BEGIN;
 
 -- The one real job lends its summary to all.
@@ -7,6 +7,7 @@ CREATE TEMP TABLE sample AS SELECT summary FROM change_jobs;
 DELETE FROM changes;
 DELETE FROM change_hosts;
 DELETE FROM subject_hosts;
+DELETE FROM user_reach;
 DELETE FROM change_subjects;
 DELETE FROM change_jobs;
 DELETE FROM change_diffs;
@@ -23,9 +24,9 @@ SELECT n, printf('/etc/%s/%d.conf', iif(n < 500, 'db', 'web'), n), 'file.managed
 FROM numbers WHERE n < 5000;
 
 INSERT INTO change_jobs
-SELECT n, 'job' || n, start, 'sudo_' || person, person, NULL, 200, start, start + 199, hex(randomblob(20)), 0,
+SELECT n, 'job' || n, start, 'sudo_' || person, person, NULL, 200, start, start + 199, hex(randomblob(20)), 0, NULL,
        json_set(summary, '$.jid', 'job' || n, '$.user', 'sudo_' || person)
-FROM (SELECT n, 'op' || (n % 7) AS person, now - (jobs - n) * (399 * 86400000000 / jobs) AS start
+FROM (SELECT n, iif(n % 100 < 10, 'dba', 'op' || (n % 7)) AS person, now - (jobs - n) * (399 * 86400000000 / jobs) AS start
       FROM size CROSS JOIN numbers WHERE n < jobs), sample;
 
 INSERT INTO change_diffs
@@ -37,7 +38,9 @@ SELECT first + n, id % 100 * 100 + n / 2,
        iif(id % 100 < 10, (id / 100 * 2 + n % 2) % 500, 500 + (id * 14 + n % 2) % 4500), id, 2 * id + n % 2, 0
 FROM change_jobs CROSS JOIN numbers WHERE n < 200;
 
-INSERT INTO subject_hosts SELECT subject, host_bits(host) FROM changes GROUP BY subject;
+INSERT INTO subject_hosts SELECT subject, id_set(host) FROM changes GROUP BY subject;
+INSERT INTO user_reach SELECT user, '', person, id_set(host), id_set(subject)
+FROM changes JOIN change_jobs ON change_jobs.id = job GROUP BY user;
 UPDATE change_hosts SET (uses, last) =
     (SELECT count(*), coalesce(max(id), 0) FROM changes WHERE host = change_hosts.id);
 UPDATE change_subjects SET (uses, last) =

@@ -17,24 +17,26 @@ from .job_store import STORE
 CHANGES_IN_A_JOB = 200
 PAGE = 100
 WEEK = "id > (unixepoch() - 7 * 86400) * 1000000"
-# Each search, and the same in SQL. The last has two wide filters that never meet.
+# Each search, and the same in SQL. The last three have two wide filters that never meet.
 SEARCHES = {
     "db2 since=7d": f"host = 2 AND {WEEK}",
     "web* path=/etc/web/514.conf": "host >= 1000 AND subject = 514",
-    "* user=op3 state=app5*": "job % 7 = 3 AND subject IN"
+    "* user=op3 state=app5*": "job % 7 = 3 AND job % 100 >= 10 AND subject IN"
     " (SELECT id FROM change_subjects WHERE sls GLOB 'app5*')",
     "web* path=/etc/db": "host >= 1000 AND subject < 500",
+    "web* user=dba": "host >= 1000 AND job % 100 < 10",
+    "* user=dba path=/etc/web": "subject >= 500 AND job % 100 < 10",
 }
 
 
-class HostBits:
-    """An aggregate of SQL: one bit for each host's id."""
+class IdSet:
+    """An aggregate of SQL: one bit for each id."""
 
     def __init__(self) -> None:
         self.bits = 0
 
-    def step(self, host: int) -> None:
-        self.bits |= 1 << host
+    def step(self, member: int) -> None:
+        self.bits |= 1 << member
 
     def finalize(self) -> bytes:
         return self.bits.to_bytes((self.bits.bit_length() + 7) // 8, "little")
@@ -65,7 +67,7 @@ def fill(path: Path, jobs: int) -> None:
         store.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -400000")
         store.execute("CREATE TEMP TABLE size (jobs, now)")
         store.execute("INSERT INTO size VALUES (?, ?)", (jobs, time.time_ns() // 1000))
-        store.create_aggregate("host_bits", 1, HostBits)  # type: ignore[arg-type]  # it gives bytes
+        store.create_aggregate("id_set", 1, IdSet)  # type: ignore[arg-type]  # it gives bytes
         store.executescript((BENCHES / "rows/fill_history.sql").read_text())
         store.executescript("PRAGMA journal_mode = WAL")
         (changes,) = store.execute("SELECT count(*) FROM changes").fetchone()

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use rsalt_pattern::glob;
 use rsalt_wire::Progress;
 
-use super::history::Chronicle;
+use super::history::{Chronicle, horizon};
 use super::output::KeptOutput;
 use super::store::{Claim, NewEvent, Owed, Result};
 use super::{Returner, Store, changes_nothing};
@@ -64,13 +64,13 @@ impl Recorder {
                     ..recorder
                 })
         };
-        match (add().await, keep_for(config)) {
-            (Err(error), Some(keep)) if error.may_lack_room() => {
-                let full = store.clone();
-                let _ = tokio::task::spawn_blocking(move || full.make_room(keep)).await;
+        match add().await {
+            Err(error) if error.may_lack_room() => {
+                let (full, keep, horizon) = (store.clone(), keep_for(config), horizon(config));
+                let _ = tokio::task::spawn_blocking(move || full.make_room(keep, horizon)).await;
                 add().await
             }
-            (added, _) => added,
+            added => added,
         }
     }
 

@@ -50,6 +50,9 @@ fn heading(change: &Value, job: &Value) -> Vec<String> {
         _ => format!("{} {}", text(job, "function"), text(job, "arguments")),
     };
     let mut facts = format!("  job {}", text(job, "jid"));
+    if let Some(orchestration) = job.get("orchestration").filter(Value::is_truthy) {
+        facts += &format!(" of orchestration {orchestration}");
+    }
     if let Some(commit) = job.get("commit").filter(Value::is_truthy) {
         let is_dirty = job.get("dirty").is_some_and(|it| it.is_truthy());
         let dirty = if is_dirty { " (dirty)" } else { "" };

@@ -170,10 +170,7 @@ impl HostServer {
             named: args.named.clone().into_iter().collect(),
             secrets: self.server.secrets.of_arguments().clone(),
             started_by: format!("{}@{controller}", job.spec.user),
-            caption: job.spec.inputs.as_ref().map(|_| rsalt_wire::JobCaption {
-                arguments: job.spec.call.arguments_line(),
-                note: job.spec.provenance.note.clone(),
-            }),
+            caption: crate::jobs::history::caption::for_host(&job.spec),
             opts: opts::for_host(&self.server.config, &self.host),
             grains: self.host.grains.clone(),
             path: self.host.set_path.clone(),

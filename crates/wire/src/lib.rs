@@ -20,7 +20,7 @@ pub use claims::{CallId, Claims, HostAnswer};
 pub use copy::*;
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
 pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
-pub use history::{Divergence, JobCaption, Reason};
+pub use history::{Divergence, JobCaption, Reason, did_nothing, has_typed_states};
 pub use jid::{InvalidJid, Jid};
 pub use message::*;
 pub use mine::definition_digest;

@@ -15,6 +15,7 @@ use super::Server;
 use super::access::{Reach, User};
 use super::exchange::{self, Data, Problem, Result};
 use crate::jobs::arguments::Arguments;
+use crate::jobs::history::note_interrupted;
 use crate::library::history::{self, HistoryQuery, Inquiry, change_entry, job_entry};
 use crate::model::{Host, Work};
 use crate::roster::{Target, TargetKind};
@@ -136,14 +137,17 @@ impl Server {
         arguments: Arguments,
         answer: impl FnOnce(&Inquiry) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        note_interrupted(&self.store).await;
         self.blocking(move |server| {
-            let sees_all = user.rules.may_use_runner("jobs.lookup_jid");
+            let may_use = |runner| user.rules.may_use_runner(runner);
+            let sees_all = |runner| may_use(runner) || may_use("jobs.lookup_jid");
             answer(&Inquiry {
                 controller: &server.controller,
                 store: &server.store,
                 arguments: &arguments,
-                owner: (!sees_all).then(|| user.owner()),
-                visible: &|hosts| match sees_all {
+                owner: (!sees_all("jobs.changes")).then(|| user.owner()),
+                is_own: &|job| job.provenance.owner == Some(user.owner()),
+                visible: &|hosts| match sees_all("fleet.status") {
                     true => hosts,
                     false => server.checkable_by(&user, hosts),
                 },

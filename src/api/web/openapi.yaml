@@ -642,7 +642,7 @@ components:
     ChangeJob:
       type: object
       description: It outlives the job's results
-      required: [jid, kind, function, arguments, user, person, note, commit, dirty, undo_of]
+      required: [jid, kind, function, arguments, user, person, note, commit, dirty, undo_of, orchestration]
       properties:
         kind: {enum: [states, undo, function, command]}
         commit: {type: [string, 'null']}

@@ -7,12 +7,11 @@ use jiff::Timestamp;
 
 use super::tree_version::TreeWatch;
 use super::{Historian, NewHistory, horizon};
-use crate::jobs::spec::stored_effect;
 use crate::jobs::store::{Result, Store};
 use crate::model::{Config, Ending, HostReturn, JobSpec};
 use crate::serve::Snapshot;
 
-/// A job that changed something drops as many old changes as it added, and up to this many more.
+/// A job drops as many old changes as it added, and up to this many more.
 const PRUNED_BESIDES: usize = 5000;
 
 pub struct Chronicle {
@@ -25,7 +24,7 @@ pub struct Chronicle {
 impl Chronicle {
     /// For a job that has just been stored. An orchestration has none.
     pub fn begin(store: &Store, config: &Arc<Config>, job: &JobSpec) -> Option<Self> {
-        let mut chronicle = Self::of(config, job, false)?;
+        let mut chronicle = Self::of(store, config, job, false)?;
         if chronicle.historian.applies_tree() {
             chronicle.tree = TreeWatch::start(store, config, job);
         }
@@ -35,12 +34,12 @@ impl Chronicle {
     /// For a collection.
     pub fn resume(store: &Store, config: &Config, job: &JobSpec) -> Result<Option<Self>> {
         let tree = TreeWatch::known(store.tree(&job.jid)?);
-        Ok(Self::of(config, job, true).map(|chronicle| Self { tree, ..chronicle }))
+        Ok(Self::of(store, config, job, true).map(|chronicle| Self { tree, ..chronicle }))
     }
 
-    fn of(config: &Config, job: &JobSpec, is_late: bool) -> Option<Self> {
+    fn of(store: &Store, config: &Config, job: &JobSpec, is_late: bool) -> Option<Self> {
         (!job.is_orchestration()).then(|| Self {
-            historian: Historian::new(job, stored_effect(job), is_late),
+            historian: historian_of(store, job, is_late),
             tree: TreeWatch::known(None),
             horizon: horizon(config),
             added: AtomicUsize::new(0),
@@ -67,11 +66,37 @@ impl Chronicle {
     }
 
     pub async fn close(&self, store: &Store) {
+        note_interrupted(store).await;
         let added = self.added.load(Ordering::Relaxed);
-        if let Some(before) = self.horizon.filter(|_| added > 0)
+        if let Some(before) = self.horizon
             && let Err(error) = store.prune_history(before, added + PRUNED_BESIDES).await
         {
             log::warn!("old changes were not dropped: {error}");
         }
+    }
+}
+
+fn historian_of(store: &Store, job: &JobSpec, is_late: bool) -> Historian {
+    let parent_of = |job: &JobSpec| job.provenance.parent.as_ref().map(|it| it.jid.clone());
+    let ancestors = std::iter::successors(parent_of(job), |jid| parent_of(&store.job(jid).ok()?));
+    Historian::new(job, is_late).within(ancestors.last().map(|jid| jid.to_string()))
+}
+
+/// Enters the jobs whose controllers died. Nobody may ever collect them, and a raw command cannot be.
+pub async fn note_interrupted(store: &Store) {
+    let noted = async {
+        for job in store.unended_jobs()? {
+            if !job.is_orchestration()
+                && !store.is_claimed(&job.jid)
+                && let Some(entry) = historian_of(store, &job, true).presume()
+            {
+                let tree = store.tree(&job.jid)?;
+                (store.note_unanswered(NewHistory { tree, ..entry })).await?;
+            }
+        }
+        Result::<()>::Ok(())
+    };
+    if let Err(error) = noted.await {
+        log::warn!("history may lack a job whose controller died: {error}");
     }
 }

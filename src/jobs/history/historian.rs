@@ -6,30 +6,31 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rsalt_result::{RunResult, StateKey, StateOutcome, StateResult};
 use rsalt_value::Value;
-use rsalt_wire::{Divergence, Reason, Setback};
+use rsalt_wire::{Divergence, Reason, Setback, did_nothing, has_typed_states};
 
 use super::standing::{Finding, FindingKind, Observation, Reach, Sighting};
 use super::{
-    ChangeResult, Contact, JobKind, JobSummary, NewChange, NewHistory, Outage, Subject, diff,
+    ChangeResult, Contact, JobKind, JobSummary, NewChange, NewHistory, Outage, Subject, caption,
+    diff, outline,
 };
 use crate::jobs::store::{Result, Store};
 use crate::model::{Cause, Effect, HostReturn, JobSpec, Outcome};
 
 const UNDO: &str = "state.undo";
 const HIGHSTATE: &str = "highstate";
-const FIRST_PARAMETERS: [&str; 3] = ["name", "path", "cmd"];
 /// Answers that tell of the moment, and not of the host or the tree: the state lock was taken, or a
 /// plan was out of date.
 const DECLINED: [&str; 2] = ["The function \"", "Nothing was changed here"];
-/// Their answers are empty if they changed nothing. An edit's diff is not kept, since a job with no
-/// states has no pillar by which to mask the lines around it.
-const TELL_OF_CHANGE: [&str; 4] = ["pkg.", "file.blockreplace", "file.line", "file.replace"];
+/// A dry run with one of these tries something out, and does not tell how the host stands.
+const TRIAL_INPUTS: [&str; 3] = ["pillar", "pillarenv", "saltenv"];
+const INTERRUPTED: &str = "its controller ended first, so what it did is not known";
 
 pub struct Historian {
     job: Arc<JobSummary>,
     effect: Effect,
     /// The job's own work, for a result that has no states.
-    work: Subject,
+    work: Vec<Subject>,
+    is_trial: bool,
     /// `None` for a job whose states are not the tree's.
     scope: Option<(Reach, String)>,
     /// Whether the results were collected, and so are older than they look.
@@ -37,38 +38,74 @@ pub struct Historian {
 }
 
 impl Historian {
-    pub fn new(job: &JobSpec, effect: Effect, is_late: bool) -> Self {
-        let call = &job.call;
+    pub fn new(job: &JobSpec, is_late: bool) -> Self {
+        let (call, effect) = (&job.call, caption::effect(job));
         let kind = match effect {
             Effect::ShellCommand => JobKind::Command,
             _ if call.function == UNDO => JobKind::Undo,
             Effect::StateRun | Effect::DryRun => JobKind::States,
             Effect::Reads | Effect::Changes => JobKind::Function,
         };
-        let first = (call.positional.first())
-            .or_else(|| FIRST_PARAMETERS.iter().find_map(|it| call.named.get(*it)));
+        let work = caption::names_changed(call)
+            .into_iter()
+            .map(|name| Subject {
+                function: call.function.clone(),
+                id: None,
+                name: diff::label(&name),
+                sls: None,
+            });
+        let is_given = |name: &&str| call.named.contains_key(*name);
         Self {
             job: Arc::new(JobSummary {
                 jid: job.jid.to_string(),
                 started: job.started.as_microsecond(),
                 kind,
                 function: call.function.clone(),
-                arguments: call.arguments_line(),
+                arguments: caption::arguments_line(call),
                 user: job.user.clone(),
                 owner: job.provenance.owner.clone(),
                 note: job.provenance.note.clone(),
                 undo_of: job.provenance.undo_of.as_ref().map(ToString::to_string),
+                orchestration: None,
             }),
             effect,
-            work: Subject {
-                function: call.function.clone(),
-                id: None,
-                name: first.map_or_else(String::new, |it| diff::label(&it.shown().to_string())),
-                sls: None,
-            },
+            work: work.collect(),
+            is_trial: TRIAL_INPUTS.iter().any(is_given) && !is_drift_check(job),
             scope: scope_of(job),
             is_late,
         }
+    }
+
+    pub fn within(mut self, orchestration: Option<String>) -> Self {
+        Arc::make_mut(&mut self.job).orchestration = orchestration;
+        self
+    }
+
+    /// What stands for each host that was at work when the job's controller died.
+    pub fn presume(&self) -> Option<NewHistory> {
+        let seen = Sighting {
+            time: self.job.started,
+            jid: self.job.jid.clone(),
+        };
+        let scope = self.scope.clone().filter(|_| self.applies_tree());
+        let may_have_changed = !matches!(self.effect, Effect::Reads | Effect::DryRun);
+        may_have_changed.then(|| NewHistory {
+            job: Arc::clone(&self.job),
+            tree: None,
+            time: Timestamp::from_microsecond(self.job.started).unwrap_or_default(),
+            is_late: true,
+            changes: self.of_work(ChangeResult::Unknown, INTERRUPTED),
+            contact: Contact::Unknown,
+            observation: scope.map(|(reach, scope)| Observation {
+                seen,
+                is_late: true,
+                reach,
+                scope,
+                error: Some(format!("job {}: {INTERRUPTED}", self.job.jid)),
+                states: HashSet::new(),
+                findings: Vec::new(),
+            }),
+        })
     }
 
     /// Whether the tree's version belongs with the job's changes.
@@ -107,6 +144,7 @@ impl Historian {
             job: Arc::clone(&self.job),
             tree: None,
             time,
+            is_late: self.is_late,
             changes: match is_dry || self.effect == Effect::Reads || self.did_not_run(done) {
                 true => Vec::new(),
                 false => self.changes(done, &run),
@@ -117,24 +155,22 @@ impl Historian {
     }
 
     fn did_not_run(&self, done: &HostReturn) -> bool {
-        let is_unknown = || {
-            let said = done.value.get("stderr").unwrap_or(done.value.clone());
-            let complaint = format!("'{}' is not available", self.job.function);
-            said.as_str().is_some_and(|it| it.contains(&complaint))
-        };
+        let has_failed = done.outcome == Outcome::Failed;
         done.outcome == Outcome::NotConnected
             || done.cause == Some(Cause::AlreadyRan)
-            || (done.outcome == Outcome::Failed && is_unknown())
+            || (done.has_answered() && did_nothing(&self.job.function, &done.value, has_failed))
+    }
+
+    fn of_work(&self, result: ChangeResult, diff: &str) -> Vec<NewChange> {
+        Vec::from_iter(self.work.iter().map(|subject| NewChange {
+            subject: subject.clone(),
+            result,
+            diff: diff.to_owned(),
+        }))
     }
 
     fn changes(&self, done: &HostReturn, run: &RunResult) -> Vec<NewChange> {
-        let of_work = |result, diff| {
-            vec![NewChange {
-                subject: self.work.clone(),
-                result,
-                diff,
-            }]
-        };
+        let of_work = |result, diff: String| self.of_work(result, &diff);
         let answer = &done.value;
         match (self.effect, done.outcome) {
             (_, Outcome::NoReturn) => of_work(ChangeResult::Unknown, why_not(done)),
@@ -142,13 +178,14 @@ impl Historian {
             (Effect::StateRun, Outcome::Ok) if answer.as_dict().is_none() => {
                 of_work(ChangeResult::Unknown, why_not(done))
             }
+            (Effect::StateRun, _) if has_typed_states(&self.job.function) => {
+                Vec::from_iter(changes_of_run(done, run).into_iter().map(outlined))
+            }
             (Effect::StateRun, _) => changes_of_run(done, run),
             (_, Outcome::Ok) => {
-                let is_named = |start: &&str| self.job.function.starts_with(*start);
-                if TELL_OF_CHANGE.iter().any(is_named) && !answer.is_truthy() {
-                    return Vec::new();
-                }
-                let packages = answer.as_dict().filter(|_| is_named(&"pkg."));
+                // An edit's diff is not kept, since a job with no states has no pillar by which to
+                // mask the lines around it.
+                let packages = (answer.as_dict()).filter(|_| self.job.function.starts_with("pkg."));
                 let diff = packages.map(|_| diff::of(answer));
                 of_work(ChangeResult::Changed, diff.unwrap_or_default())
             }
@@ -171,6 +208,7 @@ impl Historian {
         let is_unanswered_check = is_dry && !done.has_answered();
         if self.did_not_run(done)
             || is_unanswered_check
+            || (self.is_trial && (is_dry || (error.is_some() && done.has_answered())))
             || error.as_ref().is_some_and(is_declined)
             || (is_undo && (is_dry || error.is_some()))
         {
@@ -215,10 +253,23 @@ impl Historian {
 
 /// The hosts on which a `--drift` job found something to change.
 pub fn drifted_hosts(store: &Store, job: &JobSpec) -> Result<Vec<String>> {
-    match job.overrides.get("drift").is_some_and(|it| it.is_truthy()) {
+    match is_drift_check(job) {
         true => store.hosts_with_changes(&job.jid),
         false => Ok(Vec::new()),
     }
+}
+
+fn is_drift_check(job: &JobSpec) -> bool {
+    job.overrides.get("drift").is_some_and(|it| it.is_truthy())
+}
+
+fn outlined(mut change: NewChange) -> NewChange {
+    let subject = &mut change.subject;
+    if subject.function.starts_with("cmd.") {
+        subject.name = outline::of(&subject.name);
+        subject.id = subject.id.as_deref().map(outline::of);
+    }
+    change
 }
 
 fn why_not(done: &HostReturn) -> String {
@@ -298,7 +349,7 @@ fn scope_of(job: &JobSpec) -> Option<(Reach, String)> {
         }
         ("apply" | "test" | "sls", Some(names)) if !is_narrowed => (Reach::Files, names),
         ("apply" | "test" | "sls" | "highstate" | "sls_id" | "top" | "run_request", _) => {
-            (Reach::States, diff::label(&call.arguments_line()))
+            (Reach::States, diff::label(&caption::arguments_line(call)))
         }
         ("undo", _) => (Reach::States, "undo".to_owned()),
         _ => return None,

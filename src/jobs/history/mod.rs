@@ -1,8 +1,10 @@
 //! What outlives a job's results: each change of each host, and how each host stands.
 
+pub mod caption;
 mod chronicle;
 mod diff;
 mod historian;
+mod outline;
 mod standing;
 mod tree_version;
 
@@ -13,7 +15,7 @@ use jiff::Timestamp;
 use rsalt_result::{StateKey, StateResult};
 use serde::{Deserialize, Serialize};
 
-pub use chronicle::Chronicle;
+pub use chronicle::{Chronicle, note_interrupted};
 pub use historian::{Historian, drifted_hosts};
 pub use standing::{Finding, FindingKind, Observation, Sighting, Standing, Status};
 pub use tree_version::TreeVersion;
@@ -28,6 +30,8 @@ pub struct NewHistory {
     pub job: Arc<JobSummary>,
     pub tree: Option<TreeVersion>,
     pub time: Timestamp,
+    /// Whether the job had lost its first controller, so that history may know of it already.
+    pub is_late: bool,
     /// In the order of the run.
     pub changes: Vec<NewChange>,
     pub contact: Contact,
@@ -68,6 +72,8 @@ pub struct JobSummary {
     pub owner: Option<String>,
     pub note: Option<String>,
     pub undo_of: Option<String>,
+    /// The outermost that it was a step of.
+    pub orchestration: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +129,7 @@ pub struct ChangeFilter {
     pub state: Option<String>,
     /// A glob for the user, or the person behind sudo.
     pub user: Option<String>,
+    /// A job, or an orchestration.
     pub jid: Option<String>,
     pub owner: Option<String>,
 }

@@ -42,8 +42,7 @@ pub fn changes_nothing(work: &Work, config: &Config) -> bool {
         return false;
     };
     if !is_state_run(function) {
-        let native = signatures::functions().get(function.as_str());
-        return function == "state.test" || native.is_some_and(|it| it.is_read_only);
+        return function == "state.test" || only_reads(function);
     }
     own_test(args).unwrap_or(config.settings.test)
 }
@@ -63,20 +62,35 @@ pub fn is_dry_run(job: &JobSpec) -> bool {
 /// By the settings that the job was stored with.
 pub fn stored_effect(job: &JobSpec) -> Effect {
     let function = job.call.function.as_str();
-    let native = signatures::functions().get(function);
-    let is_pure = || rsalt_sls::pure::find(function).is_some();
     match function {
         _ if job.call.is_raw() => Effect::ShellCommand,
-        "mine.answer" => Effect::Reads,
         _ if is_dry_run(job) => Effect::DryRun,
         _ if is_state_run(function) => Effect::StateRun,
-        _ if native.map_or_else(is_pure, |it| it.is_read_only) => Effect::Reads,
+        _ if only_reads(function) => Effect::Reads,
         _ => Effect::Changes,
     }
+}
+
+fn only_reads(function: &str) -> bool {
+    let is_pure = || rsalt_sls::pure::find(function).is_some();
+    (signatures::functions().get(function)).map_or_else(is_pure, |it| it.is_read_only)
 }
 
 fn own_test(args: &Args) -> Option<bool> {
     let mut named = args.named.iter();
     let (_, test) = named.find(|(name, _)| name.eq_ignore_ascii_case("test"))?;
     Some(as_flag(test) == Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn functions_that_need_no_host_only_read() {
+        for function in ["pillar.get", "grains.items", "test.ping", "disk.usage"] {
+            assert!(super::only_reads(function), "{function}");
+        }
+        for function in ["grains.setval", "cmd.run", "custom.function"] {
+            assert!(!super::only_reads(function), "{function}");
+        }
+    }
 }

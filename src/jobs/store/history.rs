@@ -8,12 +8,16 @@ use jiff::Timestamp;
 use rsalt_wire::Jid;
 
 use super::Result;
-use crate::jobs::history::{ChangeFilter, Finding, Standing, StoredChange, TreeVersion};
+use crate::jobs::history::{
+    ChangeFilter, Finding, NewHistory, Standing, StoredChange, TreeVersion,
+};
 
 pub trait HistoryStore: Send + Sync {
     /// Kept with the job, for results that are collected later. It may return once it is queued.
     fn note_tree(&self, jid: Jid, version: TreeVersion) -> BoxFuture<'_, ()>;
     fn tree(&self, jid: &Jid) -> Result<Option<TreeVersion>>;
+    /// Adds this for each host of its job that has begun, and has neither a result nor a change.
+    fn note_unanswered(&self, entry: NewHistory) -> BoxFuture<'_, Result<()>>;
     /// Drops up to `most` of the oldest changes from before a time, and all that only they used.
     fn prune_history(&self, before: Timestamp, most: usize) -> BoxFuture<'_, Result<()>>;
 

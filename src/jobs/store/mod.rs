@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use jiff::Timestamp;
 use rsalt_wire::Jid;
 use tokio::sync::watch;
 
@@ -72,8 +73,9 @@ pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
         keep: Option<Duration>,
     ) -> BoxFuture<'_, Result<()>>;
     fn mark_delivered(&self, numbers: Vec<i64>) -> BoxFuture<'_, Result<()>>;
-    /// Drops all that is past its time, for a store that is full.
-    fn make_room(&self, keep: Duration);
+    /// For a store that is full: drops all jobs that are older than `keep`, and all history from
+    /// before `horizon`.
+    fn make_room(&self, keep: Option<Duration>, horizon: Option<Timestamp>);
     /// Changes after each commit of this process. Others' commits may show only to a poll.
     fn commits(&self) -> watch::Receiver<()>;
 

@@ -16,6 +16,7 @@ macro_rules! suite {
             a_cancellation_only_grows hosts_have_a_status
             children_are_kept_with_their_parent
             a_search_finds_what_a_plain_scan_does history_outlives_jobs_until_its_own_time
+            a_job_with_no_controller_is_unknown_until_it_is_collected
             a_narrow_run_settles_only_its_own_states
             the_mine_keeps_one_answer_for_each_host_and_function);
     };

@@ -1,5 +1,7 @@
 //! A search of changes, from its arguments to its entries.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use rsalt_value::{Dict, dict};
 
@@ -25,13 +27,19 @@ impl Inquiry<'_> {
         let limit = self.limit(USUAL_LIMIT, most)?;
         let before = self.count("before")?;
         let before = before.map(|id| i64::try_from(id).unwrap_or(i64::MAX) - 1);
+        let (since, until) = (self.time("since")?, self.time("until")?);
+        if until.is_some() && since > until {
+            return Err(Refusal::job(
+                "since is later than until, so no change can fit",
+            ));
+        }
         let filter = ChangeFilter {
-            oldest: self.time("since")?.max(self.horizon()),
-            newest: self.time("until")?.into_iter().chain(before).min(),
+            oldest: since.max(self.horizon()),
+            newest: until.into_iter().chain(before).min(),
             path: self.arguments.text("path"),
             state: self.arguments.text("state"),
             user: self.arguments.text("user"),
-            jid: self.arguments.text("jid"),
+            jid: self.jid()?,
             owner: self.owner.clone(),
             hosts: self.ids(target)?,
         };
@@ -50,6 +58,36 @@ impl Inquiry<'_> {
             ..ChangeFilter::default()
         };
         Ok(self.store.changes(&filter, 1)?.pop())
+    }
+
+    /// A slip in a host's name must not read as "nothing changed there".
+    pub(super) fn check_is_known(&self, target: &Target) -> Result<(), Refusal> {
+        // Who sees only their own jobs is not told which hosts there are.
+        let Some(ids) = self.ids(target)?.filter(|_| self.owner.is_none()) else {
+            return Ok(());
+        };
+        let changed = HashSet::<_>::from_iter(self.store.changed_hosts()?);
+        if ids.iter().any(|id| changed.contains(id)) || !self.targeted(target)?.is_empty() {
+            return Ok(());
+        }
+        Err(Refusal::job(format!(
+            "no host in the roster or in history fits `{}`; for a list of hosts, add tgt_type=list",
+            target.expression
+        )))
+    }
+
+    /// The job itself may have expired, so only `last` is looked up.
+    fn jid(&self) -> Result<Option<String>, Refusal> {
+        let given = self.arguments.text("jid");
+        Ok(match given.as_deref().filter(|it| *it == "last") {
+            Some(_) => Some(
+                self.store
+                    .named(&self.arguments.jid()?, self.is_own)?
+                    .jid
+                    .to_string(),
+            ),
+            None => given,
+        })
     }
 
     /// What is past its time is not shown, though it may not have been dropped yet.
@@ -118,5 +156,6 @@ pub fn job_entry(StoredChange { job, tree, .. }: &StoredChange) -> Dict {
         "commit" => tree.as_ref().map(|tree| &tree.commit),
         "dirty" => tree.as_ref().map(|tree| tree.is_dirty),
         "undo_of" => job.undo_of.as_ref(),
+        "orchestration" => job.orchestration.as_ref(),
     }
 }

@@ -13,7 +13,7 @@ use super::{Controller, Refusal};
 use crate::jobs::Store;
 use crate::jobs::arguments::{Arguments, BadArgument};
 use crate::jobs::history::Subject;
-use crate::model::Host;
+use crate::model::{Host, JobSpec};
 use crate::roster::Target;
 
 pub type HistoryQuery = fn(&Inquiry) -> Result<Value, Refusal>;
@@ -24,6 +24,8 @@ pub struct Inquiry<'a> {
     pub arguments: &'a Arguments,
     /// Set for an asker who may see only the jobs of this owner.
     pub owner: Option<String>,
+    /// Whether the asker started a job.
+    pub is_own: &'a dyn Fn(&JobSpec) -> bool,
     /// Keeps those of the roster's hosts whose standing the asker may know.
     pub visible: &'a dyn Fn(Vec<Host>) -> Vec<Host>,
 }
@@ -65,7 +67,11 @@ fn shown_time(time: Timestamp) -> String {
 }
 
 pub fn changes(asked: &Inquiry) -> Result<Value, Refusal> {
-    let page = asked.changes(&manage::target(asked.arguments)?, 100_000)?;
+    let target = manage::target(asked.arguments)?;
+    let page = asked.changes(&target, 100_000)?;
+    if page.changes.is_empty() {
+        asked.check_is_known(&target)?;
+    }
     let whole = |change| {
         let entry = change_entry(change);
         entry.insert("job", job_entry(change));

@@ -75,6 +75,7 @@ pub(super) fn value(
                 store: controller.store().map_err(text)?,
                 arguments: &bound()?,
                 owner: None,
+                is_own: &|job| job.is_by(&operator()),
                 visible: &|hosts| hosts,
             });
             answer.map_err(text)?

@@ -19,16 +19,6 @@ use super::arguments::in_salts_form;
 use super::secret_arguments::{arguments_of, masked_arguments};
 use super::{RAW, Roots, Work, fresh_jid};
 
-const LONGEST_LINE: usize = 2000;
-const TAKE_CONTENT: [&str; 6] = [
-    "file.append",
-    "file.blockreplace",
-    "file.line",
-    "file.prepend",
-    "file.replace",
-    "file.write",
-];
-
 /// It holds no secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JobSpec {
@@ -206,24 +196,6 @@ impl CallSpec {
 
     pub fn public_arguments(&self) -> Vec<Value> {
         in_salts_form(self.shown_arguments())
-    }
-
-    /// The arguments that may be shown, in one short line. The text that goes into a file is left out.
-    pub fn arguments_line(&self) -> String {
-        if TAKE_CONTENT.contains(&self.function.as_str()) {
-            let path = self.positional.first().or(self.named.get("path"));
-            return path.map_or_else(String::new, |it| {
-                format!("{:.LONGEST_LINE$} …", it.shown().to_string())
-            });
-        }
-        let named = self.named.iter();
-        let named = named.map(|(name, it)| format!("{name}={}", it.shown()));
-        let words = self.positional.iter().map(|it| it.shown().to_string());
-        let mut line = Vec::from_iter(words.chain(named)).join(" ");
-        if line.len() > LONGEST_LINE {
-            line.replace_range(line.floor_char_boundary(LONGEST_LINE).., "…");
-        }
-        line
     }
 
     fn shown_arguments(&self) -> Args {

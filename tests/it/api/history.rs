@@ -92,4 +92,11 @@ fn history_is_paged_and_held_to_each_users_rights() {
             "{metrics}"
         );
     }
+
+    drop(api);
+    site.append("master", "      - '@runner': [fleet.status]\n");
+    let api = Api::start(&site);
+    let webmaster = api.login("webmaster");
+    api.get(&webmaster, "/fleet/db1").is(200);
+    api.get(&webmaster, &change).is(404);
 }

@@ -127,6 +127,13 @@ fn under_systemd_the_timer_survives_a_reboot() {
     host.wait_until(IS_OLD);
     collect(&site).is("failed/rolled-back", "No new login");
     assert_no_guard(&host);
+    let own = site.rsalt(&["*", "jobs.history", "--out=json"]).ok().stdout;
+    assert!(
+        own.contains("the rollback timer")
+            && own.contains("\"rolled-back\"")
+            && !own.contains("unfinished"),
+        "{own}"
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What changed on which host, who did it, and how the fleet stands.
 
+mod odd_jobs;
 mod status;
 
 use std::process::Command;
@@ -112,8 +113,8 @@ fn a_change_has_its_person_commit_note_and_diff() {
         lines(&all[1..]),
         [
             "web1 states file.managed /etc/motd changed",
-            "web1 function cmd.run echo $((6001 * 7)) changed",
-            "web1 command ssh._raw echo $((6001 * 7)); false failed",
+            "web1 function cmd.run echo … changed",
+            "web1 command ssh._raw echo …; false failed",
         ]
     );
     assert_eq!(all[1]["job"]["dirty"], true);
@@ -127,15 +128,18 @@ fn a_change_has_its_person_commit_note_and_diff() {
         ("path=/etc", 2),
         ("state=cmd.*", 1),
         ("until=1h", 0),
-        ("db*", 0),
+        ("jid=last", 1),
     ] {
         assert_eq!(changes(&site, &[filter]).len(), count, "{filter}");
     }
-    assert!(
-        runner(&site, &["jobs.changes", "since=7"])
-            .stderr
-            .contains("such as 90m")
-    );
+    for (slip, said) in [
+        (["web1", "since=7"], "such as 90m"),
+        (["wbe1", "since=7d"], "no host in the roster or in history"),
+        (["since=1h", "until=2h"], "since is later than until"),
+    ] {
+        let refusal = runner(&site, &["jobs.changes", slip[0], slip[1]]).stderr;
+        assert!(refusal.contains(said), "{refusal}");
+    }
 
     let mut other = Site::new(&[]);
     other.add("www", &host, json!({}));
@@ -147,11 +151,7 @@ fn a_change_has_its_person_commit_note_and_diff() {
     let calls = Vec::from_iter(own.iter().map(|it| it["call"].as_str().unwrap()));
     assert_eq!(
         calls,
-        [
-            "state.apply motd",
-            "state.apply motd",
-            "cmd.run echo $((6001 * 7))"
-        ]
+        ["state.apply motd", "state.apply motd", "cmd.run echo …"]
     );
     assert!(own[0]["user"].as_str().unwrap().starts_with("sudo_ada@"));
     assert_eq!(own[0]["note"], "CHG-1: greet");

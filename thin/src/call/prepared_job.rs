@@ -122,14 +122,24 @@ impl PreparedJob {
         self.secrets.masked(&self.request.function, reply)
     }
 
+    /// `None` for a job that has no place in the host's history.
+    fn caption(&self) -> Option<&JobCaption> {
+        (self.request.caption.as_ref()).filter(|_| !history::is_test(&self.request))
+    }
+
+    pub fn note_start_in_history(&self) {
+        if self.caption().is_some() {
+            history::note_start(&self.state_dir, &self.info);
+        }
+    }
+
     pub fn note_in_history(&self, masked: &Reply) {
-        if let Some(caption) = &self.request.caption {
+        if let Some(caption) = self.caption() {
             let caption = JobCaption {
                 arguments: self.secrets.masked_text(&caption.arguments),
                 note: caption.note.as_ref().map(|it| self.secrets.masked_text(it)),
             };
-            let is_test = history::is_test(&self.request);
-            history::note(&self.state_dir, &self.info, &caption, is_test, masked);
+            history::note(&self.state_dir, &self.info, &caption, masked);
         }
     }
 

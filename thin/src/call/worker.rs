@@ -55,6 +55,7 @@ pub fn work(job: PreparedJob, record: &JobRecord, relay: UnixStream) -> Result<(
         recorded: true,
     })?;
 
+    job.note_start_in_history();
     let reply = job.run();
     let masked = job.masked(&reply);
     job.note_in_history(&masked);

@@ -8,8 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::scratch;
 
-/// Past this, the older half goes.
+/// Past this, the newest jobs that fit in half of it stay.
 const LARGEST: u64 = 512 << 10;
+/// The result of a job's first line, which its last line cancels.
+pub const UNFINISHED: &str = "unfinished";
+/// The result of a last line that is not shown either.
+pub const IDLE: &str = "idle";
 
 /// The names are part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -32,14 +36,21 @@ pub fn append(state_dir: &Path, job: &LoggedJob) -> io::Result<()> {
     file.lock()?;
     let mut text = Vec::new();
     if file.metadata()?.len() > LARGEST {
-        file.seek(io::SeekFrom::Start(LARGEST / 2))?;
-        file.read_to_end(&mut text)?;
+        file.rewind()?;
+        for job in settled(&mut file)? {
+            add_line(&mut text, &job)?;
+        }
+        text.drain(..text.len().saturating_sub(LARGEST as usize / 2));
         file.set_len(0)?;
     }
-    // The line feed comes first, so that a torn line spoils no other.
-    text.push(b'\n');
-    text.extend(serde_json::to_vec(job)?);
+    add_line(&mut text, job)?;
     file.write_all(&text)
+}
+
+/// The line feed comes first, so that a torn line spoils no other.
+fn add_line(text: &mut Vec<u8>, job: &LoggedJob) -> io::Result<()> {
+    text.push(b'\n');
+    Ok(serde_json::to_writer(text, job)?)
 }
 
 /// Oldest first.
@@ -48,13 +59,24 @@ pub fn read(state_dir: &Path) -> io::Result<Vec<LoggedJob>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         opened => opened?,
     };
-    let mut text = Vec::new();
     file.lock_shared()?;
+    settled(&mut file)
+}
+
+fn settled(file: &mut impl Read) -> io::Result<Vec<LoggedJob>> {
+    let (mut text, mut jobs) = (Vec::new(), Vec::<LoggedJob>::new());
     file.read_to_end(&mut text)?;
     let lines = text.split(|byte| *byte == b'\n');
-    Ok(Vec::from_iter(
-        lines.filter_map(|line| serde_json::from_slice(line).ok()),
-    ))
+    for job in lines.filter_map(|line| serde_json::from_slice::<LoggedJob>(line).ok()) {
+        let is_start = |it: &LoggedJob| it.result == UNFINISHED && it.jid == job.jid;
+        if job.result != UNFINISHED
+            && let Some(start) = jobs.iter().rposition(is_start)
+        {
+            jobs.remove(start);
+        }
+        jobs.extend((job.result != IDLE).then_some(job));
+    }
+    Ok(jobs)
 }
 
 fn log_file(state_dir: &Path) -> PathBuf {
@@ -65,20 +87,26 @@ fn log_file(state_dir: &Path) -> PathBuf {
 mod tests {
     use super::*;
 
+    fn job(jid: usize, result: &str) -> LoggedJob {
+        LoggedJob {
+            time: String::new(),
+            jid: jid.to_string(),
+            user: String::new(),
+            call: "x".repeat(1000),
+            result: result.to_owned(),
+            note: None,
+            changed: Vec::new(),
+        }
+    }
+
     #[test]
-    fn the_log_stays_short_and_keeps_the_newest() {
+    fn the_log_stays_short_and_keeps_the_newest_that_changed_something() {
         let folder = tempfile::tempdir().unwrap();
-        for number in 0..1000 {
-            let job = LoggedJob {
-                time: String::new(),
-                jid: number.to_string(),
-                user: String::new(),
-                call: "x".repeat(1000),
-                result: String::new(),
-                note: None,
-                changed: Vec::new(),
-            };
-            append(folder.path(), &job).unwrap();
+        for number in 0..2000 {
+            let result = if number < 1000 { "ok" } else { IDLE };
+            for result in [UNFINISHED, result] {
+                append(folder.path(), &job(number, result)).unwrap();
+            }
         }
         let kept = read(folder.path()).unwrap();
         let jids = Vec::from_iter(kept.iter().map(|job| job.jid.parse::<usize>().unwrap()));

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, TransactionBehavior, named_params};
 
 use super::claim::is_held;
-use super::{Sqlite, connect};
+use super::{Sqlite, connect, history};
 
 /// As long as hosts keep a result that was not collected.
 const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -18,6 +18,8 @@ const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
 const KEEP_UNDOABLE: Duration = Duration::from_secs(14 * 24 * 3600);
 /// So that one run never pays for a long backlog, and one deletion fits in the reserve.
 const FAMILIES_AT_ONCE: usize = 50;
+/// Each may be on pages of its own in two indexes.
+const CHANGES_AT_ONCE: i64 = 100;
 /// Deleting takes room too. This much is set aside for it, on a disk with four times as much free.
 const RESERVE: u64 = 2 << 20;
 
@@ -86,20 +88,22 @@ fn expired(db: &Connection, store: &Path, keep: Duration) -> rusqlite::Result<Ve
 }
 
 /// Drops all that is past its time, and gives the room back to the disk. It blocks.
-pub(super) fn make_room(store: &Sqlite, keep: Duration) {
+pub(super) fn make_room(store: &Sqlite, keep: Option<Duration>, horizon: Option<i64>) {
     let path = &store.path;
     // While the reserve is free, another controller's job could take its room.
     let may_gain = store.read(|db| {
         let sql =
             "SELECT auto_vacuum AND freelist_count FROM pragma_auto_vacuum, pragma_freelist_count";
         let may_shrink: bool = db.query_row(sql, [], |row| row.get(0))?;
-        Ok(may_shrink || !expired(db, path, keep)?.is_empty())
+        let jobs = keep.map(|keep| expired(db, path, keep)).transpose()?;
+        let has_changes = horizon.map_or(Ok(false), |it| history::has_older(db, it))?;
+        Ok(may_shrink || has_changes || jobs.is_some_and(|it| !it.is_empty()))
     });
     if matches!(may_gain, Ok(false)) {
         return;
     }
     free_reserve(path);
-    let pruned = prune_all(path, keep).unwrap_or_else(|error| {
+    let pruned = prune_all(path, keep, horizon).unwrap_or_else(|error| {
         log::info!("cannot make room in {}: {error}", path.display());
         false
     });
@@ -108,11 +112,19 @@ pub(super) fn make_room(store: &Sqlite, keep: Duration) {
 }
 
 /// Returns whether there was anything to drop.
-fn prune_all(store: &Path, keep: Duration) -> rusqlite::Result<bool> {
+fn prune_all(store: &Path, keep: Option<Duration>, horizon: Option<i64>) -> rusqlite::Result<bool> {
     let mut db = connect(store)?;
     // A checkpoint before the deletions could spend the reserve on growing the file.
     db.pragma_update(None, "wal_autocheckpoint", 0)?;
-    let pruned = until_done(&mut db, |db| Ok(prune(db, store, keep)? > 0))?;
+    let mut pruned = false;
+    if let Some(keep) = keep {
+        pruned |= until_done(&mut db, |db| Ok(prune(db, store, keep)? > 0))?;
+    }
+    if let Some(before) = horizon {
+        for step in [history::drop_oldest, history::drop_unused] {
+            pruned |= until_done(&mut db, |db| Ok(step(db, before, CHANGES_AT_ONCE)? > 0))?;
+        }
+    }
     let shrunk = until_done(&mut db, shrink)?;
     if pruned || shrunk {
         checkpoint(&db)?;

@@ -132,7 +132,8 @@ impl JobStore for Sqlite {
                 return Ok(());
             }
             if let Some(new) = history {
-                super::history::add(db, &done.host, new, known.outcome.is_some())?;
+                let replaces = known.outcome.is_some() || new.is_late;
+                super::history::add(db, &done.host, new, replaces)?;
             }
             let record = Record::HostDone(done.clone());
             let event = NewEvent { jid, time, record, owed };
@@ -187,8 +188,8 @@ impl JobStore for Sqlite {
         })
     }
 
-    fn make_room(&self, keep: Duration) {
-        prune::make_room(self, keep);
+    fn make_room(&self, keep: Option<Duration>, horizon: Option<Timestamp>) {
+        prune::make_room(self, keep, horizon.map(Timestamp::as_microsecond));
     }
 
     fn commits(&self) -> watch::Receiver<()> {

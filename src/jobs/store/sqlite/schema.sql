@@ -28,6 +28,7 @@ CREATE TABLE jobs (
     request_key TEXT
 ) STRICT;
 CREATE INDEX jobs_by_start ON jobs (started);
+CREATE INDEX jobs_unended ON jobs (started) WHERE ended IS NULL;
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX jobs_by_undone ON jobs (undo_of) WHERE undo_of IS NOT NULL;
 CREATE INDEX jobs_by_clan ON jobs (clan);

@@ -6,8 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rsalt_pattern::glob;
 
 use super::*;
-use crate::jobs::history::{ChangeFilter, Historian, Status, StoredChange};
-use crate::jobs::spec::stored_effect;
+use crate::jobs::history::{ChangeFilter, Historian, Status, StoredChange, note_interrupted};
 
 const SECOND: i64 = 1_000_000;
 
@@ -51,7 +50,7 @@ fn visit(name: &str, line: &str, states: &str, second: i64) -> Visit {
 impl Visit {
     async fn store(self, store: &Store) {
         let (name, hosts) = (self.job.jid.to_string(), vec![self.done.host.clone()]);
-        let historian = Historian::new(&self.job, stored_effect(&self.job), self.is_late);
+        let historian = Historian::new(&self.job, self.is_late);
         let history = historian.read(&self.done, &[]);
         if store.job(&self.job.jid).is_err() {
             let started = event(&name, Record::JobStarted { hosts: Vec::new() });
@@ -97,7 +96,9 @@ pub async fn a_search_finds_what_a_plain_scan_does(store: &Store) {
             number * 7 % 40,
         );
         visit.done.host = host.to_owned();
-        visit.job.user = pick(&["root", "sudo_ada", "ada"]).to_owned();
+        // Ada is never on db2.
+        let users = ["root", "sudo_ada", "ada"];
+        visit.job.user = pick(&users[..if host == "db2" { 1 } else { 3 }]).to_owned();
         visit.job.provenance.owner = (visit.job.user == "ada").then(|| "file:ada".to_owned());
         visit.store(store).await;
     }
@@ -160,7 +161,7 @@ pub async fn history_outlives_jobs_until_its_own_time(store: &Store) {
     for name in ["old", "new"] {
         store.end_job(jid(name), None, None).await.unwrap();
     }
-    store.make_room(Duration::from_nanos(1));
+    store.make_room(Some(Duration::from_nanos(1)), None);
     assert_eq!(listed(store), "");
     let diffs = || {
         let diff = |it: &StoredChange| store.diff(it.id).unwrap().unwrap();
@@ -176,6 +177,45 @@ pub async fn history_outlives_jobs_until_its_own_time(store: &Store) {
     assert_eq!(diffs(), ["new +/b", "old +/b"]);
     store.prune_history(before, 100).await.unwrap();
     assert_eq!(diffs(), ["new +/b"]);
+    store.make_room(None, Timestamp::from_second(25).ok());
+    assert_eq!(diffs().len() + store.changed_hosts().unwrap().len(), 0);
+}
+
+pub async fn a_job_with_no_controller_is_unknown_until_it_is_collected(store: &Store) {
+    let cut = visit("cut", "state.apply", "a:/a[1]/b:+", 10);
+    let (job, hosts) = (cut.job.clone().into(), vec!["web1".into(), "idle".into()]);
+    let started = event("cut", Record::JobStarted { hosts: Vec::new() });
+    store.add_job(&job, hosts, started).await.unwrap();
+    store.mark_begun(jid("cut"), "web1".into()).await;
+    // A write that is waited for comes after those that were only queued.
+    store.mark_delivered(Vec::new()).await.unwrap();
+    let known = async || {
+        note_interrupted(store).await;
+        let all = all(store).into_iter();
+        let all = Vec::from_iter(all.map(|it| format!("{} {}", it.host, it.result.as_str())));
+        let standing = store.standings().unwrap().remove("web1");
+        (all.join(", "), standing.unwrap_or_default().status())
+    };
+    let claim = store.claim(&jid("cut")).unwrap();
+    assert_eq!(known().await, (String::new(), Status::NeverChecked));
+    drop(claim);
+    for _ in 0..2 {
+        assert_eq!(known().await, ("web1 unknown".into(), Status::Failed));
+    }
+    Visit {
+        is_late: true,
+        ..cut
+    }
+    .store(store)
+    .await;
+    assert_eq!(known().await, ("web1 changed".into(), Status::InStep));
+    for path in ["/a[1]", "/a[1]/b"] {
+        let filter = ChangeFilter {
+            path: Some(path.into()),
+            ..ChangeFilter::default()
+        };
+        assert_eq!(store.changes(&filter, 9).unwrap().len(), 1, "{path}");
+    }
 }
 
 pub async fn a_narrow_run_settles_only_its_own_states(store: &Store) {
@@ -190,6 +230,8 @@ pub async fn a_narrow_run_settles_only_its_own_states(store: &Store) {
         (7, "state.apply", "", Failed, 7),
         (8, "state.apply a", "a:/a:=", Failed, 7),
         (9, "state.highstate", "a:/a:=", InStep, 9),
+        (10, "state.apply test=True pillar={}", "a:/a:?", InStep, 9),
+        (11, "state.apply saltenv=misspelt", "", InStep, 9),
         // It is collected last.
         (0, "state.apply", "a:/a:!", InStep, 9),
     ] {

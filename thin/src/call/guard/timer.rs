@@ -136,7 +136,7 @@ impl GuardedJob {
         let terms = &self.terms;
         let info =
             JobInfo::of_this_process(&terms.jid, &terms.id, &terms.function, "the rollback timer");
-        crate::call::history::note(&self.state_dir, &info, &Default::default(), false, &reply);
+        crate::call::history::note(&self.state_dir, &info, &Default::default(), &reply);
         if worker::hand_over(&self.channel, record, Some(self), reply.clone(), reply)? {
             let _ = record.mark_collected();
             if self.terms.wipe {

@@ -1,6 +1,6 @@
 //! History's tables, in the same file and the same transactions as the results.
 
-mod host_bits;
+mod id_set;
 mod search;
 mod write;
 
@@ -13,10 +13,12 @@ use rsalt_wire::Jid;
 use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 
-pub(super) use self::write::{add, fill_from_results};
+pub(super) use self::write::{add, drop_oldest, drop_unused, fill_from_results, has_older};
 use super::Sqlite;
 use super::columns::damaged;
-use crate::jobs::history::{ChangeFilter, Finding, Standing, StoredChange, TreeVersion};
+use crate::jobs::history::{
+    ChangeFilter, Finding, NewHistory, Standing, StoredChange, TreeVersion,
+};
 use crate::jobs::store::{HistoryStore, Result};
 
 impl HistoryStore for Sqlite {
@@ -33,10 +35,25 @@ impl HistoryStore for Sqlite {
         Ok(self.all(sql, [jid.as_str()], tree)?.pop().flatten())
     }
 
+    fn note_unanswered(&self, entry: NewHistory) -> BoxFuture<'_, Result<()>> {
+        if (self.read(|db| unanswered(db, &entry))).is_ok_and(|hosts| hosts.is_empty()) {
+            return std::future::ready(Ok(())).boxed();
+        }
+        self.write(false, move |db| {
+            let hosts = unanswered(db, &entry)?;
+            (hosts.iter()).try_for_each(|host| add(db, host, entry.clone(), false))
+        })
+    }
+
     fn prune_history(&self, before: Timestamp, most: usize) -> BoxFuture<'_, Result<()>> {
         let most = i64::try_from(most).unwrap_or(i64::MAX);
+        let before = before.as_microsecond();
+        if matches!(self.read(|db| has_older(db, before)), Ok(false)) {
+            return std::future::ready(Ok(())).boxed();
+        }
         self.write(false, move |db| {
-            write::prune(db, before.as_microsecond(), most)
+            drop_oldest(db, before, most)?;
+            drop_unused(db, before, most).map(drop)
         })
     }
 
@@ -75,6 +92,18 @@ impl HistoryStore for Sqlite {
         let sql = "SELECT id FROM hosts WHERE jid = ? AND states ->> 'changed' > 0 ORDER BY place";
         self.all(sql, [jid.as_str()], |row| row.get(0))
     }
+}
+
+fn unanswered(db: &Connection, entry: &NewHistory) -> rusqlite::Result<Vec<String>> {
+    let mut select = db.prepare_cached(
+        "SELECT id FROM hosts WHERE jid = ?1 AND begun AND outcome IS NULL AND NOT EXISTS (
+             SELECT 1 FROM change_jobs AS jobs CROSS JOIN change_hosts AS named
+                 CROSS JOIN changes INDEXED BY changes_by_host
+             WHERE jobs.jid = ?1 AND jobs.started = ?2 AND named.name = hosts.id AND host = named.id
+                 AND changes.id BETWEEN jobs.first AND jobs.last AND job = jobs.id)",
+    )?;
+    let hosts = select.query_map(params![entry.job.jid, entry.job.started], |row| row.get(0))?;
+    hosts.collect()
 }
 
 fn tree(row: &Row) -> rusqlite::Result<Option<TreeVersion>> {

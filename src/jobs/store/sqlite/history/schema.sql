@@ -41,6 +41,17 @@ CREATE TABLE subject_hosts (
     bits    BLOB NOT NULL
 ) STRICT;
 
+-- The same for the hosts and the subjects that each user ever changed.
+CREATE TABLE user_reach (
+    user     TEXT NOT NULL,
+    -- Empty for the command line.
+    owner    TEXT NOT NULL,
+    person   TEXT NOT NULL,
+    hosts    BLOB NOT NULL,
+    subjects BLOB NOT NULL,
+    UNIQUE (user, owner)
+) STRICT;
+
 CREATE TABLE change_jobs (
     id         INTEGER PRIMARY KEY,
     jid        TEXT NOT NULL,
@@ -53,6 +64,7 @@ CREATE TABLE change_jobs (
     last       INTEGER NOT NULL,
     git_commit TEXT,
     dirty      INTEGER,
+    orchestration TEXT,
     -- A `JobSummary`, as JSON.
     summary    TEXT NOT NULL,
     UNIQUE (jid, started)

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use rusqlite::{Connection, Params, Result, Row, named_params};
 
-use super::host_bits::HostBits;
+use super::id_set::IdSet;
 use super::{parsed, tree};
 use crate::jobs::history::{ChangeFilter, ChangeResult, StoredChange, Subject};
 use crate::jobs::store::sqlite::columns::damaged;
@@ -23,12 +23,17 @@ const WALKS: [&str; 3] = [
 const HOSTS: &str = "SELECT id, uses, 0, last FROM change_hosts
     WHERE name IN (SELECT value FROM json_each(:names)) AND last >= :oldest";
 const SUBJECTS: &str = "SELECT id, uses, 0, last FROM change_subjects
-    WHERE (:path IS NULL OR name GLOB :path OR name GLOB :path || '/*')
-      AND (:state IS NULL OR state GLOB :state OR function GLOB :state OR sls GLOB :state)
+    WHERE (:path IS NULL OR name GLOB :path OR name GLOB :path || '/*'
+           OR name = :literal OR substr(name, 1, length(:literal) + 1) = :literal || '/')
+      AND (:state IS NULL OR state = :id OR state GLOB :state OR function GLOB :state OR sls GLOB :state)
       AND last >= :oldest";
 const JOBS: &str = "SELECT id, uses, first, last FROM change_jobs
     WHERE (:user IS NULL OR user GLOB :user OR person GLOB :user)
-      AND (:jid IS NULL OR jid = :jid) AND (:owner IS NULL OR owner = :owner) AND last >= :oldest";
+      AND (:jid IS NULL OR jid = :jid OR orchestration = :jid)
+      AND (:owner IS NULL OR owner = :owner) AND last >= :oldest";
+const REACH: &str = "SELECT hosts, subjects FROM user_reach
+    WHERE (:user IS NULL OR user GLOB :user OR person GLOB :user)
+      AND (:owner IS NULL OR owner = :owner)";
 const WHOLE: &str = "
     SELECT summary, changes.id, result, hosts.name AS host, subjects.name, function, state, sls,
            git_commit, dirty, octet_length(text) AS bytes
@@ -56,6 +61,11 @@ fn find(db: &Connection, filter: &ChangeFilter, limit: usize) -> Result<BTreeSet
     let mut oldest = filter.oldest.unwrap_or(i64::MIN);
     let newest = filter.newest.unwrap_or(i64::MAX);
     let mut sets = sets(db, filter, oldest)?;
+    if filter.user.is_some() || filter.owner.is_some() {
+        for (set, reach) in sets.iter_mut().zip(reach_of_users(db, filter)?) {
+            (set.iter_mut()).for_each(|set| set.retain(|member| reach.contains(member.id)));
+        }
+    }
     if let [Some(hosts), Some(subjects), _] = &mut sets {
         keep_those_that_meet(db, hosts, subjects)?;
     }
@@ -106,15 +116,35 @@ fn find(db: &Connection, filter: &ChangeFilter, limit: usize) -> Result<BTreeSet
     Ok(found)
 }
 
+/// The hosts and the subjects that the filter's users ever changed.
+fn reach_of_users(db: &Connection, filter: &ChangeFilter) -> Result<[IdSet; 2]> {
+    let (mut select, mut reach) = (db.prepare_cached(REACH)?, <[IdSet; 2]>::default());
+    let user = filter.user.as_deref().map(glob);
+    let mut rows = select.query(named_params! {":user": user, ":owner": filter.owner})?;
+    while let Some(row) = rows.next()? {
+        for (column, set) in reach.iter_mut().enumerate() {
+            set.add_all(&IdSet(row.get(column)?));
+        }
+    }
+    Ok(reach)
+}
+
+/// As SQLite spells it.
+fn glob(pattern: &str) -> String {
+    pattern.replace("[!", "[^")
+}
+
 fn keep_those_that_meet(
     db: &Connection,
     hosts: &mut Vec<Member>,
     subjects: &mut Vec<Member>,
 ) -> Result<()> {
-    let (mut wanted, mut met) = (HostBits::default(), HostBits::default());
-    hosts.iter().for_each(|host| wanted.insert(host.id));
+    let (mut wanted, mut met) = (IdSet::default(), IdSet::default());
+    for host in &*hosts {
+        wanted.insert(host.id);
+    }
     for subject in std::mem::take(subjects) {
-        if met.add_common(&wanted, &HostBits::of_subject(db, subject.id)?) {
+        if met.add_common(&wanted, &IdSet::hosts_of(db, subject.id)?) {
             subjects.push(subject);
         }
     }
@@ -124,8 +154,9 @@ fn keep_those_that_meet(
 
 /// In the order of [`WALKS`]. `None` is all.
 fn sets(db: &Connection, filter: &ChangeFilter, oldest: i64) -> Result<[Option<Vec<Member>>; 3]> {
-    let glob = |text: &str| text.replace("[!", "[^");
-    let path = (filter.path.as_deref()).map(|path| glob(path.trim_end_matches('/')));
+    let path = (filter.path.as_deref()).map(|path| path.trim_end_matches('/'));
+    // A name may have brackets of its own.
+    let (literal, path) = (path.filter(|it| it.contains('[')), path.map(glob));
     let [state, user] = [&filter.state, &filter.user].map(|it| it.as_deref().map(glob));
     let hosts = filter.hosts.as_ref().map(|names| {
         let names = serde_json::to_string(names).map_err(damaged)?;
@@ -136,7 +167,7 @@ fn sets(db: &Connection, filter: &ChangeFilter, oldest: i64) -> Result<[Option<V
         )
     });
     let subjects = (path.is_some() || state.is_some()).then(|| {
-        let given = named_params! {":path": path, ":state": state, ":oldest": oldest};
+        let given = named_params! {":path": path, ":literal": literal, ":state": state, ":id": filter.state, ":oldest": oldest};
         members(db, SUBJECTS, given)
     });
     let (jid, owner) = (&filter.jid, &filter.owner);

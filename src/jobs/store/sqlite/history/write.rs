@@ -1,13 +1,12 @@
 //! Adds to history, and drops its oldest part.
 
-use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+use rusqlite::{Connection, OptionalExtension, Params, Result, Row, params};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::host_bits::HostBits;
+use super::id_set::IdSet;
 use super::parsed;
-use crate::jobs::history::{Contact, Historian, NewHistory, Observation};
-use crate::jobs::spec::stored_effect;
+use crate::jobs::history::{Contact, Historian, JobSummary, NewHistory, Observation};
 use crate::jobs::store::sqlite::columns::{self, damaged};
 use crate::model::Record;
 
@@ -48,8 +47,8 @@ fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
     )?;
     let job = id_of(
         db,
-        "INSERT INTO change_jobs (jid, started, user, person, owner, uses, first, last, git_commit, dirty, summary)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT
+        "INSERT INTO change_jobs (jid, started, user, person, owner, uses, first, last, git_commit, dirty, orchestration, summary)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT
          DO UPDATE SET uses = uses + excluded.uses, first = min(first, excluded.first), last = max(last, excluded.last)
          RETURNING id",
         params![
@@ -63,9 +62,11 @@ fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
             last,
             new.tree.as_ref().map(|tree| &tree.commit),
             new.tree.as_ref().map(|tree| tree.is_dirty),
+            new.job.orchestration,
             json(&*new.job)?,
         ],
     )?;
+    let mut subjects = Vec::new();
     for (id, change) in (first..).zip(&new.changes) {
         let subject = &change.subject;
         let [state, sls] = [&subject.id, &subject.sls].map(|it| it.as_deref().unwrap_or_default());
@@ -75,9 +76,9 @@ fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
              ON CONFLICT DO UPDATE SET uses = uses + 1, last = max(last, excluded.last) RETURNING id",
             params![subject.name, subject.function, state, sls, id],
         )?;
-        let mut hosts = HostBits::of_subject(db, subject)?;
-        if !hosts.contains(host) {
-            hosts.insert(host);
+        let mut hosts = IdSet::hosts_of(db, subject)?;
+        subjects.push(subject);
+        if hosts.insert(host) {
             run(
                 db,
                 "REPLACE INTO subject_hosts VALUES (?, ?)",
@@ -96,6 +97,23 @@ fn add_changes(db: &Connection, host: &str, new: &NewHistory) -> Result<()> {
         )?;
         let row = [id, host, subject, job, diff, change.result as i64];
         run(db, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", row)?;
+    }
+    widen_reach(db, &new.job, host, &subjects)
+}
+
+fn widen_reach(db: &Connection, job: &JobSummary, host: i64, changed: &[i64]) -> Result<()> {
+    let (user, owner) = (&job.user, job.owner.as_deref().unwrap_or_default());
+    let sql = "SELECT hosts, subjects FROM user_reach WHERE user = ? AND owner = ?";
+    let sets = |row: &Row| Ok((IdSet(row.get(0)?), IdSet(row.get(1)?)));
+    let known = db.prepare_cached(sql)?.query_row((user, owner), sets);
+    let (mut hosts, mut subjects) = known.optional()?.unwrap_or_default();
+    let mut has_grown = hosts.insert(host);
+    for subject in changed {
+        has_grown |= subjects.insert(*subject);
+    }
+    if has_grown {
+        let row = (user, owner, job.person(), hosts.0, subjects.0);
+        run(db, "REPLACE INTO user_reach VALUES (?, ?, ?, ?, ?)", row)?;
     }
     Ok(())
 }
@@ -126,20 +144,30 @@ fn observe(db: &Connection, host: &str, seen: Observation) -> Result<()> {
     run(db, "REPLACE INTO checks VALUES (?, ?, ?, ?)", row)
 }
 
-pub fn prune(db: &Connection, before: i64, most: i64) -> Result<()> {
+pub fn has_older(db: &Connection, before: i64) -> Result<bool> {
+    (db.prepare_cached("SELECT 1 FROM changes WHERE id < ?")?).exists([before])
+}
+
+/// Returns how many changes it dropped.
+pub fn drop_oldest(db: &Connection, before: i64, most: i64) -> Result<usize> {
     let sql =
         "DELETE FROM changes WHERE id IN (SELECT id FROM changes WHERE id < ? ORDER BY id LIMIT ?)";
-    if db.execute(sql, [before, most])? == 0 {
-        return Ok(());
-    }
+    db.execute(sql, [before, most])
+}
+
+/// Drops up to `most` of each kind of row that only dropped changes used, and returns how many.
+pub fn drop_unused(db: &Connection, before: i64, most: i64) -> Result<usize> {
     let sql = "SELECT coalesce(min(id), ?) FROM changes";
     let oldest: i64 = db.query_row(sql, [i64::MAX], |row| row.get(0))?;
+    let mut dropped = 0;
     for table in ["hosts", "subjects", "jobs", "diffs"] {
-        let sql = format!("DELETE FROM change_{table} WHERE last < ?");
-        db.execute(&sql, [oldest])?;
+        let unused = format!("SELECT id FROM change_{table} WHERE last < ? LIMIT ?");
+        let sql = format!("DELETE FROM change_{table} WHERE id IN ({unused})");
+        dropped += db.execute(&sql, [oldest, most])?;
     }
     db.execute("DELETE FROM checks WHERE updated < ?", [before])?;
-    (db.execute("DELETE FROM outages WHERE updated < ?", [before])).map(drop)
+    db.execute("DELETE FROM outages WHERE updated < ?", [before])?;
+    Ok(dropped)
 }
 
 /// For a store that has results and no history.
@@ -150,7 +178,7 @@ pub fn fill_from_results(db: &Connection) -> Result<()> {
     )?;
     for job in jobs.query_map([], columns::job)? {
         let job = job?;
-        let historian = Historian::new(&job, stored_effect(&job), false);
+        let historian = Historian::new(&job, false);
         let mut rows = results.query([job.jid.as_str()])?;
         while let Some(row) = rows.next()? {
             // A damaged event does not keep the store from opening.
