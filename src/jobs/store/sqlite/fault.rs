@@ -39,7 +39,7 @@ impl Trouble {
             }
             Self::Damaged => "Move it aside with its -wal and -shm files, and a new one is made",
             Self::Unwritable => {
-                "If its disk is full, free some space or lower keep_jobs_seconds; else set cachedir to a folder that this user can write to"
+                "If its disk is full, free some space or lower keep_jobs_seconds or keep_changes_days; else set cachedir to a folder that this user can write to"
             }
         }
     }
