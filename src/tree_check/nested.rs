@@ -6,11 +6,11 @@ use rsalt_value::{Dict, MAX_DEPTH, Value};
 const DICT: &str = "----------";
 const INNER: &str = "|_";
 /// Text, even if they look like a number.
-const TEXTS: &str = "biosversion boardname domain fqdn host id kernelrelease localhost \
-    lsb_distrib_release machine_id nodename osrelease productname serialnumber version";
+const TEXTS: &str = "biosversion boardname domain fqdn host id kernelparams kernelrelease \
+    localhost lsb_distrib_release machine_id nodename osrelease productname serialnumber version";
 /// Lists when empty, beside all within another grain.
 const LISTS: &str = "cpu_flags disks fqdn_ip4 fqdn_ip6 fqdns gpus ipv4 ipv6 osrelease_info \
-    pythonpath ssds systempath";
+    kernelparams pythonpath ssds systempath";
 
 struct Line<'a> {
     number: usize,
@@ -55,7 +55,7 @@ fn dict(lines: &[Line], depth: usize) -> Result<Value, String> {
 fn value(name: &str, lines: &[Line], depth: usize) -> Result<Value, String> {
     let is_among = |names: &str| names.split(' ').any(|it| it == name);
     let scalar = |lines: Vec<&str>| match lines.join("\n") {
-        text if is_among(TEXTS) => Value::from(text),
+        text if is_among(TEXTS) && text != "None" => Value::from(text),
         text => typed(&text),
     };
     match lines {

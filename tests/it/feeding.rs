@@ -102,8 +102,8 @@ fn a_loop_keeps_its_input_and_no_pipe_holds_up_a_command() {
 #[test]
 fn a_command_never_takes_a_part_of_its_input_for_the_whole() {
     let (host, site) = two_ways_in();
-    // The controller cannot keep more than its first MiB.
-    let line = "trap '' XFSZ; $R web1 test.ping; ulimit -f 1024; head -c 9000000 /dev/zero \
+    // The controller cannot keep more than 4 MiB of it.
+    let line = "trap '' XFSZ; $R web1 test.ping; ulimit -f 4096; head -c 9000000 /dev/zero \
         | $R web1 cmd.run 'cat >/dev/null; touch /whole'";
     let ran = shell(&site, line).exits(20);
     assert!(ran.stdout.contains("its input broke off"), "{ran}");
