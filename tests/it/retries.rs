@@ -25,8 +25,17 @@ fn site_of(host: &Host, ids: &[&str]) -> Site {
 fn orphan(site: &Site, host: &Host, args: &[&str], input: &str) {
     let mut command = site.command();
     command.args(["--jid", "1"]).args(args);
-    let mut controller = command.stdin(Stdio::piped()).spawn().unwrap();
-    writeln!(controller.stdin.take().unwrap(), "{input}").unwrap();
+    // A line that no prompt takes would be the command's input.
+    let prompts = args.iter().any(|it| it.starts_with("--ask"));
+    let stdin = if prompts {
+        Stdio::piped()
+    } else {
+        Stdio::null()
+    };
+    let mut controller = command.stdin(stdin).spawn().unwrap();
+    if let Some(mut stdin) = controller.stdin.take() {
+        writeln!(stdin, "{input}").unwrap();
+    }
     host.wait_until(BEGUN);
     let store = crate::store::open(site);
     let begun = || store.query_row("SELECT begun FROM hosts", [], |row| row.get::<_, bool>(0));

@@ -87,7 +87,6 @@ impl Historian {
             time: self.job.started,
             jid: self.job.jid.clone(),
         };
-        let scope = self.scope.clone().filter(|_| self.applies_tree());
         let may_have_changed = !matches!(self.effect, Effect::Reads | Effect::DryRun);
         may_have_changed.then(|| NewHistory {
             job: Arc::clone(&self.job),
@@ -96,15 +95,26 @@ impl Historian {
             is_late: true,
             changes: self.of_work(ChangeResult::Unknown, INTERRUPTED),
             contact: Contact::Unknown,
-            observation: scope.map(|(reach, scope)| Observation {
-                seen,
-                is_late: true,
-                reach,
-                scope,
-                error: Some(format!("job {}: {INTERRUPTED}", self.job.jid)),
-                states: HashSet::new(),
-                findings: Vec::new(),
-            }),
+            observation: self.observe_unknown(seen, INTERRUPTED.to_owned()),
+        })
+    }
+
+    /// A real run that may have got halfway. Unless it was a highstate, it stands as a failed state.
+    fn observe_unknown(&self, seen: Sighting, why: String) -> Option<Observation> {
+        let (reach, scope) = self.scope.clone().filter(|_| self.applies_tree())?;
+        let is_highstate = reach == Reach::Highstate;
+        let failed = self.work.iter().filter(|_| !is_highstate);
+        Some(Observation {
+            seen,
+            is_late: self.is_late,
+            reach,
+            scope,
+            error: is_highstate.then_some(why),
+            states: HashSet::from_iter(self.work.clone()),
+            findings: Vec::from_iter(failed.map(|state| Finding {
+                kind: FindingKind::Failed,
+                state: state.clone(),
+            })),
         })
     }
 
@@ -214,8 +224,11 @@ impl Historian {
         {
             return None;
         }
+        if done.outcome == Outcome::NoReturn && !is_undo {
+            return self.observe_unknown(seen, why_not(done));
+        }
         let why = HashMap::<_, _>::from_iter(why.iter().map(|it| (it.run_number, it)));
-        let (mut findings, mut states) = (Vec::new(), HashSet::new());
+        let (mut findings, mut states) = (Vec::new(), HashSet::from_iter(self.work.clone()));
         for (key, state) in &run.states {
             let why = why.get(&state.run_number);
             let kind = match (state.outcome(), why.map(|it| it.reason)) {

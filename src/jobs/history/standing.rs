@@ -162,7 +162,8 @@ impl Observation {
         let (mut check, mut findings) = known.unwrap_or_default();
         let is_highstate = self.reach == Reach::Highstate;
         let has_same_scope = is_highstate || (!check.is_of_highstate && check.scope == self.scope);
-        let is_own_answer = check.seen.jid == self.seen.jid;
+        let is_own_answer =
+            (check.troubled.iter().chain([&check.seen])).any(|it| it.jid == self.seen.jid);
         // A slip in the name of an SLS says nothing of the host.
         if (self.error.is_some() && !has_same_scope)
             || (self.is_late && self.seen.time < check.updated && !is_own_answer)

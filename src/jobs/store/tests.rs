@@ -17,6 +17,7 @@ macro_rules! suite {
             children_are_kept_with_their_parent
             a_search_finds_what_a_plain_scan_does history_outlives_jobs_until_its_own_time
             a_job_with_no_controller_is_unknown_until_it_is_collected
+            a_narrow_run_with_no_answer_counts_as_failed
             a_narrow_run_settles_only_its_own_states
             the_mine_keeps_one_answer_for_each_host_and_function);
     };

@@ -247,3 +247,20 @@ pub async fn a_narrow_run_settles_only_its_own_states(store: &Store) {
         assert_eq!(found, (status, as_of), "{second}");
     }
 }
+
+pub async fn a_narrow_run_with_no_answer_counts_as_failed(store: &Store) {
+    let status = || store.standings().unwrap()["web1"].status();
+    visit("all", "state.apply", "a:/a:=", 1).store(store).await;
+    for (second, line) in [(10, "state.apply a"), (20, "state.sls_id x a")] {
+        let name = format!("j{second}");
+        let mut lost = visit(&name, line, "", second);
+        (lost.done.outcome, lost.done.cause) = (Outcome::NoReturn, Some(Cause::LinkLost));
+        lost.done.seconds = 5.0;
+        lost.store(store).await;
+        assert_eq!(status(), Status::Failed);
+        let mut found = visit(&name, line, "a:/a:+", second);
+        found.is_late = true;
+        found.store(store).await;
+        assert_eq!(status(), Status::InStep);
+    }
+}
