@@ -61,6 +61,10 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
         return super::plan::make(site, job);
     }
     if is_last && !crate::jobs::changes_nothing(&job.work, &config) {
+        let ids = match stored.is_orchestration() {
+            true => site.controller.hosts_of_steps(&stored, &job)?,
+            false => ids,
+        };
         confirm(&stored, &ids)?;
     }
     run::run(site.controller, job, screen)

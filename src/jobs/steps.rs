@@ -21,6 +21,10 @@ pub struct StoredStep {
     pub result: Option<StateResult>,
     /// Known only in a plan.
     pub hosts: Option<Vec<String>>,
+    /// These three are as in [`Milestone::Checked`] and [`Milestone::Rolling`].
+    pub checked: Vec<String>,
+    pub rolled: Vec<String>,
+    pub wraps: Option<Dict>,
 }
 
 impl StoredSteps {
@@ -45,10 +49,14 @@ impl StoredSteps {
                 self.steps = listed.into_iter().map(StoredStep::new).collect();
             }
             Record::Orchestrated(Milestone::Targeted { step, hosts }) => {
-                self.steps
-                    .iter_mut()
-                    .find(|it| it.listed.key == step)?
-                    .hosts = Some(hosts);
+                self.keyed(&step)?.hosts = Some(hosts);
+            }
+            Record::Orchestrated(Milestone::Checked { step, hosts }) => {
+                self.keyed(&step)?.checked = hosts;
+            }
+            Record::Orchestrated(Milestone::Rolling { step, hosts, wraps }) => {
+                let step = self.keyed(&step)?;
+                (step.rolled, step.wraps) = (hosts, wraps);
             }
             Record::StateStarted { state, .. } => self.labelled(state)?.has_started = true,
             Record::StateFinished { state, report, .. } => {
@@ -72,6 +80,10 @@ impl StoredSteps {
                 planned,
             }));
         }
+        self.keyed(&key)
+    }
+
+    fn keyed(&mut self, key: &str) -> Option<&mut StoredStep> {
         self.steps.iter_mut().find(|it| it.listed.key == key)
     }
 }
@@ -83,6 +95,9 @@ impl StoredStep {
             has_started: false,
             result: None,
             hosts: None,
+            checked: Vec::new(),
+            rolled: Vec::new(),
+            wraps: None,
         }
     }
 

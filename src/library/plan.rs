@@ -89,12 +89,13 @@ impl Controller {
         match &job.provenance.plan {
             Some(PlanRole::Makes) if !self.keeps_jobs() => return Err(Refusal::NoStore),
             Some(PlanRole::Makes) => check_can_be_planned(&job.work)?,
-            Some(PlanRole::Applies(plan)) => {
+            Some(PlanRole::Applies(plan)) if job.reviewed.is_empty() => {
                 let ids = HashSet::<&str>::from_iter(job.chosen().iter().map(|it| &*it.id));
                 let plans = jobs::plan::of_hosts(self.store()?, plan, &|id| ids.contains(id))?;
                 job.reviewed = Arc::new(plans);
             }
-            None => {}
+            // An orchestration gives its steps their plans.
+            Some(PlanRole::Applies(_)) | None => {}
         }
         Ok(job)
     }

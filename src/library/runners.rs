@@ -38,6 +38,8 @@ pub enum Action {
     CheckTree,
 }
 
+pub const SLEEP: &str = "test.sleep";
+const SYNC: &str = "saltenv extmod_whitelist extmod_blacklist";
 const PING: &str = "tgt tgt_type timeout";
 
 #[rustfmt::skip]
@@ -67,7 +69,12 @@ pub const RUNNERS: &[Runner] = &[
     runner("git_pillar.update", "branch repo", Action::Upkeep(upkeep::git_pillar), "Fetch the git_pillar remotes"),
     runner("mine.get", "tgt fun tgt_type", Action::Upkeep(super::orchestrate::mine::get), "What hosts answer for one of their mine_functions"),
     runner("mine.update", "tgt tgt_type clear mine_functions", Action::Upkeep(upkeep::mine), "Renew the mine's last answers"),
-    runner("saltutil.sync_all", "saltenv extmod_whitelist extmod_blacklist", Action::Upkeep(upkeep::sync_all), "Read the tree's custom modules; jobs need no sync"),
+    runner("saltutil.sync_all", SYNC, Action::Upkeep(upkeep::sync_all), "Read the tree's custom modules; jobs need no sync"),
+    runner("saltutil.sync_modules", SYNC, Action::Upkeep(upkeep::sync_one), "The same"),
+    runner("saltutil.sync_states", SYNC, Action::Upkeep(upkeep::sync_one), "The same"),
+    runner("saltutil.sync_grains", SYNC, Action::Upkeep(upkeep::sync_one), "The same"),
+    runner("saltutil.sync_runners", SYNC, Action::Upkeep(upkeep::sync_one), "The same"),
+    runner(SLEEP, "s_time", Action::Upkeep(upkeep::sleep), "Wait, as between two steps"),
     runner("persist.list", "", Action::ListHeld, "The hosts whose connections are held"),
     runner("persist.stop", "", Action::CloseHeld, "Close those connections"),
     orchestrate("state.orchestrate", Form::Sls, "Run orchestration files: steps across hosts, as one job"),

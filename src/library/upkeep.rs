@@ -1,16 +1,18 @@
-//! The runners that bring what the controller keeps up to date: git remotes and the mine.
+//! The controller's chores as runners: git remotes, the mine, modules, and a pause between steps.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rsalt_diagnostic::Diagnostic;
 use rsalt_tree::{ANY_ENV, modules};
 use rsalt_value::{Args, Dict, Value};
 
 use super::{Controller, Refusal, manage, settings};
+use crate::config::as_seconds;
 use crate::fleet::{self, MineUpdate, Services};
 use crate::jobs::arguments::{Arguments, BadArgument};
-use crate::model::Work;
+use crate::model::{Host, Work};
 use crate::serve::{ServeError, Snapshot, git};
 
 /// The kinds of module that Salt's runner answers for, in its order.
@@ -83,15 +85,24 @@ pub fn mine(controller: &Controller, arguments: &Arguments) -> Result<Done, Upke
     if arguments.text("tgt").is_none() {
         return Err(BadArgument("mine.update needs a target, such as '*'".to_owned()).into());
     }
-    let (target, functions) = (manage::target(arguments)?, mine_functions(arguments)?);
-    let clears = arguments.flag("clear", false)?;
     let mut controller = controller.clone();
     controller.open_store().map_err(Refusal::from)?;
-    let store = controller.store()?.clone();
-    let hosts = controller.choose_for_operator(&target)?;
+    let hosts = controller.choose_for_operator(&manage::target(arguments)?)?;
     if hosts.is_empty() {
         return Err(Refusal::NoHosts.into());
     }
+    mine_of(&controller, arguments, hosts)
+}
+
+/// The controller has its store open.
+pub fn mine_of(
+    controller: &Controller,
+    arguments: &Arguments,
+    hosts: Vec<Host>,
+) -> Result<Done, UpkeepError> {
+    let functions = mine_functions(arguments)?;
+    let clears = arguments.flag("clear", false)?;
+    let store = controller.store()?.clone();
     let work = Work::Call {
         function: "mine.update".to_owned(),
         args: Args::new(),
@@ -159,4 +170,27 @@ pub fn sync_all(controller: &Controller, arguments: &Arguments) -> Result<Done, 
     }
     let nothing_new = kinds().map(|kind| (kind, Vec::<Value>::new()));
     Ok(Done::unless_any_is_false(nothing_new.collect()))
+}
+
+/// The answer of a master that has nothing new of one kind.
+pub fn sync_one(controller: &Controller, arguments: &Arguments) -> Result<Done, UpkeepError> {
+    let value = Vec::<Value>::new().into();
+    Ok(Done {
+        value,
+        ..sync_all(controller, arguments)?
+    })
+}
+
+pub fn sleep(_: &Controller, arguments: &Arguments) -> Result<Done, UpkeepError> {
+    std::thread::sleep(time_to_sleep(arguments)?);
+    Ok(Done {
+        value: true.into(),
+        is_ok: true,
+    })
+}
+
+pub fn time_to_sleep(arguments: &Arguments) -> Result<Duration, BadArgument> {
+    let given = arguments.as_args().named.get("s_time");
+    let time = given.map_or(Some(Duration::from_secs(10)), as_seconds);
+    time.ok_or_else(|| BadArgument("s_time must be a number of seconds".to_owned()))
 }

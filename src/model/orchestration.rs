@@ -1,6 +1,7 @@
 //! How an orchestration and its child jobs know of each other. The names of the fields and variants
 //! here are part of the store's format.
 
+use rsalt_value::Dict;
 use rsalt_wire::{Jid, StateLabel};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,17 @@ pub enum Milestone {
     Targeted {
         step: String,
         hosts: Vec<String>,
+    },
+    /// While a plan is applied: the step's hosts that were as planned before the first step ran.
+    Checked {
+        step: String,
+        hosts: Vec<String>,
+    },
+    /// A rolling step begins. `wraps` has its two lists for an undo, if they can be stored.
+    Rolling {
+        step: String,
+        hosts: Vec<String>,
+        wraps: Option<Dict>,
     },
     ChildStarted {
         child: Jid,

@@ -83,6 +83,8 @@ impl Record {
             Self::StateFinished { host, state, .. } => format!("prog/{host}/{}", state.number),
             Self::Orchestrated(Milestone::Compiled(_)) => "steps".to_owned(),
             Self::Orchestrated(Milestone::Targeted { step, .. }) => format!("targeted/{step}"),
+            Self::Orchestrated(Milestone::Checked { step, .. }) => format!("checked/{step}"),
+            Self::Orchestrated(Milestone::Rolling { step, .. }) => format!("rolling/{step}"),
             Self::Orchestrated(Milestone::ChildStarted { child, .. }) => format!("child/{child}"),
             Self::Output { host, printed } => format!("out/{host}/{}", printed.first),
             Self::HostDone(done) => format!("ret/{}", done.host),

@@ -88,7 +88,11 @@ pub fn event_data(job: &JobSpec, record: &Record, time: Timestamp) -> Dict {
         Record::Orchestrated(Milestone::Compiled(steps)) => {
             dict! {"steps" => Vec::from_iter(steps.iter().map(|it| label(&it.label)))}
         }
-        Record::Orchestrated(Milestone::Targeted { hosts, .. }) => {
+        Record::Orchestrated(
+            Milestone::Targeted { hosts, .. }
+            | Milestone::Checked { hosts, .. }
+            | Milestone::Rolling { hosts, .. },
+        ) => {
             dict! {"minions" => hosts.as_slice()}
         }
         Record::Orchestrated(Milestone::ChildStarted { child, step }) => {

@@ -70,7 +70,11 @@ impl Holder {
         self.connection.close_channels().await;
         // A hook runs when a call is made, and not ahead of one.
         let mut ready = match for_call && self.host.ssh_pre_hook.is_none() {
-            true => Some(self.boot().await.ok()?),
+            true => {
+                let tell =
+                    |why: &String| log::debug!("{}: its connection is let go: {why}", self.host.id);
+                Some(self.boot().await.inspect_err(tell).ok()?)
+            }
             false => None,
         };
         if let Some(wire) = &mut ready {

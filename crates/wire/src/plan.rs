@@ -30,6 +30,9 @@ pub struct HostPlan {
     pub new_files: Vec<NewFile>,
     /// What the reviewer should know of the plan as a whole.
     pub warnings: Vec<String>,
+    /// It held before an orchestration's first step, and steps have worked on the host since.
+    #[serde(default)]
+    pub follows_steps: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

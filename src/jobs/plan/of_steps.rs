@@ -11,7 +11,8 @@ use crate::model::{
     ChangeDetail, JobSpec, Plan, PlanNotice, PlanRole, PlannedChange, WATCHED_STEP,
 };
 
-const CHANGED_TWICE: &str = "More than one step changes it. If an earlier step alters what a later one would do there, that one is refused";
+const CHANGED_TWICE: &str =
+    "More than one step changes it. Each step's changes are shown as if no other had run";
 const MAY_RUN: &str = "It runs only if its requisites call for it, and is then held to no dry run.";
 
 pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
@@ -58,6 +59,9 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
         }
         let Some(result) = step.result else { continue };
         if result.failed() {
+            if entry.hosts.is_empty() {
+                entry.hosts.clone_from(&controller);
+            }
             entry.comment = Some(result.comment);
             plan.failures.push(entry);
         } else if result.result.is_none() || result.was_held_back || result.skips_watch {

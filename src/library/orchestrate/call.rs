@@ -31,6 +31,8 @@ pub(super) struct Call {
     pub is_shielded: bool,
     /// Its job is a part of the plan that is made or applied.
     pub is_planned: bool,
+    /// It only asks its hosts whether they are as planned.
+    pub checks_plan: bool,
     /// Something that it watches has changed.
     pub reacts: bool,
 }

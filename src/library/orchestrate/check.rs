@@ -10,6 +10,7 @@ use super::executor::retry_of;
 use super::host_arguments::{
     self, AFTER, BEFORE, HostStep, OF_BOTH, OF_FUNCTION, OF_STATE, ROLLOUT, SALTS_COMPLAINTS,
 };
+use super::request::Request;
 use super::{local, runner_step, slots, wait};
 use crate::model::{Work, secrets_in_arguments};
 
@@ -50,6 +51,18 @@ pub(super) fn steps(conductor: &Conductor, chunks: &[Chunk]) -> Result<(), Diagn
         }
     }
     errors.or_ok(())
+}
+
+/// A bare name in `exclude` is an SLS file's, so the step of that ID would run.
+pub(super) fn exclusions(request: &Request, chunks: &[Chunk]) -> Result<(), Diagnostics> {
+    let names = Vec::from_iter(request.exclude.iter().filter_map(Value::as_str));
+    match chunks.iter().find(|it| names.contains(&it.id.as_str())) {
+        Some(Chunk { id, .. }) => Err(Diagnostic::error(format!(
+            "`exclude` takes a bare name for an SLS file, so the step '{id}' would run. To leave it out: exclude='[{{id: {id}}}]'"
+        ))
+        .into()),
+        None => Ok(()),
+    }
 }
 
 struct Checker<'a> {

@@ -41,6 +41,9 @@ impl Steps<'_> {
         job: Job,
         is_good: &dyn Fn(&HostEnd) -> bool,
     ) -> Result<Child, String> {
+        if call.checks_plan {
+            return self.check_hosts(call, controller, job);
+        }
         let (mut known, mut due) = (self.earlier_ends(call)?, Vec::new());
         let mut hosts = HostEnds::new();
         for host in job.chosen() {
@@ -63,6 +66,8 @@ impl Steps<'_> {
             return Ok(Child { jid: None, hosts });
         }
         let job = self.adopt(call, job.on(due))?;
+        let ids = job.chosen().iter().map(|host| host.id.clone());
+        self.trail.lock().worked_on.extend(ids);
         let run = self.conductor.runtime.block_on(controller.start(job));
         let run = run.map_err(text)?;
         let jid = run.job().spec.jid.clone();
@@ -101,7 +106,7 @@ impl Steps<'_> {
     }
 
     /// A step's jobs are one family, so a host still reacts to what an earlier one changed.
-    fn adopt(&self, call: &Call, mut job: Job) -> Result<Job, String> {
+    pub fn adopt(&self, call: &Call, mut job: Job) -> Result<Job, String> {
         let (conductor, parent) = (self.conductor, &self.conductor.job.spec);
         let undo_of = job.provenance.undo_of.take();
         job.provenance = parent.provenance.for_child(Parent {
@@ -138,8 +143,9 @@ impl Steps<'_> {
         if call.is_planned && is_state_run(job.work.function()) && !job.orchestrates {
             if parent.provenance.plan == Some(PlanRole::Makes) {
                 job = job.plan();
-            } else if let Some(review) = &self.review {
-                job.provenance.plan = review.plans.get(&call.key).cloned().map(PlanRole::Applies);
+            } else if let Some(plan) = self.plan_of(call) {
+                job.reviewed = Arc::new(self.plans_of_hosts(call, plan, &job)?);
+                job.provenance.plan = Some(PlanRole::Applies(plan.clone()));
             }
         }
         Ok(job)

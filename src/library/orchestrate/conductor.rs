@@ -146,6 +146,7 @@ impl Conductor {
                 let chunks = compile::chunks(&own, request);
                 self.add_secrets(own.take_secrets().into());
                 let chunks = chunks?;
+                check::exclusions(request, &chunks)?;
                 check::steps(self, &chunks)?;
                 (Some(own), chunks)
             }
@@ -177,16 +178,17 @@ impl Conductor {
             review,
             trail: Mutex::default(),
         };
+        steps.check_plan()?;
         let mut observer = StepObserver::new(&steps);
         let order = rsalt_engine::steps(&chunks, None);
         let run = rsalt_engine::run(&chunks, &order, options, &steps, &mut observer);
         // To Salt, a run of no states is a failure too.
         let is_ok = run.counts().failed == 0 && (own.is_none() || !run.states.is_empty());
-        if !is_ok && !request.is_dry && !run.states.is_empty() {
-            let jid = &self.job.spec.jid;
-            self.warn(format!(
-                "To go on where it stopped: rsalt-run --retry-failed {jid}"
-            ));
+        // An undo that only left what cannot be undone has got to its end.
+        let has_stopped =
+            own.is_some() || steps.trail.lock().has_undo_failed || self.is_cancelled();
+        if !is_ok && has_stopped && !request.is_dry && !run.states.is_empty() {
+            self.warn(self.how_to_go_on());
         }
         let stored = observer.as_stored(&run).to_dict().into();
         Ok((run.to_dict().into(), stored, is_ok))
@@ -201,9 +203,23 @@ impl Conductor {
             log::warn!("not every step of job {jid} is collected: {why}");
         }
         cut_short(format!(
-            "It stopped before its end. To see its steps: rsalt-run jobs.steps {jid}\n\
-             To go on where it stopped: rsalt-run --retry-failed {jid}"
+            "It stopped before its end. To see its steps: rsalt-run jobs.steps {jid}\n{}",
+            self.how_to_go_on()
         ))
+    }
+
+    fn how_to_go_on(&self) -> String {
+        let spec = &self.job.spec;
+        let lost = spec
+            .call
+            .named
+            .iter()
+            .filter(|(_, it)| it.plain().is_none());
+        let again = String::from_iter(lost.map(|(name, _)| format!(" {name}=SAME_AS_BEFORE")));
+        format!(
+            "To go on where it stopped: rsalt-run --retry-failed {}{again}",
+            spec.jid
+        )
     }
 
     pub fn tell(&self, event: Event) {

@@ -46,6 +46,10 @@ pub(super) struct Trail {
     pub ran_anew: HashSet<String>,
     /// By the key and the part of its step.
     pub last_child: HashMap<(String, Option<String>), Jid>,
+    /// By the key of a step, the hosts that were as planned before the first step ran.
+    pub checked: HashMap<String, HashSet<String>>,
+    /// The hosts on which a job has been started.
+    pub worked_on: HashSet<String>,
     pub has_undo_failed: bool,
 }
 
@@ -93,15 +97,13 @@ impl Executor for Steps<'_> {
 }
 
 impl Steps<'_> {
-    fn call_for(&self, attempt: &Attempt) -> Call {
-        let state = attempt.step.state();
+    pub fn call_of(&self, state: usize, is_dry: bool) -> Call {
         let (chunk, listed) = (&self.chunks[state], &self.listed[state]);
-        let is_dry = attempt.mode == Mode::Dry;
         let watches = chunk
             .requisites
             .iter()
             .any(|it| matches!(it.kind, RequisiteKind::Watch | RequisiteKind::WatchAny));
-        let call = Call {
+        Call {
             key: listed.key.clone(),
             id: listed.label.id.clone(),
             part: None,
@@ -119,7 +121,15 @@ impl Steps<'_> {
             is_shielded: false,
             // What a watcher runs depends on changes that a dry run cannot always foresee.
             is_planned: self.review.is_none() || !watches,
+            checks_plan: false,
+            reacts: false,
+        }
+    }
+
+    fn call_for(&self, attempt: &Attempt) -> Call {
+        let call = Call {
             reacts: !attempt.triggers.is_empty(),
+            ..self.call_of(attempt.step.state(), attempt.mode == Mode::Dry)
         };
         match attempt.step {
             Step::Run(_) => call,

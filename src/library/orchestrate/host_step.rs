@@ -9,7 +9,7 @@ use super::call::{Call, Ended, HostEnd};
 use super::children::text;
 use super::executor::Steps;
 use super::host_arguments::HostStep;
-use super::verdict;
+use super::{mine, verdict};
 use crate::library::Controller;
 use crate::model::{Event, Host, Milestone, Outcome, PlanRole};
 
@@ -35,10 +35,25 @@ impl Steps<'_> {
             conductor.tell(Event::Orchestrated(Milestone::Targeted { step, hosts }));
         }
         if hosts.is_empty() {
-            return Ok(verdict::of_no_hosts(&step));
+            let (ended, target) = (verdict::of_no_hosts(&step), &step.job.target);
+            if ended.result.failed() {
+                conductor.warn(conductor.secrets.for_log(&format!(
+                    "Step '{}': no host matches `{}`, read as tgt_type {}",
+                    call.id,
+                    target.expression,
+                    target.kind.as_str()
+                )));
+            }
+            return Ok(ended);
         }
         if step.is_dry && !step.is_state {
             return Ok(verdict::of_dry_function(&step));
+        }
+        if step.job.work.function() == mine::UPDATE {
+            return Ok(verdict::of_hosts(
+                &step,
+                mine::update(&controller, &step, hosts)?,
+            ));
         }
         let call = &Call {
             // A step that is a dry run by itself is one when the plan is applied too.

@@ -59,6 +59,11 @@ impl Steps<'_> {
             .hosts
             .swap_remove(&host.id)
             .ok_or("it gave no result")?;
+        if call.checks_plan {
+            let ended = Ended::new(Some(end.is_ok()), "");
+            let hosts = [(host.id.clone(), end)].into();
+            return Ok(Ended { hosts, ..ended });
+        }
         let own = |run: &Value| {
             let mut states = RunResult::read(run).states;
             states.retain(|key, _| key.id != WATCHED_STEP);

@@ -1,13 +1,41 @@
-//! The runner `mine.get`, by which an orchestration's templates learn of hosts.
+//! The mine in an orchestration: the runner `mine.get`, and `mine.update` as a step's function.
 
 use rsalt_value::{Args, Value};
 
+use super::call::{HostEnd, HostEnds, Views};
+use super::children::text;
+use super::host_arguments::HostStep;
 use crate::jobs::arguments::{Arguments, BadArgument};
-use crate::library::upkeep::{Done, UpkeepError};
+use crate::library::upkeep::{self, Done, UpkeepError};
 use crate::library::{Controller, Job, Refusal, manage};
-use crate::model::{Event, Host, Outcome, Work};
+use crate::model::{Event, Host, Outcome, Work, arguments_of};
 use crate::output::answer_of;
 use crate::roster::Target;
+
+pub(super) const UPDATE: &str = "mine.update";
+
+/// A minion sends its answers to the master. Here the controller fetches them. It blocks.
+pub(super) fn update(
+    controller: &Controller,
+    step: &HostStep,
+    hosts: Vec<Host>,
+) -> Result<HostEnds, String> {
+    let given = arguments_of(&step.job.work).into_owned();
+    let arguments = Arguments::bind(UPDATE, "clear mine_functions", given).map_err(text)?;
+    let ids = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
+    let done = upkeep::mine_of(controller, &arguments, hosts).map_err(text)?;
+    let end = |id: String| {
+        let value = Views::same(done.value.get(&id));
+        let end = HostEnd {
+            outcome: Outcome::Ok,
+            cause: None,
+            value,
+            is_reused: false,
+        };
+        (id, end)
+    };
+    Ok(ids.into_iter().map(end).collect())
+}
 
 /// The controller asks as any host would. It blocks.
 pub fn get(controller: &Controller, arguments: &Arguments) -> Result<Done, UpkeepError> {

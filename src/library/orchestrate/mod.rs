@@ -13,6 +13,7 @@ mod local;
 pub(super) mod mine;
 mod observer;
 mod past;
+mod plan_check;
 mod request;
 mod review;
 mod rolling;
@@ -22,6 +23,7 @@ mod slots;
 mod undo;
 mod verdict;
 mod wait;
+mod wraps;
 
 use std::sync::Arc;
 use std::time::Duration;

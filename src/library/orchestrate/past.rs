@@ -1,6 +1,6 @@
 //! What the earlier tries of an orchestration did. All of this blocks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 use rsalt_result::StateResult;
@@ -23,6 +23,9 @@ pub(super) struct Past {
     newest: HashMap<(String, Option<String>), usize>,
     /// By key, with the try that did it.
     successes: HashMap<String, (Jid, StateResult)>,
+    /// By key, the hosts that were as planned before the first step ran.
+    pub checked: HashMap<String, HashSet<String>>,
+    worked_on: HashSet<String>,
 }
 
 impl Past {
@@ -36,6 +39,10 @@ impl Past {
             past.children.extend(store.children(&earlier.jid)?);
             for step in StoredSteps::of(store, &earlier.jid)?.steps {
                 let key = step.listed.key;
+                if !step.checked.is_empty() {
+                    past.checked
+                        .insert(key.clone(), HashSet::from_iter(step.checked));
+                }
                 match step.result {
                     Some(result) if result.was_held_back => {}
                     Some(result) if !result.failed() => {
@@ -49,8 +56,19 @@ impl Past {
         for (place, child) in past.children.iter().enumerate() {
             let step = child.provenance.parent.clone().map(|it| (it.step, it.part));
             past.newest.extend(step.map(|step| (step, place)));
+            let mut hosts = store.hosts(&child.jid)?;
+            hosts.retain(|it| it.outcome != Some(Outcome::NotConnected));
+            past.worked_on.extend(hosts.into_iter().map(|it| it.id));
         }
         Ok(past)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.children.is_empty()
+    }
+
+    pub fn has_worked_on(&self, host: &str) -> bool {
+        self.worked_on.contains(host)
     }
 
     /// How the step ended, if it need not run again.

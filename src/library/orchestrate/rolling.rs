@@ -1,22 +1,21 @@
 //! A step that wraps each host in other states: drain it, change it, put it back.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use rsalt_value::{Dict, Value};
+use rsalt_value::Dict;
 
 use super::call::{Call, Ended, HostEnd, HostEnds, Views};
 use super::children::text;
 use super::conductor::THREAD_STACK;
 use super::executor::Steps;
-use super::host_arguments::{AFTER, BEFORE, HostStep, Wrap};
+use super::host_arguments::{AFTER, BEFORE, HostStep};
 use super::verdict;
+use super::wraps::{HOST, left_out_of_service};
+use crate::jobs::steps::StoredSteps;
 use crate::library::{Controller, settings};
-use crate::model::{Cause, Host, Outcome, Pace};
+use crate::model::{Cause, Event, Host, Milestone, Outcome, Pace};
 use crate::roster::Target;
-
-/// In the states around a host, it stands for the host's id.
-const HOST: &str = "__host__";
 
 struct Rolling<'a> {
     steps: &'a Steps<'a>,
@@ -64,6 +63,12 @@ impl Steps<'_> {
                 "`{id}` cannot stand for {HOST}: an id may have only letters, digits and ._-@:"
             ));
         }
+        self.conductor.tell(Event::Orchestrated(Milestone::Rolling {
+            step: call.key.clone(),
+            hosts: hosts.iter().map(|host| host.id.clone()).collect(),
+            wraps: self.wraps_to_store(call, step),
+        }));
+        self.check_none_else_rolls(&hosts)?;
         let rollout = settings::policy(&controller.config, &step.job)
             .map_err(text)?
             .rollout;
@@ -116,6 +121,29 @@ impl Steps<'_> {
             .extend(notes.iter().map(|note| format!("\n{note}")));
         Ok(ended)
     }
+
+    /// One would put a host back in service while the other is changing it.
+    pub fn check_none_else_rolls(&self, hosts: &[Host]) -> Result<(), String> {
+        let (store, own) = (&self.conductor.store, &self.conductor.job.spec.jid);
+        let ids = HashSet::<&String>::from_iter(hosts.iter().map(|it| &it.id));
+        for job in store.unended_jobs().map_err(text)? {
+            if !job.is_orchestration() || job.jid == *own || !store.is_claimed(&job.jid) {
+                continue;
+            }
+            let steps = StoredSteps::of(store, &job.jid).map_err(text)?.steps;
+            let at_work = steps.iter().filter(|it| it.result.is_none());
+            if let Some(id) = at_work
+                .flat_map(|it| &it.rolled)
+                .find(|it| ids.contains(it))
+            {
+                return Err(format!(
+                    "Job {} of {} is in a rolling step that has {id} too, so this one did not begin. Retry once that has ended",
+                    job.jid, job.user
+                ));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Rolling<'_> {
@@ -137,7 +165,7 @@ impl Rolling<'_> {
         let is_settled =
             earlier.is_some_and(|it| is_good(&it) || (it.is_unknown() && !repeats_unknown));
         let needs_wrap = !is_settled && host.ruled_out.is_none();
-        if needs_wrap && let Err(why) = self.wrap(&call, id, BEFORE, &self.step.before, None) {
+        if needs_wrap && let Err(why) = steps.wrap(&call, id, BEFORE, &self.step.before, None) {
             return Ok(failed(format!("{id} was not changed, since {why}")));
         }
 
@@ -151,69 +179,22 @@ impl Rolling<'_> {
         steps.judge(self.step, &mut end);
         if !end.is_ok() && end.cause != Some(Cause::RolledBack) {
             let is_told = !self.step.after.is_empty() && host.ruled_out.is_none();
-            let note =
-                format!("`{AFTER}` did not run for {id}, which stays as `{BEFORE}` left it.");
-            return Ok((end, is_told.then_some(note)));
+            return Ok((end, is_told.then(|| left_out_of_service(id))));
         }
         let since = steps
             .past
             .last_child(&call)
             .filter(|_| is_settled)
             .map(|it| it.0);
-        Ok(match self.wrap(&call, id, AFTER, &self.step.after, since) {
-            Ok(()) => (end, None),
-            Err(why) => {
-                end.outcome = Outcome::Failed;
-                (end, Some(format!("{id} was not put back, since {why}")))
-            }
-        })
-    }
-
-    /// Of the children of earlier tries, only those count that came after the one at `since`.
-    fn wrap(
-        &self,
-        main: &Call,
-        id: &str,
-        list: &str,
-        wraps: &[Wrap],
-        since: Option<usize>,
-    ) -> Result<(), String> {
-        for (number, wrap) in (1..).zip(wraps) {
-            let name = format!("{} {number}", list.trim_end_matches("_each"));
-            let args = dict_for_host(&wrap.args, id);
-            args.extend((!args.contains_key("name")).then_some(("name", &main.id)));
-            // The hosts of one batch all ask the same balancer.
-            let queues = wrap.function == "salt.state" && !args.contains_key("queue");
-            args.extend(queues.then_some(("queue", true)));
-            let mut call = Call {
-                title: format!("{}, {name}", main.title),
-                function: wrap.function.clone(),
-                args,
-                snapshot: Arc::clone(&main.snapshot),
-                reacts: false,
-                ..main.with_part(&name)
-            };
-            let earlier = self.steps.past.last_child(&call).map(|it| it.0);
-            call.is_fresh = since.is_none() || earlier < since;
-            let Ended {
-                result, changes, ..
-            } = self.steps.perform(&call);
-            if result.failed() {
-                let said = changes
-                    .stored
-                    .get("ret")
-                    .filter(|_| wrap.function == "salt.function");
-                let said = said
-                    .or(changes.stored.get("stderr"))
-                    .map(|it| format!(" {it}"));
-                let (function, comment) = (&wrap.function, result.comment);
-                return Err(format!(
-                    "{function} in `{list}` failed: {comment}{}",
-                    said.unwrap_or_default()
-                ));
-            }
-        }
-        Ok(())
+        Ok(
+            match steps.wrap(&call, id, AFTER, &self.step.after, since) {
+                Ok(()) => (end, None),
+                Err(why) => {
+                    end.outcome = Outcome::Failed;
+                    (end, Some(format!("{id} was not put back, since {why}")))
+                }
+            },
+        )
     }
 }
 
@@ -225,19 +206,4 @@ fn failed(note: String) -> Turn {
         is_reused: false,
     };
     (end, Some(note))
-}
-
-fn dict_for_host(all: &Dict, id: &str) -> Dict {
-    all.iter()
-        .map(|(key, it)| (for_host(&key, id), for_host(&it, id)))
-        .collect()
-}
-
-fn for_host(value: &Value, id: &str) -> Value {
-    match value {
-        Value::Str(text) => text.replace(HOST, id).into(),
-        Value::List(items) => items.iter().map(|it| for_host(&it, id)).collect(),
-        Value::Dict(all) => dict_for_host(all, id).into(),
-        other => other.clone(),
-    }
 }

@@ -10,8 +10,8 @@ use super::executor::Steps;
 use super::host_arguments::{as_mapping, call_arguments};
 use super::request::Form;
 use super::{rolling, runner_value};
-use crate::library::Job;
-use crate::library::runners::Action;
+use crate::library::runners::{Action, SLEEP};
+use crate::library::{Job, upkeep};
 use crate::output::orchestration_answer;
 
 /// How many orchestrations may be inside each other.
@@ -118,6 +118,12 @@ impl Steps<'_> {
         let (runner, conductor) = (runner_value::named(name)?, self.conductor);
         let form = match runner.action {
             Action::Orchestrate(form) if form != Form::Show => form,
+            // A cancellation must not wait for it.
+            _ if name == SLEEP => {
+                let time = runner.bind(args).and_then(|it| upkeep::time_to_sleep(&it));
+                let is_over = conductor.sleep(time.map_err(text)?);
+                return Ok((Views::same(is_over), is_over));
+            }
             _ => {
                 self.trail.lock().ran_anew.insert(call.key.clone());
                 let (value, is_ok) = runner_value::value(&conductor.controller, runner, args)?;

@@ -1,5 +1,7 @@
 //! Undoes an orchestration, as another one: a step for each child job, from the last to the first.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_result::RunResult;
@@ -8,11 +10,13 @@ use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::Jid;
 
 use super::call::{Call, Ended, HostEnd};
-use super::children::text;
+use super::children::{Child, text};
 use super::conductor::Conductor;
 use super::executor::Steps;
-use super::host_arguments::HostStep;
+use super::host_arguments::{AFTER, BEFORE, HostStep, wraps};
 use super::verdict;
+use super::wraps::{is_wrap, left_out_of_service};
+use crate::jobs::steps::StoredSteps;
 use crate::jobs::{Filter, StoreError, changes_nothing};
 use crate::library::again::Lookup;
 use crate::library::undo::{UNDO, why_no_journal};
@@ -65,12 +69,12 @@ pub(super) fn chunks(
     tries: &[Jid],
     is_forced: bool,
 ) -> Result<Vec<Chunk>, Diagnostics> {
-    let mut families = IndexMap::new();
+    let mut found = Found::default();
     for jid in tries.iter().rev() {
-        gather(conductor, jid, &mut families).map_err(Diagnostic::error)?;
+        gather(conductor, jid, &mut found).map_err(Diagnostic::error)?;
     }
     let data = Dict::new();
-    for child in families.values().rev() {
+    for (child, step_id) in found.families.values().rev() {
         let Some(step) = &child.provenance.parent else {
             continue;
         };
@@ -79,12 +83,29 @@ pub(super) fn chunks(
         if data.contains_key(&id) {
             id = format!("{id}, job {}", child.jid);
         }
-        let body = vec![
+        let is_main = !child.is_on_controller && !step.part.as_deref().is_some_and(is_wrap);
+        let wraps = found.rolling.get(step_id).filter(|_| is_main);
+        if let Some(None) = wraps {
+            let why = format!(
+                "The `{BEFORE}` and `{AFTER}` of the step '{}' cannot be run again, since they may hold a secret or need the orchestration's own data",
+                step.id
+            );
+            if !is_forced {
+                return Err(Diagnostic::error(format!(
+                    "{why}. Its hosts would be undone while in service, so nothing was. Release the old version, or give --force-undo"
+                ))
+                .into());
+            }
+            conductor.warn(why);
+        }
+        let mut body = vec![
             Value::from("undo"),
             dict! {"name" => child.jid.as_str()}.into(),
             dict! {"force" => is_forced}.into(),
             dict! {"order" => data.len() + 1}.into(),
         ];
+        let lists = wraps.into_iter().flatten().flat_map(Dict::entries);
+        body.extend(lists.map(|(name, list)| Value::from(dict! {name => list})));
         data.insert(id, dict! {"salt" => body});
     }
     if data.is_empty() {
@@ -94,32 +115,48 @@ pub(super) fn chunks(
     High::from_value(&context, &data.into())?.lower(&context, &|_| false)
 }
 
-/// The first job of each family that may have changed a host, in the order in which they ended.
-fn gather(
-    conductor: &Conductor,
-    parent: &Jid,
-    families: &mut IndexMap<Jid, JobSpec>,
-) -> Result<(), StoreError> {
+/// The first try of an orchestration, and the key of one of its steps.
+type StepId = (Jid, String);
+
+#[derive(Default)]
+struct Found {
+    /// The first job of each family that may have changed a host, in the order in which they ended.
+    families: IndexMap<Jid, (JobSpec, StepId)>,
+    /// The rolling steps, with their wraps as the newest try had them, if they were stored.
+    rolling: HashMap<StepId, Option<Dict>>,
+}
+
+fn gather(conductor: &Conductor, parent: &Jid, found: &mut Found) -> Result<(), StoreError> {
     let (store, config) = (&conductor.store, &conductor.controller.config);
+    let first_try = store.job(parent)?.family().clone();
+    for step in StoredSteps::of(store, parent)?.steps {
+        if !step.rolled.is_empty() {
+            found
+                .rolling
+                .insert((first_try.clone(), step.listed.key), step.wraps);
+        }
+    }
     for child in store.children(parent)? {
+        let Some(step) = child.provenance.parent.clone() else {
+            continue;
+        };
+        let (id, is_wrap) = (
+            (first_try.clone(), step.step),
+            step.part.as_deref().is_some_and(is_wrap),
+        );
+        if is_wrap && matches!(found.rolling.get(&id), Some(Some(_))) {
+            continue;
+        }
         if child.is_orchestration() {
-            gather(conductor, &child.jid, families)?;
+            gather(conductor, &child.jid, found)?;
         } else if let Some(why) = why_no_journal(&child, config) {
-            let step = child
-                .provenance
-                .parent
-                .as_ref()
-                .filter(|it| it.part.is_none());
-            if let Some(step) = step.filter(|_| !changes_nothing(&child.call.shown(), config)) {
+            if !is_wrap && !changes_nothing(&child.call.shown(), config) {
                 conductor.warn(format!("The step '{}' is not undone: {why}", step.id));
             }
-        } else if store
-            .hosts(&child.jid)?
-            .iter()
-            .any(|host| host.journal_at.is_some())
-        {
-            let first = families.shift_remove(child.family()).unwrap_or(child);
-            families.insert(first.family().clone(), first);
+        } else if (store.hosts(&child.jid)?.iter()).any(|host| host.journal_at.is_some()) {
+            let earlier = found.families.shift_remove(child.family());
+            let first = earlier.map_or(child, |it| it.0);
+            found.families.insert(first.family().clone(), (first, id));
         }
     }
     Ok(())
@@ -178,8 +215,9 @@ impl Steps<'_> {
                 Err(refusal) => return Err(text(refusal)),
             };
         let step = HostStep::plain(job.clone(), call.is_dry);
-        let ran = self.run_child(call, &controller, job, &HostEnd::is_ok)?;
+        let (ran, note) = self.undo_wrapped(call, &controller, job)?;
         let mut ended = verdict::of_hosts(&step, ran.hosts);
+        ended.result.comment.extend(note);
         if is_unsure {
             ended.result.comment +=
                 "\nWhether anything has moved shows only once the later steps are undone.";
@@ -189,6 +227,42 @@ impl Steps<'_> {
             .extra
             .extend(ran.jid.map(|jid| ("__jid__", jid.to_string())));
         Ok(ended)
+    }
+
+    /// The host of a rolling step is out of service for its undo too. With what to say of that.
+    fn undo_wrapped(
+        &self,
+        call: &Call,
+        controller: &Controller,
+        job: Job,
+    ) -> Result<(Child, Option<String>), String> {
+        let (before, after) = (wraps(&call.args, BEFORE)?, wraps(&call.args, AFTER)?);
+        let is_wrapped = !(call.is_dry || before.is_empty() && after.is_empty());
+        let Some(id) = job
+            .chosen()
+            .first()
+            .filter(|_| is_wrapped)
+            .map(|it| it.id.clone())
+        else {
+            return Ok((
+                self.run_child(call, controller, job, &HostEnd::is_ok)?,
+                None,
+            ));
+        };
+        self.check_none_else_rolls(job.chosen())?;
+        let call = &Call {
+            is_shielded: true,
+            ..call.with_part(&id)
+        };
+        (self.wrap(call, &id, BEFORE, &before, None))
+            .map_err(|why| format!("{id} was not undone, since {why}"))?;
+        let ran = self.run_child(call, controller, job, &HostEnd::is_ok)?;
+        if !ran.hosts.values().all(has_only_left_something) {
+            return Ok((ran, Some(format!("\n{}", left_out_of_service(&id)))));
+        }
+        (self.wrap(call, &id, AFTER, &after, None))
+            .map_err(|why| format!("{id} was undone but not put back, since {why}"))?;
+        Ok((ran, None))
     }
 }
 

@@ -125,7 +125,10 @@ fn why_no_run(id: &str, end: &HostEnd) -> Option<String> {
         Value::Dict(_) if end.outcome == Outcome::Failed => return None,
         Value::List(errors) => {
             let errors = Vec::from_iter(errors.iter().map(|it| it.to_string()));
-            format!("\nMinion {id} returned errors: {}", errors.join("; "))
+            format!(
+                "\nMinion {id} returned errors: {}",
+                errors.join("; ").replace(":; ", ": ")
+            )
         }
         other if end.outcome == Outcome::Failed => {
             format!(

@@ -93,7 +93,20 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
     };
     for verb in ["retry", "undo"] {
         act(&admin, jid, verb).is(403);
-        let next = act(&releaser, jid, verb).is(202);
+        let (path, preview) = (format!("/jobs/{jid}/{verb}"), json!({"preview": true}));
+        api.post(&admin, &path, preview.clone()).is(403);
+        let seen = api.post(&releaser, &path, preview).is(200);
+        assert!(
+            seen["minions"]
+                .as_array()
+                .unwrap()
+                .contains(&json!(host.name())),
+            "{seen}"
+        );
+        api.post(&releaser, &path, json!({"expect": "0"})).is(409);
+        let next = api
+            .post(&releaser, &path, json!({"expect": seen["expect"]}))
+            .is(202);
         assert_eq!(
             api.outcomes(&releaser, next["jid"].as_str().unwrap()),
             json!({"ctl": "ok"})

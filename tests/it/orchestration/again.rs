@@ -123,7 +123,7 @@ fn a_rolling_step_leaves_a_broken_host_out_of_service_until_a_retry_mends_it() {
     let ([lb, web1, web2, web3], site) = hosts(["lb", "web1", "web2", "web3"]);
     site.write(
         "salt/app.sls",
-        "'echo app >>/tmp/log; test ! -e /tmp/broken': cmd.run",
+        "'echo app >>/tmp/log; test ! -e /tmp/broken': {cmd.run: [undo: 'echo back >>/tmp/log']}",
     );
     web2.write("/tmp/broken", "");
     lb.write("/tmp/stuck-web2", "");
@@ -151,6 +151,23 @@ roll:
     run(&site, &["--retry-failed", "first"]).ok();
     assert_eq!(log(&lb), "-web1 +web1 -web2 -web2 +web2 -web3 +web3");
     assert_eq!([&web1, &web2, &web3].map(log), ["app", "app app", "app"]);
+
+    lb.sh("rm /tmp/log");
+    run(&site, &["--undo", "first", "test=True"]).ok();
+    run(&site, &["--undo", "first"]).ok();
+    assert_eq!(log(&lb), "-web3 +web3 -web2 +web2 -web1 +web1");
+    assert_eq!(log(&web1), "app back");
+
+    let secret = sls.replace("tgt: lb,", "tgt: lb, kwarg: {env: {PIN: x1}},");
+    site.write("salt/orch.sls", secret.replace("web*", "web1"));
+    run(&site, &["state.orch", "orch", "--jid=second"]).ok();
+    let asked = run(&site, &["--undo", "last"]).exits(64).stderr;
+    assert!(asked.contains("on 1 host: web1"), "{asked}");
+    let refused = run(&site, &["--undo", "second"]).exits(1).stdout;
+    assert!(refused.contains("undone while in service"), "{refused}");
+    assert_eq!(log(&web1), "app back app");
+    run(&site, &["--undo", "second", "--force-undo"]).ok();
+    assert_eq!(log(&web1), "app back app back");
 }
 
 #[test]
@@ -198,22 +215,52 @@ fn a_plan_holds_the_steps_their_hosts_and_their_changes() {
 
     run(&site, &["state.orch", "orch", "--plan", "--jid=second"]).ok();
     web2.write("/tmp/app", "by hand");
-    let steps = Steps::of(&run(&site, &["--apply-plan", "second"]).exits(1));
+    let moved = run(&site, &["--apply-plan", "second"]).exits(1).stdout;
     assert!(
-        steps
-            .comment("deploy")
-            .starts_with("Run failed on minions: web2")
+        moved.contains("'deploy' cannot go as planned on web2, so no step ran"),
+        "{moved}"
     );
-    assert_eq!(
-        [web1.read("/tmp/app"), web2.read("/tmp/app"), log(&web1)],
-        ["new\n", "by hand", "alarm"]
-    );
+    assert!(!web1.path("/tmp/app").exists());
+    assert_eq!([web2.read("/tmp/app"), log(&web1)], ["by hand", ""]);
     assert!(
         run(&site, &["--apply-plan", "second"])
             .exits(1)
             .stderr
             .contains("used once")
     );
+}
+
+#[test]
+fn a_planned_step_takes_its_host_as_the_earlier_steps_left_it() {
+    let ([host], site) = hosts(["web1"]);
+    host.write("/tmp/running", "");
+    let common = "/tmp/common: {file.managed: [contents: both]}";
+    site.write(
+        "salt/stop.sls",
+        format!("/tmp/running: file.absent\n{common}"),
+    )
+    .write(
+        "salt/start.sls",
+        format!("/tmp/running: {{file.managed: [replace: False]}}\n{common}"),
+    );
+    let sls = [
+        "stop: {salt.state: [tgt: web1, sls: stop]}\n",
+        &logs("migrate", "web1", "test -e /tmp/go", "require: [stop]"),
+        "start: {salt.state: [tgt: web1, sls: start, require: [migrate]]}",
+    ];
+    let pillar = "pillar={a: b}";
+    orchestrate(&site, &sls.concat(), &["--plan", pillar]).ok();
+    let stopped = run(&site, &["--apply-plan", "first", "--jid=real", pillar]).exits(1);
+    assert!(
+        stopped.stderr.contains("--retry-failed real pillar="),
+        "{}",
+        stopped.stderr
+    );
+    assert!(!host.path("/tmp/running").exists());
+
+    host.write("/tmp/go", "");
+    run(&site, &["--retry-failed", "real", pillar]).ok();
+    assert!(host.path("/tmp/running").exists());
 }
 
 #[test]

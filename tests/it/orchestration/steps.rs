@@ -56,6 +56,15 @@ fn a_slip_in_any_step_stops_the_run_before_its_first() {
         assert!(ran.stderr.contains("salt://orch.sls:2:"), "{}", ran.stderr);
     }
     assert_eq!(host.connections(), 0);
+    site.write("salt/orch.sls", "a: {salt.state: [tgt: 'wbe*', sls: a]}");
+    let kept = run(&site, &["state.orch", "orch", "exclude=a"]).exits(1);
+    assert!(
+        kept.stdout.contains("exclude='[{id: a}]'"),
+        "{}",
+        kept.stdout
+    );
+    let none = run(&site, &["state.orch", "orch"]).exits(1).stderr;
+    assert!(none.contains("no host matches `wbe*`"), "{none}");
     let typed = site
         .rsalt(&["web1", "runner.state.orchestrate", "orch"])
         .exits(1);
@@ -193,7 +202,10 @@ fn a_host_has_started_once_it_has_booted_and_templates_read_the_mine() {
         "mine_functions: {role: [{mine_function: test.echo}, shop]}\n",
     );
     let sls = "{{ salt.saltutil.runner('mine.get', tgt='*', fun='role').web1 }}:
-  salt.wait_for_event: [name: salt/minion/*/start, id_list: [web1], timeout: 0]";
+  salt.wait_for_event: [name: salt/minion/*/start, id_list: [web1], timeout: 0]
+renew: {salt.function: [name: mine.update, tgt: '*']}
+pause: {salt.runner: [name: test.sleep, s_time: 0.01]}
+sync: {salt.runner: [name: saltutil.sync_modules]}";
     let boot = |seconds| {
         host.sh(&format!(
             "echo {seconds}.0 0 >/tmp/up; mount --bind /tmp/up /proc/uptime"
@@ -202,6 +214,7 @@ fn a_host_has_started_once_it_has_booted_and_templates_read_the_mine() {
     boot(9999);
     let steps = Steps::of(&orchestrate(&site, sls, &[]).exits(1));
     assert_eq!(steps.comment("shop"), "Timeout value reached.");
+    assert_eq!(steps.answers("renew")["web1"], true);
     boot(0);
     run(&site, &["--retry-failed", "first"]).ok();
 }
@@ -323,6 +336,21 @@ later: {salt.function: [name: cmd.run, tgt: lb, arg: ['echo later >>/tmp/log']]}
         .spawn()
         .unwrap();
     web1.wait_until("test -e /tmp/log");
+    site.write(
+        "salt/other.sls",
+        std::fs::read_to_string(site.path("salt/orch.sls"))
+            .unwrap()
+            .replace(
+                "later: {salt.function: [",
+                "later: {salt.function: [require: [roll], ",
+            ),
+    );
+    let other = Steps::of(&run(&site, &["state.orch", "other"]).exits(1));
+    assert!(
+        other
+            .comment("roll")
+            .contains("is in a rolling step that has web1 too")
+    );
     run(&site, &["jobs.cancel", "first"]).ok();
     let mut said = BufReader::new(job.stderr.take().unwrap()).lines();
     assert!(said.any(|line| line.unwrap().contains("has cancelled")));

@@ -53,6 +53,7 @@ pub fn make(host: &Host, chunks: &[Chunk], run: &RunResult) -> Result<()> {
         marks: marks.collect(),
         new_files: new_files(host, chunks, run),
         warnings,
+        follows_steps: false,
     });
     Ok(())
 }
@@ -86,6 +87,7 @@ pub fn confirm<E: From<Vec<String>>>(
     };
     let (dry, begun) = (host.for_checking_a_plan(), begun_file(host));
     let strictness = match begun.exists() {
+        _ if reviewed.follows_steps => Strictness::AfterSteps,
         true => Strictness::Resuming,
         false => Strictness::Exact,
     };

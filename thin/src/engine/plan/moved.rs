@@ -11,6 +11,8 @@ pub enum Strictness {
     /// An earlier try has made some of the changes. Those that are left may look different now,
     /// but there must be no new one.
     Resuming,
+    /// Earlier steps of the same plan have changed the host, so no prediction need hold.
+    AfterSteps,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +31,13 @@ pub fn between(reviewed: &[PlanPart], found: &[PlanPart], strictness: Strictness
     let gone = reviewed.iter().filter(|it| !now.contains_key(&*it.id));
     let differences = present.chain(gone.map(|part| (part, Difference::Gone)));
     let mut moved: IndexSet<String> = differences
-        .filter(|(part, how)| strictness == Strictness::Exact || stops_a_retry(part.kind, *how))
+        .filter(|(part, how)| match strictness {
+            Strictness::Exact => true,
+            Strictness::Resuming => stops_a_retry(part.kind, *how),
+            Strictness::AfterSteps => {
+                part.kind != PartKind::Prediction && stops_a_retry(part.kind, *how)
+            }
+        })
         .map(|(part, how)| describe(part, how))
         .collect();
     if !shared_states(reviewed, &now).eq(shared_states(found, &before)) {
