@@ -40,6 +40,7 @@ pub struct Server {
     authenticator: access::Authenticator,
     running: jobs::Running,
     streams: Arc<Semaphore>,
+    recent: views::Readings,
 }
 
 impl Server {
@@ -55,6 +56,7 @@ impl Server {
             clients: settings.clients,
             authenticator: settings.authenticator,
             running: jobs::Running::default(),
+            recent: views::Readings::default(),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
         });
         server.collect_unsettled().await;

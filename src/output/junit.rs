@@ -43,10 +43,16 @@ enum Verdict {
 }
 
 impl Suite {
-    pub fn of(function: &str, done: &HostReturn) -> Self {
+    pub fn of(job: &JobSpec, done: &HostReturn) -> Self {
+        let (function, seeks_drift) = (&job.call.function, job.overrides.get("drift"));
+        let seeks_drift = seeks_drift.is_some_and(|it| it.is_truthy());
         let mut states = Vec::from_iter(RunResult::read(&done.value).states);
         states.sort_by_key(|(_, state)| state.run_number);
-        let mut cases = Vec::from_iter(states.iter().map(|(key, it)| Case::of_state(key, it)));
+        let mut cases = Vec::from_iter(
+            states
+                .iter()
+                .map(|(key, it)| Case::of_state(key, it, seeks_drift)),
+        );
         // A host that is not ok must never pass.
         let is_explained = done.outcome == Outcome::Ok || states.iter().any(|(_, it)| it.failed());
         if cases.is_empty() || !is_explained {
@@ -115,7 +121,7 @@ impl Totals {
 }
 
 impl Case {
-    fn of_state(key: &StateKey, state: &StateResult) -> Self {
+    fn of_state(key: &StateKey, state: &StateResult, seeks_drift: bool) -> Self {
         let mut name = format!("{}.{}: {}", key.module, key.function, key.id);
         if key.name != key.id {
             name += &format!(" ({})", key.name);
@@ -129,6 +135,10 @@ impl Case {
             verdict: match state.outcome() {
                 StateOutcome::Failed => Verdict::Failure(state_headline(state)),
                 StateOutcome::Skipped => Verdict::Skipped(state_headline(state)),
+                StateOutcome::Changed if seeks_drift => Verdict::Failure(format!(
+                    "Drift: {}",
+                    state.comment.lines().next().unwrap_or_default()
+                )),
                 _ => Verdict::Passed,
             },
             text: Vec::from_iter(parts.into_iter().flatten()).join("\n"),

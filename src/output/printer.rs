@@ -209,7 +209,7 @@ impl Printer {
             }
             Layout::Junit => {
                 let done = events::return_of(&self.job.work, result);
-                (self.suites).insert(place, Suite::of(self.job.work.function(), &done));
+                (self.suites).insert(place, Suite::of(&self.job.spec, &done));
             }
             Layout::Grouped => self.groups.add(place, &result.host, answer),
             _ => drop(self.held.insert(place, (result.host.clone(), answer))),

@@ -134,6 +134,11 @@ never:
             "3 root web1 state.apply app test=True ok (dry run) 1 would change",
         ]
     );
+    let verdict = |flag| cases(&junit(&[flag, "web1", "state.apply", "app"]).stdout)[1][2].take();
+    assert_eq!(
+        [verdict("--dry-run"), verdict("--drift")],
+        ["system-out", "failure"]
+    );
     let plan = junit(&["--plan", "web1", "state.apply", "app"]);
     assert!(
         plan.stderr.contains("does not go with --out junit"),

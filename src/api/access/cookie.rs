@@ -17,7 +17,8 @@ enum Sender {
     Unknown,
 }
 
-/// `None` for another site's form, which could log a browser in as someone else.
+/// `None` for another site's form, which could log a browser in as someone else. With no `Path`, it
+/// holds for the folder of `/login`, so under a proxy's prefix no other application gets it.
 pub fn setting(token: &str, headers: &HeaderMap, peer: Peer) -> Option<String> {
     let is_https = text_of(headers, "origin").is_some_and(|it| it.starts_with("https:"));
     let secure = if peer.has_tls || is_https {
@@ -26,7 +27,7 @@ pub fn setting(token: &str, headers: &HeaderMap, peer: Peer) -> Option<String> {
         ""
     };
     (sender(headers) != Sender::Unknown)
-        .then(|| format!("{NAME}={token}; Path=/; HttpOnly; SameSite=Strict{secure}"))
+        .then(|| format!("{NAME}={token}; HttpOnly; SameSite=Strict{secure}"))
 }
 
 pub fn token<'a>(method: &Method, headers: &'a HeaderMap) -> Option<&'a str> {

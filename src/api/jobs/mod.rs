@@ -89,11 +89,13 @@ impl Server {
         if let Some(earlier) = self.repeated(user, receipt.clone()).await? {
             return Ok(Some(earlier));
         }
-        let asker = user.clone();
-        let job = self
-            .blocking(move |server| server.prepare(&asker, job, &mut None))
-            .await?;
-        intent.check(&job)?;
+        let (asker, intent) = (user.clone(), intent.clone());
+        let job = self.blocking(move |server| {
+            let job = server.prepare(&asker, job, &mut None)?;
+            server.check_expected(&intent, &job, &[])?;
+            Ok(job)
+        });
+        let job = job.await?;
         if job.chosen().is_empty() {
             return Ok(None);
         }

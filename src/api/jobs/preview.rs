@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rsalt_tree::Digest;
 use rsalt_value::{Dict, Value, dict};
 
@@ -11,8 +12,9 @@ use crate::api::access::User;
 use crate::api::exchange::{Problem, Result};
 use crate::api::order::{flag, typed};
 use crate::jobs::effect_of;
+use crate::library::orchestrate::Forecast;
 use crate::library::{Job, settings};
-use crate::model::{Cause, Effect};
+use crate::model::{Cause, Effect, JobSpec, ORCHESTRATE_UNDO};
 
 /// What a request's `preview` and `expect` ask for.
 #[derive(Clone, Default)]
@@ -37,21 +39,61 @@ impl Intent {
         }
         Ok(intent)
     }
-
-    /// Fails if the job's hosts are not those that the user saw.
-    pub fn check(&self, job: &Job) -> Result<()> {
-        let ids = reached(job);
-        match &self.expected {
-            Some(expected) if *expected != seal(&ids) => Err(Problem::conflict(format!(
-                "the hosts are no longer those of the preview (there are now {}), so nothing has started; preview it again",
-                ids.len()
-            ))),
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Server {
+    /// Fails if the job's hosts are not those that the user saw. It blocks.
+    pub(super) fn check_expected(
+        &self,
+        intent: &Intent,
+        job: &Job,
+        meant: &[String],
+    ) -> Result<()> {
+        let Some(expected) = &intent.expected else {
+            return Ok(());
+        };
+        let reached = self.reached(job, meant)?;
+        match *expected == seal(&reached) {
+            true => Ok(()),
+            false => Err(Problem::conflict(format!(
+                "the hosts are no longer those of the preview (there are now {}), so nothing has started; preview it again",
+                reached.hosts.len()
+            ))),
+        }
+    }
+
+    /// For an orchestration, the hosts of its steps.
+    fn reached(&self, job: &Job, meant: &[String]) -> Result<Forecast> {
+        let own = job.chosen().iter().filter(|host| host.ruled_out.is_none());
+        let own = IndexSet::<String>::from_iter(own.map(|host| host.id.clone()));
+        let (controller, is_retry) = (&self.controller, job.provenance.retry.is_some());
+        let of_steps = |retried: Option<&JobSpec>| -> Result<Forecast> {
+            let mut forecast = controller.forecast(job, retried)?;
+            // Whatever else it reaches, it runs on the controller.
+            if forecast.hosts.is_empty() {
+                forecast.hosts.clone_from(&own);
+            }
+            Ok(forecast)
+        };
+        let is_undo = job.work.function() == ORCHESTRATE_UNDO;
+        let hosts = match &job.earlier {
+            _ if !job.is_orchestration() || own.is_empty() => own.clone(),
+            Some(stored) if is_undo && is_retry => match &stored.provenance.undo_of {
+                Some(undone) => controller.hosts_with_journals(&self.store.job(undone)?)?,
+                None => own.clone(),
+            },
+            Some(stored) if is_retry => return of_steps(Some(stored)),
+            Some(_) if !meant.is_empty() => meant.iter().cloned().collect(),
+            Some(stored) => controller.hosts_with_journals(stored)?,
+            None if job.makes_plan() => own.clone(),
+            None => return of_steps(None),
+        };
+        Ok(Forecast {
+            hosts,
+            ..Forecast::default()
+        })
+    }
+
     pub(in crate::api) async fn preview_new(
         self: &Arc<Self>,
         user: User,
@@ -69,11 +111,18 @@ impl Server {
         job: Job,
         meant: &[String],
     ) -> Result<Dict> {
-        intent.check(&job)?;
-        match (intent.is_preview, job.chosen().is_empty()) {
-            (true, _) => self.preview(&job, meant),
-            (false, true) => Ok(dict! {"jid" => (), "minions" => Vec::<Value>::new()}),
-            (false, false) => Ok(self.launch(job).await?.to_dict()),
+        let (intent, meant) = (intent.clone(), meant.to_vec());
+        let checked = self.blocking(move |server| {
+            server.check_expected(&intent, &job, &meant)?;
+            let preview = intent.is_preview.then(|| server.preview(&job, &meant));
+            Ok((preview.transpose()?, job))
+        });
+        match checked.await? {
+            (Some(preview), _) => Ok(preview),
+            (None, job) if job.chosen().is_empty() => {
+                Ok(dict! {"jid" => (), "minions" => Vec::<Value>::new()})
+            }
+            (None, job) => Ok(self.launch(job).await?.to_dict()),
         }
     }
 
@@ -82,16 +131,8 @@ impl Server {
         let own = job.inputs().map(|inputs| inputs.over(today));
         let config = own.as_ref().unwrap_or(today);
         settings::policy(config, job)?;
-        let ids = reached(job);
-        let of_steps = match (&job.earlier, job.is_orchestration()) {
-            (Some(stored), true) if job.provenance.retry.is_none() && !meant.is_empty() => {
-                Some(meant.to_vec())
-            }
-            (Some(stored), true) if !ids.is_empty() => {
-                Some(self.controller.hosts_of_steps(stored, job)?)
-            }
-            _ => None,
-        };
+        let reached = self.reached(job, meant)?;
+        let ids = &reached.hosts;
         let subset = job.pace.clone().take_subset();
         let subset = subset.map_err(Problem::invalid)?;
 
@@ -110,8 +151,9 @@ impl Server {
             }
         }
         Ok(dict! {
-            "minions" => of_steps.map_or_else(|| Value::from_iter(ids.iter().copied()), Value::from),
-            "expect" => seal(&ids),
+            "minions" => Value::from_iter(ids),
+            "open_steps" => Value::from_iter(&reached.open_steps),
+            "expect" => seal(&reached),
             "dry_run" => job.makes_plan() || effect_of(&job.work, config) == Effect::DryRun,
             "subset" => subset.map(|share| share.of(ids.len()).min(ids.len())),
             "untouched" => Vec::<Value>::new(),
@@ -122,13 +164,9 @@ impl Server {
     }
 }
 
-fn reached(job: &Job) -> Vec<&str> {
-    let hosts = job.chosen().iter().filter(|host| host.ruled_out.is_none());
-    hosts.map(|host| host.id.as_str()).collect()
-}
-
-fn seal(ids: &[&str]) -> String {
-    let mut ids = ids.to_vec();
-    ids.sort_unstable();
-    Digest::of(ids.join("\0").as_bytes()).to_string()
+fn seal(reached: &Forecast) -> String {
+    let all = reached.hosts.iter().chain(&reached.open_steps);
+    let mut names = Vec::from_iter(all.map(String::as_str));
+    names.sort_unstable();
+    Digest::of(names.join("\0").as_bytes()).to_string()
 }

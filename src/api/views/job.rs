@@ -47,6 +47,7 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
         "started" => job.started.to_string(),
         "ended" => job.ended.map(|time| time.to_string()),
         "state" => state.as_str(),
+        "is_paused" => is_paused(overview),
         "dry_run" => is_dry_run(job),
         "cancelled" => cancelled,
         "counts" => counted(&overview.counts),
@@ -60,6 +61,22 @@ pub fn entry(store: &Store, overview: &Overview) -> Result<Dict, StoreError> {
         "is_orchestration" => job.is_orchestration(),
         "children" => store.children(&job.jid)?.len(),
     })
+}
+
+/// Whether it stands between two stages, in whichever process.
+fn is_paused(
+    Overview {
+        job, state, counts, ..
+    }: &Overview,
+) -> bool {
+    *state == JobState::Running
+        && job
+            .overrides
+            .get("ssh_pause")
+            .is_some_and(|it| it.is_truthy())
+        && counts.keys().any(|status| status.has_ended())
+        && counts.contains_key(&HostStatus::Waiting)
+        && !counts.contains_key(&HostStatus::Running)
 }
 
 impl Server {
@@ -95,7 +112,12 @@ impl Server {
         };
         let may_steer = may_run || user.owns(job);
         let may_start = is_idle && self.check_client("local_async").is_ok();
-        let has_journal = job.is_orchestration() || hosts.iter().any(|it| it.journal_at.is_some());
+        let has_journal = match job.is_orchestration() {
+            true => {
+                is_idle && (self.controller.hosts_with_journals(job)).is_ok_and(|it| !it.is_empty())
+            }
+            false => hosts.iter().any(|it| it.journal_at.is_some()),
+        };
         let is_undoable = has_journal
             && !is_dry_run(job)
             && (job.is_orchestration() || why_no_journal(job, &self.controller.config).is_none());

@@ -126,6 +126,8 @@ impl Search {
             }
         }
         let hosts = store.host_lines(&job.jid)?;
-        Ok(hosts.iter().any(|host| glob(pattern, &host.id)))
+        Ok(hosts
+            .iter()
+            .any(|host| host.id == *pattern || glob(pattern, &host.id)))
     }
 }

@@ -4,6 +4,7 @@ mod hosts;
 mod job;
 mod list;
 mod me;
+mod recent;
 mod result;
 mod review;
 
@@ -16,11 +17,14 @@ use axum::http::request::Parts;
 use axum::routing::get;
 use jiff::Timestamp;
 use rsalt_pattern::glob;
+use rsalt_result::RunResult;
 use rsalt_value::{Dict, Value};
 
+use self::recent::Recent;
 use super::exchange::{Problem, Result, form};
 use super::{Server, order};
 use crate::config::as_flag;
+use crate::model::{HostReturn, Plan};
 
 /// Of the patterns in one filter.
 const MAX_PATTERNS: usize = 100;
@@ -33,6 +37,12 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/jobs/{jid}/review", get(review::show))
         .route("/jobs/{jid}/hosts", get(hosts::show))
         .route("/jobs/{jid}/hosts/{id}", get(result::show))
+}
+
+#[derive(Default)]
+pub struct Readings {
+    results: Recent<(Option<HostReturn>, RunResult)>,
+    plans: Recent<Plan>,
 }
 
 /// A query string. An empty parameter, as a form sends it, counts as not given.

@@ -14,7 +14,7 @@ use crate::api::access::User;
 use crate::api::exchange::{Data, Problem, Result};
 use crate::api::routes::Shared;
 use crate::jobs::{HostLine, Store, status};
-use crate::model::{CommandOutput, HostReturn, JobSpec, Record, is_own_failure};
+use crate::model::{CommandOutput, HostReturn, HostStatus, JobSpec, Record, is_own_failure};
 use crate::output::{as_nested, shortened};
 
 /// Of one text.
@@ -68,28 +68,34 @@ pub async fn show(
     let reply = server.blocking(move |server| {
         // Held here, since the work goes on when a client hangs up.
         let _turn = turn;
-        let (line, done) = read(&server.store, &job, &id)?;
+        let line = status::host_line(&server.store, &job, &id)?;
+        let line = line.ok_or_else(|| Problem::not_found(format!("host {id} in job {jid}")))?;
+        // A collection may yet bring the answer of any other.
+        let has_answered = line.status.is_ok() || line.status == HostStatus::Failed;
+        let version =
+            has_answered.then(|| format!("{} {}", job.jid, Value::from(hosts::entry(&line))));
+        let reading =
+            (server.recent.results).get_or(version, || read(&server.store, &job, &line))?;
+        let (done, run) = &*reading;
         if is_text == Some(true) {
             let kind = [(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
-            return Ok((kind, whole_text(&line, done)).into_response());
+            return Ok((kind, whole_text(&line, done.as_ref())).into_response());
         }
-        let run = match done.as_ref().filter(|done| done.has_answered()) {
-            Some(done) => RunResult::read(&done.value),
-            None => states_so_far(server.store.finished_states(&job.jid, &id)?),
-        };
-        Ok(Data(selection.page(&line, done, &run).into()).into_response())
+        Ok(Data(selection.page(&line, done.as_ref(), run).into()).into_response())
     });
     reply.await
 }
 
-fn read(store: &Store, job: &JobSpec, id: &str) -> Result<(HostLine, Option<HostReturn>)> {
-    let line = status::host_line(store, job, id)?;
-    let line = line.ok_or_else(|| Problem::not_found(format!("host {id} in job {}", job.jid)))?;
+fn read(store: &Store, job: &JobSpec, line: &HostLine) -> Result<(Option<HostReturn>, RunResult)> {
     let done = match line.status.has_ended() {
-        true => store.result_of(&job.jid, id)?,
+        true => store.result_of(&job.jid, &line.id)?,
         false => None,
     };
-    Ok((line, done))
+    let run = match done.as_ref().filter(|done| done.has_answered()) {
+        Some(done) => RunResult::read(&done.value),
+        None => states_so_far(store.finished_states(&job.jid, &line.id)?),
+    };
+    Ok((done, run))
 }
 
 fn states_so_far(records: Vec<Record>) -> RunResult {
@@ -111,20 +117,20 @@ fn states_so_far(records: Vec<Record>) -> RunResult {
     }
 }
 
-fn whole_text(line: &HostLine, done: Option<HostReturn>) -> String {
+fn whole_text(line: &HostLine, done: Option<&HostReturn>) -> String {
     let Some(done) = done else {
         let why = line.headline.as_deref().unwrap_or(line.status.as_str());
         return format!("{}:\n    {why}\n", line.id);
     };
-    let format = done.outputter.and_then(|name| name.parse().ok());
-    let answer = dict! {&line.id => done.value}.into();
+    let format = done.outputter.as_ref().and_then(|name| name.parse().ok());
+    let answer = dict! {&line.id => done.value.clone()}.into();
     let text = render(format.unwrap_or(Format::Nested), &answer, &Style::default());
     let rest = done.details.iter().chain(&done.account);
     text + "\n" + &String::from_iter(rest.map(|it| format!("\n{}\n", harmless(it))))
 }
 
 impl Selection {
-    fn page(&self, line: &HostLine, done: Option<HostReturn>, run: &RunResult) -> Dict {
+    fn page(&self, line: &HostLine, done: Option<&HostReturn>, run: &RunResult) -> Dict {
         let mut states = Vec::from_iter(&run.states);
         states.retain(|(key, _)| self.patterns.fit(&key.id) || self.patterns.fit(&key.name));
         let counts = dict! {"total" => states.len()};
@@ -162,18 +168,18 @@ fn rank(state: &StateResult) -> (Option<usize>, bool) {
     (place, !is_own_failure(state))
 }
 
-/// A terminal shows a colour code as no text.
-fn without_colors(text: &str) -> String {
+/// A terminal shows a control sequence as no text. Each redrawing of a line gets a line of its own.
+fn as_printed(text: &str) -> String {
     let mut parts = text.split("\x1b[");
     let mut plain = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let end = part.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';');
-        match end.strip_prefix('m') {
+        let end = part.trim_start_matches(|letter| matches!(letter, '0'..='?'));
+        match end.strip_prefix(|letter| matches!(letter, '@'..='~')) {
             Some(rest) => plain.push_str(rest),
             None => plain.extend(["\x1b[", part]),
         }
     }
-    plain
+    plain.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Texts {
@@ -187,16 +193,16 @@ impl Texts {
     fn command(&mut self, command: &CommandOutput) -> Dict {
         dict! {
             "retcode" => command.retcode,
-            "stdout" => self.of(&without_colors(&command.stdout)),
-            "stderr" => self.of(&without_colors(&command.stderr)),
+            "stdout" => self.of(&as_printed(&command.stdout)),
+            "stderr" => self.of(&as_printed(&command.stderr)),
         }
     }
 
     /// All but the states.
-    fn answer(&mut self, line: &HostLine, done: Option<HostReturn>, has_states: bool) -> Dict {
-        let answered = done.as_ref().filter(|done| done.has_answered());
-        let command = done.as_ref().and_then(|it| CommandOutput::of(&it.value));
-        let errors = match &done {
+    fn answer(&mut self, line: &HostLine, done: Option<&HostReturn>, has_states: bool) -> Dict {
+        let answered = done.filter(|done| done.has_answered());
+        let command = done.and_then(|it| CommandOutput::of(&it.value));
+        let errors = match done {
             None => Vec::from_iter(line.headline.clone()),
             Some(done) if !done.details.is_empty() => done.details.clone(),
             Some(done) if !done.has_answered() => vec![done.value.to_string()],
@@ -206,12 +212,16 @@ impl Texts {
         // The errors that stop a run are its answer too.
         let is_told = |done: &&HostReturn| !errors.is_empty() && done.value.as_list().is_some();
         let output = answered.filter(|done| !has_states && command.is_none() && !is_told(done));
+        let output = output.map(|done| match done.value.as_str() {
+            Some(text) => text.to_owned(),
+            None => as_nested(&done.value),
+        });
         dict! {
             "retcode" => answered.map(|done| done.retcode),
-            "attempts" => done.as_ref().map_or(0, |done| done.attempts),
+            "attempts" => done.map_or(0, |done| done.attempts),
             "errors" => Value::from_iter(errors.iter().take(ERRORS_SHOWN).map(|it| self.of(it))),
             "account" => answered.and_then(|done| done.account.as_deref()).map(|it| self.of(it)),
-            "output" => output.map(|done| self.of(&without_colors(&as_nested(&done.value)))),
+            "output" => output.map(|text| self.of(&as_printed(&text))),
             "command" => command.map(|it| self.command(&it)),
         }
     }
@@ -240,7 +250,7 @@ impl Texts {
             "sls" => state.sls.as_deref().map(|it| self.of(it)),
             "outcome" => state.outcome().as_str(),
             "result" => state.result,
-            "comment" => self.of(state.comment.trim()),
+            "comment" => self.of(&as_printed(state.comment.trim())),
             "warnings" => Value::from_iter(warnings.map(|it| self.of(&it.to_string()))),
             "started" => state.start_time.as_deref().map(|it| self.of(it)),
             "milliseconds" => Some(state.milliseconds()).filter(|it| it.is_finite()),

@@ -4,10 +4,12 @@ use axum::extract::State;
 use rsalt_value::{Dict, Value, dict};
 use serde::Serialize;
 
-use super::{Parameters, Window, next_offset};
+use super::{Parameters, Window, hosts, next_offset};
 use crate::api::access::User;
 use crate::api::exchange::{Data, Problem, Result};
 use crate::api::routes::{Name, Shared, named};
+use crate::jobs::plan;
+use crate::jobs::status::Overview;
 use crate::model::{Plan, PlanNotice};
 
 const HOSTS_NAMED: usize = 100;
@@ -17,8 +19,17 @@ pub async fn show(State(server): Shared, user: User, jid: Name, given: Parameter
     given.only(&["offset", "limit"])?;
     let window = given.window(25, 500)?;
     let job = server.visible_job(&user, &named(jid)?).await?;
-    let plan = server.controller.plan(job.jid.as_str()).await?;
-    Ok(Data(page(&plan, &window)?.into()))
+    let page = server.blocking(move |server| {
+        let Overview {
+            job, state, counts, ..
+        } = Overview::of(&server.store, job)?;
+        let counts = Value::from(hosts::counted(&counts));
+        let is_settled = !state.has_controller() && job.ended.is_some();
+        let version = is_settled.then(|| format!("{} {:?} {counts}", job.jid, job.ended));
+        let plan = (server.recent.plans).get_or(version, || plan::read(&server.store, &job))?;
+        page(&plan, &window)
+    });
+    Ok(Data(page.await?.into()))
 }
 
 fn page(plan: &Plan, window: &Window) -> Result<Dict> {

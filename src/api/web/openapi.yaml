@@ -594,12 +594,13 @@ components:
     JobEntry:
       type: object
       required: [jid, function, args, kwargs, target, target_type, user, source, note, started, ended, state, dry_run,
-                 cancelled, counts, is_plan, applies_plan, retry_of, undo_of, parent, is_orchestration, children]
+                 cancelled, counts, is_paused, is_plan, applies_plan, retry_of, undo_of, parent, is_orchestration, children]
       properties:
         source: {enum: [cli, api]}
         state: {enum: [running, cancelling, cancelled, interrupted, failed, ok]}
         cancelled: {type: [object, 'null'], required: [by, time, terminate]}
         counts: {$ref: '#/components/schemas/HostCounts'}
+        is_paused: {type: boolean, description: A job with `pause` stands between two stages}
         children: {type: integer, description: How many jobs this orchestration has started}
     HostCounts:
       type: object
@@ -712,9 +713,10 @@ components:
         application/json:
           schema:
             type: object
-            required: [minions, expect, dry_run, subset, untouched, left_out, not_in_roster, ruled_out]
+            required: [minions, open_steps, expect, dry_run, subset, untouched, left_out, not_in_roster, ruled_out]
             properties:
               minions: {type: array, items: {type: string}}
+              open_steps: {type: array, description: The steps of an orchestration whose hosts are known only when they run}
               subset: {type: [integer, 'null'], description: So many of them would be picked}
               untouched: {type: array, description: Those of a retry whose turn never came}
               left_out: {type: array, description: Hosts where the job may have run or may still run}

@@ -57,7 +57,7 @@ fn as_junit(mut call: Call) -> Ended {
     for host in status::host_lines(&store, &job)? {
         let why = host.headline.as_deref();
         suites.push(match store.result_of(&job.jid, &host.id)? {
-            Some(done) => Suite::of(function, &done),
+            Some(done) => Suite::of(&job, &done),
             None => Suite::unanswered(function, &host.id, why.unwrap_or("it has not ended yet")),
         });
     }

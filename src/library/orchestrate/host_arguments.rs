@@ -219,7 +219,7 @@ fn about_a_step(bad: &BadSetting) -> String {
     bad.under(&format!("`{}`", bad.name.trim_start_matches("ssh_")))
 }
 
-fn target(args: &Dict) -> Result<Target, String> {
+pub(super) fn target(args: &Dict) -> Result<Target, String> {
     let given = args.get("tgt").filter(|it| !it.is_none());
     let given = given.ok_or("give `tgt`, the hosts that the step is for")?;
     let kind = args

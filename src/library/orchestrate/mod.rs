@@ -7,6 +7,7 @@ mod children;
 mod compile;
 mod conductor;
 mod executor;
+mod forecast;
 mod host_arguments;
 mod host_step;
 mod local;
@@ -33,6 +34,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::conductor::Conductor;
+pub(crate) use self::forecast::Forecast;
 pub(crate) use self::request::Form;
 use self::request::Request;
 use super::{Controller, Hosts, Job, Refusal, inventory};

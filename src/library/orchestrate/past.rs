@@ -9,7 +9,7 @@ use rsalt_wire::Jid;
 use super::call::{Call, Ended, HostEnd, HostEnds, Views};
 use crate::jobs::steps::StoredSteps;
 use crate::jobs::{Store, StoreError};
-use crate::library::{Controller, Job, Refusal};
+use crate::library::{Controller, Refusal};
 use crate::model::{Cause, JobSpec, Outcome};
 
 /// In a step's result, the job that did its work.
@@ -137,33 +137,22 @@ pub(super) fn last_ends(store: &Store, jobs: &[JobSpec]) -> Result<HostEnds, Sto
 }
 
 impl Controller {
-    /// The hosts that a retry or an undo of a stored orchestration is known to concern. A step that
-    /// has not run has no hosts yet, so a retry also lists the controller.
-    pub(crate) fn hosts_of_steps(
+    /// The hosts that hold something to undo of a stored orchestration.
+    pub(crate) fn hosts_with_journals(
         &self,
         stored: &JobSpec,
-        job: &Job,
-    ) -> Result<Vec<String>, Refusal> {
-        let (store, is_retry) = (self.store()?, job.provenance.retry.is_some());
-        let mut ids = IndexSet::<String>::from_iter(
-            job.chosen()
-                .iter()
-                .filter(|_| is_retry)
-                .map(|it| it.id.clone()),
-        );
+    ) -> Result<IndexSet<String>, Refusal> {
+        let (store, mut ids) = (self.store()?, IndexSet::new());
         let mut jobs = store.family(stored.family())?;
         while let Some(next) = jobs.pop() {
             if next.is_orchestration() {
                 jobs.extend(store.children(&next.jid)?);
-            } else if is_retry {
-                let ends = last_ends(store, &store.family(next.family())?)?.into_iter();
-                ids.extend(ends.filter(|(_, end)| !end.is_ok()).map(|it| it.0));
             } else {
                 let hosts = store.hosts(&next.jid)?.into_iter();
                 ids.extend(hosts.filter(|it| it.journal_at.is_some()).map(|it| it.id));
             }
         }
-        Ok(ids.into_iter().collect())
+        Ok(ids)
     }
 }
 

@@ -8,7 +8,8 @@ use super::{Api, configure};
 #[test]
 fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
     let host = Host::busybox();
-    let site = Site::new(&[&host]);
+    let mut site = Site::new(&[]);
+    site.add("web1", &host, json!({}));
     configure(&site);
     let master = std::fs::read_to_string(site.path("master")).unwrap();
     let master = master.replace(
@@ -86,6 +87,25 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
     assert_eq!(api.outcomes(&releaser, jid), json!({"ctl": "failed"}));
     let steps = api.get(&releaser, &format!("/jobs/{jid}/steps")).is(200)["steps"].take();
     assert_eq!([&steps[0]["state"], &steps[1]["state"]], ["ok", "failed"]);
+
+    // A retry names the hosts of the steps that are left, and is held to them.
+    let retry = |fields: Value| api.post(&releaser, &format!("/jobs/{jid}/retry"), fields);
+    let preview = || retry(json!({"preview": true})).is(200);
+    let before = preview();
+    assert_eq!(before["minions"], json!(["web1"]));
+    let text = std::fs::read_to_string(site.path("salt/release.sls")).unwrap();
+    let roster = std::fs::read(site.path("roster")).unwrap();
+    site.add("db1", &host, json!({}));
+    retry(json!({"expect": before["expect"]})).is(409);
+    site.append(
+        "salt/release.sls",
+        "\nlook: {salt.runner: [name: manage.up]}",
+    );
+    let after = preview();
+    assert_eq!(after["minions"], json!(["web1", "db1"]));
+    assert_eq!(after["open_steps"], json!(["look"]));
+    site.write("salt/release.sls", text).write("roster", roster);
+    assert_eq!(preview(), before);
 
     host.write("/tmp/ok", "");
     let act = |token: &str, jid: &str, verb: &str| {

@@ -36,7 +36,10 @@ export const day = (time) => time.toLocaleDateString("en-GB", { dateStyle: "full
 export const clock = (time) => time.toLocaleTimeString("en-GB", { timeStyle: "short" });
 
 /** @param {string} text */
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export function capital(text) {
+  // A refusal of rights starts with the user's name.
+  return /^\S+ may not /.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}
 
 /** @param {unknown} value */
 export const asText = (value) => typeof value === "string" ? value : JSON.stringify(value);

@@ -53,7 +53,7 @@ class Feed {
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Refusal) this.answer = { refusal: error };
-      wait = error instanceof Refusal && error.status < 500 ? undefined : RETRY_MS;
+      wait = error instanceof Refusal && error.status < 500 ? this.options.every : RETRY_MS;
     }
     redraw();
     if (wait) {

@@ -43,6 +43,7 @@
  * @property {string} started
  * @property {string | null} ended
  * @property {string} state
+ * @property {boolean} is_paused
  * @property {boolean} dry_run
  * @property {boolean} is_plan
  * @property {{by: string, time: string, terminate: boolean} | null} cancelled

@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { number } from "../core/format.js";
 import { redraw } from "../core/screen.js";
 import { icon } from "./icons.js";
+import { empty } from "./notices.js";
 
 /** @import { Content } from "../core/types.js" */
 /** @import { Icon } from "./icons.js" */
@@ -138,6 +139,16 @@ export function offsetPager(name, size, total, count = size) {
     ["Previous", offset > 0 && linkHere({ [name]: Math.max(0, Math.min(offset, total) - size) })],
     ["Next", end < total && linkHere({ [name]: end })],
   ]);
+}
+
+/** A list may shrink under its reader. @param {string} name The value of the address that holds the offset. */
+export function pastTheEnd(name) {
+  return empty(
+    "search",
+    "The list ends before this page",
+    null,
+    linkButton("First page", linkHere({ [name]: null })),
+  );
 }
 
 /** For a list that goes back in time. @param {string} shown @param {string | number | null} next */

@@ -47,6 +47,7 @@ export function timeTaken(job) {
 
 /** Of a finished plan, what matters is whether it can be applied. @param {Job} job */
 export function jobStatus(job) {
+  if (job.is_paused) return "paused";
   if (!job.plan_expires || job.undo_of || !["ok", "failed"].includes(job.state)) return job.state;
   if (job.applied_by) return "applied";
   if (!job.counts.changed) return job.state === "ok" ? "no-changes" : job.state;

@@ -20,6 +20,7 @@ const REASONS_SHOWN = 10;
 /**
  * @typedef {object} Preview
  * @property {string[]} minions
+ * @property {string[]} open_steps Those of an orchestration whose hosts are known only when they run.
  * @property {string} expect
  * @property {boolean} dry_run
  * @property {number | null} subset
@@ -38,27 +39,31 @@ const REASONS_SHOWN = 10;
  * @property {Content} intro
  * @property {(values: Values) => Values | null} fields The request, or null while a value is missing.
  * @property {(values: Values, preview?: Preview) => Content} [controls]
+ * @property {string} [nobody] What to say if it has no hosts.
  * @property {boolean} [hidesHosts] For the plan of an orchestration, whose one host is the controller.
  * @property {boolean} [isKeyed] Whether the route takes an idempotency key.
  */
 
 /** @param {Preview} preview */
-function reach({ minions, subset, dry_run, spared = [], left_out, not_in_roster, ruled_out }) {
+function reach(preview, nobody = "No host is left, so there is nothing to start.") {
+  const { minions, open_steps, subset, dry_run, spared = [], left_out, not_in_roster, ruled_out } = preview;
   const hosts = counted(minions.length, "host");
   const which = subset ? `${subset}, picked at random, of ${hosts}` : hosts;
   /** @param {string[]} ids @param {string} why */
   const leftOut = (ids, why) =>
     ids.length > 0 && notice("warm", `Left out, since ${why}:`, hostChips(why, ids));
   return [
-    minions.length === 0 ? notice("idle", "No host is left, so there is nothing to start.") : h(
+    minions.length === 0 ? notice("idle", nobody) : h(
       "div.reach.stack.tight",
       {},
       h("h3", {}, dry_run ? `A dry run, which changes nothing, on ${which}` : `This runs on ${which}`),
       hostChips("reach", minions),
     ),
+    open_steps.length > 0 &&
+    notice("warm", `It may reach more hosts, which these steps choose as they run: ${open_steps.join(", ")}`),
     leftOut(spared, "the job skipped them"),
     leftOut(left_out, "the job may have run there, or still runs"),
-    leftOut(not_in_roster, "they are no longer in the roster"),
+    leftOut(not_in_roster, "they are not in the roster"),
     [...Map.groupBy(Object.keys(ruled_out), (id) => ruled_out[id])].slice(0, REASONS_SHOWN).map((
       [why, ids],
     ) => notice("warm", `Will not be reached: ${why}`, hostChips(why, ids))),
@@ -66,7 +71,7 @@ function reach({ minions, subset, dry_run, spared = [], left_out, not_in_roster,
 }
 
 /** @param {Launch} launch */
-export function askToLaunch({ title, verb, path, intro, fields, controls, hidesHosts, isKeyed }) {
+export function askToLaunch({ title, verb, path, intro, fields, controls, nobody, hidesHosts, isKeyed }) {
   /** @type {Values} */
   const values = {};
   const key = isKeyed ? crypto.getRandomValues(new Uint32Array(4)).join("-") : undefined;
@@ -80,7 +85,9 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, hidesH
   async function look(request) {
     const answer = await post(path, { ...JSON.parse(request), preview: true }).catch((error) => error);
     if (request !== asked) return;
-    [preview, refusal] = answer instanceof Error ? [undefined, capital(answer.message)] : [answer, ""];
+    [preview, refusal] = answer instanceof Error
+      ? [undefined, capital(answer.message.replace("`words`", "the arguments"))]
+      : [answer, ""];
     answered = request;
     if (answer instanceof Outage) asked = "";
     redraw();
@@ -120,7 +127,7 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, hidesH
     }
     const hosts = !request
       ? notice("idle", "Fill in what was not stored, and the hosts are listed here.")
-      : problem(refusal) || !hidesHosts && loaded({ data: preview }, reach);
+      : problem(refusal) || !hidesHosts && loaded({ data: preview }, (it) => reach(it, nobody));
     const label = !hidesHosts && request && preview?.minions.length
       ? `${verb} on ${counted(preview.subset ?? preview.minions.length, "host")}`
       : verb;

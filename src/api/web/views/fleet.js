@@ -4,7 +4,7 @@ import { hostLink, link, linkHere, withQuery } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { number } from "../core/format.js";
 import { CALM_MS, live } from "../core/live.js";
-import { choiceFilter, filters, linkButton, offsetPager, textFilter } from "../parts/controls.js";
+import { choiceFilter, filters, linkButton, offsetPager, pastTheEnd, textFilter } from "../parts/controls.js";
 import { ago, card, heading, table } from "../parts/layout.js";
 import { empty, loaded } from "../parts/notices.js";
 import { badge, bar, look } from "../parts/status.js";
@@ -83,7 +83,7 @@ export function fleetView({ me, query }) {
     heading({
       title: "Fleet",
       below: "How each host stood at its last state run or drift check.",
-      actions: me.functions.includes("state.apply") &&
+      actions: me.functions.includes("state.apply") && Boolean(fleet.data?.total) &&
         linkButton("Plan a highstate", check, { symbol: "plan" }),
     }),
     fleet.data && tiles(fleet.data.counts, status),
@@ -91,7 +91,11 @@ export function fleetView({ me, query }) {
       "hosts",
       filters(textFilter("host", "Host name or glob"), choiceFilter("sort", "Order", ORDERS)),
       loaded(fleet, ({ hosts, total }) => [
-        hosts.length ? table("fleet", ["Host", "Status", "Findings", "Checked"], hosts.map(row)) : none,
+        hosts.length
+          ? table("fleet", ["Host", "Status", "Findings", "Checked"], hosts.map(row))
+          : total
+          ? pastTheEnd("offset")
+          : none,
         offsetPager("offset", PAGE, total),
       ]),
     ),

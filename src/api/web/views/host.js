@@ -87,7 +87,8 @@ export function hostView({ me, name, query }) {
       "No changes recorded",
       me.sees_all_jobs ? "No job has changed this host." : "You see only the changes of your own jobs.",
     );
-  const start = link("start", { tgt: name, tgt_type: "list" });
+  // As a glob, since a list would split the name at a comma.
+  const start = link("start", { tgt: name.replace(/[*?[]/g, "[$&]") });
   return [
     heading({
       above: h("a", { href: link("fleet") }, "Fleet"),

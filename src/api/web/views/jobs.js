@@ -53,7 +53,12 @@ function list(query, arePlans, none) {
   const found = live(`jobs ${arePlans}`, withQuery("job-list", { ...asked, limit: PAGE }), {
     every: CALM_MS,
   });
-  const noMatch = empty("search", "No job matches", null, linkButton("Show all", link(here().path)));
+  const noMatch = empty(
+    "search",
+    "No job matches",
+    "A host takes its whole name or a glob such as web*, and a user the whole name.",
+    linkButton("Show all", link(here().path)),
+  );
   const searching = empty("search", "No match among the newer jobs", "Older goes on with the search.");
   return card(
     "jobs",

@@ -26,6 +26,18 @@ const TARGET_KINDS = {
   pcre: "Regular expression",
 };
 
+/** By user and place in the browser's history. They may hold secrets, so none is stored. @type {Map<string, Values>} */
+const drafts = new Map();
+
+/** Back finds the form as it was left. @param {string} user @param {Values} blank @returns {Values} */
+function draft(user, blank) {
+  if (!history.state) history.replaceState(Math.random(), "");
+  const key = `${user} ${history.state}`;
+  const values = drafts.get(key) ?? blank;
+  drafts.set(key, values);
+  return values;
+}
+
 /** @param {Values} values @param {boolean} isPlan */
 function review(values, isPlan) {
   const [fun, text] = [values.fun.trim(), values.arg ?? ""];
@@ -37,6 +49,7 @@ function review(values, isPlan) {
     path: "jobs",
     intro: h("code", {}, fun === RAW ? text : `${fun} ${text}`),
     fields: () => ({ tgt: values.tgt.trim(), tgt_type: values.tgt_type, ...work, ...rollout, plan: isPlan }),
+    nobody: "No host matches this target. Check its spelling and its kind: names with commas are a List.",
     isKeyed: true,
   });
 }
@@ -163,7 +176,10 @@ export function startView({ me, query: { tgt = "", tgt_type = "glob", fun = "", 
     return [title, card("none", null, empty("barred", "You may not start jobs", why))];
   }
   const isOrchestration = me.may_orchestrate && (tab === "orchestration" || !me.may_start);
-  const values = remembered(`start ${isOrchestration} ${tgt} ${fun}`, { tgt, tgt_type, fun });
+  const values = draft(
+    me.user,
+    remembered(`start ${me.user} ${isOrchestration} ${tgt} ${fun}`, { tgt, tgt_type, fun }),
+  );
   const rules = h("ul.rules", {}, me.rules.map((rule) => ruleRow(rule, me, values)));
   const tabs = { "On hosts": linkHere({ tab: null }), Orchestration: linkHere({ tab: "orchestration" }) };
   return [

@@ -77,7 +77,7 @@ fn a_retry_asks_for_the_pillar_and_is_linked_both_ways() {
     browser.fill("secret-named-pillar", "{release: v42}");
     browser.sees(
         "dialog",
-        "This runs on 1 host web1 Left out, since they are no longer in the roster: web2",
+        "This runs on 1 host web1 Left out, since they are not in the roster: web2",
     );
     browser.press("Retry on 1 host");
     browser.sees(".progress", "1 changed");
@@ -99,8 +99,22 @@ fn a_paused_rollout_names_the_hosts_of_its_next_stage() {
     browser.press("Run…");
     browser.press("Run on 3 hosts");
     browser.sees(".outcome", "Paused");
+    browser.press("Jobs");
+    browser.sees("tbody", "Paused");
+    browser.click("tbody a");
     browser.press("Continue…");
     browser.sees("dialog", "Start stage 2 of 2? web2 web3");
     browser.press("Continue on 2 hosts");
     browser.sees(".progress", "3 ok");
+
+    browser.open("start");
+    browser.fill("tgt", "web1,web2");
+    browser.fill("fun", "test.ping");
+    browser.press("Run…");
+    browser.sees("dialog", "No host matches this target");
+    browser.press("Go back");
+    browser.press("Jobs");
+    browser.counts("tbody tr", 1);
+    browser.evaluate("history.back()");
+    browser.wait_until("document.querySelector('[name=tgt]')?.value == 'web1,web2'");
 }

@@ -115,6 +115,10 @@ impl Browser {
         self.visit(&format!("/app#/{view}"));
     }
 
+    pub fn cookie_path(&self) -> Value {
+        self.devtools("Storage.getCookies", json!({}))["cookies"][0]["path"].take()
+    }
+
     pub fn switch_to_new_tab(&self) {
         let tab = self.ask("/window/new", json!({"type": "tab"}));
         self.ask("/window", json!({"handle": tab["handle"]}));

@@ -83,6 +83,7 @@ fn a_job_whose_controller_is_killed_says_so_and_is_collected() {
     browser.sees(".outcome", "Interrupted");
     browser.sees(".hosts ul", "web1 No answer");
     browser.sees("main", "controller ended before the job did");
+    browser.sees(".log", "last output unpacking");
 
     browser.press("Retry…");
     browser.sees("dialog", "the job may have run there, or still runs: web1");

@@ -42,7 +42,7 @@ fn a_user_stays_logged_in_and_sees_and_starts_only_what_the_rules_allow() {
     browser.fill("fun", "cmd.run");
     browser.fill("arg", "uptime");
     browser.press("Run…");
-    browser.sees("dialog [role=alert]", "may not run cmd.run");
+    browser.sees("dialog [role=alert]", "webmaster may not run cmd.run");
     browser.press("Go back");
     browser.fill("tgt", "web*");
     browser.press("Run…");
@@ -69,6 +69,11 @@ fn an_outage_is_told_and_the_page_recovers() {
     let proxy = Proxy::start(&api);
     let job = Typed::start(&site, &["web1", "cmd.run", HOLD]);
     let browser = Browser::logged_in(&proxy.url, "admin", &format!("jobs/{}", job.jid));
+    browser.sees(".outcome", "Running");
+
+    // Nothing outside the proxy's prefix is sent the login.
+    assert_eq!(browser.cookie_path(), "/ops");
+    browser.visit(&format!("/app/#/jobs/{}", job.jid));
     browser.sees(".outcome", "Running");
 
     proxy.lead_to(None);

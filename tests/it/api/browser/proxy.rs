@@ -1,4 +1,4 @@
-//! A proxy in front of the server, which can fail as real ones do.
+//! A proxy in front of the server, which serves it under `/ops` and can fail as real ones do.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -22,7 +22,7 @@ impl Proxy {
     pub fn start(api: &Api) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
+            url: format!("http://{}/ops", listener.local_addr().unwrap()),
             upstream: Arc::default(),
         };
         proxy.lead_to(Some(api));
@@ -54,7 +54,19 @@ fn relay(mut client: &TcpStream, upstream: &Mutex<Option<String>>) -> io::Result
             Some(server) => server,
             None => server.insert(connect(&address, client.try_clone()?)?),
         };
-        server.write_all(&buffer[..length])?;
+        // A path outside the prefix becomes one that the server does not have.
+        let request = String::from_utf8_lossy(&buffer[..length]);
+        let request = match request.split_once(" /") {
+            Some((method @ ("GET" | "POST"), rest)) => {
+                let outside = format!("outside/{rest}");
+                format!(
+                    "{method} /{}",
+                    rest.strip_prefix("ops/").unwrap_or(&outside)
+                )
+            }
+            _ => request.into_owned(),
+        };
+        server.write_all(request.as_bytes())?;
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ checks:
       - sh /check
 "#;
 
-const CHECK: &str = r"printf 'first\n\033[31msecond\033[0m\n'
+const CHECK: &str = r"printf 'first\r\033[31m\033[Ksecond\033[m\033[K\n'
 echo '<h1 id=injected>502</h1>' >&2
 exit 3";
 
@@ -64,6 +64,8 @@ fn a_failure_is_in_view_among_300_hosts_and_71_states_as_a_terminal_shows_it() {
     let stdout = browser.evaluate("document.querySelector('.fold.bad .terminal pre').innerText");
     assert_eq!(stdout, "first\nsecond");
     browser.counts("#injected", 0);
+    browser.fill("find", "no-such");
+    browser.sees(".result", "No state matches");
     browser.fill("find", "old-style");
     browser.sees(".result .notice", "This option goes away");
 
@@ -83,6 +85,8 @@ fn a_failure_is_in_view_among_300_hosts_and_71_states_as_a_terminal_shows_it() {
     browser.counts(".hosts li", 10);
     browser.fill("match", "db*");
     browser.sees(".hosts", "No host matches");
+    browser.open(&format!("jobs/{jid}?offset=900"));
+    browser.sees(".hosts", "The list ends before this page");
     browser.press("Jobs");
     browser.click(&format!("a[href$='{dry}']"));
     browser.sees(".hosts ul", "web1 Would change");

@@ -171,7 +171,7 @@ fn an_orchestration_is_planned_applied_and_followed_to_its_failed_step() {
     browser.sees("dialog", "web1 web2 web3 web4 web5");
     browser.press("Go back");
     browser.press("Retry…");
-    browser.sees("dialog .reach", "web3");
+    browser.sees("dialog .reach", "This runs on 2 hosts web3 web1");
     browser.press("Go back");
     let parent = browser.jid();
     browser.click(".steps > li:nth-child(2) a");

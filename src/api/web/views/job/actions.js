@@ -98,7 +98,7 @@ function retry(job) {
       h("code", {}, jobTitle(job)),
       " runs again where it failed or could not connect.",
       isOrchestration(job) &&
-      " The steps that never ran then start too, on their own targets, which are not listed here.",
+      " The steps that never ran start too, if their requisites allow.",
     ],
     controls: (values, preview) => [
       secretControls(job.secrets, values),

@@ -5,9 +5,10 @@ import { h } from "../../core/dom.js";
 import { BUSY_MS, live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
 import { afterFollowing } from "../../core/screen.js";
-import { filters, linkButton, offsetPager, textFilter } from "../../parts/controls.js";
+import { filters, linkButton, offsetPager, pastTheEnd, textFilter } from "../../parts/controls.js";
 import { isLive } from "../../parts/jobs.js";
 import { empty, loaded } from "../../parts/notices.js";
+import { asPrinted } from "../../parts/output.js";
 import { badge, statusTabs, tally } from "../../parts/status.js";
 import { hostResult, RESULT_FILTERS } from "./result.js";
 
@@ -35,7 +36,7 @@ function row(job, host, isChosen) {
   const href = linkHere({ host: host.id, ...RESULT_FILTERS });
   const line = host.status === "skipped"
     ? null
-    : host.why ?? (host.states && tally(host.states, job.dry_run));
+    : (host.why && asPrinted(host.why)) ?? (host.states && tally(host.states, job.dry_run));
   const entry = h(
     "a",
     {
@@ -78,6 +79,8 @@ export function hostsTab(job, query) {
     loaded(found, ({ hosts, matched }) => [
       hosts.length
         ? h("ul", { key: offset ?? "" }, hosts.map((host) => row(job, host, host.id === chosen)))
+        : matched
+        ? pastTheEnd("offset")
         : empty("search", "No host matches", "Try a part of a name, or a glob such as web*.", all),
       offsetPager("offset", PAGE, matched),
     ]),

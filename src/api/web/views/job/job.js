@@ -78,6 +78,8 @@ function notices(job) {
       ? notice("away", "The job's controller ended before the job did. ", fetch)
       : !isLive(job) && fetch && notice("away", fetch),
     paused && notice("warm", `Waiting for a go-ahead before stage ${paused.stage} of ${paused.stages}.`),
+    job.is_paused && job.source === "cli" &&
+    notice("warm", `Waiting for ${job.user} to answer at the terminal that started it.`),
   ];
 }
 

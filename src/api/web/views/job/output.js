@@ -28,11 +28,24 @@ export function liveOutput(jid, host) {
   /** @type {import("../../core/live.js").Answer<Tail>} */
   const { data } = live(path, path, { every: BUSY_MS, load: readOn });
   if (!data?.lines.length) return h("p.quiet", {}, "At work. What its commands print appears here.");
-  const rows = data.lines.map(({ key, stream, text }) => h("div", { key, class: stream }, text || " "));
+  return log(data, "live output");
+}
+
+/** Of a host that gave no answer. @param {string} jid @param {string} host */
+export function lastOutput(jid, host) {
+  const path = withQuery(jobPath(jid, "output"), { host });
+  /** @type {import("../../core/live.js").Answer<Tail>} */
+  const { data } = live(path, path, { load: readOn });
+  return data?.lines.length ? log(data, "last output") : null;
+}
+
+/** @param {Tail} tail @param {string} label */
+function log({ lines }, label) {
+  const rows = lines.map(({ key, stream, text }) => h("div", { key, class: stream }, text || " "));
   return h(
     "div.terminal.log",
     {},
-    h("small", {}, data.lines[0].key > 1 ? "live output: only the newest lines" : "live output"),
+    h("small", {}, lines[0].key > 1 ? `${label}: only the newest lines` : label),
     h("div.follow", { tabindex: 0, role: "log", "aria-live": "off" }, h("pre", {}, rows)),
   );
 }

@@ -6,7 +6,7 @@ import { counted, fullTime } from "../../core/format.js";
 import { live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
 import { stateName } from "../../parts/changes.js";
-import { offsetPager } from "../../parts/controls.js";
+import { offsetPager, pastTheEnd } from "../../parts/controls.js";
 import { isLive, isOrchestration, jobStatus } from "../../parts/jobs.js";
 import { card, fold, hostChips } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
@@ -141,7 +141,11 @@ function review(job, plan, offset) {
         download("Markdown", "markdown", "md"),
         download("JSON", "json", "json"),
       ],
-      total ? rows : empty("check", "Nothing to change", "No host that has a plan needs a change."),
+      rows.length
+        ? rows
+        : total
+        ? pastTheEnd("offset")
+        : empty("check", "Nothing to change", "No host that has a plan needs a change."),
       offsetPager("offset", PAGE, total),
     ),
   ];

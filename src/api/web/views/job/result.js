@@ -6,13 +6,13 @@ import { duration } from "../../core/format.js";
 import { live } from "../../core/live.js";
 import { jobPath } from "../../core/request.js";
 import { stateName } from "../../parts/changes.js";
-import { filters, linkButton, offsetPager, textFilter } from "../../parts/controls.js";
+import { filters, linkButton, offsetPager, pastTheEnd, textFilter } from "../../parts/controls.js";
 import { isOrchestration } from "../../parts/jobs.js";
 import { fold } from "../../parts/layout.js";
 import { empty, loaded, notice } from "../../parts/notices.js";
 import { asPrinted, commandOutput, diff, terminal } from "../../parts/output.js";
 import { badge, look, statusTabs } from "../../parts/status.js";
-import { liveOutput } from "./output.js";
+import { lastOutput, liveOutput } from "./output.js";
 
 /** @import { HostResult, StateResult, Summary } from "../../core/types.js" */
 
@@ -47,7 +47,7 @@ function stateRow(job, host, state, place) {
 
 /** @param {Summary} job @param {HostResult} result @param {Record<string, string>} query */
 function states(job, { host, counts, states, matched }, query) {
-  return counts.total > 0 && [
+  return (counts.total > 0 || query.find) && [
     h(
       "div.toolbar",
       {},
@@ -55,7 +55,7 @@ function states(job, { host, counts, states, matched }, query) {
       filters(textFilter("find", "Find a state", { from: null })),
     ),
     states.map((state, place) => stateRow(job, host.id, state, place)),
-    states.length === 0 && empty("search", "No state matches"),
+    states.length === 0 && (matched ? pastTheEnd("from") : empty("search", "No state matches")),
     offsetPager("from", PAGE, matched, states.length),
   ];
 }
@@ -81,6 +81,7 @@ function answer(job, { host, errors, account, command, output, is_cut }, whole) 
     commandOutput(command),
     terminal(output),
     host.status === "running" && liveOutput(job.jid, host.id),
+    host.status === "no-return" && lastOutput(job.jid, host.id),
   );
 }
 

@@ -8,9 +8,10 @@ import { jobPath } from "../../core/request.js";
 import { stateName } from "../../parts/changes.js";
 import { isLive } from "../../parts/jobs.js";
 import { card } from "../../parts/layout.js";
-import { empty, loaded } from "../../parts/notices.js";
+import { empty, loaded, notice } from "../../parts/notices.js";
 import { asPrinted } from "../../parts/output.js";
 import { badge, look, tally } from "../../parts/status.js";
+import { hostsTab } from "./hosts.js";
 
 /** @import { Job, StateName, Summary } from "../../core/types.js" */
 /** @typedef {{jid: string, function: string, target: string, part: string | null}} Child */
@@ -57,8 +58,8 @@ function stepRow(step, jobs) {
   );
 }
 
-/** @param {Summary} job */
-export function stepsTab(job) {
+/** @param {Summary} job @param {Record<string, string>} query */
+export function stepsTab(job, query) {
   const pace = isLive(job) ? { every: BUSY_MS } : { version: job.state };
   /** @type {import("../../core/live.js").Answer<{steps: Step[]}>} */
   const found = live(`steps ${job.jid}`, jobPath(job.jid, "steps"), pace);
@@ -69,10 +70,10 @@ export function stepsTab(job) {
     pace,
   );
   const jobs = new Map(children.data?.jobs.map((child) => [child.jid, child]));
-  const result = h("a", { href: jobLink(job.jid, { tab: "result" }) }, "Its result says why.");
-  const none = isLive(job)
-    ? empty("clock", "Its file is being compiled")
-    : empty("warning", "No step ran", result);
+  if (found.data?.steps.length === 0 && !isLive(job)) {
+    return [notice("warm", "No step ran."), hostsTab(job, query)];
+  }
+  const none = empty("clock", "Its file is being compiled");
   const list = loaded(
     found,
     ({ steps }) => steps.length ? h("ol.steps", {}, steps.map((it) => stepRow(it, jobs))) : none,
