@@ -93,8 +93,13 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, nobody
     redraw();
   }
 
-  const isReady = () =>
-    !isSending && answered === JSON.stringify(fields(values)) && !!preview?.minions.length;
+  /** Without the note, or each letter of it would cost a preview. */
+  function question() {
+    const request = fields(values);
+    return request && JSON.stringify({ ...request, note: undefined });
+  }
+
+  const isReady = () => !isSending && answered === question() && !!preview?.minions.length;
 
   async function submit() {
     if (!isReady()) return;
@@ -119,11 +124,11 @@ export function askToLaunch({ title, verb, path, intro, fields, controls, nobody
   }
 
   openDialog(() => {
-    const request = fields(values);
-    if (request && JSON.stringify(request) !== asked) {
+    const request = question();
+    if (request && request !== asked) {
       clearTimeout(timer);
-      timer = setTimeout(look, asked || refusal ? TYPING_MS : 0, JSON.stringify(request));
-      asked = JSON.stringify(request);
+      timer = setTimeout(look, asked || refusal ? TYPING_MS : 0, request);
+      asked = request;
     }
     const hosts = !request
       ? notice("idle", "Fill in what was not stored, and the hosts are listed here.")
