@@ -62,7 +62,7 @@ pub fn undo(mut site: Site, jid: &Jid, words: &[String]) -> Result<u8, Failure> 
     }
     if is_last && !crate::jobs::changes_nothing(&job.work, &config) {
         let ids = match stored.is_orchestration() {
-            true => site.controller.hosts_of_steps(&stored, &job)?,
+            true => Vec::from_iter(site.controller.hosts_with_journals(&stored)?),
             false => ids,
         };
         confirm(&stored, &ids)?;
