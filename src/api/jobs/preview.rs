@@ -79,12 +79,12 @@ impl Server {
         let hosts = match &job.earlier {
             _ if !job.is_orchestration() || own.is_empty() => own.clone(),
             Some(stored) if is_undo && is_retry => match &stored.provenance.undo_of {
-                Some(undone) => controller.hosts_with_journals(&self.store.job(undone)?)?,
+                Some(undone) => return Ok(controller.forecast_of_undo(&self.store.job(undone)?)?),
                 None => own.clone(),
             },
             Some(stored) if is_retry => return of_steps(Some(stored)),
             Some(_) if !meant.is_empty() => meant.iter().cloned().collect(),
-            Some(stored) => controller.hosts_with_journals(stored)?,
+            Some(stored) => return Ok(controller.forecast_of_undo(stored)?),
             None if job.makes_plan() => own.clone(),
             None => return of_steps(None),
         };

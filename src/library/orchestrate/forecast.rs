@@ -78,6 +78,28 @@ impl Controller {
         Ok(forecast)
     }
 
+    /// What a rolling step runs around each host runs again, and may reach any other.
+    pub(crate) fn forecast_of_undo(&self, undone: &JobSpec) -> Result<Forecast, Refusal> {
+        let (store, mut open_steps) = (self.store()?, IndexSet::new());
+        let mut jobs = store.family(undone.family())?;
+        while let Some(job) = jobs.pop() {
+            let steps = StoredSteps::of(store, &job.jid)?.steps.into_iter();
+            open_steps.extend(
+                steps
+                    .filter(|it| it.wraps.is_some())
+                    .map(|it| it.listed.label.id),
+            );
+            jobs.extend(
+                store
+                    .children(&job.jid)?
+                    .into_iter()
+                    .filter(|it| it.is_orchestration()),
+            );
+        }
+        let hosts = self.hosts_with_journals(undone)?;
+        Ok(Forecast { hosts, open_steps })
+    }
+
     fn reach_of(&self, function: &str, args: &Dict, roster: &[Host]) -> Option<Vec<String>> {
         match function {
             "salt.state" | "salt.function" => {}

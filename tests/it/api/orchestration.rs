@@ -26,7 +26,8 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
     )
     .write(
         "salt/release.sls",
-        "here: test.succeed_with_changes\ndeploy: {salt.state: [tgt: '*', sls: app]}",
+        "here: test.succeed_with_changes\ndeploy: {salt.state: [tgt: '*', sls: app, \
+         before_each: [{salt.function: [name: test.ping, tgt: web1]}]]}",
     );
     let api = Api::start(&site);
     let (admin, releaser) = (api.login("admin"), api.login("pinger"));
@@ -107,6 +108,13 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
     site.write("salt/release.sls", text).write("roster", roster);
     assert_eq!(preview(), before);
 
+    let undo = api.post(
+        &releaser,
+        &format!("/jobs/{jid}/undo"),
+        json!({"preview": true}),
+    );
+    assert_eq!(undo.is(200)["open_steps"], json!(["deploy"]));
+
     host.write("/tmp/ok", "");
     let act = |token: &str, jid: &str, verb: &str| {
         api.post(token, &format!("/jobs/{jid}/{verb}"), json!({}))
@@ -117,10 +125,7 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
         api.post(&admin, &path, preview.clone()).is(403);
         let seen = api.post(&releaser, &path, preview).is(200);
         assert!(
-            seen["minions"]
-                .as_array()
-                .unwrap()
-                .contains(&json!(host.name())),
+            seen["minions"].as_array().unwrap().contains(&json!("web1")),
             "{seen}"
         );
         api.post(&releaser, &path, json!({"expect": "0"})).is(409);
