@@ -168,12 +168,11 @@ impl Controller {
             Hosts::Chosen(hosts) => hosts,
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
+        let safeguards = settings::kept_safeguards(&self.config, &job, &policy)?;
+        let spec = self.describe(&job, &hosts, &safeguards);
         let settled = model::Job {
-            spec: self.describe(
-                &job,
-                &hosts,
-                &settings::kept_safeguards(&self.config, &job, &policy)?,
-            ),
+            caption: jobs::history::caption::for_host(&spec),
+            spec,
             reviewed: job.reviewed,
             work: job.work,
             feed: job.feed,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rsalt_value::Args;
-use rsalt_wire::{HostPlan, Jid, PlanStep, SENT_SCRIPT, Streaming};
+use rsalt_wire::{HostPlan, Jid, JobCaption, PlanStep, SENT_SCRIPT, Streaming};
 
 use super::{CallSpec, Feed, JobSpec, PlanRole, Rollout, Safeguards};
 
@@ -20,6 +20,8 @@ pub struct Job {
     pub policy: Policy,
     /// By host, for a job that applies a plan.
     pub reviewed: Arc<HashMap<String, HostPlan>>,
+    /// For each host's own history, if the job has a place there.
+    pub caption: Option<JobCaption>,
 }
 
 /// How patiently and how fast a job is run.
@@ -74,6 +76,7 @@ impl Job {
             feed: Feed::default(),
             policy,
             reviewed: Arc::default(),
+            caption: None,
         }
     }
 

@@ -170,7 +170,7 @@ impl HostServer {
             named: args.named.clone().into_iter().collect(),
             secrets: self.server.secrets.of_arguments().clone(),
             started_by: format!("{}@{controller}", job.spec.user),
-            caption: crate::jobs::history::caption::for_host(&job.spec),
+            caption: job.caption.clone(),
             opts: opts::for_host(&self.server.config, &self.host),
             grains: self.host.grains.clone(),
             path: self.host.set_path.clone(),

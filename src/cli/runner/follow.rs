@@ -28,6 +28,7 @@ pub fn follow(mut call: Call) -> Result<u8, Failure> {
         spec: Arc::clone(&spec),
         feed: Feed::default(),
         reviewed: Arc::default(),
+        caption: None,
         policy: Policy {
             streaming: Streaming::Live,
             ..Policy::default()
