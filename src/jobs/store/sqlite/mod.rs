@@ -36,7 +36,7 @@ const BUSY_PATIENCE: Duration = Duration::from_secs(15);
 pub struct Sqlite {
     path: PathBuf,
     writer: writer::Writer,
-    /// Opened on the first read, which a plain run never makes.
+    /// Opened on the first read.
     reader: Mutex<Option<Connection>>,
 }
 
