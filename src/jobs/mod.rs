@@ -19,4 +19,4 @@ pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
 pub use returner::{Returner, ReturnerError};
 pub use spec::{changes_nothing, effect_of, is_dry_run, is_state_run, kept_overrides};
-pub use store::{Filter, HostLine, Store, StoreError, StoredHost, open_store};
+pub use store::{Filter, HostLine, Store, StoreError, StoredHost, cluster, open_store};

@@ -33,6 +33,8 @@ pub enum StoreError {
         "there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are"
     )]
     Unknown(Jid),
+    #[error("this worker no longer leads the job")]
+    Fenced,
     #[error(transparent)]
     Plan(#[from] PlanError),
     #[error(transparent)]

@@ -1,5 +1,6 @@
 //! What a job store does, whichever database it is. Only [`open_store`] names one.
 
+pub mod cluster;
 mod error;
 mod history;
 mod rows;
@@ -78,6 +79,11 @@ pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
     fn make_room(&self, keep: Option<Duration>, horizon: Option<Timestamp>);
     /// Changes after each commit of this process. Others' commits may show only to a poll.
     fn commits(&self) -> watch::Receiver<()>;
+
+    /// `None` for a store that only one machine reaches.
+    fn cluster(&self) -> Option<Arc<dyn cluster::ClusterStore>> {
+        None
+    }
 
     /// `None` if someone has it. The name is a jid, or else holds a dot, which no jid does.
     fn try_claim(&self, name: &str) -> Result<Option<Claim>>;
