@@ -9,8 +9,9 @@ use rsalt_wire::{Progress, Reply, Setback, SetbackKind};
 use serde::{Deserialize, Serialize};
 
 use super::StateCounts;
+use super::record::{read_time, write_time};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     JobStarted {
         hosts: Vec<String>,
@@ -56,19 +57,20 @@ pub enum Outcome {
     NotConnected,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostResult {
     pub host: String,
     pub ending: Ending,
     /// How many times the controller dialled.
     pub attempts: u32,
+    #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
     pub started: Timestamp,
     pub duration: Duration,
     /// The files that the host fetched, as `env:path`.
     pub fetched: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ending {
     /// Ok with a retcode of 0, failed with any other. A raw command's value is a dict of
     /// `stdout`, `stderr` and `retcode`.
@@ -77,7 +79,7 @@ pub enum Ending {
     NotConnected(Fault),
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
     pub cause: Cause,
@@ -102,6 +104,8 @@ pub enum Cause {
     NotInRoster,
     /// The target goes by grains, and the host could not be asked for them.
     UnknownGrains,
+    /// No worker of the cluster serves the host's zone.
+    NoWorker,
     PreFlight,
     /// The runtime could not be put in place, or could not record the job.
     Thin,
@@ -257,6 +261,7 @@ impl Cause {
             Self::Config => "config",
             Self::NotInRoster => "not-in-roster",
             Self::UnknownGrains => "unknown-grains",
+            Self::NoWorker => "no-worker",
             Self::PreFlight => "pre-flight",
             Self::Thin => "thin",
             Self::Protocol => "protocol",

@@ -126,11 +126,11 @@ impl HostReturn {
     }
 }
 
-fn write_time<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
+pub(super) fn write_time<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
     out.collect_str(time)
 }
 
-fn read_time<'de, D: Deserializer<'de>>(source: D) -> Result<Timestamp, D::Error> {
+pub(super) fn read_time<'de, D: Deserializer<'de>>(source: D) -> Result<Timestamp, D::Error> {
     String::deserialize(source)?
         .parse()
         .map_err(serde::de::Error::custom)

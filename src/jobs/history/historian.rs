@@ -142,7 +142,8 @@ impl Historian {
             self.effect == Effect::DryRun || run.states.values().any(|it| it.result.is_none());
         let contact = match (done.outcome, done.cause) {
             (Outcome::Ok | Outcome::Failed, _) => Contact::Answered,
-            (Outcome::NoReturn, _) | (_, Some(Cause::Untouched | Cause::NotInRoster)) => {
+            (Outcome::NoReturn, _)
+            | (_, Some(Cause::Untouched | Cause::NotInRoster | Cause::NoWorker)) => {
                 Contact::Unknown
             }
             (Outcome::NotConnected, _) => Contact::Failed(Outage {
