@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+use rsalt_wire::Jid;
 use tokio::sync::watch;
 
 pub use rows::{
@@ -17,7 +18,7 @@ pub use rows::{
     Worker,
 };
 
-use super::Result;
+use super::{Result, Store};
 
 type Reply<'a, T> = BoxFuture<'a, Result<T>>;
 
@@ -25,6 +26,8 @@ type Reply<'a, T> = BoxFuture<'a, Result<T>>;
 /// nothing, if that lead has gone to another worker or has ended. `None` is for a run that its
 /// submitter conducts itself.
 pub trait ClusterStore: Send + Sync {
+    /// The job's store for its lead, whose writes check the fence.
+    fn fenced(&self, lead: Fence, job: Jid) -> Store;
     fn now(&self) -> Reply<'_, Timestamp>;
     /// Changes soon after there is news, as a rule. It only hastens a poll.
     fn watch(&self, topic: Topic) -> watch::Receiver<()>;
@@ -38,7 +41,8 @@ pub trait ClusterStore: Send + Sync {
     /// Stores the job, begins the run and offers its lead: all or none. The job is refused as by
     /// `add_job`. It gives the run's start.
     fn submit<'a>(&'a self, run: &'a NewRun, job: Option<&'a NewJob>) -> Reply<'a, Timestamp>;
-    /// It ends with its lead at the latest. If there is one with this id, that stands, and is given.
+    /// It ends with its lead at the latest. If there is one with this id, that stands, and is given,
+    /// open again if it had ended.
     fn begin_run<'a>(&'a self, lead: Option<&'a Fence>, run: &'a NewRun) -> Reply<'a, Run>;
     fn run<'a>(&'a self, id: &'a str) -> Reply<'a, Option<Run>>;
     /// Replaces what the run's turns are told. A run with no lead must do this now and then, or it
@@ -58,7 +62,7 @@ pub trait ClusterStore: Send + Sync {
     /// With its lead, turns and letters, and the runs under it.
     fn drop_run<'a>(&'a self, run: &'a str) -> Reply<'a, ()>;
 
-    /// It passes over a host that the run has ever offered.
+    /// It passes over a host that the run has ever offered. A run that has ended counts as fenced.
     fn offer_turns<'a>(
         &'a self,
         lead: Option<&'a Fence>,
@@ -79,7 +83,12 @@ pub trait ClusterStore: Send + Sync {
     /// Only those of runs with the worker's [`Fit`], oldest first.
     fn take_leads<'a>(&'a self, worker: &'a Worker, most: usize) -> Reply<'a, Vec<Delivery>>;
     /// As [`Self::take_leads`], from each of the worker's zones in rotation, and from no zone.
-    fn take_turns<'a>(&'a self, worker: &'a Worker, most: usize) -> Reply<'a, Vec<Delivery>>;
+    fn take_turns<'a>(
+        &'a self,
+        worker: &'a Worker,
+        most: usize,
+        most_urgent: usize,
+    ) -> Reply<'a, Vec<Delivery>>;
     /// It gives those that are lost, or finished. A lease that lapsed is renewed if nobody took it.
     fn renew<'a>(&'a self, held: &'a [Fence], lease: Duration) -> Reply<'a, Vec<Fence>>;
     /// Their fences are void, and another worker may take them at once.
@@ -87,6 +96,8 @@ pub trait ClusterStore: Send + Sync {
     /// For each, whether it is still held, so that its command may be sent. It is then never
     /// delivered again, and its fence holds until the turn ends.
     fn mark_started<'a>(&'a self, held: &'a [Fence]) -> Reply<'a, Vec<bool>>;
+    /// Leaves each later delivery a note, in place of any earlier one. For each, whether it is held.
+    fn note_turns<'a>(&'a self, notes: &'a [(Fence, Vec<u8>)]) -> Reply<'a, Vec<bool>>;
 
     /// For each, whether it is stored, now or before. If not, its delivery is lost.
     fn post<'a>(&'a self, posts: &'a [Post]) -> Reply<'a, Vec<bool>>;

@@ -46,7 +46,7 @@ pub struct Blob {
 pub struct NewRun {
     /// The same each time that this run is meant, and never else.
     pub id: String,
-    /// The job that counts as running for as long as this run has not ended.
+    /// A job counts as running until the run that was submitted for it ends.
     pub jid: Option<Jid>,
     pub fit: Fit,
     pub sealed: Vec<u8>,
@@ -73,6 +73,8 @@ pub struct Run {
 pub struct NewTurn {
     pub host: String,
     pub zone: Option<String>,
+    /// Running turns may be waiting for it, so it must not wait for them.
+    pub is_urgent: bool,
     pub sealed: Vec<u8>,
 }
 
@@ -131,6 +133,9 @@ pub struct Delivery {
     pub zone: Option<String>,
     /// The turn's, or for a lead the run's.
     pub sealed: Vec<u8>,
+    pub is_urgent: bool,
+    /// From an earlier delivery.
+    pub note: Option<Vec<u8>>,
     pub taken: Timestamp,
 }
 
@@ -149,8 +154,7 @@ pub struct Post {
     /// It grows with each post of a delivery, from 1. One that has not grown is a repeat.
     pub serial: i64,
     pub sealed: Vec<u8>,
-    /// Finishes the delivery. A lead's last letter also ends all its runs, and drops their turns
-    /// and the letters to it.
+    /// Finishes the delivery. A lead's last letter also ends all its runs.
     pub is_last: bool,
 }
 
