@@ -57,6 +57,7 @@ mod bundle;
 /// The entry points of the programs. They are no part of the library's promise.
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
 mod config;
 mod fleet;
 mod jobs;
@@ -65,6 +66,7 @@ mod model;
 mod output;
 mod persist;
 mod roster;
+mod seal;
 mod secrets;
 mod serve;
 mod session;

@@ -28,9 +28,9 @@ pub const ROLLOUT: [&str; 15] = [
     "health_timeout", "rollback", "rollback_all", "confirm_timeout", "no_undo", "stream", "note",
 ];
 #[rustfmt::skip]
-const HOST_KEYS: [&str; 11] = [
+const HOST_KEYS: [&str; 12] = [
     "host", "port", "user", "passwd", "sudo", "sudo_user", "sudo_password", "tty", "timeout",
-    "groups", "grains",
+    "groups", "grains", "zone",
 ];
 
 /// Its hosts are not chosen yet.

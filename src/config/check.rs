@@ -37,6 +37,11 @@ pub fn is_verbatim(key: &str) -> bool {
     .contains(&last_word)
 }
 
+/// The same for a roster key. A zone may be called `no` or `01`.
+pub fn is_verbatim_in_roster(key: &str) -> bool {
+    is_verbatim(key) || key.eq_ignore_ascii_case("zone")
+}
+
 /// A mapping of settings as data, with those that we read checked.
 pub fn checked_settings(document: &Document, node: &Node) -> Result<Dict, Diagnostic> {
     let fault = |message: String, node| Diagnostic::error(message).at(document.location(node));
@@ -63,7 +68,12 @@ fn data(key: &str, node: &Node) -> Value {
     match (node.as_mapping(), node.text()) {
         (Some(pairs), _) if key == "roster_defaults" => {
             let entry = |(key, node): &(Node, Node)| {
-                (key.to_value(), data(key.text().unwrap_or_default(), node))
+                let is_text = key.text().is_some_and(is_verbatim_in_roster) && !node.is_null();
+                let text = node.text().filter(|_| is_text);
+                (
+                    key.to_value(),
+                    text.map_or_else(|| node.to_value(), Value::from),
+                )
             };
             Value::Dict(pairs.iter().map(entry).collect())
         }

@@ -74,6 +74,11 @@ impl Host {
         self.roster_key("sudo", sudo)
     }
 
+    /// Which workers may take the host in a job on the cluster. With no zone, any may.
+    pub fn zone(self, zone: impl Into<String>) -> Self {
+        self.roster_key("zone", zone.into())
+    }
+
     /// Adds the host to a group, for [`Target::group`](crate::Target::group).
     pub fn group(mut self, name: impl Into<String>) -> Self {
         self.groups.push(name.into());

@@ -80,6 +80,9 @@ pub struct Host {
     pub ssh_pre_flight: Option<PathBuf>,
     pub ssh_pre_flight_args: Vec<String>,
 
+    /// Which workers may take it, in lower case. A roster may have the key for another tool, so
+    /// only a job on the cluster holds it to [`zone_name`].
+    pub zone: Option<String>,
     /// Names that `-N` selects this host by.
     pub groups: Vec<String>,
     /// These win over the grains that the host reports.
@@ -153,6 +156,7 @@ impl Host {
             ssh_pre_hook: None,
             ssh_pre_flight: None,
             ssh_pre_flight_args: Vec::new(),
+            zone: None,
             groups: Vec::new(),
             grains: Dict::default(),
             minion_opts: Dict::default(),
@@ -162,6 +166,15 @@ impl Host {
             ruled_out: None,
             is_controller: false,
         }
+    }
+}
+
+/// A zone's name in its plain form, or what it should have been.
+pub fn zone_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-.".contains(it);
+    match (1..=32).contains(&text.len()) && text.chars().all(is_plain) {
+        true => Ok(text.to_ascii_lowercase()),
+        false => Err("a name of up to 32 letters, digits, `_`, `-` and `.`"),
     }
 }
 

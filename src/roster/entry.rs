@@ -8,7 +8,7 @@ use rsalt_sls::Document;
 use rsalt_value::Value;
 use rsalt_yaml::{Node, Position};
 
-use crate::config::is_verbatim;
+use crate::config::is_verbatim_in_roster;
 
 pub(super) struct RosterEntry {
     pub id: String,
@@ -91,7 +91,7 @@ impl RosterKey {
 
     pub fn value(&self) -> Value {
         match self.node.text() {
-            Some(text) if is_verbatim(&self.key) && !self.node.is_null() => text.into(),
+            Some(text) if is_verbatim_in_roster(&self.key) && !self.node.is_null() => text.into(),
             _ => self.node.to_value(),
         }
     }

@@ -6,7 +6,7 @@ use crate::config::{as_flag, as_names, as_port, as_seconds, as_texts, checked_mi
 use crate::model::read::Expected;
 use crate::model::{Escalation, Host, Identity, Secret, Transport};
 
-pub(super) const KEYS: [&str; 34] = [
+pub(super) const KEYS: [&str; 35] = [
     "host",
     "user",
     "port",
@@ -35,6 +35,7 @@ pub(super) const KEYS: [&str; 34] = [
     "ssh_pre_hook",
     "ssh_pre_flight",
     "ssh_pre_flight_args",
+    "zone",
     "groups",
     "grains",
     "minion_opts",
@@ -111,6 +112,7 @@ impl HostBuilder {
                     .map(|line| shlex::split(line).ok_or("text with paired quotes"));
                 host.ssh_pre_flight_args = words.unwrap_or_else(|| texts(value))?;
             }
+            "zone" => host.zone = zone(value),
             "groups" => host.groups = split(value)?,
             "grains" => host.grains = mapping(value)?,
             "minion_opts" => host.minion_opts = checked_minion_opts(&mapping(value)?)?,
@@ -187,6 +189,11 @@ fn address(value: &Value) -> Result<String, Expected> {
             .unwrap_or(&name)
             .to_owned()),
     }
+}
+
+fn zone(value: &Value) -> Option<String> {
+    let name = value.to_string().trim().to_ascii_lowercase();
+    (!value.is_none() && !name.is_empty()).then_some(name)
 }
 
 fn texts(value: &Value) -> Result<Vec<String>, Expected> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 const THIN: &str = "call catalog engine states modules bridge prelude define host error";
-const CONTROLLER: &str = "cli api library tree_check jobs output fleet persist session serve \
-    secrets bundle ssh roster config model resolver";
+const CONTROLLER: &str = "cli api library cluster tree_check jobs output fleet persist session \
+    serve secrets seal bundle ssh roster config model resolver";
 const SLS: &str = "compile pillar top place render pillar_use filters slots functions catalog source seen \
     sops folders context files bridge read_once template_cache error signatures limits unsteady";
 

@@ -682,6 +682,7 @@ components:
           sudo_password: {type: string}
           tty: {type: boolean}
           timeout: {type: number, minimum: 0}
+          zone: {type: string}
           groups: {type: array, items: {type: string}}
           grains: {type: object}
   responses:

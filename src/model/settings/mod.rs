@@ -73,6 +73,8 @@ settings! {
         ssh_max_procs: Option<NonZeroUsize> = positive or None,
         file_roots | pillar_roots: Option<Roots> = roots or None,
         ssh_reattach_timeout | ssh_scan_timeout | timeout: Option<Duration> = seconds or None,
+        cluster_key_file: Option<PathBuf> = path or None,
+        cluster_lease: Duration = lease or Duration::from_secs(30),
         git_timeout: Duration = seconds or Duration::from_secs(300),
         cli_summary | drift | file_recv | fileserver_ignoresymlinks | force_color | git_allow_stale
             | ignore_host_keys | list_hosts | no_color | no_host_keys | no_progress

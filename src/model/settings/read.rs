@@ -292,6 +292,13 @@ pub(super) fn any_time(value: &mut Value) -> Read<Duration> {
     time.filter(|time| *time <= LONGEST).ok_or(A_TIME)
 }
 
+/// With a shorter one, a worker that is merely busy would lose its work.
+pub(super) fn lease(value: &mut Value) -> Read<Duration> {
+    let sensible = Duration::from_millis(500)..=Duration::from_secs(3600);
+    let time = any_time(value).ok().filter(|it| sensible.contains(it));
+    time.ok_or("a number of seconds from 0.5 to 3600")
+}
+
 pub(super) fn within_limits(name: &'static str, time: Duration) -> Result<Duration, BadSetting> {
     let too_long = || BadSetting::new(name, time.as_secs(), NOT_SECONDS);
     (time <= LONGEST).then_some(time).ok_or_else(too_long)

@@ -49,7 +49,11 @@ pub(super) fn entry<'a>(
     all: impl Iterator<Item = &'a RosterKey>,
 ) -> Result<RosterEntry> {
     let (mut ansible, others) = (IndexMap::new(), Dict::new());
+    let mut zone = None;
     for variable in all {
+        if variable.key.eq_ignore_ascii_case("zone") {
+            zone = Some(variable.clone());
+        }
         match variable.key.to_ascii_lowercase().strip_prefix("ansible_") {
             Some(name) => drop(ansible.insert(name.to_owned(), variable)),
             None => drop(others.insert(&*variable.key, variable.node.to_value())),
@@ -57,6 +61,7 @@ pub(super) fn entry<'a>(
     }
     let origin = Origin::named("the inventory");
     let mut settings = vec![RosterKey::new("groups", groups, &origin)];
+    settings.extend(zone);
     if !others.is_empty() {
         settings.push(RosterKey::new("minion_opts", others, &origin));
     }

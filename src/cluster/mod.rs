@@ -1,0 +1,1 @@
+//! A job over many workers: what travels between them, and each one's part.
