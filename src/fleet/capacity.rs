@@ -10,13 +10,16 @@ const MOST: u64 = 4096;
 const MEMORY_PER_HOST: u64 = 2 << 20;
 
 pub fn for_job(hosts: usize, rollout: &Rollout) -> usize {
-    // A threshold could spare no host if all of them started at once.
-    let only_brake = rollout.stop_after.is_some() && rollout.batch.is_none();
-    if only_brake || hosts as u64 <= FEWEST {
+    if to_spare_hosts(rollout).is_some() || hosts as u64 <= FEWEST {
         return FEWEST as usize;
     }
     let memory = physical_memory().into_iter().chain(container_memory());
     (memory.min().unwrap_or(0) / MEMORY_PER_HOST).clamp(FEWEST, MOST) as usize
+}
+
+/// A threshold could spare no host if all of them started at once.
+pub fn to_spare_hosts(rollout: &Rollout) -> Option<usize> {
+    (rollout.stop_after.is_some() && rollout.batch.is_none()).then_some(FEWEST as usize)
 }
 
 fn physical_memory() -> Option<u64> {

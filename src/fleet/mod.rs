@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod capacity;
+mod delegated;
 mod host_run;
 mod mine;
 mod open_link;
@@ -9,6 +10,7 @@ mod reboot;
 mod rollout;
 mod schedule;
 mod take_back;
+mod turns;
 
 use std::sync::Arc;
 
@@ -20,6 +22,7 @@ pub use self::by_hand::Reporter;
 pub use self::mine::{MineAnswer, MineStore, MineUpdate, update_mine};
 use self::take_back::HeldResults;
 pub use self::take_back::{TakeBack, TakenBack};
+pub use self::turns::{Handover, RunTurns, Stop, TurnEnd, TurnRun, Turns};
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job, Rollback};
 use crate::persist::{HolderTasks, Persist};
@@ -46,6 +49,8 @@ pub struct Services {
     /// The whole roster, read only if a template calls `mine.get`.
     pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
     pub mine_store: Option<Arc<dyn MineStore>>,
+    /// With none, this process logs in to the hosts.
+    pub turns: Option<Arc<dyn Turns>>,
 }
 
 /// Where results are made safe before their hosts may forget them.
@@ -59,6 +64,11 @@ pub trait JobRecorder: Send + Sync {
 
     /// Sees every event before the job's reader does.
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()>;
+
+    /// For a job that a worker leads.
+    fn handover(&self) -> Option<&dyn Handover> {
+        None
+    }
 }
 
 /// A job under way. Dropping it does not stop the job: see [`Control`].
@@ -69,8 +79,8 @@ pub struct Running {
 
 #[derive(Clone, Default)]
 pub struct Control {
-    stop_starting: CancellationToken,
-    abandon: CancellationToken,
+    pub stop_starting: CancellationToken,
+    pub abandon: CancellationToken,
 }
 
 /// What the hosts of one job share.
@@ -112,6 +122,16 @@ fn run_at(
         || capacity::for_job(hosts.len(), &job.policy.rollout),
         usize::from,
     );
+    let delegation = services.turns.clone().map(|turns| {
+        let run = TurnRun {
+            config: Arc::clone(&config),
+            job: job.clone(),
+            hosts: hosts.iter().cloned().map(Arc::new).collect(),
+            services: services.clone(),
+            control: control.clone(),
+        };
+        (turns, run)
+    });
     let mine = mine::Gatherer::new(Arc::clone(&config), &job, hosts.len(), services.clone());
     // The calls that a job makes for its own ends have its services too.
     let is_all_or_nothing = job.policy.safeguards.rollback == Rollback::All;
@@ -148,8 +168,10 @@ fn run_at(
         job,
     };
     tokio::spawn(async move {
-        shared.pre_flight_scripts = PreFlightScripts::read(&hosts).await;
-        schedule::run_all(Arc::new(shared), hosts).await;
+        if delegation.is_none() {
+            shared.pre_flight_scripts = PreFlightScripts::read(&hosts).await;
+        }
+        schedule::run_all(Arc::new(shared), hosts, delegation).await;
     });
     Running {
         events: receiver,
@@ -178,6 +200,12 @@ impl Control {
     pub fn abandon(&self) {
         self.stop_starting.cancel();
         self.abandon.cancel();
+    }
+}
+
+impl Shared {
+    fn handover(&self) -> Option<&dyn Handover> {
+        self.recorder.as_ref()?.handover()
     }
 }
 

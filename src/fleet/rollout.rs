@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Control;
+use super::{Control, Handover};
 use crate::model::{Host, HostResult, Outcome, Rollout, Stage};
 
 pub(super) struct RolloutState {
@@ -47,7 +48,13 @@ impl RolloutState {
     }
 
     /// Waits and asks as the plan says, or stops the rollout.
-    pub async fn before_stage(&self, number: usize, total: usize, hosts: &[Host]) {
+    pub async fn before_stage(
+        &self,
+        number: usize,
+        total: usize,
+        hosts: &[Host],
+        handover: Option<&dyn Handover>,
+    ) {
         let stage = Stage {
             number,
             total,
@@ -56,12 +63,16 @@ impl RolloutState {
             not_ok: self.not_ok.load(Ordering::Relaxed),
         };
         let stop = &self.control.stop_starting;
-        if stop.run_until_cancelled(self.may_start(stage)).await == Some(false) {
+        if stop
+            .run_until_cancelled(self.may_start(stage, handover))
+            .await
+            == Some(false)
+        {
             self.control.stop_starting();
         }
     }
 
-    async fn may_start(&self, stage: Stage) -> bool {
+    async fn may_start(&self, stage: Stage, handover: Option<&dyn Handover>) -> bool {
         let earlier = stage.number - 1;
         let unfinished = self.unfinished.lock().take();
         if let Some(host) = unfinished {
@@ -73,7 +84,11 @@ impl RolloutState {
             log::warn!("No host of stage {earlier} ended ok, so it is the last");
             return false;
         }
-        tokio::time::sleep(self.plan.batch_wait).await;
+        let wait = self.plan.batch_wait;
+        match handover.filter(|_| !wait.is_zero()) {
+            Some(handover) => handover.wait(format!("stage {}", stage.number), wait).await,
+            None => tokio::time::sleep(wait).await,
+        }
         match &self.plan.pause {
             // In a task, so that a program's callback that panics only stops the rollout.
             Some(pause) => {
@@ -98,9 +113,32 @@ impl RolloutState {
         Arc::clone(&self.batch).acquire_owned().await.ok()
     }
 
+    /// For a host that an earlier lead gave a place.
+    pub fn place_if_free(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.batch).try_acquire_owned().ok()
+    }
+
+    pub fn leave_place(
+        &self,
+        place: Option<OwnedSemaphorePermit>,
+        host: &str,
+        may_be_at_work: bool,
+    ) {
+        match may_be_at_work {
+            true => self.lose_place(place, host),
+            false => self.free_place(place),
+        }
+    }
+
     pub fn free_place(&self, place: Option<OwnedSemaphorePermit>) {
-        if !self.plan.batch_wait.is_zero() && !self.has_stages {
-            let wait = tokio::time::sleep(self.plan.batch_wait);
+        self.free_place_since(place, Duration::ZERO);
+    }
+
+    /// `age` is how long ago its host ended.
+    pub fn free_place_since(&self, place: Option<OwnedSemaphorePermit>, age: Duration) {
+        let left = self.plan.batch_wait.saturating_sub(age);
+        if !left.is_zero() && !self.has_stages && place.is_some() {
+            let wait = tokio::time::sleep(left);
             // On its own, so that the job does not wait after its last host.
             tokio::spawn(async move {
                 wait.await;

@@ -5,16 +5,26 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Shared;
+use super::delegated::Delegated;
 use super::host_run::{Afterwards, HostRun};
 use super::rollout::RolloutState;
+use super::{Shared, Stop, TurnRun, Turns};
 use crate::model::{Event, Host};
 use crate::session::Emit;
 
-pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
+pub(super) async fn run_all(
+    shared: Arc<Shared>,
+    hosts: Vec<Host>,
+    delegation: Option<(Arc<dyn Turns>, TurnRun)>,
+) {
     let ids = Vec::from_iter(hosts.iter().map(|host| host.id.clone()));
     shared.emit(Event::JobStarted { hosts: ids }).await;
     let plan = &shared.job.policy.rollout;
+    match shared.handover().and_then(|it| it.stop()) {
+        Some(Stop::Starting) => shared.control.stop_starting(),
+        Some(Stop::Waiting) => shared.control.abandon(),
+        None => {}
+    }
     let _deadline = plan.deadline.map(|time| {
         let control = shared.control.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
@@ -23,15 +33,27 @@ pub(super) async fn run_all(shared: Arc<Shared>, hosts: Vec<Host>) {
             control.abandon();
         }))
     });
+    let delegated = match delegation {
+        Some((turns, run)) => Some(Delegated::open(&shared, &*turns, run).await),
+        None => None,
+    };
     let rollout = Arc::new(RolloutState::new(plan, hosts.len(), shared.control.clone()));
     let sizes = plan.stages(hosts.len()).unwrap_or(vec![hosts.len()]);
     let mut hosts = hosts.into_iter();
     for (number, &size) in (1..).zip(&sizes) {
         let stage = Vec::from_iter(hosts.by_ref().take(size));
         if number > 1 {
-            rollout.before_stage(number, sizes.len(), &stage).await;
+            rollout
+                .before_stage(number, sizes.len(), &stage, shared.handover())
+                .await;
         }
-        run_stage(&shared, &rollout, stage).await;
+        match &delegated {
+            Some(delegated) => delegated.run_stage(&rollout, stage).await,
+            None => run_stage(&shared, &rollout, stage).await,
+        }
+    }
+    if let Some(delegated) = delegated {
+        delegated.close().await;
     }
     if let Some(held) = &shared.held {
         held.release(&shared, rollout.stop()).await;
@@ -52,10 +74,8 @@ async fn run_stage(shared: &Arc<Shared>, rollout: &Arc<RolloutState>, hosts: Vec
         tasks.spawn(async move {
             let id = host.id.clone();
             let turn = HostRun::new(&shared, host).run(slot, |result| rollout.count(result));
-            match turn.await {
-                Afterwards::MayBeAtWork => rollout.lose_place(place, &id),
-                Afterwards::Idle => rollout.free_place(place),
-            }
+            let may_be_at_work = matches!(turn.await, Afterwards::MayBeAtWork);
+            rollout.leave_place(place, &id, may_be_at_work);
         });
         while tasks.try_join_next().is_some() {}
     }

@@ -62,8 +62,12 @@ impl HeldResults {
         let mut results = self.results.lock().take().unwrap_or_default();
         let ids = Vec::from_iter(results.iter().rev().map(|result| result.host.clone()));
         let (jid, abandon) = (&shared.job.spec.jid, &shared.control.abandon);
-        let stop = stop.filter(|_| !ids.is_empty());
-        if stop.is_some() && abandon.is_cancelled() {
+        let due = stop.filter(|_| !ids.is_empty());
+        let mut stop = due.clone().filter(|_| !abandon.is_cancelled());
+        if let Some(handover) = shared.handover() {
+            stop = handover.decide("take back", stop).await;
+        }
+        if stop.is_none() && due.is_some() && abandon.is_cancelled() {
             log::error!(
                 "The hosts that succeeded are NOT rolled back. To undo them: rsalt-ssh --undo {jid}"
             );

@@ -148,6 +148,7 @@ impl Controller {
             snapshot: Snapshot::new(&self.config),
             mine_hosts: Arc::new(|| Ok(Vec::new())),
             mine_store: None,
+            turns: None,
         }
     }
 

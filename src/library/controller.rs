@@ -213,6 +213,7 @@ impl Controller {
             holders: self.holders.clone(),
             take_back: self.take_back(&settled, &targets),
             mine_store,
+            turns: None,
             snapshot,
             mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
                 Ok(hosts) => Ok(hosts),

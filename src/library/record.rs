@@ -1,7 +1,6 @@
 //! A job's description and its way into the store, with the one rule for a store that cannot be used.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Controller, Job, Refusal, off_thread, settings};
 use crate::fleet::JobRecorder;
@@ -138,14 +137,7 @@ impl Controller {
         // At once, or a job that stops early would leave these as hosts that a retry may run on.
         for host in hosts {
             if let Some(fault) = &host.ruled_out {
-                let result = HostResult {
-                    host: host.id.clone(),
-                    ending: Ending::NotConnected(fault.clone()),
-                    attempts: 0,
-                    started: jiff::Timestamp::now(),
-                    duration: Duration::ZERO,
-                    fetched: Vec::new(),
-                };
+                let result = HostResult::undialled(&host.id, Ending::NotConnected(fault.clone()));
                 recorder.keep(Arc::new(result), false).await;
             }
         }

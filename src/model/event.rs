@@ -220,6 +220,20 @@ impl Ending {
     }
 }
 
+impl HostResult {
+    /// For a host that ends with no try to reach it.
+    pub fn undialled(host: &str, ending: Ending) -> Self {
+        Self {
+            host: host.to_owned(),
+            ending,
+            attempts: 0,
+            started: Timestamp::now(),
+            duration: Duration::ZERO,
+            fetched: Vec::new(),
+        }
+    }
+}
+
 impl Fault {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
         let message = message.into();

@@ -84,7 +84,7 @@ settings! {
             | ssh_use_home_key | ssh_wipe | r#static | test | verbose: bool = switch or false,
         bridge | fileserver_followsymlinks | git_pillar_includes | job_cache: bool = switch or true,
         ssh_dry_run | ssh_force_undo | ssh_plan | ssh_review: bool = switch or false,
-        ssh_stdin | ssh_stream: bool = switch or false,
+        ssh_cluster | ssh_stdin | ssh_stream: bool = switch or false,
         color: Option<bool> = switch or None,
         selected_target_option: TargetKind = target_kind or TargetKind::Glob,
         bridge_extensions | extra_filerefs | file_ignore_glob

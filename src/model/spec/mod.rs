@@ -95,6 +95,9 @@ pub struct Provenance {
     /// Whether `rsalt-cp` began it. No other job may read or write the operator's own files.
     #[serde(default)]
     pub is_copy: bool,
+    /// Whether workers run it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_cluster: bool,
     /// `eauth:name`, for a job that came through the HTTP API.
     pub owner: Option<String>,
     pub receipt: Option<Receipt>,
