@@ -65,6 +65,7 @@ mod library;
 mod model;
 mod output;
 mod persist;
+mod remarks;
 mod roster;
 mod seal;
 mod secrets;

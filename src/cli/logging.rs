@@ -59,6 +59,7 @@ pub fn configure(config: &Config) -> Result<(), Failure> {
 }
 
 fn write(record: &Record) {
+    crate::remarks::overhear(record);
     let (level, outlets) = (record.level(), OUTLETS.get());
     let name = if level == Level::Warn {
         "WARNING"

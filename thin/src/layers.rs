@@ -4,7 +4,7 @@ use std::path::Path;
 
 const THIN: &str = "call catalog engine states modules bridge prelude define host error";
 const CONTROLLER: &str = "cli api library cluster tree_check jobs output fleet persist session \
-    serve secrets seal bundle ssh roster config model resolver";
+    serve secrets seal bundle ssh roster config model remarks resolver";
 const SLS: &str = "compile pillar top place render pillar_use filters slots functions catalog source seen \
     sops folders context files bridge read_once template_cache error signatures limits unsteady";
 
