@@ -7,9 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rsalt_secrets::{Mask, STORED_MASKED, Secrets, answers_with_secrets, long_texts, texts_of};
+use rsalt_secrets::{
+    Found, Mask, PillarRules, STORED_MASKED, Secrets, answers_with_secrets, long_texts, texts_of,
+};
 use rsalt_value::Value;
 use rsalt_wire::{Line, Progress, SecretValues, StateLabel};
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Config, Ending, Event, Feed, Host, HostResult, Work, secrets_in_arguments};
 use crate::ssh::Prompter;
@@ -34,10 +37,18 @@ struct Known {
     when_stored: Secrets,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reader {
-    Store,
+#[derive(Clone, Copy)]
+enum Reader<'a> {
+    /// With where to note the secrets that are come upon.
+    Store(Option<&'a Found>),
     Operator,
+}
+
+/// The secrets that stand in some events of one host.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SecretsFound {
+    pub of_job: SecretValues,
+    pub of_host: SecretValues,
 }
 
 impl JobSecrets {
@@ -54,14 +65,19 @@ impl JobSecrets {
         secrets.add(&secrets.of_arguments.everywhere);
         let stored = secrets.without_host_ids(&secrets.of_arguments.when_stored);
         secrets.of_job.write().when_stored.extend(stored);
+        secrets.add_hosts(&rules, hosts);
+        secrets
+    }
+
+    /// Those in their roster entries.
+    pub fn add_hosts(&self, rules: &PillarRules, hosts: &[Host]) {
         for host in hosts {
-            secrets.add(&Vec::from_iter(passwords_of(host).map(Value::from)));
+            self.add(&Vec::from_iter(passwords_of(host).map(Value::from)));
             for settings in [&host.minion_opts, &host.grains] {
-                secrets.add(&rules.secrets(&settings.into(), &[]));
+                self.add(&rules.secrets(&settings.into(), &[]));
             }
         }
-        secrets.add(&hidden_in_roster(hosts));
-        secrets
+        self.add(&hidden_in_roster(hosts));
     }
 
     /// Also those in a command that goes with the job.
@@ -145,20 +161,46 @@ impl JobSecrets {
 
     /// The event for the store. `None` if it only told of secrets.
     pub fn for_store(&self, event: Event) -> Option<Event> {
-        self.event(event, Reader::Store)
+        self.event(event, Reader::Store(None))
     }
 
     /// The event for the job's reader, who is the last to see it.
     pub fn for_operator(&self, event: Event) -> Option<Event> {
         let event = self.event(event, Reader::Operator)?;
         if let Event::HostDone(result) = &event {
-            self.of_hosts.write().remove(&result.host);
+            self.forget(&result.host);
         }
         Some(event)
     }
 
     pub fn result_for_store(&self, result: Arc<HostResult>) -> Arc<HostResult> {
-        self.result(result, Reader::Store)
+        self.result(result, Reader::Store(None))
+    }
+
+    /// All that another process needs in order to mask these events, and no more.
+    pub fn found_in<'a>(
+        &self,
+        host: &str,
+        events: impl Iterator<Item = &'a Event>,
+    ) -> SecretsFound {
+        let found = Found::default();
+        for event in events {
+            self.event(event.clone(), Reader::Store(Some(&found)));
+        }
+        let among = |known: &Known| SecretValues {
+            everywhere: found.among(&known.everywhere),
+            when_stored: found.among(&known.when_stored),
+        };
+        let (of_job, of_hosts) = (self.of_job.read(), self.of_hosts.read());
+        SecretsFound {
+            of_job: among(&of_job),
+            of_host: of_hosts.get(host).map(among).unwrap_or_default(),
+        }
+    }
+
+    /// Once its last event has been masked.
+    pub fn forget(&self, host: &str) {
+        self.of_hosts.write().remove(host);
     }
 
     fn event(&self, mut event: Event, reader: Reader) -> Option<Event> {
@@ -194,7 +236,7 @@ impl JobSecrets {
         let host = result.host.clone();
         // Stars are news only to one who asked for the secrets.
         let is_noted = |it: &String| it == STORED_MASKED;
-        if !(reader == Reader::Operator && self.are_shown)
+        if !self.shows_to(reader)
             && matches!(&result.ending, Ending::Replied(reply) if reply.warnings.iter().any(is_noted))
             && let Ending::Replied(reply) = &mut Arc::make_mut(&mut result).ending
         {
@@ -216,7 +258,7 @@ impl JobSecrets {
             }
         });
         // Warnings and details go to the log file, so nobody gets them unmasked.
-        self.with_mask(&host, Reader::Store, |mask| {
+        self.with_mask(&host, Reader::Store(reader.found()), |mask| {
             let result = Arc::make_mut(&mut result);
             if let Ending::Replied(reply) = &mut result.ending {
                 let texts = reply.warnings.iter_mut().chain(&mut reply.details);
@@ -230,17 +272,22 @@ impl JobSecrets {
 
     /// Does nothing if there is nothing to mask.
     fn with_mask(&self, host: &str, reader: Reader, apply: impl FnOnce(&Mask<'_>)) {
-        if reader == Reader::Operator && self.are_shown {
+        if self.shows_to(reader) {
             return;
         }
         let (of_job, of_hosts) = (self.of_job.read(), self.of_hosts.read());
         let known = || [&*of_job].into_iter().chain(of_hosts.get(host));
-        let stored = known().filter(|_| reader == Reader::Store);
+        let stored = known().filter(|_| matches!(reader, Reader::Store(_)));
         let sets = known().map(|known| &known.everywhere);
         let mask = Mask::new(sets.chain(stored.map(|known| &known.when_stored)));
         if !mask.is_empty() {
-            apply(&mask.for_answer_of(&self.function).sparing(&self.host_ids));
+            let mask = mask.for_answer_of(&self.function).sparing(&self.host_ids);
+            apply(&mask.noting(reader.found()));
         }
+    }
+
+    fn shows_to(&self, reader: Reader) -> bool {
+        self.are_shown && matches!(reader, Reader::Operator)
     }
 
     fn learn(&self, host: &str, told: &SecretValues) {
@@ -262,6 +309,15 @@ impl JobSecrets {
     fn without_host_ids<'a>(&'a self, secrets: &'a [Value]) -> impl Iterator<Item = &'a Value> {
         let is_id = |secret: &Value| secret.as_str().is_some_and(|it| self.host_ids.contains(it));
         secrets.iter().filter(move |secret| !is_id(secret))
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn found(self) -> Option<&'a Found> {
+        match self {
+            Self::Store(found) => found,
+            Self::Operator => None,
+        }
     }
 }
 

@@ -13,6 +13,10 @@ pub fn for_job(hosts: usize, rollout: &Rollout) -> usize {
     if to_spare_hosts(rollout).is_some() || hosts as u64 <= FEWEST {
         return FEWEST as usize;
     }
+    capacity_of_machine()
+}
+
+pub fn capacity_of_machine() -> usize {
     let memory = physical_memory().into_iter().chain(container_memory());
     (memory.min().unwrap_or(0) / MEMORY_PER_HOST).clamp(FEWEST, MOST) as usize
 }

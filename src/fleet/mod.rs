@@ -9,6 +9,7 @@ mod open_link;
 mod reboot;
 mod rollout;
 mod schedule;
+mod station;
 mod take_back;
 mod turns;
 
@@ -19,7 +20,10 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 pub use self::by_hand::Reporter;
+pub use self::capacity::capacity_of_machine;
+pub use self::host_run::unanswered;
 pub use self::mine::{MineAnswer, MineStore, MineUpdate, update_mine};
+pub use self::station::{PreFlight, Station, Step, TurnHolder, TurnNote, TurnPast};
 use self::take_back::HeldResults;
 pub use self::take_back::{TakeBack, TakenBack};
 pub use self::turns::{Handover, RunTurns, Stop, TurnEnd, TurnRun, Turns};
@@ -143,10 +147,7 @@ fn run_at(
     let persist = || Persist::new(&config, Arc::clone(&thins), services.holders);
     let mut shared = Shared {
         persist: is_plain.then(persist).flatten(),
-        folder: match thin.random_dir {
-            true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
-            false => USUAL_FOLDER.to_owned(),
-        },
+        folder: thin_folder(&job),
         thins,
         server: Arc::new(Server::new(
             config,
@@ -176,6 +177,13 @@ fn run_at(
     Running {
         events: receiver,
         control,
+    }
+}
+
+fn thin_folder(job: &Job) -> String {
+    match job.policy.thin.random_dir {
+        true => format!(".salt-{:012x}", rand::random::<u64>() >> 16),
+        false => USUAL_FOLDER.to_owned(),
     }
 }
 

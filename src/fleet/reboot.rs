@@ -63,12 +63,17 @@ impl Reboot {
         matches!(ending.outcome(), Outcome::Ok | Outcome::NoReturn) && !abandoned
     }
 
-    pub(super) async fn note_boot(&self, connection: &Connection) -> Result<(), AttemptError> {
+    pub(super) async fn note_boot(&self, connection: &Connection) -> Result<String, AttemptError> {
         self.patience
             .clone()
             .map_err(|why| AttemptError::permanent(Cause::Config, why))?;
-        *self.old_boot_id.lock() = boot_id(connection).await?;
-        Ok(())
+        let id = boot_id(connection).await?;
+        self.set_old_boot_id(id.clone());
+        Ok(id)
+    }
+
+    pub(super) fn set_old_boot_id(&self, id: String) {
+        *self.old_boot_id.lock() = id;
     }
 
     pub(super) async fn wait(&self, connector: &Connector, host: &Host) -> Ending {

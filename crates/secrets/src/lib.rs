@@ -19,7 +19,7 @@ pub use find::{PillarRules, in_argument, in_decrypted, long_texts, texts_of};
 pub use mask::Mask;
 pub use names::{answers_with_secrets, is_secret_name};
 pub use private_key::holds_private_key;
-pub use set::Secrets;
+pub use set::{Found, Secrets};
 pub use settings::without_spelt_secret;
 
 /// What stands in for a secret.

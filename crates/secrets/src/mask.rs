@@ -7,7 +7,8 @@ use rsalt_result::StateKey;
 use rsalt_value::{Dict, MAX_DEPTH, Value};
 
 use super::forms::{Reach, reach_of};
-use super::{MASK, Secrets, diff};
+use super::set::Searched;
+use super::{Found, MASK, Secrets, diff};
 
 /// What we put in a result ourselves, and what programs compute with.
 const OWN_FIELDS: [&str; 5] = ["__run_num__", "__sls__", "start_time", "pid", "retcode"];
@@ -19,15 +20,16 @@ const LONGEST_HOST_ID: usize = 255;
 
 /// The secrets that one reader must not see.
 pub struct Mask<'a> {
-    pub(super) sets: Vec<&'a Secrets>,
+    pub(super) sets: Vec<Searched<'a>>,
     masks_short_values: bool,
     host_ids: Option<&'a HashSet<String>>,
 }
 
 impl<'a> Mask<'a> {
     pub fn new(sets: impl IntoIterator<Item = &'a Secrets>) -> Self {
+        let sets = sets.into_iter().filter(|set| !set.is_empty());
         Self {
-            sets: sets.into_iter().filter(|set| !set.is_empty()).collect(),
+            sets: sets.map(|set| Searched { set, found: None }).collect(),
             masks_short_values: false,
             host_ids: None,
         }
@@ -49,6 +51,13 @@ impl<'a> Mask<'a> {
             host_ids: Some(host_ids),
             ..self
         }
+    }
+
+    /// Notes there each secret that it comes upon.
+    #[must_use]
+    pub fn noting(mut self, found: Option<&'a Found>) -> Self {
+        self.sets.iter_mut().for_each(|set| set.found = found);
+        self
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,8 +3,10 @@
 //! An automaton would have to be built anew for each host's pillar. Here adding a secret costs its
 //! own length, and a search costs one bit test for most bytes of the text.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Bound, Range};
+use std::sync::Arc;
 
 use rsalt_value::Value;
 
@@ -16,15 +18,41 @@ use super::forms::{Reach, SHORTEST, forms, is_constant};
 const PIECE: usize = 48;
 const FILTER_BITS: u32 = 20;
 
+type Whole = Arc<[u8]>;
+
 #[derive(Default)]
 pub struct Secrets {
-    whole: HashSet<Box<[u8]>>,
-    pieces: BTreeMap<Box<[u8]>, Reach>,
+    whole: HashSet<Whole>,
+    /// Each with a secret that it is a piece of.
+    pieces: BTreeMap<Box<[u8]>, (Reach, Whole)>,
     /// A bit for the hash of each piece's first bytes.
     starts: Vec<u64>,
     /// Those too short to be masked in a text.
-    short: HashSet<Box<[u8]>>,
+    short: HashMap<Box<[u8]>, Whole>,
     bytes: usize,
+}
+
+/// The secrets that searches have come upon. They alone would give the same finds.
+#[derive(Default)]
+pub struct Found(RefCell<HashSet<Whole>>);
+
+/// A set as a mask searches it.
+pub(super) struct Searched<'a> {
+    pub set: &'a Secrets,
+    pub found: Option<&'a Found>,
+}
+
+impl Found {
+    /// Those that are in this set.
+    pub fn among(&self, set: &Secrets) -> Vec<Value> {
+        let value = |secret: &Whole| match str::from_utf8(secret) {
+            Ok(text) => Value::from(text),
+            Err(_) => Value::bytes(secret.to_vec()),
+        };
+        let found = self.0.borrow();
+        let found = found.iter().filter(|secret| set.whole.contains(*secret));
+        found.map(value).collect()
+    }
 }
 
 impl Secrets {
@@ -34,13 +62,14 @@ impl Secrets {
             return;
         };
         let is_void = secret.trim_ascii().is_empty() || is_constant(&secret);
-        if is_void || !self.whole.insert(secret.as_slice().into()) {
+        let whole = Whole::from(secret.as_slice());
+        if is_void || !self.whole.insert(Arc::clone(&whole)) {
             return;
         }
         self.bytes += secret.len();
         let trimmed = secret.trim_ascii();
         if trimmed.len() < SHORTEST && !is_switch(trimmed) {
-            self.short.insert(trimmed.into());
+            self.short.insert(trimmed.into(), Arc::clone(&whole));
         }
         self.starts.resize(1 << (FILTER_BITS - 6), 0);
         for (form, reach) in forms(&secret) {
@@ -50,8 +79,11 @@ impl Secrets {
                 let piece = &form[start..form.len().min(start + PIECE)];
                 let (word, bit) = filter_place(piece);
                 self.starts[word] |= bit;
-                let known = self.pieces.entry(piece.into()).or_insert(reach);
-                *known = reach.max(*known);
+                let own = || (reach, Arc::clone(&whole));
+                let known = self.pieces.entry(piece.into()).or_insert_with(own);
+                if reach > known.0 {
+                    *known = own();
+                }
             }
         }
     }
@@ -68,14 +100,28 @@ impl Secrets {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
+}
+
+impl Searched<'_> {
+    pub(super) fn has(&self, secret: &Value) -> bool {
+        self.note(bytes_of(secret).and_then(|it| self.set.whole.get(it.as_slice())))
+    }
 
     pub(super) fn has_short(&self, text: &[u8]) -> bool {
-        self.short.contains(text)
+        self.note(self.set.short.get(text))
+    }
+
+    /// Whether there is one.
+    fn note(&self, secret: Option<&Whole>) -> bool {
+        if let (Some(found), Some(secret)) = (self.found, secret) {
+            found.0.borrow_mut().insert(Arc::clone(secret));
+        }
+        secret.is_some()
     }
 
     /// Adds the places where a secret that is too short to be masked is a whole word.
     pub(super) fn find_short(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
-        if self.short.is_empty() {
+        if self.set.short.is_empty() {
             return;
         }
         for length in 1..SHORTEST {
@@ -91,11 +137,11 @@ impl Secrets {
     pub(super) fn begun_at_the_end(&self, text: &[u8]) -> Option<Range<usize>> {
         let begins_one = |start: &usize| {
             let end = &text[*start..];
-            let above = self
-                .pieces
-                .range::<[u8], _>((Bound::Excluded(end), Bound::Unbounded));
+            let above =
+                (self.set.pieces).range::<[u8], _>((Bound::Excluded(end), Bound::Unbounded));
             let mut longer = above.take_while(|(piece, _)| piece.starts_with(end));
-            longer.any(|(_, reach)| *reach == Reach::Anywhere)
+            let begun = longer.find(|(_, (reach, _))| *reach == Reach::Anywhere);
+            self.note(begun.map(|(_, (_, whole))| whole))
         };
         let mut starts = text.len().saturating_sub(PIECE)..=text.len().checked_sub(SHORTEST)?;
         starts.find(begins_one).map(|start| start..text.len())
@@ -103,19 +149,20 @@ impl Secrets {
 
     /// Adds the places where a secret stands. They may overlap.
     pub(super) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
-        if self.pieces.is_empty() {
+        if self.set.pieces.is_empty() {
             return;
         }
         for (start, window) in text.windows(SHORTEST).enumerate() {
             let (word, bit) = filter_place(window);
-            if self.starts[word] & bit == 0 {
+            if self.set.starts[word] & bit == 0 {
                 continue;
             }
             let rest = &text[start..text.len().min(start + PIECE)];
-            let fits = |(length, reach): &(usize, &Reach)| {
-                **reach == Reach::Anywhere || stands_alone(text, start..start + length)
+            let fits = |(length, (reach, _)): &(usize, &(Reach, Whole))| {
+                *reach == Reach::Anywhere || stands_alone(text, start..start + length)
             };
-            if let Some((length, _)) = prefixes(&self.pieces, rest).find(fits) {
+            if let Some((length, (_, whole))) = prefixes(&self.set.pieces, rest).find(fits) {
+                self.note(Some(whole));
                 match found.last_mut() {
                     Some(last) if last.contains(&start) => last.end = last.end.max(start + length),
                     _ => found.push(start..start + length),

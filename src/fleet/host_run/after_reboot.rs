@@ -43,7 +43,8 @@ impl HostRun<'_> {
         let opening = ToHost::Run(Box::new(request.await));
         let tracker = StageTracker::default();
         tracker.enter(Stage::Harmless);
-        let answer = session::converse(&mut wire, opening, &tracker, &self.server, shared).await?;
+        let answer =
+            session::converse(&mut wire, opening, &tracker, &self.server, self.events).await?;
         drop(wire);
         connection.close().await;
         answer.map_err(|_| AttemptError::permanent(Cause::Protocol, "the host gave no answer"))

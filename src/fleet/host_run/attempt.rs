@@ -7,9 +7,10 @@ use rsalt_wire::{Gone, Reply, ToHost};
 use super::HostRun;
 use crate::fleet::open_link::{Line, OpenLink};
 use crate::fleet::reboot::Reboot;
+use crate::fleet::station::PreFlight;
 use crate::model::{Event, Work};
 use crate::persist::{Borrowed, Loan};
-use crate::session::{self, AttemptError, Boot, Emit, Install, RawCommand, Stage, Wire};
+use crate::session::{self, AttemptError, Boot, Install, RawCommand, Stage, Wire};
 use crate::ssh::Connection;
 
 pub(super) type Answered = (Result<Reply, Gone>, OpenLink);
@@ -24,9 +25,11 @@ pub(super) struct Miss {
 impl HostRun<'_> {
     pub(super) async fn try_once(&self) -> Result<Answered, Miss> {
         let (connector, host) = (&self.shared.connector, self.host());
+        self.clear_login().await.map_err(Miss::early)?;
         if host.is_controller {
             let wire = Box::pin(Wire::local(self.shared.server.own_program())).await;
             let (wire, opening) = (wire.map_err(Miss::early)?, self.opening().await);
+            self.clear_sending().await.map_err(Miss::early)?;
             return Box::pin(self.converse(wire, opening, Line::Local)).await;
         }
         let mut terms = None;
@@ -54,6 +57,7 @@ impl HostRun<'_> {
         let connection = connecting.await.map_err(Miss::early)?;
         let login = terms.and_then(|terms| connector.digest(&terms));
         if let Work::Raw { command } = &self.shared.job.work {
+            self.clear_sending().await.map_err(Miss::early)?;
             self.announce_raw().await;
             let reply = session::run_raw(&connection, &self.raw(), command, &self.tracker).await;
             let line = Line::Own(connection, login);
@@ -67,10 +71,17 @@ impl HostRun<'_> {
             .as_ref()
             .filter(|_| self.tracker.stage() == Stage::Unsent)
         {
-            reboot.note_boot(&connection).await.map_err(Miss::early)?;
+            let id = reboot.note_boot(&connection).await.map_err(Miss::early)?;
+            let noted = self.note(|note| note.boot_id = Some(id)).await;
+            noted.map_err(Miss::early)?;
         }
         let (opening, wire) = tokio::join!(self.opening(), self.boot(&connection));
         let wire = wire.map_err(Miss::early)?;
+        self.clear_sending().await.map_err(Miss::early)?;
+        let opening = match self.only_attaches() {
+            true => self.attaching(),
+            false => opening,
+        };
         self.converse(wire, opening, Line::Own(connection, login))
             .await
     }
@@ -104,13 +115,13 @@ impl HostRun<'_> {
             host: self.host(),
             stdin: self.shared.job.feed.stdin.as_ref(),
             streaming: self.shared.job.policy.streaming,
-            events: self.shared,
+            events: self.events,
         }
     }
 
     async fn announce_raw(&self) {
         let host = self.host().id.clone();
-        self.shared.emit(Event::HostRunning { host }).await;
+        self.events.emit(Event::HostRunning { host }).await;
     }
 
     pub(super) async fn converse(
@@ -119,8 +130,9 @@ impl HostRun<'_> {
         opening: ToHost,
         line: Line,
     ) -> Result<Answered, Miss> {
+        self.has_conversed.store(true, Ordering::Relaxed);
         let answer =
-            session::converse(&mut wire, opening, &self.tracker, &self.server, self.shared);
+            session::converse(&mut wire, opening, &self.tracker, &self.server, self.events);
         let answer = answer.await.map_err(|error| Miss {
             error,
             in_touch: true,
@@ -141,10 +153,9 @@ impl HostRun<'_> {
             }
             .start(connection)
         };
-        let is_first = self.tracker.stage() == Stage::Unsent;
+        let is_first = self.is_first();
         if let Some(script) = &host.ssh_pre_flight
-            && is_first
-            && !self.pre_flight_done.load(Ordering::Relaxed)
+            && self.owes_pre_flight()?
         {
             if !job.policy.pre_flight {
                 match boot(Install::Never).await {
@@ -158,8 +169,11 @@ impl HostRun<'_> {
                     Err(_) => {}
                 }
             }
-            session::pre_flight(connection, host, script, &self.shared.pre_flight_scripts).await?;
-            self.pre_flight_done.store(true, Ordering::Relaxed);
+            self.note(|note| note.pre_flight = PreFlight::Begun).await?;
+            let ran = session::pre_flight(connection, host, script, self.pre_flight_scripts).await;
+            // Only a script that never got to the host is tried again.
+            ran.inspect_err(|_| self.note.lock().pre_flight = PreFlight::NotRun)?;
+            self.note(|note| note.pre_flight = PreFlight::Done).await?;
         }
         boot(if job.policy.thin.reinstall && is_first {
             Install::Always
@@ -181,11 +195,15 @@ impl HostRun<'_> {
                 }
                 ToHost::Run(Box::new(request))
             }
-            _ => ToHost::Attach {
-                jid: job.spec.jid.clone(),
-                place: self.server.place(),
-                wipe,
-            },
+            _ => self.attaching(),
+        }
+    }
+
+    fn attaching(&self) -> ToHost {
+        ToHost::Attach {
+            jid: self.shared.job.spec.jid.clone(),
+            place: self.server.place(),
+            wipe: self.wipes(),
         }
     }
 

@@ -15,7 +15,6 @@ use super::attempt::{Answered, Miss};
 use super::retry::backoff;
 use crate::fleet::open_link::{Line, OpenLink};
 use crate::model::{Ending, Event, Fault};
-use crate::session::Emit;
 use crate::ssh::Priority;
 
 /// How often a login that was refused is tried within one confirm timeout. More could lock the
@@ -80,7 +79,7 @@ impl HostRun<'_> {
             }
             let pause = self.pause_after(&miss, misses);
             let (host, cause) = (self.host().id.clone(), miss.error.fault.message);
-            self.shared.emit(Event::HostRetrying { host, cause }).await;
+            self.events.emit(Event::HostRetrying { host, cause }).await;
             sleep(pause).await;
             misses += 1;
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use rsalt_wire::{Gone, Reply};
 
 use super::{Afterwards, HostRun};
-use crate::model::{Cause, Ending, Fault, Work};
+use crate::model::{Cause, Ending, Fault, Job, Work};
 use crate::session::Stage;
 
 impl HostRun<'_> {
@@ -20,14 +20,12 @@ impl HostRun<'_> {
     }
 
     pub(super) fn ending(&self, answer: Result<Reply, Gone>) -> Ending {
-        let recorder = self.shared.recorder.as_ref();
-        let has_begun = || recorder.is_some_and(|recorder| recorder.has_begun(&self.host().id));
         let (cause, message) = match answer {
             Ok(mut reply) => {
                 self.server.receive(self.shared.job.work.function(), &mut reply);
                 return Ending::Replied(reply);
             }
-            Err(Gone::NeverStarted) if self.tracker.stage() != Stage::Running && !has_begun() => {
+            Err(Gone::NeverStarted) if self.tracker.stage() != Stage::Running && !self.has_begun => {
                 return Ending::NotConnected(Fault::new(Cause::Untouched, "the job never started on this host, and now cannot"));
             }
             Err(Gone::NeverStarted) => (Cause::RecordLost, "the job started, but the host has lost its record of it. If the job ran as another user or with another state_dir, put the roster right and run jobs.collect again".to_owned()),
@@ -59,26 +57,28 @@ impl HostRun<'_> {
         })
     }
 
-    pub(super) fn unanswered(&self, mut fault: Fault) -> Ending {
-        let job = &self.shared.job;
-        fault.message += &match (self.tracker.stage(), &job.work) {
-            (Stage::Unsent, _) => return Ending::NotConnected(fault),
-            (Stage::Harmless, _) => {
-                "\nThe job changes nothing, so it is safe to run again.".to_owned()
-            }
-            (_, Work::Raw { .. }) => {
-                "\nThe command may have run. Raw mode keeps no result on the host.".to_owned()
-            }
-            _ if job.policy.safeguards.rollback.is_on() => format!(
-                "\nUnless the job is confirmed, the host undoes it by itself. \
-                 To learn which, and to confirm it if there is still time: rsalt-run jobs.collect {}",
-                job.spec.jid
-            ),
-            _ => format!(
-                "\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}",
-                job.spec.jid
-            ),
-        };
-        Ending::NoReturn(fault)
+    pub(super) fn unanswered(&self, fault: Fault) -> Ending {
+        unanswered(&self.shared.job, self.tracker.stage(), fault)
     }
+}
+
+/// The ending of a host that the job had come this far on.
+pub fn unanswered(job: &Job, stage: Stage, mut fault: Fault) -> Ending {
+    fault.message += &match (stage, &job.work) {
+        (Stage::Unsent, _) => return Ending::NotConnected(fault),
+        (Stage::Harmless, _) => "\nThe job changes nothing, so it is safe to run again.".to_owned(),
+        (_, Work::Raw { .. }) => {
+            "\nThe command may have run. Raw mode keeps no result on the host.".to_owned()
+        }
+        _ if job.policy.safeguards.rollback.is_on() => format!(
+            "\nUnless the job is confirmed, the host undoes it by itself. \
+                 To learn which, and to confirm it if there is still time: rsalt-run jobs.collect {}",
+            job.spec.jid
+        ),
+        _ => format!(
+            "\nThe job may still be running. Get its result with: rsalt-run jobs.collect {}",
+            job.spec.jid
+        ),
+    };
+    Ending::NoReturn(fault)
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::HostRun;
 use crate::fleet::open_link::OpenLink;
 use crate::model::{Ending, Event, Work};
-use crate::session::{Emit, Stage};
+use crate::session::Stage;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
@@ -25,7 +25,7 @@ impl HostRun<'_> {
         }
         let job = &self.shared.job;
         let mut misses = 0;
-        let mut last_in_touch = None;
+        let mut last_in_touch = self.is_taken_over.then(Instant::now);
         loop {
             self.attempts.fetch_add(1, Ordering::Relaxed);
             let began = Instant::now();
@@ -57,7 +57,7 @@ impl HostRun<'_> {
             }
             let pause = self.pause_after(&miss, misses);
             let (host, cause) = (self.host().id.clone(), miss.error.fault.message);
-            self.shared.emit(Event::HostRetrying { host, cause }).await;
+            self.events.emit(Event::HostRetrying { host, cause }).await;
             // A host that may be at work keeps its slot. Others make way while they wait.
             if stage == Stage::Unsent {
                 *slot = None;

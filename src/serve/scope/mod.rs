@@ -60,6 +60,8 @@ pub struct Served<'a> {
     pub job: Option<&'a (String, Args)>,
     /// Whether another controller began the job.
     pub is_collecting: bool,
+    /// Whether another worker may have.
+    pub is_taken_over: bool,
 }
 
 impl FileScope {
@@ -215,7 +217,8 @@ impl FileScope {
 
     /// The job's own pillar, if the host was sent it by another controller and not by this one.
     pub fn missing_pillar(&self, served: Served) -> Option<PillarQuery> {
-        let (function, args) = served.job.filter(|_| served.is_collecting)?;
+        let (function, args) =
+            (served.job).filter(|_| served.is_collecting || served.is_taken_over)?;
         let query = calls::pillar_query(function, args).unwrap_or_default();
         (!self.pillars.contains_key(&pillar_key(&query))).then_some(query)
     }

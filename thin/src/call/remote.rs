@@ -120,8 +120,8 @@ impl Remote {
             self.channel
                 .cache()
                 .make_room(sizes.values().sum(), &*self.manifest()?);
-            self.channel
-                .ask(Question::Files(sizes.into_keys().collect()))?;
+            let keys = Vec::from_iter(sizes.into_keys());
+            self.ask_or_widen(|| Question::Files(keys.clone()))?;
         }
         Ok(())
     }
@@ -141,11 +141,10 @@ impl Remote {
         imported
     }
 
-    fn ask_value(&self, question: Question) -> Result<Value, LinkError> {
-        match self.channel.ask(question)? {
-            Answer::Value(value) => Ok(value),
-            _ => Err(wrong_answer()),
-        }
+    /// The controller's compile may not have come this far, or another may have taken its place.
+    fn ask_or_widen(&self, question: impl Fn() -> Question) -> Result<Answer, LinkError> {
+        let ask = || self.channel.ask(question());
+        ask().or_else(|_| self.widen().and_then(|_| ask()))
     }
 }
 
@@ -352,9 +351,9 @@ impl Link for Remote {
     }
 
     fn decrypt(&self, armored: &str) -> Result<Value, LinkError> {
-        let ask = || self.ask_value(Question::Decrypt(armored.to_owned()));
-        // The controller's compile may not have come as far as this message.
-        let plain = ask().or_else(|_| self.widen().and_then(|_| ask()))?;
+        let Answer::Value(plain) = self.ask_or_widen(|| Question::Decrypt(armored.into()))? else {
+            return Err(wrong_answer());
+        };
         self.mask(in_decrypted(&plain));
         Ok(plain)
     }

@@ -1,5 +1,7 @@
 //! Serves one host: what it is sent, and what it is answered.
 
+mod pillar;
+
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
@@ -9,9 +11,7 @@ use rsalt_secrets::in_decrypted;
 use rsalt_sls::Context;
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{
-    Answer, Claims, JobRequest, Journaling, PillarQuery, Question, RecordPlace, Reply,
-};
+use rsalt_wire::{Answer, Claims, JobRequest, Journaling, Question, RecordPlace, Reply};
 
 use super::copy::Fetching;
 use super::files::View;
@@ -19,7 +19,7 @@ use super::push::Pushes;
 use super::scope::{FileScope, Served};
 use super::transfer::Transfer;
 use super::wrappers::Wrappers;
-use super::{ServeError, Server, grains_cache, input, master_tops, missing_pillar, opts, requests};
+use super::{ServeError, Server, grains_cache, input, master_tops, opts, requests};
 use crate::model::{Feed, Host, Job, Work};
 
 pub struct HostServer {
@@ -32,6 +32,7 @@ pub struct HostServer {
     requested: OnceLock<(String, Args)>,
     feed: OnceLock<Feed>,
     is_collecting: bool,
+    is_taken_over: bool,
     scope: Mutex<FileScope>,
     fetched: Mutex<BTreeSet<String>>,
     warnings: Mutex<BTreeSet<String>>,
@@ -60,6 +61,7 @@ impl HostServer {
             requested: OnceLock::new(),
             feed: OnceLock::new(),
             is_collecting: false,
+            is_taken_over: false,
             scope: Mutex::default(),
             fetched: Mutex::default(),
             warnings: Mutex::default(),
@@ -80,6 +82,19 @@ impl HostServer {
         }
         Self {
             is_collecting: true,
+            ..self
+        }
+    }
+
+    /// For a job that another worker may have begun, from the same tree.
+    #[must_use]
+    pub fn taking_over(self, job: &Job) -> Self {
+        if let Work::Call { function, args } = &job.work {
+            self.job.get_or_init(|| (function.clone(), args.clone()));
+            self.feed.get_or_init(|| job.feed.clone());
+        }
+        Self {
+            is_taken_over: true,
             ..self
         }
     }
@@ -275,6 +290,7 @@ impl HostServer {
             host: &self.host,
             job: self.requested.get().or(self.job.get()),
             is_collecting: self.is_collecting,
+            is_taken_over: self.is_taken_over,
         }
     }
 
@@ -295,62 +311,6 @@ impl HostServer {
             }
             _ => Ok(manifest(&view)),
         }
-    }
-
-    fn may_read_pillar(&self, view: &View) -> bool {
-        let job = self.served().job;
-        job.is_none_or(|(function, args)| missing_pillar::may_be_read(function, args, view))
-    }
-
-    /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
-    /// the host learns only where the fault is, and the operator gets the rest as a warning.
-    fn pillar(&self, grains: &Dict, deferred: Vec<String>, query: PillarQuery) -> Answer {
-        let conceal = |fault: &Diagnostic| {
-            self.warnings.lock().insert(fault.to_string());
-            let place = fault
-                .location
-                .as_ref()
-                .map(|at| format!(" at {}:{}", at.file, at.line));
-            let ours = format!(
-                "Rendering the pillar failed{}. The controller shows why on stderr.",
-                place.unwrap_or_default()
-            );
-            self.pillar_faults.lock().insert(ours.clone());
-            rsalt_sls::pillar::discreet_message(fault).unwrap_or(ours)
-        };
-        let (saltenv, pillarenv) = (query.saltenv.as_deref(), query.pillarenv.as_deref());
-        let found = self.server.pillar.check_roots(saltenv, pillarenv);
-        let mut rendered = self.server.pillar.render(
-            &self.host,
-            grains,
-            deferred.clone(),
-            query.clone(),
-            &self.unsteady,
-        );
-        if let Ok(Answer::Pillar(pillar, secrets)) = &rendered {
-            let claims = Claims {
-                grains: grains.clone(),
-                deferred,
-                ..Claims::default()
-            };
-            // If the tree cannot be read, the host hears why when it asks for the manifest.
-            let taken = (self.scope.lock()).take_pillar(self.served(), &query, pillar, claims);
-            if let Ok(Some(manifest)) = taken {
-                let answer = Answer::PillarAndManifest(pillar.clone(), secrets.clone(), manifest);
-                rendered = Ok(answer);
-            }
-        }
-        if let Err(fault) = found {
-            if self.view().is_ok_and(|view| !self.may_read_pillar(&view)) {
-                let warning = format!("The run has no pillar: {}", fault.message);
-                self.warnings.lock().insert(warning);
-                self.missing_pillar.get_or_init(|| fault);
-                rendered = rendered.map(|answer| Answer::WithoutPillarFolder(Box::new(answer)));
-            } else {
-                rendered = Err(fault.into());
-            }
-        }
-        rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
     }
 
     /// They are asked once for each job. As with the pillar, only the operator learns why one failed.
@@ -430,7 +390,8 @@ impl HostServer {
         work: impl FnOnce(&Self) -> Result<T, ServeError> + Send + 'static,
     ) -> Result<T, ServeError> {
         let this = Arc::clone(self);
-        let done = tokio::task::spawn_blocking(move || work(&this)).await;
+        let work = crate::remarks::inherited_off_thread(move || work(&this));
+        let done = tokio::task::spawn_blocking(work).await;
         done.unwrap_or_else(|_| {
             Err(ServeError::Failed(
                 "an internal error on the controller".to_owned(),
