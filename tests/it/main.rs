@@ -3,6 +3,7 @@
 mod api;
 mod bridge;
 mod choosing;
+mod cluster;
 mod command_line;
 mod commands;
 mod compatibility;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use chronicle::{Chronicle, note_interrupted};
 pub use historian::{Historian, drifted_hosts};
-pub use standing::{Finding, FindingKind, Observation, Sighting, Standing, Status};
+pub use standing::{Check, Finding, FindingKind, Observation, Sighting, Standing, Status};
 pub use tree_version::TreeVersion;
 
 use crate::model::Config;

@@ -15,6 +15,13 @@ pub enum StoreError {
         advice: &'static str,
         may_lack_room: bool,
     },
+    #[error("job_store must be a URL such as postgres://USER@HOST/DATABASE: {0}")]
+    Address(String),
+    #[cfg(not(feature = "postgres"))]
+    #[error(
+        "job_store is set, and this build has no PostgreSQL: build it with the feature `postgres`"
+    )]
+    NoPostgres,
     #[error("the job store {place} has format {found}, from a newer rsalt-ssh; upgrade this one")]
     Newer { place: String, found: i64 },
     #[error(

@@ -3,6 +3,8 @@
 pub mod cluster;
 mod error;
 mod history;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod rows;
 mod sqlite;
 mod status;
@@ -32,9 +34,20 @@ pub type Store = Arc<dyn JobStore>;
 /// Lasts until it is dropped or its process dies.
 pub type Claim = Box<dyn Send + Sync>;
 
+/// As long as hosts keep a result that was not collected.
+const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
+/// As long as hosts keep a journal.
+const KEEP_UNDOABLE: Duration = Duration::from_secs(14 * 24 * 3600);
+
 /// Makes the store if it is missing. It blocks.
 pub fn open_store(config: &Config) -> Result<Store> {
-    Ok(Arc::new(sqlite::Sqlite::open(&config.cachedir)?))
+    match &config.settings.job_store {
+        None => Ok(Arc::new(sqlite::Sqlite::open(&config.cachedir)?)),
+        #[cfg(feature = "postgres")]
+        Some(url) => Ok(Arc::new(postgres::Postgres::open(config, url)?)),
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => Err(StoreError::NoPostgres),
+    }
 }
 
 /// Several processes use one store at once. A process's changes are made in the order in which it
@@ -77,7 +90,7 @@ pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
     /// For a store that is full: drops all jobs that are older than `keep`, and all history from
     /// before `horizon`.
     fn make_room(&self, keep: Option<Duration>, horizon: Option<Timestamp>);
-    /// Changes after each commit of this process. Others' commits may show only to a poll.
+    /// Changes after each commit of this process. Others' commits may show late, or only to a poll.
     fn commits(&self) -> watch::Receiver<()>;
 
     /// `None` for a store that only one machine reaches.

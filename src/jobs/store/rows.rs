@@ -8,7 +8,7 @@ use rsalt_pattern::glob;
 use rsalt_value::{Dict, Value, json};
 use rsalt_wire::Jid;
 
-use crate::model::{Cause, JobSpec, Outcome, Record};
+use crate::model::{Cause, HostReturn, JobSpec, Outcome, Record};
 use crate::output::event_data;
 
 pub struct StoredHost {
@@ -72,6 +72,29 @@ pub struct Filter {
 impl StoredHost {
     pub fn has_answered(&self) -> bool {
         matches!(self.outcome, Some(Outcome::Ok | Outcome::Failed))
+    }
+
+    /// Whether this result replaces the one that is stored.
+    pub(super) fn gives_way_to(&self, done: &HostReturn) -> bool {
+        let is_found_again = self.cause == Some(Cause::RecordLost) && done.has_answered();
+        self.is_open || is_found_again || self.is_overturned_by(done)
+    }
+
+    pub(super) fn is_overturned_by(&self, done: &HostReturn) -> bool {
+        self.outcome == Some(Outcome::Ok) && done.account.is_some()
+    }
+}
+
+impl Owed {
+    pub(super) fn bits(self) -> u8 {
+        u8::from(self.to_jobs) + 2 * u8::from(self.to_events)
+    }
+
+    pub(super) fn of_bits(bits: u8) -> Self {
+        Self {
+            to_jobs: bits & 1 != 0,
+            to_events: bits & 2 != 0,
+        }
     }
 }
 

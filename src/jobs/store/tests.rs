@@ -25,14 +25,32 @@ macro_rules! suite {
         mod $kind {$(
             #[tokio::test]
             async fn $test() {
-                let folder = tempfile::tempdir().unwrap();
-                super::$test(&$open(&crate::model::Config::under(folder.path())).unwrap()).await;
+                let (store, _place) = $open();
+                super::$test(&store).await;
             }
         )*}
     };
 }
 
-suite!(in_sqlite, super::open_store);
+suite!(in_sqlite, super::sqlite);
+#[cfg(feature = "postgres")]
+suite!(in_postgres, super::postgres);
+
+fn sqlite() -> (Store, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    (open_store(&Config::under(folder.path())).unwrap(), folder)
+}
+
+#[cfg(feature = "postgres")]
+fn postgres() -> (Store, rsalt_testkit::Postgres) {
+    let db = rsalt_testkit::Postgres::shared();
+    (open_at(&db.url()).unwrap(), db)
+}
+
+#[cfg(feature = "postgres")]
+fn open_at(url: &str) -> Result<Store> {
+    open_store(&Config::under("/nowhere".as_ref()).with("job_store", url))
+}
 
 fn jid(text: &str) -> Jid {
     text.parse().unwrap()

@@ -127,6 +127,7 @@ settings! {
         host_defaults: Dict = Written::host_defaults,
         log_level | log_level_logfile: Deferred<LevelFilter> = Written::level,
         event_return | ext_job_cache | master_job_cache | r#return: Vec<String> = Written::names,
+        job_store: Option<String> = Written::filled_text,
         ssh_note: Option<String> = Written::text,
         ssh_apply_plan: Deferred<Jid> = Written::parsed,
         pace: Pace = Written::pace,

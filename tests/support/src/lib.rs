@@ -6,6 +6,7 @@
 mod gpg;
 mod host;
 mod paths;
+mod postgres;
 mod ran;
 mod salt;
 mod site;
@@ -14,6 +15,7 @@ pub mod twin;
 pub use gpg::Gpg;
 pub use host::{Host, HostBuilder, Kind, PASSWORD};
 pub use paths::{client_key, program, repository, test_home};
+pub use postgres::{Postgres, PostgresBuilder};
 pub use ran::Ran;
 pub use salt::Salt;
 pub use site::Site;

@@ -41,16 +41,12 @@ pub fn host(row: &Row) -> Result<StoredHost> {
 }
 
 pub fn event(row: &Row, job: &Arc<JobSpec>) -> Result<StoredEvent> {
-    let owed: u8 = row.get("owed")?;
     Ok(StoredEvent {
         number: row.get("number")?,
         job: Arc::clone(job),
         time: time(row, "time")?.unwrap_or_default(),
         record: record(row)?,
-        owed: Owed {
-            to_jobs: owed & 1 != 0,
-            to_events: owed & 2 != 0,
-        },
+        owed: Owed::of_bits(row.get("owed")?),
     })
 }
 

@@ -11,11 +11,8 @@ use rusqlite::{Connection, TransactionBehavior, named_params};
 
 use super::claim::is_held;
 use super::{Sqlite, connect, history};
+use crate::jobs::store::{KEEP_UNDOABLE, KEEP_UNFINISHED};
 
-/// As long as hosts keep a result that was not collected.
-const KEEP_UNFINISHED: Duration = Duration::from_secs(30 * 24 * 3600);
-/// As long as hosts keep a journal.
-const KEEP_UNDOABLE: Duration = Duration::from_secs(14 * 24 * 3600);
 /// So that one run never pays for a long backlog, and one deletion fits in the reserve.
 const FAMILIES_AT_ONCE: usize = 50;
 /// Each may be on pages of its own in two indexes.

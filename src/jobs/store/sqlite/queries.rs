@@ -126,9 +126,7 @@ impl JobStore for Sqlite {
             let known = db
                 .prepare_cached("SELECT * FROM hosts WHERE jid = ? AND id = ?")?
                 .query_row([jid.as_str(), &done.host], columns::host)?;
-            let is_found_again = known.cause == Some(Cause::RecordLost) && done.has_answered();
-            let is_overturned = known.outcome == Some(Outcome::Ok) && done.account.is_some();
-            if !known.is_open && !is_found_again && !is_overturned {
+            if !known.gives_way_to(&done) {
                 return Ok(());
             }
             if let Some(new) = history {
@@ -149,7 +147,7 @@ impl JobStore for Sqlite {
                 done.host,
                 done.outcome.as_str(),
                 done.cause.map(Cause::as_str),
-                if is_overturned { 0 } else { done.attempts },
+                if known.is_overturned_by(&done) { 0 } else { done.attempts },
                 done.started.as_microsecond(),
                 (done.seconds * 1e6) as i64,
                 insert_event(db, &event)?,
@@ -297,7 +295,7 @@ fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {
         event.jid.as_str(),
         event.record.tag(&event.jid),
         columns::to_json(&event.record)?,
-        u8::from(event.owed.to_jobs) + 2 * u8::from(event.owed.to_events),
+        event.owed.bits(),
         event.time.as_microsecond(),
     ])
 }

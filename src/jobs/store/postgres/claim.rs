@@ -1,0 +1,184 @@
+//! Which jobs have a living controller, on any machine. A claim is a row, and counts for as long as
+//! a session of its process holds an advisory lock. The server ends that session when the process
+//! dies or falls silent, and the process opens another when it can.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use sqlx::{Executor, PgConnection};
+use tokio::sync::{mpsc, oneshot};
+
+use super::fault::Trouble;
+use super::pool::{Patience, Pool, within};
+use super::writer::check_fence;
+use super::{Postgres, runtime};
+use crate::jobs::store::cluster::Fence;
+use crate::jobs::store::{Claim, Result};
+
+/// A claim that a crash loses is taken again, so no commit waits for the disk.
+const SESSION: &str = "SET idle_session_timeout = '20s'; SET synchronous_commit = off";
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const ANSWER: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(200);
+/// How long a process waits to see a claim given up. That goes on without it.
+const RELEASE: Duration = Duration::from_secs(1);
+/// As `functions.sql` lists it.
+const HOLDER_LOCKS: i64 = 0x7275 << 48;
+
+#[derive(Default)]
+pub struct Claims {
+    /// Started by the first claim.
+    keeper: OnceLock<mpsc::UnboundedSender<Request>>,
+    tokens: AtomicI64,
+}
+
+enum Request {
+    Take(Wanted, oneshot::Sender<sqlx::Result<bool>>),
+    Release(i64, oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+struct Wanted {
+    name: String,
+    token: i64,
+    lead: Option<Fence>,
+}
+
+struct Held {
+    token: i64,
+    keeper: mpsc::UnboundedSender<Request>,
+}
+
+struct Keeper {
+    pool: Arc<Pool>,
+    lock: i64,
+    session: Option<PgConnection>,
+    /// Each name, by its token.
+    held: BTreeMap<i64, String>,
+    /// Whether the server may have a claim that is not in `held`.
+    is_behind: bool,
+}
+
+impl Postgres {
+    pub(super) fn take_claim(&self, name: &str) -> Result<Option<Claim>> {
+        let keeper = self.claims.keeper.get_or_init(|| Keeper::start(&self.pool));
+        let is_job = !name.contains('.');
+        let wanted = Wanted {
+            name: name.to_owned(),
+            token: self.claims.tokens.fetch_add(1, Ordering::Relaxed),
+            lead: self.fence.clone().filter(|_| is_job),
+        };
+        let began = Instant::now();
+        let is_taken = runtime::block_on(async || {
+            loop {
+                let (reply, taken) = oneshot::channel();
+                let _ = keeper.send(Request::Take(wanted.clone(), reply));
+                match taken.await.unwrap_or(Err(sqlx::Error::WorkerCrashed)) {
+                    Err(error) if Trouble::of(&error).may_pass() => {
+                        if began.elapsed() >= Patience::USUAL.outage {
+                            return Err(error);
+                        }
+                        tokio::time::sleep(RETRY).await;
+                    }
+                    taken => return taken,
+                }
+            }
+        });
+        let held = || {
+            let (token, keeper) = (wanted.token, keeper.clone());
+            Box::new(Held { token, keeper }) as Claim
+        };
+        Ok(is_taken.map_err(|error| self.failed(error))?.then(held))
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let (reply, released) = oneshot::channel();
+        let _ = self.keeper.send(Request::Release(self.token, reply));
+        let _ = runtime::block_on(async || tokio::time::timeout(RELEASE, released).await);
+    }
+}
+
+impl Keeper {
+    fn start(pool: &Arc<Pool>) -> mpsc::UnboundedSender<Request> {
+        let (requests, mut queue) = mpsc::unbounded_channel();
+        let mut keeper = Self {
+            pool: Arc::clone(pool),
+            lock: HOLDER_LOCKS | (rand::random::<i64>() & ((1 << 48) - 1)),
+            session: None,
+            held: BTreeMap::new(),
+            is_behind: false,
+        };
+        runtime::spawn(async move {
+            loop {
+                let pause = keeper.session.as_ref().map_or(RETRY, |_| HEARTBEAT);
+                match tokio::time::timeout(pause, queue.recv()).await {
+                    Ok(None) => return,
+                    Ok(Some(Request::Take(wanted, reply))) => {
+                        let taken = keeper.take(wanted).await;
+                        keeper.is_behind |= taken.is_err();
+                        let _ = reply.send(taken);
+                    }
+                    Ok(Some(Request::Release(token, reply))) => {
+                        keeper.held.remove(&token);
+                        keeper.renew().await;
+                        let _ = reply.send(());
+                    }
+                    Err(_) if keeper.held.is_empty() && !keeper.is_behind => keeper.session = None,
+                    Err(_) => keeper.renew().await,
+                }
+            }
+        });
+        requests
+    }
+
+    /// The caller puts it back if it still works.
+    async fn session(&mut self) -> sqlx::Result<PgConnection> {
+        if let Some(db) = self.session.take() {
+            return Ok(db);
+        }
+        let mut db = self.pool.connect().await?;
+        within(ANSWER, db.execute(SESSION)).await?;
+        Ok(db)
+    }
+
+    async fn take(&mut self, wanted: Wanted) -> sqlx::Result<bool> {
+        let mut db = self.session().await?;
+        let take = async {
+            if let Some(fence) = &wanted.lead {
+                check_fence(&mut db, fence).await?;
+            }
+            let take = sqlx::query_scalar("SELECT take_claim($1, $2, $3, $4)").bind(&wanted.name);
+            let take = take.bind(self.lock).bind(wanted.token);
+            take.bind(wanted.lead.is_some()).fetch_one(&mut db).await
+        };
+        let taken = within(ANSWER, take).await;
+        // The other claims hang on this session, so a mere refusal does not end it.
+        if !(taken.as_ref()).is_err_and(|error| Trouble::of(error).is_absence()) {
+            self.session = Some(db);
+        }
+        if matches!(taken, Ok(true)) {
+            self.held.insert(wanted.token, wanted.name);
+        }
+        taken
+    }
+
+    async fn renew(&mut self) {
+        self.is_behind = true;
+        let Ok(mut db) = self.session().await else {
+            return;
+        };
+        let hold = sqlx::query("SELECT hold_claims($1, $2, $3)")
+            .bind(self.lock)
+            .bind(Vec::from_iter(self.held.values()))
+            .bind(Vec::from_iter(self.held.keys().copied()));
+        let renewed = within(ANSWER, db.execute(hold)).await;
+        self.is_behind = renewed.is_err();
+        if !renewed.is_err_and(|error| Trouble::of(&error).is_absence()) {
+            self.session = Some(db);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A job's beginning, its end, and its pruning.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use rsalt_wire::Jid;
+use sqlx::{Executor, PgConnection};
+
+use super::Postgres;
+use super::columns::{text, unfit};
+use super::events::EventRow;
+use super::pool::Patience;
+use crate::jobs::store::{KEEP_UNDOABLE, KEEP_UNFINISHED, NewEvent, Result};
+use crate::model::{JobSpec, PLAN_LIFE, PlanRole};
+
+/// So that one run never pays for a long backlog.
+const FAMILIES_AT_ONCE: i32 = 50;
+/// Longer than any store lives, and short enough for an interval.
+const FOR_EVER: Duration = Duration::from_secs(1000 * 365 * 24 * 3600);
+
+/// The lock on the job that it joins keeps their clan from being pruned meanwhile.
+const INSERT: &str = "
+    WITH job AS (
+        INSERT INTO jobs (jid, spec, family, turn, started, owner, request_key, plan, parent, undo_of, clan)
+        SELECT $1, $2, $3, $4, $5, $6, $7, CASE WHEN $4 = 0 AND $9 IS NULL THEN $8 END, $9, $10,
+            coalesce((SELECT clan FROM jobs WHERE jid = coalesce($9, $3) FOR KEY SHARE), $3)
+        WHERE $4 = 0 OR $4 - 1 = (SELECT max(turn) FROM jobs WHERE family = $3) RETURNING jid
+    ), added AS (
+        INSERT INTO hosts (jid, id, place)
+        SELECT jid, id, place - 1 FROM job, unnest($11::text[]) WITH ORDINALITY AS listed (id, place))
+    SELECT jid FROM job";
+
+/// A job with its hosts and its first event, ready to be sent.
+pub struct JobRows {
+    job: JobSpec,
+    /// CBOR keeps the type of each argument.
+    spec: Vec<u8>,
+    hosts: Vec<String>,
+    event: EventRow,
+}
+
+impl JobRows {
+    pub fn new(job: &JobSpec, hosts: &[String], event: &NewEvent) -> sqlx::Result<Self> {
+        Ok(Self {
+            job: job.clone(),
+            spec: rsalt_wire::encode(job).map_err(unfit)?,
+            hosts: hosts.iter().map(|id| text(id).into_owned()).collect(),
+            event: EventRow::new(event)?,
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        // The event names each host too.
+        self.spec.len() + 2 * self.event.bytes()
+    }
+
+    /// In a transaction.
+    pub async fn insert(&self, db: &mut PgConnection) -> sqlx::Result<()> {
+        let (job, from) = (&self.job, &self.job.provenance);
+        let insert = sqlx::query(INSERT)
+            .bind(job.jid.as_str())
+            .bind(&self.spec)
+            .bind(job.family().as_str())
+            .bind(job.turn())
+            .bind(job.started.as_microsecond())
+            .bind(from.owner.as_deref().map(text))
+            .bind(from.receipt.as_ref().map(|receipt| &receipt.key))
+            .bind(from.plan.as_ref().map(|role| match role {
+                PlanRole::Makes => job.jid.as_str(),
+                PlanRole::Applies(plan) => plan.as_str(),
+            }))
+            .bind(from.parent.as_ref().map(|parent| parent.jid.as_str()))
+            .bind(from.undo_of.as_ref().map(Jid::as_str))
+            .bind(&self.hosts);
+        db.fetch_one(insert).await?;
+        self.event.insert(db).await
+    }
+}
+
+pub struct End {
+    pub jid: Jid,
+    pub time: Timestamp,
+    pub event: Option<EventRow>,
+    /// A lead that takes over may find that the last one got this far.
+    pub may_be_repeat: bool,
+}
+
+impl End {
+    pub async fn write(&self, db: &mut PgConnection) -> sqlx::Result<()> {
+        let sql = "UPDATE jobs SET ended = $2, touched = now() WHERE jid = $1
+                   RETURNING (SELECT tag FROM events WHERE jid = $1 ORDER BY number DESC LIMIT 1)";
+        let update = sqlx::query_scalar::<_, Option<String>>(sql).bind(self.jid.as_str());
+        let update = update.bind(self.time.as_microsecond());
+        let last_tag = update.fetch_optional(&mut *db).await?.flatten();
+        match &self.event {
+            Some(event) if self.may_be_repeat && last_tag.as_ref() == Some(&event.tag) => Ok(()),
+            Some(event) => event.insert(db).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Postgres {
+    /// Drops some families whose members all ended longer ago than `keep`, and gives how many.
+    pub(super) fn prune_jobs(&self, keep: Duration) -> BoxFuture<'static, Result<i32>> {
+        self.run(Patience::ONCE, keep.min(FOR_EVER), |db, keep| {
+            let sql = "SELECT prune_jobs($1, make_interval(secs => $2), make_interval(secs => $3),
+                           make_interval(secs => $4), make_interval(secs => $5))";
+            let mut prune = sqlx::query_scalar(sql).bind(FAMILIES_AT_ONCE);
+            for span in [*keep, PLAN_LIFE, KEEP_UNDOABLE, KEEP_UNFINISHED] {
+                prune = prune.bind(span.as_secs_f64());
+            }
+            Box::pin(prune.fetch_one(db))
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! A store that many machines share, and the workers on it.
+
+mod store;
