@@ -142,16 +142,20 @@ impl dyn JobStore {
         event: NewEvent,
     ) -> Result<()> {
         let added = self.insert_job(Arc::clone(job), hosts, event).await;
+        added.map_err(|error| self.why_refused(job, error))
+    }
+
+    fn why_refused(&self, job: &JobSpec, error: StoreError) -> StoreError {
         let is_overtaken = |retry: &Retry| {
             let family = self.family(&retry.family);
             family.is_ok_and(|all| all.last().map(JobSpec::turn) != Some(retry.turn - 1))
         };
-        added.map_err(|error| match &job.provenance.retry {
+        match &job.provenance.retry {
             _ if self.job(&job.jid).is_ok() => StoreError::Taken(job.jid.clone()),
             Some(retry) if is_overtaken(retry) => StoreError::Overtaken(retry.of.clone()),
             None => self.used_plan(job).map_or(error, StoreError::from),
             _ => error,
-        })
+        }
     }
 
     fn used_plan(&self, job: &JobSpec) -> Option<PlanError> {

@@ -20,7 +20,7 @@ pub use rows::{
 
 use super::{Result, Store};
 
-type Reply<'a, T> = BoxFuture<'a, Result<T>>;
+pub(super) type Reply<'a, T> = BoxFuture<'a, Result<T>>;
 
 /// A call that is given the fence of a `lead` fails with [`super::StoreError::Fenced`], and changes
 /// nothing, if that lead has gone to another worker or has ended. `None` is for a run that its

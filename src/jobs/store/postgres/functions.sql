@@ -58,12 +58,6 @@ CREATE FUNCTION is_alive(claim claims) RETURNS BOOLEAN LANGUAGE sql AS $$
         OR EXISTS (SELECT FROM advisory_locks WHERE key = claim.holder)
 $$;
 
--- Whether a worker leads the job, or is yet to.
-CREATE FUNCTION is_led(job TEXT) RETURNS BOOLEAN LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN false;
-END $$;
-
 CREATE FUNCTION is_claimed(job TEXT) RETURNS BOOLEAN LANGUAGE sql AS $$
     SELECT is_led(job) OR EXISTS (SELECT FROM claims WHERE name = job AND is_alive(claims))
 $$;

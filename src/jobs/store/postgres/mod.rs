@@ -2,6 +2,7 @@
 
 mod address;
 mod claim;
+mod cluster;
 mod columns;
 mod events;
 mod fault;
@@ -43,6 +44,7 @@ pub struct Postgres {
     writer: Arc<OnceLock<Writer>>,
     claims: Arc<Claims>,
     commits: Arc<Commits>,
+    cluster: Arc<cluster::Shared>,
     fence: Option<Fence>,
 }
 
@@ -56,6 +58,7 @@ impl Postgres {
             writer: Arc::default(),
             claims: Arc::default(),
             commits: Arc::default(),
+            cluster: Arc::default(),
             fence: None,
         })
     }

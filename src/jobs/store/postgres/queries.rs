@@ -17,6 +17,7 @@ use super::progress::{Step, column};
 use super::status::by_job;
 use super::writer::Change;
 use super::{Postgres, Query, runtime};
+use crate::jobs::cluster::ClusterStore;
 use crate::jobs::history::NewHistory;
 use crate::jobs::store::{
     Claim, EventPage, Filter, HistoryStore, JobStore, NewEvent, Result, StoreError, StoredHost,
@@ -27,6 +28,10 @@ use crate::model::{HostReturn, JobSpec, Record};
 const MOST_CHANGES: usize = 100_000;
 
 impl JobStore for Postgres {
+    fn cluster(&self) -> Option<Arc<dyn ClusterStore>> {
+        Some(Arc::new(self.clone()))
+    }
+
     fn insert_job(
         &self,
         job: Arc<JobSpec>,

@@ -9,6 +9,7 @@ use crate::jobs::store::{Result, StoreError};
 const FORMAT_VERSION: i64 = 1;
 const SCHEMA: &[&str] = &[
     include_str!("schema.sql"),
+    super::cluster::SCHEMA,
     include_str!("functions.sql"),
     include_str!("history/schema.sql"),
     include_str!("mine.sql"),
