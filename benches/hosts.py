@@ -47,7 +47,7 @@ class Host:
         return self.sh("ls /tmp/.salt/rsalt-*/salt-call").strip()
 
     def fleet_cpu_seconds(self) -> float:
-        return int((self.cgroup / "cpu.stat").read_text().split()[1]) / 1e6
+        return cpu_seconds(self.cgroup)
 
     @contextmanager
     def watching_memory(self) -> Iterator[list[int]]:
@@ -88,6 +88,10 @@ class Host:
         peaks = self.sh("flock /run/peaks cat /run/peaks; rm /run/peaks").split()
         check(bool(peaks), "a session on the host")
         return max(map(int, peaks))
+
+
+def cpu_seconds(cgroup: Path) -> float:
+    return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from typing import Any
 
 from .settings import SYSTEM_PATH
 
-PATIENCE_SECONDS = 400
+PATIENCE_SECONDS = 900
+START_SECONDS = 60
 # A child of Python starts with Python's peak memory, so a small program must measure it.
 GNU_TIME = Path("/usr/bin/time")
 PRINT_PEAK = ["-f", "\n%M"]
@@ -30,6 +31,13 @@ class CheckFailed(Exception):
 def check(holds: bool, what: str, found: object = "") -> None:
     if not holds:
         raise CheckFailed(f"expected {what}\n{str(found)[-2000:]}")
+
+
+def wait_for(holds: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not holds():
+        check(time.monotonic() < deadline, what)
+        time.sleep(0.1)
 
 
 @dataclass(frozen=True)

@@ -129,9 +129,12 @@ def time_to_answers(control: Controller, hosts: Addresses, live: Addresses) -> f
 
 
 @contextmanager
-def light_hosts(control: Controller, count: int) -> Iterator[Addresses]:
-    """They answer only when all of them have been asked."""
-    command = [str(control.settings.kit_program("light-hosts")), str(count)]
+def light_hosts(
+    control: Controller, count: int, together: bool = True
+) -> Iterator[Addresses]:
+    """With `together`, they answer only when all of them have been asked."""
+    program = control.settings.kit_program("light-hosts")
+    command = [str(program), str(count if together else 1)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
