@@ -107,7 +107,7 @@ fn state_line(state: &Value) -> String {
     })
 }
 
-fn age(seconds: i64) -> String {
+pub(super) fn age(seconds: i64) -> String {
     match seconds {
         ..120 => format!("{seconds} s ago"),
         120..7200 => format!("{} min ago", seconds / 60),
@@ -117,15 +117,15 @@ fn age(seconds: i64) -> String {
 }
 
 /// A name of several lines must not pass for further entries.
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     text.trim_end().replace('\n', "\\n")
 }
 
-fn text(of: &Value, key: &str) -> String {
+pub(super) fn text(of: &Value, key: &str) -> String {
     let value = of.get(key).filter(|it| !it.is_none());
     value.map(|it| it.to_string()).unwrap_or_default()
 }
 
-fn items(of: &Value, key: &str) -> Vec<Value> {
+pub(super) fn items(of: &Value, key: &str) -> Vec<Value> {
     (of.get(key).and_then(|it| it.to_vec())).unwrap_or_default()
 }

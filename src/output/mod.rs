@@ -2,6 +2,7 @@
 
 mod alarm;
 mod answer;
+mod cluster;
 mod events;
 mod grouped;
 mod history;
@@ -17,6 +18,7 @@ mod words;
 
 pub use alarm::Alarm;
 pub use answer::{answer_of, orchestration_answer, split_hint};
+pub use cluster::cluster_as_text;
 pub use events::{event_data, lines_data, record_of, return_of};
 pub use history::{changes_as_text, fleet_as_text};
 pub use long_text::{as_nested, shortened};

@@ -1,5 +1,6 @@
 //! The `rsalt-run` command: functions that run on the controller.
 
+mod cluster_status;
 mod event;
 mod follow;
 mod history;
@@ -97,6 +98,7 @@ fn execute() -> Result<u8, Failure> {
         Action::Ping(listed) => site::ping(call, listed),
         Action::Upkeep(work) => site::keep_up(call, work),
         Action::Orchestrate(form) => orchestrate::run(call.site, form, words),
+        Action::ClusterStatus => cluster_status::show(call),
         Action::Bundle => site::bundle(call),
         Action::Cancel => jobs::cancel(call),
         Action::Collect => jobs::collect(call),

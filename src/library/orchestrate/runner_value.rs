@@ -98,6 +98,11 @@ pub(super) fn value(
             let done = work(controller, &bound()?).map_err(text)?;
             return Ok((done.value, done.is_ok));
         }
+        Action::ClusterStatus => {
+            bound()?;
+            let done = crate::library::cluster_status::status(controller).map_err(text)?;
+            return Ok((done.value, done.is_ok));
+        }
         Action::Cancel => cancel(controller, &bound()?)?,
         Action::Collect => return collect(controller, &bound()?),
         Action::Flush => {
