@@ -109,6 +109,13 @@ impl JobSecrets {
         self
     }
 
+    /// With what the job's submitter found in its arguments and input, or inherited.
+    pub fn with_submitted(mut self, of_arguments: SecretValues) -> Self {
+        self.add_all(&of_arguments);
+        self.of_arguments = of_arguments;
+        self
+    }
+
     pub fn add_all(&self, secrets: &SecretValues) {
         self.add(&secrets.everywhere);
         let stored = self.without_host_ids(&secrets.when_stored);

@@ -1,12 +1,13 @@
 //! The controller's folders and settings. `config::load` reads them from files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rsalt_secrets::PillarRules;
 use rsalt_value::{Dict, Value};
 
-use super::Settings;
+use super::{Settings, Submitted, mirrored};
 
 /// Environments and their folders, in the order written. A folder may hold a glob or `__env__`.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;
@@ -26,6 +27,8 @@ pub struct Config {
     /// `ssh_config_file`, where it replaces `~/.ssh/config`.
     pub ssh_config_file: Option<PathBuf>,
     pub settings: Settings,
+    /// On a worker: what stands for the roster and the roots, which are paths on another machine.
+    pub submitted: Option<Arc<dyn Submitted>>,
     /// What `settings` was read from.
     written: Dict,
 }
@@ -48,6 +51,7 @@ impl Config {
             pillar_roots: roots("pillar"),
             ssh_config_file: None,
             settings: Settings::of(&Dict::new()),
+            submitted: None,
             written: Dict::new(),
         }
     }
@@ -64,6 +68,32 @@ impl Config {
             written,
             ..self.clone()
         }
+    }
+
+    /// A worker's config, with a submitter's settings in place of all but its own.
+    pub fn for_submitter(&self, settings: &Dict) -> Self {
+        let written = Settings::by_owner(settings).0;
+        written.update(&Settings::by_owner(&self.written).1);
+        Self {
+            settings: Settings::of(&written),
+            written,
+            ..self.clone()
+        }
+    }
+
+    /// Where this machine has the pillar's folders: on a worker, in its mirror.
+    pub fn roots_here(&self, roots: &Roots) -> Roots {
+        let mut roots = roots.clone();
+        if let Some(submitted) = &self.submitted {
+            for folder in roots.values_mut().flatten() {
+                *folder = mirrored(submitted.mirror(), folder);
+            }
+        }
+        roots
+    }
+
+    pub fn gpg_keydir(&self) -> PathBuf {
+        (self.settings.gpg_keydir.clone()).unwrap_or_else(|| self.config_dir.join("gpgkeys"))
     }
 
     pub fn with(&self, name: &str, value: impl Into<Value>) -> Self {

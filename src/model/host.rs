@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rsalt_value::Dict;
+use serde::{Deserialize, Serialize};
 
 use super::Fault;
 
@@ -78,6 +80,8 @@ pub struct Host {
     pub ssh_pre_hook: Option<String>,
     /// A script on the controller, to run on a host that has no thin yet.
     pub ssh_pre_flight: Option<PathBuf>,
+    /// On a worker: that script as its submitter read it, or why it could not.
+    pub pre_flight_script: Option<Result<Bytes, String>>,
     pub ssh_pre_flight_args: Vec<String>,
 
     /// Which workers may take it, in lower case. A roster may have the key for another tool, so
@@ -155,6 +159,7 @@ impl Host {
             cmd_umask: None,
             ssh_pre_hook: None,
             ssh_pre_flight: None,
+            pre_flight_script: None,
             ssh_pre_flight_args: Vec::new(),
             zone: None,
             groups: Vec::new(),
@@ -179,7 +184,7 @@ pub fn zone_name(text: &str) -> Result<String, &'static str> {
 }
 
 /// The key to log in with.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Identity {
     /// None was named: [`Config::default_key`](super::Config::default_key), made when missing.
     Default,
@@ -188,7 +193,7 @@ pub enum Identity {
     AgentForwarding,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Keepalive {
     pub enabled: bool,
     /// 60 seconds if nothing says.
@@ -207,7 +212,7 @@ impl Default for Keepalive {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HostKeyPolicy {
     /// As the SSH options say. By default an unknown key is asked about.
     Check,
@@ -217,14 +222,14 @@ pub enum HostKeyPolicy {
     Off,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Transport {
     Embedded,
     /// The system's `ssh` program.
     OpenSsh,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Escalation {
     Sudo,
     Su,

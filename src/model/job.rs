@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rsalt_value::Args;
 use rsalt_wire::{HostPlan, Jid, JobCaption, PlanStep, SENT_SCRIPT, Streaming};
+use serde::{Deserialize, Serialize};
 
 use super::{CallSpec, Feed, JobSpec, PlanRole, Rollout, Safeguards};
 
@@ -25,7 +26,7 @@ pub struct Job {
 }
 
 /// How patiently and how fast a job is run.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Policy {
     /// How often to try a host again after a transient fault, before the job starts there.
     pub retries: u32,
@@ -39,7 +40,7 @@ pub struct Policy {
     pub streaming: Streaming,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Work {
     Call {
         function: String,
@@ -54,7 +55,7 @@ pub enum Work {
     Collect,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct ThinPolicy {
     /// `-w`: remove the thin and the file cache afterwards.
     pub wipe: bool,

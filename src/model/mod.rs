@@ -16,6 +16,7 @@ mod settings;
 pub(crate) mod signatures;
 mod spec;
 mod status;
+mod submitted;
 mod target_kind;
 mod why;
 
@@ -38,5 +39,6 @@ pub use secret_arguments::{arguments_of, secrets_in_arguments};
 pub use settings::{BadSetting, Caution, Effect, Pace, ServedFiles, Settings, read, units};
 pub use spec::*;
 pub use status::{Cancellation, HostCounts, HostStatus, JobState};
+pub use submitted::*;
 pub use target_kind::TargetKind;
 pub use why::{CommandOutput, is_own_failure, state_headline, without_middle};

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Rollout {
     pub batch: Option<Batch>,
     /// How long a finished host's place in the batch stays empty, or the time between stages.
@@ -16,6 +17,7 @@ pub struct Rollout {
     /// Start no more hosts once this many have not ended ok. `--failhard` is a count of 1.
     pub stop_after: Option<Share>,
     /// Asked before each stage but the first. With it, a batch of one size is stages too.
+    #[serde(skip)]
     pub pause: Option<Pause>,
     /// From the job's start to when the controller stops waiting.
     pub deadline: Option<Duration>,
@@ -41,7 +43,7 @@ pub struct Stage {
 }
 
 /// How many hosts run at once, written `5` or `10%`, or the sizes of stages: `1,10%,100%`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Batch {
     first: Vec<Share>,
     /// It repeats until no host is left.
@@ -49,7 +51,7 @@ pub struct Batch {
 }
 
 /// A number of hosts, written `5` or `10%`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Share {
     Count(NonZeroUsize),
     Percent(f64),

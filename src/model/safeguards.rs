@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use rsalt_wire::{Guard, HealthCommand};
+use serde::{Deserialize, Serialize};
 
 /// All is off for a job that changes nothing, and only a state run has more than a health check.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Safeguards {
     pub health: Option<HealthCheck>,
     pub rollback: Rollback,
@@ -15,7 +16,7 @@ pub struct Safeguards {
     pub keeps_journal: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HealthCheck {
     /// For the host's shell. It may hold a secret.
     pub command: String,
@@ -23,7 +24,7 @@ pub struct HealthCheck {
     pub timeout: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rollback {
     Off,
     /// A host that fails or is sick undoes the job.

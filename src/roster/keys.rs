@@ -209,7 +209,7 @@ fn mapping(value: &Value) -> Result<Dict, Expected> {
     Ok(optional(value, |value| value.as_dict().cloned(), "a mapping")?.unwrap_or_default())
 }
 
-fn identity(path: Option<String>) -> Identity {
+pub fn identity(path: Option<String>) -> Identity {
     match path.as_deref() {
         None => Identity::Default,
         Some("agent-forwarding") => Identity::AgentForwarding,

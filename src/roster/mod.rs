@@ -29,6 +29,7 @@ use self::defaults::Defaults;
 use self::entry::RosterEntry;
 pub use self::facts::{Facts, UNKNOWN_GRAINS};
 pub use self::given::given;
+pub use self::keys::identity;
 pub use self::selector::Selector;
 pub use self::target::Target;
 pub use self::unknown_names::with_unknown;
@@ -171,6 +172,11 @@ impl<'a> Roster<'a> {
     }
 
     fn hosts(&self, target: Option<&Target>, is_wanted: Wanted<'_>) -> Result<Vec<Host>> {
+        if let Some(submitted) = &self.config.submitted {
+            let mut hosts = submitted.roster().map_err(Diagnostic::error)?;
+            hosts.retain(|host| is_wanted(&host.id));
+            return Ok(hosts);
+        }
         let hosts = self.read_hosts(target, is_wanted);
         let decrypted = Arc::<[Secret]>::from((self.take_secrets)());
         let mut hosts = hosts?;

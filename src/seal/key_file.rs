@@ -37,9 +37,13 @@ pub enum KeyError {
 impl ClusterKey {
     /// `None` without `cluster_key_file`. It blocks.
     pub fn of(config: &Config) -> Result<Option<Self>, KeyError> {
-        let path = config.settings.cluster_key_file.as_ref();
-        let path = path.map(|path| config.config_dir.join(paths::expand_home(path)));
-        path.as_deref().map(read).transpose()
+        Self::file(config).as_deref().map(read).transpose()
+    }
+
+    /// A relative path starts at the config's folder, since a service has no working directory.
+    pub fn file(config: &Config) -> Option<PathBuf> {
+        let path = config.settings.cluster_key_file.as_ref()?;
+        Some(config.config_dir.join(paths::expand_home(path)))
     }
 
     pub fn required(config: &Config) -> Result<Self, KeyError> {

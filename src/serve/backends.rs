@@ -15,7 +15,7 @@ enum Backend {
 }
 
 pub fn is_roots_alone(config: &Config) -> bool {
-    config.settings.fileserver_backend == ["roots"]
+    config.settings.fileserver_backend == ["roots"] && config.submitted.is_none()
 }
 
 fn backends(config: &Config, git: &Git) -> Result<Vec<Backend>, ServeError> {

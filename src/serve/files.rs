@@ -1,8 +1,6 @@
 //! The state tree less what is reserved for other hosts. [`scope`] narrows that to a job's files.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -10,7 +8,7 @@ use rsalt_sls::{CallError, Files};
 use rsalt_tree::{Content, Digest, Listing, Manifest, secrets};
 
 use super::access::{Access, Grants, Rules};
-use super::{FrozenFile, ServeError, Snapshot};
+use super::{FrozenFile, Place, ServeError, Snapshot};
 use crate::model::Config;
 
 /// Larger files are not searched for keys.
@@ -25,7 +23,7 @@ pub struct FileServer {
 
 struct Tree {
     rules: Rules,
-    facts: HashMap<PathBuf, Facts>,
+    facts: HashMap<Digest, Facts>,
 }
 
 /// What matters only where hosts get the whole tree.
@@ -47,9 +45,7 @@ pub struct View {
 pub struct Source {
     /// As `env:path`.
     pub name: String,
-    pub location: PathBuf,
-    /// The file as it was when it was listed.
-    pub stamp: Digest,
+    pub place: Place,
 }
 
 impl FileServer {
@@ -136,7 +132,7 @@ impl Files for View {
         };
         let source = entry.content.key().and_then(|key| self.sources.get(&key));
         let source = source.ok_or_else(|| CallError::failed(withheld(path)))?;
-        std::fs::read(&source.location)
+        (source.place.path().and_then(std::fs::read))
             .map(Some)
             .map_err(|error| CallError::failed(format_args!("cannot read salt://{path}: {error}")))
     }
@@ -163,7 +159,7 @@ impl Tree {
                     Facts::default()
                 }
             };
-            (facts.entry(found.location.clone())).or_insert_with(of);
+            facts.entry(found.digest).or_insert_with(of);
         }
         Ok(Self {
             rules: Rules::of(config)?,
@@ -179,7 +175,7 @@ impl Tree {
         // A link is another name for a file, and must not open what its own name closes.
         let files = environments.iter().flat_map(|(_, listing)| &listing.files);
         let denied = files.filter(|(path, _)| self.rules.access(grants, path) == Access::Denied);
-        let denied = HashSet::<_>::from_iter(denied.map(|(_, found)| inode(found)));
+        let denied = HashSet::<_>::from_iter(denied.map(|(_, found)| found.identity));
 
         let mut sources = HashMap::new();
         let mut pgp_messages = HashSet::new();
@@ -188,17 +184,16 @@ impl Tree {
             manifest
                 .environments
                 .push(listing.environment(env, |path, found| {
-                    let facts = self.facts.get(&found.location)?;
+                    let facts = self.facts.get(&found.digest)?;
                     match self.rules.access(grants, path) {
                         Access::Granted => {}
                         Access::Open
-                            if !facts.holds_private_key && !denied.contains(&inode(found)) => {}
+                            if !facts.holds_private_key && !denied.contains(&found.identity) => {}
                         _ => return Some(found.entry(Content::Withheld)),
                     }
                     let source = || Source {
                         name: format!("{env}:{path}"),
-                        location: found.location.clone(),
-                        stamp: found.stamp,
+                        place: found.place.clone(),
                     };
                     sources.entry(found.digest).or_insert_with(source);
                     pgp_messages.extend(&facts.pgp_messages);
@@ -211,8 +206,8 @@ impl Tree {
 
 impl Facts {
     fn of(found: &FrozenFile) -> Self {
-        let bytes = (found.metadata.len() <= READ_UP_TO)
-            .then(|| found.read().ok())
+        let bytes = (found.size <= READ_UP_TO)
+            .then(|| found.place.read().ok())
             .flatten();
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         Self {
@@ -222,8 +217,4 @@ impl Facts {
                 .collect(),
         }
     }
-}
-
-fn inode(found: &FrozenFile) -> (u64, u64) {
-    (found.metadata.dev(), found.metadata.ino())
 }

@@ -13,14 +13,16 @@ use crate::model::{Config, Roots};
 const ANY_ENV: &str = "__env__";
 
 /// The environments of `pillar_roots` of whose folders none exists. The default may be missing.
+#[derive(Default)]
 pub struct MissingPillar(Roots);
 
 impl MissingPillar {
     pub fn of(config: &Config) -> Self {
         let mut missing = config.pillar_roots.clone();
         let is_configured = config.settings.pillar_roots.is_some();
+        let here = config.roots_here(&missing);
         missing.retain(|env, folders| {
-            is_configured && !folders.is_empty() && !any_exists(env, folders)
+            is_configured && !folders.is_empty() && !any_exists(env, &here[env])
         });
         Self(missing)
     }
@@ -66,7 +68,7 @@ impl MissingPillar {
 pub fn may_be_read(function: &str, args: &Args, view: &View) -> bool {
     /// A larger file is not searched, and is taken to name one.
     const MAX_BYTES: u64 = 16 << 20;
-    let file_does = |path: &Path| {
+    let file_does = |path: PathBuf| {
         let is_small = path.metadata().is_ok_and(|it| it.len() <= MAX_BYTES);
         let bytes = is_small.then(|| std::fs::read(path).ok()).flatten();
         // Without its zeros, UTF-16 reads as ASCII.
@@ -78,7 +80,10 @@ pub fn may_be_read(function: &str, args: &Args, view: &View) -> bool {
             .iter()
             .any(|value| is_named_in(&value.repr()))
         || (args.named.iter()).any(|(name, value)| is_named_in(name) || is_named_in(&value.repr()))
-        || view.sources.values().any(|it| file_does(&it.location))
+        || view
+            .sources
+            .values()
+            .any(|it| it.place.path().ok().is_none_or(file_does))
 }
 
 fn any_exists(env: &str, folders: &[PathBuf]) -> bool {

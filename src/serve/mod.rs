@@ -40,7 +40,7 @@ pub use host_server::{HostServer, Response};
 pub use on_controller::ControllerContext;
 pub use private_dir::make_private_dir;
 pub use records::Records;
-pub use snapshot::{FrozenFile, Snapshot};
+pub use snapshot::{FrozenFile, Place, Snapshot};
 
 use crate::model::Config;
 use crate::secrets::JobSecrets;
@@ -123,7 +123,5 @@ impl Server {
 }
 
 fn gpg_of(config: &Config) -> Arc<gpg::Gpg> {
-    let keydir = config.settings.gpg_keydir.clone();
-    let keydir = keydir.unwrap_or_else(|| config.config_dir.join("gpgkeys"));
-    Arc::new(gpg::Gpg::new(keydir))
+    Arc::new(gpg::Gpg::new(config.gpg_keydir()))
 }

@@ -68,8 +68,21 @@ pub fn for_host(config: &Config, host: &Host) -> Dict {
 
 /// For pillar, which is rendered on the controller and sees all of its settings.
 pub fn for_pillar(config: &Config, host: &Host) -> Dict {
-    let opts = complete(&config.opts(), config, host);
-    opts.insert("pillar_roots", roots(&config.pillar_roots));
+    let opts = complete(&with_folders_here(config), config, host);
+    opts.insert(
+        "pillar_roots",
+        roots(&config.roots_here(&config.pillar_roots)),
+    );
+    opts
+}
+
+/// All settings. On a worker, the external pillars name its copies of their folders.
+pub fn with_folders_here(config: &Config) -> Dict {
+    let Some(submitted) = &config.submitted else {
+        return config.opts();
+    };
+    let opts = config.opts().shallow_copy();
+    opts.extend(submitted.ext_pillar().map(|it| ("ext_pillar", it)));
     opts
 }
 

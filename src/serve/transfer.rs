@@ -1,6 +1,5 @@
 //! Files on their way to a host, a bounded piece at a time.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use rsalt_tree::Digest;
@@ -56,17 +55,13 @@ impl Queue {
     }
 
     fn read_piece(&mut self, key: Digest, source: Source, offset: u64) -> io::Result<Vec<u8>> {
-        let mut file = File::open(&source.location)?;
-        file.seek(SeekFrom::Start(offset))?;
         let mut bytes = Vec::new();
-        let last = (&file).take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
-        // Checked before any piece leaves: the name may by now lead to another file.
-        if rsalt_tree::stamp(&file.metadata()?) != source.stamp {
-            return Err(io::Error::other(format!(
-                "{} changed during the run",
-                source.location.display()
-            )));
-        }
+        let read = source.place.read_with(|file| {
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(PIECE as u64).read_to_end(&mut bytes)
+        });
+        let unread = |error| io::Error::other(format!("{}: {error}", source.name));
+        let last = read.map_err(unread)? < PIECE;
         if !last {
             self.current = Some((key, source, offset + PIECE as u64));
         }

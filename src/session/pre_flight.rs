@@ -22,9 +22,14 @@ pub struct PreFlightScripts(HashMap<PathBuf, io::Result<Bytes>>);
 impl PreFlightScripts {
     pub async fn read(hosts: &[Host]) -> Self {
         let mut scripts = HashMap::new();
-        for path in hosts.iter().filter_map(|host| host.ssh_pre_flight.as_ref()) {
-            if let Entry::Vacant(place) = scripts.entry(path.clone()) {
-                place.insert(tokio::fs::read(path).await.map(Bytes::from));
+        for host in hosts {
+            if let Some(path) = &host.ssh_pre_flight
+                && let Entry::Vacant(place) = scripts.entry(path.clone())
+            {
+                place.insert(match host.pre_flight_script.clone() {
+                    Some(sent) => sent.map_err(io::Error::other),
+                    None => tokio::fs::read(path).await.map(Bytes::from),
+                });
             }
         }
         Self(scripts)

@@ -219,9 +219,9 @@ fn private_keys(config: &Config, snapshot: &Snapshot) -> Result<Vec<Diagnostic>,
         for (path, found) in listing
             .files
             .iter()
-            .filter(|(_, found)| found.metadata.len() <= files::READ_UP_TO)
+            .filter(|(_, found)| found.size <= files::READ_UP_TO)
         {
-            let text = found.read().unwrap_or_default();
+            let text = found.place.read().unwrap_or_default();
             if rules.access(&grants, path) == Access::Open
                 && rsalt_secrets::holds_private_key(&String::from_utf8_lossy(&text))
             {

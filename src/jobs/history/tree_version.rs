@@ -27,6 +27,20 @@ pub struct TreeVersion {
     pub is_dirty: bool,
 }
 
+impl TreeVersion {
+    /// For a job whose hosts others serve. The snapshot has been read.
+    pub async fn of(config: &Config, snapshot: &Snapshot, env: &str) -> Option<Self> {
+        (of_folders(config, env).await).or_else(|| Self::served_by(snapshot, env))
+    }
+
+    fn served_by(snapshot: &Snapshot, env: &str) -> Option<Self> {
+        Some(Self {
+            commit: snapshot.git().served_commit(env)?,
+            is_dirty: false,
+        })
+    }
+}
+
 pub struct TreeWatch {
     env: String,
     of_folders: Shared<BoxFuture<'static, Option<TreeVersion>>>,
@@ -71,17 +85,17 @@ impl TreeWatch {
     }
 
     pub async fn version(&self) -> Option<TreeVersion> {
-        self.of_folders.clone().await.or_else(|| {
-            Some(TreeVersion {
-                commit: self.snapshot.get()?.git().served_commit(&self.env)?,
-                is_dirty: false,
-            })
-        })
+        let of_folders = self.of_folders.clone().await;
+        of_folders.or_else(|| TreeVersion::served_by(self.snapshot.get()?, &self.env))
     }
 }
 
 /// The commit is that of the environment's first folder that is in a repository.
 async fn of_folders(config: &Config, env: &str) -> Option<TreeVersion> {
+    if let Some(submitted) = &config.submitted {
+        let (commit, is_dirty) = submitted.summary().versions.get(env)?.clone();
+        return Some(TreeVersion { commit, is_dirty });
+    }
     let folders_in = |roots| {
         let all = expand_roots(roots);
         let named = |env: &str| all.iter().find(|(name, _)| name == env);

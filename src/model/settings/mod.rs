@@ -1,6 +1,8 @@
 //! Every setting. A row reads `names: type = reader or default`, and gives a field for each name.
+//! Each also needs a place in `owner`, which says whether it travels with a job on the cluster.
 
 mod caution;
+mod owner;
 mod pace;
 pub mod read;
 pub mod units;
@@ -33,6 +35,12 @@ macro_rules! settings {
         }
 
         impl Settings {
+            /// A test holds each to the lists in `owner`.
+            #[cfg(test)]
+            const NAMES: &[&str] = &[
+                $($(stringify!($name),)+)* $($(stringify!($passed),)+)* $($(stringify!($other),)+)*
+            ];
+
             /// `all` has been through [`Self::check`]. A null counts as not set.
             pub fn of(all: &Dict) -> Self {
                 let written = |field| Written { all, name: key(field) };

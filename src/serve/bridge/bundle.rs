@@ -11,7 +11,7 @@ use rsalt_tree::{Digest, Found, Symlinks};
 
 use crate::model::Config;
 use crate::serve::files::Source;
-use crate::serve::{ServeError, make_private_dir};
+use crate::serve::{Place, ServeError, make_private_dir};
 
 pub const DEFAULT_SALT: &str = "3008.4";
 
@@ -62,7 +62,17 @@ impl Bundle {
         })
     }
 
+    /// On a worker it is the submitter's.
     pub fn find(config: &Config) -> Option<Self> {
+        if let Some(submitted) = &config.submitted {
+            let content = submitted.summary().bundle?;
+            let unread = |error: &io::Error| log::warn!("the bundle of Salt is left out: {error}");
+            let (digest, file) = (
+                content.digest,
+                submitted.fetch(content).inspect_err(unread).ok()?,
+            );
+            return Some(Self { digest, file });
+        }
         let entries = fs::read_dir(config.cachedir.join(FOLDER)).ok()?.flatten();
         let bundles = entries.filter_map(|entry| {
             let mut digest = Digest([0; 32]);
@@ -111,8 +121,7 @@ impl Bundle {
         };
         Ok(Source {
             name: "the bundle of Salt".to_owned(),
-            stamp: found.stamp(),
-            location: found.location,
+            place: Place::Disk(self.file.clone(), found.stamp()),
         })
     }
 }

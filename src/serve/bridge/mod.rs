@@ -13,7 +13,7 @@ use rsalt_tree::modules::{self, SiteModules};
 
 use self::bundle::Bundle;
 use super::{ServeError, Snapshot, backends};
-use crate::model::{Config, signatures};
+use crate::model::{Config, mirrored, signatures};
 
 /// Each file stands under a path such as `modules/ufw.py`.
 type Files = Vec<(String, PathBuf)>;
@@ -69,12 +69,10 @@ impl SitePython {
                 log::warn!("the state tree's Python modules cannot be listed: {error}");
                 Vec::new()
             });
-            let settings = &self.config.settings;
-            let folders = settings
-                .extension_modules
-                .iter()
-                .chain(&settings.module_dirs);
-            let folders = Vec::from_iter(folders.map(PathBuf::from));
+            let folders = self.module_folders().unwrap_or_else(|error| {
+                log::warn!("the site's Python modules cannot be listed: {error}");
+                Vec::new()
+            });
             let own = modules::files(&modules::folders(&folders, ""));
             let wrappers = own.iter().filter(|(path, _)| path.starts_with("wrapper/"));
             Found {
@@ -85,20 +83,48 @@ impl SitePython {
         })
     }
 
-    fn files_in_tree(&self) -> Result<Files, ServeError> {
+    fn module_folders(&self) -> Result<Vec<PathBuf>, String> {
+        let Some(submitted) = &self.config.submitted else {
+            let settings = &self.config.settings;
+            let folders = settings
+                .extension_modules
+                .iter()
+                .chain(&settings.module_dirs);
+            return Ok(folders.map(PathBuf::from).collect());
+        };
+        let here = |folder: &PathBuf| {
+            submitted.fill_mirror()?;
+            Ok(mirrored(submitted.mirror(), folder))
+        };
+        submitted
+            .summary()
+            .module_folders
+            .iter()
+            .map(here)
+            .collect()
+    }
+
+    fn may_have_modules(&self) -> bool {
+        if let Some(submitted) = &self.config.submitted {
+            return submitted.summary().has_modules;
+        }
         let roots = expand_roots(&self.config.file_roots);
         let roots = Vec::from_iter(roots.into_iter().flat_map(|(_, folders)| folders));
+        !backends::is_roots_alone(&self.config) || !modules::folders(&roots, "_").is_empty()
+    }
+
+    fn files_in_tree(&self) -> Result<Files, ServeError> {
         // Most trees have no modules, and a ping should not wait for their listing.
-        if backends::is_roots_alone(&self.config) && modules::folders(&roots, "_").is_empty() {
+        if !self.may_have_modules() {
             return Ok(Vec::new());
         }
         let mut files = BTreeMap::new();
         for (_, listing) in self.snapshot.environments()? {
             for (path, found) in &listing.files {
                 if let Some(name) = modules::name_in_tree(path) {
-                    files
-                        .entry(name.to_owned())
-                        .or_insert(found.location.clone());
+                    let unread = |error| ServeError::Unreadable(format!("{path}: {error}"));
+                    let file = found.place.path().map_err(unread)?;
+                    files.entry(name.to_owned()).or_insert(file);
                 }
             }
         }

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 pub use self::gitfs::Gitfs;
-pub use self::pillar::pillar;
+pub use self::pillar::{all_checkouts, pillar};
 use self::remote::Remote;
 use self::repository::Repository;
 pub use self::update::{update_gitfs, update_pillar};

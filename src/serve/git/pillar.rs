@@ -1,6 +1,6 @@
 //! The external pillar `git`: pillar trees in branches and tags.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use super::Git;
 use super::remote::{Remote, Role};
 use super::repository::Repository;
 use super::tree::{self, Mount};
-use crate::model::Config;
+use crate::model::{Config, PillarCheckout, mirrored};
 use crate::serve::ServeError;
 
 /// What was checked out and listed for one host serves the others too.
@@ -28,18 +28,11 @@ pub struct Checkouts {
 
 type Environment = (String, Vec<PathBuf>);
 
-struct Checkout {
-    env: String,
-    folder: PathBuf,
-    /// A mounted repository has no top file of its own, and only lends its files.
-    is_mounted: bool,
-}
-
 pub fn pillar(git: &Git, context: &Context, args: &Args) -> Result<Dict, Diagnostics> {
     if !args.named.is_empty() {
         return Err(Diagnostic::error("it takes a list of remotes, each as `- BRANCH URL`").into());
     }
-    let checkouts = checkouts(git, context, &args.positional).map_err(Diagnostic::error)?;
+    let checkouts = for_host(git, context, &args.positional).map_err(Diagnostic::error)?;
     let shares = git.config.settings.git_pillar_includes;
     let mut trees = Vec::new();
     for own in checkouts.iter().filter(|checkout| !checkout.is_mounted) {
@@ -64,14 +57,83 @@ pub fn pillar(git: &Git, context: &Context, args: &Args) -> Result<Dict, Diagnos
     pillar::compile_trees(context, &trees)
 }
 
-fn checkouts(git: &Git, context: &Context, items: &[Value]) -> Result<Vec<Checkout>, ServeError> {
-    let parse = |item| Remote::parse(&git.config, Role::Pillar, item);
-    let mut remotes = items.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+/// Which pillar is asked for.
+struct Request<'a> {
+    items: &'a [Value],
+    env: &'a str,
+    /// Whether `pillarenv` names it, so that other environments are left out.
+    is_only: bool,
+}
+
+impl Request<'_> {
+    fn key(&self) -> String {
+        let items = Vec::from_iter(self.items.iter().map(Value::repr));
+        Digest::of(format!("{items:?} {:?} {}", self.env, self.is_only).as_bytes()).to_string()
+    }
+}
+
+/// For a job on the cluster: what each `git` pillar gives a host that asks for one of `envs`.
+pub fn all_checkouts(
+    git: &Git,
+    envs: &BTreeSet<String>,
+) -> BTreeMap<String, Result<Vec<PillarCheckout>, String>> {
+    let entries = git
+        .config
+        .opts()
+        .get_list("ext_pillar")
+        .into_iter()
+        .flatten();
+    let mut all = BTreeMap::new();
+    for items in entries.filter_map(|entry| entry.get("git")) {
+        let items = &items.to_vec().unwrap_or(vec![items]);
+        for (env, is_only) in envs.iter().flat_map(|env| [(env, true), (env, false)]) {
+            let request = Request {
+                items,
+                env,
+                is_only,
+            };
+            all.insert(
+                request.key(),
+                checkouts(git, &request).map_err(|it| it.to_string()),
+            );
+        }
+    }
+    all
+}
+
+fn for_host(git: &Git, context: &Context, items: &[Value]) -> Result<Vec<PillarCheckout>, String> {
     let setting = |name| context.opts.get_str(name).filter(|env| !env.is_empty());
-    let only = setting("pillarenv");
-    let asked = (only.clone().or_else(|| setting("saltenv"))).unwrap_or_else(|| "base".to_owned());
-    let choose = |remote: &Remote| Choice::new(git, remote, &asked);
-    remotes.retain(|remote| only.as_ref().is_none_or(|only| *only == choose(remote).env));
+    let (only, saltenv) = (setting("pillarenv"), setting("saltenv"));
+    let env = only.as_deref().or(saltenv.as_deref()).unwrap_or("base");
+    let request = Request {
+        items,
+        env,
+        is_only: only.is_some(),
+    };
+    let Some(submitted) = &git.config.submitted else {
+        return checkouts(git, &request).map_err(|it| it.to_string());
+    };
+    let mut sent =
+        (submitted.summary().checkouts.get(&request.key()).cloned()).ok_or_else(|| {
+            format!(
+                "workers were not sent the environment `{env}`; name it as saltenv= or pillarenv="
+            )
+        })??;
+    for checkout in &mut sent {
+        checkout.folder = mirrored(submitted.mirror(), &checkout.folder);
+    }
+    Ok(sent)
+}
+
+fn checkouts(git: &Git, request: &Request) -> Result<Vec<PillarCheckout>, ServeError> {
+    let parse = |item| Remote::parse(&git.config, Role::Pillar, item);
+    let mut remotes = request
+        .items
+        .iter()
+        .map(parse)
+        .collect::<Result<Vec<_>, _>>()?;
+    let choose = |remote: &Remote| Choice::new(git, remote, request.env);
+    remotes.retain(|remote| !request.is_only || choose(remote).env == request.env);
 
     let mut checkouts = Vec::new();
     for (remote, repository) in remotes.iter().zip(git.fetch_all(&remotes)?) {
@@ -91,7 +153,7 @@ fn checkouts(git: &Git, context: &Context, items: &[Value]) -> Result<Vec<Checko
         };
         let folder = folder
             .ok_or_else(|| remote.fault(&format!("it has no files in `{name}:{}`", mount.root)))?;
-        checkouts.push(Checkout {
+        checkouts.push(PillarCheckout {
             env,
             folder,
             is_mounted: !mount.mountpoint.is_empty(),

@@ -10,7 +10,7 @@ use rsalt_tree::{Digest, Found, Listing, stamp};
 use tempfile::NamedTempFile;
 
 use super::index::{Index, Known, Record};
-use super::{FrozenFile, Tree};
+use super::{FrozenFile, Place, Tree};
 use crate::model::Config;
 use crate::serve::ServeError;
 
@@ -207,9 +207,10 @@ fn frozen(index: &Index, records: &Records, found: Found) -> FrozenFile {
     FrozenFile {
         digest: record.map_or(listed, |record| record.digest),
         origin: found.location,
-        metadata: found.metadata,
-        location,
-        stamp,
+        size: found.metadata.len(),
+        mode: found.metadata.mode() & 0o7777,
+        identity: (found.metadata.dev(), found.metadata.ino()),
+        place: Place::Disk(location, stamp),
     }
 }
 

@@ -3,18 +3,20 @@
 
 mod copies;
 mod index;
+mod place;
+mod submitted;
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use rsalt_sls::{CallError, Files, Folders, ReadOnce, pillar};
 use rsalt_tree::{Content, Digest, FileEntry, Listing, expand_roots};
 
+pub use self::place::Place;
 use super::git::Git;
 use super::missing_pillar::MissingPillar;
-use super::{ServeError, backends};
+use super::{ServeError, backends, opts};
 use crate::model::Config;
 
 pub struct Snapshot {
@@ -41,13 +43,13 @@ struct Pillar {
 pub struct FrozenFile {
     /// Where the operator keeps it, and what it was like there.
     pub origin: PathBuf,
-    pub metadata: Metadata,
+    pub size: u64,
+    pub mode: u32,
+    /// Its device and inode.
+    pub identity: (u64, u64),
     /// Of its content; or, if it could not be read, of its identity.
     pub digest: Digest,
-    /// The private copy, or the origin if there was no room for one.
-    pub location: PathBuf,
-    /// The [`rsalt_tree::stamp`] of what is at `location`.
-    pub stamp: Digest,
+    pub place: Place,
 }
 
 impl Snapshot {
@@ -67,6 +69,9 @@ impl Snapshot {
     /// Each environment of the state tree. The first call blocks.
     pub fn environments(&self) -> Result<&[(String, Listing<FrozenFile>)], ServeError> {
         let read = || {
+            if let Some(submitted) = &self.config.submitted {
+                return submitted::tree(submitted);
+            }
             // One `git pull` brings both, so both are taken at one moment.
             self.pillar();
             copies::freeze(&self.config, || backends::list(&self.config, &self.git))
@@ -107,10 +112,17 @@ impl Snapshot {
 
     fn pillar(&self) -> &Pillar {
         self.pillar.get_or_init(|| {
+            if let Some(Err(why)) = self.config.submitted.as_ref().map(|it| it.fill_mirror()) {
+                return Pillar {
+                    missing: MissingPillar::default(),
+                    roots: Arc::new(submitted::Unavailable(why)),
+                    disk: Arc::default(),
+                };
+            }
             let disk = Arc::new(ReadOnce::default());
-            let folders = expand_roots(&self.config.pillar_roots);
+            let folders = expand_roots(&self.config.roots_here(&self.config.pillar_roots));
             let roots = Folders::frozen(folders.clone(), &disk);
-            pillar::read_ahead(&self.config.opts(), &folders, &disk);
+            pillar::read_ahead(&opts::with_folders_here(&self.config), &folders, &disk);
             Pillar {
                 missing: MissingPillar::of(&self.config),
                 roots: Arc::new(roots),
@@ -141,7 +153,7 @@ impl Files for Snapshot {
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         let file = self.listing(env)?.and_then(|it| it.files.get(path));
         let read = |file: &FrozenFile| {
-            file.read().map_err(|error| {
+            file.place.read().map_err(|error| {
                 let origin = file.origin.display();
                 CallError::failed(format_args!("cannot read {origin}: {error}"))
             })
@@ -152,16 +164,11 @@ impl Files for Snapshot {
 
 impl FrozenFile {
     pub fn entry(&self, content: Content) -> FileEntry {
-        FileEntry::new(&self.metadata, content)
-    }
-
-    pub fn read(&self) -> io::Result<Vec<u8>> {
-        let mut file = fs::File::open(&self.location)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        match rsalt_tree::stamp(&file.metadata()?) == self.stamp {
-            true => Ok(bytes),
-            false => Err(io::Error::other("it changed during the job")),
+        let (size, mode) = (self.size, self.mode);
+        FileEntry {
+            size,
+            mode,
+            content,
         }
     }
 }
