@@ -100,9 +100,15 @@ impl Config {
         self.replacing(&[], &Dict::from_iter([(name, value.into())]))
     }
 
-    /// Salt's `opts`, for templates and outputters on the controller. It may hold secrets.
+    /// Salt's `opts`, for templates and outputters on the controller. It may hold secrets, but not
+    /// the job store's password, which `pillar_opts` would hand to every host.
     pub fn opts(&self) -> Dict {
-        self.written.clone()
+        if self.settings.job_store.is_none() {
+            return self.written.clone();
+        }
+        let opts = self.written.shallow_copy();
+        opts.remove("job_store");
+        opts
     }
 
     /// Those of these settings that are set, for a host's `opts` or a job's record.

@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rsalt_arguments::words::split_named;
 use rsalt_sls::{CallError, Context, Folders, Functions};
@@ -20,6 +21,7 @@ use crate::roster::Roster;
 use crate::serve::tree_as_last_fetched;
 
 const JIDS_SHOWN: usize = 20;
+const STORE_PATIENCE: Duration = Duration::from_secs(3);
 /// The flags that say where things are. Another's value may be half typed, or wrong.
 const PLACES: [&str; 4] = ["config_dir", "saltfile", "roster", "roster_file"];
 
@@ -80,17 +82,12 @@ impl<'a> SiteNames<'a> {
     /// The newest first.
     pub fn jids(&self) -> Vec<Candidate> {
         let config = self.config().filter(|it| it.settings.job_cache);
-        let store = config.and_then(|config| open_store(config).ok());
-        let filter = Filter {
-            newest: Some(JIDS_SHOWN),
-            ..Filter::default()
-        };
         let typed = &self.line.whole[self.line.start.len()..];
         let mut found = vec![("last".to_owned(), "your newest job".to_owned())];
         // No jid would fit, and every job would be looked at.
         if typed.is_empty() || !"last".starts_with(typed) {
-            let fits = |job: &JobSpec| job.jid.as_str().starts_with(typed);
-            let jobs = store.and_then(|store| store.jobs(&filter, &fits).ok());
+            let jobs =
+                config.and_then(|config| newest_jobs(Config::clone(config), typed.to_owned()));
             found.extend(jobs.into_iter().flatten().rev().map(|job| {
                 let about = format!("{} on {}", job.call.function, job.target);
                 (job.jid.to_string(), about)
@@ -148,4 +145,19 @@ impl<'a> SiteNames<'a> {
         };
         self.config.get_or_init(load).as_ref()
     }
+}
+
+/// Those whose jids start so. A store on another machine must not hold up the shell.
+fn newest_jobs(config: Config, start: String) -> Option<Vec<JobSpec>> {
+    let (tell, found) = std::sync::mpsc::channel();
+    let search = move || {
+        let filter = Filter {
+            newest: Some(JIDS_SHOWN),
+            ..Filter::default()
+        };
+        let fits = |job: &JobSpec| job.jid.as_str().starts_with(&start);
+        let _ = tell.send(open_store(&config).and_then(|store| store.jobs(&filter, &fits)));
+    };
+    std::thread::Builder::new().spawn(search).ok()?;
+    found.recv_timeout(STORE_PATIENCE).ok()?.ok()
 }

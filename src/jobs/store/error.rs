@@ -15,13 +15,8 @@ pub enum StoreError {
         advice: &'static str,
         may_lack_room: bool,
     },
-    #[error("job_store must be a URL such as postgres://USER@HOST/DATABASE: {0}")]
-    Address(String),
-    #[cfg(not(feature = "postgres"))]
-    #[error(
-        "job_store is set, and this build has no PostgreSQL: build it with the feature `postgres`"
-    )]
-    NoPostgres,
+    #[error("the setting job_store cannot be used: {0}")]
+    Setting(String),
     #[error("the job store {place} has format {found}, from a newer rsalt-ssh; upgrade this one")]
     Newer { place: String, found: i64 },
     #[error(
@@ -51,7 +46,10 @@ pub enum StoreError {
 impl StoreError {
     /// Whether the store itself is at fault, and not what was asked of it.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Failed { .. } | Self::Newer { .. })
+        matches!(
+            self,
+            Self::Failed { .. } | Self::Newer { .. } | Self::Setting(_)
+        )
     }
 
     pub fn may_lack_room(&self) -> bool {

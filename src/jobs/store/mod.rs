@@ -46,7 +46,9 @@ pub fn open_store(config: &Config) -> Result<Store> {
         #[cfg(feature = "postgres")]
         Some(url) => Ok(Arc::new(postgres::Postgres::open(config, url)?)),
         #[cfg(not(feature = "postgres"))]
-        Some(_) => Err(StoreError::NoPostgres),
+        Some(_) => Err(StoreError::Setting(
+            "this build has no PostgreSQL; build it with the feature `postgres`".to_owned(),
+        )),
     }
 }
 

@@ -1,6 +1,10 @@
 //! What every kind of store must do. A new kind adds its line to `suite!`.
 
 mod history;
+#[cfg(feature = "postgres")]
+mod opening;
+#[cfg(feature = "postgres")]
+mod sharing;
 
 use rsalt_value::{Args, Value, dict, json};
 
@@ -14,7 +18,8 @@ macro_rules! suite {
             only_a_hosts_latest_output_is_kept
             events_come_back_in_pages only_settled_families_are_pruned
             a_cancellation_only_grows hosts_have_a_status
-            children_are_kept_with_their_parent
+            children_are_kept_with_their_parent a_refused_change_fails_alone
+            nul_and_a_large_result_survive
             a_search_finds_what_a_plain_scan_does history_outlives_jobs_until_its_own_time
             a_job_with_no_controller_is_unknown_until_it_is_collected
             a_narrow_run_with_no_answer_counts_as_failed
@@ -351,4 +356,43 @@ async fn hosts_have_a_status(store: &Store) {
     assert_eq!(status().await, (HostStatus::Ok, None));
     let done = store.result_of(&first, "web1").unwrap().unwrap();
     assert_eq!(done.value, "hi".into());
+}
+
+async fn a_refused_change_fails_alone(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    let results = [
+        ("first", Some(Cause::LinkLost)),
+        ("none", None),
+        ("first", None),
+    ];
+    let results = results.map(|(name, cause)| {
+        let mut result = answer(name, cause, 1);
+        result.record.fetched = vec![format!("{cause:?}")];
+        store.add_result(result, None, false)
+    });
+    let results = futures_util::future::join_all(results).await;
+    assert_eq!(
+        Vec::from_iter(results.iter().map(Result::is_ok)),
+        [true, false, true]
+    );
+    let host = store.hosts(&jid("first")).unwrap().remove(0);
+    assert_eq!((host.outcome, host.attempts), (Some(Outcome::Ok), 2));
+    assert_eq!(host.fetched.to_string(), "['None', 'Some(LinkLost)']");
+}
+
+async fn nul_and_a_large_result_survive(store: &Store) {
+    add(store, job("first", 0)).await.unwrap();
+    let text = format!("a\0b\n{}", "é".repeat(2 << 20));
+    let large = answer("first", Some(Cause::Killed), text.as_str());
+    store.add_result(large, None, true).await.unwrap();
+    store
+        .end_job(jid("first"), Some(event("first", Record::JobDone)), None)
+        .await
+        .unwrap();
+    let line = store.host_line(&jid("first"), "web1").unwrap().unwrap();
+    assert_eq!(line.headline.unwrap(), "a\0b");
+    assert!(store.host_line(&jid("first"), "web\0").unwrap().is_none());
+    let page = store.events_after(0, Some(&jid("first"))).unwrap();
+    assert!(page.is_full && page.events.len() == 2);
+    assert!(matches!(&page.events[1].record, Record::HostDone(done) if done.value == text.into()));
 }

@@ -43,8 +43,8 @@ pub struct Address {
 }
 
 pub fn parse(config: &Config, setting: &str) -> Result<Address> {
-    let resolved = resolve_secret(config, setting).map_err(StoreError::Address)?;
-    let options = options(resolved.as_deref().unwrap_or(setting)).map_err(StoreError::Address)?;
+    let resolved = resolve_secret(config, setting).map_err(StoreError::Setting)?;
+    let options = options(resolved.as_deref().unwrap_or(setting)).map_err(StoreError::Setting)?;
     let host = (options.get_socket()).map_or(options.get_host().into(), |it| it.to_string_lossy());
     let (user, port) = (options.get_username(), options.get_port());
     let database = options.get_database().unwrap_or(user);
@@ -67,7 +67,7 @@ fn url(text: &str) -> Result<Url, String> {
     const ESCAPE: &str = "in a password, write / ? # @ and % as %2F %3F %23 %40 and %25";
     let schemes = ["postgres://", "postgresql://"];
     if !schemes.iter().any(|scheme| text.starts_with(scheme)) {
-        return Err("it does not start with postgres://".to_owned());
+        return Err("it is not a URL such as postgres://USER@HOST/DATABASE".to_owned());
     }
     let url = Url::parse(text).map_err(|fault| format!("{fault}; {ESCAPE}"))?;
     // What follows such a character in a password would be taken for a name, and shown.

@@ -50,8 +50,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn open(config: &Config, url: &str) -> Result<Self> {
-        let pool = Arc::new(Pool::new(address::parse(config, url)?));
-        runtime::start().map_err(|error| pool.failed(error.into()))?;
+        let pool = Arc::new(Pool::new(address::parse(config, url)?)?);
         runtime::block_on(async || schema::check(&pool).await)?;
         Ok(Self {
             pool,

@@ -19,6 +19,8 @@ use crate::jobs::store::{Result, StoreError};
 /// Each is opened only when all the others are in use.
 const MOST_CONNECTIONS: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A shorter one is not worth a warning.
+const QUIET_OUTAGE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
@@ -44,17 +46,25 @@ pub struct Pool {
     address: Address,
     idle: Mutex<Vec<PgConnection>>,
     slots: Semaphore,
-    missed_since: Mutex<Option<Instant>>,
+    outage: Mutex<Option<Outage>>,
+    _runtime: Arc<runtime::Running>,
+}
+
+struct Outage {
+    since: Instant,
+    is_told: bool,
 }
 
 impl Pool {
-    pub fn new(address: Address) -> Self {
-        Self {
+    pub fn new(address: Address) -> Result<Self> {
+        let failed = |error: std::io::Error| fault::failed(&address.place, &error.into());
+        Ok(Self {
+            _runtime: runtime::start().map_err(failed)?,
             address,
             idle: Mutex::default(),
             slots: Semaphore::new(MOST_CONNECTIONS),
-            missed_since: Mutex::default(),
-        }
+            outage: Mutex::default(),
+        })
     }
 
     pub fn options(&self) -> &PgConnectOptions {
@@ -103,7 +113,7 @@ impl Pool {
             let tried = Instant::now();
             let error = match within(patience.answer, self.lend(&attempt)).await {
                 Ok(done) => {
-                    *self.missed_since.lock() = None;
+                    *self.outage.lock() = None;
                     return Ok(done);
                 }
                 Err(error) => error,
@@ -111,14 +121,28 @@ impl Pool {
             let (trouble, mut since) = (Trouble::of(&error), began);
             if trouble.is_absence() {
                 self.idle.lock().clear();
-                since = since.min(*self.missed_since.lock().get_or_insert(tried));
+                let mut outage = self.outage.lock();
+                let new = Outage {
+                    since: tried,
+                    is_told: false,
+                };
+                since = since.min(outage.get_or_insert(new).since);
             }
             if !trouble.may_pass() || since.elapsed() >= patience.outage {
                 return Err(error);
             }
-            log::debug!("trying again: {}", self.failed(error));
+            self.tell_of_waiting(error);
             tokio::time::sleep(pause).await;
             pause = (pause * 2).clamp(Duration::from_millis(25), LONGEST_PAUSE);
+        }
+    }
+
+    fn tell_of_waiting(&self, error: sqlx::Error) {
+        let is_news = self.outage.lock().as_mut().is_some_and(|outage| {
+            outage.since.elapsed() >= QUIET_OUTAGE && !std::mem::replace(&mut outage.is_told, true)
+        });
+        if is_news {
+            log::warn!("waiting for {}", self.failed(error));
         }
     }
 

@@ -9,6 +9,7 @@ use sqlx::{Executor, PgConnection, Result};
 
 use super::columns::{self, damaged, to_json};
 use super::events::{self, EventRow};
+use super::history;
 use crate::jobs::history::NewHistory;
 use crate::jobs::store::{NewEvent, StoredHost};
 use crate::model::{Cause, HostReturn, HostStatus, Outcome, Record};
@@ -66,7 +67,7 @@ const MARK_AND_READ: &str = "
         JOIN hosts USING (jid, id) ORDER BY wanted.at";
 
 const SET_RESULTS: &str = "
-    UPDATE hosts SET outcome = new.outcome, cause = new.cause, attempts = hosts.attempts + new.attempts,
+    WITH updated AS (UPDATE hosts SET outcome = new.outcome, cause = new.cause, attempts = hosts.attempts + new.attempts,
         started = least(hosts.started, new.started),
         duration = new.started + new.duration - least(hosts.started, new.started),
         result = new.result, open = new.open, states = new.states, fetched = new.fetched,
@@ -75,7 +76,8 @@ const SET_RESULTS: &str = "
                 $9::boolean[], $10::text[], $11::text[], $12::boolean[], $13::text[], $14::bytea[])
         AS new (jid, id, outcome, cause, attempts, started, duration, result,
                 open, states, fetched, keeps_journal, status, headline)
-    WHERE (hosts.jid, hosts.id) = (new.jid, new.id)";
+    WHERE (hosts.jid, hosts.id) = (new.jid, new.id) RETURNING new.result, presumed)
+    SELECT result FROM updated WHERE presumed";
 
 impl Step {
     pub fn ended(event: NewEvent<HostReturn>, history: Option<NewHistory>) -> Result<Self> {
@@ -132,9 +134,10 @@ impl Step {
 
 impl Accepted<'_> {
     /// With its host, and whether it replaces what the job has said of that host before.
-    fn history(&self) -> Option<(&str, &NewHistory, bool)> {
+    fn history(&self, presumed: &HashSet<i64>) -> Option<(&str, &NewHistory, bool)> {
         let new = self.ended.history.as_ref()?;
-        Some((&self.ended.host, new, self.had_outcome || new.is_late))
+        let replaces = self.had_outcome || new.is_late || presumed.contains(&self.number);
+        Some((&self.ended.host, new, replaces))
     }
 }
 
@@ -184,8 +187,9 @@ async fn record_group(db: &mut PgConnection, steps: &[&Step]) -> Result<Vec<i64>
     added.extend(accepted.iter().map(|it| (it.number, &it.ended.event)));
     events::insert(db, &added, &dropped).await?;
     if !accepted.is_empty() {
-        set_results(db, &accepted).await?;
-        add_history(db, &accepted).await?;
+        let presumed = set_results(db, &accepted).await?;
+        let entries = Vec::from_iter(accepted.iter().filter_map(|it| it.history(&presumed)));
+        history::add(db, &entries).await?;
     }
     Ok(numbers)
 }
@@ -248,8 +252,9 @@ fn judge<'a>(known: &StoredHost, number: i64, ended: &'a Ended) -> Result<Option
     }))
 }
 
-async fn set_results(db: &mut PgConnection, all: &[Accepted<'_>]) -> Result<()> {
-    let update = sqlx::query(SET_RESULTS)
+/// It gives the numbers of those whose hosts history had given up on.
+async fn set_results(db: &mut PgConnection, all: &[Accepted<'_>]) -> Result<HashSet<i64>> {
+    let update = sqlx::query_scalar(SET_RESULTS)
         .bind(column(all, |it| it.ended.event.jid.as_str()))
         .bind(column(all, |it| &*it.ended.host))
         .bind(column(all, |it| it.ended.done.outcome.as_str()))
@@ -266,12 +271,7 @@ async fn set_results(db: &mut PgConnection, all: &[Accepted<'_>]) -> Result<()> 
         .bind(column(all, |it| {
             it.ended.headline.as_deref().map(str::as_bytes)
         }));
-    db.execute(update).await.map(drop)
-}
-
-async fn add_history(db: &mut PgConnection, accepted: &[Accepted<'_>]) -> Result<()> {
-    let entries = Vec::from_iter(accepted.iter().filter_map(Accepted::history));
-    super::history::add(db, &entries).await
+    update.fetch_all(db).await.map(HashSet::from_iter)
 }
 
 /// One field of each row, for `unnest`.

@@ -59,6 +59,8 @@ CREATE TABLE hosts (
     result   BIGINT,
     -- Whether the host said that work which may change it had begun.
     begun    BOOLEAN NOT NULL DEFAULT false,
+    -- Whether history calls its fate unknown, since its controller seemed dead.
+    presumed BOOLEAN NOT NULL DEFAULT false,
     -- Its address at the time, if it may keep a journal of the job.
     journal_at TEXT,
     -- A `HostStatus`, and in one line of UTF-8 why it is not ok.

@@ -11,14 +11,14 @@ use crate::jobs::history::{ChangeFilter, Historian, Status, StoredChange, note_i
 const SECOND: i64 = 1_000_000;
 
 /// A job of one host, which is stored with its result.
-struct Visit {
-    job: JobSpec,
+pub struct Visit {
+    pub job: JobSpec,
     done: HostReturn,
     is_late: bool,
 }
 
 /// Each state is `SLS:PATH:RESULT`, where `+` changed, `=` did not, `?` would and `!` failed.
-fn visit(name: &str, line: &str, states: &str, second: i64) -> Visit {
+pub fn visit(name: &str, line: &str, states: &str, second: i64) -> Visit {
     let words = Vec::from_iter(line.split(' ').map(str::to_owned));
     let (function, args) = (words[0].clone(), rsalt_arguments::words::parse(&words[1..]));
     let run = rsalt_value::Dict::new();
@@ -48,7 +48,7 @@ fn visit(name: &str, line: &str, states: &str, second: i64) -> Visit {
 }
 
 impl Visit {
-    async fn store(self, store: &Store) {
+    pub async fn store(self, store: &Store) {
         let (name, hosts) = (self.job.jid.to_string(), vec![self.done.host.clone()]);
         let historian = Historian::new(&self.job, self.is_late);
         let history = historian.read(&self.done, &[]);

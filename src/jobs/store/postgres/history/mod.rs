@@ -68,6 +68,16 @@ impl HistoryStore for Postgres {
                         break;
                     }
                 }
+                if hosts.is_empty() {
+                    return db.commit().await;
+                }
+                // Its controller may only be cut off, and a result is then to replace this.
+                let mark =
+                    query("UPDATE hosts SET presumed = true WHERE jid = $1 AND id = ANY ($2)");
+                mark.bind(&entry.job.jid)
+                    .bind(&hosts)
+                    .execute(&mut *db)
+                    .await?;
                 let entries = Vec::from_iter(hosts.iter().map(|it| (it.as_str(), entry, true)));
                 add(&mut db, &entries).await?;
                 db.commit().await
