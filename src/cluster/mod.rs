@@ -1,3 +1,11 @@
 //! A job over many workers: what travels between them, and each one's part.
 
+mod batches;
+mod link;
 pub mod parcel;
+mod turn;
+mod worker;
+
+pub use self::link::{Link, Sealed, fit, persist};
+pub use self::turn::{Dispatcher, Leading};
+pub use self::worker::{Leads, Worker};

@@ -23,7 +23,7 @@ pub use self::by_hand::Reporter;
 pub use self::capacity::capacity_of_machine;
 pub use self::host_run::unanswered;
 pub use self::mine::{MineAnswer, MineStore, MineUpdate, update_mine};
-pub use self::station::{PreFlight, Station, Step, TurnHolder, TurnNote, TurnPast};
+pub use self::station::{PreFlight, Station, Step, TurnHolder, TurnNote, TurnPast, Unacknowledged};
 use self::take_back::HeldResults;
 pub use self::take_back::{TakeBack, TakenBack};
 pub use self::turns::{Handover, RunTurns, Stop, TurnEnd, TurnRun, Turns};

@@ -258,3 +258,20 @@ fn each_of_many_alike_secrets_is_found() {
         ["#"; 3000].join(" shared-start-x ")
     );
 }
+
+#[test]
+fn the_secrets_that_a_mask_came_upon_mask_the_same_alone() {
+    let mut all = Secrets::default();
+    let secrets = ["Zq8-XK4w-Vm2", "QY7p-Jd5-WT9r", "unused-Hb3-NC6s", "x1"].map(Value::from);
+    all.extend(&secrets);
+    let value = Value::from(dict! {
+        "stdout" => "WnE4LVhLNHctVm0y and QY7p-Jd\n5-WT9r",
+        "new" => "x1",
+    });
+    let found = Found::default();
+    let masked = Mask::new([&all]).noting(Some(&found)).value(&value);
+    let mut needed = Secrets::default();
+    needed.extend(&found.among(&all));
+    assert_eq!(secrets.map(|it| needed.has(&it)), [true, true, false, true]);
+    assert_eq!(Mask::new([&needed]).value(&value).repr(), masked.repr());
+}
