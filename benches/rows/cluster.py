@@ -149,7 +149,9 @@ def worker(control: Controller, zone: str) -> Iterator[Path]:
     """Gives its folder in /proc."""
     command = runner(control, "cluster.worker", f"zone={zone}")
     environment = clean_environment(control.folder)
-    with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL
+    ) as process:
         try:
             yield Path(f"/proc/{process.pid}")
             check(process.poll() is None, f"the worker of {zone} to last")
@@ -164,4 +166,6 @@ def cpu_seconds(process: Path) -> float:
 
 
 def peak_bytes(process: Path) -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) * 1024
+    return (
+        int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) * 1024
+    )
