@@ -100,7 +100,7 @@ pub async fn output(server: &Arc<Server>, jid: Jid, query: &Dict) -> Result<Data
 impl Reader {
     async fn next(mut self) -> Option<(String, Self)> {
         let since = Instant::now();
-        while self.server.authenticator.still_admits(&self.user) {
+        loop {
             if self.is_caught_up {
                 let readers = MAX_STREAMS - self.server.streams.available_permits();
                 sleep(GATHER + GATHER_FOR_EACH_READER * readers as u32).await;
@@ -109,7 +109,7 @@ impl Reader {
             let page;
             (page, self) = off_thread(move || (self.read(), self)).await;
             match page.inspect_err(|error| log::error!("{error}")).ok()? {
-                Page::Ended => break,
+                Page::Ended => return None,
                 Page::Events(text) if !text.is_empty() => return Some((text, self)),
                 // It also finds out that a reader has gone.
                 _ if since.elapsed() > KEEP_ALIVE => return Some((":\n\n".to_owned(), self)),
@@ -119,10 +119,12 @@ impl Reader {
                 }
             }
         }
-        None
     }
 
     fn read(&mut self) -> Result<Page, StoreError> {
+        if !self.server.still_admits(&self.user)? {
+            return Ok(Page::Ended);
+        }
         let store = self.server.store.clone();
         // Asked first: a job stores its last event before it gives up its claim.
         let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));

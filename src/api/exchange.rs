@@ -224,7 +224,9 @@ impl From<StoreError> for Problem {
             StoreError::Claimed(_) | StoreError::Taken(_) | StoreError::Overtaken(_) => {
                 Self::conflict(error)
             }
-            StoreError::Plan(_) | StoreError::NotRunning(_) => Self::conflict(error),
+            StoreError::Plan(_) | StoreError::NotRunning(_) | StoreError::Unvouched(_) => {
+                Self::conflict(error)
+            }
             _ => Self::ours(error),
         }
     }

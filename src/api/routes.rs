@@ -64,7 +64,7 @@ async fn log_in(
     body: Body,
 ) -> Result<Response> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
-    let reply = Data::returning(vec![server.authenticator.admit(&user, &token)]);
+    let reply = Data::returning(vec![server.admit(&user, &token).await?]);
     let cookie = cookie::setting(&token, &headers, peer).map(|it| [(header::SET_COOKIE, it)]);
     Ok(([("x-auth-token", token)], cookie, reply).into_response())
 }
@@ -76,14 +76,14 @@ async fn give_token(
     body: Body,
 ) -> Result<Data> {
     let (user, token) = server.log_in(&body.into_mapping()?, peer).await?;
-    let entry = server.authenticator.admit(&user, &token);
+    let entry = server.admit(&user, &token).await?;
     entry.insert("name", &user.name);
     Ok(Data(vec![entry].into()))
 }
 
-async fn log_out(State(server): Shared, user: User) -> Data {
-    server.authenticator.log_out(&user);
-    Data::returning("Your token has been cleared")
+async fn log_out(State(server): Shared, user: User) -> Result<Data> {
+    server.log_out(&user).await?;
+    Ok(Data::returning("Your token has been cleared"))
 }
 
 async fn describe(_: User) -> Result<Data> {
@@ -117,7 +117,7 @@ async fn run(
     let mut users = Vec::new();
     for command in &commands {
         users.push(match command.get_str("token") {
-            Some(token) => server.authenticator.by_token(&token)?,
+            Some(token) => server.by_token(token).await?,
             None => server.log_in(command, peer).await?.0,
         });
     }
@@ -197,7 +197,8 @@ async fn report(State(server): Shared, user: User, jid: Name) -> Result<Data> {
     if let Some(report) = report.as_dict()
         && let Some(Ok(jid)) = report.get_str("jid").map(Jid::try_from)
     {
-        report.extend(server.paused_at(&jid).map(|stage| ("Paused", stage)));
+        let paused = server.blocking(move |it| Ok(it.paused_at(&jid)?)).await?;
+        report.extend(paused.map(|stage| ("Paused", stage)));
     }
     Ok(Data(report))
 }

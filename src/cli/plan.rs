@@ -87,7 +87,7 @@ pub fn make(mut site: Site, job: Job) -> Result<u8, Failure> {
     let jid = dry.jid.insert(jid.unwrap_or_else(Jid::now)).clone();
     let code = run::run(site.controller.clone(), dry, quiet)?;
     let stored = store.job(&jid)?;
-    let plan = jobs::plan::read(&store, &stored)?;
+    let plan = jobs::plan::read(&store.to_act_on(&stored)?, &stored)?;
     show(&config, &plan)?;
     let is_open = code != exit::INTERRUPTED && !plan.changed.is_empty();
     let Some(operator) = operator.filter(|_| is_open) else {

@@ -10,10 +10,13 @@ use super::exit::Failure;
 use super::flags::{self, Takes};
 use super::{ask, saltfile};
 use crate::config::{self, paths};
+use crate::jobs::check_vouched;
 use crate::library::again::Lookup;
+use crate::library::elsewhere::overrides_here;
 use crate::library::undo::{UNDO, is_preview};
 use crate::library::{Controller, Job, settings};
 use crate::model::{self, Caution, Host, JobSpec, Work};
+use crate::output::StatusLine;
 use crate::roster::Target;
 
 const ASK_AFTER_A_JOB: [&str; 4] = [
@@ -47,6 +50,11 @@ impl Site {
     /// This command's flags over the settings that a job was started with. The config folder,
     /// the Saltfile and from here on the working directory are the job's.
     pub fn as_for(&self, job: &JobSpec) -> Result<Self, Failure> {
+        // Before any path in it is read.
+        check_vouched(job)?;
+        if let Some(site) = &job.elsewhere {
+            return self.as_for_job_of(site, job);
+        }
         let inputs = job.inputs.as_ref();
         let recorded = inputs.filter(|_| !self.flags.contains_key("saltfile"));
         let sections = match job.provenance.is_copy {
@@ -79,6 +87,20 @@ impl Site {
         }
         let mut site = Self::load_over(flags, settings)?;
         site.controller.store = self.controller.store.clone();
+        Ok(site)
+    }
+
+    /// The files stay this site's, and only the job's other settings are laid over them.
+    fn as_for_job_of(&self, other_site: &str, job: &JobSpec) -> Result<Self, Failure> {
+        let settings = saltfile::read(self.flags.get_str("saltfile"), saltfile::SECTIONS)?;
+        settings.update(&overrides_here(job));
+        let mut site = Self::load_over(self.flags.shallow_copy(), settings)?;
+        site.controller.store = self.controller.store.clone();
+        site.controller.check_finds_hosts_alike(job)?;
+        StatusLine::say(&format!(
+            "Job {} was started at {other_site}. From here it has this site's roster, keys, states and pillar.",
+            job.jid
+        ));
         Ok(site)
     }
 

@@ -18,5 +18,11 @@ mod store;
 pub use recorder::Recorder;
 pub use report::{listing, report, report_as_text, with_results};
 pub use returner::{Returner, ReturnerError};
-pub use spec::{changes_nothing, effect_of, is_dry_run, is_state_run, kept_overrides};
-pub use store::{Filter, HostLine, Store, StoreError, StoredHost, cluster, open_store};
+pub use spec::{
+    ROSTER_PATHS, TREE_PATHS, changes_nothing, effect_of, is_dry_run, is_local_path, is_state_run,
+    kept_overrides, own_paths,
+};
+pub use store::{
+    Filter, HostLine, PausedStage, SharedStore, Store, StoreError, StoredHost, StoredLogin,
+    check_vouched, cluster, open_store, open_store_to_import,
+};

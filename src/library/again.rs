@@ -5,9 +5,13 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
+use super::elsewhere::check_has_no_other_controller;
 use super::{Controller, Job, Refusal};
+use crate::jobs::status::Overview;
 use crate::jobs::{Store, StoreError, StoredHost};
-use crate::model::{Argument, Cause, Caution, Host, JobSpec, Outcome, Retry, Work};
+use crate::model::{
+    Argument, Cancellation, Cause, Caution, Host, JobSpec, Outcome, Retry, Work, operator,
+};
 use crate::roster::{Target, TargetKind};
 
 /// Where the hosts of a stored job may be looked for.
@@ -27,7 +31,7 @@ impl Controller {
         lookup: Lookup,
     ) -> Result<Vec<Host>, Refusal> {
         if job.is_orchestration() {
-            let own = self.store()?.hosts(&job.jid)?.into_iter();
+            let own = self.store()?.to_act_on(job)?.hosts(&job.jid)?.into_iter();
             return Ok(own.map(|host| self.itself_as(&host.id)).collect());
         }
         let found = self.look_up(job, ids, lookup)?;
@@ -43,6 +47,7 @@ impl Controller {
         ids: &'a [String],
         lookup: Lookup,
     ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
+        check_has_no_other_controller(job)?;
         if job.is_on_controller {
             return Ok(ids
                 .iter()
@@ -85,6 +90,22 @@ impl Controller {
         self.collection_from(stored, &uncollected(self.store()?, stored)?, lookup)
     }
 
+    /// Asks whichever process runs the job to stop it, and does not wait. It gives what to say.
+    pub(crate) fn cancel_stored(&self, job: JobSpec, terminates: bool) -> Result<String, Refusal> {
+        let (store, jid, is_raw) = (self.store()?, job.jid.clone(), job.call.is_raw());
+        Overview::of(store, job)?.check_can_cancel(terminates)?;
+        let asked = Cancellation::now(operator(), terminates);
+        self.block_on(store.request_cancel(jid.clone(), asked))??;
+        let at_work = match terminates {
+            true if is_raw => "are abandoned, since a raw command cannot be signalled",
+            true => "get SIGTERM",
+            false => "run to their end",
+        };
+        Ok(format!(
+            "Job {jid} starts no more hosts. Those at work {at_work}."
+        ))
+    }
+
     pub(crate) fn collection_from(
         &self,
         stored: &JobSpec,
@@ -101,6 +122,7 @@ impl Controller {
 
 /// The hosts that may hold a result which the store lacks.
 pub fn uncollected(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
+    let store = &store.to_act_on(job)?;
     let mut has_open_step = false;
     if job.is_orchestration() {
         for child in store.children(&job.jid)? {
@@ -112,11 +134,14 @@ pub fn uncollected(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreErr
     Ok(open.map(|host| host.id).collect())
 }
 
-/// The hosts that knew nothing of the job. The login may have been another user's than the job's.
-pub fn without_record(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
-    let hosts = store.hosts(&job.jid)?.into_iter();
+/// Those that `jobs.collect` asks: also the hosts that knew nothing of the job, since the login may
+/// have been another user's than the job's.
+pub fn worth_asking(store: &Store, job: &JobSpec) -> Result<Vec<String>, StoreError> {
+    let mut ids = uncollected(store, job)?;
+    let hosts = store.strict().hosts(&job.jid)?.into_iter();
     let lost = hosts.filter(|host| host.cause == Some(Cause::RecordLost));
-    Ok(lost.map(|host| host.id).collect())
+    ids.extend(lost.map(|host| host.id));
+    Ok(ids)
 }
 
 /// A job for `work`, with the target, inventory, safeguards and inputs of a stored one.
@@ -139,7 +164,7 @@ fn target_of(spec: &JobSpec) -> Target {
 
 /// The job's family in the order in which it ran, unless a controller is at work on it.
 pub fn idle_family(store: &Store, member: &JobSpec) -> Result<Vec<JobSpec>, StoreError> {
-    let family = store.family(member.family())?;
+    let family = store.to_act_on(member)?.family(member.family())?;
     match family.iter().find(|job| store.is_claimed(&job.jid)) {
         Some(job) => Err(StoreError::Claimed(job.jid.clone())),
         None => Ok(family),
@@ -174,6 +199,7 @@ impl RetryPlan {
         job: &JobSpec,
         wanted: Option<&[Outcome]>,
     ) -> Result<Self, StoreError> {
+        let store = &store.to_act_on(job)?;
         let family = idle_family(store, job)?;
         let pruned = || StoreError::Unknown(job.jid.clone());
         let retry = Retry {

@@ -84,7 +84,7 @@ impl Controller {
         let Some(retry) = &job.provenance.retry else {
             return Ok(job);
         };
-        let stored = self.store()?.hosts(&retry.of)?.into_iter();
+        let stored = self.store()?.strict().hosts(&retry.of)?.into_iter();
         let stored = stored.filter(|it| it.cause == Some(Cause::UnknownGrains));
         let ids = HashSet::<_>::from_iter(stored.map(|host| host.id));
         let hosts = job.chosen().iter().cloned();

@@ -72,7 +72,14 @@ impl Controller {
         } else {
             job
         };
-        if let Some(inputs) = job.inputs() {
+        let job = if job.earlier.is_some() {
+            let controller = self.clone();
+            let checked = off_thread(move || controller.check_earlier(&job).map(|()| job)).await;
+            checked.map_err(Error)?
+        } else {
+            job
+        };
+        if let Some(inputs) = self.inputs_for(&job) {
             controller.config = Arc::new(inputs.over(&self.config));
         }
         let job = match job.hosts {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Host, from_json};
 
-use crate::model::{self, Caution, Feed, Inputs, JobSpec, Pace, Pause, Provenance, Share, Work};
+use crate::model::{self, Caution, Feed, JobSpec, Pace, Pause, Provenance, Share, Work};
 use crate::roster::{self, TargetKind};
 use crate::serve::Snapshot;
 
@@ -218,10 +218,6 @@ impl Job {
         }
         self.hosts = Hosts::Chosen(chosen);
         self
-    }
-
-    pub(crate) fn inputs(&self) -> Option<&Inputs> {
-        self.earlier.as_ref()?.inputs.as_ref()
     }
 
     /// Empty until the target has been applied.

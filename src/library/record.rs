@@ -6,8 +6,8 @@ use super::{Controller, Job, Refusal, off_thread, settings};
 use crate::fleet::JobRecorder;
 use crate::jobs::{self, Recorder, StoreError, changes_nothing, effect_of, kept_overrides};
 use crate::model::{
-    self, Argument, CallSpec, Caution, Ending, Host, HostResult, Inputs, Inventory, JobSpec,
-    Provenance, Safeguards, Work,
+    self, Argument, CallSpec, Caution, Ending, Host, HostResult, Inventory, JobSpec, Provenance,
+    Safeguards, Work,
 };
 use crate::secrets::passwords_in;
 
@@ -58,10 +58,7 @@ impl Controller {
             overrides,
             health,
             has_stdin: job.feed.stdin.is_some(),
-            inputs: job
-                .inputs()
-                .cloned()
-                .or_else(|| Some(Inputs::of(&self.config))),
+            inputs: self.inputs_for(job).or_else(|| Some(self.own_inputs())),
             provenance: Provenance {
                 note: self.note_of(job).map(|note| {
                     Argument::of_command(&note, &passwords_in(&Work::shell(&note), hosts))

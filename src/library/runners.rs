@@ -64,6 +64,8 @@ pub const RUNNERS: &[Runner] = &[
     runner("jobs.cancel", "jid terminate", Action::Cancel, "Stop a job, whichever process runs it"),
     runner("jobs.collect", "jid", Action::Collect, "Gather the results that hosts still hold"),
     runner("jobs.flush", "", Action::Flush, "Send MySQL the results that wait for it"),
+    runner("jobs.import", "cachedir", Action::Upkeep(super::shared_store::import), "Copy this machine's job store into the shared one"),
+    runner("jobs.vouch", "jid digest", Action::Upkeep(super::shared_store::vouch), "Review a shared job from before the cluster key, and allow it to be retried or undone"),
     runner("manage.status", PING, Action::Ping(Listed::Both), "Which hosts answer, and which do not"),
     runner("manage.up", PING, Action::Ping(Listed::Up), "The hosts that answer"),
     runner("manage.down", PING, Action::Ping(Listed::Down), "The hosts that do not"),

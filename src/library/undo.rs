@@ -26,6 +26,7 @@ pub struct UndoPlan {
 
 impl UndoPlan {
     pub fn of(store: &Store, config: &Config, job: &JobSpec) -> Result<Self, Refusal> {
+        let store = &store.to_act_on(job)?;
         if let Some(why) = why_no_journal(job, config) {
             let jid = &job.jid;
             let real = store

@@ -51,6 +51,7 @@ pub fn add(mut work: Work, test: Option<bool>) -> Work {
 /// A state with no result shows a dry run. Failing that, a change that succeeded shows a real one.
 fn was_dry(store: &Store, job: &JobSpec) -> Result<Option<bool>, StoreError> {
     let mut has_changed = false;
+    let store = store.to_act_on(job)?;
     let family = store.family(job.family())?;
     for member in family.iter().filter(|member| member.inputs.is_none()) {
         for host in store.hosts(&member.jid)? {

@@ -2,12 +2,12 @@
 
 pub mod cookie;
 mod htpasswd;
+mod logins;
 mod rules;
 mod throttle;
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -15,8 +15,7 @@ use axum::http::request::Parts;
 use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostic;
 use rsalt_pattern::glob;
-use rsalt_tree::Digest;
-use rsalt_value::{Dict, Value, dict};
+use rsalt_value::{Dict, Value};
 use tokio::sync::Semaphore;
 
 use self::htpasswd::Htpasswd;
@@ -27,13 +26,12 @@ use super::Server;
 use super::exchange::{Peer, Problem, Result, form, text_of};
 use super::order::typed;
 use crate::config::{as_seconds, paths};
+use crate::jobs::StoredLogin;
 use crate::library::off_thread;
 use crate::model::{Config, JobSpec};
 
 /// The one `eauth` that there is.
 const EAUTH: &str = "file";
-/// Past this, a user's oldest token ends.
-const MAX_TOKENS_PER_USER: usize = 1000;
 const HASHES_AT_ONCE: usize = 2;
 
 pub struct Authenticator {
@@ -45,8 +43,7 @@ pub struct Authenticator {
     is_behind_proxy: bool,
     hashing: Semaphore,
     throttle: Mutex<Throttle>,
-    /// By the token's digest.
-    sessions: Mutex<HashMap<Digest, User>>,
+    unstored: logins::Unstored,
 }
 
 #[derive(Clone)]
@@ -57,9 +54,7 @@ pub struct Login {
     pub rules: Rules,
     /// The login ends when the password file no longer has this.
     hash: String,
-    token: Digest,
-    start: SystemTime,
-    pub expiry: SystemTime,
+    pub stored: StoredLogin,
 }
 
 impl Authenticator {
@@ -97,48 +92,14 @@ impl Authenticator {
             is_behind_proxy,
             hashing: Semaphore::new(HASHES_AT_ONCE),
             throttle: Mutex::default(),
-            sessions: Mutex::default(),
+            unstored: logins::Unstored::default(),
         })
     }
 
-    /// Makes a token of a login that [`Server::log_in`] gave, and returns salt-api's reply.
-    pub fn admit(&self, user: &User, token: &str) -> Dict {
-        let mut sessions = self.sessions.lock();
-        let now = SystemTime::now();
-        sessions.retain(|_, other| other.expiry > now);
-        let own = sessions.values().filter(|other| other.name == user.name);
-        if own.clone().count() >= MAX_TOKENS_PER_USER
-            && let Some(oldest) = own.min_by_key(|other| other.start).map(|it| it.token)
-        {
-            sessions.remove(&oldest);
-        }
-        sessions.insert(user.token, user.clone());
-        let seconds = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default();
-        dict! {
-            "token" => token,
-            "expire" => seconds(user.expiry).as_secs_f64(),
-            "start" => seconds(user.start).as_secs_f64(),
-            "user" => &user.name,
-            "eauth" => EAUTH,
-            "perms" => user.rules.as_written.clone(),
-        }
-    }
-
-    pub fn by_token(&self, token: &str) -> Result<User> {
-        let digest = Digest::of(token.as_bytes());
-        let user = self.sessions.lock().get(&digest).cloned();
-        user.filter(|user| self.still_admits(user))
-            .ok_or_else(|| Problem(StatusCode::UNAUTHORIZED, "Please log in".into()))
-    }
-
-    pub fn still_admits(&self, user: &User) -> bool {
-        SystemTime::now() < user.expiry
-            && self.sessions.lock().contains_key(&user.token)
-            && self.passwords.hash_of(&user.name).as_ref() == Some(&user.hash)
-    }
-
-    pub fn log_out(&self, user: &User) {
-        self.sessions.lock().remove(&user.token);
+    /// Of a token, in microseconds.
+    fn life(&self, asked: Option<Duration>) -> i64 {
+        let life = asked.map_or(self.token_life, |life| life.min(self.token_life));
+        i64::try_from(life.as_micros()).unwrap_or(i64::MAX)
     }
 
     fn rules_of(&self, name: &str) -> Option<Rules> {
@@ -151,7 +112,7 @@ impl Authenticator {
 }
 
 impl Server {
-    /// Checks `username`, `password` and `eauth`. The token is of use only after [`Authenticator::admit`].
+    /// Checks `username`, `password` and `eauth`. The token is of use only after [`Server::admit`].
     pub(super) async fn log_in(
         self: &Arc<Self>,
         given: &Dict,
@@ -191,17 +152,12 @@ impl Server {
         let hash = checked.await.map_err(Problem::ours)??;
         let hash = hash.filter(|_| eauth == EAUTH).ok_or_else(refusal)?;
         let asked_life = typed(given, "token_expire", "a number of seconds", as_seconds)?;
-        let (token, start) = (hex::encode(rand::random::<[u8; 20]>()), SystemTime::now());
+        let token = hex::encode(rand::random::<[u8; 20]>());
         let login = Login {
             rules: authenticator.rules_of(&name).ok_or_else(refusal)?,
-            token: Digest::of(token.as_bytes()),
-            expiry: start
-                + asked_life.map_or(authenticator.token_life, |life| {
-                    life.min(authenticator.token_life)
-                }),
+            stored: logins::begin(&name, &hash, &token, authenticator.life(asked_life)),
             name,
             hash,
-            start,
         };
         Ok((User(Arc::new(login)), token))
     }
@@ -247,8 +203,7 @@ impl FromRequestParts<Arc<Server>> for User {
         };
         let in_cookie = || cookie::token(&parts.method, &parts.headers);
         let token = header("x-auth-token").or_else(in_cookie).map(str::to_owned);
-        server
-            .authenticator
-            .by_token(&token.or_else(in_query).unwrap_or_default())
+        let token = token.or_else(in_query).unwrap_or_default();
+        server.by_token(token).await
     }
 }

@@ -62,8 +62,7 @@ impl Server {
                 if store.is_claimed(&stored.jid) {
                     return Err(StoreError::Claimed(stored.jid).into());
                 }
-                let mut ids = again::uncollected(store, &stored)?;
-                ids.extend(again::without_record(store, &stored)?);
+                let ids = again::worth_asking(store, &stored)?;
                 if ids.is_empty() && stored.ended.is_some() {
                     return Err(Problem::conflict(format!(
                         "no host holds a result of job {} that the store lacks",

@@ -10,6 +10,7 @@ mod undo;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rsalt_value::{Dict, dict};
@@ -27,6 +28,9 @@ use crate::jobs::StoreError;
 use crate::library::again::Lookup;
 use crate::library::{Canceller, Job, off_thread};
 use crate::model::{Config, Host, JobSpec, Receipt, Work};
+
+/// For what another server has done.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Running {
     places: Arc<Semaphore>,
@@ -106,8 +110,8 @@ impl Server {
         }
     }
 
-    /// Returns once this server no longer runs the job.
-    pub(super) async fn ended(&self, jid: &Jid) {
+    /// Returns once neither this server nor another runs the job.
+    pub(super) async fn ended(self: &Arc<Self>, jid: &Jid) {
         let end = self
             .running
             .jobs
@@ -115,7 +119,14 @@ impl Server {
             .get(jid)
             .map(|(_, end)| end.clone());
         if let Some(end) = end {
-            end.cancelled().await;
+            return end.cancelled().await;
+        }
+        let is_claimed = || {
+            let (store, jid) = (self.store.clone(), jid.clone());
+            off_thread(move || store.is_claimed(&jid))
+        };
+        while is_claimed().await {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
@@ -150,30 +161,13 @@ impl Server {
         .await
     }
 
-    /// The stage that a job of this server waits before.
-    pub(super) fn paused_at(&self, jid: &Jid) -> Option<Dict> {
-        self.running.gates.lock().get(jid)?.waiting()
-    }
-
-    pub(super) async fn go_on(
-        self: &Arc<Self>,
-        user: &User,
-        job: JobSpec,
-        stage: usize,
-    ) -> Result<()> {
-        let jid = job.jid.clone();
-        self.check_may_steer(user, &job).await?;
-        let gate = self.running.gates.lock().get(&jid).cloned();
-        match gate.is_some_and(|gate| gate.open(stage)) {
-            true => Ok(()),
-            false => Err(Problem::conflict(format!(
-                "job {jid} is not waiting before stage {stage} in this server"
-            ))),
-        }
-    }
-
     pub(super) async fn collect_unsettled(self: &Arc<Self>) {
-        let left = self.blocking(|server| Ok(server.store.unsettled_api_jobs()?));
+        let left = self.blocking(|Self { store, .. }| {
+            let mut jobs = store.unsettled_api_jobs()?;
+            // Those are another server's, or a cluster's.
+            jobs.retain(|job| !store.is_claimed(&job.jid));
+            Ok(jobs)
+        });
         let left = left
             .await
             .inspect_err(|problem| log::error!("{}", problem.1));
@@ -248,10 +242,17 @@ impl Server {
             let is_collection = matches!(run.job().work, Work::Collect);
             let entry = ((!is_collection).then(|| run.canceller()), end.clone());
             server.running.jobs.lock().insert(jid.clone(), entry);
-            server.running.gates.lock().insert(jid.clone(), gate);
+            server
+                .running
+                .gates
+                .lock()
+                .insert(jid.clone(), gate.clone());
             let key = jid.clone();
             tokio::spawn(async move {
-                run.finish().await;
+                tokio::select! {
+                    _ = run.finish() => {}
+                    () = gate.share(&server.store, &key) => {}
+                }
                 server.running.jobs.lock().remove(&key);
                 server.running.gates.lock().remove(&key);
                 end.cancel();

@@ -128,7 +128,8 @@ impl Server {
 
     pub(super) fn preview(&self, job: &Job, meant: &[String]) -> Result<Dict> {
         let today = &self.controller.config;
-        let own = job.inputs().map(|inputs| inputs.over(today));
+        self.controller.check_earlier(job)?;
+        let own = self.controller.inputs_for(job).map(|it| it.over(today));
         let config = own.as_ref().unwrap_or(today);
         settings::policy(config, job)?;
         let reached = self.reached(job, meant)?;

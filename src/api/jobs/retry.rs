@@ -11,8 +11,9 @@ use crate::api::access::User;
 use crate::api::exchange::{Problem, Result};
 use crate::api::order::{self, only, typed};
 use crate::config::{as_flag, as_texts};
-use crate::jobs::kept_overrides;
+use crate::jobs::{check_vouched, kept_overrides};
 use crate::library::again::{self, RetryPlan};
+use crate::library::elsewhere::overrides_here;
 use crate::library::{Job, unrecorded_test};
 use crate::model::{Caution, Inventory, JobSpec, Missing, Outcome, Pace};
 
@@ -131,11 +132,13 @@ impl Server {
             ))
         };
         let config = &self.controller.config;
-        if (stored.inputs.as_ref()).is_some_and(|inputs| inputs.config_dir != config.config_dir) {
+        check_vouched(stored)?;
+        let inputs = (stored.inputs.as_ref()).filter(|_| stored.elsewhere.is_none());
+        if inputs.is_some_and(|inputs| inputs.config_dir != config.config_dir) {
             return Err(foreign("config_dir"));
         }
         let ours = kept_overrides(config, &self.controller.overrides);
-        for (name, value) in &stored.overrides {
+        for (name, value) in &overrides_here(stored) {
             let name = name.to_string();
             let own = ours
                 .get(&name)

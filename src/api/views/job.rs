@@ -99,7 +99,7 @@ impl Server {
         };
         let is_uncollected = |is_open: bool| is_open && !job.call.is_raw();
         let uncollected = hosts.iter().filter(|it| is_uncollected(it.is_open)).count();
-        let paused = self.paused_at(&job.jid);
+        let paused = self.paused_at(&job.jid)?;
 
         // By the function's name alone: to check each host would read the roster at every look.
         let (may_run, may_undo, may_apply) = match job.is_orchestration() {

@@ -15,7 +15,7 @@ pub async fn show(State(server): Shared, user: User) -> Data {
     let functions = built_in.filter(|name| user.rules.mentions(name));
     let me = dict! {
         "user" => &user.name,
-        "expires" => Timestamp::try_from(user.expiry).ok().map(|time| format!("{time:.0}")),
+        "expires" => Timestamp::from_microsecond(user.stored.expiry).ok().map(|time| format!("{time:.0}")),
         "may_start" => server.check_client("local_async").is_ok() && !rules.is_empty(),
         "sees_all_jobs" => user.sees_all_jobs(),
         "may_give_hosts" => user.rules.gives_hosts,

@@ -10,10 +10,10 @@ use crate::cli::screen::print_text;
 use crate::cli::site::Site;
 use crate::jobs::arguments::Arguments;
 use crate::jobs::queries::{Query, Question};
-use crate::jobs::status::{self, Overview};
+use crate::jobs::status;
 use crate::jobs::{self, Returner};
 use crate::library::again::{self, Lookup};
-use crate::model::{Cancellation, Outcome, operator};
+use crate::model::{Outcome, operator};
 use crate::output::StatusLine;
 use crate::output::junit::{self, Suite};
 
@@ -67,18 +67,8 @@ fn as_junit(mut call: Call) -> Ended {
 /// It does not wait for the job's end.
 pub fn cancel(mut call: Call) -> Ended {
     let terminates = call.arguments.flag("terminate", false)?;
-    let store = call.site.open_store()?;
     let job = call.site.stored_job(&call.arguments.jid()?)?;
-    let (jid, is_raw) = (job.jid.clone(), job.call.is_raw());
-    Overview::of(&store, job)?.check_can_cancel(terminates)?;
-    let asked = Cancellation::now(operator(), terminates);
-    run::runtime(1)?.block_on(store.request_cancel(jid.clone(), asked))?;
-    let at_work = match terminates {
-        true if is_raw => "are abandoned, since a raw command cannot be signalled",
-        true => "get SIGTERM",
-        false => "run to their end",
-    };
-    let message = format!("Job {jid} starts no more hosts. Those at work {at_work}.");
+    let message = call.site.controller.cancel_stored(job, terminates)?;
     call.screen.print(message.into())
 }
 
@@ -95,8 +85,7 @@ pub fn collect(mut call: Call) -> Ended {
     let job = call.site.stored_job(&jid)?;
     let jid = job.jid.clone();
     let mut site = call.site.as_for(&job)?;
-    let mut uncollected = again::uncollected(&store, &job)?;
-    uncollected.extend(again::without_record(&store, &job)?);
+    let uncollected = again::worth_asking(&store, &job)?;
     if !uncollected.is_empty() {
         site.meet_the_operator_for(&job, &uncollected)?;
     }

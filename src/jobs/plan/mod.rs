@@ -11,7 +11,7 @@ use rsalt_wire::{HostPlan, Jid};
 
 use self::grouping::Grouping;
 use super::store::Result;
-use super::{Store, StoreError};
+use super::{Store, StoreError, check_vouched};
 use crate::model::{JobSpec, PLAN_LIFE, Plan, PlanRole};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -57,11 +57,12 @@ pub fn read(store: &Store, job: &JobSpec) -> Result<Plan> {
 /// As [`read`], for a plan that may be applied now.
 pub fn read_unused(store: &Store, job: &JobSpec) -> Result<Plan> {
     check_unused(store, job)?;
-    read(store, job)
+    read(&store.strict(), job)
 }
 
 /// The store has the last word on "once".
 pub fn check_unused(store: &Store, job: &JobSpec) -> Result<()> {
+    check_vouched(job)?;
     check_is_alive(job)?;
     let jid = job.jid.clone();
     if let Some(parent) = &job.provenance.parent {
@@ -90,6 +91,7 @@ pub fn of_hosts(
     jid: &Jid,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<HashMap<String, HostPlan>> {
+    let store = store.strict();
     let job = store.job(jid).map_err(|error| match error {
         StoreError::Unknown(jid) => PlanError::Expired(jid).into(),
         other => other,

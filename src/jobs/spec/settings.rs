@@ -96,6 +96,22 @@ const PATHS: [&str; 6] = [
     "ssh_priv",
 ];
 
+/// These say which machine a host's id stands for.
+pub const ROSTER_PATHS: [&str; 3] = ["roster_dir", "roster_file", "ssh_config_file"];
+pub const TREE_PATHS: [&str; 2] = ["file_roots", "pillar_roots"];
+
+/// Those of both lists that were laid over the master config.
+pub fn own_paths(overrides: &Dict) -> Vec<String> {
+    let names = ROSTER_PATHS.into_iter().chain(TREE_PATHS);
+    let own = names.filter(|name| overrides.contains_key(name));
+    own.map(str::to_owned).collect()
+}
+
+/// Whether a setting that a job keeps names a file of the controller.
+pub fn is_local_path(name: &str) -> bool {
+    PATHS.contains(&name) || name == "known_hosts_file"
+}
+
 impl Inputs {
     pub fn of(config: &Config) -> Self {
         let roots = |roots: &Roots| {
@@ -111,6 +127,7 @@ impl Inputs {
             file_roots: roots(&config.file_roots),
             pillar_roots: roots(&config.pillar_roots),
             options: config.export(&FROZEN),
+            own_paths: Vec::new(),
         }
     }
 

@@ -37,6 +37,13 @@ pub enum StoreError {
     Unknown(Jid),
     #[error("this worker no longer leads the job")]
     Fenced,
+    #[error(
+        "the record of job {0} was not written with this cluster key, or has been altered, so nothing is run from it. If the job is older than the key, review it with: rsalt-run jobs.vouch {0}"
+    )]
+    Unvouched(Jid),
+    #[cfg(feature = "postgres")]
+    #[error("nothing was imported from {}: {}", .0.display(), .1)]
+    NotImported(std::path::PathBuf, &'static str),
     #[error(transparent)]
     Plan(#[from] PlanError),
     #[error(transparent)]

@@ -4,8 +4,12 @@ pub mod cluster;
 mod error;
 mod history;
 #[cfg(feature = "postgres")]
+mod left_behind;
+mod logins;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
+mod shared;
 mod sqlite;
 mod status;
 #[cfg(test)]
@@ -21,7 +25,9 @@ use tokio::sync::watch;
 
 pub use error::StoreError;
 pub use history::HistoryStore;
+pub use logins::{LoginStore, StoredLogin};
 pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
+pub use shared::{PausedStage, SharedStore, check_vouched};
 pub use status::{HostLine, StatusStore};
 
 use super::history::NewHistory;
@@ -41,6 +47,15 @@ const KEEP_UNDOABLE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 /// Makes the store if it is missing. It blocks.
 pub fn open_store(config: &Config) -> Result<Store> {
+    let store = open_store_to_import(config)?;
+    store
+        .shared()
+        .inspect(|it| it.warn_of_own_store(&config.cachedir));
+    Ok(store)
+}
+
+/// With no word of the jobs that a shared store lacks.
+pub fn open_store_to_import(config: &Config) -> Result<Store> {
     match &config.settings.job_store {
         None => Ok(Arc::new(sqlite::Sqlite::open(&config.cachedir)?)),
         #[cfg(feature = "postgres")]
@@ -54,7 +69,7 @@ pub fn open_store(config: &Config) -> Result<Store> {
 
 /// Several processes use one store at once. A process's changes are made in the order in which it
 /// asks for them, each whole or not at all. The methods that give no future block.
-pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
+pub trait JobStore: HistoryStore + LoginStore + MineStore + StatusStore + Send + Sync {
     /// It fails if the jid or the owner's request key is taken, for a retry that does not follow
     /// the last turn of its family, or if another job has applied the same plan.
     fn insert_job(
@@ -133,6 +148,11 @@ pub trait JobStore: HistoryStore + MineStore + StatusStore + Send + Sync {
     /// Of one job, or of all.
     fn events_after(&self, number: i64, jid: Option<&Jid>) -> Result<EventPage>;
     fn owed_events(&self, after: i64) -> Result<EventPage>;
+
+    /// `None` for a store that is one site's own.
+    fn shared(&self) -> Option<&dyn SharedStore> {
+        None
+    }
 }
 
 impl dyn JobStore {

@@ -12,6 +12,7 @@ use crate::model::{Cause, HostReturn, JobSpec, Outcome, Record};
 use crate::output::event_data;
 
 pub struct StoredHost {
+    pub jid: Jid,
     pub id: String,
     /// `None` while it works, or if its controller died.
     pub outcome: Option<Outcome>,
@@ -50,6 +51,8 @@ pub struct StoredEvent {
     pub time: Timestamp,
     pub record: Record,
     pub owed: Owed,
+    /// Whether a strict view found that it was not written with the cluster key.
+    pub is_unvouched: bool,
 }
 
 pub struct EventPage {

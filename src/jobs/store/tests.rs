@@ -1,14 +1,18 @@
 //! What every kind of store must do. A new kind adds its line to `suite!`.
 
 mod history;
+mod logins;
 #[cfg(feature = "postgres")]
 mod opening;
 #[cfg(feature = "postgres")]
 mod sharing;
+#[cfg(feature = "postgres")]
+mod team;
 
 use rsalt_value::{Args, Value, dict, json};
 
 use self::history::*;
+use self::logins::*;
 use super::*;
 use crate::model::{CallSpec, Cancellation, Cause, HostStatus, Outcome, Receipt, Record, Work};
 
@@ -24,6 +28,7 @@ macro_rules! suite {
             a_job_with_no_controller_is_unknown_until_it_is_collected
             a_narrow_run_with_no_answer_counts_as_failed
             a_narrow_run_settles_only_its_own_states
+            old_logins_make_way
             the_mine_keeps_one_answer_for_each_host_and_function);
     };
     ($kind:ident, $open:expr, $($test:ident)*) => {

@@ -134,6 +134,8 @@ impl Orchestration {
         let (running, reporter) = Running::fed_by_hand(services.recorder.clone());
         let runtime = Handle::current();
         let controller = &mut self.controller;
+        // What a step or a template reads of other jobs decides what runs.
+        let store = store.strict();
         (controller.store, controller.runtime) = (Some(store.clone()), Some(runtime.clone()));
         let own_holders = (!Persist::is_wanted(&controller.config)).then(|| {
             let config = controller.config.with("ssh_persist", HOLD_FOR.as_secs());

@@ -142,7 +142,7 @@ impl Controller {
         &self,
         stored: &JobSpec,
     ) -> Result<IndexSet<String>, Refusal> {
-        let (store, mut ids) = (self.store()?, IndexSet::new());
+        let (store, mut ids) = (self.store()?.to_act_on(stored)?, IndexSet::new());
         let mut jobs = store.family(stored.family())?;
         while let Some(next) = jobs.pop() {
             if next.is_orchestration() {

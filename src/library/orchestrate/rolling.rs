@@ -124,7 +124,10 @@ impl Steps<'_> {
 
     /// One would put a host back in service while the other is changing it.
     pub fn check_none_else_rolls(&self, hosts: &[Host]) -> Result<(), String> {
-        let (store, own) = (&self.conductor.store, &self.conductor.job.spec.jid);
+        let (store, own) = (
+            &self.conductor.store.lenient(),
+            &self.conductor.job.spec.jid,
+        );
         let ids = HashSet::<&String>::from_iter(hosts.iter().map(|it| &it.id));
         for job in store.unended_jobs().map_err(text)? {
             if !job.is_orchestration() || job.jid == *own || !store.is_claimed(&job.jid) {

@@ -9,12 +9,11 @@ use super::request::Form;
 use crate::jobs::Returner;
 use crate::jobs::arguments::Arguments;
 use crate::jobs::queries::Question;
-use crate::jobs::status::Overview;
-use crate::library::again::Lookup;
+use crate::library::again::{self, Lookup};
 use crate::library::history::Inquiry;
 use crate::library::runners::{Action, RUNNERS, Runner};
 use crate::library::{Controller, Job, Summary, manage};
-use crate::model::{Cancellation, Outcome, operator};
+use crate::model::{Outcome, operator};
 use crate::serve::bridge::bundle::Bundle;
 use crate::tree_check::{self, CheckOptions};
 
@@ -143,30 +142,19 @@ pub(super) fn value(
 }
 
 fn cancel(controller: &Controller, arguments: &Arguments) -> Result<Value, String> {
-    let (store, jid) = (
-        controller.store().map_err(text)?,
-        arguments.jid().map_err(text)?,
-    );
     let terminates = arguments.flag("terminate", false).map_err(text)?;
-    let overview = store
-        .job(&jid)
-        .and_then(|job| Overview::of(store, job))
-        .map_err(text)?;
-    overview.check_can_cancel(terminates).map_err(text)?;
-    let asking = store.request_cancel(jid, Cancellation::now(operator(), terminates));
-    controller.block_on(asking).map_err(text)?.map_err(text)?;
+    let store = controller.store().map_err(text)?;
+    let job = store.job(&arguments.jid().map_err(text)?).map_err(text)?;
+    controller.cancel_stored(job, terminates).map_err(text)?;
     Ok(true.into())
 }
 
 fn collect(controller: &Controller, arguments: &Arguments) -> Result<(Value, bool), String> {
     let store = controller.store().map_err(text)?;
     let stored = store.job(&arguments.jid().map_err(text)?).map_err(text)?;
-    finish(
-        controller,
-        controller
-            .collection(&stored, Lookup::Listed)
-            .map_err(text)?,
-    )?;
+    let ids = again::worth_asking(store, &stored).map_err(text)?;
+    let collection = controller.collection_from(&stored, &ids, Lookup::Listed);
+    finish(controller, collection.map_err(text)?)?;
     let hosts = store.hosts(&stored.jid).map_err(text)?;
     let verdicts = Dict::from_iter(
         hosts

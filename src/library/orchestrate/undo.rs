@@ -43,7 +43,7 @@ impl Controller {
 
 /// A retry skips what has succeeded, and that may since have been taken back.
 pub(super) fn check_not_undone(controller: &Controller, family: &Jid) -> Result<(), Refusal> {
-    let store = controller.store()?;
+    let store = controller.store()?.strict();
     let tries = store.family(family)?;
     let filter = Filter {
         since: tries.first().map(|first| first.started),

@@ -65,7 +65,7 @@ impl Steps<'_> {
             let fitting = page
                 .events
                 .iter()
-                .filter(|event| glob(&wait.pattern, &event.tag()));
+                .filter(|event| !event.is_unvouched && glob(&wait.pattern, &event.tag()));
             let mut found = Vec::from_iter(fitting.flat_map(|event| wait.ids_in(&event.data())));
             if asked.is_none_or(|last| last.elapsed() >= ASK_EVERY) {
                 found.extend(self.rebooted(call, &wait.pattern, &left)?);

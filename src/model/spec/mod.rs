@@ -49,6 +49,12 @@ pub struct JobSpec {
     pub started: Timestamp,
     #[serde(skip)]
     pub ended: Option<Timestamp>,
+    /// The site that started it, if a shared store says that it was another than the reader's.
+    #[serde(skip)]
+    pub elsewhere: Option<String>,
+    /// Whether the reader has a cluster key, and a shared store's row was not written with it.
+    #[serde(skip)]
+    pub is_unvouched: bool,
 }
 
 /// A function and its arguments. A shell command is the one argument of [`RAW`].
@@ -78,6 +84,9 @@ pub struct Inputs {
     pub pillar_roots: Roots,
     /// The settings that decide what the job does, as far as they were set.
     pub options: Dict,
+    /// The settings by which the job named another roster or tree than the master config's.
+    #[serde(default)]
+    pub own_paths: Vec<String>,
 }
 
 /// Where a job comes from.
@@ -147,6 +156,8 @@ impl JobSpec {
             provenance: Provenance::default(),
             started: Timestamp::now(),
             ended: None,
+            elsewhere: None,
+            is_unvouched: false,
         }
     }
 
@@ -155,9 +166,9 @@ impl JobSpec {
         self.inventory.as_ref().map(Inventory::known)
     }
 
-    /// Whether this user of the controller started it, and no namesake through the API.
+    /// Whether this user of the controller started it, and no namesake through the API or at another site.
     pub fn is_by(&self, user: &str) -> bool {
-        self.user == user && self.provenance.owner.is_none()
+        self.user == user && self.provenance.owner.is_none() && self.elsewhere.is_none()
     }
 
     pub fn family(&self) -> &Jid {

@@ -9,6 +9,7 @@ mod orchestration;
 mod output;
 mod plans;
 mod rollouts;
+mod servers;
 mod steering;
 mod targets;
 mod views;

@@ -30,6 +30,7 @@ pub fn jid(row: &PgRow) -> Result<Jid> {
 pub fn host(row: &PgRow) -> Result<StoredHost> {
     let outcome: Option<&str> = row.try_get("outcome")?;
     Ok(StoredHost {
+        jid: jid(row)?,
         id: row.try_get("id")?,
         outcome: outcome.and_then(|name| Outcome::named(name).ok()),
         cause: cause(row)?,

@@ -12,8 +12,9 @@ use tokio::sync::watch;
 use super::columns::{self, damaged};
 use super::pool::{Patience, Pool};
 use super::progress::column;
+use super::witness::{Statement, Witness};
 use super::{Postgres, Query, runtime};
-use crate::jobs::store::{EventPage, NewEvent, Owed, Result, StoredEvent};
+use crate::jobs::store::{EventPage, NewEvent, Owed, Result, StoreError, StoredEvent};
 use crate::model::Record;
 
 /// A page ends once it holds this many events, or this many bytes.
@@ -27,7 +28,7 @@ const DOWNLOAD: Duration = Duration::from_secs(300);
 macro_rules! page_where {
     ($condition:literal) => {
         concat!(
-            "SELECT number, page.jid AS job, data, owed, time, bytes, jobs.* FROM (
+            "SELECT number, page.jid AS job, data, owed, time, bytes, page.mac AS event_mac, jobs.* FROM (
                 SELECT *, sum(octet_length(data)) OVER (ORDER BY number) AS bytes,
                     number = min(number) OVER (PARTITION BY jid) AS is_first
                 FROM (SELECT * FROM events WHERE number > $1 AND ",
@@ -45,14 +46,17 @@ pub struct EventRow {
     data: String,
     owed: i16,
     time: i64,
+    mac: Option<Vec<u8>>,
 }
 
 impl EventRow {
-    pub fn new(event: &NewEvent) -> sqlx::Result<Self> {
+    pub fn new(event: &NewEvent, witness: &Witness) -> sqlx::Result<Self> {
+        let data = columns::to_json(&event.record)?;
         Ok(Self {
+            mac: witness.sign(&Statement::event(event.jid.as_str(), &data)),
             jid: event.jid.clone(),
             tag: columns::text(&event.record.tag(&event.jid)).into_owned(),
-            data: columns::to_json(&event.record)?,
+            data,
             owed: event.owed.bits().into(),
             time: event.time.as_microsecond(),
         })
@@ -63,11 +67,11 @@ impl EventRow {
     }
 
     pub async fn insert(&self, db: &mut PgConnection) -> sqlx::Result<()> {
-        let sql = "INSERT INTO events (number, jid, tag, data, owed, time)
-                   VALUES ((draw_event_numbers(ARRAY[$1], 1))[1], $1, $2, $3, $4, $5)";
+        let sql = "INSERT INTO events (number, jid, tag, data, owed, time, mac)
+                   VALUES ((draw_event_numbers(ARRAY[$1], 1))[1], $1, $2, $3, $4, $5, $6)";
         let insert = sqlx::query(sql).bind(self.jid.as_str()).bind(&self.tag);
         let insert = insert.bind(&self.data).bind(self.owed).bind(self.time);
-        db.execute(insert).await.map(drop)
+        db.execute(insert.bind(&self.mac)).await.map(drop)
     }
 }
 
@@ -91,8 +95,8 @@ pub async fn insert(
         return Ok(());
     }
     let sql = "WITH dropped AS (DELETE FROM events WHERE number = ANY ($7) AND jid = ANY ($2))
-               INSERT INTO events (number, jid, tag, data, owed, time) SELECT * FROM
-                   unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::smallint[], $6::bigint[])";
+               INSERT INTO events (number, jid, tag, data, owed, time, mac) SELECT * FROM
+                   unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::smallint[], $6::bigint[], $8::bytea[])";
     let insert = sqlx::query(sql)
         .bind(column(events, |it| it.0))
         .bind(column(events, |it| it.1.jid.as_str()))
@@ -100,26 +104,34 @@ pub async fn insert(
         .bind(column(events, |it| &*it.1.data))
         .bind(column(events, |it| it.1.owed))
         .bind(column(events, |it| it.1.time))
-        .bind(outdated);
+        .bind(outdated)
+        .bind(column(events, |it| it.1.mac.as_deref()));
     db.execute(insert).await.map(drop)
 }
 
 impl Postgres {
     /// A job's own numbers commit in order, so no other job's writer holds its readers up.
     pub(super) fn page_of_job(&self, after: i64, jid: &Jid) -> Result<EventPage> {
-        self.page(page_where!("jid = $4"), after, |it| it.bind(jid.as_str()))
+        let after = with_imported(after);
+        let page = self.page(page_where!("jid = $4"), after, |it| it.bind(jid.as_str()))?;
+        match page.events.iter().any(|event| event.is_unvouched) {
+            true => Err(StoreError::Unvouched(jid.clone())),
+            false => Ok(page),
+        }
     }
 
     pub(super) fn page_of_all(&self, after: i64) -> Result<EventPage> {
         let ask =
             async |db: &mut PgConnection| db.fetch_one("SELECT event_horizon()").await?.try_get(0);
         let horizon: i64 = self.read(ask)?;
-        self.page(page_where!("number <= $4"), after, |it| it.bind(horizon))
+        self.page(page_where!("number <= $4"), after.max(0), |it| {
+            it.bind(horizon)
+        })
     }
 
     /// One that commits late stays owed, so the next search finds it.
     pub(super) fn page_of_owed(&self, after: i64) -> Result<EventPage> {
-        self.page(page_where!("owed != 0"), after, |it| it)
+        self.page(page_where!("owed != 0"), with_imported(after), |it| it)
     }
 
     fn page(
@@ -130,7 +142,7 @@ impl Postgres {
     ) -> Result<EventPage> {
         let rows =
             self.download(|| bind(sqlx::query(sql).bind(after).bind(PAGE.0).bind(PAGE.1)))?;
-        page_of(&rows).map_err(|error| self.failed(error))
+        page_of(&rows, self).map_err(|error| self.failed(error))
     }
 
     pub(super) fn records(
@@ -144,7 +156,7 @@ impl Postgres {
     }
 
     /// What outlasts the usual limit gets a far longer one, if the server answers a small question.
-    fn download(&self, query: impl Fn() -> Query + Sync) -> Result<Vec<PgRow>> {
+    pub(super) fn download(&self, query: impl Fn() -> Query + Sync) -> Result<Vec<PgRow>> {
         let began = std::time::Instant::now();
         match self.read(async |db| db.fetch_all(query()).await) {
             Err(_) if began.elapsed() >= Patience::USUAL.answer && self.answers() => {
@@ -159,15 +171,25 @@ impl Postgres {
     }
 }
 
-fn page_of(rows: &[PgRow]) -> sqlx::Result<EventPage> {
+/// A reader that starts at 0 has seen nothing yet, and imported events are numbered below that.
+fn with_imported(after: i64) -> i64 {
+    if after == 0 { i64::MIN } else { after }
+}
+
+fn page_of(rows: &[PgRow], store: &Postgres) -> sqlx::Result<EventPage> {
     let (mut events, mut bytes, mut jobs) = (Vec::new(), 0, HashMap::new());
     for row in rows {
         let jid: &str = row.try_get("job")?;
         if !jobs.contains_key(jid) {
-            jobs.insert(jid, Arc::new(columns::job(row)?));
+            jobs.insert(jid, Arc::new(store.witness.job(row)?));
         }
         let owed: i16 = row.try_get("owed")?;
+        let is_unvouched = store.is_strict && {
+            let said = Statement::event(jid, row.try_get("data")?);
+            jobs[jid].is_unvouched || !store.witness.believes(&said, row, "event_mac")?
+        };
         events.push(StoredEvent {
+            is_unvouched,
             number: row.try_get("number")?,
             job: Arc::clone(&jobs[jid]),
             time: columns::time(row, "time")?.unwrap_or_default(),

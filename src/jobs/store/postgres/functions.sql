@@ -48,7 +48,7 @@ CREATE FUNCTION last_event_number() RETURNS BIGINT LANGUAGE plpgsql AS $$
 DECLARE
     horizon BIGINT := event_horizon();
 BEGIN
-    RETURN coalesce((SELECT max(number) FROM events WHERE number <= horizon), 0);
+    RETURN coalesce((SELECT max(number) FROM events WHERE number BETWEEN 0 AND horizon), 0);
 END $$;
 
 -- A restart of the server frees every lock, so holders get some time to come back.

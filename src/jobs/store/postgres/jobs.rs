@@ -1,5 +1,6 @@
 //! A job's beginning, its end, and its pruning.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -11,6 +12,7 @@ use super::Postgres;
 use super::columns::{text, unfit};
 use super::events::EventRow;
 use super::pool::Patience;
+use super::witness::{Statement, Witness, host_digest};
 use crate::jobs::store::{KEEP_UNDOABLE, KEEP_UNFINISHED, NewEvent, Result};
 use crate::model::{JobSpec, PLAN_LIFE, PlanRole};
 
@@ -22,9 +24,10 @@ const FOR_EVER: Duration = Duration::from_secs(1000 * 365 * 24 * 3600);
 /// The lock on the job that it joins keeps their clan from being pruned meanwhile.
 const INSERT: &str = "
     WITH job AS (
-        INSERT INTO jobs (jid, spec, family, turn, started, owner, request_key, plan, parent, undo_of, clan)
+        INSERT INTO jobs (jid, spec, family, turn, started, owner, request_key, plan, parent, undo_of, clan,
+                          site, host_digest, mac)
         SELECT $1, $2, $3, $4, $5, $6, $7, CASE WHEN $4 = 0 AND $9 IS NULL THEN $8 END, $9, $10,
-            coalesce((SELECT clan FROM jobs WHERE jid = coalesce($9, $3) FOR KEY SHARE), $3)
+            coalesce((SELECT clan FROM jobs WHERE jid = coalesce($9, $3) FOR KEY SHARE), $3), $12, $13, $14
         WHERE $4 = 0 OR $4 - 1 = (SELECT max(turn) FROM jobs WHERE family = $3) RETURNING jid
     ), added AS (
         INSERT INTO hosts (jid, id, place)
@@ -38,15 +41,29 @@ pub struct JobRows {
     spec: Vec<u8>,
     hosts: Vec<String>,
     event: EventRow,
+    site: Arc<str>,
+    host_digest: String,
+    mac: Option<Vec<u8>>,
 }
 
 impl JobRows {
-    pub fn new(job: &JobSpec, hosts: &[String], event: &NewEvent) -> sqlx::Result<Self> {
+    pub fn new(
+        job: &JobSpec,
+        hosts: &[String],
+        event: &NewEvent,
+        witness: &Witness,
+    ) -> sqlx::Result<Self> {
+        let spec = rsalt_wire::encode(job).map_err(unfit)?;
+        let hosts = Vec::from_iter(hosts.iter().map(|id| text(id).into_owned()));
+        let host_digest = host_digest(hosts.iter().map(String::as_str));
         Ok(Self {
             job: job.clone(),
-            spec: rsalt_wire::encode(job).map_err(unfit)?,
-            hosts: hosts.iter().map(|id| text(id).into_owned()).collect(),
-            event: EventRow::new(event)?,
+            mac: witness.sign(&Statement::job(job, &spec, &witness.site, &host_digest)),
+            spec,
+            hosts,
+            event: EventRow::new(event, witness)?,
+            site: Arc::clone(&witness.site),
+            host_digest,
         })
     }
 
@@ -72,7 +89,10 @@ impl JobRows {
             }))
             .bind(from.parent.as_ref().map(|parent| parent.jid.as_str()))
             .bind(from.undo_of.as_ref().map(Jid::as_str))
-            .bind(&self.hosts);
+            .bind(&self.hosts)
+            .bind(&*self.site)
+            .bind(&self.host_digest)
+            .bind(&self.mac);
         db.fetch_one(insert).await?;
         self.event.insert(db).await
     }

@@ -7,14 +7,19 @@ mod columns;
 mod events;
 mod fault;
 mod history;
+mod import;
 mod jobs;
+mod logins;
 mod mine;
 mod pool;
 mod progress;
 mod queries;
 mod runtime;
 mod schema;
+mod shared;
 mod status;
+mod vouch;
+mod witness;
 mod writer;
 
 use std::sync::{Arc, OnceLock};
@@ -28,10 +33,12 @@ use sqlx::postgres::{PgArguments, PgRow};
 use self::claim::Claims;
 use self::events::Commits;
 use self::pool::{Patience, Pool};
+use self::witness::Witness;
 use self::writer::{Change, Writer};
 use super::cluster::Fence;
 use super::{Result, StoreError};
 use crate::model::Config;
+use crate::seal::ClusterKey;
 
 type Query = sqlx::query::Query<'static, sqlx::Postgres, PgArguments>;
 /// Statements on a connection, with their input. They may be run more than once.
@@ -46,11 +53,20 @@ pub struct Postgres {
     commits: Arc<Commits>,
     cluster: Arc<cluster::Shared>,
     fence: Option<Fence>,
+    witness: Witness,
+    /// See [`SharedStore::view`](super::SharedStore::view).
+    is_strict: bool,
 }
 
 impl Postgres {
     pub fn open(config: &Config, url: &str) -> Result<Self> {
         let pool = Arc::new(Pool::new(address::parse(config, url)?)?);
+        let key = ClusterKey::of(config).map_err(|error| StoreError::Failed {
+            place: pool.place().to_owned(),
+            cause: error.to_string(),
+            advice: "Its records are marked with that key",
+            may_lack_room: false,
+        })?;
         runtime::block_on(async || schema::check(&pool).await)?;
         Ok(Self {
             pool,
@@ -59,6 +75,8 @@ impl Postgres {
             commits: Arc::default(),
             cluster: Arc::default(),
             fence: None,
+            witness: Witness::new(key, &config.cachedir),
+            is_strict: false,
         })
     }
 

@@ -10,6 +10,7 @@ use sqlx::{Executor, PgConnection, Result};
 use super::columns::{self, damaged, to_json};
 use super::events::{self, EventRow};
 use super::history;
+use super::witness::{Statement, Witness};
 use crate::jobs::history::NewHistory;
 use crate::jobs::store::{NewEvent, StoredHost};
 use crate::model::{Cause, HostReturn, HostStatus, Outcome, Record};
@@ -34,6 +35,7 @@ pub struct Ended {
     headline: Option<String>,
     is_open: bool,
     keeps_journal: bool,
+    mac: Option<Vec<u8>>,
 }
 
 type HostKey<'a> = (&'a str, &'a str);
@@ -71,16 +73,21 @@ const SET_RESULTS: &str = "
         started = least(hosts.started, new.started),
         duration = new.started + new.duration - least(hosts.started, new.started),
         result = new.result, open = new.open, states = new.states, fetched = new.fetched,
-        journal_at = CASE WHEN new.keeps_journal THEN journal_at END, status = new.status, headline = new.headline
+        journal_at = CASE WHEN new.keeps_journal THEN journal_at END, status = new.status, headline = new.headline,
+        mac = new.mac
     FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::bigint[],
-                $9::boolean[], $10::text[], $11::text[], $12::boolean[], $13::text[], $14::bytea[])
+                $9::boolean[], $10::text[], $11::text[], $12::boolean[], $13::text[], $14::bytea[], $15::bytea[])
         AS new (jid, id, outcome, cause, attempts, started, duration, result,
-                open, states, fetched, keeps_journal, status, headline)
+                open, states, fetched, keeps_journal, status, headline, mac)
     WHERE (hosts.jid, hosts.id) = (new.jid, new.id) RETURNING new.result, presumed)
     SELECT result FROM updated WHERE presumed";
 
 impl Step {
-    pub fn ended(event: NewEvent<HostReturn>, history: Option<NewHistory>) -> Result<Self> {
+    pub fn ended(
+        event: NewEvent<HostReturn>,
+        history: Option<NewHistory>,
+        witness: &Witness,
+    ) -> Result<Self> {
         let done = event.record;
         let counts = RunResult::read(&done.value).counts();
         let event = NewEvent {
@@ -89,9 +96,18 @@ impl Step {
             record: Record::HostDone(done.clone()),
             owed: event.owed,
         };
+        let host = columns::text(&done.host).into_owned();
+        let said = Statement::ending(
+            &event.jid,
+            &host,
+            Some(done.outcome),
+            done.cause,
+            done.is_open(),
+        );
         Ok(Self::Ended(Box::new(Ended {
-            event: EventRow::new(&event)?,
-            host: columns::text(&done.host).into_owned(),
+            event: EventRow::new(&event, witness)?,
+            mac: witness.sign(&said),
+            host,
             history,
             states: to_json(&Value::from(counts))?,
             status: HostStatus::of(&done, counts),
@@ -270,7 +286,8 @@ async fn set_results(db: &mut PgConnection, all: &[Accepted<'_>]) -> Result<Hash
         .bind(column(all, |it| it.ended.status.as_str()))
         .bind(column(all, |it| {
             it.ended.headline.as_deref().map(str::as_bytes)
-        }));
+        }))
+        .bind(column(all, |it| it.ended.mac.as_deref()));
     update.fetch_all(db).await.map(HashSet::from_iter)
 }
 

@@ -15,12 +15,14 @@ use super::events::EventRow;
 use super::jobs::{End, JobRows};
 use super::progress::{Step, column};
 use super::status::by_job;
+use super::witness::Statement;
 use super::writer::Change;
 use super::{Postgres, Query, runtime};
 use crate::jobs::cluster::ClusterStore;
 use crate::jobs::history::NewHistory;
 use crate::jobs::store::{
-    Claim, EventPage, Filter, HistoryStore, JobStore, NewEvent, Result, StoreError, StoredHost,
+    Claim, EventPage, Filter, HistoryStore, JobStore, NewEvent, Result, SharedStore, StoreError,
+    StoredHost,
 };
 use crate::model::{HostReturn, JobSpec, Record};
 
@@ -38,7 +40,7 @@ impl JobStore for Postgres {
         hosts: Vec<String>,
         event: NewEvent,
     ) -> BoxFuture<'_, Result<()>> {
-        let change = JobRows::new(&job, &hosts, &event)
+        let change = JobRows::new(&job, &hosts, &event, &self.witness)
             .map(|rows| Change::sized(rows.bytes(), rows, |db, rows| rows.insert(db).boxed()));
         // Were a failover to lose the job, none of its results could be stored.
         self.commit(change, true).map_ok(drop).boxed()
@@ -46,14 +48,18 @@ impl JobStore for Postgres {
 
     fn expect_journals(&self, jid: Jid, hosts: Vec<(String, String)>) -> BoxFuture<'_, Result<()>> {
         let bytes = hosts.iter().map(|it| it.0.len() + it.1.len()).sum();
-        let change = Change::sized(bytes, (jid, hosts), |db, (jid, hosts)| {
-            let sql = "UPDATE hosts SET journal_at = new.address
-                       FROM unnest($1::text[], $2::text[], $3::text[]) AS new (jid, id, address)
+        let said =
+            |(id, address): &(String, String)| Statement::journal(&jid, &text(id), &text(address));
+        let macs = column(&hosts, |host| self.witness.sign(&said(host)));
+        let change = Change::sized(bytes, (jid, hosts, macs), |db, (jid, hosts, macs)| {
+            let sql = "UPDATE hosts SET journal_at = new.address, journal_mac = new.mac
+                       FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[]) AS new (jid, id, address, mac)
                        WHERE (hosts.jid, hosts.id) = (new.jid, new.id)";
             let update = sqlx::query(sql)
                 .bind(column(hosts, |_| jid.as_str()))
                 .bind(column(hosts, |it| text(&it.0)))
-                .bind(column(hosts, |it| text(&it.1)));
+                .bind(column(hosts, |it| text(&it.1)))
+                .bind(macs);
             db.execute(update).map_ok(drop).boxed()
         });
         self.commit(Ok(change), false).map_ok(drop).boxed()
@@ -65,14 +71,14 @@ impl JobStore for Postgres {
     }
 
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()> {
-        match event_step(&event, Vec::new()) {
+        match self.event_step(&event, Vec::new()) {
             Ok(change) => self.enqueue(change),
             Err(_) => std::future::ready(()).boxed(),
         }
     }
 
     fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>> {
-        self.commit(event_step(&event, outdated), false)
+        self.commit(self.event_step(&event, outdated), false)
     }
 
     fn output(&self, jid: &Jid, host: Option<&str>) -> Result<Vec<(i64, Record)>> {
@@ -92,7 +98,7 @@ impl JobStore for Postgres {
         history: Option<NewHistory>,
         durable: bool,
     ) -> BoxFuture<'_, Result<()>> {
-        let change = Step::ended(event, history).map(Change::Step);
+        let change = Step::ended(event, history, &self.witness).map(Change::Step);
         self.commit(change, durable).map_ok(drop).boxed()
     }
 
@@ -103,7 +109,9 @@ impl JobStore for Postgres {
         keep: Option<Duration>,
     ) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            let event = event.as_ref().map(EventRow::new).transpose();
+            let event = event
+                .map(|it| EventRow::new(&it, &self.witness))
+                .transpose();
             let end = End {
                 jid,
                 time: Timestamp::now(),
@@ -160,7 +168,7 @@ impl JobStore for Postgres {
 
     fn job(&self, jid: &Jid) -> Result<JobSpec> {
         let found = self.jobs_where("SELECT * FROM jobs WHERE jid = $1", by_job(jid))?;
-        (found.into_iter().next()).ok_or_else(|| StoreError::Unknown(jid.clone()))
+        (self.vouched(found)?.pop()).ok_or_else(|| StoreError::Unknown(jid.clone()))
     }
 
     fn newest_jobs(&self, filter: &Filter, last: Option<&JobSpec>) -> Result<Vec<JobSpec>> {
@@ -195,12 +203,12 @@ impl JobStore for Postgres {
 
     fn family(&self, first: &Jid) -> Result<Vec<JobSpec>> {
         let sql = "SELECT * FROM jobs WHERE family = $1 ORDER BY turn";
-        self.jobs_where(sql, by_job(first))
+        self.vouched(self.jobs_where(sql, by_job(first))?)
     }
 
     fn children(&self, parent: &Jid) -> Result<Vec<JobSpec>> {
         let sql = "SELECT * FROM jobs WHERE parent = $1 ORDER BY serial";
-        self.jobs_where(sql, by_job(parent))
+        self.vouched(self.jobs_where(sql, by_job(parent))?)
     }
 
     fn application(&self, plan: &Jid) -> Result<Option<JobSpec>> {
@@ -210,18 +218,18 @@ impl JobStore for Postgres {
 
     fn hosts(&self, jid: &Jid) -> Result<Vec<StoredHost>> {
         let sql = "SELECT * FROM hosts WHERE jid = $1 ORDER BY place";
-        self.all(sql, by_job(jid), columns::host)
+        match self.is_strict {
+            true => self.vouched_hosts(jid, sql),
+            false => self.all(sql, by_job(jid), columns::host),
+        }
     }
 
     fn result(&self, host: &StoredHost) -> Result<Option<HostReturn>> {
         let Some(number) = host.result else {
             return Ok(None);
         };
-        let sql = "SELECT data FROM events WHERE number = $1";
-        Ok(match self.records(sql, |query| query.bind(number))?.pop() {
-            Some(Record::HostDone(done)) => Some(done),
-            _ => None,
-        })
+        let sql = "SELECT data, mac FROM events WHERE number = $1";
+        self.vouched_result(&host.jid, &host.id, sql, |query| query.bind(number))
     }
 
     fn tags(&self, jid: &Jid) -> Result<Vec<String>> {
@@ -243,6 +251,10 @@ impl JobStore for Postgres {
     fn owed_events(&self, after: i64) -> Result<EventPage> {
         self.page_of_owed(after)
     }
+
+    fn shared(&self) -> Option<&dyn SharedStore> {
+        Some(self)
+    }
 }
 
 impl Postgres {
@@ -251,10 +263,11 @@ impl Postgres {
         sql: &'static str,
         bind: impl Fn(Query) -> Query + Sync,
     ) -> Result<Vec<JobSpec>> {
-        self.all(sql, bind, columns::job)
+        self.all(sql, bind, |row| self.witness.job(row))
     }
-}
 
-fn event_step(event: &NewEvent, outdated: Vec<i64>) -> sqlx::Result<Change> {
-    EventRow::new(event).map(|event| Change::Step(Step::Event { event, outdated }))
+    fn event_step(&self, event: &NewEvent, outdated: Vec<i64>) -> sqlx::Result<Change> {
+        let event = EventRow::new(event, &self.witness)?;
+        Ok(Change::Step(Step::Event { event, outdated }))
+    }
 }

@@ -13,6 +13,8 @@ const SCHEMA: &[&str] = &[
     include_str!("functions.sql"),
     include_str!("history/schema.sql"),
     include_str!("mine.sql"),
+    include_str!("logins.sql"),
+    include_str!("shared.sql"),
 ];
 /// The first with `idle_session_timeout`.
 const OLDEST_SERVER: i32 = 14;

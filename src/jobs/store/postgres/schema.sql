@@ -27,7 +27,12 @@ CREATE TABLE jobs (
     -- `eauth:name`, for a job that came through rsalt-api.
     owner       TEXT,
     -- A digest of the idempotency key.
-    request_key TEXT
+    request_key TEXT,
+    -- The machine and the cachedir that it was started from.
+    site        TEXT NOT NULL,
+    -- Of its hosts' ids. Each `mac` is by the cluster key, if there was one: see `witness.rs`.
+    host_digest TEXT NOT NULL,
+    mac         BYTEA
 );
 CREATE INDEX jobs_by_start ON jobs (started, serial);
 CREATE INDEX jobs_by_age ON jobs (touched);
@@ -68,6 +73,8 @@ CREATE TABLE hosts (
     headline BYTEA,
     -- The events of its turn have higher numbers.
     events_after BIGINT,
+    mac      BYTEA,
+    journal_mac BYTEA,
     PRIMARY KEY (jid, id)
 ) WITH (fillfactor = 50);
 
@@ -83,6 +90,7 @@ CREATE TABLE cancels (
 CREATE SEQUENCE event_numbers;
 
 CREATE TABLE events (
+    -- Below zero if it was imported.
     number BIGINT PRIMARY KEY,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag    TEXT NOT NULL,
@@ -90,7 +98,8 @@ CREATE TABLE events (
     data   TEXT NOT NULL,
     -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
     owed   SMALLINT NOT NULL,
-    time   BIGINT NOT NULL
+    time   BIGINT NOT NULL,
+    mac    BYTEA
 );
 CREATE INDEX events_by_job ON events (jid, number);
 CREATE INDEX events_owed ON events (number) WHERE owed != 0;

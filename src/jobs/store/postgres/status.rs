@@ -64,11 +64,8 @@ impl StatusStore for Postgres {
     }
 
     fn result_of(&self, jid: &Jid, host: &str) -> Result<Option<HostReturn>> {
-        let sql = "SELECT data FROM events WHERE number = (SELECT result FROM hosts WHERE jid = $1 AND id = $2)";
-        Ok(match self.records(sql, by_host(jid, host))?.pop() {
-            Some(Record::HostDone(done)) => Some(done),
-            _ => None,
-        })
+        let sql = "SELECT data, mac FROM events WHERE number = (SELECT result FROM hosts WHERE jid = $1 AND id = $2)";
+        self.vouched_result(jid, host, sql, by_host(jid, host))
     }
 
     fn finished_states(&self, jid: &Jid, host: &str) -> Result<Vec<Record>> {

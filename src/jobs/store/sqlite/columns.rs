@@ -26,6 +26,7 @@ pub fn host(row: &Row) -> Result<StoredHost> {
     let text = |column| row.get::<_, Option<String>>(column);
     let micros: Option<i64> = row.get("duration")?;
     Ok(StoredHost {
+        jid: row.get::<_, String>("jid")?.try_into().map_err(damaged)?,
         id: row.get("id")?,
         outcome: text("outcome")?.and_then(|name| Outcome::named(&name).ok()),
         cause: cause(row)?,
@@ -47,6 +48,7 @@ pub fn event(row: &Row, job: &Arc<JobSpec>) -> Result<StoredEvent> {
         time: time(row, "time")?.unwrap_or_default(),
         record: record(row)?,
         owed: Owed::of_bits(row.get("owed")?),
+        is_unvouched: false,
     })
 }
 

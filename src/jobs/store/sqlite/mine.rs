@@ -54,7 +54,7 @@ impl MineStore for Sqlite {
     }
 }
 
-fn answer(row: &Row) -> rusqlite::Result<MineAnswer> {
+pub(super) fn answer(row: &Row) -> rusqlite::Result<MineAnswer> {
     let mut data = row.get_ref("data")?.as_blob().map_err(damaged)?;
     Ok(MineAnswer {
         host: row.get("host")?,

@@ -2,8 +2,11 @@
 
 mod claim;
 mod columns;
+#[cfg(feature = "postgres")]
+pub mod export;
 mod fault;
 mod history;
+mod logins;
 mod migrate;
 mod mine;
 mod prune;

@@ -88,6 +88,16 @@ CREATE TABLE mine (
 ) STRICT;
 CREATE INDEX mine_by_time ON mine (time);
 
+-- The API's logins. `digest` is that of the token, and `proof` binds the row to the token and to the
+-- user's line in the password file.
+CREATE TABLE logins (
+    digest TEXT PRIMARY KEY,
+    name   TEXT NOT NULL,
+    start  INTEGER NOT NULL,
+    expiry INTEGER NOT NULL,
+    proof  BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE IF NOT EXISTS events (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,

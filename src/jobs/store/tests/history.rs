@@ -13,7 +13,7 @@ const SECOND: i64 = 1_000_000;
 /// A job of one host, which is stored with its result.
 pub struct Visit {
     pub job: JobSpec,
-    done: HostReturn,
+    pub done: HostReturn,
     is_late: bool,
 }
 

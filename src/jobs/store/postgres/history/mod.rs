@@ -1,7 +1,7 @@
 //! History's tables, which are written in the same transactions as the results.
 
 mod search;
-mod standings;
+pub(super) mod standings;
 mod write;
 
 use std::collections::HashMap;
@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use sqlx::postgres::PgRow;
 use sqlx::{Connection, Row, query, query_scalar};
 
-pub(super) use self::write::add;
+pub(super) use self::write::{add, add_changes, job_key};
 use super::columns::{damaged, text};
 use super::{Patience, Postgres};
 use crate::jobs::history::{
@@ -62,7 +62,7 @@ impl HistoryStore for Postgres {
                 // The second look sees what was committed while the first took its locks.
                 for _ in 0..2 {
                     let select = query_scalar(LOCK_UNANSWERED).persistent(false);
-                    let select = select.bind(&entry.job.jid).bind(write::job_key(&entry.job));
+                    let select = select.bind(&entry.job.jid).bind(job_key(&entry.job));
                     hosts = select.fetch_all(&mut *db).await?;
                     if hosts.is_empty() {
                         break;

@@ -115,6 +115,6 @@ fn by_host<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<(String, T)> {
     Ok((row.get(0)?, parsed(row, 1)?))
 }
 
-fn parsed<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+pub(super) fn parsed<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str().map_err(damaged)?).map_err(damaged)
 }
