@@ -238,6 +238,7 @@ impl From<Refusal> for Problem {
             Refusal::Job(fault) => Self::invalid(fault.summary()),
             Refusal::Setting(_) | Refusal::NoHosts => Self::invalid(refusal),
             Refusal::Store(error) => error.into(),
+            Refusal::NoWorker(why) => Self(StatusCode::SERVICE_UNAVAILABLE, why),
             // The fault may quote the roster.
             Refusal::Config(fault) => {
                 log::error!("{}", fault.summary());

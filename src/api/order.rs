@@ -23,9 +23,10 @@ const FIELDS: [&str; 16] = [
 ];
 /// Each is the setting `ssh_NAME`.
 #[rustfmt::skip]
-pub const ROLLOUT: [&str; 15] = [
+pub const ROLLOUT: [&str; 16] = [
     "batch", "batch_wait", "max_failures", "failhard", "pause", "subset", "deadline", "health",
     "health_timeout", "rollback", "rollback_all", "confirm_timeout", "no_undo", "stream", "note",
+    "cluster",
 ];
 #[rustfmt::skip]
 const HOST_KEYS: [&str; 12] = [
@@ -67,6 +68,7 @@ pub fn with_rollout(mut job: Job, fields: &Dict) -> Result<Job> {
     let setting = |name: &&str| Some((format!("ssh_{name}"), fields.get(name)?));
     let settings = Dict::from_iter(ROLLOUT.iter().filter_map(setting));
     job.streams = flag(fields, "stream")?;
+    job.provenance.on_cluster = flag(fields, "cluster")?;
     (job.pace, job.caution) = (Pace::of(&settings), Caution::of(&settings));
     Ok(match flag(fields, "plan")? {
         true => job.plan(),

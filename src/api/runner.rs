@@ -113,7 +113,7 @@ impl Server {
         let user = user.clone();
         let job = self.blocking(move |server| {
             let all = server.controller.hosts_in(None)?;
-            let hosts = server.targeted(&user, &ping.target, all, &|_| true)?;
+            let hosts = server.targeted(&user, &ping, all, &|_| true)?;
             Ok(user.asking_for(ping.on(hosts)))
         });
         let job = Some(job.await?).filter(|job| !job.chosen().is_empty());

@@ -113,6 +113,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
     ("Jobs", &[
         flag("--jid", "jid", One("JID"), "Use this job id instead of a new one"),
         flag("--async", "ssh_async", On, "Print the job id and return; the job goes on in the background"),
+        flag("--cluster", "ssh_cluster", On, "Have the cluster's workers run the job; it goes on if this command ends"),
+        flag("--no-cluster", "ssh_cluster", Off, "Log in from here, whatever the settings or the earlier job say"),
         flag("--retry-failed", "retry_jid", One("JID"), "Run that job again on the hosts that need it; give no target"),
         flag("--outcomes", "retry_outcomes", One("NAMES"), "Which hosts those are: failed, not-connected or no-return; commas between"),
         flag("--undo", "undo_jid", One("JID"), "Undo that state run, or `last`; a target narrows the hosts"),

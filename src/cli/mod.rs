@@ -22,6 +22,7 @@ pub mod runner;
 mod saltfile;
 mod screen;
 mod shortened;
+mod signals;
 mod site;
 mod spooled_input;
 mod stdin;

@@ -29,7 +29,7 @@ Exit codes: 0 all hosts ok, 20 some host was not, 1 bad config or roster, 2 no h
 const RUNNER_SETTINGS: &[&str] = &[
     "jid", "ssh_async", "ssh_plan", "ssh_review", "ssh_apply_plan", "retry_jid", "retry_outcomes",
     "undo_jid", "ssh_force_undo", "ssh_dry_run", "ssh_deadline", "show_jid", "ssh_persist",
-    "show_secrets", "no_progress", "ssh_stream", "ssh_note",
+    "show_secrets", "no_progress", "ssh_stream", "ssh_note", "ssh_cluster",
     "config_dir", "saltfile", "bridge", "completions", "man", "version", "roster", "roster_file",
     "ssh_max_procs", "ssh_retries", "ssh_reattach_timeout", "output", "static", "output_indent",
     "output_file", "no_color", "force_color", "state_output", "state_verbose", "ssh_user",

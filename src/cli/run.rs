@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use rsalt_diagnostic::Diagnostic;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
@@ -15,8 +14,9 @@ use super::background::{self, Side};
 use super::exit::{self, Failure};
 use super::pause::{self, Question};
 use super::screen::{self, Screen};
+use super::signals::obey_signals;
 use crate::jobs::changes_nothing;
-use crate::library::{self, Canceller, Controller, Run, Summary};
+use crate::library::{self, Controller, Run, Summary};
 use crate::model::{Cause, Config, Ending, Event, HostResult, Job, Rollback, Work, signatures};
 use crate::output::{
     Alarm, Printer, Progress, Spool, StatusLine, Tally, hosts, some_of, split_hint,
@@ -34,7 +34,10 @@ pub fn run(controller: Controller, order: library::Job, screen: Screen) -> Resul
         return in_the_background(controller, order);
     }
     // An open store has a thread, so it is too late to fork, and the job only borrows.
-    if Persist::is_wanted(&controller.config) && controller.store.is_none() {
+    if Persist::is_wanted(&controller.config)
+        && controller.store.is_none()
+        && !controller.config.settings.ssh_cluster
+    {
         return and_hold_connections(controller, order, screen);
     }
     let runtime = runtime(order.chosen().len())?;
@@ -145,6 +148,11 @@ fn in_the_background(mut controller: Controller, order: library::Job) -> Result<
             "--async has no terminal for --pause to ask on".into(),
         ));
     }
+    if controller.is_for_cluster(order.chosen()) {
+        (controller.prompter, controller.follows) = (None, false);
+        let run = runtime(1)?.block_on(controller.start(order))?;
+        return screen::print_text(announcement_of_async(run.jid()));
+    }
     if controller.store.is_some() {
         return Err(Failure::Usage(
             "--async does not go with --retry-failed or --undo".into(),
@@ -159,13 +167,16 @@ fn in_the_background(mut controller: Controller, order: library::Job) -> Result<
     controller.store()?;
     runtime(order.chosen().len())?.block_on(async {
         let run = controller.start(order).await?;
-        let jid = run.jid();
         // Hosts are at work now, so nothing here may end the job.
-        let _ = screen::print_text(format!("Executed command with job ID: {jid}"));
+        let _ = screen::print_text(announcement_of_async(run.jid()));
         let _ = release.detach(exit::OK);
         run.finish().await;
         Ok(exit::OK)
     })
+}
+
+fn announcement_of_async(jid: &str) -> String {
+    format!("Executed command with job ID: {jid}")
 }
 
 pub fn runtime(hosts: usize) -> Result<Runtime, Failure> {
@@ -231,7 +242,10 @@ impl Watcher {
         mut questions: mpsc::Receiver<Question>,
         prompter: Option<Arc<dyn Prompter>>,
     ) -> io::Result<()> {
-        let mut interrupts = obey_signals(run.canceller())?;
+        let mut interrupts = obey_signals(
+            run.canceller(),
+            run.is_submitted.then(|| run.jid().to_owned()),
+        )?;
         let mut redraw = interval_at(Instant::now() + REDRAW, REDRAW);
         redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut notice, mut question) = (None, None::<Question>);
@@ -338,36 +352,6 @@ impl Watcher {
             }
         }
     }
-}
-
-/// The first Ctrl-C starts no more hosts. A second, or SIGTERM, also stops the waiting. Each gives
-/// a message that says whether we still wait.
-fn obey_signals(canceller: Canceller) -> io::Result<mpsc::Receiver<bool>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    let (sender, receiver) = mpsc::channel(2);
-    tokio::spawn(async move {
-        // With output stuck in a full pipe, a third signal is the only way out.
-        for count in 1.. {
-            let still_waits = tokio::select! {
-                _ = interrupt.recv() => count == 1,
-                _ = terminate.recv() => false,
-            };
-            // With no listener the job has ended, and this process only holds connections.
-            if count == 3 || sender.send(still_waits).await.is_err() {
-                break;
-            }
-            if still_waits {
-                canceller.cancel()
-            } else {
-                canceller.abandon()
-            }
-        }
-        std::process::exit(exit::INTERRUPTED.into());
-    });
-    Ok(receiver)
 }
 
 fn tell_of_the_unfinished(job: &Job, tally: &Tally) {

@@ -14,7 +14,7 @@ use crate::jobs::check_vouched;
 use crate::library::again::Lookup;
 use crate::library::elsewhere::overrides_here;
 use crate::library::undo::{UNDO, is_preview};
-use crate::library::{Controller, Job, settings};
+use crate::library::{Controller, Job, cluster, settings};
 use crate::model::{self, Caution, Host, JobSpec, Work};
 use crate::output::StatusLine;
 use crate::roster::Target;
@@ -71,6 +71,11 @@ impl Site {
             Some(Some(path)) => saltfile::read(Some(path.display().to_string()), sections)?,
         };
         settings.update(&job.overrides);
+        settings.extend(
+            job.provenance
+                .on_cluster
+                .then_some((cluster::SETTING, true)),
+        );
         // Only the default folder may be missing, and only while it is not named.
         let is_named =
             |folder: &&PathBuf| folder.exists() || **folder != self.controller.config.config_dir;

@@ -12,6 +12,7 @@ use super::host_run::HostRun;
 use super::rollout::RolloutState;
 use super::{RunTurns, Shared, TurnEnd, TurnRun, Turns, capacity, mine};
 use crate::model::{Ending, Event, Fault, Host, HostResult, Work};
+use crate::remarks;
 use crate::session::Emit;
 
 pub(super) struct Delegated {
@@ -50,7 +51,9 @@ impl Delegated {
             match self.adopted.get(&host.id) {
                 Some(false) => at_work.push(host),
                 Some(true) => ended.push(host),
-                None if self.unreached(&host).is_some() => ended.push(host),
+                None if host.ruled_out.is_none() && self.unreached(&host).is_some() => {
+                    ended.push(host)
+                }
                 None => fresh.push(host),
             }
         }
@@ -59,11 +62,11 @@ impl Delegated {
         for (host, place) in at_work.into_iter().zip(places) {
             let slot = Arc::clone(&self.slots).try_acquire_owned().ok();
             let (this, rollout) = (Arc::clone(self), Arc::clone(rollout));
-            tasks.spawn(async move {
+            tasks.spawn(remarks::inherited(async move {
                 let end = this.turn(&host, &rollout).await;
                 rollout.leave_place(place, &host.id, end.may_be_at_work);
                 drop(slot);
-            });
+            }));
         }
         self.count_ended(rollout, ended).await;
         let stop = &self.shared.control.stop_starting;
@@ -74,7 +77,7 @@ impl Delegated {
             };
             let turn = stop.run_until_cancelled(turn).await.flatten();
             let (this, rollout) = (Arc::clone(self), Arc::clone(rollout));
-            tasks.spawn(async move {
+            tasks.spawn(remarks::inherited(async move {
                 let is_due = turn.is_some() && host.ruled_out.is_none();
                 let (place, slot) = turn.unzip();
                 if is_due {
@@ -86,7 +89,7 @@ impl Delegated {
                     run.run(slot, |result| rollout.count(result)).await;
                     rollout.free_place(place);
                 }
-            });
+            }));
             while tasks.try_join_next().is_some() {}
         }
         while tasks.join_next().await.is_some() {}
@@ -97,7 +100,7 @@ impl Delegated {
         let mut tasks = JoinSet::new();
         for host in hosts {
             let (this, rollout) = (Arc::clone(self), Arc::clone(rollout));
-            tasks.spawn(async move {
+            tasks.spawn(remarks::inherited(async move {
                 let end = this.turn(&host, &rollout).await;
                 let result = &end.result;
                 let age = Timestamp::now().duration_since(result.started);
@@ -107,7 +110,7 @@ impl Delegated {
                     age.saturating_sub(result.duration),
                     host.id,
                 )
-            });
+            }));
         }
         let mut ends = tasks.join_all().await;
         ends.sort();

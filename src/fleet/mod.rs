@@ -30,6 +30,7 @@ pub use self::turns::{Handover, RunTurns, Stop, TurnEnd, TurnRun, Turns};
 use crate::bundle::Thins;
 use crate::model::{Config, Event, Host, HostResult, Job, Rollback};
 use crate::persist::{HolderTasks, Persist};
+use crate::remarks;
 use crate::secrets::JobSecrets;
 use crate::serve::copy::Copying;
 use crate::serve::{Server, Snapshot};
@@ -38,6 +39,9 @@ use crate::ssh::{Connector, PasswordGuard, Priority};
 
 /// How many events may wait for a slow reader before hosts wait too.
 const EVENT_BACKLOG: usize = 256;
+
+/// The whole roster, read only if a template calls `mine.get`.
+pub type MineHosts = Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>;
 
 /// What a job needs from its surroundings.
 #[derive(Clone)]
@@ -50,8 +54,7 @@ pub struct Services {
     pub holders: Option<HolderTasks>,
     /// For a job with [`Rollback::All`].
     pub take_back: Option<TakeBack>,
-    /// The whole roster, read only if a template calls `mine.get`.
-    pub mine_hosts: Arc<dyn Fn() -> Result<Vec<Host>, String> + Send + Sync>,
+    pub mine_hosts: MineHosts,
     pub mine_store: Option<Arc<dyn MineStore>>,
     /// With none, this process logs in to the hosts.
     pub turns: Option<Arc<dyn Turns>>,
@@ -168,12 +171,12 @@ fn run_at(
         events,
         job,
     };
-    tokio::spawn(async move {
+    tokio::spawn(remarks::inherited(async move {
         if delegation.is_none() {
             shared.pre_flight_scripts = PreFlightScripts::read(&hosts).await;
         }
         schedule::run_all(Arc::new(shared), hosts, delegation).await;
-    });
+    }));
     Running {
         events: receiver,
         control,

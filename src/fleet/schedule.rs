@@ -10,6 +10,7 @@ use super::host_run::{Afterwards, HostRun};
 use super::rollout::RolloutState;
 use super::{Shared, Stop, TurnRun, Turns};
 use crate::model::{Event, Host};
+use crate::remarks;
 use crate::session::Emit;
 
 pub(super) async fn run_all(
@@ -27,11 +28,11 @@ pub(super) async fn run_all(
     }
     let _deadline = plan.deadline.map(|time| {
         let control = shared.control.clone();
-        AbortOnDropHandle::new(tokio::spawn(async move {
+        AbortOnDropHandle::new(tokio::spawn(remarks::inherited(async move {
             tokio::time::sleep(time).await;
             log::warn!("The deadline has passed: no more hosts start, and none is waited for");
             control.abandon();
-        }))
+        })))
     });
     let delegated = match delegation {
         Some((turns, run)) => Some(Delegated::open(&shared, &*turns, run).await),

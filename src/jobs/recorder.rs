@@ -15,7 +15,7 @@ use super::store::{Claim, NewEvent, Owed, Result};
 use super::{Returner, Store, changes_nothing};
 use crate::config::as_seconds;
 use crate::fleet::JobRecorder;
-use crate::model::{Config, Event, HostResult, JobSpec, Record, Work};
+use crate::model::{Config, Ending, Event, Host, HostResult, Job, JobSpec, Record, Work};
 use crate::output::{record_of, return_of};
 use crate::serve::Snapshot;
 
@@ -50,12 +50,7 @@ impl Recorder {
     ) -> Result<Self> {
         let add = || async {
             let recorder = Self::claim(store, config, job)?;
-            let event = recorder.event(
-                Record::JobStarted {
-                    hosts: hosts.clone(),
-                },
-                true,
-            );
+            let event = Self::first_event(config, job, hosts.clone());
             store
                 .add_job(job, hosts.clone(), event)
                 .await
@@ -74,8 +69,47 @@ impl Recorder {
         }
     }
 
+    /// The event that is stored with the job.
+    pub fn first_event(config: &Config, job: &JobSpec, hosts: Vec<String>) -> NewEvent {
+        new_event(config, job, Record::JobStarted { hosts }, true)
+    }
+
+    /// Stores what is known of these hosts before any of them starts.
+    pub async fn expect(&self, job: &Job, hosts: Vec<&Host>) -> Result<()> {
+        if job.policy.safeguards.keeps_journal {
+            let places = hosts.iter().map(|it| (it.id.clone(), it.journal_place()));
+            let jid = self.job.jid.clone();
+            self.store.expect_journals(jid, places.collect()).await?;
+        }
+        // At once, or a job that stops early would leave these as hosts that a retry may run on.
+        for host in hosts {
+            if let Some(fault) = &host.ruled_out {
+                let result = HostResult::undialled(&host.id, Ending::NotConnected(fault.clone()));
+                self.keep(Arc::new(result), false).await;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes over a stored job, to collect it.
     pub fn resume(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
+        let stored = Self::of_stored(store, config, job)?;
+        let chronicle = Chronicle::resume(store, config, job)?;
+        Ok(Self {
+            chronicle,
+            ..stored
+        })
+    }
+
+    /// Takes over a stored job, to lead it.
+    pub fn take_over(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
+        Ok(Self {
+            chronicle: Chronicle::begin(store, config, job),
+            ..Self::of_stored(store, config, job)?
+        })
+    }
+
+    fn of_stored(store: &Store, config: &Arc<Config>, job: &Arc<JobSpec>) -> Result<Self> {
         let claimed = Self::claim(store, config, job)?;
         // It may have been pruned before the claim.
         store.job(&job.jid)?;
@@ -86,7 +120,6 @@ impl Recorder {
             known,
             output: KeptOutput::of(store, &job.jid)?,
             begun: begun.collect(),
-            chronicle: Chronicle::resume(store, config, job)?,
             ..claimed
         })
     }
@@ -124,28 +157,31 @@ impl Recorder {
     }
 
     fn event(&self, record: Record, is_return: bool) -> NewEvent {
-        let jid = self.job.jid.clone();
-        let owed = Owed {
-            to_jobs: is_return && Returner::takes_returns(&self.config),
-            to_events: Returner::takes_events(&self.config)
-                && record.is_salts()
-                && self.passes_event_filters(&record.tag(&jid)),
-        };
-        let time = jiff::Timestamp::now();
-        NewEvent {
-            jid,
-            time,
-            record,
-            owed,
-        }
+        new_event(&self.config, &self.job, record, is_return)
     }
+}
 
-    fn passes_event_filters(&self, tag: &str) -> bool {
-        let settings = &self.config.settings;
-        let fits = |globs: &[String]| globs.iter().any(|pattern| glob(pattern, tag));
-        (settings.event_return_whitelist.is_empty() || fits(&settings.event_return_whitelist))
-            && !fits(&settings.event_return_blacklist)
+fn new_event(config: &Config, job: &JobSpec, record: Record, is_return: bool) -> NewEvent {
+    let jid = job.jid.clone();
+    let owed = Owed {
+        to_jobs: is_return && Returner::takes_returns(config),
+        to_events: Returner::takes_events(config)
+            && record.is_salts()
+            && passes_event_filters(config, &record.tag(&jid)),
+    };
+    let time = jiff::Timestamp::now();
+    NewEvent {
+        jid,
+        time,
+        record,
+        owed,
     }
+}
+
+fn passes_event_filters(Config { settings, .. }: &Config, tag: &str) -> bool {
+    let fits = |globs: &[String]| globs.iter().any(|pattern| glob(pattern, tag));
+    (settings.event_return_whitelist.is_empty() || fits(&settings.event_return_whitelist))
+        && !fits(&settings.event_return_blacklist)
 }
 
 /// `None` keeps jobs for ever.

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Canceller, off_thread};
 use crate::jobs::Store;
 use crate::model::{self, Cancellation, JobSpec, Work};
+use crate::remarks;
 
 /// A job that is over sooner never reads the store.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -36,7 +37,7 @@ impl CancelWatch {
         };
         let task = match job.work {
             Work::Collect => tokio::spawn(watched.during_a_collection()),
-            _ => tokio::spawn(watched.during_the_job()),
+            _ => tokio::spawn(remarks::inherited(watched.during_the_job())),
         };
         Self { has_ended, task }
     }

@@ -11,7 +11,7 @@ use crate::fleet::{self, Services};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, Policy, Work};
 use crate::roster::{Facts, Selector, Target, with_unknown};
 use crate::secrets::JobSecrets;
-use crate::serve::{Records, Snapshot, grains_cache};
+use crate::serve::{Records, grains_cache};
 use crate::ssh::Connector;
 
 /// Each host's grains, or why it gave none.
@@ -119,7 +119,7 @@ impl Controller {
             ..settings::patience(&self.config, None)?
         };
         let job = model::Job::internal(GRAINS, Args::new(), model::operator(), policy);
-        self.block_on(self.gather_grains(job, hosts))
+        self.block_on(self.gather_grains(job, hosts))?
     }
 
     pub(super) fn block_on<T>(&self, asking: impl Future<Output = T>) -> Result<T, Refusal> {
@@ -134,26 +134,32 @@ impl Controller {
     }
 
     /// The caller closes their connector.
-    pub(super) fn unrecorded_services(&self, work: &Work, hosts: &[Host]) -> Services {
+    pub(super) async fn unrecorded_services(
+        &self,
+        work: &Work,
+        hosts: &[Host],
+    ) -> Result<Services, Refusal> {
         let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
         let secrets = Arc::new(JobSecrets::new(&self.config, work, hosts));
         let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
         let connector = Connector::new(Arc::clone(&self.config), prompter);
-        Services {
+        Ok(Services {
             connector: Arc::new(connector.with_targets(targets)),
             recorder: None,
             secrets,
             holders: self.holders.clone(),
             take_back: None,
-            snapshot: Snapshot::new(&self.config),
+            snapshot: self.snapshot(),
             mine_hosts: Arc::new(|| Ok(Vec::new())),
             mine_store: None,
-            turns: None,
-        }
+            turns: self.turns().await?,
+        })
     }
 
-    async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Answers {
-        let services = self.unrecorded_services(&job.work, &hosts);
+    async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Result<Answers, Refusal> {
+        let services = self.unrecorded_services(&job.work, &hosts).await?;
+        // A worker has cached them for itself alone.
+        let to_cache = services.turns.as_ref().map(|_| hosts.clone());
         let connector = Arc::clone(&services.connector);
         let mut running = fleet::run(Arc::clone(&self.config), job, hosts, services);
         let mut answers = Answers::new();
@@ -171,7 +177,12 @@ impl Controller {
             answers.insert(result.host.clone(), answer);
         }
         connector.close().await;
-        answers
+        for host in to_cache.iter().flatten() {
+            if let Some(Ok(grains)) = answers.get(&host.id) {
+                grains_cache::store(&self.config, host, grains, &[]);
+            }
+        }
+        Ok(answers)
     }
 }
 

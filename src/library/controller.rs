@@ -7,11 +7,12 @@ use std::sync::Arc;
 use rsalt_value::Dict;
 use tokio::runtime::Handle;
 
+use super::cluster::Lead;
 use super::masked_record::MaskedRecorder;
 use super::orchestrate::Orchestration;
 use super::run::{Launch, Returning};
 use super::{ControllerBuilder, Error, Hosts, Job, Refusal, Run, inventory, off_thread, settings};
-use crate::fleet::Services;
+use crate::fleet::{MineHosts, Services};
 use crate::jobs::{self, Returner, Store, StoreError};
 use crate::model::{self, Config};
 use crate::persist::HolderTasks;
@@ -39,6 +40,20 @@ pub struct Controller {
     pub(crate) runtime: Option<Handle>,
     /// Set by a process that stays to hold connections. Without it, jobs only borrow them.
     pub(crate) holders: Option<HolderTasks>,
+    /// Set on a worker, for the job that it leads and those that the job starts.
+    pub(crate) lead: Option<Arc<Lead>>,
+    /// If not, a job that is submitted to the cluster gives no events.
+    pub(crate) follows: bool,
+}
+
+/// A job that has passed its checks.
+pub(super) struct Settled {
+    pub job: model::Job,
+    pub hosts: Vec<model::Host>,
+    pub secrets: Arc<JobSecrets>,
+    pub snapshot: Arc<Snapshot>,
+    pub mine_hosts: MineHosts,
+    pub orchestration: Option<Orchestration>,
 }
 
 impl Controller {
@@ -56,7 +71,6 @@ impl Controller {
     /// While the store is full, locked or damaged, a shell command or a job that changes nothing
     /// runs with no record. Any other is refused, unless the setting `ssh_unrecorded` is true.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
-        let mut controller = self.clone();
         let job = match job.undoes.clone() {
             Some(jid) => {
                 let mut controller = self.clone();
@@ -72,15 +86,17 @@ impl Controller {
         } else {
             job
         };
-        let job = if job.earlier.is_some() {
+        // What a lead goes back to came sealed.
+        let job = if job.earlier.is_some() && self.lead.is_none() {
             let controller = self.clone();
             let checked = off_thread(move || controller.check_earlier(&job).map(|()| job)).await;
             checked.map_err(Error)?
         } else {
             job
         };
+        let mut controller = self.for_job(&job);
         if let Some(inputs) = self.inputs_for(&job) {
-            controller.config = Arc::new(inputs.over(&self.config));
+            controller.config = Arc::new(inputs.over(&controller.config));
         }
         let job = match job.hosts {
             Hosts::Roster | Hosts::Given(_) if job.orchestrates => {
@@ -93,7 +109,7 @@ impl Controller {
             }
             Hosts::Chosen(_) => job,
             Hosts::Roster | Hosts::Given(_) => {
-                let controller = self.clone();
+                let controller = self.for_job(&job);
                 let chosen = off_thread(move || controller.choose_hosts(job)).await;
                 chosen.map_err(Error)?
             }
@@ -111,6 +127,8 @@ impl Controller {
             prompter: None,
             runtime: None,
             holders: None,
+            lead: None,
+            follows: true,
         }
     }
 
@@ -176,6 +194,7 @@ impl Controller {
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
         let safeguards = settings::kept_safeguards(&self.config, &job, &policy)?;
+        job.provenance.on_cluster = self.is_for_cluster(&hosts);
         let spec = self.describe(&job, &hosts, &safeguards);
         let settled = model::Job {
             caption: jobs::history::caption::for_host(&spec),
@@ -185,61 +204,105 @@ impl Controller {
             feed: job.feed,
             policy,
         };
-        let returner = Returner::wanted_by(&self.config)?;
-        if returner.is_some() && !self.keeps_jobs() {
+        if Returner::wanted_by(&self.config)?.is_some() && !self.keeps_jobs() {
             return Err(Refusal::NoStore);
         }
-        let recorder = self.record(&settled, &hosts).await?;
-        let store = recorder.as_ref().map(|it| it.store().clone());
-        let returning = returner.zip(recorder.as_ref());
-        let returning =
-            returning.map(|(returner, it)| Returning::start(returner, it.store().clone()));
-        let inventory = job.inventory;
-        let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
-        let controller = self.clone();
         let health = settled.policy.safeguards.health.as_ref();
         let secrets = JobSecrets::new(&self.config, &settled.work, &hosts)
             .with_feed(&self.config, &settled.feed)
             .with_command(&self.config, health.map(|it| it.command.as_str()))
             .with_inherited(job.secrets);
-        let secrets = Arc::new(secrets);
-        let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
-        let connector = Connector::new(Arc::clone(&self.config), prompter);
-        // Hosts that a request made up must not answer for the roster's.
-        let is_made_up = inventory.is_some() && settled.spec.provenance.owner.is_some();
-        let keeper = recorder.as_ref().filter(|_| !is_made_up);
-        let mine_store = keeper.map(|it| it.store().clone() as _);
-        let snapshot = job.snapshot.unwrap_or_else(|| Snapshot::new(&self.config));
-        if let Some(recorder) = &recorder {
-            recorder.follow(&snapshot);
+        let settled = Settled {
+            job: settled,
+            hosts,
+            secrets: Arc::new(secrets),
+            snapshot: job.snapshot.unwrap_or_else(|| self.snapshot()),
+            mine_hosts: self.mine_hosts(job.inventory),
+            orchestration,
+        };
+        match self.lead.is_none() && job.provenance.on_cluster {
+            true => self.submit(settled).await,
+            false => self.conduct(settled).await,
         }
+    }
+
+    pub(super) fn snapshot(&self) -> Arc<Snapshot> {
+        match &self.lead {
+            Some(lead) => Arc::clone(&lead.thawed.snapshot),
+            None => Snapshot::new(&self.config),
+        }
+    }
+
+    fn mine_hosts(&self, inventory: Option<Dict>) -> MineHosts {
+        if let Some(lead) = &self.lead {
+            return Arc::clone(&lead.thawed.mine_hosts);
+        }
+        let controller = self.clone();
+        Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
+            Ok(hosts) => Ok(hosts),
+            // A host reads this, and the full form quotes the roster.
+            Err(Refusal::Config(fault) | Refusal::Job(fault)) => Err(fault.summary()),
+            Err(other) => Err(other.to_string()),
+        })
+    }
+
+    /// Records the job and runs it in this process. Under a lead, workers log in to its hosts.
+    pub(super) async fn conduct(&self, settled: Settled) -> Result<Run, Refusal> {
+        let (job, hosts) = (&settled.job, &settled.hosts);
+        let returner = Returner::wanted_by(&self.config)?;
+        let (recorder, found) = match &self.lead {
+            Some(lead) => Some(lead.record(&self.config, job, hosts).await?).unzip(),
+            None => (self.record(job, hosts).await?, None),
+        };
+        let store = recorder.as_ref().map(|it| it.store().clone());
+        let returning = returner.zip(store.clone());
+        let returning = returning.map(|(returner, store)| Returning::start(returner, store));
+        let targets = Vec::from_iter(hosts.iter().cloned().map(Arc::new));
+        let recorder = recorder.map(|recorder| {
+            recorder.follow(&settled.snapshot);
+            let masked = MaskedRecorder::around(recorder, &settled.secrets);
+            match found {
+                Some(found) => found.around(masked),
+                None => masked,
+            }
+        });
+        // Hosts that a request made up must not answer for the roster's.
+        let is_made_up = job.spec.inventory.is_some() && job.spec.provenance.owner.is_some();
         let services = Services {
-            connector: Arc::new(connector.with_targets(targets.clone())),
-            recorder: recorder.map(|recorder| MaskedRecorder::around(recorder, &secrets)),
-            secrets,
-            holders: self.holders.clone(),
-            take_back: self.take_back(&settled, &targets),
-            mine_store,
-            turns: None,
-            snapshot,
-            mine_hosts: Arc::new(move || match controller.hosts_in(inventory.as_ref()) {
-                Ok(hosts) => Ok(hosts),
-                // A host reads this, and the full form quotes the roster.
-                Err(Refusal::Config(fault) | Refusal::Job(fault)) => Err(fault.summary()),
-                Err(other) => Err(other.to_string()),
-            }),
+            recorder,
+            take_back: self.take_back(job, &targets),
+            mine_store: store.clone().filter(|_| !is_made_up).map(|it| it as _),
+            ..self.services(&settled, targets.clone())
         };
         let launch = Launch {
             config: Arc::clone(&self.config),
-            job: settled,
+            job: settled.job,
             targets,
             services,
             returning,
             store,
-            orchestration,
+            orchestration: settled.orchestration,
         };
         let _on_its_runtime = self.runtime.as_ref().map(Handle::enter);
-        Ok(launch.run(hosts))
+        Ok(launch.run(settled.hosts))
+    }
+
+    /// Those that need no record.
+    pub(super) fn services(&self, settled: &Settled, targets: Vec<Arc<model::Host>>) -> Services {
+        let secrets = Arc::clone(&settled.secrets);
+        let prompter = self.prompter.clone().map(|it| secrets.listening_to(it));
+        let connector = Connector::new(Arc::clone(&self.config), prompter);
+        Services {
+            connector: Arc::new(connector.with_targets(targets)),
+            recorder: None,
+            secrets,
+            holders: self.holders.clone(),
+            take_back: None,
+            mine_store: None,
+            turns: self.lead.as_ref().map(|lead| Arc::clone(&lead.turns)),
+            snapshot: Arc::clone(&settled.snapshot),
+            mine_hosts: Arc::clone(&settled.mine_hosts),
+        }
     }
 }
 

@@ -22,6 +22,8 @@ pub enum ErrorKind {
     NoHosts,
     /// The job store cannot be opened or written.
     Store,
+    /// The job is for the cluster, and no worker is there to take it.
+    NoWorker,
 }
 
 impl Error {
@@ -31,6 +33,7 @@ impl Error {
             Refusal::Config(_) | Refusal::Returner(_) => ErrorKind::Config,
             Refusal::Job(_) | Refusal::Setting(_) => ErrorKind::InvalidJob,
             Refusal::NoHosts => ErrorKind::NoHosts,
+            Refusal::NoWorker(_) => ErrorKind::NoWorker,
             Refusal::Store(StoreError::Plan(_)) => ErrorKind::InvalidJob,
             Refusal::Store(_) | Refusal::NoStore => ErrorKind::Store,
         }
@@ -53,6 +56,8 @@ pub(crate) enum Refusal {
     Returner(#[from] ReturnerError),
     #[error("this needs the job store, and job_cache is False in the master config")]
     NoStore,
+    #[error("{0}")]
+    NoWorker(String),
 }
 
 impl Refusal {

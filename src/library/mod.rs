@@ -6,6 +6,7 @@ pub(crate) mod again;
 mod builder;
 mod cancelling;
 mod choose;
+pub(crate) mod cluster;
 pub(crate) mod cluster_status;
 mod controller;
 pub(crate) mod elsewhere;

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use super::{Controller, Job, Refusal, off_thread, settings};
-use crate::fleet::JobRecorder;
 use crate::jobs::{self, Recorder, StoreError, changes_nothing, effect_of, kept_overrides};
 use crate::model::{
-    self, Argument, CallSpec, Caution, Ending, Host, HostResult, Inventory, JobSpec, Provenance,
-    Safeguards, Work,
+    self, Argument, CallSpec, Caution, Host, Inventory, JobSpec, Provenance, Safeguards, Work,
 };
 use crate::secrets::passwords_in;
 
@@ -124,20 +122,7 @@ impl Controller {
         };
         let ids = hosts.iter().map(|host| host.id.clone()).collect();
         let recorder = Recorder::begin(&store, &self.config, &job.spec, ids).await?;
-        if job.policy.safeguards.keeps_journal {
-            let hosts = hosts
-                .iter()
-                .map(|host| (host.id.clone(), host.journal_place()));
-            let jid = job.spec.jid.clone();
-            store.expect_journals(jid, hosts.collect()).await?;
-        }
-        // At once, or a job that stops early would leave these as hosts that a retry may run on.
-        for host in hosts {
-            if let Some(fault) = &host.ruled_out {
-                let result = HostResult::undialled(&host.id, Ending::NotConnected(fault.clone()));
-                recorder.keep(Arc::new(result), false).await;
-            }
-        }
+        recorder.expect(job, Vec::from_iter(hosts)).await?;
         Ok(Some(recorder))
     }
 

@@ -17,6 +17,7 @@ use super::{Event, Summary};
 use crate::fleet::{self, Control, Running, Services};
 use crate::jobs::{Returner, Store};
 use crate::model::{self, Config, Policy, Work};
+use crate::remarks;
 use crate::secrets::JobSecrets;
 
 /// A job under way.
@@ -31,18 +32,37 @@ pub struct Run {
     summary: Summary,
     secrets: Arc<JobSecrets>,
     canceller: Canceller,
+    /// Whether it goes on without this process.
+    pub(crate) is_submitted: bool,
 }
 
 /// Stops a job, from any task. None of its methods waits: the job's events say how it ends.
 #[derive(Clone)]
 pub struct Canceller {
-    control: Control,
+    pub(super) control: Control,
     /// A rollout also stops by itself, so `control` does not tell.
     pub(super) asked: CancellationToken,
     pub(super) terminate: CancellationToken,
 }
 
 impl Run {
+    pub(super) fn new(
+        job: model::Job,
+        events: mpsc::Receiver<model::Event>,
+        secrets: Arc<JobSecrets>,
+        canceller: Canceller,
+    ) -> Self {
+        Self {
+            summary: Summary::new(&job.spec.jid),
+            due: VecDeque::new(),
+            secrets,
+            job,
+            events,
+            canceller,
+            is_submitted: false,
+        }
+    }
+
     /// The job's id, as `rsalt-run jobs.report` takes it.
     pub fn jid(&self) -> &str {
         self.job.spec.jid.as_str()
@@ -100,6 +120,14 @@ impl Run {
 }
 
 impl Canceller {
+    pub(super) fn of(control: Control) -> Self {
+        Self {
+            control,
+            asked: CancellationToken::new(),
+            terminate: CancellationToken::new(),
+        }
+    }
+
     /// Starts no more hosts. Those at work run to their end, and the rest end as not connected.
     pub fn cancel(&self) {
         self.asked.cancel();
@@ -116,8 +144,8 @@ impl Canceller {
     /// Starts no more hosts, and stops waiting. Hosts at work end as no-return, and their work
     /// goes on: `rsalt-run jobs.collect` gets their results later.
     pub fn abandon(&self) {
-        self.asked.cancel();
         self.control.abandon();
+        self.asked.cancel();
     }
 }
 
@@ -160,21 +188,17 @@ impl Launch {
         // The job's claim must end with the fleet's work.
         self.services.recorder = None;
         let canceller = Canceller {
-            control: running.control(),
-            asked: CancellationToken::new(),
             terminate,
+            ..Canceller::of(running.control())
         };
         let (reader, events) = mpsc::channel(1);
         let secrets = Arc::clone(&self.services.secrets);
-        tokio::spawn(self.see_through(running, reader, canceller.clone()));
-        Run {
-            summary: Summary::new(&job.spec.jid),
-            due: VecDeque::new(),
-            secrets,
-            job,
-            events,
-            canceller,
-        }
+        tokio::spawn(remarks::inherited(self.see_through(
+            running,
+            reader,
+            canceller.clone(),
+        )));
+        Run::new(job, events, secrets, canceller)
     }
 
     /// Passes events on for as long as someone reads, and tidies up whether or not anyone does.
@@ -195,7 +219,7 @@ impl Launch {
                     let ids = std::mem::take(&mut at_work);
                     match self.job.work {
                         Work::Raw { .. } => canceller.abandon(),
-                        _ => drop(signals.spawn(self.signal(&ids))),
+                        _ => drop(signals.spawn(remarks::inherited(self.signal(&ids)))),
                     }
                     continue;
                 }

@@ -48,9 +48,17 @@ impl Controller {
 
 async fn run(
     controller: Controller,
-    undo: Job,
+    mut undo: Job,
     abandon: CancellationToken,
 ) -> Result<TakenBack, String> {
+    if let Some((lead, of)) = controller
+        .lead
+        .as_ref()
+        .zip(undo.provenance.undo_of.as_ref())
+    {
+        let jid = lead.jid_for(format!("{of}: its undo")).await;
+        undo.jid = Some(jid.map_err(|error| error.to_string())?);
+    }
     let started = controller.start(undo).await;
     let mut run = started.map_err(|error| error.to_string())?;
     let (canceller, mut hosts, mut is_abandoned) = (run.canceller(), HashMap::new(), false);

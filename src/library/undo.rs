@@ -142,7 +142,9 @@ impl Controller {
         }
         let is_forced = args.named.get("force").is_some_and(|it| it.is_truthy());
         let hosts = self.journal_keepers(stored, &plan, is_forced, lookup)?;
-        let hosts = self.narrowed(stored, &asked.target, hosts)?;
+        let controller =
+            self.on_cluster_if(stored.provenance.on_cluster || asked.provenance.on_cluster);
+        let hosts = controller.narrowed(stored, &asked.target, hosts)?;
         Ok(undo_of(stored, args, asked).on(hosts))
     }
 

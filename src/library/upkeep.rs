@@ -111,7 +111,7 @@ pub fn mine_of(
     let updating = async {
         let services = Services {
             mine_store: Some(store),
-            ..controller.unrecorded_services(&work, &hosts)
+            ..controller.unrecorded_services(&work, &hosts).await?
         };
         let (config, connector) = (&controller.config, Arc::clone(&services.connector));
         let update = MineUpdate {
@@ -121,9 +121,9 @@ pub fn mine_of(
         };
         let outcomes = fleet::update_mine(Arc::clone(config), policy, services, update).await;
         connector.close().await;
-        outcomes
+        Ok::<_, Refusal>(outcomes)
     };
-    Ok(Done::unless_any_is_false(controller.block_on(updating)?))
+    Ok(Done::unless_any_is_false(controller.block_on(updating)??))
 }
 
 fn mine_functions(arguments: &Arguments) -> Result<Vec<String>, BadArgument> {

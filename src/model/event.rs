@@ -235,6 +235,13 @@ impl HostResult {
 }
 
 impl Fault {
+    pub fn untouched() -> Self {
+        Self::new(
+            Cause::Untouched,
+            "the job was stopped before this host's turn",
+        )
+    }
+
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
         let message = message.into();
         Self {

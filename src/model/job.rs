@@ -121,7 +121,7 @@ impl Default for Policy {
 }
 
 /// Two threads can read the same microsecond, and a host would take the second job for the first.
-pub(super) fn fresh_jid() -> Jid {
+pub fn fresh_jid() -> Jid {
     static LAST: Mutex<Option<Jid>> = Mutex::new(None);
     let mut last = LAST.lock();
     loop {

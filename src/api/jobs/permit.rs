@@ -53,7 +53,7 @@ impl Server {
                     self.check_job_reach(user, job, slice::from_ref(host))
                         .is_ok()
                 };
-                self.targeted(user, &job.target, all, &is_in_reach)?
+                self.targeted(user, job, all, &is_in_reach)?
             }
         };
         self.check_job_reach(user, job, &hosts)?;
@@ -63,12 +63,15 @@ impl Server {
     pub(in crate::api) fn targeted(
         &self,
         user: &User,
-        target: &Target,
+        job: &Job,
         hosts: Vec<Host>,
         may_ask: &dyn Fn(&Host) -> bool,
     ) -> Result<Vec<Host>> {
-        self.check_target(user, target)?;
-        Ok(self.controller.choose(target, hosts, may_ask)?)
+        self.check_target(user, &job.target)?;
+        Ok(self
+            .controller
+            .for_job(job)
+            .choose(&job.target, hosts, may_ask)?)
     }
 
     pub(in crate::api) fn check_target(&self, user: &User, target: &Target) -> Result<()> {

@@ -666,6 +666,7 @@ components:
         no_undo: {type: boolean}
         stream: {type: boolean, description: Give every line of the commands as an event}
         note: {type: string, maxLength: 1000, description: Kept with the changes in history}
+        cluster: {type: boolean, description: Have the cluster's workers run it. With no worker the answer is 503}
     Hosts:
       type: object
       description: Hosts by id, in place of the roster

@@ -49,10 +49,7 @@ impl HostRun<'_> {
 
     pub(super) fn stopped(&self) -> Ending {
         self.unanswered(match self.tracker.stage() {
-            Stage::Unsent => Fault::new(
-                Cause::Untouched,
-                "the job was stopped before this host's turn",
-            ),
+            Stage::Unsent => Fault::untouched(),
             _ => Fault::new(Cause::Abandoned, "the controller stopped waiting"),
         })
     }
