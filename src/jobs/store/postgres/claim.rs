@@ -7,18 +7,22 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sqlx::{Executor, PgConnection};
 use tokio::sync::{mpsc, oneshot};
 
 use super::fault::Trouble;
-use super::pool::{Patience, Pool, within};
+use super::pool::{Patience, Pool, connect, within};
 use super::writer::check_fence;
 use super::{Postgres, runtime};
 use crate::jobs::store::cluster::Fence;
 use crate::jobs::store::{Claim, Result};
 
 /// A claim that a crash loses is taken again, so no commit waits for the disk.
-const SESSION: &str = "SET idle_session_timeout = '20s'; SET synchronous_commit = off";
+const SESSION: [(&str, &str); 2] = [
+    ("idle_session_timeout", "20s"),
+    ("synchronous_commit", "off"),
+];
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const ANSWER: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(200);
@@ -27,11 +31,15 @@ const RELEASE: Duration = Duration::from_secs(1);
 /// As `functions.sql` lists it.
 const HOLDER_LOCKS: i64 = 0x7275 << 48;
 
+/// The name of each claim that this process holds, by its token.
+type Names = Arc<Mutex<BTreeMap<i64, String>>>;
+
 #[derive(Default)]
 pub struct Claims {
     /// Started by the first claim.
     keeper: OnceLock<mpsc::UnboundedSender<Request>>,
     tokens: AtomicI64,
+    held: Names,
 }
 
 enum Request {
@@ -55,15 +63,23 @@ struct Keeper {
     pool: Arc<Pool>,
     lock: i64,
     session: Option<PgConnection>,
-    /// Each name, by its token.
-    held: BTreeMap<i64, String>,
+    held: Names,
     /// Whether the server may have a claim that is not in `held`.
     is_behind: bool,
 }
 
+impl Claims {
+    pub fn is_own(&self, name: &str) -> bool {
+        self.held.lock().values().any(|held| held == name)
+    }
+}
+
 impl Postgres {
     pub(super) fn take_claim(&self, name: &str) -> Result<Option<Claim>> {
-        let keeper = self.claims.keeper.get_or_init(|| Keeper::start(&self.pool));
+        let keeper = self
+            .claims
+            .keeper
+            .get_or_init(|| Keeper::start(&self.pool, &self.claims.held));
         let is_job = !name.contains('.');
         let wanted = Wanted {
             name: name.to_owned(),
@@ -103,13 +119,13 @@ impl Drop for Held {
 }
 
 impl Keeper {
-    fn start(pool: &Arc<Pool>) -> mpsc::UnboundedSender<Request> {
+    fn start(pool: &Arc<Pool>, held: &Names) -> mpsc::UnboundedSender<Request> {
         let (requests, mut queue) = mpsc::unbounded_channel();
         let mut keeper = Self {
             pool: Arc::clone(pool),
             lock: HOLDER_LOCKS | (rand::random::<i64>() & ((1 << 48) - 1)),
             session: None,
-            held: BTreeMap::new(),
+            held: Arc::clone(held),
             is_behind: false,
         };
         runtime::spawn(async move {
@@ -123,11 +139,13 @@ impl Keeper {
                         let _ = reply.send(taken);
                     }
                     Ok(Some(Request::Release(token, reply))) => {
-                        keeper.held.remove(&token);
+                        keeper.held.lock().remove(&token);
                         keeper.renew().await;
                         let _ = reply.send(());
                     }
-                    Err(_) if keeper.held.is_empty() && !keeper.is_behind => keeper.session = None,
+                    Err(_) if keeper.held.lock().is_empty() && !keeper.is_behind => {
+                        keeper.session = None
+                    }
                     Err(_) => keeper.renew().await,
                 }
             }
@@ -137,12 +155,10 @@ impl Keeper {
 
     /// The caller puts it back if it still works.
     async fn session(&mut self) -> sqlx::Result<PgConnection> {
-        if let Some(db) = self.session.take() {
-            return Ok(db);
+        match self.session.take() {
+            Some(db) => Ok(db),
+            None => connect(&self.pool.options().clone().options(SESSION)).await,
         }
-        let mut db = self.pool.connect().await?;
-        within(ANSWER, db.execute(SESSION)).await?;
-        Ok(db)
     }
 
     async fn take(&mut self, wanted: Wanted) -> sqlx::Result<bool> {
@@ -161,7 +177,7 @@ impl Keeper {
             self.session = Some(db);
         }
         if matches!(taken, Ok(true)) {
-            self.held.insert(wanted.token, wanted.name);
+            self.held.lock().insert(wanted.token, wanted.name);
         }
         taken
     }
@@ -171,10 +187,11 @@ impl Keeper {
         let Ok(mut db) = self.session().await else {
             return;
         };
+        let (tokens, names): (Vec<i64>, Vec<String>) = self.held.lock().clone().into_iter().unzip();
         let hold = sqlx::query("SELECT hold_claims($1, $2, $3)")
             .bind(self.lock)
-            .bind(Vec::from_iter(self.held.values()))
-            .bind(Vec::from_iter(self.held.keys().copied()));
+            .bind(names)
+            .bind(tokens);
         let renewed = within(ANSWER, db.execute(hold)).await;
         self.is_behind = renewed.is_err();
         if !renewed.is_err_and(|error| Trouble::of(&error).is_absence()) {

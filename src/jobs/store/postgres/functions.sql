@@ -58,8 +58,17 @@ CREATE FUNCTION is_alive(claim claims) RETURNS BOOLEAN LANGUAGE sql AS $$
         OR EXISTS (SELECT FROM advisory_locks WHERE key = claim.holder)
 $$;
 
+-- A job's lead also runs its children and its rollback, so the next lead takes those up too.
+CREATE FUNCTION has_a_lead(job TEXT) RETURNS BOOLEAN LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN EXISTS (
+        WITH RECURSIVE above (name) AS (
+            SELECT job UNION SELECT coalesce(parent, undo_of) FROM above JOIN jobs ON jid = name WHERE ended IS NULL)
+        SELECT FROM above WHERE is_led(name));
+END $$;
+
 CREATE FUNCTION is_claimed(job TEXT) RETURNS BOOLEAN LANGUAGE sql AS $$
-    SELECT is_led(job) OR EXISTS (SELECT FROM claims WHERE name = job AND is_alive(claims))
+    SELECT has_a_lead(job) OR EXISTS (SELECT FROM claims WHERE name = job AND is_alive(claims))
 $$;
 
 -- A lead takes a job from anyone.
@@ -68,7 +77,7 @@ RETURNS BOOLEAN LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_lock_shared(taker);
     INSERT INTO claims SELECT wanted, taker, new_token, pg_postmaster_start_time()
-        WHERE is_lead OR NOT is_led(wanted)
+        WHERE is_lead OR NOT has_a_lead(wanted)
     ON CONFLICT (name) DO UPDATE SET holder = taker, token = new_token, server = excluded.server
         WHERE is_lead OR (claims.holder, claims.token) = (taker, new_token) OR NOT is_alive(claims);
     RETURN FOUND;
@@ -98,11 +107,13 @@ BEGIN
         OR is_claimed(job.jid);
 END $$;
 
--- Drops up to `most` clans of which no member is needed, and says how many.
+-- Drops up to `most` clans of which no member is needed, and says how many. Most old jobs are kept
+-- for their journals, so one that is found to be needed is left in peace for a while.
 CREATE FUNCTION prune_jobs(most INTEGER, keep INTERVAL, plans INTERVAL, undoable INTERVAL, collectable INTERVAL)
 RETURNS INTEGER LANGUAGE plpgsql AS $$
 DECLARE
     old TEXT;
+    is_kept BOOLEAN;
     dropped INTEGER := 0;
 BEGIN
     -- Another process is at it.
@@ -112,14 +123,24 @@ BEGIN
     DELETE FROM writers WHERE id IN
         (SELECT id FROM writers WHERE touched < now() - interval '1 day' FOR UPDATE SKIP LOCKED);
     DELETE FROM claims WHERE name IN (SELECT name FROM claims WHERE NOT is_alive(claims) FOR UPDATE SKIP LOCKED);
-    FOR old IN SELECT DISTINCT clan FROM jobs WHERE touched < now() - keep LOOP
-        CONTINUE WHEN EXISTS (SELECT FROM jobs WHERE clan = old AND is_needed(jobs, keep, plans, undoable, collectable));
-        -- A retry or a child may be joining it just now.
-        PERFORM FROM jobs WHERE clan = old ORDER BY jid FOR UPDATE;
-        CONTINUE WHEN EXISTS (SELECT FROM jobs WHERE clan = old AND is_needed(jobs, keep, plans, undoable, collectable));
-        DELETE FROM jobs WHERE clan = old;
-        dropped := dropped + 1;
-        EXIT WHEN dropped = most OR clock_timestamp() > now() + interval '2 s';
+    FOR old IN SELECT DISTINCT clan FROM jobs
+        WHERE touched < now() - keep AND spared < now() - least(keep, interval '6 hours')
+    LOOP
+        -- The second look sees a retry or a child that joined the clan before it was locked.
+        FOR look IN 1..2 LOOP
+            is_kept := EXISTS (SELECT FROM jobs WHERE clan = old AND is_needed(jobs, keep, plans, undoable, collectable));
+            EXIT WHEN is_kept;
+            PERFORM FROM jobs WHERE clan = old ORDER BY jid FOR UPDATE;
+        END LOOP;
+        IF is_kept THEN
+            UPDATE jobs SET spared = now()
+                WHERE jid IN (SELECT jid FROM jobs WHERE clan = old FOR NO KEY UPDATE SKIP LOCKED);
+        ELSE
+            DELETE FROM jobs WHERE clan = old;
+            dropped := dropped + 1;
+        END IF;
+        -- A command waits for this before it exits.
+        EXIT WHEN dropped = most OR clock_timestamp() > now() + interval '1 s';
     END LOOP;
     RETURN dropped;
 END $$;

@@ -81,7 +81,7 @@ impl Pool {
 
     /// One that is not the pool's.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
-        within(CONNECT_TIMEOUT, PgConnection::connect_with(self.options())).await
+        connect(self.options()).await
     }
 
     /// On the store's runtime, whether or not the caller waits.
@@ -162,6 +162,10 @@ impl Pool {
         self.idle.lock().push(db);
         Ok(done)
     }
+}
+
+pub async fn connect(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
+    within(CONNECT_TIMEOUT, PgConnection::connect_with(options)).await
 }
 
 pub async fn within<T>(

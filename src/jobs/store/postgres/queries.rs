@@ -161,6 +161,9 @@ impl JobStore for Postgres {
     }
 
     fn is_claimed(&self, jid: &Jid) -> bool {
+        if self.claims.is_own(jid.as_str()) {
+            return true;
+        }
         let found = self.all("SELECT is_claimed($1)", by_job(jid), |row| row.try_get(0));
         // A server that does not answer is no sign that the controller has died.
         found.ok().and_then(|mut all| all.pop()).unwrap_or(true)

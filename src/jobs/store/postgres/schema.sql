@@ -24,6 +24,8 @@ CREATE TABLE jobs (
     -- Pruning reads only these: when it started, and when it started or last ended.
     stored      TIMESTAMPTZ NOT NULL DEFAULT now(),
     touched     TIMESTAMPTZ NOT NULL DEFAULT now(),
+    -- When pruning last found its clan to be needed.
+    spared      TIMESTAMPTZ NOT NULL DEFAULT '-infinity',
     -- `eauth:name`, for a job that came through rsalt-api.
     owner       TEXT,
     -- A digest of the idempotency key.

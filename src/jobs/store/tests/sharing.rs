@@ -9,6 +9,7 @@ use std::time::Instant;
 use rsalt_testkit::Postgres;
 
 use super::*;
+use crate::jobs::cluster::{Fit, NewRun, Worker};
 
 /// The numbers of all events after this one.
 fn numbers(store: &Store, after: i64, of: Option<&Jid>) -> Vec<i64> {
@@ -95,7 +96,10 @@ async fn a_reader_gets_all_that_rival_writers_commit() {
     catch_up();
     assert_eq!((seen.len(), &seen), (6 * 41, &numbers(&reader, 0, None)));
 
-    commits.mark_unchanged();
+    // The first look wakes it in any case.
+    commits.changed().await.unwrap();
+    let quiet = Duration::from_millis(300);
+    while tokio::time::timeout(quiet, commits.changed()).await.is_ok() {}
     say(&open_at(&db.url()).unwrap(), "job0").await;
     let woken = tokio::time::timeout(Duration::from_secs(60), commits.changed());
     woken.await.unwrap().unwrap();
@@ -224,4 +228,72 @@ async fn a_controller_that_seemed_dead_replaces_what_history_presumed() {
     assert_eq!(count(), 1);
     visit.store(&store).await;
     assert_eq!(count(), 1);
+}
+
+#[tokio::test]
+async fn a_lead_has_its_job_and_its_children_until_it_is_fenced() {
+    let (store, _db) = postgres();
+    let (cluster, top, son) = (store.cluster().unwrap(), jid("top"), jid("son"));
+    let (key, version) = ("key".to_owned(), "1".to_owned());
+    let worker = Worker {
+        id: "1".into(),
+        name: "one".into(),
+        zones: Vec::new(),
+        fit: Fit { key, version },
+        lease: Duration::from_secs(60),
+        turns: 0,
+        capacity: 1,
+        leads: 0,
+    };
+    let run = NewRun {
+        id: "run".into(),
+        jid: Some(top.clone()),
+        fit: worker.fit.clone(),
+        sealed: Vec::new(),
+    };
+    add(&store, job("top", 0)).await.unwrap();
+    cluster.submit(&run, None).await.unwrap();
+    let take = async || {
+        cluster
+            .take_leads(&worker, 1)
+            .await
+            .unwrap()
+            .remove(0)
+            .fence
+    };
+    let fence = take().await;
+    let old = cluster.fenced(fence.clone(), top.clone());
+    let mut child = job("son", 0);
+    child.provenance.parent = Some(crate::model::Parent {
+        jid: top.clone(),
+        step: "key".into(),
+        id: "id".into(),
+        part: None,
+    });
+    add(&old, child).await.unwrap();
+    for jid in [&top, &son] {
+        assert!(store.is_claimed(jid) && store.try_claim(jid.as_str()).unwrap().is_none());
+    }
+
+    let _stale = old.claim(&top).unwrap();
+    cluster.give_back(&[fence]).await.unwrap();
+    let new = cluster.fenced(take().await, top.clone());
+    let _claim = new.claim(&top).unwrap();
+    let late = old.add_result(answer("top", None, "old"), None, true).await;
+    assert!(matches!(late, Err(StoreError::Fenced)));
+    assert!(matches!(old.claim(&son), Err(StoreError::Fenced)));
+    for _ in 0..2 {
+        new.add_result(answer("top", None, "new"), None, true)
+            .await
+            .unwrap();
+    }
+    for _ in 0..2 {
+        let end = Some(event("top", Record::JobDone));
+        new.end_job(top.clone(), end, None).await.unwrap();
+    }
+    assert_eq!(
+        store.result_of(&top, "web1").unwrap().unwrap().value,
+        "new".into()
+    );
+    assert_eq!(store.tags(&top).unwrap().len(), 3);
 }
