@@ -14,8 +14,8 @@ use crate::config::{as_flag, as_texts};
 /// Salt's, which only say how to show progress or where else to read jobs from.
 const NO_EFFECT: [&str; 2] = ["display_progress", "gather_job_timeout"];
 /// As YAML, `20260101120000123456_77` would be a number without its `_`.
-const VERBATIM: [&str; 8] = [
-    "jid", "tgt", "tagmatch", "path", "since", "state", "until", "user",
+const VERBATIM: [&str; 9] = [
+    "jid", "tgt", "tagmatch", "path", "since", "state", "until", "user", "zone",
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -8,6 +8,7 @@ mod job_table;
 mod jobs;
 mod orchestrate;
 mod site;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -99,6 +100,7 @@ fn execute() -> Result<u8, Failure> {
         Action::Upkeep(work) => site::keep_up(call, work),
         Action::Orchestrate(form) => orchestrate::run(call.site, form, words),
         Action::ClusterStatus => cluster_status::show(call),
+        Action::ClusterWorker => worker::work(call),
         Action::Bundle => site::bundle(call),
         Action::Cancel => jobs::cancel(call),
         Action::Collect => jobs::collect(call),

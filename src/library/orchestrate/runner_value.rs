@@ -131,6 +131,9 @@ pub(super) fn value(
             return controller.show_orchestration(&work).map_err(text);
         }
         Action::Orchestrate(_) => return Err("only a step can start an orchestration".to_owned()),
+        Action::ClusterWorker => {
+            return Err("a worker never ends, so it cannot be a step".to_owned());
+        }
         Action::FollowEvents | Action::FollowJob => {
             return Err(format!(
                 "{} only prints, and has no value. To wait, use salt.wait_for_event",
