@@ -111,3 +111,35 @@ fn only_there(job: &JobSpec, deed: &str, site: &str) -> Refusal {
         job.jid
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use rsalt_value::Args;
+
+    use super::*;
+    use crate::library::again::job_of;
+    use crate::model::{CallSpec, Config};
+
+    #[test]
+    fn what_hangs_on_another_sites_files_is_refused() {
+        let here = Controller::new(Config::under("/nowhere".as_ref()).into());
+        let (function, args) = ("state.apply".to_owned(), Args::new());
+        let work = Work::Call { function, args };
+        let mut usual = JobSpec::new(CallSpec::of(&work, &[]), "ada".into());
+        usual.inputs = Some(here.own_inputs());
+        let [mut copy, mut local, mut branch] = [(); 3].map(|()| usual.clone());
+        copy.provenance.is_copy = true;
+        local.is_on_controller = true;
+        branch.inputs.as_mut().unwrap().own_paths = vec!["file_roots".into()];
+        for (mut job, words) in [
+            (copy, "copies files of"),
+            (local, "on the controller of"),
+            (branch, "its own `file_roots`"),
+        ] {
+            here.check_earlier(&job_of(&job, work.clone())).unwrap();
+            job.elsewhere = Some("there".into());
+            let refusal = here.check_earlier(&job_of(&job, work.clone())).unwrap_err();
+            assert!(refusal.to_string().contains(words), "{refusal}");
+        }
+    }
+}

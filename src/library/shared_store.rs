@@ -6,7 +6,7 @@ use super::upkeep::{Done, UpkeepError};
 use super::{Controller, Refusal};
 use crate::config::paths;
 use crate::jobs::arguments::Arguments;
-use crate::jobs::{self, SharedStore, Store};
+use crate::jobs::{self, SharedStore, Store, StoreError};
 use crate::model::JobSpec;
 use crate::seal::ClusterKey;
 
@@ -33,6 +33,9 @@ pub fn vouch(controller: &Controller, arguments: &Arguments) -> Result<Done, Upk
     ClusterKey::required(&controller.config).map_err(Refusal::job)?;
     let store = jobs::open_store(&controller.config).map_err(Refusal::from)?;
     let (jid, given) = (arguments.jid()?, arguments.text("digest"));
+    if store.is_claimed(&jid) {
+        return Err(Refusal::from(StoreError::Claimed(jid)).into());
+    }
     let found = shared(&store)?.vouch(&jid, given.as_deref());
     let found = found.map_err(Refusal::from)?;
     let value = match given {

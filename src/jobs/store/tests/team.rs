@@ -1,4 +1,4 @@
-//! What only a shared store does: many writers of one history, imports, and the cluster key.
+//! What a team needs of its store: many writers of one history, imports, and the cluster key.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -53,6 +53,9 @@ async fn many_writers_lose_no_change_and_no_finding() {
     };
     let changes = store.changes(&filter, 10_000).unwrap();
     assert_eq!(changes.len(), 2 * WRITERS * hosts.len());
+    // The store would try again after one, and so hide it.
+    let sql = "SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()";
+    assert_eq!(db.sql(sql).trim(), "0");
     let standings = store.standings().unwrap();
     for host in &hosts {
         assert_eq!(
