@@ -18,6 +18,8 @@ from ..settings import Settings
 from .scale import FLAT, Addresses, light_hosts, roster
 
 ZONES = ["north", "east", "south", "west"]
+# Together the most that a controller opens by itself, since they share one machine.
+OPEN_ON_A_WORKER = 1024
 MOST_OVER_LONE = 1.25
 
 
@@ -93,7 +95,7 @@ def ping_alone(settings: Settings, count: int) -> Ran:
         light_hosts(control, count, together=False) as hosts,
     ):
         control.write("rsalt-ssh.roster", roster(hosts))
-        return ping(control, hosts)
+        return ping(control, hosts, f"--max-procs={len(ZONES) * OPEN_ON_A_WORKER}")
 
 
 def ping_on_cluster(settings: Settings, count: int) -> Spent:
@@ -147,7 +149,9 @@ def runner(control: Controller, *words: str) -> list[str | Path]:
 @contextmanager
 def worker(control: Controller, zone: str) -> Iterator[Path]:
     """Gives its folder in /proc."""
-    command = runner(control, "cluster.worker", f"zone={zone}")
+    command = runner(
+        control, "cluster.worker", f"zone={zone}", f"max_hosts={OPEN_ON_A_WORKER}"
+    )
     environment = clean_environment(control.folder)
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL
