@@ -1,6 +1,6 @@
 //! `cluster.status`: a cluster's workers, its work, and what is wrong with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rsalt_diagnostic::Diagnostic;
@@ -16,6 +16,8 @@ struct Status {
     now: Timestamp,
     /// `None` on a machine that has no cluster key, such as a monitor's.
     own_key: Option<String>,
+    /// Those that the roster names, if this machine has one.
+    roster_zones: BTreeSet<String>,
     workers: Vec<SeenWorker>,
     depths: Vec<QueueDepth>,
     leads: Vec<OpenLead>,
@@ -30,9 +32,17 @@ pub fn status(controller: &Controller) -> Result<Done, Refusal> {
     })?;
     let key = ClusterKey::of(&controller.config);
     let key = key.map_err(|error| Refusal::Config(Diagnostic::error(error)))?;
+    let roster = controller.hosts_in(None);
+    let roster =
+        roster.inspect_err(|refusal| log::info!("no zones are known from a roster: {refusal}"));
     let status = controller.block_on(async {
         Ok::<_, StoreError>(Status {
             own_key: key.map(|key| key.fingerprint()),
+            roster_zones: roster
+                .into_iter()
+                .flatten()
+                .filter_map(|it| it.zone)
+                .collect(),
             workers: cluster.workers().await?,
             depths: cluster.depths().await?,
             leads: cluster.open_leads().await?,
@@ -108,9 +118,10 @@ impl Status {
         }
     }
 
-    /// Those that have work or a worker, even a silent one.
+    /// Those that have hosts, work or a worker, even a silent one.
     fn zones(&self) -> BTreeMap<Option<&str>, Vec<&QueueDepth>> {
         let named = self.workers.iter().flat_map(|it| &it.worker.zones);
+        let named = named.chain(&self.roster_zones);
         let mut zones = BTreeMap::from_iter(named.map(|zone| (Some(zone.as_str()), Vec::new())));
         for depth in &self.depths {
             zones.entry(depth.zone.as_deref()).or_default().push(depth);

@@ -1,4 +1,5 @@
 //! A store that many machines share, and the workers on it.
 
+mod status;
 mod store;
 mod team;

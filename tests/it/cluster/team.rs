@@ -15,11 +15,11 @@ fn runner(site: &Site, args: &[&str]) -> Ran {
     Ran::of(command.arg("--out=json").args(args))
 }
 
-fn join(site: &Site, db: &Postgres) {
+pub(super) fn join(site: &Site, db: &Postgres) {
     site.append("master", &format!("job_store: {}\n", db.url()));
 }
 
-fn give_key(site: &Site) {
+pub(super) fn give_key(site: &Site) {
     site.write("cluster.key", "5a".repeat(32));
     fs::set_permissions(site.path("cluster.key"), Permissions::from_mode(0o600)).unwrap();
     site.append("master", "cluster_key_file: cluster.key\n");

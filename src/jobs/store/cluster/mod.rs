@@ -119,7 +119,8 @@ pub trait ClusterStore: Send + Sync {
     fn heartbeat<'a>(&'a self, worker: &'a Worker) -> Reply<'a, Timestamp>;
     /// For a worker that stops in good order.
     fn sign_off<'a>(&'a self, worker: &'a str) -> Reply<'a, ()>;
-    /// By name. One that fell silent is listed for a day, or until another takes its name.
+    /// By name. One that fell silent is listed for a day, or until another takes its name
+    /// and zones.
     fn workers(&self) -> Reply<'_, Vec<SeenWorker>>;
     /// One for each zone and [`Fit`] that has turns.
     fn depths(&self) -> Reply<'_, Vec<QueueDepth>>;

@@ -61,10 +61,6 @@ pub struct NewJob {
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub id: String,
-    pub jid: Option<Jid>,
-    pub sealed: Vec<u8>,
-    pub started: Timestamp,
     pub signal: Vec<u8>,
     pub ended: Option<Timestamp>,
 }

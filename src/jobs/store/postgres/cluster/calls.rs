@@ -73,10 +73,7 @@ impl ClusterStore for Postgres {
     }
 
     fn run<'a>(&'a self, id: &'a str) -> Reply<'a, Option<Run>> {
-        let get = query(
-            "SELECT id, jid, sealed, signal, micros(started) AS started, micros(ended) AS ended
-             FROM cluster_runs WHERE id = $1",
-        );
+        let get = query("SELECT signal, micros(ended) AS ended FROM cluster_runs WHERE id = $1");
         Box::pin(async move { Ok(self.call(get.bind(id)).await?.pop()) })
     }
 
@@ -268,8 +265,8 @@ impl ClusterStore for Postgres {
     fn heartbeat<'a>(&'a self, worker: &'a Worker) -> Reply<'a, Timestamp> {
         let beat = query(
             "WITH replaced AS (DELETE FROM cluster_workers WHERE id IN (
-                 SELECT id FROM cluster_workers WHERE name = $2 AND id <> $1 AND seen + lease < now()
-                 FOR UPDATE SKIP LOCKED
+                 SELECT id FROM cluster_workers WHERE name = $2 AND zones = $3 AND id <> $1
+                     AND seen + lease < now() FOR UPDATE SKIP LOCKED
              ))
              INSERT INTO cluster_workers VALUES ($1, $2, $3, $4, $5, make_interval(secs => $6), $7, $8, $9)
              ON CONFLICT (id) DO UPDATE SET turns = $7, capacity = $8, leads = $9, seen = now()

@@ -88,10 +88,6 @@ impl FromRow<'_, PgRow> for Blob {
 impl FromRow<'_, PgRow> for Run {
     fn from_row(row: &PgRow) -> Result<Self> {
         Ok(Self {
-            id: row.try_get("id")?,
-            jid: jid(row)?,
-            sealed: row.try_get("sealed")?,
-            started: time(row, "started")?,
             signal: row.try_get("signal")?,
             ended: columns::time(row, "ended")?,
         })

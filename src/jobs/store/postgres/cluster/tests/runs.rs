@@ -95,15 +95,8 @@ async fn a_job_is_submitted_whole_and_passes_from_lead_to_lead() {
     ));
     assert!(!bench.post(&old, 2, true).await);
 
-    let changed = NewRun {
-        sealed: vec![],
-        ..run("child")
-    };
-    let child = cluster.begin_run(Some(&new), &changed).await.unwrap();
-    assert_eq!(
-        (&*child.sealed, &*child.signal),
-        (&b"child"[..], &b"go"[..])
-    );
+    let child = cluster.begin_run(Some(&new), &run("child")).await.unwrap();
+    assert_eq!(child.signal, b"go");
     assert_eq!(
         bench.states("child", Which::All).await,
         [("web1".into(), TurnState::Waiting)]
