@@ -6,10 +6,18 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
-/// From the start of one call to the next. The first after a lull does not wait.
-pub(super) const SPACING: Duration = Duration::from_millis(20);
 const MOST_ITEMS: usize = 4096;
 const MOST_BYTES: usize = 8 << 20;
+
+/// From the start of a call that had so many items to the next. The first after a lull does not
+/// wait. A small rollout wants haste, and a large job few calls.
+pub(super) fn spacing(items: usize) -> Duration {
+    Duration::from_millis(match items {
+        0..=1 => 10,
+        2..=3 => 25,
+        _ => 60,
+    })
+}
 
 pub(super) struct Batches<T, R> {
     asked: mpsc::UnboundedSender<(T, oneshot::Sender<R>)>,
@@ -25,7 +33,7 @@ impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
         let (asked, mut queue) = mpsc::unbounded_channel::<(T, oneshot::Sender<R>)>();
         let task = tokio::spawn(async move {
             while let Some(first) = queue.recv().await {
-                let next = Instant::now() + SPACING;
+                let began = Instant::now();
                 let mut bytes = bytes_of(&first.0);
                 let mut batch = vec![first];
                 while batch.len() < MOST_ITEMS
@@ -37,6 +45,7 @@ impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
                 }
                 batch.retain(|(_, asker)| !asker.is_closed());
                 let (items, askers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+                let next = began + spacing(items.len());
                 if !items.is_empty() {
                     for (asker, answer) in askers.into_iter().zip(call(items).await) {
                         let _ = asker.send(answer);

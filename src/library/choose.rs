@@ -158,8 +158,6 @@ impl Controller {
 
     async fn gather_grains(&self, job: model::Job, hosts: Vec<Host>) -> Result<Answers, Refusal> {
         let services = self.unrecorded_services(&job.work, &hosts).await?;
-        // A worker has cached them for itself alone.
-        let to_cache = services.turns.as_ref().map(|_| hosts.clone());
         let connector = Arc::clone(&services.connector);
         let mut running = fleet::run(Arc::clone(&self.config), job, hosts, services);
         let mut answers = Answers::new();
@@ -177,11 +175,6 @@ impl Controller {
             answers.insert(result.host.clone(), answer);
         }
         connector.close().await;
-        for host in to_cache.iter().flatten() {
-            if let Some(Ok(grains)) = answers.get(&host.id) {
-                grains_cache::store(&self.config, host, grains, &[]);
-            }
-        }
         Ok(answers)
     }
 }

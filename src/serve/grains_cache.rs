@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::{fs, slice};
 
 use rsalt_value::{Dict, Value, json};
+use rsalt_wire::Reply;
 
 use super::make_private_dir;
 use crate::model::{Config, Host};
@@ -54,6 +55,16 @@ pub fn store(config: &Config, host: &Host, grains: &Dict, unread: &[String]) {
     }
     if let Err(error) = write(config, &host.id, &grains) {
         log::debug!("{}: its grains were not cached: {error}", host.id);
+    }
+}
+
+/// Those that a job has changed, or was asked for.
+pub fn learn(config: &Config, host: &Host, function: &str, reply: &Reply) {
+    if let Some(new) = &reply.grains {
+        store(config, host, &new.grains, &new.deferred);
+    }
+    if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
+        store(config, host, grains, &[]);
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::OpenRun;
-use crate::cluster::batches::SPACING;
+use crate::cluster::batches::spacing;
 use crate::jobs::cluster::{Letter, Mailbox, OfferedTurn, Topic};
 
 const PAGE: usize = 2048;
@@ -67,10 +67,11 @@ impl Mailroom {
         let backlog = Arc::new(Semaphore::new(BACKLOG));
         let (mut last, mut undeleted) = (0, 0);
         loop {
-            let next = Instant::now() + SPACING;
+            let began = Instant::now();
             news.mark_unchanged();
             let letters = (run.call(|| store.letters(id, Mailbox::ToLead, last, PAGE))).await?;
             let (has_more, read_before) = (!letters.is_empty(), last);
+            let next = began + spacing(letters.len());
             for letter in letters {
                 last = letter.number;
                 undeleted += if letter.is_last {

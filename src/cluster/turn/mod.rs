@@ -20,17 +20,18 @@ use self::mailbox::Mailroom;
 use self::messages::{Course, End, RunTerms, Signal, TurnOrder};
 use self::oversight::Overseer;
 use self::relay::Relay;
-use self::zones::Zones;
+use self::zones::{Sightings, Zones};
 use super::batches::Batches;
 use super::link::{Link, fit, had_outage_within, persist};
 use super::parcel::{PackedHost, Parcels};
 use crate::fleet::{Control, JobRecorder, RunTurns, TurnEnd, TurnRun, Turns, unanswered};
 use crate::jobs::StoreError;
 use crate::jobs::cluster::{ClusterStore, Fence, NewRun, NewTurn, TurnState, Which};
-use crate::model::{Cause, Fault, Host, HostResult, Job, Work};
+use crate::model::{Cause, Config, Ending, Fault, Host, HostResult, Job, Work};
 use crate::remarks;
 use crate::seal::ClusterKey;
 use crate::secrets::JobSecrets;
+use crate::serve::grains_cache;
 use crate::session::{Emit, Stage};
 
 /// The hosts that it is for may fill every worker.
@@ -43,6 +44,7 @@ pub struct Dispatcher {
     link: Link,
     parcels: Parcels,
     role: Role,
+    sightings: Arc<Sightings>,
 }
 
 /// The lead that runs are begun under.
@@ -76,6 +78,7 @@ struct OpenRun {
 }
 
 struct Conducted {
+    config: Arc<Config>,
     run: Arc<OpenRun>,
     terms: RunTerms,
     is_urgent: bool,
@@ -99,6 +102,7 @@ impl Dispatcher {
         Arc::new(Self {
             link: Link { store, key, lease },
             parcels,
+            sightings: Sightings::new(lead.as_ref().is_some_and(|it| it.fence.delivery > 1)),
             role: lead.map_or(Role::Submitter, Role::Lead),
         })
     }
@@ -108,6 +112,7 @@ impl Dispatcher {
             link,
             parcels,
             role: Role::Worker,
+            sightings: Sightings::new(false),
         })
     }
 
@@ -153,8 +158,8 @@ impl Dispatcher {
         let workers = self.call(|| store.workers()).await?;
 
         let patience = job.policy.reattach_timeout.max(link.lease * 2);
-        let is_in_doubt = had_outage_within(link.lease) || fence.is_some_and(|it| it.delivery > 1);
-        let zones = Zones::new(&hosts, new.fit, &workers, is_in_doubt, &adopted);
+        let (is_after_outage, seen) = (had_outage_within(link.lease), Arc::clone(&self.sightings));
+        let zones = Zones::new(&hosts, new.fit, &workers, is_after_outage, seen, patience);
         let may_strand =
             matches!(job.work, Work::Raw { .. }) || hosts.iter().any(|host| host.is_controller);
         let run = Arc::new(OpenRun {
@@ -193,6 +198,7 @@ impl Dispatcher {
             is_urgent: matches!(self.role, Role::Worker) || run.job.work.function() == TERMINATE,
             adopted: adopted.into_iter().map(|it| (it.host, it.state)).collect(),
             offers: offers_of(Arc::clone(&run)),
+            config: asked.config,
             secrets: asked.services.secrets,
             recorder: asked.services.recorder,
             _tasks: AbortOnDropHandle::new(tasks),
@@ -327,7 +333,11 @@ impl RunTurns for Conducted {
     fn take<'a>(&'a self, host: &'a Host, emit: &'a dyn Emit) -> BoxFuture<'a, TurnEnd> {
         async move {
             let end = self.run.gone.run_until_cancelled(self.follow(host, emit));
-            (self.run).turn_end(&host.id, end.await.unwrap_or_else(abandoned))
+            let end = (self.run).turn_end(&host.id, end.await.unwrap_or_else(abandoned));
+            if let Ending::Replied(reply) = &end.result.ending {
+                grains_cache::learn(&self.config, host, self.run.job.work.function(), reply);
+            }
+            end
         }
         .boxed()
     }

@@ -87,7 +87,9 @@ impl Overseer {
             note_outage();
         }
         let may_give_up = !had_outage_within(run.patience);
-        let has_deserted = run.zones.update(&workers, run.patience, may_give_up);
+        // Just after an outage, no worker has been heard yet.
+        let has_deserted = !had_outage_within(run.link.lease)
+            && run.zones.update(&workers, run.patience, may_give_up);
         if has_deserted || self.course > Course::Going {
             let open = run.call(|| store.turns(&run.id, Which::Open)).await?;
             for reach in [Reach::Waiting, Reach::Lapsed, Reach::Running] {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::leases::{Lease, Leases};
 use self::runs::Runs;
-use super::batches::{Batches, SPACING};
+use super::batches::{Batches, spacing};
 use super::link::{Link, RETRY_PAUSE, fit, persist, report_outage};
 use super::parcel::Parcels;
 use crate::jobs::cluster::{self, ClusterStore, Delivery, Fence, Post, Topic};
@@ -191,7 +191,7 @@ impl Enrolled {
             news.mark_unchanged();
             while tasks.try_join_next().is_some() {}
             if !site.leases.may_take() {
-                sleep(SPACING).await;
+                sleep(RETRY_PAUSE / 4).await;
                 continue;
             }
             let room = self.free.hosts.available_permits();
@@ -207,7 +207,7 @@ impl Enrolled {
                 Some(_) = tasks.join_next(), if turns == room => {}
                 () = site.draining.cancelled() => break,
             }
-            sleep_until(began + SPACING).await;
+            sleep_until(began + spacing(turns)).await;
         }
     }
 
@@ -291,6 +291,8 @@ impl Enrolled {
         loop {
             let _ = timeout(link.poll(), news.changed()).await;
             self.site.soundings.ask(()).await;
+            // Each offer is news too. No host starts without a sounding of its own.
+            sleep(link.poll() / 4).await;
         }
     }
 

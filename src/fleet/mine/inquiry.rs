@@ -1,8 +1,9 @@
 //! Asks hosts on the mine's behalf, in jobs that are not recorded, and sorts what comes back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rsalt_value::{Args, Value};
 use rsalt_wire::Progress;
 
@@ -14,6 +15,7 @@ use crate::ssh::Priority;
 pub(super) struct Inquiry {
     pub config: Arc<Config>,
     pub services: Services,
+    pub gave_grains: Mutex<HashSet<String>>,
     user: String,
     policy: Policy,
 }
@@ -48,6 +50,7 @@ impl Inquiry {
         Self {
             config,
             services,
+            gave_grains: Mutex::default(),
             user,
             policy,
         }
@@ -108,13 +111,13 @@ impl Responses {
     }
 
     fn sort(&self, ending: &Ending, own_secrets: Option<Vec<Value>>) -> Response {
-        use Cause::{AccountExpired, Auth, Dns, LinkLost, Refused, Timeout};
+        use Cause::{AccountExpired, Auth, Dns, LinkLost, NoWorker, Refused, Timeout};
         let reply = match ending {
             Ending::Replied(reply) if reply.retcode == 0 => &reply.value,
             Ending::Replied(reply) => return Response::Failed(reply.value.to_string()),
             Ending::NoReturn(fault) | Ending::NotConnected(fault) => {
                 return match fault.cause {
-                    Dns | Refused | Timeout | LinkLost | Auth | AccountExpired => {
+                    Dns | Refused | Timeout | LinkLost | Auth | AccountExpired | NoWorker => {
                         Response::Unreachable(fault.to_string())
                     }
                     _ => Response::Failed(fault.to_string()),

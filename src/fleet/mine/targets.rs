@@ -1,21 +1,26 @@
 //! The hosts that a `mine.get` means.
 
+use std::sync::Arc;
+
 use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Args, Dict};
 use rsalt_wire::MineQuery;
 
 use super::inquiry::Inquiry;
 use super::listed;
-use crate::model::{Config, Host, TargetKind};
+use crate::model::{Event, Host, Outcome, TargetKind};
 use crate::roster::{Facts, Selector, Target};
 use crate::serve::grains_cache;
 
 /// A host chooses the target, so by pillar it could spell out other hosts' secrets.
-struct GrainsAlone<'a>(&'a Config);
+struct GrainsAlone<'a>(&'a Inquiry);
 
 impl Facts for GrainsAlone<'_> {
     fn grains(&self, host: &Host) -> Option<Dict> {
-        grains_cache::load(self.0, &host.id)
+        // A worker's cache misses what the other workers have heard.
+        let is_current =
+            self.0.services.turns.is_none() || self.0.gave_grains.lock().contains(&host.id);
+        grains_cache::load(&self.0.config, &host.id).filter(|_| is_current)
     }
 
     fn pillar(&self, _: &Host, _: &Dict) -> Result<Dict, String> {
@@ -32,7 +37,9 @@ pub(super) async fn choose(
     let kind = TargetKind::named(&query.target_type).filter(|kind| *kind != TargetKind::Range);
     let kind = kind.ok_or_else(|| format!("mine.get has no tgt_type `{}`", query.target_type))?;
     let (target, config) = (Target::new(kind, &query.target), &*inquiry.config);
-    let (all, facts) = ((inquiry.services.mine_hosts)()?, GrainsAlone(config));
+    let roster = Arc::clone(&inquiry.services.mine_hosts);
+    let all = tokio::task::spawn_blocking(move || roster()).await;
+    let (all, facts) = (all.map_err(|it| it.to_string())??, GrainsAlone(inquiry));
     let told = |fault: Diagnostic| fault.message;
     let mut leave_out = |ids: Vec<String>, why: &str| {
         if !ids.is_empty() {
@@ -55,7 +62,13 @@ pub(super) async fn choose(
     if !undecided.is_empty() {
         // Their answers go to the cache.
         let mut running = inquiry.start("grains.items", Args::new(), undecided);
-        while running.next().await.is_some() {}
+        while let Some(event) = running.next().await {
+            if let Event::HostDone(result) = event
+                && result.ending.outcome() == Outcome::Ok
+            {
+                inquiry.gave_grains.lock().insert(result.host.clone());
+            }
+        }
         undecided = selector.undecided(&all, &facts).map_err(told)?;
     }
     leave_out(

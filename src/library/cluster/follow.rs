@@ -1,6 +1,6 @@
 //! Makes the letters of a job's leads into an ordinary [`Run`], with one result for each host.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,8 +18,9 @@ use crate::fleet::unanswered;
 use crate::jobs::cluster::{Letter, Mailbox, Topic};
 use crate::jobs::{Store, StoreError};
 use crate::library::{Canceller, Run, off_thread};
-use crate::model::{self, Cause, Config, Event, Fault, HostResult, Stage, Work};
+use crate::model::{self, Cause, Config, Ending, Event, Fault, HostResult, Stage, Work};
 use crate::secrets::JobSecrets;
+use crate::serve::grains_cache;
 use crate::session;
 
 const PAGE: usize = 64;
@@ -31,6 +32,8 @@ pub(super) struct Follower {
     pub config: Arc<Config>,
     pub job: model::Job,
     pub hosts: Vec<String>,
+    /// Their roster entries, by id.
+    pub entries: HashMap<String, model::Host>,
     pub run: String,
     pub store: Store,
     pub link: Link,
@@ -117,6 +120,12 @@ impl Following {
 
     /// The job goes on when nobody listens.
     async fn tell(&self, event: Event) {
+        if let Event::HostDone(result) = &event
+            && let Ending::Replied(reply) = &result.ending
+            && let (Some(host), Some(new)) = (self.of.entries.get(&result.host), &reply.grains)
+        {
+            grains_cache::store(&self.of.config, host, &new.grains, &new.deferred);
+        }
         let _ = self.reader.send(event).await;
     }
 

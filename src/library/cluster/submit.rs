@@ -69,6 +69,7 @@ impl Controller {
             config: Arc::clone(config),
             job: settled.job,
             hosts: ids,
+            entries: (settled.hosts.into_iter().map(|it| (it.id.clone(), it))).collect(),
             run: run.id,
             store,
             link,

@@ -126,9 +126,6 @@ impl HostServer {
             let places = std::mem::take(&mut *self.pillar_faults.lock());
             reply.details.extend(places);
         }
-        if let Some(new) = reply.grains.take() {
-            grains_cache::store(&self.server.config, &self.host, &new.grains, &new.deferred);
-        }
         // A compile that a lost link left running must not hold up the reply.
         if let Some(scope) = self.scope.try_lock() {
             scope.add_hints(&mut reply.details);
@@ -139,9 +136,11 @@ impl HostServer {
         if let Some(mut fetching) = self.fetching.try_lock() {
             fetching.complete(reply);
         }
-        if let ("grains.items", Some(grains)) = (function, reply.value.as_dict()) {
-            grains_cache::store(&self.server.config, &self.host, grains, &[]);
-        }
+        grains_cache::learn(&self.server.config, &self.host, function, reply);
+        // On a worker they travel on, to the caches of those who choose hosts.
+        reply
+            .grains
+            .take_if(|_| self.server.config.submitted.is_none());
     }
 
     pub async fn request(

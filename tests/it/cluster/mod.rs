@@ -3,3 +3,4 @@
 mod status;
 mod store;
 mod team;
+pub mod worker;
