@@ -148,7 +148,7 @@ fn in_the_background(mut controller: Controller, order: library::Job) -> Result<
             "--async has no terminal for --pause to ask on".into(),
         ));
     }
-    if controller.is_for_cluster(order.chosen()) {
+    if controller.is_for_cluster(&order, order.chosen()) {
         (controller.prompter, controller.follows) = (None, false);
         let run = runtime(1)?.block_on(controller.start(order))?;
         return screen::print_text(announcement_of_async(run.jid()));

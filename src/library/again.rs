@@ -77,7 +77,7 @@ impl Controller {
     }
 
     /// The controller may have had another name when it ran a job.
-    fn itself_as(&self, id: &str) -> Host {
+    pub(super) fn itself_as(&self, id: &str) -> Host {
         Host {
             id: id.to_owned(),
             ..Host::controller(&self.config)

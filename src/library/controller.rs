@@ -194,7 +194,7 @@ impl Controller {
             Hosts::Roster | Hosts::Given(_) => Vec::new(),
         };
         let safeguards = settings::kept_safeguards(&self.config, &job, &policy)?;
-        job.provenance.on_cluster = self.is_for_cluster(&hosts);
+        job.provenance.on_cluster = self.is_for_cluster(&job, &hosts);
         let spec = self.describe(&job, &hosts, &safeguards);
         let settled = model::Job {
             caption: jobs::history::caption::for_host(&spec),
@@ -251,6 +251,7 @@ impl Controller {
         let (job, hosts) = (&settled.job, &settled.hosts);
         let returner = Returner::wanted_by(&self.config)?;
         let (recorder, found) = match &self.lead {
+            Some(_) if self.store.is_none() => (None, None),
             Some(lead) => Some(lead.record(&self.config, job, hosts).await?).unzip(),
             None => (self.record(job, hosts).await?, None),
         };

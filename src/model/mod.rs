@@ -27,7 +27,7 @@ pub use host::*;
 pub use input::{Feed, Input};
 pub use job::*;
 pub use orchestration::{
-    ListedStep, Milestone, ORCHESTRATE, ORCHESTRATE_UNDO, Parent, PlannedStep, WATCHED_STEP,
+    CONTROLLER_ZONE, ListedStep, Milestone, ORCHESTRATE, ORCHESTRATE_UNDO, Parent, PlannedStep, WATCHED_STEP,
     is_undo,
 };
 pub use plan::{ChangeDetail, PLAN_LIFE, Plan, PlanNotice, PlanRole, PlannedChange};

@@ -76,6 +76,9 @@ impl ListedStep {
     }
 }
 
+/// On the cluster, the worker with this zone stands for the controller.
+pub const CONTROLLER_ZONE: &str = "controller";
+
 impl Host {
     /// The controller itself, under the name that a Salt master gives itself.
     pub fn controller(config: &Config) -> Self {
@@ -85,12 +88,15 @@ impl Host {
                 rustix::system::uname().nodename().to_string_lossy()
             )
         };
-        let state_dir = config.cachedir.join("local/state");
+        let submitters = config.submitted.as_ref().map(|it| it.summary().controller.clone());
+        // Under a lead, the worker that takes the turn says where.
+        let state_dir = submitters.is_none().then(|| config.cachedir.join("local/state"));
         Self {
             is_controller: true,
             host: "localhost".to_owned(),
-            state_dir: Some(state_dir.display().to_string()),
-            ..Self::new(config.settings.id.clone().unwrap_or_else(usual))
+            zone: Some(CONTROLLER_ZONE.to_owned()),
+            state_dir: state_dir.map(|it| it.display().to_string()),
+            ..Self::new(submitters.or(config.settings.id.clone()).unwrap_or_else(usual))
         }
     }
 }

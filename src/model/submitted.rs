@@ -29,6 +29,8 @@ pub trait Submitted: Send + Sync {
 /// What is known of a submitter's site with nothing more fetched.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SiteSummary {
+    /// Its id as an orchestration's host.
+    pub controller: String,
     /// Whether its tree has Python modules.
     pub has_modules: bool,
     /// `extension_modules` and `module_dirs`.

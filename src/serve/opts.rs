@@ -107,7 +107,7 @@ fn complete(settings: &Dict, config: &Config, host: &Host) -> Dict {
     opts
 }
 
-fn roots(roots: &Roots) -> Dict {
+pub(super) fn roots(roots: &Roots) -> Dict {
     let names = |folders: &Vec<std::path::PathBuf>| {
         List::from_iter(
             folders

@@ -11,6 +11,7 @@ use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, p
 use rsalt_value::{Args, Dict, Value};
 
 use super::local_call::LocalCalls;
+use super::opts;
 use crate::model::signatures;
 
 const PILLAR: &str = "The pillar";
@@ -100,12 +101,22 @@ impl PillarCalls {
     }
 }
 
+fn may_read_tree(function: &str, args: &Args) -> bool {
+    let mut values = args.positional.iter().chain(args.named.values());
+    ["cp.", "defaults.", "jinja.", "slsutil."].iter().any(|it| function.starts_with(it))
+        || values.any(|it| it.repr().contains("salt://"))
+}
+
 impl Functions for PillarCalls {
     fn call(&self, context: &Context, name: &str, args: Args) -> Result<Value, CallError> {
         if let Some(runner) = self.runner.as_ref().filter(|_| name == "saltutil.runner") {
             return runner(args);
         }
         let context = &self.for_helper(context);
+        if self.runner.is_some() && may_read_tree(name, &args) {
+            let roots = self.calls.snapshot.laid_out().map_err(CallError::failed)?;
+            context.opts.extend(roots.map(|it| ("pillar_roots", opts::roots(it))));
+        }
         self.note_call(name, &args);
         let address = args.get(0, "uri").cloned();
         let answer = self.calls.call(context, name, args)?;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
 use super::{ParcelError, Result, malformed};
-use crate::jobs::StoreError;
+use crate::cluster::persist;
 use crate::jobs::cluster::{Blob, ClusterStore};
 use crate::seal::ClusterKey;
 
@@ -86,18 +86,6 @@ impl Blobs {
             _ => return Err(malformed("a blob holds no value")),
         };
         ciborium::de::from_reader_with_recursion_limit(bytes, DEEPEST).map_err(malformed)
-    }
-}
-
-async fn persist<T, F: Future<Output = Result<T, StoreError>>>(
-    call: impl Fn() -> F,
-) -> Result<T, StoreError> {
-    loop {
-        match call().await {
-            Err(error) if error.is_outage() => log::info!("{error}"),
-            done => return done,
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     }
 }
 

@@ -16,7 +16,7 @@ use super::mirror::{self, Mirror};
 use super::pillar::Node;
 use super::site::Site;
 use super::{Parcels, Result, tree};
-use crate::model::{Host, Secret, SentContent, SentEnvironment, SiteSummary, Submitted};
+use crate::model::{Config, Host, Secret, SentContent, SentEnvironment, SiteSummary, Submitted};
 
 pub(super) struct Received {
     name: Name,
@@ -24,6 +24,7 @@ pub(super) struct Received {
     blobs: Blobs,
     runtime: Handle,
     files: Arc<FileCache>,
+    own: Arc<Config>,
     own_logins: Logins,
     decrypted: Arc<[Secret]>,
     roster: OnceLock<Result<Vec<Host>, String>>,
@@ -38,6 +39,7 @@ impl Received {
             blobs: parcels.blobs.clone(),
             runtime: Handle::current(),
             files: Arc::clone(&parcels.files),
+            own: Arc::clone(&parcels.own),
             own_logins: Logins::with_passphrase(&parcels.own),
             decrypted: site.decrypted.iter().map(Secret::new).collect(),
             roster: OnceLock::new(),
@@ -61,6 +63,9 @@ impl Received {
     }
 
     pub fn for_login(&self, PackedHost(mut host): PackedHost) -> Host {
+        if host.is_controller {
+            host.state_dir = Host::controller(&self.own).state_dir;
+        }
         self.own_logins.replace(&self.site.logins, &mut host);
         host.pre_flight_script = host.ssh_pre_flight.as_ref().map(|path| {
             let script = self.site.pre_flight.get(path).cloned();

@@ -54,7 +54,7 @@ impl Journal {
         answer.inspect_err(|_| self.lost.cancel()).ok()
     }
 
-    fn now(&self) -> i64 {
+    pub fn now(&self) -> i64 {
         let passed = i64::try_from(self.taken.1.elapsed().as_micros());
         self.taken.0.saturating_add(passed.unwrap_or(i64::MAX))
     }

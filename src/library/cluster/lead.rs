@@ -19,6 +19,7 @@ use crate::fleet::{Stop, Turns};
 use crate::jobs::cluster::Delivery;
 use crate::jobs::{Store, StoreError};
 use crate::library::controller::Settled;
+use crate::library::orchestrate::Orchestration;
 use crate::library::{Controller, Refusal, Run, off_thread};
 use crate::model::{Cause, Config, Event, Fault};
 use crate::remarks;
@@ -224,11 +225,13 @@ impl Taken {
             ..Controller::new(Arc::clone(&thawed.config))
         };
         let count = hosts.len();
+        let led = |asked| Orchestration::led(&controller, &job, &hosts, asked);
+        let orchestration = order.orchestration.clone().map(led);
         let settled = Settled {
             secrets: Arc::new(thawed.secrets(&hosts)),
             snapshot: thawed.snapshot,
             mine_hosts: thawed.mine_hosts,
-            orchestration: None,
+            orchestration: orchestration.transpose()?,
             job,
             hosts,
         };

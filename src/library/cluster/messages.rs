@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Sealed;
 use crate::cluster::parcel::ParcelId;
+use crate::library::orchestrate::Asked;
 use crate::model::Event;
 
 /// From the submitter to each lead. Its context is the run.
@@ -19,6 +20,7 @@ pub(super) struct Order {
     /// With nobody to read them, a lead posts no events.
     pub is_followed: bool,
     pub pauses: bool,
+    pub orchestration: Option<Asked>,
 }
 
 /// From a lead to the follower. Its context is the run, the delivery and the serial.

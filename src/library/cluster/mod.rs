@@ -5,6 +5,7 @@ mod handover;
 mod journal;
 mod lead;
 mod listen;
+mod memory;
 mod messages;
 mod steer;
 mod submit;
@@ -64,10 +65,12 @@ impl Controller {
         controller
     }
 
-    /// What has no host, or only the controller itself, runs here.
-    pub(crate) fn is_for_cluster(&self, hosts: &[Host]) -> bool {
+    /// What has no host runs here, and so does a question that the controller asks for itself.
+    pub(crate) fn is_for_cluster(&self, job: &Job, hosts: &[Host]) -> bool {
+        let has_own_end = job.is_orchestration() || job.earlier.is_some();
         self.lead.is_some()
-            || self.config.settings.ssh_cluster && hosts.iter().any(|host| !host.is_controller)
+            || self.config.settings.ssh_cluster
+                && hosts.iter().any(|host| has_own_end || !host.is_controller)
     }
 
     /// For a run that is not recorded. `None` if this process is to log in itself.

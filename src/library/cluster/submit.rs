@@ -42,6 +42,7 @@ impl Controller {
             is_followed: self.follows,
             pauses: job.policy.rollout.pause.is_some(),
             jid: jid.clone(),
+            orchestration: settled.orchestration.as_ref().map(|it| it.for_lead()),
             collects,
         };
         let run = NewRun {

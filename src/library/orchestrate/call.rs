@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rsalt_result::StateResult;
 use rsalt_value::{Dict, Value};
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Cause, Outcome};
 use crate::serve::Snapshot;
@@ -38,7 +39,7 @@ pub(super) struct Call {
 }
 
 /// One value for its three readers. What comes from the store is masked for all of them.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Views {
     /// For later steps.
     pub real: Value,
@@ -48,7 +49,7 @@ pub(super) struct Views {
 
 pub(super) type View = fn(&Views) -> Value;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct HostEnd {
     pub outcome: Outcome,
     pub cause: Option<Cause>,

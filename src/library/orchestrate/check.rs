@@ -12,7 +12,8 @@ use super::host_arguments::{
 };
 use super::request::Request;
 use super::{local, runner_step, slots, wait};
-use crate::model::{Work, secrets_in_arguments};
+use crate::config::as_names;
+use crate::model::{CONTROLLER_ZONE, Work, secrets_in_arguments};
 
 const FUNCTIONS: [&str; 5] = [
     "salt.state",
@@ -75,6 +76,7 @@ impl Checker<'_> {
         for (name, value) in args {
             slots::check(&value, self.chunks).map_err(|why| (name.to_string(), why))?;
         }
+        self.on_cluster(function, args)?;
         if !function.starts_with("salt.") {
             self.conductor
                 .add_secrets(local::secrets_of(self.conductor, args));
@@ -95,14 +97,15 @@ impl Checker<'_> {
         let Conductor {
             asked, controller, ..
         } = self.conductor;
+        let is_on_cluster = controller.lead.is_some();
         let read = match function {
             "salt.state" | "salt.function" => {
                 HostStep::read(function, &known, false, asked, &controller.config).map(drop)
             }
             "salt.wait_for_event" => wait::Wait::read(&known).map(drop),
-            "salt.runner" => runner_step::check(&Value::from(known.get("name")).to_string()),
+            "salt.runner" => runner_step::check(&Value::from(known.get("name")).to_string(), is_on_cluster),
             _ => runner_step::listed(&known)
-                .and_then(|all| all.iter().try_for_each(|it| runner_step::check(&it.name))),
+                .and_then(|all| all.iter().try_for_each(|it| runner_step::check(&it.name, is_on_cluster))),
         };
         match read {
             Err(why) if SALTS_COMPLAINTS.contains(&why.as_str()) => Ok(()),
@@ -112,6 +115,29 @@ impl Checker<'_> {
             }
             read => read.map_err(placed),
         }
+    }
+
+    fn on_cluster(&self, function: &str, args: &Dict) -> Result<(), Fault> {
+        let Conductor {
+            controller, runtime, ..
+        } = self.conductor;
+        let Some(lead) = &controller.lead else {
+            return Ok(());
+        };
+        let roster = args.get("roster").and_then(|it| as_names(&it));
+        if function.starts_with("salt.") && roster.is_some_and(|it| it != controller.config.settings.roster) {
+            let why = "on the cluster all steps have one roster. Name it in the master config";
+            return Err(("roster".to_owned(), why.to_owned()));
+        }
+        if local::needs_one_machine(function, args) && !runtime.block_on(lead.has_worker_for(CONTROLLER_ZONE)) {
+            let why = format!(
+                "it has work for the controller, which on the cluster is the worker of the zone \
+                 `{CONTROLLER_ZONE}`, and there is none. Give one worker that zone too: \
+                 rsalt-run cluster.worker zone={CONTROLLER_ZONE}"
+            );
+            return Err((String::new(), why));
+        }
+        Ok(())
     }
 
     /// A plan shows a step's arguments, so what its job would mask is known from the start.

@@ -1,19 +1,23 @@
 //! Runs a step's job on the hosts that still need it, and passes a cancellation on.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rsalt_secrets::MASK;
 use rsalt_value::Dict;
 use rsalt_wire::{Jid, Printed, Progress};
+use serde::{Deserialize, Serialize};
 
 use super::call::{Call, HostEnd, HostEnds, Views};
-use super::conductor::Conductor;
+use super::conductor::{Conductor, Remarks};
 use super::executor::Steps;
+use super::memory::Point;
 use super::past::last_ends;
 use crate::jobs::is_state_run;
 use crate::library::again::{self, Lookup};
-use crate::library::{Controller, Job, Run};
-use crate::model::{Ending, Event, HostResult, JobSpec, Milestone, Parent, PlanRole, Retry};
+use crate::library::{Controller, Job, Run, settings};
+use crate::model::{Ending, Event, HostResult, JobSpec, Milestone, Parent, PlanRole, Retry, fresh_jid};
 use crate::output::answer_of;
 use crate::secrets::inherited_by;
 
@@ -26,6 +30,14 @@ pub(super) struct Child {
     /// `None` if no host needed it.
     pub jid: Option<Jid>,
     pub hosts: HostEnds,
+}
+
+/// What came of a child job. If it is too large to keep, a later lead reads the job's letters again.
+#[derive(Clone, Serialize, Deserialize)]
+struct Followed {
+    hosts: HostEnds,
+    remarks: Remarks,
+    next_lines: HashMap<String, u64>,
 }
 
 pub(super) fn text(error: impl ToString) -> String {
@@ -60,27 +72,60 @@ impl Steps<'_> {
             };
             hosts.insert(host.id.clone(), end);
         }
-        let is_halted = self.conductor.reporter.control.is_abandoned()
-            || self.conductor.terminate.is_cancelled();
-        if due.is_empty() || is_halted || (self.conductor.is_cancelled() && !call.is_shielded) {
+        let (conductor, point) = (self.conductor, self.conductor.memory.next(call, "job"));
+        let is_halted = conductor.reporter.control.is_abandoned()
+            || conductor.terminate.is_cancelled()
+            || (conductor.is_cancelled() && !call.is_shielded);
+        if due.is_empty() || !conductor.goes_on(&point, !is_halted) {
             return Ok(Child { jid: None, hosts });
         }
-        let job = self.adopt(call, job.on(due))?;
+        let mut job = self.adopt(call, job.on(due))?;
+        let identity = (fresh_jid(), job.provenance.retry.take());
+        let identity = conductor.memory.decide(&point.and("identity"), identity);
+        let (jid, retry) = identity.ok_or("this worker no longer leads the orchestration")?;
+        (job.jid, job.provenance.retry) = (Some(jid.clone()), retry);
         let ids = job.chosen().iter().map(|host| host.id.clone());
         self.trail.lock().worked_on.extend(ids);
-        let run = self.conductor.runtime.block_on(controller.start(job));
-        let run = run.map_err(text)?;
-        let jid = run.job().spec.jid.clone();
+        let follow = || self.start_and_follow(call, controller, job, &point);
+        let followed = conductor.memory.once(&point.and("end"), follow)?;
         let mut trail = self.trail.lock();
         trail.ran_anew.insert(call.key.clone());
         (trail.last_child).insert((call.key.clone(), call.part.clone()), jid.clone());
-        drop(trail);
-        let (child, step) = (jid.clone(), call.id.clone());
-        (self.conductor).tell(Event::Orchestrated(Milestone::ChildStarted { child, step }));
+        let mut remarks = conductor.remarks.lock();
+        remarks.warnings.extend(followed.remarks.warnings);
+        remarks.details.extend(followed.remarks.details);
+        let mut next_lines = conductor.next_lines.lock();
+        for (host, number) in followed.next_lines {
+            let next = next_lines.entry(host).or_default();
+            *next = number.max(*next);
+        }
+        hosts.extend(followed.hosts);
+        let jid = Some(jid);
+        Ok(Child { jid, hosts })
+    }
 
-        let following = self.conductor.follow(run, &call.title, call.is_shielded);
-        hosts.extend(self.conductor.runtime.block_on(following));
-        let store = &self.conductor.store;
+    /// A job that an earlier lead has started goes on from where it is.
+    fn start_and_follow(
+        &self,
+        call: &Call,
+        controller: &Controller,
+        mut job: Job,
+        point: &Point,
+    ) -> Result<Followed, String> {
+        let (conductor, store) = (self.conductor, &self.conductor.store);
+        let policy = settings::policy(&controller.config, &job).map_err(text)?;
+        if let Some(time) = policy.rollout.deadline {
+            let left = conductor.memory.left_of(point, time);
+            job.pace.set_deadline(left.max(Duration::from_millis(1)));
+        }
+        let run = conductor.runtime.block_on(controller.start(job));
+        let run = run.map_err(text)?;
+        let jid = run.job().spec.jid.clone();
+        let (child, step) = (jid.clone(), call.id.clone());
+        conductor.tell(Event::Orchestrated(Milestone::ChildStarted { child, step }));
+
+        let following = conductor.follow(run, &call.title, call.is_shielded);
+        let mut hosts = conductor.runtime.block_on(following);
         for host in store.hosts(&jid).map_err(text)? {
             if let Some((end, done)) = hosts
                 .get_mut(&host.id)
@@ -89,8 +134,14 @@ impl Steps<'_> {
                 end.value.stored = done.value;
             }
         }
-        let jid = Some(jid);
-        Ok(Child { jid, hosts })
+        let remarks = conductor.remarks.lock().clone();
+        let all = conductor.next_lines.lock();
+        let next_lines = hosts.keys().filter_map(|id| Some((id.clone(), *all.get(id)?)));
+        Ok(Followed {
+            next_lines: next_lines.collect(),
+            remarks,
+            hosts,
+        })
     }
 
     /// What earlier tries got from each host, once all that hosts still hold is collected.
@@ -98,11 +149,16 @@ impl Steps<'_> {
         let Some((_, last)) = self.past.last_child(call) else {
             return Ok(HostEnds::new());
         };
-        let Conductor { store, job, .. } = self.conductor;
-        let mut family = again::idle_family(store, last).map_err(text)?;
-        family.retain(|it| (it.provenance.parent.as_ref()).is_none_or(|it| it.jid != job.spec.jid));
-        family.iter().try_for_each(|it| self.conductor.settle(it))?;
-        last_ends(store, &family).map_err(text)
+        let Conductor {
+            store, job, memory, ..
+        } = self.conductor;
+        memory.once(&memory.next(call, "earlier ends"), || {
+            let mut family = again::idle_family(store, last).map_err(text)?;
+            let is_own = |it: &Parent| it.jid == job.spec.jid;
+            family.retain(|it| !it.provenance.parent.as_ref().is_some_and(is_own));
+            family.iter().try_for_each(|it| self.conductor.settle(it))?;
+            last_ends(store, &family).map_err(text)
+        })
     }
 
     /// A step's jobs are one family, so a host still reacts to what an earlier one changed.
@@ -197,7 +253,7 @@ impl Conductor {
 
     pub async fn follow(&self, mut run: Run, title: &str, is_shielded: bool) -> HostEnds {
         let (canceller, control) = (run.canceller(), &self.reporter.control);
-        let passing_on = async {
+        let all_stops = async {
             tokio::join!(
                 async {
                     control.stopped().await;
@@ -214,6 +270,16 @@ impl Conductor {
                     canceller.abandon();
                 },
             );
+        };
+        let passing_on = async {
+            // A lead that is lost lets go, but must not cancel what the next will adopt.
+            let lead = self.controller.lead.as_ref();
+            let lost = lead.map(|it| it.lost()).unwrap_or_default();
+            tokio::select! {
+                biased;
+                () = lost.cancelled() => canceller.control.abandon(),
+                () = all_stops => {}
+            }
             std::future::pending::<()>().await;
         };
         let mut ends = HostEnds::new();

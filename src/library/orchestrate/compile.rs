@@ -46,12 +46,9 @@ pub(super) fn high(own: &ControllerContext, request: &Request) -> Result<High, D
     }
 }
 
-pub(super) fn chunks(
-    own: &ControllerContext,
-    request: &Request,
-) -> Result<Vec<Chunk>, Diagnostics> {
+pub(super) fn lower(own: &ControllerContext, high: &High) -> Result<Vec<Chunk>, Diagnostics> {
     let has_watch = |family: &str| own.context.functions.has_watch(family);
-    high(own, request)?.lower(&own.context, &has_watch)
+    high.lower(&own.context, &has_watch)
 }
 
 impl Controller {

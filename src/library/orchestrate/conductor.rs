@@ -8,14 +8,17 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_engine::{Mode, Options};
+use rsalt_sls::{Chunk, High};
 use rsalt_value::Value;
 use rsalt_wire::{Progress, Reply, SecretValues};
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::executor::Steps;
+use super::memory::{Memory, Point};
 use super::observer::{self, StepObserver};
 use super::past::Past;
 use super::request::{Request, Source};
@@ -27,7 +30,7 @@ use crate::library::{Controller, Job};
 use crate::model::{self, Cause, Ending, Event, Fault, Host, HostResult, Milestone};
 use crate::persist::HolderTasks;
 use crate::secrets::JobSecrets;
-use crate::serve::Snapshot;
+use crate::serve::{ControllerContext, Snapshot};
 
 /// Room for a template at the nesting limit. Only what is used takes memory.
 pub(super) const THREAD_STACK: usize = 64 << 20;
@@ -42,6 +45,7 @@ pub(super) struct Conductor {
     pub job: model::Job,
     pub host: Host,
     pub store: Store,
+    pub memory: Memory,
     pub runtime: Handle,
     pub reporter: Reporter,
     pub terminate: CancellationToken,
@@ -56,7 +60,7 @@ pub(super) struct Conductor {
 }
 
 /// What hosts said beside their answers. Each text is told once, with the first who said it.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Remarks {
     pub warnings: IndexMap<String, String>,
     pub details: IndexMap<String, String>,
@@ -82,7 +86,7 @@ impl Conductor {
         });
         let (sender, receiver) = oneshot::channel();
         let thread = std::thread::Builder::new().stack_size(THREAD_STACK);
-        let spawned = thread.spawn(move || {
+        let spawned = thread.spawn(crate::remarks::inherited_off_thread(move || {
             let endings = match request {
                 Some(request) => self.run(&request),
                 None => self.collect(),
@@ -90,7 +94,7 @@ impl Conductor {
             // With it goes its share in the job's claim.
             drop(self);
             sender.send(endings).is_ok()
-        });
+        }));
         let (shown, stored) = receiver.await.unwrap_or_else(|_| {
             let why = spawned.map_or_else(|it| it.to_string(), |_| "a bug ended it".to_owned());
             cut_short(format!("The orchestration did not get to its end: {why}"))
@@ -143,17 +147,17 @@ impl Conductor {
             Source::Sls(_) | Source::High(_) => {
                 let own =
                     compile::context(&self.controller, request, &self.snapshot, &self.secrets)?;
-                let chunks = compile::chunks(&own, request);
-                self.add_secrets(own.take_secrets().into());
-                let chunks = chunks?;
-                check::exclusions(request, &chunks)?;
-                check::steps(self, &chunks)?;
+                let chunks = self.checked_steps(&own, request)?;
                 (Some(own), chunks)
             }
         };
         let listed = observer::list(self, &chunks);
         let review = Review::of(self).map_err(Diagnostic::error)?;
-        review::check_unmoved(review.as_ref(), &listed)?;
+        let as_planned = self.memory.of_job("as planned");
+        if self.memory.recall::<()>(&as_planned).is_none() {
+            review::check_unmoved(review.as_ref(), &listed)?;
+            self.memory.decide(&as_planned, ());
+        }
         let past = Past::of(&self.store, &self.job.spec).map_err(Diagnostic::error)?;
         self.tell(Event::Orchestrated(Milestone::Compiled(listed.clone())));
 
@@ -192,6 +196,34 @@ impl Conductor {
         }
         let stored = observer.as_stored(&run).to_dict().into();
         Ok((run.to_dict().into(), stored, is_ok))
+    }
+
+    /// A template may read the clock or ask a runner, so only the first lead renders.
+    fn checked_steps(
+        &self,
+        own: &ControllerContext,
+        request: &Request,
+    ) -> Result<Vec<Chunk>, Diagnostics> {
+        let point = self.memory.of_job("steps");
+        let (data, secrets) = match self.memory.recall::<(Value, SecretValues)>(&point) {
+            Some(rendered) => rendered,
+            None => {
+                let high = compile::high(own, request);
+                self.add_secrets(own.take_secrets().into());
+                let high = high?;
+                let chunks = compile::lower(own, &high)?;
+                check::exclusions(request, &chunks)?;
+                check::steps(self, &chunks)?;
+                let (data, secrets) = (high.to_value(), self.inheritance.lock().clone());
+                match self.memory.decide(&point, (data.clone(), secrets)) {
+                    Some(first) if first.0.repr() != data.repr() => first,
+                    _ => return Ok(chunks),
+                }
+            }
+        };
+        self.add_secrets(secrets);
+        self.add_secrets(own.take_secrets().into());
+        compile::lower(own, &High::from_value(&own.context, &data)?)
     }
 
     /// Its steps ran in a controller that is gone, so only its children can have more to tell.
@@ -247,6 +279,16 @@ impl Conductor {
 
     pub fn is_cancelled(&self) -> bool {
         self.reporter.control.has_stopped()
+    }
+
+    /// What an earlier lead went on with must be seen through, although the job is now cancelled.
+    pub fn goes_on(&self, point: &Point, is_wanted: bool) -> bool {
+        self.memory.decide(point, is_wanted) == Some(true)
+    }
+
+    /// As [`Self::sleep`], but all leads together wait for `time`.
+    pub fn wait(&self, point: &Point, time: std::time::Duration) -> bool {
+        (self.memory).once(point, || self.sleep(self.memory.left_of(point, time)))
     }
 
     /// False if the job is cancelled first.

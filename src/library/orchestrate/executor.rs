@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,6 +15,7 @@ use rsalt_wire::Jid;
 use super::call::{Call, Ended};
 use super::conductor::Conductor;
 use super::host_arguments;
+use super::memory::Point;
 use super::past::Past;
 use super::request::Request;
 use super::review::Review;
@@ -51,6 +53,8 @@ pub(super) struct Trail {
     /// The hosts on which a job has been started.
     pub worked_on: HashSet<String>,
     pub has_undo_failed: bool,
+    /// Each thread's last attempt, since the engine does not say whose a pause is.
+    last_attempt: HashMap<ThreadId, Point>,
 }
 
 impl Executor for Steps<'_> {
@@ -62,10 +66,12 @@ impl Executor for Steps<'_> {
             return None;
         }
         let call = self.call_for(&attempt);
+        let (conductor, point) = (self.conductor, self.conductor.memory.next(&call, "attempt"));
+        (self.trail.lock().last_attempt).insert(thread::current().id(), point.clone());
         let reused = self.past.succeeded(&self.conductor.store, &call);
         let ended = match reused.transpose() {
             Some(reused) => reused.unwrap_or_else(Ended::failure),
-            None if self.conductor.is_cancelled() => Ended::from(StateResult {
+            None if !conductor.goes_on(&point, !conductor.is_cancelled()) => Ended::from(StateResult {
                 was_held_back: true,
                 ..StateResult::failure(CANCELLED)
             }),
@@ -92,7 +98,8 @@ impl Executor for Steps<'_> {
     }
 
     fn pause(&self, time: Duration) -> bool {
-        self.conductor.sleep(time)
+        let last = self.trail.lock().last_attempt.remove(&thread::current().id());
+        last.is_some_and(|point| self.conductor.wait(&point.and("pause"), time))
     }
 }
 

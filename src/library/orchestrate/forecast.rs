@@ -46,7 +46,7 @@ impl Controller {
         let secrets = Arc::new(JobSecrets::new(&self.config, &job.work, &[]));
         let own = compile::context(self, &request, &Snapshot::new(&self.config), &secrets);
         let chunks = own.and_then(|own| {
-            let chunks = compile::chunks(&own, &request);
+            let chunks = compile::high(&own, &request).and_then(|it| compile::lower(&own, &it));
             secrets.add(&own.take_secrets());
             chunks
         });

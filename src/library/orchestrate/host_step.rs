@@ -1,6 +1,6 @@
 //! `salt.state` and `salt.function`: chooses the hosts, and runs the job there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rand::seq::SliceRandom;
 use rsalt_value::Args;
@@ -28,7 +28,7 @@ impl Steps<'_> {
         if step.is_dry && !step.is_state && !is_planning {
             return Ok(verdict::of_dry_function(&step));
         }
-        let hosts = self.choose(call, &controller, &mut step)?;
+        let hosts = self.hosts_for(call, &controller, &mut step)?;
         if is_planning && call.is_planned {
             let hosts = hosts.iter().map(|host| host.id.clone()).collect();
             let step = call.key.clone();
@@ -50,10 +50,9 @@ impl Steps<'_> {
             return Ok(verdict::of_dry_function(&step));
         }
         if step.job.work.function() == mine::UPDATE {
-            return Ok(verdict::of_hosts(
-                &step,
-                mine::update(&controller, &step, hosts)?,
-            ));
+            let update = || mine::update(&controller, &step, hosts);
+            let ends = conductor.memory.once(&conductor.memory.next(call, "mine"), update)?;
+            return Ok(verdict::of_hosts(&step, ends));
         }
         let call = &Call {
             // A step that is a dry run by itself is one when the plan is applied too.
@@ -76,6 +75,33 @@ impl Steps<'_> {
             .extra
             .extend(child.jid.map(|jid| ("__jid__", jid.to_string())));
         Ok(ended)
+    }
+
+    /// Each lead has the same, whatever its cache says of their grains, and whatever it draws.
+    fn hosts_for(
+        &self,
+        call: &Call,
+        controller: &Controller,
+        step: &mut HostStep,
+    ) -> Result<Vec<Host>, String> {
+        if controller.lead.is_none() {
+            return self.choose(call, controller, step);
+        }
+        let memory = &self.conductor.memory;
+        let chosen = memory.once(&memory.next(call, "hosts"), || {
+            let hosts = self.choose(call, controller, step)?.into_iter();
+            Ok::<_, String>(Vec::from_iter(hosts.map(|it| (it.id, it.user, it.ruled_out))))
+        })?;
+        step.job.pace.take_subset().map_err(text)?;
+        let all = controller.hosts_in(self.conductor.asked.inventory.as_ref());
+        let all = all.map_err(text)?.into_iter();
+        let mut all = HashMap::<_, _>::from_iter(all.map(|host| (host.id.clone(), host)));
+        let host = |(id, user, ruled_out): (String, _, _)| Host {
+            user,
+            ruled_out,
+            ..all.remove(&id).unwrap_or_else(|| Host::new(id))
+        };
+        Ok(chosen.into_iter().map(host).collect())
     }
 
     fn choose(

@@ -38,6 +38,13 @@ pub(super) fn secrets_of(conductor: &Conductor, args: &Dict) -> SecretValues {
     secrets
 }
 
+/// Whether it reads or changes the machine that it runs on. Any worker can do what does not.
+pub(super) fn needs_one_machine(function: &str, args: &Dict) -> bool {
+    let mut conditions = CONDITIONS.iter().chain(&["check_cmd"]);
+    !(function.starts_with("salt.") || function.starts_with("test."))
+        || conditions.any(|it| args.contains_key(it))
+}
+
 impl Controller {
     /// The site's health check and rollout are meant for its hosts.
     pub(super) fn for_itself(&self) -> Self {
@@ -50,7 +57,8 @@ impl Controller {
 
 impl Steps<'_> {
     pub fn on_controller(&self, call: &Call) -> Result<Ended, String> {
-        let (conductor, host) = (self.conductor, &self.conductor.host);
+        let (conductor, mut host) = (self.conductor, self.conductor.host.clone());
+        host.zone.take_if(|_| !needs_one_machine(&call.function, &call.args));
         let target = Target::list(std::slice::from_ref(&host.id));
         let job = Job::of(target, self.state_run(call)?).on(vec![host.clone()]);
         let controller = conductor.controller.for_itself();

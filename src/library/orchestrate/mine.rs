@@ -44,7 +44,11 @@ pub fn get(controller: &Controller, arguments: &Arguments) -> Result<Done, Upkee
     };
     let (target, host) = (
         manage::target(arguments)?,
-        Host::controller(&controller.config),
+        // Any worker can ask.
+        Host {
+            zone: None,
+            ..Host::controller(&controller.config)
+        },
     );
     let args = Args::new().arg(target.expression).arg(name);
     let (function, args) = (

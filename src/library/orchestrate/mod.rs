@@ -1,6 +1,7 @@
 //! An orchestration: a job whose one host is the controller, and whose states are steps that start
 //! other jobs. It runs on the engine that runs a host's states, on threads of its own.
 
+mod asked;
 mod call;
 mod check;
 mod children;
@@ -11,6 +12,7 @@ mod forecast;
 mod host_arguments;
 mod host_step;
 mod local;
+mod memory;
 pub(super) mod mine;
 mod observer;
 mod past;
@@ -33,12 +35,14 @@ use rsalt_value::Args;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+pub(super) use self::asked::Asked;
 use self::conductor::Conductor;
 pub(crate) use self::forecast::Forecast;
+use self::memory::Memory;
 pub(crate) use self::request::Form;
 use self::request::Request;
 use super::{Controller, Hosts, Job, Refusal, inventory};
-use crate::fleet::{Running, Services};
+use crate::fleet::{Running, Services, Stop};
 use crate::jobs::Store;
 use crate::model::{self, Host, ORCHESTRATE, Work};
 use crate::persist::{HolderTasks, Persist};
@@ -132,12 +136,20 @@ impl Orchestration {
         terminate: CancellationToken,
     ) -> Running {
         let (running, reporter) = Running::fed_by_hand(services.recorder.clone());
+        let handover = services.recorder.as_ref().and_then(|it| it.handover());
+        match handover.and_then(|it| it.stop()) {
+            Some(Stop::Starting) => reporter.control.stop_starting(),
+            Some(Stop::Waiting) => reporter.control.abandon(),
+            None => {}
+        }
         let runtime = Handle::current();
         let controller = &mut self.controller;
         // What a step or a template reads of other jobs decides what runs.
         let store = store.strict();
         (controller.store, controller.runtime) = (Some(store.clone()), Some(runtime.clone()));
-        let own_holders = (!Persist::is_wanted(&controller.config)).then(|| {
+        // On the cluster, a host's next step may well go to another worker.
+        let holds_connections = !Persist::is_wanted(&controller.config) && controller.lead.is_none();
+        let own_holders = holds_connections.then(|| {
             let config = controller.config.with("ssh_persist", HOLD_FOR.as_secs());
             controller.config = Arc::new(config);
             let holders = HolderTasks::private(job.spec.family().as_str());
@@ -146,6 +158,7 @@ impl Orchestration {
         let conductor = Conductor {
             host: (self.asked.chosen().first().cloned())
                 .unwrap_or_else(|| Host::controller(&self.controller.config)),
+            memory: Memory::new(self.controller.lead.clone(), runtime.clone(), job.spec.jid.clone()),
             controller: self.controller,
             asked: self.asked,
             secrets: Arc::clone(&services.secrets),
@@ -159,7 +172,7 @@ impl Orchestration {
             reporter,
             terminate,
         };
-        tokio::spawn(conductor.see_through(self.request, own_holders));
+        tokio::spawn(crate::remarks::inherited(conductor.see_through(self.request, own_holders)));
         running
     }
 }

@@ -20,6 +20,11 @@ impl Steps<'_> {
             self.trail.lock().checked.clone_from(&self.past.checked);
             return Ok(());
         }
+        let (memory, point) = (&self.conductor.memory, self.conductor.memory.of_job("checked"));
+        if let Some(checked) = memory.recall(&point) {
+            self.trail.lock().checked = checked;
+            return Ok(());
+        }
         let mut errors = Diagnostics::default();
         for state in 0..self.chunks.len() {
             let Some(ended) = self.check_step(state) else {
@@ -41,7 +46,10 @@ impl Steps<'_> {
             let (step, hosts) = (listed.key.clone(), checked.into_iter().flatten().collect());
             (self.conductor).tell(Event::Orchestrated(Milestone::Checked { step, hosts }));
         }
-        errors.or_ok(())
+        errors.or_ok(())?;
+        let checked = self.trail.lock().checked.clone();
+        memory.decide(&point, checked);
+        Ok(())
     }
 
     /// `None` if it has no plan, or cannot be checked yet. It then meets the whole check in its turn.

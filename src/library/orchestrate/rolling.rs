@@ -68,7 +68,7 @@ impl Steps<'_> {
             hosts: hosts.iter().map(|host| host.id.clone()).collect(),
             wraps: self.wraps_to_store(call, step),
         }));
-        self.check_none_else_rolls(&hosts)?;
+        self.check_none_else_rolls(call, &hosts)?;
         let rollout = settings::policy(&controller.config, &step.job)
             .map_err(text)?
             .rollout;
@@ -79,12 +79,13 @@ impl Steps<'_> {
         let sizes = rollout.stages(hosts.len()).unwrap_or_default();
         let stop_after = rollout.stop_after.map(|share| share.of(hosts.len()));
         let stop_after = stop_after.unwrap_or(step.allow_fail.saturating_add(1));
+        let memory = &self.conductor.memory;
         let rolling = Rolling {
             steps: self,
             call,
             controller,
             step,
-            ends_at: rollout.deadline.map(|time| Instant::now() + time),
+            ends_at: (rollout.deadline).map(|time| Instant::now() + memory.left_of(&memory.next(call, "deadline"), time)),
         };
         let untouched =
             |host: &Host| (host.id.clone(), HostEnd::untouched("Its turn did not come"));
@@ -97,7 +98,11 @@ impl Steps<'_> {
                 rollout.batch_wait
             };
             let is_over = left.is_empty() || failures >= stop_after;
-            if is_over || !self.conductor.sleep(wait) || rolling.time_left() == Some(Duration::ZERO)
+            let point = memory.next(call, "group");
+            let is_in_time = || rolling.time_left() != Some(Duration::ZERO);
+            if is_over
+                || !self.conductor.wait(&point, wait)
+                || !self.conductor.goes_on(&point.and("in time"), is_in_time())
             {
                 break;
             }
@@ -123,11 +128,13 @@ impl Steps<'_> {
     }
 
     /// One would put a host back in service while the other is changing it.
-    pub fn check_none_else_rolls(&self, hosts: &[Host]) -> Result<(), String> {
-        let (store, own) = (
-            &self.conductor.store.lenient(),
-            &self.conductor.job.spec.jid,
-        );
+    pub fn check_none_else_rolls(&self, call: &Call, hosts: &[Host]) -> Result<(), String> {
+        let memory = &self.conductor.memory;
+        memory.once(&memory.next(call, "alone"), || self.none_else_rolls(hosts))
+    }
+
+    fn none_else_rolls(&self, hosts: &[Host]) -> Result<(), String> {
+        let (store, own) = (&self.conductor.store.lenient(), &self.conductor.job.spec.jid);
         let ids = HashSet::<&String>::from_iter(hosts.iter().map(|it| &it.id));
         for job in store.unended_jobs().map_err(text)? {
             if !job.is_orchestration() || job.jid == *own || !store.is_claimed(&job.jid) {

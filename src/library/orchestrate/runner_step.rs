@@ -16,6 +16,7 @@ use crate::output::orchestration_answer;
 
 /// How many orchestrations may be inside each other.
 const NESTING_LIMIT: usize = 8;
+const CUT_SHORT: &str = "The worker that ran it was lost. It may have done its work, so it was not repeated";
 
 /// One of `parallel_runners`.
 pub(super) struct Listed {
@@ -24,8 +25,11 @@ pub(super) struct Listed {
     args: Args,
 }
 
-pub(super) fn check(name: &str) -> Result<(), String> {
-    runner_value::named(name).map(drop)
+pub(super) fn check(name: &str, is_on_cluster: bool) -> Result<(), String> {
+    match runner_value::named(name)? {
+        runner if is_on_cluster => runner_value::check_on_cluster(runner),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn listed(args: &Dict) -> Result<Vec<Listed>, String> {
@@ -121,12 +125,18 @@ impl Steps<'_> {
             // A cancellation must not wait for it.
             _ if name == SLEEP => {
                 let time = runner.bind(args).and_then(|it| upkeep::time_to_sleep(&it));
-                let is_over = conductor.sleep(time.map_err(text)?);
+                let is_over = conductor.wait(&conductor.memory.next(call, "sleep"), time.map_err(text)?);
                 return Ok((Views::same(is_over), is_over));
             }
             _ => {
                 self.trail.lock().ran_anew.insert(call.key.clone());
-                let (value, is_ok) = runner_value::value(&conductor.controller, runner, args)?;
+                let (memory, point) = (&conductor.memory, conductor.memory.next(call, "runner"));
+                let (value, is_ok) = memory.once(&point, || {
+                    match runner_value::only_reads(runner) || memory.is_first_at(&point.and("begun")) {
+                        true => runner_value::value(&conductor.controller, runner, args),
+                        false => Err(CUT_SHORT.to_owned()),
+                    }
+                })?;
                 return Ok((Views::same(value), is_ok));
             }
         };

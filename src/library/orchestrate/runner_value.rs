@@ -28,6 +28,24 @@ pub(super) fn named(name: &str) -> Result<&'static Runner, String> {
     })
 }
 
+/// These tend one machine's copies of what workers are sent.
+pub(super) fn check_on_cluster(runner: &Runner) -> Result<(), String> {
+    match runner.name {
+        name @ ("fileserver.update" | "git_pillar.update" | "bridge.bundle") => Err(format!(
+            "{name} does not run on the cluster, where all steps have the tree and the pillar \
+             as they were submitted. Run it before the orchestration"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Whether it does no harm to call it twice.
+pub(super) fn only_reads(runner: &Runner) -> bool {
+    use Action::{CheckTree, History, ListHeld, Orchestrate, Ping, Query};
+    matches!(runner.action, Query(_) | History(_) | Ping(_) | ListHeld | CheckTree | Orchestrate(Form::Show))
+        || runner.name == "mine.get"
+}
+
 /// `arg` and `kwarg`, and all else by its own name.
 pub(super) fn arguments(given: &Dict) -> Result<Args, String> {
     let mut args = call_arguments(given)?;
@@ -55,6 +73,9 @@ pub(super) fn value(
     args: Args,
 ) -> Result<(Value, bool), String> {
     let mut controller = controller.clone();
+    if controller.lead.is_some() {
+        check_on_cluster(runner)?;
+    }
     controller.open_store().map_err(text)?;
     let (controller, config) = (&controller, &controller.config);
     let bound = || runner.bind(args.clone()).map_err(text);

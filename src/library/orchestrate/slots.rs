@@ -108,10 +108,14 @@ impl Steps<'_> {
                 self.of_earlier_step(call, &slot)
             }
             (Some(slot), Some(own)) if call.function.starts_with("salt.") => {
-                let result = own.call(slot.function, slot.args.clone());
-                self.conductor.add_secrets(own.take_secrets().into());
-                let why = |error| format!("The slot {} failed: {error}", slot.function);
-                Ok(slot.value(result.map_err(why)?))
+                let memory = &self.conductor.memory;
+                let (result, secrets) = memory.once(&memory.next(call, "slot"), || {
+                    let result = own.call(slot.function, slot.args.clone());
+                    let why = |error| format!("The slot {} failed: {error}", slot.function);
+                    (result.map_err(why), own.take_secrets())
+                });
+                self.conductor.add_secrets(secrets.into());
+                Ok(slot.value(result?))
             }
             _ => Ok(value.clone()),
         }

@@ -111,6 +111,8 @@ pub(super) fn chunks(
     if data.is_empty() {
         conductor.warn("No step left a change to undo on any host".to_owned());
     }
+    // What is collected on the way may add to it.
+    let data = conductor.memory.once(&conductor.memory.of_job("steps"), || data);
     let context = Context::default();
     High::from_value(&context, &data.into())?.lower(&context, &|_| false)
 }
@@ -249,7 +251,7 @@ impl Steps<'_> {
                 None,
             ));
         };
-        self.check_none_else_rolls(job.chosen())?;
+        self.check_none_else_rolls(call, job.chosen())?;
         let call = &Call {
             is_shielded: true,
             ..call.with_part(&id)

@@ -9,6 +9,7 @@ use super::call::{Call, Ended, Views};
 use super::children::text;
 use super::executor::Steps;
 use super::host_arguments::typed;
+use super::memory::Point;
 use crate::config::{as_seconds, as_texts};
 use crate::library::{Job, Target};
 
@@ -56,11 +57,29 @@ impl Steps<'_> {
                 format!("Orchestration would wait for event '{}'", wait.pattern),
             ));
         }
+        let point = conductor.memory.next(call, "wait");
+        let (result, comment, seen) = (conductor.memory).once(&point, || self.watch(call, &wait, &point))?;
+        let changes = if seen.is_empty() {
+            Dict::new()
+        } else {
+            dict! {"minions_seen" => seen}
+        };
+        Ok(Ended::new(Some(result), comment).with_changes(Views::same(changes)))
+    }
+
+    /// Whether all came, the comment, and the ids that came.
+    fn watch(&self, call: &Call, wait: &Wait, point: &Point) -> Result<(bool, String, Vec<String>), String> {
+        let (conductor, memory) = (self.conductor, &self.conductor.memory);
         let (began, mut asked) = (Instant::now(), None::<Instant>);
-        let mut number = conductor.store.last_event_number().map_err(text)?;
+        let timeout = memory.left_of(point, wait.timeout);
+        let first = || conductor.store.last_event_number().map_err(text);
+        let mut number = memory.once(&point.and("first event"), first)?;
         let (mut left, mut seen) = (wait.ids.clone(), Vec::new());
         let (result, comment) = loop {
-            let page = conductor.store.events_after(number, None).map_err(text)?;
+            let page = match conductor.store.events_after(number, None) {
+                Err(error) if error.is_outage() && conductor.controller.lead.is_some() && conductor.sleep(LOOK_EVERY) => continue,
+                page => page.map_err(text)?,
+            };
             number = page.events.last().map_or(number, |event| event.number);
             let fitting = page
                 .events
@@ -80,18 +99,13 @@ impl Steps<'_> {
                         began.elapsed().as_secs_f64()
                     ),
                 );
-            } else if began.elapsed() >= wait.timeout {
+            } else if began.elapsed() >= timeout && !page.is_full {
                 break (false, "Timeout value reached.".to_owned());
             } else if !page.is_full && !conductor.sleep(LOOK_EVERY) {
                 break (false, "The orchestration was cancelled.".to_owned());
             }
         };
-        let changes = if seen.is_empty() {
-            Dict::new()
-        } else {
-            dict! {"minions_seen" => seen}
-        };
-        Ok(Ended::new(Some(result), comment).with_changes(Views::same(changes)))
+        Ok((result, comment, seen))
     }
 
     /// No minion says that it has started. A host counts as having said so once it answers, and

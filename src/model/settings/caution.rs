@@ -59,6 +59,21 @@ impl Caution {
         }
     }
 
+    /// What [`Self::of`] reads back. It may hold a secret.
+    pub fn to_dict(&self) -> Dict {
+        let seconds = |time: &Deferred<Duration>| Some(time.clone()?.ok()?.as_secs_f64().into());
+        let values = [
+            (HEALTH, self.health.as_deref().map(Value::from)),
+            (HEALTH_TIMEOUT, seconds(&self.health_timeout)),
+            (ROLLBACK, self.rollback.map(Value::from)),
+            (ROLLBACK_ALL, self.rollback_all.map(Value::from)),
+            (CONFIRM_TIMEOUT, seconds(&self.confirm_timeout)),
+            (NO_UNDO, self.no_undo.map(Value::from)),
+        ];
+        let named = values.into_iter();
+        named.filter_map(|(name, it)| Some((name, it?))).collect()
+    }
+
     /// What [`Self::of`] reads back, less the health command.
     pub fn stored(safeguards: &Safeguards, effect: Effect) -> Dict {
         let seconds = |time: Duration| Value::from(time.as_secs_f64());

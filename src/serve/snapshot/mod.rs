@@ -17,13 +17,14 @@ pub use self::place::Place;
 use super::git::Git;
 use super::missing_pillar::MissingPillar;
 use super::{ServeError, backends, opts};
-use crate::model::Config;
+use crate::model::{Config, Roots};
 
 pub struct Snapshot {
     config: Arc<Config>,
     git: Arc<Git>,
     tree: OnceLock<Result<Tree, ServeError>>,
     pillar: OnceLock<Pillar>,
+    laid_out: OnceLock<Result<Roots, String>>,
 }
 
 struct Tree {
@@ -59,6 +60,7 @@ impl Snapshot {
             git: Git::new(config),
             tree: OnceLock::new(),
             pillar: OnceLock::new(),
+            laid_out: OnceLock::new(),
         })
     }
 
@@ -108,6 +110,19 @@ impl Snapshot {
             true => Arc::new(Folders::new(expand_roots(&self.config.file_roots))),
             false => self.clone(),
         }
+    }
+
+    /// On a worker: the tree as folders, for another process. The first call fetches all of it.
+    pub fn laid_out(&self) -> Result<Option<&Roots>, String> {
+        let Some(sent) = &self.config.submitted else {
+            return Ok(None);
+        };
+        let lay_out = || {
+            sent.fill_mirror()?;
+            let environments = self.environments().map_err(|it| it.to_string())?;
+            submitted::lay_out(environments, sent.mirror()).map_err(|it| it.to_string())
+        };
+        self.laid_out.get_or_init(lay_out).as_ref().map(Some).map_err(Clone::clone)
     }
 
     fn pillar(&self) -> &Pillar {

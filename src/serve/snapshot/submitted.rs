@@ -1,12 +1,14 @@
 //! A worker's snapshot: the tree and the pillar's folders as a job's submitter sent them.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::{fs, io};
 
 use rsalt_sls::{CallError, Files};
 use rsalt_tree::Listing;
 
 use super::{FrozenFile, Place, Tree};
-use crate::model::{SentEnvironment, SentFile, Submitted};
+use crate::model::{Roots, SentEnvironment, SentFile, Submitted, mirrored};
 use crate::serve::ServeError;
 
 pub(super) fn tree(submitted: &Arc<dyn Submitted>) -> Result<Tree, ServeError> {
@@ -35,6 +37,26 @@ pub(super) fn tree(submitted: &Arc<dyn Submitted>) -> Result<Tree, ServeError> {
         environments: environments.into_iter().map(listed).collect(),
         _lease: None,
     })
+}
+
+/// A folder of links for each environment. They go with the mirror.
+pub(super) fn lay_out(
+    environments: &[(String, Listing<FrozenFile>)],
+    mirror: &Path,
+) -> io::Result<Roots> {
+    let mut roots = Roots::new();
+    for (name, listing) in environments {
+        let root = tempfile::tempdir_in(mirror)?.keep();
+        let place = |path: &String| mirrored(&root, path.as_ref());
+        (listing.dirs.iter()).try_for_each(|dir| fs::create_dir_all(place(dir)))?;
+        for (path, file) in &listing.files {
+            if !matches!(file.place, Place::Absent(_)) {
+                std::os::unix::fs::symlink(file.place.path()?, place(path))?;
+            }
+        }
+        roots.insert(name.clone(), vec![root]);
+    }
+    Ok(roots)
 }
 
 /// A pillar that did not arrive must fail, and not pass for an empty one.
