@@ -1,5 +1,7 @@
 //! What of its site a job needs, and which jobs no worker can do.
 
+use rsalt_sls::pure;
+
 use super::{ParcelError, Result};
 use crate::model::{Config, Host, Job, Work, signatures, zone_name};
 use crate::serve::bridge::SitePython;
@@ -8,6 +10,8 @@ use crate::serve::bridge::SitePython;
 const SELF_CONTAINED: [&str; 6] = ["disk", "grains", "network", "service", "status", "test"];
 /// Their own functions read the tree only where an argument says so.
 const BY_ARGUMENT: [&str; 4] = ["cmd", "config", "pillar", "pkg"];
+/// They call any other.
+const CALLERS: [&str; 2] = ["test.cross_test", "test.try"];
 
 /// Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +36,8 @@ pub(super) fn of(work: &Work, python: &SitePython) -> Needs {
             .iter()
             .any(|sign| it.repr().contains(sign))
     });
-    let is_native = signatures::functions().contains_key(function)
+    let is_native = (signatures::functions().contains_key(function) || pure::find(function).is_some())
+        && !CALLERS.contains(&function)
         && python.needs().of_function(function, []).is_none()
         && python.needs().of_wrapper(function).is_none();
     let family = function.split('.').next().unwrap_or_default();
