@@ -12,9 +12,7 @@ use std::path::{Path, PathBuf};
 use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Dict, Value};
 
-pub use self::check::{
-    checked_settings, flag_meant_by, is_verbatim_in_roster, meant_by,
-};
+pub use self::check::{checked_settings, flag_meant_by, is_verbatim_in_roster, meant_by};
 pub use self::layers::lay_over;
 use self::paths::{absolute, home, under};
 pub use self::sdb::resolve_secret;

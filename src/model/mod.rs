@@ -27,11 +27,11 @@ pub use host::*;
 pub use input::{Feed, Input};
 pub use job::*;
 pub use orchestration::{
-    CONTROLLER_ZONE, ListedStep, Milestone, ORCHESTRATE, ORCHESTRATE_UNDO, Parent, PlannedStep, WATCHED_STEP,
-    is_undo,
+    CONTROLLER_ZONE, ListedStep, Milestone, ORCHESTRATE, ORCHESTRATE_UNDO, Parent, PlannedStep,
+    WATCHED_STEP, is_undo,
 };
 pub use plan::{ChangeDetail, PLAN_LIFE, Plan, PlanNotice, PlanRole, PlannedChange};
-pub use record::{HostReturn, Record};
+pub use record::{HostReturn, OutcomeName, Record};
 pub use rollout::*;
 pub use rsalt_result::{StateCounts, StateOutcome};
 pub use safeguards::*;

@@ -88,15 +88,24 @@ impl Host {
                 rustix::system::uname().nodename().to_string_lossy()
             )
         };
-        let submitters = config.submitted.as_ref().map(|it| it.summary().controller.clone());
+        let submitters = config
+            .submitted
+            .as_ref()
+            .map(|it| it.summary().controller.clone());
         // Under a lead, the worker that takes the turn says where.
-        let state_dir = submitters.is_none().then(|| config.cachedir.join("local/state"));
+        let state_dir = submitters
+            .is_none()
+            .then(|| config.cachedir.join("local/state"));
         Self {
             is_controller: true,
             host: "localhost".to_owned(),
             zone: Some(CONTROLLER_ZONE.to_owned()),
             state_dir: state_dir.map(|it| it.display().to_string()),
-            ..Self::new(submitters.or(config.settings.id.clone()).unwrap_or_else(usual))
+            ..Self::new(
+                submitters
+                    .or(config.settings.id.clone())
+                    .unwrap_or_else(usual),
+            )
         }
     }
 }

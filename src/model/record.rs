@@ -65,7 +65,7 @@ pub struct HostReturn {
 /// Keeps serde out of the public type.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Outcome", rename_all = "kebab-case")]
-enum OutcomeName {
+pub enum OutcomeName {
     Ok,
     Failed,
     NoReturn,

@@ -9,8 +9,6 @@ use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::hmac;
 use subtle::ConstantTimeEq;
 
-pub use self::key_file::KeyError;
-
 const FINGERPRINT: usize = 8;
 const SALT: usize = 24;
 

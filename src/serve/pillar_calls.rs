@@ -103,7 +103,9 @@ impl PillarCalls {
 
 fn may_read_tree(function: &str, args: &Args) -> bool {
     let mut values = args.positional.iter().chain(args.named.values());
-    ["cp.", "defaults.", "jinja.", "slsutil."].iter().any(|it| function.starts_with(it))
+    ["cp.", "defaults.", "jinja.", "slsutil."]
+        .iter()
+        .any(|it| function.starts_with(it))
         || values.any(|it| it.repr().contains("salt://"))
 }
 
@@ -115,7 +117,9 @@ impl Functions for PillarCalls {
         let context = &self.for_helper(context);
         if self.runner.is_some() && may_read_tree(name, &args) {
             let roots = self.calls.snapshot.laid_out().map_err(CallError::failed)?;
-            context.opts.extend(roots.map(|it| ("pillar_roots", opts::roots(it))));
+            context
+                .opts
+                .extend(roots.map(|it| ("pillar_roots", opts::roots(it))));
         }
         self.note_call(name, &args);
         let address = args.get(0, "uri").cloned();

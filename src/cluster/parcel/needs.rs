@@ -36,7 +36,8 @@ pub(super) fn of(work: &Work, python: &SitePython) -> Needs {
             .iter()
             .any(|sign| it.repr().contains(sign))
     });
-    let is_native = (signatures::functions().contains_key(function) || pure::find(function).is_some())
+    let is_native = (signatures::functions().contains_key(function)
+        || pure::find(function).is_some())
         && !CALLERS.contains(&function)
         && python.needs().of_function(function, []).is_none()
         && python.needs().of_wrapper(function).is_none();

@@ -54,9 +54,9 @@ pub(super) fn freeze(
     let all_hosts = || hosts.iter().chain(roster.iter().flatten());
     let keys = OwnKeys::of(config, all_hosts());
     let mut summary = SiteSummary {
- controller: Host::controller(config).id,
- ..SiteSummary::default()
-};
+        controller: Host::controller(config).id,
+        ..SiteSummary::default()
+    };
     if needs > Needs::Nothing {
         let folders = config.settings.extension_modules.iter();
         let folders = folders.chain(&config.settings.module_dirs);

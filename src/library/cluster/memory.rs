@@ -35,7 +35,10 @@ impl Lead {
         let read = || store.answer_to(run, self.number_of(name));
         let sealed = self.journal.call(read).await??;
         let unread = |why: &dyn std::fmt::Display| {
-            log::error!("Job {} cannot read what an earlier lead kept: {why}", self.jid);
+            log::error!(
+                "Job {} cannot read what an earlier lead kept: {why}",
+                self.jid
+            );
         };
         let plain = key.open(PURPOSE, &[run, name], &sealed);
         let plain = plain.inspect_err(|it| unread(it)).ok()?;
@@ -54,7 +57,11 @@ impl Lead {
         }
         // A lead that is lost makes up endings. One that holds its fence now has made up none so far.
         let fence = std::slice::from_ref(&journal.fence);
-        if !journal.call(|| store.renew(fence, *lease)).await?.is_empty() {
+        if !journal
+            .call(|| store.renew(fence, *lease))
+            .await?
+            .is_empty()
+        {
             journal.lost.cancel();
             return None;
         }

@@ -30,7 +30,11 @@ impl Orchestration {
         let settings = job.pace.to_dict();
         settings.update(&job.caution.to_dict());
         Asked {
-            target: (target.kind.as_str().to_owned(), target.expression, target.delimiter),
+            target: (
+                target.kind.as_str().to_owned(),
+                target.expression,
+                target.delimiter,
+            ),
             settings,
             subset: job.pace.clone().take_subset().unwrap_or_default(),
             retries: job.retries,
@@ -55,7 +59,10 @@ impl Orchestration {
             delimiter,
         };
         let mut pace = Pace::of(&asked.settings);
-        asked.subset.into_iter().for_each(|it| pace.set_subset(Ok(it)));
+        asked
+            .subset
+            .into_iter()
+            .for_each(|it| pace.set_subset(Ok(it)));
         let whole = Job {
             target,
             pace,

@@ -7,7 +7,7 @@ use rsalt_result::StateResult;
 use rsalt_value::{Dict, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Outcome};
+use crate::model::{Cause, Outcome, OutcomeName};
 use crate::serve::Snapshot;
 
 /// A step, or a part of one, such as what a rolling step does before one host.
@@ -51,6 +51,7 @@ pub(super) type View = fn(&Views) -> Value;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct HostEnd {
+    #[serde(with = "OutcomeName")]
     pub outcome: Outcome,
     pub cause: Option<Cause>,
     /// The answer, or else the text that says why there is none.

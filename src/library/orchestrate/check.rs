@@ -103,9 +103,13 @@ impl Checker<'_> {
                 HostStep::read(function, &known, false, asked, &controller.config).map(drop)
             }
             "salt.wait_for_event" => wait::Wait::read(&known).map(drop),
-            "salt.runner" => runner_step::check(&Value::from(known.get("name")).to_string(), is_on_cluster),
-            _ => runner_step::listed(&known)
-                .and_then(|all| all.iter().try_for_each(|it| runner_step::check(&it.name, is_on_cluster))),
+            "salt.runner" => {
+                runner_step::check(&Value::from(known.get("name")).to_string(), is_on_cluster)
+            }
+            _ => runner_step::listed(&known).and_then(|all| {
+                all.iter()
+                    .try_for_each(|it| runner_step::check(&it.name, is_on_cluster))
+            }),
         };
         match read {
             Err(why) if SALTS_COMPLAINTS.contains(&why.as_str()) => Ok(()),
@@ -119,17 +123,23 @@ impl Checker<'_> {
 
     fn on_cluster(&self, function: &str, args: &Dict) -> Result<(), Fault> {
         let Conductor {
-            controller, runtime, ..
+            controller,
+            runtime,
+            ..
         } = self.conductor;
         let Some(lead) = &controller.lead else {
             return Ok(());
         };
         let roster = args.get("roster").and_then(|it| as_names(&it));
-        if function.starts_with("salt.") && roster.is_some_and(|it| it != controller.config.settings.roster) {
+        if function.starts_with("salt.")
+            && roster.is_some_and(|it| it != controller.config.settings.roster)
+        {
             let why = "on the cluster all steps have one roster. Name it in the master config";
             return Err(("roster".to_owned(), why.to_owned()));
         }
-        if local::needs_one_machine(function, args) && !runtime.block_on(lead.has_worker_for(CONTROLLER_ZONE)) {
+        if local::needs_one_machine(function, args)
+            && !runtime.block_on(lead.has_worker_for(CONTROLLER_ZONE))
+        {
             let why = format!(
                 "it has work for the controller, which on the cluster is the worker of the zone \
                  `{CONTROLLER_ZONE}`, and there is none. Give one worker that zone too: \

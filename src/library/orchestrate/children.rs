@@ -17,7 +17,9 @@ use super::past::last_ends;
 use crate::jobs::is_state_run;
 use crate::library::again::{self, Lookup};
 use crate::library::{Controller, Job, Run, settings};
-use crate::model::{Ending, Event, HostResult, JobSpec, Milestone, Parent, PlanRole, Retry, fresh_jid};
+use crate::model::{
+    Ending, Event, HostResult, JobSpec, Milestone, Parent, PlanRole, Retry, fresh_jid,
+};
 use crate::output::answer_of;
 use crate::secrets::inherited_by;
 
@@ -136,7 +138,9 @@ impl Steps<'_> {
         }
         let remarks = conductor.remarks.lock().clone();
         let all = conductor.next_lines.lock();
-        let next_lines = hosts.keys().filter_map(|id| Some((id.clone(), *all.get(id)?)));
+        let next_lines = hosts
+            .keys()
+            .filter_map(|id| Some((id.clone(), *all.get(id)?)));
         Ok(Followed {
             next_lines: next_lines.collect(),
             remarks,

@@ -71,10 +71,12 @@ impl Executor for Steps<'_> {
         let reused = self.past.succeeded(&self.conductor.store, &call);
         let ended = match reused.transpose() {
             Some(reused) => reused.unwrap_or_else(Ended::failure),
-            None if !conductor.goes_on(&point, !conductor.is_cancelled()) => Ended::from(StateResult {
-                was_held_back: true,
-                ..StateResult::failure(CANCELLED)
-            }),
+            None if !conductor.goes_on(&point, !conductor.is_cancelled()) => {
+                Ended::from(StateResult {
+                    was_held_back: true,
+                    ..StateResult::failure(CANCELLED)
+                })
+            }
             None => self.perform(&call),
         };
         let result = ended.result.clone();
@@ -98,7 +100,11 @@ impl Executor for Steps<'_> {
     }
 
     fn pause(&self, time: Duration) -> bool {
-        let last = self.trail.lock().last_attempt.remove(&thread::current().id());
+        let last = self
+            .trail
+            .lock()
+            .last_attempt
+            .remove(&thread::current().id());
         last.is_some_and(|point| self.conductor.wait(&point.and("pause"), time))
     }
 }

@@ -51,7 +51,9 @@ impl Steps<'_> {
         }
         if step.job.work.function() == mine::UPDATE {
             let update = || mine::update(&controller, &step, hosts);
-            let ends = conductor.memory.once(&conductor.memory.next(call, "mine"), update)?;
+            let ends = conductor
+                .memory
+                .once(&conductor.memory.next(call, "mine"), update)?;
             return Ok(verdict::of_hosts(&step, ends));
         }
         let call = &Call {
@@ -90,7 +92,9 @@ impl Steps<'_> {
         let memory = &self.conductor.memory;
         let chosen = memory.once(&memory.next(call, "hosts"), || {
             let hosts = self.choose(call, controller, step)?.into_iter();
-            Ok::<_, String>(Vec::from_iter(hosts.map(|it| (it.id, it.user, it.ruled_out))))
+            Ok::<_, String>(Vec::from_iter(
+                hosts.map(|it| (it.id, it.user, it.ruled_out)),
+            ))
         })?;
         step.job.pace.take_subset().map_err(text)?;
         let all = controller.hosts_in(self.conductor.asked.inventory.as_ref());

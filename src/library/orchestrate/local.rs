@@ -58,7 +58,8 @@ impl Controller {
 impl Steps<'_> {
     pub fn on_controller(&self, call: &Call) -> Result<Ended, String> {
         let (conductor, mut host) = (self.conductor, self.conductor.host.clone());
-        host.zone.take_if(|_| !needs_one_machine(&call.function, &call.args));
+        host.zone
+            .take_if(|_| !needs_one_machine(&call.function, &call.args));
         let target = Target::list(std::slice::from_ref(&host.id));
         let job = Job::of(target, self.state_run(call)?).on(vec![host.clone()]);
         let controller = conductor.controller.for_itself();

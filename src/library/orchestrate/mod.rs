@@ -148,7 +148,8 @@ impl Orchestration {
         let store = store.strict();
         (controller.store, controller.runtime) = (Some(store.clone()), Some(runtime.clone()));
         // On the cluster, a host's next step may well go to another worker.
-        let holds_connections = !Persist::is_wanted(&controller.config) && controller.lead.is_none();
+        let holds_connections =
+            !Persist::is_wanted(&controller.config) && controller.lead.is_none();
         let own_holders = holds_connections.then(|| {
             let config = controller.config.with("ssh_persist", HOLD_FOR.as_secs());
             controller.config = Arc::new(config);
@@ -158,7 +159,11 @@ impl Orchestration {
         let conductor = Conductor {
             host: (self.asked.chosen().first().cloned())
                 .unwrap_or_else(|| Host::controller(&self.controller.config)),
-            memory: Memory::new(self.controller.lead.clone(), runtime.clone(), job.spec.jid.clone()),
+            memory: Memory::new(
+                self.controller.lead.clone(),
+                runtime.clone(),
+                job.spec.jid.clone(),
+            ),
             controller: self.controller,
             asked: self.asked,
             secrets: Arc::clone(&services.secrets),
@@ -172,7 +177,9 @@ impl Orchestration {
             reporter,
             terminate,
         };
-        tokio::spawn(crate::remarks::inherited(conductor.see_through(self.request, own_holders)));
+        tokio::spawn(crate::remarks::inherited(
+            conductor.see_through(self.request, own_holders),
+        ));
         running
     }
 }

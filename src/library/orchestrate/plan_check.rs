@@ -20,7 +20,10 @@ impl Steps<'_> {
             self.trail.lock().checked.clone_from(&self.past.checked);
             return Ok(());
         }
-        let (memory, point) = (&self.conductor.memory, self.conductor.memory.of_job("checked"));
+        let (memory, point) = (
+            &self.conductor.memory,
+            self.conductor.memory.of_job("checked"),
+        );
         if let Some(checked) = memory.recall(&point) {
             self.trail.lock().checked = checked;
             return Ok(());

@@ -85,7 +85,8 @@ impl Steps<'_> {
             call,
             controller,
             step,
-            ends_at: (rollout.deadline).map(|time| Instant::now() + memory.left_of(&memory.next(call, "deadline"), time)),
+            ends_at: (rollout.deadline)
+                .map(|time| Instant::now() + memory.left_of(&memory.next(call, "deadline"), time)),
         };
         let untouched =
             |host: &Host| (host.id.clone(), HostEnd::untouched("Its turn did not come"));
@@ -134,7 +135,10 @@ impl Steps<'_> {
     }
 
     fn none_else_rolls(&self, hosts: &[Host]) -> Result<(), String> {
-        let (store, own) = (&self.conductor.store.lenient(), &self.conductor.job.spec.jid);
+        let (store, own) = (
+            &self.conductor.store.lenient(),
+            &self.conductor.job.spec.jid,
+        );
         let ids = HashSet::<&String>::from_iter(hosts.iter().map(|it| &it.id));
         for job in store.unended_jobs().map_err(text)? {
             if !job.is_orchestration() || job.jid == *own || !store.is_claimed(&job.jid) {

@@ -16,7 +16,8 @@ use crate::output::orchestration_answer;
 
 /// How many orchestrations may be inside each other.
 const NESTING_LIMIT: usize = 8;
-const CUT_SHORT: &str = "The worker that ran it was lost. It may have done its work, so it was not repeated";
+const CUT_SHORT: &str =
+    "The worker that ran it was lost. It may have done its work, so it was not repeated";
 
 /// One of `parallel_runners`.
 pub(super) struct Listed {
@@ -125,14 +126,17 @@ impl Steps<'_> {
             // A cancellation must not wait for it.
             _ if name == SLEEP => {
                 let time = runner.bind(args).and_then(|it| upkeep::time_to_sleep(&it));
-                let is_over = conductor.wait(&conductor.memory.next(call, "sleep"), time.map_err(text)?);
+                let is_over =
+                    conductor.wait(&conductor.memory.next(call, "sleep"), time.map_err(text)?);
                 return Ok((Views::same(is_over), is_over));
             }
             _ => {
                 self.trail.lock().ran_anew.insert(call.key.clone());
                 let (memory, point) = (&conductor.memory, conductor.memory.next(call, "runner"));
                 let (value, is_ok) = memory.once(&point, || {
-                    match runner_value::only_reads(runner) || memory.is_first_at(&point.and("begun")) {
+                    match runner_value::only_reads(runner)
+                        || memory.is_first_at(&point.and("begun"))
+                    {
                         true => runner_value::value(&conductor.controller, runner, args),
                         false => Err(CUT_SHORT.to_owned()),
                     }

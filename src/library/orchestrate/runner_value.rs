@@ -42,8 +42,10 @@ pub(super) fn check_on_cluster(runner: &Runner) -> Result<(), String> {
 /// Whether it does no harm to call it twice.
 pub(super) fn only_reads(runner: &Runner) -> bool {
     use Action::{CheckTree, History, ListHeld, Orchestrate, Ping, Query};
-    matches!(runner.action, Query(_) | History(_) | Ping(_) | ListHeld | CheckTree | Orchestrate(Form::Show))
-        || runner.name == "mine.get"
+    matches!(
+        runner.action,
+        Query(_) | History(_) | Ping(_) | ListHeld | CheckTree | Orchestrate(Form::Show)
+    ) || runner.name == "mine.get"
 }
 
 /// `arg` and `kwarg`, and all else by its own name.

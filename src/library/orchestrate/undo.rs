@@ -112,7 +112,9 @@ pub(super) fn chunks(
         conductor.warn("No step left a change to undo on any host".to_owned());
     }
     // What is collected on the way may add to it.
-    let data = conductor.memory.once(&conductor.memory.of_job("steps"), || data);
+    let data = conductor
+        .memory
+        .once(&conductor.memory.of_job("steps"), || data);
     let context = Context::default();
     High::from_value(&context, &data.into())?.lower(&context, &|_| false)
 }

@@ -58,7 +58,8 @@ impl Steps<'_> {
             ));
         }
         let point = conductor.memory.next(call, "wait");
-        let (result, comment, seen) = (conductor.memory).once(&point, || self.watch(call, &wait, &point))?;
+        let (result, comment, seen) =
+            (conductor.memory).once(&point, || self.watch(call, &wait, &point))?;
         let changes = if seen.is_empty() {
             Dict::new()
         } else {
@@ -68,7 +69,12 @@ impl Steps<'_> {
     }
 
     /// Whether all came, the comment, and the ids that came.
-    fn watch(&self, call: &Call, wait: &Wait, point: &Point) -> Result<(bool, String, Vec<String>), String> {
+    fn watch(
+        &self,
+        call: &Call,
+        wait: &Wait,
+        point: &Point,
+    ) -> Result<(bool, String, Vec<String>), String> {
         let (conductor, memory) = (self.conductor, &self.conductor.memory);
         let (began, mut asked) = (Instant::now(), None::<Instant>);
         let timeout = memory.left_of(point, wait.timeout);
@@ -77,7 +83,13 @@ impl Steps<'_> {
         let (mut left, mut seen) = (wait.ids.clone(), Vec::new());
         let (result, comment) = loop {
             let page = match conductor.store.events_after(number, None) {
-                Err(error) if error.is_outage() && conductor.controller.lead.is_some() && conductor.sleep(LOOK_EVERY) => continue,
+                Err(error)
+                    if error.is_outage()
+                        && conductor.controller.lead.is_some()
+                        && conductor.sleep(LOOK_EVERY) =>
+                {
+                    continue;
+                }
                 page => page.map_err(text)?,
             };
             number = page.events.last().map_or(number, |event| event.number);

@@ -122,7 +122,11 @@ impl Snapshot {
             let environments = self.environments().map_err(|it| it.to_string())?;
             submitted::lay_out(environments, sent.mirror()).map_err(|it| it.to_string())
         };
-        self.laid_out.get_or_init(lay_out).as_ref().map(Some).map_err(Clone::clone)
+        self.laid_out
+            .get_or_init(lay_out)
+            .as_ref()
+            .map(Some)
+            .map_err(Clone::clone)
     }
 
     fn pillar(&self) -> &Pillar {

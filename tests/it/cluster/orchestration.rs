@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Child, Stdio};
 
-use rsalt_testkit::{Postgres, paths};
+use rsalt_testkit::{Postgres, program};
 
 use super::parcel::Cluster;
 use super::worker::{Worker, until, until_sql};
@@ -14,7 +14,7 @@ const STEP: &str = "echo $1 >>/tmp/runs; while [ -e /tmp/gate-$1 ]; do sleep 0.0
                     [ ! -e /tmp/fail-$1 ] && echo $1-$2\n";
 
 const RELEASE: &str = "
-{% set drawn = range(1000000) | random %}
+{% set drawn = range(100000) | random %}
 build:
   salt.function:
     - name: cmd.run
@@ -69,7 +69,7 @@ fn release() -> Cluster {
 
 impl Cluster {
     fn orchestrate(&self, line: &str) -> Child {
-        let mut command = self.site.command_for(paths::program("rsalt-run"));
+        let mut command = self.site.command_for(program("rsalt-run"));
         command
             .args(shlex::split(line).unwrap())
             .stdin(Stdio::null());

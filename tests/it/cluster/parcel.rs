@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Stdio};
 
-use rsalt_testkit::{Gpg, Host, Postgres, Ran, Site, paths};
+use rsalt_testkit::{Gpg, Host, Postgres, Ran, Site, client_key};
 use serde_json::json;
 
 use super::worker::{Worker, site_on};
@@ -139,7 +139,7 @@ fn a_worker_needs_none_of_the_submitters_folders() {
     cluster.site.add("h1", &cluster.host, entry);
     let (site, own, host) = (&cluster.site, &cluster.of_workers, &cluster.host);
     site.with_bundle();
-    fs::copy(paths::client_key(), own.path("door")).unwrap();
+    fs::copy(client_key(), own.path("door")).unwrap();
     own.pillar("a: the worker's own\n");
     let gpg = Gpg::of(own);
     let large = fill(site, &gpg.scalar(SECRET));
