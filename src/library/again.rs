@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::elsewhere::check_has_no_other_controller;
 use super::{Controller, Job, Refusal};
 use crate::jobs::status::Overview;
 use crate::jobs::{Store, StoreError, StoredHost};
@@ -47,7 +46,7 @@ impl Controller {
         ids: &'a [String],
         lookup: Lookup,
     ) -> Result<IndexMap<&'a str, Option<Host>>, Refusal> {
-        check_has_no_other_controller(job)?;
+        self.check_has_no_other_controller(job)?;
         if job.is_on_controller {
             return Ok(ids
                 .iter()

@@ -36,7 +36,7 @@ impl Controller {
         check_vouched(earlier)?;
         // What these hang on has been checked.
         if job.provenance.is_automatic || job.provenance.parent.is_some() {
-            return check_has_no_other_controller(earlier);
+            return self.check_has_no_other_controller(earlier);
         }
         self.check_finds_hosts_alike(earlier)?;
         if let Work::Collect = job.work {
@@ -56,17 +56,33 @@ impl Controller {
         while let Some(next) = jobs.pop() {
             match next.is_orchestration() {
                 true => jobs.extend(store.children(&next.jid)?),
-                false => check_has_no_other_controller(&next)?,
+                false => self.check_has_no_other_controller(&next)?,
             }
         }
         Ok(())
     }
 
     pub(crate) fn check_finds_hosts_alike(&self, stored: &JobSpec) -> Result<(), Refusal> {
-        check_has_no_other_controller(stored)?;
+        self.check_has_no_other_controller(stored)?;
         match stored.inventory {
             Some(_) => Ok(()),
             None => self.check_paths_are_set(stored, &ROSTER_PATHS),
+        }
+    }
+
+    pub(super) fn check_has_no_other_controller(&self, job: &JobSpec) -> Result<(), Refusal> {
+        if !job.is_on_controller || job.is_orchestration() {
+            return Ok(());
+        }
+        let reaches_cluster = || self.on_cluster_if(true).config.settings.ssh_cluster;
+        match (&job.elsewhere, job.provenance.on_cluster) {
+            (_, true) if reaches_cluster() => Ok(()),
+            (_, true) => Err(Refusal::job(format!(
+                "job {} worked on a worker's own machine, so it cannot go on with --no-cluster",
+                job.jid
+            ))),
+            (Some(site), false) => Err(only_there(job, "worked on the controller of", site)),
+            (None, false) => Ok(()),
         }
     }
 
@@ -94,15 +110,6 @@ pub fn overrides_here(job: &JobSpec) -> Dict {
     Dict::from_iter(
         all.filter(|(name, _)| job.elsewhere.is_none() || !is_local_path(&name.to_string())),
     )
-}
-
-pub(super) fn check_has_no_other_controller(job: &JobSpec) -> Result<(), Refusal> {
-    match &job.elsewhere {
-        Some(site) if job.is_on_controller && !job.is_orchestration() => {
-            Err(only_there(job, "worked on the controller of", site))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn only_there(job: &JobSpec, deed: &str, site: &str) -> Refusal {

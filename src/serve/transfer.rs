@@ -29,7 +29,8 @@ impl Transfer {
     /// The next frames to send. Small files share a write.
     pub async fn next_frames(&mut self) -> Option<Vec<u8>> {
         let mut queue = self.0.take()?;
-        let read = tokio::task::spawn_blocking(move || (queue.read_frames(), queue));
+        let read = crate::remarks::inherited_off_thread(move || (queue.read_frames(), queue));
+        let read = tokio::task::spawn_blocking(read);
         let (frames, queue) = read.await.ok()?;
         self.0 = Some(queue);
         Some(frames).filter(|frames| !frames.is_empty())

@@ -14,23 +14,26 @@ const PREFIX: &str = "rsalt-pillar-";
 /// Ample time for a folder that was just made to be locked.
 const UNLOCKED_AT_FIRST: Duration = Duration::from_secs(5);
 
-/// The folder goes with it. One that a killed worker left goes when the next is made.
+/// The folder goes with it. One that a killed worker left goes when another starts, or makes one.
 pub(super) struct Mirror {
     folder: PathBuf,
     _lock: File,
 }
 
-/// A path for a mirror that may never be made.
-pub(super) fn fresh_path() -> PathBuf {
+fn memory() -> PathBuf {
     // systemd removes a service's folder when the service ends, however it does.
     let given = std::env::var_os("RUNTIME_DIRECTORY").map(PathBuf::from);
-    let memory = given.filter(|it| it.is_dir()).unwrap_or("/dev/shm".into());
-    memory.join(format!("{PREFIX}{:032x}", rand::random::<u128>()))
+    given.filter(|it| it.is_dir()).unwrap_or("/dev/shm".into())
+}
+
+/// A path for a mirror that may never be made.
+pub(super) fn fresh_path() -> PathBuf {
+    memory().join(format!("{PREFIX}{:032x}", rand::random::<u128>()))
 }
 
 impl Mirror {
     pub fn create(folder: &Path) -> io::Result<Self> {
-        sweep(folder.parent().unwrap_or(folder));
+        sweep();
         DirBuilder::new().mode(0o700).create(folder)?;
         let lock = File::open(folder)?;
         lock.lock()?;
@@ -66,8 +69,8 @@ impl Drop for Mirror {
     }
 }
 
-fn sweep(memory: &Path) {
-    for entry in fs::read_dir(memory).into_iter().flatten().flatten() {
+pub(super) fn sweep() {
+    for entry in fs::read_dir(memory()).into_iter().flatten().flatten() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
         let folder = entry.metadata().ok().filter(|it| is_ours && it.is_dir());
         let age = folder.and_then(|it| it.modified().ok()?.elapsed().ok());

@@ -106,6 +106,7 @@ pub struct Thawed {
 impl Parcels {
     /// `own` is this machine's config.
     pub fn new(store: Arc<dyn ClusterStore>, key: ClusterKey, own: Arc<Config>) -> Self {
+        mirror::sweep();
         Self {
             blobs: Blobs::new(store, key),
             files: Arc::new(FileCache::new(&own.cachedir)),
