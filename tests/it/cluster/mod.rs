@@ -1,5 +1,7 @@
 //! A store that many machines share, and the workers on it.
 
+mod orchestration;
+mod parcel;
 mod status;
 mod store;
 mod team;
