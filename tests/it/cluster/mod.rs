@@ -6,3 +6,4 @@ mod status;
 mod store;
 mod team;
 pub mod worker;
+mod storm;

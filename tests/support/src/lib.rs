@@ -5,6 +5,7 @@
 
 mod gpg;
 mod host;
+mod machine;
 mod paths;
 mod postgres;
 mod ran;
@@ -14,6 +15,7 @@ pub mod twin;
 
 pub use gpg::Gpg;
 pub use host::{Host, HostBuilder, Kind, PASSWORD};
+pub use machine::Machine;
 pub use paths::{client_key, program, repository, test_home};
 pub use postgres::{Postgres, PostgresBuilder};
 pub use ran::Ran;
