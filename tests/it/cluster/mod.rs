@@ -7,3 +7,4 @@ mod store;
 mod team;
 pub mod worker;
 mod storm;
+mod team;

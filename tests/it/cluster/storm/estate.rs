@@ -57,11 +57,8 @@ impl Estate {
             site,
             database,
         };
-        wait_for("the workers", || {
-            let status = estate.runner(&["cluster.status", "--out", "json"]);
-            let is_seen = |it: &Worker| status.stdout.contains(&it.pid().to_string());
-            workers.iter().all(is_seen)
-        });
+        let is_ready = |worker: &Worker| worker.log().contains(" is ready");
+        wait_for("the workers", || workers.iter().all(is_ready));
         (estate, workers)
     }
 
@@ -117,10 +114,6 @@ impl Worker {
     pub fn assert_alive(&mut self) {
         let ended = self.processes.last_mut().unwrap().try_wait().unwrap();
         assert_eq!(ended, None, "a worker ended by itself");
-    }
-
-    fn pid(&self) -> u32 {
-        self.processes.last().unwrap().id()
     }
 
     pub fn log(&self) -> String {
