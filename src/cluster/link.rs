@@ -85,6 +85,19 @@ pub async fn persist<'a, T>(
     }
 }
 
+/// As [`persist`], at a process's start: what waiting cannot mend, such as a wrong password, is an error.
+pub async fn await_store<T>(
+    call: impl AsyncFn() -> Result<T, StoreError>,
+) -> Result<T, StoreError> {
+    loop {
+        match call().await {
+            Err(error) if error.is_away() => report_outage(&error),
+            done => return done,
+        }
+        sleep(RETRY_PAUSE).await;
+    }
+}
+
 pub(super) fn report_outage(error: &StoreError) {
     if !had_outage_within(ONE_OUTAGE) {
         log::warn!("{error}\nNo new host starts until it is back. Those at work go on");

@@ -8,8 +8,9 @@ use super::Call;
 use crate::cli::exit::{self, Failure};
 use crate::cli::run;
 use crate::cluster::parcel::Parcels;
-use crate::cluster::{Link, Worker};
+use crate::cluster::{Link, Worker, await_store};
 use crate::jobs::arguments::{Arguments, BadArgument};
+use crate::jobs::open_store;
 use crate::library::cluster::leads;
 use crate::model::{Config, zone_name};
 use crate::output::StatusLine;
@@ -17,14 +18,15 @@ use crate::seal::ClusterKey;
 
 const MOST_HOSTS: i64 = 65_536;
 
-pub fn work(mut call: Call) -> Result<u8, Failure> {
+pub fn work(call: Call) -> Result<u8, Failure> {
     let config = call.site.controller.config.clone();
     let zones = zones(&call.arguments)?;
     let max_hosts = max_hosts(&call.arguments, &config)?;
     let name = call.arguments.text("name");
     let name = name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into());
     let key = ClusterKey::required(&config).map_err(Diagnostic::error)?;
-    let store = call.site.open_store()?;
+    let runtime = run::runtime(max_hosts)?;
+    let store = runtime.block_on(await_store(async || open_store(&config)))?;
     let cluster = store.cluster().ok_or_else(|| {
         Diagnostic::error(
             "a worker needs the store that the cluster shares: set `job_store: postgres://...` in the master config",
@@ -34,7 +36,6 @@ pub fn work(mut call: Call) -> Result<u8, Failure> {
         "Worker {name} is ready for up to {max_hosts} hosts at once, of {}no zone",
         String::from_iter(zones.iter().map(|zone| format!("{zone} or ")))
     );
-    let runtime = run::runtime(max_hosts)?;
     let ended = runtime.block_on(async {
         let parcels = Parcels::new(cluster.clone(), key.clone(), config.clone());
         let link = Link {
@@ -52,9 +53,11 @@ pub fn work(mut call: Call) -> Result<u8, Failure> {
             parcels,
         };
         let draining = obey_signals().map_err(Diagnostic::error)?;
-        let enrolled = worker.enrol(draining).await?;
-        StatusLine::say(&ready);
-        enrolled.work().await;
+        let enrolling = worker.enrol(draining.clone());
+        if let Some(enrolled) = draining.run_until_cancelled(enrolling).await.transpose()? {
+            StatusLine::say(&ready);
+            enrolled.work().await;
+        }
         Ok(exit::OK)
     });
     runtime.shutdown_background();

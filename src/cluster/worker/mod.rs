@@ -18,6 +18,8 @@ use self::leases::{Lease, Leases};
 use self::runs::Runs;
 use super::batches::{Batches, spacing};
 use super::link::{Link, RETRY_PAUSE, fit, persist, report_outage};
+use super::batches::{Batches, SPACING};
+use super::link::{Link, RETRY_PAUSE, await_store, fit, persist, report_outage};
 use super::parcel::Parcels;
 use crate::jobs::cluster::{self, ClusterStore, Delivery, Fence, Post, Topic};
 use crate::jobs::{Store, StoreError};
@@ -92,7 +94,7 @@ impl Worker {
             capacity: self.max_hosts as u32,
             leads: 0,
         };
-        let time = link.store.heartbeat(&row).await?;
+        let time = await_store(async || link.store.heartbeat(&row).await).await?;
         let runs = Arc::new(Runs::new(link.clone(), self.store, self.parcels));
         let site = Site {
             zones: self.zones,

@@ -14,6 +14,8 @@ pub enum StoreError {
         cause: String,
         advice: &'static str,
         may_lack_room: bool,
+        /// Whether waiting may mend it, as when a server restarts.
+        is_away: bool,
     },
     #[error("the setting job_store cannot be used: {0}")]
     Setting(String),
@@ -57,6 +59,10 @@ impl StoreError {
             self,
             Self::Failed { .. } | Self::Newer { .. } | Self::Setting(_)
         )
+    }
+
+    pub fn is_away(&self) -> bool {
+        matches!(self, Self::Failed { is_away, .. } if *is_away)
     }
 
     pub fn may_lack_room(&self) -> bool {

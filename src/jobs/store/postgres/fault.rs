@@ -103,6 +103,7 @@ impl Trouble {
             cause,
             advice: self.advice(),
             may_lack_room: self == Self::Full,
+            is_away: self.may_pass(),
         }
     }
 

@@ -66,6 +66,7 @@ impl Postgres {
             cause: error.to_string(),
             advice: "Its records are marked with that key",
             may_lack_room: false,
+            is_away: false,
         })?;
         runtime::block_on(async || schema::check(&pool).await)?;
         Ok(Self {

@@ -51,6 +51,7 @@ async fn look(pool: &Pool, db: &mut PgConnection) -> sqlx::Result<Result<i64>> {
         cause,
         advice,
         may_lack_room: false,
+        is_away: false,
     };
     let (release, encoding): (i32, &str) = (row.try_get("release")?, row.try_get("encoding")?);
     Ok(if row.try_get("is_read_only")? {

@@ -28,6 +28,7 @@ pub fn failed(path: &Path, fault: impl Into<Fault>) -> StoreError {
         cause,
         advice: trouble.advice(),
         may_lack_room: trouble == Trouble::Unwritable,
+        is_away: false,
     }
 }
 

@@ -9,7 +9,7 @@ mod work;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use rsalt_testkit::Host;
+use rsalt_testkit::{Host, Ran};
 use serde_json::Value;
 
 use self::estate::{Estate, LEASE, wait_for};
@@ -24,6 +24,13 @@ type Notes<'a> = BTreeMap<&'a str, Vec<u128>>;
 #[test]
 fn no_host_runs_twice_no_result_is_lost_and_no_batch_is_exceeded() {
     let (estate, mut workers) = Estate::with_workers();
+    // First contact takes long enough to use up many faults.
+    Ran::of(
+        estate
+            .command("rsalt-ssh")
+            .args(["--cluster", "*", "test.ping"]),
+    )
+    .ok();
     let desk = &Desk::new(&estate);
     let (struck, jobs) = std::thread::scope(|scope| {
         let flows = KINDS.map(|kind| scope.spawn(move || desk.keep_submitting(kind)));

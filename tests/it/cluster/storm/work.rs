@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::estate::Estate;
 
+const AFTER_REFUSAL: Duration = Duration::from_millis(500);
 pub const SECRET: &str = "heron-quartz-7731";
 pub const KINDS: [Kind; 3] = [Kind::Function, Kind::State, Kind::Raw];
 
@@ -105,6 +106,9 @@ impl<'a> Desk<'a> {
             drop(held);
             std::thread::sleep(Duration::from_millis(20));
         };
+        if status.code() == Some(1) {
+            std::thread::sleep(AFTER_REFUSAL);
+        }
         Submitted {
             code: status.code(),
             ended: Instant::now(),
@@ -125,5 +129,10 @@ impl<'a> Desk<'a> {
 impl Drop for Closing<'_> {
     fn drop(&mut self) {
         self.0.is_closed.store(true, Ordering::Relaxed);
+        if std::thread::panicking() {
+            for pick in 0..KINDS.len() {
+                self.0.kill_submitter(pick);
+            }
+        }
     }
 }

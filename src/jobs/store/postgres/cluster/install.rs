@@ -24,6 +24,7 @@ impl Postgres {
                 cause,
                 advice,
                 may_lack_room: false,
+                is_away: false,
             };
             match self.only::<(bool, Option<String>, bool)>(self.call(sqlx::query(LOOK)).await?)? {
                 (false, Some(version), _) => Err(unfit(
