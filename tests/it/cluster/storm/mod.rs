@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use self::estate::{Estate, LEASE, wait_for};
 use self::weather::{Fault, Weather};
-use self::work::{Closing, Desk, KINDS, Kind, SECRET, Submitted};
+use self::work::{Closing, Desk, FLOWS, Kind, SECRET, Submitted};
 use crate::faults::setting;
 use crate::outcome::endings;
 
@@ -33,7 +33,8 @@ fn no_host_runs_twice_no_result_is_lost_and_no_batch_is_exceeded() {
     .ok();
     let desk = &Desk::new(&estate);
     let (struck, jobs) = std::thread::scope(|scope| {
-        let flows = KINDS.map(|kind| scope.spawn(move || desk.keep_submitting(kind)));
+        let flows = (0..FLOWS.len()).map(|flow| scope.spawn(move || desk.keep_submitting(flow)));
+        let flows = Vec::from_iter(flows);
         let closing = Closing(desk);
         let weather = Weather::new(&estate, desk, &mut workers, setting("RSALT_FAULT_SEED", 1));
         let struck = weather.rage(setting("RSALT_CLUSTER_FAULTS", 200));
@@ -54,8 +55,9 @@ fn no_host_runs_twice_no_result_is_lost_and_no_batch_is_exceeded() {
             *seen.entry((job.kind, outcome)).or_insert(0) += 1;
         }
     }
-    println!("{} jobs: {seen:#?}", jobs.len());
-    for kind in KINDS {
+    let took = jobs.iter().map(|job| (job.ended - job.began).as_secs());
+    println!("Seconds for each job: {:?}\n{seen:?}", Vec::from_iter(took));
+    for kind in FLOWS {
         assert!(seen.contains_key(&(kind, "ok".to_owned())), "{seen:#?}");
     }
     for worker in &mut workers {

@@ -92,7 +92,7 @@ impl<'a> Weather<'a> {
         for (_, fault) in &self.struck {
             *counts.entry(fault).or_insert(0) += 1;
         }
-        println!("{counts:#?}");
+        println!("{counts:?}");
         self.struck
     }
 

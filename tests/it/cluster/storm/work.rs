@@ -11,7 +11,15 @@ use super::estate::Estate;
 
 const AFTER_REFUSAL: Duration = Duration::from_millis(500);
 pub const SECRET: &str = "heron-quartz-7731";
-pub const KINDS: [Kind; 3] = [Kind::Function, Kind::State, Kind::Raw];
+/// Each submits one job after another.
+pub const FLOWS: [Kind; 6] = [
+    Kind::Function,
+    Kind::Function,
+    Kind::State,
+    Kind::State,
+    Kind::Raw,
+    Kind::Raw,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -34,8 +42,8 @@ pub struct Submitted {
 
 pub struct Desk<'a> {
     estate: &'a Estate,
-    /// One for each kind.
-    submitters: [Mutex<Option<Child>>; KINDS.len()],
+    /// One for each flow.
+    submitters: [Mutex<Option<Child>>; FLOWS.len()],
     is_closed: AtomicBool,
 }
 
@@ -65,23 +73,31 @@ impl<'a> Desk<'a> {
         }
     }
 
-    /// One job after another, until the desk closes.
-    pub fn keep_submitting(&self, kind: Kind) -> Vec<Submitted> {
+    /// Until the desk closes.
+    pub fn keep_submitting(&self, flow: usize) -> Vec<Submitted> {
         let numbers = (0..).take_while(|_| !self.is_closed.load(Ordering::Relaxed));
-        numbers.map(|number| self.submit(kind, number)).collect()
+        numbers.map(|number| self.submit(flow, number)).collect()
     }
 
     pub fn kill_submitter(&self, pick: usize) -> bool {
-        let mut submitter = self.submitters[pick % KINDS.len()].lock();
+        let mut submitter = self.submitters[pick % FLOWS.len()].lock();
         submitter.as_mut().is_some_and(|it| it.kill().is_ok())
     }
 
-    fn submit(&self, kind: Kind, number: usize) -> Submitted {
-        let (jid, batch) = (format!("{kind:?}{number}").to_lowercase(), 2 + number % 3);
+    fn submit(&self, flow: usize, number: usize) -> Submitted {
+        let kind = FLOWS[flow];
+        let (jid, batch) = (
+            format!("{kind:?}{flow}n{number}n").to_lowercase(),
+            2 + number % 3,
+        );
         let (work, pillar) = (command(&jid), format!("pillar={{jid: {jid}}}"));
         let (out, err) = (self.output(&jid, "out"), self.output(&jid, "err"));
         let mut submitter = self.estate.command("rsalt-ssh");
         submitter.args(["--cluster", "--out", "events", "--jid", &jid, "*"]);
+        if kind == Kind::Raw {
+            // It waits that long for each worker that was killed over a command.
+            submitter.args(["--reattach-timeout", "10"]);
+        }
         submitter.args(["-b", &batch.to_string()]).args(match kind {
             Kind::Function => vec!["cmd.run", &work],
             Kind::State => vec!["state.apply", "work", &pillar, "queue=True"],
@@ -90,7 +106,7 @@ impl<'a> Desk<'a> {
         submitter.stdin(Stdio::null());
         submitter.stdout(File::create(&out).unwrap());
         submitter.stderr(File::create(&err).unwrap());
-        let (began, place) = (Instant::now(), &self.submitters[kind as usize]);
+        let (began, place) = (Instant::now(), &self.submitters[flow]);
         *place.lock() = Some(submitter.spawn().unwrap());
         let status = loop {
             let mut held = place.lock();
@@ -130,7 +146,7 @@ impl Drop for Closing<'_> {
     fn drop(&mut self) {
         self.0.is_closed.store(true, Ordering::Relaxed);
         if std::thread::panicking() {
-            for pick in 0..KINDS.len() {
+            for pick in 0..FLOWS.len() {
                 self.0.kill_submitter(pick);
             }
         }
