@@ -17,8 +17,6 @@ use tokio_util::sync::CancellationToken;
 use self::leases::{Lease, Leases};
 use self::runs::Runs;
 use super::batches::{Batches, spacing};
-use super::link::{Link, RETRY_PAUSE, fit, persist, report_outage};
-use super::batches::{Batches, SPACING};
 use super::link::{Link, RETRY_PAUSE, await_store, fit, persist, report_outage};
 use super::parcel::Parcels;
 use crate::jobs::cluster::{self, ClusterStore, Delivery, Fence, Post, Topic};
