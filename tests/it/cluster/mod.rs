@@ -4,7 +4,6 @@ mod orchestration;
 mod parcel;
 mod status;
 mod store;
-mod team;
-pub mod worker;
 mod storm;
 mod team;
+pub mod worker;
