@@ -133,7 +133,7 @@ impl Following {
         if hosts.is_empty() {
             return;
         }
-        let (store, jid) = (self.of.store.clone(), self.of.job.spec.jid.clone());
+        let (store, jid) = (self.of.store.strict(), self.of.job.spec.jid.clone());
         let wanted = HashSet::<String>::from_iter(hosts.iter().cloned());
         let read =
             move || stored_results(&store, &store.hosts(&jid)?, |it| wanted.contains(&it.id));

@@ -72,7 +72,7 @@ impl Lead {
     }
 
     fn find(self: &Arc<Self>, jid: &Jid, collects: bool) -> Result<Found, StoreError> {
-        let store = &self.store;
+        let store = &self.store.strict();
         // The take-back of a cancelled job must run.
         let stop = self
             .stop

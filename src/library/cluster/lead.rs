@@ -117,7 +117,7 @@ impl Taken {
         let (journal, jid) = (&self.journal, &self.order.jid);
         let past = journal.inherit().await?;
         let stored = || {
-            let (store, jid) = (self.store.clone(), jid.clone());
+            let (store, jid) = (self.store.strict(), jid.clone());
             off_thread(move || match store.job(&jid) {
                 Err(error) if error.is_outage() => Err(error),
                 found => Ok(found),

@@ -3,6 +3,7 @@
 mod access;
 mod browser;
 mod clients;
+mod cluster;
 mod history;
 mod jobs;
 mod orchestration;
