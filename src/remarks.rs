@@ -25,6 +25,11 @@ pub fn inherited_off_thread<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     move || LISTENER.sync_scope(listener, work)
 }
 
+/// For a line that would be out of date by the time it reached the operator.
+pub fn unheard(log: impl FnOnce()) {
+    LISTENER.sync_scope(None, log);
+}
+
 /// The logger calls this with each line.
 pub fn overhear(line: &Record) {
     if line.level() <= Level::Warn

@@ -100,7 +100,9 @@ pub async fn await_store<T>(
 
 pub(super) fn report_outage(error: &StoreError) {
     if !had_outage_within(ONE_OUTAGE) {
-        log::warn!("{error}\nNo new host starts until it is back. Those at work go on");
+        crate::remarks::unheard(|| {
+            log::warn!("{error}\nNo new host starts until it is back. Those at work go on")
+        });
     }
     note_outage();
 }

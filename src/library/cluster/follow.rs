@@ -24,6 +24,8 @@ use crate::serve::grains_cache;
 use crate::session;
 
 const PAGE: usize = 64;
+/// Workers need a moment to be heard again after an outage.
+const LOOKS_FOR_A_WORKER: u64 = 4;
 const EVENT_BACKLOG: usize = 256;
 /// How long a follower that is to stop waiting listens for the lead's own account.
 const LAST_WORDS: Duration = Duration::from_secs(3);
@@ -51,7 +53,7 @@ struct Following {
     last: (i64, (i32, i64)),
     heard: Instant,
     is_cut_off: bool,
-    lacks_workers: bool,
+    looks_without_worker: u64,
 }
 
 enum Parting {
@@ -75,7 +77,7 @@ impl Follower {
                 last: (0, (0, 0)),
                 heard: Instant::now(),
                 is_cut_off: false,
-                lacks_workers: false,
+                looks_without_worker: 0,
                 of: self,
                 reader,
             };
@@ -149,6 +151,9 @@ impl Following {
         let (mut looked, mut has_ended, mut given_up) = (Instant::now(), false, None);
         loop {
             news.mark_unchanged();
+            if self.is_to_stop_waiting() {
+                given_up.get_or_insert_with(Instant::now);
+            }
             let patience = self.patience(given_up);
             let step = async {
                 let (mailbox, after) = (Mailbox::ToFollowers, self.last.0);
@@ -168,13 +173,7 @@ impl Following {
             };
             let letters = tokio::select! {
                 letters = step => letters,
-                () = patience => match given_up {
-                    Some(_) => return Parting::Abandoned,
-                    None => {
-                        given_up = Some(Instant::now());
-                        continue;
-                    }
-                },
+                () = patience => return Parting::Abandoned,
             };
             match letters {
                 Ok(Some(letters)) => {
@@ -193,19 +192,24 @@ impl Following {
         }
     }
 
-    /// Ends when the waiting is to stop, and from then on when the lead has been silent for a while.
+    fn is_to_stop_waiting(&self) -> bool {
+        self.canceller.control.abandon.is_cancelled()
+            || self.deadline.is_some_and(|time| time <= Instant::now())
+    }
+
+    /// Ends once the waiting is to stop, and the lead has been silent for a while.
     fn patience(&self, given_up: Option<Instant>) -> impl Future<Output = ()> + use<> {
-        let (abandon, deadline) = (self.canceller.control.abandon.clone(), self.deadline);
-        let silence = given_up.map(|since| since.max(self.heard) + LAST_WORDS);
+        let abandon = self.canceller.control.abandon.clone();
+        let (deadline, heard) = (self.deadline, self.heard);
         async move {
-            let until = async |time: Option<Instant>| match time {
-                Some(time) => sleep_until(time).await,
-                None => pending().await,
+            let late = async {
+                match deadline {
+                    Some(time) => sleep_until(time).await,
+                    None => pending().await,
+                }
             };
-            match silence {
-                Some(_) => until(silence).await,
-                None => drop(abandon.run_until_cancelled(until(deadline)).await),
-            }
+            abandon.run_until_cancelled(late).await;
+            sleep_until(given_up.unwrap_or_else(Instant::now).max(heard) + LAST_WORDS).await;
         }
     }
 
@@ -223,30 +227,29 @@ impl Following {
         }
     }
 
-    /// Also says when no worker is left, and ends a cancelled job that none has ever led.
+    /// Also ends a job that was stopped before any worker led it.
     async fn has_ended(&mut self) -> Result<bool, StoreError> {
-        let Follower { link, run, job, .. } = &self.of;
+        let Follower { link, run, .. } = &self.of;
         let Some(row) = link.store.run(run).await?.filter(|it| it.ended.is_none()) else {
             return Ok(true);
         };
+        if row.signal.is_empty() && (self.is_to_stop_waiting() || self.is_cancelled().await?) {
+            return self.withdraw().await;
+        }
         let lack = why_no_worker(&link.store.workers().await?, &link.key);
-        let jid = &job.spec.jid;
-        // Workers could not be heard either, while the store was down.
-        if self.is_cut_off {
-            self.heard = Instant::now() + link.lease;
-        }
-        let lack = lack.filter(|_| Instant::now() >= self.heard);
-        match (
-            std::mem::replace(&mut self.lacks_workers, lack.is_some()),
-            lack,
-        ) {
-            (false, Some(why)) => log::warn!("Job {jid} waits, since {why}"),
-            (true, None) => log::warn!("The cluster has a worker again"),
+        self.note_workers(lack);
+        Ok(false)
+    }
+
+    fn note_workers(&mut self, lack: Option<String>) {
+        let looks = std::mem::take(&mut self.looks_without_worker);
+        self.looks_without_worker = lack.as_ref().map_or(0, |_| looks.saturating_add(1));
+        match lack {
+            Some(why) if looks + 1 == LOOKS_FOR_A_WORKER => {
+                log::warn!("Job {} waits, since {why}", self.of.job.spec.jid)
+            }
+            None if looks >= LOOKS_FOR_A_WORKER => log::warn!("The cluster has a worker again"),
             _ => {}
-        }
-        match self.lacks_workers && row.signal.is_empty() && self.is_cancelled().await? {
-            true => self.withdraw().await,
-            false => Ok(false),
         }
     }
 
@@ -269,8 +272,10 @@ impl Following {
         let is_unled = (link.store.run(run).await?).is_some_and(|it| it.signal.is_empty());
         if is_unled && !matches!(job.work, Work::Collect) {
             let (store, spec) = (&self.of.store, &job.spec);
-            let asked = model::Cancellation::now(&spec.user, false);
-            store.request_cancel(spec.jid.clone(), asked).await?;
+            if self.canceller.asked.is_cancelled() {
+                let asked = model::Cancellation::now(&spec.user, false);
+                store.request_cancel(spec.jid.clone(), asked).await?;
+            }
             end_unstarted(store, &self.of.config, &spec.jid, Fault::untouched()).await?;
         }
         Ok(true)

@@ -27,6 +27,7 @@ use crate::remarks;
 /// How long news waits for more to go with it.
 const LINGER: Duration = Duration::from_millis(25);
 const MOST_NEWS: usize = 2048;
+const EXPIRED: &str = "expired";
 
 /// What the jobs under one lead share: the one that was submitted, and those that it starts.
 pub(crate) struct Lead {
@@ -133,11 +134,15 @@ impl Taken {
             }
         }
         let listener = Arc::new(Listener::start(Arc::clone(journal)).await?);
-        let stop = listener.stop().max(self.expiry(&past));
-        // Another signature would make an order good again that has expired.
-        if stop != Some(Stop::Waiting) {
-            journal.sign().await?;
+        if self.has_expired(&past) {
+            journal
+                .recall(EXPIRED.to_owned(), Some(String::new()))
+                .await?;
         }
+        journal.sign().await?;
+        let stop = listener
+            .stop()
+            .max(journal.memo(EXPIRED).await.map(|_| Stop::Waiting));
         let started = self.start(stop, &listener);
         let (lead, mut run, hosts) = match journal.lost.run_until_cancelled(started).await? {
             Ok(started) => started,
@@ -145,17 +150,11 @@ impl Taken {
             Err(refusal) => return self.give_up(&past, &refusal).await,
         };
         let canceller = run.canceller();
-        let signing = async {
-            match stop {
-                Some(Stop::Waiting) => std::future::pending().await,
-                _ => journal.keep_signing().await,
-            }
-        };
         let ended = tokio::select! {
             biased;
             () = journal.lost.cancelled() => None,
             _ = listener.obey(&canceller) => None,
-            () = signing => None,
+            () = journal.keep_signing() => None,
             ended = self.pass_on(&lead, &mut run, hosts, unsent) => ended,
         };
         if ended.is_none() {
@@ -166,7 +165,7 @@ impl Taken {
         ended
     }
 
-    fn expiry(&self, past: &Past) -> Option<Stop> {
+    fn has_expired(&self, past: &Past) -> bool {
         let jid = &self.order.jid;
         let last_sign = match past {
             Past::Unled => self.order.submitted,
@@ -175,13 +174,14 @@ impl Taken {
                 log::error!(
                     "Job {jid} starts no more hosts, since its last lead's memos cannot be read: {why}"
                 );
-                return Some(Stop::Waiting);
+                return true;
             }
         };
-        (self.journal.since(last_sign) > ORDER_LIFE).then(|| {
+        let is_stale = self.journal.since(last_sign) > ORDER_LIFE;
+        if is_stale {
             log::warn!("Job {jid} starts no more hosts, since no worker has led it for an hour");
-            Stop::Waiting
-        })
+        }
+        is_stale
     }
 
     /// Also gives the number of the job's hosts.
@@ -191,12 +191,8 @@ impl Taken {
         listener: &Arc<Listener>,
     ) -> Result<(Arc<Lead>, Run, usize), Refusal> {
         let (order, journal) = (&self.order, &self.journal);
-        let thawed = self
-            .parcels
-            .thaw(order.parcel)
-            .await
-            .map_err(Refusal::job)?;
-        let hosts = thawed.hosts().await.map_err(Refusal::job)?;
+        let thawed = self.parcels.thaw(order.parcel).await?;
+        let hosts = thawed.hosts().await?;
         let mut job = thawed.job.clone();
         let rollout = &mut job.policy.rollout;
         rollout.pause = order.pauses.then(|| listener.pause(self.outbox.clone()));

@@ -17,7 +17,7 @@ use rsalt_diagnostic::Diagnostic;
 
 pub(crate) use self::lead::{Lead, leads};
 use super::{Controller, Job, Refusal};
-use crate::cluster::parcel::Parcels;
+use crate::cluster::parcel::{ParcelError, Parcels};
 use crate::cluster::{Dispatcher, Link, fit};
 use crate::config::as_flag;
 use crate::fleet::Turns;
@@ -33,6 +33,15 @@ struct Access {
     store: Store,
     link: Link,
     parcels: Parcels,
+}
+
+impl From<ParcelError> for Refusal {
+    fn from(error: ParcelError) -> Self {
+        match error {
+            ParcelError::Store(error) => error.into(),
+            other => Self::job(other),
+        }
+    }
 }
 
 impl Job {

@@ -18,7 +18,7 @@ use crate::model::Work;
 impl Controller {
     pub(in crate::library) async fn submit(&self, settled: Settled) -> Result<Run, Refusal> {
         let (config, job, hosts) = (&self.config, &settled.job, &settled.hosts);
-        parcel::check(config, job, hosts).map_err(Refusal::job)?;
+        parcel::check(config, job, hosts)?;
         let Access {
             store,
             link,
@@ -37,7 +37,7 @@ impl Controller {
         let services = self.services(&settled, Vec::new());
         let frozen = parcels.freeze(&id, config, job, hosts, &services).await;
         let order = Order {
-            parcel: frozen.map_err(Refusal::job)?,
+            parcel: frozen?,
             submitted: link.store.now().await?.as_microsecond(),
             is_followed: self.follows,
             pauses: job.policy.rollout.pause.is_some(),

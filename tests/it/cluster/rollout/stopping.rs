@@ -57,6 +57,9 @@ fn a_job_that_no_worker_has_taken_can_be_cancelled_and_meets_its_deadline() {
     assert!(active["1"].is_object(), "{active}");
     runner(&cluster.site, "jobs.cancel 1 terminate=True").ok();
 
+    let late = cluster.submit(&gated("--jid 4 --deadline 0.1")).finish();
+    assert_eq!(outcomes(&late), all("......"));
+
     let job = cluster.submit(&gated("--jid 3"));
     super::until(|| !cluster.stored(3).is_empty(), || job.read("err"));
     cluster.sql("DELETE FROM cluster_workers");
@@ -65,7 +68,7 @@ fn a_job_that_no_worker_has_taken_can_be_cancelled_and_meets_its_deadline() {
     assert_eq!(outcomes(&job.finish().exits(130)), all("......"));
 
     let _worker = cluster.worker("late");
-    for jid in 1..=3 {
+    for jid in 1..=4 {
         cluster.wait_for_end(jid);
         assert_eq!(cluster.stored(jid), all("......"));
     }
