@@ -1,13 +1,12 @@
 //! What Ctrl-C and SIGTERM do to a job that is being shown.
 
-use std::io;
+use std::io::{self, Write};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::exit;
 use crate::library::Canceller;
-use crate::output::StatusLine;
 
 /// The first Ctrl-C starts no more hosts. A second, or SIGTERM, also stops the waiting. Each gives
 /// a message that says whether we still wait. A job that was `submitted` outlives a SIGTERM.
@@ -49,9 +48,11 @@ pub fn obey_signals(
 }
 
 fn tell_of_leaving(jid: &str) {
-    StatusLine::say(&format!(
-        "Job {jid} goes on in the cluster.\
+    // Not by way of the spool, which the exit would cut short.
+    let _ = writeln!(
+        io::stderr(),
+        "\nJob {jid} goes on in the cluster.\
          \n  To follow it: rsalt-run jobs.follow {jid}\
          \n  To stop it:   rsalt-run jobs.cancel {jid}"
-    ));
+    );
 }

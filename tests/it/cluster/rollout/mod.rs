@@ -43,7 +43,7 @@ fn join(site: &Site, database: &Postgres, key: &str) {
     site.write("cluster.key", key.repeat(32));
     fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
     let (url, path) = (database.url(), path.display());
-    let settings = format!("job_store: {url}\ncluster_key_file: {path}\ncluster_lease: 1\n");
+    let settings = format!("job_store: {url}\ncluster_key_file: {path}\n");
     site.write("master.d/cluster.conf", settings);
 }
 
@@ -60,6 +60,13 @@ impl Cluster {
             of_workers,
             database,
         }
+    }
+
+    fn with_a_short_lease(self) -> Self {
+        for site in [&self.site, &self.of_workers] {
+            site.append("master", "cluster_lease: 2\n");
+        }
+        self
     }
 
     pub fn worker(&self, name: &str) -> Worker {

@@ -48,7 +48,7 @@ fn ctrl_c_stops_a_job_and_the_end_of_its_submitter_does_not() {
 
 #[test]
 fn a_job_that_no_worker_has_taken_can_be_cancelled_and_meets_its_deadline() {
-    let cluster = Cluster::on(Postgres::shared());
+    let cluster = Cluster::on(Postgres::shared()).with_a_short_lease();
     cluster.with_a_dead_worker();
     for flags in ["--jid 1", "--jid 2 --deadline 0.1"] {
         run(&cluster.site, &gated(&format!("--cluster --async {flags}"))).ok();
@@ -61,7 +61,7 @@ fn a_job_that_no_worker_has_taken_can_be_cancelled_and_meets_its_deadline() {
     assert_eq!(outcomes(&late), all("......"));
 
     let job = cluster.submit(&gated("--jid 3"));
-    super::until(|| !cluster.stored(3).is_empty(), || job.read("err"));
+    job.wait_for("salt/job/3/new");
     cluster.sql("DELETE FROM cluster_workers");
     job.wait_for("Job 3 waits, since the cluster has no worker");
     job.signal(Signal::INT);

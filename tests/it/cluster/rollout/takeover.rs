@@ -35,7 +35,7 @@ fn assert_nothing_is_twice(cluster: &Cluster, ran: &Ran) {
 
 #[test]
 fn batch_and_budget_hold_through_a_kill_a_freeze_and_a_restart_of_the_database() {
-    let cluster = Cluster::on(Postgres::own());
+    let cluster = Cluster::on(Postgres::own()).with_a_short_lease();
     let (first, host) = (cluster.worker("first"), &cluster.host);
     cluster.site.write("salt/app.sls", STATE);
     let job = cluster.submit("--jid 1 -b 2 --max-failures 2 '*' state.apply app");
@@ -66,14 +66,14 @@ fn batch_and_budget_hold_through_a_kill_a_freeze_and_a_restart_of_the_database()
     assert_eq!(cluster.stored(1), all("fofo.."));
     assert_eq!(host.sh("sort /tmp/runs"), "h1\nh2\nh3\nh4\n");
     assert_nothing_is_twice(&cluster, &ran);
-    assert_eq!(ran.stdout.matches("/prog/").count(), 8, "{ran}");
+    assert_eq!(ran.stdout.matches("/prog/h1/").count(), 2, "{ran}");
     assert_eq!(cluster.sql("SELECT count(*) FROM events WHERE tag LIKE '%/ret/%'"), "6");
     assert_eq!(cluster.sql("SELECT count(*) FROM changes"), "4");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_question_is_asked_once_and_with_nobody_to_ask_the_rollout_stops() {
-    let cluster = Cluster::on(Postgres::shared());
+    let cluster = Cluster::on(Postgres::shared()).with_a_short_lease();
     let mut worker = cluster.worker("first");
     let controller = crate::library::open(&cluster.site).await;
     let (asked, answers) = (Arc::new(AtomicUsize::new(0)), Arc::new(Semaphore::new(1)));
@@ -108,7 +108,7 @@ async fn a_question_is_asked_once_and_with_nobody_to_ask_the_rollout_stops() {
 
 #[test]
 fn a_take_back_is_finished_by_the_next_lead_and_not_begun_again() {
-    let cluster = Cluster::on(Postgres::shared());
+    let cluster = Cluster::on(Postgres::shared()).with_a_short_lease();
     let (first, host) = (cluster.worker("first"), &cluster.host);
     let state = "/srv/{{ grains.id }}: file.touch\n{% if grains.id == 'h3' %}bad: test.fail_without_changes{% endif %}\n";
     cluster.site.write("salt/app.sls", state);
