@@ -207,7 +207,13 @@ fn its_output_and_exit_code_are_those_of_a_lone_run() {
         "-L h1,nobody -b 1 --stream -r 'echo one; echo two'",
         "-G id:h2 grains.get id",
     ] {
-        let shown = |ran: Ran| times.replace_all(&ran.to_string(), "").into_owned();
+        // Hosts that are stopped at once end in any order.
+        let shown = |ran: Ran| {
+            let text = times.replace_all(&ran.to_string(), "").into_owned();
+            let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
+            lines.sort();
+            lines
+        };
         let on_cluster = run(&cluster.site, &format!("--cluster {line}"));
         assert_eq!(shown(on_cluster), shown(run(&lone, line)), "{line}");
     }
