@@ -2,6 +2,7 @@
 
 mod orchestration;
 mod parcel;
+pub mod rollout;
 mod status;
 mod store;
 mod storm;

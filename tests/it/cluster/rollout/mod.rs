@@ -87,9 +87,15 @@ impl Cluster {
         let file = |name| File::create(self.site.path(name)).unwrap();
         let mut command = self.site.command();
         command.args(["--cluster", "--out", "events"]);
-        command.args(shlex::split(line).unwrap()).stdin(Stdio::null());
+        command
+            .args(shlex::split(line).unwrap())
+            .stdin(Stdio::null());
         Submitter {
-            process: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(),
+            process: command
+                .stdout(file("out"))
+                .stderr(file("err"))
+                .spawn()
+                .unwrap(),
             site: &self.site,
         }
     }
@@ -165,13 +171,22 @@ async fn what_the_cluster_lacks_is_said_at_once_and_nothing_is_stored() {
     };
     let site = six_entries(&cluster.host);
     refusal(&site, "h1 test.ping", "needs a job store on PostgreSQL");
-    site.append("master", &format!("job_store: {}\n", cluster.database.url()));
+    site.append(
+        "master",
+        &format!("job_store: {}\n", cluster.database.url()),
+    );
     refusal(&site, "h1 test.ping", "cluster_key_file");
-    for line in ["h1 test.ping", "--async h1 test.ping", "-G os:Debian test.ping"] {
+    for line in [
+        "h1 test.ping",
+        "--async h1 test.ping",
+        "-G os:Debian test.ping",
+    ] {
         refusal(&cluster.site, line, "the cluster has no worker");
     }
     let controller = crate::library::open(&cluster.site).await;
-    let refused = controller.start(Job::new("h1", "test.ping").cluster()).await;
+    let refused = controller
+        .start(Job::new("h1", "test.ping").cluster())
+        .await;
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::NoWorker);
 
     let _worker = cluster.worker("w");
@@ -183,21 +198,36 @@ async fn what_the_cluster_lacks_is_said_at_once_and_nothing_is_stored() {
     assert_eq!(cluster.sql(rows), "0");
 
     run(&cluster.site, "--cluster --jid 1 h1 test.ping").ok();
-    refusal(&cluster.site, "--jid 1 h1 test.ping", "there is already a job 1");
+    refusal(
+        &cluster.site,
+        "--jid 1 h1 test.ping",
+        "there is already a job 1",
+    );
     assert_eq!(cluster.sql(rows), "1");
 }
 
 #[test]
 fn its_output_and_exit_code_are_those_of_a_lone_run() {
     let cluster = Cluster::on(Postgres::shared());
-    let (_workers, lone) = (["a", "b"].map(|it| cluster.worker(it)), six_entries(&cluster.host));
+    let (_workers, lone) = (
+        ["a", "b"].map(|it| cluster.worker(it)),
+        six_entries(&cluster.host),
+    );
     for site in [&cluster.site, &lone] {
         site.pillar("db_password: Zq8-XK4w-Vm2-QY7p\n");
         let state = "a:\n  test.show_notification:\n    - text: is {{ pillar.db_password }}\n";
-        site.write("salt/app.sls", format!("{state}b: test.fail_without_changes\n"));
-        site.write("salt/bad.sls", "a:\n  test.nop:\n    - require: [{test: b}]\n");
+        site.write(
+            "salt/app.sls",
+            format!("{state}b: test.fail_without_changes\n"),
+        );
+        site.write(
+            "salt/bad.sls",
+            "a:\n  test.nop:\n    - require: [{test: b}]\n",
+        );
     }
-    let times = fancy_regex::Regex::new(r#"(?m)\d{20}|[\d.]+ m?s\b|^ *(Started|Total run time):.*"#).unwrap();
+    let times =
+        fancy_regex::Regex::new(r#"(?m)\d{20}|[\d.]+ m?s\b|^ *(Started|Total run time):.*"#)
+            .unwrap();
     for line in [
         "'*' test.ping --static --out json",
         "-b 1 'h[12]' state.apply app",
@@ -236,9 +266,15 @@ fn plans_retries_and_undos_of_its_jobs_go_through_the_cluster() {
     let plan = run(site, "--cluster --plan --jid 1 'h[12]' state.apply app");
     assert!(plan.stdout.contains("/srv/h1/app"), "{plan}");
     assert_eq!(events("--apply-plan 1 --jid 2"), all("oo"));
-    assert_eq!(events("--cluster --jid 3 'h[23]' state.apply app"), all("of"));
+    assert_eq!(
+        events("--cluster --jid 3 'h[23]' state.apply app"),
+        all("of")
+    );
     host.sh("mkdir /srv/h3");
-    assert_eq!(events("--retry-failed 3 --no-cluster"), "not-connected/host-key");
+    assert_eq!(
+        events("--retry-failed 3 --no-cluster"),
+        "not-connected/host-key"
+    );
     assert_eq!(events("--retry-failed 3"), all("o"));
     assert_eq!(host.sh("cat /srv/*/app"), "new\nnew\nnew\n");
     assert_eq!(events("--undo 2 -G id:h2"), all("o"));

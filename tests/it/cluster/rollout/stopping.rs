@@ -93,7 +93,9 @@ fn a_lead_that_is_put_in_the_queue_again_starts_nothing() {
         let open = "SELECT count(*) FROM cluster_runs WHERE ended IS NULL";
         super::until(|| cluster.sql(open) == "0", || worker.log());
         for_each(|n, table| {
-            format!("DELETE FROM {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE kept_{n};")
+            format!(
+                "DELETE FROM {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE kept_{n};"
+            )
         });
         super::until(|| cluster.sql(open) == "0", || worker.log());
     };

@@ -27,9 +27,14 @@ gated:
 #[track_caller]
 fn assert_nothing_is_twice(cluster: &Cluster, ran: &Ran) {
     let event = |line| serde_json::from_str::<serde_json::Value>(line).unwrap();
-    let tags = Vec::from_iter(ran.stdout.lines().map(|line| event(line)["tag"].to_string()));
+    let tags = Vec::from_iter(
+        ran.stdout
+            .lines()
+            .map(|line| event(line)["tag"].to_string()),
+    );
     assert_eq!(HashSet::<_>::from_iter(&tags).len(), tags.len(), "{ran}");
-    let twice = "SELECT tag FROM events WHERE tag NOT LIKE '%/ret/%' GROUP BY tag HAVING count(*) > 1";
+    let twice =
+        "SELECT tag FROM events WHERE tag NOT LIKE '%/ret/%' GROUP BY tag HAVING count(*) > 1";
     assert_eq!(cluster.sql(twice), "");
 }
 
@@ -67,7 +72,10 @@ fn batch_and_budget_hold_through_a_kill_a_freeze_and_a_restart_of_the_database()
     assert_eq!(host.sh("sort /tmp/runs"), "h1\nh2\nh3\nh4\n");
     assert_nothing_is_twice(&cluster, &ran);
     assert_eq!(ran.stdout.matches("/prog/h1/").count(), 2, "{ran}");
-    assert_eq!(cluster.sql("SELECT count(*) FROM events WHERE tag LIKE '%/ret/%'"), "6");
+    assert_eq!(
+        cluster.sql("SELECT count(*) FROM events WHERE tag LIKE '%/ret/%'"),
+        "6"
+    );
     assert_eq!(cluster.sql("SELECT count(*) FROM changes"), "4");
 }
 
@@ -79,28 +87,57 @@ async fn a_question_is_asked_once_and_with_nobody_to_ask_the_rollout_stops() {
     let (asked, answers) = (Arc::new(AtomicUsize::new(0)), Arc::new(Semaphore::new(1)));
     let (count, given) = (Arc::clone(&asked), Arc::clone(&answers));
     let job = Job::shell("*", "echo >>/tmp/runs").cluster().stages("1,2");
-    let job = job.batch_wait(Duration::from_millis(100)).pause(move |stage| {
-        count.fetch_add(1, Ordering::SeqCst);
-        let given = Arc::clone(&given);
-        async move {
-            given.acquire().await.unwrap().forget();
-            stage.number < 4
-        }
-    });
+    let job = job
+        .batch_wait(Duration::from_millis(100))
+        .pause(move |stage| {
+            count.fetch_add(1, Ordering::SeqCst);
+            let given = Arc::clone(&given);
+            async move {
+                given.acquire().await.unwrap().forget();
+                stage.number < 4
+            }
+        });
     let ending = tokio::spawn(controller.start(job).await.unwrap().finish());
     until(|| asked.load(Ordering::SeqCst) == 2, || worker.log());
     worker = cluster.worker("second");
     let holder = "SELECT holder FROM cluster_tasks WHERE host IS NULL";
-    until(|| cluster.sql(holder).contains("second"), || cluster.sql(holder));
+    until(
+        || cluster.sql(holder).contains("second"),
+        || cluster.sql(holder),
+    );
     answers.add_permits(2);
     let hosts = ending.await.unwrap().hosts;
-    assert_eq!(hosts.values().filter(|it| it.outcome == Outcome::Ok).count(), 5);
-    assert_eq!((asked.load(Ordering::SeqCst), cluster.host.read("/tmp/runs").len()), (3, 5));
+    assert_eq!(
+        hosts
+            .values()
+            .filter(|it| it.outcome == Outcome::Ok)
+            .count(),
+        5
+    );
+    assert_eq!(
+        (
+            asked.load(Ordering::SeqCst),
+            cluster.host.read("/tmp/runs").len()
+        ),
+        (3, 5)
+    );
 
     // A runtime that ends takes its follower with it.
-    let job = Job::shell("*", "true").cluster().stages("1,100%").pause(|_| std::future::pending());
-    let start = move || tokio::runtime::Runtime::new().unwrap().block_on(controller.start(job));
-    let jid = std::thread::spawn(start).join().unwrap().unwrap().jid().to_owned();
+    let job = Job::shell("*", "true")
+        .cluster()
+        .stages("1,100%")
+        .pause(|_| std::future::pending());
+    let start = move || {
+        tokio::runtime::Runtime::new()
+            .unwrap()
+            .block_on(controller.start(job))
+    };
+    let jid = std::thread::spawn(start)
+        .join()
+        .unwrap()
+        .unwrap()
+        .jid()
+        .to_owned();
     worker.wait_for("Nobody is left to ask, so stage 1 is the last");
     let followed = runner(&cluster.site, &format!("jobs.follow {jid} --out events"));
     assert_eq!(outcomes(&followed), all("o....."));
@@ -113,8 +150,11 @@ fn a_take_back_is_finished_by_the_next_lead_and_not_begun_again() {
     let state = "/srv/{{ grains.id }}: file.touch\n{% if grains.id == 'h3' %}bad: test.fail_without_changes{% endif %}\n";
     cluster.site.write("salt/app.sls", state);
     // It holds up the undo, which is the only run to find h1's file gone.
-    let health = "[ -e /srv/h1 ] || { echo >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; }";
-    let job = cluster.submit(&format!("--jid 1 -b 1 --rollback-all --health '{health}' '*' state.apply app"));
+    let health =
+        "[ -e /srv/h1 ] || { echo >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; }";
+    let job = cluster.submit(&format!(
+        "--jid 1 -b 1 --rollback-all --health '{health}' '*' state.apply app"
+    ));
     cluster.wait_for_runs(1);
     drop(first);
     let _second = cluster.worker("second");
@@ -124,7 +164,14 @@ fn a_take_back_is_finished_by_the_next_lead_and_not_begun_again() {
     assert_eq!(outcomes(&ran), all("rrr..."));
     assert_eq!(cluster.stored(1), all("rrr..."));
     assert_eq!(host.sh("ls /srv"), "");
-    assert_eq!(ran.stderr.matches("are rolled back, since").count(), 1, "{ran}");
-    assert_eq!(cluster.sql("SELECT count(*), count(ended) FROM jobs WHERE undo_of = '1'"), "1|1");
+    assert_eq!(
+        ran.stderr.matches("are rolled back, since").count(),
+        1,
+        "{ran}"
+    );
+    assert_eq!(
+        cluster.sql("SELECT count(*), count(ended) FROM jobs WHERE undo_of = '1'"),
+        "1|1"
+    );
     assert_nothing_is_twice(&cluster, &ran);
 }
