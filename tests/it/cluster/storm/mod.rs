@@ -102,11 +102,20 @@ fn check(
     let results = estate.runner(&["jobs.lookup_jid", &job.jid, "--out", "json"]);
     let results = results.json();
     for (host, times) in notes {
-        let result = format!("result-{}-{host}", job.jid);
+        // The store masks what a command line gives as pillar.
+        let jid = if job.kind == Kind::State {
+            "**********"
+        } else {
+            &job.jid
+        };
+        let result = format!("result-{jid}-{host}");
         match outcomes.get(*host).map(String::as_str) {
             Some("ok") => {
                 assert_eq!(times.len(), 2, "{host}: {story}");
-                assert!(results[host].to_string().contains(&result), "{story}");
+                assert!(
+                    results[host].to_string().contains(&result),
+                    "{results}: {story}"
+                );
             }
             Some("no-return") if may_lose_output(job, struck) => {
                 assert!(times.len() <= 2, "{host}: {story}");
