@@ -303,7 +303,7 @@ impl HostServer {
             let grains = claims.changed_grains.as_ref().unwrap_or(&claims.grains);
             self.pillar(grains, claims.deferred.clone(), query);
         }
-        let view = self.scope.lock().widen(self.served(), claims)?;
+        let view = self.scope.lock().widen_on_request(self.served(), claims)?;
         match self.missing_pillar.get() {
             Some(fault) if self.may_read_pillar(&view) => {
                 Err(ServeError::Failed(fault.to_string()))

@@ -41,6 +41,8 @@ pub struct FileScope {
     compiles: usize,
     /// The faults of the last compile, with hints that know the whole tree.
     faults: Vec<String>,
+    /// Why the last compile could not read a file.
+    unread: Option<String>,
     pub handed: Handed,
 }
 
@@ -73,7 +75,21 @@ impl FileScope {
         }
     }
 
-    pub fn widen(&mut self, served: Served, claims: Claims) -> Result<Arc<View>, ServeError> {
+    /// For a host that lacks a file. If that may be for a fault of ours, it learns the fault.
+    pub fn widen_on_request(
+        &mut self,
+        served: Served,
+        claims: Claims,
+    ) -> Result<Arc<View>, ServeError> {
+        let before = self.view.as_ref().map(|view| view.digest);
+        let view = self.widen(served, claims)?;
+        match self.unread.clone() {
+            Some(why) if before == Some(view.digest) => Err(ServeError::Failed(why)),
+            _ => Ok(view),
+        }
+    }
+
+    fn widen(&mut self, served: Served, claims: Claims) -> Result<Arc<View>, ServeError> {
         let Served { server, host, .. } = served;
         let whole = server.files.view(&host.id)?;
         if server.config.settings.file_scope == ServedFiles::All {
@@ -99,10 +115,11 @@ impl FileScope {
             args,
         );
         let notes = replay.run(served, function, args)?;
-        self.faults = notes.faults;
+        (self.faults, self.unread) = (notes.faults, notes.unread);
         self.grant.merge(notes.grant);
         let view = Arc::new(self.grant.view(&whole)?);
-        if let Some(inputs) = self.inputs.filter(|_| self.faults.is_empty()) {
+        let is_whole = self.faults.is_empty() && self.unread.is_none();
+        if let Some(inputs) = self.inputs.filter(|_| is_whole) {
             memory::store(&server.config, &host.id, inputs, &self.grant, view.digest);
         }
         Ok(Arc::clone(self.view.insert(view)))

@@ -65,6 +65,8 @@ pub struct Notes {
     /// The files that Python may render as templates.
     pub python_templates: Vec<Lookup>,
     pub faults: Vec<String>,
+    /// Why a file could not be read here, so that what it names is unknown.
+    pub unread: Option<String>,
     pub wrapper_calls: HashSet<CallId>,
 }
 
@@ -226,8 +228,18 @@ impl Replay {
         if entry.size > rsalt_sls::limits::MAX_SOURCE_BYTES as u64 {
             return None;
         }
-        let bytes = self.whole.read(&file.env, &file.path).ok()??;
+        let bytes = self.read_noting_fault(&file.env, &file.path).ok()??;
         rsalt_yaml::decode(&bytes).ok()
+    }
+
+    fn read_noting_fault(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        self.whole.read(env, path).inspect_err(|error| {
+            let entry = self.whole.manifest.entry(env, path);
+            // One that is withheld has no key, and the host can tell that itself.
+            if entry.is_some_and(|it| it.content.key().is_some()) {
+                self.notes.lock().unread.get_or_insert(error.to_string());
+            }
+        })
     }
 
     /// The pillar as the host has it: a copy that came through the wire.
@@ -297,7 +309,7 @@ impl Files for Replay {
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
         self.grant(Lookup::new(LookupKind::File, env, path));
-        let bytes = self.whole.read(env, path)?;
+        let bytes = self.read_noting_fault(env, path)?;
         if let Some(bytes) = &bytes {
             let text = || rsalt_yaml::decode(bytes).unwrap_or_default();
             let file = (env.to_owned(), path.to_owned());
