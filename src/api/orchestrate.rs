@@ -39,11 +39,9 @@ impl Server {
         let Args { positional, named } = arguments_of(&work).into_owned();
         let fields = dict! {"tgt" => "*", "fun" => work.function(), "arg" => positional};
         fields.insert("kwarg", Dict::from_iter(named));
-        fields.extend(
-            command
-                .get("idempotency_key")
-                .map(|it| ("idempotency_key", it)),
-        );
+        for name in ["idempotency_key", "cluster"] {
+            fields.extend(command.get(name).map(|it| (name, it)));
+        }
         let started = self.submit(user, order::job(&fields)?).await?;
         let jid = started.ok_or(Refusal::NoHosts)?.jid;
         if command.get_str("client").as_deref() == Some("runner_async") {

@@ -15,7 +15,8 @@ use crate::library::runners::{Action, Runner};
 use crate::model::{HostReturn, Outcome};
 
 /// Any other field of a command is a named argument.
-const OWN_FIELDS: [&str; 8] = [
+const OWN_FIELDS: [&str; 9] = [
+    "cluster",
     "idempotency_key",
     "client",
     "fun",
@@ -57,7 +58,8 @@ impl Server {
             Some((runner, Action::Ping(listed))) => {
                 args.named
                     .extend(command.get("timeout").map(|it| ("timeout".to_owned(), it)));
-                self.ping(user, runner, listed, args).await?
+                let on_cluster = order::flag(command, "cluster")?;
+                self.ping(user, runner, listed, args, on_cluster).await?
             }
             Some((runner, Action::History(query))) => {
                 self.ask_history(user, query, runner.bind(args)?).await?
@@ -103,13 +105,15 @@ impl Server {
         runner: &Runner,
         listed: Listed,
         args: Args,
+        on_cluster: bool,
     ) -> Result<Value> {
         let function = runner.name;
         if !user.rules.may_use_runner(function) {
             let name = &user.name;
             return Err(Problem::forbidden(format!("{name} may not run {function}")));
         }
-        let ping = manage::ping(&runner.bind(args)?)?;
+        let mut ping = manage::ping(&runner.bind(args)?)?;
+        ping.provenance.on_cluster = on_cluster;
         let user = user.clone();
         let job = self.blocking(move |server| {
             let all = server.controller.hosts_in(None)?;

@@ -43,4 +43,9 @@ fn a_job_for_the_cluster_is_steered_and_retried_as_any_other() {
         api.post(&token, "/", lowstate).is(200)["return"][0]["h1"],
         true
     );
+    let up = json!({"client": "runner", "fun": "manage.up", "tgt": "h1", "cluster": true});
+    assert_eq!(
+        api.post(&token, "/", up).is(200)["return"][0],
+        json!(["h1"])
+    );
 }

@@ -36,6 +36,9 @@ fn an_orchestration_needs_its_own_right_and_no_request_gives_its_text() {
             json!({"client": "runner", "fun": function, "arg": [argument], "kwarg": more});
         api.post(token, "/", command)
     };
+    let command = json!({"client": "runner", "fun": "state.orchestrate", "arg": ["release"], "cluster": true});
+    // This server has no cluster.
+    api.post(&releaser, "/", command).is(500);
     let (release, steps) = (json!("release"), json!({"a": "test.nop"}));
     runner(&admin, "state.orchestrate", release.clone(), json!({})).is(403);
     runner(
