@@ -8,7 +8,7 @@ use rsalt_diagnostic::Diagnostic;
 use rsalt_value::{Args, Value};
 
 use super::exit::Failure;
-use super::flags::Takes::{On, One};
+use super::flags::Takes::{Off, On, One};
 use super::flags::{Flag, flag};
 use super::parser::{self, CommandLine, Program};
 use super::screen::{self, Screen};
@@ -23,6 +23,7 @@ const FLAGS: &[Flag] = &[
     flag("--fetch", "fetch", On, "Bring SOURCE from each host, into DEST/HOST/"),
     flag("-C --chunked", "chunked", On, "Make missing folders, and give every file the mode of its source"),
     flag("--dry-run", "ssh_dry_run", On, "Only say what would be written"),
+    flag("--no-cluster", "ssh_cluster", Off, "Log in from here, although the settings have ssh_cluster"),
     flag("-t --timeout", "ssh_timeout", One("SECONDS"), "How long each step of a login may take [default: 65]"),
     flag("-n --no-compression", "no_compression", On, "Has no effect: nothing is compressed"),
 ];

@@ -98,11 +98,18 @@ pub async fn await_store<T>(
     }
 }
 
+/// It leaves out a cause that has been told.
+pub fn warn_of_outage(error: &StoreError, meaning: &str) {
+    match error.is_news() {
+        true => log::warn!("{error}\n{meaning}"),
+        false => log::warn!("{meaning}"),
+    }
+}
+
 pub(super) fn report_outage(error: &StoreError) {
     if !had_outage_within(ONE_OUTAGE) {
-        crate::remarks::unheard(|| {
-            log::warn!("{error}\nNo new host starts until it is back. Those at work go on")
-        });
+        let meaning = "No new host starts until the job store is back. Those at work go on";
+        crate::remarks::unheard(|| warn_of_outage(error, meaning));
     }
     note_outage();
 }

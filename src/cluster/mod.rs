@@ -6,6 +6,6 @@ pub mod parcel;
 mod turn;
 mod worker;
 
-pub use self::link::{Link, Sealed, await_store, fit, persist};
+pub use self::link::{Link, Sealed, await_store, fit, persist, warn_of_outage};
 pub use self::turn::{Dispatcher, Leading};
 pub use self::worker::{Leads, Worker};

@@ -23,7 +23,7 @@ pub fn work(call: Call) -> Result<u8, Failure> {
     let zones = zones(&call.arguments)?;
     let max_hosts = max_hosts(&call.arguments, &config)?;
     let name = call.arguments.text("name");
-    let name = name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into());
+    let name = name.unwrap_or_else(|| default_name(&zones));
     let key = ClusterKey::required(&config).map_err(Diagnostic::error)?;
     let runtime = run::runtime(max_hosts)?;
     let store = runtime.block_on(await_store(async || open_store(&config)))?;
@@ -62,6 +62,16 @@ pub fn work(call: Call) -> Result<u8, Failure> {
     });
     runtime.shutdown_background();
     ended
+}
+
+/// It outlasts a restart, and tells apart the workers that one machine runs for several zones.
+fn default_name(zones: &[String]) -> String {
+    let machine = rustix::system::uname();
+    let machine = machine.nodename().to_string_lossy();
+    match zones {
+        [] => machine.into(),
+        _ => format!("{machine}/{}", zones.join(",")),
+    }
 }
 
 fn zones(arguments: &Arguments) -> Result<Vec<String>, BadArgument> {

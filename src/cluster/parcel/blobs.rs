@@ -58,13 +58,22 @@ impl Blobs {
     /// In the order of their names.
     pub async fn get(&self, names: &[Name]) -> Result<Vec<Vec<u8>>> {
         let found = persist(|| self.store.blobs(names)).await?;
-        let found = HashMap::<_, _>::from_iter(found.iter().map(|it| (it.digest, &it.sealed)));
+        let (mut opened, mut refusal) = (HashMap::new(), None);
+        for blob in &found {
+            let name = hex::encode(blob.digest);
+            match self.key.open(PURPOSE, &[&name], &blob.sealed) {
+                Ok(packed) => drop(opened.insert(blob.digest, packed)),
+                Err(cause) => {
+                    // While it is there, no submitter sends the true one.
+                    persist(|| self.store.drop_blob(blob)).await?;
+                    refusal = Some(ParcelError::Refused { name, cause });
+                }
+            }
+        }
+        refusal.map_or(Ok(()), Err)?;
         let open = |digest: &Name| {
-            let name = hex::encode(digest);
-            let sealed = found.get(digest);
-            let sealed = sealed.ok_or_else(|| ParcelError::Missing(name.clone()))?;
-            let packed = self.key.open(PURPOSE, &[&name], sealed);
-            let packed = packed.map_err(|cause| ParcelError::Refused { name, cause })?;
+            let packed = opened.get(digest);
+            let packed = packed.ok_or_else(|| ParcelError::Missing(hex::encode(digest)))?;
             let mut plain = Vec::new();
             let read = DeflateDecoder::new(&packed[..]).read_to_end(&mut plain);
             read.map(|_| plain).map_err(malformed)

@@ -74,7 +74,9 @@ pub(super) fn sweep() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
         let folder = entry.metadata().ok().filter(|it| is_ours && it.is_dir());
         let age = folder.and_then(|it| it.modified().ok()?.elapsed().ok());
-        if age.is_some_and(|it| it > UNLOCKED_AT_FIRST)
+        // Nothing is put in it before it is locked.
+        let is_filled = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_some());
+        if age.is_some_and(|it| it > UNLOCKED_AT_FIRST || is_filled())
             && File::open(entry.path()).is_ok_and(|it| it.try_lock().is_ok())
         {
             let _ = fs::remove_dir_all(entry.path());

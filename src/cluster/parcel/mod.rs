@@ -49,10 +49,10 @@ pub enum ParcelError {
     Store(#[from] StoreError),
     #[error(
         "blob {name} of the job's parcel is refused: {cause}. \
-         Delete it from the table cluster_blobs, and the next job sends it again"
+         It is now deleted, so a retry sends it again"
     )]
     Refused { name: String, cause: SealError },
-    #[error("blob {0} of the job's parcel is missing from the store")]
+    #[error("blob {0} of the job's parcel is missing from the store; a retry sends it again")]
     Missing(String),
     #[error("the job's parcel is malformed: {0}")]
     Malformed(String),

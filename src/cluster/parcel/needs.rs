@@ -61,12 +61,12 @@ pub fn check(config: &Config, job: &Job, hosts: &[Host]) -> Result<()> {
     if job.spec.provenance.is_copy {
         return unfit(
             "rsalt-cp does not run on the cluster, since workers cannot reach your files. \
-             Put them in the state tree, and use cp.get_file or file.managed",
+             Add --no-cluster, or put them in the state tree for cp.get_file or file.managed",
         );
     } else if matches!(function, "cp.push" | "cp.push_dir") {
         return unfit(&format!(
             "{function} does not run on the cluster, since its files would land on the workers. \
-             Read them with file.read, or run it on a worker's machine without --cluster"
+             Read them with file.read, or run it on a worker's machine with --no-cluster"
         ));
     } else if matches!(function, "state.request" | "state.run_request") {
         return unfit(&format!(

@@ -1,6 +1,6 @@
 //! Which of a run's zones have a worker, and how long one that has lost its last is waited for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -159,7 +159,13 @@ fn deserted(zone: Option<&str>, fit: &Fit, workers: &[SeenWorker]) -> Standing {
         ),
         None => {
             let argument = zone.map(|zone| format!(" zone={zone}")).unwrap_or_default();
-            format!("start one with `rsalt-run cluster.worker{argument}`")
+            let living = workers.iter().filter(|it| it.is_alive);
+            let served = BTreeSet::from_iter(living.flat_map(|it| &it.worker.zones).cloned());
+            let others = match Vec::from_iter(served).join(", ") {
+                none if none.is_empty() => none,
+                zones => format!(". The workers serve: {zones}"),
+            };
+            format!("start one with `rsalt-run cluster.worker{argument}`{others}")
         }
     };
     let why = format!("{} has no worker\nhint: {hint}", named(zone));

@@ -50,6 +50,7 @@ pub struct Worker {
 
 /// What a worker's tasks share.
 struct Site {
+    name: String,
     link: Link,
     zones: Vec<String>,
     leases: Leases,
@@ -95,6 +96,7 @@ impl Worker {
         let time = await_store(async || link.store.heartbeat(&row).await).await?;
         let runs = Arc::new(Runs::new(link.clone(), self.store, self.parcels));
         let site = Site {
+            name: row.name.clone(),
             zones: self.zones,
             leases: Leases::new(link.clone(), time),
             posts: fenced(&link, |post| post.sealed.len(), |store, it| store.post(it)),

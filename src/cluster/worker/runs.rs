@@ -13,7 +13,7 @@ use crate::cluster::turn::Dispatcher;
 use crate::cluster::turn::messages::{RunTerms, Signal};
 use crate::fleet::{Control, Services, Station};
 use crate::jobs::Store;
-use crate::model::{Cause, Fault, Host};
+use crate::model::{Cause, Fault, Host, Work};
 use crate::secrets::JobSecrets;
 use crate::ssh::{Connector, Priority};
 
@@ -116,17 +116,27 @@ impl Runs {
         let Ok(signals) = persist(|| self.link.store.signals(&ids)).await else {
             return;
         };
-        let signals = HashMap::<_, _>::from_iter(signals);
+        let signals = HashMap::<_, _>::from_iter(signals.iter().map(|it| (&it.run, it)));
         for (id, run) in runs {
-            let Some(sealed) = signals.get(&id) else {
+            let Some(told) = signals.get(&id) else {
                 run.control.abandon();
                 self.open.lock().remove(&id);
                 continue;
             };
-            let signal = self.link.open::<Signal>(&[&id], sealed).ok();
+            if told.is_cancelled && run.starts_work() {
+                run.control.stop_starting();
+            }
+            let signal = self.link.open::<Signal>(&[&id], &told.sealed).ok();
             signal.inspect(|signal| signal.course.impose(&run.control));
             *run.signal.lock() = signal;
         }
+    }
+}
+
+impl HostedRun {
+    /// A cancelled job is still collected in full.
+    fn starts_work(&self) -> bool {
+        matches!(self.thawed.get(), Some(Ok(run)) if !matches!(run.parcel.job.work, Work::Collect))
     }
 }
 

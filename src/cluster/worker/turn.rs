@@ -17,7 +17,7 @@ use crate::cluster::link::{RETRY_PAUSE, had_outage_within};
 use crate::cluster::turn::messages::{End, TurnOrder};
 use crate::fleet::{PreFlight, Step, TurnHolder, TurnNote, TurnPast, Unacknowledged};
 use crate::jobs::cluster::Delivery;
-use crate::model::{Cause, Event, Fault};
+use crate::model::{Cause, Ending, Event, Fault, HostResult};
 use crate::remarks;
 use crate::session::Emit;
 use crate::ssh::Priority;
@@ -110,10 +110,22 @@ impl Turn<'_> {
             .run(thawed.host(order.host), past, self)
             .await;
         let end = End::Ran {
-            result: end.result,
+            result: self.with_own_name(end.result),
             may_be_at_work: end.may_be_at_work,
         };
         Ok((end, link))
+    }
+
+    /// An operator would look for the fault among the keys of the machine that submitted the job.
+    fn with_own_name(&self, mut result: Arc<HostResult>) -> Arc<HostResult> {
+        if matches!(result.ending.cause(), Some(Cause::HostKey | Cause::Auth))
+            && let Ending::NotConnected(fault) = &mut Arc::make_mut(&mut result).ending
+        {
+            let name = &self.site.name;
+            fault.message +=
+                &format!("\nThe worker {name} tried this, with its own SSH keys and known_hosts");
+        }
+        result
     }
 
     fn read_order(&self) -> Result<(TurnOrder, Option<TurnNote>), Fault> {

@@ -1,9 +1,14 @@
 //! What can go wrong with the store, and how to go on.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rsalt_wire::Jid;
 
 use crate::jobs::plan::PlanError;
 use crate::jobs::status::NotRunning;
+
+/// Whether this process has said that the store is away, since the store last answered.
+static IS_ABSENCE_TOLD: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -63,6 +68,16 @@ impl StoreError {
 
     pub fn is_away(&self) -> bool {
         matches!(self, Self::Failed { is_away, .. } if *is_away)
+    }
+
+    /// For whoever is about to warn of it. Of all that wait for a store that is away, one speaks.
+    pub fn is_news(&self) -> bool {
+        !self.is_away() || !IS_ABSENCE_TOLD.swap(true, Ordering::Relaxed)
+    }
+
+    #[cfg(feature = "postgres")]
+    pub(super) fn note_answer() {
+        IS_ABSENCE_TOLD.store(false, Ordering::Relaxed);
     }
 
     pub fn may_lack_room(&self) -> bool {

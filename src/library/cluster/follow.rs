@@ -13,7 +13,7 @@ use super::messages::{Bulletin, News};
 use super::steer::Steering;
 use super::told::Told;
 use super::why_no_worker;
-use crate::cluster::Link;
+use crate::cluster::{Link, warn_of_outage};
 use crate::fleet::unanswered;
 use crate::jobs::cluster::{Letter, Mailbox, Topic};
 use crate::jobs::{Store, StoreError};
@@ -54,6 +54,7 @@ struct Following {
     heard: Instant,
     is_cut_off: bool,
     looks_without_worker: u64,
+    looks_since_cancel: u64,
 }
 
 enum Parting {
@@ -78,6 +79,7 @@ impl Follower {
                 heard: Instant::now(),
                 is_cut_off: false,
                 looks_without_worker: 0,
+                looks_since_cancel: 0,
                 of: self,
                 reader,
             };
@@ -220,7 +222,8 @@ impl Following {
             error,
         ) {
             (false, Some(error)) => {
-                log::warn!("{error}\nJob {jid} is not lost: this command waits for the store")
+                let meaning = format!("Job {jid} is not lost: this command waits for the store");
+                warn_of_outage(error, &meaning);
             }
             (true, None) => log::warn!("The job store is back"),
             _ => {}
@@ -238,7 +241,22 @@ impl Following {
         }
         let lack = why_no_worker(&link.store.workers().await?, &link.key);
         self.note_workers(lack);
+        self.store_overdue_cancel().await?;
         Ok(false)
+    }
+
+    /// A living lead has stored it by then. With none, this is how the workers learn of it.
+    async fn store_overdue_cancel(&mut self) -> Result<(), StoreError> {
+        let Follower { store, job, .. } = &self.of;
+        if !self.canceller.asked.is_cancelled() || matches!(job.work, Work::Collect) {
+            return Ok(());
+        }
+        if self.looks_since_cancel == 1 {
+            let asked = model::Cancellation::now(&job.spec.user, false);
+            store.request_cancel(job.spec.jid.clone(), asked).await?;
+        }
+        self.looks_since_cancel += 1;
+        Ok(())
     }
 
     fn note_workers(&mut self, lack: Option<String>) {

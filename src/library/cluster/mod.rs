@@ -141,7 +141,14 @@ fn why_no_worker(workers: &[SeenWorker], key: &ClusterKey) -> Option<String> {
         return None;
     }
     let Some(SeenWorker { worker, .. }) = workers.iter().find(|it| it.is_alive) else {
-        return Some("the cluster has no worker. Start one with: rsalt-run cluster.worker".into());
+        let start = "with: rsalt-run cluster.worker";
+        return Some(match workers.iter().max_by_key(|it| it.last_seen) {
+            None => format!("the cluster has no worker. Start one {start}"),
+            Some(last) => format!(
+                "the cluster has no worker: the last, {}, fell silent. See its log, or start another {start}",
+                last.worker.name
+            ),
+        });
     };
     let (name, theirs) = (&worker.name, &worker.fit);
     Some(match theirs.key == ours.key {

@@ -58,7 +58,7 @@ impl Controller {
             hosts: ids.clone(),
         });
         if let Err(error) = link.store.submit(&run, new.as_ref()).await {
-            if error.is_outage() {
+            if error.is_away() {
                 log::warn!(
                     "If the store took the job before it failed, the job will run. To see: rsalt-run jobs.report {}",
                     job.spec.jid

@@ -208,7 +208,11 @@ fn what_must_not_travel_or_was_altered_is_refused() {
     cluster
         .site
         .add("odd", &cluster.host, json!({"zone": "EU West"}));
+    // As from a worker that was killed a moment ago.
+    let left = tempfile::TempDir::with_prefix_in("rsalt-pillar-", "/dev/shm").unwrap();
+    fs::write(left.path().join("db.sls"), SECRET).unwrap();
     let (_worker, site, host) = (cluster.worker("w"), &cluster.site, &cluster.host);
+    assert!(!left.path().exists());
     for (line, why) in [
         ("odd test.ping", "`zone` of host `odd` must be a name"),
         (
@@ -222,6 +226,10 @@ fn what_must_not_travel_or_was_altered_is_refused() {
         assert!(ran.code != 0 && ran.stderr.contains(why), "{ran}");
     }
     assert_eq!(cluster.sql(BLOBS), "0");
+    let mut copy = site.command_for(rsalt_testkit::program("rsalt-cp"));
+    copy.args(["--no-cluster", "--no-host-keys", "h1"]);
+    let copied = copy.arg(site.path("master")).arg("/tmp/copied").output();
+    assert!(host.path("/tmp/copied").exists(), "{copied:?}");
     // Rosters carry keys for other tools.
     run(site, "--preview-target odd").ok();
 
@@ -245,6 +253,22 @@ fn what_must_not_travel_or_was_altered_is_refused() {
         assert_ne!(host.run(&format!("[ -e /tmp/{name} ]")).code, 0);
     }
 
+    // The host has the top file, and the worker can no longer hold it.
+    site.write("salt/top.sls", "base: {'*': [app]}")
+        .write("salt/app.sls", "a: test.nop");
+    run(site, "--cluster h1 state.apply").ok();
+    let own = &cluster.of_workers;
+    fs::remove_dir_all(own.path("cache")).unwrap();
+    own.write("cache/parcels-1", "");
+    let ran = run(site, "--cluster h1 state.apply").exits(20);
+    assert!(ran.stdout.contains("the worker cannot keep it in"), "{ran}");
+    fs::remove_file(own.path("cache/parcels-1")).unwrap();
+
+    own.write(".ssh/known_hosts", "");
+    let ran = run(site, "--cluster h1 test.ping").exits(20);
+    assert!(ran.stdout.contains("The worker w tried this"), "{ran}");
+    run(site, "--cluster -i h1 test.ping").ok();
+
     site.pillar("word: true\n");
     let echo = "--cluster h1 state.single cmd.run 'echo run >>/tmp/runs'";
     run(site, echo).ok();
@@ -255,4 +279,9 @@ fn what_must_not_travel_or_was_altered_is_refused() {
         "{ran}"
     );
     assert_eq!(host.read("/tmp/runs"), "run\n");
+    let name = &ran.stdout.split_once("blob ").unwrap().1[..64];
+    assert_eq!(
+        cluster.sql(&format!("{BLOBS} WHERE digest = '\\x{name}'")),
+        "0"
+    );
 }

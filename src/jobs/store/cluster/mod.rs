@@ -14,8 +14,8 @@ use tokio::sync::watch;
 
 pub use rows::{
     Blob, Delivery, Digest, Fence, Fit, LastWord, Letter, Mailbox, NewJob, NewRun, NewTurn,
-    OfferedTurn, OpenLead, Post, QueueDepth, Reach, Run, SeenWorker, Topic, TurnState, Which,
-    Worker,
+    OfferedTurn, OpenLead, Post, QueueDepth, Reach, Run, RunSignal, SeenWorker, Topic, TurnState,
+    Which, Worker,
 };
 
 use super::{Result, Store};
@@ -37,6 +37,8 @@ pub trait ClusterStore: Send + Sync {
     fn put_blobs<'a>(&'a self, blobs: &'a [Blob]) -> Reply<'a, ()>;
     /// Those that are there, in any order.
     fn blobs<'a>(&'a self, digests: &'a [Digest]) -> Reply<'a, Vec<Blob>>;
+    /// Unless other bytes have taken its place.
+    fn drop_blob<'a>(&'a self, blob: &'a Blob) -> Reply<'a, ()>;
 
     /// Stores the job, begins the run and offers its lead: all or none. The job is refused as by
     /// `add_job`. It gives the run's start.
@@ -53,8 +55,8 @@ pub trait ClusterStore: Send + Sync {
         run: &'a str,
         sealed: &'a [u8],
     ) -> Reply<'a, ()>;
-    /// Of those of these runs that have not ended. It is empty until it is first set.
-    fn signals<'a>(&'a self, runs: &'a [String]) -> Reply<'a, Vec<(String, Vec<u8>)>>;
+    /// Of those of these runs that have not ended.
+    fn signals<'a>(&'a self, runs: &'a [String]) -> Reply<'a, Vec<RunSignal>>;
     /// Withdraws its open turns. Turns and letters stay until the lead ends, for a successor.
     fn end_run<'a>(&'a self, lead: Option<&'a Fence>, run: &'a str) -> Reply<'a, ()>;
     /// Ends a submitted run unless a worker holds its lead just now. It says whether it has ended.

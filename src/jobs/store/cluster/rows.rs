@@ -220,3 +220,13 @@ impl SeenWorker {
             && zone.is_none_or(|zone| zones.iter().any(|own| own == zone))
     }
 }
+
+/// What a run's turns are told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunSignal {
+    pub run: String,
+    /// It is empty until it is first set.
+    pub sealed: Vec<u8>,
+    /// Whether its job was cancelled so long ago that a living lead would have said so.
+    pub is_cancelled: bool,
+}

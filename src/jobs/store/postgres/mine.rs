@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use sqlx::postgres::PgRow;
 use sqlx::{Executor, PgConnection, Row, query};
 
+use super::Postgres;
 use super::columns::{damaged, text, unfit};
 use super::progress::column;
 use super::witness::{Statement, Witness};
-use super::{Patience, Postgres};
 use crate::fleet::{MineAnswer, MineStore};
 
 /// An answer that a power cut loses is asked for again, so none waits for the disk.
@@ -55,7 +55,7 @@ impl MineStore for Postgres {
     ) -> BoxFuture<'_, Result<(), String>> {
         let keep = async move {
             let row = AnswerRow::new(&self.witness, &answer).map_err(|error| self.failed(error))?;
-            let kept = self.run(Patience::USUAL, (row, oldest), |db, (row, oldest)| {
+            let kept = self.run(self.patience(), (row, oldest), |db, (row, oldest)| {
                 let insert = (row.names.iter()).fold(query(KEEP), |it, name| it.bind(name));
                 let insert = insert.bind(row.time).bind(&row.data).bind(&row.mac);
                 db.execute(insert.bind(oldest.as_microsecond()))
@@ -70,7 +70,7 @@ impl MineStore for Postgres {
         host: String,
         function: Option<String>,
     ) -> BoxFuture<'_, Result<(), String>> {
-        let deleted = self.run(Patience::USUAL, (host, function), |db, (host, function)| {
+        let deleted = self.run(self.patience(), (host, function), |db, (host, function)| {
             let sql = "DELETE FROM mine WHERE host = $1 AND function = coalesce($2, function)";
             let delete = query(sql).bind(text(host));
             db.execute(delete.bind(function.as_deref().map(text)))

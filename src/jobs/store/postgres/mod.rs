@@ -81,13 +81,21 @@ impl Postgres {
         })
     }
 
-    /// The store for a lead. Its writes wait out any outage, and fail with [`StoreError::Fenced`]
+    /// The store for a lead. It waits out any outage, and its writes fail with [`StoreError::Fenced`]
     /// once the delivery is another's.
     fn fenced(&self, fence: Fence) -> Self {
         Self {
             writer: Arc::default(),
             fence: Some(fence),
             ..self.clone()
+        }
+    }
+
+    /// A lead has nobody to try again for it.
+    fn patience(&self) -> Patience {
+        match self.fence {
+            Some(_) => Patience::ENDLESS,
+            None => Patience::USUAL,
         }
     }
 
@@ -111,7 +119,7 @@ impl Postgres {
         let query = &query;
         let patience = Patience {
             answer,
-            ..Patience::USUAL
+            ..self.patience()
         };
         let attempt = move |mut db| async move { query(&mut db).await.map(|found| (db, found)) };
         runtime::block_on(async || self.pool.persist(patience, attempt).await)

@@ -40,19 +40,18 @@ impl Patience {
         outage: Duration::ZERO,
         ..Self::USUAL
     };
+    pub const ENDLESS: Self = Self {
+        outage: Duration::MAX,
+        ..Self::USUAL
+    };
 }
 
 pub struct Pool {
     address: Address,
     idle: Mutex<Vec<PgConnection>>,
     slots: Semaphore,
-    outage: Mutex<Option<Outage>>,
+    missed_since: Mutex<Option<Instant>>,
     _runtime: Arc<runtime::Running>,
-}
-
-struct Outage {
-    since: Instant,
-    is_told: bool,
 }
 
 impl Pool {
@@ -63,7 +62,7 @@ impl Pool {
             address,
             idle: Mutex::default(),
             slots: Semaphore::new(MOST_CONNECTIONS),
-            outage: Mutex::default(),
+            missed_since: Mutex::default(),
         })
     }
 
@@ -113,7 +112,8 @@ impl Pool {
             let tried = Instant::now();
             let error = match within(patience.answer, self.lend(&attempt)).await {
                 Ok(done) => {
-                    *self.outage.lock() = None;
+                    *self.missed_since.lock() = None;
+                    StoreError::note_answer();
                     return Ok(done);
                 }
                 Err(error) => error,
@@ -121,12 +121,7 @@ impl Pool {
             let (trouble, mut since) = (Trouble::of(&error), began);
             if trouble.is_absence() {
                 self.idle.lock().clear();
-                let mut outage = self.outage.lock();
-                let new = Outage {
-                    since: tried,
-                    is_told: false,
-                };
-                since = since.min(outage.get_or_insert(new).since);
+                since = since.min(*self.missed_since.lock().get_or_insert(tried));
             }
             if !trouble.may_pass() || since.elapsed() >= patience.outage {
                 return Err(error);
@@ -138,11 +133,10 @@ impl Pool {
     }
 
     fn tell_of_waiting(&self, error: sqlx::Error) {
-        let is_news = self.outage.lock().as_mut().is_some_and(|outage| {
-            outage.since.elapsed() >= QUIET_OUTAGE && !std::mem::replace(&mut outage.is_told, true)
-        });
-        if is_news {
-            log::warn!("waiting for {}", self.failed(error));
+        let since = *self.missed_since.lock();
+        let error = self.failed(error);
+        if since.is_some_and(|it| it.elapsed() >= QUIET_OUTAGE) && error.is_news() {
+            crate::remarks::unheard(|| log::warn!("waiting for {error}"));
         }
     }
 

@@ -4,6 +4,7 @@ use rsalt_testkit::Postgres;
 use rustix::process::Signal;
 
 use super::{Cluster, all};
+use crate::cluster::worker::{Worker, until_sql};
 use crate::command_line::run;
 use crate::lifetime::GATED;
 use crate::rollout::{outcomes, runner};
@@ -44,6 +45,28 @@ fn ctrl_c_stops_a_job_and_the_end_of_its_submitter_does_not() {
         let followed = runner(&cluster.site, &format!("jobs.follow {jid}")).ok();
         assert_eq!(followed.stdout.matches("done").count(), 6, "{followed}");
     }
+}
+
+#[test]
+fn hosts_that_a_dead_lead_had_released_do_not_start_after_a_cancel() {
+    let cluster = Cluster::on(Postgres::shared());
+    let lead = Worker::start(&cluster.of_workers, "lead", &["max_hosts=1"]);
+    let job = cluster.submit(&gated("--jid 1"));
+    cluster.wait_for_runs(1);
+    let turns = |which: &str, count: &str| {
+        let sql = format!("SELECT count(host) FROM cluster_tasks WHERE {which}");
+        until_sql(&cluster.database, &sql, count);
+    };
+    turns("TRUE", "6");
+    drop(lead);
+    job.signal(Signal::INT);
+    until_sql(&cluster.database, "SELECT jid FROM cancels", "1");
+    cluster.sql("UPDATE cancels SET time = time - 1000000");
+    cluster.host.sh("touch /tmp/go");
+
+    let _worker = cluster.worker("w");
+    turns("ending = 'finished'", "5");
+    assert_eq!(cluster.host.read("/tmp/runs"), "run\n");
 }
 
 #[test]

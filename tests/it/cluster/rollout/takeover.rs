@@ -49,7 +49,7 @@ fn batch_and_budget_hold_through_a_kill_a_freeze_and_a_restart_of_the_database()
     cluster.wait_for_runs(3);
 
     drop(first);
-    job.wait_for("Job 1 waits, since the cluster has no worker");
+    job.wait_for("Job 1 waits, since the cluster has no worker: the last, ");
     let active = runner(&cluster.site, "jobs.active --out json").ok().json();
     assert!(active["1"].is_object(), "{active}");
     let second = cluster.worker("second");

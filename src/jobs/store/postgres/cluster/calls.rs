@@ -14,8 +14,8 @@ use super::columns::{and_run, each, with_fences, with_lead};
 use crate::jobs::Store;
 use crate::jobs::store::cluster::{
     Blob, ClusterStore, Delivery, Digest, Fence, LastWord, Letter, Mailbox, NewJob, NewRun,
-    NewTurn, OfferedTurn, OpenLead, Post, QueueDepth, Reach, Reply, Run, SeenWorker, Topic, Which,
-    Worker,
+    NewTurn, OfferedTurn, OpenLead, Post, QueueDepth, Reach, Reply, Run, RunSignal, SeenWorker,
+    Topic, Which, Worker,
 };
 
 /// A page of letters ends with the one that takes it past this.
@@ -58,6 +58,11 @@ impl ClusterStore for Postgres {
         Box::pin(self.call_with(FOR_BULK, get.bind(digests)))
     }
 
+    fn drop_blob<'a>(&'a self, blob: &'a Blob) -> Reply<'a, ()> {
+        let delete = query("DELETE FROM cluster_blobs WHERE digest = $1 AND sealed = $2");
+        Box::pin(self.perform(delete.bind(blob.digest).bind(&blob.sealed)))
+    }
+
     fn submit<'a>(&'a self, run: &'a NewRun, job: Option<&'a NewJob>) -> Reply<'a, Timestamp> {
         Box::pin(self.submit_whole(run, job))
     }
@@ -87,9 +92,20 @@ impl ClusterStore for Postgres {
         Box::pin(self.perform(set.bind(run).bind(sealed)))
     }
 
-    fn signals<'a>(&'a self, runs: &'a [String]) -> Reply<'a, Vec<(String, Vec<u8>)>> {
-        let get = query("SELECT id, signal FROM cluster_runs WHERE id = ANY($1) AND ended IS NULL");
-        Box::pin(self.call(get.bind(runs)))
+    fn signals<'a>(&'a self, runs: &'a [String]) -> Reply<'a, Vec<RunSignal>> {
+        let get = query(
+            "SELECT id, signal, coalesce(time < micros(now() - INTERVAL '1 second'), FALSE)
+             FROM cluster_runs LEFT JOIN cancels USING (jid) WHERE id = ANY($1) AND ended IS NULL",
+        );
+        let signal = |(run, sealed, is_cancelled)| RunSignal {
+            run,
+            sealed,
+            is_cancelled,
+        };
+        Box::pin(async move {
+            let rows: Vec<(String, Vec<u8>, bool)> = self.call(get.bind(runs)).await?;
+            Ok(rows.into_iter().map(signal).collect())
+        })
     }
 
     fn end_run<'a>(&'a self, lead: Option<&'a Fence>, run: &'a str) -> Reply<'a, ()> {

@@ -16,8 +16,8 @@ use sqlx::postgres::PgRow;
 use sqlx::{Connection, Row, query, query_scalar};
 
 pub(super) use self::write::{add, add_changes, job_key};
+use super::Postgres;
 use super::columns::{damaged, text};
-use super::{Patience, Postgres};
 use crate::jobs::history::{
     ChangeFilter, Finding, NewHistory, Standing, StoredChange, TreeVersion,
 };
@@ -55,7 +55,7 @@ impl HistoryStore for Postgres {
     }
 
     fn note_unanswered(&self, entry: NewHistory) -> BoxFuture<'_, Result<()>> {
-        self.run(Patience::USUAL, entry, |db, entry: &NewHistory| {
+        self.run(self.patience(), entry, |db, entry: &NewHistory| {
             Box::pin(async move {
                 let mut db = db.begin().await?;
                 let mut hosts = Vec::<String>::new();
@@ -91,7 +91,7 @@ impl HistoryStore for Postgres {
             while left > 0 {
                 let share = left.min(PRUNED_AT_ONCE);
                 let limits = (before, share as i64);
-                let dropped = self.run(Patience::USUAL, limits, |db, limits: &(Timestamp, i64)| {
+                let dropped = self.run(self.patience(), limits, |db, limits: &(Timestamp, i64)| {
                     Box::pin(write::prune(db, limits.0, limits.1))
                 });
                 if dropped.await? < share as u64 {
