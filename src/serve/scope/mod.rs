@@ -4,6 +4,7 @@
 mod calls;
 mod grant;
 mod memory;
+mod notes;
 mod python;
 mod replay;
 mod saltcheck;

@@ -1,7 +1,7 @@
 //! Stands in for a host while the controller compiles its job, and notes what that looks up. It
 //! runs nothing: a call gets the answer that the host claims, or stops its template.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +11,7 @@ use rsalt_tree::{Lookup, LookupKind, secrets};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{CallId, Claims, PillarQuery};
 
-use super::grant::Grant;
+use super::notes::Notes;
 use super::{Handed, Served, pillar_key};
 use crate::config::as_texts;
 use crate::model::signatures;
@@ -47,27 +47,6 @@ pub struct Replay {
     stops: AtomicUsize,
     /// A template has read a grain that the host has not sent, so what follows means nothing.
     is_guessing: Arc<AtomicBool>,
-}
-
-#[derive(Default)]
-pub struct Notes {
-    pub grant: Grant,
-    /// The files that were rendered, by environment and path.
-    texts: HashMap<(String, String), String>,
-    /// The place of the answer that is due next.
-    next_answer: usize,
-    /// Whether the states are compiled, and their templates' turn has come.
-    pub is_running: bool,
-    pub followed: HashSet<CallId>,
-    pub depth: usize,
-    /// Whether Python has declared states, which are unknown here.
-    pub has_python_states: bool,
-    /// The files that Python may render as templates.
-    pub python_templates: Vec<Lookup>,
-    pub faults: Vec<String>,
-    /// Why a file could not be read here, so that what it names is unknown.
-    pub unread: Option<String>,
-    pub wrapper_calls: HashSet<CallId>,
 }
 
 impl Replay {
