@@ -22,9 +22,10 @@ impl Hide<'_> {
             Self::Nothing => line.to_owned(),
             Self::ByKey if is_part_of_a_secret(line, above) => without_values(line),
             Self::ByKey => match secret_key_end(line) {
-                Some(end) => starred_from(line, end),
+                // A URL may have a password before that word, or have the word in its password.
+                Some(end) if !line[..end].contains("://") => starred_from(line, end),
                 None if is_harmless(line) => line.to_owned(),
-                None => without_values(line),
+                _ => without_values(line),
             },
             Self::Unwritten(source) => {
                 let words = line.split_inclusive([' ', ':']);
@@ -177,6 +178,8 @@ mod tests {
             ),
             ("", "{% set token = 'abc' %}", "{% set token = '***' %}"),
             ("", "url: a://b:c@d", "url: *********"),
+            ("", "url: a://b:secret@d:1", "url: ****************"),
+            ("", "url: a://b:c@d?token=e", "url: *****************"),
             ("tokens:\n  ci:\n    a: b\n", "    c: d", "    c: *"),
             ("tokens:\n  a: b\nweb:\n", "  c: d", "  c: d"),
             ("conf: |\n", "  c: d", "  c: *"),
