@@ -44,7 +44,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Also takes up the jobs that an earlier server left.
+    /// Also takes up the jobs that an earlier server left, and later those of any that dies.
     pub async fn start(
         controller: Controller,
         store: Store,
@@ -60,6 +60,9 @@ impl Server {
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
         });
         server.collect_unsettled().await;
+        if server.store.shared().is_some() {
+            tokio::spawn(Self::collect_orphans(Arc::downgrade(&server)));
+        }
         server
     }
 }

@@ -1,6 +1,7 @@
 //! Starts jobs for users, and keeps track of those that run.
 
 mod control;
+mod orphans;
 mod pause;
 mod permit;
 mod plan;
@@ -159,24 +160,6 @@ impl Server {
             }
         })
         .await
-    }
-
-    pub(super) async fn collect_unsettled(self: &Arc<Self>) {
-        let left = self.blocking(|Self { store, .. }| {
-            let mut jobs = store.unsettled_api_jobs()?;
-            // Those are another server's, or a cluster's.
-            jobs.retain(|job| !store.is_claimed(&job.jid));
-            Ok(jobs)
-        });
-        let left = left
-            .await
-            .inspect_err(|problem| log::error!("{}", problem.1));
-        for job in left.unwrap_or_default() {
-            let jid = job.jid.clone();
-            if let Err(Problem(_, cause)) = self.collect(job).await {
-                log::warn!("job {jid} is not collected: {cause}");
-            }
-        }
     }
 
     async fn collect(self: &Arc<Self>, job: JobSpec) -> Result<Started> {

@@ -106,4 +106,16 @@ fn two_servers_share_logins_keys_and_jobs() {
     other.get(&pinger, "/me").is(401);
     other.post(&token, "/logout", json!({})).is(200);
     one.get(&token, "/me").is(401);
+
+    // The one that lives collects the other's job.
+    let token = one.login("admin");
+    let script = "touch /tmp/begun; until test -e /tmp/gate; do sleep 0.05; done";
+    let jid = other.submit(
+        &token,
+        json!({"tgt": "a", "fun": "cmd.run", "arg": [script]}),
+    );
+    host.wait_until("test -e /tmp/begun");
+    drop(other);
+    host.sh("touch /tmp/gate");
+    wait_for(&one, &token, &jid, |it| it["State"] == "ok");
 }
