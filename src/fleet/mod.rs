@@ -69,6 +69,11 @@ pub trait JobRecorder: Send + Sync {
     /// Whether an earlier controller of this job saw the work begin on the host.
     fn has_begun(&self, host: &str) -> bool;
 
+    /// Is asked before a host is sent anything. It may wait, and gives why no more hosts may start.
+    fn may_start(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     /// Sees every event before the job's reader does.
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()>;
 

@@ -185,7 +185,7 @@ fn passes_event_filters(Config { settings, .. }: &Config, tag: &str) -> bool {
 }
 
 /// `None` keeps jobs for ever.
-fn keep_for(config: &Config) -> Option<Duration> {
+pub(super) fn keep_for(config: &Config) -> Option<Duration> {
     let in_hours = config.settings.keep_jobs.map(|hours| hours * HOUR);
     let seconds = config.settings.keep_jobs_seconds.or(in_hours);
     let keep = seconds.map_or(Some(DEFAULT_KEEP), |seconds| as_seconds(&seconds.into()));
@@ -221,6 +221,18 @@ impl JobRecorder for Recorder {
 
     fn has_begun(&self, host: &str) -> bool {
         self.begun.contains(host)
+    }
+
+    fn may_start(&self) -> BoxFuture<'_, Result<(), String>> {
+        // To repeat these does no harm, and a rollback must not wait for the store.
+        if !self.may_change_hosts || self.job.provenance.is_automatic {
+            return std::future::ready(Ok(())).boxed();
+        }
+        // A host that was collected refuses a late call, but it keeps no record of raw commands.
+        let confirmed = self
+            .store
+            .confirm_claim(&self.job.jid, self.job.call.is_raw());
+        (confirmed.map(|it| it.map_err(|error| error.to_string()))).boxed()
     }
 
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {

@@ -32,6 +32,10 @@ impl JobRecorder for MaskedRecorder {
         self.recorder.has_begun(host)
     }
 
+    fn may_start(&self) -> BoxFuture<'_, Result<(), String>> {
+        self.recorder.may_start()
+    }
+
     fn note<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, ()> {
         async move {
             // `keep` has had the result.

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::{HostRun, Shared};
 use crate::fleet::station::{PreFlight, Step, TurnHolder, TurnNote, TurnPast};
-use crate::model::{Cause, Host, Work};
+use crate::model::{Cause, Fault, Host, Work};
 use crate::serve::HostServer;
 use crate::session::{AttemptError, PreFlightScripts, Stage};
 
@@ -105,11 +105,29 @@ impl<'a> HostRun<'a> {
 
     async fn clear(&self, step: Step) -> Result<(), AttemptError> {
         let Some(holder) = self.holder else {
-            return Ok(());
+            return self.clear_with_recorder().await;
         };
         holder.clear(step).await.map_err(|fault| AttemptError {
             fault,
             transient: false,
+        })
+    }
+
+    /// A controller that seemed dead must not start a host that its successor may have run.
+    async fn clear_with_recorder(&self) -> Result<(), AttemptError> {
+        let (Some(recorder), Stage::Unsent) = (&self.shared.recorder, self.tracker.stage()) else {
+            return Ok(());
+        };
+        recorder.may_start().await.map_err(|why| {
+            let control = &self.shared.control;
+            if !control.stop_starting.is_cancelled() {
+                control.stop_starting();
+                log::warn!("No more hosts start: {why}");
+            }
+            AttemptError {
+                fault: Fault::untouched(),
+                transient: false,
+            }
         })
     }
 }

@@ -185,7 +185,11 @@ impl StoredChange {
 
 /// What is older is past its time. `None` keeps all.
 pub fn horizon(config: &Config) -> Option<Timestamp> {
+    Timestamp::now().checked_sub(keep_for(config)?).ok()
+}
+
+/// `None` keeps changes for ever.
+pub(super) fn keep_for(config: &Config) -> Option<Duration> {
     let keep = Duration::try_from_secs_f64(config.settings.keep_changes_days * DAY).ok()?;
-    let keep = Some(keep).filter(|keep| !keep.is_zero())?;
-    Timestamp::now().checked_sub(keep).ok()
+    Some(keep).filter(|keep| !keep.is_zero())
 }

@@ -42,6 +42,10 @@ pub enum StoreError {
         "there is no job {0} in the job store; `rsalt-run jobs.list_jobs` lists those there are"
     )]
     Unknown(Jid),
+    #[error(
+        "this process seemed dead, and another has collected or retried job {0}; see `rsalt-run jobs.report {0}`"
+    )]
+    TakenOver(Jid),
     #[error("this worker no longer leads the job")]
     Fenced,
     #[error(

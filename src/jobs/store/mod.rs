@@ -96,7 +96,7 @@ pub trait JobStore: HistoryStore + LoginStore + MineStore + StatusStore + Send +
     ) -> BoxFuture<'_, Result<()>>;
     /// Also drops some families that ended longer ago than `keep`, unless a member is claimed, has
     /// an event that is owed, belongs to a living plan, or has a host that may still hold a result or
-    /// a journal.
+    /// a journal. In a shared store, other sites' jobs go by those sites' settings.
     fn end_job(
         &self,
         jid: Jid,
@@ -117,6 +117,15 @@ pub trait JobStore: HistoryStore + LoginStore + MineStore + StatusStore + Send +
 
     /// `None` if someone has it. The name is a jid, or else holds a dot, which no jid does.
     fn try_claim(&self, name: &str) -> Result<Option<Claim>>;
+    /// It fails if another process has taken the job for dead, and gone on with it. With
+    /// `needs_answer` it waits for a store that is away, and fails if that stays away.
+    fn confirm_claim<'a>(
+        &'a self,
+        _jid: &'a Jid,
+        _needs_answer: bool,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
     /// Whether the job has a living controller.
     fn is_claimed(&self, jid: &Jid) -> bool;
 
@@ -175,9 +184,17 @@ impl dyn JobStore {
         match &job.provenance.retry {
             _ if self.job(&job.jid).is_ok() => StoreError::Taken(job.jid.clone()),
             Some(retry) if is_overtaken(retry) => StoreError::Overtaken(retry.of.clone()),
-            None => self.used_plan(job).map_or(error, StoreError::from),
+            None => (self.used_plan(job).map(StoreError::from))
+                .or_else(|| self.retried_parent(job))
+                .unwrap_or(error),
             _ => error,
         }
+    }
+
+    fn retried_parent(&self, job: &JobSpec) -> Option<StoreError> {
+        let parent = self.job(&job.provenance.parent.as_ref()?.jid).ok()?;
+        let last = self.family(parent.family()).ok()?.pop()?;
+        (last.jid != parent.jid).then_some(StoreError::TakenOver(parent.jid))
     }
 
     fn used_plan(&self, job: &JobSpec) -> Option<PlanError> {

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use rsalt_testkit::{Host, Postgres, Ran, Site, program};
+use serde_json::json;
 
 use crate::jobs::{ask, runner};
 use crate::outcome::{finish, start};
@@ -49,6 +50,19 @@ fn a_job_outlives_a_crash_of_the_database_and_a_killed_controller_is_seen() {
     host.sh("touch /tmp/gate");
     runner(&colleague, &["jobs.collect", "2"]).ok();
     assert_eq!(state("2"), "ok");
+    assert_eq!(host.read("/tmp/runs"), "run\n");
+
+    // One that was taken for dead starts no more hosts, though none would refuse a raw command.
+    host.sh("rm /tmp/gate /tmp/runs");
+    let mut pair = Site::new(&[]);
+    pair.add("a", &host, json!({})).add("b", &host, json!({}));
+    pair.append("master", &format!("job_store: {}\n", db.url()));
+    let mut running = start(&pair, &["--jid=raw", "-b1", "*", "-r", GATED]);
+    host.wait_until("test -s /tmp/runs");
+    db.sql("INSERT INTO takeovers VALUES ('raw', 0); DELETE FROM claims");
+    wait_until(|| db.sql("SELECT count(*) FROM claims WHERE name = 'raw'") == "1");
+    host.sh("touch /tmp/gate");
+    assert!(!running.wait().unwrap().success());
     assert_eq!(host.read("/tmp/runs"), "run\n");
 
     // `last` is looked up before the fork.

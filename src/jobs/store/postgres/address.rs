@@ -5,6 +5,8 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use url::Url;
 
+use super::pool::{CONNECT_TIMEOUT, within};
+use super::tunnel::Tunnel;
 use crate::config::resolve_secret;
 use crate::jobs::store::{Result, StoreError};
 use crate::model::Config;
@@ -35,32 +37,48 @@ const SESSION: [(&str, &str); 11] = [
     ("jit", "off"),
     ("client_min_messages", "error"),
 ];
+/// As `sslrootcert`, libpq's word for the public authorities.
+const PUBLIC: &str = "system";
 
+#[derive(Clone)]
 pub struct Address {
-    pub options: PgConnectOptions,
+    options: PgConnectOptions,
+    tunnel: Option<Tunnel>,
     /// For messages.
     pub place: String,
 }
 
-pub fn parse(config: &Config, setting: &str) -> Result<Address> {
-    let resolved = resolve_secret(config, setting).map_err(StoreError::Setting)?;
-    let options = options(resolved.as_deref().unwrap_or(setting)).map_err(StoreError::Setting)?;
-    let host = (options.get_socket()).map_or(options.get_host().into(), |it| it.to_string_lossy());
-    let (user, port) = (options.get_username(), options.get_port());
-    let database = options.get_database().unwrap_or(user);
-    let place = format!("postgres://{user}@{host}:{port}/{database}");
-    Ok(Address { options, place })
+impl Address {
+    /// The options for one connection, which must be made at once.
+    pub async fn route(&self) -> sqlx::Result<PgConnectOptions> {
+        match &self.tunnel {
+            Some(tunnel) => within(CONNECT_TIMEOUT, tunnel.open(self.options.clone())).await,
+            None => Ok(self.options.clone()),
+        }
+    }
 }
 
-fn options(text: &str) -> Result<PgConnectOptions, String> {
+pub fn parse(config: &Config, setting: &str) -> Result<Address> {
+    let resolved = resolve_secret(config, setting).map_err(StoreError::Setting)?;
+    address(resolved.as_deref().unwrap_or(setting)).map_err(StoreError::Setting)
+}
+
+fn address(text: &str) -> Result<Address, String> {
     let url = url(text.trim())?;
     let options = PgConnectOptions::from_url(&url).map_err(|_| {
         "its port, hostaddr or sslmode is not valid, or a name in it is not UTF-8".to_owned()
     })?;
-    let mode = tls_mode(&url, options.get_ssl_mode())?;
+    let host = (options.get_socket()).map_or(options.get_host().into(), |it| it.to_string_lossy());
+    let (user, port) = (options.get_username(), options.get_port());
+    let database = options.get_database().unwrap_or(user);
+    let place = format!("postgres://{user}@{host}:{port}/{database}");
     let name = options.get_application_name().unwrap_or("rsalt").to_owned();
-    let options = options.ssl_mode(mode).application_name(&name);
-    Ok(options.options(SESSION).disable_statement_logging())
+    let (options, tunnel) = with_tls(&url, options.application_name(&name))?;
+    Ok(Address {
+        options: options.options(SESSION).disable_statement_logging(),
+        tunnel,
+        place,
+    })
 }
 
 fn url(text: &str) -> Result<Url, String> {
@@ -82,30 +100,49 @@ fn url(text: &str) -> Result<Url, String> {
 }
 
 /// TLS is on if anything asks for it, and then the certificate and the name are always checked.
-fn tls_mode(url: &Url, asked: PgSslMode) -> Result<PgSslMode, String> {
+fn with_tls(
+    url: &Url,
+    options: PgConnectOptions,
+) -> Result<(PgConnectOptions, Option<Tunnel>), String> {
     let parameter = |name| url.query_pairs().find(|it| it.0 == name).map(|it| it.1);
-    match asked {
-        PgSslMode::Disable => return Ok(asked),
+    let setting = |(name, variable)| {
+        let named = parameter(name).map(String::from);
+        named.or_else(|| std::env::var(variable).ok())
+    };
+    let is_wanted = match options.get_ssl_mode() {
+        PgSslMode::Disable => return Ok((options, None)),
         PgSslMode::Allow | PgSslMode::Prefer if parameter("sslmode").is_some() => {
             return Err("this sslmode checks nothing; use verify-full or disable".to_owned());
         }
-        _ => {}
+        PgSslMode::Allow | PgSslMode::Prefer => {
+            TLS_FILES.into_iter().any(|it| setting(it).is_some())
+        }
+        _ => true,
+    };
+    if !is_wanted {
+        return Ok((options.ssl_mode(PgSslMode::Disable), None));
     }
-    let files = TLS_FILES.map(|(name, variable)| {
-        let named = parameter(name).map(String::from);
-        named.or_else(|| std::env::var(variable).ok())
+    let [authorities, cert, key] = TLS_FILES.map(|file| {
+        let named = setting(file).filter(|it| (file.0, it.as_str()) != ("sslrootcert", PUBLIC));
+        named.map(|it| pem(file.0, it)).transpose()
     });
-    for ((name, _), file) in TLS_FILES.iter().zip(&files) {
-        if let Some(path) = file.as_ref().filter(|it| !it.contains("-----BEGIN")) {
-            std::fs::File::open(path)
-                .map_err(|error| format!("cannot read its {name}, {path}: {error}"))?;
-        }
+    let (authorities, cert, key) = (authorities?, cert?, key?);
+    if cert.is_some() != key.is_some() {
+        return Err("sslcert and sslkey go together".to_owned());
     }
-    match (asked, files) {
-        (_, [_, cert, key]) if cert.is_some() != key.is_some() => {
-            Err("sslcert and sslkey go together".to_owned())
-        }
-        (PgSslMode::Allow | PgSslMode::Prefer, [None, None, None]) => Ok(PgSslMode::Disable),
-        _ => Ok(PgSslMode::VerifyFull),
+    let (host, hostaddr) = (options.get_host(), setting(("hostaddr", "PGHOSTADDR")));
+    let is_remote = options.get_socket().is_none() && !host.starts_with('/');
+    let tunnel = (authorities.filter(|_| is_remote))
+        .map(|authorities| Tunnel::new(host, hostaddr, &authorities, cert.zip(key)))
+        .transpose()?;
+    let options = options.ssl_root_cert_from_pem(Vec::new());
+    Ok((options.ssl_mode(PgSslMode::VerifyFull), tunnel))
+}
+
+/// The setting is a path, or the text itself.
+fn pem(name: &str, setting: String) -> Result<Vec<u8>, String> {
+    if setting.contains("-----BEGIN") {
+        return Ok(setting.into_bytes());
     }
+    std::fs::read(&setting).map_err(|error| format!("cannot read its {name}, {setting}: {error}"))
 }

@@ -5,18 +5,19 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use sqlx::{Executor, PgConnection};
+use rsalt_wire::Jid;
+use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
 
-use super::fault::Trouble;
+use super::fault::{self, Trouble};
 use super::pool::{Patience, Pool, connect, within};
-use super::writer::check_fence;
+use super::writer::{OUTAGE, check_fence};
 use super::{Postgres, runtime};
 use crate::jobs::store::cluster::Fence;
-use crate::jobs::store::{Claim, Result};
+use crate::jobs::store::{Claim, Result, StoreError};
 
 /// A claim that a crash loses is taken again, so no commit waits for the disk.
 const SESSION: [(&str, &str); 2] = [
@@ -28,18 +29,43 @@ const ANSWER: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(200);
 /// How long a process waits to see a claim given up. That goes on without it.
 const RELEASE: Duration = Duration::from_secs(1);
+/// For how long a host may start on the server's last word. A claim is taken for dead much later.
+const TRUSTED: Duration = Duration::from_secs(5);
 /// As `functions.sql` lists it.
 const HOLDER_LOCKS: i64 = 0x7275 << 48;
 
-/// The name of each claim that this process holds, by its token.
-type Names = Arc<Mutex<BTreeMap<i64, String>>>;
+/// Each claim that this process holds, by its token.
+type Holdings = Arc<Mutex<BTreeMap<i64, Holding>>>;
+
+struct Holding {
+    name: String,
+    /// When the last statement that found it ours was sent.
+    confirmed: Moment,
+    /// When the last such statement was answered, or failed.
+    tried: Moment,
+    is_taken_over: bool,
+}
+
+/// By both clocks: the steady one stands still while the machine sleeps, and the other can be set.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn age(self) -> Duration {
+        (self.0.elapsed()).max(self.1.elapsed().unwrap_or_default())
+    }
+}
 
 #[derive(Default)]
 pub struct Claims {
     /// Started by the first claim.
     keeper: OnceLock<mpsc::UnboundedSender<Request>>,
     tokens: AtomicI64,
-    held: Names,
+    held: Holdings,
 }
 
 enum Request {
@@ -63,18 +89,36 @@ struct Keeper {
     pool: Arc<Pool>,
     lock: i64,
     session: Option<PgConnection>,
-    held: Names,
+    held: Holdings,
     /// Whether the server may have a claim that is not in `held`.
     is_behind: bool,
 }
 
 impl Claims {
     pub fn is_own(&self, name: &str) -> bool {
-        self.held.lock().values().any(|held| held == name)
+        self.held.lock().values().any(|held| held.name == name)
     }
 }
 
 impl Postgres {
+    pub(super) async fn confirm(&self, jid: &Jid, needs_answer: bool) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let own = (self.claims.held.lock().values())
+                .find(|held| held.name == jid.as_str())
+                .map(|held| match needs_answer {
+                    true => (held.is_taken_over, held.confirmed.age()),
+                    false => (held.is_taken_over, held.tried.age()),
+                });
+            match own {
+                None | Some((true, _)) => return Err(StoreError::TakenOver(jid.clone())),
+                Some((false, age)) if age < TRUSTED => return Ok(()),
+                _ if began.elapsed() >= OUTAGE => return Err(self.failed(fault::silence(OUTAGE))),
+                _ => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+
     pub(super) fn take_claim(&self, name: &str) -> Result<Option<Claim>> {
         let keeper = self
             .claims
@@ -119,7 +163,7 @@ impl Drop for Held {
 }
 
 impl Keeper {
-    fn start(pool: &Arc<Pool>, held: &Names) -> mpsc::UnboundedSender<Request> {
+    fn start(pool: &Arc<Pool>, held: &Holdings) -> mpsc::UnboundedSender<Request> {
         let (requests, mut queue) = mpsc::unbounded_channel();
         let mut keeper = Self {
             pool: Arc::clone(pool),
@@ -157,17 +201,18 @@ impl Keeper {
     async fn session(&mut self) -> sqlx::Result<PgConnection> {
         match self.session.take() {
             Some(db) => Ok(db),
-            None => connect(&self.pool.options().clone().options(SESSION)).await,
+            None => connect(&self.pool.address().route().await?.options(SESSION)).await,
         }
     }
 
     async fn take(&mut self, wanted: Wanted) -> sqlx::Result<bool> {
-        let mut db = self.session().await?;
+        let (confirmed, mut db) = (Moment::now(), self.session().await?);
         let take = async {
             if let Some(fence) = &wanted.lead {
                 check_fence(&mut db, fence).await?;
             }
-            let take = sqlx::query_scalar("SELECT take_claim($1, $2, $3, $4)").bind(&wanted.name);
+            let take =
+                sqlx::query_scalar("SELECT take_new_claim($1, $2, $3, $4)").bind(&wanted.name);
             let take = take.bind(self.lock).bind(wanted.token);
             take.bind(wanted.lead.is_some()).fetch_one(&mut db).await
         };
@@ -177,22 +222,44 @@ impl Keeper {
             self.session = Some(db);
         }
         if matches!(taken, Ok(true)) {
-            self.held.lock().insert(wanted.token, wanted.name);
+            let holding = Holding {
+                name: wanted.name,
+                confirmed,
+                tried: confirmed,
+                is_taken_over: false,
+            };
+            self.held.lock().insert(wanted.token, holding);
         }
         taken
     }
 
     async fn renew(&mut self) {
+        self.try_to_renew().await;
+        for held in self.held.lock().values_mut() {
+            held.tried = Moment::now();
+        }
+    }
+
+    async fn try_to_renew(&mut self) {
         self.is_behind = true;
         let Ok(mut db) = self.session().await else {
             return;
         };
-        let (tokens, names): (Vec<i64>, Vec<String>) = self.held.lock().clone().into_iter().unzip();
-        let hold = sqlx::query("SELECT hold_claims($1, $2, $3)")
+        let (tokens, names): (Vec<i64>, Vec<String>) = (self.held.lock().iter())
+            .map(|(token, held)| (*token, held.name.clone()))
+            .unzip();
+        let sent = Moment::now();
+        let hold = sqlx::query_scalar::<_, Vec<String>>("SELECT hold_claims($1, $2, $3)")
             .bind(self.lock)
             .bind(names)
             .bind(tokens);
-        let renewed = within(ANSWER, db.execute(hold)).await;
+        let renewed = within(ANSWER, hold.fetch_one(&mut db)).await;
+        if let Ok(taken_over) = &renewed {
+            for held in self.held.lock().values_mut() {
+                held.is_taken_over |= taken_over.contains(&held.name);
+                held.confirmed = sent;
+            }
+        }
         self.is_behind = renewed.is_err();
         if !renewed.is_err_and(|error| Trouble::of(&error).is_absence()) {
             self.session = Some(db);

@@ -114,7 +114,7 @@ impl Trouble {
             Self::ReadOnly => "Point job_store at the primary, with a role that may write",
             Self::Locked => "End the session that holds the lock; pg_stat_activity shows it",
             Self::Tls => {
-                "The server needs TLS, and a certificate for the host in job_store, from a public authority or from the one in sslrootcert"
+                "The server needs TLS, and a certificate for the host in job_store, from an authority in sslrootcert, or from a public one if that is not set"
             }
             Self::Login => {
                 "Check the role, its password (in job_store, PGPASSWORD, or ~/.pgpass with mode 0600) and the server's pg_hba.conf; for TLS, add ?sslmode=verify-full"

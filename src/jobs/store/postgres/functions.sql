@@ -83,14 +83,35 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- Gives up all but these, and takes back those of them that were lost and are free.
-CREATE FUNCTION hold_claims(taker BIGINT, names TEXT[], tokens BIGINT[]) RETURNS VOID LANGUAGE plpgsql AS $$
+CREATE FUNCTION take_new_claim(wanted TEXT, taker BIGINT, new_token BIGINT, is_lead BOOLEAN)
+RETURNS BOOLEAN LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT take_claim(wanted, taker, new_token, is_lead) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO takeovers SELECT jid, taker FROM jobs WHERE jid = wanted FOR KEY SHARE
+        ON CONFLICT (jid) DO UPDATE SET holder = taker;
+    RETURN true;
+END $$;
+
+CREATE FUNCTION is_retried(job jobs) RETURNS BOOLEAN LANGUAGE sql AS $$
+    SELECT EXISTS (SELECT FROM jobs WHERE family = job.family AND turn > job.turn)
+$$;
+
+-- Gives up all but these, and takes back those of them that were lost and are free. It gives the jobs
+-- among them that another has gone on with: by a collection, an undo, or a retry of it or of its parent.
+CREATE FUNCTION hold_claims(taker BIGINT, names TEXT[], tokens BIGINT[]) RETURNS TEXT[] LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM claims WHERE holder = taker AND token != ALL (tokens);
     PERFORM pg_advisory_lock_shared(taker);
     PERFORM take_claim(held.name, taker, held.token, false) FROM unnest(names, tokens) AS held (name, token)
         WHERE NOT EXISTS (SELECT FROM claims WHERE (name, holder, token, server)
                           = (held.name, taker, held.token, pg_postmaster_start_time()));
+    RETURN ARRAY(SELECT jid FROM jobs AS own WHERE jid = ANY (names) AND (
+        EXISTS (SELECT FROM takeovers WHERE jid = own.jid AND holder != taker)
+        OR EXISTS (SELECT FROM jobs WHERE undo_of = own.jid)
+        OR is_retried(own)
+        OR own.turn = 0 AND EXISTS (SELECT FROM jobs WHERE jid = own.parent AND is_retried(jobs))));
 END $$;
 
 -- Each interval is how long such a job is kept.
@@ -99,7 +120,7 @@ RETURNS BOOLEAN LANGUAGE plpgsql AS $$
 DECLARE
     age INTERVAL := now() - job.touched;
 BEGIN
-    RETURN age <= keep
+    RETURN (age <= keep) IS NOT FALSE
         OR job.plan IS NOT NULL AND now() - job.stored <= plans
         OR age <= undoable AND EXISTS (SELECT FROM hosts WHERE jid = job.jid AND journal_at IS NOT NULL)
         OR age <= collectable AND (job.ended IS NULL OR EXISTS (SELECT FROM hosts WHERE jid = job.jid AND open))
@@ -107,13 +128,21 @@ BEGIN
         OR is_claimed(job.jid);
 END $$;
 
+-- How long each site keeps its jobs. The caller knows its own setting best.
+CREATE FUNCTION keeps(own_site TEXT, own_keep INTERVAL) RETURNS TABLE (site TEXT, keep INTERVAL)
+LANGUAGE sql STABLE AS $$
+    SELECT site, CASE WHEN site = own_site THEN own_keep ELSE keep_jobs END FROM sites
+$$;
+
 -- Drops up to `most` clans of which no member is needed, and says how many. Most old jobs are kept
 -- for their journals, so one that is found to be needed is left in peace for a while.
-CREATE FUNCTION prune_jobs(most INTEGER, keep INTERVAL, plans INTERVAL, undoable INTERVAL, collectable INTERVAL)
+CREATE FUNCTION prune_jobs(most INTEGER, own_site TEXT, own_keep INTERVAL,
+                           plans INTERVAL, undoable INTERVAL, collectable INTERVAL)
 RETURNS INTEGER LANGUAGE plpgsql AS $$
 DECLARE
     old TEXT;
     is_kept BOOLEAN;
+    seen INTEGER := 0;
     dropped INTEGER := 0;
 BEGIN
     -- Another process is at it.
@@ -123,12 +152,17 @@ BEGIN
     DELETE FROM writers WHERE id IN
         (SELECT id FROM writers WHERE touched < now() - interval '1 day' FOR UPDATE SKIP LOCKED);
     DELETE FROM claims WHERE name IN (SELECT name FROM claims WHERE NOT is_alive(claims) FOR UPDATE SKIP LOCKED);
-    FOR old IN SELECT DISTINCT clan FROM jobs
-        WHERE touched < now() - keep AND spared < now() - least(keep, interval '6 hours')
+    DELETE FROM sites WHERE site IN (SELECT site FROM sites WHERE active_until + keep_changes < now()
+        AND NOT EXISTS (SELECT FROM jobs WHERE site = sites.site) FOR UPDATE SKIP LOCKED);
+    -- OFFSET makes it ask the index for each site, and so skip the jobs that are young.
+    FOR old IN SELECT DISTINCT clan FROM keeps(own_site, own_keep), LATERAL (
+        SELECT clan FROM jobs WHERE site = keeps.site AND touched < now() - keep
+            AND spared < now() - least(keep, interval '6 hours') OFFSET 0) AS aged
     LOOP
         -- The second look sees a retry or a child that joined the clan before it was locked.
         FOR look IN 1..2 LOOP
-            is_kept := EXISTS (SELECT FROM jobs WHERE clan = old AND is_needed(jobs, keep, plans, undoable, collectable));
+            is_kept := EXISTS (SELECT FROM jobs WHERE clan = old AND is_needed(jobs,
+                (SELECT keep FROM keeps(own_site, own_keep) WHERE site = jobs.site), plans, undoable, collectable));
             EXIT WHEN is_kept;
             PERFORM FROM jobs WHERE clan = old ORDER BY jid FOR UPDATE;
         END LOOP;
@@ -139,8 +173,10 @@ BEGIN
             DELETE FROM jobs WHERE clan = old;
             dropped := dropped + 1;
         END IF;
-        -- A command waits for this before it exits.
-        EXIT WHEN dropped = most OR clock_timestamp() > now() + interval '1 s';
+        seen := seen + 1;
+        -- A command waits for this before it exits. It sees to several clans, since it has added one.
+        EXIT WHEN dropped = most
+            OR clock_timestamp() > now() + CASE WHEN seen < 10 THEN interval '1 s' ELSE interval '50 ms' END;
     END LOOP;
     RETURN dropped;
 END $$;

@@ -1,9 +1,7 @@
-//! A job's beginning, its end, and its pruning.
+//! A job's beginning and its end.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use rsalt_wire::Jid;
 use sqlx::{Executor, PgConnection};
@@ -11,24 +9,22 @@ use sqlx::{Executor, PgConnection};
 use super::Postgres;
 use super::columns::{text, unfit};
 use super::events::EventRow;
-use super::pool::Patience;
-use super::witness::{Statement, Witness, host_digest};
-use crate::jobs::store::{KEEP_UNDOABLE, KEEP_UNFINISHED, NewEvent, Result};
-use crate::model::{JobSpec, PLAN_LIFE, PlanRole};
+use super::retention::Retention;
+use super::witness::{Statement, host_digest};
+use crate::jobs::store::NewEvent;
+use crate::model::{JobSpec, PlanRole};
 
-/// So that one run never pays for a long backlog.
-const FAMILIES_AT_ONCE: i32 = 50;
-/// Longer than any store lives, and short enough for an interval.
-const FOR_EVER: Duration = Duration::from_secs(1000 * 365 * 24 * 3600);
-
-/// The lock on the job that it joins keeps their clan from being pruned meanwhile.
+/// The lock on the job that it joins keeps their clan from being pruned meanwhile. An orchestration
+/// that seemed dead, and was retried, starts no more steps.
 const INSERT: &str = "
     WITH job AS (
         INSERT INTO jobs (jid, spec, family, turn, started, owner, request_key, plan, parent, undo_of, clan,
                           site, host_digest, mac)
         SELECT $1, $2, $3, $4, $5, $6, $7, CASE WHEN $4 = 0 AND $9 IS NULL THEN $8 END, $9, $10,
             coalesce((SELECT clan FROM jobs WHERE jid = coalesce($9, $3) FOR KEY SHARE), $3), $12, $13, $14
-        WHERE $4 = 0 OR $4 - 1 = (SELECT max(turn) FROM jobs WHERE family = $3) RETURNING jid
+        WHERE ($4 = 0 OR $4 - 1 = (SELECT max(turn) FROM jobs WHERE family = $3))
+            AND NOT EXISTS (SELECT FROM jobs WHERE jid = $9 AND $4 = 0 AND ended IS NULL AND is_retried(jobs))
+        RETURNING jid
     ), added AS (
         INSERT INTO hosts (jid, id, place)
         SELECT jid, id, place - 1 FROM job, unnest($11::text[]) WITH ORDINALITY AS listed (id, place))
@@ -42,6 +38,7 @@ pub struct JobRows {
     hosts: Vec<String>,
     event: EventRow,
     site: Arc<str>,
+    retention: Retention,
     host_digest: String,
     mac: Option<Vec<u8>>,
 }
@@ -51,8 +48,9 @@ impl JobRows {
         job: &JobSpec,
         hosts: &[String],
         event: &NewEvent,
-        witness: &Witness,
+        store: &Postgres,
     ) -> sqlx::Result<Self> {
+        let witness = &store.witness;
         let spec = rsalt_wire::encode(job).map_err(unfit)?;
         let hosts = Vec::from_iter(hosts.iter().map(|id| text(id).into_owned()));
         let host_digest = host_digest(hosts.iter().map(String::as_str));
@@ -63,6 +61,7 @@ impl JobRows {
             hosts,
             event: EventRow::new(event, witness)?,
             site: Arc::clone(&witness.site),
+            retention: store.retention,
             host_digest,
         })
     }
@@ -75,6 +74,7 @@ impl JobRows {
     /// In a transaction.
     pub async fn insert(&self, db: &mut PgConnection) -> sqlx::Result<()> {
         let (job, from) = (&self.job, &self.job.provenance);
+        self.retention.note(db, &self.site).await?;
         let insert = sqlx::query(INSERT)
             .bind(job.jid.as_str())
             .bind(&self.spec)
@@ -118,20 +118,5 @@ impl End {
             Some(event) => event.insert(db).await,
             None => Ok(()),
         }
-    }
-}
-
-impl Postgres {
-    /// Drops some families whose members all ended longer ago than `keep`, and gives how many.
-    pub(super) fn prune_jobs(&self, keep: Duration) -> BoxFuture<'static, Result<i32>> {
-        self.run(Patience::ONCE, keep.min(FOR_EVER), |db, keep| {
-            let sql = "SELECT prune_jobs($1, make_interval(secs => $2), make_interval(secs => $3),
-                           make_interval(secs => $4), make_interval(secs => $5))";
-            let mut prune = sqlx::query_scalar(sql).bind(FAMILIES_AT_ONCE);
-            for span in [*keep, PLAN_LIFE, KEEP_UNDOABLE, KEEP_UNFINISHED] {
-                prune = prune.bind(span.as_secs_f64());
-            }
-            Box::pin(prune.fetch_one(db))
-        })
     }
 }

@@ -14,10 +14,12 @@ mod mine;
 mod pool;
 mod progress;
 mod queries;
+mod retention;
 mod runtime;
 mod schema;
 mod shared;
 mod status;
+mod tunnel;
 mod vouch;
 mod witness;
 mod writer;
@@ -33,6 +35,7 @@ use sqlx::postgres::{PgArguments, PgRow};
 use self::claim::Claims;
 use self::events::Commits;
 use self::pool::{Patience, Pool};
+use self::retention::Retention;
 use self::witness::Witness;
 use self::writer::{Change, Writer};
 use super::cluster::Fence;
@@ -54,6 +57,7 @@ pub struct Postgres {
     cluster: Arc<cluster::Shared>,
     fence: Option<Fence>,
     witness: Witness,
+    retention: Retention,
     /// See [`SharedStore::view`](super::SharedStore::view).
     is_strict: bool,
 }
@@ -77,6 +81,7 @@ impl Postgres {
             cluster: Arc::default(),
             fence: None,
             witness: Witness::new(key, &config.cachedir),
+            retention: Retention::of(config),
             is_strict: false,
         })
     }

@@ -18,7 +18,7 @@ use crate::jobs::store::{Result, StoreError};
 
 /// Each is opened only when all the others are in use.
 const MOST_CONNECTIONS: usize = 4;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A shorter one is not worth a warning.
 const QUIET_OUTAGE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -66,8 +66,8 @@ impl Pool {
         })
     }
 
-    pub fn options(&self) -> &PgConnectOptions {
-        &self.address.options
+    pub fn address(&self) -> &Address {
+        &self.address
     }
 
     pub fn place(&self) -> &str {
@@ -80,7 +80,7 @@ impl Pool {
 
     /// One that is not the pool's.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
-        connect(self.options()).await
+        connect(&self.address.route().await?).await
     }
 
     /// On the store's runtime, whether or not the caller waits.

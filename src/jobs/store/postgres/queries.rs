@@ -40,7 +40,7 @@ impl JobStore for Postgres {
         hosts: Vec<String>,
         event: NewEvent,
     ) -> BoxFuture<'_, Result<()>> {
-        let change = JobRows::new(&job, &hosts, &event, &self.witness)
+        let change = JobRows::new(&job, &hosts, &event, self)
             .map(|rows| Change::sized(rows.bytes(), rows, |db, rows| rows.insert(db).boxed()));
         // Were a failover to lose the job, none of its results could be stored.
         self.commit(change, true).map_ok(drop).boxed()
@@ -119,9 +119,7 @@ impl JobStore for Postgres {
                 may_be_repeat: self.fence.is_some(),
             };
             self.write(end, |db, end| end.write(db).boxed()).await?;
-            if let Some(keep) = keep
-                && let Err(error) = self.prune_jobs(keep).await
-            {
+            if let Err(error) = self.prune_jobs(keep).await {
                 log::warn!("old jobs were not pruned: {error}");
             }
             Ok(())
@@ -137,9 +135,7 @@ impl JobStore for Postgres {
 
     fn make_room(&self, keep: Option<Duration>, horizon: Option<Timestamp>) {
         let pruned: Result<()> = runtime::block_on(async || {
-            while let Some(keep) = keep
-                && self.prune_jobs(keep).await? > 0
-            {}
+            while self.prune_jobs(keep).await? > 0 {}
             match horizon {
                 Some(before) => self.prune_history(before, MOST_CHANGES).await,
                 None => Ok(()),
@@ -158,6 +154,10 @@ impl JobStore for Postgres {
 
     fn try_claim(&self, name: &str) -> Result<Option<Claim>> {
         self.take_claim(name)
+    }
+
+    fn confirm_claim<'a>(&'a self, jid: &'a Jid, needs_answer: bool) -> BoxFuture<'a, Result<()>> {
+        self.confirm(jid, needs_answer).boxed()
     }
 
     fn is_claimed(&self, jid: &Jid) -> bool {

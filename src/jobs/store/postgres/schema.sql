@@ -1,6 +1,15 @@
 -- Format 1. A BIGINT time is microseconds since the epoch, by a controller's clock; a TIMESTAMPTZ is
 -- the database's own. `fetched`, `states` and `data` are JSON, as text, since jsonb holds no NUL or NaN.
 
+-- What each site's settings were when it last stored a job.
+CREATE TABLE sites (
+    site         TEXT PRIMARY KEY,
+    keep_jobs    INTERVAL NOT NULL,
+    keep_changes INTERVAL NOT NULL,
+    -- No earlier than its newest job. It moves only once in an hour.
+    active_until TIMESTAMPTZ NOT NULL
+);
+
 CREATE TABLE jobs (
     jid         TEXT PRIMARY KEY,
     -- The order in which jobs were stored.
@@ -37,7 +46,7 @@ CREATE TABLE jobs (
     mac         BYTEA
 );
 CREATE INDEX jobs_by_start ON jobs (started, serial);
-CREATE INDEX jobs_by_age ON jobs (touched);
+CREATE INDEX jobs_by_age ON jobs (site, touched);
 CREATE INDEX jobs_unended ON jobs (started) WHERE ended IS NULL;
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX jobs_by_undone ON jobs (undo_of) WHERE undo_of IS NOT NULL;
@@ -121,4 +130,10 @@ CREATE TABLE claims (
     token  BIGINT NOT NULL,
     -- When the server on which the lock was taken had started.
     server TIMESTAMPTZ NOT NULL
+);
+
+-- Who last claimed a job that was already stored. It outlasts the claim, for a controller that wakes.
+CREATE TABLE takeovers (
+    jid    TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    holder BIGINT NOT NULL
 );

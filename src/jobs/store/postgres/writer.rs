@@ -23,7 +23,7 @@ const MOST_BYTES: usize = 8 << 20;
 /// The slowest link for which a large transaction is given time, in bytes a second.
 const SLOWEST_LINK: usize = 256 << 10;
 /// Long enough for a restart or a failover. Later writes get one try each until the server is back.
-const OUTAGE: Duration = Duration::from_secs(60);
+pub const OUTAGE: Duration = Duration::from_secs(60);
 /// A round trip costs more than a row, so after a burst there is one transaction in this time.
 const PACE: Duration = Duration::from_millis(10);
 const BURST: u32 = 16;

@@ -28,6 +28,10 @@ fn a_bad_url_is_explained_and_never_quoted() {
             "/none: No such",
         ),
         ("postgres://127.0.0.1:1/x?sslcert=/dev/null", "go together"),
+        (
+            "postgres://127.0.0.1:1/x?sslrootcert=/dev/null",
+            "holds no certificates",
+        ),
     ] {
         is_refused(url, words);
     }
@@ -63,8 +67,10 @@ fn a_server_is_checked_and_its_refusals_are_explained() {
     let sql = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
                WHERE application_name = 'rsalt' AND usename = 'rsalt' AND datname = 'rsalt'";
     assert_eq!(db.sql(sql), "t");
+    assert!(store.try_claim("first").unwrap().is_some());
     drop(store);
     is_refused(&format!("{url}?sslmode=require"), "UnknownIssuer");
+    is_refused(&format!("{url}?sslrootcert=system"), "UnknownIssuer");
     let misnamed = trusting.replace("127.0.0.1", "localhost") + "&sslmode=verify-ca";
     is_refused(&misnamed, "not valid for name");
     is_refused(&guarded("sesame%2F1"), "permission denied for schema rsalt");

@@ -217,6 +217,68 @@ async fn pruning_goes_by_the_databases_clock() {
 }
 
 #[tokio::test]
+async fn each_site_says_how_long_its_jobs_and_changes_are_kept() {
+    let (hasty, db) = postgres();
+    let careful = |days: i64| {
+        let config = Config::under("/elsewhere".as_ref()).with("job_store", db.url());
+        let config = config.with("keep_jobs_seconds", days * 86_400);
+        open_store(&config.with("keep_changes_days", days * 100)).unwrap()
+    };
+    let days_ago = |days: i64| Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
+    for (store, name) in [(&careful(7), "careful"), (&hasty, "hasty")] {
+        let visit = visit(name, "state.apply", "web:/a:+", days_ago(500).as_second());
+        visit.store(store).await;
+        store.end_job(jid(name), None, None).await.unwrap();
+    }
+    db.sql("UPDATE jobs SET touched = now() - interval '3 days'");
+    let left = || {
+        hasty.make_room(Some(Duration::from_secs(86_400)), Some(days_ago(400)));
+        let changes = hasty.changes(&Default::default(), 9).unwrap();
+        (
+            Vec::from_iter(["careful", "hasty"].map(|it| hasty.job(&jid(it)).is_ok())),
+            changes.len(),
+        )
+    };
+    assert_eq!(left(), (vec![true, false], 2));
+    add(&careful(2), job("later", 0)).await.unwrap();
+    assert_eq!(left(), (vec![false, false], 0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_controller_that_wakes_learns_what_another_has_gone_on_with() {
+    let (store, db) = postgres();
+    let other = open_at(&db.url()).unwrap();
+    let names = ["first", "collected", "spared"];
+    let _claims = names.map(|name| store.claim(&jid(name)).unwrap());
+    for name in names {
+        add(&store, job(name, 0)).await.unwrap();
+    }
+    add(&other, job("again", 1)).await.unwrap();
+    wait_until(|| {
+        db.sql("DELETE FROM claims");
+        other.try_claim("collected").unwrap().is_some()
+    });
+    // Giving one up renews the rest.
+    drop(store.claim(&jid("passing")));
+    for (name, is_ours) in names.into_iter().zip([false, false, true]) {
+        let confirmed = store.confirm_claim(&jid(name), true).await;
+        assert_eq!(confirmed.is_ok(), is_ours, "{name}");
+    }
+    let mut step = job("step", 0);
+    step.provenance.parent = Some(crate::model::Parent {
+        jid: jid("first"),
+        step: "key".into(),
+        id: "id".into(),
+        part: None,
+    });
+    let refused = add(&store, step).await;
+    assert!(
+        matches!(refused, Err(StoreError::TakenOver(_))),
+        "{refused:?}"
+    );
+}
+
+#[tokio::test]
 async fn a_controller_that_seemed_dead_replaces_what_history_presumed() {
     let (store, _db) = postgres();
     let visit = visit("first", "state.apply", "web:/a:+", 1);

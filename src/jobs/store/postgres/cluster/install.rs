@@ -49,10 +49,10 @@ impl Postgres {
     async fn run_installer(&self) -> Result<()> {
         let installed = self.run(
             Patience::USUAL,
-            self.pool.options().clone(),
-            |_, options| {
+            self.pool.address().clone(),
+            |_, address| {
                 Box::pin(async move {
-                    let pool = lone_pool(options.clone());
+                    let pool = lone_pool(address.route().await?);
                     let installed = pgmq::install::install_sql_from_embedded(&pool).await;
                     pool.close().await;
                     installed.map_err(|error| match error {

@@ -91,7 +91,7 @@ impl Postgres {
 
     async fn submit_whole(&self, run: &NewRun, job: Option<&NewJob>) -> Result<Timestamp> {
         self.install_pgmq().await?;
-        let rows = job.map(|it| JobRows::new(&it.job, &it.hosts, &it.event, &self.witness));
+        let rows = job.map(|it| JobRows::new(&it.job, &it.hosts, &it.event, self));
         let rows = rows.transpose().map_err(|error| self.failed(error))?;
         let submitted = self.run(FOR_BULK, (run.clone(), rows), |db, (run, job)| {
             Box::pin(async move {

@@ -5,11 +5,11 @@ use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::PgPool;
 use sqlx::postgres::PgListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::super::address::Address;
 use super::super::{Postgres, runtime};
 use crate::jobs::store::cluster::{Mailbox, Topic};
 
@@ -35,12 +35,10 @@ impl Default for News {
 impl News {
     pub fn watch(self: &Arc<Self>, store: &Postgres, topic: &Topic) -> watch::Receiver<()> {
         self.listening.call_once(|| {
-            let (options, news) = (store.pool.options().clone(), Arc::downgrade(self));
+            let (address, news) = (store.pool.address().clone(), Arc::downgrade(self));
             runtime::spawn(async move {
                 while news.strong_count() > 0 {
-                    if let Err(error) =
-                        listen(&super::install::lone_pool(options.clone()), &news).await
-                    {
+                    if let Err(error) = listen(&address, &news).await {
                         log::debug!("not listening to the job store: {error}");
                         sleep(BETWEEN_TRIES).await;
                     }
@@ -70,8 +68,9 @@ impl News {
     }
 }
 
-async fn listen(pool: &PgPool, news: &Weak<News>) -> sqlx::Result<()> {
-    let mut listener = PgListener::connect_with(pool).await?;
+async fn listen(address: &Address, news: &Weak<News>) -> sqlx::Result<()> {
+    let pool = super::install::lone_pool(address.route().await?);
+    let mut listener = PgListener::connect_with(&pool).await?;
     listener.eager_reconnect(false);
     let began = timeout(LONGEST_SILENCE, listener.listen("rsalt_cluster")).await;
     began.map_err(|_| sqlx::Error::PoolTimedOut)??;

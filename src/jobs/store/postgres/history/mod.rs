@@ -87,11 +87,14 @@ impl HistoryStore for Postgres {
 
     fn prune_history(&self, before: Timestamp, most: usize) -> BoxFuture<'_, Result<()>> {
         let pruning = async move {
+            let Some(before) = self.history_horizon(before).await? else {
+                return Ok(());
+            };
             let mut left = most;
             while left > 0 {
                 let share = left.min(PRUNED_AT_ONCE);
                 let limits = (before, share as i64);
-                let dropped = self.run(self.patience(), limits, |db, limits: &(Timestamp, i64)| {
+                let dropped = self.run(self.patience(), limits, |db, limits: &(i64, i64)| {
                     Box::pin(write::prune(db, limits.0, limits.1))
                 });
                 if dropped.await? < share as u64 {

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection, Result, query, query_as};
 
@@ -202,17 +201,11 @@ fn keys_and_times<T>(texts: &Texts<T>, ahead: i64) -> (Vec<i64>, Vec<i64>) {
 
 /// Drops up to `most` changes from before a time, and as many of each kind of row that only dropped
 /// changes used. It returns how many went of the kind that lost most, and needs no transaction.
-pub async fn prune(db: &mut PgConnection, before: Timestamp, most: i64) -> Result<u64> {
-    let before = before.as_microsecond();
+pub async fn prune(db: &mut PgConnection, before: i64, most: i64) -> Result<u64> {
     let sql = "DELETE FROM changes WHERE id IN
                (SELECT id FROM changes WHERE id < $1 ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)";
     let delete = query(sql).persistent(false).bind(before).bind(most);
     let mut dropped = delete.execute(&mut *db).await?.rows_affected();
-    let sql = "SELECT FROM change_jobs WHERE used_until < $1 LIMIT 1";
-    let any_old = query(sql).bind(before);
-    if dropped == 0 && any_old.fetch_optional(&mut *db).await?.is_none() {
-        return Ok(0);
-    }
     for table in ["change_diffs", "change_subjects", "change_jobs"] {
         let sql = format!(
             "DELETE FROM {table} WHERE id IN (SELECT id FROM {table}

@@ -57,6 +57,8 @@ impl Postgres {
             witness: self.witness.at(cachedir),
             shift: -range * EVENT_RANGE,
         };
+        let site = &import.witness.site;
+        self.read(async |db| self.retention.note(db, site).await)?;
         let mut done = Imported::default();
         import.all_jobs(&mut done)?;
         let running = done.left_out.iter().filter(|(_, why)| *why == RUNNING);
