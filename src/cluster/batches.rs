@@ -1,23 +1,13 @@
 //! Gathers what many turns ask of the store into few calls.
 
-use std::time::Duration;
-
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::pace::spacing;
+
 const MOST_ITEMS: usize = 4096;
 const MOST_BYTES: usize = 8 << 20;
-
-/// From the start of a call that had so many items to the next. The first after a lull does not
-/// wait. A small rollout wants haste, and a large job few calls.
-pub(super) fn spacing(items: usize) -> Duration {
-    Duration::from_millis(match items {
-        0..=1 => 10,
-        2..=3 => 25,
-        _ => 60,
-    })
-}
 
 pub(super) struct Batches<T, R> {
     asked: mpsc::UnboundedSender<(T, oneshot::Sender<R>)>,
@@ -45,13 +35,16 @@ impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
                 }
                 batch.retain(|(_, asker)| !asker.is_closed());
                 let (items, askers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-                let next = began + spacing(items.len());
+                // What did not fit has waited already.
+                let is_full = items.len() == MOST_ITEMS || bytes >= MOST_BYTES;
                 if !items.is_empty() {
                     for (asker, answer) in askers.into_iter().zip(call(items).await) {
                         let _ = asker.send(answer);
                     }
                 }
-                sleep_until(next).await;
+                if !is_full {
+                    sleep_until(began + spacing()).await;
+                }
             }
         });
         Self {

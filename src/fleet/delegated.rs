@@ -86,7 +86,8 @@ impl Delegated {
                 } else {
                     // Neither of these is logged in to.
                     let run = HostRun::new(&this.shared, host);
-                    run.run(slot, |result| rollout.count(result)).await;
+                    // Boxed, or every turn's task would be as large as a login.
+                    Box::pin(run.run(slot, |result| rollout.count(result))).await;
                     rollout.free_place(place);
                 }
             }));

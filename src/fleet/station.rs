@@ -115,7 +115,8 @@ impl Station {
         let scripts = PreFlightScripts::read(std::slice::from_ref(&host)).await;
         let turn = HostRun::held(shared, host, past, holder, &scripts);
         let mut slot = Arc::clone(&shared.slots).try_acquire_owned().ok();
-        let (result, afterwards, link) = turn.until_ended(&mut slot).await;
+        // It is large, and each future around it would hold room for a copy.
+        let (result, afterwards, link) = Box::pin(turn.until_ended(&mut slot)).await;
         let end = TurnEnd {
             result,
             may_be_at_work: matches!(afterwards, Afterwards::MayBeAtWork),
@@ -128,7 +129,7 @@ impl Station {
 impl Unacknowledged<'_> {
     pub async fn acknowledge(self) {
         if let Some((link, host)) = self.link {
-            link.finish(true, self.shared, &host).await;
+            Box::pin(link.finish(true, self.shared, &host)).await;
         }
     }
 }

@@ -9,10 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::OpenRun;
-use crate::cluster::batches::spacing;
+use crate::cluster::pace::spacing;
 use crate::jobs::cluster::{Letter, Mailbox, OfferedTurn, Topic};
 
 const PAGE: usize = 2048;
+const LARGE_PAGE: usize = 1 << 20;
 /// The bytes of letters that may wait for a slow reader. The rest wait in the store.
 const BACKLOG: usize = 32 << 20;
 /// Past this many bytes, what has been read is deleted, but for last letters. A command's output
@@ -71,7 +72,9 @@ impl Mailroom {
             news.mark_unchanged();
             let letters = (run.call(|| store.letters(id, Mailbox::ToLead, last, PAGE))).await?;
             let (has_more, read_before) = (!letters.is_empty(), last);
-            let next = began + spacing(letters.len());
+            // A page may have been cut short by its size, and then more letters wait.
+            let bytes: usize = letters.iter().map(|it| it.sealed.len()).sum();
+            let is_behind = letters.len() == PAGE || bytes >= LARGE_PAGE;
             for letter in letters {
                 last = letter.number;
                 undeleted += if letter.is_last {
@@ -88,7 +91,9 @@ impl Mailroom {
             if !has_more {
                 let _ = timeout(run.link.poll(), news.changed()).await;
             }
-            sleep_until(next).await;
+            if !is_behind {
+                sleep_until(began + spacing()).await;
+            }
         }
     }
 

@@ -23,6 +23,7 @@ use self::relay::Relay;
 use self::zones::{Sightings, Zones};
 use super::batches::Batches;
 use super::link::{Link, fit, had_outage_within, persist};
+use super::pace::OpenTurn;
 use super::parcel::{PackedHost, Parcels};
 use crate::fleet::{Control, JobRecorder, RunTurns, TurnEnd, TurnRun, Turns, unanswered};
 use crate::jobs::StoreError;
@@ -280,6 +281,7 @@ fn abandoned() -> End {
 impl Conducted {
     async fn follow(&self, host: &Host, emit: &dyn Emit) -> End {
         let run = &*self.run;
+        let _open = OpenTurn::count();
         let mut inbox = self.mailroom.inbox(&host.id);
         match self.adopted.get(&host.id) {
             Some(TurnState::Withdrawn) => return abandoned(),

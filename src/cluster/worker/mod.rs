@@ -16,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::leases::{Lease, Leases};
 use self::runs::Runs;
-use super::batches::{Batches, spacing};
+use super::batches::Batches;
 use super::link::{Link, RETRY_PAUSE, await_store, fit, persist, report_outage};
+use super::pace::{OpenTurn, spacing};
 use super::parcel::Parcels;
 use crate::jobs::cluster::{self, ClusterStore, Delivery, Fence, Post, Topic};
 use crate::jobs::{Store, StoreError};
@@ -25,7 +26,8 @@ use crate::jobs::{Store, StoreError};
 /// Beside the bound on open hosts: those that hosts at work are waiting for.
 const URGENT_HOSTS: usize = 256;
 /// A worker takes one turn at first, and this many times more each time that it gets all that it
-/// asked for. So the others get their share of even a small job.
+/// asked for. So the others get their share of even a small job. One that is busy asks for as many
+/// as it has.
 const APPETITE_GROWTH: usize = 4;
 const LARGEST_HELPING: usize = 256;
 const BETWEEN_HELPINGS: Duration = Duration::from_millis(5);
@@ -199,7 +201,10 @@ impl Enrolled {
             let room = self.free.hosts.available_permits();
             let most = appetite.min(room);
             let (turns, may_be_more) = self.take(most, tasks).await;
-            appetite = (turns * APPETITE_GROWTH).clamp(1, LARGEST_HELPING);
+            let busy = self.row.capacity as usize - room;
+            appetite = (turns * APPETITE_GROWTH)
+                .max(busy)
+                .clamp(1, LARGEST_HELPING);
             if may_be_more {
                 sleep(BETWEEN_HELPINGS).await;
                 continue;
@@ -209,7 +214,7 @@ impl Enrolled {
                 Some(_) = tasks.join_next(), if turns == room => {}
                 () = site.draining.cancelled() => break,
             }
-            sleep_until(began + spacing(turns)).await;
+            sleep_until(began + spacing()).await;
         }
     }
 
@@ -239,6 +244,7 @@ impl Enrolled {
             let free = [&self.free.hosts, &self.free.urgent][usize::from(delivery.is_urgent)];
             let (site, lease, place) = self.admit(&delivery, asked, free);
             tasks.spawn(async move {
+                let _open = OpenTurn::count();
                 turn::serve(&site, &delivery, &lease).await;
                 drop(place);
             });

@@ -1,7 +1,6 @@
 //! Leads a job on a worker: runs it as its submitter would have, from wherever the last lead stopped.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use rsalt_wire::Jid;
@@ -14,7 +13,7 @@ use super::journal::{Journal, ORDER_LIFE, Past};
 use super::listen::Listener;
 use super::messages::{News, Order};
 use crate::cluster::parcel::{Parcels, Thawed};
-use crate::cluster::{Dispatcher, Leading, Leads, Link};
+use crate::cluster::{Dispatcher, Leading, Leads, Link, spacing};
 use crate::fleet::{Stop, Turns};
 use crate::jobs::cluster::Delivery;
 use crate::jobs::{Store, StoreError};
@@ -24,8 +23,6 @@ use crate::library::{Controller, Refusal, Run, off_thread};
 use crate::model::{Cause, Config, Event, Fault};
 use crate::remarks;
 
-/// How long news waits for more to go with it.
-const LINGER: Duration = Duration::from_millis(25);
 const MOST_NEWS: usize = 2048;
 const EXPIRED: &str = "expired";
 
@@ -277,7 +274,7 @@ impl Taken {
                     .post(std::mem::take(&mut gathered), false)
                     .await?;
             }
-            due = (!gathered.is_empty()).then(|| due.unwrap_or(Instant::now() + LINGER));
+            due = (!gathered.is_empty()).then(|| due.unwrap_or(Instant::now() + spacing()));
             if hosts_left == 0 {
                 lead.all_told.cancel();
             }

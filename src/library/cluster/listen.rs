@@ -11,6 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::journal::Journal;
 use super::messages::{News, Word};
 use super::steer::silence_of_the_gone;
+use crate::cluster::spacing;
 use crate::fleet::Stop;
 use crate::jobs::cluster::{Mailbox, Topic};
 use crate::library::Canceller;
@@ -67,7 +68,7 @@ impl Listener {
                 self.heard.send_modify(|heard| heard.empty_looks += 1);
             }
             self.catch_up().await?;
-            sleep(BETWEEN_LOOKS).await;
+            sleep(BETWEEN_LOOKS.max(spacing())).await;
         }
     }
 
