@@ -63,6 +63,14 @@ enum Parting {
     Abandoned,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Going,
+    /// It was stopped before any worker led it.
+    Unwanted,
+    Ended,
+}
+
 impl Follower {
     /// A job that is not `followed` has no events.
     pub fn start(self, secrets: Arc<JobSecrets>, is_followed: bool) -> Run {
@@ -150,21 +158,22 @@ impl Following {
     async fn read_all(&mut self) -> Parting {
         let (link, run) = (self.of.link.clone(), self.of.run.clone());
         let mut news = (link.store).watch(Topic::Mail(run.clone(), Mailbox::ToFollowers));
-        let (mut looked, mut has_ended, mut given_up) = (Instant::now(), false, None);
+        let (mut looked, mut standing, mut given_up) = (Instant::now(), Standing::Going, None);
         loop {
             news.mark_unchanged();
             if self.is_to_stop_waiting() {
                 given_up.get_or_insert_with(Instant::now);
             }
             let patience = self.patience(given_up);
+            let has_ended = standing == Standing::Ended;
             let step = async {
                 let (mailbox, after) = (Mailbox::ToFollowers, self.last.0);
                 let letters = link.store.letters(&run, mailbox, after, PAGE).await?;
                 if letters.is_empty() && !has_ended {
                     if looked.elapsed() >= link.poll() {
                         looked = Instant::now();
-                        if self.has_ended().await? {
-                            has_ended = true;
+                        standing = self.look().await?;
+                        if standing != Standing::Going {
                             return Ok(Some(letters));
                         }
                     }
@@ -177,6 +186,12 @@ impl Following {
                 letters = step => letters,
                 () = patience => return Parting::Abandoned,
             };
+            // Out of patience's reach: a lead that is withdrawn leaves nobody else to end the job.
+            if standing == Standing::Unwanted {
+                let withdrawn = self.withdraw().await;
+                self.note_contact(withdrawn.as_ref().err());
+                standing = withdrawn.unwrap_or(Standing::Going);
+            }
             match letters {
                 Ok(Some(letters)) => {
                     for letter in letters {
@@ -230,19 +245,18 @@ impl Following {
         }
     }
 
-    /// Also ends a job that was stopped before any worker led it.
-    async fn has_ended(&mut self) -> Result<bool, StoreError> {
+    async fn look(&mut self) -> Result<Standing, StoreError> {
         let Follower { link, run, .. } = &self.of;
         let Some(row) = link.store.run(run).await?.filter(|it| it.ended.is_none()) else {
-            return Ok(true);
+            return Ok(Standing::Ended);
         };
         if row.signal.is_empty() && (self.is_to_stop_waiting() || self.is_cancelled().await?) {
-            return self.withdraw().await;
+            return Ok(Standing::Unwanted);
         }
         let lack = why_no_worker(&link.store.workers().await?, &link.key);
         self.note_workers(lack);
         self.store_overdue_cancel().await?;
-        Ok(false)
+        Ok(Standing::Going)
     }
 
     /// A living lead has stored it by then. With none, this is how the workers learn of it.
@@ -281,10 +295,10 @@ impl Following {
                     .is_some())
     }
 
-    async fn withdraw(&self) -> Result<bool, StoreError> {
+    async fn withdraw(&self) -> Result<Standing, StoreError> {
         let Follower { link, run, job, .. } = &self.of;
         if !link.store.withdraw_lead(run).await? {
-            return Ok(false);
+            return Ok(Standing::Going);
         }
         // A lead writes its memos before it offers a turn.
         let is_unled = (link.store.run(run).await?).is_some_and(|it| it.signal.is_empty());
@@ -296,7 +310,7 @@ impl Following {
             }
             end_unstarted(store, &self.of.config, &spec.jid, Fault::untouched()).await?;
         }
-        Ok(true)
+        Ok(Standing::Ended)
     }
 
     /// Whether it was the last.

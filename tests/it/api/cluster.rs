@@ -4,7 +4,7 @@ use rsalt_testkit::Postgres;
 use serde_json::json;
 
 use super::Api;
-use crate::cluster::rollout::Cluster;
+use crate::cluster::fixtures::{Cluster, until};
 
 #[test]
 fn a_job_for_the_cluster_is_steered_and_retried_as_any_other() {
@@ -21,7 +21,7 @@ fn a_job_for_the_cluster_is_steered_and_retried_as_any_other() {
     let act = |action: &str, body| api.post(&token, &format!("/jobs/{jid}/{action}"), body);
     let wait_for = |stage: u32| {
         let report = || api.get(&token, "/jobs/last/report").is(200);
-        crate::cluster::worker::until(
+        until(
             || report()["Paused"]["stage"] == stage,
             || report().to_string(),
         );

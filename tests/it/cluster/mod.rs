@@ -1,10 +1,11 @@
 //! A store that many machines share, and the workers on it.
 
+pub mod fixtures;
 mod orchestration;
 mod parcel;
-pub mod rollout;
+mod rollout;
 mod status;
 mod store;
 mod storm;
 mod team;
-pub mod worker;
+mod worker;

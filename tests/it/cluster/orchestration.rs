@@ -5,8 +5,7 @@ use std::process::{Child, Stdio};
 
 use rsalt_testkit::{Postgres, program};
 
-use super::parcel::Cluster;
-use super::worker::{Worker, until, until_sql};
+use super::fixtures::{Cluster, Worker, until, until_sql};
 use crate::rollout::runner;
 
 /// Notes its word, and waits while there is a gate of that name.
@@ -57,7 +56,9 @@ sh /tmp/step app-{{ grains.id }}: cmd.run
 ";
 
 fn release() -> Cluster {
-    let cluster = Cluster::on(Postgres::shared());
+    let cluster = Cluster::on(Postgres::shared())
+        .with_a_short_lease()
+        .by_default();
     cluster.host.write("/tmp/step", STEP);
     cluster.host.write("/tmp/runs", "");
     let site = &cluster.site;

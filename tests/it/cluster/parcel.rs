@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use rsalt_testkit::{Gpg, Host, Postgres, Ran, Site, client_key};
 use serde_json::json;
 
-use super::worker::{Worker, site_on};
+use super::fixtures::{Cluster, Worker};
 use crate::command_line::run;
 
 const SECRET: &str = "Zq8-XK4w-Vm2-QY7p";
@@ -26,42 +26,6 @@ const APP: &str = "
     - source: salt://from-git.j2
     - template: jinja
 ";
-
-/// Six hosts on one machine. The workers share no folder with the submitter.
-pub struct Cluster {
-    pub host: Host,
-    pub site: Site,
-    pub of_workers: Site,
-    pub database: Postgres,
-}
-
-impl Cluster {
-    pub fn on(database: Postgres) -> Self {
-        let (host, mut site, of_workers) = (Host::debian(), site_on(&database), site_on(&database));
-        for id in (1..=6).map(|number| format!("h{number}")) {
-            site.add(&id, &host, json!({"state_dir": format!("/var/lib/{id}")}));
-        }
-        fs::rename(
-            site.path(".ssh/known_hosts"),
-            of_workers.path(".ssh/known_hosts"),
-        )
-        .unwrap();
-        Self {
-            host,
-            site,
-            of_workers,
-            database,
-        }
-    }
-
-    pub fn worker(&self, name: &str) -> Worker {
-        Worker::start(&self.of_workers, name, &[])
-    }
-
-    pub fn sql(&self, sql: &str) -> String {
-        self.database.sql(sql)
-    }
-}
 
 fn commit(site: &Site, folder: &str) {
     let script = "git init -qb master && git add -A && git -c user.name=t -c user.email=t@example.org commit -qm t";
@@ -133,7 +97,9 @@ fn fill(site: &Site, encrypted: &str) -> Vec<u8> {
 
 #[test]
 fn a_worker_needs_none_of_the_submitters_folders() {
-    let mut cluster = Cluster::on(Postgres::shared());
+    let mut cluster = Cluster::on(Postgres::shared())
+        .with_a_short_lease()
+        .by_default();
     let gate = "touch /tmp/asked; until [ -e /tmp/go ]; do sleep 0.05; done";
     let entry = json!({"ssh_pre_hook": gate, "ssh_pre_flight": "before.sh", "priv": "~/door"});
     cluster.site.add("h1", &cluster.host, entry);
@@ -204,7 +170,9 @@ fn a_worker_needs_none_of_the_submitters_folders() {
 
 #[test]
 fn what_must_not_travel_or_was_altered_is_refused() {
-    let mut cluster = Cluster::on(Postgres::shared());
+    let mut cluster = Cluster::on(Postgres::shared())
+        .with_a_short_lease()
+        .by_default();
     cluster
         .site
         .add("odd", &cluster.host, json!({"zone": "EU West"}));

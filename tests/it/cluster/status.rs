@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rsalt_testkit::{Host, Postgres, Ran, Site, program};
 use serde_json::{Value, json};
 
-use super::team::{give_key, join};
+use super::fixtures::site_on;
 
 /// Killed when it is dropped.
 struct Process(Child);
@@ -27,14 +27,6 @@ impl Drop for Process {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
-}
-
-fn site_on(database: &Postgres) -> Site {
-    let site = Site::new(&[]);
-    join(&site, database);
-    give_key(&site);
-    site.append("master", "cluster_lease: 2\n");
-    site
 }
 
 fn shown(site: &Site, flags: &[&str]) -> Ran {

@@ -8,21 +8,13 @@ use std::time::Duration;
 use rsalt_testkit::{Host, Postgres, Ran, Site, program, repository};
 use serde_json::{Value, json};
 
+use super::fixtures::{give_key, join};
+
 const NOT_VOUCHED: &str = "was not written with this cluster key";
 
 fn runner(site: &Site, args: &[&str]) -> Ran {
     let mut command = site.command_for(program("rsalt-run"));
     Ran::of(command.arg("--out=json").args(args))
-}
-
-pub(super) fn join(site: &Site, db: &Postgres) {
-    site.append("master", &format!("job_store: {}\n", db.url()));
-}
-
-pub(super) fn give_key(site: &Site) {
-    site.write("cluster.key", "5a".repeat(32));
-    fs::set_permissions(site.path("cluster.key"), Permissions::from_mode(0o600)).unwrap();
-    site.append("master", "cluster_key_file: cluster.key\n");
 }
 
 /// Its hosts `a` and `b` are one machine. `app` writes `word`, and fails on `b` until it is mended.

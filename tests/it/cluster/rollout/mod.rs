@@ -12,17 +12,9 @@ use rsalt_testkit::{Host, Postgres, Ran, Site};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::worker::{Worker, until};
+use super::fixtures::{Cluster, give_key, six_entries, until};
 use crate::command_line::run;
 use crate::rollout::{outcomes, runner};
-
-/// Six hosts on one machine. Only the workers' site trusts its key, so nobody else can log in.
-pub struct Cluster {
-    pub host: Host,
-    pub site: Site,
-    of_workers: Site,
-    database: Postgres,
-}
 
 /// A command that is under way, whose output can be read meanwhile.
 struct Submitter<'a> {
@@ -30,57 +22,11 @@ struct Submitter<'a> {
     site: &'a Site,
 }
 
-fn six_entries(host: &Host) -> Site {
-    let mut site = Site::new(&[]);
-    for id in (1..=6).map(|number| format!("h{number}")) {
-        site.add(&id, host, json!({"state_dir": format!("/var/lib/{id}")}));
-    }
-    site
-}
-
-fn join(site: &Site, database: &Postgres, key: &str) {
-    let path = site.path("cluster.key");
-    site.write("cluster.key", key.repeat(32));
-    fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
-    let (url, path) = (database.url(), path.display());
-    let settings = format!("job_store: {url}\ncluster_key_file: {path}\n");
-    site.write("master.d/cluster.conf", settings);
-}
-
 impl Cluster {
-    pub fn on(database: Postgres) -> Self {
-        let host = Host::debian();
-        let (site, of_workers) = (six_entries(&host), Site::new(&[&host]));
-        site.write(".ssh/known_hosts", "");
-        join(&site, &database, "5a");
-        join(&of_workers, &database, "5a");
-        Self {
-            host,
-            site,
-            of_workers,
-            database,
-        }
-    }
-
-    fn with_a_short_lease(self) -> Self {
-        for site in [&self.site, &self.of_workers] {
-            site.append("master", "cluster_lease: 2\n");
-        }
-        self
-    }
-
-    pub fn worker(&self, name: &str) -> Worker {
-        Worker::start(&self.of_workers, name, &[])
-    }
-
     /// Jobs can be submitted, and nobody takes them.
     fn with_a_dead_worker(&self) {
         drop(self.worker("dead"));
         self.sql("UPDATE cluster_workers SET lease = '1 hour'");
-    }
-
-    fn sql(&self, sql: &str) -> String {
-        self.database.sql(sql)
     }
 
     fn submit(&self, line: &str) -> Submitter<'_> {
@@ -190,7 +136,8 @@ async fn what_the_cluster_lacks_is_said_at_once_and_nothing_is_stored() {
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::NoWorker);
 
     let _worker = cluster.worker("w");
-    join(&site, &cluster.database, "77");
+    give_key(&site);
+    site.write("cluster.key", "77".repeat(32));
     refusal(&site, "h1 test.ping", "no worker with this cluster key");
     refusal(&cluster.site, "-b 1 --pause '*' test.ping", "no terminal");
     refusal(&cluster.site, "--rollback h1 test.ping", "--rollback");

@@ -4,7 +4,7 @@ use rsalt_testkit::Postgres;
 use rustix::process::Signal;
 
 use super::{Cluster, all};
-use crate::cluster::worker::{Worker, until_sql};
+use crate::cluster::fixtures::{Worker, until_sql};
 use crate::command_line::run;
 use crate::lifetime::GATED;
 use crate::rollout::{outcomes, runner};

@@ -1,13 +1,14 @@
 //! Two zones that only their own workers reach, and an operator who reaches only the database.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rsalt_testkit::{Host, Kind, Machine, Postgres, Ran, Site, client_key, program};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
+
+use crate::cluster::fixtures::{give_key, join};
 
 pub const LEASE: Duration = Duration::from_secs(2);
 const ZONES: [&str; 2] = ["eu", "us"];
@@ -78,11 +79,8 @@ impl Worker {
         let site = member(database);
         let known = String::from_iter(hosts.iter().map(|host| host.known_hosts_line()));
         site.write(".ssh/known_hosts", known);
-        write_private(
-            &site,
-            "pki/ssh/salt-ssh.rsa",
-            fs::read(client_key()).unwrap(),
-        );
+        fs::create_dir(site.path("pki/ssh")).unwrap();
+        fs::copy(client_key(), site.path("pki/ssh/salt-ssh.rsa")).unwrap();
         let mut worker = Self {
             machine: Machine::beside(hosts).reaching(database.port()),
             processes: Vec::new(),
@@ -136,20 +134,13 @@ impl Drop for Worker {
 /// A site with the store and the cluster key, and no roster or SSH key.
 fn member(database: &Postgres) -> Site {
     let site = Site::new(&[]);
-    write_private(&site, "cluster.key", "5e".repeat(32));
-    let settings = format!(
-        "job_store: {}\ncluster_key_file: {}\ncluster_lease: {}\n",
-        database.url(),
-        site.path("cluster.key").display(),
-        LEASE.as_secs_f64(),
+    join(&site, database);
+    give_key(&site);
+    site.append(
+        "master",
+        &format!("cluster_lease: {}\n", LEASE.as_secs_f64()),
     );
-    site.append("master", &settings);
     site
-}
-
-fn write_private(site: &Site, name: &str, content: impl AsRef<[u8]>) {
-    site.write(name, content);
-    fs::set_permissions(site.path(name), Permissions::from_mode(0o600)).unwrap();
 }
 
 #[track_caller]

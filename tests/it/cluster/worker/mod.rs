@@ -13,91 +13,11 @@ use rsalt_testkit::{Host, Postgres, Ran, Site, program};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
+use super::fixtures::{Worker, runner, site_on, until, until_sql};
 use crate::lifetime::{BEGUN, GATED};
 use crate::outcome::{Ended, endings, run, run_all, start};
 
 const SECRET: &str = "Zq8-XK4w-Vm2-QY7p";
-
-pub struct Worker {
-    process: Child,
-    log: PathBuf,
-}
-
-impl Worker {
-    pub fn start(site: &Site, name: &str, arguments: &[&str]) -> Self {
-        let log = site.path(&format!("{name}.log"));
-        let process = runner(site)
-            .args(["-l", "debug", "cluster.worker", &format!("name={name}")])
-            .args(arguments)
-            .stdin(Stdio::null())
-            .stderr(File::create(&log).unwrap())
-            .spawn();
-        let worker = Self {
-            process: process.unwrap(),
-            log,
-        };
-        worker.wait_for("is ready");
-        worker
-    }
-
-    pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
-    }
-
-    #[track_caller]
-    pub fn wait_for(&self, text: &str) {
-        until(|| self.log().contains(text), || self.log());
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
-    }
-
-    pub fn exit_code(&mut self) -> Option<i32> {
-        self.process.wait().unwrap().code()
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
-
-pub fn runner(site: &Site) -> Command {
-    site.command_for(program("rsalt-run"))
-}
-
-#[track_caller]
-pub fn until(holds: impl Fn() -> bool, shown: impl Fn() -> String) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "in vain: {}", shown());
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-#[track_caller]
-pub fn until_sql(database: &Postgres, sql: &str, expected: &str) {
-    until(|| database.sql(sql) == expected, || database.sql(sql));
-}
-
-/// Every job of it goes to the cluster.
-pub fn site_on(database: &Postgres) -> Site {
-    let site = Site::new(&[]);
-    let key = site.path("cluster.key");
-    site.write("cluster.key", "5a".repeat(32));
-    fs::set_permissions(&key, Permissions::from_mode(0o600)).unwrap();
-    let (url, key) = (database.url(), key.display());
-    site.append(
-        "master",
-        &format!(
-            "job_store: {url}\ncluster_key_file: {key}\ncluster_lease: 1\nssh_cluster: true\n"
-        ),
-    );
-    site
-}
 
 pub fn finish_all(job: Child) -> BTreeMap<String, Ended> {
     endings(&String::from_utf8(job.wait_with_output().unwrap().stdout).unwrap())
