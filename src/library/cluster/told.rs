@@ -58,10 +58,8 @@ impl Told {
             Event::HostHeld { host } => (host, Step::Held),
             Event::HostRetrying { host, cause } => (host, Step::Said(cause.clone())),
             Event::Progress { host, progress } => match progress {
-                Progress::StateStarted(state) => (host, Step::StateStarted(state.number as usize)),
-                Progress::StateFinished { state, .. } => {
-                    (host, Step::StateFinished(state.number as usize))
-                }
+                Progress::StateStarted(state) => (host, Step::StateStarted(state.number)),
+                Progress::StateFinished { state, .. } => (host, Step::StateFinished(state.number)),
                 Progress::Waiting(why) => (host, Step::Said(why.clone())),
                 Progress::Secrets(_) => return None,
                 Progress::Output(printed) => {

@@ -4,10 +4,10 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Stdio};
 
-use rsalt_testkit::{Gpg, Host, Postgres, Ran, Site, client_key};
+use rsalt_testkit::{Gpg, Postgres, Ran, Site, client_key};
 use serde_json::json;
 
-use super::fixtures::{Cluster, Worker};
+use super::fixtures::{Cluster, until};
 use crate::command_line::run;
 
 const SECRET: &str = "Zq8-XK4w-Vm2-QY7p";
@@ -121,7 +121,7 @@ fn a_worker_needs_none_of_the_submitters_folders() {
     let ran = std::thread::scope(|scope| {
         let job = scope.spawn(|| Ran::of(&mut command));
         let is_submitted = || job.is_finished() || cluster.sql("SELECT count(*) FROM jobs") == "2";
-        super::worker::until(is_submitted, String::new);
+        until(is_submitted, String::new);
         let folders = "salt pillar elsewhere pillar.git states.git by-host stack extmods cache";
         for folder in folders.split(' ') {
             fs::rename(site.path(folder), site.path(&format!("{folder}.away"))).unwrap();

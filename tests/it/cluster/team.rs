@@ -1,7 +1,6 @@
 //! Several sites on one store: their imports, each other's jobs, and rows that somebody has edited.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 

@@ -3,12 +3,11 @@
 mod stopping;
 mod takeover;
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 use std::process::{Child, Stdio};
 
 use rsalt_ssh::{ErrorKind, Job};
-use rsalt_testkit::{Host, Postgres, Ran, Site};
+use rsalt_testkit::{Postgres, Ran, Site};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 

@@ -3,17 +3,12 @@
 mod faults;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Child;
 
-use rsalt_testkit::{Host, Postgres, Ran, Site, program};
-use rustix::process::{Pid, Signal, kill_process};
+use rsalt_testkit::{Host, Postgres, Ran, Site};
 use serde_json::json;
 
-use super::fixtures::{Worker, runner, site_on, until, until_sql};
+use super::fixtures::{Worker, runner, site_on, until_sql};
 use crate::lifetime::{BEGUN, GATED};
 use crate::outcome::{Ended, endings, run, run_all, start};
 
