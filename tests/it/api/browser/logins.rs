@@ -91,7 +91,7 @@ fn an_outage_is_told_and_the_page_recovers() {
     host.sh("touch /go");
     let api = Api::start(&site);
     proxy.lead_to(Some(&api));
-    browser.log_in("admin");
+    // The login is in the store, so it outlasts the server.
     browser.sees(".outcome", "OK");
     assert_eq!(browser.text(".outage"), "");
 }
