@@ -8,6 +8,6 @@ postfix postfix/main_mailer_type select Local only
 postfix postfix/mailname string localhost
 END
 apt-get update
-apt-get install apache2 logrotate nginx postfix rsyslog strace
+apt-get install logrotate nginx php-fpm postfix rsyslog strace
 rm /usr/sbin/policy-rc.d
-systemctl disable apache2 nginx postfix rsyslog
+systemctl disable nginx php8.2-fpm postfix rsyslog
