@@ -45,6 +45,7 @@ ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
     "compile": compiler.show_sls,
     "big-file": big_file.streaming,
     "recording": job_store.recording,
+    "store-size": job_store.growth,
     "lookup": job_store.lookup,
     "history": history.searches,
     "bridge": bridge.twenty_states,

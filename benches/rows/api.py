@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from ..controller import Controller, controller
-from ..figures import Figure, at_most, duration, size, under
+from ..figures import Figure, at_most, duration, size
 from ..hosts import fleet
 from ..measure import check, clean_environment, run
 from ..settings import Settings
+from .scale import light_hosts, roster
 
 MASTER = {
     "rest_cherrypy": {"port": 0},
@@ -27,7 +28,9 @@ MASTER = {
         "file": {"^filename": "htpasswd", "^filetype": "htpasswd", "bench": [".*"]}
     },
 }
-RETURN_TAG = re.compile(rb"^tag: salt/job/(\w+)/ret/", re.MULTILINE)
+RETURN_TAG = re.compile(
+    rb'^tag: salt/job/(\w+)/ret/.*\n.*"success": true', re.MULTILINE
+)
 
 
 @dataclass
@@ -91,30 +94,36 @@ def returned_jids(reader: socket.socket, count: int) -> list[str]:
 def many_jobs(settings: Settings) -> Iterator[Figure]:
     """200 jobs at once through rsalt-api, with 100 event readers"""
     jobs, readers = settings.size(200), settings.size(100)
-    # Each job waits for this file, so all are running when the last is submitted.
-    command = "until [ -e /srv/go ]; do sleep 1; done"
     with (
-        fleet(settings, 4) as hosts,
-        controller(settings, hosts, MASTER) as control,
+        controller(settings, master=MASTER) as control,
         serving(control) as api,
         ExitStack() as streams,
     ):
-        control.ping()
+        with light_hosts(control, 1) as hosts, api.listen() as listener:
+            control.write("rsalt-ssh.roster", roster(hosts))
+            idle = []
+            for _ in range(jobs // 2):
+                jid, seconds = submit(api)
+                idle.append(seconds)
+                check(returned_jids(listener, 1) == [jid], "the job's result")
+        # The host answers only once all the jobs have reached it.
+        hosts = streams.enter_context(light_hosts(control, jobs))
+        control.write("rsalt-ssh.roster", roster({"light0": hosts["light0"]}))
         listeners = [streams.enter_context(api.listen()) for _ in range(readers)]
-        jids, seconds = [], []
-        for number in range(jobs):
-            job = {"tgt": hosts[number % 4].name, "fun": "cmd.run", "arg": [command]}
-            started = time.perf_counter()
-            jids.append(api.post("/jobs", job)["jid"])
-            seconds.append(time.perf_counter() - started)
-        for host in hosts:
-            host.sh("touch /srv/go")
+        jids, busy = zip(*(submit(api) for _ in range(jobs)), strict=True)
         for listener in listeners:
             seen = returned_jids(listener, jobs)
             check(seen == sorted(jids), "each result once for each reader", seen)
     work = f"Submit at the 99th percentile, {jobs} jobs, {readers} readers"
-    median = f"median: {duration(statistics.median(seconds))}"
-    yield under(work, sorted(seconds)[jobs * 99 // 100 - 1], 0.02, duration, median)
+    slow = sorted(busy)[jobs * 99 // 100 - 1]
+    yield at_most(work, slow, "the idle median", statistics.median(idle), 4)
+    yield Figure("Its median", duration(statistics.median(busy)))
+
+
+def submit(api: Api) -> tuple[str, float]:
+    started = time.perf_counter()
+    jid = api.post("/jobs", {"tgt": "light0", "fun": "test.ping"})["jid"]
+    return jid, time.perf_counter() - started
 
 
 def memory(settings: Settings) -> Iterator[Figure]:

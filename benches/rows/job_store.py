@@ -2,14 +2,16 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from ..bench_tree import apply_again, apply_first
 from ..controller import Controller, controller
-from ..figures import Figure, at_most, duration, under
+from ..database import database
+from ..figures import Figure, at_most, duration, kilobytes, under
+from ..generated import many_states
 from ..hosts import fleet
 from ..measure import Ran, check, in_turn, run
 from ..settings import BENCHES, Settings
@@ -38,6 +40,43 @@ def recording(settings: Settings) -> Iterator[Figure]:
     for work, (kept, lost) in [("`test.ping`", pings), ("bench tree", trees)]:
         work = f"Recorded {work}"
         yield at_most(work, kept.seconds, "not recorded", lost.seconds, 1.05)
+
+
+def growth(settings: Settings) -> Iterator[Figure]:
+    """what the store keeps of an unchanged run of 1,000 states"""
+    with fleet(settings) as hosts, database() as shared:
+        with controller(settings, hosts) as control:
+            states = many_states(control, settings.size(1000))
+            control.apply("rsalt-ssh", "many", states=states, changed=states)
+            file_bytes = partial(bytes_in, control.folder / STORE)
+            yield growth_of("SQLite", control, states, file_bytes)
+        with controller(settings, hosts, {"job_store": shared.url()}) as control:
+            many_states(control, states)
+            yield growth_of("PostgreSQL", control, states, shared.kept_bytes)
+
+
+def growth_of(
+    kind: str, control: Controller, states: int, kept_bytes: Callable[[], int]
+) -> Figure:
+    runs = control.settings.times(10)
+    control.apply("rsalt-ssh", "many", states=states, changed=0)
+    before = kept_bytes()
+    for _ in range(runs):
+        ran = control.apply("rsalt-ssh", "many", states=states, changed=0)
+    each = (kept_bytes() - before) / runs
+    program = control.settings.programs / "rsalt-run"
+    words = ["jobs.lookup_jid", "last", "--out=json"]
+    stored = run([program, "-c", control.folder, *words], control.folder)
+    check(stored.json() == ran.json(), "the last run's result", stored.stdout)
+    work = f"The store on {kind}, for an unchanged run of {states:,} states"
+    return under(work, each, 30_000, kilobytes)
+
+
+def bytes_in(path: Path) -> int:
+    """Of the file, once its log has been written to it."""
+    with closing(sqlite3.connect(path)) as store:
+        store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return path.stat().st_size
 
 
 def lookup(settings: Settings) -> Iterator[Figure]:

@@ -2,7 +2,6 @@
 //! a job or miss an event.
 
 use std::convert::Infallible;
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +15,8 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::access::User;
-use super::exchange::{Data, Problem, Result, text_of, to_json};
+use super::event_tail::SentPage;
+use super::exchange::{Data, Problem, Result, text_of};
 use super::{MAX_STREAMS, Server, order};
 use crate::jobs::StoreError;
 use crate::jobs::output::output_after;
@@ -105,9 +105,11 @@ impl Reader {
                 let readers = MAX_STREAMS - self.server.streams.available_permits();
                 sleep(GATHER + GATHER_FOR_EACH_READER * readers as u32).await;
             }
+            let turn = Arc::clone(&self.server.stream_reads).acquire_owned().await;
             self.commits.mark_unchanged();
             let page;
             (page, self) = off_thread(move || (self.read(), self)).await;
+            drop(turn);
             match page.inspect_err(|error| log::error!("{error}")).ok()? {
                 Page::Ended => return None,
                 Page::Events(text) if !text.is_empty() => return Some((text, self)),
@@ -128,22 +130,17 @@ impl Reader {
         let store = self.server.store.clone();
         // Asked first: a job stores its last event before it gives up its claim.
         let has_ended = self.jid.as_ref().is_some_and(|jid| !store.is_claimed(jid));
-        let page = store.events_after(self.seen, self.jid.as_ref())?;
+        let page = match &self.jid {
+            Some(jid) => SentPage::after(&store, self.seen, Some(jid))?,
+            None => self.server.tail.after(&store, self.seen)?,
+        };
         self.is_caught_up = !page.is_full && !has_ended;
         match page.events.last() {
             Some(last) => self.seen = last.number,
             None if has_ended => return Ok(Page::Ended),
             None => return Ok(Page::Nothing),
         }
-        let mut text = String::new();
-        for event in page.events.iter().filter(|it| self.user.may_see(&it.job)) {
-            let (number, tag, data) = (event.number, event.tag(), event.json());
-            let quoted = to_json(&tag.as_str().into());
-            let _ = write!(
-                text,
-                "id: {number}\ntag: {tag}\ndata: {{\"tag\": {quoted}, \"data\": {data}}}\n\n"
-            );
-        }
-        Ok(Page::Events(text))
+        let visible = page.events.iter().filter(|it| self.user.may_see(&it.job));
+        Ok(Page::Events(visible.map(|it| it.text.as_str()).collect()))
     }
 }

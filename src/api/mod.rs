@@ -1,6 +1,7 @@
 //! `rsalt-api`: salt-api's HTTP interface, job routes of our own, and a web page.
 
 mod access;
+mod event_tail;
 mod events;
 mod exchange;
 mod history;
@@ -40,6 +41,9 @@ pub struct Server {
     authenticator: access::Authenticator,
     running: jobs::Running,
     streams: Arc<Semaphore>,
+    tail: event_tail::EventTail,
+    /// One permit for each stream that may ask the store at once.
+    stream_reads: Arc<Semaphore>,
     recent: views::Readings,
 }
 
@@ -50,7 +54,11 @@ impl Server {
         store: Store,
         settings: ServerSettings,
     ) -> Arc<Self> {
+        // More threads would only queue for a local store, ahead of requests.
+        let reads = store.shared().map_or(1, |_| MAX_STREAMS);
         let server = Arc::new(Self {
+            tail: event_tail::EventTail::default(),
+            stream_reads: Arc::new(Semaphore::new(reads)),
             controller,
             store,
             clients: settings.clients,

@@ -76,22 +76,23 @@ fn malformed(cause: impl ToString) -> MessageError {
 pub async fn persist<'a, T>(
     call: impl Fn() -> BoxFuture<'a, Result<T, StoreError>>,
 ) -> Result<T, StoreError> {
-    loop {
-        match call().await {
-            Err(error) if error.is_outage() => report_outage(&error),
-            done => return done,
-        }
-        sleep(RETRY_PAUSE).await;
-    }
+    repeat_while(StoreError::is_outage, call).await
 }
 
 /// As [`persist`], at a process's start: what waiting cannot mend, such as a wrong password, is an error.
-pub async fn await_store<T>(
-    call: impl AsyncFn() -> Result<T, StoreError>,
+pub async fn await_store<T, F: Future<Output = Result<T, StoreError>>>(
+    call: impl Fn() -> F,
+) -> Result<T, StoreError> {
+    repeat_while(StoreError::is_away, call).await
+}
+
+async fn repeat_while<T, F: Future<Output = Result<T, StoreError>>>(
+    may_pass: fn(&StoreError) -> bool,
+    call: impl Fn() -> F,
 ) -> Result<T, StoreError> {
     loop {
         match call().await {
-            Err(error) if error.is_away() => report_outage(&error),
+            Err(error) if may_pass(&error) => report_outage(&error),
             done => return done,
         }
         sleep(RETRY_PAUSE).await;

@@ -25,9 +25,14 @@ pub(super) struct Delegated {
 }
 
 impl Delegated {
-    pub async fn open(shared: &Arc<Shared>, turns: &dyn Turns, run: TurnRun) -> Arc<Self> {
+    pub async fn open(
+        shared: &Arc<Shared>,
+        turns: &dyn Turns,
+        run: TurnRun,
+        hosts: &[Host],
+    ) -> Arc<Self> {
         let given = run.config.settings.ssh_max_procs.map(usize::from);
-        let turns = turns.open(run).await;
+        let turns = turns.open(run, hosts).await;
         let window = turns.as_ref().map_or(1, |turns| turns.window());
         let slots = given.or_else(|| capacity::to_spare_hosts(&shared.job.policy.rollout));
         let slots = slots.unwrap_or(window).clamp(1, Semaphore::MAX_PERMITS);

@@ -138,43 +138,33 @@ fn run_at(
         let run = TurnRun {
             config: Arc::clone(&config),
             job: job.clone(),
-            hosts: hosts.iter().cloned().map(Arc::new).collect(),
             services: services.clone(),
             control: control.clone(),
         };
         (turns, run)
     });
-    let mine = mine::Gatherer::new(Arc::clone(&config), &job, hosts.len(), services.clone());
     // The calls that a job makes for its own ends have its services too.
     let is_all_or_nothing = job.policy.safeguards.rollback == Rollback::All;
     let take_back = services.take_back.clone().filter(|_| is_all_or_nothing);
-    let thins = Arc::new(Thins::new(&config.cachedir));
     // These ask for the thin to be handled in a way that a waiting `salt-call` has skipped.
     let thin = job.policy.thin;
     let is_plain = !(thin.wipe || thin.random_dir || thin.reinstall || job.policy.pre_flight);
-    let persist = || Persist::new(&config, Arc::clone(&thins), services.holders);
+    let (holders, settings) = (services.holders.clone(), Arc::clone(&config));
+    let shared = Shared::new(
+        config,
+        job,
+        hosts.len(),
+        services,
+        control.clone(),
+        priority,
+    );
+    let persist = || Persist::new(&settings, Arc::clone(&shared.thins), holders);
     let mut shared = Shared {
         persist: is_plain.then(persist).flatten(),
-        folder: thin_folder(&job),
-        thins,
-        server: Arc::new(Server::new(
-            config,
-            &services.snapshot,
-            Arc::new(mine),
-            services.secrets,
-            Copying::of(&job),
-        )),
         slots: Arc::new(Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS))),
-        sudo_passwords: PasswordGuard::default(),
-        pre_flight_scripts: PreFlightScripts::default(),
         held: take_back.map(HeldResults::new),
-        connector: services.connector,
-        recorder: services.recorder,
-        mine_store: services.mine_store,
-        priority,
-        control: control.clone(),
         events,
-        job,
+        ..shared
     };
     tokio::spawn(remarks::inherited(async move {
         if delegation.is_none() {
@@ -220,6 +210,41 @@ impl Control {
 }
 
 impl Shared {
+    /// With no reader of its events, no bound on its connections, and none that it keeps.
+    fn new(
+        config: Arc<Config>,
+        job: Job,
+        hosts: usize,
+        services: Services,
+        control: Control,
+        priority: Priority,
+    ) -> Self {
+        let mine = mine::Gatherer::new(Arc::clone(&config), &job, hosts, services.clone());
+        Self {
+            persist: None,
+            folder: thin_folder(&job),
+            thins: Arc::new(Thins::new(&config.cachedir)),
+            server: Arc::new(Server::new(
+                config,
+                &services.snapshot,
+                Arc::new(mine),
+                services.secrets,
+                Copying::of(&job),
+            )),
+            slots: Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)),
+            sudo_passwords: PasswordGuard::default(),
+            pre_flight_scripts: PreFlightScripts::default(),
+            held: None,
+            connector: services.connector,
+            recorder: services.recorder,
+            mine_store: services.mine_store,
+            priority,
+            control,
+            events: mpsc::channel(1).0,
+            job,
+        }
+    }
+
     fn handover(&self) -> Option<&dyn Handover> {
         self.recorder.as_ref()?.handover()
     }

@@ -35,7 +35,7 @@ pub(super) async fn run_all(
         })))
     });
     let delegated = match delegation {
-        Some((turns, run)) => Some(Delegated::open(&shared, &*turns, run).await),
+        Some((turns, run)) => Some(Delegated::open(&shared, &*turns, run, &hosts).await),
         None => None,
     };
     let rollout = Arc::new(RolloutState::new(plan, hosts.len(), shared.control.clone()));

@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Semaphore, mpsc};
 
 use super::host_run::{Afterwards, HostRun};
 use super::open_link::OpenLink;
-use super::{Control, Services, Shared, TurnEnd, mine};
-use crate::bundle::Thins;
+use super::{Control, Services, Shared, TurnEnd};
 use crate::model::{Config, Fault, Host, Job};
-use crate::serve::Server;
-use crate::serve::copy::Copying;
 use crate::session::{Emit, PreFlightScripts};
-use crate::ssh::{PasswordGuard, Priority};
+use crate::ssh::Priority;
 
 /// What the hosts of one run share on one worker.
 pub struct Station(Shared);
@@ -77,30 +73,11 @@ impl Station {
         control: Control,
         priority: Priority,
     ) -> Self {
-        let mine = mine::Gatherer::new(Arc::clone(&config), &job, hosts, services.clone());
+        let shared = Shared::new(config, job, hosts, services, control, priority);
         Self(Shared {
-            persist: None,
-            folder: super::thin_folder(&job),
-            thins: Arc::new(Thins::new(&config.cachedir)),
-            server: Arc::new(Server::new(
-                config,
-                &services.snapshot,
-                Arc::new(mine),
-                services.secrets,
-                Copying::of(&job),
-            )),
-            // The worker bounds the hosts of all its runs together.
-            slots: Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)),
-            sudo_passwords: PasswordGuard::default(),
-            pre_flight_scripts: PreFlightScripts::default(),
-            held: None,
-            connector: services.connector,
             recorder: None,
             mine_store: None,
-            priority,
-            control,
-            events: mpsc::channel(1).0,
-            job,
+            ..shared
         })
     }
 

@@ -13,13 +13,16 @@ use crate::session::Emit;
 /// Has others log in to the hosts.
 pub trait Turns: Send + Sync {
     /// Opens the run, or finds the one that an earlier lead opened. A fault is that of every host.
-    fn open(&self, run: TurnRun) -> BoxFuture<'_, Result<Arc<dyn RunTurns>, Fault>>;
+    fn open<'a>(
+        &'a self,
+        run: TurnRun,
+        hosts: &'a [Host],
+    ) -> BoxFuture<'a, Result<Arc<dyn RunTurns>, Fault>>;
 }
 
 pub struct TurnRun {
     pub config: Arc<Config>,
     pub job: Job,
-    pub hosts: Vec<Arc<Host>>,
     pub services: Services,
     pub control: Control,
 }

@@ -6,6 +6,7 @@ pub mod history;
 mod mysql;
 pub mod output;
 pub mod plan;
+mod progress;
 pub mod queries;
 mod recorder;
 mod report;

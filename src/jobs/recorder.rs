@@ -11,6 +11,7 @@ use rsalt_wire::Progress;
 
 use super::history::{Chronicle, horizon};
 use super::output::KeptOutput;
+use super::progress::HeldProgress;
 use super::store::{Claim, NewEvent, Owed, Result};
 use super::{Returner, Store, changes_nothing};
 use crate::config::as_seconds;
@@ -34,6 +35,7 @@ pub struct Recorder {
     /// The hosts on which an earlier controller saw the work begin.
     begun: HashSet<String>,
     output: KeptOutput,
+    progress: HeldProgress,
     may_change_hosts: bool,
     /// `None` for an orchestration, whose children are its history.
     chronicle: Option<Chronicle>,
@@ -138,6 +140,7 @@ impl Recorder {
         Ok(Self {
             known: HashSet::new(),
             output: KeptOutput::default(),
+            progress: HeldProgress::new(store),
             begun: HashSet::new(),
             chronicle: None,
             may_change_hosts: !changes_nothing(&work, config),
@@ -154,6 +157,17 @@ impl Recorder {
         let record = record_of(&self.work, event)?;
         let keeps_all = self.job.provenance.owner.is_some() || self.job.is_orchestration();
         (record.is_salts() || keeps_all).then_some(record)
+    }
+
+    /// An orchestration's steps are few, and its retry reads them. MySQL is owed row by row.
+    async fn add(&self, source: &Event, event: NewEvent) {
+        if let Event::Progress { host, .. } = source {
+            if !self.job.is_orchestration() && !event.owed.to_events {
+                return self.progress.add(host, event).await;
+            }
+            self.progress.release(host).await;
+        }
+        self.store.add_event(event).await;
     }
 
     fn event(&self, record: Record, is_return: bool) -> NewEvent {
@@ -195,6 +209,7 @@ pub(super) fn keep_for(config: &Config) -> Option<Duration> {
 impl JobRecorder for Recorder {
     fn keep(&self, result: Arc<HostResult>, is_only_copy: bool) -> BoxFuture<'_, bool> {
         async move {
+            self.progress.release(&result.host).await;
             let record = return_of(&self.work, &result);
             let history = match &self.chronicle {
                 Some(chronicle) => Some(chronicle.entry(&record, &result.ending).await),
@@ -251,10 +266,12 @@ impl JobRecorder for Recorder {
                     host,
                     progress: Progress::Output(printed),
                 } => {
+                    self.progress.release(host).await;
                     let event = |record| self.event(record, false);
                     self.output.add(&self.store, host, printed, event).await;
                 }
                 Event::JobDone => {
+                    self.progress.release_all().await;
                     if let Some(chronicle) = &self.chronicle {
                         chronicle.close(&self.store).await;
                     }
@@ -265,9 +282,11 @@ impl JobRecorder for Recorder {
                     }
                 }
                 _ => {
-                    let is_new = |it: &Record| !self.known.contains(&it.tag(&self.job.jid));
+                    let is_new = |it: &Record| {
+                        self.known.is_empty() || !self.known.contains(&it.tag(&self.job.jid))
+                    };
                     if let Some(record) = self.wanted(event).filter(is_new) {
-                        self.store.add_event(self.event(record, false)).await;
+                        self.add(event, self.event(record, false)).await;
                     }
                 }
             }

@@ -1,12 +1,14 @@
 //! The events that are kept of a job. The names of the fields and variants here, and those of
 //! `StateLabel`, are part of the store's format.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use rsalt_value::Value;
-use rsalt_wire::{HostPlan, Jid, Printed, StateLabel};
+use rsalt_wire::{HostPlan, Jid, Printed, Reply, Setback, SetbackKind, StateLabel};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Cause, Milestone, Outcome, StateCounts};
+use super::{Cause, Ending, Fault, HostResult, Milestone, Outcome, StateCounts};
 
 /// It repeats nothing that the job's description says.
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,6 +124,49 @@ impl HostReturn {
             // A list holds the errors that kept the run from starting.
             Outcome::Failed => self.value.as_list().is_none(),
             Outcome::NoReturn => true,
+        }
+    }
+}
+
+/// As far as the store keeps it: masked, and with no warnings.
+impl From<HostReturn> for HostResult {
+    fn from(done: HostReturn) -> Self {
+        let fault = || Fault {
+            output: done.value.as_dict().cloned(),
+            ..Fault::new(
+                done.cause.unwrap_or(Cause::Protocol),
+                done.value.to_string(),
+            )
+        };
+        let kind = match done.cause {
+            Some(Cause::RolledBack) => SetbackKind::RolledBack,
+            Some(Cause::RolledBackPartly) => SetbackKind::RolledBackPartly,
+            Some(Cause::RollbackFailed) => SetbackKind::RollbackFailed,
+            _ => SetbackKind::Unhealthy,
+        };
+        let ending = match done.outcome {
+            Outcome::NoReturn => Ending::NoReturn(fault()),
+            Outcome::NotConnected => Ending::NotConnected(fault()),
+            Outcome::Ok | Outcome::Failed => Ending::Replied(Reply {
+                value: done.value,
+                retcode: done.retcode,
+                details: done.details,
+                outputter: done.outputter,
+                warnings: Vec::new(),
+                plan: done.plan,
+                grains: None,
+                journal: None,
+                setback: (done.account).map(|account| Box::new(Setback { kind, account })),
+                divergences: Vec::new(),
+            }),
+        };
+        Self {
+            host: done.host,
+            ending,
+            attempts: done.attempts,
+            started: done.started,
+            duration: Duration::try_from_secs_f64(done.seconds).unwrap_or_default(),
+            fetched: done.fetched,
         }
     }
 }

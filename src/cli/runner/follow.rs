@@ -4,17 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rsalt_wire::{Progress, Reply, Setback, SetbackKind, Streaming};
+use rsalt_wire::{Progress, Streaming};
 
 use super::Call;
 use crate::cli::exit::{self, Failure};
 use crate::cli::run::listed;
 use crate::cli::screen::lost;
 use crate::jobs::{Store, StoreError};
-use crate::model::{
-    Cause, Ending, Event, Fault, Feed, HostResult, HostReturn, Job, JobSpec, Outcome, Policy,
-    Record,
-};
+use crate::model::{Event, Feed, HostResult, Job, JobSpec, Policy, Record};
 use crate::output::{Printer, Spool, StatusLine};
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
@@ -89,7 +86,7 @@ fn show(store: &Store, job: &JobSpec, printer: &mut Printer) -> Result<u8, Store
                 },
                 // A collection or a rollback has replaced the others.
                 Record::HostDone(done) if latest.get(&done.host) <= Some(&Some(seen)) => {
-                    let result = result_of(done);
+                    let result = HostResult::from(done);
                     codes.insert(result.host.clone(), exit::of_host(&result.ending));
                     Event::HostDone(Arc::new(result))
                 }
@@ -102,45 +99,5 @@ fn show(store: &Store, job: &JobSpec, printer: &mut Printer) -> Result<u8, Store
             (false, true) => return Ok(codes.into_values().max().unwrap_or(exit::OK)),
             (false, false) => std::thread::sleep(POLL_EVERY),
         }
-    }
-}
-
-fn result_of(done: HostReturn) -> HostResult {
-    let fault = || Fault {
-        output: done.value.as_dict().cloned(),
-        ..Fault::new(
-            done.cause.unwrap_or(Cause::Protocol),
-            done.value.to_string(),
-        )
-    };
-    let kind = match done.cause {
-        Some(Cause::RolledBack) => SetbackKind::RolledBack,
-        Some(Cause::RolledBackPartly) => SetbackKind::RolledBackPartly,
-        Some(Cause::RollbackFailed) => SetbackKind::RollbackFailed,
-        _ => SetbackKind::Unhealthy,
-    };
-    let ending = match done.outcome {
-        Outcome::NoReturn => Ending::NoReturn(fault()),
-        Outcome::NotConnected => Ending::NotConnected(fault()),
-        _ => Ending::Replied(Reply {
-            value: done.value,
-            retcode: done.retcode,
-            details: done.details,
-            outputter: done.outputter,
-            warnings: Vec::new(),
-            plan: None,
-            grains: None,
-            journal: None,
-            setback: (done.account).map(|account| Box::new(Setback { kind, account })),
-            divergences: Vec::new(),
-        }),
-    };
-    HostResult {
-        host: done.host,
-        ending,
-        attempts: done.attempts,
-        started: done.started,
-        duration: Duration::try_from_secs_f64(done.seconds).unwrap_or_default(),
-        fetched: done.fetched,
     }
 }

@@ -26,7 +26,7 @@ pub fn work(call: Call) -> Result<u8, Failure> {
     let name = name.unwrap_or_else(|| default_name(&zones));
     let key = ClusterKey::required(&config).map_err(Diagnostic::error)?;
     let runtime = run::runtime(max_hosts)?;
-    let store = runtime.block_on(await_store(async || open_store(&config)))?;
+    let store = runtime.block_on(await_store(|| std::future::ready(open_store(&config))))?;
     let cluster = store.cluster().ok_or_else(|| {
         Diagnostic::error(
             "a worker needs the store that the cluster shares: set `job_store: postgres://...` in the master config",

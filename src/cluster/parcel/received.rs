@@ -71,9 +71,10 @@ impl Received {
             let script = self.site.pre_flight.get(path).cloned();
             let script =
                 script.unwrap_or_else(|| Err("it is not in the job's parcel".to_owned()))?;
-            Ok(Bytes::copy_from_slice(
-                script.as_bytes().unwrap_or_default(),
-            ))
+            match script {
+                Value::Bytes(shared) => Ok(Bytes::from_owner(shared)),
+                _ => Err("it is damaged in the job's parcel".to_owned()),
+            }
         });
         host
     }

@@ -135,7 +135,7 @@ impl Dispatcher {
         answer.map_err(|error| Fault::new(Cause::Config, error.to_string()))
     }
 
-    async fn conduct(&self, asked: TurnRun) -> Result<Conducted, Fault> {
+    async fn conduct(&self, asked: TurnRun, hosts: &[Host]) -> Result<Conducted, Fault> {
         let (link, store, job) = (&self.link, &*self.link.store, asked.job);
         let fence = self.lead().map(|lead| &lead.fence);
         let new = NewRun {
@@ -147,11 +147,10 @@ impl Dispatcher {
             fit: fit(&link.key),
             sealed: Vec::new(),
         };
-        let hosts = Vec::from_iter(asked.hosts.iter().map(|host| Host::clone(host)));
         let services = &asked.services;
         let parcel = self
             .parcels
-            .freeze(&new.id, &asked.config, &job, &hosts, services);
+            .freeze(&new.id, &asked.config, &job, hosts, services);
         let parcel =
             (parcel.await).map_err(|error| Fault::new(Cause::Config, error.to_string()))?;
         let begun = self.call(|| store.begin_run(fence, &new)).await?;
@@ -160,7 +159,7 @@ impl Dispatcher {
 
         let patience = job.policy.reattach_timeout.max(link.lease * 2);
         let (is_after_outage, seen) = (had_outage_within(link.lease), Arc::clone(&self.sightings));
-        let zones = Zones::new(&hosts, new.fit, &workers, is_after_outage, seen, patience);
+        let zones = Zones::new(hosts, new.fit, &workers, is_after_outage, seen, patience);
         let may_strand =
             matches!(job.work, Work::Raw { .. }) || hosts.iter().any(|host| host.is_controller);
         let run = Arc::new(OpenRun {
@@ -222,8 +221,12 @@ fn offers_of(run: Arc<OpenRun>) -> Batches<NewTurn, ()> {
 }
 
 impl Turns for Dispatcher {
-    fn open(&self, run: TurnRun) -> BoxFuture<'_, Result<Arc<dyn RunTurns>, Fault>> {
-        async move { Ok(Arc::new(self.conduct(run).await?) as _) }.boxed()
+    fn open<'a>(
+        &'a self,
+        run: TurnRun,
+        hosts: &'a [Host],
+    ) -> BoxFuture<'a, Result<Arc<dyn RunTurns>, Fault>> {
+        async move { Ok(Arc::new(self.conduct(run, hosts).await?) as _) }.boxed()
     }
 }
 

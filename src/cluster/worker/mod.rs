@@ -95,7 +95,7 @@ impl Worker {
             capacity: self.max_hosts as u32,
             leads: 0,
         };
-        let time = await_store(async || link.store.heartbeat(&row).await).await?;
+        let time = await_store(|| link.store.heartbeat(&row)).await?;
         let runs = Arc::new(Runs::new(link.clone(), self.store, self.parcels));
         let site = Site {
             name: row.name.clone(),

@@ -85,9 +85,8 @@ fn historian_of(store: &Store, job: &JobSpec, is_late: bool) -> Historian {
 /// Enters the jobs whose controllers died. Nobody may ever collect them, and a raw command cannot be.
 pub async fn note_interrupted(store: &Store) {
     let noted = async {
-        for job in store.unended_jobs()? {
+        for job in store.interrupted_jobs()? {
             if !job.is_orchestration()
-                && !store.is_claimed(&job.jid)
                 && let Some(entry) = historian_of(store, &job, true).presume()
             {
                 let tree = store.tree(&job.jid)?;

@@ -28,7 +28,7 @@ pub fn warn_unless_imported(cachedir: &Path, place: &str) {
     };
     let is_imported = written(NOTE) >= written("jobs.sqlite-wal").max(Some(stored))
         && fs::read_to_string(cachedir.join(NOTE)).is_ok_and(|noted| noted == place);
-    if !is_imported {
+    if !is_imported && !super::sqlite::export::is_empty(&store_in(cachedir)) {
         WARNING.call_once(|| {
             log::warn!(
                 "The jobs and history in {} are not in the shared store. Run `rsalt-run jobs.import`, or move that file away",

@@ -6,6 +6,7 @@ mod history;
 #[cfg(feature = "postgres")]
 mod left_behind;
 mod logins;
+mod packing;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
@@ -26,6 +27,7 @@ use tokio::sync::watch;
 pub use error::StoreError;
 pub use history::HistoryStore;
 pub use logins::{LoginStore, StoredLogin};
+pub use packing::MOST_PACKED;
 pub use rows::{EventPage, Filter, NewEvent, Owed, StoredEvent, StoredHost};
 pub use shared::{PausedStage, SharedStore, check_vouched};
 pub use status::{HostLine, StatusStore};
@@ -84,6 +86,8 @@ pub trait JobStore: HistoryStore + LoginStore + MineStore + StatusStore + Send +
     /// This and [`Self::add_event`] may return once the change is queued.
     fn mark_begun(&self, jid: Jid, host: String) -> BoxFuture<'_, ()>;
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()>;
+    /// As [`Self::add_event`], for events of one host's states that are owed to nobody.
+    fn add_progress(&self, events: Vec<NewEvent>) -> BoxFuture<'_, ()>;
     /// Adds a host's lines, and drops the events with these numbers. It gives the new one's number.
     fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>>;
     /// Replaces a result that was not known, as a collection does, or a success that was rolled
@@ -134,6 +138,12 @@ pub trait JobStore: HistoryStore + LoginStore + MineStore + StatusStore + Send +
     fn newest_jobs(&self, filter: &Filter, last: Option<&JobSpec>) -> Result<Vec<JobSpec>>;
     /// The jobs that no controller has ended: they run now, or their controller died.
     fn unended_jobs(&self) -> Result<Vec<JobSpec>>;
+    /// Those of them that have no living controller.
+    fn interrupted_jobs(&self) -> Result<Vec<JobSpec>> {
+        let mut jobs = self.unended_jobs()?;
+        jobs.retain(|job| !self.is_claimed(&job.jid));
+        Ok(jobs)
+    }
     /// The HTTP API's jobs that were not seen to their end.
     fn unsettled_api_jobs(&self) -> Result<Vec<JobSpec>>;
     fn job_by_request(&self, owner: &str, key: &str) -> Result<Option<JobSpec>>;

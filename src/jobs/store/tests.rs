@@ -4,6 +4,7 @@ mod history;
 mod logins;
 #[cfg(feature = "postgres")]
 mod opening;
+mod packing;
 #[cfg(feature = "postgres")]
 mod sharing;
 #[cfg(feature = "postgres")]
@@ -13,6 +14,7 @@ use rsalt_value::{Args, Value, dict, json};
 
 use self::history::*;
 use self::logins::*;
+use self::packing::*;
 use super::*;
 use crate::model::{CallSpec, Cancellation, Cause, HostStatus, Outcome, Receipt, Record, Work};
 
@@ -28,7 +30,7 @@ macro_rules! suite {
             a_job_with_no_controller_is_unknown_until_it_is_collected
             a_narrow_run_with_no_answer_counts_as_failed
             a_narrow_run_settles_only_its_own_states
-            old_logins_make_way
+            old_logins_make_way packed_states_read_as_they_were_given
             the_mine_keeps_one_answer_for_each_host_and_function);
     };
     ($kind:ident, $open:expr, $($test:ident)*) => {
@@ -400,4 +402,32 @@ async fn nul_and_a_large_result_survive(store: &Store) {
     let page = store.events_after(0, Some(&jid("first"))).unwrap();
     assert!(page.is_full && page.events.len() == 2);
     assert!(matches!(&page.events[1].record, Record::HostDone(done) if done.value == text.into()));
+}
+
+#[test]
+fn a_result_that_is_read_back_keeps_its_cause() {
+    use Cause::{RollbackFailed, RolledBack, RolledBackPartly, Unhealthy};
+    for cause in [Unhealthy, RolledBack, RolledBackPartly, RollbackFailed] {
+        let result = crate::model::HostResult::from(HostReturn {
+            outcome: Outcome::Failed,
+            retcode: 2,
+            account: Some("the check failed".into()),
+            ..answer("first", Some(cause), dict! {}).record
+        });
+        assert_eq!(result.ending.cause(), Some(cause));
+        assert_eq!(result.ending.account(), Some("the check failed"));
+    }
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn a_store_with_no_job_has_nothing_to_import() {
+    use super::sqlite::export::is_empty;
+    let (store, folder) = sqlite();
+    let [blank, own] =
+        ["blank", "var/cache/salt/master/jobs.sqlite"].map(|name| folder.path().join(name));
+    std::fs::write(&blank, "").unwrap();
+    assert!(is_empty(&blank) && is_empty(&own));
+    add(&store, job("first", 0)).await.unwrap();
+    assert!(!is_empty(&own));
 }

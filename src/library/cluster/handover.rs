@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rsalt_wire::{Jid, Reply};
+use rsalt_wire::Jid;
 
 use super::Lead;
 use crate::cluster::persist;
 use crate::fleet::{Handover, JobRecorder, Stop};
 use crate::jobs::{Recorder, Store, StoreError, StoredHost};
 use crate::library::off_thread;
-use crate::model::{
-    self, Cause, Config, Ending, Event, Fault, Host, HostResult, HostReturn, Outcome, Work,
-};
+use crate::model::{self, Cause, Config, Ending, Event, Fault, Host, HostResult, Outcome, Work};
 
 /// What earlier leads have stored of one job.
 pub(in crate::library) struct Found {
@@ -194,43 +192,10 @@ pub(super) fn stored_results(
                 HostResult::undialled(&host.id, Ending::NotConnected(Fault::untouched()))
             }
             _ => match store.result(host)? {
-                Some(done) => result_of(done),
+                Some(done) => done.into(),
                 None => continue,
             },
         }));
     }
     Ok(results)
-}
-
-fn result_of(done: HostReturn) -> HostResult {
-    let fault = || Fault {
-        output: done.value.as_dict().cloned(),
-        ..Fault::new(
-            done.cause.unwrap_or(Cause::Protocol),
-            done.value.to_string(),
-        )
-    };
-    let ending = match done.outcome {
-        Outcome::NotConnected => Ending::NotConnected(fault()),
-        Outcome::NoReturn => Ending::NoReturn(fault()),
-        Outcome::Ok | Outcome::Failed => Ending::Replied(Reply {
-            value: done.value,
-            retcode: done.retcode,
-            details: done.details,
-            outputter: done.outputter,
-            warnings: Vec::new(),
-            plan: done.plan,
-            grains: None,
-            journal: None,
-            setback: None,
-            divergences: Vec::new(),
-        }),
-    };
-    HostResult {
-        attempts: done.attempts,
-        started: done.started,
-        duration: Duration::try_from_secs_f64(done.seconds).unwrap_or_default(),
-        fetched: done.fetched,
-        ..HostResult::undialled(&done.host, ending)
-    }
 }

@@ -11,6 +11,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{Result, Row};
 
 use crate::jobs::store::StoredHost;
+use crate::jobs::store::packing::UnpackedRow;
 use crate::model::{Cause, JobSpec, Outcome, Record};
 
 pub fn job(row: &PgRow) -> Result<JobSpec> {
@@ -45,8 +46,12 @@ pub fn host(row: &PgRow) -> Result<StoredHost> {
     })
 }
 
+pub fn unpacked(row: &PgRow) -> Result<UnpackedRow> {
+    UnpackedRow::of(row.try_get("data")?).map_err(damaged)
+}
+
 pub fn record(row: &PgRow) -> Result<Record> {
-    from_value(from_json(row, "data")?).map_err(damaged)
+    unpacked(row)?.record().map_err(damaged)
 }
 
 pub fn cause(row: &PgRow) -> Result<Option<Cause>> {

@@ -14,6 +14,7 @@ use super::pool::{Patience, Pool};
 use super::progress::column;
 use super::witness::{Statement, Witness};
 use super::{Postgres, Query, runtime};
+use crate::jobs::store::packing::PackedRow;
 use crate::jobs::store::{EventPage, NewEvent, Owed, Result, StoreError, StoredEvent};
 use crate::model::Record;
 
@@ -51,15 +52,19 @@ pub struct EventRow {
 
 impl EventRow {
     pub fn new(event: &NewEvent, witness: &Witness) -> sqlx::Result<Self> {
-        let data = columns::to_json(&event.record)?;
-        Ok(Self {
-            mac: witness.sign(&Statement::event(event.jid.as_str(), &data)),
-            jid: event.jid.clone(),
-            tag: columns::text(&event.record.tag(&event.jid)).into_owned(),
-            data,
-            owed: event.owed.bits().into(),
-            time: event.time.as_microsecond(),
-        })
+        let row = PackedRow::of(event).map_err(columns::unfit)?;
+        Ok(Self::of_packed(row, witness))
+    }
+
+    pub fn of_packed(row: PackedRow, witness: &Witness) -> Self {
+        Self {
+            mac: witness.sign(&Statement::event(row.jid.as_str(), &row.data)),
+            jid: row.jid,
+            tag: columns::text(&row.tag).into_owned(),
+            data: row.data,
+            owed: row.owed.bits().into(),
+            time: row.time.as_microsecond(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -142,7 +147,7 @@ impl Postgres {
     ) -> Result<EventPage> {
         let rows =
             self.download(|| bind(sqlx::query(sql).bind(after).bind(PAGE.0).bind(PAGE.1)))?;
-        page_of(&rows, self).map_err(|error| self.failed(error))
+        page_of(&rows, after, self).map_err(|error| self.failed(error))
     }
 
     pub(super) fn records(
@@ -151,8 +156,12 @@ impl Postgres {
         bind: impl Fn(Query) -> Query + Sync,
     ) -> Result<Vec<Record>> {
         let rows = self.download(|| bind(sqlx::query(sql)))?;
-        let records = rows.iter().map(columns::record);
-        (records.collect::<sqlx::Result<_>>()).map_err(|error| self.failed(error))
+        let mut records = Vec::new();
+        for row in &rows {
+            let row = columns::unpacked(row).map_err(|error| self.failed(error))?;
+            records.extend(row.records());
+        }
+        Ok(records)
     }
 
     /// What outlasts the usual limit gets a far longer one, if the server answers a small question.
@@ -176,8 +185,9 @@ fn with_imported(after: i64) -> i64 {
     if after == 0 { i64::MIN } else { after }
 }
 
-fn page_of(rows: &[PgRow], store: &Postgres) -> sqlx::Result<EventPage> {
+fn page_of(rows: &[PgRow], after: i64, store: &Postgres) -> sqlx::Result<EventPage> {
     let (mut events, mut bytes, mut jobs) = (Vec::new(), 0, HashMap::new());
+    let mut is_full = false;
     for row in rows {
         let jid: &str = row.try_get("job")?;
         if !jobs.contains_key(jid) {
@@ -188,17 +198,25 @@ fn page_of(rows: &[PgRow], store: &Postgres) -> sqlx::Result<EventPage> {
             let said = Statement::event(jid, row.try_get("data")?);
             jobs[jid].is_unvouched || !store.witness.believes(&said, row, "event_mac")?
         };
-        events.push(StoredEvent {
-            is_unvouched,
-            number: row.try_get("number")?,
+        let (unpacked, owed) = (columns::unpacked(row)?, owed.try_into().map_err(damaged)?);
+        bytes += unpacked.bytes as i64;
+        let time = columns::time(row, "time")?.unwrap_or_default();
+        let unseen = unpacked.after(after, row.try_get("number")?, time);
+        events.extend(unseen.map(|(number, time, record)| StoredEvent {
+            number,
             job: Arc::clone(&jobs[jid]),
-            time: columns::time(row, "time")?.unwrap_or_default(),
-            record: columns::record(row)?,
-            owed: Owed::of_bits(owed.try_into().map_err(damaged)?),
-        });
-        bytes = row.try_get("bytes")?;
+            time,
+            record,
+            owed: Owed::of_bits(owed),
+            is_unvouched,
+        }));
+        // The server has counted them as they are packed.
+        let sent: i64 = row.try_get("bytes")?;
+        is_full = events.len() as i64 >= PAGE.0 || bytes.max(sent) >= PAGE.1;
+        if is_full {
+            break;
+        }
     }
-    let is_full = events.len() as i64 >= PAGE.0 || bytes >= PAGE.1;
     Ok(EventPage { events, is_full })
 }
 

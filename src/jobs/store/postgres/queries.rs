@@ -20,6 +20,7 @@ use super::writer::Change;
 use super::{Postgres, Query, runtime};
 use crate::jobs::cluster::ClusterStore;
 use crate::jobs::history::NewHistory;
+use crate::jobs::store::packing::{PackedRow, tags_of};
 use crate::jobs::store::{
     Claim, EventPage, Filter, HistoryStore, JobStore, NewEvent, Result, SharedStore, StoreError,
     StoredHost,
@@ -75,6 +76,17 @@ impl JobStore for Postgres {
             Ok(change) => self.enqueue(change),
             Err(_) => std::future::ready(()).boxed(),
         }
+    }
+
+    fn add_progress(&self, events: Vec<NewEvent>) -> BoxFuture<'_, ()> {
+        let rows = PackedRow::of_progress(&events);
+        Box::pin(async move {
+            for row in rows {
+                let (event, outdated) = (EventRow::of_packed(row, &self.witness), Vec::new());
+                self.enqueue(Change::Step(Step::Event { event, outdated }))
+                    .await;
+            }
+        })
     }
 
     fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>> {
@@ -236,8 +248,11 @@ impl JobStore for Postgres {
     }
 
     fn tags(&self, jid: &Jid) -> Result<Vec<String>> {
-        let sql = "SELECT tag FROM events WHERE jid = $1 ORDER BY number";
-        self.all(sql, by_job(jid), |row| row.try_get(0))
+        let sql = "SELECT tag, CASE WHEN tag LIKE '%/' THEN data END FROM events WHERE jid = $1 ORDER BY number";
+        let tags = self.all(sql, by_job(jid), |row| {
+            tags_of(jid, row.try_get(0)?, row.try_get(1)?).map_err(columns::damaged)
+        });
+        Ok(tags?.concat())
     }
 
     fn last_event_number(&self) -> Result<i64> {

@@ -1,5 +1,5 @@
 -- Format 1. A BIGINT time is microseconds since the epoch, by a controller's clock; a TIMESTAMPTZ is
--- the database's own. `fetched`, `states` and `data` are JSON, as text, since jsonb holds no NUL or NaN.
+-- the database's own. `fetched` and `states` are JSON, as text, since jsonb holds no NUL or NaN.
 
 -- What each site's settings were when it last stored a job.
 CREATE TABLE sites (
@@ -97,15 +97,15 @@ CREATE TABLE cancels (
     terminates BOOLEAN NOT NULL
 );
 
--- Only `draw_event_numbers` may use it.
-CREATE SEQUENCE event_numbers;
+-- Only `draw_event_numbers` may use it. The step leaves a number for each event in a packed row.
+CREATE SEQUENCE event_numbers START 500 INCREMENT 500;
 
 CREATE TABLE events (
     -- Below zero if it was imported.
     number BIGINT PRIMARY KEY,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag    TEXT NOT NULL,
-    -- A `Record`.
+    -- A `Record`, or several: see `packing/mod.rs`.
     data   TEXT NOT NULL,
     -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
     owed   SMALLINT NOT NULL,

@@ -73,7 +73,9 @@ impl StatusStore for Postgres {
                        AND number > (SELECT events_after FROM hosts WHERE jid = $1 AND id = $2)
                        AND rtrim(tag, '0123456789') = 'salt/job/' || $1 || '/prog/' || $2 || '/'
                    ORDER BY number";
-        self.records(sql, by_host(jid, host))
+        let mut records = self.records(sql, by_host(jid, host))?;
+        records.retain(Record::is_salts);
+        Ok(records)
     }
 
     fn undos(&self, jid: &Jid) -> Result<Vec<Jid>> {

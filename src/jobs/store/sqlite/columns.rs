@@ -1,7 +1,6 @@
 //! Values as columns, and rows as values.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use rsalt_value::{Value, from_value, json, to_value};
@@ -9,7 +8,8 @@ use rusqlite::types::Type;
 use rusqlite::{Result, Row};
 use serde::Serialize;
 
-use crate::jobs::store::{Owed, StoredEvent, StoredHost};
+use crate::jobs::store::StoredHost;
+use crate::jobs::store::packing::UnpackedRow;
 use crate::model::{Cause, JobSpec, Outcome, Record};
 
 pub fn job(row: &Row) -> Result<JobSpec> {
@@ -41,23 +41,12 @@ pub fn host(row: &Row) -> Result<StoredHost> {
     })
 }
 
-pub fn event(row: &Row, job: &Arc<JobSpec>) -> Result<StoredEvent> {
-    Ok(StoredEvent {
-        number: row.get("number")?,
-        job: Arc::clone(job),
-        time: time(row, "time")?.unwrap_or_default(),
-        record: record(row)?,
-        owed: Owed::of_bits(row.get("owed")?),
-        is_unvouched: false,
-    })
+pub fn unpacked(row: &Row) -> Result<UnpackedRow> {
+    UnpackedRow::of(row.get_ref("data")?.as_str().map_err(damaged)?).map_err(damaged)
 }
 
 pub fn record(row: &Row) -> Result<Record> {
-    from_value(from_json(row, "data")?).map_err(damaged)
-}
-
-pub fn parse_record(text: &str) -> Result<Record> {
-    from_value(json::parse(text).map_err(damaged)?).map_err(damaged)
+    unpacked(row)?.record().map_err(damaged)
 }
 
 pub fn cause(row: &Row) -> Result<Option<Cause>> {
@@ -88,6 +77,6 @@ pub fn damaged(cause: impl Error + Send + Sync + 'static) -> rusqlite::Error {
     rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause))
 }
 
-fn unfit(cause: impl Error + Send + Sync + 'static) -> rusqlite::Error {
+pub fn unfit(cause: impl Error + Send + Sync + 'static) -> rusqlite::Error {
     rusqlite::Error::ToSqlConversionFailure(Box::new(cause))
 }

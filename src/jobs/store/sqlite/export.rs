@@ -1,8 +1,9 @@
 //! All that the store holds, a page at a time, for an import into a shared store.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::{Row, params};
+use rusqlite::{Connection, OpenFlags, Row, params};
 
 use super::columns::{self, damaged};
 use super::{Sqlite, history, mine};
@@ -186,6 +187,21 @@ impl Sqlite {
             Ok(page)
         })
     }
+}
+
+/// Whether a store of any format surely holds nothing to import.
+pub fn is_empty(path: &Path) -> bool {
+    let holds_any = || -> rusqlite::Result<bool> {
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        for table in ["jobs", "changes", "checks", "outages", "mine"] {
+            let any_row = format!("SELECT 1 FROM {table}");
+            if db.table_exists(None, table)? && db.prepare(&any_row)?.exists([])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    };
+    matches!(holds_any(), Ok(false))
 }
 
 fn with_no_change(change: &StoredChange) -> NewHistory {

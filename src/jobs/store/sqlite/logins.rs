@@ -3,13 +3,13 @@
 use futures_util::future::BoxFuture;
 use rusqlite::params;
 
-use super::Sqlite;
+use super::{Care, Sqlite};
 use crate::jobs::store::logins::LOGINS_PER_USER;
 use crate::jobs::store::{LoginStore, Result, StoredLogin};
 
 impl LoginStore for Sqlite {
     fn add_login(&self, login: StoredLogin) -> BoxFuture<'_, Result<()>> {
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             let StoredLogin { name, start, .. } = &login;
             let sql = "DELETE FROM logins WHERE expiry < ? OR digest IN
                        (SELECT digest FROM logins WHERE name = ? ORDER BY start DESC LIMIT -1 OFFSET ?)";
@@ -33,7 +33,7 @@ impl LoginStore for Sqlite {
     }
 
     fn end_login(&self, digest: String) -> BoxFuture<'_, Result<()>> {
-        self.write(true, move |db| {
+        self.write(Care::Durable, move |db| {
             (db.execute("DELETE FROM logins WHERE digest = ?", [digest])).map(drop)
         })
     }

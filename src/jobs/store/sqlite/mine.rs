@@ -5,8 +5,8 @@ use futures_util::{FutureExt, TryFutureExt};
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::Sqlite;
 use super::columns::damaged;
+use super::{Care, Sqlite};
 use crate::fleet::{MineAnswer, MineStore};
 
 impl MineStore for Sqlite {
@@ -35,7 +35,7 @@ impl MineStore for Sqlite {
             ]);
             replaced.map(drop)
         };
-        let written = self.write(false, change);
+        let written = self.write(Care::Usual, change);
         written.map_err(|error| error.to_string()).boxed()
     }
 
@@ -49,7 +49,7 @@ impl MineStore for Sqlite {
             let deleted = db.prepare_cached(sql)?.execute(params![host, function]);
             deleted.map(drop)
         };
-        let written = self.write(false, change);
+        let written = self.write(Care::Usual, change);
         written.map_err(|error| error.to_string()).boxed()
     }
 }

@@ -26,6 +26,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
 
 use self::fault::{Fault, Trouble, failed};
+use self::writer::Care;
 use super::{Result, StoreError};
 use crate::serve::make_private_dir;
 
@@ -39,8 +40,8 @@ const BUSY_PATIENCE: Duration = Duration::from_secs(15);
 pub struct Sqlite {
     path: PathBuf,
     writer: writer::Writer,
-    /// Opened on the first read.
-    reader: Mutex<Option<Connection>>,
+    /// Each is opened when it is first needed. So a login is not looked up behind a long search.
+    readers: [Mutex<Option<Connection>>; 3],
 }
 
 impl Sqlite {
@@ -70,16 +71,25 @@ impl Sqlite {
         Ok(Self {
             path,
             writer,
-            reader: Mutex::default(),
+            readers: Default::default(),
         })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut reader = self.reader.lock();
+        let free = self.readers.iter().find_map(Mutex::try_lock);
+        let mut reader = free.unwrap_or_else(|| self.readers[0].lock());
         let connection = reader.take().map_or_else(|| connect(&self.path), Ok);
         connection
             .and_then(|connection| query(reader.insert(connection)))
             .map_err(|error| failed(&self.path, error))
+    }
+
+    /// For a quick question that every job asks, and that is not worth a connection of its own.
+    fn glance<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        match self.writer.lend() {
+            Some(db) => query(&db).map_err(|error| failed(&self.path, error)),
+            None => self.read(query),
+        }
     }
 
     fn all<T>(
@@ -93,11 +103,11 @@ impl Sqlite {
 
     fn write(
         &self,
-        durable: bool,
+        care: Care,
         change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
     ) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            let committed = self.writer.submit(durable, Box::new(change)).await.await;
+            let committed = self.writer.submit(care, Box::new(change)).await.await;
             committed
                 .unwrap_or_else(|_| Err(io::Error::other("its writer has stopped").into()))
                 .map_err(|fault| failed(&self.path, fault))

@@ -13,10 +13,11 @@ use rsalt_wire::Jid;
 use rusqlite::{Connection, Params, params};
 use tokio::sync::watch;
 
-use super::{Sqlite, claim, columns, prune};
+use super::{Care, Sqlite, claim, columns, prune};
 use crate::jobs::history::NewHistory;
+use crate::jobs::store::packing::{PackedRow, tags_of};
 use crate::jobs::store::{
-    Claim, EventPage, Filter, JobStore, NewEvent, Result, StoreError, StoredHost,
+    Claim, EventPage, Filter, JobStore, NewEvent, Owed, Result, StoreError, StoredEvent, StoredHost,
 };
 use crate::model::{Cause, HostReturn, HostStatus, JobSpec, Outcome, PlanRole, Record};
 
@@ -31,7 +32,7 @@ impl JobStore for Sqlite {
         hosts: Vec<String>,
         event: NewEvent,
     ) -> BoxFuture<'_, Result<()>> {
-        self.write(false, move |db| {
+        self.write(Care::Prompt, move |db| {
             let (jid, from) = (job.jid.as_str(), &job.provenance);
             let (boot, uptime) = prune::uptime().unzip();
             let sql = "INSERT INTO jobs (jid, spec, family, turn, started, boot, uptime, owner, request_key, plan, parent, undo_of, clan)
@@ -64,7 +65,7 @@ impl JobStore for Sqlite {
     }
 
     fn expect_journals(&self, jid: Jid, hosts: Vec<(String, String)>) -> BoxFuture<'_, Result<()>> {
-        self.write(false, move |db| {
+        self.write(Care::Prompt, move |db| {
             let mut update =
                 db.prepare_cached("UPDATE hosts SET journal_at = ? WHERE jid = ? AND id = ?")?;
             (hosts.iter()).try_for_each(|(id, address)| {
@@ -80,22 +81,31 @@ impl JobStore for Sqlite {
             update.execute([jid.as_str(), &host]).map(drop)
         };
         self.writer
-            .submit(false, Box::new(change))
+            .submit(Care::Prompt, Box::new(change))
             .map(drop)
             .boxed()
     }
 
     fn add_event(&self, event: NewEvent) -> BoxFuture<'_, ()> {
+        let care = match event.record {
+            Record::HostStarted { .. } => Care::Prompt,
+            _ => Care::Usual,
+        };
         let change = move |db: &Connection| insert_event(db, &event).map(drop);
-        self.writer
-            .submit(false, Box::new(change))
-            .map(drop)
-            .boxed()
+        self.writer.submit(care, Box::new(change)).map(drop).boxed()
+    }
+
+    fn add_progress(&self, events: Vec<NewEvent>) -> BoxFuture<'_, ()> {
+        let change = move |db: &Connection| {
+            let rows = PackedRow::of_progress(&events);
+            (rows.iter()).try_for_each(|row| insert_row(db, row).map(drop))
+        };
+        (self.writer.submit(Care::Usual, Box::new(change)).map(drop)).boxed()
     }
 
     fn add_output(&self, event: NewEvent, outdated: Vec<i64>) -> BoxFuture<'_, Result<i64>> {
         let (tell, mut number) = tokio::sync::oneshot::channel();
-        let written = self.write(false, move |db| {
+        let written = self.write(Care::Usual, move |db| {
             let mut delete = db.prepare_cached("DELETE FROM events WHERE number = ?")?;
             (outdated.iter()).try_for_each(|number| delete.execute([number]).map(drop))?;
             let _ = tell.send(insert_event(db, &event)?);
@@ -108,7 +118,7 @@ impl JobStore for Sqlite {
     fn output(&self, jid: &Jid, host: Option<&str>) -> Result<Vec<(i64, Record)>> {
         let sql =
             "SELECT number, data FROM events WHERE jid = ?1 AND substr(tag, 1, length(?2)) = ?2
-                       AND (?3 IS NULL OR data ->> '$.Output.host' = ?3) ORDER BY number";
+                       AND (?3 IS NULL OR rtrim(tag, '0123456789') = ?2 || '/') ORDER BY number";
         let start = format!("rsalt/job/{jid}/out/{}", host.unwrap_or_default());
         let numbered = |row: &rusqlite::Row| Ok((row.get("number")?, columns::record(row)?));
         self.all(sql, params![jid.as_str(), start, host], numbered)
@@ -120,7 +130,8 @@ impl JobStore for Sqlite {
         history: Option<NewHistory>,
         durable: bool,
     ) -> BoxFuture<'_, Result<()>> {
-        self.write(durable, move |db| {
+        let care = if durable { Care::Durable } else { Care::Usual };
+        self.write(care, move |db| {
             let NewEvent { jid, time, record: done, owed } = event;
             // With no such row this fails, and so the host keeps its result.
             let known = db
@@ -169,7 +180,7 @@ impl JobStore for Sqlite {
         keep: Option<Duration>,
     ) -> BoxFuture<'_, Result<()>> {
         let path = self.path.clone();
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             db.prepare_cached("UPDATE jobs SET ended = ? WHERE jid = ?")?
                 .execute(params![Timestamp::now().as_microsecond(), jid.as_str()])?;
             event.map(|event| insert_event(db, &event)).transpose()?;
@@ -180,7 +191,7 @@ impl JobStore for Sqlite {
     }
 
     fn mark_delivered(&self, numbers: Vec<i64>) -> BoxFuture<'_, Result<()>> {
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             let mut update = db.prepare_cached("UPDATE events SET owed = 0 WHERE number = ?")?;
             (numbers.iter()).try_for_each(|number| update.execute([number]).map(drop))
         })
@@ -225,6 +236,22 @@ impl JobStore for Sqlite {
         self.all(sql, [], columns::job)
     }
 
+    fn interrupted_jobs(&self) -> Result<Vec<JobSpec>> {
+        let unended: Vec<String> = self.glance(|db| {
+            let sql = "SELECT jid FROM jobs WHERE ended IS NULL ORDER BY started";
+            (db.prepare_cached(sql)?.query_map([], |row| row.get(0))?).collect()
+        })?;
+        let mut jobs = Vec::new();
+        for jid in unended
+            .iter()
+            .filter(|jid| !claim::is_held(&self.path, jid))
+        {
+            jobs.extend(self.all(ONE_JOB, [jid], columns::job)?);
+        }
+        jobs.retain(|job| job.ended.is_none());
+        Ok(jobs)
+    }
+
     fn unsettled_api_jobs(&self) -> Result<Vec<JobSpec>> {
         let sql = "SELECT * FROM jobs WHERE owner IS NOT NULL AND (ended IS NULL
                        OR EXISTS (SELECT 1 FROM hosts WHERE jid = jobs.jid AND open)) ORDER BY started";
@@ -265,8 +292,16 @@ impl JobStore for Sqlite {
     }
 
     fn tags(&self, jid: &Jid) -> Result<Vec<String>> {
-        let sql = "SELECT tag FROM events WHERE jid = ?";
-        self.all(sql, [jid.as_str()], |row| row.get(0))
+        let sql = "SELECT tag, iif(tag GLOB '*/', data, NULL) FROM events WHERE jid = ?";
+        let rows: Vec<(String, Option<String>)> =
+            self.all(sql, [jid.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let tags = (rows.into_iter()).map(|(tag, data)| tags_of(jid, tag, data.as_deref()));
+        let tags = tags
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(columns::damaged);
+        Ok(tags
+            .map_err(|error| super::failed(&self.path, error))?
+            .concat())
     }
 
     fn last_event_number(&self) -> Result<i64> {
@@ -278,29 +313,48 @@ impl JobStore for Sqlite {
         let of_one = "SELECT * FROM events WHERE jid = ? AND number > ? ORDER BY number";
         let of_all = "SELECT * FROM events WHERE number > ? ORDER BY number";
         self.read(|db| match jid {
-            Some(jid) => page(db, of_one, (jid.as_str(), number)),
-            None => page(db, of_all, [number]),
+            Some(jid) => page(db, of_one, (jid.as_str(), number), number),
+            None => page(db, of_all, [number], number),
         })
     }
 
     fn owed_events(&self, after: i64) -> Result<EventPage> {
         let sql = "SELECT * FROM events WHERE owed != 0 AND number > ? ORDER BY number";
-        self.read(|db| page(db, sql, [after]))
+        self.read(|db| page(db, sql, [after], after))
     }
 }
 
 fn insert_event(db: &Connection, event: &NewEvent) -> rusqlite::Result<i64> {
-    let sql = "INSERT INTO events (jid, tag, data, owed, time) VALUES (?, ?, ?, ?, ?)";
+    insert_row(db, &PackedRow::of(event).map_err(columns::unfit)?)
+}
+
+/// A row takes a number for each event in it.
+fn insert_row(db: &Connection, row: &PackedRow) -> rusqlite::Result<i64> {
+    let number = match row.count {
+        1 => None,
+        count => {
+            let mut last =
+                db.prepare_cached("SELECT seq FROM sqlite_sequence WHERE name = 'events'")?;
+            Some(last.query_row([], |row| row.get::<_, i64>(0))? + count as i64)
+        }
+    };
+    let sql = "INSERT INTO events (number, jid, tag, data, owed, time) VALUES (?, ?, ?, ?, ?, ?)";
     db.prepare_cached(sql)?.insert(params![
-        event.jid.as_str(),
-        event.record.tag(&event.jid),
-        columns::to_json(&event.record)?,
-        event.owed.bits(),
-        event.time.as_microsecond(),
+        number,
+        row.jid.as_str(),
+        row.tag,
+        row.data,
+        row.owed.bits(),
+        row.time.as_microsecond(),
     ])
 }
 
-fn page(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<EventPage> {
+fn page(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    after: i64,
+) -> rusqlite::Result<EventPage> {
     let mut select = db.prepare_cached(sql)?;
     let mut rows = select.query(params)?;
     let (mut events, mut bytes, mut jobs) = (Vec::new(), 0, HashMap::new());
@@ -312,8 +366,18 @@ fn page(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Eve
                 .query_row([&jid], columns::job)?;
             jobs.insert(jid.clone(), Arc::new(job));
         }
-        events.push(columns::event(row, &jobs[&jid])?);
-        bytes += row.get_ref("data")?.as_bytes().map_or(0, <[u8]>::len);
+        let (unpacked, owed) = (columns::unpacked(row)?, Owed::of_bits(row.get("owed")?));
+        bytes += unpacked.bytes;
+        let time = columns::time(row, "time")?.unwrap_or_default();
+        let unseen = unpacked.after(after, row.get("number")?, time);
+        events.extend(unseen.map(|(number, time, record)| StoredEvent {
+            number,
+            job: Arc::clone(&jobs[&jid]),
+            time,
+            record,
+            owed,
+            is_unvouched: false,
+        }));
         if events.len() >= PAGE.0 || bytes >= PAGE.1 {
             return Ok(EventPage {
                 events,

@@ -1,4 +1,4 @@
--- Format 2. Times are microseconds since the epoch; `fetched`, `states` and `data` are JSON.
+-- Format 2. Times are microseconds since the epoch; `fetched` and `states` are JSON.
 -- A migration runs this too, for the tables and indexes that it has taken away.
 
 CREATE TABLE jobs (
@@ -102,7 +102,7 @@ CREATE TABLE IF NOT EXISTS events (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     jid    TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag    TEXT NOT NULL,
-    -- A `Record`.
+    -- A `Record`, or several: see `packing/mod.rs`.
     data   TEXT NOT NULL,
     -- What MySQL has not been given yet: 1 for its job tables, 2 for its event table.
     owed   INTEGER NOT NULL,

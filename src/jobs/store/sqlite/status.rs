@@ -5,13 +5,14 @@ use futures_util::future::BoxFuture;
 use rsalt_wire::Jid;
 use rusqlite::{Connection, Params, Row, params};
 
-use super::{Sqlite, columns};
+use super::{Care, Sqlite, columns};
+use crate::jobs::store::packing::UnpackedRow;
 use crate::jobs::store::{HostLine, Result, StatusStore};
 use crate::model::{Cancellation, HostCounts, HostReturn, HostStatus, Record};
 
 impl StatusStore for Sqlite {
     fn request_cancel(&self, jid: Jid, asked: Cancellation) -> BoxFuture<'_, Result<()>> {
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             let sql = "INSERT INTO cancels (jid, user, time, terminates) VALUES (?1, ?2, ?3, ?4)
                        ON CONFLICT DO UPDATE SET user = ?2, time = ?3, terminates = ?4 WHERE ?4 > terminates";
             let time = asked.time.as_microsecond();
@@ -41,7 +42,7 @@ impl StatusStore for Sqlite {
             let row = params![jid.as_str(), host, now];
             db.prepare_cached(sql)?.execute(row).map(drop)
         };
-        let queued = self.writer.submit(false, Box::new(change));
+        let queued = self.writer.submit(Care::Prompt, Box::new(change));
         queued.map(drop).boxed()
     }
 
@@ -77,7 +78,9 @@ impl StatusStore for Sqlite {
                        AND number > (SELECT events_after FROM hosts WHERE jid = ?1 AND id = ?2)
                        AND rtrim(tag, '0123456789') = 'salt/job/' || ?1 || '/prog/' || ?2 || '/'
                    ORDER BY number";
-        self.records(sql, [jid.as_str(), host])
+        let mut records = self.records(sql, [jid.as_str(), host])?;
+        records.retain(Record::is_salts);
+        Ok(records)
     }
 
     fn undos(&self, jid: &Jid) -> Result<Vec<Jid>> {
@@ -92,9 +95,15 @@ impl Sqlite {
     /// They are parsed after the connection is given back, so a large one keeps nobody waiting.
     pub(super) fn records(&self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
         let texts: Vec<String> = self.all(sql, params, |row| row.get(0))?;
-        let records = texts.iter().map(|text| columns::parse_record(text));
-        let records = records.collect::<rusqlite::Result<_>>();
-        records.map_err(|error| super::failed(&self.path, error))
+        let mut records = Vec::new();
+        for text in texts {
+            let row = UnpackedRow::of(&text).map_err(columns::damaged);
+            records.extend(
+                row.map_err(|error| super::failed(&self.path, error))?
+                    .records(),
+            );
+        }
+        Ok(records)
     }
 }
 

@@ -2,8 +2,10 @@
 //! a thousand results cost a few syncs.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -12,40 +14,57 @@ use super::{BUSY_PATIENCE, Fault, Trouble};
 const BACKLOG: usize = 1024;
 /// In pages. Each new process reads the whole log, so it is kept short.
 const LOG_LIMIT: i64 = 128;
+/// While jobs only start.
+const LONGEST_LOG: i64 = 8192;
 
 /// How long to wait for a lock that has just outlasted [`BUSY_PATIENCE`], or each host would wait.
 const BRIEF_PATIENCE: Duration = Duration::from_millis(100);
 
 type Change = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
 
+/// What a commit owes to a change. That of a batch is its greatest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Care {
+    /// It is small and a job's start waits for it, so it leaves the log for a later one to empty.
+    Prompt,
+    /// It survives the process's death.
+    Usual,
+    /// It survives a power cut too.
+    Durable,
+}
+
 pub struct Writer {
     queue: mpsc::Sender<Write>,
     commits: watch::Receiver<()>,
+    connection: Arc<Mutex<Connection>>,
 }
 
 struct Write {
     change: Change,
-    /// Whether it must survive a power cut, and not only the process's death.
-    durable: bool,
+    care: Care,
     done: oneshot::Sender<Result<(), Fault>>,
 }
 
 impl Writer {
-    pub fn start(mut connection: Connection) -> io::Result<Self> {
+    pub fn start(connection: Connection) -> io::Result<Self> {
         let (queue, mut writes) = mpsc::channel::<Write>(BACKLOG);
         let (committed, commits) = watch::channel(());
+        let connection = Arc::new(Mutex::new(connection));
+        let own = Arc::clone(&connection);
         std::thread::Builder::new()
             .name("job store".to_owned())
             .spawn(move || {
                 let mut batch = Vec::new();
                 let mut patience = BUSY_PATIENCE;
                 while writes.blocking_recv_many(&mut batch, BACKLOG) > 0 {
-                    let durable = batch.iter().any(|write| write.durable);
+                    let care = batch
+                        .iter()
+                        .fold(Care::Prompt, |most, it| most.max(it.care));
                     let (changes, waiting): (Vec<_>, Vec<_>) = batch
                         .drain(..)
                         .map(|write| (write.change, write.done))
                         .unzip();
-                    let results = commit(&mut connection, changes, durable, patience);
+                    let results = commit(&mut own.lock(), changes, care, patience);
                     let results = results.map_err(Fault::from);
                     patience = match &results {
                         Err(fault) if fault.trouble == Trouble::Locked => BRIEF_PATIENCE,
@@ -58,25 +77,23 @@ impl Writer {
                     committed.send_replace(());
                 }
             })?;
-        Ok(Self { queue, commits })
+        Ok(Self {
+            queue,
+            commits,
+            connection,
+        })
+    }
+
+    /// Its connection, unless that is in use.
+    pub fn lend(&self) -> Option<MutexGuard<'_, Connection>> {
+        self.connection.try_lock()
     }
 
     /// Returns once the change is queued. The receiver then tells how its commit went.
-    pub async fn submit(
-        &self,
-        durable: bool,
-        change: Change,
-    ) -> oneshot::Receiver<Result<(), Fault>> {
+    pub async fn submit(&self, care: Care, change: Change) -> oneshot::Receiver<Result<(), Fault>> {
         let (done, result) = oneshot::channel();
         // If the thread is gone, the dropped `done` says so.
-        let _ = self
-            .queue
-            .send(Write {
-                change,
-                durable,
-                done,
-            })
-            .await;
+        let _ = self.queue.send(Write { change, care, done }).await;
         result
     }
 
@@ -90,12 +107,17 @@ impl Writer {
 fn commit(
     connection: &mut Connection,
     changes: Vec<Change>,
-    durable: bool,
+    care: Care,
     patience: Duration,
 ) -> rusqlite::Result<Vec<Result<(), Fault>>> {
     connection.busy_timeout(patience)?;
-    connection.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
-    connection.pragma_update(None, "wal_autocheckpoint", LOG_LIMIT)?;
+    let (syncing, log_limit) = match care {
+        Care::Prompt => ("NORMAL", LONGEST_LOG),
+        Care::Usual => ("NORMAL", LOG_LIMIT),
+        Care::Durable => ("FULL", LOG_LIMIT),
+    };
+    connection.pragma_update(None, "synchronous", syncing)?;
+    connection.pragma_update(None, "wal_autocheckpoint", log_limit)?;
     let mut transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
     for change in changes {

@@ -14,8 +14,8 @@ use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 
 pub(super) use self::write::{add, drop_oldest, drop_unused, fill_from_results, has_older};
-use super::Sqlite;
 use super::columns::damaged;
+use super::{Care, Sqlite};
 use crate::jobs::history::{
     ChangeFilter, Finding, NewHistory, Standing, StoredChange, TreeVersion,
 };
@@ -27,7 +27,7 @@ impl HistoryStore for Sqlite {
             let row = params![jid.as_str(), version.commit, version.is_dirty];
             (db.execute("INSERT INTO job_trees VALUES (?, ?, ?)", row)).map(drop)
         };
-        (self.writer.submit(false, Box::new(change)).map(drop)).boxed()
+        (self.writer.submit(Care::Prompt, Box::new(change)).map(drop)).boxed()
     }
 
     fn tree(&self, jid: &Jid) -> Result<Option<TreeVersion>> {
@@ -39,7 +39,7 @@ impl HistoryStore for Sqlite {
         if (self.read(|db| unanswered(db, &entry))).is_ok_and(|hosts| hosts.is_empty()) {
             return std::future::ready(Ok(())).boxed();
         }
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             let hosts = unanswered(db, &entry)?;
             (hosts.iter()).try_for_each(|host| add(db, host, entry.clone(), false))
         })
@@ -48,10 +48,10 @@ impl HistoryStore for Sqlite {
     fn prune_history(&self, before: Timestamp, most: usize) -> BoxFuture<'_, Result<()>> {
         let most = i64::try_from(most).unwrap_or(i64::MAX);
         let before = before.as_microsecond();
-        if matches!(self.read(|db| has_older(db, before)), Ok(false)) {
+        if matches!(self.glance(|db| has_older(db, before)), Ok(false)) {
             return std::future::ready(Ok(())).boxed();
         }
-        self.write(false, move |db| {
+        self.write(Care::Usual, move |db| {
             drop_oldest(db, before, most)?;
             drop_unused(db, before, most).map(drop)
         })
