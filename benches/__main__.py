@@ -7,10 +7,10 @@ import traceback
 from pathlib import Path
 
 from . import machine
-from .measure import CheckFailed
+from .measure import CheckFailed, LeftOut
 from .report import Report
 from .rows import ROWS
-from .settings import PAGE, Settings
+from .settings import FORMULAS_LAYER, PAGE, Settings
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,6 +25,9 @@ def parse_arguments() -> argparse.Namespace:
     add("rows", nargs="*", metavar="ROW", help="what to measure; by default, all")
     add("--bin", type=Path, metavar="DIR", help="take ready programs from here")
     add("--kit", type=Path, metavar="DIR", help="likewise `fleet` and `light-hosts`")
+    add(
+        "--formulas", type=Path, metavar="DIR", help="checkouts, for the row `formulas`"
+    )
     add("--page", type=Path, default=PAGE, metavar="FILE", help="where --write writes")
     add("--write", action="store_true", help="put the figures in docs/performance.md")
     add("--quick", action="store_true", help="one small round, to test the benchmark")
@@ -43,6 +46,9 @@ def measure(name: str, settings: Settings, report: Report) -> bool:
     try:
         for figure in ROWS[name](settings):
             print(report.add(name, figure), file=sys.stderr)
+    except LeftOut as reason:
+        report.leave_out(name, str(reason))
+        return True
     except CheckFailed as failure:
         print(f"{name}: FAILED: {failure}", file=sys.stderr)
     except Exception:  # noqa: BLE001  # the other rows are still worth having
@@ -60,8 +66,11 @@ def main() -> int:
         programs=(arguments.bin or machine.build_programs()).resolve(),
         kit=(arguments.kit or machine.build_kit()).resolve(),
         quick=arguments.quick,
+        formulas=arguments.formulas and arguments.formulas.resolve(),
     )
     machine.make_bundle(settings.programs)
+    if settings.formulas:
+        machine.build_layer(FORMULAS_LAYER)
     machine.leave_network()
     machine.allow_many_files()
 

@@ -75,16 +75,22 @@ class Host:
                 return int(resident[1]) * 1024
         return 0
 
-    def peak_bytes(self, work: Callable[[], object]) -> int:
-        """The most memory that one SSH session of `work` takes here."""
+    @contextmanager
+    def forcing_command(self, command: str) -> Iterator[None]:
+        """Each of root's SSH sessions runs this in place of its own."""
         keys = self.path("/root/.ssh/authorized_keys")
         plain = keys.read_text()
-        self.copy_in(BENCHES / "session_peak.py", "/run/session_peak.py")
-        keys.write_text(f'command="exec python3 /run/session_peak.py" {plain}')
+        keys.write_text(f'command="{command}" {plain}')
         try:
-            work()
+            yield
         finally:
             keys.write_text(plain)
+
+    def peak_bytes(self, work: Callable[[], object]) -> int:
+        """The most memory that one SSH session of `work` takes here."""
+        self.copy_in(BENCHES / "session_peak.py", "/run/session_peak.py")
+        with self.forcing_command("exec python3 /run/session_peak.py"):
+            work()
         peaks = self.sh("flock /run/peaks cat /run/peaks; rm /run/peaks").split()
         check(bool(peaks), "a session on the host")
         return max(map(int, peaks))
@@ -108,9 +114,12 @@ def new_cgroup() -> Iterator[Path]:
 
 
 @contextmanager
-def fleet(settings: Settings, count: int = 1) -> Iterator[list[Host]]:
+def fleet(
+    settings: Settings, count: int = 1, kind: str = "debian"
+) -> Iterator[list[Host]]:
     names = [f"web{number}" for number in range(1, count + 1)]
-    command = [str(settings.kit_program("fleet")), *names, "--", "sh", "-c", HOLD]
+    specs = [f"{name}:{kind}" for name in names]
+    command = [str(settings.kit_program("fleet")), *specs, "--", "sh", "-c", HOLD]
     with (
         new_cgroup() as cgroup,
         subprocess.Popen(

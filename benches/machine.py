@@ -36,6 +36,11 @@ def build_kit() -> Path:
     return target_folder() / "debug"
 
 
+def build_layer(name: str) -> None:
+    """That takes apt's mirror, so it cannot wait until a host asks for it."""
+    prepare(REPOSITORY / "tests/support/shell/layers", "packages", "debian", name)
+
+
 def make_bundle(programs: Path) -> None:
     """It is fetched once, and shared with the tests."""
     if not (BUNDLE / "bundle-1").exists():

@@ -28,6 +28,10 @@ class CheckFailed(Exception):
     """A tool did not do the work that it was timed for."""
 
 
+class LeftOut(Exception):
+    """A row lacks something that only the user can give it."""
+
+
 def check(holds: bool, what: str, found: object = "") -> None:
     if not holds:
         raise CheckFailed(f"expected {what}\n{str(found)[-2000:]}")

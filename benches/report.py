@@ -16,6 +16,7 @@ class Report:
     def __init__(self, machine: str, rows: Sequence[str], page: Path | None) -> None:
         self._machine, self._rows, self._page = machine, rows, page
         self._measured: dict[str, list[Measured]] = {}
+        self._left_out: list[str] = []
 
     def add(self, row: str, figure: Measured) -> str:
         self._measured.setdefault(row, []).append(figure)
@@ -23,9 +24,12 @@ class Report:
             self._save(self._page)
         return line(row, figure)
 
+    def leave_out(self, row: str, reason: str) -> None:
+        self._left_out.append(f"The row `{row}` was left out: {reason}.")
+
     def __str__(self) -> str:
         tables = (self._table(kind, old="") for kind in TABLES.values())
-        return "\n\n".join([self._machine, *filter(None, tables)])
+        return "\n\n".join([self._machine, *filter(None, tables), *self._left_out])
 
     def _table(self, kind: type[Measured], old: str) -> str:
         lines: list[str] = []

@@ -12,6 +12,7 @@ SALT = TEST_HOME / "salt"
 PEERS = TEST_HOME / "peers"
 BUNDLE = TEST_HOME / "bundle"
 KEY = TEST_HOME / "layers/key/id_ed25519"
+FORMULAS_LAYER = "formulas"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -20,6 +21,7 @@ class Settings:
     programs: Path
     kit: Path
     quick: bool
+    formulas: Path | None
 
     def kit_program(self, name: str) -> Path:
         example = self.kit / "examples" / name

@@ -1,0 +1,6 @@
+base:
+  '*':
+    - system
+    - accounts
+    - web
+    - chores
