@@ -18,6 +18,21 @@ MANY_STATES = """\
 {%- endfor %}
 """
 
+INLINE_STATES = """\
+{%- for number in range(COUNT) %}
+/srv/many/{{ number }}.conf:
+  file.managed:
+    - contents: number = {{ number }}
+    - makedirs: True
+{%- endfor %}
+"""
+
+
+def inline_states(control: Controller, count: int) -> int:
+    """`many` has files in /srv/many, each with its text in the state."""
+    control.write("salt/many.sls", INLINE_STATES.replace("COUNT", str(count)))
+    return count
+
 
 def many_states(control: Controller, count: int) -> int:
     """`many` has templated files in /srv/many, each requiring an earlier one."""

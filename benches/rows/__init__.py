@@ -22,6 +22,7 @@ from . import (
     persist,
     roster,
     scale,
+    thousand,
     tree,
 )
 
@@ -32,6 +33,7 @@ ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
     "persist": persist.repeated_ping,
     "contact": login.first_contact,
     "tree": tree.beside_salt,
+    "thousand": thousand.beside_ssh,
     "latency": latency.round_trips,
     "crowd": crowd.hundred_hosts,
     "sessions": scale.real_sessions,

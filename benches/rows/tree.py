@@ -35,7 +35,7 @@ def beside_salt(settings: Settings) -> Iterator[Measured]:
             slow=[partial(apply_again, control, "salt-ssh")],
             repeats=settings.times(7),
         )
-    yield at_most(UNCHANGED, again.seconds, "ssh", ssh.seconds, 0.75)
+    yield at_most(UNCHANGED, again.seconds, "ssh", ssh.seconds, 0.45)
     yield faster(UNCHANGED, again.seconds, "salt-ssh", salt_again.seconds, 50)
     yield faster(FIRST, first.seconds, "salt-ssh", salt_first.seconds, 10)
     yield under("`salt-call`'s memory", peak, 40 * MB, size)

@@ -173,7 +173,7 @@ impl Ending {
 
     pub fn state_counts(&self) -> StateCounts {
         match self {
-            Self::Replied(reply) => rsalt_result::RunResult::read(&reply.value).counts(),
+            Self::Replied(reply) => rsalt_result::RunResult::counts_in(&reply.value),
             Self::NoReturn(_) | Self::NotConnected(_) => StateCounts::default(),
         }
     }

@@ -83,10 +83,7 @@ pub fn answer_of(work: &Work, ending: &Ending) -> Value {
 
 /// Whether a state run changed something, or found something to change.
 pub(super) fn would_change(answer: &Value) -> bool {
-    let states = RunResult::read(answer).states;
-    states
-        .values()
-        .any(|it| it.result.is_none() || it.changed())
+    !RunResult::read_changing(answer).states.is_empty()
 }
 
 /// What Salt's runner of this name returns, given the controller's id and the run.

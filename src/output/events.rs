@@ -136,7 +136,7 @@ fn host_return(job: &JobSpec, done: &HostReturn) -> Dict {
         "return" => done.value.clone(),
         "success" => done.outcome == Outcome::Ok,
         "outcome" => done.outcome.as_str(),
-        "states" => RunResult::read(&done.value).counts(),
+        "states" => RunResult::counts_in(&done.value),
         "attempts" => done.attempts,
         "started" => done.started.to_string(),
         "seconds" => done.seconds,

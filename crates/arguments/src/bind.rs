@@ -23,6 +23,8 @@ impl Bound {
     /// Groups must be opened already, as by [`crate::Signature::flat`].
     pub fn new(parts: impl IntoIterator<Item = SignaturePart>, args: Args) -> Self {
         let (mut bound, mut values) = (Self::default(), args.positional.into_iter());
+        let parts = parts.into_iter();
+        bound.params.reserve(parts.size_hint().0);
         for part in parts {
             match part {
                 SignaturePart::Param(param) => bound.params.push((param, values.next())),

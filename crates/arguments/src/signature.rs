@@ -54,14 +54,36 @@ impl SignaturePart {
 impl Signature {
     /// The parts in order, with groups opened.
     pub fn flat(&'static self) -> Vec<SignaturePart> {
-        let mut flat = Vec::new();
+        let mut flat = Vec::with_capacity(48);
+        self.find_part(&mut |part| {
+            flat.push(*part);
+            false
+        });
+        flat
+    }
+
+    /// The first of [`Signature::flat`] that passes the test.
+    fn find_part(
+        &'static self,
+        test: &mut dyn FnMut(&'static SignaturePart) -> bool,
+    ) -> Option<&'static SignaturePart> {
         for part in self.parts {
-            match part {
-                SignaturePart::Group(group) => flat.extend(group.flat()),
-                part => flat.push(*part),
+            let found = match part {
+                SignaturePart::Group(group) => group.find_part(test),
+                part => test(part).then_some(part),
+            };
+            if found.is_some() {
+                return found;
             }
         }
-        flat
+        None
+    }
+
+    pub fn find_param(&'static self, test: &dyn Fn(&Param) -> bool) -> Option<&'static Param> {
+        match self.find_part(&mut |part| matches!(part, SignaturePart::Param(it) if test(it)))? {
+            SignaturePart::Param(param) => Some(param),
+            _ => None,
+        }
     }
 
     pub fn params(&'static self) -> impl Iterator<Item = Param> {
@@ -72,13 +94,13 @@ impl Signature {
     }
 
     pub fn takes(&'static self, name: &str) -> bool {
-        self.params().any(|param| param.name == name)
+        self.find_param(&|param| param.name == name).is_some()
     }
 
     /// Whether an argument is any of Salt's that the signature speaks of.
     pub fn knows(&'static self, name: &str) -> bool {
-        self.params()
-            .any(|param| param.name == name || param.aliases.contains(&name))
+        let is_it = |param: &Param| param.name == name || param.aliases.contains(&name);
+        self.find_param(&is_it).is_some()
             || self.all_ignored().contains(&name)
             || self
                 .all_unsupported()
@@ -96,9 +118,8 @@ impl Signature {
     }
 
     pub fn takes_extra(&'static self) -> bool {
-        self.flat()
-            .iter()
-            .any(|part| matches!(part, SignaturePart::Extra(_)))
+        self.find_part(&mut |part| matches!(part, SignaturePart::Extra(_)))
+            .is_some()
     }
 
     pub fn all_ignored(&'static self) -> Vec<&'static str> {

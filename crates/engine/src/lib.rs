@@ -1,6 +1,7 @@
 //! Runs compiled states in order, with their requisites, over an executor. It knows no kind of
 //! state, and no host. A state goes by its index among the chunks.
 
+mod clock;
 mod executor;
 mod listen;
 mod order;

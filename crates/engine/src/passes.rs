@@ -1,11 +1,12 @@
 //! Takes one step: the state, its reaction to `watch`, and the retries of each.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rsalt_result::StateResult;
 use rsalt_sls::compile::Chunk;
 use rsalt_value::Value;
 
+use crate::clock::Clock;
 use crate::{Attempt, Executor, Mode, Pass, Step};
 
 /// With how many calls it took. Salt numbers each attempt and reaction, and reports the last number.
@@ -14,6 +15,7 @@ pub type Counted = (StateResult, i64);
 pub struct Passes<'run> {
     pub executor: &'run dyn Executor,
     pub chunk: &'run Chunk,
+    pub clock: &'run Clock,
     pub step: Step,
     pub mode: Mode,
     pub triggers: Vec<usize>,
@@ -21,7 +23,7 @@ pub struct Passes<'run> {
 
 impl Passes<'_> {
     pub fn run(&self) -> Counted {
-        let (started, clock) = (jiff::Zoned::now(), Instant::now());
+        let (started, stopwatch) = (jiff::Timestamp::now(), Instant::now());
         let (ended, function) = match self.step {
             Step::Listen(_) => (self.pass(Pass::Watch), "mod_watch"),
             _ => (self.main_then_reaction(), &*self.chunk.fun),
@@ -31,7 +33,7 @@ impl Passes<'_> {
             let comment = self.executor.not_found(self.step.state(), &function);
             (StateResult::failure(comment), 1)
         });
-        set_times(&mut result, &started, clock.elapsed());
+        (self.clock).set_times(&mut result, started, stopwatch.elapsed());
         (result, calls)
     }
 
@@ -82,9 +84,4 @@ impl Passes<'_> {
         last.comment.insert_str(0, &history);
         Some((last, attempts as i64))
     }
-}
-
-pub fn set_times(result: &mut StateResult, started: &jiff::Zoned, took: Duration) {
-    result.start_time = Some(started.strftime("%H:%M:%S.%6f").to_string());
-    result.duration = Some((took.as_micros() as f64 / 1000.0).into());
 }

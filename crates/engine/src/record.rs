@@ -5,11 +5,13 @@ use std::time::Duration;
 use rsalt_result::{RunResult, StateKey, StateResult};
 use rsalt_sls::compile::Chunk;
 
-use crate::passes::{Counted, set_times};
+use crate::clock::Clock;
+use crate::passes::Counted;
 use crate::{Observer, Step, Turn, listen};
 
 pub struct Record<'run> {
     chunks: &'run [Chunk],
+    pub clock: &'run Clock,
     pub observer: &'run mut dyn Observer,
     pub total: usize,
     started: usize,
@@ -18,14 +20,19 @@ pub struct Record<'run> {
 }
 
 impl<'run> Record<'run> {
-    pub fn new(chunks: &'run [Chunk], observer: &'run mut dyn Observer) -> Self {
+    pub fn new(
+        chunks: &'run [Chunk],
+        clock: &'run Clock,
+        observer: &'run mut dyn Observer,
+    ) -> Self {
         Self {
             chunks,
+            clock,
             observer,
             total: 0,
             started: 0,
             last_run_number: -1,
-            results: Vec::new(),
+            results: Vec::with_capacity(chunks.len()),
         }
     }
 
@@ -61,7 +68,7 @@ impl<'run> Record<'run> {
         result.sls = Some(chunk.sls.clone()).filter(|sls| !sls.is_empty());
         result.run_number = number.unwrap_or_else(|| self.take_numbers(calls));
         if result.start_time.is_none() {
-            set_times(&mut result, &jiff::Zoned::now(), Duration::ZERO);
+            (self.clock).set_times(&mut result, jiff::Timestamp::now(), Duration::ZERO);
         }
         self.results.push(self.observer.finished(turn, result));
     }

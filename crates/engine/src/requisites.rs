@@ -24,6 +24,11 @@ pub fn judge(
         Onchanges, OnchangesAny, Onfail, OnfailAll, OnfailAny, Prereq, Prerequired, Require,
         RequireAny, Watch, WatchAny,
     };
+    // What most states come to: all that they require has gone well.
+    if (outcomes.iter()).all(|(it, state)| it.kind == Require && !state.failed()) {
+        let triggers = Vec::new();
+        return Verdict::Run { triggers };
+    }
     let of = |kinds: &[RequisiteKind]| -> Vec<&StateResult> {
         let chosen = outcomes
             .iter()

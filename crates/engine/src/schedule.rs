@@ -8,6 +8,7 @@ use rsalt_result::{RunResult, StateResult};
 use rsalt_sls::compile::{Chunk, Requisite, RequisiteKind};
 use rsalt_value::Dict;
 
+use crate::clock::Clock;
 use crate::passes::{Counted, Passes};
 use crate::record::Record;
 use crate::requisites::{self, Verdict};
@@ -51,7 +52,8 @@ pub fn run<'run>(
     executor: &'run dyn Executor,
     observer: &'run mut dyn Observer,
 ) -> RunResult {
-    let record = Record::new(chunks, observer);
+    let clock = Clock::local();
+    let record = Record::new(chunks, &clock, observer);
     std::thread::scope(|threads| {
         let mut scheduler = Scheduler {
             chunks,
@@ -183,6 +185,7 @@ impl Scheduler<'_, '_> {
         let mut passes = Passes {
             executor: self.executor,
             chunk: &self.chunks[state],
+            clock: self.record.clock,
             step,
             mode: self.options.mode,
             triggers,

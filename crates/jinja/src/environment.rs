@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ impl Loader for HashMap<String, String> {
     }
 }
 
-type Callback<T> = Arc<dyn Fn(Value, Args) -> Result<T> + Send + Sync>;
+type Callback<T> = Arc<dyn Fn(&Environment, Value, Args) -> Result<T> + Send + Sync>;
 pub(crate) type Misses = Arc<dyn Fn() -> usize + Send + Sync>;
 type Finalize = Arc<dyn Fn(Value) -> Result<Value> + Send + Sync>;
 
@@ -39,6 +40,8 @@ pub struct Environment {
     pub autoescape: bool,
     /// Variables that every template sees, even one imported without context.
     pub globals: Dict,
+    /// For the added filters and tests, so that one set of them serves renders of many subjects.
+    pub subject: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) loader: Option<Arc<dyn Loader>>,
     pub(crate) finalize: Option<Finalize>,
     pub(crate) misses: Option<Misses>,
@@ -75,7 +78,7 @@ impl Environment {
     pub fn add_filter(
         &mut self,
         name: &str,
-        filter: impl Fn(Value, Args) -> Result<Value> + Send + Sync + 'static,
+        filter: impl Fn(&Self, Value, Args) -> Result<Value> + Send + Sync + 'static,
     ) {
         Arc::make_mut(&mut self.filters).insert(name.to_owned(), Arc::new(filter));
     }
@@ -84,7 +87,7 @@ impl Environment {
     pub fn add_test(
         &mut self,
         name: &str,
-        test: impl Fn(Value, Args) -> Result<bool> + Send + Sync + 'static,
+        test: impl Fn(&Self, Value, Args) -> Result<bool> + Send + Sync + 'static,
     ) {
         Arc::make_mut(&mut self.tests).insert(name.to_owned(), Arc::new(test));
     }

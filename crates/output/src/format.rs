@@ -58,7 +58,10 @@ impl FromStr for Format {
 ///
 /// Data that does not suit the format is shown nested, as in Salt.
 pub fn render(format: Format, data: &Value, style: &Style) -> String {
-    let data = &as_json_data(data);
+    let data = match format == Format::Json && is_json_data(data) {
+        true => data,
+        false => &as_json_data(data),
+    };
     let text = match format {
         Format::Nested => None,
         Format::Highstate => data
@@ -80,6 +83,17 @@ pub fn render(format: Format, data: &Value, style: &Style) -> String {
     let mut text = text.unwrap_or_else(|| nested::render(data, indent, style));
     text.truncate(text.trim_end().len());
     text
+}
+
+fn is_json_data(value: &Value) -> bool {
+    match value {
+        Value::Dict(dict) => {
+            (dict.iter()).all(|(key, it)| matches!(key, Value::Str(_)) && is_json_data(&it))
+        }
+        Value::List(items) => items.iter().all(|item| is_json_data(&item)),
+        Value::Tuple(_) | Value::Bytes(_) => false,
+        _ => true,
+    }
 }
 
 /// salt-ssh's answers travel as JSON, so scripts expect text keys, and no tuples or bytes.

@@ -16,13 +16,17 @@ pub struct StateKey {
 impl StateKey {
     pub fn parse(text: &str) -> Option<Self> {
         let (module, names, function) = split(text)?;
-        let (id, name) = names.split_once(SEPARATOR)?;
+        let (id, name) = split_first(names)?;
         Some(Self {
             module: module.to_owned(),
             id: id.to_owned(),
             name: name.to_owned(),
             function: function.to_owned(),
         })
+    }
+
+    pub(crate) fn is_one(text: &str) -> bool {
+        split(text).is_some_and(|(_, names, _)| split_first(names).is_some())
     }
 
     /// The part of a key's text that users wrote, its ID and name, with what stands on each side.
@@ -34,9 +38,20 @@ impl StateKey {
 }
 
 fn split(text: &str) -> Option<(&str, &str, &str)> {
-    let (module, rest) = text.split_once(SEPARATOR)?;
-    let (names, function) = rest.rsplit_once(SEPARATOR)?;
-    Some((module, names, function))
+    let (module, rest) = split_first(text)?;
+    let last = separators(rest).next_back()?;
+    Some((module, &rest[..last], &rest[last + SEPARATOR.len()..]))
+}
+
+fn split_first(text: &str) -> Option<(&str, &str)> {
+    let first = separators(text).next()?;
+    Some((&text[..first], &text[first + SEPARATOR.len()..]))
+}
+
+/// A search for text takes longer to set up than a key takes to scan.
+fn separators(text: &str) -> impl DoubleEndedIterator<Item = usize> {
+    let windows = text.as_bytes().windows(SEPARATOR.len()).enumerate();
+    windows.filter_map(|(at, bytes)| (bytes == SEPARATOR.as_bytes()).then_some(at))
 }
 
 impl fmt::Display for StateKey {

@@ -18,6 +18,16 @@ impl RunResult {
         }
     }
 
+    /// Only the states that changed something, or would. Most answers have few.
+    pub fn read_changing(answer: &Value) -> Self {
+        let is_changing = |state: &Value| {
+            state.get("result").is_some_and(|it| it.is_none())
+                || state.get("changes").is_some_and(|it| it.is_truthy())
+        };
+        let all = answer.as_dict().into_iter().flatten();
+        Self::read(&Dict::from_iter(all.filter(|(_, it)| is_changing(it))).into())
+    }
+
     /// `None` unless the answer holds nothing but states, each with its changes.
     pub fn read_whole(answer: &Dict) -> Option<Self> {
         let run = Self::read(&answer.into());
@@ -31,16 +41,16 @@ impl RunResult {
     }
 
     pub fn counts(&self) -> StateCounts {
-        let mut counts = StateCounts::default();
-        for state in self.states.values() {
-            *match state.outcome() {
-                StateOutcome::Ok => &mut counts.ok,
-                StateOutcome::Changed => &mut counts.changed,
-                StateOutcome::Failed => &mut counts.failed,
-                StateOutcome::Skipped => &mut counts.skipped,
-            } += 1;
-        }
-        counts
+        StateCounts::of(self.states.values().map(StateResult::outcome))
+    }
+
+    /// The [`RunResult::counts`] of an answer, at a fraction of the cost of reading it.
+    pub fn counts_in(answer: &Value) -> StateCounts {
+        let all = answer.as_dict().into_iter().flatten();
+        StateCounts::of(all.filter_map(|(key, state)| {
+            let state = state.as_dict().filter(|it| it.contains_key("result"))?;
+            StateKey::is_one(key.as_str()?).then(|| StateOutcome::read(state))
+        }))
     }
 }
 
@@ -77,8 +87,47 @@ pub struct StateCounts {
     pub skipped: usize,
 }
 
+impl StateCounts {
+    fn of(outcomes: impl Iterator<Item = StateOutcome>) -> Self {
+        let mut counts = Self::default();
+        for outcome in outcomes {
+            *match outcome {
+                StateOutcome::Ok => &mut counts.ok,
+                StateOutcome::Changed => &mut counts.changed,
+                StateOutcome::Failed => &mut counts.failed,
+                StateOutcome::Skipped => &mut counts.skipped,
+            } += 1;
+        }
+        counts
+    }
+}
+
 impl From<StateCounts> for Value {
     fn from(it: StateCounts) -> Self {
         dict! {"ok" => it.ok, "changed" => it.changed, "failed" => it.failed, "skipped" => it.skipped}.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_an_answer_agrees_with_reading_it() {
+        let answer = Value::from(dict! {
+            "a_|-ok_|-n_|-f" => dict! {"result" => true, "changes" => Dict::new()},
+            "a_|-changed_|-n_|-f" => dict! {"result" => true, "changes" => dict! {"x" => 1}},
+            "a_|-dry_|-n_|-f" => dict! {"result" => Value::None},
+            "a_|-vague_|-n_|-f" => dict! {"result" => 0},
+            "a_|-failed_|-n_|-f" => dict! {"result" => false, "__state_ran__" => false},
+            "a_|-held_|-n_|-f" => dict! {"result" => true, "__state_ran__" => false},
+            "a_|-unless_|-n_|-f" => dict! {"result" => true, "skip_watch" => true},
+            "a_|-no result_|-n_|-f" => Dict::new(),
+            "a_|-no name_|-f" => dict! {"result" => true},
+        });
+        let counts = RunResult::counts_in(&answer);
+        assert_eq!(counts, RunResult::read(&answer).counts());
+        let found = [counts.ok, counts.changed, counts.failed, counts.skipped];
+        assert_eq!(found, [1, 3, 1, 2]);
     }
 }

@@ -1,8 +1,35 @@
 //! How one state ended.
 
-use rsalt_value::{Dict, Value, dict};
+use std::sync::LazyLock;
+
+use rsalt_value::{Dict, Value};
 
 use crate::Marks;
+
+/// The keys of Salt's dict, which all results share.
+struct Fields {
+    name: Value,
+    changes: Value,
+    result: Value,
+    comment: Value,
+    sls: Value,
+    run_number: Value,
+    start_time: Value,
+    duration: Value,
+    id: Value,
+}
+
+static FIELDS: LazyLock<Fields> = LazyLock::new(|| Fields {
+    name: "name".into(),
+    changes: "changes".into(),
+    result: "result".into(),
+    comment: "comment".into(),
+    sls: "__sls__".into(),
+    run_number: "__run_num__".into(),
+    start_time: "start_time".into(),
+    duration: "duration".into(),
+    id: "__id__".into(),
+});
 
 /// How one state went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +46,25 @@ pub enum StateOutcome {
 }
 
 impl StateOutcome {
+    /// As [`StateResult::outcome`], from Salt's dict.
+    pub(crate) fn read(state: &Dict) -> Self {
+        let flag = |key| state.get(key)?.as_bool();
+        let has_changed = state.get("changes").is_some_and(|it| it.is_truthy());
+        let was_skipped = flag("__state_ran__") == Some(false) || flag("skip_watch") == Some(true);
+        Self::of(flag("result"), has_changed, was_skipped)
+    }
+
+    /// A result that is neither true nor false proves nothing.
+    fn of(result: Option<bool>, has_changed: bool, was_skipped: bool) -> Self {
+        match result {
+            Some(false) => Self::Failed,
+            None => Self::Changed,
+            Some(true) if has_changed => Self::Changed,
+            Some(true) if was_skipped => Self::Skipped,
+            Some(true) => Self::Ok,
+        }
+    }
+
     /// `ok`, `changed`, `failed` or `skipped`.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -119,25 +165,26 @@ impl StateResult {
     }
 
     pub fn to_dict(&self) -> Dict {
+        let fields = &*FIELDS;
+        let field = |key: &Value, value: Value| (key.clone(), value);
+        let name = field(&fields.name, self.name.as_ref().into());
+        let changes = field(&fields.changes, self.changes.clone());
+        let result = field(&fields.result, self.result.into());
+        let comment = field(&fields.comment, (&self.comment).into());
+        let run_number = field(&fields.run_number, self.run_number.into());
         let dict = match &self.id {
-            Some(id) => dict! {
-                "name" => self.name.as_ref(),
-                "changes" => &self.changes,
-                "result" => self.result,
-                "comment" => &self.comment,
-                "__sls__" => self.sls.as_ref(),
-                "__run_num__" => self.run_number,
-                "start_time" => self.start_time.as_ref(),
-                "duration" => self.duration.as_ref(),
-                "__id__" => id,
-            },
-            None => dict! {
-                "comment" => &self.comment,
-                "name" => self.name.as_ref(),
-                "result" => self.result,
-                "changes" => &self.changes,
-                "__run_num__" => self.run_number,
-            },
+            Some(id) => Dict::from_iter([
+                name,
+                changes,
+                result,
+                comment,
+                field(&fields.sls, self.sls.as_ref().into()),
+                run_number,
+                field(&fields.start_time, self.start_time.as_ref().into()),
+                field(&fields.duration, self.duration.as_ref().into()),
+                field(&fields.id, id.into()),
+            ]),
+            None => Dict::from_iter([comment, name, result, changes, run_number]),
         };
         dict.update(&self.extra);
         dict.extend(self.was_held_back.then_some(("__state_ran__", false)));
@@ -145,16 +192,9 @@ impl StateResult {
     }
 
     pub fn outcome(&self) -> StateOutcome {
-        match self.result {
-            // It is neither true nor false, so it proves nothing.
-            _ if self.extra.contains_key("result") => StateOutcome::Changed,
-            Some(false) => StateOutcome::Failed,
-            _ if self.result.is_none() || self.changed() => StateOutcome::Changed,
-            _ if self.was_held_back || self.flag("skip_watch") == Some(true) => {
-                StateOutcome::Skipped
-            }
-            _ => StateOutcome::Ok,
-        }
+        let result = self.result.filter(|_| !self.extra.contains_key("result"));
+        let was_skipped = self.was_held_back || self.flag("skip_watch") == Some(true);
+        StateOutcome::of(result, self.changed(), was_skipped)
     }
 
     pub fn failed(&self) -> bool {

@@ -34,6 +34,10 @@ pub(super) fn by_shape(text: &str) -> Vec<Value> {
         return vec![text.into()];
     }
     let mut secrets = Vec::new();
+    // Each of these shapes has a blank or one of two signs.
+    if (text.bytes()).all(|byte| byte.is_ascii_graphic() && byte != b'=' && byte != b'@') {
+        return secrets;
+    }
     for login in text.split("://").skip(1).filter_map(login_of) {
         let decoded = percent_decode_str(login).decode_utf8_lossy();
         secrets.push(login.into());

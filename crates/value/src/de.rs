@@ -78,9 +78,12 @@ impl<'de> Visitor<'de> for AtDepth {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
-        let (dict, inner) = (Dict::new(), AtDepth(self.0 + 1));
+        // The count is the sender's word.
+        let room = source.size_hint().unwrap_or(0).min(16);
+        let (dict, inner) = (Dict::with_capacity(room), AtDepth(self.0 + 1));
         while let Some((key, value)) = source.next_entry_seed(inner, inner)? {
-            dict.insert(hashable(&key), value);
+            let is_list = matches!(key, Value::List(_));
+            dict.insert(if is_list { hashable(&key) } else { key }, value);
         }
         Ok(dict.into())
     }

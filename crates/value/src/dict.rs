@@ -1,11 +1,9 @@
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use indexmap::{Equivalent, IndexMap};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::compare::same_key;
 use crate::deferred::{Deferred, Provider};
+use crate::entries::{Entries, Wanted};
 use crate::release::release;
 use crate::{List, Value};
 
@@ -16,50 +14,43 @@ pub struct Dict(Arc<Mutex<Table>>);
 
 #[derive(Clone, Default)]
 struct Table {
-    map: IndexMap<Key, Value>,
+    map: Entries,
     deferred: Vec<Deferred>,
     ordered: bool,
 }
 
 impl Drop for Table {
     fn drop(&mut self) {
-        release(self.map.drain(..).flat_map(|(key, value)| [key.0, value]));
+        if !self.map.is_empty() {
+            release(std::mem::take(&mut self.map), |entries| {
+                let pairs = entries.map(|key, value| [key.clone(), value.clone()]);
+                pairs.into_flattened()
+            });
+        }
     }
 }
 
-/// Compares without locking, so that it is safe under the table's lock.
-#[derive(Clone, Hash)]
-#[expect(
-    clippy::derived_hash_with_manual_eq,
-    reason = "the same keys are equal values"
-)]
-struct Key(Value);
-
-impl PartialEq for Key {
-    fn eq(&self, other: &Self) -> bool {
-        same_key(&self.0, &other.0, 0)
-    }
-}
-
-impl Eq for Key {}
-
-struct TextKey<'a>(&'a str);
-
-impl Hash for TextKey<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
-impl Equivalent<Key> for TextKey<'_> {
-    fn equivalent(&self, key: &Key) -> bool {
-        key.0.as_str() == Some(self.0)
+impl Table {
+    fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
+        if !self.deferred.is_empty() {
+            self.deferred.retain_mut(|group| {
+                group
+                    .names
+                    .retain(|name| Some(name.as_str()) != key.as_str());
+                !group.names.is_empty()
+            });
+        }
+        self.map.insert(key, value)
     }
 }
 
 impl Dict {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub fn with_capacity(count: usize) -> Self {
+        Self::of(Entries::with_capacity(count))
     }
 
     /// Python's `OrderedDict`, whose keys serialisers do not sort. Copies keep the mark.
@@ -78,14 +69,17 @@ impl Dict {
     }
 
     pub fn get(&self, key: &str) -> Option<Value> {
-        self.table_with(Some(key)).map.get(&TextKey(key)).cloned()
+        self.table_with(Some(key))
+            .map
+            .get(Wanted::Text(key))
+            .cloned()
     }
 
     /// [`Dict::get`] for a key of any type.
     pub fn get_value(&self, key: &Value) -> Option<Value> {
         match key.as_str() {
             Some(text) => self.get(text),
-            None => self.0.lock().map.get(&Key(key.clone())).cloned(),
+            None => self.0.lock().map.get(Wanted::Other(key)).cloned(),
         }
     }
 
@@ -105,41 +99,41 @@ impl Dict {
     }
 
     pub fn contains_key(&self, key: &str) -> bool {
-        self.get(key).is_some()
+        let table = self.table_with(Some(key));
+        table.map.get(Wanted::Text(key)).is_some()
     }
 
     /// Sets an entry and returns the old value. A deferred key is overridden without being computed.
     pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        let (key, value) = (key.into(), value.into());
-        let mut table = self.0.lock();
-        table.deferred.retain_mut(|group| {
-            group
-                .names
-                .retain(|name| Some(name.as_str()) != key.as_str());
-            !group.names.is_empty()
-        });
-        table.map.insert(Key(key), value)
+        self.set(key.into(), value.into())
+    }
+
+    fn set(&self, key: Value, value: Value) -> Option<Value> {
+        self.0.lock().insert(key, value)
     }
 
     /// Removes an entry, keeping the order of the rest.
     pub fn remove(&self, key: &str) -> Option<Value> {
-        self.table_with(Some(key)).map.shift_remove(&TextKey(key))
+        self.table_with(Some(key)).map.remove(Wanted::Text(key))
     }
 
     /// [`Dict::remove`] for a key of any type.
     pub fn remove_value(&self, key: &Value) -> Option<Value> {
         match key.as_str() {
             Some(text) => self.remove(text),
-            None => self.0.lock().map.shift_remove(&Key(key.clone())),
+            None => self.0.lock().map.remove(Wanted::Other(key)),
         }
     }
 
     /// Removes the last entry.
     pub fn pop(&self) -> Option<(Value, Value)> {
-        self.table_with(None)
-            .map
-            .pop()
-            .map(|(key, value)| (key.0, value))
+        self.table_with(None).map.pop()
+    }
+
+    pub fn first(&self) -> Option<(Value, Value)> {
+        let table = self.table_with(None);
+        let (key, value) = table.map.at(0)?;
+        Some((key.clone(), value.clone()))
     }
 
     pub fn extend<K: Into<Value>, V: Into<Value>>(
@@ -153,7 +147,13 @@ impl Dict {
 
     /// Python's `dict.update`.
     pub fn update(&self, other: &Dict) {
-        self.extend(other);
+        let entries = other.entries();
+        let mut table = self.0.lock();
+        let replaced = (entries.into_iter()).filter_map(|(key, value)| table.insert(key, value));
+        let replaced = Vec::from_iter(replaced);
+        // Dropping a value may run other code.
+        drop(table);
+        drop(replaced);
     }
 
     pub fn clear(&self) {
@@ -172,8 +172,7 @@ impl Dict {
     }
 
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        drop(self.table_with(None));
-        self.loaded_entries()
+        self.table_with(None).map.map(cloned)
     }
 
     pub fn iter(&self) -> std::vec::IntoIter<(Value, Value)> {
@@ -181,15 +180,27 @@ impl Dict {
     }
 
     pub fn keys(&self) -> Vec<Value> {
-        self.table_with(None)
-            .map
-            .keys()
-            .map(|key| key.0.clone())
-            .collect()
+        self.table_with(None).map.map(|key, _| key.clone())
     }
 
     pub fn values(&self) -> Vec<Value> {
-        self.table_with(None).map.values().cloned().collect()
+        self.table_with(None).map.map(|_, value| value.clone())
+    }
+
+    /// A new dict with the entries whose key passes the test.
+    #[must_use]
+    pub fn filtered(&self, keep: &dyn Fn(&Value) -> bool) -> Self {
+        let mut map = self.table_with(None).map.clone();
+        map.retain(keep);
+        Self::of(map)
+    }
+
+    fn of(map: Entries) -> Self {
+        Self(Arc::new(Mutex::new(Table {
+            map,
+            deferred: Vec::new(),
+            ordered: false,
+        })))
     }
 
     /// A new dict with the same entries. Deferred keys stay deferred.
@@ -227,7 +238,7 @@ impl Dict {
             .collect();
         let provider = Arc::new(Provider::new(provider));
         let mut table = self.0.lock();
-        names.retain(|name| !table.map.contains_key(&TextKey(name)));
+        names.retain(|name| table.map.get(Wanted::Text(name)).is_none());
         if !names.is_empty() {
             table.deferred.push(Deferred { names, provider });
         }
@@ -251,12 +262,7 @@ impl Dict {
 
     /// The entries that are not deferred.
     pub fn loaded_entries(&self) -> Vec<(Value, Value)> {
-        self.0
-            .lock()
-            .map
-            .iter()
-            .map(|(key, value)| (key.0.clone(), value.clone()))
-            .collect()
+        self.0.lock().map.map(cloned)
     }
 
     /// Python's `id`.
@@ -267,6 +273,9 @@ impl Dict {
     /// Locks the table once `key`, or else every key, is computed.
     fn table_with(&self, key: Option<&str>) -> MutexGuard<'_, Table> {
         let table = self.0.lock();
+        if table.deferred.is_empty() {
+            return table;
+        }
         let needed: Vec<Arc<Provider>> = (table.deferred.iter())
             .filter(|group| key.is_none_or(|key| group.names.iter().any(|name| name == key)))
             .map(|group| group.provider.clone())
@@ -296,7 +305,7 @@ impl Dict {
                 .iter()
                 .any(|name| Some(name.as_str()) == key.as_str())
             {
-                table.map.insert(Key(key), value);
+                table.map.insert(key, value);
             }
         }
     }
@@ -304,16 +313,17 @@ impl Dict {
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let map = entries
-            .into_iter()
-            .map(|(key, value)| (Key(key.into()), value.into()))
-            .collect();
-        Self(Arc::new(Mutex::new(Table {
-            map,
-            deferred: Vec::new(),
-            ordered: false,
-        })))
+        let entries = entries.into_iter();
+        let mut map = Entries::with_capacity(entries.size_hint().0);
+        for (key, value) in entries {
+            map.insert(key.into(), value.into());
+        }
+        Self::of(map)
     }
+}
+
+fn cloned(key: &Value, value: &Value) -> (Value, Value) {
+    (key.clone(), value.clone())
 }
 
 impl IntoIterator for &Dict {

@@ -16,6 +16,7 @@ mod convert;
 mod de;
 mod deferred;
 mod dict;
+mod entries;
 mod error;
 mod from_value;
 pub mod json;
@@ -57,8 +58,11 @@ pub const MAX_TEXT: usize = 64 << 20;
 /// Builds a [`Dict`]: `dict! { "name" => "vim", "version" => 9 }`.
 #[macro_export]
 macro_rules! dict {
+    (@count $key:expr) => {
+        ""
+    };
     ($($key:expr => $value:expr),* $(,)?) => {{
-        let dict = $crate::Dict::new();
+        let dict = $crate::Dict::with_capacity(<[&str]>::len(&[$($crate::dict!(@count $key)),*]));
         $(dict.insert($key, $value);)*
         dict
     }};

@@ -14,7 +14,7 @@ struct Items(Mutex<Vec<Value>>);
 
 impl Drop for Items {
     fn drop(&mut self) {
-        release(self.0.get_mut().drain(..));
+        release(std::mem::take(self.0.get_mut()), |items| items);
     }
 }
 

@@ -11,16 +11,17 @@ thread_local! {
     static POSTPONED: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(crate) fn release(values: impl Iterator<Item = Value>) {
+/// `contents` gives the values that a container holds.
+pub(crate) fn release<T>(container: T, contents: fn(T) -> Vec<Value>) {
     let depth = DEPTH.get();
     if depth >= MAX_RECURSION {
-        let values: Vec<Value> = values.collect();
+        let values = contents(container);
         // While the thread ends the queue may be gone; the values are then freed in place.
         let _ = POSTPONED.try_with(|queue| queue.borrow_mut().extend(values));
         return;
     }
     DEPTH.set(depth + 1);
-    values.for_each(drop);
+    drop(container);
     if depth == 0 {
         while let Ok(Some(value)) = POSTPONED.try_with(|queue| queue.borrow_mut().pop()) {
             drop(value);

@@ -37,7 +37,20 @@ pub fn is_printable(letter: char) -> bool {
 
 /// Text in quotes, as Python prints it.
 pub fn str_repr(text: &str) -> String {
-    quote(text.chars(), is_printable)
+    let mut out = String::new();
+    write_text(text, &mut out);
+    out
+}
+
+fn write_text(text: &str, out: &mut String) {
+    let stands_as_it_is = |byte| matches!(byte, b' '..=b'~') && byte != b'\'' && byte != b'\\';
+    if !text.bytes().all(stands_as_it_is) {
+        return out.push_str(&quote(text.chars(), is_printable));
+    }
+    out.reserve(text.len() + 2);
+    out.push('\'');
+    out.push_str(text);
+    out.push('\'');
 }
 
 fn quote(letters: impl Iterator<Item = char> + Clone, printable: fn(char) -> bool) -> String {
@@ -62,7 +75,7 @@ fn quote(letters: impl Iterator<Item = char> + Clone, printable: fn(char) -> boo
 
 fn write_repr(value: &Value, out: &mut String) {
     match value {
-        Value::Str(text) => out.push_str(&str_repr(text)),
+        Value::Str(text) => write_text(text, out),
         Value::Bytes(bytes) => {
             out.push('b');
             out.push_str(&quote(bytes.iter().map(|&byte| char::from(byte)), |c| {

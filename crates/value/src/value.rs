@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::object::Function;
@@ -173,7 +173,12 @@ impl Value {
     /// Deferred keys stay deferred. Objects, and levels past [`MAX_DEPTH`], are shared.
     #[must_use]
     pub fn deep_copy(&self) -> Value {
-        self.copy_with(&mut HashMap::new(), 0)
+        match self {
+            Self::List(_) | Self::Dict(_) | Self::Tuple(_) => {
+                self.copy_with(&mut BTreeMap::new(), 0)
+            }
+            _ => self.clone(),
+        }
     }
 
     /// The address of a container, which is Python's `id`.
@@ -187,7 +192,7 @@ impl Value {
         }
     }
 
-    fn copy_with(&self, copies: &mut HashMap<usize, Value>, depth: usize) -> Value {
+    fn copy_with(&self, copies: &mut BTreeMap<usize, Value>, depth: usize) -> Value {
         let Some(identity) = self.identity().filter(|_| depth <= MAX_DEPTH) else {
             return self.clone();
         };

@@ -25,7 +25,8 @@ pub enum FrameError {
 
 /// The whole frame of a message. It refuses what [`decode`] would refuse for its size.
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, FrameError> {
-    let mut frame = vec![0; HEADER_LEN];
+    let mut frame = Vec::with_capacity(512);
+    frame.extend([0; HEADER_LEN]);
     ciborium::into_writer(message, &mut frame).map_err(malformed)?;
     let (header, body) = frame.split_at_mut(HEADER_LEN);
     if body.len() > MAX_FRAME_LEN {
@@ -60,9 +61,9 @@ pub fn read_frame<T: DeserializeOwned>(stream: &mut impl Read) -> Result<T, Fram
 }
 
 fn limit_values(mut body: &[u8]) -> Result<(), FrameError> {
-    for _ in 0..MAX_VALUES {
+    for room in (1..=MAX_VALUES).rev() {
         // Each value takes at least a byte, so a short body needs no count.
-        if body.is_empty() || body.len() < MAX_VALUES / 100 {
+        if body.len() < room {
             return Ok(());
         }
         let header = Decoder::from(&mut body).pull();

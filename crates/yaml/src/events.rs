@@ -28,9 +28,15 @@ impl<'a> Events<'a> {
             let message = format!("the document is larger than {} MiB", MAX_BYTES >> 20);
             return Err(Error::new(message, Position::default()));
         }
-        if let Some((offset, control)) = text.char_indices().find(|&(_, c)| is_forbidden(c)) {
+        let is_usual = |byte| matches!(byte, b' '..=b'~' | b'\n');
+        let usual = text.bytes().take_while(|byte| is_usual(*byte)).count();
+        let mut others = text[usual..].char_indices();
+        if let Some((offset, control)) = others.find(|&(_, c)| is_forbidden(c)) {
             let message = format!("control character U+{:04X} is not allowed", control as u32);
-            return Err(Error::new(message, Position::after(&text[..offset])));
+            return Err(Error::new(
+                message,
+                Position::after(&text[..usual + offset]),
+            ));
         }
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
         let ending = if body.ends_with('\n') {

@@ -274,6 +274,9 @@ impl<'a> Loader<'a> {
     }
 
     fn unique(&self, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
+        if pairs.len() < 2 {
+            return Ok(pairs);
+        }
         let repeats = repeated_keys(&pairs);
         if self.salt_rules
             && let Some(&(first, again)) = repeats.first()

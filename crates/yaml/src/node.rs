@@ -112,7 +112,9 @@ impl Node {
             Kind::Sequence(items) => (Arc::as_ptr(items).cast(), Arc::strong_count(items)),
             Kind::Mapping(pairs) => (Arc::as_ptr(pairs).cast(), Arc::strong_count(pairs)),
         };
-        if let Some(value) = shared.get(&address) {
+        if owners > 1
+            && let Some(value) = shared.get(&address)
+        {
             return value.clone();
         }
         let value = if let Some(items) = self.as_sequence() {

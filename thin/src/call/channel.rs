@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use rsalt_value::Value;
 use rsalt_wire::{Answer, FrameError, FromHost, Progress, Question, ToHost, read_frame};
 
 use super::cache::{Download, FileCache};
@@ -18,9 +19,15 @@ use crate::host::link::LinkError;
 /// How long a question waits while no controller is attached.
 const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
 
+/// How long the news of states that changed nothing waits for more of its kind. Each write wakes
+/// four processes, which takes longer than such a state.
+const LINGER: Duration = Duration::from_millis(5);
+
 pub struct ControllerChannel {
     state: Mutex<ChannelState>,
     changed: Condvar,
+    /// Tells of each change but that news.
+    hurried: Condvar,
     cache: FileCache,
 }
 
@@ -31,6 +38,8 @@ struct ChannelState {
     answers: HashMap<u64, Result<Answer, String>>,
     progress_count: u64,
     output: LatestOutput,
+    /// The stretch of the log that is to be sent without lingering.
+    due: usize,
     attached: usize,
     /// The longest stretch of the log that one controller has been sent.
     delivered: usize,
@@ -48,6 +57,7 @@ impl ControllerChannel {
         Arc::new(Self {
             state: Mutex::default(),
             changed: Condvar::new(),
+            hurried: Condvar::new(),
             cache,
         })
     }
@@ -87,17 +97,35 @@ impl ControllerChannel {
     }
 
     pub fn progress(&self, progress: Progress) {
-        self.update(|state| {
-            if let Progress::Output(printed) = progress {
-                return state.output.add(printed, state.log.len());
+        let is_idle = |report: &Value| {
+            let has_changes = report.get("changes").is_some_and(|it| it.is_truthy());
+            !has_changes && report.get("result").is_some_and(|it| it.is_truthy())
+        };
+        let may_linger = match progress {
+            Progress::Output(printed) => {
+                return self.update(|state| state.output.add(printed, state.log.len()));
             }
-            let number = state.progress_count;
-            // One too large to send is left out; the reply has the same report.
-            if let Ok(frame) = rsalt_wire::encode(&FromHost::Progress { number, progress }) {
-                state.log.push(Some(frame.into()));
-                state.progress_count += 1;
-            }
-        });
+            Progress::StateStarted(_) => true,
+            Progress::StateFinished { ref report, .. } => is_idle(report),
+            _ => false,
+        };
+        let mut state = self.state.lock();
+        let number = state.progress_count;
+        // One too large to send is left out; the reply has the same report.
+        if let Ok(frame) = rsalt_wire::encode(&FromHost::Progress { number, progress }) {
+            state.log.push(Some(frame.into()));
+            state.progress_count += 1;
+        }
+        if may_linger {
+            self.changed.notify_all();
+        } else {
+            self.announce(&mut state);
+        }
+    }
+
+    /// Sends what lingers.
+    pub fn hurry(&self) {
+        self.announce(&mut self.state.lock());
     }
 
     pub fn ask(&self, question: Question) -> Result<Answer, LinkError> {
@@ -107,7 +135,7 @@ impl ControllerChannel {
         let frame = rsalt_wire::encode(&FromHost::Ask { id, question });
         let frame = frame.map_err(|error| LinkError::Failed(error.to_string()))?;
         state.log.push(Some(frame.into()));
-        self.changed.notify_all();
+        self.announce(&mut state);
 
         let (asked, mut give_up_at) = (Instant::now(), None);
         loop {
@@ -178,8 +206,15 @@ impl ControllerChannel {
     }
 
     fn update(&self, change: impl FnOnce(&mut ChannelState)) {
-        change(&mut self.state.lock());
+        let mut state = self.state.lock();
+        change(&mut state);
+        self.announce(&mut state);
+    }
+
+    fn announce(&self, state: &mut ChannelState) {
+        state.due = state.log.len();
         self.changed.notify_all();
+        self.hurried.notify_all();
     }
 
     fn send_log(&self, mut output: impl Write, is_open: impl Fn() -> bool) {
@@ -191,6 +226,10 @@ impl ControllerChannel {
             self.changed.wait_while(&mut state, |state| {
                 state.log.len() == sent && state.output.next_line() == next_line && is_open()
             });
+            let may_linger = |state: &mut ChannelState| {
+                state.due <= sent && state.output.next_line() == next_line && is_open()
+            };
+            self.hurried.wait_while_for(&mut state, may_linger, LINGER);
             let mut frames = Vec::new();
             for batch in state.output.since(next_line) {
                 frames.extend(state.log[sent..batch.log_len].iter().flatten().cloned());

@@ -29,7 +29,7 @@ pub fn note_start(state_dir: &Path, info: &JobInfo) {
 
 /// `reply` is masked. A log that cannot be written must not cost the job its reply.
 pub fn note(state_dir: &Path, info: &JobInfo, caption: &JobCaption, reply: &Reply) {
-    let run = RunResult::read(&reply.value);
+    let run = RunResult::read_changing(&reply.value);
     let states = run.states.iter().filter(|(_, state)| state.changed());
     let mut changed = Vec::from_iter(states.map(|(key, _)| {
         let function = format!("{}.{}", key.module, key.function);

@@ -6,6 +6,7 @@ mod channel;
 mod claims;
 mod for_controller;
 mod guard;
+mod heap;
 mod history;
 mod latest_output;
 mod local;
@@ -33,6 +34,7 @@ use crate::host::{Host, Link, leftovers};
 const STACK_SIZE: usize = 64 << 20;
 
 pub fn main() -> ExitCode {
+    heap::tune();
     let words = Vec::from_iter(
         std::env::args_os()
             .skip(1)

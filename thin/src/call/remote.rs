@@ -412,6 +412,10 @@ impl Link for Remote {
         self.channel.progress(progress);
     }
 
+    fn hurry_progress(&self) {
+        self.channel.hurry();
+    }
+
     fn warn(&self, message: String) {
         self.warnings.lock().push(message);
     }

@@ -43,9 +43,9 @@ fn function_names() -> Vec<String> {
 }
 
 fn find(name: &str) -> Option<&'static Function> {
-    let wanted = name.split_once('.')?;
-    let found = members().find(|(family, it)| (*family, it.name) == wanted);
-    found.map(|(_, it)| it)
+    let (family, function) = name.split_once('.')?;
+    let among = |families| Family::find(families, family, |it: &Function| it.name == function);
+    among(UPPER_FAMILIES).or_else(|| among(modules::FAMILIES))
 }
 
 fn exists(name: &str) -> bool {

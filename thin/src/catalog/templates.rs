@@ -98,6 +98,9 @@ impl Files for TemplateScope {
     }
 
     fn read(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
+        if let Some(content) = self.0.small_tree_file(env, path)? {
+            return Ok(Some(content.to_vec()));
+        }
         let file = self.0.link().fetch(env, path).map_err(CallError::failed)?;
         let content = file.map(std::fs::read).transpose();
         Ok(content.explain(|| format!("Cannot read salt://{path}"))?)

@@ -24,6 +24,8 @@ pub trait Arguments: Sized {
 pub struct Given {
     bound: Bound,
     extra: Dict,
+    /// The place of the parameter that is likely to be taken next.
+    next: usize,
     /// About stray arguments, each with the argument's name.
     pub warnings: Vec<(String, String)>,
 }
@@ -46,6 +48,7 @@ impl Given {
         let mut given = Self {
             bound,
             extra: Dict::new(),
+            next: 0,
             warnings: Vec::new(),
         };
         if !strays.is_empty() {
@@ -101,12 +104,23 @@ impl Given {
     }
 
     pub fn take<T: Arg>(&mut self, name: &str) -> Result<T> {
-        convert(name, self.bound.get(name).cloned().unwrap_or(Value::None))
+        convert(name, self.value_of(name).unwrap_or(Value::None))
+    }
+
+    /// Definitions take their arguments in the signature's order, so there is seldom a search.
+    fn value_of(&mut self, name: &str) -> Option<Value> {
+        match self.bound.params.get(self.next) {
+            Some((param, value)) if param.name == name => {
+                self.next += 1;
+                value.clone()
+            }
+            _ => self.bound.get(name).cloned(),
+        }
     }
 
     /// A null stands for the default, unless the type has a meaning for it.
     pub fn take_or<T: Arg>(&mut self, name: &str, default: Value) -> Result<T> {
-        let value = self.bound.get(name).cloned();
+        let value = self.value_of(name);
         let value = value.filter(|value| T::ABSENT.is_some() || !matches!(value, Value::None));
         convert(name, value.unwrap_or(default))
     }

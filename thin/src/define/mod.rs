@@ -70,6 +70,16 @@ impl<T> Family<T> {
         Self { name, members }
     }
 
+    /// The first member that passes the test, in the tables of one family.
+    pub fn find(
+        families: &'static [&Self],
+        name: &str,
+        test: impl Fn(&T) -> bool,
+    ) -> Option<&'static T> {
+        let mut named = families.iter().filter(|family| family.name == name);
+        named.find_map(|family| family.members.iter().find(|member| test(member)))
+    }
+
     /// The members of several tables, each with its family's name.
     pub fn members_of(
         families: &'static [&Self],

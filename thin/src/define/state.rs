@@ -29,6 +29,11 @@ pub trait State: Arguments + 'static {
         Ok(None)
     }
 
+    /// Whether [`State::prefetches`] is worth asking, which takes converting the arguments.
+    fn may_spare_sources(_low: &Dict) -> bool {
+        true
+    }
+
     /// Every `salt://` address among the arguments is fetched before the run's first change,
     /// unless this says that the state will not read it.
     fn prefetches(&self, _url: &str, _run: &Run) -> bool {
@@ -254,6 +259,7 @@ pub struct StateFunction {
     pub signature: &'static Signature,
     /// Converts the arguments, and does nothing with them.
     pub bind: fn(&mut Given) -> Result<Box<dyn BoundState>>,
+    pub may_spare_sources: fn(&Dict) -> bool,
 }
 
 pub const fn state<S: State>(name: &'static str) -> StateFunction {
@@ -261,6 +267,7 @@ pub const fn state<S: State>(name: &'static str) -> StateFunction {
         name,
         signature: S::SIGNATURE,
         bind: |given| Ok(Box::new(S::take(given)?)),
+        may_spare_sources: S::may_spare_sources,
     }
 }
 

@@ -73,6 +73,10 @@ pub fn calls(site: Needs, state: &str, arguments: &Dict) -> Vec<Need> {
         needs.extend(site.of_function(function, &args.named));
     };
     for (key, value) in arguments {
+        let is_plain = value.identity().is_none() && !rsalt_sls::slots::is_slot(&value);
+        if is_plain && !state.starts_with("module.") {
+            continue;
+        }
         let key = key.to_string();
         let items = value.to_vec().unwrap_or_else(|| vec![value.clone()]);
         if state.starts_with("module.") && key == "name" {
@@ -126,6 +130,7 @@ impl Execution<'_> {
             lowstate: self.tasks.lowstate(),
             is_dry: self.mode == Mode::Dry,
         };
+        self.host.link().hurry_progress();
         bridge::state::run(&self.host, call)
     }
 }

@@ -41,6 +41,7 @@ fn conclude(check: Check<PlannedStep>, run: &Run, mode: Mode) -> Result<Report> 
             (plan.rehearse(preview, run)).map(|report| Report { marks, ..report })
         }
         (Check::Needs { plan, .. }, Mode::Real) => {
+            run.link().hurry_progress();
             Changer::grant(&run.host.clone().journaled(), |host| plan.apply(host))
         }
     }

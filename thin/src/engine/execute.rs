@@ -149,7 +149,7 @@ impl Execution<'_> {
                 && !is_given(param.name)
                 && !param.aliases.iter().any(|it| is_given(it))
         };
-        if let Some(missing) = function.signature.params().find(is_missing) {
+        if let Some(missing) = function.signature.find_param(&is_missing) {
             bail!("Missing parameter {} for state {callee}\n", missing.name);
         }
         let args = slots::fill(&self.host, args)?;

@@ -73,6 +73,9 @@ fn is_wanted(host: &Host, tasks: &Tasks, task: &Task, url: &str) -> bool {
     let Some(function) = task.function else {
         return false;
     };
+    if !(function.may_spare_sources)(&task.chunk.low) {
+        return true;
+    }
     let ask = || {
         let args = task.arguments(function.signature);
         let mut given = Given::bind(function.name, function.signature, args)?;

@@ -96,7 +96,7 @@ fn label(task: &Task, turn: &Turn) -> StateLabel {
 }
 
 pub fn send(host: &Host, task: &Task, state: StateLabel, result: &StateResult) {
-    let report = secrecy::for_event(task, result).to_dict().into();
+    let report = secrecy::for_event(task, result).into();
     tell(host, Progress::StateFinished { state, report });
 }
 

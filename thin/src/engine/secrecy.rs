@@ -2,7 +2,7 @@
 
 use rsalt_result::{StateKey, StateResult};
 use rsalt_secrets::{MASK, PillarRules, in_argument, texts_of};
-use rsalt_value::Value;
+use rsalt_value::{Dict, Value};
 use rsalt_wire::StateLabel;
 
 use super::task::{Task, Tasks};
@@ -72,10 +72,10 @@ pub fn mask_quoted(host: &Host, task: &Task, result: &StateResult) {
 }
 
 /// The result as it may appear in an event, which others can subscribe to and store.
-pub fn for_event(task: &Task, result: &StateResult) -> StateResult {
-    let mut shown = result.clone();
+pub fn for_event(task: &Task, result: &StateResult) -> Dict {
+    let shown = result.to_dict();
     if hides_changes(task) {
-        shown.changes = redacted(&shown.changes);
+        shown.insert("changes", redacted(&result.changes));
     }
     shown
 }

@@ -17,6 +17,7 @@ use super::journal::Journal;
 use super::process::Environment;
 use super::review::Review;
 use super::service_starts::Starts;
+use super::tree_files::TreeFiles;
 
 #[derive(Default)]
 pub struct Job {
@@ -26,6 +27,7 @@ pub struct Job {
     /// Those of stray arguments, by SLS. A loop repeats a slip, and finding its line is slow.
     pub stray_warnings: Mutex<HashSet<(String, String)>>,
     pub templates: TemplateCache,
+    pub(super) tree_files: TreeFiles,
     pub review: Review,
     /// What the templates of each state came to, by its identity.
     pub renderings: Mutex<HashMap<String, BTreeSet<Digest>>>,

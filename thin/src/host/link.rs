@@ -178,6 +178,9 @@ pub trait Link: Send + Sync {
     /// Tells the controller how the job is going. It never blocks for long, and never fails.
     fn progress(&self, progress: Progress);
 
+    /// Sends the progress that is being held for a moment, before a change that may end the link.
+    fn hurry_progress(&self) {}
+
     /// Adds a warning to the reply, which the operator sees on stderr.
     fn warn(&self, message: String);
 

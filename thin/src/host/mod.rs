@@ -33,6 +33,7 @@ pub mod service_starts;
 pub mod shared_lines;
 pub mod state_dir;
 pub mod state_lock;
+mod tree_files;
 pub mod unfinished;
 pub mod usage;
 pub mod user_file;

@@ -99,7 +99,5 @@ pub fn all() -> impl Iterator<Item = (String, &'static StateFunction)> {
 }
 
 pub fn find(family: &str, function: &str) -> Option<&'static StateFunction> {
-    let mut all = Family::members_of(FAMILIES);
-    all.find(|(name, it)| *name == family && it.name == function)
-        .map(|(_, it)| it)
+    Family::find(FAMILIES, family, |it| it.name == function)
 }

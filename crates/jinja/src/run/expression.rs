@@ -263,9 +263,12 @@ impl Run<'_> {
     }
 
     pub fn filter(&mut self, name: &str, value: Value, args: Args) -> Result<Value> {
-        let added = &self.environment.filters;
+        let environment = self.environment;
+        let added = &environment.filters;
         match (added.get(name), builtins::filter(name)) {
-            (Some(filter), _) => limits::check_room().and_then(|()| filter(value, args)),
+            (Some(filter), _) => {
+                limits::check_room().and_then(|()| filter(environment, value, args))
+            }
             (_, Some(filter)) => limits::check_room()
                 .and_then(|()| filter(self, value, args))
                 .map_err(|error| error.inside("filter", name)),
@@ -281,7 +284,7 @@ impl Run<'_> {
     pub fn test(&mut self, name: &str, value: Value, args: Args) -> Result<bool> {
         let added = &self.environment.tests;
         match (added.get(name), builtins::test(name)) {
-            (Some(test), _) => test(value, args),
+            (Some(test), _) => test(self.environment, value, args),
             (_, Some(test)) => test(self, value, args).map_err(|error| error.inside("test", name)),
             _ => Err(unknown("test", name, added.keys(), builtins::test_names())),
         }

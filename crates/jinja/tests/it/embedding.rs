@@ -26,7 +26,7 @@ fn added_tags_filter_a_file_or_their_body() {
             end: "endprofile",
         },
     ];
-    environment.add_filter("parse", |value, _| {
+    environment.add_filter("parse", |_, value, _| {
         Ok(json::parse(Rendered::of(&value).unwrap().text())?)
     });
     environment.set_loader(HashMap::from([
@@ -78,7 +78,7 @@ fn hooks_see_values_and_context() {
             value
         })
     });
-    environment.add_test("short", |value, _| Ok(value.to_string().len() < 2));
+    environment.add_test("short", |_, value, _| Ok(value.to_string().len() < 2));
     environment.globals.insert(
         "peek",
         context_function(|context, _| Ok(context.get("a").into())),

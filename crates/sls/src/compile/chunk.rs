@@ -111,26 +111,20 @@ impl Chunk {
 
     /// Such as `pkg.installed`.
     pub fn function(&self) -> String {
-        format!("{}.{}", self.state, self.fun)
+        [self.state.as_str(), self.fun.as_str()].join(".")
     }
 
     /// [`Chunk::low`] without the requisites and the compiler's own keys. `name` is in it, and so
     /// are `unless`, `retry` and the other keywords that any state takes.
     pub fn arguments(&self) -> Dict {
-        let arguments = Dict::new();
-        for (key, value) in self.low.entries() {
-            let is_compilers = key.as_str().is_some_and(|key| {
-                matches!(
-                    key,
-                    "state" | "fun" | "order" | "use" | "use_in" | "onfail_stop"
-                ) || (key.starts_with("__") && key.ends_with("__"))
-                    || RequisiteKind::from_name(key.strip_suffix("_in").unwrap_or(key)).is_some()
-            });
-            if !is_compilers {
-                arguments.insert(key, value);
-            }
-        }
-        arguments
+        let is_compilers = |key: &str| {
+            matches!(
+                key,
+                "state" | "fun" | "order" | "use" | "use_in" | "onfail_stop"
+            ) || (key.starts_with("__") && key.ends_with("__"))
+                || RequisiteKind::from_name(key.strip_suffix("_in").unwrap_or(key)).is_some()
+        };
+        (self.low).filtered(&|key| !key.as_str().is_some_and(is_compilers))
     }
 
     /// The line that names the function. Finding it takes time: ask when there is a fault.
@@ -148,7 +142,7 @@ impl Chunk {
             .settings
             .iter()
             .rev()
-            .find(|(dict, _)| dict.get(key).is_some());
+            .find(|(dict, _)| dict.contains_key(key));
         setting.map_or(Place::Nowhere, |(_, place)| place.key(key))
     }
 }

@@ -89,11 +89,11 @@ impl Reference {
 }
 
 pub(super) fn first_entry(dict: &Dict) -> Option<(Value, Value)> {
-    dict.iter().next()
+    dict.first()
 }
 
 pub(super) fn pair(key: impl Into<Value>, value: impl Into<Value>) -> Dict {
-    let dict = Dict::new();
+    let dict = Dict::with_capacity(1);
     dict.insert(key, value);
     dict
 }

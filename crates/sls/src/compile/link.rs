@@ -111,7 +111,7 @@ pub(super) fn link(
     // All are counted before any is linked, so that too many are refused at little cost.
     let (mut resolved, mut links) = (Vec::new(), 0);
     for (position, draft) in drafts.iter().enumerate() {
-        for &kind in &kinds {
+        for &kind in kinds.iter().filter(|_| !draft.references.is_empty()) {
             for reference in draft.references.get(&kind).into_iter().flatten() {
                 let targets = resolve(high, &mut index, draft, kind, reference, errors);
                 links += targets.len();
@@ -222,8 +222,9 @@ fn link_listeners(index: &NameIndex, drafts: &mut [Draft], requisites: &mut [Ind
         },
     ) in drafts.iter_mut().enumerate()
     {
-        let listen_in = chunk.low.get("listen_in").unwrap_or(Value::None);
-        let listeners = Reference::all(&listen_in, &chunk.arg_place("listen_in"));
+        let listeners = (chunk.low.get("listen_in"))
+            .map(|list| Reference::all(&list, &chunk.arg_place("listen_in")))
+            .unwrap_or_default();
         let heard = references
             .get(&Listen)
             .into_iter()

@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         fun: &str,
         state: &State,
     ) -> (Self, Vec<(Value, Place)>) {
-        let low = Dict::new();
+        let low = Dict::with_capacity(state.items.len() + 5);
         low.insert("state", module);
         low.insert("name", id);
         declaration.origin.stamp(&low);
@@ -77,7 +77,7 @@ impl<'a> Draft<'a> {
             dry_run_before: None,
             dry_run_rank: 0,
             place: state.place.clone(),
-            settings: Vec::new(),
+            settings: Vec::with_capacity(state.items.len()),
         };
         let mut draft = Self {
             chunk,

@@ -27,7 +27,8 @@ impl NameIndex {
         let mut index = Self::default();
         for (position, draft) in drafts.iter().enumerate() {
             let chunk = &draft.chunk;
-            for name in chunk.name.as_str().into_iter().chain([chunk.id.as_str()]) {
+            let own_name = chunk.name.as_str().filter(|name| *name != chunk.id);
+            for name in own_name.into_iter().chain([chunk.id.as_str()]) {
                 index.insert(&chunk.state, name, position);
                 index.insert("id", name, position);
             }

@@ -17,10 +17,10 @@ mod xml;
 
 pub use host::looks_binary;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rsalt_jinja::{Environment, Error, Rendered, is_undefined, require_defined};
-use rsalt_value::{Args, Value};
+use rsalt_value::{Args, Value, dict};
 
 use crate::Context;
 use crate::functions::{Function, IFELSE, function};
@@ -58,43 +58,51 @@ fn others() -> impl Iterator<Item = &'static Function> {
     .flatten()
 }
 
-/// Adds the filters, the tests and `ifelse`, which answer for the host of `context`.
-pub fn register(environment: &mut Environment, context: &Context) {
-    let shared = Arc::new(context.clone());
+/// An environment with the filters, the tests and `ifelse`, which answer for the host of `context`.
+pub fn environment(context: &Context) -> Environment {
+    static SHARED: LazyLock<Environment> = LazyLock::new(with_filters_and_tests);
+    let context = Arc::new(context.clone());
+    let mut environment = SHARED.clone();
+    environment.subject = Some(context.clone());
+    let ifelse = move |args| IFELSE.call(&context, args).map_err(rsalt_value::Error::new);
+    environment.globals = dict! { IFELSE.name => Value::function(ifelse) };
+    environment
+}
+
+fn with_filters_and_tests() -> Environment {
+    let mut environment = Environment::new();
     for filter in serialize::FILTERS.iter().chain(combinations::FILTERS) {
-        let context = shared.clone();
         // As in Salt, data with a hole in it is undefined as a whole, so `| default` can follow.
-        environment.add_filter(filter.name, move |input, args| {
-            match find_undefined(&input) {
+        environment.add_filter(
+            filter.name,
+            move |environment, input, args| match find_undefined(&input) {
                 Some(undefined) => Ok(undefined),
-                None => apply(filter, &context, input, args),
-            }
-        });
+                None => apply(filter, environment, input, args),
+            },
+        );
     }
     for filter in others() {
-        let context = shared.clone();
-        environment.add_filter(filter.name, move |input, args| {
-            apply(filter, &context, input, args)
+        environment.add_filter(filter.name, move |environment, input, args| {
+            apply(filter, environment, input, args)
         });
     }
     for test in TESTS {
-        let context = shared.clone();
-        environment.add_test(test.name, move |input, args| {
-            Ok(apply(test, &context, input, args)?.is_truthy())
+        environment.add_test(test.name, move |environment, input, args| {
+            Ok(apply(test, environment, input, args)?.is_truthy())
         });
     }
-    let ifelse = move |args| IFELSE.call(&shared, args).map_err(rsalt_value::Error::new);
     environment
-        .globals
-        .insert(IFELSE.name, Value::function(ifelse));
 }
 
 fn apply(
     filter: &Function,
-    context: &Context,
+    environment: &Environment,
     input: Value,
     mut args: Args,
 ) -> Result<Value, Error> {
+    let subject = environment.subject.as_deref();
+    let context = subject.and_then(|it| it.downcast_ref::<Context>());
+    let context = context.ok_or_else(|| Error::new("the template is rendered for no host"))?;
     if is_undefined(&input) && !LENIENT.contains(&filter.name) {
         require_defined(&input)?;
     }

@@ -47,7 +47,7 @@ fn load_yaml(call: &Call<'_>) -> Result<Value> {
     if let Some(plain) = plain.map_err(|fault| Error::new(fault.message))? {
         return Ok(plain);
     }
-    rsalt_yaml::load(&text).map_err(|error| {
+    call.context.templates.load_yaml(&text).map_err(|error| {
         let message = discreet_message(&error, &text);
         format!(
             "Encountered error loading yaml: {}: {message}",

@@ -104,13 +104,15 @@ impl Writer<'_> {
                     entries.sort_by(|a, b| key_order(&a.0, &b.0));
                 }
                 self.container(['{', '}'], &entries, depth, |writer, (key, value)| {
-                    let text = key_text(key).ok_or_else(|| {
-                        format!(
-                            "keys must be str, int, float, bool or None, not {}",
-                            key.type_name()
-                        )
-                    })?;
-                    writer.string(&text);
+                    match key {
+                        Value::Str(text) => writer.string(text),
+                        _ => writer.string(&key_text(key).ok_or_else(|| {
+                            format!(
+                                "keys must be str, int, float, bool or None, not {}",
+                                key.type_name()
+                            )
+                        })?),
+                    }
                     writer.out.push_str(writer.colon);
                     item(writer, value)
                 })?;
@@ -160,7 +162,11 @@ impl Writer<'_> {
 
     fn string(&mut self, text: &str) {
         self.out.push('"');
-        for letter in text.chars() {
+        let may_be_escaped = |byte| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\';
+        let (plain, rest) =
+            text.split_at(text.bytes().position(may_be_escaped).unwrap_or(text.len()));
+        self.out.push_str(plain);
+        for letter in rest.chars() {
             match letter {
                 '"' | '\\' => self.out.extend(['\\', letter]),
                 '\n' => self.out.push_str("\\n"),

@@ -30,20 +30,22 @@ impl Template {
 
     /// Renders a source. `base` holds the variables that `defaults` and `context` override.
     pub fn render_file(&self, host: &Host, origin: &Origin, base: &Dict) -> Result<String> {
-        self.render_fetched(host, origin, &origin.fetch(host)?, base)
+        self.render_fetched(host, origin, Some(&origin.fetch(host)?), base)
     }
 
+    /// A source of the tree needs no `file`.
     pub fn render_fetched(
         &self,
         host: &Host,
         origin: &Origin,
-        file: &Path,
+        file: Option<&Path>,
         base: &Dict,
     ) -> Result<String> {
         let context = host.context()?;
-        let source = match &origin.place {
-            Place::Tree { env, path } => rsalt_sls::Source::salt(&context, env, path)?,
-            _ => {
+        let source = match (&origin.place, file) {
+            (Place::Tree { env, path }, _) => rsalt_sls::Source::salt(&context, env, path)?,
+            (_, None) => return self.render_file(host, origin, base),
+            (_, Some(file)) => {
                 let text = fs::text::Text::read(file, None)
                     .explain(|| format!("{origin} is not a template"))?;
                 rsalt_sls::Source::text(&origin.to_string(), &text.text)
@@ -71,8 +73,11 @@ impl Template {
         let engine = self.template.get().unwrap_or("jinja");
         // A template may change what it is given, and the next one must not see that.
         let variables = base.deep_copy();
-        variables.update(&self.variables.defaults.deep_copy());
-        variables.update(&self.variables.context.deep_copy());
+        for given in [&self.variables.defaults, &self.variables.context] {
+            if !given.is_empty() {
+                variables.update(&given.deep_copy());
+            }
+        }
         rsalt_sls::render_by_engine(context, engine, source, &variables)
             .inspect(|text| host.note_content(text.as_bytes()))
             .map_err(|fault| Error::new(fault.detail()))

@@ -72,10 +72,14 @@ impl Managed {
             bail!("Source file cannot be the same as destination");
         }
         // As among the files of a `file.recurse`.
-        let file = origin.fetch(run)?;
-        if fs::text::holds_no_text(&file)? {
-            return Ok(Content::File(file));
-        }
+        let file = match &origin.place {
+            Place::Tree { env, path } if is_known_as_text(run, env, path)? => None,
+            _ => Some(origin.fetch(run)?),
+        };
+        let file = match file {
+            Some(file) if fs::text::holds_no_text(&file)? => return Ok(Content::File(file)),
+            file => file,
+        };
         let variables = dict! {
             "name" => &self.target.name,
             "source" => origin.to_string(),
@@ -88,10 +92,12 @@ impl Managed {
         if let Some(accumulated) = run.job().accumulators.of_file(&self.target.name) {
             variables.insert("accumulator", accumulated);
         }
-        Ok(Content::Rendered(
-            self.template
-                .render_fetched(run, origin, &file, &variables)?,
-        ))
+        Ok(Content::Rendered(self.template.render_fetched(
+            run,
+            origin,
+            file.as_deref(),
+            &variables,
+        )?))
     }
 
     fn check_permissions(&self, owner: &Owner, run: &Run) -> Result<Check<Plan>> {
@@ -175,6 +181,12 @@ impl Managed {
     }
 }
 
+/// This spares a small template the trips to the disk.
+fn is_known_as_text(host: &Host, env: &str, path: &str) -> Result<bool> {
+    let content = host.small_tree_file(env, path)?;
+    Ok(content.is_some_and(|it| str::from_utf8(&it).is_ok()))
+}
+
 /// Salt words most faults of a source more briefly in a dry run.
 fn unmanageable(cause: Error) -> Check<Plan> {
     let error = Error::new(format!("Unable to manage file: {cause}"));
@@ -224,6 +236,10 @@ impl State for Managed {
                 ..self.target.apply(update, run)?
             }),
         }
+    }
+
+    fn may_spare_sources(low: &Dict) -> bool {
+        low.get_str("source").is_none()
     }
 
     /// Of a list of sources, only the first that exists is read.

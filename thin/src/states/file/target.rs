@@ -79,7 +79,7 @@ pub struct Target {
 
 /// What has to be done to a file.
 pub struct Update {
-    /// With links followed.
+    /// With links followed, if there are changes.
     path: PathBuf,
     owner: Owner,
     /// `None` leaves the content of an existing file, and makes a new one empty.
@@ -136,8 +136,16 @@ impl Target {
 
     pub fn compare(&self, host: &Host, content: Option<Content>, owner: &Owner) -> Result<Update> {
         let mut content = content.map(|content| self.encode(content)).transpose()?;
-        let path = self.path();
-        let current = fs::lstat(&path)?;
+        // Where a plain file really is matters only to a change.
+        let plain = (self.name.path().symlink_metadata().ok()).filter(|meta| meta.is_file());
+        let (mut path, current, is_resolved) = match plain {
+            Some(meta) => (self.name.path().to_owned(), Some(meta), false),
+            None => {
+                let path = self.path();
+                let current = fs::lstat(&path)?;
+                (path, current, true)
+            }
+        };
         let changes = Dict::new();
         match (&current, &content) {
             (None, Some(content)) if self.new_file_diff => {
@@ -172,6 +180,9 @@ impl Target {
             {
                 changes.insert("attrs", wanted);
             }
+        }
+        if !is_resolved && !changes.is_empty() {
+            path = self.path();
         }
         Ok(Update {
             path,

@@ -35,9 +35,8 @@ fn environment() -> Environment {
         files: Arc::new(Tree(part("files"))),
         ..Context::default()
     };
-    let mut environment = Environment::new();
+    let mut environment = super::environment(&context);
     environment.strict_undefined = true;
-    super::register(&mut environment, &context);
     let callable = |name: &'static str| {
         let context = context.clone();
         (

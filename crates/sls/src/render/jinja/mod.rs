@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rsalt_diagnostic::{Diagnostic, Location};
-use rsalt_jinja::{Environment, ErrorKind, Rendered};
+use rsalt_jinja::{ErrorKind, Rendered};
 use rsalt_value::{Dict, Value};
 
 use self::loader::TreeLoader;
@@ -76,8 +76,7 @@ pub(super) fn render(
     let (syntax, header) = settings::syntax(context, &source.text, is_sls);
     let loader = Arc::new(TreeLoader::new(context, source));
 
-    let mut environment = Environment::new();
-    filters::register(&mut environment, context);
+    let mut environment = filters::environment(context);
     environment.set_finalize(|value| Ok(printing::finalize(value)));
     environment.syntax = syntax;
     environment.strict_undefined = !context.flag("allow_undefined", false);
@@ -92,7 +91,7 @@ pub(super) fn render(
     let template = context
         .templates
         .parse(&source.name, &body, &environment.syntax);
-    let rendered = template.and_then(|template| environment.render(&template, &variables));
+    let rendered = template.and_then(|template| environment.render(&template, &Dict::new()));
     let rendered = rendered.map_err(|error| {
         let fault = describe(&error, source, &header);
         let fault = match error.kind() {
