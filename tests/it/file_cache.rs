@@ -74,3 +74,15 @@ fn a_full_disk_evicts_other_jobs_files_or_stops_the_run_before_it_starts() {
     run(&site, &["*", "state.apply", "two"]).is("failed", "No space left");
     host.sh("test ! -e /tmp/ran");
 }
+
+#[test]
+fn an_edit_that_keeps_a_files_size_and_time_is_put_right() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    site.write("salt/big", "good\n");
+    run(&site, &MANAGE).ok();
+    run(&site, &MANAGE).is("ok", "in the correct state");
+    host.sh("touch -r /tmp/big /tmp/time; echo evil 1<>/tmp/big; touch -r /tmp/time /tmp/big");
+    run(&site, &MANAGE).ok();
+    assert_eq!(host.read("/tmp/big"), "good\n");
+}

@@ -62,6 +62,8 @@ fn execute(link: Arc<dyn Link>, function: &str, args: Args) -> Reply {
         let called = host.watching_grains(|| catalog::call(&host, function, args));
         let plan = host.job().review.made.lock().take();
         let divergences = std::mem::take(&mut *host.job().divergences.lock());
+        // The process ends with the job, and freeing these would only delay the reply.
+        std::mem::forget(host.job().templates.clone());
         (called, plan, host.job().journal.summary(), divergences)
     });
     crate::bridge::stop();

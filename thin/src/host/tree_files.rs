@@ -1,6 +1,7 @@
 //! Keeps small `salt://` files in memory, since one template or `map.jinja` serves many states.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -26,20 +27,14 @@ impl Host {
     /// `None` unless the controller has a small file at this path. [`super::Link::fetch`] gives
     /// any other, or says why not.
     pub fn small_tree_file(&self, env: &str, path: &str) -> Result<Option<Arc<[u8]>>> {
-        let link = self.link();
-        if link.controller().is_none() {
-            return Ok(None);
-        }
-        let manifest = link.look_up(&Lookup::new(LookupKind::File, env, path))?;
-        let entry = manifest.entry(env, path).filter(|it| it.size <= LARGEST);
-        let Some(Content::Hashed(digest)) = entry.map(|it| it.content) else {
+        let Some((digest, _)) = self.small_entry(env, path)? else {
             return Ok(None);
         };
         let kept = &self.job.tree_files.0;
         if let Some(content) = kept.lock().contents.get(&digest) {
             return Ok(Some(Arc::clone(content)));
         }
-        let Some(file) = link.fetch(env, path)? else {
+        let Some(file) = self.link().fetch(env, path)? else {
             return Ok(None);
         };
         let content = Arc::<[u8]>::from(fs::read(file)?);
@@ -49,5 +44,28 @@ impl Host {
             kept.contents.insert(digest, Arc::clone(&content));
         }
         Ok(Some(content))
+    }
+
+    /// Whether a plain file is seen to have the content of a small one of the tree, by its digest.
+    pub fn holds_tree_file(&self, place: &Path, env: &str, path: &str) -> Result<bool> {
+        let Some((digest, size)) = self.small_entry(env, path)? else {
+            return Ok(false);
+        };
+        let fits = (place.symlink_metadata()).is_ok_and(|it| it.is_file() && it.len() == size);
+        let read = || fs::open(place).and_then(Digest::of_reader);
+        Ok(fits && read().is_ok_and(|found| found == digest))
+    }
+
+    fn small_entry(&self, env: &str, path: &str) -> Result<Option<(Digest, u64)>> {
+        let link = self.link();
+        if link.controller().is_none() {
+            return Ok(None);
+        }
+        let manifest = link.look_up(&Lookup::new(LookupKind::File, env, path))?;
+        let entry = manifest.entry(env, path).filter(|it| it.size <= LARGEST);
+        Ok(entry.and_then(|entry| match entry.content {
+            Content::Hashed(digest) => Some((digest, entry.size)),
+            Content::Stamped(_) | Content::Withheld => None,
+        }))
     }
 }

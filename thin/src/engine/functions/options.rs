@@ -183,6 +183,10 @@ impl RunOptions {
             if matches!(plan, Some(PlanStep::Make)) {
                 engine::plan::make(&host, &chunks, &run).map_err(Refusal::new)?;
             }
+            if outer_runs == 0 && host.link().controller().is_some() {
+                // The process ends with the job, and freeing these would only delay the reply.
+                std::mem::forget(chunks);
+            }
             Ok(run)
         };
         let report = attempt();

@@ -177,6 +177,12 @@ impl Managed {
         {
             return self.check_permissions(owner, run);
         }
+        if let Place::Tree { env, path } = &origin.place
+            && !self.template.is_given()
+            && run.holds_tree_file(name.path(), env, path)?
+        {
+            return self.check_content(None, owner, run);
+        }
         self.check_content(Some(self.fetch(&origin, owner, run)?), owner, run)
     }
 }
