@@ -1,11 +1,12 @@
 """Loading and matching a large roster. No host is reached."""
 
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from ipaddress import IPv4Address
 
 from ..controller import Controller, controller
-from ..figures import Figure, at_most, duration, under
+from ..figures import Figure, at_most, duration, faster, under
 from ..measure import Ran, check, in_turn, run
 from ..settings import Settings
 
@@ -19,15 +20,23 @@ def loading(settings: Settings) -> Iterator[Figure]:
     with controller(settings) as control:
         entries = (ENTRY.format(name, first + at) for at, name in enumerate(names))
         control.write("roster", "".join(entries))
-        one, every = in_turn(
+
+        def without_index() -> Ran:
+            shutil.rmtree(control.folder / "cache/rosters-1", ignore_errors=True)
+            return preview(control, "web5", ["web5"])
+
+        one, again, every = in_turn(
             settings.times(5),
             [
+                without_index,
                 partial(preview, control, "web5", ["web5"]),
                 partial(preview, control, "*", names),
             ],
         )
     work = f"A roster of {len(names):,} hosts"
     yield under(f"{work}, one matched", one.seconds, 1, duration)
+    repeat = f"{work}, one matched again"
+    yield faster(repeat, again.seconds, "the first time", one.seconds, 10)
     yield under(f"{work}, all matched", every.seconds, 1, duration)
 
 

@@ -25,8 +25,9 @@ pub fn text(path: &Path) -> Result<String, Diagnostic> {
 }
 
 pub fn yaml(path: &Path) -> Result<Document, Diagnostic> {
-    rendered(
+    render(
         path,
+        &text(path)?,
         &Context {
             opts: dict! {"renderer" => "yaml"},
             ..Context::default()
@@ -34,8 +35,8 @@ pub fn yaml(path: &Path) -> Result<Document, Diagnostic> {
     )
 }
 
-/// A file after its renderers: by default Jinja, then YAML.
-pub fn rendered(path: &Path, context: &Context) -> Result<Document, Diagnostic> {
-    let source = Source::text(&path.to_string_lossy(), &text(path)?).with_secrets();
+/// A file's text after its renderers: by default Jinja, then YAML.
+pub fn render(path: &Path, text: &str, context: &Context) -> Result<Document, Diagnostic> {
+    let source = Source::text(&path.to_string_lossy(), text).with_secrets();
     render_node(context, &source, &Dict::new())
 }

@@ -8,6 +8,7 @@ use rsalt_sls::Document;
 use rsalt_value::Value;
 use rsalt_yaml::{Node, Position};
 
+use super::index::Excerpt;
 use crate::config::is_verbatim_in_roster;
 
 pub(super) struct RosterEntry {
@@ -26,6 +27,7 @@ pub(super) struct RosterKey {
 /// Where settings were written, for messages.
 pub(super) enum Origin {
     Yaml(Box<Document>),
+    Excerpt(Box<Excerpt>),
     /// A file in which a node's position is a byte offset.
     Text {
         name: String,
@@ -44,6 +46,7 @@ impl Origin {
         let fault = Diagnostic::error(message);
         match self {
             Self::Yaml(document) => fault.at(document.location(node)),
+            Self::Excerpt(excerpt) => fault.at(excerpt.location(node)),
             Self::Text { .. } => self.fault_at(node.position.offset, fault),
             Self::Named(name) => fault.note(format!("in {name}")),
         }

@@ -8,6 +8,7 @@ use rsalt_sls::Context;
 use rsalt_yaml::Node;
 
 use super::entry::{Origin, RosterEntry, RosterKey};
+use super::index::Index;
 use super::{Result, Wanted};
 use crate::config::{file, paths};
 use crate::model::Config;
@@ -27,12 +28,20 @@ pub(super) fn folder_of(config: &Config) -> std::path::PathBuf {
     chosen.map_or_else(|| config.config_dir.join("roster.d"), paths::absolute)
 }
 
-pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec<RosterEntry>> {
+pub(super) fn file(
+    path: &Path,
+    context: &Context,
+    cachedir: &Path,
+    wanted: Wanted,
+) -> Result<Vec<RosterEntry>> {
     if !path.exists() {
         return Err(Diagnostic::error(format!("Roster file \"{}\" not found", path.display()))
             .hint("name one with --roster-file, or its folder with -c; `user@address` needs no roster"));
     }
-    let (root, origin) = read(path, context)?;
+    let text = Rc::new(file::text(path)?);
+    let index = Index::of(&text, context, cachedir);
+    let excerpt = (index.as_ref()).and_then(|it| it.excerpt(path, &text, context, wanted));
+    let (root, origin) = excerpt.map_or_else(|| parse(path, &text, context), Ok)?;
     let hosts = root
         .as_mapping()
         .or(root.is_null().then_some(&[]))
@@ -80,6 +89,9 @@ pub(super) fn file(path: &Path, context: &Context, wanted: Wanted) -> Result<Vec
             settings,
         });
     }
+    if let Some(index) = index {
+        index.keep(&text, hosts);
+    }
     Ok(entries)
 }
 
@@ -98,7 +110,8 @@ pub(super) fn folder(
     let domain = &config.settings.roster_domain;
     let is_host = |name: &String| !name.starts_with('.') && !name.ends_with('~') && wanted(name);
     let entry = |id: String| {
-        let (root, origin) = read(&folder.join(&id), context)?;
+        let path = folder.join(&id);
+        let (root, origin) = parse(&path, &file::text(&path)?, context)?;
         let pairs = root.as_mapping().or(root.is_null().then_some(&[]));
         let pairs =
             pairs.ok_or_else(|| origin.fault(&root, "expected lines such as `user: root`"))?;
@@ -121,8 +134,8 @@ pub(super) fn folder(
         .collect()
 }
 
-fn read(path: &Path, context: &Context) -> Result<(Node, Rc<Origin>)> {
-    let document = file::rendered(path, context)?;
+fn parse(path: &Path, text: &str, context: &Context) -> Result<(Node, Rc<Origin>)> {
+    let document = file::render(path, text, context)?;
     Ok((
         document.node.clone(),
         Rc::new(Origin::Yaml(document.into())),

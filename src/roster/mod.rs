@@ -7,6 +7,7 @@ mod entry;
 mod facts;
 mod flat;
 mod given;
+mod index;
 mod keys;
 mod range;
 mod scan;
@@ -21,7 +22,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use rsalt_diagnostic::Diagnostic;
 use rsalt_sls::Context;
 
@@ -196,13 +197,21 @@ impl<'a> Roster<'a> {
 
     fn read_hosts(&self, target: Option<&Target>, wanted: Wanted) -> Result<Vec<Host>> {
         let mut defaults = Defaults::new(self.config)?;
-        let mut hosts = IndexMap::new();
+        // A host is large, so each is written once, in its final place.
+        let (mut hosts, mut ids) = (Vec::new(), IndexSet::new());
         for backend in self.backends() {
-            for entry in self.entries(backend, target, wanted)? {
-                hosts.insert(entry.id.clone(), defaults.host(&entry)?);
+            let entries = self.entries(backend, target, wanted)?;
+            hosts.reserve(entries.len());
+            ids.reserve(entries.len());
+            for entry in entries {
+                let host = defaults.host(&entry)?;
+                match ids.insert_full(entry.id) {
+                    (_, true) => hosts.push(host),
+                    (place, false) => hosts[place] = host,
+                }
             }
         }
-        Ok(hosts.into_values().collect())
+        Ok(hosts)
     }
 
     fn entries(
@@ -212,7 +221,7 @@ impl<'a> Roster<'a> {
         wanted: Wanted,
     ) -> Result<Vec<RosterEntry>> {
         match backend {
-            "flat" => flat::file(&self.file(), &self.context, wanted),
+            "flat" => flat::file(&self.file(), &self.context, &self.config.cachedir, wanted),
             "dir" => flat::folder(self.config, &self.context, wanted),
             "ansible" => ansible::read(&self.file(), wanted),
             "sshconfig" => ssh_files::config(self.config, wanted),

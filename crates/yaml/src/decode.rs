@@ -31,5 +31,8 @@ fn plain(text: &str) -> Result<String> {
             "the file is binary, UTF-32, or UTF-16 with no byte order mark; save it as UTF-8";
         return Err(Error::new(cause, Position::after("")));
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text.to_owned(),
+    })
 }

@@ -30,13 +30,15 @@ impl Document {
 
     /// Where one of this document's nodes was written.
     pub fn location(&self, node: &Node) -> Location {
+        (self.text).location(node.position.offset, self.length_of(node))
+    }
+
+    /// How many bytes a message marks of one of this document's nodes, at most.
+    pub fn length_of(&self, node: &Node) -> usize {
         let offset = node.position.offset;
         let rest = self.text.as_str().get(offset..).unwrap_or_default();
         let quotes = if rest.starts_with(['"', '\'']) { 2 } else { 0 };
-        self.text.location(
-            offset,
-            node.text().map_or(usize::MAX, |text| text.len() + quotes),
-        )
+        node.text().map_or(usize::MAX, |text| text.len() + quotes)
     }
 }
 
