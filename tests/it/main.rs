@@ -1,5 +1,6 @@
 //! The tests that go through the real binaries. They need root and `scripts/setup`.
 
+mod aggregation;
 mod api;
 mod bridge;
 mod choosing;

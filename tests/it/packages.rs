@@ -9,7 +9,7 @@ use rsalt_testkit::{Host, Kind, Site};
 use crate::outcome::{finish, run, start};
 
 /// Notes each use of the package tools in `/run/calls`.
-const SPIES: &str = r#"
+pub const SPIES: &str = r#"
 touch /run/calls
 for tool in apt-get apt-cache apt-mark dpkg dpkg-query; do
   printf '#!/bin/sh\n/usr/bin/%s "$@"; code=$?\necho %s "$@" >> /run/calls; exit $code\n' $tool $tool > /usr/local/bin/$tool
@@ -23,7 +23,7 @@ fcntl.lockf(lock, fcntl.LOCK_EX)
 pathlib.Path('/run/locked').touch()
 while pathlib.Path('/run/locked').exists(): time.sleep(0.02)";
 
-fn apt_host(setup: &str) -> (Host, Site) {
+pub fn apt_host(setup: &str) -> (Host, Site) {
     let host = Host::builder(Kind::Debian)
         .layer("apt-repo")
         .setup(setup)
@@ -32,7 +32,7 @@ fn apt_host(setup: &str) -> (Host, Site) {
     (host, site)
 }
 
-fn apply(site: &Site, sls: &str) -> crate::outcome::Ended {
+pub fn apply(site: &Site, sls: &str) -> crate::outcome::Ended {
     site.write("salt/case.sls", sls);
     run(site, &["web1", "state.apply", "case"])
 }

@@ -37,6 +37,24 @@ pub struct Attempt<'a> {
     /// The watched states that changed.
     pub triggers: &'a [usize],
     pub is_retry: bool,
+    /// The steps after this one, from 0. The run is sure to reach those before the first `None`.
+    pub upcoming: &'a dyn Fn(usize) -> Option<Upcoming>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Upcoming {
+    pub state: usize,
+    pub outlook: Outlook,
+}
+
+/// What is known of a later step, whatever happens before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// Its requisites have ended, and let it run on this thread.
+    Due,
+    /// Its requisites have ended, and keep it from running.
+    HeldBack,
+    Open,
 }
 
 /// Does the work of states. That of a `parallel` state is done on a thread of its own.

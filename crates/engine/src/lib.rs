@@ -13,7 +13,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
-pub use executor::{Attempt, Executor, Mode, Observer, Options, Pass, Turn};
+pub use executor::{Attempt, Executor, Mode, Observer, Options, Outlook, Pass, Turn, Upcoming};
 pub use order::{Step, steps};
 pub use retry::Retry;
 pub use schedule::run;

@@ -7,10 +7,12 @@ use rsalt_sls::compile::Chunk;
 use rsalt_value::Value;
 
 use crate::clock::Clock;
-use crate::{Attempt, Executor, Mode, Pass, Step};
+use crate::{Attempt, Executor, Mode, Pass, Step, Upcoming};
 
 /// With how many calls it took. Salt numbers each attempt and reaction, and reports the last number.
 pub type Counted = (StateResult, i64);
+
+type Ahead<'a> = &'a dyn Fn(usize) -> Option<Upcoming>;
 
 pub struct Passes<'run> {
     pub executor: &'run dyn Executor,
@@ -22,11 +24,11 @@ pub struct Passes<'run> {
 }
 
 impl Passes<'_> {
-    pub fn run(&self) -> Counted {
+    pub fn run(&self, upcoming: Ahead) -> Counted {
         let (started, stopwatch) = (jiff::Timestamp::now(), Instant::now());
         let (ended, function) = match self.step {
-            Step::Listen(_) => (self.pass(Pass::Watch), "mod_watch"),
-            _ => (self.main_then_reaction(), &*self.chunk.fun),
+            Step::Listen(_) => (self.pass(Pass::Watch, upcoming), "mod_watch"),
+            _ => (self.main_then_reaction(upcoming), &*self.chunk.fun),
         };
         let (mut result, calls) = ended.unwrap_or_else(|| {
             let function = format!("{}.{function}", self.chunk.state);
@@ -38,18 +40,18 @@ impl Passes<'_> {
     }
 
     /// It reacts if a watched state changed and it did not.
-    fn main_then_reaction(&self) -> Option<Counted> {
-        let (own, calls) = self.pass(Pass::Main)?;
+    fn main_then_reaction(&self, upcoming: Ahead) -> Option<Counted> {
+        let (own, calls) = self.pass(Pass::Main, upcoming)?;
         let is_answered = own.changed() && !own.marks.still_reacts;
         let reacts = !self.triggers.is_empty() && !is_answered && !own.skips_watch;
-        let mut reaction = reacts.then(|| self.pass(Pass::Watch)).flatten();
+        let mut reaction = reacts.then(|| self.pass(Pass::Watch, upcoming)).flatten();
         if let Some((result, _)) = reaction.as_mut().filter(|_| own.marks.still_reacts) {
             result.comment = format!("{}\n{}", own.comment, result.comment);
         }
         Some(reaction.map_or((own, calls), |(result, more)| (result, calls + more)))
     }
 
-    fn pass(&self, pass: Pass) -> Option<Counted> {
+    fn pass(&self, pass: Pass, upcoming: Ahead) -> Option<Counted> {
         let attempt = |is_retry| {
             self.executor.attempt(Attempt {
                 step: self.step,
@@ -57,6 +59,7 @@ impl Passes<'_> {
                 mode: self.mode,
                 triggers: &self.triggers,
                 is_retry,
+                upcoming,
             })
         };
         let retry = match self.executor.retry(self.step.state()) {

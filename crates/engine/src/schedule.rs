@@ -1,5 +1,6 @@
 //! Takes a run's steps in order. A `parallel` state gets a thread; all else happens on this one.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{Builder, Scope};
@@ -12,7 +13,7 @@ use crate::clock::Clock;
 use crate::passes::{Counted, Passes};
 use crate::record::Record;
 use crate::requisites::{self, Verdict};
-use crate::{Executor, Mode, Observer, Options, Step, Turn, listen};
+use crate::{Executor, Mode, Observer, Options, Outlook, Step, Turn, Upcoming, listen};
 
 /// Room for a template at the nesting limit. Only what is used takes memory.
 const THREAD_STACK: usize = 64 << 20;
@@ -33,6 +34,8 @@ struct Scheduler<'scope, 'run> {
     options: Options,
     executor: &'run dyn Executor,
     record: Record<'run>,
+    /// The steps that are yet to be taken.
+    later: VecDeque<Step>,
     statuses: Vec<Status>,
     rehearsals: Vec<Option<StateResult>>,
     /// A state with `failhard` has failed.
@@ -60,6 +63,7 @@ pub fn run<'run>(
             options,
             executor,
             record,
+            later: VecDeque::new(),
             statuses: vec![Status::Unreached; chunks.len()],
             rehearsals: vec![None; chunks.len()],
             stopped: false,
@@ -84,12 +88,13 @@ impl Scheduler<'_, '_> {
         self.stopped = false;
         let reported = steps.iter().filter(|it| !matches!(it, Step::Rehearse(_)));
         self.record.total += reported.count();
-        for step in steps {
+        self.later.extend(steps);
+        while let Some(step) = self.later.pop_front() {
             while let Ok(finished) = self.finished.1.try_recv() {
                 self.collect(finished);
             }
             if !self.stopped {
-                self.take(*step);
+                self.take(step);
             }
         }
         self.wait_until(|_| false);
@@ -169,6 +174,30 @@ impl Scheduler<'_, '_> {
         requisites::judge(self.chunks, &outcomes, is_owed)
     }
 
+    fn fails_hard(&self, step: Step) -> bool {
+        (self.flag(step, "failhard")).unwrap_or(self.options.failhard)
+    }
+
+    /// `None` after a step that may end the run, or while a parallel state may.
+    fn upcoming(&self, current: Step, place: usize) -> Option<Upcoming> {
+        let step = *self.later.get(place)?;
+        let previous = place.checked_sub(1).map_or(current, |it| self.later[it]);
+        if self.fails_hard(previous) || self.in_flight > 0 {
+            return None;
+        }
+        let has_ended = |it: Requisite| self.result(it.target).is_some();
+        let is_decided =
+            matches!(step, Step::Run(_)) && step.requisites(self.chunks).all(has_ended);
+        let state = step.state();
+        let outlook = match is_decided.then(|| self.judge(step)) {
+            _ if self.result(state).is_some() => Outlook::HeldBack,
+            Some(Verdict::Idle(_) | Verdict::Blocked(_)) => Outlook::HeldBack,
+            Some(Verdict::Run { .. }) if self.flag(step, "parallel") != Some(true) => Outlook::Due,
+            _ => Outlook::Open,
+        };
+        Some(Upcoming { state, outlook })
+    }
+
     fn start(&mut self, step: Step, in_thread: bool) {
         let state = step.state();
         let triggers = match self.judge(step) {
@@ -192,18 +221,19 @@ impl Scheduler<'_, '_> {
         };
         if let Step::Rehearse(_) = step {
             passes.mode = Mode::Dry;
-            self.rehearsals[state] = Some(passes.run().0);
+            self.rehearsals[state] = Some(passes.run(&|_| None).0);
             return;
         }
         let turn = self.record.start(step, false);
         if !in_thread {
-            return self.finish(turn, passes.run(), None);
+            let ended = passes.run(&|place| self.upcoming(step, place));
+            return self.finish(turn, ended, None);
         }
         let number = self.record.take_numbers(1);
         let (finished, its_turn) = (self.finished.0.clone(), turn.clone());
         let work = move || {
             // The scheduler waits for word from every thread, and is there to receive it.
-            let mut ended = catch_unwind(AssertUnwindSafe(|| passes.run()))
+            let mut ended = catch_unwind(AssertUnwindSafe(|| passes.run(&|_| None)))
                 .unwrap_or_else(|_| (StateResult::failure("A bug ended the state's thread"), 1));
             ended.0.mark_parallel();
             let _ = finished.send((its_turn, ended, number));
@@ -229,7 +259,7 @@ impl Scheduler<'_, '_> {
     }
 
     fn finish(&mut self, turn: Turn, ended: Counted, number: Option<i64>) {
-        let failhard = (self.flag(turn.step, "failhard")).unwrap_or(self.options.failhard);
+        let failhard = self.fails_hard(turn.step);
         self.stopped |= failhard && ended.0.failed() && self.options.mode == Mode::Real;
         if let Step::Run(state) = turn.step {
             self.statuses[state] = Status::Done(Box::new(ended.0.clone()));

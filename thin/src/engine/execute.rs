@@ -1,6 +1,6 @@
 //! Makes one attempt at a state on this host: its bans, its conditions, and then its function.
 
-use rsalt_engine::{Attempt, Executor, Retry, Step};
+use rsalt_engine::{Attempt, Executor, Retry, Step, Upcoming};
 use rsalt_result::StateResult;
 
 use super::task::{Task, Tasks};
@@ -13,6 +13,8 @@ use crate::prelude::*;
 pub struct HostExecutor<'a> {
     pub host: &'a Host,
     pub tasks: &'a Tasks<'a>,
+    /// Tells a retry that work for a state has begun ahead of its turn.
+    pub note_start: &'a (dyn Fn(usize) + Sync),
 }
 
 impl Executor for HostExecutor<'_> {
@@ -35,6 +37,9 @@ impl Executor for HostExecutor<'_> {
             task,
             mode: attempt.mode,
             triggers: attempt.triggers,
+            index: attempt.step.state(),
+            upcoming: attempt.upcoming,
+            note_start: self.note_start,
         };
         let report = define::guarded(|| execution.run(attempt.pass));
         let report = report.unwrap_or_else(|error| Some(error.into()))?;
@@ -79,6 +84,9 @@ pub struct Execution<'a> {
     pub mode: Mode,
     /// The watched states that changed.
     pub triggers: &'a [usize],
+    pub index: usize,
+    pub upcoming: &'a dyn Fn(usize) -> Option<Upcoming>,
+    pub note_start: &'a dyn Fn(usize),
 }
 
 impl Execution<'_> {
@@ -108,6 +116,7 @@ impl Execution<'_> {
                 Err(error) => error.into(),
             },
         };
+        report = self.with_share(report);
         let own = self.task.function.map(|function| function.signature);
         if !own.is_some_and(|signature| signature.takes("check_cmd")) {
             let verdict = conditions::check_cmd(host, low);
@@ -168,6 +177,11 @@ impl Execution<'_> {
         complaints::warn_of_strays(&self.host, task.chunk, strays);
 
         let _umask = task.process_umask().map(ProcessUmask::set).transpose()?;
+        if (pass, self.mode) == (Pass::Main, Mode::Real)
+            && let Some(report) = self.aggregate()?
+        {
+            return Ok(Some(report));
+        }
         let run = self.tasks.view(&self.host, task, self.triggers);
         let report = super::converge::converge(function, &mut given, &run, pass, self.mode)?;
         Ok(report.map(|report| Report {

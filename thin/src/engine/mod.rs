@@ -1,5 +1,6 @@
 //! Runs compiled states on this host, as the executor and the observer of `rsalt-engine`.
 
+mod aggregate;
 mod bans;
 mod bridged;
 mod complaints;
@@ -23,8 +24,10 @@ mod tests;
 pub mod undo;
 pub mod verify;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use parking_lot::Mutex;
 use rsalt_engine::{Options, Step};
 use rsalt_result::RunResult;
 use rsalt_sls::compile::Chunk;
@@ -33,6 +36,7 @@ use crate::define::Arg;
 use crate::define::Mode;
 use crate::host::Host;
 use execute::HostExecutor;
+use owed::OwedReactions;
 use report::Reporter;
 use task::Tasks;
 
@@ -73,10 +77,13 @@ fn take_steps(host: &Host, tasks: &Tasks, steps: &[Step], mode: Mode) -> RunResu
         failhard: host.option("failhard").is_some_and(|it| it.is_truthy()),
         max_parallel: limit.and_then(Result::ok).unwrap_or(0),
     };
-    let (executor, mut reporter) = (
-        HostExecutor { host, tasks },
-        Reporter::new(host, tasks, mode),
-    );
+    let owed = Arc::new(Mutex::new(OwedReactions::load(host, tasks, mode)));
+    let executor = HostExecutor {
+        host,
+        tasks,
+        note_start: &|state| owed.lock().note_start(Step::Run(state)),
+    };
+    let mut reporter = Reporter::new(host, tasks, mode, Arc::clone(&owed));
     let mut run = rsalt_engine::run(tasks.chunks, steps, options, &executor, &mut reporter);
     settle::look_again(host, reporter.starters, &mut run);
     run

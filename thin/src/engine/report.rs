@@ -1,5 +1,8 @@
 //! Follows a run on this host: tells the controller of each state, and notes what it leaves behind.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use rsalt_engine::{Mode, Observer, Step, Turn};
 use rsalt_result::{StateKey, StateResult};
 use rsalt_wire::{Progress, StateLabel};
@@ -15,18 +18,23 @@ pub struct Reporter<'run> {
     host: &'run Host,
     tasks: &'run Tasks<'run>,
     mode: Mode,
-    owed: OwedReactions<'run>,
+    owed: Arc<Mutex<OwedReactions<'run>>>,
     pending: Pending,
     pub starters: Vec<ServiceStarter<'run>>,
 }
 
 impl<'run> Reporter<'run> {
-    pub fn new(host: &'run Host, tasks: &'run Tasks<'run>, mode: Mode) -> Self {
+    pub fn new(
+        host: &'run Host,
+        tasks: &'run Tasks<'run>,
+        mode: Mode,
+        owed: Arc<Mutex<OwedReactions<'run>>>,
+    ) -> Self {
         Self {
             host,
             tasks,
             mode,
-            owed: OwedReactions::load(host, tasks, mode),
+            owed,
             pending: Pending::default(),
             starters: Vec::new(),
         }
@@ -50,7 +58,7 @@ impl<'run> Reporter<'run> {
 impl Observer for Reporter<'_> {
     fn started(&mut self, turn: &Turn) {
         if !turn.is_held_back {
-            self.owed.note_start(turn.step);
+            self.owed.lock().note_start(turn.step);
         }
         let label = label(&self.tasks[turn.step.state()], turn);
         tell(self.host, Progress::StateStarted(label));
@@ -59,7 +67,7 @@ impl Observer for Reporter<'_> {
     fn finished(&mut self, turn: Turn, mut result: StateResult) -> (StateKey, StateResult) {
         let (host, task) = (self.host, &self.tasks[turn.step.state()]);
         let label = label(task, &turn);
-        self.owed.note_end(turn.step, &result);
+        self.owed.lock().note_end(turn.step, &result);
         if self.mode == Mode::Dry {
             self.pending.mark(turn.step.state(), task, &mut result);
         }
@@ -78,7 +86,7 @@ impl Observer for Reporter<'_> {
     }
 
     fn is_owed(&self, step: Step, trigger: usize) -> bool {
-        self.owed.is_due(step, trigger)
+        self.owed.lock().is_due(step, trigger)
     }
 }
 

@@ -7,6 +7,7 @@ use rsalt_sls::compile::{Chunk, RequisiteKind};
 use rsalt_sls::signatures::{COMMON_ARGUMENTS, CONDITION_ARGUMENTS};
 use rsalt_value::{Args, Dict, List};
 
+use super::aggregate::Part;
 use crate::bridge::Need;
 use crate::define::{self, Declared, Promise, Run, Signature, StateFunction};
 use crate::host::Host;
@@ -22,6 +23,7 @@ pub struct Task<'a> {
     pub dependents: Vec<usize>,
     /// Those of its last attempt, which count once it has ended.
     pub promises: Mutex<Vec<Promise>>,
+    pub part: Mutex<Part>,
 }
 
 pub struct Tasks<'a> {
@@ -105,6 +107,7 @@ impl<'a> Task<'a> {
             requires: requires.map(|requisite| requisite.target).collect(),
             dependents: Vec::new(),
             promises: Mutex::default(),
+            part: Mutex::default(),
         }
     }
 

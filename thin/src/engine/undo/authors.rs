@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use rsalt_engine::{Attempt, Step};
 use rsalt_secrets::MASK;
-use rsalt_sls::compile::{Chunk, RequisiteKind};
+use rsalt_sls::compile::{Chunk, Requisite, RequisiteKind};
 use rsalt_tree::{Digest, Lookup};
 
 use crate::define::{Mode, Pass};
@@ -73,7 +73,7 @@ pub fn begin(host: &Host, tasks: &Tasks, attempt: &Attempt) -> Result<Option<Arc
         },
         keeps,
         is_reaction,
-        has_acted: false.into(),
+        has_acted: task.part.lock().has_share().into(),
     })))
 }
 
@@ -95,8 +95,17 @@ pub fn end(host: &Host, task: &Task, author: &Author, report: &Report) {
 
 /// A service is noted before its turn: it may read a new file at any time, as after a reboot.
 pub fn expect_services(host: &Host, tasks: &Tasks) {
+    expect_services_with(host, tasks, |_| true);
+}
+
+/// Notes again those that react to these states, whose changes another state is about to make.
+pub fn expect_services_of(host: &Host, tasks: &Tasks, states: &[usize]) {
+    expect_services_with(host, tasks, |it| states.contains(&it.target));
+}
+
+fn expect_services_with(host: &Host, tasks: &Tasks, test: impl Fn(&Requisite) -> bool) {
     for (index, task) in tasks.iter().enumerate() {
-        if task.chunk.function() == "service.running" && !task.chunk.requisites.is_empty() {
+        if task.chunk.function() == "service.running" && task.chunk.requisites.iter().any(&test) {
             note_reaction(host, tasks, index, true, false);
         }
     }
@@ -114,7 +123,8 @@ fn note_reaction(host: &Host, tasks: &Tasks, index: usize, is_last: bool, has_fi
     let reactive = requisites.filter(|it| {
         matches!(it.kind, Watch | WatchAny | Listen) || (is_command && is_onchanges(it.kind))
     });
-    let triggers = Vec::from_iter(reactive.map(|it| id_of(tasks[it.target].chunk)));
+    let authors = reactive.flat_map(|it| [Some(it.target), tasks[it.target].part.lock().leader]);
+    let triggers = Vec::from_iter(authors.flatten().map(|it| id_of(tasks[it].chunk)));
     // A state with a word of its own on undoing is undone by that, or not at all.
     let has_own_way = chunk
         .low

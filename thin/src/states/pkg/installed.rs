@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{NOTHING_NAMED, promising_all, version_change};
+use super::{Joinable, NOTHING_NAMED, promising_all, version_change};
 use crate::modules::pkg::{
     Constraint, HoldOutcome, Options, PackageArgs, PackageFile, PackageSpec, Packages,
 };
@@ -119,11 +119,6 @@ impl Installed {
 
     fn install(&self, plan: &Plan, packages: &Changing<Packages>) -> Result<Dict> {
         let requests = [plan.targets.clone(), plan.again.clone()].concat();
-        let from_repository = requests.iter().any(|request| request.source.is_none());
-        if !plan.refreshed && (from_repository || self.refresh == Some(true)) {
-            let refreshed = packages.refresh_lists_if(self.refresh);
-            refreshed.explain(|| "An error was encountered while installing package(s)")?;
-        }
         if let Some(answers) = &self.debconf {
             crate::modules::debconf::set_file(packages.changer, answers.clone(), None)?;
         }
@@ -231,11 +226,47 @@ impl State for Installed {
             let comment = comment_with_holds(&plan, &holds, |changed| changed.comment.clone());
             return Ok(Report::new(comment, with_hold_changes(Dict::new(), &holds)));
         }
+        self.prepare(&mut plan, &packages)?;
         let changes = self.install(&plan, &packages)?;
+        self.conclude(plan, changes, &packages)
+    }
+}
+
+impl Joinable for Installed {
+    fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn targets(plan: &Plan) -> Vec<PackageSpec> {
+        plan.targets.clone()
+    }
+
+    fn without_refresh(self) -> Self {
+        let refresh = Some(false);
+        Self { refresh, ..self }
+    }
+
+    fn prepare(&self, plan: &mut Plan, packages: &Packages) -> Result<()> {
+        let from_repository =
+            (plan.targets.iter().chain(&plan.again)).any(|it| it.source.is_none());
+        if !plan.refreshed && (from_repository || self.refresh == Some(true)) {
+            let refreshed = packages.refresh_lists_if(self.refresh);
+            refreshed.explain(|| "An error was encountered while installing package(s)")?;
+            plan.refreshed = true;
+        }
+        Ok(())
+    }
+
+    fn conclude(
+        &self,
+        mut plan: Plan,
+        changes: Dict,
+        packages: &Changing<Packages>,
+    ) -> Result<Report> {
         packages.resolve_virtual(&mut plan.targets)?;
         let (mut arrived, mut failed) = (Vec::new(), Vec::new());
         for request in &plan.targets {
-            let list = if self.arrived(request, &changes, &packages)? {
+            let list = if self.arrived(request, &changes, packages)? {
                 &mut arrived
             } else {
                 &mut failed
@@ -245,7 +276,7 @@ impl State for Installed {
         let mut present = plan.all_names();
         present.retain(|name| failed.iter().all(|request| request.name != *name));
         let holds = self
-            .set_holds(&present, &packages)
+            .set_holds(&present, packages)
             .map_err(|error| error.with_changes(changes.clone()))?;
         let comment = describe(&plan, &arrived, &failed, &holds);
         Ok(Report::new(comment, with_hold_changes(changes, &holds)).succeeded(failed.is_empty()))

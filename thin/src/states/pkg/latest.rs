@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{NOTHING_NAMED, promising_all, version_change};
+use super::{Joinable, NOTHING_NAMED, promising_all, version_change};
 use crate::modules::pkg::{Inventory, Options, PackageArgs, PackageSpec, Packages};
 use crate::prelude::*;
 
@@ -123,11 +123,29 @@ impl State for Latest {
     }
 
     fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        let (upgrades, up_to_date) = (plan.upgrades, plan.up_to_date);
         let packages = run.using(Packages::of(run, &self.options)?);
-        let requests: Vec<_> = upgrades.keys().map(PackageSpec::named).collect();
-        let changes = packages.install(&requests, false);
+        let changes = Self::transact(&Self::targets(&plan), &packages);
         let changes = changes.explain(|| "An error was encountered while installing package(s)")?;
+        self.conclude(plan, changes, &packages)
+    }
+}
+
+impl Joinable for Latest {
+    fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn targets(plan: &Plan) -> Vec<PackageSpec> {
+        plan.upgrades.keys().map(PackageSpec::named).collect()
+    }
+
+    fn without_refresh(self) -> Self {
+        let refresh = Some(false);
+        Self { refresh, ..self }
+    }
+
+    fn conclude(&self, plan: Plan, changes: Dict, packages: &Changing<Packages>) -> Result<Report> {
+        let (upgrades, up_to_date) = (plan.upgrades, plan.up_to_date);
         let inventory = packages.inventory()?;
         let (done, failed): (Vec<&str>, Vec<&str>) = upgrades
             .keys()

@@ -4,6 +4,14 @@ mod held;
 mod installed;
 mod latest;
 mod removed;
+mod share;
+mod together;
+
+pub use installed::Installed;
+pub use latest::Latest;
+pub use removed::{Purged, Removed};
+pub use share::Share;
+pub use together::{Joinable, Transaction};
 
 use crate::prelude::*;
 
@@ -12,11 +20,11 @@ pub static STATES: Family<StateFunction> = Family::new(
     &[
         state::<held::Held>("held"),
         state::<held::Unheld>("unheld"),
-        state::<installed::Installed>("installed"),
-        state::<latest::Latest>("latest"),
+        state::<Installed>("installed"),
+        state::<Latest>("latest"),
         state::<latest::UpToDate>("uptodate"),
-        state::<removed::Purged>("purged"),
-        state::<removed::Removed>("removed"),
+        state::<Purged>("purged"),
+        state::<Removed>("removed"),
     ],
 );
 

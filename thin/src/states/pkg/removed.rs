@@ -1,6 +1,6 @@
 //! `pkg.removed` and `pkg.purged`.
 
-use super::version_change;
+use super::{Joinable, version_change};
 use crate::modules::pkg::{Options, Package, PackageArgs, PackageSpec, Packages};
 use crate::prelude::*;
 
@@ -24,6 +24,11 @@ fn names_of(packages: &[Package]) -> Vec<String> {
     names.sort();
     names.dedup();
     names
+}
+
+fn as_package(target: &PackageSpec) -> Package {
+    let (name, version) = (target.name.clone(), target.version.clone());
+    Package { name, version }
 }
 
 fn verb(purge: bool) -> &'static str {
@@ -60,11 +65,19 @@ impl Removal {
         );
         Ok(Check::needs(Plan { requests, present }, comment, changes))
     }
+}
 
-    fn apply(&self, purge: bool, plan: Plan, run: &Changer) -> Result<Report> {
-        let packages = run.using(Packages::of(run, &self.options)?);
-        let (requests, targets) = (plan.requests, names_of(&plan.present));
-        let changes = packages.remove(&plan.present, purge)?;
+impl Plan {
+    fn targets(&self) -> Vec<PackageSpec> {
+        let target = |package: &Package| PackageSpec {
+            version: package.version.clone(),
+            ..PackageSpec::named(&package.name)
+        };
+        self.present.iter().map(target).collect()
+    }
+
+    fn conclude(self, purge: bool, changes: Dict, packages: &Packages) -> Result<Report> {
+        let (requests, targets) = (self.requests, names_of(&self.present));
         let verb = verb(purge);
         let left = names_of(&packages.removable(&requests, purge)?);
         if !left.is_empty() {
@@ -98,18 +111,6 @@ pub struct Removed {
     removal: Removal,
 }
 
-impl State for Removed {
-    type Plan = Plan;
-
-    fn check(&self, run: &Run) -> Result<Check<Plan>> {
-        self.removal.check(false, run)
-    }
-
-    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        self.removal.apply(false, plan, run)
-    }
-}
-
 /// As `pkg.removed`, and removes the packages' configuration files too.
 #[derive(Arguments)]
 pub struct Purged {
@@ -117,14 +118,48 @@ pub struct Purged {
     removal: Removal,
 }
 
-impl State for Purged {
-    type Plan = Plan;
+macro_rules! removal_state {
+    ($state:ty, purges: $purges:literal) => {
+        impl State for $state {
+            type Plan = Plan;
 
-    fn check(&self, run: &Run) -> Result<Check<Plan>> {
-        self.removal.check(true, run)
-    }
+            fn check(&self, run: &Run) -> Result<Check<Plan>> {
+                self.removal.check($purges, run)
+            }
 
-    fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
-        self.removal.apply(true, plan, run)
-    }
+            fn apply(&self, plan: Plan, run: &Changer) -> Result<Report> {
+                let packages = run.using(Packages::of(run, self.options())?);
+                let changes = packages.remove(&plan.present, $purges)?;
+                self.conclude(plan, changes, &packages)
+            }
+        }
+
+        impl Joinable for $state {
+            const REMOVES: bool = true;
+
+            fn options(&self) -> &Options {
+                &self.removal.options
+            }
+
+            fn targets(plan: &Plan) -> Vec<PackageSpec> {
+                plan.targets()
+            }
+
+            fn transact(targets: &[PackageSpec], packages: &Changing<Packages>) -> Result<Dict> {
+                packages.remove(&Vec::from_iter(targets.iter().map(as_package)), $purges)
+            }
+
+            fn conclude(
+                &self,
+                plan: Plan,
+                changes: Dict,
+                packages: &Changing<Packages>,
+            ) -> Result<Report> {
+                plan.conclude($purges, changes, packages)
+            }
+        }
+    };
 }
+
+removal_state!(Removed, purges: false);
+removal_state!(Purged, purges: true);
