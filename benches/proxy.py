@@ -18,6 +18,7 @@ End = Literal["controller", "host"]
 class Traffic:
     one_way_seconds: float = 0
     bytes_to_host: int = 0
+    bytes_from_host: int = 0
     # The longest chain of crossings, each sent after the last arrived, to reach each end.
     crossings: dict[End, int] = field(
         default_factory=lambda: {"controller": 0, "host": 0}
@@ -89,6 +90,8 @@ def carry(
         data = receive(source)
         if to == "host":
             traffic.bytes_to_host += len(data)
+        else:
+            traffic.bytes_from_host += len(data)
         crossings = traffic.crossings["controller" if to == "host" else "host"] + 1
         due = time.monotonic() + traffic.one_way_seconds
         in_flight.put(Piece(data, due, crossings))

@@ -4,6 +4,7 @@
 pub mod access;
 mod backends;
 pub mod bridge;
+mod chunks;
 pub mod copy;
 pub mod files;
 pub mod git;
@@ -78,6 +79,7 @@ pub struct Mined {
 pub struct Server {
     config: Arc<Config>,
     files: files::FileServer,
+    chunks: chunks::ChunkLists,
     python: Arc<bridge::SitePython>,
     pillar: pillar::PillarServer,
     gpg: Arc<gpg::Gpg>,
@@ -112,6 +114,7 @@ impl Server {
                 calls,
                 Arc::clone(&secrets),
             ),
+            chunks: chunks::ChunkLists::default(),
             gpg,
             config,
             mine,

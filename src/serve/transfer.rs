@@ -1,6 +1,8 @@
 //! Files on their way to a host, a bounded piece at a time.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use rsalt_tree::Digest;
 use rsalt_wire::ToHost;
@@ -13,9 +15,24 @@ pub struct Transfer(Option<Queue>);
 
 struct Queue {
     waiting: std::vec::IntoIter<(Digest, Source)>,
-    /// A file that is partly sent, and how far. It is not kept open, as thousands of hosts may
-    /// each be waiting for a piece.
-    current: Option<(Digest, Source, u64)>,
+    /// A file that is partly sent. It is not kept open, as thousands of hosts may each be waiting
+    /// for a piece.
+    current: Option<Sending>,
+}
+
+struct Sending {
+    key: Digest,
+    source: Source,
+    /// It also ends with the file.
+    left: VecDeque<Range<u64>>,
+}
+
+impl Sending {
+    fn whole((key, source): (Digest, Source)) -> Self {
+        let all = 0..u64::MAX;
+        let left = VecDeque::from([all]);
+        Self { key, source, left }
+    }
 }
 
 impl Transfer {
@@ -23,6 +40,15 @@ impl Transfer {
         Self(Some(Queue {
             waiting: files.into_iter(),
             current: None,
+        }))
+    }
+
+    /// No range may end before it starts.
+    pub(super) fn of_ranges(key: Digest, source: Source, ranges: Vec<Range<u64>>) -> Self {
+        let left = ranges.into();
+        Self(Some(Queue {
+            waiting: Vec::new().into_iter(),
+            current: Some(Sending { key, source, left }),
         }))
     }
 
@@ -41,13 +67,13 @@ impl Queue {
     fn read_frames(&mut self) -> Vec<u8> {
         let mut frames = Vec::new();
         while frames.len() < PIECE {
-            let next = || self.waiting.next().map(|(key, source)| (key, source, 0));
-            let Some((key, source, offset)) = self.current.take().or_else(next) else {
+            let next = || self.waiting.next().map(Sending::whole);
+            let Some(file) = self.current.take().or_else(next) else {
                 break;
             };
             // A file that fails never gets its last piece, so the host drops it, and fails only
             // the state that wants it.
-            match self.read_piece(key, source, offset) {
+            match self.read_piece(file) {
                 Ok(frame) => frames.extend(frame),
                 Err(error) => log::warn!("a file in file_roots was not sent: {error}"),
             }
@@ -55,17 +81,19 @@ impl Queue {
         frames
     }
 
-    fn read_piece(&mut self, key: Digest, source: Source, offset: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let read = source.place.read_with(|file| {
-            file.seek(SeekFrom::Start(offset))?;
-            file.take(PIECE as u64).read_to_end(&mut bytes)
+    fn read_piece(&mut self, mut sending: Sending) -> io::Result<Vec<u8>> {
+        let (key, range) = (sending.key, sending.left.pop_front().unwrap_or_default());
+        let (mut bytes, len) = (Vec::new(), (range.end - range.start).min(PIECE as u64));
+        let read = sending.source.place.read_with(|file| {
+            file.seek(SeekFrom::Start(range.start))?;
+            file.take(len).read_to_end(&mut bytes)
         });
-        let unread = |error| io::Error::other(format!("{}: {error}", source.name));
-        let last = read.map_err(unread)? < PIECE;
-        if !last {
-            self.current = Some((key, source, offset + PIECE as u64));
+        read.map_err(|error| io::Error::other(format!("{}: {error}", sending.source.name)))?;
+        if range.start + len < range.end {
+            sending.left.push_front(range.start + len..range.end);
         }
+        let last = (bytes.len() as u64) < len || sending.left.is_empty();
+        self.current = (!last).then_some(sending);
         rsalt_wire::encode(&ToHost::Data { key, bytes, last }).map_err(io::Error::other)
     }
 }

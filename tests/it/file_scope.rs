@@ -384,6 +384,11 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
             result: Ok(forged.into()),
         },
     ];
+    let ranges = |content: &[u8], ranges: [_; 2]| Question::Ranges {
+        file: Digest::of(content),
+        ranges: ranges.into(),
+        key: Digest::of(b""),
+    };
     let questions = vec![
         pillar(None),
         pillar(Some(dict! {"is_db" => true})),
@@ -397,11 +402,17 @@ word: {{test.nop: [name: {{% if grains.id == 'mock' %}}{own:?}{{% else %}}{other
         Question::Files(vec![Digest::of(b"unused")]),
         Question::Decrypt(own),
         Question::Decrypt(others),
+        Question::Chunks(Digest::of(b"its own")),
+        Question::Chunks(Digest::of(b"unused")),
+        ranges(b"its own", [0..1, 2..u64::MAX]),
+        ranges(b"unused", [0..1, 2..6]),
+        ranges(b"its own", [0..7, 0..7]),
     ];
     let (heard, answers) = ask_as_mock(&mut site, &host, "app", questions);
 
     let granted = Vec::from_iter(answers.iter().map(Result::is_ok));
-    assert_eq!(granted, [true, true, true, true, false, true, false, false]);
+    assert_eq!(granted[..7], [true, true, true, true, false, true, false]);
+    assert_eq!(granted[7..], [true, false, true, false, false, false]);
     let Ok(Answer::Manifest { manifest, .. }) = &answers[2] else {
         panic!("no manifest came");
     };

@@ -32,6 +32,7 @@ mod job_status;
 mod jobs;
 mod journal;
 mod killed;
+mod large_files;
 mod large_results;
 mod library;
 mod lifetime;

@@ -2,6 +2,7 @@
 //! their content. The controller sends it to hosts; `salt-call --local` makes its own.
 
 mod address;
+mod chunks;
 mod digest;
 pub mod imports;
 mod lookup;
@@ -12,6 +13,7 @@ mod scan;
 pub mod secrets;
 
 pub use address::Address;
+pub use chunks::{Chunk, LARGE_FILE};
 pub use digest::Digest;
 pub use lookup::{Lookup, LookupKind};
 pub use manifest::{Content, Environment, FileEntry, Manifest};

@@ -1,7 +1,7 @@
 //! The files of `rsalt-cp`, on their way in either direction. Paths are bytes, as file systems
 //! have them.
 
-use rsalt_tree::Digest;
+use rsalt_tree::{Chunk, Digest};
 use serde::{Deserialize, Serialize};
 
 /// The most files, folders and links in one copy, so that its list and its answer fit in a frame.
@@ -14,6 +14,8 @@ pub enum CopyQuestion {
     /// What the operator sends, each folder before what it holds.
     List,
     Read(Vec<Span>),
+    /// How a large file is cut.
+    Chunks(Digest),
     /// What the operator fetches. A file's pieces come in order, and before any other's.
     Store(Vec<Fetched>),
 }
@@ -23,6 +25,7 @@ pub enum CopyAnswer {
     List(Vec<SentEntry>),
     /// One for each span.
     Read(Vec<Result<Content, String>>),
+    Chunks(Vec<Chunk>),
     /// Why, for each piece that could not be stored.
     Stored(Vec<Option<String>>),
 }

@@ -1,10 +1,11 @@
 //! What the two ends say to each other.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rsalt_tree::modules::SiteModules;
-use rsalt_tree::{Digest, Manifest};
+use rsalt_tree::{Chunk, Digest, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ use crate::{
 pub const SENT_SCRIPT: &str = "controller://";
 /// The answer to [`Question::Input`] is this long, unless it is the last.
 pub const INPUT_PIECE: usize = 1 << 20;
+/// The most that one [`Question::Ranges`] may ask for.
+pub const MAX_RANGES: usize = 1 << 16;
 
 #[derive(Serialize, Deserialize)]
 pub enum ToHost {
@@ -34,8 +37,8 @@ pub enum ToHost {
         place: RecordPlace,
         wipe: bool,
     },
-    /// A piece of a file that [`Question::Files`] asked for. Pieces come in order, and
-    /// that question's answer comes before any other.
+    /// A piece of a file that [`Question::Files`] or [`Question::Ranges`] asked for. Pieces come in
+    /// order, and that question's answer comes before any other.
     Data {
         key: Digest,
         #[serde(with = "serde_bytes")]
@@ -261,6 +264,14 @@ pub enum Question {
     WiderManifest(Claims),
     /// The content of files in the manifest, by key.
     Files(Vec<Digest>),
+    /// How a large file in the manifest is cut.
+    Chunks(Digest),
+    /// Parts of a file in the manifest, in order and apart. They come end to end, as the file `key`.
+    Ranges {
+        file: Digest,
+        ranges: Vec<Range<u64>>,
+        key: Digest,
+    },
     Pillar {
         /// The grains that the host has read so far.
         grains: Dict,
@@ -342,6 +353,7 @@ pub enum Answer {
         digest: Digest,
         manifest: Manifest,
     },
+    Chunks(Vec<Chunk>),
     /// With the secrets in it.
     Pillar(Dict, Vec<Value>),
     /// A pillar, and the digest of the manifest that the job compiles to with it.

@@ -70,6 +70,7 @@ impl Copying {
                 match question {
                     CopyQuestion::List => Ok(CopyAnswer::List(sources.entries.clone())),
                     CopyQuestion::Read(spans) => sources.pieces(&spans).map(CopyAnswer::Read),
+                    CopyQuestion::Chunks(file) => sources.chunks(file).map(CopyAnswer::Chunks),
                     CopyQuestion::Store(_) => Err(not_this_job()),
                 }
             }

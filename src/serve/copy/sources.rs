@@ -8,10 +8,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rsalt_tree::{Digest, stamp};
+use rsalt_tree::{Chunk, Digest, stamp};
 use rsalt_wire::{Content, MAX_COPIED, MAX_READ, SentEntry, SentKind, Span};
 
 use crate::serve::ServeError;
+use crate::serve::chunks::{ChunkLists, cut};
 
 const CHANGED: &str = "it changed during the copy";
 
@@ -19,6 +20,7 @@ pub struct Sources {
     pub entries: Vec<SentEntry>,
     /// By content: where it is, and its stamp when it was read.
     files: HashMap<Digest, (PathBuf, Digest)>,
+    chunks: ChunkLists,
 }
 
 struct Listed {
@@ -55,7 +57,18 @@ impl Sources {
                 kind,
             });
         }
-        Ok(Self { entries, files })
+        Ok(Self {
+            entries,
+            files,
+            chunks: ChunkLists::default(),
+        })
+    }
+
+    pub fn chunks(&self, file: Digest) -> Result<Vec<Chunk>, ServeError> {
+        let unknown = || ServeError::Refused("a file is not among those of the copy".to_owned());
+        let (path, stamp) = self.files.get(&file).ok_or_else(unknown)?;
+        let chunks = self.chunks.get(file, || unchanged(path, *stamp, cut));
+        chunks.map_err(ServeError::Unreadable)
     }
 
     pub fn pieces(&self, spans: &[Span]) -> Result<Vec<Result<Content, String>>, ServeError> {

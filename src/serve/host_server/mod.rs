@@ -1,5 +1,6 @@
 //! Serves one host: what it is sent, and what it is answered.
 
+mod files;
 mod pillar;
 
 use std::collections::BTreeSet;
@@ -9,7 +10,6 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostic;
 use rsalt_secrets::in_decrypted;
 use rsalt_sls::Context;
-use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{Answer, Claims, JobRequest, Journaling, Question, RecordPlace, Reply};
 
@@ -213,6 +213,11 @@ impl HostServer {
                     .await
                     .map(Response::Files);
             }
+            Question::Ranges { file, ranges, key } => {
+                let transfer = self.off_thread(move |this| this.ranges(file, ranges, key));
+                return transfer.await.map(Response::Files);
+            }
+            Question::Chunks(file) => self.off_thread(move |this| this.chunks(file)).await?,
             Question::Manifest => {
                 log::debug!("{}: asks for its manifest", self.host.id);
                 self.off_thread(|this| Ok(manifest(&*this.view()?))).await?
@@ -341,33 +346,6 @@ impl HostServer {
         let args = requests::resolve(&self.server.config, &self.host.id, args, stored)?;
         self.requested.get_or_init(|| ("state.apply".into(), args));
         Ok(Answer::Done)
-    }
-
-    fn files(&self, keys: Vec<Digest>) -> Result<Transfer, ServeError> {
-        if let Some(bundle) = &self.server.python.read().bundle
-            && keys == [bundle.digest]
-        {
-            let unreadable = |error| {
-                ServeError::Unreadable(format!("cannot read {}: {error}", bundle.file.display()))
-            };
-            return Ok(Transfer::new(vec![(
-                bundle.digest,
-                bundle.source().map_err(unreadable)?,
-            )]));
-        }
-        let view = self.view()?;
-        let source = |key| Some((key, view.sources.get(&key)?.clone()));
-        let files: Option<Vec<_>> = BTreeSet::from_iter(keys).into_iter().map(source).collect();
-        let files = files.ok_or_else(|| {
-            ServeError::Refused(
-                "a file is not among those of this host's job; it may have changed since the job began"
-                    .to_owned(),
-            )
-        })?;
-        self.fetched
-            .lock()
-            .extend(files.iter().map(|(_, source)| source.name.clone()));
-        Ok(Transfer::new(files))
     }
 
     fn decrypt(&self, armored: &str) -> Result<Answer, ServeError> {

@@ -9,6 +9,7 @@ use rsalt_value::Dict;
 
 use super::{Arguments, Given, Signature};
 use crate::error::{Error, Result};
+use crate::host::link::Destination;
 use crate::host::{Changer, Host, Promise};
 
 /// The engine handles requisites, `unless`, `retry` and the other common arguments. A state that
@@ -38,6 +39,12 @@ pub trait State: Arguments + 'static {
     /// unless this says that the state will not read it.
     fn prefetches(&self, _url: &str, _run: &Run) -> bool {
         true
+    }
+
+    /// Where the files of an address are copied, if the state needs them for nothing else. A large
+    /// one is then fetched only as far as its destinations lack it.
+    fn destinations(&self, _url: &str, _run: &Run) -> Option<Vec<Destination>> {
+        None
     }
 
     /// What a dry run reports for a plan. For states whose author gives a command to ask.
@@ -277,6 +284,8 @@ pub trait BoundState {
     fn plan(&self, run: &Run, pass: Pass) -> Result<Option<Check<PlannedStep<'_>>>>;
 
     fn will_read(&self, url: &str, run: &Run) -> bool;
+
+    fn will_copy(&self, url: &str, run: &Run) -> Option<Vec<Destination>>;
 }
 
 impl<S: State> BoundState for S {
@@ -290,6 +299,10 @@ impl<S: State> BoundState for S {
 
     fn will_read(&self, url: &str, run: &Run) -> bool {
         self.prefetches(url, run)
+    }
+
+    fn will_copy(&self, url: &str, run: &Run) -> Option<Vec<Destination>> {
+        self.destinations(url, run)
     }
 }
 

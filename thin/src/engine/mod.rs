@@ -51,7 +51,7 @@ pub fn run(
     let mut tasks = Tasks::new(chunks, crate::states::find);
     let steps = rsalt_engine::steps(chunks, only);
     bridged::prepare(host, &mut tasks, &steps)?;
-    prefetch::prefetch(host, &tasks, &steps).map_err(|fault| vec![fault])?;
+    prefetch::prefetch(host, &tasks, &steps, mode).map_err(|fault| vec![fault])?;
     secrecy::mask_arguments(host, &tasks);
     if mode == Mode::Real {
         undo::authors::expect_services(host, &tasks);

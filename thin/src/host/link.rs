@@ -2,11 +2,12 @@
 //! with `--local`, the host's own `file_roots` and `pillar_roots` do.
 
 use std::any::Any;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rsalt_tree::modules::SiteModules;
-use rsalt_tree::{Digest, Lookup, Manifest};
+use rsalt_tree::{Digest, FileEntry, Lookup, Manifest};
 use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::{
     Answer, CallId, Claims, Jid, Journaling, MineQuery, PillarQuery, PlanStep, Progress, Question,
@@ -103,10 +104,52 @@ pub trait Controller {
     fn without_secrets(&self, value: &Value) -> Value;
 }
 
+/// The files over [`rsalt_tree::LARGE_FILE`] that come from a controller. `path` is in its tree, and
+/// `place` on the host.
+pub trait LargeFiles {
+    fn is_at(&self, entry: &FileEntry, place: &Path) -> bool;
+
+    fn head(&self, path: &str, entry: &FileEntry, len: u64) -> Result<Vec<u8>, LinkError>;
+
+    /// As [`Link::fetch`], but only what the file at `place` lacks is sent.
+    fn fetch_for(&self, path: &str, entry: &FileEntry, place: &Path) -> Result<PathBuf, LinkError>;
+
+    /// The file has been written to `place`, so the cache need not keep it.
+    fn note_place(&self, entry: &FileEntry, place: &Path);
+}
+
+/// A file of the tree as `(env, path)`, and where a state copies it.
+pub type Destination = ((String, String), PathBuf);
+
+/// What a run will do with its sources, each known as `(env, path)`.
+#[derive(Default)]
+pub struct SourceUses {
+    pub destinations: HashMap<(String, String), Vec<PathBuf>>,
+    /// The files and folders that are read in any other way.
+    pub read: BTreeSet<(String, String)>,
+    /// Nothing will be copied.
+    pub is_dry: bool,
+}
+
+impl SourceUses {
+    /// `None` if the file is needed whatever its destinations hold.
+    pub fn destinations_of(&self, env: &str, path: &str) -> Option<&[PathBuf]> {
+        let covers = |(its_env, source): &(String, String)| {
+            its_env == env && Path::new(path).starts_with(source.trim_matches('/'))
+        };
+        let known = self.destinations.get(&(env.to_owned(), path.to_owned()));
+        (!self.read.iter().any(covers)).then(|| known.map_or(&[][..], Vec::as_slice))
+    }
+}
+
 pub trait Link: Send + Sync {
     fn call(&self) -> &Call;
 
     fn controller(&self) -> Option<&dyn Controller> {
+        None
+    }
+
+    fn large_files(&self) -> Option<&dyn LargeFiles> {
         None
     }
 
@@ -140,6 +183,16 @@ pub trait Link: Send + Sync {
     /// Brings these `(env, path)` files and folders to the host in one round trip. Paths that do
     /// not exist are passed over.
     fn prefetch(&self, sources: &[(String, String)]) -> Result<(), LinkError>;
+
+    /// As [`Link::prefetch`], less what the destinations of large files hold already. `uses` is
+    /// called only if there is such a file.
+    fn prefetch_for(
+        &self,
+        sources: &[(String, String)],
+        _uses: &dyn Fn() -> SourceUses,
+    ) -> Result<(), LinkError> {
+        self.prefetch(sources)
+    }
 
     /// The site's Python files, each under a path such as `modules/ufw.py`. Of two with one
     /// path, the first counts.

@@ -2,11 +2,12 @@
 
 #![allow(clippy::disallowed_methods, reason = "files of the state folder")]
 
+mod placed;
 mod trim;
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use rsalt_tree::{Digest, FileEntry, Manifest};
 use tempfile::NamedTempFile;
 
+use crate::host::fs::hash::Verified;
 use crate::host::state_dir;
 use crate::modules::file::named_copy;
 
@@ -32,6 +34,7 @@ pub struct FileCache {
     /// The files that this job has hashed, and what they were like then.
     checked: Mutex<HashMap<Digest, Stamp>>,
     has_grown: AtomicBool,
+    placed: Mutex<placed::Placed>,
 }
 
 /// Differs once a file is written or replaced.
@@ -47,6 +50,7 @@ impl FileCache {
             state_dir: state_dir.to_owned(),
             checked: Mutex::default(),
             has_grown: AtomicBool::new(false),
+            placed: Mutex::default(),
         }
     }
 
@@ -81,12 +85,22 @@ impl FileCache {
         fs::read_to_string(self.path(entry.content.key()?)?).ok()
     }
 
-    /// Reads a file that is needed only once, and removes it.
-    pub fn take(&self, key: Digest) -> io::Result<Vec<u8>> {
+    /// Opens a file that is needed only once, and removes it.
+    pub fn take(&self, key: Digest) -> io::Result<File> {
         let path = self.path(key).ok_or(io::ErrorKind::NotFound)?;
-        let bytes = fs::read(&path)?;
+        let file = File::open(&path)?;
         fs::remove_file(path)?;
-        Ok(bytes)
+        Ok(file)
+    }
+
+    /// Keeps nothing, and fails as [`io::ErrorKind::InvalidData`], unless `key` is its digest.
+    pub fn store(&self, key: Digest, content: &mut dyn Read) -> io::Result<()> {
+        let mut content = BufReader::with_capacity(128 << 10, Verified::new(content, key));
+        let mut file = self.start_file()?;
+        io::copy(&mut content, file.as_file_mut())?;
+        let stored = stamp(&self.keep(file, key)?.metadata()?);
+        self.checked.lock().insert(key, stored);
+        Ok(())
     }
 
     pub fn manifest(&self, digest: Digest) -> Option<Manifest> {
@@ -98,7 +112,7 @@ impl FileCache {
     pub fn store_manifest(&self, digest: Digest, manifest: &Manifest) -> io::Result<()> {
         let mut file = self.start_file()?;
         file.write_all(&rsalt_wire::encode(manifest).map_err(io::Error::other)?)?;
-        self.keep(file, digest)
+        self.keep(file, digest).map(drop)
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -138,10 +152,9 @@ impl FileCache {
         Ok(file)
     }
 
-    fn keep(&self, file: NamedTempFile, key: Digest) -> io::Result<()> {
+    fn keep(&self, file: NamedTempFile, key: Digest) -> io::Result<File> {
         self.has_grown.store(true, Ordering::Relaxed);
-        file.persist(self.state_dir.join(FOLDER).join(key.to_string()))?;
-        Ok(())
+        Ok(file.persist(self.state_dir.join(FOLDER).join(key.to_string()))?)
     }
 }
 
@@ -178,7 +191,7 @@ impl Download {
         let mut file = begun.map_or_else(|| cache.start_file(), |(_, file)| Ok(file))?;
         file.write_all(bytes)?;
         if last {
-            return cache.keep(file, key);
+            return cache.keep(file, key).map(drop);
         }
         self.current = Some((key, file));
         Ok(())

@@ -12,7 +12,7 @@ use super::text::{is_binary, latin1, lines};
 pub const HIDDEN: &str = "<show_changes=False>";
 const TOO_LARGE: &str = "Replace text file (too large to show a diff)";
 /// In bytes. A diff needs both files in memory, many times over.
-const SIZE_LIMIT: usize = 2 << 20;
+const SIZE_LIMIT: usize = rsalt_tree::LARGE_FILE as usize;
 const CONTEXT: usize = 3;
 /// After this many steps the search stops, and what is left shows as replaced: a longer diff, but
 /// a right one.

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::str::FromStr;
 
 use rsalt_sls::functions::hashes::{ALGORITHMS, hasher};
+use rsalt_tree::Digest;
+use sha2::{Digest as _, Sha256};
 
 use super::{At, CHUNK, open};
 
@@ -131,6 +133,37 @@ impl FromStr for Checksum {
             ))),
             _ => Ok(sum),
         }
+    }
+}
+
+/// Content that fails in place of its end, as [`io::ErrorKind::InvalidData`], unless it has a digest.
+pub struct Verified<R> {
+    content: R,
+    hash: Sha256,
+    digest: Digest,
+}
+
+impl<R> Verified<R> {
+    pub fn new(content: R, digest: Digest) -> Self {
+        let hash = Sha256::new();
+        Self {
+            content,
+            hash,
+            digest,
+        }
+    }
+}
+
+impl<R: Read> Read for Verified<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.content.read(buffer)?;
+        self.hash.update(&buffer[..count]);
+        let has_ended = count == 0 && !buffer.is_empty();
+        if has_ended && Digest(self.hash.clone().finalize().into()) != self.digest {
+            let why = "what came has the wrong checksum";
+            return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+        }
+        Ok(count)
     }
 }
 

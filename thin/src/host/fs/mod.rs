@@ -5,6 +5,7 @@
 mod append;
 mod atomic;
 mod batch;
+pub mod delta;
 pub mod diff;
 mod exchange;
 mod guard;

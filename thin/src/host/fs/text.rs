@@ -265,16 +265,24 @@ pub fn is_binary(bytes: &[u8]) -> bool {
     rsalt_sls::filters::looks_binary(&bytes[..bytes.len().min(512)])
 }
 
+/// How much of its start tells a file's kind.
+pub const SAMPLE: u64 = 8192;
+
 /// Whether a file is no text in any encoding that we know, as an image is.
 pub fn holds_no_text(path: &Path) -> io::Result<bool> {
     let mut head = Vec::new();
-    super::open(path)?.take(8192).read_to_end(&mut head)?;
+    super::open(path)?.take(SAMPLE).read_to_end(&mut head)?;
+    Ok(starts_no_text(&head))
+}
+
+/// As [`holds_no_text`], for a file's [`SAMPLE`].
+pub fn starts_no_text(head: &[u8]) -> bool {
     let is_marked = matches!(
-        head[..],
+        head,
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, 0, 0xFE, 0xFF, ..]
     );
-    let is_not_utf8 = str::from_utf8(&head).is_err_and(|error| error.error_len().is_some());
-    Ok(!is_marked && is_not_utf8 && is_binary(&head))
+    let is_not_utf8 = str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
+    !is_marked && is_not_utf8 && is_binary(head)
 }
 
 /// The lines of `text`, each with its end.

@@ -2,14 +2,17 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rsalt_tree::Digest;
-use rsalt_wire::{CopyAnswer, CopyQuestion, SentEntry, SentKind};
+use rsalt_wire::{CopyAnswer, CopyQuestion, SentEntry, SentKind, Span};
 
 use super::download::Download;
 use super::meter::{ask, wrong_answer};
+use crate::host::fs::delta::{Basis, total};
+use crate::host::fs::hash::Verified;
 use crate::host::fs::path::realpath;
 use crate::host::fs::{self, At, Mode, Perms};
 use crate::prelude::*;
@@ -68,6 +71,8 @@ struct Step<'a> {
     /// Where `path` leads, if the operator named it. A link further down may be any user's.
     real: PathBuf,
     need: io::Result<Need>,
+    /// Whether an earlier version may spare most of a large file its journey.
+    has_basis: bool,
 }
 
 enum Need {
@@ -82,19 +87,46 @@ impl<'a> Step<'a> {
             true => path.clone(),
             false => realpath(&path),
         };
+        let has_basis =
+            matches!(entry.kind, SentKind::File(size, _) if basis(&real, size).is_some());
         Self {
             need: need(entry, &real, sets_mode),
+            has_basis,
             entry,
             path,
             real,
         }
     }
 
-    fn download(&self, place: usize) -> Option<(usize, u64, Digest)> {
+    /// The whole of the file, if it is to be written.
+    fn content(&self) -> Option<Span> {
         match (&self.need, &self.entry.kind) {
-            (Ok(Need::Making(_)), SentKind::File(size, digest)) => Some((place, *size, *digest)),
+            (Ok(Need::Making(_)), SentKind::File(size, digest)) => Some(span(*digest, &(0..*size))),
             _ => None,
         }
+    }
+
+    /// Takes from the file that is there all that it can. If that changes meanwhile, all is sent.
+    fn take_changes(&self, host: &Changer, need: &Need, whole: Span) -> io::Result<()> {
+        let Span { file, len, .. } = whole;
+        let chunks = || match ask(host.link(), CopyQuestion::Chunks(file)) {
+            Ok(CopyAnswer::Chunks(chunks)) => Some(chunks),
+            _ => None,
+        };
+        std::thread::scope(|scope| {
+            if let Some(delta) = basis(&self.real, len).and_then(|it| it.compare(chunks)) {
+                let spans = delta.missing.iter().map(|range| (0, span(file, range)));
+                let mut download = Download::new(scope, host.link(), spans);
+                let mut sent = download.file(0, total(&delta.missing), &self.path);
+                match self.take(host, need, &mut Verified::new(delta.with(&mut sent), file)) {
+                    Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
+                    taken => return taken,
+                }
+            }
+            let mut download = Download::new(scope, host.link(), [(0, whole)].into_iter());
+            let sent = download.file(0, len, &self.path);
+            self.take(host, need, &mut Verified::new(sent, file))
+        })
     }
 
     fn take(&self, host: &Changer, need: &Need, content: &mut dyn Read) -> io::Result<()> {
@@ -108,6 +140,19 @@ impl<'a> Step<'a> {
             }
         }
     }
+}
+
+fn span(file: Digest, range: &Range<u64>) -> Span {
+    Span {
+        file,
+        offset: range.start,
+        len: range.end - range.start,
+    }
+}
+
+/// A link is replaced, not followed.
+fn basis(path: &Path, size: u64) -> Option<Basis> {
+    Basis::at(path, size).filter(|_| !path.is_symlink())
 }
 
 fn need(entry: &SentEntry, path: &Path, sets_mode: bool) -> io::Result<Need> {
@@ -151,7 +196,8 @@ fn need(entry: &SentEntry, path: &Path, sets_mode: bool) -> io::Result<Need> {
 fn take_all(host: &Changer, steps: &[Step], is_dry: bool) -> Return {
     let (answer, mut has_failed) = (Dict::new(), false);
     std::thread::scope(|scope| {
-        let files = (steps.iter().enumerate()).filter_map(|(place, step)| step.download(place));
+        let whole = steps.iter().enumerate().filter(|(_, step)| !step.has_basis);
+        let files = whole.filter_map(|(place, step)| Some((place, step.content()?)));
         let mut download = Download::new(scope, host.link(), files);
         let mut failed_folder = None::<&Path>;
         for (place, step) in steps.iter().enumerate() {
@@ -163,8 +209,12 @@ fn take_all(host: &Changer, steps: &[Step], is_dry: bool) -> Return {
                 Ok(Need::Mode(_)) if is_dry => Ok("Would get its source's mode".into()),
                 Ok(Need::Making(_)) if is_dry => Ok("Would be written".into()),
                 Ok(need) => {
-                    let taken = match step.download(place) {
-                        Some(file) => step.take(host, need, &mut download.file(file, &step.path)),
+                    let taken = match step.content() {
+                        Some(whole) if step.has_basis => step.take_changes(host, need, whole),
+                        Some(Span { file, len, .. }) => {
+                            let sent = download.file(place, len, &step.path);
+                            step.take(host, need, &mut Verified::new(sent, file))
+                        }
                         None => step.take(host, need, &mut io::empty()),
                     };
                     (taken.map(|()| Value::from(true))).map_err(|error| error.to_string())

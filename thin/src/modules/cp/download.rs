@@ -6,9 +6,7 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use rsalt_tree::Digest;
 use rsalt_wire::{CopyAnswer, CopyQuestion, MAX_READ, Span};
-use sha2::{Digest as _, Sha256};
 
 use super::meter::{Meter, ask, wrong_answer};
 use crate::host::link::Link;
@@ -30,23 +28,13 @@ pub struct Download<'scope, 'env> {
 }
 
 impl<'scope, 'env> Download<'scope, 'env> {
-    /// Each file has its place, its size and its digest. They must be read in this order.
+    /// The files must be read in the order of their places.
     pub fn new(
         scope: &'scope Scope<'scope, 'env>,
         link: &'env dyn Link,
-        files: impl Iterator<Item = (usize, u64, Digest)>,
+        parts: impl Iterator<Item = Part>,
     ) -> Self {
-        let whole = |(place, len, file)| {
-            (
-                place,
-                Span {
-                    file,
-                    offset: 0,
-                    len,
-                },
-            )
-        };
-        let unasked = VecDeque::from_iter(files.filter(|file| file.1 > 0).map(whole));
+        let unasked = VecDeque::from_iter(parts.filter(|(_, span)| span.len > 0));
         Self {
             scope,
             link,
@@ -57,19 +45,18 @@ impl<'scope, 'env> Download<'scope, 'env> {
         }
     }
 
-    /// It fails in place of its end if the content does not have the digest.
+    /// The spans of one file end to end, which are `len` bytes together.
     pub fn file<'a>(
         &'a mut self,
-        (place, size, digest): (usize, u64, Digest),
+        place: usize,
+        len: u64,
         name: &'a Path,
-    ) -> Checked<'a, 'scope, 'env> {
-        Checked {
+    ) -> Spans<'a, 'scope, 'env> {
+        Spans {
             download: self,
             name,
             place,
-            left: size,
-            digest,
-            hash: Sha256::new(),
+            left: len,
             piece: Cursor::default(),
         }
     }
@@ -126,31 +113,23 @@ fn read(link: &dyn Link, parts: Vec<Part>) -> Vec<(usize, Piece)> {
     places.into_iter().map(failed).collect()
 }
 
-pub struct Checked<'a, 'scope, 'env> {
+pub struct Spans<'a, 'scope, 'env> {
     download: &'a mut Download<'scope, 'env>,
     name: &'a Path,
     place: usize,
     left: u64,
-    digest: Digest,
-    hash: Sha256,
     piece: Cursor<Vec<u8>>,
 }
 
-impl Read for Checked<'_, '_, '_> {
+impl Read for Spans<'_, '_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.piece.read(buffer)? {
                 0 if self.left > 0 && !buffer.is_empty() => {}
-                0 if self.left == 0
-                    && Digest(self.hash.clone().finalize().into()) != self.digest =>
-                {
-                    return Err(io::Error::other("what came has the wrong checksum"));
-                }
                 count => return Ok(count),
             }
             let piece = self.download.next_piece(self.place)?;
             self.download.meter.add(piece.len(), self.name);
-            self.hash.update(&piece);
             self.left = self.left.saturating_sub(piece.len() as u64);
             self.piece = Cursor::new(piece);
         }

@@ -143,7 +143,14 @@ fn copy(host: &Changer, origin: &Origin, dest: &str, makedirs: bool) -> Result<V
     let Some(path) = destination(host, origin, dest, makedirs)? else {
         return Ok(false.into());
     };
-    host.copy(&*fetch_and_name(host, origin)?, &path, Perms::KEEP)?;
+    match origin.large(host)? {
+        Some(large) if large.is_at(host, &path) => {}
+        Some(large) => {
+            host.copy(large.fetch_for(host, &path)?, &path, Perms::KEEP)?;
+            large.note_place(host, &path);
+        }
+        None => host.copy(&*fetch_and_name(host, origin)?, &path, Perms::KEEP)?,
+    }
     Ok(path.into())
 }
 

@@ -6,6 +6,7 @@ mod change;
 mod content;
 pub mod edit;
 mod find;
+pub mod large_source;
 pub mod named_copy;
 pub mod ownership;
 mod query;

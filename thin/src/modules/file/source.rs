@@ -72,6 +72,13 @@ pub struct Fetched {
     discard: bool,
 }
 
+impl Fetched {
+    pub fn kept(path: PathBuf) -> Self {
+        let discard = false;
+        Self { path, discard }
+    }
+}
+
 impl Deref for Fetched {
     type Target = Path;
 
@@ -230,10 +237,7 @@ impl Origin {
         if matches!(self.place, Place::Local(_)) {
             host.note_content_of(&path)?;
         }
-        Ok(Fetched {
-            path,
-            discard: false,
-        })
+        Ok(Fetched::kept(path))
     }
 
     fn request<'a>(&'a self, host: &'a Host, version: Version) -> HttpRequest<'a> {

@@ -1,7 +1,9 @@
 use super::contents::Contents;
 use super::target::{Content, Target, Update};
 use crate::host::fs::{self, Mode};
+use crate::host::link::Destination;
 use crate::modules::file::args::FileMode;
+use crate::modules::file::large_source::LargeSource;
 use crate::modules::file::ownership::Owner;
 use crate::modules::file::source::{NONE_FOUND, Origin, Place, Source};
 use crate::modules::file::template::Template;
@@ -63,6 +65,11 @@ impl Managed {
     }
 
     fn fetch(&self, origin: &Origin, owner: &Owner, run: &Run) -> Result<Content> {
+        if let Some(large) = origin.large(run)?
+            && (!self.template.is_given() || self.holds_no_text(&large, run)?)
+        {
+            return Ok(Content::Large(large));
+        }
         if !self.template.is_given() {
             return Ok(Content::File(origin.fetch(run)?));
         }
@@ -98,6 +105,14 @@ impl Managed {
             file.as_deref(),
             &variables,
         )?))
+    }
+
+    fn holds_no_text(&self, source: &LargeSource, run: &Run) -> Result<bool> {
+        let path = self.target.path();
+        Ok(match source.is_at(run, &path) {
+            true => fs::text::holds_no_text(&path)?,
+            false => fs::text::starts_no_text(&source.head(run)?),
+        })
     }
 
     fn check_permissions(&self, owner: &Owner, run: &Run) -> Result<Check<Plan>> {
@@ -259,5 +274,20 @@ impl State for Managed {
         let is_fallback = candidates.find(in_tree).is_some_and(|first| first != url)
             && candidates.any(|later| later == url);
         !is_fallback
+    }
+
+    fn destinations(&self, url: &str, run: &Run) -> Option<Vec<Destination>> {
+        (self.source.source.iter()).find(|it| it.as_str() == Some(url))?;
+        let Place::Tree { env, path } = Origin::new(run, url).ok()?.place else {
+            return None;
+        };
+        let place = self.target.path();
+        let is_left_alone = match place.exists() {
+            true => !self.replace,
+            false => !self.target.create,
+        };
+        Some(Vec::from_iter(
+            (!is_left_alone).then_some(((env, path), place)),
+        ))
     }
 }

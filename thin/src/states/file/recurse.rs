@@ -7,6 +7,7 @@ use super::managed::Managed;
 use super::symlink::Symlink;
 use crate::define::Declared;
 use crate::host::fs::path;
+use crate::host::link::Destination;
 use crate::modules::file::args::{AbsPath, NewFolderMode, PathPatterns};
 use crate::modules::file::ownership::{Owner, Ownership};
 use crate::modules::file::source::{Origin, Place, require_true_name};
@@ -254,15 +255,7 @@ impl Recurse {
             Item::Folder => {
                 step::<Directory>(args.kwarg("dir_mode", self.dir_mode.clone()), changer, run)
             }
-            Item::File { url } => {
-                let args = args
-                    .kwarg("source", url)
-                    .kwarg("mode", self.file_mode.clone());
-                let args = self.for_each_file.iter().fold(args, |args, (key, value)| {
-                    args.kwarg(key.to_string(), value)
-                });
-                step::<Managed>(args, changer, run)
-            }
+            Item::File { url } => step::<Managed>(self.for_file(args, url), changer, run),
             Item::Link { target } => {
                 let args = args
                     .kwarg("target", target)
@@ -270,6 +263,15 @@ impl Recurse {
                 step::<Symlink>(args.kwarg("mode", self.sym_mode.clone()), changer, run)
             }
         }
+    }
+
+    fn for_file(&self, args: Args, url: &str) -> Args {
+        let args = args
+            .kwarg("source", url)
+            .kwarg("mode", self.file_mode.clone());
+        self.for_each_file.iter().fold(args, |args, (key, value)| {
+            args.kwarg(key.to_string(), value)
+        })
     }
 
     /// Whether `clean` has to remove what is at `path`, because it is of the other kind.
@@ -402,5 +404,17 @@ impl State for Recurse {
             format!("Recursively updated {}", self.name)
         };
         Ok(Report::new(comment, summary.changes).succeeded(!summary.failed))
+    }
+
+    fn destinations(&self, url: &str, run: &Run) -> Option<Vec<Destination>> {
+        self.selection.source.iter().find(|it| *it == url)?;
+        let mut all = Vec::new();
+        for (path, item) in self.selection.list(self.root(), run).ok()?.0 {
+            if let Item::File { url } = item {
+                let args = self.for_file(Args::new().kwarg("name", path.as_path()), &url);
+                all.extend(Managed::bind(args).ok()?.destinations(&url, run)?);
+            }
+        }
+        Some(all)
     }
 }

@@ -12,6 +12,7 @@ use crate::host::{leftovers, scratch};
 use crate::modules::cmd::split_words;
 use crate::modules::file::args::{AbsPath, NewFolderMode, OptionalText};
 use crate::modules::file::backup;
+use crate::modules::file::large_source::LargeSource;
 use crate::modules::file::ownership::{self, Owner, Ownership};
 use crate::modules::file::source::Fetched;
 use crate::prelude::*;
@@ -24,6 +25,8 @@ pub enum Content {
     /// A source, rendered.
     Rendered(String),
     File(Fetched),
+    /// It becomes a `File` when it is to be written.
+    Large(LargeSource),
 }
 
 impl Content {
@@ -32,7 +35,27 @@ impl Content {
             Self::Text(text) | Self::Rendered(text) => Box::new(text.as_bytes()),
             Self::Bytes(bytes) => Box::new(&bytes[..]),
             Self::File(file) => Box::new(fs::open(&**file)?),
+            Self::Large(_) => return Err(io::Error::other("the source has not been fetched")),
         })
+    }
+
+    /// As much as a report shows.
+    fn outline(&self, host: &Host) -> io::Result<Box<dyn Read + '_>> {
+        match self {
+            Self::Large(large) => match large.outline(host) {
+                Ok(outline) => Ok(Box::new(outline)),
+                Err(error) => Err(io::Error::other(error.message)),
+            },
+            _ => self.open(),
+        }
+    }
+
+    fn is_at(&self, host: &Host, path: &Path) -> io::Result<bool> {
+        let mut current = fs::open(path)?;
+        match self {
+            Self::Large(large) => Ok(large.is_at(host, path)),
+            _ => fs::same_content(&mut current, &mut self.open()?),
+        }
     }
 
     fn is_from_source(&self) -> bool {
@@ -60,7 +83,7 @@ pub struct Target {
     new_file_diff: bool,
     /// False leaves a missing file missing.
     #[arg(default = true)]
-    create: bool,
+    pub create: bool,
     /// False replaces a link at `name`, instead of writing to the file that it leads to.
     #[arg(default = true)]
     follow_symlinks: bool,
@@ -149,13 +172,13 @@ impl Target {
         let changes = Dict::new();
         match (&current, &content) {
             (None, Some(content)) if self.new_file_diff => {
-                changes.insert("diff", self.diff(&mut io::empty(), content)?);
+                changes.insert("diff", self.diff(host, &mut io::empty(), content)?);
             }
             (None, _) => {
                 changes.insert("newfile", &self.name);
                 host.note_new_file(&self.name.to_string(), || {
                     let empty = Content::Bytes(Vec::new());
-                    let mut text = content.as_ref().unwrap_or(&empty).open()?;
+                    let mut text = content.as_ref().unwrap_or(&empty).outline(host)?;
                     new_file::describe(host, &mut text, owner, self.show_changes)
                 })?;
             }
@@ -165,11 +188,9 @@ impl Target {
             (Some(meta), Some(_)) if !meta.is_file() => {
                 bail!("Specified target {} is a device, pipe or socket", self.name);
             }
-            (Some(_), Some(wanted))
-                if !fs::same_content(&mut fs::open(&path)?, &mut wanted.open()?)? =>
-            {
+            (Some(_), Some(wanted)) if !wanted.is_at(host, &path)? => {
                 host.note_replaced(&path)?;
-                changes.insert("diff", self.diff(&mut fs::open(&path)?, wanted)?);
+                changes.insert("diff", self.diff(host, &mut fs::open(&path)?, wanted)?);
             }
             (Some(_), _) => content = None,
         }
@@ -193,14 +214,30 @@ impl Target {
         })
     }
 
-    fn diff(&self, old: &mut dyn Read, new: &Content) -> Result<String> {
+    fn diff(&self, host: &Host, old: &mut dyn Read, new: &Content) -> Result<String> {
         if !self.show_changes {
             return Ok(diff::HIDDEN.to_owned());
         }
-        Ok(diff::of_streams(old, &mut new.open()?, ("", ""))?)
+        Ok(diff::of_streams(old, &mut new.outline(host)?, ("", ""))?)
     }
 
-    pub fn apply(&self, update: Update, run: &Changer) -> Result<Report> {
+    pub fn apply(&self, mut update: Update, run: &Changer) -> Result<Report> {
+        let Some(Content::Large(large)) = &update.content else {
+            return self.apply_fetched(update, run);
+        };
+        let (large, path) = (large.clone(), update.path.clone());
+        let file = large
+            .fetch_for(run, &path)
+            .explain(|| "Unable to manage file")?;
+        update.content = Some(Content::File(Fetched::kept(file)));
+        let report = self.apply_fetched(update, run)?;
+        if report.result == Some(true) {
+            large.note_place(run, &path);
+        }
+        Ok(report)
+    }
+
+    fn apply_fetched(&self, update: Update, run: &Changer) -> Result<Report> {
         let Update {
             path,
             owner,

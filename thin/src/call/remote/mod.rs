@@ -1,5 +1,7 @@
 //! The link to a controller.
 
+mod large;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
@@ -9,7 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rsalt_secrets::in_decrypted;
-use rsalt_tree::{Content, Digest, FileEntry, Lookup, LookupKind, Manifest, imports, modules};
+use rsalt_tree::{
+    Content, Digest, FileEntry, LARGE_FILE, Lookup, LookupKind, Manifest, imports, modules,
+};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Answer, CallId, Claims, MineQuery, PillarQuery, Progress, Question};
 
@@ -18,7 +22,9 @@ use super::claims::ClaimLog;
 use super::guard::GuardedJob;
 use super::secrets::HostSecrets;
 use crate::host::job_record::JobInfo;
-use crate::host::link::{Call, Controller, Link, LinkError, LockRequest, StateLock};
+use crate::host::link::{
+    Call, Controller, LargeFiles, Link, LinkError, LockRequest, SourceUses, StateLock,
+};
 use crate::host::state_lock;
 
 /// Rendering learns of these one by one, so the first miss brings them all.
@@ -80,6 +86,7 @@ impl Remote {
 
     /// Bounds the cache, once the job is over.
     pub fn trim_cache(&self) {
+        self.channel.cache().drop_second_copies();
         if let KnownManifest::Read(digest, manifest) = &*self.manifest.lock() {
             self.channel.cache().trim(*digest, manifest);
         }
@@ -171,6 +178,10 @@ impl Link for Remote {
         Some(self)
     }
 
+    fn large_files(&self) -> Option<&dyn LargeFiles> {
+        Some(self)
+    }
+
     fn manifest(&self) -> Result<Arc<Manifest>, LinkError> {
         let mut known = self.manifest.lock();
         let expected = match &*known {
@@ -219,6 +230,9 @@ impl Link for Remote {
                  hosts that file_access in the master config names for it"
             )));
         }
+        if entry.size > LARGE_FILE {
+            self.channel.cache().retain(entry);
+        }
         if let Some(cached) = self.channel.cache().find(entry) {
             return Ok(Some(cached));
         }
@@ -244,6 +258,17 @@ impl Link for Remote {
     }
 
     fn prefetch(&self, sources: &[(String, String)]) -> Result<(), LinkError> {
+        self.prefetch_for(sources, &|| SourceUses {
+            read: sources.iter().cloned().collect(),
+            ..SourceUses::default()
+        })
+    }
+
+    fn prefetch_for(
+        &self,
+        sources: &[(String, String)],
+        uses: &dyn Fn() -> SourceUses,
+    ) -> Result<(), LinkError> {
         if sources.is_empty() {
             return Ok(());
         }
@@ -265,6 +290,7 @@ impl Link for Remote {
                 wanted.extend(files.map(|(path, entry)| ((name.as_str(), path.as_str()), entry)));
             }
         }
+        self.spare_large_files(&mut wanted, uses)?;
         let mut seen = BTreeSet::new();
         while !wanted.is_empty() {
             self.download(wanted.values().copied())?;
@@ -305,7 +331,10 @@ impl Link for Remote {
     fn take_bundle(&self) -> Result<Vec<u8>, LinkError> {
         let digest = self.call.bundle.ok_or_else(wrong_answer)?;
         self.channel.ask(Question::Files(vec![digest]))?;
-        self.channel.cache().take(digest).map_err(LinkError::failed)
+        let mut bundle = Vec::new();
+        let file = self.channel.cache().take(digest);
+        (file.and_then(|mut it| it.read_to_end(&mut bundle))).map_err(LinkError::failed)?;
+        Ok(bundle)
     }
 
     fn pillar(&self, grains: &Dict, query: &PillarQuery) -> Result<Dict, LinkError> {
