@@ -43,6 +43,11 @@ class Database:
         count = "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database"
         return int(self.ask(count))
 
+    def table_bytes(self) -> int:
+        """Of the store's tables and their indexes, as they are."""
+        tables = "pg_class WHERE relnamespace = 'rsalt'::regnamespace AND relkind = 'r'"
+        return int(self.ask(f"SELECT sum(pg_total_relation_size(oid)) FROM {tables}"))
+
     def kept_bytes(self) -> int:
         """Without the rows that were deleted."""
         self.ask("VACUUM FULL")

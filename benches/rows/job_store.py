@@ -52,7 +52,7 @@ def growth(settings: Settings) -> Iterator[Figure]:
             yield growth_of("SQLite", control, states, file_bytes)
         with controller(settings, hosts, {"job_store": shared.url()}) as control:
             many_states(control, states)
-            yield growth_of("PostgreSQL", control, states, shared.kept_bytes)
+            yield growth_of("PostgreSQL", control, states, shared.table_bytes)
 
 
 def growth_of(

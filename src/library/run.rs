@@ -20,6 +20,9 @@ use crate::model::{self, Config, Policy, Work};
 use crate::remarks;
 use crate::secrets::JobSecrets;
 
+/// A reader on another thread is then woken once for a burst of events.
+const READER_BACKLOG: usize = 64;
+
 /// A job under way.
 ///
 /// Hosts wait once some hundreds of events are unread, so read on with [`Run::next`], call
@@ -191,7 +194,7 @@ impl Launch {
             terminate,
             ..Canceller::of(running.control())
         };
-        let (reader, events) = mpsc::channel(1);
+        let (reader, events) = mpsc::channel(READER_BACKLOG);
         let secrets = Arc::clone(&self.services.secrets);
         tokio::spawn(remarks::inherited(self.see_through(
             running,

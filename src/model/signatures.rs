@@ -33,8 +33,8 @@ fn of_kinds(kinds: &[&str]) -> Table {
         let name = fields.next()?;
         let native = Native {
             is_read_only: kind == "read_only",
-            required: fields.next()?.split_whitespace().collect(),
-            optional: fields.next()?.split_whitespace().collect(),
+            required: fields.next()?.split_ascii_whitespace().collect(),
+            optional: fields.next()?.split_ascii_whitespace().collect(),
         };
         Some((name, native))
     };

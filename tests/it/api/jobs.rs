@@ -52,6 +52,38 @@ fn a_job_is_submitted_once_and_followed_from_any_event() {
 }
 
 #[test]
+fn many_states_are_stored_packed_and_told_while_the_job_runs() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let quick = "{% for n in range(60) %}\nquick{{ n }}: test.nop\n{% endfor %}";
+    let gate = "until [ -e /srv/go ]; do sleep 0.1; done: cmd.run";
+    site.write("salt/many.sls", format!("{quick}\n{gate}\n"));
+    let api = Api::of(&site);
+    let token = api.login("admin");
+    let job = json!({"tgt": "web1", "fun": "state.apply", "arg": ["many"]});
+    let jid = api.submit(&token, job);
+    let packed = |kind: &str| -> bool {
+        let sql = "SELECT count(*) > 0 FROM events WHERE data GLOB ?";
+        (crate::store::open(&site).query_row(sql, [kind], |row| row.get(0))).unwrap()
+    };
+    crate::cluster::fixtures::until(|| packed("P*"), || "no states were stored".to_owned());
+    host.sh("touch /srv/go");
+
+    let events = api.events(&token, &jid, &[]);
+    let with = |part: &str| {
+        let has_part = |it: &&serde_json::Value| it["tag"].as_str().unwrap().contains(part);
+        Vec::from_iter(events.iter().filter(has_part).map(|it| &it["data"]))
+    };
+    let reports = Vec::from_iter(with("/prog/").into_iter().map(|it| &it["data"]["ret"]));
+    let states = with("/ret/")[0]["return"].as_object().unwrap();
+    assert_eq!((reports.len(), with("/state/").len()), (61, 61));
+    assert_eq!(reports, Vec::from_iter(states.values()));
+    assert!(packed("R*"));
+    let resume = format!("Last-Event-ID: {}", events[30]["id"].as_str().unwrap());
+    assert_eq!(api.events(&token, &jid, &[&resume]), events[31..]);
+}
+
+#[test]
 fn a_rollout_is_cancelled_and_its_rest_is_retried() {
     let host = Host::debian();
     let mut site = Site::new(&[&host]);

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{BUSY_PATIENCE, Fault, Trouble};
 
 const BACKLOG: usize = 1024;
+/// More than a job prepares.
+const STATEMENTS: usize = 64;
 /// In pages. Each new process reads the whole log, so it is kept short.
 const LOG_LIMIT: i64 = 128;
 /// While jobs only start.
@@ -49,13 +51,14 @@ impl Writer {
     pub fn start(connection: Connection) -> io::Result<Self> {
         let (queue, mut writes) = mpsc::channel::<Write>(BACKLOG);
         let (committed, commits) = watch::channel(());
+        connection.set_prepared_statement_cache_capacity(STATEMENTS);
         let connection = Arc::new(Mutex::new(connection));
         let own = Arc::clone(&connection);
         std::thread::Builder::new()
             .name("job store".to_owned())
             .spawn(move || {
                 let mut batch = Vec::new();
-                let mut patience = BUSY_PATIENCE;
+                let (mut patience, mut adapted_to) = (BUSY_PATIENCE, None);
                 while writes.blocking_recv_many(&mut batch, BACKLOG) > 0 {
                     let care = batch
                         .iter()
@@ -64,7 +67,16 @@ impl Writer {
                         .drain(..)
                         .map(|write| (write.change, write.done))
                         .unzip();
-                    let results = commit(&mut own.lock(), changes, care, patience);
+                    let db = own.lock();
+                    let results = db.busy_timeout(patience).and_then(|()| {
+                        if adapted_to != Some(care) {
+                            adapted_to = None;
+                            adapt(&db, care)?;
+                            adapted_to = Some(care);
+                        }
+                        commit(&db, changes)
+                    });
+                    drop(db);
                     let results = results.map_err(Fault::from);
                     patience = match &results {
                         Err(fault) if fault.trouble == Trouble::Locked => BRIEF_PATIENCE,
@@ -103,32 +115,39 @@ impl Writer {
     }
 }
 
-/// A change that fails is undone alone.
-fn commit(
-    connection: &mut Connection,
-    changes: Vec<Change>,
-    care: Care,
-    patience: Duration,
-) -> rusqlite::Result<Vec<Result<(), Fault>>> {
-    connection.busy_timeout(patience)?;
+fn adapt(db: &Connection, care: Care) -> rusqlite::Result<()> {
     let (syncing, log_limit) = match care {
         Care::Prompt => ("NORMAL", LONGEST_LOG),
         Care::Usual => ("NORMAL", LOG_LIMIT),
         Care::Durable => ("FULL", LOG_LIMIT),
     };
-    connection.pragma_update(None, "synchronous", syncing)?;
-    connection.pragma_update(None, "wal_autocheckpoint", log_limit)?;
-    let mut transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut results = Vec::new();
-    for change in changes {
-        let step = transaction.savepoint()?;
-        let changed = change(&step);
-        let result = changed.and_then(move |()| step.commit());
-        match result {
-            // A full disk undoes the whole transaction, and with it the changes before this one.
-            Err(error) if transaction.is_autocommit() => return Err(error),
-            result => results.push(result.map_err(Fault::from)),
+    db.pragma_update(None, "synchronous", syncing)?;
+    db.pragma_update(None, "wal_autocheckpoint", log_limit)
+}
+
+/// A change that fails is undone alone. The library's transactions would parse each statement anew.
+fn commit(db: &Connection, changes: Vec<Change>) -> rusqlite::Result<Vec<Result<(), Fault>>> {
+    let run = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
+    let whole = || {
+        run("BEGIN IMMEDIATE")?;
+        let mut results = Vec::new();
+        for change in changes {
+            run("SAVEPOINT change")?;
+            match change(db) {
+                // A full disk undoes the whole transaction, and with it the changes before this one.
+                Err(error) if db.is_autocommit() => return Err(error),
+                Err(error) => {
+                    run("ROLLBACK TO change")?;
+                    results.push(Err(error.into()));
+                }
+                Ok(()) => results.push(Ok(())),
+            }
+            run("RELEASE change")?;
         }
-    }
-    transaction.commit().map(|()| results)
+        run("COMMIT").map(|()| results)
+    };
+    whole().inspect_err(|_| {
+        // It fails where the transaction has already ended.
+        let _ = run("ROLLBACK");
+    })
 }
