@@ -25,6 +25,8 @@ pub const MOST_PACKED: usize = 500;
 const FEWEST_PACKED: usize = 8;
 /// Well within what the parser takes once the cells are joined.
 const DEEPEST_PACKED: usize = rsalt_value::MAX_DEPTH / 2;
+/// A host's progress is cut off at one frame's length, and JSON is longer.
+const MOST_OF_A_HOST: usize = 4 * rsalt_wire::MAX_FRAME_LEN;
 const END_OF_EVENT: char = '\x1e';
 
 #[derive(Debug, thiserror::Error)]
@@ -115,7 +117,7 @@ impl UnpackedRow {
         Ok(Self { events, bytes })
     }
 
-    pub fn records(self) -> impl Iterator<Item = Record> {
+    fn records(self) -> impl Iterator<Item = Record> {
         self.events.into_iter().map(|(_, record)| record)
     }
 
@@ -138,12 +140,29 @@ impl UnpackedRow {
     }
 }
 
+/// Of some rows of one host.
+pub fn records_of(rows: &[String]) -> Result<Vec<Record>, Damaged> {
+    let (mut records, mut gained) = (Vec::new(), 0);
+    for data in rows {
+        let row = UnpackedRow::of(data)?;
+        gained += row.bytes.saturating_sub(data.len());
+        if gained > MOST_OF_A_HOST {
+            return Err(Damaged::TooLarge);
+        }
+        records.extend(row.records());
+    }
+    Ok(records)
+}
+
 /// `data` need be given only where the tag ends in a slash.
 pub fn tags_of(jid: &Jid, tag: String, data: Option<&str>) -> Result<Vec<String>, Damaged> {
-    Ok(match data {
-        Some(data) => Vec::from_iter(UnpackedRow::of(data)?.records().map(|it| it.tag(jid))),
-        None => vec![tag],
-    })
+    let Some(data) = data else {
+        return Ok(vec![tag]);
+    };
+    let tags = Vec::from_iter(UnpackedRow::of(data)?.records().map(|it| it.tag(jid)));
+    // They differ from the row's by a word and a number, so they cannot fill the memory.
+    let are_its_own = tags.iter().all(|own| own.len() < tag.len() + 32);
+    are_its_own.then_some(tags).ok_or(Damaged::TooLarge)
 }
 
 fn pack_result(done: &HostReturn) -> Option<String> {

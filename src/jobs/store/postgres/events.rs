@@ -14,7 +14,7 @@ use super::pool::{Patience, Pool};
 use super::progress::column;
 use super::witness::{Statement, Witness};
 use super::{Postgres, Query, runtime};
-use crate::jobs::store::packing::PackedRow;
+use crate::jobs::store::packing::{PackedRow, records_of};
 use crate::jobs::store::{EventPage, NewEvent, Owed, Result, StoreError, StoredEvent};
 use crate::model::Record;
 
@@ -156,12 +156,9 @@ impl Postgres {
         bind: impl Fn(Query) -> Query + Sync,
     ) -> Result<Vec<Record>> {
         let rows = self.download(|| bind(sqlx::query(sql)))?;
-        let mut records = Vec::new();
-        for row in &rows {
-            let row = columns::unpacked(row).map_err(|error| self.failed(error))?;
-            records.extend(row.records());
-        }
-        Ok(records)
+        let texts: sqlx::Result<Vec<String>> = rows.iter().map(|row| row.try_get("data")).collect();
+        let records = texts.and_then(|texts| records_of(&texts).map_err(damaged));
+        records.map_err(|error| self.failed(error))
     }
 
     /// What outlasts the usual limit gets a far longer one, if the server answers a small question.

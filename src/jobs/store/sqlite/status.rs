@@ -6,7 +6,7 @@ use rsalt_wire::Jid;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::{Care, Sqlite, columns};
-use crate::jobs::store::packing::UnpackedRow;
+use crate::jobs::store::packing::records_of;
 use crate::jobs::store::{HostLine, Result, StatusStore};
 use crate::model::{Cancellation, HostCounts, HostReturn, HostStatus, Record};
 
@@ -95,15 +95,7 @@ impl Sqlite {
     /// They are parsed after the connection is given back, so a large one keeps nobody waiting.
     pub(super) fn records(&self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
         let texts: Vec<String> = self.all(sql, params, |row| row.get(0))?;
-        let mut records = Vec::new();
-        for text in texts {
-            let row = UnpackedRow::of(&text).map_err(columns::damaged);
-            records.extend(
-                row.map_err(|error| super::failed(&self.path, error))?
-                    .records(),
-            );
-        }
-        Ok(records)
+        records_of(&texts).map_err(|error| super::failed(&self.path, columns::damaged(error)))
     }
 }
 
