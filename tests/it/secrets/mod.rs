@@ -23,8 +23,30 @@ fn all_text(path: &Path) -> String {
     match fs::read_dir(path) {
         Ok(entries) => entries.flatten().map(|it| all_text(&it.path())).collect(),
         Err(_) if is_program || !path.is_file() => String::new(),
-        Err(_) => String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned(),
+        Err(_) => {
+            let text = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+            match path.ends_with("jobs.sqlite") {
+                true => text + &packed_text(path),
+                false => text,
+            }
+        }
     }
+}
+
+/// What a job store holds deflated.
+fn packed_text(store: &Path) -> String {
+    use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+    let store =
+        rusqlite::Connection::open_with_flags(store, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)
+            .unwrap();
+    let sql = "SELECT substr(data, 2) FROM events WHERE data GLOB '[PR]*'";
+    let mut select = store.prepare(sql).unwrap();
+    let rows = select.query_map([], |row| row.get::<_, String>(0)).unwrap();
+    let inflated = |row: rusqlite::Result<String>| {
+        let deflated = BASE64_STANDARD_NO_PAD.decode(row.unwrap()).unwrap();
+        std::io::read_to_string(flate2::read::ZlibDecoder::new(deflated.as_slice())).unwrap()
+    };
+    rows.map(inflated).collect()
 }
 
 fn printed(ran: &Ran) -> String {

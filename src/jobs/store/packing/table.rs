@@ -164,11 +164,18 @@ impl ColumnReader<'_> {
 }
 
 fn difference(above: &str, cell: &str) -> Option<i64> {
-    let is_alike = |(a, b): (u8, u8)| a == b || (a.is_ascii_digit() && b.is_ascii_digit());
-    if above.len() != cell.len() || !above.bytes().zip(cell.bytes()).all(is_alike) {
+    if above.len() != cell.len() {
         return None;
     }
-    Some(digits(cell)?.0 - digits(above)?.0)
+    let (mut step, mut count) = (0, 0);
+    for (&old, &new) in above.as_bytes().iter().zip(cell.as_bytes()) {
+        if old.is_ascii_digit() && new.is_ascii_digit() && count < MOST_DIGITS {
+            (step, count) = (step * 10 + i64::from(new) - i64::from(old), count + 1);
+        } else if old != new || old.is_ascii_digit() {
+            return None;
+        }
+    }
+    Some(step)
 }
 
 fn stepped(above: &str, step: &str) -> Option<String> {
