@@ -89,7 +89,7 @@ impl Step {
         witness: &Witness,
     ) -> Result<Self> {
         let done = event.record;
-        let counts = RunResult::read(&done.value).counts();
+        let counts = RunResult::counts_in(&done.value);
         let event = NewEvent {
             jid: event.jid,
             time: event.time,

@@ -138,7 +138,7 @@ fn convert_events(db: &Connection) -> rusqlite::Result<()> {
 
 /// A host's later result replaces an earlier one.
 fn describe_host(db: &Connection, jid: &str, done: &HostReturn) -> rusqlite::Result<()> {
-    let status = HostStatus::of(done, RunResult::read(&done.value).counts());
+    let status = HostStatus::of(done, RunResult::counts_in(&done.value));
     let headline = (!status.is_ok()).then(|| done.headline());
     db.prepare_cached("UPDATE hosts SET status = ?, headline = ? WHERE jid = ? AND id = ?")?
         .execute(params![status.as_str(), headline, jid, done.host])

@@ -146,7 +146,7 @@ impl JobStore for Sqlite {
             }
             let record = Record::HostDone(done.clone());
             let event = NewEvent { jid, time, record, owed };
-            let counts = RunResult::read(&done.value).counts();
+            let counts = RunResult::counts_in(&done.value);
             let sql = "UPDATE hosts SET outcome = ?3, cause = ?4, attempts = attempts + ?5,
                            started = min(coalesce(started, ?6), ?6), duration = ?6 + ?7 - min(coalesce(started, ?6), ?6), result = ?8, open = ?10, states = ?11,
                            journal_at = iif(?12, journal_at, NULL), status = ?13, headline = ?14,
