@@ -180,6 +180,7 @@ fn announcement_of_async(jid: &str) -> String {
 }
 
 pub fn runtime(hosts: usize) -> Result<Runtime, Failure> {
+    crate::ssh::expect_connections(hosts);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder

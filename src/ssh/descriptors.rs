@@ -17,6 +17,7 @@ const PROCESS_DESCRIPTORS: usize = 8;
 /// Each is a process here, or a socket in a bastion's sshd, whose own limit is often 1,024.
 const MOST_INDIRECT: usize = 512;
 const MOST_RESERVED: usize = 256;
+const MOST_EXPECTED: usize = 8000;
 
 static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::for_limit(raised_limit()));
 
@@ -77,6 +78,16 @@ impl DescriptorPermit {
 /// For a process that needs many descriptors before it dials any host.
 pub fn raise_descriptor_limit() {
     LazyLock::force(&BUDGET);
+}
+
+/// Linux doubles its table of descriptors as that fills, and in a process with threads each time
+/// stalls all that open one for some 10 ms. So this grows it at once, before the threads start.
+pub fn expect_connections(count: usize) {
+    let wanted = count.saturating_mul(2).min(MOST_EXPECTED) as u64;
+    if wanted > OWN_DESCRIPTORS {
+        let highest = (wanted + OWN_DESCRIPTORS).min(raised_limit().saturating_sub(1));
+        let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest as i32);
+    }
 }
 
 impl Budget {

@@ -24,7 +24,9 @@ mod trust;
 pub use channel::{Channel, Exit, Output, Reader, Writer};
 pub use connection::Connection;
 pub use connector::Connector;
-pub use descriptors::{DescriptorPermit, Load, Priority, raise_descriptor_limit};
+pub use descriptors::{
+    DescriptorPermit, Load, Priority, expect_connections, raise_descriptor_limit,
+};
 pub use error::{Cause, ConnectError};
 pub use login::password_guard::{PasswordGuard, Trial};
 pub use prompt::{Prompter, Terminal};
