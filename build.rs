@@ -6,10 +6,13 @@
 //! nothing is embedded: see `scripts/cargo`.
 
 use std::error::Error;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use liblzma::stream::{Check, Filters, LzmaOptions, MtStreamBuilder};
+use liblzma::write::XzEncoder;
 use sha2::{Digest, Sha256};
 
 #[path = "src/bundle/pack.rs"]
@@ -36,15 +39,43 @@ fn main() -> Result<()> {
         // Elsewhere the controller takes its thins from beside itself.
         None => None,
     };
-    let archive = match binary {
-        Some(binary) => pack::pack(&fs::read(binary)?, if release { 9 } else { 1 })?,
-        None => Vec::new(),
+    let (as_gzip, as_xz) = match binary {
+        Some(binary) => {
+            let tar = pack::tar(&fs::read(binary)?)?;
+            let level = if release { 9 } else { 1 };
+            (pack::gzip(&tar, level)?, xz(&tar, level, &arch)?)
+        }
+        None => Default::default(),
     };
-    let digest = hex::encode(Sha256::digest(&archive));
-    fs::write(out.join("thin.tar.gz"), archive)?;
-    println!("cargo::rustc-env=RSALT_THIN_DIGEST={digest}");
+    for (suffix, archive) in [("gz", as_gzip), ("xz", as_xz)] {
+        let digest = hex::encode(Sha256::digest(&archive));
+        let name = suffix.to_uppercase();
+        println!("cargo::rustc-env=RSALT_THIN_DIGEST_{name}={digest}");
+        fs::write(out.join(format!("thin.tar.{suffix}")), archive)?;
+    }
     println!("cargo::rustc-env=RSALT_THIN_ARCH={arch}");
     Ok(())
+}
+
+/// In two blocks, which a host unpacks side by side. More would cost more bytes than they save time.
+fn xz(tar: &[u8], level: u32, arch: &str) -> Result<Vec<u8>> {
+    let mut filters = Filters::new();
+    // The filters for other CPUs are newer than many hosts' xz.
+    if arch == "x86_64" {
+        filters.x86();
+    }
+    let mut options = LzmaOptions::new_preset(level)?;
+    // The dictionary is memory that the host must spare, and instructions are not aligned.
+    filters.lzma2(options.dict_size(8 << 20).position_bits(0));
+    let stream = MtStreamBuilder::new()
+        .threads(2)
+        .block_size(tar.len().div_ceil(2) as u64)
+        .filters(filters)
+        .check(Check::Crc32)
+        .encoder()?;
+    let mut encoder = XzEncoder::new_stream(Vec::new(), stream);
+    encoder.write_all(tar)?;
+    Ok(encoder.finish()?)
 }
 
 fn build(out: &Path, release: bool) -> Result<PathBuf> {

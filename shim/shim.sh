@@ -15,10 +15,10 @@ mode=$2
 skip=$3
 thin_dir=$4
 name=$5
-# The thin on offer.
+# The thin on offer, as gzip and perhaps as xz: each is SHA256:SIZE.
 arch=$6
-digest=$7
-size=$8
+as_gzip=$7
+as_xz=$8
 version=$9
 # sudo drops this variable, so it comes as an argument.
 if [ -n "${10}" ]; then
@@ -27,7 +27,7 @@ if [ -n "${10}" ]; then
 fi
 
 start=$PWD
-thin=rsalt-$digest
+thin=rsalt-${as_gzip%:*}
 
 say() {
   echo
@@ -68,24 +68,31 @@ sha256() {
   { sha256sum || shasum -a 256 || openssl dgst -sha256 -r; } 2>/dev/null
 }
 
+inflate() {
+  case $packing in
+    xz) XZ_DEFAULTS="" XZ_OPT="" xz -dc -T0 thin.txz ;;
+    *) gzip -dc thin.tgz ;;
+  esac
+}
+
 # Without tar, the program is cut out of the archive: it follows the first header, which has its
 # size in octal. The times are those that the archive gives.
 unpack() {
   if command -v tar >/dev/null; then
-    gzip -dc thin.tgz | tar -xof -
+    inflate | tar -xof -
     return
   fi
-  length=$(printf %d "0$(gzip -dc thin.tgz 2>/dev/null | head -c 135 | tail -c 11)")
-  gzip -dc thin.tgz | tail -c +513 | head -c "$length" >salt-call || return
+  length=$(printf %d "0$(inflate 2>/dev/null | head -c 135 | tail -c 11)")
+  inflate | tail -c +513 | head -c "$length" >salt-call || return
   [ "$(wc -c <salt-call)" -eq "$length" ] && chmod 700 salt-call || return
   touch -t 200101010000 salt-call && touch -t 200101010001 stamp
 }
 
 receive() {
-  why=$(head -c "$size" 2>&1 >"$new/thin.tgz") || return
+  why=$(head -c "${upload#*:}" 2>&1 >"$new/$archive") || return
   why="the upload does not have the right SHA-256, or the host has no sha256sum to check it"
-  case $(sha256 <"$new/thin.tgz") in
-    "$digest"*) ;;
+  case $(sha256 <"$new/$archive") in
+    "${upload%:*}"*) ;;
     *) return 1 ;;
   esac
   why=$({ cd "$new" && unpack; } 2>&1) || return
@@ -97,7 +104,7 @@ prune() {
   for old in rsalt-*/stamp .rsalt-new.*/probe; do
     old=${old%/*}
     if [ "$old" != "$thin" ] && [ -n "$(find "$old" -prune -mtime +6)" ]; then
-      rm -f "$old/salt-call" "$old/stamp" "$old/probe" "$old/thin.tgz"
+      rm -f "$old/salt-call" "$old/stamp" "$old/probe" "$old"/thin.t[gx]z
       rmdir "$old"
     fi
   done 2>/dev/null
@@ -120,7 +127,7 @@ install() {
   [ "$tried" -gt "$skip" ] || return
   new=
   if prepare "$1"; then
-    say "send $tried"
+    say "send $tried $packing"
     if receive; then
       rm -rf "$new"
       run "$1"
@@ -171,7 +178,16 @@ if [ "$mode" != force ]; then
   each_candidate reuse
 fi
 [ "$mode" != warm ] || exit 1
-for tool in head gzip; do
+packing=gzip
+archive=thin.tgz
+upload=$as_gzip
+# BusyBox's xz has no -V, and may lack the filter for programs.
+if [ -n "$as_xz" ] && xz -V </dev/null >/dev/null 2>&1; then
+  packing=xz
+  archive=thin.txz
+  upload=$as_xz
+fi
+for tool in head "$packing"; do
   if ! command -v "$tool" >/dev/null; then
     say "lacks $tool"
     exit 1

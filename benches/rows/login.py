@@ -12,6 +12,7 @@ from ..proxy import Proxy
 from ..settings import Settings
 
 THINS = {"rsalt-ssh": "/tmp/.salt", "salt-ssh": SALT_THIN}
+LIMIT = 3.5 * MB
 WARM = "Warm `test.ping`"
 
 
@@ -52,7 +53,7 @@ def first_contact(settings: Settings) -> Iterator[Figure]:
     with fleet(settings) as (host,), controller(settings, [host]) as control:
         sent, warm = (bytes_sent(settings, host, "rsalt-ssh") for _ in range(2))
         unpacked = f"unpacked: {size(host.path(host.salt_call()).stat().st_size)}"
-        yield under("The thin, gzipped", sent - warm, 4 * MB, size, unpacked)
+        yield under("The thin, as xz", sent - warm, LIMIT, size, unpacked)
         salt_sent = bytes_sent(settings, host, "salt-ssh")
         ours, salt = in_turn(
             settings.times(3),
@@ -61,7 +62,7 @@ def first_contact(settings: Settings) -> Iterator[Figure]:
             repeats=settings.times(3),
         )
     yield faster("First contact", ours.seconds, "salt-ssh", salt.seconds, 10)
-    yield under("Bytes sent", sent, 4 * MB, size, f"salt-ssh: {size(salt_sent)}")
+    yield under("Bytes sent", sent, LIMIT, size, f"salt-ssh: {size(salt_sent)}")
 
 
 def cold_ping(control: Controller, tool: Tool) -> Ran:

@@ -16,16 +16,41 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// More would only share the link, until each was slow enough to time out.
 const UPLOADS_AT_ONCE: usize = 64;
-const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
+const EMBEDDED_GZIP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
+const EMBEDDED_XZ: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.xz"));
 
-/// A packed `salt-call`. Clones share the archive.
+/// A packed `salt-call`. Clones share the archives.
 #[derive(Clone)]
 pub struct Thin {
     /// The CPU, as Rust names it: `x86_64`, `aarch64`, `arm`, `riscv64`.
     pub arch: String,
-    /// The archive's SHA-256, in hex.
+    /// Its digest names the thin.
+    pub gzip: Archive,
+    /// A third smaller, but packing it takes too long to do for a job.
+    pub xz: Option<Archive>,
+}
+
+#[derive(Clone)]
+pub struct Archive {
+    /// Its SHA-256, in hex.
     pub digest: String,
-    pub archive: Bytes,
+    pub bytes: Bytes,
+}
+
+impl Archive {
+    fn new(bytes: Vec<u8>) -> Self {
+        Self {
+            digest: Digest::of(&bytes).to_string(),
+            bytes: bytes.into(),
+        }
+    }
+
+    fn embedded(bytes: &'static [u8], digest: &str) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self {
+            digest: digest.to_owned(),
+            bytes: Bytes::from_static(bytes),
+        })
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -57,14 +82,13 @@ impl Thin {
         }
         Some(Self {
             arch: env!("RSALT_THIN_ARCH").to_owned(),
-            digest: env!("RSALT_THIN_DIGEST").to_owned(),
-            archive: Bytes::from_static(EMBEDDED),
+            gzip: Archive::embedded(EMBEDDED_GZIP, env!("RSALT_THIN_DIGEST_GZ"))?,
+            xz: Archive::embedded(EMBEDDED_XZ, env!("RSALT_THIN_DIGEST_XZ")),
         })
-        .filter(|thin| !thin.archive.is_empty())
     }
 
     pub fn unpack_program(&self, to: &mut impl io::Write) -> io::Result<()> {
-        let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(&*self.archive));
+        let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(&*self.gzip.bytes));
         let mut program = tar
             .entries()?
             .next()
@@ -73,15 +97,12 @@ impl Thin {
     }
 
     fn read(arch: String, path: &Path) -> io::Result<Self> {
-        Ok(Self::new(arch, pack::pack(&fs::read(path)?, 6)?))
-    }
-
-    fn new(arch: String, archive: Vec<u8>) -> Self {
-        Self {
+        let tar = pack::tar(&fs::read(path)?)?;
+        Ok(Self {
             arch,
-            digest: Digest::of(&archive).to_string(),
-            archive: archive.into(),
-        }
+            gzip: Archive::new(pack::gzip(&tar, 6)?),
+            xz: None,
+        })
     }
 }
 
@@ -150,13 +171,13 @@ mod tests {
 
     #[test]
     fn the_embedded_digest_is_that_of_the_archive() {
-        let thin = Thin::embedded().unwrap();
-        assert_eq!(thin.digest, Digest::of(&thin.archive).to_string());
+        let archive = Thin::embedded().unwrap().gzip;
+        assert_eq!(archive.digest, Digest::of(&archive.bytes).to_string());
     }
 
     #[test]
     fn packing_depends_on_the_content_alone() {
-        let archive = pack::pack(b"program", 6).unwrap();
+        let archive = pack::gzip(&pack::tar(b"program").unwrap(), 6).unwrap();
         assert_eq!(archive[4..8], [0; 4], "the gzip header holds no time");
         let mut tar = tar::Archive::new(flate2::read::GzDecoder::new(archive.as_slice()));
         let members = tar.entries().unwrap().map(|member| {

@@ -1,6 +1,6 @@
 //! Packs `salt-call` as a thin. The build script includes this file too.
 
-use std::io;
+use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -8,11 +8,11 @@ use flate2::write::GzEncoder;
 /// 2001-01-01. A fixed time keeps the archive reproducible.
 const BUILD_TIME: u64 = 978_307_200;
 
-/// A gzipped tar of `salt-call` and an empty, slightly newer `stamp`. Any later write makes the
+/// A tar of `salt-call` and an empty, slightly newer `stamp`. Any later write makes the
 /// program newer than the stamp, which is how the shim sees damage without hashing. A host
 /// with no `tar` relies on the program coming first, behind one header.
-pub fn pack(salt_call: &[u8], gzip_level: u32) -> io::Result<Vec<u8>> {
-    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::new(gzip_level)));
+pub fn tar(salt_call: &[u8]) -> io::Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(Vec::new());
     let members = [
         ("salt-call", salt_call, 0o700, BUILD_TIME),
         ("stamp", &[], 0o600, BUILD_TIME + 60),
@@ -26,5 +26,11 @@ pub fn pack(salt_call: &[u8], gzip_level: u32) -> io::Result<Vec<u8>> {
         header.set_gid(0);
         tar.append_data(&mut header, name, content)?;
     }
-    tar.into_inner()?.finish()
+    tar.into_inner()
+}
+
+pub fn gzip(tar: &[u8], level: u32) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
+    encoder.write_all(tar)?;
+    encoder.finish()
 }

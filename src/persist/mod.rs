@@ -258,6 +258,6 @@ fn fingerprint(host: &Host, login: Digest) -> Digest {
         &host.become_flags,
     );
     let shim = (host.tty, &host.thin_dir, &host.ssh_pre_hook);
-    let build = (VERSION, Thin::embedded().map(|thin| thin.digest));
+    let build = (VERSION, Thin::embedded().map(|thin| thin.gzip.digest));
     Digest::of(format!("{:?}", (login, sudo, shim, build)).as_bytes())
 }

@@ -222,7 +222,7 @@ impl LocalCalls {
         let thin =
             Thin::embedded().ok_or_else(|| io::Error::other("this needs a controller on Linux"))?;
         let dir = self.config.cachedir.join("local");
-        let program = dir.join(format!("salt-call-{}", thin.digest));
+        let program = dir.join(format!("salt-call-{}", thin.gzip.digest));
         if !program.is_file() {
             make_private_dir(&dir)?;
             let mut file = tempfile::NamedTempFile::new_in(&dir)?;

@@ -12,7 +12,7 @@ use super::AttemptError;
 use super::command::{BECOME, SHIM, after_hook, sh, without_expansions};
 use super::escalation::Escalator;
 use super::inbox::Inbox;
-use crate::bundle::{Thin, Thins, VERSION};
+use crate::bundle::{Archive, Thin, Thins, VERSION};
 use crate::model::{Cause, Host};
 use crate::ssh::{Channel, Connection, PasswordGuard, Writer};
 
@@ -93,6 +93,7 @@ pub(super) struct Heard {
     probe: Option<(String, String)>,
     /// The number of the candidate folder that the thin was sent to.
     sent_to: Option<usize>,
+    takes_xz: bool,
     ran_from: Option<String>,
     lacks: Option<String>,
     unfit: Vec<String>,
@@ -181,7 +182,9 @@ impl Boot<'_> {
                             escalator.succeeded();
                         }
                         if let Some(thin) = thin.filter(|_| wants_thin && open) {
-                            open = self.upload(&mut writer, &mut inbox, &thin.archive).await?;
+                            let xz = thin.xz.as_ref().filter(|_| heard.takes_xz);
+                            let archive = &xz.unwrap_or(&thin.gzip).bytes;
+                            open = self.upload(&mut writer, &mut inbox, archive).await?;
                             deadline = Instant::now() + self.patience();
                         }
                     }
@@ -229,8 +232,15 @@ impl Boot<'_> {
             Install::IfMissing => "auto",
             Install::Always => "force",
         };
-        let (arch, digest) = thin.map_or(("", ""), |thin| (&thin.arch, &thin.digest));
-        let size = thin.map_or(0, |thin| thin.archive.len()).to_string();
+        let arch = thin.map_or("", |thin| &thin.arch);
+        let offer = |archive: Option<&Archive>| {
+            archive.map_or_else(String::new, |it| {
+                format!("{}:{}", it.digest, it.bytes.len())
+            })
+        };
+        let as_gzip = offer(thin.map(|thin| &thin.gzip));
+        // An upload that failed may have failed for the host's xz.
+        let as_xz = offer(thin.and_then(|thin| thin.xz.as_ref()).filter(|_| skip == 0));
         let skip = skip.to_string();
         let thin_dir = self.host.thin_dir.as_deref().unwrap_or_default();
         let arguments = [
@@ -240,8 +250,8 @@ impl Boot<'_> {
             thin_dir,
             self.folder,
             arch,
-            digest,
-            &size,
+            &as_gzip,
+            &as_xz,
             VERSION,
         ];
         let line = match escalator {
@@ -332,7 +342,9 @@ impl Heard {
                 inbox.stray.clear();
             }
             "send" if self.sent_to.is_none() => {
-                self.sent_to = rest.parse().ok();
+                let (candidate, packing) = rest.split_once(' ').unwrap_or_default();
+                self.sent_to = candidate.parse().ok();
+                self.takes_xz = packing == "xz";
                 return self.sent_to.is_some();
             }
             "run" => self.ran_from = Some(rest.to_owned()),
