@@ -38,12 +38,15 @@ fn step(data: &Value, key: &Value) -> Option<Value> {
 
 /// The number or boolean that `80` or `true` in a path may stand for.
 pub(super) fn typed_key(text: &str) -> Option<Value> {
+    const TYPED_WORDS: [&str; 8] = ["true", "false", "yes", "no", "on", "off", "null", "none"];
     // Most keys that are missing are plain names, which need no YAML parser.
-    let is_name = text.len() > "false".len()
-        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+    let is_name = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+            .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+        && !TYPED_WORDS
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(text));
     (!is_name).then(|| words::value(text))
 }
 
@@ -118,4 +121,19 @@ pub(super) fn merged_with_argument(
         other => return Err(format!("filter_by cannot merge into a {}", other.type_name()).into()),
     }
     Ok(chosen)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_read_as_the_parser_would() {
+        let keys = "true False YES no On off null NULL None none nOnE y n id os php e5 a.b a/b \
+                    nan inf 80 1.5 ~ .inf";
+        for key in keys.split(' ') {
+            let read = typed_key(key).unwrap_or_else(|| key.into());
+            assert_eq!(read, words::value(key), "{key}");
+        }
+    }
 }
