@@ -208,7 +208,9 @@ impl Replay {
             return None;
         }
         let bytes = self.read_noting_fault(&file.env, &file.path).ok()??;
-        rsalt_yaml::decode(&bytes).ok()
+        // Finding where a binary file is not text would take a pass over all of it.
+        let is_marked = encoding_rs::Encoding::for_bom(&bytes).is_some();
+        (is_marked || str::from_utf8(&bytes).is_ok()).then(|| rsalt_yaml::decode(&bytes).ok())?
     }
 
     fn read_noting_fault(&self, env: &str, path: &str) -> Result<Option<Vec<u8>>, CallError> {
