@@ -42,6 +42,15 @@ impl Gpg {
         answer.get_or_init(decrypt).clone()
     }
 
+    #[cfg(test)]
+    pub fn knowing(armored: impl IntoIterator<Item = (String, Value)>) -> Self {
+        let known = |(armored, plain)| (armored, Arc::new(OnceLock::from(Ok(plain))));
+        Self {
+            keydir: PathBuf::new(),
+            answers: Mutex::new(armored.into_iter().map(known).collect()),
+        }
+    }
+
     fn run(&self, armored: &str) -> io::Result<Vec<u8>> {
         if !self.keydir.is_dir() {
             let keydir = self.keydir.display();

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::pillar::External;
+use rsalt_sls::pillar::sharing::Sharer;
 use rsalt_sls::{CallError, Context};
 use rsalt_value::{Args, Dict, Value, dict};
 use rsalt_wire::{LocalCall, LocalResult, LocalWork};
@@ -120,9 +121,14 @@ impl LocalCalls {
         )
     }
 
-    pub fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
+    pub fn ext_pillar(
+        &self,
+        context: &Context,
+        entry: &External,
+        sharer: &dyn Sharer,
+    ) -> Result<Dict, Diagnostics> {
         if entry.name == "git" {
-            return git::pillar(self.snapshot.git(), context, &entry.args);
+            return git::pillar(self.snapshot.git(), context, &entry.args, sharer);
         }
         let request = dict! {
             "name" => &entry.name,

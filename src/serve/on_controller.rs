@@ -6,10 +6,10 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::{CallError, Context};
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{Answer, LocalWork, PillarQuery};
+use rsalt_wire::{LocalWork, PillarQuery};
 
 use super::local_call::LocalCalls;
-use super::pillar::PillarServer;
+use super::pillar::{PillarServer, Rendered};
 use super::pillar_calls::PillarCalls;
 use super::{Snapshot, gpg_of, opts};
 use crate::config::as_texts;
@@ -58,12 +58,12 @@ impl ControllerContext {
         };
         let of_pillar = loop {
             match render()? {
-                Answer::Pillar(pillar, found) => {
-                    context.pillar = pillar;
-                    break found;
+                Rendered::Pillar(pillar) => {
+                    context.pillar = pillar.to_dict();
+                    break pillar.secrets;
                 }
                 // This reads them all, so the next round is the last.
-                _ => drop(context.grains.values()),
+                Rendered::NeedGrains(_) => drop(context.grains.values()),
             }
         };
         Ok(Self {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rsalt_diagnostic::Diagnostics;
 use rsalt_secrets::{in_decrypted, texts_of};
 use rsalt_sls::pillar::External;
+use rsalt_sls::pillar::sharing::{Sharer, Unshared};
 use rsalt_sls::{CallError, Context, Functions, LogLevel, ReadOnce, SOPS_VALUE, pure, unsteady};
 use rsalt_value::{Args, Dict, Value};
 
@@ -25,6 +26,8 @@ pub struct PillarCalls {
     unsteady: Mutex<BTreeSet<String>>,
     /// For an orchestration's templates.
     runner: Option<RunnerCall>,
+    /// For the files of a git pillar.
+    sharer: Arc<dyn Sharer>,
 }
 
 pub type RunnerCall = Box<dyn Fn(Args) -> Result<Value, CallError> + Send + Sync>;
@@ -37,7 +40,13 @@ impl PillarCalls {
             messages: Mutex::default(),
             unsteady: Mutex::default(),
             runner: None,
+            sharer: Arc::new(Unshared),
         }
+    }
+
+    #[must_use]
+    pub fn sharing(self, sharer: Arc<dyn Sharer>) -> Self {
+        Self { sharer, ..self }
     }
 
     pub fn for_orchestration(calls: Arc<LocalCalls>, runner: RunnerCall) -> Self {
@@ -180,7 +189,7 @@ impl Functions for PillarCalls {
     }
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
-        self.calls.ext_pillar(context, entry)
+        self.calls.ext_pillar(context, entry, &*self.sharer)
     }
 
     fn log(&self, _context: &Context, level: LogLevel, message: &str) {

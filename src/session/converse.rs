@@ -272,6 +272,15 @@ async fn answer_all(
                 }
                 Ok(rsalt_wire::Answer::Done)
             }
+            Ok(Response::Pillar(pillar)) => match pillar.frame(id) {
+                Ok(pieces) => {
+                    for piece in pieces {
+                        writer.write_all(piece).await?;
+                    }
+                    continue;
+                }
+                Err(error) => Err(format!("the pillar cannot be sent: {error}")),
+            },
             Err(error) => Err(error.to_string()),
         };
         let frame = rsalt_wire::encode(&ToHost::Answer {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_sls::bridge::Need;
+use rsalt_sls::pillar::sharing::Unshared;
 use rsalt_sls::pillar::{External, Query};
 use rsalt_sls::{CallError, Context, Functions, LogLevel};
 use rsalt_value::{Args, Dict, List, Value};
@@ -156,7 +157,7 @@ impl Functions for Offline {
 
     fn ext_pillar(&self, context: &Context, entry: &External) -> Result<Dict, Diagnostics> {
         if entry.name == "git" {
-            return git::pillar(self.snapshot.git(), context, &entry.args);
+            return git::pillar(self.snapshot.git(), context, &entry.args, &Unshared);
         }
         self.note(self.python.needs().of_task("ext_pillar", &entry.name));
         let answer = self.answer(&format!("ext_pillar.{}", entry.name));

@@ -54,6 +54,7 @@ mod scale;
 mod secrets;
 mod services;
 mod serving;
+mod shared_pillar;
 mod shim;
 mod slips;
 mod snapshot;

@@ -35,6 +35,7 @@ mod syntax;
 mod template;
 mod undefined;
 
+pub use builtins::random_draws;
 pub use environment::{Environment, Loader};
 pub use error::{Error, ErrorKind, Result, Step, StepKind};
 pub use memory::CountingAllocator;

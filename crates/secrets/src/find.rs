@@ -1,5 +1,6 @@
 //! Which values of a pillar or an argument are secret.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use rsalt_pattern::glob;
@@ -34,6 +35,54 @@ enum Verdict {
     Unmasked,
 }
 
+/// All that the place of a mapping has to do with which of its values are secret.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Standing {
+    /// `None` at the top, and where no pattern asks for it.
+    path: Option<String>,
+    verdict: Verdict,
+    siblings: Siblings,
+}
+
+impl Standing {
+    /// That of a whole pillar with these entries.
+    pub fn at_top(entries: &[(Value, Value)]) -> Self {
+        Self::new(None, Verdict::Unknown, entries)
+    }
+
+    fn new(path: Option<String>, verdict: Verdict, entries: &[(Value, Value)]) -> Self {
+        Self {
+            path,
+            verdict,
+            siblings: Siblings::of(entries, verdict),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub secrets: Vec<Value>,
+    /// The values that `unmask_pillar` names.
+    pub unmasked: Vec<Value>,
+}
+
+impl Findings {
+    fn add(&mut self, leaf: &Value, verdict: Verdict, plain: &Mask<'_>) {
+        let (text, secrets) = (leaf.as_str().unwrap_or_default(), &mut self.secrets);
+        match verdict {
+            Verdict::Unmasked => return self.unmasked.push(leaf.clone()),
+            Verdict::Masked => secrets.push(leaf.clone()),
+            Verdict::LooksSecret if !is_open(leaf) => secrets.push(leaf.clone()),
+            _ if plain.has(leaf) => secrets.push(leaf.clone()),
+            Verdict::LooksSecret | Verdict::Unknown => {
+                secrets.extend(plain.secrets_in(text).map(Value::from));
+            }
+        }
+        // The password of a secret address may turn up by itself.
+        secrets.extend(by_shape(text));
+    }
+}
+
 impl PillarRules {
     pub fn of(settings: &Dict) -> Self {
         let patterns = |name| {
@@ -49,28 +98,30 @@ impl PillarRules {
 
     /// The secrets in `data`: by their key, by their shape, or since they hold what was `decrypted`.
     pub fn secrets(&self, data: &Value, decrypted: &[Value]) -> Vec<Value> {
-        let (mut secrets, mut plain) = (Vec::new(), Secrets::default());
+        let (mut found, mut plain) = (Findings::default(), Secrets::default());
         plain.extend(decrypted);
-        self.visit(data, &mut |leaf, verdict| {
-            let text = leaf.as_str().unwrap_or_default();
-            match verdict {
-                Verdict::Unmasked => return,
-                Verdict::Masked => secrets.push(leaf.clone()),
-                Verdict::LooksSecret if !is_open(leaf) => secrets.push(leaf.clone()),
-                _ if plain.has(leaf) => secrets.push(leaf.clone()),
-                Verdict::LooksSecret | Verdict::Unknown => {
-                    secrets.extend(Mask::new([&plain]).secrets_in(text).map(Value::from));
-                }
-            }
-            // The password of a secret address may turn up by itself.
-            secrets.extend(by_shape(text));
-        });
-        secrets
+        let plain = Mask::new([&plain]);
+        self.visit(data, &mut |leaf, verdict| found.add(leaf, verdict, &plain));
+        found.secrets
     }
 
-    /// The values that `unmask_pillar` names.
-    pub fn unmasked(&self, data: &Value) -> Vec<Value> {
-        self.leaves(data, |_, verdict| verdict == Verdict::Unmasked)
+    /// As [`PillarRules::secrets`], for one entry of a mapping. `plain` has what was decrypted.
+    pub fn search(
+        &self,
+        standing: &Standing,
+        (key, value): (&Value, &Value),
+        plain: &Mask<'_>,
+        found: &mut Findings,
+    ) {
+        let (path, verdict) = self.judge_entry(standing, key);
+        let start = (value.clone(), path, verdict, 1);
+        self.visit_from(start, &mut |leaf, verdict| found.add(leaf, verdict, plain));
+    }
+
+    /// That of the mapping with these `entries`, which stands under `key`.
+    pub fn inside(&self, outer: &Standing, key: &Value, entries: &[(Value, Value)]) -> Standing {
+        let (path, verdict) = self.judge_entry(outer, key);
+        Standing::new(path, verdict, entries)
     }
 
     /// The pillar's texts that an error `message` quotes. Any of them may be secret, whatever its
@@ -98,8 +149,20 @@ impl PillarRules {
 
     /// Calls `on_leaf` for each text, bytes and whole number.
     fn visit(&self, data: &Value, on_leaf: &mut dyn FnMut(&Value, Verdict)) {
-        let is_named = !(self.masked.is_empty() && self.unmasked.is_empty());
-        let mut pending = vec![(data.clone(), String::new(), Verdict::Unknown, 0)];
+        self.visit_from((data.clone(), None, Verdict::Unknown, 0), on_leaf);
+    }
+
+    fn is_named(&self) -> bool {
+        !(self.masked.is_empty() && self.unmasked.is_empty())
+    }
+
+    /// It starts at a value with its path, verdict and depth.
+    fn visit_from(
+        &self,
+        start: (Value, Option<String>, Verdict, usize),
+        on_leaf: &mut dyn FnMut(&Value, Verdict),
+    ) {
+        let (is_named, mut pending) = (self.is_named(), vec![start]);
         // An alias can repeat a container without end. With patterns, its path matters too.
         let (mut seen, mut repeats) = (HashSet::new(), 0);
         while let Some((value, path, verdict, depth)) = pending.pop() {
@@ -113,14 +176,9 @@ impl PillarRules {
             match &value {
                 Value::Dict(dict) => {
                     let entries = dict.loaded_entries();
-                    let siblings = Siblings::of(&entries, verdict);
+                    let standing = Standing::new(path, verdict, &entries);
                     for (key, item) in entries {
-                        let key = key.to_string();
-                        let path = match is_named && depth > 0 {
-                            true => format!("{path}:{key}"),
-                            false => key.clone(),
-                        };
-                        let verdict = self.judge(&key, &path, verdict, siblings);
+                        let (path, verdict) = self.judge_entry(&standing, &key);
                         pending.push((item, path, verdict, depth + 1));
                     }
                 }
@@ -134,6 +192,20 @@ impl PillarRules {
                 _ => {}
             }
         }
+    }
+
+    /// The path and the verdict of the value under `key`.
+    fn judge_entry(&self, standing: &Standing, key: &Value) -> (Option<String>, Verdict) {
+        let key = key
+            .as_str()
+            .map_or_else(|| Cow::from(key.to_string()), Cow::from);
+        let path = self.is_named().then(|| match &standing.path {
+            Some(above) => format!("{above}:{key}"),
+            None => key.to_string(),
+        });
+        let whole = path.as_deref().unwrap_or_default();
+        let verdict = self.judge(&key, whole, standing.verdict, standing.siblings);
+        (path, verdict)
     }
 
     fn judge(&self, key: &str, path: &str, above: Verdict, siblings: Siblings) -> Verdict {
@@ -197,7 +269,7 @@ fn is_open(value: &Value) -> bool {
 }
 
 /// What the keys of one mapping say of each other.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Siblings {
     /// As `{user: ada, password: …}`.
     is_record: bool,

@@ -14,13 +14,15 @@ mod settings;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod texts;
 
-pub use find::{PillarRules, in_argument, in_decrypted, long_texts, texts_of};
+pub use find::{Findings, PillarRules, Standing, in_argument, in_decrypted, long_texts, texts_of};
 pub use mask::Mask;
 pub use names::{answers_with_secrets, is_secret_name};
 pub use private_key::holds_private_key;
 pub use set::{Found, Secrets};
 pub use settings::without_spelt_secret;
+pub use texts::Texts;
 
 /// What stands in for a secret.
 pub const MASK: &str = "**********";

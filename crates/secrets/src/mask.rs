@@ -194,12 +194,12 @@ impl<'a> Mask<'a> {
         Some(String::from_utf8_lossy(&masked).into_owned())
     }
 
-    fn has(&self, value: &Value) -> bool {
+    pub(super) fn has(&self, value: &Value) -> bool {
         self.sets.iter().any(|set| set.has(value))
     }
 
     /// In order, and apart.
-    fn places(&self, text: &[u8], is_diff: bool) -> Vec<Range<usize>> {
+    pub(super) fn places(&self, text: &[u8], is_diff: bool) -> Vec<Range<usize>> {
         let mut places = Vec::new();
         if self.is_empty() {
             return places;

@@ -3,6 +3,7 @@
 //! An automaton would have to be built anew for each host's pillar. Here adding a secret costs its
 //! own length, and a search costs one bit test for most bytes of the text.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Bound, Range};
@@ -62,10 +63,11 @@ impl Secrets {
             return;
         };
         let is_void = secret.trim_ascii().is_empty() || is_constant(&secret);
-        let whole = Whole::from(secret.as_slice());
-        if is_void || !self.whole.insert(Arc::clone(&whole)) {
+        if is_void || self.whole.contains(&*secret) {
             return;
         }
+        let whole = Whole::from(&*secret);
+        self.whole.insert(Arc::clone(&whole));
         self.bytes += secret.len();
         let trimmed = secret.trim_ascii();
         if trimmed.len() < SHORTEST && !is_switch(trimmed) {
@@ -89,11 +91,15 @@ impl Secrets {
     }
 
     pub fn has(&self, secret: &Value) -> bool {
-        !self.is_empty() && bytes_of(secret).is_some_and(|it| self.whole.contains(it.as_slice()))
+        !self.is_empty() && bytes_of(secret).is_some_and(|it| self.whole.contains(&*it))
     }
 
     pub fn is_empty(&self) -> bool {
         self.whole.is_empty()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.whole.iter().map(|it| &**it)
     }
 
     /// The length of all secrets together.
@@ -104,7 +110,7 @@ impl Secrets {
 
 impl Searched<'_> {
     pub(super) fn has(&self, secret: &Value) -> bool {
-        self.note(bytes_of(secret).and_then(|it| self.set.whole.get(it.as_slice())))
+        self.note(bytes_of(secret).and_then(|it| self.set.whole.get(&*it)))
     }
 
     pub(super) fn has_short(&self, text: &[u8]) -> bool {
@@ -198,10 +204,10 @@ pub(super) fn prefixes<'a, T>(
     })
 }
 
-fn bytes_of(value: &Value) -> Option<Vec<u8>> {
+pub(super) fn bytes_of(value: &Value) -> Option<Cow<'_, [u8]>> {
     match value {
-        Value::Int(number) => Some(number.to_string().into_bytes()),
-        _ => value.as_bytes().map(<[u8]>::to_vec),
+        Value::Int(number) => Some(number.to_string().into_bytes().into()),
+        _ => value.as_bytes().map(Cow::from),
     }
 }
 

@@ -24,6 +24,11 @@ pub trait Functions: Send + Sync {
         run(args)
     }
 
+    /// Whether the pure function, filter or test of this name may run.
+    fn permits(&self, _name: &str) -> bool {
+        true
+    }
+
     /// Hears the text of each template that is rendered or imported.
     fn note_template(&self, _text: &str) {}
 

@@ -22,14 +22,19 @@ pub(crate) fn note(data: &Value) {
     });
 }
 
+/// The result of `work`, and what it noted.
+pub(crate) fn during<T>(work: impl FnOnce() -> T) -> (T, Vec<Value>) {
+    let outer = SEEN.replace(Some(Vec::new()));
+    let result = work();
+    (result, SEEN.replace(outer).unwrap_or_default())
+}
+
 /// Takes what `compile` noted out of its faults.
 pub(crate) fn masking_faults(
     context: &Context,
     compile: impl FnOnce() -> Result<Dict, Diagnostics>,
 ) -> Result<Dict, Diagnostics> {
-    let outer = SEEN.replace(Some(Vec::new()));
-    let compiled = compile();
-    let seen = SEEN.replace(outer).unwrap_or_default();
+    let (compiled, seen) = during(compile);
     compiled.map_err(|mut faults| {
         let (rules, data) = (PillarRules::of(&context.opts), Dict::new());
         data.insert("", Value::from(seen));

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::deferred::{Deferred, Provider};
@@ -17,6 +18,9 @@ struct Table {
     map: Entries,
     deferred: Vec<Deferred>,
     ordered: bool,
+    frozen: bool,
+    /// The keys that were read since [`Dict::watch`].
+    reads: Option<Box<IndexSet<String>>>,
 }
 
 impl Drop for Table {
@@ -32,6 +36,7 @@ impl Drop for Table {
 
 impl Table {
     fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
+        debug_assert!(!self.frozen, "a frozen dict is changed");
         if !self.deferred.is_empty() {
             self.deferred.retain_mut(|group| {
                 group
@@ -61,11 +66,30 @@ impl Dict {
     }
 
     pub fn is_ordered(&self) -> bool {
-        self.0.lock().ordered
+        self.table().ordered
     }
 
     pub fn set_ordered(&self, ordered: bool) {
-        self.0.lock().ordered = ordered;
+        self.table().ordered = ordered;
+    }
+
+    /// Marks a dict that has many owners, so that a merge into it works on a copy.
+    pub fn freeze(&self) {
+        self.table().frozen = true;
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.table().frozen
+    }
+
+    /// Starts to note which keys are read.
+    pub fn watch(&self) {
+        self.table().reads = Some(Box::default());
+    }
+
+    /// The keys that were read since [`Dict::watch`], in order. `None` after any other use.
+    pub fn take_reads(&self) -> Option<Vec<String>> {
+        Some(Vec::from_iter(*self.0.lock().reads.take()?))
     }
 
     pub fn get(&self, key: &str) -> Option<Value> {
@@ -79,7 +103,7 @@ impl Dict {
     pub fn get_value(&self, key: &Value) -> Option<Value> {
         match key.as_str() {
             Some(text) => self.get(text),
-            None => self.0.lock().map.get(Wanted::Other(key)).cloned(),
+            None => self.table().map.get(Wanted::Other(key)).cloned(),
         }
     }
 
@@ -109,19 +133,20 @@ impl Dict {
     }
 
     fn set(&self, key: Value, value: Value) -> Option<Value> {
-        self.0.lock().insert(key, value)
+        self.table().insert(key, value)
     }
 
     /// Removes an entry, keeping the order of the rest.
     pub fn remove(&self, key: &str) -> Option<Value> {
-        self.table_with(Some(key)).map.remove(Wanted::Text(key))
+        drop(self.table_with(Some(key)));
+        self.table().map.remove(Wanted::Text(key))
     }
 
     /// [`Dict::remove`] for a key of any type.
     pub fn remove_value(&self, key: &Value) -> Option<Value> {
         match key.as_str() {
             Some(text) => self.remove(text),
-            None => self.0.lock().map.remove(Wanted::Other(key)),
+            None => self.table().map.remove(Wanted::Other(key)),
         }
     }
 
@@ -148,7 +173,7 @@ impl Dict {
     /// Python's `dict.update`.
     pub fn update(&self, other: &Dict) {
         let entries = other.entries();
-        let mut table = self.0.lock();
+        let mut table = self.table();
         let replaced = (entries.into_iter()).filter_map(|(key, value)| table.insert(key, value));
         let replaced = Vec::from_iter(replaced);
         // Dropping a value may run other code.
@@ -157,7 +182,7 @@ impl Dict {
     }
 
     pub fn clear(&self) {
-        let old = std::mem::take(&mut *self.0.lock());
+        let old = std::mem::take(&mut *self.table());
         self.set_ordered(old.ordered);
     }
 
@@ -167,7 +192,7 @@ impl Dict {
 
     /// Computes deferred keys only if there is no other.
     pub fn is_empty(&self) -> bool {
-        let none_loaded = self.0.lock().map.is_empty();
+        let none_loaded = self.table().map.is_empty();
         none_loaded && self.table_with(None).map.is_empty()
     }
 
@@ -200,13 +225,17 @@ impl Dict {
             map,
             deferred: Vec::new(),
             ordered: false,
+            frozen: false,
+            reads: None,
         })))
     }
 
     /// A new dict with the same entries. Deferred keys stay deferred.
     #[must_use]
     pub fn shallow_copy(&self) -> Self {
-        Self(Arc::new(Mutex::new(self.0.lock().clone())))
+        let mut table = self.table().clone();
+        table.frozen = false;
+        Self(Arc::new(Mutex::new(table)))
     }
 
     /// See [`Value::deep_copy`].
@@ -237,7 +266,7 @@ impl Dict {
             .map(|name| name.as_ref().to_owned())
             .collect();
         let provider = Arc::new(Provider::new(provider));
-        let mut table = self.0.lock();
+        let mut table = self.table();
         names.retain(|name| table.map.get(Wanted::Text(name)).is_none());
         if !names.is_empty() {
             table.deferred.push(Deferred { names, provider });
@@ -246,8 +275,7 @@ impl Dict {
 
     /// The keys that have not been computed yet.
     pub fn deferred_names(&self) -> Vec<String> {
-        self.0
-            .lock()
+        self.table()
             .deferred
             .iter()
             .flat_map(|group| group.names.clone())
@@ -262,7 +290,7 @@ impl Dict {
 
     /// The entries that are not deferred.
     pub fn loaded_entries(&self) -> Vec<(Value, Value)> {
-        self.0.lock().map.map(cloned)
+        self.table().map.map(cloned)
     }
 
     /// Python's `id`.
@@ -270,9 +298,20 @@ impl Dict {
         Arc::as_ptr(&self.0).addr()
     }
 
+    /// For every use but the reading of one key.
+    fn table(&self) -> MutexGuard<'_, Table> {
+        let mut table = self.0.lock();
+        table.reads = None;
+        table
+    }
+
     /// Locks the table once `key`, or else every key, is computed.
     fn table_with(&self, key: Option<&str>) -> MutexGuard<'_, Table> {
-        let table = self.0.lock();
+        let mut table = self.0.lock();
+        match (&mut table.reads, key) {
+            (Some(reads), Some(key)) => _ = reads.insert(key.to_owned()),
+            (reads, _) => *reads = None,
+        }
         if table.deferred.is_empty() {
             return table;
         }

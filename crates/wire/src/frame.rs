@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 pub const HEADER_LEN: usize = 4;
 pub const MAX_FRAME_LEN: usize = 64 << 20;
 /// One byte of CBOR can become a hundred in memory, so the number of values has its own limit.
-const MAX_VALUES: usize = 2_000_000;
+pub(crate) const MAX_VALUES: usize = 2_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FrameError {
@@ -66,18 +66,23 @@ fn limit_values(mut body: &[u8]) -> Result<(), FrameError> {
         if body.len() < room {
             return Ok(());
         }
-        let header = Decoder::from(&mut body).pull();
-        let header = header.map_err(|error| malformed(format_args!("{error:?}")))?;
-        if let Header::Bytes(Some(len)) | Header::Text(Some(len)) = header {
-            body = body
-                .get(len..)
-                .ok_or_else(|| malformed("it is cut short"))?;
-        }
+        body = after_one_value(body)?;
     }
     Err(FrameError::TooManyValues)
 }
 
-fn malformed(cause: impl std::fmt::Display) -> FrameError {
+/// The items of a container count as values of their own.
+pub(crate) fn after_one_value(mut body: &[u8]) -> Result<&[u8], FrameError> {
+    let header = Decoder::from(&mut body).pull();
+    match header.map_err(|error| malformed(format_args!("{error:?}")))? {
+        Header::Bytes(Some(len)) | Header::Text(Some(len)) => {
+            body.get(len..).ok_or_else(|| malformed("it is cut short"))
+        }
+        _ => Ok(body),
+    }
+}
+
+pub(crate) fn malformed(cause: impl std::fmt::Display) -> FrameError {
     FrameError::Malformed(cause.to_string())
 }
 

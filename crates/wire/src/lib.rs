@@ -7,6 +7,7 @@
 
 mod claims;
 mod copy;
+mod encoded;
 mod frame;
 mod guard;
 mod history;
@@ -18,6 +19,7 @@ mod printed;
 
 pub use claims::{CallId, Claims, HostAnswer};
 pub use copy::*;
+pub use encoded::{Encoded, Offset, Piece};
 pub use frame::{FrameError, HEADER_LEN, MAX_FRAME_LEN, body_len, decode, encode, read_frame};
 pub use guard::{Guard, HealthCommand, Setback, SetbackKind};
 pub use history::{Divergence, JobCaption, Reason, did_nothing, has_typed_states};

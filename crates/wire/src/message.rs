@@ -356,8 +356,9 @@ pub enum Answer {
     Chunks(Vec<Chunk>),
     /// With the secrets in it.
     Pillar(Dict, Vec<Value>),
-    /// A pillar, and the digest of the manifest that the job compiles to with it.
-    PillarAndManifest(Dict, Vec<Value>, Digest),
+    /// The digest of the manifest that the job compiles to with this pillar. Like `Pillar` it ends
+    /// with the pillar and its secrets, which the controller has as [`Encoded`](crate::Encoded).
+    PillarAndManifest(Digest, Dict, Vec<Value>),
     /// One of those two, for a run that is not expected to read a pillar whose folder is missing.
     WithoutPillarFolder(Box<Answer>),
     /// The pillar failed to render, with one message for each fault.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
+use rsalt_sls::pillar::sharing::Sharer;
 use rsalt_sls::{Context, Files, Folders, pillar};
 use rsalt_tree::{ANY_ENV, Digest, Listing};
 use rsalt_value::{Args, Dict, Value, dict};
@@ -28,7 +29,12 @@ pub struct Checkouts {
 
 type Environment = (String, Vec<PathBuf>);
 
-pub fn pillar(git: &Git, context: &Context, args: &Args) -> Result<Dict, Diagnostics> {
+pub fn pillar(
+    git: &Git,
+    context: &Context,
+    args: &Args,
+    sharer: &dyn Sharer,
+) -> Result<Dict, Diagnostics> {
     if !args.named.is_empty() {
         return Err(Diagnostic::error("it takes a list of remotes, each as `- BRANCH URL`").into());
     }
@@ -54,7 +60,7 @@ pub fn pillar(git: &Git, context: &Context, args: &Args) -> Result<Dict, Diagnos
             ..context.clone()
         });
     }
-    pillar::compile_trees(context, &trees)
+    pillar::compile_trees(context, &trees, sharer)
 }
 
 /// Which pillar is asked for.

@@ -50,6 +50,7 @@ pub struct HostServer {
 pub enum Response {
     Answer(Answer),
     Files(Transfer),
+    Pillar(pillar::PillarAnswer),
 }
 
 impl HostServer {
@@ -261,8 +262,8 @@ impl HostServer {
                 query,
             } => {
                 let _core = self.server.pillar.wait_for_a_core().await;
-                self.off_thread(move |this| Ok(this.pillar(&grains, deferred, query)))
-                    .await?
+                let render = move |this: &Self| Ok(this.pillar(&grains, deferred, query));
+                return self.off_thread(render).await;
             }
             Question::Input { kind, offset } => input::piece(self.feed.get(), kind, offset).await?,
             Question::Push {

@@ -1,12 +1,32 @@
 //! A host's question for its pillar, and what it may learn of a fault there.
 
+use bytes::Bytes;
 use rsalt_diagnostic::Diagnostic;
-use rsalt_value::Dict;
-use rsalt_wire::{Answer, Claims, PillarQuery};
+use rsalt_value::{Dict, Value};
+use rsalt_wire::{Answer, Claims, Encoded, FrameError, PillarQuery, ToHost};
 
-use super::HostServer;
+use super::{HostServer, Response};
 use crate::serve::files::View;
 use crate::serve::missing_pillar;
+use crate::serve::pillar::Rendered;
+
+/// An answer whose pillar is encoded already, in bytes that other hosts are sent too.
+pub struct PillarAnswer {
+    /// With empty stand-ins for the other two.
+    answer: Answer,
+    pillar: Encoded,
+    secrets: Vec<Value>,
+}
+
+impl PillarAnswer {
+    /// In pieces, to be written in order.
+    pub fn frame(self, question: u64) -> Result<Vec<Bytes>, FrameError> {
+        let answer = Ok(self.answer);
+        let message = ToHost::Answer { question, answer };
+        let pieces = self.pillar.frame(&message, &self.secrets)?;
+        Ok(pieces.into_iter().map(Bytes::from_owner).collect())
+    }
+}
 
 impl HostServer {
     /// A fault's full message can quote the pillar's source, with other hosts' secrets in it. So
@@ -16,7 +36,7 @@ impl HostServer {
         grains: &Dict,
         deferred: Vec<String>,
         query: PillarQuery,
-    ) -> Answer {
+    ) -> Response {
         let conceal = |fault: &Diagnostic| {
             self.warnings.lock().insert(fault.to_string());
             let place = fault
@@ -32,37 +52,52 @@ impl HostServer {
         };
         let (saltenv, pillarenv) = (query.saltenv.as_deref(), query.pillarenv.as_deref());
         let found = self.server.pillar.check_roots(saltenv, pillarenv);
-        let mut rendered = self.server.pillar.render(
+        let rendered = self.server.pillar.render(
             &self.host,
             grains,
             deferred.clone(),
             query.clone(),
             &self.unsteady,
         );
-        if let Ok(Answer::Pillar(pillar, secrets)) = &rendered {
-            let claims = Claims {
-                grains: grains.clone(),
-                deferred,
-                ..Claims::default()
-            };
-            // If the tree cannot be read, the host hears why when it asks for the manifest.
-            let taken = (self.scope.lock()).take_pillar(self.served(), &query, pillar, claims);
-            if let Ok(Some(manifest)) = taken {
-                let answer = Answer::PillarAndManifest(pillar.clone(), secrets.clone(), manifest);
-                rendered = Ok(answer);
+        let mut rendered = rendered.map(|rendered| match rendered {
+            Rendered::NeedGrains(names) => (Answer::NeedGrains(names), None),
+            Rendered::Pillar(pillar) => {
+                let claims = Claims {
+                    grains: grains.clone(),
+                    deferred,
+                    ..Claims::default()
+                };
+                let mut scope = self.scope.lock();
+                // If the tree cannot be read, the host hears why when it asks for the manifest.
+                let answer = match scope.take_pillar(self.served(), &query, &pillar.encoded, claims)
+                {
+                    Ok(Some(digest)) => Answer::PillarAndManifest(digest, Dict::new(), Vec::new()),
+                    _ => Answer::Pillar(Dict::new(), Vec::new()),
+                };
+                (answer, Some((pillar.encoded, pillar.secrets)))
             }
-        }
+        });
         if let Err(fault) = found {
             if self.view().is_ok_and(|view| !self.may_read_pillar(&view)) {
                 let warning = format!("The run has no pillar: {}", fault.message);
                 self.warnings.lock().insert(warning);
                 self.missing_pillar.get_or_init(|| fault);
-                rendered = rendered.map(|answer| Answer::WithoutPillarFolder(Box::new(answer)));
+                rendered = rendered.map(|it| (Answer::WithoutPillarFolder(Box::new(it.0)), it.1));
             } else {
                 rendered = Err(fault.into());
             }
         }
-        rendered.unwrap_or_else(|faults| Answer::PillarErrors(faults.iter().map(conceal).collect()))
+        match rendered {
+            Ok((answer, Some((pillar, secrets)))) => Response::Pillar(PillarAnswer {
+                answer,
+                pillar,
+                secrets,
+            }),
+            Ok((answer, None)) => Response::Answer(answer),
+            Err(faults) => {
+                Response::Answer(Answer::PillarErrors(faults.iter().map(conceal).collect()))
+            }
+        }
     }
 
     pub(super) fn may_read_pillar(&self, view: &View) -> bool {

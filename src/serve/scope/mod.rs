@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use rsalt_tree::Digest;
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{CallId, Claims, PillarQuery};
+use rsalt_wire::{CallId, Claims, Encoded, PillarQuery};
 
 pub use self::calls::by_name;
 use self::grant::Grant;
@@ -31,7 +31,7 @@ const MAX_PILLARS: usize = 64;
 #[derive(Default)]
 pub struct FileScope {
     /// The pillars that the host was sent, by [`pillar_key`]. Compiling renders none of its own.
-    pillars: HashMap<String, Dict>,
+    pillars: HashMap<String, Encoded>,
     /// It only grows: a file that the job used once stays open to it.
     grant: Grant,
     view: Option<Arc<View>>,
@@ -165,7 +165,7 @@ impl FileScope {
             .job
             .and_then(|job| calls::pillar_query(&job.0, &job.1));
         let pillar = self.pillars.get(&pillar_key(&query.unwrap_or_default()));
-        pillar.cloned().unwrap_or_default()
+        pillar.and_then(|it| it.decode().ok()).unwrap_or_default()
     }
 
     /// Every state run asks for its pillar first. That answer names the manifest, which this
@@ -174,7 +174,7 @@ impl FileScope {
         &mut self,
         served: Served,
         query: &PillarQuery,
-        pillar: &Dict,
+        pillar: &Encoded,
         claims: Claims,
     ) -> Result<Option<Digest>, ServeError> {
         let Served { server, host, .. } = served;
@@ -211,7 +211,7 @@ impl FileScope {
             settings,
             &host.grains,
             grains,
-            pillar,
+            Digest::of(&pillar.to_vec()),
         );
         self.inputs = rsalt_wire::encode(&inputs)
             .ok()

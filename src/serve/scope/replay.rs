@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rsalt_sls::{CallError, Context, Files, Functions, LogLevel, pillar};
 use rsalt_tree::{Lookup, LookupKind, secrets};
 use rsalt_value::{Args, Dict, Value};
-use rsalt_wire::{CallId, Claims, PillarQuery};
+use rsalt_wire::{CallId, Claims, Encoded, PillarQuery};
 
 use super::notes::Notes;
 use super::{Handed, Served, pillar_key};
@@ -36,7 +36,7 @@ pub struct Replay {
     changed_grains: Option<Dict>,
     /// Where each call stands among the answers.
     places: HashMap<CallId, Vec<usize>>,
-    pillars: HashMap<String, Dict>,
+    pillars: HashMap<String, Encoded>,
     handed: Handed,
     /// The job's arguments, as text.
     arguments: String,
@@ -54,7 +54,7 @@ impl Replay {
         served: Served,
         whole: Arc<View>,
         claims: Claims,
-        pillars: HashMap<String, Dict>,
+        pillars: HashMap<String, Encoded>,
         handed: Handed,
         args: &Args,
     ) -> Arc<Self> {
@@ -225,8 +225,7 @@ impl Replay {
 
     /// The pillar as the host has it: a copy that came through the wire.
     pub fn sent_pillar(&self, query: &PillarQuery) -> Option<Dict> {
-        let frame = rsalt_wire::encode(self.pillars.get(&pillar_key(query))?).ok()?;
-        rsalt_wire::read_frame(&mut frame.as_slice()).ok()
+        self.pillars.get(&pillar_key(query))?.decode().ok()
     }
 
     fn stop(&self) -> CallError {
@@ -332,10 +331,11 @@ impl Files for Replay {
                 .texts
                 .values()
                 .any(|text| text.contains(climb))
-            || self
-                .pillars
-                .values()
-                .any(|pillar| Value::from(pillar.clone()).repr().contains(climb));
+            || self.pillars.values().any(|pillar| {
+                pillar
+                    .decode()
+                    .is_ok_and(|it: Value| it.repr().contains(climb))
+            });
         is_written && !target.is_empty() && !self.claimed().contains(climb)
     }
 }

@@ -260,3 +260,21 @@ fn a_commands_dry_run_stays_one_when_the_server_retries_it() {
     assert_eq!(outcomes, json!({"web1": "ok"}));
     host.sh("test ! -e /srv/made");
 }
+
+#[test]
+fn a_server_keeps_no_pillar_from_one_job_to_the_next() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let api = Api::of(&site);
+    let token = api.login("admin");
+    for word in ["one", "two"] {
+        crate::shared_pillar::set_word(&site, word);
+        let jid = api.submit(
+            &token,
+            json!({"tgt": "web1", "fun": "pillar.get", "arg": ["word"]}),
+        );
+        let events = api.events(&token, &jid, &[]);
+        let answer = events.iter().find_map(|it| it["data"].get("return"));
+        assert_eq!(answer, Some(&json!(word)));
+    }
+}

@@ -253,3 +253,15 @@ fn what_must_not_travel_or_was_altered_is_refused() {
         "0"
     );
 }
+
+#[test]
+fn a_worker_keeps_no_pillar_from_one_job_to_the_next() {
+    let cluster = Cluster::on(Postgres::shared());
+    let _worker = cluster.worker("w");
+    for word in ["one", "two"] {
+        crate::shared_pillar::set_word(&cluster.site, word);
+        let line = "--cluster 'h[12]' pillar.get word --out=json --static";
+        let answers = run(&cluster.site, line).ok().json();
+        assert_eq!(answers, json!({"h1": word, "h2": word}));
+    }
+}

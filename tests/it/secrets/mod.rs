@@ -3,7 +3,7 @@
 mod habits;
 mod indirect;
 mod planted;
-mod sops;
+pub mod sops;
 
 use std::fs;
 use std::path::Path;

@@ -11,6 +11,7 @@ mod text;
 mod urlize;
 mod wrap;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -54,8 +55,18 @@ pub(crate) fn test_names() -> impl Iterator<Item = &'static str> {
     TESTS.keys().copied()
 }
 
+thread_local! {
+    static DRAWS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many random numbers templates have drawn on this thread.
+pub fn random_draws() -> u64 {
+    DRAWS.get()
+}
+
 /// A random number below `bound`, or zero. Each `RandomState` has fresh keys.
 fn random_below(bound: usize) -> usize {
+    DRAWS.set(DRAWS.get() + 1);
     (RandomState::new().hash_one(()) as usize)
         .checked_rem(bound)
         .unwrap_or(0)

@@ -31,6 +31,9 @@ pub(crate) const fn function(
 
 impl Function {
     pub fn call(&self, context: &Context, args: Args) -> Result<Value, CallError> {
+        if !context.functions.permits(self.name) {
+            return Err(CallError::Unknown(self.name.to_owned()));
+        }
         let bind = |args: Args| {
             let (name, signature) = (self.name, self.signature);
             let bound = self.bind(args);

@@ -30,7 +30,11 @@ fn update_within(target: &Dict, update: &Dict, merge_lists: bool, descent: &mut 
     descent.path.push(update.id());
     for (key, value) in update {
         match (target.get_value(&key), value) {
-            (Some(Value::Dict(old)), Value::Dict(new)) => {
+            (Some(Value::Dict(mut old)), Value::Dict(new)) => {
+                if old.is_frozen() {
+                    old = old.shallow_copy();
+                    target.insert(key, &old);
+                }
                 update_within(&old, &new, merge_lists, descent)
             }
             (Some(Value::List(old)), Value::List(new)) if merge_lists => {

@@ -6,10 +6,11 @@ use rsalt_diagnostic::{Diagnostic, Diagnostics};
 use rsalt_value::{Dict, Value, dict};
 
 use super::Merger;
+use super::sharing::{Sharer, placed};
 use super::top::Assignment;
 use crate::catalog::Catalog;
 use crate::limits::MAX_INCLUDE_DEPTH;
-use crate::place::{Place, placed};
+use crate::place::Place;
 use crate::{Context, Source};
 
 pub(super) struct Includes<'a> {
@@ -17,6 +18,7 @@ pub(super) struct Includes<'a> {
     catalog: &'a mut Catalog,
     env: &'a str,
     merger: &'a Merger,
+    sharer: &'a dyn Sharer,
     errors: &'a mut Diagnostics,
     /// Each rendered file's own data. As in Salt, a second include gives just this.
     rendered: HashMap<String, Dict>,
@@ -31,6 +33,7 @@ impl<'a> Includes<'a> {
         catalog: &'a mut Catalog,
         env: &'a str,
         merger: &'a Merger,
+        sharer: &'a dyn Sharer,
         errors: &'a mut Diagnostics,
     ) -> Self {
         let (rendered, chain, optional) = Default::default();
@@ -39,6 +42,7 @@ impl<'a> Includes<'a> {
             catalog,
             env,
             merger,
+            sharer,
             errors,
             rendered,
             chain,
@@ -104,7 +108,7 @@ impl<'a> Includes<'a> {
             None => source,
         };
         self.rendered.insert(sls.to_owned(), Dict::new());
-        let (data, place) = placed(self.context, &source, vars)
+        let (data, place) = placed(self.sharer, self.context, &source, vars)
             .map_err(|fault| fault.prefixed(&format!("Rendering SLS '{sls}' failed: ")))?;
         let own = match data {
             Value::Dict(own) => own,
@@ -114,18 +118,21 @@ impl<'a> Includes<'a> {
                 return Err(Diagnostic::error(message).at(place.location()));
             }
         };
-        let includes = own.remove("include");
-        self.rendered.insert(sls.to_owned(), own.deep_copy());
-        let Some(includes) = includes else {
+        let Some(includes) = own.get("include") else {
+            self.rendered.insert(sls.to_owned(), own.clone());
             return Ok(own);
         };
+        // The data may be other hosts' too, and a template may change the `defaults` that it gets.
+        let (own, includes) = (own.shallow_copy(), includes.deep_copy());
+        own.remove("include");
+        self.rendered.insert(sls.to_owned(), own.clone());
 
         let mut parts = self.included(sls, &source, &includes, &place.key("include"), vars)?;
         let comes_first = self.context.flag("pillar_includes_override_sls", false);
         parts.insert(if comes_first { 0 } else { parts.len() }, own);
         let merged = Dict::new();
         for part in parts {
-            self.merger.merge(&merged, part);
+            self.merger.merge(&merged, &part);
         }
         Ok(merged)
     }

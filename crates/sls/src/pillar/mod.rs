@@ -2,6 +2,8 @@
 
 mod external;
 mod include;
+mod merger;
+pub mod sharing;
 mod top;
 
 use std::sync::Arc;
@@ -11,11 +13,12 @@ use rsalt_value::{Dict, Value};
 
 pub use self::external::read_ahead;
 use self::include::Includes;
+use self::merger::Merger;
+use self::sharing::{Sharer, Unshared};
 pub use self::top::trusted_grains;
 use crate::catalog::Catalog;
 pub use crate::context::{External, Query};
 use crate::files::{Tree, TreeKind};
-use crate::functions::merge;
 use crate::{CallError, Context, Files, render, seen};
 
 /// The pillar of the context's host, from the files of `pillar_roots` and from `ext_pillar`. The
@@ -27,7 +30,17 @@ pub fn compile(
     roots: Arc<dyn Files>,
     query: &Query,
 ) -> Result<Dict, Diagnostics> {
-    seen::masking_faults(context, || compile_unmasked(context, roots, query))
+    compile_sharing(context, roots, query, &Unshared)
+}
+
+/// As [`compile`]. Parts of the result may be other hosts' too, so only a deep copy may be changed.
+pub fn compile_sharing(
+    context: &Context,
+    roots: Arc<dyn Files>,
+    query: &Query,
+    sharer: &dyn Sharer,
+) -> Result<Dict, Diagnostics> {
+    seen::masking_faults(context, || compile_unmasked(context, roots, query, sharer))
 }
 
 /// Salt's words for a fault, if they name files and quote nothing from them.
@@ -48,6 +61,7 @@ fn compile_unmasked(
     context: &Context,
     roots: Arc<dyn Files>,
     query: &Query,
+    sharer: &dyn Sharer,
 ) -> Result<Dict, Diagnostics> {
     let configured = context.opts.get_dict("pillar").unwrap_or_default();
     let context = &Context {
@@ -65,9 +79,21 @@ fn compile_unmasked(
             pillar: found.deep_copy(),
             ..context.clone()
         };
-        merge_files(&found, (context, &informed), &mut catalog, &mut errors);
+        merge_files(
+            &found,
+            (context, &informed),
+            &mut catalog,
+            sharer,
+            &mut errors,
+        );
     } else {
-        merge_files(&found, (context, context), &mut catalog, &mut errors);
+        merge_files(
+            &found,
+            (context, context),
+            &mut catalog,
+            sharer,
+            &mut errors,
+        );
         if errors.is_empty() {
             external::merge_into(&found, context, &merger, &mut errors);
         }
@@ -84,15 +110,22 @@ fn compile_unmasked(
     }
     // As under salt-ssh, no template sees `pillar=`. So a host cannot use it to select data.
     let overrides = query.overrides.clone().unwrap_or_default();
-    let pillar = overrides.deep_copy();
-    merger.merge(&pillar, found);
-    merger.merge(&pillar, overrides.deep_copy());
-    decrypt(context, &pillar, &mut errors);
+    let mut pillar = overrides.deep_copy();
+    merger.merge(&pillar, &found);
+    merger.merge(&pillar, &overrides.deep_copy());
+    if let Some(setting) = context.option("decrypt_pillar") {
+        pillar = pillar.deep_copy();
+        decrypt(context, &setting, &pillar, &mut errors);
+    }
     errors.or_ok(pillar)
 }
 
 /// The merged data of more pillar trees. Each is the `files` of its context, in its `saltenv`.
-pub fn compile_trees(context: &Context, trees: &[Context]) -> Result<Dict, Diagnostics> {
+pub fn compile_trees(
+    context: &Context,
+    trees: &[Context],
+    sharer: &dyn Sharer,
+) -> Result<Dict, Diagnostics> {
     let (merged, mut errors) = (Dict::new(), Diagnostics::default());
     for tree in trees {
         let opts = tree.opts.shallow_copy();
@@ -103,8 +136,8 @@ pub fn compile_trees(context: &Context, trees: &[Context]) -> Result<Dict, Diagn
             ..tree.clone()
         };
         let (data, mut catalog) = (Dict::new(), catalog(Arc::clone(&tree.files))?);
-        merge_files(&data, (tree, tree), &mut catalog, &mut errors);
-        Merger::new(context).merge(&merged, data);
+        merge_files(&data, (tree, tree), &mut catalog, sharer, &mut errors);
+        Merger::new(context).merge(&merged, &data);
     }
     errors.or_ok(merged)
 }
@@ -126,13 +159,14 @@ fn merge_files(
     pillar: &Dict,
     (for_top, context): (&Context, &Context),
     catalog: &mut Catalog,
+    sharer: &dyn Sharer,
     errors: &mut Diagnostics,
 ) {
     let merger = Merger::new(context);
-    for (env, assignments) in top::assignments(for_top, context, catalog, errors) {
-        let mut includes = Includes::new(context, catalog, &env, &merger, errors);
+    for (env, assignments) in top::assignments(for_top, context, catalog, sharer, errors) {
+        let mut includes = Includes::new(context, catalog, &env, &merger, sharer, errors);
         for data in includes.render_all(&assignments) {
-            merger.merge(pillar, data);
+            merger.merge(pillar, &data);
         }
     }
 }
@@ -144,37 +178,8 @@ fn catalog(files: Arc<dyn Files>) -> Result<Catalog, Diagnostic> {
     })
 }
 
-/// The `pillar_source_merging_strategy` and `pillar_merge_lists` settings.
-struct Merger {
-    strategy: String,
-    merge_lists: bool,
-}
-
-impl Merger {
-    fn new(context: &Context) -> Self {
-        let strategy = context.text_option("pillar_source_merging_strategy");
-        Self {
-            strategy: strategy.unwrap_or_else(|| "smart".to_owned()),
-            merge_lists: context.flag("pillar_merge_lists", false),
-        }
-    }
-
-    /// Only the keys that both have take part, so that each file costs its own size.
-    fn merge(&self, pillar: &Dict, data: Dict) {
-        let shared = data
-            .keys()
-            .into_iter()
-            .filter_map(|key| Some((key.clone(), pillar.get_value(&key)?)));
-        let merged = merge::merge(&shared.collect(), &data, &self.strategy, self.merge_lists);
-        pillar.update(&merged);
-    }
-}
-
 /// Decrypts the parts that the `decrypt_pillar` setting names.
-fn decrypt(context: &Context, pillar: &Dict, errors: &mut Diagnostics) {
-    let Some(setting) = context.option("decrypt_pillar") else {
-        return;
-    };
+fn decrypt(context: &Context, setting: &Value, pillar: &Dict, errors: &mut Diagnostics) {
     let delimiter = context
         .text_option("decrypt_pillar_delimiter")
         .unwrap_or_else(|| ":".to_owned());

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rsalt_diagnostic::{Diagnostic, Diagnostics, Hide};
+use rsalt_value::Dict;
 
+use super::sharing::{self, Sharer, Unshared};
 use crate::catalog::Catalog;
 use crate::place::Place;
 use crate::top::file::{self, Rule, Sections};
 use crate::top::unspaced_options;
-use crate::{Context, Files};
+use crate::{Context, Files, Source};
 
 /// An SLS name, or a wildcard, that the top file gives to the host.
 pub(super) struct Assignment {
@@ -22,6 +24,7 @@ pub(super) fn assignments(
     for_top: &Context,
     context: &Context,
     catalog: &mut Catalog,
+    sharer: &dyn Sharer,
     errors: &mut Diagnostics,
 ) -> Vec<(String, Vec<Assignment>)> {
     let only = context.text_option("pillarenv");
@@ -37,7 +40,7 @@ pub(super) fn assignments(
         (None, _) => catalog.envs(),
     };
     let mut assigned = Vec::new();
-    for (env, rules) in merged(for_top, catalog, &envs, errors) {
+    for (env, rules) in merged(for_top, catalog, sharer, &envs, errors) {
         if only.as_ref().is_some_and(|only| *only != env) {
             continue;
         }
@@ -87,12 +90,14 @@ pub(super) fn assignments(
 fn merged(
     context: &Context,
     catalog: &mut Catalog,
+    sharer: &dyn Sharer,
     envs: &[String],
     errors: &mut Diagnostics,
 ) -> Sections {
     let mut merged = Sections::new();
+    let render = |source: &Source| sharing::placed(sharer, context, source, &Dict::new());
     for env in envs {
-        for (env, rules) in file::read(context, catalog, env, errors)
+        for (env, rules) in file::read_with(context, catalog, env, errors, &render)
             .into_iter()
             .flatten()
         {
@@ -112,8 +117,9 @@ pub fn trusted_grains(
 ) -> Result<Vec<Diagnostic>, Diagnostic> {
     let mut catalog = super::catalog(roots)?;
     let envs = catalog.envs();
+    let ignored = &mut Diagnostics::default();
     let (mut found, mut slips) = (Vec::new(), Vec::new());
-    for rule in merged(context, &mut catalog, &envs, &mut Diagnostics::default())
+    for rule in merged(context, &mut catalog, &Unshared, &envs, ignored)
         .values()
         .flat_map(IndexMap::values)
     {

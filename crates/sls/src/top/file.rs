@@ -91,6 +91,19 @@ pub(crate) fn read(
     env: &str,
     errors: &mut Diagnostics,
 ) -> Vec<Sections> {
+    let render = |source: &Source| placed(context, source, &Dict::new());
+    read_with(context, catalog, env, errors, &render)
+}
+
+pub(crate) type Render<'a> = &'a dyn Fn(&Source) -> Result<(Value, Place), Diagnostic>;
+
+pub(crate) fn read_with(
+    context: &Context,
+    catalog: &mut Catalog,
+    env: &str,
+    errors: &mut Diagnostics,
+    render: Render<'_>,
+) -> Vec<Sections> {
     let mut files = Vec::new();
     let mut includes = Vec::new();
     let mut add = |source: Result<Option<Source>, Diagnostic>,
@@ -102,9 +115,7 @@ pub(crate) fn read(
                 hide: Hide::Nothing,
                 ..source
             });
-            source
-                .map(|source| placed(context, &source, &Dict::new()))
-                .transpose()
+            source.as_ref().map(render).transpose()
         });
         match rendered {
             Ok(Some((data, place))) => files.push(sections(&data, &place, includes, errors)),

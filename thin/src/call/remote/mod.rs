@@ -356,7 +356,7 @@ impl Link for Remote {
                     self.secrets.add_pillar(&pillar, secrets);
                     return Ok(pillar);
                 }
-                Answer::PillarAndManifest(pillar, secrets, digest) => {
+                Answer::PillarAndManifest(digest, pillar, secrets) => {
                     self.secrets.add_pillar(&pillar, secrets);
                     let mut known = self.manifest.lock();
                     if !matches!(*known, KnownManifest::Read(read, _) if read == digest) {

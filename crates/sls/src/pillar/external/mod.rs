@@ -55,7 +55,7 @@ pub(super) fn merge_into(
             ..context.clone()
         };
         match external.compute(&context) {
-            Ok(data) => merger.merge(pillar, data),
+            Ok(data) => merger.merge(pillar, &data),
             Err(faults) => {
                 let prefix = format!("Failed to load ext_pillar {}: ", external.name);
                 for fault in faults {

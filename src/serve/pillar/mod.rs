@@ -1,16 +1,23 @@
 //! Renders one host's pillar from the grains that it sent.
 
+mod packing;
+mod shared;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rsalt_diagnostic::{Diagnostic, Diagnostics};
-use rsalt_secrets::{Secrets, texts_of};
+use rsalt_secrets::{PillarRules, Secrets, texts_of};
 use rsalt_sls::{Context, TemplateCache, pillar};
 use rsalt_value::{Dict, Value};
-use rsalt_wire::{Answer, PillarQuery};
+use rsalt_wire::{Encoded, PillarQuery};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use self::packing::{Packed, Unreported};
+use self::shared::{SharedFiles, Shares};
 use super::local_call::LocalCalls;
 use super::pillar_calls::PillarCalls;
 use super::{Snapshot, grains_cache, opts};
@@ -20,12 +27,35 @@ use crate::secrets::JobSecrets;
 /// More than any host has, so that a list of names cannot be used to fill memory.
 const MAX_DEFERRED: usize = 256;
 
+pub enum Rendered {
+    Pillar(HostPillar),
+    /// The pillar reads these costly grains.
+    NeedGrains(Vec<String>),
+}
+
+pub struct HostPillar {
+    /// Parts of it are other hosts' too.
+    data: Dict,
+    pub encoded: Encoded,
+    /// Those in the pillar, which are all that its host may be told of.
+    pub secrets: Vec<Value>,
+}
+
+impl HostPillar {
+    pub fn to_dict(&self) -> Dict {
+        self.data.deep_copy()
+    }
+}
+
+/// It lasts for one job, and so do the files that it shares among the hosts.
 pub struct PillarServer {
     config: Arc<Config>,
     snapshot: Arc<Snapshot>,
     functions: Arc<LocalCalls>,
     secrets: Arc<JobSecrets>,
     templates: TemplateCache,
+    shared: Arc<SharedFiles>,
+    rules: PillarRules,
     cores: Semaphore,
 }
 
@@ -41,6 +71,8 @@ impl PillarServer {
             functions: Arc::new(functions),
             snapshot: Arc::clone(snapshot),
             templates: TemplateCache::default(),
+            shared: Arc::default(),
+            rules: config.pillar_rules(),
             // More than one each, as a pillar may wait for gpg or a command.
             cores: Semaphore::new(cores * 4),
             config,
@@ -73,7 +105,7 @@ impl PillarServer {
         deferred: Vec<String>,
         query: PillarQuery,
         unsteady: &Mutex<BTreeSet<String>>,
-    ) -> Result<Answer, Diagnostics> {
+    ) -> Result<Rendered, Diagnostics> {
         grains_cache::store(
             &self.config,
             host,
@@ -91,7 +123,9 @@ impl PillarServer {
             });
         }
         let roots = self.snapshot.pillar_roots();
-        let calls = Arc::new(PillarCalls::new(Arc::clone(&self.functions)));
+        let shares = Arc::new(Shares::new(&self.shared, &self.functions));
+        let calls = PillarCalls::new(Arc::clone(&self.functions)).sharing(shares.clone());
+        let calls = Arc::new(calls);
         let context = Context {
             id: host.id.clone(),
             grains,
@@ -107,44 +141,56 @@ impl PillarServer {
             overrides,
         } = query;
         let from_host = Value::from(overrides.clone());
-        let rendered = pillar::compile(
-            &context,
-            roots,
-            &pillar::Query {
-                saltenv,
-                pillarenv,
-                overrides,
-            },
-        );
-        // A pillar may hold the grains dict itself, which is read only when it is copied.
-        let rendered = rendered.map(|pillar| pillar.deep_copy());
+        let query = pillar::Query {
+            saltenv,
+            pillarenv,
+            overrides,
+        };
+        let rendered = pillar::compile_sharing(&context, roots, &query, &*shares);
+        let used = shares.take_used();
 
         let wanted = Vec::from_iter(wanted.lock().iter().cloned());
         if !wanted.is_empty() {
-            return Ok(Answer::NeedGrains(wanted));
+            return Ok(Rendered::NeedGrains(wanted));
         }
         unsteady.lock().extend(calls.take_unsteady());
-        let pillar = Value::from(rendered.as_ref().ok());
-        let secrets = self.note_secrets(&pillar, calls.take_decrypted(), &from_host);
+        let decrypted = calls.take_decrypted();
+        let mut packed = Packed::default();
+        let rendered = rendered.and_then(|pillar| {
+            packed = packing::pack(&pillar, &used, &decrypted, &self.rules).map_err(|error| {
+                // Its templates' messages are logged all the same.
+                let found = self.rules.secrets(&Value::from(&pillar), &decrypted);
+                packed.unreported = found.into_iter().map(Unreported::new).collect();
+                Diagnostic::error(format!("The pillar cannot be sent: {error}"))
+            })?;
+            Ok(pillar)
+        });
+        let of_shared = used.iter().flat_map(|file| &file.decrypted);
+        let unreported = of_shared.filter(|it| !it.is_reported()).cloned();
+        let unreported = unreported.chain(decrypted.into_iter().map(Unreported::new));
+        let unreported = unreported.chain(packed.unreported).collect();
+        self.report(unreported, &from_host, &packed.unmasked);
         for (level, message) in calls.take_messages() {
             log::log!(level, "{}: {}", host.id, self.secrets.for_log(&message));
         }
-        rendered.map(|pillar| Answer::Pillar(pillar, secrets))
+        Ok(Rendered::Pillar(HostPillar {
+            data: rendered?,
+            encoded: packed.encoded,
+            secrets: packed.secrets,
+        }))
     }
 
-    /// Returns the secrets that are in the pillar, which are all that its host may be told of.
-    fn note_secrets(&self, pillar: &Value, decrypted: Vec<Value>, from_host: &Value) -> Vec<Value> {
-        let rules = self.config.pillar_rules();
-        let secrets = rules.secrets(pillar, &decrypted);
-        if secrets.is_empty() && decrypted.is_empty() {
-            return secrets;
+    /// Tells the job of its secrets.
+    fn report(&self, mut secrets: Vec<Unreported>, from_host: &Value, unmasked: &[Value]) {
+        if secrets.is_empty() {
+            return;
         }
         // What a host sends must not star out the results of others.
         let mut open = Secrets::default();
-        open.extend(texts_of(from_host).iter().chain(&rules.unmasked(pillar)));
-        let others = decrypted.into_iter().chain(secrets.iter().cloned());
-        self.secrets
-            .add(&Vec::from_iter(others.filter(|it| !open.has(it))));
-        secrets
+        open.extend(texts_of(from_host).iter().chain(unmasked));
+        secrets.retain(|it| !open.has(&it.value));
+        let values = Vec::from_iter(secrets.iter().map(|it| it.value.clone()));
+        self.secrets.add(&values);
+        secrets.iter().for_each(Unreported::set_reported);
     }
 }
