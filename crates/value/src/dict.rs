@@ -66,7 +66,8 @@ impl Dict {
     }
 
     pub fn is_ordered(&self) -> bool {
-        self.table().ordered
+        // Each lookup of an attribute asks this, and it tells nothing of the entries.
+        self.0.lock().ordered
     }
 
     pub fn set_ordered(&self, ordered: bool) {

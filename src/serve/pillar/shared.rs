@@ -135,6 +135,15 @@ impl SharedFiles {
         render()
     }
 
+    /// How many rendered files a second host has used.
+    #[cfg(test)]
+    pub fn reused(&self) -> usize {
+        let state = self.0.lock();
+        let variants = state.files.values().flat_map(|it| &it.all);
+        let reused = variants.filter(|it| it.file.is_some() && it.is_proven.load(Relaxed));
+        reused.count()
+    }
+
     /// How many renders it has kept, and the weight of those that it still has.
     #[cfg(test)]
     pub fn usage(&self) -> (usize, usize) {
