@@ -49,7 +49,7 @@ pub fn warning_for_call(renderer: &str, name: &str, args: &Args) -> Option<Strin
             return Some(warning(renderer, uses, &format!("{tool}, in {name}")));
         }
         "shadow.gen_password" if lacks(1, "crypt_salt") => CHANCE,
-        "gen_mac" | "random_str" | "random.get_str" => CHANCE,
+        "gen_mac" | "random_str" | "random_hash" | "rand_str" | "random.get_str" => CHANCE,
         "random.rand_int" | "random.sample" | "random_sample" if lacks(2, "seed") => CHANCE,
         "random.shuffle" | "random_shuffle" if lacks(1, "seed") => CHANCE,
         _ => return None,

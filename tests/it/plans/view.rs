@@ -181,7 +181,7 @@ fn the_clock_and_chance_are_warned_of_and_a_broken_tree_has_no_plan() {
     )
     .append(
         "salt/app.jinja",
-        "{{ [1, 2] | random }} {{ 20 | random_str }}\n",
+        "{{ [1, 2] | random }} {{ 20 | random_str }} {{ 99 | random_hash }}\n",
     );
     assert_eq!(
         warnings("2"),
@@ -190,6 +190,7 @@ fn the_clock_and_chance_are_warned_of_and_a_broken_tree_has_no_plan() {
             "A template uses the time (date, in cmd.run)",
             "A template uses a random number (random)",
             "A template uses a random number (random_str)",
+            "A template uses a random number (random_hash)",
             "The pillar uses a random number (random)",
             "The pillar uses a random number (random_str)",
         ]

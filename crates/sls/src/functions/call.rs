@@ -62,6 +62,7 @@ impl Function {
             "which" | "is_empty" | "is_text_file" | "is_bin_file" | "list_files" | "file_hashsum"
             | "hashutil.digest_file" | "hashutil.base64_encodefile"
             | "strftime" | "date_format" | "gen_mac" | "random_str" | "random_sample" | "random_shuffle"
+            | "random_hash" | "rand_str"
             | "random.rand_int" | "random.sample" | "random.shuffle" | "random.get_str" => true,
             "slsutil.renderer" => args.get(0, "path").is_some_and(|path| {
                 path.is_truthy() && path.as_str().and_then(Address::parse).is_none()
