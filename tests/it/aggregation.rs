@@ -142,6 +142,24 @@ fn a_package_that_was_left_unpacked_is_still_its_states_change() {
 }
 
 #[test]
+fn a_package_makes_way_only_in_its_rivals_turn() {
+    let (host, site) = aggregating(
+        "
+        mkdir -p /tmp/p/DEBIAN
+        printf 'Package: rival\\nVersion: 1\\nArchitecture: all\\nConflicts: bravo\\n' > /tmp/p/DEBIAN/control
+        dpkg-deb -b /tmp/p /tmp/p.deb; dpkg -i /tmp/p.deb",
+    );
+    let sls = "alpha: pkg.installed
+backup: {cmd.run: [name: dpkg -s rival]}
+bravo: pkg.installed";
+    assert_eq!(
+        summary(&apply(&site, sls)),
+        "alpha: alpha, backup: pid retcode stderr stdout, bravo: bravo rival"
+    );
+    assert_eq!(transactions(&host), "alpha bravo, alpha, bravo");
+}
+
+#[test]
 fn upgrades_and_removals_are_shared_too() {
     let (host, site) = apt_host(&format!(
         "apt-get -y install alpha=1.0-1 charlie delta\n{SPIES}"

@@ -101,7 +101,12 @@ impl<S: Joinable> Transaction<S> {
     /// Gives each state that has had its chance, with its share if it has one. Whatever fails here
     /// is left to each state's own turn, which finds the cause.
     pub fn commit(mut self, changer: &Changer) -> Result<Vec<(usize, Option<Share>)>> {
-        let options = self.members[0].state.options().clone();
+        let options = Options {
+            // A package that must make way goes in its rival's own turn: what comes before that
+            // may stop its service, or save its data.
+            keeps_others: true,
+            ..self.members[0].state.options().clone()
+        };
         let packages = changer.using(Packages::of(changer, &options)?);
         let (before, mut shares) = (packages.inventory()?, Vec::new());
         let mut outcome = S::transact(&self.targets(), &packages);
