@@ -84,7 +84,7 @@ unpack() {
   fi
   length=$(printf %d "0$(inflate 2>/dev/null | head -c 135 | tail -c 11)")
   inflate | tail -c +513 | head -c "$length" >salt-call || return
-  [ "$(wc -c <salt-call)" -eq "$length" ] && chmod 700 salt-call || return
+  [ -s salt-call ] && [ "$(wc -c <salt-call)" -eq "$length" ] && chmod 700 salt-call || return
   touch -t 200101010000 salt-call && touch -t 200101010001 stamp
 }
 

@@ -132,6 +132,13 @@ impl Boot<'_> {
             } else if self.install == Install::Never {
                 return Err(AttemptError::permanent(Cause::Thin, "the host has no thin"));
             } else if let Some(candidate) = heard.sent_to {
+                // An upload that failed may have failed for the host's xz.
+                thin = thin.map(|thin| Thin { xz: None, ..thin });
+                let is_only_folder = self.host.thin_dir.is_some();
+                if heard.takes_xz && heard.ran_from.is_none() && is_only_folder {
+                    unfit.clear();
+                    continue;
+                }
                 skip = candidate;
                 let failed =
                     |dir| format!("{dir}: salt-call would not run there{}", inbox.last_words());
@@ -239,8 +246,7 @@ impl Boot<'_> {
             })
         };
         let as_gzip = offer(thin.map(|thin| &thin.gzip));
-        // An upload that failed may have failed for the host's xz.
-        let as_xz = offer(thin.and_then(|thin| thin.xz.as_ref()).filter(|_| skip == 0));
+        let as_xz = offer(thin.and_then(|thin| thin.xz.as_ref()));
         let skip = skip.to_string();
         let thin_dir = self.host.thin_dir.as_deref().unwrap_or_default();
         let arguments = [

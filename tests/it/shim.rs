@@ -132,25 +132,28 @@ fn a_host_without_tar_gets_the_same_thin_and_keeps_it() {
 fn a_host_whose_xz_works_is_sent_that_archive() {
     const THINS: &str = "cd $(find /tmp -name 'rsalt-*') && basename $PWD && sha256sum salt-call";
     let [debian, busybox] = both_kinds();
-    let site = Site::new(&[&debian, &busybox]);
+    let mut site = Site::new(&[&debian, &busybox]);
     site.rsalt(&PING).ok();
+    site.add("own_folder", &debian, json!({"thin_dir": "/tmp/.salt"}));
     let sound = debian.sh(THINS);
     let mut pack = Command::new("sh");
     let archive = program("salt-call").with_extension("tar.gz");
     pack.args(["-c", r#"gzip -dc "$0" | xz -0 -T2 >"$1""#]);
     Ran::of(pack.arg(archive).arg(site.path("thin.xz"))).ok();
-    let first_contact = |host: &Host, setup: &str| {
+    let contact_as = |id: &str, host: &Host, setup: &str| {
         host.sh(&format!("rm -r /tmp/.salt* && {setup}"));
         let mut command = site.command();
         command.env("RSALT_THIN_XZ", site.path("thin.xz"));
-        Ran::of(command.args([host.name(), "test.ping"])).ok();
+        Ran::of(command.args([id, "test.ping"])).ok();
         assert_eq!(host.sh(THINS), sound, "{setup}");
     };
+    let first_contact = |host: &Host, setup: &str| contact_as(host.name(), host, setup);
 
     first_contact(&debian, "mv /usr/bin/gzip /root");
     first_contact(&debian, "mv /usr/bin/tar /root");
     let broken_xz = r#"printf '#!/bin/sh\n[ "$1" = -V ]' >/usr/bin/xz"#;
     first_contact(&debian, &format!("mv /root/gzip /usr/bin && {broken_xz}"));
+    contact_as("own_folder", &debian, broken_xz);
     first_contact(&busybox, "command -v xz");
     busybox.sh("test -d /tmp/.salt/rsalt-*");
 }
