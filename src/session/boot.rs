@@ -118,6 +118,7 @@ impl Boot<'_> {
                 return Err(never_started(&inbox));
             };
             unfit.extend(heard.unfit);
+            unfit.dedup();
             if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
                 let found = self.thins.for_cpu(cpu, system).await;
                 thin =
@@ -126,7 +127,8 @@ impl Boot<'_> {
                     })?);
             } else if let Some(tool) = heard.lacks {
                 let message = format!(
-                    "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)"
+                    "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r){}",
+                    listed(&unfit)
                 );
                 return Err(AttemptError::permanent(Cause::Thin, message));
             } else if self.install == Install::Never {
@@ -136,7 +138,6 @@ impl Boot<'_> {
                 thin = thin.map(|thin| Thin { xz: None, ..thin });
                 let is_only_folder = self.host.thin_dir.is_some();
                 if heard.takes_xz && heard.ran_from.is_none() && is_only_folder {
-                    unfit.clear();
                     continue;
                 }
                 skip = candidate;
@@ -153,7 +154,7 @@ impl Boot<'_> {
                 break;
             }
         }
-        let reasons = String::from_iter(unfit.iter().map(|reason| format!("\n  {reason}")));
+        let reasons = listed(&unfit);
         let message = format!(
             "no folder on the host can hold the thin; set thin_dir in the roster to one that can, or install the rsalt-ssh {VERSION} package there{reasons}"
         );
@@ -318,6 +319,10 @@ impl Boot<'_> {
         );
         AttemptError::permanent(Cause::Timeout, message)
     }
+}
+
+fn listed(reasons: &[String]) -> String {
+    String::from_iter(reasons.iter().map(|reason| format!("\n  {reason}")))
 }
 
 fn never_started(inbox: &Inbox) -> AttemptError {

@@ -156,6 +156,15 @@ fn a_host_whose_xz_works_is_sent_that_archive() {
     contact_as("own_folder", &debian, broken_xz);
     first_contact(&busybox, "command -v xz");
     busybox.sh("test -d /tmp/.salt/rsalt-*");
+
+    debian.sh("rm -r /tmp/.salt* /usr/bin/gzip");
+    let mut command = site.command();
+    command.env("RSALT_THIN_XZ", site.path("thin.xz"));
+    let said = Ran::of(command.args([debian.name(), "test.ping"])).stdout;
+    assert!(
+        said.contains("no `gzip`") && said.contains("/tmp/.salt: "),
+        "{said}"
+    );
 }
 
 #[test]
