@@ -32,6 +32,10 @@ def user(number: int) -> str:
     )
 
 
+def password(number: int) -> str:
+    return f"    password: $6${hashlib.sha512(str(number).encode()).hexdigest()}\n"
+
+
 def get(control: Controller, top: str, key: str, expected: dict[str, object]) -> Ran:
     control.write("pillar/top.sls", top)
     ran = control.call("rsalt-ssh", "pillar.get", key)
@@ -51,25 +55,30 @@ def shared_users(settings: Settings) -> Iterator[Figure]:
         for name in names:
             own = f"site: {name}\nusers:\n  user7:\n    shell: /bin/{name}\n"
             control.write(f"pillar/hosts/{name}.sls", own)
+        secret = "".join(user(it) + password(it) for it in range(USERS))
+        control.write("pillar/secret.sls", "users:\n" + secret)
+        with_secrets = SHARED_TOP.replace("large", "secret")
+        usual: dict[str, object] = dict.fromkeys(names, "/bin/bash")
         with_own = SHARED_TOP + "".join(f"  {it}: [hosts.{it}]\n" for it in names)
         shell = "users:user7:shell"
         control.ping()
-        ping, shared, changed = in_turn(
+        ping, shared, changed, masked = in_turn(
             settings.times(5),
             [
                 control.ping,
-                partial(
-                    get, control, SHARED_TOP, shell, dict.fromkeys(names, "/bin/bash")
-                ),
+                partial(get, control, SHARED_TOP, shell, usual),
                 partial(
                     get, control, with_own, shell, {it: f"/bin/{it}" for it in names}
                 ),
+                partial(get, control, with_secrets, shell, usual),
             ],
         )
     work = f"`pillar.get`, {count} hosts that share {USERS:,} users: controller CPU"
     yield at_most(work, shared.cpu_seconds, PING, ping.cpu_seconds, 2)
     work = "The same, and a file for each host that changes one user"
     yield at_most(work, changed.cpu_seconds, PING, ping.cpu_seconds, 2)
+    work = "The shared users, each with a password to mask"
+    yield at_most(work, masked.cpu_seconds, PING, ping.cpu_seconds, 2)
 
 
 def many_keys(settings: Settings) -> Iterator[Figure]:

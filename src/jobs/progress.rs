@@ -11,7 +11,8 @@ use super::Store;
 use super::store::{MOST_PACKED, NewEvent};
 use crate::remarks;
 
-/// If the controller dies within it, a collection gets the events from the host again.
+/// If the controller dies within it, these events come again only while the host's job runs.
+/// The result does not depend on them.
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
 /// The lock is held until the store has queued what was taken, which keeps each host's order.
