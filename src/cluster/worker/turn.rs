@@ -26,7 +26,8 @@ use crate::ssh::Priority;
 const MOST_DELIVERIES: i32 = 100;
 /// For how many leases a lead is given to renew an order that has run out.
 const LEASES_TO_RENEW: u32 = 3;
-const SHORTEST_TO_RENEW: Duration = Duration::from_secs(5);
+/// Taking a job over does not get quicker with a short lease, and the successor may die too.
+const SHORTEST_TO_RENEW: Duration = Duration::from_secs(60);
 
 struct Turn<'a> {
     site: &'a Site,
