@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rsalt_secrets::{Mask, PillarRules, STORED_MASKED, Secrets};
 use rsalt_value::{Dict, Value};
 use rsalt_wire::{Progress, Reply, SecretValues};
@@ -18,7 +18,15 @@ pub struct HostSecrets {
     rules: PillarRules,
     own_id: HashSet<String>,
     values: Mutex<Vec<Value>>,
+    searched: Mutex<Searched>,
     pillars: Mutex<Vec<Dict>>,
+}
+
+/// Working out the forms of a secret takes far longer than a search, so each is taken in once.
+#[derive(Default)]
+struct Searched {
+    set: Secrets,
+    values_taken: usize,
 }
 
 impl HostSecrets {
@@ -28,6 +36,7 @@ impl HostSecrets {
             rules: PillarRules::of(opts),
             own_id: [id.to_owned()].into(),
             values: Mutex::default(),
+            searched: Mutex::default(),
             pillars: Mutex::default(),
         })
     }
@@ -64,24 +73,27 @@ impl HostSecrets {
     }
 
     pub fn masked_value(&self, value: &Value) -> Value {
-        Mask::new([&self.known()])
+        Mask::new([&*self.known()])
             .sparing(&self.own_id)
             .value(value)
     }
 
-    fn known(&self) -> Secrets {
-        let mut secrets = Secrets::default();
-        secrets.extend(self.values.lock().iter());
-        secrets
+    fn known(&self) -> MappedMutexGuard<'_, Secrets> {
+        MutexGuard::map(self.searched.lock(), |searched| {
+            let values = self.values.lock();
+            searched.set.extend(&values[searched.values_taken..]);
+            searched.values_taken = values.len();
+            &mut searched.set
+        })
     }
 
     pub fn masked_text(&self, text: &str) -> String {
-        Mask::new([&self.known()]).sparing(&self.own_id).text(text)
+        Mask::new([&*self.known()]).sparing(&self.own_id).text(text)
     }
 
     pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
         let secrets = self.known();
-        let mask = Mask::new([&secrets])
+        let mask = Mask::new([&*secrets])
             .for_answer_of(function)
             .sparing(&self.own_id);
         let value = mask.value(&reply.value);

@@ -214,9 +214,14 @@ pub trait Link: Send + Sync {
     /// Has these values masked in all that the job reports from now on.
     fn mask(&self, _secrets: Vec<Value>) {}
 
-    /// All that the job has had masked so far, in the order in which it came.
+    /// All that the job has had masked so far.
     fn secrets(&self) -> Vec<Value> {
         Vec::new()
+    }
+
+    /// With stars for those.
+    fn masked_text(&self, text: &str) -> String {
+        text.to_owned()
     }
 
     /// Has the pillar's texts that this error quotes masked.

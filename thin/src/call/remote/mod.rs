@@ -395,6 +395,10 @@ impl Link for Remote {
         self.secrets.all()
     }
 
+    fn masked_text(&self, text: &str) -> String {
+        self.secrets.masked_text(text)
+    }
+
     fn mask_pillar_in(&self, error: &str) {
         self.secrets.add_quoted(error);
     }

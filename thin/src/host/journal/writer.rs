@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use rsalt_secrets::{Mask, Secrets};
 use rsalt_value::Value;
 use rsalt_wire::{JournalSummary, Journaling};
 
@@ -33,9 +32,6 @@ pub(super) struct Writer {
     log: Option<Log>,
     size_of_others: u64,
     has_changes: bool,
-    secrets: Secrets,
-    /// How many of the job's secrets `secrets` has taken in.
-    secrets_known: usize,
     introduced: HashSet<StateId>,
     /// They are written once something changes.
     expected: Vec<Reaction>,
@@ -177,20 +173,14 @@ impl Writer {
         Ok(())
     }
 
-    /// An undo does not know the secrets of the job that it takes back.
-    fn masked(&mut self, host: &Host, text: &str) -> String {
-        let all = host.link().secrets();
-        self.secrets.extend(all.iter().skip(self.secrets_known));
-        self.secrets_known = all.len();
-        Mask::new([&self.secrets]).text(text)
-    }
-
     /// Comes before each entry of a state.
     pub fn introduce(&mut self, host: &Host, author: &Author) -> io::Result<()> {
         self.has_changes = true;
         if !self.introduced.contains(&author.state) {
             let mut label = author.label.clone();
-            (label.id, label.name) = (self.masked(host, &label.id), self.masked(host, &label.name));
+            // An undo does not know the secrets of the job that it takes back.
+            label.id = host.link().masked_text(&label.id);
+            label.name = host.link().masked_text(&label.name);
             self.append(host, &Entry::State(author.state.clone(), label))?;
             self.introduced.insert(author.state.clone());
         }
@@ -234,9 +224,9 @@ impl Writer {
         if !self.noted.insert((author.state.clone(), reason.clone())) {
             return;
         }
-        let reason = self.masked(host, &reason);
+        let reason = host.link().masked_text(&reason);
         if !is_reaction && self.not_undoable.len() < SUMMARY_LINES {
-            let id = self.masked(host, &author.label.id);
+            let id = host.link().masked_text(&author.label.id);
             self.not_undoable.push(format!("{id}: {reason}"));
         }
         let entry = Entry::NotUndoable {

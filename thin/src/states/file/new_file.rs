@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use rsalt_secrets::{Mask, Secrets, holds_private_key, without_spelt_secret};
+use rsalt_secrets::{holds_private_key, without_spelt_secret};
 use rsalt_wire::NewFile;
 
 use crate::host::fs::text::is_binary;
@@ -40,9 +40,7 @@ pub fn describe(
             .push("hidden, as its mode keeps it private".to_owned());
     } else {
         // Whole, since a secret that is cut would no longer be found.
-        let mut secrets = Secrets::default();
-        secrets.extend(host.link().secrets().iter());
-        let text = Mask::new([&secrets]).text(&text);
+        let text = host.link().masked_text(&text);
         let mut size = 0;
         let shown = text
             .split_terminator('\n')

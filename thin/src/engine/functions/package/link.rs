@@ -90,6 +90,10 @@ impl Link for PackageLink {
         self.outer.link().secrets()
     }
 
+    fn masked_text(&self, text: &str) -> String {
+        self.outer.link().masked_text(text)
+    }
+
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
         self.outer.link().mine(query)
     }
