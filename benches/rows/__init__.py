@@ -41,6 +41,7 @@ ROWS: dict[str, Callable[[Settings], Iterator[Measured]]] = {
     "crowd": crowd.hundred_hosts,
     "pillar": pillar.shared_users,
     "pillar-keys": pillar.many_keys,
+    "secrets": pillar.plan_with_secrets,
     "sessions": scale.real_sessions,
     "simulated": scale.simulated_hosts,
     "dead": scale.dead_hosts,

@@ -7,6 +7,7 @@ from functools import partial
 
 from ..controller import Controller, controller
 from ..figures import Figure, at_most, duration, size
+from ..generated import inline_states
 from ..hosts import Host, fleet
 from ..measure import Ran, check, in_turn
 from ..settings import Settings
@@ -104,3 +105,29 @@ def many_keys(settings: Settings) -> Iterator[Figure]:
     yield at_most(name, each, "the first", one.cpu_seconds, 0.1, duration)
     name, fewer = f"Controller memory, {most} hosts", f"{counts[1]} hosts"
     yield at_most(name, many.peak_bytes, fewer, some.peak_bytes, 1.25, size)
+
+
+def plan_with_secrets(settings: Settings) -> Iterator[Figure]:
+    """A plan of 1,000 new files with 2,000 passwords in the pillar, beside a tenth"""
+    with (
+        fleet(settings) as hosts,
+        controller(settings, hosts) as whole,
+        controller(settings, hosts) as tenth,
+    ):
+        whole.ping()
+        plans = []
+        for control, share in [(whole, 1), (tenth, 10)]:
+            files = inline_states(control, settings.size(1000) // share)
+            users = (user(it) + password(it) for it in range(USERS // share))
+            control.write("pillar/top.sls", SHARED_TOP)
+            control.write("pillar/large.sls", "users:\n" + "".join(users))
+            plans.append(partial(plan, control, files))
+        large, small = in_turn(settings.times(3), plans)
+    work = f"A plan of {settings.size(1000):,} new files, with {USERS:,} passwords"
+    yield at_most(work, large.seconds, "a tenth of each", small.seconds, 12)
+
+
+def plan(control: Controller, files: int) -> Ran:
+    ran = control.call("rsalt-ssh", "state.apply", "many", "--plan")
+    check(f"number = {files - 1}" in ran.stdout, "the last file's text", ran.stdout)
+    return ran
