@@ -78,7 +78,7 @@ impl<'a> Mask<'a> {
     }
 
     /// The parts of `text` that are secret.
-    pub(super) fn secrets_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> + use<'t> {
+    pub fn secrets_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> + use<'t> {
         let places = self.places(text.as_bytes(), false).into_iter();
         places.map(move |place| &text[whole_letters(text, place)])
     }

@@ -130,3 +130,57 @@ fn show_secrets_warns_of_the_stars_in_a_stored_reply() {
     assert!(ran.stdout.contains(&format!("said {MASK}")), "{ran}");
     assert!(ran.stderr.contains("secrets are masked"), "{ran}");
 }
+
+#[test]
+fn an_argument_that_a_slot_fills_is_masked_by_its_name() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    host.write("/tmp/a", "hunter-A1");
+    host.write("/tmp/b", "hunter-B2");
+    let sls = "
+c:
+  cmd.run:
+    - name: echo got $DB_PASSWORD
+    - env: {DB_PASSWORD: '__slot__:salt:cmd.run(\"cat /tmp/a\")'}
+/srv/f:
+  file.managed:
+    - contents: 'v {{ \"{{ api_token }}\" }}'
+    - template: jinja
+    - context: {api_token: '__slot__:salt:cmd.run(\"cat /tmp/b\")'}
+";
+    site.write("salt/a.sls", sls);
+    let planned = printed(&site.rsalt(&["*", "state.apply", "a", "--plan"]).ok());
+    assert!(planned.contains(&format!("+v {MASK}")), "{planned}");
+    let applied = printed(&site.rsalt(&["*", "state.apply", "a"]).ok());
+    assert!(applied.contains(&format!("got {MASK}")), "{applied}");
+    assert_eq!(host.sh("cat /srv/f"), "v hunter-B2\n");
+    assert_not_stored(&site, "hunter");
+    assert_eq!(host.sh("grep -rl hunter /var/lib/rsalt/jobs || true"), "");
+}
+
+#[test]
+fn an_undo_names_no_secret_path_and_nothing_under_no_log() {
+    let host = Host::debian();
+    let site = Site::new(&[&host]);
+    let sls = "
+by-argument: {file.managed: [name: /srv/a-hunter-A1, context: {api_token: hunter-A1}]}
+file: {file.managed: [name: /srv/hunter-B2/in/f, makedirs: True, no_log: True]}
+group: {group.present: [name: hunter-c3, no_log: True]}
+/srv/open/f: {file.managed: [makedirs: True, no_log: True]}
+";
+    // The cache has a copy of the tree.
+    site.write("salt/a.sls", sls.replace("hunter", "{{ 'hun' ~ 'ter' }}"));
+    site.rsalt(&["--jid=1", "*", "state.apply", "a"]).ok();
+    for words in [
+        &["--undo", "1", "--plan"][..],
+        &["--jid=2", "--undo", "1"],
+        &["--undo", "2"],
+    ] {
+        let said = printed(&site.rsalt(words).ok());
+        assert!(!said.contains("hunter"), "{said}");
+        assert!(said.contains(&format!("/srv/a-{MASK}")), "{said}");
+        assert!(said.contains("/srv/open/f"), "{said}");
+    }
+    host.sh("test -f /srv/hunter-B2/in/f && getent group hunter-c3");
+    assert_not_stored(&site, "hunter");
+}

@@ -91,6 +91,11 @@ impl HostSecrets {
         Mask::new([&*self.known()]).sparing(&self.own_id).text(text)
     }
 
+    pub fn found_in(&self, text: &str) -> Vec<String> {
+        let found = Mask::new([&*self.known()]).secrets_in(text);
+        found.map(str::to_owned).collect()
+    }
+
     pub fn masked(&self, function: &str, reply: &Reply) -> Reply {
         let secrets = self.known();
         let mask = Mask::new([&*secrets])

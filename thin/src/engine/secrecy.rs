@@ -2,7 +2,7 @@
 
 use rsalt_result::{StateKey, StateResult};
 use rsalt_secrets::{MASK, PillarRules, in_argument, texts_of};
-use rsalt_value::{Dict, Value};
+use rsalt_value::{Args, Dict, Value};
 use rsalt_wire::StateLabel;
 
 use super::task::{Task, Tasks};
@@ -15,16 +15,27 @@ const TEXT_ARGUMENTS: &str = "after before content contents match pattern regex 
 pub fn mask_arguments(host: &Host, tasks: &Tasks<'_>) {
     let mut secrets = Vec::new();
     for task in tasks.iter() {
-        let arguments = task.chunk.arguments();
-        // These are keyed by package, and one is called `passwd`.
-        arguments.remove("pkgs");
-        secrets.extend(in_argument("", &arguments.into()));
+        secrets.extend(secrets_among(task.chunk.arguments()));
         // Other states' comments name the ID of one that failed.
         if task.flag("no_log") && has_command_for_id(task) {
             secrets.push((&task.chunk.id).into());
         }
     }
     host.link().mask(secrets);
+}
+
+/// The same once slots have given them their values.
+pub fn mask_filled(host: &Host, args: &Args) {
+    let named = args.named.iter().map(|(key, it)| (key.as_str(), it));
+    let mut secrets = secrets_among(named.collect());
+    secrets.extend(args.positional.iter().flat_map(|it| in_argument("", it)));
+    host.link().mask(secrets);
+}
+
+fn secrets_among(arguments: Dict) -> Vec<Value> {
+    // These are keyed by package, and one is called `passwd`.
+    arguments.remove("pkgs");
+    in_argument("", &arguments.into())
 }
 
 pub fn hide_in_label(task: &Task, label: &mut StateLabel) {

@@ -1,14 +1,24 @@
 //! Computes the slots of a state, just before it runs.
 
+use std::cell::Cell;
+
 pub use rsalt_sls::slots::PREFIX;
 use rsalt_sls::slots::{self, Slot};
 use rsalt_wire::CallId;
 
+use super::secrecy;
 use crate::prelude::*;
 
 pub fn fill(host: &Host, mut args: Args) -> Result<Args> {
+    let has_slot = Cell::new(false);
     for value in args.positional.iter_mut().chain(args.named.values_mut()) {
-        *value = slots::fill(value, &|slot| evaluate(host, slot))?;
+        *value = slots::fill(value, &|slot| {
+            has_slot.set(true);
+            evaluate(host, slot)
+        })?;
+    }
+    if has_slot.get() {
+        secrecy::mask_filled(host, &args);
     }
     Ok(args)
 }

@@ -224,6 +224,11 @@ pub trait Link: Send + Sync {
         text.to_owned()
     }
 
+    /// The parts of the text that would be stars.
+    fn secrets_in(&self, _text: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Has the pillar's texts that this error quotes masked.
     fn mask_pillar_in(&self, _error: &str) {}
 

@@ -399,6 +399,10 @@ impl Link for Remote {
         self.secrets.masked_text(text)
     }
 
+    fn secrets_in(&self, text: &str) -> Vec<String> {
+        self.secrets.found_in(text)
+    }
+
     fn mask_pillar_in(&self, error: &str) {
         self.secrets.add_quoted(error);
     }

@@ -80,6 +80,13 @@ pub struct Label {
     pub sls: String,
 }
 
+impl Label {
+    /// Under `no_log`, all that the state's ID does not show.
+    pub fn hides(&self, name: &str) -> bool {
+        self.name == rsalt_secrets::MASK && !self.id.contains(name)
+    }
+}
+
 /// A state that reacts to others, with all that it takes to run it with no tree.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Reaction {

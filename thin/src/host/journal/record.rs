@@ -103,6 +103,8 @@ impl Host {
                  the state `undo: False` to change it all the same"
             )));
         }
+        let is_hidden = author.label.hides(what);
+        let what = if is_hidden { rsalt_secrets::MASK } else { what };
         let reason = format!("{what} was not kept: {cause}");
         self.job()
             .journal
@@ -176,6 +178,7 @@ impl Changer {
         if let Ok(changes) = survey.changes(reach) {
             let mut writer = writer.lock();
             writer.files.extend(changes.iter().cloned());
+            let _ = writer.append_secrets_in(self, changes.iter().map(|(path, _)| path));
             let changes = changes.into_iter().map(|(path, node)| (Name(path), node));
             let _ = writer.append(self, &Entry::FilesChanged(step, changes.collect()));
         }
@@ -203,6 +206,7 @@ impl Changer {
             };
             let mut writer = writer.lock();
             writer.introduce(self, author)?;
+            writer.append_hidden(self, author, [&resource.name].into_iter())?;
             let step = writer.append_with_secrets(self, &entry)?;
             writer.sync(self).map(|()| step).map_err(Error::from)
         });

@@ -1,6 +1,7 @@
 //! One job's journal while it is written. Its file is made for the first change.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,6 +33,8 @@ pub(super) struct Writer {
     log: Option<Log>,
     size_of_others: u64,
     has_changes: bool,
+    /// Those that the journal has.
+    secrets: HashSet<String>,
     introduced: HashSet<StateId>,
     /// They are written once something changes.
     expected: Vec<Reaction>,
@@ -146,8 +149,6 @@ impl Writer {
     pub fn append_with_secrets(&mut self, host: &Host, entry: &Entry) -> io::Result<StepId> {
         let text = serde_json::to_string(entry)?;
         let mut secrets = Vec::from_iter(host.link().secrets().iter().map(Value::to_string));
-        secrets.sort();
-        secrets.dedup();
         secrets.retain(|secret| {
             let quoted = serde_json::to_string(secret).unwrap_or_default();
             text.contains(
@@ -156,10 +157,42 @@ impl Writer {
                     .unwrap_or(secret),
             )
         });
-        if !secrets.is_empty() {
-            self.append(host, &Entry::Secrets(secrets))?;
-        }
+        self.append_secrets(host, secrets)?;
         self.append(host, entry)
+    }
+
+    /// An undo prints the paths that it restores.
+    pub fn append_secrets_in<'a>(
+        &mut self,
+        host: &Host,
+        paths: impl Iterator<Item = &'a PathBuf>,
+    ) -> io::Result<()> {
+        let secrets = paths.flat_map(|path| host.link().secrets_in(&path.to_string_lossy()));
+        self.append_secrets(host, secrets.collect())
+    }
+
+    /// An undo must not name what a state under `no_log` worked on.
+    pub fn append_hidden(
+        &mut self,
+        host: &Host,
+        author: &Author,
+        names: impl Iterator<Item = impl Display>,
+    ) -> io::Result<()> {
+        let hidden = names
+            .map(|it| it.to_string())
+            .filter(|it| author.label.hides(it));
+        self.append_secrets(host, hidden.collect())
+    }
+
+    fn append_secrets(&mut self, host: &Host, mut secrets: Vec<String>) -> io::Result<()> {
+        secrets.retain(|it| !self.secrets.contains(it));
+        secrets.sort();
+        secrets.dedup();
+        if !secrets.is_empty() {
+            self.append(host, &Entry::Secrets(secrets.clone()))?;
+            self.secrets.extend(secrets);
+        }
+        Ok(())
     }
 
     pub fn sync(&mut self, host: &Host) -> io::Result<()> {
@@ -196,6 +229,11 @@ impl Writer {
         survey: &Survey,
     ) -> io::Result<StepId> {
         self.introduce(host, author)?;
+        self.append_secrets_in(host, survey.paths.keys())?;
+        // Folders that are made on the way give a path away too.
+        let missing = survey.paths.iter().filter(|(_, seen)| seen.node.is_none());
+        let named = reach.roots().chain(missing.map(|(path, _)| path));
+        self.append_hidden(host, author, named.map(|path| path.display()))?;
         let others = self.size_of_others;
         let log = self.log(host)?;
         let (start, mut freed) = (log.length(), 0);

@@ -94,6 +94,10 @@ impl Link for PackageLink {
         self.outer.link().masked_text(text)
     }
 
+    fn secrets_in(&self, text: &str) -> Vec<String> {
+        self.outer.link().secrets_in(text)
+    }
+
     fn mine(&self, query: &MineQuery) -> Result<Value, LinkError> {
         self.outer.link().mine(query)
     }
