@@ -95,7 +95,11 @@ receive() {
     "${upload%:*}"*) ;;
     *) return 1 ;;
   esac
-  why=$({ cd "$new" && unpack; } 2>&1) || return
+  if ! why=$({ cd "$new" && unpack; } 2>&1); then
+    # tar only says that it wrote too little.
+    full=$(head -c 65536 /dev/zero 2>&1 >>"$new/probe") || why=$full
+    return 1
+  fi
   why=$({ umask 077 && mkdir -p "$thin" && mv -f "$new/salt-call" "$new/stamp" "$thin"; } 2>&1)
 }
 

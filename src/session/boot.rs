@@ -108,37 +108,47 @@ impl Boot<'_> {
     pub async fn start(mut self, connection: &Connection) -> Result<Wire, AttemptError> {
         let mut thin = Thin::embedded();
         let mut skip = 0;
-        let mut unfit = Vec::new();
+        let mut unfit = Vec::<String>::new();
+        // An upload may have failed for the host's xz, so gzip is tried if the host has it.
+        let (mut failed_as_xz, mut has_gzip) = (None, true);
         for _ in 0..MAX_ROUNDS {
-            let (heard, inbox) = match self.round(connection, thin.as_ref(), skip).await? {
+            let offers_xz = failed_as_xz.is_none() || !has_gzip;
+            let offered = thin.clone().map(|thin| Thin {
+                xz: thin.xz.filter(|_| offers_xz),
+                ..thin
+            });
+            let (heard, inbox) = match self.round(connection, offered.as_ref(), skip).await? {
                 Round::Greeted(wire) => return Ok(*wire),
                 Round::Ended(heard, inbox) => (heard, inbox),
             };
             let Some((cpu, system)) = &heard.probe else {
                 return Err(never_started(&inbox));
             };
+            unfit.retain(|old| (heard.unfit.iter()).all(|new| folder_in(new) != folder_in(old)));
             unfit.extend(heard.unfit);
-            unfit.dedup();
             if thin.as_ref().is_none_or(|thin| thin.arch != *cpu) {
                 let found = self.thins.for_cpu(cpu, system).await;
                 thin =
                     Some(found.map_err(|error| {
                         AttemptError::permanent(Cause::Thin, error.to_string())
                     })?);
+            } else if let Some(candidate) = failed_as_xz.filter(|_| !offers_xz)
+                && heard.lacks.is_some()
+            {
+                (has_gzip, skip) = (false, candidate);
             } else if let Some(tool) = heard.lacks {
                 let message = format!(
-                    "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r){}",
-                    listed(&unfit)
+                    "the host has no `{tool}` to unpack the thin with; install it, or use raw mode (-r)"
                 );
                 return Err(AttemptError::permanent(Cause::Thin, message));
             } else if self.install == Install::Never {
                 return Err(AttemptError::permanent(Cause::Thin, "the host has no thin"));
             } else if let Some(candidate) = heard.sent_to {
-                // An upload that failed may have failed for the host's xz.
-                thin = thin.map(|thin| Thin { xz: None, ..thin });
-                let is_only_folder = self.host.thin_dir.is_some();
-                if heard.takes_xz && heard.ran_from.is_none() && is_only_folder {
-                    continue;
+                if heard.takes_xz && has_gzip && heard.ran_from.is_none() {
+                    failed_as_xz = Some(candidate);
+                    if self.host.thin_dir.is_some() {
+                        continue;
+                    }
                 }
                 skip = candidate;
                 let failed =
@@ -154,7 +164,8 @@ impl Boot<'_> {
                 break;
             }
         }
-        let reasons = listed(&unfit);
+        unfit.extend((!has_gzip).then(|| "the host has no `gzip` to try in place of `xz`".into()));
+        let reasons = String::from_iter(unfit.iter().map(|reason| format!("\n  {reason}")));
         let message = format!(
             "no folder on the host can hold the thin; set thin_dir in the roster to one that can, or install the rsalt-ssh {VERSION} package there{reasons}"
         );
@@ -321,8 +332,8 @@ impl Boot<'_> {
     }
 }
 
-fn listed(reasons: &[String]) -> String {
-    String::from_iter(reasons.iter().map(|reason| format!("\n  {reason}")))
+fn folder_in(reason: &str) -> Option<&str> {
+    reason.split(": ").next()
 }
 
 fn never_started(inbox: &Inbox) -> AttemptError {

@@ -151,20 +151,28 @@ fn a_host_whose_xz_works_is_sent_that_archive() {
 
     first_contact(&debian, "mv /usr/bin/gzip /root");
     first_contact(&debian, "mv /usr/bin/tar /root");
-    let broken_xz = r#"printf '#!/bin/sh\n[ "$1" = -V ]' >/usr/bin/xz"#;
+    let broken_xz = r#"cp -n /usr/bin/xz /root; printf '#!/bin/sh\n[ "$1" = -V ]' >/usr/bin/xz"#;
     first_contact(&debian, &format!("mv /root/gzip /usr/bin && {broken_xz}"));
     contact_as("own_folder", &debian, broken_xz);
     first_contact(&busybox, "command -v xz");
     busybox.sh("test -d /tmp/.salt/rsalt-*");
 
-    debian.sh("rm -r /tmp/.salt* /usr/bin/gzip");
-    let mut command = site.command();
-    command.env("RSALT_THIN_XZ", site.path("thin.xz"));
-    let said = Ran::of(command.args([debian.name(), "test.ping"])).stdout;
-    assert!(
-        said.contains("no `gzip`") && said.contains("/tmp/.salt: "),
-        "{said}"
-    );
+    let only_xz = "mv /root/xz /usr/bin && mv /usr/bin/gzip /root && mv /root/tar /usr/bin";
+    debian.sh(&format!("{only_xz} && mount -t tmpfs -o size=64k tmp /tmp"));
+    let ping = |id: &str| {
+        let mut command = site.command();
+        command.env("RSALT_THIN_XZ", site.path("thin.xz"));
+        Ran::of(command.args([id, "test.ping"]))
+    };
+    ping(debian.name()).ok();
+    debian.sh("test -d /var/tmp/.salt-0/rsalt-*");
+
+    let room_for_archive = std::fs::metadata(site.path("thin.xz")).unwrap().len() + 100_000;
+    debian.sh(&format!("mount -o remount,size={room_for_archive} /tmp"));
+    let said = ping("own_folder").stdout;
+    assert!(said.contains("no folder on the host can hold"), "{said}");
+    assert_eq!(said.matches("No space left on device").count(), 1, "{said}");
+    assert!(said.contains("no `gzip`"), "{said}");
 }
 
 #[test]

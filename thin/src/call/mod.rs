@@ -90,7 +90,12 @@ fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(STACK_SIZE)
-            .spawn_scoped(scope, work)?;
+            .spawn_scoped(scope, work)
+            .map_err(|error| {
+                std::io::Error::other(format!(
+                    "no thread can be started: {error}. Check `ulimit -v` and `ulimit -u`"
+                ))
+            })?;
         thread
             .join()
             .map_err(|_| std::io::Error::other("salt-call has a bug, please report it"))
