@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rsalt_wire::GREETING;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
 
 use super::AttemptError;
 use super::command::{BECOME, SHIM, after_hook, sh, without_expansions};
@@ -23,6 +23,9 @@ const MAX_NOISE: usize = 1 << 20;
 /// Enough for the right CPU, a repair and each candidate folder.
 const MAX_ROUNDS: usize = 8;
 const UPLOAD_PIECE: usize = 128 << 10;
+/// About 1 Gbit/s. What comes faster than sshd passes it on goes into a buffer that is copied for
+/// each packet as it grows, which takes several times as long as the upload.
+const UPLOAD_PACE: Duration = Duration::from_millis(1);
 
 /// A channel with `salt-call` at its other end.
 pub struct Wire {
@@ -297,7 +300,10 @@ impl Boot<'_> {
     ) -> Result<bool, AttemptError> {
         let send = async {
             let _turn = self.thins.turn_to_upload().await;
+            let mut pace = interval(UPLOAD_PACE);
+            pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
             for piece in archive.chunks(UPLOAD_PIECE) {
+                pace.tick().await;
                 // A shim that stops reading says why, so a failed write is not the news.
                 if timeout(self.patience(), writer.write_all(archive.slice_ref(piece)))
                     .await?
