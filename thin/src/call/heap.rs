@@ -10,6 +10,8 @@ pub fn tune() {
         // Setting the padding stops these two from adapting.
         (libc::M_MMAP_THRESHOLD, 2 << 20),
         (libc::M_TRIM_THRESHOLD, 4 << 20),
+        // Small blocks that are set aside are merged later, when they have left the CPU's cache.
+        (libc::M_MXFAST, 0),
     ] {
         // SAFETY: no other thread is allocating, and a setting that is refused keeps its default.
         unsafe { libc::mallopt(setting, value) };
