@@ -76,7 +76,7 @@ pub trait Restorable: Serialize + DeserializeOwned + Display {
 }
 
 /// A [`Restorable`] of any kind, as the journal stores it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Resource {
     pub kind: String,
     /// It may hold a secret.

@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use memchr::{memchr_iter, memmem};
 use serde::{Deserialize, Serialize};
 
 use super::fs::{self, Perms};
 use super::resource::{self, Restorable};
 use super::user_file::UserFile;
-use super::{Changer, Host, edit_lock};
+use super::{Changer, Host, edit_lock, word_index};
 use crate::error::Result;
+
+/// So many lines are searched for one by one.
+const FEW_LINES: usize = 8;
 
 /// The texts of some lines.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,10 +33,15 @@ fn split(text: &str) -> Vec<&str> {
     text.split_terminator('\n').collect()
 }
 
+fn line_at(text: &str, start: usize) -> &str {
+    text[start..].split('\n').next().unwrap_or_default()
+}
+
 impl Lines {
     /// Those from the first difference to the last.
     pub fn between(old: &str, new: &str) -> Self {
-        let (old, new) = (split(old), split(new));
+        let kept = word_index::shared_lines(old.as_bytes(), new.as_bytes());
+        let (old, new) = (split(&old[kept..]), split(&new[kept..]));
         let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let (old, new) = (&old[start..], &new[start..]);
         let pairs = old.iter().rev().zip(new.iter().rev());
@@ -42,14 +51,36 @@ impl Lines {
     }
 
     pub fn find(&self, text: &str) -> Vec<Placed> {
-        let lines = split(text);
-        let place = |index: usize| Placed {
-            text: lines[index].to_owned(),
-            index,
-            previous: index.checked_sub(1).map(|at| lines[at].to_owned()),
+        let (mut index, mut counted) = (0, 0);
+        let place = |start: usize| {
+            index += memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
+            counted = start;
+            let above = text[..start].strip_suffix('\n');
+            Placed {
+                text: line_at(text, start).to_owned(),
+                index,
+                previous: above.and_then(|it| it.rsplit('\n').next().map(str::to_owned)),
+            }
         };
-        let ours = (0..lines.len()).filter(|at| self.0.contains(lines[*at]));
-        ours.map(place).collect()
+        self.starts_in(text).into_iter().map(place).collect()
+    }
+
+    /// In order. Thousands of states may each look for their own line in one file.
+    fn starts_in(&self, text: &str) -> Vec<usize> {
+        let bytes = text.as_bytes();
+        let mut ends = Vec::new();
+        if self.0.len() > FEW_LINES || self.0.contains("") {
+            ends.extend(memchr_iter(b'\n', bytes));
+        } else {
+            for line in &self.0 {
+                ends.extend(memmem::find_iter(bytes, &format!("\n{line}")));
+            }
+            ends.sort_unstable();
+            ends.dedup();
+        }
+        let starts = [0].into_iter().chain(ends.into_iter().map(|end| end + 1));
+        let is_ours = |at: &usize| *at < text.len() && self.0.contains(line_at(text, *at));
+        starts.filter(is_ours).collect()
     }
 
     /// `text`, with these lines as they stood `before`.
@@ -177,6 +208,14 @@ mod tests {
             number = (number - 1) / 3;
         }
         text
+    }
+
+    #[test]
+    fn only_whole_lines_are_found() {
+        let ours = Lines(["a", "ab"].map(str::to_owned).into());
+        let found = ours.find("ab\nabc\nca\n\na\na");
+        let found = Vec::from_iter(found.iter().map(|it| (it.index, it.previous.as_deref())));
+        assert_eq!(found, [(0, None), (4, Some("")), (5, Some("a"))]);
     }
 
     #[test]

@@ -55,7 +55,7 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The length of the whole lines with which both start.
-fn shared_lines(left: &[u8], right: &[u8]) -> usize {
+pub(super) fn shared_lines(left: &[u8], right: &[u8]) -> usize {
     let mut same = 0;
     // Long strides first, since slices compare far faster than single bytes.
     for stride in [4096, 64, 1] {

@@ -221,9 +221,7 @@ impl Changer {
         if let Ok(after) = resource.read(self) {
             let mut writer = writer.lock();
             let _ = writer.append_with_secrets(self, &Entry::ResourceChanged(step, after));
-            if !writer.resources.contains(resource) {
-                writer.resources.push(resource.clone());
-            }
+            writer.resources.insert(resource.clone());
         }
         outcome
     }

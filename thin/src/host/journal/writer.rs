@@ -6,6 +6,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use rsalt_value::Value;
 use rsalt_wire::{JournalSummary, Journaling};
@@ -44,7 +45,7 @@ pub(super) struct Writer {
     pub files: HashMap<PathBuf, Option<Node>>,
     /// What changed at or below these was not kept, so an undo must take it for another's work.
     pub unkept: HashSet<PathBuf>,
-    pub resources: Vec<Resource>,
+    pub resources: IndexSet<Resource>,
 }
 
 impl Journal {
