@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Api;
 use super::views::{each, three_names};
+use crate::cluster::fixtures::until;
 use crate::lifetime::{BEGUN, GATED};
 use crate::outcome::start;
 
@@ -27,8 +28,14 @@ fn a_rollout_of_the_command_line_is_cancelled_and_then_retried_with_a_preview() 
         .is(404);
     api.post(&token, "/jobs/1/cancel", json!({})).is(202);
     while api.once(&token, "1", "cancelling")["counts"]["skipped"] != 2 {}
-    let so_far = api.get(&token, "/jobs/1/hosts/web1").is(200);
-    assert_eq!(each(&so_far["states"], "id"), "quick");
+    // The events of states are stored a moment after they come.
+    let so_far = || {
+        each(
+            &api.get(&token, "/jobs/1/hosts/web1").is(200)["states"],
+            "id",
+        )
+    };
+    until(|| so_far() == "quick", so_far);
     host.sh("touch /tmp/go");
     assert_eq!(job.wait().unwrap().code(), Some(20));
     let summary = api.once(&token, "1", "cancelled");
