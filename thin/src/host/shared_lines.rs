@@ -85,9 +85,13 @@ impl Lines {
 
     /// `text`, with these lines as they stood `before`.
     pub fn put_back(&self, text: &str, before: &[Placed]) -> String {
-        let mut lines = split(text);
-        lines.retain(|line| !self.0.contains(*line));
-        for placed in before.iter().filter(|it| self.0.contains(&it.text)) {
+        let others = self.removed_from(text);
+        let ours = Vec::from_iter(before.iter().filter(|it| self.0.contains(&it.text)));
+        if ours.is_empty() {
+            return others;
+        }
+        let mut lines = split(&others);
+        for placed in ours {
             let at = placed.previous.as_ref().map_or(0, |previous| {
                 let alike = (0..lines.len()).filter(|at| lines[*at] == previous.as_str());
                 let nearest = alike.min_by_key(|at| (at + 1).abs_diff(placed.index));
@@ -96,6 +100,20 @@ impl Lines {
             lines.insert(at, &placed.text);
         }
         lines.iter().flat_map(|line| [*line, "\n"]).collect()
+    }
+
+    /// Each line that remains ends with a line break.
+    fn removed_from(&self, text: &str) -> String {
+        let (mut others, mut from) = (String::with_capacity(text.len()), 0);
+        for start in self.starts_in(text) {
+            others.push_str(&text[from..start]);
+            from = text.len().min(start + line_at(text, start).len() + 1);
+        }
+        others.push_str(&text[from..]);
+        if !others.is_empty() && !others.ends_with('\n') {
+            others.push('\n');
+        }
+        others
     }
 }
 
@@ -216,6 +234,14 @@ mod tests {
         let found = ours.find("ab\nabc\nca\n\na\na");
         let found = Vec::from_iter(found.iter().map(|it| (it.index, it.previous.as_deref())));
         assert_eq!(found, [(0, None), (4, Some("")), (5, Some("a"))]);
+    }
+
+    #[test]
+    fn added_lines_are_removed_from_a_text_with_no_last_line_break() {
+        let ours = Lines(["a".to_owned()].into());
+        assert_eq!(ours.put_back("a\nb\na", &[]), "b\n");
+        assert_eq!(ours.put_back("a\na\nab", &[]), "ab\n");
+        assert_eq!(ours.put_back("a", &[]), "");
     }
 
     #[test]

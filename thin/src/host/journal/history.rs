@@ -96,7 +96,7 @@ pub struct History {
     /// Each undo, with each of the logs of which it has taken a step back.
     undos: HashSet<(Jid, usize)>,
     pub(super) versions: HashMap<PathBuf, Versions>,
-    pub(super) resources_left: Vec<(Resource, Reading)>,
+    pub(super) resources_left: HashMap<Resource, Reading>,
     pub(super) drafts: Vec<PathBuf>,
 }
 
@@ -207,7 +207,7 @@ impl History {
                     resource,
                     before,
                 } => {
-                    self.resources_left.retain(|(it, _)| *it != resource);
+                    self.resources_left.remove(&resource);
                     begin(
                         state,
                         Action::Resource {
@@ -237,7 +237,7 @@ impl History {
                     }
                 }
                 Entry::ResourceLeft(resource, reading) => {
-                    self.resources_left.push((resource, reading))
+                    self.resources_left.insert(resource, reading);
                 }
                 Entry::Restoring(step, time) => {
                     if let Some(place) = places.get(&step) {

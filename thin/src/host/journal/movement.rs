@@ -21,12 +21,12 @@ pub(super) const CUT_SHORT_SECONDS: i64 = 30;
 pub struct Moved {
     pub(super) paths: BTreeSet<PathBuf>,
     /// Each with the names of what has moved in it.
-    resources: Vec<(Resource, Vec<String>)>,
+    resources: HashMap<Resource, Vec<String>>,
 }
 
 impl Moved {
     pub fn names(&self) -> Vec<String> {
-        let resources = BTreeSet::from_iter(self.resources.iter().flat_map(|it| it.1.clone()));
+        let resources = BTreeSet::from_iter(self.resources.values().flatten().cloned());
         self.paths
             .iter()
             .map(fs::path::show)
@@ -36,10 +36,8 @@ impl Moved {
 
     /// The names of what has moved in a resource.
     pub fn within(&self, resource: &Resource) -> BTreeSet<&str> {
-        let own = self.resources.iter().filter(|(it, _)| it == resource);
-        own.flat_map(|(_, names)| names)
-            .map(String::as_str)
-            .collect()
+        let names = self.resources.get(resource).into_iter().flatten();
+        names.map(String::as_str).collect()
     }
 }
 
@@ -75,6 +73,12 @@ impl History {
 
     pub fn moved(&self, host: &Host) -> Result<Moved> {
         let mut steps_of: HashMap<&Path, Vec<&Step>> = HashMap::new();
+        let mut steps_on: HashMap<&Resource, Vec<&Step>> = HashMap::new();
+        for step in &self.steps {
+            if let Action::Resource { resource, .. } = &step.action {
+                steps_on.entry(resource).or_default().push(step);
+            }
+        }
         let mut moved = Moved::default();
         for step in self.pending() {
             match &step.action {
@@ -84,9 +88,13 @@ impl History {
                     }
                 }
                 Action::Resource { resource, .. } => {
-                    let names = self.moved_in(host, step);
+                    let names = self.moved_in(host, step, &steps_on[resource]);
                     let names = names.explain(|| format!("Cannot examine {}", resource.name))?;
-                    moved.resources.push((resource.clone(), names));
+                    moved
+                        .resources
+                        .entry(resource.clone())
+                        .or_default()
+                        .extend(names);
                 }
             }
         }
@@ -129,7 +137,8 @@ impl History {
         }))
     }
 
-    fn moved_in(&self, host: &Host, step: &Step) -> Result<Vec<String>> {
+    /// `siblings` are all the steps on the resource of `step`, oldest first.
+    fn moved_in(&self, host: &Host, step: &Step, siblings: &[&Step]) -> Result<Vec<String>> {
         let Action::Resource {
             resource,
             before,
@@ -142,18 +151,10 @@ impl History {
         // left it, or as the job did if an undo has not been at it.
         let mut left = after;
         let mut is_untouched = true;
-        for other in self.steps.iter().rev() {
-            let Action::Resource {
-                resource: same,
-                before,
-                after,
-            } = &other.action
-            else {
+        for other in siblings.iter().rev() {
+            let Action::Resource { before, after, .. } = &other.action else {
                 continue;
             };
-            if same != resource {
-                continue;
-            }
             let Some(after) = after.as_ref().filter(|_| other.restoring_since.is_none()) else {
                 if other.is_done {
                     is_untouched = false;
@@ -167,10 +168,8 @@ impl History {
             }
             is_untouched &= !resource.differs(host, before, after);
         }
-        let at_the_end = self.resources_left.iter().rfind(|(it, _)| it == resource);
-        let left = at_the_end
-            .filter(|_| is_untouched)
-            .map_or(left, |(_, it)| it);
+        let at_the_end = self.resources_left.get(resource);
+        let left = at_the_end.filter(|_| is_untouched).unwrap_or(left);
         let later = self.pending().take_while(|it| !std::ptr::eq(*it, step));
         let later = later.filter_map(|it| match &it.action {
             Action::Resource {
@@ -178,7 +177,7 @@ impl History {
             } if other != resource => Some(other),
             _ => None,
         });
-        let later = Vec::from_iter(later.filter(|_| at_the_end.is_none()));
+        let later = Vec::from_iter(later.take_while(|_| at_the_end.is_none()));
         let names = resource.moved(host, before, after, left, &later)?;
         // What someone has put back already is no obstacle.
         match !names.is_empty() && resource.read(host)? == *before {
